@@ -29,5 +29,6 @@ struct MeasureOptions {
 // Runs `kernel` on seeded inputs, checks its outputs against the reference, then times it. A kernel
 // that is too large, malformed or refused by its library is skipped: nothing is thrown.
 Measurement measure(Backend& backend, const Kernel& kernel, const MeasureOptions& options = {});
+Measurement measure(Module& module, const Kernel& kernel, const MeasureOptions& options = {});
 
 }  // namespace graphplace::replay

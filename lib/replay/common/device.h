@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstdio>
+#include <exception>
+#include <memory>
+#include <string>
+
+#include "replay/common/abi.h"
+
+// The module's side of abi.h. A back end implements `Device` and `Job`, and throws when it fails.
+namespace graphplace::replay {
+
+class Job {
+ public:
+  virtual ~Job() = default;
+
+  virtual double run(int64_t calls) = 0;
+  virtual void fetch() = 0;
+};
+
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  virtual std::string hardware() const = 0;
+  virtual std::unique_ptr<Job> prepare(const abi::Request& request) = 0;
+};
+
+inline void set_text(abi::Text* text, const char* value) {
+  std::snprintf(text->chars, sizeof text->chars, "%s", value);
+}
+
+template <class Action>
+bool succeeds(abi::Text* error, const Action& action) {
+  try {
+    action();
+    return true;
+  } catch (const std::exception& failure) {
+    set_text(error, failure.what());
+    return false;
+  }
+}
+
+template <class ConcreteDevice>
+const abi::Api* api_of() {
+  static const abi::Api api = {
+      .version = abi::kVersion,
+      .request_bytes = sizeof(abi::Request),
+      .open = [](abi::Text* hardware, abi::Text* error) -> void* {
+        std::unique_ptr<Device> device;
+        const bool opened = succeeds(error, [&] {
+          device = std::make_unique<ConcreteDevice>();
+          set_text(hardware, device->hardware().c_str());
+        });
+        return opened ? device.release() : nullptr;
+      },
+      .close = [](void* device) { delete static_cast<Device*>(device); },
+      .prepare = [](void* device, const abi::Request* request, abi::Text* error) -> void* {
+        std::unique_ptr<Job> job;
+        succeeds(error, [&] { job = static_cast<Device*>(device)->prepare(*request); });
+        return job.release();
+      },
+      .run =
+          [](void* job, int64_t calls, double* seconds, abi::Text* error) {
+            return succeeds(error, [&] { *seconds = static_cast<Job*>(job)->run(calls); });
+          },
+      .fetch =
+          [](void* job, abi::Text* error) {
+            return succeeds(error, [&] { static_cast<Job*>(job)->fetch(); });
+          },
+      .release = [](void* job) { delete static_cast<Job*>(job); },
+  };
+  return &api;
+}
+
+}  // namespace graphplace::replay
+
+// Each module defines this, and exports nothing else.
+extern "C" [[gnu::visibility("default")]] const graphplace::replay::abi::Api*
+graphplace_replay_module();

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <cstring>
+
+#include "replay/common/host_device.h"
+
+// Transcendental functions made of arithmetic and selects only, because a call into libm stops a
+// loop from vectorising. For normal arguments and results they are within a few units in the last
+// place.
+namespace graphplace::replay::math {
+
+inline constexpr int kMantissaBits = 23;
+inline constexpr uint32_t kExponentBias = 127;
+// ln 2 in two parts. The first has so few bits that its product with any exponent is exact.
+inline constexpr float kLn2High = 0x1.62ep-1F;
+inline constexpr float kLn2Low = static_cast<float>(M_LN2 - kLn2High);
+
+template <class To, class From>
+GP_HOST_DEVICE To bit_cast(From from) {
+  To to;
+  memcpy(&to, &from, sizeof to);
+  return to;
+}
+
+GP_HOST_DEVICE inline float min(float a, float b) { return b < a ? b : a; }
+GP_HOST_DEVICE inline float max(float a, float b) { return b > a ? b : a; }
+
+// e^x = power * (1 + excess), where `power` is the nearest power of two.
+struct SplitExp {
+  float power, excess;
+};
+
+// Saturates where the power would no longer be a normal float.
+GP_HOST_DEVICE inline SplitExp split_exp(float x) {
+  x = copysignf(min(fabsf(x), 87), x);
+  // Adding this rounds to an integer and leaves it in the low bits of the sum.
+  constexpr float kRounder = 0x1.8p23F;
+  const float shifted = x * static_cast<float>(M_LOG2E) + kRounder;
+  const float n = shifted - kRounder;
+  const float r = x - n * kLn2High - n * kLn2Low;
+  // Taylor's series for |r| <= ln(2) / 2, in pairs to shorten the chain of dependent operations.
+  const float r2 = r * r;
+  const float tail = (1.0F / 2 + r * (1.0F / 6)) +
+                     r2 * ((1.0F / 24 + r * (1.0F / 120)) + r2 * (1.0F / 720 + r * (1.0F / 5040)));
+  return {bit_cast<float>((bit_cast<uint32_t>(shifted) + kExponentBias) << kMantissaBits),
+          r + r2 * tail};
+}
+
+GP_HOST_DEVICE inline float exp(float x) {
+  const SplitExp e = split_exp(x);
+  return e.power * e.excess + e.power;
+}
+
+GP_HOST_DEVICE inline float tanh(float x) {
+  // e^2x - 1 without cancellation near 0.
+  const SplitExp e = split_exp(2 * x);
+  const float grown = e.power * e.excess + (e.power - 1);
+  return grown / (grown + 2);
+}
+
+// For positive, normal x.
+GP_HOST_DEVICE inline float log(float x) {
+  // x = m * 2^n with m between sqrt(1/2) and sqrt(2).
+  const auto bits = bit_cast<int32_t>(x);
+  const int32_t n = (bits - bit_cast<int32_t>(static_cast<float>(M_SQRT1_2))) >> kMantissaBits;
+  const auto m = bit_cast<float>(bits - n * (1 << kMantissaBits));
+  // ln m = 2 atanh(s), whose series converges fast for |s| < 0.18.
+  const float s = (m - 1) / (m + 1);
+  const float s2 = s * s;
+  const float series = 2 + s2 * (2.0F / 3 + s2 * (2.0F / 5 + s2 * (2.0F / 7 + s2 * (2.0F / 9))));
+  const auto exponent = static_cast<float>(n);
+  return exponent * kLn2High + (exponent * kLn2Low + s * series);
+}
+
+// For x > -1. The second term puts back what rounding 1 + x lost.
+GP_HOST_DEVICE inline float log1p(float x) {
+  const float sum = 1 + x;
+  return log(sum) + (x - (sum - 1)) / sum;
+}
+
+}  // namespace graphplace::replay::math

@@ -1,0 +1,61 @@
+#include "replay/engine/module.h"
+
+#include <dlfcn.h>
+
+#include <stdexcept>
+#include <utility>
+
+namespace graphplace::replay {
+namespace {
+
+const abi::Api& compatible(const abi::Api& api, const std::string& name) {
+  if (api.version != abi::kVersion || api.request_bytes != sizeof(abi::Request)) {
+    throw std::runtime_error("the " + name + " module is from another version of graphplace");
+  }
+  return api;
+}
+
+}  // namespace
+
+std::filesystem::path module_path(const std::string& name) {
+  return std::filesystem::read_symlink("/proc/self/exe")
+      .replace_filename("graphplace-" + name + ".so");
+}
+
+const abi::Api& load_module(const std::filesystem::path& path) {
+  // Never closed: OpenMP's threads would go on running in code that is gone.
+  void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  void* entry = library != nullptr ? dlsym(library, abi::kEntryPoint) : nullptr;
+  if (entry == nullptr) throw std::runtime_error(dlerror());
+  return *reinterpret_cast<const abi::Api* (*)()>(entry)();
+}
+
+Module::Module(std::string name, const abi::Api& api)
+    : api_(&compatible(api, name)), name_(std::move(name)), device_(nullptr, api_->close) {
+  abi::Text hardware{};
+  abi::Text error{};
+  device_.reset(api_->open(&hardware, &error));
+  if (!device_) throw std::runtime_error(error.chars);
+  hardware_ = hardware.chars;
+}
+
+Module::Job Module::prepare(const abi::Request& request) {
+  abi::Text error{};
+  void* handle = api_->prepare(device_.get(), &request, &error);
+  if (handle == nullptr) throw std::runtime_error(error.chars);
+  return {*api_, handle};
+}
+
+double Module::Job::run(int64_t calls) {
+  abi::Text error{};
+  double seconds = 0;
+  if (!api_->run(handle_.get(), calls, &seconds, &error)) throw std::runtime_error(error.chars);
+  return seconds;
+}
+
+void Module::Job::fetch() {
+  abi::Text error{};
+  if (!api_->fetch(handle_.get(), &error)) throw std::runtime_error(error.chars);
+}
+
+}  // namespace graphplace::replay

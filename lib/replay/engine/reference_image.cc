@@ -1,0 +1,266 @@
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "replay/common/conventions.h"
+#include "replay/engine/reference.h"
+
+namespace graphplace::replay {
+namespace {
+
+// Libraries may choose Winograd's algorithm or an FFT, which round more than a plain sum.
+constexpr double kConvRoundings = 128;
+constexpr double kPlainRoundings = 32;
+
+// Along one axis, element `window` of the window at `output` lies on `input`, not on padding.
+struct Tap {
+  int64_t input, window, output;
+};
+using Taps = std::vector<Tap>;
+
+void add_tap(Taps& taps, const Axis& axis, int64_t window, int64_t output) {
+  const int64_t input = output * axis.stride + window * axis.dilation - axis.pad_before;
+  if (input >= 0 && input < axis.input) taps.push_back({input, window, output});
+}
+
+Taps taps_of_output(const Axis& axis, int64_t output) {
+  Taps taps;
+  for (int64_t window = 0; window < axis.window; ++window) add_tap(taps, axis, window, output);
+  return taps;
+}
+
+Taps taps_of_window(const Axis& axis, int64_t window) {
+  Taps taps;
+  for (int64_t output = 0; output < axis.output; ++output) add_tap(taps, axis, window, output);
+  return taps;
+}
+
+Taps taps_of_input(const Axis& axis, int64_t input) {
+  Taps taps;
+  for (int64_t window = 0; window < axis.window; ++window) {
+    const int64_t start = input + axis.pad_before - window * axis.dilation;
+    if (start >= 0 && start % axis.stride == 0 && start / axis.stride < axis.output) {
+      taps.push_back({input, window, start / axis.stride});
+    }
+  }
+  return taps;
+}
+
+// The sum of `term(i, row, column)` over i < count and all pairs of taps.
+template <class Term>
+Sum sum_over(int64_t count, const Taps& rows, const Taps& columns, const Term& term) {
+  Sum sum;
+  for (int64_t i = 0; i < count; ++i) {
+    for (const Tap& row : rows) {
+      for (const Tap& column : columns) sum.add(term(i, row, column));
+    }
+  }
+  return sum;
+}
+
+struct Window {
+  Sum sum;
+  double count = 0;
+  double maximum = -std::numeric_limits<double>::infinity();
+  Point maximum_at{};
+};
+
+Window pool_window(const Image& op, const Tensor& x, const Point& output) {
+  const Taps columns = taps_of_output(op.width, output[3]);
+  Window window;
+  for (const Tap& row : taps_of_output(op.height, output[2])) {
+    for (const Tap& column : columns) {
+      const double value = x.at(output[0], output[1], row.input, column.input);
+      window.sum.add(value);
+      ++window.count;
+      if (value > window.maximum) {
+        window.maximum = value;
+        window.maximum_at = {output[0], output[1], row.input, column.input};
+      }
+    }
+  }
+  return window;
+}
+
+// One channel of a batch norm.
+class Channel {
+ public:
+  Channel(const Image& op, int64_t index)
+      : op_(op),
+        index_(index),
+        count_(static_cast<double>(op.batch * op.height.input * op.width.input)) {}
+
+  double count() const { return count_; }
+
+  // The sum of `term(n, c, h, w)`. These terms do not cancel, so the error grows with their number.
+  template <class Term>
+  Estimate total(const Term& term) const {
+    Sum sum;
+    for (int64_t n = 0; n < op_.batch; ++n) {
+      for (int64_t h = 0; h < op_.height.input; ++h) {
+        for (int64_t w = 0; w < op_.width.input; ++w) sum.add(term(n, index_, h, w));
+      }
+    }
+    return sum.within(kPlainRoundings + 4 * std::sqrt(count_));
+  }
+
+  template <class Term>
+  Estimate mean(const Term& term) const {
+    const Estimate sum = total(term);
+    return {sum.value / count_, sum.tolerance / count_};
+  }
+
+  // Places in this channel, when `channels` of them share the sample.
+  std::vector<Point> points(int64_t channels) const {
+    constexpr int64_t kStepsPerPoint = 512;
+    std::vector<Point> points =
+        sample_points({op_.batch, 1, op_.height.input, op_.width.input}, channels * kStepsPerPoint);
+    for (Point& point : points) point[1] = index_;
+    return points;
+  }
+
+ private:
+  const Image& op_;
+  int64_t index_;
+  double count_;
+};
+
+void expect_normalised(const Image& op, const Operands& operands, int64_t c, int64_t channels,
+                       Expectations& expected) {
+  const Tensor& x = operands[0];
+  const Channel channel(op, c);
+  Estimate mean = {operands[2].at(c)};
+  Estimate variance = {operands[3].at(c)};
+  if (op.training) {
+    mean = channel.mean([&](auto... at) { return x.at(at...); });
+    variance = channel.mean([&](auto... at) { return std::pow(x.at(at...) - mean.value, 2); });
+    // A library may find the variance as E[x^2] - E[x]^2.
+    variance.tolerance += 2 * std::abs(mean.value) * mean.tolerance;
+    expected.add(operands[2], {c}, mean);
+    expected.add(operands[3], {c}, variance);
+  }
+  const double spread = variance.value + kBatchNormEpsilon;
+  const double gain = operands[1].at(c) / std::sqrt(spread);
+  for (const Point& p : channel.points(channels)) {
+    const double value = x[x.offset(p)];
+    Sum y;
+    y.add(gain * value);
+    y.add(-gain * mean.value);
+    y.add(operands[4].at(c));
+    Estimate estimate = y.within(kPlainRoundings);
+    estimate.tolerance += std::abs(gain) * (mean.tolerance + std::abs(value - mean.value) *
+                                                                 variance.tolerance / spread);
+    expected.add(operands[5], p, estimate);
+  }
+}
+
+void expect_gradients(const Image& op, const Operands& operands, int64_t c, int64_t channels,
+                      Expectations& expected) {
+  const Tensor& x = operands[0];
+  const Tensor& dy = operands[4];
+  const Channel channel(op, c);
+  const double mean = operands[2].at(c);
+  const double deviation = std::sqrt(operands[3].at(c) + kBatchNormEpsilon);
+  const Estimate dscale =
+      channel.total([&](auto... at) { return dy.at(at...) * (x.at(at...) - mean) / deviation; });
+  const Estimate doffset = channel.total([&](auto... at) { return dy.at(at...); });
+  expected.add(operands[6], {c}, dscale);
+  expected.add(operands[7], {c}, doffset);
+
+  const double gain = operands[1].at(c) / deviation;
+  // In training, x also reaches y through the mean and the variance.
+  const double share = op.training ? gain / channel.count() : 0;
+  for (const Point& p : channel.points(channels)) {
+    const double value = x[x.offset(p)];
+    Sum dx;
+    dx.add(gain * dy[dy.offset(p)]);
+    dx.add(-share * doffset.value);
+    dx.add(-share * dscale.value * value / deviation);
+    dx.add(share * dscale.value * mean / deviation);
+    Estimate estimate = dx.within(kPlainRoundings);
+    estimate.tolerance += std::abs(share) * (doffset.tolerance +
+                                             dscale.tolerance * std::abs(value - mean) / deviation);
+    expected.add(operands[5], p, estimate);
+  }
+}
+
+}  // namespace
+
+Expectations conv_reference(Family family, const Image& op, const Operands& operands) {
+  const Tensor& x = operands[0];
+  const Tensor& filter = operands[1];
+  const Tensor& y = operands[2];
+  const int64_t window = op.height.window * op.width.window;
+  Expectations expected;
+  if (family == Family::conv_forward) {
+    expected.add_sample(y, window * op.in_channels, [&](const Point& p) {
+      const auto term = [&](int64_t c, const Tap& h, const Tap& w) {
+        return x.at(p[0], c, h.input, w.input) * filter.at(h.window, w.window, c, p[1]);
+      };
+      return sum_over(op.in_channels, taps_of_output(op.height, p[2]),
+                      taps_of_output(op.width, p[3]), term)
+          .within(kConvRoundings);
+    });
+  } else if (family == Family::conv_backward_data) {
+    expected.add_sample(x, window * op.out_channels, [&](const Point& p) {
+      const auto term = [&](int64_t c, const Tap& h, const Tap& w) {
+        return y.at(p[0], c, h.output, w.output) * filter.at(h.window, w.window, p[1], c);
+      };
+      return sum_over(op.out_channels, taps_of_input(op.height, p[2]),
+                      taps_of_input(op.width, p[3]), term)
+          .within(kConvRoundings);
+    });
+  } else {
+    expected.add_sample(filter, y.elements() / op.out_channels, [&](const Point& p) {
+      const auto term = [&](int64_t n, const Tap& h, const Tap& w) {
+        return x.at(n, p[2], h.input, w.input) * y.at(n, p[3], h.output, w.output);
+      };
+      return sum_over(op.batch, taps_of_window(op.height, p[0]), taps_of_window(op.width, p[1]),
+                      term)
+          .within(kConvRoundings);
+    });
+  }
+  // Those algorithms also spread one output's error over its neighbours.
+  expected.share_tolerance();
+  return expected;
+}
+
+Expectations pool_reference(Family family, const Image& op, const Operands& operands) {
+  const Tensor& x = operands[0];
+  const int64_t area = op.height.window * op.width.window;
+  Expectations expected;
+  if (family == Family::pool_forward) {
+    expected.add_sample(operands[1], area, [&](const Point& p) {
+      const Window window = pool_window(op, x, p);
+      if (!op.average) return Estimate{window.maximum};
+      return Sum{window.sum.value / window.count, window.sum.magnitude / window.count}.within(
+          kPlainRoundings);
+    });
+    return expected;
+  }
+  const int64_t overlap = std::min(area, op.height.output * op.width.output);
+  expected.add_sample(operands[2], area * overlap, [&](const Point& p) {
+    const auto term = [&](int64_t, const Tap& h, const Tap& w) {
+      const Window window = pool_window(op, x, {p[0], p[1], h.output, w.output});
+      const double dy = operands[1].at(p[0], p[1], h.output, w.output);
+      if (op.average) return dy / window.count;
+      return window.maximum_at == p ? dy : 0;
+    };
+    return sum_over(1, taps_of_input(op.height, p[2]), taps_of_input(op.width, p[3]), term)
+        .within(kPlainRoundings);
+  });
+  return expected;
+}
+
+Expectations batch_norm_reference(Family family, const Image& op, const Operands& operands) {
+  const auto expect = family == Family::batch_norm_forward ? expect_normalised : expect_gradients;
+  const std::vector<Point> channels =
+      sample_points({op.in_channels}, 2 * operands[0].elements() / op.in_channels);
+  Expectations expected;
+  for (const Point& channel : channels) {
+    expect(op, operands, channel[0], static_cast<int64_t>(channels.size()), expected);
+  }
+  return expected;
+}
+
+}  // namespace graphplace::replay

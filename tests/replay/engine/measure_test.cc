@@ -1,0 +1,215 @@
+// What `measure` does with wrong results, impossible kernels and noisy clocks.
+
+#include "replay/engine/measure.h"
+
+#include <doctest/doctest.h>
+#include <unistd.h>
+
+#include <cmath>
+#include <filesystem>
+#include <fstream>
+#include <functional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "replay/engine/free_memory.h"
+#include "replay/engine/kernels.h"
+#include "replay/engine/module.h"
+#include "replay/engine/operands.h"
+#include "replay/engine/timing.h"
+
+namespace graphplace::replay::test {
+namespace {
+
+const abi::Api& cpu_api() { return load_module(module_path("cpu")); }
+
+using Tampering = std::function<void(abi::Request&)>;
+
+// Measures on the CPU module, with `before` applied to the request and `after` to its results.
+Measurement measure_tampered(
+    const Kernel& kernel, const Tampering& before, const Tampering& after = [](abi::Request&) {}) {
+  // The interface takes plain functions, so they find their state here.
+  static struct {
+    Tampering before, after;
+    abi::Request request;
+  } state;
+  state = {before, after};
+  abi::Api api = cpu_api();
+  api.prepare = [](void* device, const abi::Request* request, abi::Text* error) {
+    state.request = *request;
+    state.before(state.request);
+    return cpu_api().prepare(device, &state.request, error);
+  };
+  api.fetch = [](void* job, abi::Text* error) {
+    const bool fetched = cpu_api().fetch(job, error);
+    state.after(state.request);
+    return fetched;
+  };
+  Module module("cpu", api);
+  return measure(module, kernel, kOneSample);
+}
+
+void untouched(abi::Request&) {}
+
+void check_outcome(const Measurement& result, Outcome outcome, const std::string& detail) {
+  CAPTURE(result.detail);
+  CHECK(result.outcome == outcome);
+  CHECK(result.detail.find(detail) != std::string::npos);
+  CHECK((result.samples > 0) == (outcome == Outcome::verified));
+}
+
+void check_skipped(const Kernel& kernel, const std::string& reason) {
+  check_outcome(measure_tampered(kernel, untouched), Outcome::skipped, reason);
+}
+
+Image small_image() { return {2, 4, 4, axis(8, 3, 2, 0, 1), axis(6, 2, 2), true, false, true}; }
+
+TEST_CASE("an error of a thousandth in one element of any output is caught") {
+  std::vector<Kernel> kernels = {matmul({2, 5, 100, 7}),
+                                 gather({2, 9, 3, 4}),
+                                 top_k({3, 50, 4}),
+                                 add_n({3, 100}),
+                                 elementwise(Formula::tanh, {100000}),
+                                 update({Optimizer::adam, false, 100})};
+  for (const Family family :
+       {Family::conv_forward, Family::conv_backward_data, Family::conv_backward_filter,
+        Family::batch_norm_forward, Family::batch_norm_backward, Family::pool_forward,
+        Family::pool_backward}) {
+    kernels.push_back(image(family, small_image()));
+  }
+  for (const Kernel& kernel : kernels) {
+    CAPTURE(static_cast<int>(kernel.family));
+    check_outcome(measure_tampered(kernel, untouched), Outcome::verified, "");
+    const Operands operands = operands_of(kernel);
+    for (size_t index = 0; index < operands.size(); ++index) {
+      const Tensor& tensor = operands[index];
+      if (tensor.role() == Role::input) continue;
+      const int64_t last = tensor.elements() - 1;
+      const auto corrupt = [&](abi::Request& request) {
+        if (tensor.holds_indices()) {
+          ++static_cast<int32_t*>(request.buffers[index].data)[last];
+        } else {
+          float& value = static_cast<float*>(request.buffers[index].data)[last];
+          value += 1e-3F * std::max(1.0F, std::abs(value));
+        }
+      };
+      check_outcome(measure_tampered(kernel, untouched, corrupt), Outcome::wrong,
+                    "element " + std::to_string(last) + " of " + tensor.name());
+    }
+  }
+}
+
+TEST_CASE("a back end that computes a slightly different kernel is caught") {
+  const auto check_caught = [](const Kernel& kernel, const std::function<void(Kernel&)>& change) {
+    check_outcome(measure_tampered(kernel, [&](abi::Request& request) { change(request.kernel); }),
+                  Outcome::wrong, "element");
+  };
+  check_caught(matmul({1, 1, 50000, 8}), [](Kernel& kernel) { --kernel.matmul.k; });
+  check_caught(image(Family::conv_backward_filter, small_image()), [](Kernel& kernel) {
+    std::swap(kernel.image.height.pad_before, kernel.image.height.pad_after);
+  });
+  check_caught(image(Family::batch_norm_backward, small_image()),
+               [](Kernel& kernel) { kernel.image.training = false; });
+  check_caught(update({Optimizer::adam, true, 100}),
+               [](Kernel& kernel) { kernel.update.nesterov = false; });
+  check_caught(add_n({2, 1000}), [](Kernel& kernel) { --kernel.add_n.elements; });
+}
+
+TEST_CASE("an unwritten element is caught outside the sample too") {
+  const auto spoil = [](abi::Request& request) {
+    static_cast<float*>(request.buffers[1].data)[654321] = NAN;
+  };
+  check_outcome(measure_tampered(elementwise(Formula::neg, {1 << 20}), untouched, spoil),
+                Outcome::wrong, "element 654321 of result is nan");
+}
+
+TEST_CASE("a kernel that is too large is skipped") {
+  constexpr int64_t kHuge = int64_t{1} << 45;
+  check_skipped(add_n({3, kHuge}), "needs 536870912 MiB of memory");
+  check_skipped(elementwise(Formula::add, {kHuge, 1}, {1, kHuge}), "overflows");
+  check_skipped(add_n({100, int64_t{1} << 60}), "overflows");
+  check_skipped(matmul({1, 1 << 16, 1, 1 << 16}), "too large");
+  check_skipped(gather({1, kHuge, 1, 1}), "too large");
+  check_skipped(image(Family::conv_forward, {1, 1, 1, axis(kHuge), axis(1)}), "too large");
+  check_outcome(measure_tampered(image(Family::conv_forward, small_image()),
+                                 [](abi::Request& request) { request.spare_bytes = 0; }),
+                Outcome::skipped, "working memory");
+}
+
+TEST_CASE("a kernel that contradicts itself is skipped") {
+  check_skipped(matmul({1, 0, 1, 1}), "not positive");
+  check_skipped(top_k({1, 3, 4}), "k is larger");
+  check_skipped(elementwise(Formula::add, {2}, {3}), "do not broadcast");
+  check_skipped(elementwise(Formula::add, {2}, {1, 2}), "rank");
+  check_skipped(image(Family::pool_forward, {1, 1, 1, axis(4, 2, 1, 2), axis(1)}), "padding");
+  check_skipped(image(Family::conv_forward, {1, 1, 1, {.input = 4, .output = 5}}), "output size");
+  check_skipped(image(Family::conv_forward, {1, 1, 1, {.stride = 0}}), "out of range");
+}
+
+TEST_CASE("a library's refusal is a skip") {
+  check_outcome(
+      measure_tampered(image(Family::conv_forward, small_image()),
+                       [](abi::Request& request) { ++request.kernel.image.width.output; }),
+      Outcome::skipped, "oneDNN: ");
+}
+
+TEST_CASE("a module that is missing or of another version is refused") {
+  CHECK_THROWS_AS(load_module(module_path("absent")), std::runtime_error);
+  abi::Api api = cpu_api();
+  ++api.version;
+  CHECK_THROWS_WITH(Module("cpu", api), "the cpu module is from another version of graphplace");
+}
+
+TEST_CASE("timing stops early when the clock is steady, and batches short calls") {
+  double spent = 0;
+  int64_t last_calls = 0;
+  const Timing timing = time_calls(
+      [&](int64_t calls) {
+        last_calls = calls;
+        spent += 1e-6 * calls;
+        return 1e-6 * calls;
+      },
+      {});
+  CHECK(timing.median_seconds * 1e6 == doctest::Approx(1));
+  CHECK(timing.spread == 0);
+  CHECK(last_calls >= 1000);
+  CHECK(spent < 0.2);
+}
+
+TEST_CASE("timing gives the median and spread of a noisy clock when time is up") {
+  const std::vector<double> seconds = {50, 5, 1, 2, 4, 30};  // The first warms up.
+  size_t next = 0;
+  const Timing timing =
+      time_calls([&](int64_t) { return seconds.at(next++); }, {.max_seconds = 20});
+  CHECK(timing.samples == 5);
+  CHECK(timing.median_seconds == 4);
+  CHECK(timing.spread == 0.75);
+}
+
+TEST_CASE("free memory is the least that the machine and its cgroups leave") {
+  const std::filesystem::path root =
+      std::filesystem::temp_directory_path() / ("graphplace-memory-" + std::to_string(getpid()));
+  const auto write = [&](const std::string& path, const std::string& text) {
+    std::filesystem::create_directories((root / path).parent_path());
+    std::ofstream(root / path) << text;
+  };
+  write("proc/meminfo", "MemTotal: 90 kB\nMemAvailable: 10 kB\n");
+  CHECK(free_memory_bytes(root) == 10240);
+
+  write("proc/self/cgroup", "0::/outer/inner\n");
+  write("sys/fs/cgroup/outer/inner/memory.max", "max\n");
+  write("sys/fs/cgroup/outer/memory.max", "5000\n");
+  write("sys/fs/cgroup/outer/memory.current", "3000\n");
+  write("sys/fs/cgroup/outer/memory.stat", "anon 2500\ninactive_file 500\n");
+  CHECK(free_memory_bytes(root) == 2500);
+
+  write("proc/self/cgroup", "5:cpu:/\n4:memory:/docker/hidden\n");
+  write("sys/fs/cgroup/memory/memory.limit_in_bytes", "900\n");
+  write("sys/fs/cgroup/memory/memory.usage_in_bytes", "200\n");
+  CHECK(free_memory_bytes(root) == 700);
+  std::filesystem::remove_all(root);
+}
+
+}  // namespace
+}  // namespace graphplace::replay::test

@@ -1,0 +1,158 @@
+// The reference itself, on inputs small enough to work out on paper.
+
+#include "replay/engine/reference.h"
+
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+#include <vector>
+
+#include "replay/common/conventions.h"
+#include "replay/engine/kernels.h"
+
+namespace graphplace::replay::test {
+namespace {
+
+using Numbers = std::vector<double>;
+
+// `given` holds what the kernel reads and `wanted` what it writes, both in memory order.
+void check_reference(const Kernel& kernel, const std::vector<Numbers>& given,
+                     const std::vector<Numbers>& wanted) {
+  Operands operands = operands_of(kernel);
+  auto next_given = given.begin();
+  for (Tensor& tensor : operands) {
+    tensor.materialise(0);
+    if (tensor.role() == Role::output) continue;
+    const Numbers& numbers = *next_given++;
+    REQUIRE(numbers.size() == tensor.elements());
+    if (tensor.holds_indices()) {
+      std::copy(numbers.begin(), numbers.end(), static_cast<int32_t*>(tensor.data()));
+    } else {
+      std::copy(numbers.begin(), numbers.end(), static_cast<float*>(tensor.data()));
+    }
+  }
+
+  const Expectations expected = reference(kernel, operands);
+  auto next_wanted = wanted.begin();
+  for (const Tensor& tensor : operands) {
+    if (tensor.role() == Role::input) continue;
+    const Numbers& numbers = *next_wanted++;
+    size_t checked = 0;
+    for (const Expectations::Entry& entry : expected.entries()) {
+      if (entry.tensor != &tensor) continue;
+      INFO(tensor.name(), " at ", entry.offset);
+      CHECK(entry.estimate.value == doctest::Approx(numbers.at(entry.offset)).epsilon(1e-6));
+      ++checked;
+    }
+    CHECK(checked == numbers.size());
+  }
+}
+
+TEST_CASE("the reference multiplies matrices") {
+  check_reference(matmul({1, 2, 3, 1}), {{1, 2, 3, 4, 5, 6}, {1, 10, 100}}, {{321, 654}});
+  check_reference(matmul({1, 2, 3, 1, true}), {{1, 2, 3, 4, 5, 6}, {1, 10, 100}}, {{531, 642}});
+  check_reference(matmul({1, 1, 2, 2, false, true}), {{1, 10}, {1, 2, 3, 4}}, {{21, 43}});
+}
+
+TEST_CASE("the reference convolves with stride, dilation and padding") {
+  // The windows lie on (padding, x1) and (x1, x3).
+  const Image op = {1, 1, 1, axis(1), axis(4, 2, 2, 1, 0, 2)};
+  check_reference(image(Family::conv_forward, op), {{1, 2, 3, 4}, {10, 100}}, {{200, 420}});
+  check_reference(image(Family::conv_backward_data, op), {{10, 100}, {1, 2}}, {{0, 120, 0, 200}});
+  check_reference(image(Family::conv_backward_filter, op), {{1, 2, 3, 4}, {1, 10}}, {{20, 42}});
+}
+
+TEST_CASE("the reference reads NHWC, NCHW and HWIO") {
+  Image op = {1, 2, 2, axis(1), axis(2)};
+  const std::vector<Numbers> given = {{1, 2, 3, 4}, {1, 0, 10, 100}};
+  check_reference(image(Family::conv_forward, op), given, {{21, 200, 43, 400}});
+  op.channels_first = true;
+  check_reference(image(Family::conv_forward, op), given, {{31, 42, 300, 400}});
+}
+
+TEST_CASE("the reference pools without counting padding") {
+  Image op = {1, 1, 1, axis(4, 3, 2, 0, 1), axis(1)};
+  const Numbers x = {-4, -3, -2, -6};
+  check_reference(image(Family::pool_forward, op), {x}, {{-2, -2}});
+  check_reference(image(Family::pool_backward, op), {x, {3, 10}}, {{0, 0, 13, 0}});
+  op.average = true;
+  check_reference(image(Family::pool_forward, op), {x}, {{-3, -4}});
+  check_reference(image(Family::pool_backward, op), {x, {3, 10}}, {{1, 1, 6, 5}});
+}
+
+TEST_CASE("the reference normalises batches") {
+  Image op = {2, 1, 1, axis(1), axis(1)};
+  const Kernel forward = image(Family::batch_norm_forward, op);
+  const Numbers deviation_of_2 = {4 - kBatchNormEpsilon};
+  check_reference(forward, {{1, 5}, {6}, {1}, deviation_of_2, {10}}, {{10, 22}});
+  const std::vector<Numbers> given = {{1, 5}, {6}, {1}, deviation_of_2, {1, 3}};
+  check_reference(image(Family::batch_norm_backward, op), given, {{3, 9}, {6}, {4}});
+
+  op.training = true;
+  const double swing = 12 / std::sqrt(4 + kBatchNormEpsilon);
+  check_reference(image(Family::batch_norm_forward, op), {{1, 5}, {6}, {10}},
+                  {{3}, {4}, {10 - swing, 10 + swing}});
+  check_reference(image(Family::batch_norm_backward, op), given, {{-3, -15}, {6}, {4}});
+}
+
+TEST_CASE("the reference picks, ranks, adds and broadcasts") {
+  check_reference(gather({2, 2, 1, 3}), {{1, 2, 3, 4}, {1, 1, 0}}, {{2, 2, 1, 4, 4, 3}});
+  check_reference(top_k({1, 5, 3}), {{3, 9, -1, 3, 2}}, {{9, 3, 3}, {1, 0, 3}});
+  check_reference(add_n({3, 2}), {{1, 2}, {10, 20}, {100, 200}}, {{111, 222}});
+  check_reference(elementwise(Formula::sub, {2, 1}, {1, 2}), {{10, 20}, {1, 2}}, {{9, 8, 19, 18}});
+}
+
+TEST_CASE("the reference takes a gradient's operands in TensorFlow's order") {
+  const auto check_pair = [](Formula formula, double a, double b, double result) {
+    check_reference(elementwise(formula, {}, {}), {{a}, {b}}, {{result}});
+  };
+  check_pair(Formula::relu_grad, -3, 2, -3);
+  check_pair(Formula::relu6_grad, 3, 6, 0);
+  check_pair(Formula::sigmoid_grad, 0.25, 16, 3);
+  check_pair(Formula::tanh_grad, 0.5, 4, 3);
+  check_pair(Formula::sqrt_grad, 2, 12, 3);
+  check_pair(Formula::rsqrt_grad, 2, 3, -12);
+  check_pair(Formula::div_no_nan, 2, 0, 0);
+}
+
+TEST_CASE("the reference updates variables") {
+  check_reference(update({Optimizer::sgd, false, 1}), {{2}, {1}}, {{0.75}});
+  check_reference(update({Optimizer::momentum, false, 1}), {{1}, {1}, {10}}, {{-0.25}, {10}});
+  check_reference(update({Optimizer::momentum, true, 1}), {{2}, {1}, {0}}, {{0.525}, {2}});
+  check_reference(update({Optimizer::adagrad, false, 1}), {{4}, {1}, {9}}, {{0.9}, {25}});
+  // sqrt(1 - 0.95^10) / (1 - 0.9^10) = 0.9725659
+  check_reference(update({Optimizer::adam, false, 1}), {{2}, {1}, {1}, {4}},
+                  {{1 - 0.125 * 0.9725659 * 1.1 / 2.01}, {1.1}, {4}});
+  const double velocity = 0.9 + 0.25 / std::sqrt(4.01);
+  check_reference(update({Optimizer::rms_prop, false, 1}), {{2}, {1}, {4}, {1}},
+                  {{1 - velocity}, {4}, {velocity}});
+}
+
+TEST_CASE("a sample of a large result holds every corner") {
+  const std::vector<Point> points = sample_points({1000, 1, 2000}, int64_t{1} << 40);
+  CHECK(points.size() < 100);
+  for (const Point& corner : {Point{}, Point{999}, Point{0, 0, 1999}, Point{999, 0, 1999}}) {
+    CHECK(std::count(points.begin(), points.end(), corner) == 1);
+  }
+}
+
+TEST_CASE("inputs follow their seed, stay in their range and do not tie") {
+  const auto draw = [](uint64_t seed) {
+    Tensor tensor("x", Role::input, {20000});
+    tensor.materialise(seed);
+    const auto* data = static_cast<const float*>(tensor.data());
+    return std::vector<float>(data, data + tensor.elements());
+  };
+  const std::vector<float> values = draw(1);
+  CHECK(values == draw(1));
+  CHECK(values != draw(2));
+  const std::set<float> distinct(values.begin(), values.end());
+  CHECK(distinct.size() == values.size());
+  CHECK(*distinct.begin() == doctest::Approx(-1).epsilon(0.001));
+  CHECK(*distinct.rbegin() == doctest::Approx(1).epsilon(0.001));
+}
+
+}  // namespace
+}  // namespace graphplace::replay::test
