@@ -3,9 +3,11 @@
 #include <cstdio>
 #include <exception>
 #include <memory>
+#include <stdexcept>
 #include <string>
 
 #include "replay/common/abi.h"
+#include "replay/common/conventions.h"
 
 // The module's side of abi.h. A back end implements `Device` and `Job`, and throws when it fails.
 namespace graphplace::replay {
@@ -25,6 +27,13 @@ class Device {
   virtual std::string hardware() const = 0;
   virtual std::unique_ptr<Job> prepare(const abi::Request& request) = 0;
 };
+
+// Refuses a job that would take `bytes` of host memory beside its buffers, if they are not free.
+inline void require_spare(const abi::Request& request, int64_t bytes) {
+  if (bytes > request.spare_bytes) {
+    throw std::runtime_error(too_large(bytes, request.spare_bytes, "working memory"));
+  }
+}
 
 inline void set_text(abi::Text* text, const char* value) {
   std::snprintf(text->chars, sizeof text->chars, "%s", value);

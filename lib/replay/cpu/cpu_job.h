@@ -3,11 +3,9 @@
 #include <chrono>
 #include <functional>
 #include <memory>
-#include <stdexcept>
 #include <string>
 #include <utility>
 
-#include "replay/common/conventions.h"
 #include "replay/common/device.h"
 
 namespace graphplace::replay::cpu {
@@ -37,12 +35,6 @@ class CpuJob : public Job {
 template <class Element = float>
 Element* buffer(const abi::Request& request, int64_t index) {
   return static_cast<Element*>(request.buffers[index].data);
-}
-
-inline void require_spare(const abi::Request& request, int64_t bytes) {
-  if (bytes > request.spare_bytes) {
-    throw std::runtime_error(too_large(bytes, request.spare_bytes, "working memory"));
-  }
 }
 
 // Our own kernels.

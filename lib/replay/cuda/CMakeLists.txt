@@ -1,0 +1,41 @@
+option(GRAPHPLACE_CUDA "Build the CUDA back end when nvcc, cuBLAS and cuDNN are found" ON)
+if(NOT GRAPHPLACE_CUDA)
+  return()
+endif()
+
+# Looks on PATH and in /usr/local/cuda. nvcc 12 is the first to compile C++20.
+find_package(CUDAToolkit 12 QUIET)
+if(CUDAToolkit_FOUND)
+  find_path(CUDNN_INCLUDE_DIR cudnn.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
+  find_library(CUDNN_LIBRARY cudnn HINTS "${CUDAToolkit_LIBRARY_DIR}")
+endif()
+if(NOT (CUDAToolkit_FOUND AND TARGET CUDA::cublas AND CUDNN_INCLUDE_DIR AND CUDNN_LIBRARY))
+  message(STATUS "No CUDA back end: nvcc 12 or later, cuBLAS and cuDNN were not all found")
+  return()
+endif()
+
+include(CheckLanguage)
+if(NOT DEFINED ENV{CUDACXX})
+  set(ENV{CUDACXX} "${CUDAToolkit_NVCC_EXECUTABLE}")
+endif()
+check_language(CUDA)
+if(NOT CMAKE_CUDA_COMPILER)
+  message(STATUS "No CUDA back end: nvcc cannot compile with this host compiler")
+  return()
+endif()
+
+# Machine code for Ampere and Ada. For any other GPU from Turing on, the driver compiles the PTX.
+if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+  set(CMAKE_CUDA_ARCHITECTURES "75-virtual;80-real" CACHE STRING "GPU architectures to compile for")
+endif()
+enable_language(CUDA)
+if(CMAKE_VERSION VERSION_LESS 3.25.2)
+  # It does not know this flag of nvcc yet.
+  set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+  set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
+endif()
+
+graphplace_replay_module(cuda cuda_device.cc cuda_job.cc cudnn_kernels.cc kernels.cu)
+target_include_directories(graphplace_cuda SYSTEM PRIVATE "${CUDNN_INCLUDE_DIR}")
+target_link_libraries(graphplace_cuda PRIVATE CUDA::cudart_static CUDA::cublas "${CUDNN_LIBRARY}")
+set_target_properties(graphplace_cuda PROPERTIES CUDA_STANDARD 20 CUDA_EXTENSIONS OFF)

@@ -1,0 +1,83 @@
+// The parts of the back ends that plain host code can run: float math, indexing and cuDNN's
+// layouts.
+
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "replay/common/broadcast.h"
+#include "replay/common/float_math.h"
+#include "replay/common/rank_key.h"
+#include "replay/cuda/staging.h"
+#include "replay/engine/kernels.h"
+
+namespace graphplace::replay::test {
+namespace {
+
+// The largest relative error for arguments from `first` to `last`, which have the same sign.
+double worst_error(float (*ours)(float), double (*exact)(double), float first, float last) {
+  constexpr int kSteps = 20000;
+  double worst = 0;
+  for (int step = 0; step <= kSteps; ++step) {
+    const auto x = static_cast<float>(first * std::pow(1.0 * last / first, 1.0 * step / kSteps));
+    if (exact(x) != 0) worst = std::max(worst, std::abs(ours(x) / exact(x) - 1));
+  }
+  return worst;
+}
+
+TEST_CASE("our transcendental functions are accurate far beyond the replayed inputs") {
+  constexpr double kBound = 3e-7;
+  for (const float sign : {-1.0F, 1.0F}) {
+    CHECK(worst_error(math::exp, std::exp, sign * 1e-6F, sign * 87) < kBound);
+    CHECK(worst_error(math::tanh, std::tanh, sign * 1e-20F, sign * 1e4F) < kBound);
+    CHECK(worst_error(math::log1p, std::log1p, sign * 1e-20F, sign * 0.99F) < kBound);
+  }
+  CHECK(worst_error(math::log, std::log, 1e-37F, 1e38F) < kBound);
+  CHECK(worst_error(math::log, std::log, 0.5F, 2) < kBound);
+}
+
+TEST_CASE("a broadcast merges axes and locates its operands") {
+  CHECK(Broadcast(dims({2, 1, 3, 4}), dims({2, 1, 3, 4})).rank == 1);
+  const Broadcast bias(dims({2, 3, 4, 5}), dims({1, 3, 1, 1}));
+  CHECK(bias.rank == 3);
+  CHECK(bias.locate(119).a == 119);
+  CHECK(bias.locate(119).b == 2);
+  const Broadcast outer(dims({2, 1}), dims({1, 3}));
+  CHECK(outer.locate(5).a == 1);
+  CHECK(outer.locate(5).b == 2);
+}
+
+TEST_CASE("rank keys order by value, then by earlier column") {
+  const std::vector<RankKey> rising = {rank_key(-2, 0),   rank_key(-1, 9),   rank_key(0, 3),
+                                       rank_key(0.5F, 7), rank_key(0.5F, 6), rank_key(3, 8)};
+  CHECK(std::is_sorted(rising.begin(), rising.end()));
+  CHECK(column_of(rising[1]) == 9);
+}
+
+// The device's copy of a host buffer that holds 1, 2, 3...
+std::vector<int64_t> staged(const cuda::Staging& staging) {
+  std::vector<int64_t> device(staging.device_elements());
+  staging.for_each([&](int64_t from, int64_t to) { device.at(to) = from + 1; });
+  return device;
+}
+
+TEST_CASE("uneven padding is written out for cuDNN") {
+  Image op = {1, 2, 1, axis(1, 2, 1, 1, 0), axis(2, 3, 1, 1, 2)};
+  CHECK(cuda::even_padding(op.height) == 0);
+  CHECK(cuda::even_padding(op.width) == 1);
+  CHECK(staged(cuda::padded_input(op)) == std::vector<int64_t>{0, 0, 0, 0, 0, 0, 1, 2, 3, 4, 0, 0});
+  op.channels_first = true;
+  CHECK(staged(cuda::padded_input(op)) == std::vector<int64_t>{0, 0, 0, 1, 2, 0, 0, 0, 0, 3, 4, 0});
+}
+
+TEST_CASE("filters are transposed for cuDNN") {
+  Image op = {1, 2, 2, axis(2, 2), axis(1)};
+  CHECK(staged(cuda::transposed_filter(op)) == std::vector<int64_t>{1, 3, 5, 7, 2, 4, 6, 8});
+  op.channels_first = true;
+  CHECK(staged(cuda::transposed_filter(op)) == std::vector<int64_t>{1, 5, 3, 7, 2, 6, 4, 8});
+}
+
+}  // namespace
+}  // namespace graphplace::replay::test
