@@ -136,6 +136,8 @@ void expect_normalised(const Image& op, const Operands& operands, int64_t c, int
     variance = channel.mean([&](auto... at) { return std::pow(x.at(at...) - mean.value, 2); });
     // A library may find the variance as E[x^2] - E[x]^2.
     variance.tolerance += 2 * std::abs(mean.value) * mean.tolerance;
+    // Most squares are small, and a long float32 sum drops those below half its last place.
+    variance.tolerance += variance.value * std::pow(channel.count() * kRounding, 1.5) / 16;
     expected.add(operands[2], {c}, mean);
     expected.add(operands[3], {c}, variance);
   }
