@@ -7,8 +7,7 @@
 #include "replay/common/host_device.h"
 
 // Transcendental functions made of arithmetic and selects only, because a call into libm stops a
-// loop from vectorising. For normal arguments and results they are within a few units in the last
-// place.
+// loop from vectorising. Within their domains, the relative error is below 3e-7.
 namespace graphplace::replay::math {
 
 inline constexpr int kMantissaBits = 23;

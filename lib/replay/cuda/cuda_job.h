@@ -51,8 +51,7 @@ class CudaJob : public Job {
     return device;
   }
 
-  // Outputs go up too, so that what a kernel leaves unwritten still shows. `fetch` brings them
-  // back.
+  // Outputs go up too, so that what a kernel leaves unwritten still shows. `fetch` returns them.
   float* upload(int64_t index);
   float* upload(int64_t index, const Staging& staging);
   std::vector<float*> upload_all();

@@ -1,5 +1,4 @@
-// The parts of the back ends that plain host code can run: float math, indexing and cuDNN's
-// layouts.
+// The parts of the back ends that run without one: float math, indexing and cuDNN's layouts.
 
 #include <doctest/doctest.h>
 
