@@ -1,0 +1,136 @@
+"""Writes the installed TensorFlow's op signatures and CPU and GPU kernels as a catalog.
+
+The catalog is JSON with one op a line, sorted by name: graphplace bisects the lines and parses
+only the ops that a graph uses.
+"""
+
+import json
+import math
+import os
+import subprocess
+import sys
+import tempfile
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+from tensorflow.core.framework import attr_value_pb2, kernel_def_pb2, op_def_pb2
+from tensorflow.python.client import pywrap_tf_session
+from tensorflow.python.framework import kernels
+
+Json = dict[str, Any]
+DEVICE_TYPES = ("CPU", "GPU", "DEFAULT")
+
+
+def registered_ops() -> list[op_def_pb2.OpDef]:
+    buffer = pywrap_tf_session.TF_GetAllOpList()
+    return list(op_def_pb2.OpList.FromString(pywrap_tf_session.TF_GetBuffer(buffer)).op)
+
+
+def colocation_exemptions() -> set[str]:
+    """Asks the C++ registry, which Python cannot reach, through a small program."""
+    package = Path(tf.sysconfig.get_lib())
+    with tempfile.TemporaryDirectory() as folder:
+        program = Path(folder) / "list_exemptions"
+        command = [os.environ.get("CXX", "c++"), "-w", "-DNDEBUG", *tf.sysconfig.get_compile_flags()]
+        command += [f"-I{sys.prefix}/include", str(Path(__file__).with_name("list_exemptions.cpp"))]
+        command += ["-o", str(program), f"-L{package}", "-Wl,--no-as-needed"]
+        command += ["-l:libtensorflow_cc.so.2", "-l:libtensorflow_framework.so.2"]
+        command += [f"-Wl,-rpath,{package}:{sys.prefix}/lib", "-Wl,--allow-shlib-undefined"]
+        subprocess.run(command, check=True)
+        return set(subprocess.check_output([program], text=True).split())
+
+
+def plain(kind: str, value: Any) -> Any:
+    """One element of an attribute, given the name of its field in AttrValue."""
+    if kind == "s":
+        return value.decode()
+    if kind == "type":
+        return tf.as_dtype(value).name
+    if kind == "shape":
+        return tf.TensorShape(value).as_list() if not value.unknown_rank else None
+    if kind == "f":
+        return float(f"{value:.9g}") if math.isfinite(value) else str(value)
+    return value if kind in ("i", "b") else None
+
+
+def plain_value(value: attr_value_pb2.AttrValue) -> Any:
+    kind = value.WhichOneof("value")
+    if kind == "list":
+        return [plain(field.name, item) for field, items in value.list.ListFields() for item in items]
+    return plain(kind, getattr(value, kind)) if kind else None
+
+
+def argument(arg: op_def_pb2.OpDef.ArgDef) -> Json:
+    fields = {
+        "name": arg.name,
+        "type": arg.type and tf.as_dtype(arg.type).name,
+        "type_attr": arg.type_attr,
+        "count_attr": arg.number_attr,
+        "type_list_attr": arg.type_list_attr,
+        "ref": arg.is_ref,
+    }
+    return {key: value for key, value in fields.items() if value}
+
+
+def attribute(attr: op_def_pb2.OpDef.AttrDef) -> Json:
+    result = {"name": attr.name, "type": attr.type}
+    if attr.HasField("default_value"):
+        result["default"] = plain_value(attr.default_value)
+    return result
+
+
+def kernel(definition: kernel_def_pb2.KernelDef) -> Json:
+    where: dict[str, list[Any]] = {}
+    for constraint in definition.constraint:
+        # Two constraints on one attribute must both hold.
+        allowed = plain_value(constraint.allowed_values)
+        where[constraint.name] = [v for v in where.get(constraint.name, allowed) if v in allowed]
+    fields = {
+        "device": definition.device_type,
+        "label": definition.label,
+        "priority": definition.priority,
+        "host": sorted(set(definition.host_memory_arg)),
+        "where": {name: sorted(set(where[name])) for name in sorted(where)},
+    }
+    return {key: value for key, value in fields.items() if value}
+
+
+def folded(entries: list[Json]) -> list[Json]:
+    """Joins kernels that differ only in what they allow for one attribute."""
+    for name in sorted({name for entry in entries for name in entry.get("where", {})}):
+        joined: dict[str, Json] = {}
+        for entry in entries:
+            where = entry.get("where", {})
+            rest = {**entry, "where": {**where, name: None}} if name in where else entry
+            first = joined.setdefault(json.dumps(rest, sort_keys=True), entry)
+            if name in where:
+                first["where"][name] = sorted({*first["where"][name], *where[name]})
+        entries = list(joined.values())
+    return sorted(entries, key=json.dumps)
+
+
+def export_catalog(path: Path, credit: str) -> None:
+    kernels_by_op: dict[str, list[Json]] = defaultdict(list)
+    for definition in kernels.get_all_registered_kernels().kernel:
+        if definition.device_type in DEVICE_TYPES:
+            kernels_by_op[definition.op].append(kernel(definition))
+    if not any(entry["device"] == "GPU" for entry in kernels_by_op["MatMul"]):
+        sys.exit("This TensorFlow has no GPU kernels. Install a CUDA build; no GPU is needed.")
+    exempt = colocation_exemptions()
+
+    lines = []
+    for op in sorted(registered_ops(), key=lambda op: op.name):
+        fields = {
+            "inputs": [argument(arg) for arg in op.input_arg],
+            "outputs": [argument(arg) for arg in op.output_arg],
+            "attrs": [attribute(attr) for attr in op.attr],
+            "stateful": op.is_stateful,
+            "colocation_exempt": op.name in exempt,
+            "kernels": folded(kernels_by_op[op.name]),
+        }
+        entry = {key: value for key, value in fields.items() if value}
+        lines.append(f'"{op.name}":{json.dumps(entry, separators=(",", ":"))}')
+    head = json.dumps({"version": 1, "tensorflow": tf.__version__, "source": credit})
+    path.write_text(head[:-1] + ', "ops": {\n' + ",\n".join(lines) + "\n}}\n")
