@@ -1,0 +1,12 @@
+add_executable(graphplace
+  audit_command.cc command_line.cc main.cc memory_command.cc pipeline.cc place_command.cc
+  replay_command.cc shapes_command.cc)
+graphplace_configure(graphplace)
+target_link_libraries(graphplace PRIVATE graphplace_report CLI11::CLI11 fmt::fmt)
+set_source_files_properties(command_line.cc PROPERTIES
+  COMPILE_DEFINITIONS "GRAPHPLACE_VERSION=\"${PROJECT_VERSION}\"")
+
+add_dependencies(graphplace graphplace_cpu)
+if(TARGET graphplace_cuda)
+  add_dependencies(graphplace graphplace_cuda)
+endif()

@@ -1,0 +1,86 @@
+#include <filesystem>
+
+#include "base/error.h"
+#include "base/output_file.h"
+#include "command.h"
+#include "formats/checkpoint_files.h"
+#include "pipeline.h"
+
+namespace graphplace::cli {
+namespace {
+
+void write_outputs(Pipeline& pipeline, const Options& options, OutputFolder& folder,
+                   const std::vector<CheckpointFile>& weights, bool placed) {
+  report::Report& report = pipeline.report();
+  const auto add = [&](const std::string& name) -> ByteSink {
+    pipeline.protect_inputs_from(folder.path_of(name));
+    report.written.push_back(folder.path_of(name));
+    return [&file = folder.add(name)](std::string_view bytes) { file.write(bytes); };
+  };
+  const Encoding encoding = chosen_encoding(options, "");
+  const std::string graph_name = placed_graph_name(report.file->format.container, encoding);
+  if (placed) {
+    report.placed_graph = folder.path_of(graph_name);
+    pipeline.write_graph(encoding, folder.path_of(graph_name), add(graph_name));
+  } else {
+    const bool is_stale = std::filesystem::exists(folder.path_of(graph_name));
+    report.diagnostics.warnings.push_back(
+        {.code = "not_written",
+         .message = folder.path_of(graph_name) +
+                    (is_stale ? " is from an earlier run" : " was not written") +
+                    "; memory and replay were skipped",
+         .fix = "mend the errors first"});
+  }
+  write_json(report, add("report.json"));
+  const std::string title = std::filesystem::path(report.file->model.file).filename();
+  add("report.html")(render_html(page(report), "Audit of " + title));
+  for (size_t i = 0; placed && i < weights.size(); ++i) {
+    refuse_to_overwrite(folder.path_of(weights[i].name), {weights[i].source});
+    add(weights[i].name)(Bytes::read(weights[i].source).view());
+  }
+  folder.commit();
+}
+
+void run_audit(Pipeline& pipeline, const Options& options) {
+  report::Report& report = pipeline.report();
+  report.command = report::Command::audit;
+  if (!options.output) throw Error("audit", "no folder for the results is given", "add -o DIR");
+  // Refuse what can be refused before the replay, which takes a while.
+  pipeline.protect_inputs_from(*options.output);
+  OutputFolder folder(*options.output);
+  std::vector<CheckpointFile> weights;
+  if (options.with_weights) {
+    weights = checkpoint_files(*report.file);
+    if (weights.empty()) {
+      throw Error("--with-weights", "there is no checkpoint beside " + report.file->model.file,
+                  "drop the flag, or keep the .index and .data files or variables/ with the graph");
+    }
+  }
+
+  pipeline.apply_plan();
+  const bool placed = pipeline.place();
+  pipeline.find_steps();
+  pipeline.infer_shapes(1);
+  if (placed) pipeline.audit_memory();
+  if (placed && !options.no_replay) pipeline.replay();
+  write_outputs(pipeline, options, folder, weights, placed);
+}
+
+}  // namespace
+
+Command audit_command() {
+  std::vector<Flag> flags = {
+      {"-o,--output", "DIR", "Where to write the placed graph, report.json and report.html",
+       &Options::output},
+      encoding_flag(),
+      {"--with-weights", "", "Copy the checkpoint beside the placed graph", &Options::with_weights},
+      {"--no-replay", "", "Skip the replay of kernels", &Options::no_replay}};
+  for (const Flag& flag : replay_flags()) flags.push_back(flag);
+  return {
+      "audit", "Everything at once: placement, memory and replay, written to a folder",
+      "  graphplace audit model.meta --gpus 1 --soft --batch 32 -o out\n"
+      "  graphplace audit model.meta --plan plan.json --cluster cluster.json --no-replay -o out",
+      flags, run_audit};
+}
+
+}  // namespace graphplace::cli

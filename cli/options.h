@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace graphplace::cli {
+
+// The command line. Each command reads the flags that it declares.
+struct Options {
+  std::string graph;
+  std::string format = "text";
+  std::string tensorflow;
+
+  std::optional<std::string> plan, cluster;
+  std::optional<int64_t> gpus;
+  bool soft = false;
+
+  std::optional<int64_t> batch;
+  std::vector<std::string> inputs, fetches;
+  std::string signature;
+
+  std::optional<std::string> output;
+  std::string encoding;
+  bool requested = false, list_nodes = false, with_weights = false;
+
+  std::string backend = "auto";
+  std::optional<int64_t> top;
+  bool all = false, no_replay = false;
+};
+
+}  // namespace graphplace::cli

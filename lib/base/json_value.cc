@@ -1,0 +1,112 @@
+#include "base/json_value.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <limits>
+
+#include "base/error.h"
+#include "base/quantities.h"
+#include "base/text.h"
+
+namespace graphplace {
+namespace {
+
+const char* describe(JsonValue::Kind kind) {
+  constexpr std::array kNames = {"null",     "true or false", "a whole number", "a fraction",
+                                 "a string", "a list",        "an object"};
+  return kNames[static_cast<size_t>(kind)];
+}
+
+}  // namespace
+
+void JsonValue::require(Kind kind) const {
+  if (kind_ == kind) return;
+  fail(fmt::format("expected {}, found {}", describe(kind), describe(kind_)),
+       fmt::format("write {} here", describe(kind)));
+}
+
+bool JsonValue::as_bool() const {
+  require(Kind::boolean);
+  return integer_ != 0;
+}
+
+int64_t JsonValue::as_integer(int64_t least, int64_t most) const {
+  require(Kind::integer);
+  if (integer_ < least || integer_ > most) {
+    fail(fmt::format("{} is out of range", integer_),
+         least == most ? fmt::format("write {}", least)
+                       : fmt::format("write a number from {} to {}", least, most));
+  }
+  return integer_;
+}
+
+double JsonValue::as_real() const {
+  if (kind_ == Kind::integer) return static_cast<double>(integer_);
+  require(Kind::real);
+  return real_;
+}
+
+const std::string& JsonValue::as_string() const {
+  require(Kind::string);
+  return string_;
+}
+
+int64_t JsonValue::as_bytes() const {
+  if (kind_ != Kind::string) return as_integer(0, std::numeric_limits<int64_t>::max());
+  const auto bytes = parse_bytes(string_);
+  if (!bytes) {
+    fail(fmt::format("'{}' is not a size", string_), "write it like \"16GiB\" or \"500MB\"");
+  }
+  return *bytes;
+}
+
+const std::vector<JsonValue>& JsonValue::items() const {
+  require(Kind::array);
+  return children_;
+}
+
+const std::vector<JsonValue>& JsonValue::members() const {
+  require(Kind::object);
+  return children_;
+}
+
+std::vector<const JsonValue*> JsonValue::one_or_many() const {
+  if (kind_ != Kind::array) return {this};
+  std::vector<const JsonValue*> values;
+  values.reserve(children_.size());
+  for (const JsonValue& child : children_) values.push_back(&child);
+  return values;
+}
+
+const JsonValue* JsonValue::find(std::string_view key) const {
+  const auto found = std::find_if(members().begin(), members().end(),
+                                  [&](const JsonValue& member) { return member.key_ == key; });
+  return found == children_.end() ? nullptr : &*found;
+}
+
+const JsonValue& JsonValue::at(std::string_view key) const {
+  const JsonValue* value = find(key);
+  if (value == nullptr) fail(fmt::format("the key '{}' is missing", key), "add it");
+  return *value;
+}
+
+void JsonValue::allow_keys(std::string_view keys) const {
+  for (const JsonValue& member : members()) {
+    if (!is_one_of(member.key_, keys)) {
+      member.fail(fmt::format("unknown key '{}'", member.key_),
+                  suggest(member.key_, split(keys, ' ')));
+    }
+  }
+}
+
+std::string JsonValue::place() const {
+  return fmt::format("{}:{}{}{}", *file_, line_, path_.empty() ? "" : ": ", path_);
+}
+
+void JsonValue::fail(const std::string& cause, const std::string& fix) const {
+  throw Error(place(), cause, fix);
+}
+
+}  // namespace graphplace

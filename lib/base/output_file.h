@@ -1,0 +1,61 @@
+#pragma once
+
+#include <deque>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+struct gzFile_s;
+
+namespace graphplace {
+
+// A file that appears whole, at commit(), or not at all. Failures throw Error.
+class OutputFile {
+ public:
+  // Compresses if the name ends in ".gz".
+  explicit OutputFile(std::string path);
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+  ~OutputFile();
+
+  void write(std::string_view bytes);
+
+  // Ends writing, which can still fail. Close each of several files before committing any.
+  void close();
+
+  void commit();
+
+ private:
+  [[noreturn]] void fail(int error) const;
+
+  std::string path_;
+  std::filesystem::path target_;
+  std::string temporary_;  // Empty for a pipe or device, which cannot be replaced.
+  gzFile_s* file_ = nullptr;
+};
+
+// Files that appear together at commit(). Without it, nothing is left, not even a new folder.
+class OutputFolder {
+ public:
+  // Throws Error unless `path` is, or could be made as, a folder that takes new files.
+  explicit OutputFolder(std::string path);
+  OutputFolder(const OutputFolder&) = delete;
+  OutputFolder& operator=(const OutputFolder&) = delete;
+  ~OutputFolder();
+
+  std::string path_of(const std::string& name) const;
+  // Closes the file before it.
+  OutputFile& add(const std::string& name);
+  void commit();
+
+ private:
+  std::string path_;
+  std::vector<std::filesystem::path> made_folders_;
+  std::deque<OutputFile> files_;
+};
+
+// Throws Error if `output` is one of `inputs` or lies inside one.
+void refuse_to_overwrite(const std::string& output, const std::vector<std::string>& inputs);
+
+}  // namespace graphplace

@@ -1,0 +1,56 @@
+#include "base/quantities.h"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <cctype>
+#include <charconv>
+#include <cmath>
+
+namespace graphplace {
+
+std::optional<int64_t> parse_bytes(std::string_view text) {
+  double number = 0;
+  const char* end = text.data() + text.size();
+  const auto result = std::from_chars(text.data(), end, number, std::chars_format::fixed);
+  if (result.ec != std::errc() || !std::isfinite(number) || number < 0) return std::nullopt;
+  std::string unit;
+  for (const char c : std::string_view(result.ptr, end)) {
+    if (c != ' ') unit += static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  }
+  if (!unit.empty() && unit != "b") {
+    const size_t prefix = std::string_view("kmgtp").find(unit[0]);
+    const std::string rest = unit.substr(1);
+    if (prefix == std::string_view::npos || (rest != "b" && rest != "ib")) return std::nullopt;
+    number *= std::pow(rest == "ib" ? 1024 : 1000, prefix + 1);
+  }
+  if (number >= 0x1p63) return std::nullopt;
+  return std::llround(number);
+}
+
+std::string format_bytes(int64_t bytes) {
+  if (bytes < 1024) return fmt::format("{} B", bytes);
+  constexpr std::array kUnits = {"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+  double size = static_cast<double>(bytes) / 1024;
+  size_t unit = 0;
+  for (; size >= 1023.95; ++unit) size /= 1024;
+  return fmt::format("{:.{}f} {}", size, unit >= 2 && size < 100 ? 2 : 1, kUnits[unit]);
+}
+
+std::string format_seconds(double seconds) {
+  if (seconds >= 1) return fmt::format("{:.2f} s", seconds);
+  if (seconds >= 1e-3) return fmt::format("{:.2f} ms", seconds * 1e3);
+  return fmt::format("{:.2f} us", seconds * 1e6);
+}
+
+std::string format_count(int64_t count) {
+  std::string digits = std::to_string(count);
+  for (size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, ",");
+  return digits;
+}
+
+std::string counted(int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", format_count(count), noun, count == 1 ? "" : "s");
+}
+
+}  // namespace graphplace

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace graphplace {
+
+// Nothing if a factor is unknown or the product does not fit.
+inline std::optional<int64_t> checked_product(std::optional<int64_t> a, std::optional<int64_t> b) {
+  int64_t product = 0;
+  if (!a || !b || __builtin_mul_overflow(*a, *b, &product)) return std::nullopt;
+  return product;
+}
+
+// For totals of sizes: one that overflows stays too large for any device.
+inline int64_t saturating_sum(int64_t a, int64_t b) {
+  int64_t sum = 0;
+  return __builtin_add_overflow(a, b, &sum) ? std::numeric_limits<int64_t>::max() : sum;
+}
+
+// "16GiB", "1.5 GB" or "4096".
+std::optional<int64_t> parse_bytes(std::string_view text);
+
+std::string format_bytes(int64_t bytes);
+std::string format_seconds(double seconds);
+
+// "12,345".
+std::string format_count(int64_t count);
+
+// "1 node", "12,345 nodes".
+std::string counted(int64_t count, std::string_view noun);
+
+}  // namespace graphplace

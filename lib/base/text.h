@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace graphplace {
+
+// As Python's fnmatchcase: `*` (which crosses `/`), `?`, `[a-z]` and `[!a-z]`.
+bool glob_matches(std::string_view pattern, std::string_view text);
+
+// The non-empty pieces between separators.
+std::vector<std::string_view> split(std::string_view text, char separator);
+
+// Whether `word` is one of the space-separated `words`.
+bool is_one_of(std::string_view word, std::string_view words);
+
+// Decimal digits and nothing else.
+std::optional<int64_t> parse_count(std::string_view text);
+
+// The candidate that `word` most likely misspells, if one is close.
+std::optional<std::string_view> nearest(std::string_view word,
+                                        const std::vector<std::string_view>& candidates);
+
+// "did you mean 'x'?" if a candidate is close, else `otherwise`.
+std::string suggest(std::string_view word, const std::vector<std::string_view>& candidates,
+                    std::string otherwise);
+
+// As above; `otherwise` lists the candidates.
+std::string suggest(std::string_view word, const std::vector<std::string_view>& candidates);
+
+// "a, b and c", or past `limit` items "a, b, c and 12 more".
+std::string listed(const std::vector<std::string>& items, size_t limit = 3);
+
+// The length of the UTF-8 character that starts `text`, or 0 if it is not valid.
+size_t utf8_length(std::string_view text);
+
+// Escapes what a terminal would obey and not show: control characters, overrides of the
+// writing direction and invalid UTF-8.
+std::string printable(std::string_view text);
+
+}  // namespace graphplace

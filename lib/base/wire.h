@@ -1,0 +1,118 @@
+#pragma once
+
+#include <cstdint>
+#include <iterator>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+// Protobuf's wire format, read in place: bounds-checked, and without its 2 GB limit.
+namespace graphplace::wire {
+
+enum class Type : uint8_t { varint = 0, fixed64 = 1, bytes = 2, fixed32 = 5 };
+
+struct Field {
+  uint32_t number = 0;
+  Type type = Type::varint;
+  uint64_t integer = 0;    // A varint's value.
+  std::string_view bytes;  // The payload of any other type.
+  std::string_view raw;    // The whole field, tag included.
+
+  bool is_bytes(uint32_t wanted) const { return number == wanted && type == Type::bytes; }
+  bool is_varint(uint32_t wanted) const { return number == wanted && type == Type::varint; }
+};
+
+// Attributes are decoded on demand, so any stage can throw this.
+class Malformed : public std::runtime_error {
+ public:
+  Malformed(const char* cause, const char* at) : std::runtime_error(cause), at_(at) {}
+
+  const char* at() const { return at_; }
+
+ private:
+  const char* at_;
+};
+
+uint64_t take_long_varint(std::string_view& rest);
+
+inline uint64_t take_varint(std::string_view& rest) {
+  if (rest.empty() || (rest[0] & 0x80) != 0) return take_long_varint(rest);
+  const auto value = static_cast<uint8_t>(rest[0]);
+  rest.remove_prefix(1);
+  return value;
+}
+
+// What to do with a field that claims more bytes than are left.
+enum class Overrun : uint8_t { refuse, clamp };
+
+inline Field take_field(std::string_view& rest, Overrun overrun = Overrun::refuse) {
+  const char* start = rest.data();
+  const uint64_t tag = take_varint(rest);
+  Field field{.number = static_cast<uint32_t>(tag >> 3), .type = static_cast<Type>(tag & 7)};
+  uint64_t size = 0;
+  if (field.type == Type::bytes) {
+    size = take_varint(rest);
+  } else if (field.type == Type::varint) {
+    field.integer = take_varint(rest);
+  } else if (field.type == Type::fixed32 || field.type == Type::fixed64) {
+    size = field.type == Type::fixed32 ? 4 : 8;
+  } else {
+    throw Malformed("a field has no valid type", start);
+  }
+  if (field.number == 0) throw Malformed("a field has no number", start);
+  if (size > rest.size() && overrun == Overrun::refuse) {
+    throw Malformed("a field runs past the end of the data", start);
+  }
+  field.bytes = rest.substr(0, size);
+  rest.remove_prefix(field.bytes.size());
+  field.raw = {start, rest.data()};
+  return field;
+}
+
+// A message's fields, for a range-based `for`.
+class Fields {
+ public:
+  explicit Fields(std::string_view message, Overrun overrun = Overrun::refuse)
+      : rest_(message), overrun_(overrun) {}
+
+  Fields begin() const { return ++Fields(*this); }
+  std::default_sentinel_t end() const { return {}; }
+  const Field& operator*() const { return field_; }
+  bool operator==(std::default_sentinel_t) const { return done_; }
+  Fields& operator++() {
+    done_ = rest_.empty();
+    if (!done_) field_ = take_field(rest_, overrun_);
+    return *this;
+  }
+
+ private:
+  std::string_view rest_;
+  Overrun overrun_;
+  Field field_;
+  bool done_ = false;
+};
+
+// The last field of that number, as protobuf takes it; empty or 0 if there is none.
+std::string_view bytes_field(std::string_view message, uint32_t number);
+uint64_t varint_field(std::string_view message, uint32_t number);
+
+// Calls `visit` with each element of a repeated integer field, packed or not.
+template <class Visit>
+void for_each_varint(std::string_view message, uint32_t number, Visit visit) {
+  for (const Field& field : Fields(message)) {
+    if (field.is_varint(number)) visit(static_cast<int64_t>(field.integer));
+    if (!field.is_bytes(number)) continue;
+    for (std::string_view rest = field.bytes; !rest.empty();) {
+      visit(static_cast<int64_t>(take_varint(rest)));
+    }
+  }
+}
+
+// The tag and length that go before `size` bytes.
+std::string bytes_header(uint32_t number, uint64_t size);
+
+std::string encode_bytes(uint32_t number, std::string_view bytes);
+std::string encode_varint(uint32_t number, uint64_t value);
+std::string encode_float(uint32_t number, float value);
+
+}  // namespace graphplace::wire

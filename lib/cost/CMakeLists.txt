@@ -1,0 +1,1 @@
+graphplace_stage(cost SOURCES node_cost.cc USES memory)

@@ -1,0 +1,102 @@
+#include "cost/node_cost.h"
+
+#include <algorithm>
+
+#include "base/quantities.h"
+#include "base/text.h"
+#include "memory/residents.h"
+
+namespace graphplace {
+namespace {
+
+constexpr std::string_view kProductOps = "MatMul BatchMatMul BatchMatMulV2 BatchMatMulV3";
+constexpr std::string_view kConvolutionOps =
+    "Conv2D Conv2DBackpropInput Conv2DBackpropFilter Conv3D Conv3DBackpropInputV2 "
+    "Conv3DBackpropFilterV2 DepthwiseConv2dNative DepthwiseConv2dNativeBackpropInput "
+    "DepthwiseConv2dNativeBackpropFilter";
+
+}  // namespace
+
+double Cost::weight() const {
+  constexpr double kFlopsPerByte = 10;
+  return std::max(static_cast<double>(bytes),
+                  static_cast<double>(flops.value_or(0)) / kFlopsPerByte);
+}
+
+bool CostModel::is_free(NodeId node) const {
+  const TypedGraph& typed = shaped_.typed;
+  const std::string_view op = shaped_.graph().op(node);
+  if (typed.is_call(node)) return false;
+  if (makes_handle(typed, node) || shaped_.graph().is_merge(node) ||
+      is_one_of(
+          op, "Const HostConst NoOp Placeholder PlaceholderV2 Rank RefSwitch Shape ShapeN Size")) {
+    return true;
+  }
+  for (int32_t slot = 0; slot < typed.output_count(node); ++slot) {
+    const Port output{node, slot};
+    const bool is_view = !typed.type(output).is_ref && buffers_.viewed_input(output);
+    if (!is_view && !shaped_.facts(output).values) return false;
+  }
+  return typed.output_count(node) > 0;
+}
+
+std::optional<Cost> CostModel::cost(NodeId node) const {
+  const auto bytes = traffic(node);
+  if (!bytes || shaped_.typed.is_call(node)) return std::nullopt;
+  const std::string_view op = shaped_.graph().op(node);
+  if (!is_one_of(op, kProductOps) && !is_one_of(op, kConvolutionOps)) return Cost{*bytes};
+  const auto flops = checked_product(multiply_adds(node), 2);
+  return flops ? std::optional(Cost{*bytes, flops}) : std::nullopt;
+}
+
+// Inputs plus outputs, but for ops that touch only part of one or update it in place.
+std::optional<int64_t> CostModel::traffic(NodeId node) const {
+  const TypedGraph& typed = shaped_.typed;
+  const std::string_view op = shaped_.graph().op(node);
+  const bool picks = is_one_of(op, "Gather GatherV2 GatherNd ResourceGather Slice StridedSlice");
+  const bool scatters = op.find("Scatter") != std::string_view::npos ||
+                        op.find("SparseApply") != std::string_view::npos;
+  std::optional<int64_t> total = 0;
+  const auto add = [&](std::optional<int64_t> bytes, int64_t times) {
+    bytes = checked_product(bytes, times);
+    total = total && bytes ? std::optional(saturating_sum(*total, *bytes)) : std::nullopt;
+  };
+
+  int32_t index = 0;
+  for (const Port& input : shaped_.graph().data_inputs(node)) {
+    const TensorType type = typed.input_type(node, index++);
+    const NodeId owner = shaped_.facts(input).handle_of;
+    if (index == 1 && (picks || is_one_of(op, "OnesLike ZerosLike"))) continue;
+    if (!type.is_ref && type.dtype != DType::resource) {
+      add(shaped_.bytes(input), scatters ? 3 : 1);
+    } else if (!scatters && owner != kNoNode && is_variable_op(shaped_.graph().op(owner))) {
+      add(variable_bytes(shaped_.graph(), owner), 2);
+    }
+  }
+  for (int32_t slot = 0; slot < typed.output_count(node); ++slot) {
+    if (!typed.type({node, slot}).is_ref) add(shaped_.bytes({node, slot}), picks ? 2 : 1);
+  }
+  return total;
+}
+
+std::optional<int64_t> CostModel::multiply_adds(NodeId node) const {
+  const std::string_view op = shaped_.graph().op(node);
+  const Shape result = shaped_.output_shape(node);
+  if (is_one_of(op, kProductOps)) {
+    const Shape a = shaped_.input_shape(node, 0);
+    const bool transposed =
+        shaped_.typed.attr(node, op == "MatMul" ? "transpose_a" : "adj_x").is_true();
+    const int inner = a.rank() - (transposed ? 2 : 1);
+    return checked_product(result.elements(), a.slice(inner, inner + 1).elements());
+  }
+  // All three passes of a convolution cost what the forward one does.
+  const bool is_gradient = op.find("Backprop") != std::string_view::npos;
+  const Shape forward = is_gradient ? shaped_.input_shape(node, 2) : result;
+  const Shape filter =
+      op.find("Filter") != std::string_view::npos ? result : shaped_.input_shape(node, 1);
+  const int unused_axes = op.starts_with("Depthwise") ? 2 : 1;
+  return checked_product(forward.elements(),
+                         filter.slice(0, filter.rank() - unused_axes).elements());
+}
+
+}  // namespace graphplace

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "memory/buffer_rules.h"
+#include "shapes/shapes.h"
+
+namespace graphplace {
+
+// The work of one call. Arithmetic is counted only for products and convolutions, where it can
+// outweigh the traffic.
+struct Cost {
+  int64_t bytes = 0;
+  std::optional<int64_t> flops;
+
+  // For ranking: the slower of the two on a machine that does 10 operations for each byte moved.
+  double weight() const;
+};
+
+class CostModel {
+ public:
+  explicit CostModel(const ShapedGraph& shaped) : shaped_(shaped), buffers_(shaped) {}
+
+  // Inputs, constants, views, arithmetic on shapes and pure control: nothing worth timing.
+  bool is_free(NodeId node) const;
+
+  // Nothing if a size is unknown.
+  std::optional<Cost> cost(NodeId node) const;
+
+ private:
+  std::optional<int64_t> traffic(NodeId node) const;
+  std::optional<int64_t> multiply_adds(NodeId node) const;
+
+  ShapedGraph shaped_;
+  BufferRules buffers_;
+};
+
+}  // namespace graphplace

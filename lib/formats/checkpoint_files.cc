@@ -1,0 +1,43 @@
+#include "formats/checkpoint_files.h"
+
+#include <filesystem>
+
+namespace graphplace {
+namespace fs = std::filesystem;
+
+std::string placed_graph_name(Container container, Encoding encoding) {
+  const std::string stem = container == Container::saved_model  ? "saved_model"
+                           : container == Container::meta_graph ? "placed.meta"
+                                                                : "placed";
+  if (encoding == Encoding::json) return stem + ".json";
+  if (encoding == Encoding::text) return stem + ".pbtxt";
+  return container == Container::meta_graph ? stem : stem + ".pb";
+}
+
+std::vector<CheckpointFile> checkpoint_files(const GraphFile& file) {
+  const fs::path graph = fs::absolute(file.model.file);
+  const fs::path folder = graph.parent_path();
+  std::vector<CheckpointFile> files;
+  std::error_code missing;
+  if (file.format.container == Container::saved_model) {
+    for (const char* part : {"variables", "assets", "assets.extra"}) {
+      for (const auto& entry : fs::recursive_directory_iterator(folder / part, missing)) {
+        if (entry.is_regular_file()) {
+          files.push_back({entry.path(), entry.path().lexically_relative(folder)});
+        }
+      }
+    }
+  } else if (file.format.container == Container::meta_graph) {
+    const std::string name = graph.filename();
+    const std::string prefix = name.substr(0, name.rfind(".meta"));
+    for (const auto& entry : fs::directory_iterator(folder, missing)) {
+      const std::string other = entry.path().filename();
+      if (other == prefix + ".index" || other.starts_with(prefix + ".data-")) {
+        files.push_back({entry.path(), "placed" + other.substr(prefix.size())});
+      }
+    }
+  }
+  return files;
+}
+
+}  // namespace graphplace

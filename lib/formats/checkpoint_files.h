@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "formats/graph_file.h"
+
+namespace graphplace {
+
+struct CheckpointFile {
+  std::string source;
+  std::string name;  // Relative to the folder of the placed graph.
+};
+
+// What TensorFlow expects the placed graph to be called: "placed.pb", "placed.meta" or
+// "saved_model.pb", with another ending for text and JSON.
+std::string placed_graph_name(Container container, Encoding encoding);
+
+// The weights and assets that lie beside the graph, named so that they go with the placed graph.
+std::vector<CheckpointFile> checkpoint_files(const GraphFile& file);
+
+}  // namespace graphplace

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace graphplace {
+
+// Each holds the one before it, in field 2.
+enum class Container : uint8_t { graph_def, meta_graph, saved_model };
+inline constexpr uint32_t kInnerContainerField = 2;
+inline constexpr uint32_t kNodeField = 1;
+
+enum class Encoding : uint8_t { binary, text, json };
+
+struct Format {
+  Container container = Container::graph_def;
+  Encoding encoding = Encoding::binary;
+
+  bool operator==(const Format&) const = default;
+};
+
+std::string_view container_name(Container container);
+std::string_view encoding_name(Encoding encoding);
+
+// ".json", ".pbtxt", otherwise binary; a final ".gz" does not count.
+Encoding encoding_for_name(std::string_view path);
+
+// Judges by content alone, which is not compressed. Throws Error for anything but a graph.
+Format recognise(std::string_view content, const std::string& file);
+
+}  // namespace graphplace

@@ -1,0 +1,95 @@
+#include "formats/meta_graph.h"
+
+#include "base/wire.h"
+
+namespace graphplace {
+namespace {
+
+using node_field::kKey;
+using node_field::kValue;
+
+enum MetaGraphField : uint32_t { kSaver = 3, kCollection = 4, kSignature = 5 };
+enum SaverField : uint32_t { kSaveTensor = 2, kRestoreOp = 3 };
+enum CollectionField : uint32_t { kNodeList = 1, kBytesList = 2, kElement = 1, kVariableName = 1 };
+enum SignatureField : uint32_t { kInputs = 1, kOutputs = 2 };
+enum TensorInfoField : uint32_t { kTensorName = 1, kSparse = 4, kComposite = 5, kComponent = 2 };
+
+Port find_port(const Graph& graph, std::string_view name) {
+  const TensorName parsed = TensorName::parse(name);
+  return {graph.find(parsed.node), parsed.slot};
+}
+
+// Bytes in a collection are a VariableDef, or else some pickle of the user's.
+std::string_view variable_name(std::string_view element) {
+  try {
+    return wire::bytes_field(element, kVariableName);
+  } catch (const wire::Malformed&) {
+    return {};
+  }
+}
+
+std::vector<NodeId> read_collection(const Graph& graph, std::string_view collection) {
+  std::vector<NodeId> nodes;
+  for (const uint32_t kind : {kNodeList, kBytesList}) {
+    for (const wire::Field& element : wire::Fields(wire::bytes_field(collection, kind))) {
+      if (!element.is_bytes(kElement)) continue;
+      const auto name = kind == kNodeList ? element.bytes : variable_name(element.bytes);
+      if (const NodeId node = find_port(graph, name).node; node != kNoNode) nodes.push_back(node);
+    }
+  }
+  return nodes;
+}
+
+// A sparse or composite tensor has several parts.
+std::vector<Port> read_tensor_info(const Graph& graph, std::string_view tensor_info) {
+  std::vector<Port> ports;
+  std::vector<std::string_view> pending = {tensor_info};
+  while (!pending.empty()) {
+    const std::string_view info = pending.back();
+    pending.pop_back();
+    ports.push_back(find_port(graph, wire::bytes_field(info, kTensorName)));
+    for (const wire::Field& part : wire::Fields(wire::bytes_field(info, kSparse))) {
+      ports.push_back(find_port(graph, part.bytes));
+    }
+    for (const wire::Field& part : wire::Fields(wire::bytes_field(info, kComposite))) {
+      if (part.is_bytes(kComponent)) pending.push_back(part.bytes);
+    }
+  }
+  std::erase_if(ports, [](const Port& port) { return port.node == kNoNode; });
+  return ports;
+}
+
+Signature read_signature(const Graph& graph, std::string_view definition) {
+  Signature signature;
+  for (const wire::Field& entry : wire::Fields(definition)) {
+    if (!entry.is_bytes(kInputs) && !entry.is_bytes(kOutputs)) continue;
+    const std::string key(wire::bytes_field(entry.bytes, kKey));
+    const auto ports = read_tensor_info(graph, wire::bytes_field(entry.bytes, kValue));
+    for (size_t i = 0; i < ports.size(); ++i) {
+      if (entry.number == kOutputs) {
+        signature.outputs.push_back(ports[i]);
+      } else {
+        signature.inputs[ports.size() == 1 ? key : key + "." + std::to_string(i)] = ports[i];
+      }
+    }
+  }
+  return signature;
+}
+
+}  // namespace
+
+void read_meta_graph(std::string_view meta_graph, Model& model) {
+  for (const wire::Field& field : wire::Fields(meta_graph)) {
+    const auto part = [&](uint32_t number) { return wire::bytes_field(field.bytes, number); };
+    if (field.is_bytes(kSaver)) {
+      model.save = find_port(model.graph, part(kSaveTensor)).node;
+      model.restore = find_port(model.graph, part(kRestoreOp)).node;
+    } else if (field.is_bytes(kCollection)) {
+      model.collections[std::string(part(kKey))] = read_collection(model.graph, part(kValue));
+    } else if (field.is_bytes(kSignature)) {
+      model.signatures[std::string(part(kKey))] = read_signature(model.graph, part(kValue));
+    }
+  }
+}
+
+}  // namespace graphplace

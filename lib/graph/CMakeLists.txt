@@ -1,0 +1,3 @@
+graphplace_stage(graph
+  SOURCES attr.cc device_spec.cc dtype.cc graph.cc graph_builder.cc model.cc shape.cc steps.cc
+  USES base)

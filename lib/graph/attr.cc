@@ -1,0 +1,161 @@
+#include "graph/attr.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/wire.h"
+
+namespace graphplace {
+namespace {
+
+enum ShapeField : uint32_t { kDim = 2, kUnknownRank = 3, kDimSize = 1 };
+enum FunctionField : uint32_t { kFunction = 10, kFunctionInList = 9, kFunctionName = 1 };
+enum TensorField : uint32_t {
+  kDtype = 1,
+  kTensorShape = 2,
+  kContent = 4,
+  kInt32Values = 7,
+  kStringValues = 8,
+  kInt64Values = 10,
+  kBoolValues = 11,
+};
+
+std::vector<std::string_view> all_bytes(std::string_view message, uint32_t number) {
+  std::vector<std::string_view> values;
+  for (const wire::Field& field : wire::Fields(message)) {
+    if (field.is_bytes(number)) values.push_back(field.bytes);
+  }
+  return values;
+}
+
+template <class Element>
+std::vector<int64_t> unpacked(std::string_view content) {
+  std::vector<int64_t> values;
+  for (; content.size() >= sizeof(Element); content.remove_prefix(sizeof(Element))) {
+    Element element;
+    std::memcpy(&element, content.data(), sizeof element);
+    values.push_back(element);
+  }
+  return values;
+}
+
+}  // namespace
+
+Shape decode_shape(std::string_view encoded) {
+  std::vector<Dim> dims;
+  for (const wire::Field& field : wire::Fields(encoded)) {
+    if (field.is_varint(kUnknownRank) && field.integer != 0) return {};
+    if (field.is_bytes(kDim)) {
+      dims.push_back(
+          std::max(static_cast<Dim>(wire::varint_field(field.bytes, kDimSize)), kUnknownDim));
+    }
+  }
+  return dims.size() > Shape::kMaxRank ? Shape() : Shape(std::move(dims));
+}
+
+std::string encode_shape(const Shape& shape) {
+  if (!shape.has_rank()) return wire::encode_varint(kUnknownRank, 1);
+  std::string encoded;
+  for (const Dim dim : shape.dims()) {
+    encoded += wire::encode_bytes(kDim, wire::encode_varint(kDimSize, dim));
+  }
+  return encoded;
+}
+
+DType TensorValue::dtype() const {
+  return TensorType::from_number(static_cast<int64_t>(wire::varint_field(encoded_, kDtype))).dtype;
+}
+
+Shape TensorValue::shape() const {
+  return encoded_.empty() ? Shape() : decode_shape(wire::bytes_field(encoded_, kTensorShape));
+}
+
+std::optional<int64_t> TensorValue::bytes() const {
+  if (dtype() != DType::string) return shape().bytes(dtype());
+  size_t total = wire::bytes_field(encoded_, kContent).size();
+  for (const std::string_view text : all_bytes(encoded_, kStringValues)) total += text.size();
+  return total;
+}
+
+std::optional<std::vector<int64_t>> TensorValue::integers(int64_t limit) const {
+  const DType type = dtype();
+  const auto count = shape().elements();
+  if (type != DType::int32 && type != DType::int64 && type != DType::boolean) return std::nullopt;
+  if (!count || *count > limit) return std::nullopt;
+
+  if (const auto content = wire::bytes_field(encoded_, kContent); !content.empty()) {
+    if (bytes() != static_cast<int64_t>(content.size())) return std::nullopt;
+    return type == DType::int32   ? unpacked<int32_t>(content)
+           : type == DType::int64 ? unpacked<int64_t>(content)
+                                  : unpacked<uint8_t>(content);
+  }
+  const uint32_t field = type == DType::int32   ? kInt32Values
+                         : type == DType::int64 ? kInt64Values
+                                                : kBoolValues;
+  std::vector<int64_t> values;
+  wire::for_each_varint(encoded_, field, [&](int64_t value) {
+    values.push_back(type == DType::int32 ? static_cast<int32_t>(value) : value);
+  });
+  // The last value written stands for all that follow it.
+  const int64_t last = values.empty() ? 0 : values.back();
+  values.resize(*count, last);
+  return values;
+}
+
+bool Attr::is_list() const { return *this && (*wire::Fields(encoded_).begin()).is_bytes(kList); }
+
+bool Attr::is_true() const { return wire::varint_field(encoded_, kBool) != 0; }
+
+std::optional<int64_t> Attr::integer() const {
+  std::optional<int64_t> last;
+  wire::for_each_varint(encoded_, kInteger, [&](int64_t value) { last = value; });
+  return last;
+}
+
+std::string_view Attr::string() const { return wire::bytes_field(encoded_, kString); }
+
+TensorType Attr::type() const {
+  return TensorType::from_number(static_cast<int64_t>(wire::varint_field(encoded_, kType)));
+}
+
+Shape Attr::shape() const {
+  const auto shapes = all_bytes(encoded_, kShape);
+  return shapes.empty() ? Shape() : decode_shape(shapes.back());
+}
+
+TensorValue Attr::tensor() const { return TensorValue(wire::bytes_field(encoded_, kTensor)); }
+
+std::vector<std::string_view> Attr::functions() const {
+  auto functions = is_list() ? all_bytes(wire::bytes_field(encoded_, kList), kFunctionInList)
+                             : all_bytes(encoded_, kFunction);
+  for (auto& function : functions) function = wire::bytes_field(function, kFunctionName);
+  return functions;
+}
+
+std::vector<int64_t> Attr::integers() const {
+  std::vector<int64_t> values;
+  wire::for_each_varint(wire::bytes_field(encoded_, kList), kInteger,
+                        [&](int64_t value) { values.push_back(value); });
+  return values;
+}
+
+std::vector<std::string_view> Attr::strings() const {
+  return all_bytes(wire::bytes_field(encoded_, kList), kString);
+}
+
+std::vector<TensorType> Attr::types() const {
+  std::vector<TensorType> types;
+  wire::for_each_varint(wire::bytes_field(encoded_, kList), kType,
+                        [&](int64_t value) { types.push_back(TensorType::from_number(value)); });
+  return types;
+}
+
+std::vector<Shape> Attr::shapes() const {
+  std::vector<Shape> shapes;
+  for (const std::string_view shape : all_bytes(wire::bytes_field(encoded_, kList), kShape)) {
+    shapes.push_back(decode_shape(shape));
+  }
+  return shapes;
+}
+
+}  // namespace graphplace

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace graphplace {
+
+// Numbered as TensorFlow's DataType. Only the types that some rule singles out have a name here.
+enum class DType : uint8_t {
+  unknown = 0,
+  float32 = 1,
+  int32 = 3,
+  string = 7,
+  int64 = 9,
+  boolean = 10,
+  resource = 20,
+  variant = 21,
+};
+
+struct TensorType {
+  DType dtype = DType::unknown;
+  bool is_ref = false;
+
+  static TensorType from_number(int64_t data_type);
+};
+
+// As tf.DType.name.
+std::string dtype_name(DType dtype);
+DType dtype_from_name(std::string_view name);
+
+// Nothing for types whose elements vary in size.
+std::optional<int64_t> element_bytes(DType dtype);
+
+}  // namespace graphplace

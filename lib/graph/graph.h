@@ -1,0 +1,121 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "base/bytes.h"
+#include "base/name_table.h"
+#include "graph/attr.h"
+
+namespace graphplace {
+
+// Nodes are numbered in file order.
+using NodeId = int32_t;
+inline constexpr NodeId kNoNode = NameTable::kMissing;
+
+// The slot of a control edge, at both ends.
+inline constexpr int32_t kControl = -1;
+
+// One output of a node.
+struct Port {
+  NodeId node = kNoNode;
+  int32_t slot = 0;
+
+  auto operator<=>(const Port&) const = default;
+};
+
+// An edge, seen from its source.
+struct Use {
+  NodeId consumer;
+  int32_t input;
+  int32_t slot;
+};
+
+// Where a node came from. A derived graph names the node it copied and which copy this is.
+struct Origin {
+  enum class Kind : uint8_t { file, function, clone, shard };
+
+  Kind kind = Kind::file;
+  NodeId source = kNoNode;  // The node of the file, or for a function's body the call.
+  int32_t index = 0;
+};
+
+// The fields of NodeDef, and of an entry in any protobuf map.
+namespace node_field {
+enum : uint32_t { kName = 1, kOp = 2, kInput = 3, kDevice = 4, kAttr = 5, kKey = 1, kValue = 2 };
+}
+
+// Immutable, and free of cycles but for the back edges of loops. Names and attributes are views
+// of bytes that it keeps alive. Results live in arrays beside it, indexed by NodeId.
+class Graph {
+ public:
+  NodeId size() const { return names_.size(); }
+  NodeId find(std::string_view name) const { return names_.find(name); }
+  const std::vector<std::string_view>& names() const { return names_.names(); }
+  std::string_view name(NodeId node) const { return names_[node]; }
+  const Origin& origin(NodeId node) const { return nodes_[node].origin; }
+
+  // Ops and requested devices are interned, so that work can be done once for each.
+  std::string_view op(NodeId node) const { return ops_[op_id(node)]; }
+  int32_t op_id(NodeId node) const { return nodes_[node].op; }
+  const NameTable& ops() const { return ops_; }
+  int32_t device_id(NodeId node) const { return nodes_[node].device; }
+  const NameTable& devices() const { return devices_; }
+
+  // As written; TypedGraph adds the op's defaults.
+  Attr attr(NodeId node, std::string_view name) const;
+
+  std::span<const Port> inputs(NodeId node) const {
+    return {inputs_.data() + first_input_[node], inputs_.data() + first_input_[node + 1]};
+  }
+  // They come first in inputs(), before the control edges.
+  std::span<const Port> data_inputs(NodeId node) const {
+    return inputs(node).first(nodes_[node].data_inputs);
+  }
+  // In the dependency order of the consumers.
+  std::span<const Use> uses(NodeId node) const {
+    return {uses_.data() + first_use_[node], uses_.data() + first_use_[node + 1]};
+  }
+
+  // Dependency order, ties by file order: the order in which TensorFlow imports nodes.
+  const std::vector<NodeId>& order() const { return order_; }
+
+  bool is_merge(NodeId node) const;
+  // Whether the edge closes a `while` loop.
+  bool is_back_edge(NodeId source, NodeId consumer) const;
+
+  // Marks the roots and all that they depend on, not looking behind a node in `stops`.
+  std::vector<bool> upstream(std::vector<NodeId> roots, const std::vector<bool>& stops = {}) const;
+
+ private:
+  friend class GraphBuilder;
+
+  struct Node {
+    std::string_view attrs;  // The end of the NodeDef, from its first attribute.
+    int32_t op;
+    int32_t device;
+    int32_t data_inputs;
+    Origin origin;
+  };
+
+  std::vector<Bytes> storage_;
+  NameTable names_, ops_, devices_;
+  std::vector<Node> nodes_;
+  std::vector<size_t> first_input_ = {0}, first_use_;
+  std::vector<Port> inputs_;
+  std::vector<Use> uses_;
+  std::vector<NodeId> order_;
+};
+
+// "node", "node:1" or "^node", taken apart.
+struct TensorName {
+  std::string_view node;
+  int32_t slot = 0;
+
+  static TensorName parse(std::string_view text);
+};
+
+}  // namespace graphplace

@@ -1,0 +1,169 @@
+#include "graph/graph_builder.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+#include <queue>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "base/wire.h"
+
+namespace graphplace {
+namespace {
+
+bool heads_a_loop(const Graph& graph, NodeId node) {
+  const auto inputs = graph.data_inputs(node);
+  return graph.is_merge(node) && std::any_of(inputs.begin(), inputs.end(), [&](const Port& input) {
+           return graph.is_back_edge(input.node, node);
+         });
+}
+
+}  // namespace
+
+std::string_view GraphBuilder::keep(Bytes bytes) {
+  return graph_.storage_.emplace_back(std::move(bytes)).view();
+}
+
+NodeId GraphBuilder::add(std::string_view node_def, Origin origin) {
+  std::string_view name, op, device, attrs;
+  const size_t first_input = input_names_.size();
+  for (const wire::Field& field : wire::Fields(node_def)) {
+    if (field.is_bytes(node_field::kName)) name = field.bytes;
+    if (field.is_bytes(node_field::kOp)) op = field.bytes;
+    if (field.is_bytes(node_field::kDevice)) device = field.bytes;
+    if (field.is_bytes(node_field::kInput)) input_names_.push_back(field.bytes);
+    if (field.is_bytes(node_field::kAttr) && attrs.empty()) {
+      attrs = node_def.substr(field.raw.data() - node_def.data());
+    }
+  }
+  const NodeId node = graph_.size();
+  if (name.empty()) {
+    throw Error(file_, fmt::format("node number {} has no name", node + 1), "give it one");
+  }
+  if (op.empty()) throw Error(file_, fmt::format("node '{}' has no op", name), "give it one");
+  if (const NodeId first = graph_.names_.intern(name); first != node) {
+    throw Error(file_,
+                fmt::format("duplicate node name '{}': nodes number {} ({}) and {} ({}) share it",
+                            name, first + 1, graph_.op(first), node + 1, op),
+                "rename one of them");
+  }
+
+  const auto begin = input_names_.begin() + static_cast<ptrdiff_t>(first_input);
+  const auto is_data = [](std::string_view input) { return !input.starts_with('^'); };
+  if (!std::is_partitioned(begin, input_names_.end(), is_data)) {
+    std::stable_partition(begin, input_names_.end(), is_data);
+  }
+  graph_.nodes_.push_back(
+      {.attrs = attrs,
+       .op = graph_.ops_.intern(op),
+       .device = graph_.devices_.intern(device),
+       .data_inputs = static_cast<int32_t>(std::count_if(begin, input_names_.end(), is_data)),
+       .origin = origin});
+  graph_.first_input_.push_back(input_names_.size());
+  return node;
+}
+
+Graph GraphBuilder::build() && {
+  resolve_inputs();
+  std::vector<NodeId> file_order(graph_.size());
+  std::iota(file_order.begin(), file_order.end(), 0);
+  index_uses(file_order);
+  sort();
+  if (graph_.order_ != file_order) index_uses(graph_.order_);
+  return std::move(graph_);
+}
+
+void GraphBuilder::resolve_inputs() {
+  graph_.inputs_.reserve(input_names_.size());
+  for (NodeId node = 0; node < graph_.size(); ++node) {
+    for (size_t i = graph_.first_input_[node]; i < graph_.first_input_[node + 1]; ++i) {
+      const TensorName input = TensorName::parse(input_names_[i]);
+      const NodeId source = graph_.find(input.node);
+      if (source == kNoNode) {
+        std::vector<std::string_view> others = graph_.names();
+        others.erase(others.begin() + node);
+        throw Error(file_,
+                    fmt::format("node '{}' has the input '{}', but there is no node '{}'",
+                                graph_.name(node), input_names_[i], input.node),
+                    suggest(input.node, others, "add that node, or remove the input"));
+      }
+      graph_.inputs_.push_back({source, input.slot});
+    }
+  }
+  input_names_ = {};
+}
+
+void GraphBuilder::index_uses(const std::vector<NodeId>& consumers) {
+  std::vector<size_t>& first = graph_.first_use_;
+  first.assign(graph_.size() + 1, 0);
+  for (const Port& input : graph_.inputs_) ++first[input.node + 1];
+  std::partial_sum(first.begin(), first.end(), first.begin());
+  std::vector<size_t> next = first;
+  graph_.uses_.resize(graph_.inputs_.size());
+  for (const NodeId consumer : consumers) {
+    int32_t index = 0;
+    for (const Port& input : graph_.inputs(consumer)) {
+      const int32_t position = input.slot == kControl ? kControl : index++;
+      graph_.uses_[next[input.node]++] = {consumer, position, input.slot};
+    }
+  }
+}
+
+void GraphBuilder::sort() {
+  std::vector<int32_t> waiting(graph_.size());
+  for (NodeId node = 0; node < graph_.size(); ++node) {
+    waiting[node] = static_cast<int32_t>(graph_.inputs(node).size());
+    if (heads_a_loop(graph_, node)) waiting[node] -= graph_.nodes_[node].data_inputs - 1;
+  }
+  // One scan takes the ready nodes in file order. Those that become ready behind it go first.
+  std::priority_queue<NodeId, std::vector<NodeId>, std::greater<>> behind;
+  for (NodeId scan = 0; scan < graph_.size(); ++scan) {
+    if (waiting[scan] <= 0) behind.push(scan);
+    while (!behind.empty()) {
+      const NodeId node = behind.top();
+      behind.pop();
+      graph_.order_.push_back(node);
+      for (const Use& use : graph_.uses(node)) {
+        if (--waiting[use.consumer] == 0 && use.consumer <= scan) behind.push(use.consumer);
+      }
+    }
+  }
+  if (graph_.order_.size() < waiting.size()) report_cycle(waiting);
+}
+
+void GraphBuilder::report_cycle(const std::vector<int32_t>& waiting) const {
+  // Each stuck node waits for another, so walking upstream must come round.
+  const auto stuck_input = [&](NodeId node) {
+    NodeId found = kNoNode;
+    for (const Port& input : graph_.inputs(node)) {
+      if (waiting[input.node] <= 0) continue;
+      found = input.node;
+      if (!graph_.is_back_edge(input.node, node)) break;
+    }
+    return found;
+  };
+  NodeId start = 0;
+  while (waiting[start] <= 0) ++start;
+  for (std::vector<bool> seen(graph_.size()); !seen[start]; start = stuck_input(start)) {
+    seen[start] = true;
+  }
+  std::vector<NodeId> cycle;
+  for (NodeId node = stuck_input(start); node != start; node = stuck_input(node)) {
+    cycle.push_back(node);
+  }
+  std::reverse(cycle.begin(), cycle.end());
+
+  constexpr size_t kLongestShown = 40;
+  std::string path(graph_.name(start));
+  for (size_t i = 0; i < std::min(cycle.size(), kLongestShown); ++i) {
+    path.append(" -> ").append(graph_.name(cycle[i]));
+  }
+  if (cycle.size() > kLongestShown)
+    path += fmt::format(" -> ({} more)", cycle.size() - kLongestShown);
+  throw Error(file_, fmt::format("the graph has a cycle: {} -> {}", path, graph_.name(start)),
+              "remove one of these edges; only NextIteration may feed a loop's Merge");
+}
+
+}  // namespace graphplace

@@ -1,0 +1,72 @@
+#include "graph/shape.h"
+
+#include <algorithm>
+
+#include "base/quantities.h"
+
+namespace graphplace {
+
+bool Shape::is_known() const {
+  return has_rank_ && std::find(dims_.begin(), dims_.end(), kUnknownDim) == dims_.end();
+}
+
+std::optional<int64_t> Shape::elements() const {
+  if (std::find(dims_.begin(), dims_.end(), 0) != dims_.end()) return 0;
+  if (!is_known()) return std::nullopt;
+  std::optional<int64_t> count = 1;
+  for (const Dim dim : dims_) count = checked_product(count, dim);
+  return count;
+}
+
+std::optional<int64_t> Shape::bytes(DType dtype) const {
+  return checked_product(elements(), element_bytes(dtype));
+}
+
+Shape Shape::slice(int begin, int end) const {
+  if (!has_rank_) return {};
+  end = std::clamp(end, 0, rank());
+  begin = std::clamp(begin, 0, end);
+  return Shape(std::vector<Dim>(dims_.begin() + begin, dims_.begin() + end));
+}
+
+Shape Shape::operator+(const Shape& other) const {
+  if (!has_rank_ || !other.has_rank_) return {};
+  Shape joined = *this;
+  joined.dims_.insert(joined.dims_.end(), other.dims_.begin(), other.dims_.end());
+  return joined;
+}
+
+std::string Shape::to_string() const {
+  if (!has_rank_) return "?";
+  std::string text = "[";
+  for (const Dim dim : dims_) {
+    if (text.size() > 1) text += ", ";
+    text += dim == kUnknownDim ? "?" : std::to_string(dim);
+  }
+  return text + "]";
+}
+
+std::optional<Shape> unify(const Shape& a, const Shape& b) {
+  if (!a.has_rank() || !b.has_rank()) return a.has_rank() ? a : b;
+  if (a.rank() != b.rank()) return std::nullopt;
+  Shape both = a;
+  for (int i = 0; i < a.rank(); ++i) {
+    if (a[i] == kUnknownDim) {
+      both[i] = b[i];
+    } else if (b[i] != kUnknownDim && b[i] != a[i]) {
+      return std::nullopt;
+    }
+  }
+  return both;
+}
+
+Shape relax(const Shape& a, const Shape& b) {
+  if (!a.has_rank() || !b.has_rank() || a.rank() != b.rank()) return {};
+  Shape common = a;
+  for (int i = 0; i < a.rank(); ++i) {
+    if (a[i] != b[i]) common[i] = kUnknownDim;
+  }
+  return common;
+}
+
+}  // namespace graphplace

@@ -1,0 +1,3 @@
+graphplace_stage(memory
+  SOURCES buffer_rules.cc liveness.cc memory.cc residents.cc schedule.cc
+  USES placer shapes)

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <vector>
+
+#include "graph/steps.h"
+#include "shapes/shapes.h"
+
+namespace graphplace {
+
+// The step's nodes as TensorFlow runs them on one thread: from a first-in-first-out ready queue.
+// A loop's body appears once, and a branch that is known to be dead not at all.
+std::vector<NodeId> schedule(const ShapedGraph& shaped, const Step& step);
+
+// Whether the edge carries something in that schedule.
+bool is_live_edge(const ShapedGraph& shaped, const Step& step, Port source, NodeId consumer);
+
+}  // namespace graphplace

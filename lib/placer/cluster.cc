@@ -1,0 +1,221 @@
+#include "placer/cluster.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+#include "base/error.h"
+#include "base/json_value.h"
+#include "base/quantities.h"
+#include "base/text.h"
+
+namespace graphplace {
+namespace {
+
+constexpr std::string_view kPsJob = "ps";
+
+std::string job_name(const JsonValue& job) {
+  if (!is_job_name(job.key())) {
+    job.fail(fmt::format("'{}' is not a job name", job.key()),
+             "start with a letter, then use letters, digits and underscores");
+  }
+  return job.key();
+}
+
+Job read_job(const JsonValue& object) {
+  object.allow_keys("tasks cpus gpus gpu memory gpu_memory");
+  Job job{.name = job_name(object)};
+  for (const JsonValue& value : object.members()) {
+    const std::string& key = value.key();
+    if (key == "tasks") job.tasks = static_cast<int32_t>(value.as_integer(0, kMostDevices));
+    if (key == "cpus") job.cpus = static_cast<int32_t>(value.as_integer(1, kMostDevices));
+    if (key == "gpus") job.gpus = static_cast<int32_t>(value.as_integer(0, kMostDevices));
+    if (key == "gpu") job.gpu_model = value.as_string();
+    if (key == "memory") job.memory = value.as_bytes();
+    if (key == "gpu_memory") job.gpu_memory = value.as_bytes();
+  }
+  return job;
+}
+
+// The addresses are a list, or an object keyed by task number.
+Job read_tf_config_job(const JsonValue& addresses, int32_t gpus) {
+  Job job{.name = job_name(addresses), .gpus = addresses.key() == kPsJob ? 0 : gpus};
+  if (addresses.kind() != JsonValue::Kind::object) {
+    job.tasks = static_cast<int32_t>(addresses.items().size());
+    return job;
+  }
+  for (const JsonValue& address : addresses.members()) {
+    const auto task = parse_count(address.key());
+    if (!task || *task > INT32_MAX) address.fail("not a task number", "number the tasks from 0");
+    job.sparse_tasks.push_back(static_cast<int32_t>(*task));
+  }
+  std::sort(job.sparse_tasks.begin(), job.sparse_tasks.end());
+  job.tasks = static_cast<int32_t>(job.sparse_tasks.size());
+  return job;
+}
+
+Cluster read_tf_config(const JsonValue& root, int32_t gpus, const std::string& file) {
+  std::vector<Job> jobs;
+  for (const JsonValue& job : root.at("cluster").members()) {
+    jobs.push_back(read_tf_config_job(job, gpus));
+  }
+  DeviceSpec local;
+  if (const JsonValue* task = root.find("task"); task != nullptr && task->find("type") != nullptr) {
+    local = local.with_job(task->at("type").as_string());
+    const JsonValue* index = task->find("index");
+    // TensorFlow takes the index through int(), so launchers also write it as a string.
+    const int64_t number = index == nullptr ? 0
+                           : index->kind() == JsonValue::Kind::string
+                               ? parse_count(index->as_string()).value_or(-1)
+                               : index->as_integer(0, kMostDevices);
+    if (number < 0 || number > kMostDevices) task->fail("bad index", "number the tasks from 0");
+    local = local.with(DeviceSpec::kTask, static_cast<int32_t>(number));
+  }
+  return {std::move(jobs), local, file};
+}
+
+// Grows the job to hold the device.
+void make_room(Job& job, const DeviceSpec& device) {
+  const auto grow = [&](int32_t& count, DeviceSpec::Field field) {
+    count = std::max(count, std::min(device[field], kMostDevices) + 1);
+  };
+  grow(job.replicas, DeviceSpec::kReplica);
+  grow(job.tasks, DeviceSpec::kTask);
+  if (device[DeviceSpec::kType] == DeviceSpec::kCpu) grow(job.cpus, DeviceSpec::kIndex);
+  if (device[DeviceSpec::kType] == DeviceSpec::kGpu) {
+    job.gpus = std::max(job.gpus, 1);
+    grow(job.gpus, DeviceSpec::kIndex);
+  }
+}
+
+bool has_room(const Job& job, const DeviceSpec& device) {
+  Job grown = job;
+  make_room(grown, device);
+  return std::tie(grown.replicas, grown.tasks, grown.cpus, grown.gpus) ==
+         std::tie(job.replicas, job.tasks, job.cpus, job.gpus);
+}
+
+}  // namespace
+
+Cluster::Cluster(std::vector<Job> jobs, const DeviceSpec& local, const std::string& source)
+    : jobs_(std::move(jobs)) {
+  double total = 0;
+  for (const Job& job : jobs_) total += 1.0 * job.replicas * job.tasks * (job.cpus + job.gpus);
+  if (total == 0) throw Error(source, "the cluster has no devices", "give it a job with a task");
+  if (total > kMostDevices) {
+    throw Error(source, fmt::format("the cluster has over {} devices", format_count(kMostDevices)),
+                "check the numbers of tasks and devices");
+  }
+  for (const Job& job : jobs_) {
+    for (int32_t i = 0; i < job.replicas * job.tasks; ++i) {
+      const int32_t task = job.sparse_tasks.empty() ? i % job.tasks : job.sparse_tasks[i];
+      const DeviceSpec host = DeviceSpec()
+                                  .with_job(job.name)
+                                  .with(DeviceSpec::kReplica, i / job.tasks)
+                                  .with(DeviceSpec::kTask, task);
+      for (int32_t k = 0; k < job.cpus + job.gpus; ++k) {
+        const bool is_cpu = k < job.cpus;
+        const DeviceSpec spec =
+            host.with(DeviceSpec::kType, is_cpu ? DeviceSpec::kCpu : DeviceSpec::kGpu)
+                .with(DeviceSpec::kIndex, is_cpu ? k : k - job.cpus);
+        devices_.push_back(
+            {spec, spec.to_string(), host.satisfies(local), is_cpu ? job.memory : job.gpu_memory});
+      }
+    }
+  }
+}
+
+Cluster Cluster::one_host(int32_t gpus) {
+  return {{{.name = "localhost", .gpus = gpus}}, {}, "--gpus"};
+}
+
+Cluster Cluster::parse(std::string_view text, const std::string& file,
+                       std::optional<int32_t> gpus) {
+  const JsonValue root = JsonValue::parse(text, file);
+  if (root.find("cluster") != nullptr) return read_tf_config(root, gpus.value_or(0), file);
+  if (const JsonValue* scopes = root.find("scopes")) {
+    scopes->fail("this is a plan, not a cluster", "pass the file with --plan");
+  }
+  root.allow_keys("$schema version jobs local cluster");
+  if (const JsonValue* version = root.find("version")) version->as_integer(1, 1);
+  if (gpus) {
+    throw Error("--gpus", fmt::format("{} already says how many GPUs each job has", file),
+                "drop --gpus, and set \"gpus\" in the file");
+  }
+
+  std::vector<Job> jobs;
+  for (const JsonValue& job : root.at("jobs").members()) jobs.push_back(read_job(job));
+  const JsonValue* local = root.find("local");
+  Cluster cluster(std::move(jobs), local != nullptr ? read_device(*local) : DeviceSpec(), file);
+  const auto& devices = cluster.devices();
+  if (local != nullptr && std::none_of(devices.begin(), devices.end(),
+                                       [](const Device& device) { return device.is_local; })) {
+    local->fail(fmt::format("'{}' is no task of this cluster", local->as_string()),
+                fmt::format("name one of its tasks ({})", cluster.describe()));
+  }
+  return cluster;
+}
+
+Cluster Cluster::smallest_for(const Requests& requests, const Plan& plan) {
+  std::vector<DeviceSpec> named;
+  for (const Scope& scope : plan.scopes) {
+    for (const DeviceSpec& device : named_devices(scope)) named.push_back(device);
+  }
+  for (const Request& request : requests.nodes) {
+    if (named.empty() || named.back() != request.device) named.push_back(request.device);
+  }
+
+  std::map<std::string_view, Job> by_name;
+  const auto job_called = [&](std::string_view name) -> Job& {
+    const Job fresh{.name = std::string(name), .gpus = name == kPsJob ? 0 : 1};
+    return by_name.try_emplace(name, fresh).first->second;
+  };
+  for (const DeviceSpec& device : named) {
+    if (device.has(DeviceSpec::kJob)) make_room(job_called(device.job()), device);
+  }
+  if (by_name.empty()) job_called("localhost");
+  for (const DeviceSpec& device : named) {
+    const auto fits = [&](const auto& job) { return has_room(job.second, device); };
+    if (device.has(DeviceSpec::kJob) || std::any_of(by_name.begin(), by_name.end(), fits)) continue;
+    const auto worker = std::find_if(by_name.begin(), by_name.end(),
+                                     [](const auto& job) { return job.first != kPsJob; });
+    make_room(worker != by_name.end() ? worker->second : job_called("worker"), device);
+  }
+
+  std::vector<Job> jobs;
+  jobs.reserve(by_name.size());
+  for (const auto& entry : by_name) jobs.push_back(entry.second);
+  return {std::move(jobs), {}, "the devices that the graph and plan name"};
+}
+
+JobSizes Cluster::job_sizes() const {
+  JobSizes sizes;
+  for (const Job& job : jobs_) sizes[job.name] = job.tasks;
+  return sizes;
+}
+
+std::string Cluster::describe() const {
+  std::string text;
+  for (const Job& job : jobs_) {
+    const int64_t tasks = int64_t{job.replicas} * job.tasks;
+    text += fmt::format("{}{}: {}{}{}{}", text.empty() ? "" : "; ", job.name,
+                        tasks == 1 ? "" : counted(tasks, "task") + ", ",
+                        job.cpus == 1 ? "" : counted(job.cpus, "CPU") + ", ",
+                        job.gpus == 0 ? "no GPU" : counted(job.gpus, "GPU"),
+                        tasks > 1 && job.gpus > 0 ? " each" : "");
+  }
+  return text;
+}
+
+std::string Cluster::short_name(DeviceId device) const {
+  const DeviceSpec& spec = devices_[device].spec;
+  std::string unit = fmt::format("{}:{}", spec.type(), spec[DeviceSpec::kIndex]);
+  if (jobs_.size() == 1 && jobs_[0].replicas * jobs_[0].tasks == 1) return unit;
+  const int32_t replica = spec[DeviceSpec::kReplica];
+  return fmt::format("{}/{}{} {}", spec.job(), replica == 0 ? "" : fmt::format("{}/", replica),
+                     spec[DeviceSpec::kTask], unit);
+}
+
+}  // namespace graphplace

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "graph/device_spec.h"
+#include "plan/plan.h"
+#include "plan/requests.h"
+
+namespace graphplace {
+
+using DeviceId = int32_t;
+inline constexpr DeviceId kNoDevice = -1;
+
+// Tasks that are all alike.
+struct Job {
+  std::string name;
+  int32_t replicas = 1, tasks = 1, cpus = 1, gpus = 0;
+  std::vector<int32_t> sparse_tasks;  // The tasks' numbers, if they are not 0, 1, 2...
+  std::string gpu_model;
+  std::optional<int64_t> memory, gpu_memory;  // Of each task's host, and of each GPU.
+};
+
+struct Device {
+  DeviceSpec spec;  // With every field.
+  std::string name;
+  bool is_local = true;
+  std::optional<int64_t> capacity;  // The CPUs of a task share theirs.
+};
+
+// The devices that exist: by job, then task, CPUs before GPUs.
+class Cluster {
+ public:
+  // Devices that satisfy `local` win ties. `source` is for messages.
+  Cluster(std::vector<Job> jobs, const DeviceSpec& local, const std::string& source);
+
+  static Cluster one_host(int32_t gpus);
+
+  // A cluster file or a TF_CONFIG, for which `gpus` counts the GPUs of each task outside `ps`.
+  static Cluster parse(std::string_view text, const std::string& file, std::optional<int32_t> gpus);
+
+  // The smallest that holds every device named, with a GPU on each task outside `ps`.
+  static Cluster smallest_for(const Requests& requests, const Plan& plan);
+
+  const std::vector<Job>& jobs() const { return jobs_; }
+  const std::vector<Device>& devices() const { return devices_; }
+  JobSizes job_sizes() const;
+
+  // "ps: 2 tasks, no GPU; worker: 2 tasks, 4 GPUs each".
+  std::string describe() const;
+
+  // Without the fields that every device shares: "GPU:0", "ps/1 CPU:0".
+  std::string short_name(DeviceId device) const;
+
+ private:
+  std::vector<Job> jobs_;
+  std::vector<Device> devices_;
+};
+
+}  // namespace graphplace

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "catalog/typed_graph.h"
+#include "graph/device_spec.h"
+#include "plan/requests.h"
+
+namespace graphplace {
+
+// What holds for nodes that must share a device, and which member imposed each part.
+struct Group {
+  DeviceSpec request;
+  DeviceSpec resource;  // Where its variables and other resources are pinned.
+  KernelSupport kernels;
+  std::array<NodeId, 5> requested_by;  // For each field of `request`.
+  std::array<NodeId, 2> ruled_out_by;  // For each device type missing from `kernels`.
+  bool holds_host_data = false;        // A list of strings or a dataset rules out the GPU.
+};
+
+// One attempt to put two groups together.
+struct Join {
+  enum class Kind : uint8_t { reference, colocation };
+  enum class Outcome : uint8_t {
+    joined,
+    request_dropped,   // Joined; the conflicting field gave way.
+    request_conflict,  // Not joined.
+    kernel_conflict,   // Not joined: no device type suits both.
+  };
+
+  // The member behind one side of a conflict, and what its group asked for.
+  struct Party {
+    NodeId node = kNoNode;
+    DeviceSpec request;
+  };
+
+  Kind kind;
+  NodeId first, second;  // Source and consumer, or node and colocation target.
+  Outcome outcome = Outcome::joined;
+  DeviceSpec::Field field = DeviceSpec::kJob;
+  std::array<Party, 2> parties;
+
+  bool failed() const { return outcome > Outcome::request_dropped; }
+};
+
+struct Groups {
+  std::vector<NodeId> root;   // For each node, the member that stands for its group.
+  std::vector<Group> groups;  // Indexed by root.
+  std::vector<Join> joins;    // In the order that they were made.
+
+  const Group& of(NodeId node) const { return groups[root[node]]; }
+};
+
+// Joins as TensorFlow's ColocationGraph does, but goes on past a failure.
+// `cluster_types` marks the device types that exist.
+Groups form_groups(const TypedGraph& typed, const Requests& requests,
+                   const std::array<bool, 2>& cluster_types, bool soft);
+
+// Whether it runs on any of the device types that exist.
+bool runs_somewhere(const KernelSupport& kernels, const std::array<bool, 2>& cluster_types);
+
+// The supported types, best first.
+std::vector<int32_t> ranked_types(const KernelSupport& kernels);
+
+}  // namespace graphplace

@@ -1,0 +1,170 @@
+#include "placer/placer.h"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+#include "placer/failures.h"
+
+namespace graphplace {
+namespace {
+
+using Basis = Decision::Basis;
+
+// The devices that a group may take: those that satisfy `filter` and have its kernels.
+struct Candidates {
+  DeviceId first = kNoDevice;
+  DeviceSpec filter;
+  bool softened = false;
+};
+
+class CandidateFinder {
+ public:
+  CandidateFinder(const Cluster& cluster, bool soft) : devices_(cluster.devices()), soft_(soft) {
+    for (DeviceId id = 0; id < static_cast<DeviceId>(devices_.size()); ++id) {
+      by_type_[devices_[id].spec[DeviceSpec::kType]].push_back(id);
+    }
+    for (std::vector<DeviceId>& ids : by_type_) {
+      // Names compare as strings, so task:10 comes before task:2.
+      std::sort(ids.begin(), ids.end(), [&](DeviceId a, DeviceId b) {
+        return std::tie(devices_[b].is_local, devices_[a].name) <
+               std::tie(devices_[a].is_local, devices_[b].name);
+      });
+    }
+  }
+
+  std::array<bool, 2> cluster_types() const { return {!by_type_[0].empty(), !by_type_[1].empty()}; }
+
+  const Candidates& of(const Group& group) {
+    const auto [entry, is_new] = cache_.try_emplace({group.request, group.resource, group.kernels});
+    if (is_new) entry->second = find(group);
+    return entry->second;
+  }
+
+  bool allows(const Group& group, DeviceId device) {
+    if (device == kNoDevice) return false;
+    const DeviceSpec& spec = devices_[device].spec;
+    return spec.satisfies(of(group).filter) && group.kernels[spec[DeviceSpec::kType]];
+  }
+
+ private:
+  Candidates find(const Group& group) const {
+    const DeviceSpec task = group.request.without(DeviceSpec::kType).without(DeviceSpec::kIndex);
+    for (const DeviceSpec& filter : {group.request, task.overlaid(group.resource), task}) {
+      const bool softened = filter != group.request;
+      if (softened && !soft_) break;
+      for (const int32_t type : ranked_types(group.kernels)) {
+        for (const DeviceId id : by_type_[type]) {
+          if (devices_[id].spec.satisfies(filter)) return {id, filter, softened};
+        }
+      }
+    }
+    return {};
+  }
+
+  const std::vector<Device>& devices_;
+  bool soft_;
+  std::array<std::vector<DeviceId>, 2> by_type_;
+  std::map<std::tuple<DeviceSpec, DeviceSpec, KernelSupport>, Candidates> cache_;
+};
+
+class Placer {
+ public:
+  explicit Placer(const PlacerInput& input)
+      : input_(input),
+        graph_(input.typed.graph()),
+        candidates_(input.cluster, input.soft),
+        first_assigned_(graph_.size(), kNoNode) {}
+
+  Placement run() && {
+    result_.groups =
+        form_groups(input_.typed, input_.requests, candidates_.cluster_types(), input_.soft);
+    result_.nodes.resize(graph_.size());
+    find_failures();
+    for (const NodeId node : graph_.order()) {
+      if (!is_generator(node)) assign(node, Basis::with_input, described_input(node));
+    }
+    for (const NodeId node : graph_.order()) {
+      if (is_generator(node)) assign(node, Basis::with_consumers, consumer_if_all_agree(node));
+    }
+    return std::move(result_);
+  }
+
+ private:
+  void find_failures() {
+    const Groups& groups = result_.groups;
+    Failures failures(input_, groups);
+    for (const NodeId node : graph_.order()) {
+      if (input_.requests.nodes[node].is_malformed) failures.add_malformed_request(node);
+      if (!runs_somewhere(input_.typed.kernels(node), candidates_.cluster_types())) {
+        failures.add_missing_kernel(node);
+      }
+    }
+    for (const Join& join : groups.joins) {
+      const bool ignored = input_.soft && join.kind == Join::Kind::colocation;
+      if (join.failed() && !ignored) failures.add_failed_join(join);
+    }
+    for (const NodeId node : graph_.order()) {
+      if (groups.root[node] == node && !failures.affects(node) &&
+          candidates_.of(groups.of(node)).first == kNoDevice) {
+        failures.add_unmet_request(node);
+      }
+    }
+    failed_.resize(graph_.size());
+    for (NodeId node = 0; node < graph_.size(); ++node) failed_[node] = failures.affects(node);
+    result_.diagnostics.errors = std::move(failures).errors();
+  }
+
+  bool is_generator(NodeId node) const {
+    return graph_.data_inputs(node).empty() && input_.typed.output_count(node) == 1 &&
+           !input_.typed.type({node, 0}).is_ref;
+  }
+
+  NodeId described_input(NodeId node) const {
+    const std::string_view op = graph_.op(node);
+    const bool reads_only_metadata = op == "Shape" || op == "Size" || op == "Rank";
+    const auto inputs = graph_.data_inputs(node);
+    return reads_only_metadata && !inputs.empty() ? inputs[0].node : kNoNode;
+  }
+
+  NodeId consumer_if_all_agree(NodeId node) const {
+    const auto uses = graph_.uses(node);
+    const auto differs = [&](const Use& use) {
+      return result_.device(use.consumer) != result_.device(uses[0].consumer);
+    };
+    return uses.empty() || std::any_of(uses.begin(), uses.end(), differs) ? kNoNode
+                                                                          : uses[0].consumer;
+  }
+
+  // Beside `neighbour` if the group allows that, for the reason `basis`.
+  void assign(NodeId node, Basis basis, NodeId neighbour) {
+    if (failed_[node]) return;
+    const Group& group = result_.groups.of(node);
+    NodeId& first = first_assigned_[result_.groups.root[node]];
+    Decision& decision = result_.nodes[node];
+    if (first != kNoNode) {
+      decision = {result_.device(first), Basis::with_group, result_.nodes[first].softened, first};
+      return;
+    }
+    first = node;
+    const Candidates& candidates = candidates_.of(group);
+    if (neighbour != kNoNode && candidates_.allows(group, result_.device(neighbour))) {
+      decision = {result_.device(neighbour), basis, candidates.softened, neighbour};
+    } else {
+      decision = {candidates.first, Basis::first_candidate, candidates.softened};
+    }
+  }
+
+  const PlacerInput& input_;
+  const Graph& graph_;
+  CandidateFinder candidates_;
+  std::vector<NodeId> first_assigned_;  // Indexed by root.
+  std::vector<bool> failed_;
+  Placement result_;
+};
+
+}  // namespace
+
+Placement place(const PlacerInput& input) { return Placer(input).run(); }
+
+}  // namespace graphplace

@@ -1,0 +1,157 @@
+#include "plan/selector.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/quantities.h"
+#include "base/text.h"
+
+namespace graphplace {
+namespace {
+
+bool lies_under(std::string_view scope, std::string_view name) {
+  while (scope.ends_with('/')) scope.remove_suffix(1);
+  return name.starts_with(scope) && (name.size() == scope.size() || name[scope.size()] == '/');
+}
+
+bool any_matches(const std::vector<std::string>& patterns, std::string_view text,
+                 bool (*matches)(std::string_view, std::string_view)) {
+  return std::any_of(patterns.begin(), patterns.end(),
+                     [&](const std::string& pattern) { return matches(pattern, text); });
+}
+
+bool requests_any(const std::vector<DeviceSpec>& wanted, std::string_view device) {
+  const auto request = DeviceSpec::parse(device);
+  return !device.empty() && request &&
+         std::any_of(wanted.begin(), wanted.end(),
+                     [&](const DeviceSpec& one) { return request->satisfies(one); });
+}
+
+// Asks once for each interned name.
+template <class Test>
+std::vector<bool> test_each(const NameTable& table, Test test) {
+  std::vector<bool> results;
+  for (const std::string_view name : table.names()) results.push_back(test(name));
+  return results;
+}
+
+std::vector<NodeId> selected_by_any(const std::vector<Selector>& selectors, const Model& model) {
+  std::vector<NodeId> nodes;
+  for (const Selector& selector : selectors) {
+    const std::vector<bool> selected = select(selector, model);
+    for (NodeId node = 0; node < model.graph.size(); ++node) {
+      if (selected[node]) nodes.push_back(node);
+    }
+  }
+  return nodes;
+}
+
+bool selects_nothing(const Selector& selector, const Model& model) {
+  return selected_by_any({selector}, model).empty();
+}
+
+std::vector<std::string_view> name_scopes(const Graph& graph) {
+  std::set<std::string_view> scopes;
+  for (std::string_view name : graph.names()) {
+    while (scopes.insert(name).second) name = name.substr(0, name.rfind('/'));
+  }
+  return {scopes.begin(), scopes.end()};
+}
+
+Mismatch no_such(std::string_view phrase, const std::vector<std::string>& values,
+                 const std::vector<std::string_view>& known, const std::string& otherwise) {
+  if (values.empty()) return {"one of its lists is empty", "add a value, or remove the key"};
+  return {fmt::format("no node {} '{}'", phrase, values[0]), suggest(values[0], known, otherwise)};
+}
+
+}  // namespace
+
+std::vector<bool> select(const Selector& selector, const Model& model) {
+  const Graph& graph = model.graph;
+  std::vector<bool> selected(graph.size(), true);
+  const auto keep = [&](const auto& passes) {
+    for (NodeId node = 0; node < graph.size(); ++node) {
+      if (selected[node] && !passes(node)) selected[node] = false;
+    }
+  };
+
+  if (selector.ops) {
+    const auto wanted = test_each(graph.ops(), [&](std::string_view op) {
+      return any_matches(*selector.ops, op, glob_matches);
+    });
+    keep([&](NodeId node) { return wanted[graph.op_id(node)]; });
+  }
+  if (selector.devices) {
+    const auto wanted = test_each(graph.devices(), [&](std::string_view device) {
+      return requests_any(*selector.devices, device);
+    });
+    keep([&](NodeId node) { return wanted[graph.device_id(node)]; });
+  }
+  if (selector.scopes) {
+    keep([&](NodeId node) { return any_matches(*selector.scopes, graph.name(node), lies_under); });
+  }
+  if (selector.names) {
+    keep([&](NodeId node) { return any_matches(*selector.names, graph.name(node), glob_matches); });
+  }
+  if (selector.min_bytes) {
+    keep([&](NodeId node) {
+      return is_variable_op(graph.op(node)) && variable_bytes(graph, node) >= selector.min_bytes;
+    });
+  }
+  if (selector.collections) {
+    std::vector<bool> listed(graph.size());
+    for (const std::string& name : *selector.collections) {
+      for (const NodeId node : model.collection(name)) listed[node] = true;
+    }
+    keep([&](NodeId node) { return listed[node]; });
+  }
+  if (selector.upstream_of) {
+    const std::vector<bool> upstream =
+        graph.upstream(selected_by_any(*selector.upstream_of, model));
+    keep([&](NodeId node) { return upstream[node]; });
+  }
+  for (const NodeId node : selected_by_any(selector.excluded, model)) selected[node] = false;
+  return selected;
+}
+
+Mismatch explain_mismatch(const Selector& selector, const Model& model) {
+  const Graph& graph = model.graph;
+  const std::string look = "`graphplace place --nodes` lists the names, ops and requests";
+  if (selector.scopes && selects_nothing({.scopes = selector.scopes}, model)) {
+    return no_such("lies under", *selector.scopes, name_scopes(graph), look);
+  }
+  if (selector.names && selects_nothing({.names = selector.names}, model)) {
+    if (!selects_nothing({.scopes = selector.names}, model)) {
+      return {fmt::format("'{}' is a name scope, not a node", selector.names->front()),
+              "select it with \"scope\""};
+    }
+    return no_such("is named", *selector.names, graph.names(), look);
+  }
+  if (selector.ops && selects_nothing({.ops = selector.ops}, model)) {
+    return no_such("has the op", *selector.ops, graph.ops().names(), look);
+  }
+  if (selector.collections && selects_nothing({.collections = selector.collections}, model)) {
+    std::vector<std::string_view> known;
+    for (const auto& collection : model.collections) known.push_back(collection.first);
+    return no_such("is in the collection", *selector.collections, known,
+                   known.empty() ? "the file has no collections; select by op or scope"
+                                 : "the file has " + listed({known.begin(), known.end()}, 8));
+  }
+  if (selector.devices && selects_nothing({.devices = selector.devices}, model)) {
+    return {"no node of the file requests such a device",
+            "\"device\" selects by the file's own requests, before any scope"};
+  }
+  if (selector.min_bytes && selects_nothing({.min_bytes = selector.min_bytes}, model)) {
+    return {fmt::format("no variable has {} or more", format_bytes(*selector.min_bytes)),
+            "lower min_bytes"};
+  }
+  if (selector.upstream_of && !selector.upstream_of->empty() &&
+      selected_by_any(*selector.upstream_of, model).empty()) {
+    return explain_mismatch(selector.upstream_of->front(), model);
+  }
+  return {"no node passes all of its keys at once", "remove a key, or write two rules"};
+}
+
+}  // namespace graphplace

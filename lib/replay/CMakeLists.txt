@@ -1,0 +1,5 @@
+add_subdirectory(engine)
+add_subdirectory(cpu)
+add_subdirectory(cuda)
+
+graphplace_stage(replay SOURCES describe_node.cc replay.cc USES cost replay_engine)

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <variant>
+
+#include "replay/kernel.h"
+#include "shapes/shapes.h"
+
+namespace graphplace::replay {
+
+struct Unsupported {
+  std::string reason;
+};
+
+// The kernel that a node runs, if the back ends have it.
+std::variant<Kernel, Unsupported> describe_node(const ShapedGraph& shaped, NodeId node);
+
+}  // namespace graphplace::replay

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstddef>
+#include <limits>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+namespace graphplace::report {
+
+struct Table {
+  // A title that starts with '>' aligns its column to the right.
+  std::vector<std::string_view> titles;
+  std::vector<std::vector<std::string>> rows;
+  // A terminal shows this many, then counts the rest.
+  size_t terminal_rows = std::numeric_limits<size_t>::max();
+};
+
+// Lines and tables, under a title that only a page shows.
+struct Section {
+  std::string title;
+  std::vector<std::variant<std::string, Table>> blocks;
+};
+
+// Holds plain text. Each renderer escapes it, so names from a graph stay text.
+using Document = std::vector<Section>;
+
+std::string render_text(const Document& document);
+std::string render_html(const Document& document, std::string_view title);
+
+}  // namespace graphplace::report

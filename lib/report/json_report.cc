@@ -1,0 +1,219 @@
+#include <array>
+
+#include "placer/reasons.h"
+#include "report/report.h"
+#include "report/sections.h"
+
+namespace graphplace::report {
+namespace {
+
+constexpr auto kOneLine = JsonWriter::Layout::one_line;
+
+class JsonReport {
+ public:
+  JsonReport(const Report& report, const JsonWriter::Sink& sink)
+      : report_(report), graph_(report.graph()), json_(sink) {}
+
+  void write() {
+    json_.begin_object();
+    header();
+    list("errors", report_.diagnostics.errors, &JsonReport::diagnostic);
+    list("warnings", report_.diagnostics.warnings, &JsonReport::diagnostic);
+    switch (report_.command) {
+      case Command::audit:
+        nested("memory", report_.memory != nullptr, &JsonReport::memory);
+        nested("replay", report_.replay != nullptr, &JsonReport::replay);
+        [[fallthrough]];
+      case Command::place:
+        json_.field("placed_graph", report_.placed_graph);
+        nodes();
+        break;
+      case Command::shapes:
+        tensors();
+        break;
+      case Command::memory:
+        memory();
+        break;
+      case Command::replay:
+        replay();
+        break;
+    }
+    json_.end();
+  }
+
+ private:
+  // A list of objects, whose fields `fields` writes.
+  template <class Item>
+  void list(std::string_view key, const std::vector<Item>& items,
+            void (JsonReport::*fields)(const Item&), JsonWriter::Layout layout = kOneLine) {
+    json_.key(key).begin_list();
+    for (const Item& item : items) {
+      json_.begin_object(layout);
+      (this->*fields)(item);
+      json_.end();
+    }
+    json_.end();
+  }
+
+  void nested(std::string_view key, bool exists, void (JsonReport::*fields)()) {
+    if (!exists) return json_.field(key, std::nullopt);
+    json_.key(key).begin_object();
+    (this->*fields)();
+    json_.end();
+  }
+
+  std::optional<std::string_view> name(NodeId node) const {
+    return node == kNoNode ? std::nullopt : std::optional(graph_.name(node));
+  }
+
+  std::vector<std::string_view> names(const std::vector<NodeId>& nodes) const {
+    std::vector<std::string_view> result;
+    result.reserve(nodes.size());
+    for (const NodeId node : nodes) result.push_back(graph_.name(node));
+    return result;
+  }
+
+  const Device& device(DeviceId id) const { return report_.placer->cluster.devices()[id]; }
+
+  void header() {
+    constexpr std::array kCommands = {"audit", "place", "shapes", "memory", "replay"};
+    json_.field("version", 1);
+    json_.field("command", kCommands[static_cast<size_t>(report_.command)]);
+    json_.field("tensorflow", report_.release);
+    json_.key("graph").begin_object(kOneLine);
+    json_.field("file", report_.file->model.file);
+    json_.field("container", container_name(report_.file->format.container));
+    json_.field("encoding", encoding_name(report_.file->format.encoding));
+    json_.field("node_count", graph_.size());
+    json_.end();
+    if (report_.placer == nullptr) return;
+    json_.field("soft", report_.placer->soft);
+    json_.key("cluster").begin_list();
+    for (const Device& each : report_.placer->cluster.devices()) json_.value(each.name);
+    json_.end();
+  }
+
+  void diagnostic(const Diagnostic& entry) {
+    json_.field("code", entry.code);
+    json_.field("message", entry.message);
+    json_.field("fix", entry.fix);
+    json_.field("nodes", entry.nodes);
+  }
+
+  void nodes() {
+    json_.key("nodes").begin_list();
+    for (NodeId node = 0; node < graph_.size(); ++node) {
+      json_.begin_object(kOneLine);
+      json_.field("name", graph_.name(node));
+      json_.field("op", graph_.op(node));
+      json_.field("requested", requested_text(report_, node));
+      if (report_.placement != nullptr) {
+        const DeviceId id = report_.placement->device(node);
+        const Reason reason = reason_for(node, *report_.placer, *report_.placement);
+        id == kNoDevice ? json_.field("device", std::nullopt)
+                        : json_.field("device", device(id).name);
+        json_.field("reason", reason.code);
+        json_.field("because", name(reason.because));
+      }
+      json_.end();
+    }
+    json_.end();
+  }
+
+  void tensors() {
+    const ShapedGraph& shaped = *report_.shaped;
+    json_.key("tensors").begin_list();
+    for (const Port& tensor : shown_tensors(report_)) {
+      const DType dtype = shaped.typed.type(tensor).dtype;
+      const Shape& shape = shaped.shape(tensor);
+      std::vector<std::optional<Dim>> dims;
+      for (const Dim dim : shape.dims()) {
+        dims.push_back(dim == kUnknownDim ? std::nullopt : std::optional(dim));
+      }
+      json_.begin_object(kOneLine);
+      json_.field("name", tensor_name(graph_, tensor));
+      json_.field("dtype",
+                  dtype == DType::unknown ? std::nullopt : std::optional(dtype_name(dtype)));
+      json_.field("shape", shape.has_rank() ? std::optional(dims) : std::nullopt);
+      json_.field("bytes", shaped.bytes(tensor));
+      json_.end();
+    }
+    json_.end();
+  }
+
+  void memory() {
+    static const MemoryAudit kNotPlaced;
+    const MemoryAudit& audit = report_.memory != nullptr ? *report_.memory : kNotPlaced;
+    if (audit.verdict) json_.field("verdict", verdict_name(*audit.verdict));
+    json_.field("assumes", kMemoryAssumptions);
+    if (audit.steps.size() <= 1) {
+      list("devices", audit.steps.empty() ? std::vector<DeviceMemory>() : audit.steps[0].devices,
+           &JsonReport::device_memory);
+    }
+    list("steps", audit.steps, &JsonReport::step_memory, JsonWriter::Layout::tall);
+  }
+
+  void step_memory(const StepMemory& step) {
+    json_.field("name", step.step->name);
+    json_.field("fetches", names(step.step->fetches));
+    list("devices", step.devices, &JsonReport::device_memory);
+  }
+
+  void device_memory(const DeviceMemory& memory) {
+    json_.field("device", device(memory.device).name);
+    json_.field("variable_bytes", memory.variable_bytes);
+    json_.field("constant_bytes", memory.constant_bytes);
+    json_.field("input_bytes", memory.input_bytes);
+    json_.field("resource_bytes", memory.resource_bytes);
+    json_.field("activation_peak_bytes", memory.activation_peak_bytes);
+    json_.field("peak_bytes", memory.peak_bytes());
+    json_.field("capacity_bytes", device(memory.device).capacity);
+    json_.field("peak_at", name(memory.peak_at));
+    json_.field("unknown_tensors", memory.unknown.size());
+    json_.field("unknown_nodes", names(memory.unknown));
+  }
+
+  void replay() {
+    const replay::Replay& run = *report_.replay;
+    json_.field("step", run.step->name);
+    json_.field("backend", run.backend);
+    json_.field("hardware", run.hardware);
+    json_.field("fallback_reason",
+                run.fallback_reason.empty() ? std::nullopt : std::optional(run.fallback_reason));
+    json_.field("replayed_share", run.share);
+    list("kernels", run.kernels, &JsonReport::kernel);
+    list("skipped", run.skipped, &JsonReport::skipped);
+  }
+
+  void kernel(const replay::Workload& workload) {
+    const replay::Measurement& timing = workload.measurement;
+    const bool verified = timing.outcome == replay::Outcome::verified;
+    json_.field("op", workload.op);
+    json_.field("size", kernel_size(workload.kernel));
+    json_.field("verified", verified);
+    json_.field("median_seconds", verified ? std::optional(timing.median_seconds) : std::nullopt);
+    json_.field("spread", verified ? std::optional(timing.spread) : std::nullopt);
+    json_.field("samples", timing.samples);
+    json_.field("flops", workload.cost.flops);
+    json_.field("bytes", workload.cost.bytes);
+    json_.field("nodes", names(workload.nodes));
+  }
+
+  void skipped(const replay::Skipped& entry) {
+    json_.field("op", entry.op);
+    json_.field("reason", entry.reason);
+    json_.field("nodes", names(entry.nodes));
+  }
+
+  const Report& report_;
+  const Graph& graph_;
+  JsonWriter json_;
+};
+
+}  // namespace
+
+void write_json(const Report& report, const JsonWriter::Sink& sink) {
+  JsonReport(report, sink).write();
+}
+
+}  // namespace graphplace::report

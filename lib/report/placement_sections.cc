@@ -1,0 +1,139 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "base/quantities.h"
+#include "base/text.h"
+#include "placer/reasons.h"
+#include "report/sections.h"
+
+namespace graphplace::report {
+namespace {
+
+// Where the node is, or before placement where it asks to be.
+std::string location(const Report& report, NodeId node) {
+  if (report.placement == nullptr) {
+    const std::string request = requested_text(report, node);
+    return request.empty() ? "(none)" : request;
+  }
+  const DeviceId device = report.placement->device(node);
+  return device == kNoDevice ? "(unplaced)" : report.placer->cluster.short_name(device);
+}
+
+const char* location_title(const Report& report) {
+  return report.placement != nullptr ? "Device" : "Request";
+}
+
+// Counts of nodes, in the order of the cluster's devices or of the requests.
+class Tally {
+ public:
+  struct Entry {
+    NodeId example = kNoNode;
+    int64_t nodes = 0, variables = 0;
+  };
+
+  void add(const Report& report, NodeId node) {
+    Key key{kNoDevice, report.requests->nodes[node].device};
+    if (report.placement != nullptr) key = {report.placement->device(node), {}};
+    Entry& entry = entries_.try_emplace(key, Entry{node}).first->second;
+    ++entry.nodes;
+    if (is_variable_op(report.graph().op(node))) ++entry.variables;
+    ++total_;
+  }
+
+  int64_t total() const { return total_; }
+
+  std::vector<Entry> entries() const {
+    std::vector<Entry> result;
+    result.reserve(entries_.size());
+    for (const auto& entry : entries_) result.push_back(entry.second);
+    return result;
+  }
+
+ private:
+  using Key = std::pair<DeviceId, DeviceSpec>;
+  std::map<Key, Entry> entries_;
+  int64_t total_ = 0;
+};
+
+}  // namespace
+
+std::string requested_text(const Report& report, NodeId node) {
+  const Request& request = report.requests->nodes[node];
+  const Graph& graph = report.graph();
+  return request.is_malformed ? std::string(graph.devices()[graph.device_id(node)])
+                              : request.device.to_string();
+}
+
+Section device_section(const Report& report) {
+  Tally tally;
+  for (NodeId node = 0; node < report.graph().size(); ++node) tally.add(report, node);
+  Table table{.titles = {location_title(report), ">Nodes", ">Variables"},
+              .terminal_rows = kTerminalRows};
+  for (const Tally::Entry& entry : tally.entries()) {
+    table.rows.push_back({location(report, entry.example), format_count(entry.nodes),
+                          format_count(entry.variables)});
+  }
+  Section section{"Devices", {table}};
+  if (const std::string note = off_request_note(report); !note.empty()) {
+    section.blocks.emplace_back(note);
+  }
+  return section;
+}
+
+Section scope_section(const Report& report) {
+  std::map<std::string_view, Tally> by_scope;
+  for (NodeId node = 0; node < report.graph().size(); ++node) {
+    const std::string_view name = report.graph().name(node);
+    by_scope[name.substr(0, name.find('/'))].add(report, node);
+  }
+  std::vector<std::pair<std::string_view, Tally>> scopes(by_scope.begin(), by_scope.end());
+  std::stable_sort(scopes.begin(), scopes.end(), [](const auto& a, const auto& b) {
+    return a.second.total() > b.second.total();
+  });
+
+  Table table{.titles = {"Name scope", ">Nodes", location_title(report)},
+              .terminal_rows = kTerminalRows};
+  for (const auto& [scope, tally] : scopes) {
+    std::vector<Tally::Entry> entries = tally.entries();
+    std::stable_sort(entries.begin(), entries.end(),
+                     [](const auto& a, const auto& b) { return a.nodes > b.nodes; });
+    std::vector<std::string> places;
+    for (const Tally::Entry& entry : entries) {
+      places.push_back(location(report, entry.example));
+      if (entries.size() > 1) places.back() += fmt::format(" ({})", format_count(entry.nodes));
+    }
+    table.rows.push_back({std::string(scope), format_count(tally.total()), listed(places)});
+  }
+  return {"Name scopes", {table}};
+}
+
+Section node_section(const Report& report) {
+  const Graph& graph = report.graph();
+  Table table{.titles = {"Node", "Op", "Request"}};
+  if (report.placement != nullptr) table.titles.insert(table.titles.end(), {"Device", "Why"});
+  for (NodeId node = 0; node < graph.size(); ++node) {
+    const std::string request = requested_text(report, node);
+    table.rows.push_back({std::string(graph.name(node)), std::string(graph.op(node)),
+                          request.empty() ? "-" : request});
+    if (report.placement == nullptr) continue;
+    table.rows.back().push_back(location(report, node));
+    table.rows.back().push_back(describe_reason(node, *report.placer, *report.placement));
+  }
+  return {"Nodes", {table}};
+}
+
+std::string off_request_note(const Report& report) {
+  std::vector<NodeId> nodes;
+  for (NodeId node = 0; report.placement != nullptr && node < report.graph().size(); ++node) {
+    if (is_off_request(node, *report.placer, *report.placement)) nodes.push_back(node);
+  }
+  if (nodes.empty()) return {};
+  return fmt::format("Moved off the requested device by {}: {}, such as '{}'.",
+                     report.placer->soft ? "soft placement or a group" : "a reference edge",
+                     counted(static_cast<int64_t>(nodes.size()), "node"),
+                     report.graph().name(nodes[0]));
+}
+
+}  // namespace graphplace::report

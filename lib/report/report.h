@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/diagnostic.h"
+#include "base/json_writer.h"
+#include "formats/graph_file.h"
+#include "memory/memory.h"
+#include "placer/placer.h"
+#include "replay/replay.h"
+#include "report/document.h"
+
+namespace graphplace::report {
+
+enum class Command : uint8_t { audit, place, shapes, memory, replay };
+
+// What a command found. It views the stages' results; a stage that did not run is null.
+struct Report {
+  Command command = Command::place;
+  const GraphFile* file = nullptr;
+  std::string_view release;
+  const Requests* requests = nullptr;
+  const PlacerInput* placer = nullptr;
+  const Placement* placement = nullptr;
+  const ShapedGraph* shaped = nullptr;
+  std::vector<bool> shown;  // The nodes whose tensors `shapes` lists.
+  const MemoryAudit* memory = nullptr;
+  const replay::Replay* replay = nullptr;
+  Diagnostics diagnostics;
+  bool list_nodes = false;
+  std::optional<std::string> placed_graph;
+  std::vector<std::string> written;
+
+  const Graph& graph() const { return file->model.graph; }
+};
+
+void write_json(const Report& report, const JsonWriter::Sink& sink);
+
+// For a terminal: the result and the errors. Warnings go to standard error instead.
+Document summary(const Report& report);
+Document warnings(const Report& report);
+
+// For report.html.
+Document page(const Report& report);
+
+}  // namespace graphplace::report

@@ -1,0 +1,125 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "catalog/typed_graph.h"
+#include "shapes/shapes.h"
+
+namespace graphplace::shapes {
+
+// TensorFlow would reject the node. The driver adds its name.
+class Mismatch : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// Larger tensors are data, not shapes or indices, and are not folded.
+inline constexpr int64_t kMostFoldedValues = 256;
+
+// All that a rule sees of a node. Checks pass when what they compare is unknown.
+class Context {
+ public:
+  Context(const TypedGraph& typed, const std::vector<TensorFacts>& tensors, NodeId node)
+      : typed_(typed), tensors_(tensors), node_(node), inputs_(typed.graph().data_inputs(node)) {}
+
+  const TypedGraph& typed() const { return typed_; }
+  NodeId node() const { return node_; }
+  int64_t producer() const { return typed_.model().producer; }
+  int input_count() const { return static_cast<int>(inputs_.size()); }
+  int output_count() const { return typed_.output_count(node_); }
+  DType output_dtype() const;
+
+  const TensorFacts& facts(int input) const;
+  const Shape& input(int index) const { return facts(index).shape; }
+  // With that many unknown dimensions if the rank is unknown.
+  Shape input_of_rank(int index, int rank) const;
+  Shape input_of_rank_at_least(int index, int rank) const;
+
+  // An input's elements, if every one is known.
+  std::optional<Values> known_values(int input) const;
+  std::optional<int64_t> scalar(int input) const;
+  // A scalar input that is a size.
+  Dim size_in(int input) const;
+  // The shape that a vector of sizes describes. -1 becomes an unknown dimension.
+  Shape shape_in(int input) const;
+
+  Attr attr(std::string_view name) const { return typed_.attr(node_, name); }
+  int64_t integer_attr(std::string_view name) const { return attr(name).integer().value_or(0); }
+  bool is_channels_first() const { return attr("data_format").string().starts_with("NC"); }
+  // An attribute of the node that made the handle in input 0.
+  Attr handle_attr(std::string_view name) const;
+
+ private:
+  const TypedGraph& typed_;
+  const std::vector<TensorFacts>& tensors_;
+  NodeId node_;
+  std::span<const Port> inputs_;
+};
+
+[[noreturn]] void fail(const std::string& cause);
+
+Shape require_same(const Shape& a, const Shape& b, std::string_view what = "shapes");
+// The two dimensions as one; the message quotes the shapes that hold them.
+Dim require_same(const Shape& a, int a_axis, const Shape& b, int b_axis, std::string_view what);
+
+// A possibly negative axis, counted from 0.
+int normalized_axis(int64_t axis, int rank);
+
+// Unknown if either is.
+Dim dim_sum(Dim a, Dim b);
+Dim dim_product(Dim a, Dim b);
+Dim exact_quotient(Dim a, Dim b);
+
+Shape broadcast(const Shape& a, const Shape& b);
+
+// Of the same rank, if that is known, with every size unknown.
+Shape rank_only(const Shape& shape);
+
+// The vector that holds a shape's sizes.
+TensorFacts sizes_of(const Shape& shape);
+
+// Rules that many families use.
+Shape same_as_input(const Context& op);
+Shape scalar_output(const Context& op);
+std::optional<Values> same_values(const Context& op);
+
+template <int kInput>
+Shape same_as(const Context& op) {
+  return op.input(kInput);
+}
+
+template <int kInput>
+Shape described_by(const Context& op) {
+  return op.shape_in(kInput);
+}
+
+// A row of a family's table: ops, separated by spaces, and how to find their outputs.
+struct Rule {
+  // One shape, which every output has.
+  using ShapeFunction = Shape (*)(const Context&);
+  // The values of output 0, once its shape is known to be small.
+  using FoldFunction = std::optional<Values> (*)(const Context&);
+  using FactsFunction = std::vector<TensorFacts> (*)(const Context&);
+
+  constexpr Rule(std::string_view names, ShapeFunction function, FoldFunction folder = nullptr)
+      : ops(names), shape(function), fold(folder) {}
+  constexpr Rule(std::string_view names, FactsFunction function) : ops(names), facts(function) {}
+
+  std::string_view ops;
+  ShapeFunction shape = nullptr;
+  FoldFunction fold = nullptr;
+  FactsFunction facts = nullptr;
+};
+
+std::span<const Rule> array_rules();
+std::span<const Rule> math_rules();
+std::span<const Rule> nn_rules();
+std::span<const Rule> slicing_rules();
+std::span<const Rule> state_rules();
+
+}  // namespace graphplace::shapes

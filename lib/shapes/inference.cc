@@ -1,0 +1,199 @@
+// The driver: runs each node's rule in dependency order, and handles inputs and control flow.
+#include <algorithm>
+#include <unordered_map>
+
+#include "base/text.h"
+#include "shapes/context.h"
+#include "shapes/shapes.h"
+
+namespace graphplace {
+namespace {
+
+using shapes::Context;
+using shapes::Rule;
+
+std::vector<const Rule*> rules_by_op(const Graph& graph) {
+  std::vector<const Rule*> rules(graph.ops().size());
+  for (const auto family : {shapes::array_rules(), shapes::math_rules(), shapes::nn_rules(),
+                            shapes::slicing_rules(), shapes::state_rules()}) {
+    for (const Rule& rule : family) {
+      for (const std::string_view op : split(rule.ops, ' ')) {
+        if (const int32_t id = graph.ops().find(op); id != NameTable::kMissing) rules[id] = &rule;
+      }
+    }
+  }
+  return rules;
+}
+
+bool is_input_op(std::string_view op) {
+  return op.starts_with("Placeholder") || op.starts_with("QueueDequeue") ||
+         op == "IteratorGetNext" || op == "IteratorGetNextSync";
+}
+
+bool is_foldable(DType dtype) {
+  return dtype == DType::int32 || dtype == DType::int64 || dtype == DType::boolean;
+}
+
+class Inference {
+ public:
+  Inference(const TypedGraph& typed, const InputShapes& inputs)
+      : typed_(typed), graph_(typed.graph()), inputs_(inputs), rules_(rules_by_op(graph_)) {}
+
+  Shapes run() && {
+    // A loop's variables have the shape that holds on every turn. Each pass widens it.
+    constexpr int kPatientPasses = 8;
+    int passes = 0;
+    do {
+      result_ = {.tensors = std::vector<TensorFacts>(typed_.tensor_count()),
+                 .dead = std::vector<bool>(graph_.size()),
+                 .batch_is_unused = inputs_.batch && !inputs_.fixed_use_batch};
+      for (const NodeId node : graph_.order()) visit(node);
+    } while (widen_loops(++passes >= kPatientPasses));
+    return std::move(result_);
+  }
+
+ private:
+  TensorFacts& facts(Port port) { return result_.tensors[typed_.tensor(port)]; }
+
+  void visit(NodeId node) {
+    const bool dead = result_.dead[node] = is_dead(node);
+    std::vector<TensorFacts> outputs;
+    try {
+      outputs = graph_.is_merge(node) ? merge(node) : apply_rule(node);
+    } catch (const shapes::Mismatch& mismatch) {
+      if (!dead) result_.mismatches[node] = mismatch.what();
+    }
+    outputs.resize(typed_.output_count(node));
+    fill_from_annotation(node, outputs);
+    const bool is_input = is_input_op(graph_.op(node));
+    bool is_open = false;
+    for (int32_t slot = 0; slot < typed_.output_count(node); ++slot) {
+      TensorFacts& output = outputs[slot];
+      if (const auto fixed = inputs_.fixed.find({node, slot}); fixed != inputs_.fixed.end()) {
+        output = {fixed->second};
+      } else if (is_input) {
+        fill_batch(output.shape);
+        is_open |= !output.shape.is_known();
+      }
+      tidy(output, typed_.type({node, slot}), node);
+      output.is_dead |= dead;
+      facts({node, slot}) = std::move(output);
+    }
+    if (is_open) result_.open_inputs.push_back(node);
+  }
+
+  bool is_dead(NodeId node) {
+    const auto carries_nothing = [&](const Port& input) {
+      if (graph_.is_back_edge(input.node, node)) return true;
+      return input.slot == kControl ? result_.dead[input.node] : facts(input).is_dead;
+    };
+    const auto data = graph_.data_inputs(node), all = graph_.inputs(node);
+    if (graph_.is_merge(node)) return std::all_of(data.begin(), data.end(), carries_nothing);
+    return graph_.op(node) != "ControlTrigger" &&
+           std::any_of(all.begin(), all.end(), carries_nothing);
+  }
+
+  std::vector<TensorFacts> apply_rule(NodeId node) {
+    const Rule* rule = rules_[graph_.op_id(node)];
+    const Context context(typed_, result_.tensors, node);
+    if (rule == nullptr) return without_rule(node);
+    if (rule->facts != nullptr) return rule->facts(context);
+    std::vector<TensorFacts> outputs(context.output_count(), {rule->shape(context)});
+    if (rule->fold != nullptr && is_foldable(context.output_dtype())) {
+      const auto elements = outputs[0].shape.elements();
+      if (elements && *elements <= shapes::kMostFoldedValues)
+        outputs[0].values = rule->fold(context);
+    }
+    return outputs;
+  }
+
+  std::vector<TensorFacts> without_rule(NodeId node) {
+    std::vector<TensorFacts> outputs;
+    for (const TensorType type : typed_.output_types(node)) {
+      // An op without inputs that yields a resource makes a handle, which is a scalar.
+      const bool is_handle = type.dtype == DType::resource && graph_.data_inputs(node).empty();
+      outputs.push_back({is_handle ? Shape::scalar() : Shape()});
+    }
+    if (!outputs.empty()) result_.without_rule.push_back(node);
+    return outputs;
+  }
+
+  std::vector<TensorFacts> merge(NodeId node) {
+    std::optional<TensorFacts> merged;
+    bool heads_loop = false;
+    for (const Port& input : graph_.data_inputs(node)) {
+      if (graph_.is_back_edge(input.node, node)) {
+        heads_loop = true;
+        continue;
+      }
+      const TensorFacts& branch = facts(input);
+      if (branch.is_dead && !result_.dead[node]) continue;
+      if (!merged) merged = branch;
+      merged->shape = relax(merged->shape, branch.shape);
+      if (merged->values != branch.values) merged->values.reset();
+      if (merged->handle_of != branch.handle_of) merged->handle_of = kNoNode;
+    }
+    TensorFacts output = merged.value_or(TensorFacts());
+    if (heads_loop) {
+      output.values.reset();
+      Shape& widest = loop_shapes_.try_emplace(node, output.shape).first->second;
+      output.shape = widest = relax(widest, output.shape);
+    }
+    return {output, {Shape::scalar()}};
+  }
+
+  bool widen_loops(bool give_up) {
+    bool changed = false;
+    for (auto& [node, widest] : loop_shapes_) {
+      const Shape before = widest;
+      for (const Port& input : graph_.data_inputs(node)) widest = relax(widest, facts(input).shape);
+      changed |= widest != before;
+    }
+    if (changed && give_up) {
+      for (auto& loop : loop_shapes_) loop.second = Shape();
+    }
+    return changed;
+  }
+
+  // `_output_shapes` may be stale, so it fills only what the rules leave unknown.
+  void fill_from_annotation(NodeId node, std::vector<TensorFacts>& outputs) const {
+    const auto is_known = [](const TensorFacts& output) { return output.shape.is_known(); };
+    if (std::all_of(outputs.begin(), outputs.end(), is_known)) return;
+    const std::vector<Shape> noted = graph_.attr(node, "_output_shapes").shapes();
+    for (size_t slot = 0; slot < std::min(noted.size(), outputs.size()); ++slot) {
+      outputs[slot].shape = unify(outputs[slot].shape, noted[slot]).value_or(outputs[slot].shape);
+    }
+  }
+
+  void fill_batch(Shape& shape) {
+    if (!inputs_.batch || shape.rank() == 0 || shape[0] != kUnknownDim) return;
+    shape[0] = *inputs_.batch;
+    result_.batch_is_unused = false;
+  }
+
+  // Keeps the promises that rules rely on: a bounded rank, and one value for each element.
+  static void tidy(TensorFacts& output, TensorType type, NodeId node) {
+    if (output.shape.rank() > Shape::kMaxRank) output.shape = {};
+    if (output.values && (output.shape.elements() != static_cast<int64_t>(output.values->size()))) {
+      output.values.reset();
+    }
+    if (output.handle_of == kNoNode && (type.is_ref || type.dtype == DType::resource)) {
+      output.handle_of = node;
+    }
+  }
+
+  const TypedGraph& typed_;
+  const Graph& graph_;
+  const InputShapes& inputs_;
+  std::vector<const Rule*> rules_;
+  std::unordered_map<NodeId, Shape> loop_shapes_;
+  Shapes result_;
+};
+
+}  // namespace
+
+Shapes infer_shapes(const TypedGraph& typed, const InputShapes& inputs) {
+  return Inference(typed, inputs).run();
+}
+
+}  // namespace graphplace

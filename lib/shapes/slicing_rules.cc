@@ -1,0 +1,249 @@
+// Ops that take parts out of a tensor.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "shapes/context.h"
+
+namespace graphplace::shapes {
+namespace {
+
+using Folded = std::optional<Values>;
+
+int64_t value_at(const Context& op, int input, size_t index) {
+  const Folded& values = op.facts(input).values;
+  return values && index < values->size() ? (*values)[index] : kUnknownValue;
+}
+
+// The elements that a slice takes along one axis.
+struct Span {
+  int64_t start = 0;
+  Dim count = kUnknownDim;
+  int64_t stride = 1;
+};
+
+// Applies one span to each axis of input 0.
+Folded take(const Context& op, const std::vector<Span>& spans) {
+  const Shape& input = op.input(0);
+  const Folded& values = op.facts(0).values;
+  if (!values || static_cast<int>(spans.size()) != input.rank()) return std::nullopt;
+  if (values->empty()) return values;
+  Values offsets = {0};
+  for (int axis = 0; axis < input.rank(); ++axis) {
+    const Span& span = spans[axis];
+    if (span.count == kUnknownDim || span.start == kUnknownValue) return std::nullopt;
+    Values inner;
+    for (const int64_t offset : offsets) {
+      for (Dim i = 0; i < span.count; ++i) {
+        inner.push_back(offset * input[axis] + span.start + i * span.stride);
+      }
+    }
+    offsets = std::move(inner);
+  }
+  for (int64_t& offset : offsets) offset = (*values)[offset];
+  return offsets;
+}
+
+std::vector<Span> slice_spans(const Context& op, const Shape& input) {
+  std::vector<Span> spans;
+  for (int axis = 0; axis < input.rank(); ++axis) {
+    const int64_t start = value_at(op, 1, axis), size = value_at(op, 2, axis);
+    const bool bounded = start != kUnknownValue && input[axis] != kUnknownDim;
+    if (bounded && (start < 0 || start > input[axis] || size > input[axis] - start)) {
+      fail(fmt::format("the slice runs outside axis {} of {}", axis, input.to_string()));
+    }
+    spans.push_back({start, size >= 0               ? size
+                            : size == -1 && bounded ? input[axis] - start
+                                                    : kUnknownDim});
+  }
+  return spans;
+}
+
+Shape slice(const Context& op) {
+  const Shape sizes = op.shape_in(2);
+  Shape shape = sizes.has_rank() ? op.input_of_rank(0, sizes.rank()) : op.input(0);
+  const std::vector<Span> spans = slice_spans(op, shape);
+  for (int axis = 0; axis < shape.rank(); ++axis) shape[axis] = spans[axis].count;
+  return shape;
+}
+
+Folded fold_slice(const Context& op) { return take(op, slice_spans(op, op.input(0))); }
+
+// As Python's slice.indices(). A missing bound is the end of the axis.
+Span python_slice(Dim size, std::optional<int64_t> begin, std::optional<int64_t> end,
+                  int64_t stride) {
+  if (stride == 0) fail("a stride is 0");
+  if (size == kUnknownDim || stride == kUnknownValue || begin == kUnknownValue ||
+      end == kUnknownValue) {
+    return {};
+  }
+  const int64_t low = stride > 0 ? 0 : -1, high = low + size;
+  const auto bound = [&](int64_t index) {
+    return std::clamp(index < 0 ? index + size : index, low, high);
+  };
+  const int64_t first = begin ? bound(*begin) : stride > 0 ? low : high;
+  const int64_t last = end ? bound(*end) : stride > 0 ? high : low;
+  const int64_t length = stride > 0 ? last - first : first - last;
+  return {first, length <= 0 ? 0 : (length - 1) / std::abs(stride) + 1, stride};
+}
+
+Span single_index(Dim size, int64_t index) {
+  if (size == kUnknownDim || index == kUnknownValue) return {kUnknownValue, 1};
+  if (index < -size || index >= size) fail(fmt::format("index {} is outside {}", index, size));
+  return {index < 0 ? index + size : index, 1};
+}
+
+struct Slicing {
+  Shape shape;
+  std::vector<Span> spans;
+};
+
+Slicing strided_slicing(const Context& op) {
+  const Shape& input = op.input(0);
+  const Dim entries = op.input_of_rank(1, 1)[0];
+  if (!input.has_rank() || entries == kUnknownDim || entries > 32) return {};
+  const auto mask = [&](std::string_view name) {
+    return static_cast<uint64_t>(op.integer_attr(name)) & ((uint64_t{1} << entries) - 1);
+  };
+  const uint64_t begins = mask("begin_mask"), ends = mask("end_mask");
+  const uint64_t ellipsis = mask("ellipsis_mask"), shrink = mask("shrink_axis_mask");
+  const uint64_t added = mask("new_axis_mask") & ~ellipsis;
+  const int64_t untouched = input.rank() - (entries - std::popcount(ellipsis | added));
+  if (untouched < 0 || std::popcount(ellipsis) > 1) {
+    fail(fmt::format("it has too many indices for {}", input.to_string()));
+  }
+
+  std::vector<Dim> dims;
+  std::vector<Span> spans;
+  const auto next_size = [&] { return input[static_cast<int>(spans.size())]; };
+  const auto keep_untouched = [&] {
+    for (int64_t i = 0; i < untouched; ++i) {
+      dims.push_back(next_size());
+      spans.push_back({0, next_size()});
+    }
+  };
+  for (int i = 0; i < entries; ++i) {
+    const auto has = [i](uint64_t bits) { return (bits >> i & 1) != 0; };
+    const auto bound = [&](int tensor, uint64_t open) {
+      return has(open) ? std::nullopt : std::optional(value_at(op, tensor, i));
+    };
+    if (has(ellipsis)) {
+      keep_untouched();
+    } else if (has(added)) {
+      dims.push_back(1);
+    } else if (has(shrink)) {
+      spans.push_back(single_index(next_size(), value_at(op, 1, i)));
+    } else {
+      spans.push_back(
+          python_slice(next_size(), bound(1, begins), bound(2, ends), value_at(op, 3, i)));
+      dims.push_back(spans.back().count);
+    }
+  }
+  if (ellipsis == 0) keep_untouched();
+  return {Shape(std::move(dims)), std::move(spans)};
+}
+
+Shape strided_slice(const Context& op) { return strided_slicing(op).shape; }
+
+Folded fold_strided_slice(const Context& op) { return take(op, strided_slicing(op).spans); }
+
+Shape gathered(const Shape& table, const Shape& indices, std::optional<int64_t> given_axis,
+               int64_t batch_dims) {
+  if (!table.has_rank() || !indices.has_rank() || !given_axis) return {};
+  const int axis = normalized_axis(*given_axis, table.rank());
+  const int batch =
+      normalized_axis(batch_dims < 0 ? batch_dims - 1 : batch_dims, indices.rank() + 1);
+  return table.slice(0, axis) + indices.slice(batch) + table.slice(axis + 1);
+}
+
+Shape gather(const Context& op) {
+  return gathered(op.input(0), op.input(1), op.input_count() > 2 ? op.scalar(2) : 0,
+                  op.integer_attr("batch_dims"));
+}
+
+Shape resource_gather(const Context& op) {
+  const int64_t batch_dims = op.integer_attr("batch_dims");
+  return gathered(op.handle_attr("shape").shape(), op.input(1), batch_dims, batch_dims);
+}
+
+Folded fold_gather(const Context& op) {
+  const Folded& table = op.facts(0).values;
+  Folded picked = op.known_values(1);
+  if (!table || !picked || op.input(0).rank() != 1) return std::nullopt;
+  for (int64_t& index : *picked) {
+    index = index >= 0 && index < op.input(0)[0] ? (*table)[index] : kUnknownValue;
+  }
+  return picked;
+}
+
+Shape gather_nd(const Context& op) {
+  const Shape indices = op.input_of_rank_at_least(1, 1);
+  const Dim depth = indices.has_rank() ? indices.dims().back() : kUnknownDim;
+  if (depth == kUnknownDim || depth > Shape::kMaxRank) return {};
+  return indices.slice(0, indices.rank() - 1) + op.input(0).slice(static_cast<int>(depth));
+}
+
+Shape split(const Context& op) {
+  Shape shape = op.input(1);
+  const auto given_axis = op.scalar(0);
+  if (!shape.has_rank() || !given_axis) return rank_only(shape);
+  Dim& size = shape[normalized_axis(*given_axis, shape.rank())];
+  size = exact_quotient(size, op.output_count());
+  return shape;
+}
+
+std::vector<TensorFacts> split_unevenly(const Context& op) {
+  const Shape& input = op.input(0);
+  const auto given_axis = op.scalar(2);
+  if (!input.has_rank() || !given_axis) return {};
+  const int axis = normalized_axis(*given_axis, input.rank());
+  Dim named = 0;
+  for (int i = 0; i < op.output_count(); ++i) {
+    if (value_at(op, 1, i) != -1) named = dim_sum(named, value_at(op, 1, i));
+  }
+  const Dim rest = named != kUnknownDim && input[axis] >= named ? input[axis] - named : kUnknownDim;
+  std::vector<TensorFacts> outputs(op.output_count(), {input});
+  for (int i = 0; i < op.output_count(); ++i) {
+    const int64_t size = value_at(op, 1, i);
+    outputs[i].shape[axis] = size == -1 ? rest : std::max(size, kUnknownDim);
+  }
+  return outputs;
+}
+
+std::vector<TensorFacts> unpack(const Context& op) {
+  const Shape& input = op.input(0);
+  if (!input.has_rank()) return {};
+  const int axis = normalized_axis(op.integer_attr("axis"), input.rank());
+  require_same(input, axis, {op.output_count()}, 0, "axis and the number of outputs");
+  std::vector<TensorFacts> outputs(op.output_count(),
+                                   {input.slice(0, axis) + input.slice(axis + 1)});
+  for (size_t i = 0; i < outputs.size() && input.rank() == 1; ++i) {
+    if (op.facts(0).values) outputs[i].values = Values{value_at(op, 0, i)};
+  }
+  return outputs;
+}
+
+Shape dynamic_partition(const Context& op) {
+  if (!op.input(1).has_rank()) return {};
+  return Shape{kUnknownDim} + op.input(0).slice(op.input(1).rank());
+}
+
+constexpr Rule kRules[] = {
+    {"Slice", slice, fold_slice},
+    {"StridedSlice", strided_slice, fold_strided_slice},
+    {"StridedSliceGrad", described_by<0>},
+    {"Gather GatherV2", gather, fold_gather},
+    {"ResourceGather", resource_gather},
+    {"GatherNd", gather_nd},
+    {"Split", split},
+    {"SplitV", split_unevenly},
+    {"Unpack", unpack},
+    {"DynamicPartition", dynamic_partition},
+};
+
+}  // namespace
+
+std::span<const Rule> slicing_rules() { return kRules; }
+
+}  // namespace graphplace::shapes

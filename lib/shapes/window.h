@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+
+#include "catalog/typed_graph.h"
+#include "graph/shape.h"
+
+namespace graphplace::shapes {
+
+// How a convolution or pooling window moves along one axis of its input.
+struct Window {
+  Dim output = kUnknownDim;
+  int64_t stride = 1, dilation = 1;
+  int64_t pad_before = 0, pad_after = 0;
+};
+
+// Reads the node's strides, dilations and padding for `axis`. Throws Mismatch.
+Window slide(const TypedGraph& typed, NodeId node, int axis, Dim input, Dim window);
+
+}  // namespace graphplace::shapes
