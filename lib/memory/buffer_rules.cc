@@ -106,4 +106,10 @@ bool BufferRules::may_overwrite(Port output, int input) const {
          shaped_.bytes(output) && shaped_.bytes(source) == shaped_.bytes(output);
 }
 
+std::optional<int64_t> BufferRules::cpu_scratch_bytes(NodeId node) const {
+  // It finds the maxima again, and keeps an index for each.
+  if (!is_one_of(shaped_.graph().op(node), "MaxPoolGrad MaxPoolGradV2")) return 0;
+  return shaped_.input_shape(node, 1).bytes(DType::int64);
+}
+
 }  // namespace graphplace

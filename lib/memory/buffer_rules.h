@@ -18,6 +18,9 @@ class BufferRules {
   // Whether the kernel writes this output over that input if nothing else holds it.
   bool may_overwrite(Port output, int input) const;
 
+  // What the CPU kernel holds only while it runs, where its code fixes that.
+  std::optional<int64_t> cpu_scratch_bytes(NodeId node) const;
+
  private:
   enum class Kind : uint8_t {
     allocates,

@@ -29,11 +29,12 @@ struct Buffer {
 
 class Liveness {
  public:
-  Liveness(const ShapedGraph& shaped, const Placement& placement, const Step& step,
+  Liveness(const ShapedGraph& shaped, const Cluster& cluster, const Placement& placement, const Step& step,
            std::vector<DeviceMemory>& devices)
       : shaped_(shaped),
         typed_(shaped.typed),
         graph_(shaped.graph()),
+        cluster_(cluster),
         placement_(placement),
         step_(step),
         devices_(devices),
@@ -58,10 +59,15 @@ class Liveness {
     if (typed_.is_call(node) || is_one_of(graph_.op(node), kAccumulatingOps)) {
       memory_of(node).unknown.push_back(node);
     }
+    const DeviceId device = placement_.device(node);
+    const bool on_cpu = cluster_.devices()[device].spec[DeviceSpec::kType] == DeviceSpec::kCpu;
+    const BufferId scratch = allocate(on_cpu ? rules_.cpu_scratch_bytes(node) : 0, node, device);
+    hold(scratch);
     const int32_t outputs = typed_.output_count(node);
     for (int32_t slot = 0; slot < outputs; ++slot) {
       hold(buffer_of_[typed_.tensor({node, slot})] = produce({node, slot}, inputs));
     }
+    release(scratch);
     for (const BufferId input : inputs) release(input);
     deliver(node);
     for (int32_t slot = 0; slot < outputs && !is_fetched_[node]; ++slot) {
@@ -112,16 +118,17 @@ class Liveness {
 
   BufferId allocate(Port tensor, DeviceId device) {
     if (typed_.type(tensor).dtype == DType::resource) return kResident;
+    return allocate(shaped_.bytes(tensor), tensor.node, device);
+  }
+
+  BufferId allocate(std::optional<int64_t> bytes, NodeId owner, DeviceId device) {
     DeviceMemory& memory = devices_[device];
-    const auto bytes = shaped_.bytes(tensor);
-    if (!bytes) {
-      memory.unknown.push_back(tensor.node);
-      return kResident;
-    }
+    if (!bytes) memory.unknown.push_back(owner);
+    if (!bytes || *bytes == 0) return kResident;
     held_[device] = saturating_sum(held_[device], *bytes);
     if (held_[device] > memory.activation_peak_bytes) {
       memory.activation_peak_bytes = held_[device];
-      memory.peak_at = tensor.node;
+      memory.peak_at = owner;
     }
     buffers_.push_back({device, *bytes});
     return static_cast<BufferId>(buffers_.size()) - 1;
@@ -143,6 +150,7 @@ class Liveness {
   const ShapedGraph& shaped_;
   const TypedGraph& typed_;
   const Graph& graph_;
+  const Cluster& cluster_;
   const Placement& placement_;
   const Step& step_;
   std::vector<DeviceMemory>& devices_;
@@ -156,9 +164,9 @@ class Liveness {
 
 }  // namespace
 
-void charge_step(const ShapedGraph& shaped, const Placement& placement, const Step& step,
+void charge_step(const ShapedGraph& shaped, const Cluster& cluster, const Placement& placement, const Step& step,
                  std::vector<DeviceMemory>& devices) {
-  Liveness(shaped, placement, step, devices).run();
+  Liveness(shaped, cluster, placement, step, devices).run();
 }
 
 }  // namespace graphplace

@@ -90,7 +90,7 @@ MemoryAudit audit_memory(const ShapedGraph& shaped, const Cluster& cluster,
   for (const Step& step : steps) {
     std::vector<DeviceMemory> devices = idle;
     charge_resources(shaped, placement, step, devices);
-    charge_step(shaped, placement, step, devices);
+    charge_step(shaped, cluster, placement, step, devices);
     std::erase_if(devices, [](const DeviceMemory& memory) { return memory.device == kNoDevice; });
     audit.steps.push_back({&step, std::move(devices)});
     judge(audit, audit.steps.back(), cluster, shaped.graph());

@@ -91,15 +91,21 @@ Shape squeeze(const Context& op) {
   return Shape(std::move(dims));
 }
 
-// The inputs from `first` up to `end`, one after another.
-Folded joined_values(const Context& op, int first, int end) {
+// The inputs from `first` up to `end`, joined along `axis` of the result.
+Folded joined_values(const Context& op, int first, int end, const Shape& result, int64_t axis) {
+  const auto rows = result.slice(0, normalized_axis(axis, result.rank())).elements();
+  if (!rows || result.elements() == 0) return std::nullopt;
   Values joined;
-  for (int i = first; i < end; ++i) {
-    const TensorFacts& part = op.facts(i);
-    const auto count = part.shape.elements();
-    if (!count || *count > kMostFoldedValues) return std::nullopt;
-    const Values values = part.values.value_or(Values(*count, kUnknownValue));
-    joined.insert(joined.end(), values.begin(), values.end());
+  for (int64_t row = 0; row < *rows; ++row) {
+    for (int i = first; i < end; ++i) {
+      const TensorFacts& part = op.facts(i);
+      const auto count = part.shape.elements();
+      if (!count) return std::nullopt;
+      const int64_t width = *count / *rows;
+      for (int64_t k = row * width; k < (row + 1) * width; ++k) {
+        joined.push_back(part.values ? (*part.values)[k] : kUnknownValue);
+      }
+    }
   }
   return joined;
 }
@@ -111,8 +117,7 @@ Shape pack(const Context& op) {
 }
 
 Folded fold_pack(const Context& op) {
-  if (op.integer_attr("axis") != 0 && op.input(0).rank() > 0) return std::nullopt;
-  return joined_values(op, 0, op.input_count());
+  return joined_values(op, 0, op.input_count(), pack(op), op.integer_attr("axis"));
 }
 
 // Concat takes its axis first and ConcatV2 last.
@@ -138,8 +143,8 @@ Shape concat(const Context& op) {
 template <bool kAxisFirst>
 Folded fold_concat(const Context& op) {
   const int first = kAxisFirst ? 1 : 0, end = op.input_count() - (kAxisFirst ? 0 : 1);
-  if (op.input(first).rank() != 1 && op.scalar(kAxisFirst ? 0 : end) != 0) return std::nullopt;
-  return joined_values(op, first, end);
+  const auto axis = op.scalar(kAxisFirst ? 0 : end);
+  return axis ? joined_values(op, first, end, concat<kAxisFirst>(op), *axis) : std::nullopt;
 }
 
 std::vector<TensorFacts> concat_offset(const Context& op) {
