@@ -13,7 +13,10 @@ endif()
 
 include(cmake/Targets.cmake)
 
-find_package(CLI11 REQUIRED)
+find_package(CLI11 QUIET)
+if(NOT CLI11_FOUND)
+  message(FATAL_ERROR "Libraries are missing. On Debian, ./run installs them and builds.")
+endif()
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(ZLIB REQUIRED)
@@ -28,3 +31,6 @@ foreach(stage base graph formats catalog shapes plan placer memory cost replay r
   add_subdirectory(lib/${stage})
 endforeach()
 add_subdirectory(cli)
+
+enable_testing()
+add_subdirectory(tests)

@@ -33,7 +33,12 @@ def colocation_exemptions() -> set[str]:
     package = Path(tf.sysconfig.get_lib())
     with tempfile.TemporaryDirectory() as folder:
         program = Path(folder) / "list_exemptions"
-        command = [os.environ.get("CXX", "c++"), "-w", "-DNDEBUG", *tf.sysconfig.get_compile_flags()]
+        command = [
+            os.environ.get("CXX", "c++"),
+            "-w",
+            "-DNDEBUG",
+            *tf.sysconfig.get_compile_flags(),
+        ]
         command += [f"-I{sys.prefix}/include", str(Path(__file__).with_name("list_exemptions.cpp"))]
         command += ["-o", str(program), f"-L{package}", "-Wl,--no-as-needed"]
         command += ["-l:libtensorflow_cc.so.2", "-l:libtensorflow_framework.so.2"]
@@ -58,7 +63,9 @@ def plain(kind: str, value: Any) -> Any:
 def plain_value(value: attr_value_pb2.AttrValue) -> Any:
     kind = value.WhichOneof("value")
     if kind == "list":
-        return [plain(field.name, item) for field, items in value.list.ListFields() for item in items]
+        return [
+            plain(field.name, item) for field, items in value.list.ListFields() for item in items
+        ]
     return plain(kind, getattr(value, kind)) if kind else None
 
 

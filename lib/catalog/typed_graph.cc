@@ -169,6 +169,9 @@ void TypedGraph::number_tensors() {
   for (NodeId node = 0; node < graph().size(); ++node) {
     const std::vector<TensorType>& declared = variants_[variant_[node]].outputs;
     types_.insert(types_.end(), declared.begin(), declared.end());
+    if (definition(node) == nullptr) {
+      types_.resize(types_.size() + graph().attr(node, "_output_shapes").shapes().size());
+    }
     // Outputs that the catalog does not know of have the type that their readers expect.
     for (const Use& use : graph().uses(node)) {
       if (use.slot < static_cast<int32_t>(declared.size())) continue;

@@ -89,11 +89,10 @@ Format text_format(std::string_view content, const std::string& file) {
     if (std::find(keys.begin(), keys.end(), key) != keys.end()) return {container, encoding};
     known.insert(known.end(), keys.begin(), keys.end());
   }
-  const char* kind = encoding == Encoding::json ? "JSON" : "text";
   throw Error(file,
-              key.empty() ? fmt::format("this {} is not a TensorFlow graph", kind)
-                          : fmt::format("this {} is not a TensorFlow graph: it starts with '{}'",
-                                        kind, key),
+              fmt::format("not a TensorFlow graph that graphplace reads: {}{}",
+                          encoding == Encoding::json ? "JSON" : "text",
+                          key.empty() ? "" : fmt::format(" that starts with '{}'", key)),
               suggest(key, known, kNameAGraph));
 }
 
@@ -116,7 +115,7 @@ Encoding encoding_for_name(std::string_view path) {
 Format recognise(std::string_view content, const std::string& file) {
   if (is_text(content)) return text_format(content, file);
   if (const auto container = binary_container(content)) return {*container, Encoding::binary};
-  throw Error(file, "not a TensorFlow graph: no nodes found in it", kNameAGraph);
+  throw Error(file, "not a TensorFlow graph that graphplace reads", kNameAGraph);
 }
 
 }  // namespace graphplace

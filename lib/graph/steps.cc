@@ -132,7 +132,7 @@ class StepFinder {
     for (NodeId node = 0; node < graph_.size(); ++node) {
       if (is_optimizer_op(graph_.op(node))) found.push_back(node);
       if (any_variable && is_variable_op(graph_.op(node))) variables.push_back(node);
-      if (graph_.op(node).starts_with("Placeholder")) inputs.push_back(node);
+      if (is_input_op(graph_.op(node))) inputs.push_back(node);
     }
     if (any_variable && !found.empty()) return found;
 

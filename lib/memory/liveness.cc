@@ -29,8 +29,8 @@ struct Buffer {
 
 class Liveness {
  public:
-  Liveness(const ShapedGraph& shaped, const Cluster& cluster, const Placement& placement, const Step& step,
-           std::vector<DeviceMemory>& devices)
+  Liveness(const ShapedGraph& shaped, const Cluster& cluster, const Placement& placement,
+           const Step& step, std::vector<DeviceMemory>& devices)
       : shaped_(shaped),
         typed_(shaped.typed),
         graph_(shaped.graph()),
@@ -56,14 +56,15 @@ class Liveness {
       const bool arrives = is_live_edge(shaped_, step_, input, node);
       inputs.push_back(arrives ? local_buffer(input, placement_.device(node)) : kResident);
     }
-    if (typed_.is_call(node) || is_one_of(graph_.op(node), kAccumulatingOps)) {
+    const int32_t outputs = typed_.output_count(node);
+    const bool may_hide_outputs = typed_.definition(node) == nullptr && outputs == 0;
+    if (may_hide_outputs || typed_.is_call(node) || is_one_of(graph_.op(node), kAccumulatingOps)) {
       memory_of(node).unknown.push_back(node);
     }
     const DeviceId device = placement_.device(node);
     const bool on_cpu = cluster_.devices()[device].spec[DeviceSpec::kType] == DeviceSpec::kCpu;
     const BufferId scratch = allocate(on_cpu ? rules_.cpu_scratch_bytes(node) : 0, node, device);
     hold(scratch);
-    const int32_t outputs = typed_.output_count(node);
     for (int32_t slot = 0; slot < outputs; ++slot) {
       hold(buffer_of_[typed_.tensor({node, slot})] = produce({node, slot}, inputs));
     }
@@ -83,8 +84,7 @@ class Liveness {
       return kResident;
     }
     if (op == "Const" || op == "HostConst") {
-      const auto bytes = typed_.attr(node, "value").tensor().bytes();
-      memory_of(node).charge(&DeviceMemory::constant_bytes, bytes, node);
+      memory_of(node).charge(&DeviceMemory::constant_bytes, shaped_.bytes(output), node);
       return kResident;
     }
     if (makes_handle(typed_, node) || shaped_.facts(output).is_dead) return kResident;
@@ -164,8 +164,8 @@ class Liveness {
 
 }  // namespace
 
-void charge_step(const ShapedGraph& shaped, const Cluster& cluster, const Placement& placement, const Step& step,
-                 std::vector<DeviceMemory>& devices) {
+void charge_step(const ShapedGraph& shaped, const Cluster& cluster, const Placement& placement,
+                 const Step& step, std::vector<DeviceMemory>& devices) {
   Liveness(shaped, cluster, placement, step, devices).run();
 }
 

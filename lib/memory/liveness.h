@@ -8,7 +8,7 @@ namespace graphplace {
 
 // Plays the step's schedule, and charges its constants, its inputs and the most that it holds at
 // once. `devices` is indexed by DeviceId.
-void charge_step(const ShapedGraph& shaped, const Cluster& cluster, const Placement& placement, const Step& step,
-                 std::vector<DeviceMemory>& devices);
+void charge_step(const ShapedGraph& shaped, const Cluster& cluster, const Placement& placement,
+                 const Step& step, std::vector<DeviceMemory>& devices);
 
 }  // namespace graphplace

@@ -37,13 +37,17 @@ std::map<DeviceSpec, Pool> pools_of(const StepMemory& step, const Cluster& clust
   return pools;
 }
 
-void judge(MemoryAudit& audit, const StepMemory& step, const Cluster& cluster, const Graph& graph) {
+Verdict judge(const Pool& pool, int64_t capacity) {
+  if (pool.bytes > capacity) return Verdict::does_not_fit;
+  return pool.has_unknown ? Verdict::unknown : Verdict::fits;
+}
+
+void judge(StepMemory& step, const Cluster& cluster, const Graph& graph,
+           std::vector<Diagnostic>& errors) {
   for (const auto& [spec, pool] : pools_of(step, cluster)) {
     const int64_t capacity = cluster.devices()[pool.device].capacity.value_or(0);
-    const Verdict verdict = pool.bytes > capacity ? Verdict::does_not_fit
-                            : pool.has_unknown    ? Verdict::unknown
-                                                  : Verdict::fits;
-    audit.verdict = std::max(audit.verdict.value_or(verdict), verdict);
+    const Verdict verdict = judge(pool, capacity);
+    step.verdict = std::max(step.verdict, std::optional(verdict));
     if (verdict != Verdict::does_not_fit) continue;
     Diagnostic error{
         .code = "does_not_fit",
@@ -53,8 +57,21 @@ void judge(MemoryAudit& audit, const StepMemory& step, const Cluster& cluster, c
                         format_bytes(capacity), format_bytes(pool.bytes - capacity)),
         .fix = "lower the batch, or move variables and layers to other devices with a plan"};
     if (pool.peak_at != kNoNode) error.nodes.emplace_back(graph.name(pool.peak_at));
-    audit.diagnostics.errors.push_back(std::move(error));
+    errors.push_back(std::move(error));
   }
+}
+
+std::vector<Diagnostic> unknown_capacities(const Cluster& cluster) {
+  std::vector<Diagnostic> warnings;
+  for (const Job& job : cluster.jobs()) {
+    if (job.gpu_model.empty() || job.gpu_memory) continue;
+    warnings.push_back(
+        {.code = "unknown_capacity",
+         .message = fmt::format("job '{}' has no gpu_memory, so its GPUs ({}) are not judged",
+                                job.name, job.gpu_model),
+         .fix = "add \"gpu_memory\" to the cluster file"});
+  }
+  return warnings;
 }
 
 }  // namespace
@@ -86,23 +103,19 @@ MemoryAudit audit_memory(const ShapedGraph& shaped, const Cluster& cluster,
   for (const Decision& decision : placement.nodes) idle[decision.device].device = decision.device;
   charge_variables(shaped, placement, idle);
 
-  MemoryAudit audit;
+  MemoryAudit audit{.diagnostics = {.warnings = unknown_capacities(cluster)}};
   for (const Step& step : steps) {
-    std::vector<DeviceMemory> devices = idle;
-    charge_resources(shaped, placement, step, devices);
-    charge_step(shaped, cluster, placement, step, devices);
-    std::erase_if(devices, [](const DeviceMemory& memory) { return memory.device == kNoDevice; });
-    audit.steps.push_back({&step, std::move(devices)});
-    judge(audit, audit.steps.back(), cluster, shaped.graph());
-  }
-  for (const Job& job : cluster.jobs()) {
-    if (job.gpu_model.empty() || job.gpu_memory) continue;
-    audit.diagnostics.warnings.push_back(
-        {.code = "unknown_capacity",
-         .message = fmt::format("job '{}' has no gpu_memory, so its GPUs ({}) are not judged",
-                                job.name, job.gpu_model),
-         .fix = "add \"gpu_memory\" to the cluster file"});
-    if (audit.verdict == Verdict::fits) audit.verdict = Verdict::unknown;
+    StepMemory memory{&step, idle};
+    charge_resources(shaped, placement, step, memory.devices);
+    charge_step(shaped, cluster, placement, step, memory.devices);
+    std::erase_if(memory.devices,
+                  [](const DeviceMemory& each) { return each.device == kNoDevice; });
+    judge(memory, cluster, shaped.graph(), audit.diagnostics.errors);
+    if (memory.verdict == Verdict::fits && !audit.diagnostics.warnings.empty()) {
+      memory.verdict = Verdict::unknown;
+    }
+    audit.verdict = std::max(audit.verdict, memory.verdict);
+    audit.steps.push_back(std::move(memory));
   }
   return audit;
 }

@@ -32,12 +32,13 @@ std::string_view verdict_name(Verdict verdict);
 struct StepMemory {
   const Step* step = nullptr;
   std::vector<DeviceMemory> devices;  // Those that hold a node, in the cluster's order.
+  // Over the devices in use whose capacity the cluster gives; nothing if there is none.
+  std::optional<Verdict> verdict;
 };
 
 struct MemoryAudit {
   std::vector<StepMemory> steps;
-  // Over the devices in use whose capacity the cluster gives; nothing if there is none.
-  std::optional<Verdict> verdict;
+  std::optional<Verdict> verdict;  // The worst of the steps'.
   Diagnostics diagnostics;
 };
 

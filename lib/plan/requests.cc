@@ -180,7 +180,7 @@ class PlanRun {
       result_.diagnostics.errors.push_back(
           {"malformed_device", nodes,
            fmt::format("'{}' requests '{}', which TensorFlow cannot parse", nodes[0], text),
-           DeviceSpec::suggest(text) + " A plan's clear_devices drops such requests"});
+           "drop it with a plan's clear_devices, or correct it: " + DeviceSpec::suggest(text)});
     }
   }
 

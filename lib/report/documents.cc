@@ -68,9 +68,7 @@ void add_memory(const Report& report, size_t most_steps, Document& document) {
   for (size_t i = 0; i < std::min(steps.size(), most_steps); ++i) {
     document.push_back(step_section(report, steps[i]));
   }
-  auto& blocks = document.back().blocks;
-  const Section verdict = verdict_section(report);
-  blocks.insert(blocks.end(), verdict.blocks.begin(), verdict.blocks.end());
+  document.back().blocks.emplace_back(std::string(kMemoryAssumptions));
 }
 
 }  // namespace

@@ -155,6 +155,7 @@ class JsonReport {
 
   void step_memory(const StepMemory& step) {
     json_.field("name", step.step->name);
+    if (step.verdict) json_.field("verdict", verdict_name(*step.verdict));
     json_.field("fetches", names(step.step->fetches));
     list("devices", step.devices, &JsonReport::device_memory);
   }

@@ -40,7 +40,7 @@ Section step_section(const Report& report, const StepMemory& step) {
   Table table{.titles = {"Device", ">Nodes", ">Variables", ">Constants", ">Inputs", ">Queues",
                          ">Activations", ">Peak"},
               .terminal_rows = kTerminalRows};
-  if (report.memory->verdict) table.titles.emplace_back(">Capacity");
+  if (step.verdict) table.titles.emplace_back(">Capacity");
   for (const DeviceMemory& memory : devices) {
     auto& row = table.rows.emplace_back();
     row = {cluster.short_name(memory.device), format_count(nodes[memory.device])};
@@ -50,7 +50,7 @@ Section step_section(const Report& report, const StepMemory& step) {
     }
     row.push_back(format_bytes(memory.peak_bytes()) + (memory.unknown.empty() ? "" : "+"));
     const auto capacity = cluster.devices()[memory.device].capacity;
-    if (report.memory->verdict) row.push_back(capacity ? format_bytes(*capacity) : "?");
+    if (step.verdict) row.push_back(capacity ? format_bytes(*capacity) : "?");
   }
 
   Section section{
@@ -59,17 +59,13 @@ Section step_section(const Report& report, const StepMemory& step) {
   if (const std::string note = unknown_note(report.graph(), step); !note.empty()) {
     section.blocks.emplace_back(note);
   }
-  return section;
-}
-
-Section verdict_section(const Report& report) {
-  Section section{"", {std::string(kMemoryAssumptions)}};
-  const auto verdict = report.memory->verdict;
-  if (!verdict) return section;
-  section.blocks.emplace_back(
-      *verdict == Verdict::fits      ? "Verdict: fits each device whose capacity is given."
-      : *verdict == Verdict::unknown ? "Verdict: unknown. What is known fits, but not all is known."
-                                     : "Verdict: does not fit.");
+  if (step.verdict) {
+    section.blocks.emplace_back(step.verdict == Verdict::fits
+                                    ? "Verdict: fits each device whose capacity is given."
+                                : step.verdict == Verdict::unknown
+                                    ? "Verdict: unknown. What is known fits, but not all is known."
+                                    : "Verdict: does not fit.");
+  }
   return section;
 }
 

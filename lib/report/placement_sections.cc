@@ -130,8 +130,7 @@ std::string off_request_note(const Report& report) {
     if (is_off_request(node, *report.placer, *report.placement)) nodes.push_back(node);
   }
   if (nodes.empty()) return {};
-  return fmt::format("Moved off the requested device by {}: {}, such as '{}'.",
-                     report.placer->soft ? "soft placement or a group" : "a reference edge",
+  return fmt::format("Not on the device requested: {}, such as '{}'",
                      counted(static_cast<int64_t>(nodes.size()), "node"),
                      report.graph().name(nodes[0]));
 }

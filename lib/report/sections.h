@@ -28,7 +28,6 @@ std::vector<Port> shown_tensors(const Report& report);
 Section tensor_section(const Report& report);
 
 Section step_section(const Report& report, const StepMemory& step);
-Section verdict_section(const Report& report);
 
 std::string kernel_size(const replay::Kernel& kernel);
 Section kernel_section(const Report& report);

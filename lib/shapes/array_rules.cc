@@ -133,8 +133,9 @@ Shape concat(const Context& op) {
   for (int i = first; i < end; ++i) {
     const Shape part = op.input_of_rank(i, result.rank());
     total = dim_sum(total, part[axis]);
-    result[axis] = part[axis];
-    result = require_same(result, part, "dimensions beside the axis");
+    for (int k = 0; k < result.rank(); ++k) {
+      if (k != axis) result[k] = require_same(result, k, part, k, "dimensions beside the axis");
+    }
   }
   result[axis] = total;
   return result;
@@ -198,6 +199,16 @@ Shape transpose(const Context& op) {
   for (int i = 0; i < shape.rank(); ++i)
     shape[i] = input[normalized_axis((*order)[i], input.rank())];
   return shape;
+}
+
+// The gradient of Tile transposes a matrix of sizes.
+Folded fold_transpose(const Context& op) {
+  const Folded& values = op.facts(0).values;
+  if (!values || op.known_values(1) != Values{1, 0}) return std::nullopt;
+  const Dim rows = op.input(0)[0], columns = op.input(0)[1];
+  Values turned(values->size());
+  for (Dim i = 0; i < rows * columns; ++i) turned[i % columns * rows + i / columns] = (*values)[i];
+  return turned;
 }
 
 Folded fold_invert_permutation(const Context& op) {
@@ -300,7 +311,7 @@ constexpr Rule kRules[] = {
     {"ConcatOffset", concat_offset},
     {"Tile", tile},
     {"MirrorPad Pad PadV2", pad},
-    {"ConjugateTranspose Transpose", transpose},
+    {"ConjugateTranspose Transpose", transpose, fold_transpose},
     {"InvertPermutation", same_as_input, fold_invert_permutation},
     {"OneHot", one_hot},
     {"SpaceToBatchND", space_and_batch<true>},

@@ -25,11 +25,6 @@ std::vector<const Rule*> rules_by_op(const Graph& graph) {
   return rules;
 }
 
-bool is_input_op(std::string_view op) {
-  return op.starts_with("Placeholder") || op.starts_with("QueueDequeue") ||
-         op == "IteratorGetNext" || op == "IteratorGetNextSync";
-}
-
 bool is_foldable(DType dtype) {
   return dtype == DType::int32 || dtype == DType::int64 || dtype == DType::boolean;
 }
@@ -114,7 +109,7 @@ class Inference {
       const bool is_handle = type.dtype == DType::resource && graph_.data_inputs(node).empty();
       outputs.push_back({is_handle ? Shape::scalar() : Shape()});
     }
-    if (!outputs.empty()) result_.without_rule.push_back(node);
+    if (!outputs.empty() && !typed_.is_call(node)) result_.without_rule.push_back(node);
     return outputs;
   }
 

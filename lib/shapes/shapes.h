@@ -53,8 +53,11 @@ struct ShapedGraph {
   const Graph& graph() const { return typed.graph(); }
   const TensorFacts& facts(Port port) const { return shapes.tensors[typed.tensor(port)]; }
   const Shape& shape(Port port) const { return facts(port).shape; }
+  // Of strings, known only for a constant.
   std::optional<int64_t> bytes(Port port) const {
-    return shape(port).bytes(typed.type(port).dtype);
+    const DType dtype = typed.type(port).dtype;
+    const bool is_text = dtype == DType::string && graph().op(port.node) == "Const";
+    return is_text ? typed.attr(port.node, "value").tensor().bytes() : shape(port).bytes(dtype);
   }
   // Unknown if there is no such input or output.
   Shape input_shape(NodeId node, size_t index) const {

@@ -1,0 +1,67 @@
+"""Runs clang-tidy on each C++ file of a build, unless it passed before with the same content.
+
+usage: tidy.py BUILD_FOLDER
+"""
+
+import functools
+import hashlib
+import json
+import os
+import shlex
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "graphplace" / "tidy"
+# The build is GCC's, and has flags that clang does not know.
+TIDY = ["clang-tidy", "--quiet", "--extra-arg=-Wno-unknown-warning-option"]
+
+
+@functools.cache
+def digest(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def fingerprint(entry: dict[str, str], version: str) -> str:
+    """Covers the tool, its settings, the flags and every file that the compiler reads."""
+    command = shlex.split(entry["command"])
+    output = command.index("-o")
+    del command[output : output + 2]
+    rule = subprocess.check_output([*command, "-M"], cwd=entry["directory"], text=True)
+    inputs = shlex.split(rule.replace("\\\n", " "))[1:]
+    parts = [version, *TIDY, digest(ROOT / ".clang-tidy"), *command]
+    parts += [digest(Path(entry["directory"], name)) for name in inputs]
+    return hashlib.sha256("\n".join(parts).replace(str(ROOT), "").encode()).hexdigest()
+
+
+def passes(build: Path, version: str, entry: dict[str, str]) -> bool:
+    stamp = CACHE / fingerprint(entry, version)
+    if stamp.exists():
+        return True
+    done = subprocess.run([*TIDY, "-p", str(build), entry["file"]], capture_output=True, text=True)
+    if done.returncode != 0:
+        print(done.stdout + done.stderr, flush=True)
+        return False
+    stamp.touch()
+    return True
+
+
+def main() -> int:
+    build = Path(sys.argv[1]).resolve()
+    entries = [
+        entry
+        for entry in json.loads((build / "compile_commands.json").read_text())
+        if entry["file"].endswith(".cc") and not Path(entry["file"]).resolve().is_relative_to(build)
+    ]
+    CACHE.mkdir(parents=True, exist_ok=True)
+    version = subprocess.check_output(["clang-tidy", "--version"], text=True).splitlines()[0]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        results = list(pool.map(functools.partial(passes, build, version), entries))
+    print(f"clang-tidy: {sum(results)} of {len(results)} files are clean")
+    return 0 if results and all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

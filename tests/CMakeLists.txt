@@ -1,0 +1,19 @@
+find_package(doctest QUIET)
+if(doctest_FOUND)
+  file(GLOB_RECURSE suites CONFIGURE_DEPENDS *_test.cc)
+  # Not in the default build, which is for users. `./run test` asks for it.
+  add_executable(graphplace_tests EXCLUDE_FROM_ALL support/main.cc support/graphs.cc ${suites})
+  graphplace_configure(graphplace_tests)
+  target_include_directories(graphplace_tests PRIVATE .)
+  target_link_libraries(graphplace_tests PRIVATE graphplace_report doctest::doctest fmt::fmt)
+  # Optimizing the assertions would take longer than running them.
+  target_compile_options(graphplace_tests PRIVATE -O0)
+  add_dependencies(graphplace_tests graphplace)
+  add_test(NAME unit COMMAND graphplace_tests)
+endif()
+
+# Debian's own Python is the one that has Debian's jsonschema.
+find_program(TEST_PYTHON python3 HINTS /usr/bin)
+add_test(NAME command_line
+  COMMAND "${CMAKE_COMMAND}" -E env "GRAPHPLACE=$<TARGET_FILE:graphplace>"
+          "${TEST_PYTHON}" -B -m unittest discover -s "${CMAKE_CURRENT_SOURCE_DIR}/cli")

@@ -1,0 +1,110 @@
+// tests/cli/test_shapes.py checks each family of rules against a real run.
+#include "shapes/shapes.h"
+
+#include "support/graphs.h"
+
+namespace graphplace::test {
+namespace {
+
+Diagnostics review(const Analysis& graph) {
+  return review_shapes(graph.shaped, std::vector<bool>(graph.typed.graph().size(), true));
+}
+
+TEST_CASE("partly known sizes fold through shape arithmetic") {
+  const Analysis graph(R"(
+    x Placeholder shape=[?,5,7]
+    sizes Shape x
+    parts Unpack sizes num=3 T=int32
+    area Mul parts:1 parts:2 T=int32
+    target Pack parts area N=2 T=int32
+    flat Reshape x target)");
+  CHECK(graph.shape("flat") == "[?, 35]");
+  CHECK_HAS(spell(review(graph).warnings), "'x' is [?, 5, 7] | pass --batch N");
+}
+
+TEST_CASE("--batch and --input fill the inputs") {
+  constexpr std::string_view kLines = R"(
+    x Placeholder shape=[?,3]
+    ids Placeholder shape=[?,?]
+    queue FIFOQueueV2 component_types=<float>
+    next QueueDequeueV2 queue component_types=<float> _output_shapes=[[?,9]])";
+  const Analysis graph(kLines, {.batch = 8, .inputs = {"ids:0=Bx512"}});
+  CHECK(graph.shape("x") == "[8, 3]");
+  CHECK(graph.shape("ids") == "[8, 512]");
+  CHECK(graph.shape("next") == "[8, 9]");
+  CHECK(spell(review(graph).warnings).empty());
+
+  const auto with_input = [&](const std::string& spec) {
+    return refusal([&] { Analysis refused(kLines, {.inputs = {spec}}); });
+  };
+  CHECK_HAS(with_input("x=2x4"), "'x' takes [?, 3], not [2, 4]");
+  CHECK_HAS(with_input("x=Bx3"), "add --batch N");
+  CHECK_HAS(with_input("x=2x"), "'' is not a size");
+  CHECK_HAS(with_input("ids=9999999999x9999999999"), "no tensor can be that large");
+  CHECK_HAS(with_input("idz=1"), "did you mean 'ids'?");
+  CHECK_HAS(spell(review(Analysis("x Placeholder shape=[4]", {.batch = 8})).warnings),
+            "batch_unused");
+}
+
+TEST_CASE("_output_shapes fills only what the rules leave unknown") {
+  const Analysis graph(R"(
+    x Placeholder shape=[2,3]
+    stale Neg x _output_shapes=[[9,9]]
+    noted Mystery x _output_shapes=[[4]]
+    open Mystery x
+    after Neg open)");
+  CHECK(graph.shape("stale") == "[2, 3]");
+  CHECK(graph.shape("noted") == "[4]");
+  CHECK(graph.shape("after") == "?");
+  CHECK_HAS(spell(review(graph).warnings), "no shape rule for Mystery (1 node)");
+}
+
+TEST_CASE("a mismatch is a finding that quotes both shapes") {
+  const auto finding = [](const std::string& line) {
+    const Analysis graph(
+        "a Placeholder shape=[2,3] \n b Placeholder shape=[4,5] \n image Placeholder "
+        "shape=[1,2,2,3] \n"
+        "filter Placeholder shape=[3,3,3,1] \n five Const value={5} \n one Const value={1}! \n" +
+        line);
+    CHECK(graph.shape("c") == "?");
+    return spell(review(graph).errors);
+  };
+  CHECK_HAS(finding("c MatMul a b"),
+            "'c' (MatMul): the inner dimensions differ: [2, 3] and [4, 5]");
+  CHECK_HAS(finding("c Add a b"), "[2, 3] and [4, 5] do not broadcast");
+  CHECK_HAS(finding("c ConcatV2 a b one N=2"), "differ: [2, 3] and [4, 5]");
+  CHECK_HAS(finding("c Reshape a five"), "[2, 3] cannot be reshaped to [5]");
+  CHECK_HAS(finding("c Conv2D image filter strides=(1,1,1,1) padding='VALID'"), "does not fit");
+  CHECK_HAS(finding("c Conv2D image filter strides=(1,0,1,1) padding='SAME'"), "strides");
+  CHECK_HAS(finding("c MatMul a"), "it has 1 input, and needs more");
+}
+
+TEST_CASE("a loop variable has the shape that holds on every turn") {
+  const Analysis graph(R"(
+    x Placeholder shape=[1,3]
+    zero Const value={0}!
+    more Placeholder dtype=bool shape=[]
+    enter Enter x
+    merge Merge enter next N=2
+    turn Switch merge more
+    longer ConcatV2 turn:1 x zero N=2
+    next NextIteration longer
+    out Exit turn)");
+  CHECK(graph.shape("out") == "[?, 3]");
+}
+
+TEST_CASE("a branch that is never taken has no findings") {
+  const Analysis graph(R"(
+    x Placeholder shape=[2,3]
+    one Const value={1}!
+    yes Equal one one T=int32
+    branch Switch x yes
+    broken MatMul branch branch
+    out Merge broken branch:1 N=2)");
+  CHECK(graph.shapes.dead[graph.id("broken")]);
+  CHECK(graph.shape("out") == "[2, 3]");
+  CHECK(review(graph).errors.empty());
+}
+
+}  // namespace
+}  // namespace graphplace::test

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <doctest/doctest.h>
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "formats/graph_file.h"
+#include "memory/memory.h"
+
+namespace graphplace::test {
+
+// Text protobuf from one node a line: NAME OP, then any of
+//   other, other:1, ^other   an input          @/gpu:0     the request
+//   loc:@other               a colocation      k=int32     a type      k=<float,int32>  types
+//   k=3, k=true, k='SAME'    plain values      k=(1,2)     integers
+//   k=[2,?], k=[[2],[3]]     shapes            value={1,2} an int32 vector; value={1}! a scalar
+// T and dtype are float unless given.
+std::string graph_text(std::string_view lines);
+
+GraphFile parse(std::string_view content);
+
+// The Error that `action` throws, as "message | fix"; empty if there is none.
+std::string refusal(const std::function<void()>& action);
+
+struct Setup {
+  std::string plan = "{}";
+  std::string cluster = R"({"jobs": {"localhost": {"gpus": 2}}})";
+  bool soft = false;
+  std::optional<int64_t> batch;
+  std::vector<std::string> inputs;
+  std::string meta;  // Text fields of a MetaGraph to put the graph in.
+};
+
+// Every stage up to shapes, run on a graph written for graph_text().
+struct Analysis {
+  explicit Analysis(std::string_view lines, const Setup& setup = {});
+  Analysis(const Analysis&) = delete;
+  Analysis& operator=(const Analysis&) = delete;
+
+  NodeId id(std::string_view name) const { return file.model.require_node(name, "test"); }
+  std::string request(std::string_view name) const;
+  // As Cluster::short_name; "none" if it is not placed.
+  std::string device(std::string_view name) const;
+  std::string shape(std::string_view tensor) const;
+  Step step(const std::string& fetch) const;
+
+  GraphFile file;
+  TypedGraph typed;
+  Cluster cluster;
+  Requests requests;
+  PlacerInput input;
+  Placement placement;
+  Shapes shapes;
+  ShapedGraph shaped{typed, shapes};
+};
+
+// "code: message | fix" for each, one a line.
+std::string spell(const std::vector<Diagnostic>& diagnostics);
+
+}  // namespace graphplace::test
+
+#define CHECK_HAS(text, part) CHECK(doctest::String((text).c_str()) == doctest::Contains(part))
