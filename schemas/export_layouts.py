@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TypeAlias
 
 from google.protobuf import descriptor_pb2
 from google.protobuf.descriptor import FileDescriptor
 from tensorflow.core.protobuf import saved_model_pb2
 
-Field = descriptor_pb2.FieldDescriptorProto
+Field: TypeAlias = descriptor_pb2.FieldDescriptorProto
 
 
 def indented(lines: Iterator[str]) -> Iterator[str]:

@@ -23,6 +23,16 @@ namespace {
               "name a file that you may read");
 }
 
+// The last four bytes of whole gzip data give its size; those of truncated data give noise.
+size_t likely_size(std::string_view compressed) {
+  constexpr size_t kUsualBestRatio = 100;
+  uint32_t stated = 0;
+  if (compressed.size() >= sizeof stated) {
+    std::memcpy(&stated, compressed.data() + compressed.size() - sizeof stated, sizeof stated);
+  }
+  return std::min<size_t>(stated, compressed.size() * kUsualBestRatio);
+}
+
 struct CloseUnlessStdin {
   void operator()(std::FILE* file) const {
     if (file != stdin) std::fclose(file);
@@ -74,6 +84,7 @@ Bytes gunzip(std::string_view compressed, const std::string& path) {
   const std::unique_ptr<z_stream, int (*)(z_stream*)> closer(&stream, inflateEnd);
 
   std::string content;
+  content.reserve(likely_size(compressed));
   std::string_view rest = compressed;
   std::array<char, 1 << 16> block{};
   while (true) {

@@ -13,8 +13,8 @@ std::string written(const GraphFile& file, Encoding encoding, const Editor& edit
 NodeEdit unchanged(NodeId) { return {}; }
 
 std::string in_container(Container container) {
-  const std::string graph = graph_text("a Placeholder @/cpu:0 \n b Neg a loc:@a");
-  const std::string meta = "graph_def { " + graph + " } saver_def { restore_op_name: 'b' }";
+  std::string graph = graph_text("a Placeholder @/cpu:0 \n b Neg a loc:@a");
+  std::string meta = "graph_def { " + graph + " } saver_def { restore_op_name: 'b' }";
   if (container == Container::graph_def) return graph;
   if (container == Container::meta_graph) return meta;
   return "saved_model_schema_version: 1 meta_graphs { meta_info_def { tags: 'serve' } " + meta +
