@@ -9,6 +9,19 @@
 namespace graphplace::cli {
 namespace {
 
+// TensorFlow would load an old saved_model.pb before a new saved_model.pbtxt.
+void warn_of_earlier_graphs(const OutputFolder& folder, report::Report& report) {
+  for (const Container container : kContainers) {
+    for (const Encoding encoding : kEncodings) {
+      const std::string path = folder.path_of(placed_graph_name(container, encoding));
+      if (path == report.placed_graph || !std::filesystem::exists(path)) continue;
+      report.diagnostics.warnings.push_back({.code = "stale_output",
+                                             .message = path + " is not from this run",
+                                             .fix = "remove it, or write to a new folder"});
+    }
+  }
+}
+
 void write_outputs(Pipeline& pipeline, const Options& options, OutputFolder& folder,
                    const std::vector<CheckpointFile>& weights, bool placed) {
   report::Report& report = pipeline.report();
@@ -23,19 +36,16 @@ void write_outputs(Pipeline& pipeline, const Options& options, OutputFolder& fol
     report.placed_graph = folder.path_of(graph_name);
     pipeline.write_graph(encoding, folder.path_of(graph_name), add(graph_name));
   } else {
-    const bool is_stale = std::filesystem::exists(folder.path_of(graph_name));
     report.diagnostics.warnings.push_back(
         {.code = "not_written",
-         .message = folder.path_of(graph_name) +
-                    (is_stale ? " is from an earlier run" : " was not written") +
-                    "; memory and replay were skipped",
+         .message = folder.path_of(graph_name) + " was not written; memory and replay were skipped",
          .fix = "mend the errors first"});
   }
+  warn_of_earlier_graphs(folder, report);
   write_json(report, add("report.json"));
   const std::string title = std::filesystem::path(report.file->model.file).filename();
   add("report.html")(render_html(page(report), "Audit of " + title));
   for (size_t i = 0; placed && i < weights.size(); ++i) {
-    refuse_to_overwrite(folder.path_of(weights[i].name), {weights[i].source});
     add(weights[i].name)(Bytes::read(weights[i].source).view());
   }
   folder.commit();

@@ -74,7 +74,7 @@ class FlagAdder {
 
  private:
   CLI::Option* on_text(const std::function<void(const std::string&)>& take) const {
-    return app_.add_option_function<std::string>(names_, take, help_);
+    return app_.add_option_function<std::string>(names_, take, help_)->take_last();
   }
 
   CLI::App& app_;

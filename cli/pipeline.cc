@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/output_file.h"
+#include "formats/checkpoint_files.h"
 #include "placer/edits.h"
 #include "progress_bar.h"
 
@@ -14,7 +15,9 @@ std::optional<Cluster> read_cluster(const Options& options) {
       options.gpus ? std::optional(static_cast<int32_t>(*options.gpus)) : std::nullopt;
   if (!options.cluster) return gpus ? std::optional(Cluster::one_host(*gpus)) : std::nullopt;
   // As in --cluster "$TF_CONFIG".
-  if (options.cluster->starts_with('{')) return Cluster::parse(*options.cluster, "--cluster", gpus);
+  if (options.cluster->find('{') == options.cluster->find_first_not_of(" \t\n")) {
+    return Cluster::parse(*options.cluster, "--cluster", gpus);
+  }
   return Cluster::parse(Bytes::read(*options.cluster).view(), *options.cluster, gpus);
 }
 
@@ -33,7 +36,7 @@ Pipeline::Pipeline(const Options& options, const GraphFile& file)
       typed_(file.model, catalog_),
       plan_(options.plan ? parse_plan(Bytes::read(*options.plan).view(), *options.plan) : Plan()),
       cluster_(read_cluster(options)),
-      input_shapes_(parse_input_shapes(file.model, options.inputs, options.batch)),
+      input_shapes_(parse_input_shapes(typed_, options.inputs, options.batch)),
       report_{.file = &file, .release = catalog_.release(), .list_nodes = options.list_nodes} {
   if (options.all && options.top) throw Error("--top", "--all is given too", "drop one of them");
   report_.diagnostics.append(file.diagnostics);
@@ -71,6 +74,11 @@ void Pipeline::find_steps() {
     if (typed_.graph().op(node).starts_with("Placeholder")) choice.fed.push_back(node);
   }
   steps_ = graphplace::find_steps(file_.model, choice);
+  for (const std::string& fetch : options_.fetches) {
+    const TensorName tensor = TensorName::parse(fetch);
+    if (tensor.slot > 0)
+      typed_.require_output({typed_.graph().find(tensor.node), tensor.slot}, "--fetch");
+  }
 }
 
 void Pipeline::infer_shapes(size_t steps) {
@@ -113,13 +121,15 @@ void Pipeline::write_graph(Encoding encoding, const std::string& path, const Byt
 }
 
 void Pipeline::protect_inputs_from(const std::string& path) const {
-  refuse_to_overwrite(path,
-                      {options_.graph == "-" ? "/dev/stdin" : options_.graph, file_.model.file,
-                       options_.plan.value_or(""), options_.cluster.value_or("")});
+  std::vector<std::string> inputs = {options_.graph == "-" ? "/dev/stdin" : options_.graph,
+                                     file_.model.file, options_.plan.value_or(""),
+                                     options_.cluster.value_or("")};
+  for (const CheckpointFile& weights : checkpoint_files(file_)) inputs.push_back(weights.source);
+  refuse_to_overwrite(path, inputs);
 }
 
 Encoding chosen_encoding(const Options& options, std::string_view name) {
-  for (const Encoding encoding : {Encoding::binary, Encoding::text, Encoding::json}) {
+  for (const Encoding encoding : kEncodings) {
     if (options.encoding == encoding_name(encoding)) return encoding;
   }
   return encoding_for_name(name);

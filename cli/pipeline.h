@@ -33,7 +33,7 @@ class Pipeline {
   // Writes the graph with its devices, or if it has not been placed its requests.
   void write_graph(Encoding encoding, const std::string& path, const ByteSink& sink) const;
 
-  // Throws Error if `path` is one of the inputs, or lies inside one.
+  // Throws Error if `path` is an input or its checkpoint, or lies inside an input.
   void protect_inputs_from(const std::string& path) const;
 
   report::Report& report() { return report_; }

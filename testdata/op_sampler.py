@@ -88,6 +88,19 @@ def loop_and_branch(rows: Any) -> Tensors:
     return [steady, chosen]
 
 
+def odd_cases(images: Any, rows: Any) -> Tensors:
+    queue = tf.PriorityQueue(9, [tf.float32], [[8]])
+    with tf.control_dependencies([queue.enqueue((1, rows[0]))]):
+        dequeued = queue.dequeue()
+    return [
+        *dequeued,
+        tf.string_join(["row ", tf.as_string(rows)]),
+        tf.raw_ops.Equal(x=rows, y=rows[:4], incompatible_shape_error=False),
+        tf.placeholder_with_default(tf.ones([1, 5]), [None, 5]),
+        tf.nn.max_pool(tf.transpose(images, [1, 0, 2, 3]), [1, 7, 1, 1], 1, "VALID"),
+    ]
+
+
 def sample_ops() -> tuple[Tensors, Tensors]:
     """Returns the placeholders and the results."""
     images = tf.placeholder(tf.float32, [None, 11, 9, 4], name="images")
@@ -110,5 +123,6 @@ def sample_ops() -> tuple[Tensors, Tensors]:
         tf.nn.embedding_lookup(table, ids),
         tf.zeros([tf.size(rows), tf.rank(images), tf.reduce_prod(tf.shape(images)[1:3])]),
         *loop_and_branch(rows),
+        *odd_cases(images, rows),
     ]
     return [images, rows, ids], list(dict.fromkeys(forward + backward + others))

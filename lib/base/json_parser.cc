@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <nlohmann/json.hpp>
 #include <set>
 
@@ -73,6 +74,10 @@ class JsonBuilder : public nlohmann::json::json_sax_t {
     return number_integer(static_cast<int64_t>(std::min<uint64_t>(value, INT64_MAX)));
   }
   bool number_float(double value, const std::string&) override {
+    // 1e6 is a whole number too.
+    if (std::abs(value) < 0x1p53 && value == std::trunc(value)) {
+      return number_integer(static_cast<int64_t>(value));
+    }
     add(Kind::real)->real_ = value;
     return true;
   }

@@ -75,6 +75,14 @@ TensorType TypedGraph::input_type(NodeId node, int32_t index) const {
   return {type(graph().inputs(node)[index]).dtype};
 }
 
+void TypedGraph::require_output(Port port, const std::string& place) const {
+  if (port.slot >= 0 && port.slot < output_count(port.node)) return;
+  throw Error(place,
+              fmt::format("'{}' has {}", graph().name(port.node),
+                          counted(output_count(port.node), "output")),
+              "name one of them; they are numbered from 0");
+}
+
 std::string TypedGraph::describe_kernel(NodeId node) const {
   std::string attrs;
   std::set<std::string> names;

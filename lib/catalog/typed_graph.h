@@ -46,6 +46,9 @@ class TypedGraph {
   TensorId tensor_count() const { return first_tensor_.back(); }
   TensorType type(Port port) const { return types_[tensor(port)]; }
 
+  // Throws Error, which names `place`, if the node has no such output.
+  void require_output(Port port, const std::string& place) const;
+
   const KernelSupport& kernels(NodeId node) const { return variants_[variant_[node]].kernels; }
   // The op, with the attributes that choose its kernel: "Cast (DstT=string, SrcT=int32)".
   std::string describe_kernel(NodeId node) const;

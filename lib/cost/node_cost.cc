@@ -53,7 +53,8 @@ std::optional<Cost> CostModel::cost(NodeId node) const {
 std::optional<int64_t> CostModel::traffic(NodeId node) const {
   const TypedGraph& typed = shaped_.typed;
   const std::string_view op = shaped_.graph().op(node);
-  const bool picks = is_one_of(op, "Gather GatherV2 GatherNd ResourceGather Slice StridedSlice");
+  const bool picks =
+      is_one_of(op, "Gather GatherV2 GatherNd ReadVariableOp ResourceGather Slice StridedSlice");
   const bool scatters = op.find("Scatter") != std::string_view::npos ||
                         op.find("SparseApply") != std::string_view::npos;
   std::optional<int64_t> total = 0;

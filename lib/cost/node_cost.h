@@ -20,7 +20,8 @@ struct Cost {
 
 class CostModel {
  public:
-  explicit CostModel(const ShapedGraph& shaped) : shaped_(shaped), buffers_(shaped) {}
+  CostModel(const ShapedGraph& shaped, const Step& step)
+      : shaped_(shaped), buffers_(shaped, step) {}
 
   // Inputs, constants, views, arithmetic on shapes and pure control: nothing worth timing.
   bool is_free(NodeId node) const;

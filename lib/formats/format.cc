@@ -16,8 +16,6 @@
 namespace graphplace {
 namespace {
 
-constexpr std::array kContainers = {Container::graph_def, Container::meta_graph,
-                                    Container::saved_model};
 constexpr const char* kNameAGraph =
     "name a GraphDef, a MetaGraph (.meta) or a SavedModel, as binary protobuf, text or JSON";
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -8,10 +9,13 @@ namespace graphplace {
 
 // Each holds the one before it, in field 2.
 enum class Container : uint8_t { graph_def, meta_graph, saved_model };
+inline constexpr std::array kContainers = {Container::graph_def, Container::meta_graph,
+                                           Container::saved_model};
 inline constexpr uint32_t kInnerContainerField = 2;
 inline constexpr uint32_t kNodeField = 1;
 
 enum class Encoding : uint8_t { binary, text, json };
+inline constexpr std::array kEncodings = {Encoding::binary, Encoding::text, Encoding::json};
 
 struct Format {
   Container container = Container::graph_def;

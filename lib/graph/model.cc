@@ -24,11 +24,6 @@ bool is_variable_op(std::string_view op) {
   return op == "VariableV2" || op == "VarHandleOp" || op == "Variable";
 }
 
-bool is_input_op(std::string_view op) {
-  return op.starts_with("Placeholder") || op.starts_with("QueueDequeue") ||
-         op == "IteratorGetNext" || op == "IteratorGetNextSync";
-}
-
 bool is_optimizer_op(std::string_view op) {
   if (op.starts_with("Resource")) op.remove_prefix(std::string_view("Resource").size());
   return op.starts_with("Apply") || op.starts_with("SparseApply");

@@ -34,8 +34,6 @@ struct Model {
 };
 
 bool is_variable_op(std::string_view op);
-// Placeholders, and the ops that take data from a queue or an iterator.
-bool is_input_op(std::string_view op);
 // ApplyAdam, ResourceSparseApplyFtrl and their kind.
 bool is_optimizer_op(std::string_view op);
 

@@ -12,7 +12,6 @@ namespace {
 
 constexpr std::string_view kInitSignature = "__saved_model_init_op";
 
-// Sparse and hand-written optimizers use these, but so do counters and moving averages.
 bool is_accumulating_op(std::string_view op) {
   return is_one_of(op,
                    "AssignAdd AssignSub AssignAddVariableOp AssignSubVariableOp ScatterAdd "
@@ -21,6 +20,12 @@ bool is_accumulating_op(std::string_view op) {
 
 bool is_assigning_op(std::string_view op) {
   return is_one_of(op, "Assign AssignVariableOp ScatterUpdate ResourceScatterUpdate");
+}
+
+bool is_gradient(const Graph& graph, NodeId node) {
+  const std::string_view op = graph.op(node);
+  return op.ends_with("Grad") || op.find("Backprop") != std::string_view::npos ||
+         graph.name(node).find("_grad/") != std::string_view::npos;
 }
 
 class StepFinder {
@@ -124,29 +129,24 @@ class StepFinder {
     return {};
   }
 
-  // The nodes that train a variable.
+  // The nodes that train a variable: not those that initialise, restore, count or average.
   std::vector<NodeId> updates() const {
-    std::vector<NodeId> variables = model_.collection("trainable_variables");
-    const bool any_variable = variables.empty();
-    std::vector<NodeId> found, inputs;
+    std::vector<NodeId> found, variables, gradients;
     for (NodeId node = 0; node < graph_.size(); ++node) {
       if (is_optimizer_op(graph_.op(node))) found.push_back(node);
-      if (any_variable && is_variable_op(graph_.op(node))) variables.push_back(node);
-      if (is_input_op(graph_.op(node))) inputs.push_back(node);
+      if (is_variable_op(graph_.op(node))) variables.push_back(node);
+      if (is_gradient(graph_, node)) gradients.push_back(node);
     }
-    if (any_variable && !found.empty()) return found;
-
-    // A plain assignment trains only if its value comes from both variables and inputs; else it
-    // initialises, restores or copies.
-    const std::vector<bool> from_variables = downstream(variables),
-                            from_inputs = downstream(inputs);
+    std::vector<bool> is_trainable(graph_.size());
+    for (const NodeId node : model_.collection("trainable_variables")) is_trainable[node] = true;
+    const std::vector<bool> from_gradient = downstream(gradients);
     for (const NodeId variable : variables) {
       for (const Use& use : graph_.uses(variable)) {
-        const std::string_view op = graph_.op(use.consumer);
         if (use.input != 0) continue;
-        const NodeId value = graph_.data_inputs(use.consumer).back().node;
-        if (is_accumulating_op(op) ||
-            (is_assigning_op(op) && from_variables[value] && from_inputs[value])) {
+        const std::string_view op = graph_.op(use.consumer);
+        const bool accumulates = is_accumulating_op(op);
+        const bool learns = from_gradient[graph_.data_inputs(use.consumer).back().node];
+        if (learns ? accumulates || is_assigning_op(op) : accumulates && is_trainable[variable]) {
           found.push_back(use.consumer);
         }
       }

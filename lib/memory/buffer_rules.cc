@@ -11,7 +11,8 @@ BufferRules::Kind BufferRules::classify(std::string_view op) {
       {Kind::views_first,
        "Bitcast CheckNumerics DebugGradientIdentity DestroyTemporaryVariable EnsureShape Enter "
        "Exit ExpandDims GuaranteeConst Identity LoopCond NextIteration PlaceholderWithDefault "
-       "PreventGradient Print ReadVariableOp Reshape Squeeze StopGradient Switch"},
+       "PreventGradient Print Reshape Squeeze StopGradient Switch"},
+      {Kind::views_variable, "ReadVariableOp"},
       {Kind::views_each, "IdentityN"},
       {Kind::views_live, "Merge"},
       {Kind::views_if_unchanged,
@@ -37,8 +38,20 @@ BufferRules::Kind BufferRules::classify(std::string_view op) {
   return Kind::allocates;
 }
 
-BufferRules::BufferRules(const ShapedGraph& shaped) : shaped_(shaped) {
-  for (const std::string_view op : shaped.graph().ops().names()) kinds_.push_back(classify(op));
+BufferRules::BufferRules(const ShapedGraph& shaped, const Step& step) : shaped_(shaped) {
+  const Graph& graph = shaped.graph();
+  for (const std::string_view op : graph.ops().names()) kinds_.push_back(classify(op));
+  for (NodeId node = 0; node < graph.size(); ++node) {
+    const std::string_view op = graph.op(node);
+    const bool is_sparse = op == "ResourceGather" || op.starts_with("ResourceScatter") ||
+                           op.starts_with("ResourceSparseApply");
+    if (!is_sparse || !step.runs[node]) continue;
+    for (const Port& input : graph.data_inputs(node)) {
+      if (const NodeId variable = shaped.facts(input).handle_of; variable != kNoNode) {
+        copied_on_read_.insert(variable);
+      }
+    }
+  }
 }
 
 bool BufferRules::changes_nothing(NodeId node) const {
@@ -70,6 +83,9 @@ std::optional<int> BufferRules::viewed_input(Port output) const {
   switch (kinds_[shaped_.graph().op_id(output.node)]) {
     case Kind::views_first:
       return 0;
+    case Kind::views_variable:
+      if (!copied_on_read_.contains(shaped_.facts(inputs[0]).handle_of)) return 0;
+      break;
     case Kind::views_each:
       if (output.slot < count) return output.slot;
       break;
@@ -104,12 +120,6 @@ bool BufferRules::may_overwrite(Port output, int input) const {
   const Port source = shaped_.graph().data_inputs(output.node)[input];
   return allowed && shaped_.typed.type(source).dtype == shaped_.typed.type(output).dtype &&
          shaped_.bytes(output) && shaped_.bytes(source) == shaped_.bytes(output);
-}
-
-std::optional<int64_t> BufferRules::cpu_scratch_bytes(NodeId node) const {
-  // It finds the maxima again, and keeps an index for each.
-  if (!is_one_of(shaped_.graph().op(node), "MaxPoolGrad MaxPoolGradV2")) return 0;
-  return shaped_.input_shape(node, 1).bytes(DType::int64);
 }
 
 }  // namespace graphplace

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <vector>
 
+#include "graph/steps.h"
 #include "shapes/shapes.h"
 
 namespace graphplace {
@@ -10,7 +12,7 @@ namespace graphplace {
 // When TensorFlow's kernels do without a new buffer.
 class BufferRules {
  public:
-  explicit BufferRules(const ShapedGraph& shaped);
+  BufferRules(const ShapedGraph& shaped, const Step& step);
 
   // The input that this output is a view of.
   std::optional<int> viewed_input(Port output) const;
@@ -18,13 +20,11 @@ class BufferRules {
   // Whether the kernel writes this output over that input if nothing else holds it.
   bool may_overwrite(Port output, int input) const;
 
-  // What the CPU kernel holds only while it runs, where its code fixes that.
-  std::optional<int64_t> cpu_scratch_bytes(NodeId node) const;
-
  private:
   enum class Kind : uint8_t {
     allocates,
     views_first,
+    views_variable,
     views_each,
     views_live,
     views_if_unchanged,
@@ -39,6 +39,8 @@ class BufferRules {
 
   ShapedGraph shaped_;
   std::vector<Kind> kinds_;  // Indexed by op.
+  // Once a resource variable is gathered from or scattered into, each dense read copies it.
+  std::set<NodeId> copied_on_read_;
 };
 
 }  // namespace graphplace

@@ -8,6 +8,7 @@
 #include "memory/buffer_rules.h"
 #include "memory/residents.h"
 #include "memory/schedule.h"
+#include "memory/scratch.h"
 
 namespace graphplace {
 namespace {
@@ -38,7 +39,7 @@ class Liveness {
         placement_(placement),
         step_(step),
         devices_(devices),
-        rules_(shaped),
+        rules_(shaped, step),
         held_(devices.size()),
         buffer_of_(typed_.tensor_count(), kResident),
         is_fetched_(graph_.size()) {
@@ -63,7 +64,7 @@ class Liveness {
     }
     const DeviceId device = placement_.device(node);
     const bool on_cpu = cluster_.devices()[device].spec[DeviceSpec::kType] == DeviceSpec::kCpu;
-    const BufferId scratch = allocate(on_cpu ? rules_.cpu_scratch_bytes(node) : 0, node, device);
+    const BufferId scratch = allocate(on_cpu ? cpu_scratch_bytes(shaped_, node) : 0, node, device);
     hold(scratch);
     for (int32_t slot = 0; slot < outputs; ++slot) {
       hold(buffer_of_[typed_.tensor({node, slot})] = produce({node, slot}, inputs));

@@ -61,14 +61,22 @@ void judge(StepMemory& step, const Cluster& cluster, const Graph& graph,
   }
 }
 
-std::vector<Diagnostic> unknown_capacities(const Cluster& cluster) {
+bool uses_gpu_of_unknown_size(const StepMemory& step, const Cluster& cluster) {
+  return std::any_of(step.devices.begin(), step.devices.end(), [&](const DeviceMemory& memory) {
+    const Device& device = cluster.devices()[memory.device];
+    return device.spec[DeviceSpec::kType] == DeviceSpec::kGpu && !device.capacity &&
+           (memory.peak_bytes() > 0 || !memory.unknown.empty());
+  });
+}
+
+// A cluster that says nothing of its hardware asks for no verdict, and gets no warning.
+std::vector<Diagnostic> unknown_capacities(const Cluster& cluster, bool has_verdict) {
   std::vector<Diagnostic> warnings;
   for (const Job& job : cluster.jobs()) {
-    if (job.gpu_model.empty() || job.gpu_memory) continue;
+    if (job.gpus == 0 || job.gpu_memory || (!has_verdict && job.gpu_model.empty())) continue;
     warnings.push_back(
         {.code = "unknown_capacity",
-         .message = fmt::format("job '{}' has no gpu_memory, so its GPUs ({}) are not judged",
-                                job.name, job.gpu_model),
+         .message = fmt::format("job '{}' has no gpu_memory, so its GPUs are not judged", job.name),
          .fix = "add \"gpu_memory\" to the cluster file"});
   }
   return warnings;
@@ -103,7 +111,7 @@ MemoryAudit audit_memory(const ShapedGraph& shaped, const Cluster& cluster,
   for (const Decision& decision : placement.nodes) idle[decision.device].device = decision.device;
   charge_variables(shaped, placement, idle);
 
-  MemoryAudit audit{.diagnostics = {.warnings = unknown_capacities(cluster)}};
+  MemoryAudit audit;
   for (const Step& step : steps) {
     StepMemory memory{&step, idle};
     charge_resources(shaped, placement, step, memory.devices);
@@ -111,12 +119,13 @@ MemoryAudit audit_memory(const ShapedGraph& shaped, const Cluster& cluster,
     std::erase_if(memory.devices,
                   [](const DeviceMemory& each) { return each.device == kNoDevice; });
     judge(memory, cluster, shaped.graph(), audit.diagnostics.errors);
-    if (memory.verdict == Verdict::fits && !audit.diagnostics.warnings.empty()) {
+    if (memory.verdict == Verdict::fits && uses_gpu_of_unknown_size(memory, cluster)) {
       memory.verdict = Verdict::unknown;
     }
     audit.verdict = std::max(audit.verdict, memory.verdict);
     audit.steps.push_back(std::move(memory));
   }
+  audit.diagnostics.warnings = unknown_capacities(cluster, audit.verdict.has_value());
   return audit;
 }
 

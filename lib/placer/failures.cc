@@ -112,6 +112,10 @@ void Failures::add_missing_device(const Group& group) {
                         ? "pass --soft, add the device to the cluster, " + redirect
                         : "describe that task with --cluster, " + redirect + "; --soft keeps tasks";
   if (field == DeviceSpec::kJob) fix = suggest(group.request.job(), jobs, fix);
+  // TPU and its kind are no misspellings.
+  if (field == DeviceSpec::kType && !group.request.type().ends_with("PU")) {
+    fix = suggest(group.request.type(), {"CPU", "GPU"}, fix);
+  }
   add(group.request.to_string(), {node},
       {.code = "no_such_device",
        .message =

@@ -101,10 +101,22 @@ Diagnostic changes_nothing(const Rule& rule, const Mismatch& why) {
       "changes_nothing", {}, fmt::format("{} changes nothing: {}", rule.place, why.cause), why.fix};
 }
 
+void review_listed_values(const Rule& rule, const Model& model, std::vector<Diagnostic>& warnings) {
+  for (const auto key : {&Selector::names, &Selector::scopes}) {
+    const auto& values = rule.match.*key;
+    for (size_t i = 0; values && values->size() > 1 && i < values->size(); ++i) {
+      Rule part{.place = "a value of " + rule.place};
+      part.match.*key = std::vector{(*values)[i]};
+      if (selects_nothing(part.match, model)) warnings.push_back(matches_nothing(part, model));
+    }
+  }
+}
+
 void review_scope(const Scope& scope, const ScopeUse& use, const ScopeEnvironment& environment,
                   std::vector<Diagnostic>& warnings) {
   const Graph& graph = environment.model.graph;
   if (use.matched == 0) return warnings.push_back(matches_nothing(scope, environment.model));
+  review_listed_values(scope, environment.model, warnings);
   if (!use.has_effect) {
     return warnings.push_back(changes_nothing(scope, why_idle(scope, use, environment)));
   }

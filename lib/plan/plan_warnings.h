@@ -25,6 +25,10 @@ struct ScopeUse {
 Diagnostic matches_nothing(const Rule& rule, const Model& model);
 Diagnostic changes_nothing(const Rule& rule, const Mismatch& why);
 
+// Warns of each name or scope in a list that matches nothing, though others do. Lists of ops are
+// often wider than one graph on purpose.
+void review_listed_values(const Rule& rule, const Model& model, std::vector<Diagnostic>& warnings);
+
 // Adds a warning for each way in which the scope does less than its author will expect.
 void review_scope(const Scope& scope, const ScopeUse& use, const ScopeEnvironment& environment,
                   std::vector<Diagnostic>& warnings);

@@ -60,11 +60,9 @@ class PlanRun {
       matched = true;
       changed |= change(node, result_.nodes[node]);
     }
-    if (!matched) {
-      warnings().push_back(matches_nothing(rule, model_));
-    } else if (!changed) {
-      warnings().push_back(changes_nothing(rule, {why_idle, "remove it"}));
-    }
+    if (!matched) return warnings().push_back(matches_nothing(rule, model_));
+    review_listed_values(rule, model_, warnings());
+    if (!changed) warnings().push_back(changes_nothing(rule, {why_idle, "remove it"}));
   }
 
   void clear() {

@@ -48,10 +48,6 @@ std::vector<NodeId> selected_by_any(const std::vector<Selector>& selectors, cons
   return nodes;
 }
 
-bool selects_nothing(const Selector& selector, const Model& model) {
-  return selected_by_any({selector}, model).empty();
-}
-
 std::vector<std::string_view> name_scopes(const Graph& graph) {
   std::set<std::string_view> scopes;
   for (std::string_view name : graph.names()) {
@@ -114,6 +110,10 @@ std::vector<bool> select(const Selector& selector, const Model& model) {
   }
   for (const NodeId node : selected_by_any(selector.excluded, model)) selected[node] = false;
   return selected;
+}
+
+bool selects_nothing(const Selector& selector, const Model& model) {
+  return selected_by_any({selector}, model).empty();
 }
 
 Mismatch explain_mismatch(const Selector& selector, const Model& model) {

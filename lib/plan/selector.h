@@ -22,6 +22,8 @@ struct Selector {
 // One flag for each node, judged on the graph as it was read.
 std::vector<bool> select(const Selector& selector, const Model& model);
 
+bool selects_nothing(const Selector& selector, const Model& model);
+
 struct Mismatch {
   std::string cause, fix;
 };

@@ -2,4 +2,4 @@ add_subdirectory(engine)
 add_subdirectory(cpu)
 add_subdirectory(cuda)
 
-graphplace_stage(replay SOURCES describe_node.cc replay.cc USES cost replay_engine)
+graphplace_stage(replay SOURCES contention.cc describe_node.cc replay.cc USES cost replay_engine)

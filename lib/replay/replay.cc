@@ -6,6 +6,7 @@
 #include <map>
 
 #include "memory/schedule.h"
+#include "replay/contention.h"
 #include "replay/describe_node.h"
 
 namespace graphplace::replay {
@@ -23,7 +24,7 @@ void skip(std::vector<Skipped>& skipped, std::string_view op, const std::string&
 }  // namespace
 
 Selection select_kernels(const ShapedGraph& shaped, const Step& step) {
-  const CostModel costs(shaped);
+  const CostModel costs(shaped, step);
   Selection selection{.total_weight = 0};
   std::map<std::pair<std::string_view, Kernel>, size_t> index_of;
   for (const NodeId node : schedule(shaped, step)) {
@@ -79,6 +80,15 @@ Replay replay_step(const ShapedGraph& shaped, const Step& step, size_t top, cons
     replay.kernels.push_back(std::move(workload));
   }
   if (selection.total_weight > 0) replay.share = weight / selection.total_weight.value_or(1);
+  constexpr double kBusy = 0.2;
+  if (const double waiting = waiting_share().value_or(0); waiting > kBusy) {
+    replay.diagnostics.warnings.push_back(
+        {.code = "busy_machine",
+         .message = fmt::format(
+             "the replay waited for a core {:.0f}% of the time, so its times are too long",
+             100 * waiting),
+         .fix = "run it on an idle machine, or set OMP_NUM_THREADS to the cores that are free"});
+  }
   return replay;
 }
 

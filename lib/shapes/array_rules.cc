@@ -12,7 +12,7 @@ using Folded = std::optional<Values>;
 
 Shape constant(const Context& op) { return op.attr("value").tensor().shape(); }
 
-Folded fold_constant(const Context& op) {
+Folded fold_constant(const Context& op, const Shape&) {
   return op.attr("value").tensor().integers(kMostFoldedValues);
 }
 
@@ -30,21 +30,21 @@ std::vector<TensorFacts> shapes_of_inputs(const Context& op) {
   return outputs;
 }
 
-Folded fold_size(const Context& op) {
+Folded fold_size(const Context& op, const Shape&) {
   return Values{op.input(0).elements().value_or(kUnknownValue)};
 }
 
-Folded fold_rank(const Context& op) {
+Folded fold_rank(const Context& op, const Shape&) {
   return Values{op.input(0).has_rank() ? op.input(0).rank() : kUnknownValue};
 }
 
-Folded fold_fill(const Context& op) {
-  return Values(op.shape_in(0).elements().value_or(0), op.scalar(1).value_or(kUnknownValue));
+Folded fold_fill(const Context& op, const Shape& shape) {
+  return Values(shape.elements().value_or(0), op.scalar(1).value_or(kUnknownValue));
 }
 
 template <int64_t kValue>
-Folded fold_like(const Context& op) {
-  return Values(op.input(0).elements().value_or(0), kValue);
+Folded fold_like(const Context&, const Shape& shape) {
+  return Values(shape.elements().value_or(0), kValue);
 }
 
 Shape reshape(const Context& op) {
@@ -116,8 +116,8 @@ Shape pack(const Context& op) {
   return with_axis(element, op.integer_attr("axis"), op.input_count());
 }
 
-Folded fold_pack(const Context& op) {
-  return joined_values(op, 0, op.input_count(), pack(op), op.integer_attr("axis"));
+Folded fold_pack(const Context& op, const Shape& shape) {
+  return joined_values(op, 0, op.input_count(), shape, op.integer_attr("axis"));
 }
 
 // Concat takes its axis first and ConcatV2 last.
@@ -142,10 +142,10 @@ Shape concat(const Context& op) {
 }
 
 template <bool kAxisFirst>
-Folded fold_concat(const Context& op) {
+Folded fold_concat(const Context& op, const Shape& shape) {
   const int first = kAxisFirst ? 1 : 0, end = op.input_count() - (kAxisFirst ? 0 : 1);
   const auto axis = op.scalar(kAxisFirst ? 0 : end);
-  return axis ? joined_values(op, first, end, concat<kAxisFirst>(op), *axis) : std::nullopt;
+  return axis ? joined_values(op, first, end, shape, *axis) : std::nullopt;
 }
 
 std::vector<TensorFacts> concat_offset(const Context& op) {
@@ -202,7 +202,7 @@ Shape transpose(const Context& op) {
 }
 
 // The gradient of Tile transposes a matrix of sizes.
-Folded fold_transpose(const Context& op) {
+Folded fold_transpose(const Context& op, const Shape&) {
   const Folded& values = op.facts(0).values;
   if (!values || op.known_values(1) != Values{1, 0}) return std::nullopt;
   const Dim rows = op.input(0)[0], columns = op.input(0)[1];
@@ -211,7 +211,7 @@ Folded fold_transpose(const Context& op) {
   return turned;
 }
 
-Folded fold_invert_permutation(const Context& op) {
+Folded fold_invert_permutation(const Context& op, const Shape&) {
   const auto order = op.known_values(0);
   if (!order) return std::nullopt;
   Values inverse(order->size(), kUnknownValue);
@@ -264,9 +264,8 @@ Shape dynamic_stitch(const Context& op) {
   return Shape{rows} + row;
 }
 
-Folded fold_dynamic_stitch(const Context& op) {
-  const Shape shape = dynamic_stitch(op);
-  if (shape.rank() != 1 || !shape.is_known()) return std::nullopt;
+Folded fold_dynamic_stitch(const Context& op, const Shape& shape) {
+  if (shape.rank() != 1) return std::nullopt;
   const int parts = op.input_count() / 2;
   Values stitched(shape[0], kUnknownValue);
   for (int i = 0; i < parts; ++i) {

@@ -68,6 +68,11 @@ Shape Context::shape_in(int input) const {
   return Shape(std::move(dims));
 }
 
+std::string_view Context::handle_op() const {
+  const NodeId owner = facts(0).handle_of;
+  return owner == kNoNode ? "" : typed_.graph().op(owner);
+}
+
 Attr Context::handle_attr(std::string_view name) const {
   const NodeId owner = facts(0).handle_of;
   return owner == kNoNode ? Attr() : typed_.attr(owner, name);
@@ -138,6 +143,6 @@ Shape same_as_input(const Context& op) { return op.input(0); }
 
 Shape scalar_output(const Context&) { return Shape::scalar(); }
 
-std::optional<Values> same_values(const Context& op) { return op.facts(0).values; }
+std::optional<Values> same_values(const Context& op, const Shape&) { return op.facts(0).values; }
 
 }  // namespace graphplace::shapes

@@ -51,7 +51,8 @@ class Context {
   Attr attr(std::string_view name) const { return typed_.attr(node_, name); }
   int64_t integer_attr(std::string_view name) const { return attr(name).integer().value_or(0); }
   bool is_channels_first() const { return attr("data_format").string().starts_with("NC"); }
-  // An attribute of the node that made the handle in input 0.
+  // Of the node that made the handle in input 0; empty if that is not known.
+  std::string_view handle_op() const;
   Attr handle_attr(std::string_view name) const;
 
  private:
@@ -86,7 +87,7 @@ TensorFacts sizes_of(const Shape& shape);
 // Rules that many families use.
 Shape same_as_input(const Context& op);
 Shape scalar_output(const Context& op);
-std::optional<Values> same_values(const Context& op);
+std::optional<Values> same_values(const Context& op, const Shape& shape);
 
 template <int kInput>
 Shape same_as(const Context& op) {
@@ -102,8 +103,8 @@ Shape described_by(const Context& op) {
 struct Rule {
   // One shape, which every output has.
   using ShapeFunction = Shape (*)(const Context&);
-  // The values of output 0, once its shape is known to be small.
-  using FoldFunction = std::optional<Values> (*)(const Context&);
+  // The values of output 0, given its shape, which is known and small.
+  using FoldFunction = std::optional<Values> (*)(const Context&, const Shape&);
   using FactsFunction = std::vector<TensorFacts> (*)(const Context&);
 
   constexpr Rule(std::string_view names, ShapeFunction function, FoldFunction folder = nullptr)

@@ -25,6 +25,11 @@ std::vector<const Rule*> rules_by_op(const Graph& graph) {
   return rules;
 }
 
+bool is_input_op(std::string_view op) {
+  return op.starts_with("Placeholder") || op.starts_with("QueueDequeue") ||
+         op == "IteratorGetNext" || op == "IteratorGetNextSync";
+}
+
 bool is_foldable(DType dtype) {
   return dtype == DType::int32 || dtype == DType::int64 || dtype == DType::boolean;
 }
@@ -32,7 +37,11 @@ bool is_foldable(DType dtype) {
 class Inference {
  public:
   Inference(const TypedGraph& typed, const InputShapes& inputs)
-      : typed_(typed), graph_(typed.graph()), inputs_(inputs), rules_(rules_by_op(graph_)) {}
+      : typed_(typed),
+        graph_(typed.graph()),
+        inputs_(inputs),
+        rules_(rules_by_op(graph_)),
+        open_branches_(graph_.size()) {}
 
   Shapes run() && {
     // A loop's variables have the shape that holds on every turn. Each pass widens it.
@@ -52,11 +61,12 @@ class Inference {
 
   void visit(NodeId node) {
     const bool dead = result_.dead[node] = is_dead(node);
+    open_branches_[node] = count_open_branches(node);
     std::vector<TensorFacts> outputs;
     try {
       outputs = graph_.is_merge(node) ? merge(node) : apply_rule(node);
     } catch (const shapes::Mismatch& mismatch) {
-      if (!dead) result_.mismatches[node] = mismatch.what();
+      note_mismatch(node, mismatch.what());
     }
     outputs.resize(typed_.output_count(node));
     fill_from_annotation(node, outputs);
@@ -70,11 +80,36 @@ class Inference {
         fill_batch(output.shape);
         is_open |= !output.shape.is_known();
       }
-      tidy(output, typed_.type({node, slot}), node);
+      const TensorType type = typed_.type({node, slot});
+      if (output.shape.is_known() && element_bytes(type.dtype) && !output.shape.bytes(type.dtype)) {
+        note_mismatch(node, output.shape.to_string() + " has more bytes than 64 bits can count");
+        output.shape = {};
+      }
+      tidy(output, type, node);
       output.is_dead |= dead;
       facts({node, slot}) = std::move(output);
     }
     if (is_open) result_.open_inputs.push_back(node);
+  }
+
+  void note_mismatch(NodeId node, const std::string& cause) {
+    if (!result_.dead[node]) result_.mismatches[node] = {cause, open_branches_[node] > 0};
+  }
+
+  // How many Switches with an unknown predicate the node lies behind.
+  int count_open_branches(NodeId node) {
+    int count = 0;
+    for (const Port& input : graph_.inputs(node))
+      count = std::max(count, open_branches_[input.node]);
+    const auto data = graph_.data_inputs(node);
+    const auto is_dead = [&](const Port& input) { return facts(input).is_dead; };
+    if (graph_.is_merge(node) && std::none_of(data.begin(), data.end(), is_dead)) --count;
+    if (is_one_of(graph_.op(node), "Switch RefSwitch") && data.size() == 2 &&
+        graph_.op(data[1].node) != "LoopCond" &&
+        facts(data[1]).values.value_or(Values{kUnknownValue}) == Values{kUnknownValue}) {
+      ++count;
+    }
+    return std::max(count, 0);
   }
 
   bool is_dead(NodeId node) {
@@ -97,7 +132,7 @@ class Inference {
     if (rule->fold != nullptr && is_foldable(context.output_dtype())) {
       const auto elements = outputs[0].shape.elements();
       if (elements && *elements <= shapes::kMostFoldedValues)
-        outputs[0].values = rule->fold(context);
+        outputs[0].values = rule->fold(context, outputs[0].shape);
     }
     return outputs;
   }
@@ -181,6 +216,7 @@ class Inference {
   const Graph& graph_;
   const InputShapes& inputs_;
   std::vector<const Rule*> rules_;
+  std::vector<int> open_branches_;
   std::unordered_map<NodeId, Shape> loop_shapes_;
   Shapes result_;
 };

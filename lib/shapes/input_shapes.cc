@@ -39,7 +39,7 @@ Shape parse_shape(std::string_view text, std::optional<int64_t> batch, const std
 
 }  // namespace
 
-InputShapes parse_input_shapes(const Model& model, const std::vector<std::string>& specs,
+InputShapes parse_input_shapes(const TypedGraph& typed, const std::vector<std::string>& specs,
                                std::optional<int64_t> batch) {
   InputShapes inputs{.batch = batch};
   for (const std::string_view spec : specs) {
@@ -48,10 +48,10 @@ InputShapes parse_input_shapes(const Model& model, const std::vector<std::string
     if (equals == std::string_view::npos) {
       throw Error(place, "no shape is given", "write NAME=8x224x224x3");
     }
-    const Port port = find_input(model, spec.substr(0, equals), place);
+    const Port port = find_input(typed.model(), spec.substr(0, equals), place);
     const Shape shape = parse_shape(spec.substr(equals + 1), batch, place);
-    if (port.slot < 0) throw Error(place, "a control input has no shape", "drop the ^");
-    const Graph& graph = model.graph;
+    typed.require_output(port, place);
+    const Graph& graph = typed.graph();
     const Shape declared = graph.attr(port.node, "shape").shape();
     if (graph.op(port.node).starts_with("Placeholder") && declared.rank() > 0 &&
         !unify(declared, shape)) {

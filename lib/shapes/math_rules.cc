@@ -47,9 +47,19 @@ Folded spread(const Context& op, int input, const Shape& shape) {
 
 Shape binary(const Context& op) { return broadcast(op.input(0), op.input(1)); }
 
+// It can be told to answer with one scalar when the shapes do not broadcast.
+Shape equality(const Context& op) {
+  if (op.attr("incompatible_shape_error").is_true()) return binary(op);
+  try {
+    const bool is_sure = op.input(0).is_known() && op.input(1).is_known();
+    return is_sure ? binary(op) : Shape();
+  } catch (const Mismatch&) {
+    return Shape::scalar();
+  }
+}
+
 template <Scalar (*kApply)(Scalar, Scalar)>
-Folded fold_binary(const Context& op) {
-  const Shape shape = binary(op);
+Folded fold_binary(const Context& op, const Shape& shape) {
   Folded a = spread(op, 0, shape);
   const Folded b = spread(op, 1, shape);
   if (!a || !b) return std::nullopt;
@@ -59,15 +69,15 @@ Folded fold_binary(const Context& op) {
 
 // As `kFirst` combined with each element.
 template <Scalar (*kApply)(Scalar, Scalar), Scalar kFirst>
-Folded fold_unary(const Context& op) {
+Folded fold_unary(const Context& op, const Shape&) {
   Folded values = op.facts(0).values;
   if (!values) return values;
   for (Scalar& value : *values) value = apply<kApply>(kFirst, value);
   return values;
 }
 
-Folded fold_cast(const Context& op) {
-  return op.output_dtype() == DType::boolean ? fold_unary<holds<std::not_equal_to<>>, 0>(op)
+Folded fold_cast(const Context& op, const Shape& shape) {
+  return op.output_dtype() == DType::boolean ? fold_unary<holds<std::not_equal_to<>>, 0>(op, shape)
                                              : op.facts(0).values;
 }
 
@@ -81,8 +91,7 @@ Shape select(const Context& op) { return require_same(op.input(1), op.input(2), 
 
 Shape select_broadcasting(const Context& op) { return broadcast(binary(op), op.input(2)); }
 
-Folded fold_select(const Context& op) {
-  const Shape shape = broadcast(op.input(1), op.input(2));
+Folded fold_select(const Context& op, const Shape& shape) {
   Folded chosen = spread(op, 0, shape);
   const Folded yes = spread(op, 1, shape), no = spread(op, 2, shape);
   if (!chosen || !yes || !no) return std::nullopt;
@@ -110,7 +119,7 @@ Shape reduction(const Context& op) {
 
 // Right when every element goes into one result; the driver discards it otherwise.
 template <Scalar (*kApply)(Scalar, Scalar), Scalar kStart>
-Folded fold_reduction(const Context& op) {
+Folded fold_reduction(const Context& op, const Shape&) {
   const Folded& values = op.facts(0).values;
   if (!values) return values;
   Scalar total = kStart;
@@ -145,8 +154,8 @@ Shape range(const Context& op) {
   return {backwards == kUnknownValue ? kUnknownDim : std::max<Dim>(-backwards, 0)};
 }
 
-Folded fold_range(const Context& op) {
-  Values values(range(op)[0], op.scalar(0).value_or(kUnknownValue));
+Folded fold_range(const Context& op, const Shape& shape) {
+  Values values(shape[0], op.scalar(0).value_or(kUnknownValue));
   const Scalar delta = op.scalar(2).value_or(kUnknownValue);
   for (size_t i = 1; i < values.size(); ++i) values[i] = apply<add>(values[i - 1], delta);
   return values;
@@ -207,8 +216,8 @@ constexpr Rule kRules[] = {
     {"FloorMod", binary, fold_binary<floor_mod>},
     {"Maximum LogicalOr", binary, fold_binary<larger>},
     {"Minimum LogicalAnd", binary, fold_binary<smaller>},
-    {"Equal", binary, fold_binary<holds<std::equal_to<>>>},
-    {"NotEqual", binary, fold_binary<holds<std::not_equal_to<>>>},
+    {"Equal", equality, fold_binary<holds<std::equal_to<>>>},
+    {"NotEqual", equality, fold_binary<holds<std::not_equal_to<>>>},
     {"Less", binary, fold_binary<holds<std::less<>>>},
     {"LessEqual", binary, fold_binary<holds<std::less_equal<>>>},
     {"Greater", binary, fold_binary<holds<std::greater<>>>},

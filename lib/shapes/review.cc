@@ -32,10 +32,8 @@ void review_inputs(const ShapedGraph& shaped, const std::vector<bool>& relevant,
         fmt::format("'{}' is {}", name, shape.has_rank() ? shape.to_string() : "of unknown rank"));
     if (batch_suffices && !shape.slice(1).is_known()) {
       batch_suffices = false;
-      warning.fix = fmt::format(
-          "give each shape, as in --input {}{}=Bx128 --batch 32, or with "
-          "nothing after the = for a scalar",
-          name, port->slot > 0 ? fmt::format(":{}", port->slot) : "");
+      warning.fix = fmt::format("pass --input {}{}=SHAPE, such as 32x128, or empty for a scalar",
+                                name, port->slot > 0 ? fmt::format(":{}", port->slot) : "");
     }
   }
   if (warning.nodes.empty()) return;
@@ -65,12 +63,15 @@ void review_rules(const ShapedGraph& shaped, const std::vector<bool>& relevant,
 Diagnostics review_shapes(const ShapedGraph& shaped, const std::vector<bool>& relevant) {
   const Graph& graph = shaped.graph();
   Diagnostics result;
-  for (const auto& [node, cause] : shaped.shapes.mismatches) {
+  for (const auto& [node, mismatch] : shaped.shapes.mismatches) {
     if (!relevant[node]) continue;
-    result.errors.push_back({"shape_mismatch",
-                             {std::string(graph.name(node))},
-                             fmt::format("'{}' ({}): {}", graph.name(node), graph.op(node), cause),
-                             "check --batch and --input, then the nodes that feed it"});
+    (mismatch.is_in_branch ? result.warnings : result.errors)
+        .push_back(
+            {"shape_mismatch",
+             {std::string(graph.name(node))},
+             fmt::format("'{}' ({}){}: {}", graph.name(node), graph.op(node),
+                         mismatch.is_in_branch ? ", if its branch is taken" : "", mismatch.cause),
+             "check --batch and --input, then the nodes that feed it"});
   }
   if (shaped.shapes.batch_is_unused) {
     result.warnings.push_back(

@@ -33,13 +33,18 @@ struct InputShapes {
 };
 
 // `specs` are "NAME=8x224x224x3", where B stands for the batch. Throws Error.
-InputShapes parse_input_shapes(const Model& model, const std::vector<std::string>& specs,
+InputShapes parse_input_shapes(const TypedGraph& typed, const std::vector<std::string>& specs,
                                std::optional<int64_t> batch);
+
+struct ShapeMismatch {
+  std::string cause;
+  bool is_in_branch = false;  // Of a `cond`, so the node may never run.
+};
 
 struct Shapes {
   std::vector<TensorFacts> tensors;  // Indexed by TensorId.
   std::vector<bool> dead;            // Nodes that do not run.
-  std::map<NodeId, std::string> mismatches;
+  std::map<NodeId, ShapeMismatch> mismatches;
   std::vector<NodeId> without_rule;
   std::vector<NodeId> open_inputs;  // Inputs whose shapes are still not fully known.
   bool batch_is_unused = false;

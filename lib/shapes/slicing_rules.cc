@@ -68,7 +68,9 @@ Shape slice(const Context& op) {
   return shape;
 }
 
-Folded fold_slice(const Context& op) { return take(op, slice_spans(op, op.input(0))); }
+Folded fold_slice(const Context& op, const Shape&) {
+  return take(op, slice_spans(op, op.input(0)));
+}
 
 // As Python's slice.indices(). A missing bound is the end of the axis.
 Span python_slice(Dim size, std::optional<int64_t> begin, std::optional<int64_t> end,
@@ -146,15 +148,19 @@ Slicing strided_slicing(const Context& op) {
 
 Shape strided_slice(const Context& op) { return strided_slicing(op).shape; }
 
-Folded fold_strided_slice(const Context& op) { return take(op, strided_slicing(op).spans); }
+Folded fold_strided_slice(const Context& op, const Shape&) {
+  return take(op, strided_slicing(op).spans);
+}
 
 Shape gathered(const Shape& table, const Shape& indices, std::optional<int64_t> given_axis,
                int64_t batch_dims) {
   if (!table.has_rank() || !indices.has_rank() || !given_axis) return {};
   const int axis = normalized_axis(*given_axis, table.rank());
-  const int batch =
-      normalized_axis(batch_dims < 0 ? batch_dims - 1 : batch_dims, indices.rank() + 1);
-  return table.slice(0, axis) + indices.slice(batch) + table.slice(axis + 1);
+  const int64_t batch = batch_dims < 0 ? batch_dims + indices.rank() : batch_dims;
+  if (batch < 0 || batch > indices.rank()) {
+    fail(fmt::format("indices {} cannot have batch_dims={}", indices.to_string(), batch_dims));
+  }
+  return table.slice(0, axis) + indices.slice(static_cast<int>(batch)) + table.slice(axis + 1);
 }
 
 Shape gather(const Context& op) {
@@ -167,7 +173,7 @@ Shape resource_gather(const Context& op) {
   return gathered(op.handle_attr("shape").shape(), op.input(1), batch_dims, batch_dims);
 }
 
-Folded fold_gather(const Context& op) {
+Folded fold_gather(const Context& op, const Shape&) {
   const Folded& table = op.facts(0).values;
   Folded picked = op.known_values(1);
   if (!table || !picked || op.input(0).rank() != 1) return std::nullopt;

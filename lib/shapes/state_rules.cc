@@ -13,9 +13,15 @@ Shape placeholder(const Context& op) {
   return shape.rank() == 0 && op.producer() <= kLastAmbiguousProducer ? Shape() : shape;
 }
 
-// Its value is not folded, as the caller may feed another.
+// Unless a signature feeds it, it has its default's shape. The value may still be fed, so it is
+// not folded.
 Shape placeholder_with_default(const Context& op) {
-  return declared(op).has_rank() ? declared(op) : op.input(0);
+  for (const auto& signature : op.typed().model().signatures) {
+    for (const auto& input : signature.second.inputs) {
+      if (input.second.node == op.node()) return declared(op);
+    }
+  }
+  return unify(declared(op), op.input(0)).value_or(declared(op));
 }
 
 Shape assign(const Context& op) {
@@ -44,13 +50,19 @@ std::vector<TensorFacts> each_after(const Shape& prefix, const std::vector<Shape
   return outputs;
 }
 
+std::vector<Shape> queue_element(const Context& op) {
+  std::vector<Shape> shapes = op.handle_attr("shapes").shapes();
+  if (op.handle_op().starts_with("PriorityQueue")) shapes.insert(shapes.begin(), Shape::scalar());
+  return shapes;
+}
+
 std::vector<TensorFacts> dequeue(const Context& op) {
-  return each_after(Shape::scalar(), op.handle_attr("shapes").shapes());
+  return each_after(Shape::scalar(), queue_element(op));
 }
 
 // DequeueUpTo gives fewer only as the queue closes.
 std::vector<TensorFacts> dequeue_many(const Context& op) {
-  return each_after({op.size_in(1)}, op.handle_attr("shapes").shapes());
+  return each_after({op.size_in(1)}, queue_element(op));
 }
 
 std::vector<TensorFacts> next_element(const Context& op) {
@@ -76,7 +88,15 @@ std::vector<TensorFacts> restore(const Context& op) {
 
 Shape ref_handle(const Context&) { return {2}; }
 
+Shape joined_strings(const Context& op) {
+  Shape shape = op.input(0);
+  for (int i = 1; i < op.input_count(); ++i) shape = broadcast(shape, op.input(i));
+  return shape;
+}
+
 Shape table_lookup(const Context& op) {
+  // The keys of a dense table may be vectors.
+  if (op.handle_op().empty() || op.handle_op().find("Dense") != std::string_view::npos) return {};
   const Attr value_shape = op.handle_attr("value_shape");
   return value_shape ? op.input(1) + value_shape.shape() : op.input(1);
 }
@@ -95,10 +115,11 @@ constexpr Rule kRules[] = {
      "SparseApplyMomentum SparseApplyProximalAdagrad SparseApplyProximalGradientDescent "
      "SparseApplyRMSProp StridedSliceAssign",
      same_variable},
-    {"AsString CountUpTo StringJoin DestroyTemporaryVariable StaticRegexFullMatch "
+    {"AsString CountUpTo DestroyTemporaryVariable StaticRegexFullMatch "
      "StringToHashBucket "
      "StringToHashBucketFast StringToNumber",
      same_as_input},
+    {"StringJoin", joined_strings},
     {"ReadVariableOp", read_variable},
     {"VariableShape", variable_shape},
     {"Restore RestoreSlice RestoreV2", restore},

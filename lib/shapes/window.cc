@@ -40,8 +40,11 @@ Window slide(const TypedGraph& typed, NodeId node, int axis, Dim input, Dim wind
   }
   if (reach == kUnknownDim) return result;
   const Dim padded = dim_sum(input, dim_sum(result.pad_before, result.pad_after));
-  if (padded < reach) fail(fmt::format("a window of {} does not fit an axis of {}", reach, padded));
-  result.output = (padded - reach) / result.stride + 1;
+  // TensorFlow rounds toward zero, so a window that is only a little too large gives no output.
+  result.output = padded >= reach ? (padded - reach) / result.stride + 1
+                                  : (padded - reach + result.stride) / result.stride;
+  if (result.output < 0)
+    fail(fmt::format("a window of {} does not fit an axis of {}", reach, padded));
   return result;
 }
 

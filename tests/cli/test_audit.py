@@ -4,10 +4,13 @@ import os
 import pty
 import re
 import unittest
+from pathlib import Path
 
 from harness import ON_TWO_BY_TWO, TESTDATA, TOWERS, CommandTest
 
 HAS_DRIVER = ctypes.util.find_library("cuda") is not None
+SCHEDULER = Path("/proc/self/schedstat")
+COUNTS_WAITING = SCHEDULER.exists() and int(SCHEDULER.read_text().split()[0]) > 0
 WEIGHTS = 5 * 5 * 3 * 32 + 5 * 5 * 32 * 64 + 8 * 8 * 64 * 512 + 512 * 10
 
 
@@ -58,9 +61,18 @@ class Replay(CommandTest):
             "Fell back to the CPU: ", self.run_program("replay", *arguments, "auto").stdout
         )
 
+    @unittest.skipUnless(COUNTS_WAITING, "the kernel keeps no such count")
+    def test_threads_that_wait_for_a_core_are_reported(self):
+        done = self.run_program(
+            *("replay", TOWERS, "--batch", "64", "--backend", "cpu", "--top", "3"),
+            env={**os.environ, "OMP_NUM_THREADS": "8"},
+            preexec_fn=lambda: os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]),
+        )
+        self.assertIn("waited for a core", done.stderr)
+
     def test_progress_is_shown_only_on_a_terminal(self):
         arguments = ["replay", TESTDATA / "linear", "--batch", "2"]
-        self.assertEqual(self.run_program(*arguments).stderr, "")
+        self.assertNotIn("Replaying", self.run_program(*arguments).stderr)
         screen, terminal = pty.openpty()
         self.addCleanup(os.close, screen)
         self.run_program(*arguments, stderr=terminal)
@@ -92,6 +104,13 @@ class Audit(CommandTest):
         self.assertEqual(
             (self.folder / "out" / index).read_bytes(), (TESTDATA / "linear" / index).read_bytes()
         )
+
+    def test_a_graph_left_by_an_earlier_run_is_pointed_out(self):
+        arguments = ["audit", TESTDATA / "linear", "--no-replay", "-o", "out"]
+        self.run_program(*arguments)
+        self.assertNotIn("not from this run", self.run_program(*arguments).stderr)
+        done = self.run_program(*arguments, "--encoding", "text")
+        self.assertIn("out/saved_model.pb is not from this run", done.stderr)
 
     def test_a_checkpoint_follows_the_placed_meta_graph(self):
         graph = self.write("model-9.meta", TOWERS.read_bytes())

@@ -46,6 +46,7 @@ class BadInput(CommandTest):
             "choose from 2.14": ["place", TOWERS, "--tensorflow", "1.15"],
             "did you mean 'train'?": ["memory", TOWERS, "--fetch", "trian"],
             "no signature 'x'": ["memory", TOWERS, "--signature", "x"],
+            "'train' has 0 outputs": ["memory", TOWERS, "--fetch", "train:7"],
             "add -o DIR": ["audit", TOWERS],
             "the value is empty": ["place", TOWERS, "--plan", ""],
             "pass --cluster": ["place", TOWERS, "--plan", TESTDATA / "towers.plan.json"],
@@ -61,6 +62,8 @@ class BadInput(CommandTest):
         (self.folder / "link").symlink_to("model/saved_model.pb")
         plan = self.write("report.json", {})
         self.assert_refused("place", "model/saved_model.pb", "-o", "link", saying="is the input")
+        index = "model/variables/variables.index"
+        self.assert_refused("place", "model/saved_model.pb", "-o", index, saying="is the input")
         self.assert_refused("place", "model", "-o", "model/new.pb", saying="lies inside")
         self.assert_refused("audit", "model/saved_model.pb", "-o", "model", saying="is the input")
         self.assert_refused("audit", "model", "--plan", plan, "-o", ".", saying="is the input")

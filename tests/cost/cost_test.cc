@@ -21,7 +21,7 @@ TEST_CASE("the work of a node") {
     view Identity rows
     open Placeholder shape=[?]
     vague Neg open)");
-  const CostModel model(graph.shaped);
+  const CostModel model(graph.shaped, graph.step("view"));
   const auto cost = [&](const char* name) { return model.cost(graph.id(name)).value(); };
   CHECK(cost("product").flops == 2 * 2 * 3 * 5);
   CHECK(cost("product").bytes == 4 * (6 + 15 + 10));

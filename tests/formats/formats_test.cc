@@ -22,10 +22,9 @@ std::string in_container(Container container) {
 }
 
 TEST_CASE("each container goes through each encoding, recognised by content") {
-  for (const auto container :
-       {Container::graph_def, Container::meta_graph, Container::saved_model}) {
+  for (const auto container : kContainers) {
     const GraphFile source = parse(in_container(container));
-    for (const auto encoding : {Encoding::binary, Encoding::text, Encoding::json}) {
+    for (const auto encoding : kEncodings) {
       CAPTURE(container_name(container));
       CAPTURE(encoding_name(encoding));
       CHECK(parse(written(source, encoding, unchanged)).encoded.view() == source.encoded.view());

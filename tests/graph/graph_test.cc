@@ -96,7 +96,13 @@ TEST_CASE("entry points are found") {
                    "} } } saver_def { restore_op_name: 'w/Assign' }") == "step;init;restore;");
   }
   SUBCASE("an optimizer written with plain assignments trains") {
-    CHECK(steps_of("x Placeholder \n w VariableV2 \n d Sub w x \n a Assign w d") == "a;");
+    CHECK(
+        steps_of("x Placeholder \n w VariableV2 \n g ReluGrad x w \n d Sub w g \n a Assign w d") ==
+        "a;");
+  }
+  SUBCASE("a moving average does not") {
+    CHECK(steps_of("x Placeholder \n mean VariableV2 \n a AssignSub mean x \n y Neg x") ==
+          "all sinks;");
   }
   SUBCASE("from signatures, the default first") {
     CHECK(steps_of("x Placeholder",

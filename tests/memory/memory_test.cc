@@ -98,5 +98,31 @@ TEST_CASE("what cannot be sized is counted, not taken as 0") {
             .unknown.size() == 1);
 }
 
+TEST_CASE("a GPU of unknown size keeps the verdict open") {
+  const Audit audit("x Placeholder shape=[4] \n out Neg x \n host NoOp @/cpu:0",
+                    {.cluster = R"({"jobs": {"localhost": {"gpus": 1, "memory": "1GiB"}}})"});
+  CHECK(audit.result.verdict == Verdict::unknown);
+  CHECK_HAS(spell(audit.result.diagnostics.warnings), "has no gpu_memory");
+}
+
+TEST_CASE("reading a resource variable copies it if the step also gathers from it") {
+  const std::string lines =
+      "w VarHandleOp shape=[10,10] \n read ReadVariableOp w \n ids Const value={1} \n"
+      "row ResourceGather w ids Tindices=int32 \n";
+  CHECK(Audit(lines + "out NoOp ^read").device().activation_peak_bytes == 0);
+  CHECK(Audit(lines + "out NoOp ^read ^row").device().activation_peak_bytes == 400);
+}
+
+TEST_CASE("a convolution's gradient holds scratch space on the CPU") {
+  constexpr std::string_view kLines = R"(
+    images Placeholder shape=[256,16,16,32]
+    sizes Const value={3,3,32,64}
+    gradient Placeholder shape=[256,16,16,64]
+    out Conv2DBackpropFilter images sizes gradient strides=(1,1,1,1) padding='SAME')";
+  constexpr int64_t kFilter = 3 * 3 * 32 * 64 * 4, kMeasuredInTensorFlow = 21'528'576;
+  CHECK(Audit(kLines).device().activation_peak_bytes == kFilter + kMeasuredInTensorFlow);
+  CHECK(Audit(kLines, {}).device().activation_peak_bytes == kFilter);
+}
+
 }  // namespace
 }  // namespace graphplace::test

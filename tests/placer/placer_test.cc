@@ -91,6 +91,12 @@ TEST_CASE("errors that soft placement does not cure") {
   CHECK_HAS(spell(Analysis("a NoOp @gpu:0", cpus).requests.diagnostics.errors), "malformed_device");
 }
 
+TEST_CASE("a misspelt job or device type gets a suggestion") {
+  CHECK_HAS(errors_of(Analysis("a NoOp @/device:GPUU:0")), "did you mean 'GPU'?");
+  CHECK_HAS(errors_of(Analysis("a NoOp @/device:TPU:0")), "pass --soft");
+  CHECK_HAS(errors_of(Analysis("a NoOp @/job:locahost")), "did you mean 'localhost'?");
+}
+
 TEST_CASE("a list of strings keeps its readers on the CPU") {
   const Analysis graph(R"(
     shape Const value={1}

@@ -40,6 +40,7 @@ TEST_CASE("selectors") {
   CHECK(selected(R"({"device": "/device:GPU:*"})") == "network ");
   CHECK(selected(R"({"collection": "losses"})") == "out ");
   CHECK(selected(R"({"upstream_of": {"name": "network"}})") == "big network ");
+  CHECK(selected(R"({"min_bytes": 1e2})") == "big ");
   CHECK(selected(R"({"min_bytes": 12})") == "big net/b ");
 }
 
@@ -116,6 +117,8 @@ TEST_CASE("a scope that does nothing says why") {
   };
   CHECK_HAS(warnings(R"({"match": {"scope": "nte"}, "device": "/cpu:0"})"),
             "matches nothing: no node lies under 'nte' | did you mean 'net'?");
+  CHECK_HAS(warnings(R"({"match": {"name": ["big", "otu"]}, "device": "/cpu:0"})"),
+            "no node is named 'otu' | did you mean 'out'?");
   CHECK_HAS(warnings(R"({"match": {"name": "net"}, "device": "/cpu:0"})"), "is a name scope");
   CHECK_HAS(warnings(R"({"match": {"name": "big", "op": "Neg"}, "device": "/cpu:0"})"),
             "all of its keys");

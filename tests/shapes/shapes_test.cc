@@ -41,6 +41,7 @@ TEST_CASE("--batch and --input fill the inputs") {
   CHECK_HAS(with_input("x=Bx3"), "add --batch N");
   CHECK_HAS(with_input("x=2x"), "'' is not a size");
   CHECK_HAS(with_input("ids=9999999999x9999999999"), "no tensor can be that large");
+  CHECK_HAS(with_input("x:1=2x3"), "'x' has 1 output");
   CHECK_HAS(with_input("idz=1"), "did you mean 'ids'?");
   CHECK_HAS(spell(review(Analysis("x Placeholder shape=[4]", {.batch = 8})).warnings),
             "batch_unused");
@@ -64,7 +65,7 @@ TEST_CASE("a mismatch is a finding that quotes both shapes") {
     const Analysis graph(
         "a Placeholder shape=[2,3] \n b Placeholder shape=[4,5] \n image Placeholder "
         "shape=[1,2,2,3] \n"
-        "filter Placeholder shape=[3,3,3,1] \n five Const value={5} \n one Const value={1}! \n" +
+        "filter Placeholder shape=[4,4,3,1] \n five Const value={5} \n one Const value={1}! \n" +
         line);
     CHECK(graph.shape("c") == "?");
     return spell(review(graph).errors);
@@ -104,6 +105,23 @@ TEST_CASE("a branch that is never taken has no findings") {
   CHECK(graph.shapes.dead[graph.id("broken")]);
   CHECK(graph.shape("out") == "[2, 3]");
   CHECK(review(graph).errors.empty());
+}
+
+TEST_CASE("a mismatch in a branch that may not be taken is a warning") {
+  const Analysis graph(R"(
+    x Placeholder shape=[2,3]
+    choice Placeholder dtype=bool shape=[]
+    branch Switch x choice
+    inside MatMul branch branch
+    out Merge inside branch:1 N=2
+    after MatMul x x ^out)");
+  CHECK_HAS(spell(review(graph).warnings), "'inside' (MatMul), if its branch is taken");
+  CHECK_HAS(spell(review(graph).errors), "'after' (MatMul): the inner");
+}
+
+TEST_CASE("a size that overflows is a finding") {
+  const Analysis graph("x Placeholder shape=[?,8]", {.batch = INT64_MAX});
+  CHECK_HAS(spell(review(graph).errors), "more bytes than 64 bits can count");
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include <cstdlib>
 #include <stdexcept>
 #include <utility>
 
@@ -23,6 +24,9 @@ std::filesystem::path module_path(const std::string& name) {
 }
 
 const abi::Api& load_module(const std::filesystem::path& path) {
+  // By default OpenMP's idle threads spin for milliseconds. On a busy machine that starves the one
+  // with work left, and every short kernel then takes a whole tick of the scheduler.
+  if (std::getenv("OMP_WAIT_POLICY") == nullptr) setenv("GOMP_SPINCOUNT", "2000", /*replace=*/0);
   // Never closed: OpenMP's threads would go on running in code that is gone.
   void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   void* entry = library != nullptr ? dlsym(library, abi::kEntryPoint) : nullptr;
