@@ -13,7 +13,7 @@ namespace graphplace::report {
 inline constexpr size_t kTerminalRows = 12;
 
 inline constexpr std::string_view kMemoryAssumptions =
-    "Assumes one kernel at a time, graph optimizers off, full queues and no library workspace.";
+    "Assumes one kernel at a time, graph optimizers off, full queues and no GPU workspace.";
 
 // The request as tf.DeviceSpec prints it, or as the file has it if it is malformed.
 std::string requested_text(const Report& report, NodeId node);
