@@ -3,10 +3,12 @@ import json
 import os
 import pty
 import re
+import shutil
+import subprocess
 import unittest
 from pathlib import Path
 
-from harness import ON_TWO_BY_TWO, TESTDATA, TOWERS, CommandTest
+from harness import ON_TWO_BY_TWO, PROGRAM, TESTDATA, TOWERS, CommandTest
 
 HAS_DRIVER = ctypes.util.find_library("cuda") is not None
 SCHEDULER = Path("/proc/self/schedstat")
@@ -69,6 +71,13 @@ class Replay(CommandTest):
             preexec_fn=lambda: os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]),
         )
         self.assertIn("waited for a core", done.stderr)
+
+    def test_a_program_copied_without_its_modules_says_so(self):
+        alone = shutil.copy(PROGRAM, self.folder)
+        command = [alone, "replay", TESTDATA / "linear", "--batch", "2"]
+        done = subprocess.run(command, capture_output=True, text=True)
+        self.assertEqual(done.returncode, 2)
+        self.assertIn("graphplace-cpu.so is missing", done.stderr)
 
     def test_progress_is_shown_only_on_a_terminal(self):
         arguments = ["replay", TESTDATA / "linear", "--batch", "2"]

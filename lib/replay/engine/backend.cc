@@ -50,9 +50,8 @@ std::unique_ptr<Module> open_module(const std::string& name, const std::string& 
   try {
     const std::filesystem::path path = module_path(name);
     if (!std::filesystem::exists(path)) {
-      throw Unavailable{path.filename().string() + " is not next to the program; it is built " +
-                            "only when " + needs + " are found",
-                        "install " + needs + " and build graphplace again"};
+      throw Unavailable{path.filename().string() + " is missing; building it needs " + needs,
+                        "install those and build again, or copy it next to the program"};
     }
     check_hardware();
     return std::make_unique<Module>(name, load_module(path));
