@@ -22,8 +22,7 @@ void warn_of_earlier_graphs(const OutputFolder& folder, report::Report& report) 
   }
 }
 
-void write_outputs(Pipeline& pipeline, const Options& options, OutputFolder& folder,
-                   const std::vector<CheckpointFile>& weights, bool placed) {
+void write_outputs(Pipeline& pipeline, const Options& options, OutputFolder& folder, bool placed) {
   report::Report& report = pipeline.report();
   const auto add = [&](const std::string& name) -> ByteSink {
     pipeline.protect_inputs_from(folder.path_of(name));
@@ -45,8 +44,10 @@ void write_outputs(Pipeline& pipeline, const Options& options, OutputFolder& fol
   write_json(report, add("report.json"));
   const std::string title = std::filesystem::path(report.file->model.file).filename();
   add("report.html")(render_html(page(report), "Audit of " + title));
-  for (size_t i = 0; placed && i < weights.size(); ++i) {
-    add(weights[i].name)(Bytes::read(weights[i].source).view());
+  if (placed && options.with_weights) {
+    for (const CheckpointFile& weights : pipeline.checkpoint()) {
+      add(weights.name)(Bytes::read(weights.source).view());
+    }
   }
   folder.commit();
 }
@@ -58,13 +59,9 @@ void run_audit(Pipeline& pipeline, const Options& options) {
   // Refuse what can be refused before the replay, which takes a while.
   pipeline.protect_inputs_from(*options.output);
   OutputFolder folder(*options.output);
-  std::vector<CheckpointFile> weights;
-  if (options.with_weights) {
-    weights = checkpoint_files(*report.file);
-    if (weights.empty()) {
-      throw Error("--with-weights", "there is no checkpoint beside " + report.file->model.file,
-                  "drop the flag, or keep the .index and .data files or variables/ with the graph");
-    }
+  if (options.with_weights && pipeline.checkpoint().empty()) {
+    throw Error("--with-weights", "there is no checkpoint beside " + report.file->model.file,
+                "drop the flag, or keep the .index and .data files or variables/ with the graph");
   }
 
   pipeline.apply_plan();
@@ -73,7 +70,7 @@ void run_audit(Pipeline& pipeline, const Options& options) {
   pipeline.infer_shapes(1);
   if (placed) pipeline.audit_memory();
   if (placed && !options.no_replay) pipeline.replay();
-  write_outputs(pipeline, options, folder, weights, placed);
+  write_outputs(pipeline, options, folder, placed);
 }
 
 }  // namespace

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "base/output_file.h"
-#include "formats/checkpoint_files.h"
 #include "placer/edits.h"
 #include "progress_bar.h"
 
@@ -120,11 +119,16 @@ void Pipeline::write_graph(Encoding encoding, const std::string& path, const Byt
   graphplace::write_graph(file_, edits, encoding, path, sink);
 }
 
-void Pipeline::protect_inputs_from(const std::string& path) const {
+const std::vector<CheckpointFile>& Pipeline::checkpoint() {
+  if (!checkpoint_) checkpoint_ = checkpoint_files(file_);
+  return *checkpoint_;
+}
+
+void Pipeline::protect_inputs_from(const std::string& path) {
   std::vector<std::string> inputs = {options_.graph == "-" ? "/dev/stdin" : options_.graph,
                                      file_.model.file, options_.plan.value_or(""),
                                      options_.cluster.value_or("")};
-  for (const CheckpointFile& weights : checkpoint_files(file_)) inputs.push_back(weights.source);
+  for (const CheckpointFile& weights : checkpoint()) inputs.push_back(weights.source);
   refuse_to_overwrite(path, inputs);
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "catalog/typed_graph.h"
+#include "formats/checkpoint_files.h"
 #include "formats/graph_file.h"
 #include "formats/graph_writer.h"
 #include "options.h"
@@ -33,8 +34,11 @@ class Pipeline {
   // Writes the graph with its devices, or if it has not been placed its requests.
   void write_graph(Encoding encoding, const std::string& path, const ByteSink& sink) const;
 
+  // The weights beside the graph, listed when first asked for.
+  const std::vector<CheckpointFile>& checkpoint();
+
   // Throws Error if `path` is an input or its checkpoint, or lies inside an input.
-  void protect_inputs_from(const std::string& path) const;
+  void protect_inputs_from(const std::string& path);
 
   report::Report& report() { return report_; }
 
@@ -46,6 +50,7 @@ class Pipeline {
   Plan plan_;
   std::optional<Cluster> cluster_;
   InputShapes input_shapes_;
+  std::optional<std::vector<CheckpointFile>> checkpoint_;
 
   Requests requests_;
   std::optional<PlacerInput> placer_input_;

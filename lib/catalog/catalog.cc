@@ -98,8 +98,6 @@ KernelDef read_kernel(const JsonValue& entry) {
   if (const JsonValue* priority = entry.find("priority")) {
     kernel.priority = static_cast<int32_t>(any_integer(*priority));
   }
-  for (const JsonValue& arg : items_at(entry, "host"))
-    kernel.host_memory.push_back(arg.as_string());
   if (const JsonValue* where = entry.find("where")) {
     for (const JsonValue& attr : where->members()) {
       kernel.constraints.push_back({.attr = attr.key()});
@@ -114,7 +112,6 @@ KernelDef read_kernel(const JsonValue& entry) {
 OpDef read_op(const JsonValue& entry) {
   OpDef op{.inputs = read_args(entry, "inputs"),
            .outputs = read_args(entry, "outputs"),
-           .is_stateful = entry.find("stateful") != nullptr,
            .is_colocation_exempt = entry.find("colocation_exempt") != nullptr};
   for (const JsonValue& attr : items_at(entry, "attrs")) {
     if (const JsonValue* value = attr.find("default")) {

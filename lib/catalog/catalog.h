@@ -29,7 +29,6 @@ struct KernelDef {
   std::string device;  // "CPU", "GPU" or "DEFAULT".
   std::string label;
   int32_t priority = 0;
-  std::vector<std::string> host_memory;
   std::vector<Constraint> constraints;
 };
 
@@ -37,7 +36,6 @@ struct OpDef {
   std::vector<ArgDef> inputs, outputs;
   std::map<std::string, std::string, std::less<>> defaults;  // Encoded, so that Attr can view them.
   std::vector<KernelDef> kernels;
-  bool is_stateful = false;
   bool is_colocation_exempt = false;
 };
 

@@ -33,6 +33,9 @@ class TypedGraph {
   const OpDef* definition(NodeId node) const;
   // The node's attribute, or else the op's default.
   Attr attr(NodeId node, std::string_view name) const;
+  bool is_channels_first(NodeId node) const {
+    return attr(node, "data_format").string().starts_with("NC");
+  }
   // Whether the node runs a function, whose body no stage sees.
   bool is_call(NodeId node) const { return ops_[graph().op_id(node)].is_call; }
 

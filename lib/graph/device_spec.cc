@@ -148,6 +148,14 @@ std::string_view DeviceSpec::job() const { return Symbols::instance().name(field
 
 std::string_view DeviceSpec::type() const { return Symbols::instance().name(fields_[kType]); }
 
+DeviceSpec::Field DeviceSpec::last_field() const {
+  Field last = kJob;
+  for (const Field field : kFields) {
+    if (has(field)) last = field;
+  }
+  return last;
+}
+
 DeviceSpec DeviceSpec::overlaid(const DeviceSpec& top) const {
   DeviceSpec result = *this;
   for (const Field field : kFields) {

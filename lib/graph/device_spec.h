@@ -35,6 +35,8 @@ class DeviceSpec {
   std::string_view type() const;
 
   bool empty() const { return *this == DeviceSpec(); }
+  // The most specific field that it has; kJob if it has none.
+  Field last_field() const;
   // This one, with each field that `top` has taken from it.
   DeviceSpec overlaid(const DeviceSpec& top) const;
   // Whether it has every field of `request`.

@@ -29,7 +29,7 @@ std::optional<int64_t> cpu_scratch_bytes(const ShapedGraph& shaped, NodeId node)
   const Shape filter =
       op == "Conv2DBackpropInput" ? shaped.input_shape(node, 1) : shaped.output_shape(node);
   Shape gradient = shaped.input_shape(node, 2);
-  if (shaped.typed.attr(node, "data_format").string() == "NCHW") {
+  if (shaped.typed.is_channels_first(node)) {
     gradient = gradient.slice(0, 1) + gradient.slice(2) + gradient.slice(1, 2);
   }
   return unfolded_images(filter, gradient, shaped.typed.attr(node, "T").type().dtype);

@@ -129,10 +129,7 @@ void Failures::add_wrong_device_type(const Group& group) {
   const char* type = missing == kGpu ? "GPU" : "CPU";
   const NodeId limit = group.ruled_out_by[missing];
   const bool names_type = group.request[DeviceSpec::kType] == missing;
-  DeviceSpec::Field field = DeviceSpec::kType;
-  for (const DeviceSpec::Field candidate : DeviceSpec::kFields) {
-    if (!names_type && group.request.has(candidate)) field = candidate;
-  }
+  const DeviceSpec::Field field = names_type ? DeviceSpec::kType : group.request.last_field();
   const NodeId requester = group.requested_by[field];
 
   const std::string kernel = input_.typed.describe_kernel(limit);

@@ -7,15 +7,6 @@ namespace {
 
 using Basis = Decision::Basis;
 
-// The most specific field that the request has.
-DeviceSpec::Field last_field(const DeviceSpec& request) {
-  DeviceSpec::Field last = DeviceSpec::kJob;
-  for (const DeviceSpec::Field field : DeviceSpec::kFields) {
-    if (request.has(field)) last = field;
-  }
-  return last;
-}
-
 bool has_gpu(const Cluster& cluster) {
   for (const Job& job : cluster.jobs()) {
     if (job.gpus > 0 && job.tasks > 0) return true;
@@ -32,7 +23,7 @@ Reason reason_for(NodeId node, const PlacerInput& input, const Placement& placem
 
   const Group& group = placement.groups.of(node);
   const auto other = [&](NodeId member) { return member == node ? kNoNode : member; };
-  const Reason requested = {"requested", other(group.requested_by[last_field(group.request)])};
+  const Reason requested = {"requested", other(group.requested_by[group.request.last_field()])};
   if (!decision.softened && group.request.has(DeviceSpec::kIndex)) return requested;
   if (decision.basis == Basis::with_input) return {"with_input", decision.because};
   if (decision.basis == Basis::with_consumers) return {"with_consumers", decision.because};
@@ -57,7 +48,7 @@ std::string describe_reason(NodeId node, const PlacerInput& input, const Placeme
   }
   if (!other.empty()) return fmt::format("requested for {}", other);
   return "requested by " +
-         input.requests.source(node, last_field(placement.groups.of(node).request));
+         input.requests.source(node, placement.groups.of(node).request.last_field());
 }
 
 bool is_off_request(NodeId node, const PlacerInput& input, const Placement& placement) {

@@ -146,7 +146,7 @@ class Describer {
   // The axes' windows are left for the caller.
   Image image_of(const Shape& shape) const {
     of_rank(shape, 4, 4);
-    const bool first = attr("data_format").string() == "NCHW";
+    const bool first = shaped_.typed.is_channels_first(node_);
     const int64_t channels = shape[first ? 1 : 3];
     return {.batch = shape[0],
             .in_channels = channels,
@@ -218,7 +218,7 @@ class Describer {
     }
     const int rank = std::max(of_rank(output(), 0, kMaxRank).rank(), 1);
     Shape second = input(1);
-    if (op_ == "BiasAdd" && attr("data_format").string() == "NCHW" && rank > 2) {
+    if (op_ == "BiasAdd" && shaped_.typed.is_channels_first(node_) && rank > 2) {
       second = second + Shape(std::vector<Dim>(rank - 2, 1));
     }
     const auto aligned = [rank](const Shape& shape) {

@@ -50,7 +50,7 @@ class Context {
 
   Attr attr(std::string_view name) const { return typed_.attr(node_, name); }
   int64_t integer_attr(std::string_view name) const { return attr(name).integer().value_or(0); }
-  bool is_channels_first() const { return attr("data_format").string().starts_with("NC"); }
+  bool is_channels_first() const { return typed_.is_channels_first(node_); }
   // Of the node that made the handle in input 0; empty if that is not known.
   std::string_view handle_op() const;
   Attr handle_attr(std::string_view name) const;
