@@ -1,10 +1,6 @@
-"""Exports what graphplace knows of TensorFlow from the installed one, which must be a CUDA build.
+"""Exports what graphplace knows of TensorFlow from the installed one."""
 
-usage: python schemas/export.py
-
-Writes catalogs/tensorflow-MAJOR.MINOR.json and the message layouts under proto/.
-"""
-
+import argparse
 from pathlib import Path
 
 import tensorflow as tf
@@ -13,11 +9,28 @@ from export_layouts import export_layouts
 
 
 def main() -> None:
-    here = Path(__file__).resolve().parent
-    release = ".".join(tf.__version__.split(".")[:2])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("catalog", type=Path, help="where to write the catalog, for --catalog")
+    parser.add_argument(
+        "--load",
+        action="append",
+        default=[],
+        metavar="MODULE|LIBRARY.so",
+        help="first import this module, or load this library, so that its ops are registered",
+    )
+    parser.add_argument("--cpu-only", action="store_true", help="accept a build without CUDA")
+    parser.add_argument("--layouts", type=Path, metavar="DIR", help="also write the .proto files")
+    arguments = parser.parse_args()
+
+    for name in arguments.load:
+        if Path(name).is_file():
+            tf.load_op_library(str(Path(name).resolve()))
+        else:
+            __import__(name)
     credit = f"From TensorFlow {tf.__version__}, by The TensorFlow Authors, Apache License 2.0."
-    export_catalog(here / "catalogs" / f"tensorflow-{release}.json", credit)
-    export_layouts(here / "proto", credit)
+    export_catalog(arguments.catalog, credit, arguments.cpu_only)
+    if arguments.layouts:
+        export_layouts(arguments.layouts, credit)
 
 
 if __name__ == "__main__":

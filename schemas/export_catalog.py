@@ -6,16 +6,17 @@ only the ops that a graph uses.
 
 import json
 import math
-import os
 import subprocess
 import sys
 import tempfile
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import tensorflow as tf
-from tensorflow.core.framework import attr_value_pb2, kernel_def_pb2, op_def_pb2
+from link_tensorflow import compile_program
+from tensorflow.core.framework import attr_value_pb2, full_type_pb2, kernel_def_pb2, op_def_pb2
 from tensorflow.python.client import pywrap_tf_session
 from tensorflow.python.framework import kernels
 
@@ -30,20 +31,9 @@ def registered_ops() -> list[op_def_pb2.OpDef]:
 
 def colocation_exemptions() -> set[str]:
     """Asks the C++ registry, which Python cannot reach, through a small program."""
-    package = Path(tf.sysconfig.get_lib())
     with tempfile.TemporaryDirectory() as folder:
         program = Path(folder) / "list_exemptions"
-        command = [
-            os.environ.get("CXX", "c++"),
-            "-w",
-            "-DNDEBUG",
-            *tf.sysconfig.get_compile_flags(),
-        ]
-        command += [f"-I{sys.prefix}/include", str(Path(__file__).with_name("list_exemptions.cpp"))]
-        command += ["-o", str(program), f"-L{package}", "-Wl,--no-as-needed"]
-        command += ["-l:libtensorflow_cc.so.2", "-l:libtensorflow_framework.so.2"]
-        command += [f"-Wl,-rpath,{package}:{sys.prefix}/lib", "-Wl,--allow-shlib-undefined"]
-        subprocess.run(command, check=True)
+        compile_program(Path(__file__).with_name("list_exemptions.cpp"), program)
         return set(subprocess.check_output([program], text=True).split())
 
 
@@ -85,7 +75,21 @@ def attribute(attr: op_def_pb2.OpDef.AttrDef) -> Json:
     result = {"name": attr.name, "type": attr.type}
     if attr.HasField("default_value"):
         result["default"] = plain_value(attr.default_value)
+    if attr.allowed_values.list.s:
+        result["words"] = plain_value(attr.allowed_values)
     return result
+
+
+def host_data(full_type: full_type_pb2.FullTypeDef) -> Iterator[str]:
+    """Yields "always" if a type lives on the host, and each attribute that could put it there."""
+    kind = full_type_pb2.FullTypeId.Name(full_type.type_id)
+    if kind in ("TFT_DATASET", "TFT_MUTEX_LOCK", "TFT_STRING"):
+        yield "always"
+    elif kind == "TFT_VAR":
+        yield full_type.s
+    elif kind != "TFT_SHAPE_TENSOR":
+        for part in full_type.args:
+            yield from host_data(part)
 
 
 def kernel(definition: kernel_def_pb2.KernelDef) -> Json:
@@ -118,13 +122,16 @@ def folded(entries: list[Json]) -> list[Json]:
     return sorted(entries, key=json.dumps)
 
 
-def export_catalog(path: Path, credit: str) -> None:
+def export_catalog(path: Path, credit: str, cpu_only: bool) -> None:
     kernels_by_op: dict[str, list[Json]] = defaultdict(list)
     for definition in kernels.get_all_registered_kernels().kernel:
         if definition.device_type in DEVICE_TYPES:
             kernels_by_op[definition.op].append(kernel(definition))
-    if not any(entry["device"] == "GPU" for entry in kernels_by_op["MatMul"]):
-        sys.exit("This TensorFlow has no GPU kernels. Install a CUDA build; no GPU is needed.")
+    if not cpu_only and not any(entry["device"] == "GPU" for entry in kernels_by_op["MatMul"]):
+        sys.exit(
+            "This TensorFlow has no GPU kernels. Install a CUDA build, which needs no GPU, "
+            "or pass --cpu-only."
+        )
     exempt = colocation_exemptions()
 
     lines = []
@@ -135,6 +142,9 @@ def export_catalog(path: Path, credit: str) -> None:
             "attrs": [attribute(attr) for attr in op.attr],
             "stateful": op.is_stateful,
             "colocation_exempt": op.name in exempt,
+            "host_data": sorted(
+                {name for arg in op.output_arg for name in host_data(arg.experimental_full_type)}
+            ),
             "kernels": folded(kernels_by_op[op.name]),
         }
         entry = {key: value for key, value in fields.items() if value}
