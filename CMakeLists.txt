@@ -27,7 +27,7 @@ if(NOT Protobuf_FOUND)
   find_package(Protobuf MODULE REQUIRED)
 endif()
 
-foreach(stage base graph formats catalog shapes plan placer memory cost replay report)
+foreach(stage base graph catalog formats functions shapes plan placer inspect memory cost replay report)
   add_subdirectory(lib/${stage})
 endforeach()
 add_subdirectory(cli)

@@ -4,6 +4,8 @@
 #include "base/output_file.h"
 #include "command.h"
 #include "formats/checkpoint_files.h"
+#include "formats/saved_model_folder.h"
+#include "graph_output.h"
 #include "pipeline.h"
 
 namespace graphplace::cli {
@@ -34,6 +36,7 @@ void write_outputs(Pipeline& pipeline, const Options& options, OutputFolder& fol
   if (placed) {
     report.placed_graph = folder.path_of(graph_name);
     pipeline.write_graph(encoding, folder.path_of(graph_name), add(graph_name));
+    if (graph_name == "saved_model.pb") folder.drop(kFingerprintFile);
   } else {
     report.diagnostics.warnings.push_back(
         {.code = "not_written",

@@ -27,7 +27,7 @@ struct Flag {
       std::variant<bool Options::*, std::string Options::*, std::optional<std::string> Options::*,
                    std::vector<std::string> Options::*, Count, Choice>;
 
-  std::string_view names;
+  std::string_view names;  // Without a dash, a required argument after GRAPH.
   std::string_view value_name;
   std::string_view help;
   Target target;
@@ -43,10 +43,13 @@ struct Command {
 };
 
 Command audit_command();
+Command inspect_command();
 Command place_command();
+Command explain_command();
 Command shapes_command();
 Command memory_command();
 Command replay_command();
+Command convert_command();
 
 // Flags that several commands have.
 Flag encoding_flag();

@@ -27,6 +27,10 @@ std::vector<Flag> common_flags() {
       {"--signature", "NAME", "The step to analyse, by signature", &Options::signature},
       {"--tensorflow", "RELEASE", "Whose ops and kernels to follow; the newest shipped by default",
        &Options::tensorflow},
+      {"--catalog", "FILE", "Ops and kernels of your own build, or more ops for that release",
+       &Options::catalog},
+      {"--tags", "serve,gpu", "Which MetaGraph of a SavedModel to read; the first by default",
+       &Options::tags},
       {"--format", "text|json", "What to print; text by default",
        Flag::Choice{&Options::format, "text json"}},
   };
@@ -94,7 +98,8 @@ std::vector<Flag> all_flags(const Command& command) {
     return extra.size() > 1 && extra[0] == '-';
   });
   if (flag == extras.end()) {
-    throw Error(extras[0], fmt::format("{} takes one GRAPH, and this is a second", command.name),
+    throw Error(extras[0],
+                fmt::format("{} takes one GRAPH, and this is an argument too many", command.name),
                 help);
   }
   std::vector<std::string_view> known;
@@ -110,12 +115,14 @@ std::optional<Invocation> parse_command(const Command& command, int argc, char**
   app.get_formatter()->column_width(32);
   app.allow_extras();
   app.add_option("GRAPH", options.graph,
-                 "A GraphDef, MetaGraph or SavedModel, or - for standard input")
+                 "A graph file, a SavedModel, checkpoint or log folder, or - for standard input")
       ->required()
       ->option_text(" ");
   for (const Flag& flag : all_flags(command)) {
-    std::visit(FlagAdder(app, flag, options), flag.target)
-        ->option_text(std::string(flag.value_name));
+    CLI::Option* option = std::visit(FlagAdder(app, flag, options), flag.target);
+    option->option_text(std::string(flag.value_name));
+    if (!flag.names.starts_with('-'))
+      option->multi_option_policy(CLI::MultiOptionPolicy::Throw)->required()->option_text(" ");
   }
   try {
     app.parse(argc, argv);
@@ -135,7 +142,7 @@ void print_overview(const std::vector<Command>& commands) {
   fmt::print(
       "Places a TensorFlow graph as TensorFlow would, and audits its memory and kernels.\n\n"
       "Usage: graphplace COMMAND GRAPH [OPTIONS]\n\nCommands:\n");
-  for (const Command& command : commands) fmt::print("  {:8}{}\n", command.name, command.summary);
+  for (const Command& command : commands) fmt::print("  {:9}{}\n", command.name, command.summary);
   fmt::print(
       "\nExamples:\n"
       "  graphplace audit model.meta --gpus 2 --soft --batch 32 -o out\n"
@@ -146,8 +153,9 @@ void print_overview(const std::vector<Command>& commands) {
 }  // namespace
 
 std::optional<Invocation> parse_command_line(int argc, char** argv) {
-  const std::vector<Command> commands = {audit_command(), place_command(), shapes_command(),
-                                         memory_command(), replay_command()};
+  const std::vector<Command> commands = {audit_command(),   inspect_command(), place_command(),
+                                         explain_command(), shapes_command(),  memory_command(),
+                                         replay_command(),  convert_command()};
   std::vector<std::string_view> names;
   names.reserve(commands.size());
   for (const Command& command : commands) names.push_back(command.name);

@@ -17,19 +17,19 @@ void print(std::string_view text) { std::fwrite(text.data(), 1, text.size(), std
 
 ExitStatus run(const Invocation& invocation) {
   const Options& options = invocation.options;
-  const GraphFile file = read_graph_file(options.graph);
+  Pipeline pipeline(options);
   try {
-    Pipeline pipeline(options, file);
     invocation.command.run(pipeline, options);
     const report::Report& result = pipeline.report();
     std::fputs(render_text(report::warnings(result)).c_str(), stderr);
-    options.format == "json" ? write_json(result, print) : print(render_text(summary(result)));
+    if (!result.is_silent)
+      options.format == "json" ? write_json(result, print) : print(render_text(summary(result)));
     if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
       throw Error("standard output", "cannot be written", "send it somewhere with room");
     }
     return result.diagnostics.errors.empty() ? kNothingToReport : kFinding;
   } catch (const wire::Malformed& damage) {
-    throw file.explain(damage);
+    throw pipeline.report().file->explain(damage);
   }
 }
 

@@ -12,6 +12,7 @@ struct Options {
   std::string graph;
   std::string format = "text";
   std::string tensorflow;
+  std::optional<std::string> catalog, tags;
 
   std::optional<std::string> plan, cluster;
   std::optional<int64_t> gpus;
@@ -23,7 +24,10 @@ struct Options {
 
   std::optional<std::string> output;
   std::string encoding;
-  bool requested = false, list_nodes = false, with_weights = false;
+  bool requested = false, list_nodes = false, with_weights = false, drop_unknown = false;
+
+  std::string node;
+  std::optional<std::string> to;
 
   std::string backend = "auto";
   std::optional<int64_t> top;

@@ -3,11 +3,21 @@
 #include <fmt/core.h>
 
 #include "base/output_file.h"
+#include "catalog/node_checks.h"
+#include "functions/lower.h"
+#include "functions/write_back.h"
 #include "placer/edits.h"
+#include "placer/remedies.h"
+#include "placer/soft_warnings.h"
 #include "progress_bar.h"
 
 namespace graphplace::cli {
 namespace {
+
+Catalog read_catalog(const Options& options) {
+  if (!options.catalog) return Catalog::shipped(options.tensorflow);
+  return Catalog::parse(Bytes::read(*options.catalog).view(), *options.catalog, options.tensorflow);
+}
 
 std::optional<Cluster> read_cluster(const Options& options) {
   const auto gpus =
@@ -28,23 +38,51 @@ replay::BackendChoice chosen_backend(const Options& options) {
 
 }  // namespace
 
-Pipeline::Pipeline(const Options& options, const GraphFile& file)
+Pipeline::Pipeline(const Options& options)
     : options_(options),
-      file_(file),
-      catalog_(Catalog::shipped(options.tensorflow)),
-      typed_(file.model, catalog_),
+      catalog_(read_catalog(options)),
+      file_(read_graph_file(options.graph, {&catalog_, options.tags})),
       plan_(options.plan ? parse_plan(Bytes::read(*options.plan).view(), *options.plan) : Plan()),
       cluster_(read_cluster(options)),
-      input_shapes_(parse_input_shapes(typed_, options.inputs, options.batch)),
-      report_{.file = &file, .release = catalog_.release(), .list_nodes = options.list_nodes} {
+      report_{.file = &file_,
+              .model = &file_.model,
+              .release = catalog_.release(),
+              .list_nodes = options.list_nodes} {
   if (options.all && options.top) throw Error("--top", "--all is given too", "drop one of them");
-  report_.diagnostics.append(file.diagnostics);
-  report_.diagnostics.append(typed_.diagnostics());
+  report_.diagnostics.append(file_.diagnostics);
+}
+
+void Pipeline::check_file(bool is_strict) {
+  const Diagnostics found = check_nodes(TypedGraph(file_.model, catalog_));
+  report_.diagnostics.append(is_strict ? found : Diagnostics{.warnings = found.errors});
+  if (!is_strict) report_.diagnostics.append({.warnings = found.warnings});
+}
+
+void Pipeline::take_inventory() {
+  // It lists every MetaGraph.
+  std::erase_if(report_.diagnostics.warnings,
+                [](const Diagnostic& warning) { return warning.code == "several_meta_graphs"; });
+  inventory_ = graphplace::take_inventory(file_, catalog_);
+  report_.inventory = &inventory_;
+  report_.diagnostics.append(inventory_.diagnostics);
+  check_file(false);
+}
+
+const TypedGraph& Pipeline::typed() {
+  if (typed_) return *typed_;
+  Lowered lowered = lower(file_.model, catalog_);
+  lowered_ = std::move(lowered.model);
+  if (lowered_) report_.model = &*lowered_;
+  const TypedGraph& result = typed_.emplace(*report_.model, catalog_);
+  input_shapes_ = parse_input_shapes(result, options_.inputs, options_.batch);
+  report_.diagnostics.append(lowered.diagnostics);
+  report_.diagnostics.append(result.diagnostics());
+  return result;
 }
 
 void Pipeline::apply_plan() {
   requests_ = graphplace::apply_plan(
-      file_.model, plan_, cluster_ ? std::optional(cluster_->job_sizes()) : std::nullopt);
+      typed().model(), plan_, cluster_ ? std::optional(cluster_->job_sizes()) : std::nullopt);
   report_.requests = &requests_;
   report_.diagnostics.append(requests_.diagnostics);
 }
@@ -58,42 +96,60 @@ bool Pipeline::place() {
                                 cluster_->describe()),
          .fix = "pass --gpus N or --cluster FILE to say what exists"});
   }
-  report_.placer = &placer_input_.emplace(PlacerInput{typed_, requests_, *cluster_, options_.soft});
+  report_.placer =
+      &placer_input_.emplace(PlacerInput{typed(), requests_, *cluster_, options_.soft});
   placement_ = graphplace::place(*report_.placer);
   report_.placement = &placement_;
   report_.diagnostics.append(placement_.diagnostics);
-  return requests_.diagnostics.errors.empty() && placement_.diagnostics.errors.empty();
+  report_.diagnostics.append({.warnings = soft_warnings(*report_.placer, placement_)});
+  add_remedies(report_.diagnostics.errors, *report_.placer, placement_,
+               {plan_, options_.plan.has_value(), options_.cluster.has_value()});
+  return report_.diagnostics.errors.empty();
+}
+
+void Pipeline::explain() {
+  const Model& model = typed().model();
+  const bool is_node = model.graph.find(options_.node) != kNoNode;
+  const NodeId node =
+      model.require_node(is_node ? options_.node : TensorName::parse(options_.node).node, "NODE");
+  const auto to = options_.to ? DeviceSpec::parse(*options_.to) : std::nullopt;
+  if (options_.to && !to) {
+    throw Error("--to", fmt::format("'{}' is not a device", *options_.to),
+                DeviceSpec::suggest(*options_.to));
+  }
+  explanation_ = graphplace::explain(node, *report_.placer, placement_, plan_, to);
+  report_.explanation = &explanation_;
 }
 
 void Pipeline::find_steps() {
+  const Graph& graph = typed().graph();
   StepChoice choice{.fetches = options_.fetches, .signature = options_.signature};
   for (const auto& input : input_shapes_.fixed) {
     // A dequeue or a custom op still runs; --input only says what it yields.
     const NodeId node = input.first.node;
-    if (typed_.graph().op(node).starts_with("Placeholder")) choice.fed.push_back(node);
+    if (graph.op(node).starts_with("Placeholder")) choice.fed.push_back(node);
   }
-  steps_ = graphplace::find_steps(file_.model, choice);
+  steps_ = graphplace::find_steps(typed().model(), choice);
   for (const std::string& fetch : options_.fetches) {
     const TensorName tensor = TensorName::parse(fetch);
-    if (tensor.slot > 0)
-      typed_.require_output({typed_.graph().find(tensor.node), tensor.slot}, "--fetch");
+    if (tensor.slot > 0) typed().require_output({graph.find(tensor.node), tensor.slot}, "--fetch");
   }
 }
 
 void Pipeline::infer_shapes(size_t steps) {
-  shapes_ = graphplace::infer_shapes(typed_, input_shapes_);
-  report_.shaped = &shaped_;
-  report_.shown.assign(typed_.graph().size(), steps_.empty());
+  shapes_ = graphplace::infer_shapes(typed(), input_shapes_);
+  report_.shaped = &shaped_.emplace(ShapedGraph{typed(), shapes_});
+  report_.shown.assign(typed().graph().size(), steps_.empty());
   for (size_t i = 0; i < std::min(steps, steps_.size()); ++i) {
-    for (NodeId node = 0; node < typed_.graph().size(); ++node) {
+    for (NodeId node = 0; node < typed().graph().size(); ++node) {
       if (steps_[i].runs[node]) report_.shown[node] = true;
     }
   }
-  report_.diagnostics.append(review_shapes(shaped_, report_.shown));
+  report_.diagnostics.append(review_shapes(*report_.shaped, report_.shown));
 }
 
 void Pipeline::audit_memory() {
-  memory_ = graphplace::audit_memory(shaped_, report_.placer->cluster, placement_, steps_);
+  memory_ = graphplace::audit_memory(*report_.shaped, report_.placer->cluster, placement_, steps_);
   report_.memory = &memory_;
   report_.diagnostics.append(memory_.diagnostics);
 }
@@ -103,7 +159,7 @@ void Pipeline::replay() {
   replay::Backend backend = replay::Backend::open(chosen_backend(options_));
   ProgressBar bar("Replaying");
   replay_ = replay::replay_step(
-      shaped_, steps_.front(), options_.all ? SIZE_MAX : options_.top.value_or(kDefaultTop),
+      *report_.shaped, steps_.front(), options_.all ? SIZE_MAX : options_.top.value_or(kDefaultTop),
       [&](const replay::Kernel& kernel) { return replay::measure(backend, kernel); },
       [&](size_t done, size_t total, std::string_view next) { bar.show(done, total, next); });
   replay_.backend = backend.name();
@@ -113,10 +169,13 @@ void Pipeline::replay() {
   report_.diagnostics.append(replay_.diagnostics);
 }
 
-void Pipeline::write_graph(Encoding encoding, const std::string& path, const ByteSink& sink) const {
-  const Editor edits = placer_input_ ? placed_edits(*placer_input_, placement_)
-                                     : requested_edits(typed_.graph(), requests_);
-  graphplace::write_graph(file_, edits, encoding, path, sink);
+void Pipeline::write_graph(Encoding encoding, const std::string& path, const ByteSink& sink) {
+  const Model& model = typed().model();
+  const Editor edits =
+      placer_input_ ? placed_edits(*placer_input_, placement_) : requested_edits(model, requests_);
+  graphplace::write_graph(file_, write_back(file_.model, model, edits), encoding, path, sink);
+  if (placer_input_)
+    report_.diagnostics.append({.warnings = pinning_warnings(*placer_input_, placement_)});
 }
 
 const std::vector<CheckpointFile>& Pipeline::checkpoint() {
@@ -127,16 +186,9 @@ const std::vector<CheckpointFile>& Pipeline::checkpoint() {
 void Pipeline::protect_inputs_from(const std::string& path) {
   std::vector<std::string> inputs = {options_.graph == "-" ? "/dev/stdin" : options_.graph,
                                      file_.model.file, options_.plan.value_or(""),
-                                     options_.cluster.value_or("")};
+                                     options_.cluster.value_or(""), options_.catalog.value_or("")};
   for (const CheckpointFile& weights : checkpoint()) inputs.push_back(weights.source);
   refuse_to_overwrite(path, inputs);
-}
-
-Encoding chosen_encoding(const Options& options, std::string_view name) {
-  for (const Encoding encoding : kEncodings) {
-    if (options.encoding == encoding_name(encoding)) return encoding;
-  }
-  return encoding_for_name(name);
 }
 
 }  // namespace graphplace::cli

@@ -17,14 +17,20 @@ namespace graphplace::cli {
 // A command calls those that it needs, once each, in the order below.
 class Pipeline {
  public:
-  // Reads the plan and cluster at once, so that every command refuses the same bad input.
-  Pipeline(const Options& options, const GraphFile& file);
+  // Reads every input at once, so that every command refuses the same bad input.
+  explicit Pipeline(const Options& options);
   Pipeline(const Pipeline&) = delete;
   Pipeline& operator=(const Pipeline&) = delete;
 
+  // These two see the file as it is. The rest see it with its functions inlined.
+  // Checks each node against its op; a fault is an error if `is_strict`, and else a warning.
+  void check_file(bool is_strict);
+  void take_inventory();
+
   void apply_plan();
-  // Whether every node has a device.
+  // Whether the graph is sound, and every node has a device.
   bool place();
+  void explain();
   void find_steps();
   // Reviews the shapes of the first `steps` steps; the whole graph if none were found.
   void infer_shapes(size_t steps);
@@ -32,7 +38,7 @@ class Pipeline {
   void replay();
 
   // Writes the graph with its devices, or if it has not been placed its requests.
-  void write_graph(Encoding encoding, const std::string& path, const ByteSink& sink) const;
+  void write_graph(Encoding encoding, const std::string& path, const ByteSink& sink);
 
   // The weights beside the graph, listed when first asked for.
   const std::vector<CheckpointFile>& checkpoint();
@@ -43,27 +49,30 @@ class Pipeline {
   report::Report& report() { return report_; }
 
  private:
+  // Lowers and types the graph when first asked.
+  const TypedGraph& typed();
+
   const Options& options_;
-  const GraphFile& file_;
   Catalog catalog_;
-  TypedGraph typed_;
+  GraphFile file_;
   Plan plan_;
   std::optional<Cluster> cluster_;
-  InputShapes input_shapes_;
   std::optional<std::vector<CheckpointFile>> checkpoint_;
 
+  Inventory inventory_;
+  std::optional<Model> lowered_;
+  std::optional<TypedGraph> typed_;
+  InputShapes input_shapes_;
   Requests requests_;
   std::optional<PlacerInput> placer_input_;
   Placement placement_;
+  Explanation explanation_;
   std::vector<Step> steps_;
   Shapes shapes_;
-  ShapedGraph shaped_{typed_, shapes_};
+  std::optional<ShapedGraph> shaped_;
   MemoryAudit memory_;
   replay::Replay replay_;
   report::Report report_;
 };
-
-// From --encoding, or else the output's name.
-Encoding chosen_encoding(const Options& options, std::string_view name);
 
 }  // namespace graphplace::cli

@@ -5,7 +5,8 @@ if(doctest_FOUND)
   add_executable(graphplace_tests EXCLUDE_FROM_ALL support/main.cc support/graphs.cc ${suites})
   graphplace_configure(graphplace_tests)
   target_include_directories(graphplace_tests PRIVATE .)
-  target_link_libraries(graphplace_tests PRIVATE graphplace_report doctest::doctest fmt::fmt)
+  target_link_libraries(graphplace_tests
+    PRIVATE graphplace_functions graphplace_report doctest::doctest fmt::fmt)
   # Optimizing the assertions would take longer than running them.
   target_compile_options(graphplace_tests PRIVATE -O0)
   add_dependencies(graphplace_tests graphplace)

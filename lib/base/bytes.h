@@ -17,6 +17,12 @@ class Bytes {
   static Bytes read(const std::string& path);
 
   std::string_view view() const { return view_; }
+  // Shares these bytes, and views only `part` of them.
+  Bytes narrowed(std::string_view part) const {
+    Bytes result = *this;
+    result.view_ = part;
+    return result;
+  }
 
  private:
   std::shared_ptr<const void> owner_;

@@ -1,16 +1,37 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
 namespace graphplace {
 
-// A finding or a warning about a graph that could be read. `code` is stable; the words are not.
+// One step of a chain of nodes that must share a device.
+struct Link {
+  std::string from, to;
+  std::string kind;      // "reference" or "colocation".
+  bool forwards = true;  // Whether `from` feeds `to`, or names it with loc:@.
+};
+
+// A change that was tried, and removed the error: soft placement, a plan or a cluster.
+struct Remedy {
+  bool soft = false;
+  std::string plan;         // JSON: rules to go before the plan's own.
+  std::string cluster;      // JSON: a whole cluster file.
+  std::optional<int> gpus;  // If --gpus can say the same as `cluster`.
+  std::string text;
+};
+
+// A finding or a warning about a graph that could be read. `code` and `cause` are stable; the
+// words are not.
 struct Diagnostic {
   std::string code;
   std::vector<std::string> nodes;
   std::string message;
   std::string fix;
+  std::string cause;  // Tells the kinds of one code apart.
+  std::vector<Link> chain;
+  std::vector<Remedy> remedies;
 };
 
 // Any error makes the exit status 1.

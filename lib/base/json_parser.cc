@@ -12,6 +12,8 @@
 namespace graphplace {
 namespace {
 
+constexpr size_t kDeepest = 200;
+
 // The parser's events carry no position, so the input tells us how far it has been read.
 struct Cursor {
   using iterator_category = std::input_iterator_tag;
@@ -44,6 +46,49 @@ struct Cursor {
                          : "check the commas, quotes and brackets there");
 }
 
+class JsonSearch : public nlohmann::json::json_sax_t {
+ public:
+  using Kind = JsonValue::Kind;
+
+  explicit JsonSearch(JsonTest matches) : matches_(matches) {}
+
+  bool null() override { return passes(Kind::null); }
+  bool boolean(bool) override { return passes(Kind::boolean); }
+  bool number_integer(int64_t) override { return passes(Kind::integer); }
+  bool number_unsigned(uint64_t) override { return passes(Kind::integer); }
+  bool number_float(double, const std::string&) override { return passes(Kind::real); }
+  bool string(std::string& value) override { return passes(Kind::string, value); }
+  bool binary(binary_t&) override { return false; }
+  bool start_object(size_t) override { return open(Kind::object); }
+  bool start_array(size_t) override { return open(Kind::array); }
+  bool end_object() override { return close(); }
+  bool end_array() override { return close(); }
+  bool key(std::string& key) override {
+    path_.back() = key;
+    return true;
+  }
+  bool parse_error(size_t, const std::string&, const nlohmann::json::exception&) override {
+    return false;
+  }
+
+ private:
+  bool passes(Kind kind, std::string_view text = {}) const { return !matches_(path_, kind, text); }
+
+  bool open(Kind kind) {
+    const bool passed = passes(kind);
+    path_.emplace_back(kJsonItem);
+    return passed && path_.size() <= kDeepest;
+  }
+
+  bool close() {
+    path_.pop_back();
+    return true;
+  }
+
+  JsonTest matches_;
+  std::vector<std::string> path_;
+};
+
 }  // namespace
 
 class JsonBuilder : public nlohmann::json::json_sax_t {
@@ -73,12 +118,13 @@ class JsonBuilder : public nlohmann::json::json_sax_t {
   bool number_unsigned(uint64_t value) override {
     return number_integer(static_cast<int64_t>(std::min<uint64_t>(value, INT64_MAX)));
   }
-  bool number_float(double value, const std::string&) override {
+  bool number_float(double value, const std::string& written) override {
     // 1e6 is a whole number too.
-    if (std::abs(value) < 0x1p53 && value == std::trunc(value)) {
-      return number_integer(static_cast<int64_t>(value));
-    }
-    add(Kind::real)->real_ = value;
+    const bool is_whole = std::abs(value) < 0x1p53 && value == std::trunc(value);
+    JsonValue* number = add(is_whole ? Kind::integer : Kind::real);
+    number->integer_ = is_whole ? static_cast<int64_t>(value) : 0;
+    number->real_ = value;
+    number->string_ = written;
     return true;
   }
   bool string(std::string& value) override {
@@ -127,7 +173,6 @@ class JsonBuilder : public nlohmann::json::json_sax_t {
   }
 
   bool open(Kind kind) {
-    constexpr size_t kDeepest = 64;
     JsonValue* value = add(kind);
     if (open_.size() == kDeepest) {
       throw Error(fmt::format("{}:{}", *file_, line_), "nested too deeply",
@@ -159,9 +204,9 @@ JsonValue JsonValue::parse(std::string_view text, const std::string& file) {
   return JsonBuilder(text, file).build();
 }
 
-void check_json_syntax(std::string_view text, const std::string& file) {
-  if (nlohmann::json::accept(text)) return;
-  JsonValue::parse(text, file);
+bool is_strict_json_without(std::string_view text, JsonTest matches) {
+  JsonSearch search(matches);
+  return nlohmann::json::sax_parse(text, &search);
 }
 
 }  // namespace graphplace

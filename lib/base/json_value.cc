@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "base/error.h"
+#include "base/json_writer.h"
 #include "base/quantities.h"
 #include "base/text.h"
 
@@ -99,6 +100,21 @@ void JsonValue::allow_keys(std::string_view keys) const {
                   suggest(member.key_, split(keys, ' ')));
     }
   }
+}
+
+std::string JsonValue::to_text(const Replace& replace) const {
+  if (kind_ == Kind::null) return "null";
+  if (kind_ == Kind::boolean) return as_bool() ? "true" : "false";
+  if (kind_ == Kind::string) return json_string(string_);
+  if (kind_ < Kind::string) return is_written_as_real() ? string_ : std::to_string(integer_);
+  std::string text = kind_ == Kind::array ? "[" : "{";
+  for (const JsonValue& child : children_) {
+    if (text.size() > 1) text += ", ";
+    if (kind_ == Kind::object) text.append(json_string(child.key_)).append(": ");
+    const auto replacement = replace ? replace(*this, child) : std::nullopt;
+    text += replacement ? *replacement : child.to_text(replace);
+  }
+  return text += kind_ == Kind::array ? ']' : '}';
 }
 
 std::string JsonValue::place() const {

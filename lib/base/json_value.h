@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,6 +21,8 @@ class JsonValue {
 
   Kind kind() const { return kind_; }
   bool is_null() const { return kind_ == Kind::null; }
+  // True for 1.0, though its kind is integer.
+  bool is_written_as_real() const { return kind_ != Kind::string && !string_.empty(); }
   // Its key in the enclosing object.
   const std::string& key() const { return key_; }
 
@@ -38,6 +42,12 @@ class JsonValue {
   // Refuses any key but these, which are separated by spaces.
   void allow_keys(std::string_view keys) const;
 
+  // As JSON on one line. Where `replace` gives text for a member or item, at any depth, that is
+  // written instead.
+  using Replace =
+      std::function<std::optional<std::string>(const JsonValue& holder, const JsonValue&)>;
+  std::string to_text(const Replace& replace = {}) const;
+
   // "plan.json:4: scopes[1].device".
   std::string place() const;
   [[noreturn]] void fail(const std::string& cause, const std::string& fix) const;
@@ -50,7 +60,7 @@ class JsonValue {
   Kind kind_ = Kind::null;
   int64_t integer_ = 0;
   double real_ = 0;
-  std::string string_;
+  std::string string_;  // Or a real number as it was written.
   std::vector<JsonValue> children_;
   std::string key_;
   std::string path_;
@@ -58,7 +68,12 @@ class JsonValue {
   int line_ = 1;
 };
 
-// Throws Error, naming the line, unless `text` is JSON.
-void check_json_syntax(std::string_view text, const std::string& file);
+// Stands for an item of a list in a path of keys.
+inline constexpr std::string_view kJsonItem = "[]";
+
+// Whether `text` is JSON to the letter, and has no value that `matches`. It builds no tree.
+using JsonTest = bool (*)(const std::vector<std::string>& path, JsonValue::Kind,
+                          std::string_view text);
+bool is_strict_json_without(std::string_view text, JsonTest matches);
 
 }  // namespace graphplace

@@ -9,6 +9,40 @@
 #include "base/text.h"
 
 namespace graphplace {
+namespace {
+
+void append_string(std::string& out, std::string_view text) {
+  const auto needs_care = [](unsigned char c) {
+    return c < 0x20 || c >= 0x7f || c == '"' || c == '\\';
+  };
+  out += '"';
+  while (true) {
+    const size_t plain = std::find_if(text.begin(), text.end(), needs_care) - text.begin();
+    out += text.substr(0, plain);
+    text.remove_prefix(plain);
+    if (text.empty()) break;
+    const size_t length = utf8_length(text);
+    if (length == 0) {
+      out += "\\ufffd";
+    } else if (length > 1) {
+      out += text.substr(0, length);
+    } else if (text[0] == '"' || text[0] == '\\') {
+      out += {'\\', text[0]};
+    } else {
+      out += fmt::format("\\u{:04x}", static_cast<int>(text[0]));
+    }
+    text.remove_prefix(std::max<size_t>(length, 1));
+  }
+  out += '"';
+}
+
+}  // namespace
+
+std::string json_string(std::string_view text) {
+  std::string quoted;
+  append_string(quoted, text);
+  return quoted;
+}
 
 void JsonWriter::begin(char opener, char closer, Layout layout) {
   separate();
@@ -37,29 +71,8 @@ JsonWriter& JsonWriter::key(std::string_view name) {
 }
 
 void JsonWriter::value(std::string_view text) {
-  const auto needs_care = [](unsigned char c) {
-    return c < 0x20 || c >= 0x7f || c == '"' || c == '\\';
-  };
   separate();
-  buffer_ += '"';
-  while (true) {
-    const size_t plain = std::find_if(text.begin(), text.end(), needs_care) - text.begin();
-    buffer_ += text.substr(0, plain);
-    text.remove_prefix(plain);
-    if (text.empty()) break;
-    const size_t length = utf8_length(text);
-    if (length == 0) {
-      buffer_ += "\\ufffd";
-    } else if (length > 1) {
-      buffer_ += text.substr(0, length);
-    } else if (text[0] == '"' || text[0] == '\\') {
-      buffer_ += {'\\', text[0]};
-    } else {
-      buffer_ += fmt::format("\\u{:04x}", static_cast<int>(text[0]));
-    }
-    text.remove_prefix(std::max<size_t>(length, 1));
-  }
-  buffer_ += '"';
+  append_string(buffer_, text);
 }
 
 void JsonWriter::value(double number) {

@@ -10,6 +10,9 @@
 
 namespace graphplace {
 
+// In quotes, and escaped.
+std::string json_string(std::string_view text);
+
 // Streams JSON, so that a million nodes need no document in memory. An object inside a list
 // takes one line unless it is `tall`, which suits grep and diff.
 class JsonWriter {
@@ -32,6 +35,9 @@ class JsonWriter {
   void value(std::nullopt_t) { literal("null"); }
   void value(bool flag) { literal(flag ? "true" : "false"); }
   void value(std::integral auto number) { literal(std::to_string(number)); }
+
+  // Text that is JSON already.
+  void literal(std::string_view text);
 
   template <class T>
   void value(const std::optional<T>& maybe) {
@@ -58,7 +64,6 @@ class JsonWriter {
   };
 
   void begin(char opener, char closer, Layout layout);
-  void literal(std::string_view text);
   void separate();
   void new_line();
 

@@ -23,18 +23,22 @@ fs::path resolved(const std::string& path) {
   return error ? fs::path(path) : result;
 }
 
+fs::path hidden_twin(const fs::path& path) {
+  return path.parent_path() / fmt::format(".{}.{}.partial", path.filename().string(), getpid());
+}
+
 }  // namespace
 
-OutputFile::OutputFile(std::string path) : path_(std::move(path)), target_(resolved(path_)) {
+OutputFile::OutputFile(const std::string& path, std::string shown)
+    : path_(std::move(shown)), target_(resolved(path)) {
   struct stat existing {};
-  const bool exists = stat(path_.c_str(), &existing) == 0;
+  const bool exists = stat(path.c_str(), &existing) == 0;
   if (!exists || S_ISREG(existing.st_mode)) {
-    temporary_ = target_.parent_path() /
-                 fmt::format(".{}.{}.partial", target_.filename().string(), getpid());
+    temporary_ = hidden_twin(target_);
   }
   // "T" turns compression off, and leaves zlib's buffering.
   const std::string mode = path_.ends_with(".gz") ? "wb" : "wbT";
-  file_ = temporary_.empty() ? gzopen(path_.c_str(), mode.c_str())
+  file_ = temporary_.empty() ? gzopen(path.c_str(), mode.c_str())
                              : gzopen(temporary_.c_str(), (mode + "x").c_str());
   if (file_ == nullptr) fail(errno);
   if (exists && !temporary_.empty()) chmod(temporary_.c_str(), existing.st_mode & ACCESSPERMS);
@@ -81,10 +85,12 @@ void refuse_to_overwrite(const std::string& output, const std::vector<std::strin
   }
 }
 
-OutputFolder::OutputFolder(std::string path) : path_(std::move(path)) {
-  fs::path existing = resolved(path_);
+OutputFolder::OutputFolder(std::string path) : path_(std::move(path)), inside_(resolved(path_)) {
+  if (!inside_.has_filename()) inside_ = inside_.parent_path();
+  fs::path existing = inside_;
   std::error_code error;
   while (existing.has_relative_path() && !fs::exists(existing, error)) {
+    first_new_ = existing;
     existing = existing.parent_path();
   }
   if (!fs::is_directory(existing, error)) {
@@ -95,29 +101,50 @@ OutputFolder::OutputFolder(std::string path) : path_(std::move(path)) {
     throw Error(path_, fmt::format("cannot be written ({})", std::strerror(errno)),
                 "choose a folder that you may write to");
   }
+  if (first_new_.empty()) return;
+  staging_ = hidden_twin(first_new_);
+  inside_ = (staging_ / inside_.lexically_relative(first_new_)).lexically_normal();
 }
 
 OutputFolder::~OutputFolder() {
   files_.clear();
   for (; !made_folders_.empty(); made_folders_.pop_back()) rmdir(made_folders_.back().c_str());
+  std::error_code gone;
+  if (!staging_.empty()) fs::remove_all(staging_, gone);
 }
 
 std::string OutputFolder::path_of(const std::string& name) const { return fs::path(path_) / name; }
 
-OutputFile& OutputFolder::add(const std::string& name) {
-  if (!files_.empty()) files_.back().close();
+void OutputFolder::add_folder(const std::string& name) {
   fs::path folder;
-  for (const fs::path& part : fs::path(path_of(name)).parent_path()) {
-    // If this fails, opening the file says why.
+  for (const fs::path& part : inside_ / name) {
+    // If this fails, opening a file says why.
     std::error_code error;
     if (fs::create_directory(folder /= part, error)) made_folders_.push_back(folder);
   }
-  return files_.emplace_back(path_of(name));
+}
+
+OutputFile& OutputFolder::add(const std::string& name) {
+  if (!files_.empty()) files_.back().close();
+  add_folder(fs::path(name).parent_path());
+  return files_.emplace_back(inside_ / name, path_of(name));
 }
 
 void OutputFolder::commit() {
   if (!files_.empty()) files_.back().close();
+  const auto check = [&](const std::string& path, const std::error_code& error) {
+    if (!error) return;
+    throw Error(path, fmt::format("cannot be replaced ({})", error.message()),
+                "remove it, or write to a new folder");
+  };
+  std::error_code error;
+  for (const std::string& name : dropped_) {
+    fs::remove(inside_ / name, error);
+    check(path_of(name), error);
+  }
   for (OutputFile& file : files_) file.commit();
+  if (!staging_.empty()) fs::rename(staging_, first_new_, error);
+  check(path_, error);
   made_folders_.clear();
 }
 

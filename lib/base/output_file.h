@@ -14,7 +14,9 @@ namespace graphplace {
 class OutputFile {
  public:
   // Compresses if the name ends in ".gz".
-  explicit OutputFile(std::string path);
+  explicit OutputFile(const std::string& path) : OutputFile(path, path) {}
+  // `shown` is for messages.
+  OutputFile(const std::string& path, std::string shown);
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
   ~OutputFile();
@@ -35,7 +37,8 @@ class OutputFile {
   gzFile_s* file_ = nullptr;
 };
 
-// Files that appear together at commit(). Without it, nothing is left, not even a new folder.
+// Files that appear together at commit(), in the order added; a new folder appears with all of
+// them at once. Without commit(), nothing is left.
 class OutputFolder {
  public:
   // Throws Error unless `path` is, or could be made as, a folder that takes new files.
@@ -47,10 +50,16 @@ class OutputFolder {
   std::string path_of(const std::string& name) const;
   // Closes the file before it.
   OutputFile& add(const std::string& name);
+  void add_folder(const std::string& name);
+  // Removes the file at commit(), if it is there.
+  void drop(const std::string& name) { dropped_.push_back(name); }
   void commit();
 
  private:
   std::string path_;
+  std::filesystem::path inside_;  // Where files are written: the folder, or its stand-in.
+  std::filesystem::path first_new_, staging_;  // The outermost folder to be made, and its stand-in.
+  std::vector<std::string> dropped_;
   std::vector<std::filesystem::path> made_folders_;
   std::deque<OutputFile> files_;
 };

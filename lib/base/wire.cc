@@ -47,6 +47,14 @@ uint64_t varint_field(std::string_view message, uint32_t number) {
   return last;
 }
 
+std::vector<std::string_view> all_bytes(std::string_view message, uint32_t number) {
+  std::vector<std::string_view> values;
+  for (const Field& field : Fields(message)) {
+    if (field.is_bytes(number)) values.push_back(field.bytes);
+  }
+  return values;
+}
+
 std::string bytes_header(uint32_t number, uint64_t size) {
   return tag(number, Type::bytes) + varint(size);
 }

@@ -5,6 +5,7 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <vector>
 
 // Protobuf's wire format, read in place: bounds-checked, and without its 2 GB limit.
 namespace graphplace::wire {
@@ -95,6 +96,9 @@ class Fields {
 // The last field of that number, as protobuf takes it; empty or 0 if there is none.
 std::string_view bytes_field(std::string_view message, uint32_t number);
 uint64_t varint_field(std::string_view message, uint32_t number);
+
+// Each element of a repeated string or message field.
+std::vector<std::string_view> all_bytes(std::string_view message, uint32_t number);
 
 // Calls `visit` with each element of a repeated integer field, packed or not.
 template <class Visit>

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <cstdlib>
 #include <limits>
 
 #include "base/error.h"
@@ -13,7 +14,8 @@
 namespace graphplace {
 namespace embedded {
 std::string_view catalog_2_14();
-}
+std::string_view catalog_2_22();
+}  // namespace embedded
 
 namespace {
 
@@ -23,7 +25,8 @@ struct Release {
 };
 
 // Oldest first.
-constexpr std::array kReleases = {Release{"2.14", embedded::catalog_2_14}};
+constexpr std::array kReleases = {Release{"2.14", embedded::catalog_2_14},
+                                  Release{"2.22", embedded::catalog_2_22}};
 
 int64_t any_integer(const JsonValue& value) {
   return value.as_integer(std::numeric_limits<int64_t>::min(), std::numeric_limits<int64_t>::max());
@@ -40,15 +43,27 @@ const std::vector<JsonValue>& items_at(const JsonValue& object, std::string_view
   return value != nullptr ? value->items() : kNone;
 }
 
+bool is_set(const JsonValue& object, std::string_view key) {
+  const JsonValue* value = object.find(key);
+  return value != nullptr && value->as_bool();
+}
+
+std::vector<std::string> strings_at(const JsonValue& object, std::string_view key) {
+  std::vector<std::string> strings;
+  for (const JsonValue& item : items_at(object, key)) strings.push_back(item.as_string());
+  return strings;
+}
+
 std::vector<ArgDef> read_args(const JsonValue& op, std::string_view key) {
   std::vector<ArgDef> args;
   for (const JsonValue& arg : items_at(op, key)) {
+    arg.allow_keys("name type type_attr count_attr type_list_attr ref");
     args.push_back({.name = string_at(arg, "name"),
                     .type = dtype_from_name(string_at(arg, "type")),
                     .type_attr = string_at(arg, "type_attr"),
                     .count_attr = string_at(arg, "count_attr"),
                     .type_list_attr = string_at(arg, "type_list_attr"),
-                    .is_ref = arg.find("ref") != nullptr});
+                    .is_ref = is_set(arg, "ref")});
   }
   return args;
 }
@@ -68,14 +83,12 @@ std::string encode_element(std::string_view kind, const JsonValue& value) {
   if (kind == "int") return wire::encode_varint(Attr::kInteger, any_integer(value));
   if (kind == "bool") return wire::encode_varint(Attr::kBool, value.as_bool() ? 1 : 0);
   if (kind == "shape") return wire::encode_bytes(Attr::kShape, encode_shape(read_shape(value)));
-  if (kind == "type") {
-    return wire::encode_varint(Attr::kType,
-                               static_cast<uint8_t>(dtype_from_name(value.as_string())));
-  }
+  if (kind == "type") return encode_type(dtype_from_name(value.as_string()));
   if (kind != "float") return {};
   const bool is_infinite = value.kind() == JsonValue::Kind::string;
-  return wire::encode_float(Attr::kFloat, is_infinite ? std::stof(value.as_string())
-                                                      : static_cast<float>(value.as_real()));
+  return wire::encode_float(Attr::kFloat, is_infinite
+                                              ? std::strtof(value.as_string().c_str(), nullptr)
+                                              : static_cast<float>(value.as_real()));
 }
 
 std::string encode_default(std::string_view type, const JsonValue& value) {
@@ -94,7 +107,12 @@ std::string spell(const JsonValue& value) {
 }
 
 KernelDef read_kernel(const JsonValue& entry) {
-  KernelDef kernel{.device = string_at(entry, "device"), .label = string_at(entry, "label")};
+  entry.allow_keys("device label priority host where");
+  const JsonValue& device = entry.at("device");
+  if (!is_one_of(device.as_string(), "CPU GPU DEFAULT")) {
+    device.fail("not a device type", suggest(device.as_string(), {"CPU", "GPU", "DEFAULT"}));
+  }
+  KernelDef kernel{.device = device.as_string(), .label = string_at(entry, "label")};
   if (const JsonValue* priority = entry.find("priority")) {
     kernel.priority = static_cast<int32_t>(any_integer(*priority));
   }
@@ -110,18 +128,30 @@ KernelDef read_kernel(const JsonValue& entry) {
 }
 
 OpDef read_op(const JsonValue& entry) {
+  entry.allow_keys("inputs outputs attrs stateful colocation_exempt host_data kernels");
   OpDef op{.inputs = read_args(entry, "inputs"),
            .outputs = read_args(entry, "outputs"),
-           .is_colocation_exempt = entry.find("colocation_exempt") != nullptr};
+           .is_colocation_exempt = is_set(entry, "colocation_exempt"),
+           .host_data = strings_at(entry, "host_data")};
   for (const JsonValue& attr : items_at(entry, "attrs")) {
+    attr.allow_keys("name type default words");
+    op.attrs.push_back({.name = attr.at("name").as_string(),
+                        .type = attr.at("type").as_string(),
+                        .words = strings_at(attr, "words")});
     if (const JsonValue* value = attr.find("default")) {
-      op.defaults[string_at(attr, "name")] = encode_default(string_at(attr, "type"), *value);
+      op.attrs.back().default_value = encode_default(op.attrs.back().type, *value);
     }
   }
   for (const JsonValue& kernel : items_at(entry, "kernels")) {
     op.kernels.push_back(read_kernel(kernel));
   }
   return op;
+}
+
+std::optional<std::pair<int64_t, int64_t>> parse_release(std::string_view text) {
+  const std::vector<std::string_view> parts = split(text, '.');
+  if (parts.size() < 2 || !parse_count(parts[0]) || !parse_count(parts[1])) return std::nullopt;
+  return std::pair(*parse_count(parts[0]), *parse_count(parts[1]));
 }
 
 // A line reads "Name":{...}, with a comma unless it is the last.
@@ -148,7 +178,42 @@ Catalog Catalog::shipped(std::string_view release) {
               "choose from " + listed(names));
 }
 
+std::vector<Catalog> Catalog::all_shipped() {
+  std::vector<Catalog> catalogs;
+  catalogs.reserve(kReleases.size());
+  for (const Release& release : kReleases) catalogs.push_back({release.name, release.text()});
+  return catalogs;
+}
+
+Catalog Catalog::parse(std::string_view text, const std::string& file, std::string_view release) {
+  const JsonValue root = JsonValue::parse(text, file);
+  root.allow_keys("version tensorflow source ops");
+  if (const JsonValue* version = root.find("version")) version->as_integer(1, 1);
+  const JsonValue* tensorflow = root.find("tensorflow");
+  Catalog catalog = tensorflow == nullptr ? shipped(release) : Catalog();
+  if (tensorflow != nullptr) {
+    const auto numbers = parse_release(release.empty() ? tensorflow->as_string() : release);
+    if (!numbers) {
+      throw Error(release.empty() ? tensorflow->place() : "--tensorflow", "not a release",
+                  "write it like 2.14");
+    }
+    catalog.release_ = fmt::format("{}.{}", numbers->first, numbers->second);
+  }
+  catalog.file_ = file;
+  for (const JsonValue& op : root.at("ops").members()) catalog.own_ops_[op.key()] = read_op(op);
+  return catalog;
+}
+
+bool Catalog::is_at_least(int major, int minor) const {
+  return parse_release(release_) >= std::pair<int64_t, int64_t>(major, minor);
+}
+
+std::string Catalog::describe() const {
+  return file_.empty() ? "TensorFlow " + release_ : "the catalog " + file_;
+}
+
 std::optional<OpDef> Catalog::find(std::string_view op) const {
+  if (const auto own = own_ops_.find(op); own != own_ops_.end()) return own->second;
   for (std::string_view range = lines_; !range.empty();) {
     const size_t end = range.find('\n', range.size() / 2);
     const size_t start = range.rfind('\n', end - 1) + 1;
@@ -167,24 +232,8 @@ std::optional<OpDef> Catalog::find(std::string_view op) const {
 std::vector<std::string_view> Catalog::op_names() const {
   std::vector<std::string_view> names = split(lines_, '\n');
   for (std::string_view& name : names) name = name_on(name);
+  for (const auto& op : own_ops_) names.push_back(op.first);
   return names;
-}
-
-std::vector<std::string> spell_values(const Attr& attr) {
-  const std::string_view elements =
-      attr.is_list() ? wire::bytes_field(attr.encoded(), Attr::kList) : attr.encoded();
-  std::vector<std::string> values;
-  wire::for_each_varint(elements, Attr::kType, [&](int64_t type) {
-    values.push_back(dtype_name(TensorType::from_number(type).dtype));
-  });
-  wire::for_each_varint(elements, Attr::kInteger,
-                        [&](int64_t number) { values.push_back(std::to_string(number)); });
-  wire::for_each_varint(elements, Attr::kBool,
-                        [&](int64_t flag) { values.emplace_back(flag != 0 ? "true" : "false"); });
-  for (const wire::Field& field : wire::Fields(elements)) {
-    if (field.is_bytes(Attr::kString)) values.emplace_back(field.bytes);
-  }
-  return values;
 }
 
 }  // namespace graphplace

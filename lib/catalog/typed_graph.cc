@@ -9,17 +9,16 @@
 #include "base/error.h"
 #include "base/quantities.h"
 #include "base/text.h"
+#include "catalog/node_checks.h"
+#include "catalog/unknown_ops.h"
 
 namespace graphplace {
 namespace {
 
-constexpr std::string_view kLabelAttr = "_kernel";
 constexpr std::string_view kCallOps =
     "PartitionedCall StatefulPartitionedCall If StatelessIf While StatelessWhile Case "
     "StatelessCase";
 
-// A count in an attribute, or a slot in an input, must not be able to exhaust memory.
-constexpr int64_t kMostTensorsOfANode = 1 << 22;
 constexpr int64_t kMostTensors = 1 << 25;
 
 std::set<std::string> constrained_attrs(const OpDef& op) {
@@ -43,16 +42,20 @@ std::vector<std::string> deciding_attrs(const OpDef& op) {
 
 }  // namespace
 
-TypedGraph::TypedGraph(const Model& model, const Catalog& catalog) : model_(model) {
-  const std::set<std::string_view> functions(model.functions.begin(), model.functions.end());
+TypedGraph::TypedGraph(const Model& model, const Catalog& catalog)
+    : model_(model), keeps_identities_with_inputs_(catalog.is_at_least(2, 15)) {
+  OpRegistry registry(model, catalog);
   for (const std::string_view name : graph().ops().names()) {
-    Op& op = ops_.emplace_back();
-    op.definition = catalog.find(name);
-    op.is_call = op.definition ? is_one_of(name, kCallOps) : functions.contains(name);
-    if (op.definition) op.deciding_attrs = deciding_attrs(*op.definition);
+    const auto& [source, definition] = registry.find(name);
+    ops_.push_back(
+        {.source = source,
+         .definition = definition,
+         .is_call = source == OpRegistry::Source::function || is_one_of(name, kCallOps)});
+    if (definition) ops_.back().deciding_attrs = deciding_attrs(*definition);
   }
   resolve_variants();
   number_tensors();
+  diagnostics_ = check_nodes(*this);
   warn_of_assumptions(catalog);
 }
 
@@ -62,11 +65,20 @@ const OpDef* TypedGraph::definition(NodeId node) const {
 }
 
 Attr TypedGraph::attr(NodeId node, std::string_view name) const {
-  const Attr own = graph().attr(node, name);
   const OpDef* op = definition(node);
-  if (own || op == nullptr) return own;
-  const auto found = op->defaults.find(name);
-  return found == op->defaults.end() ? Attr() : Attr(found->second);
+  return op == nullptr ? graph().attr(node, name) : op->attr(graph().attrs(node), name);
+}
+
+bool TypedGraph::is_deciding_attr(NodeId node, std::string_view name) const {
+  const std::vector<std::string>& names = ops_[graph().op_id(node)].deciding_attrs;
+  return std::find(names.begin(), names.end(), name) != names.end();
+}
+
+const ArgDef& TypedGraph::input_arg(NodeId node, size_t index) const {
+  const std::vector<ArgDef>& args = definition(node)->inputs;
+  size_t position = 0;
+  for (size_t seen = 0; (seen += expand(node, {args[position]}).size()) <= index;) ++position;
+  return args[position];
 }
 
 TensorType TypedGraph::input_type(NodeId node, int32_t index) const {
@@ -127,41 +139,35 @@ TypedGraph::Variant TypedGraph::resolve(NodeId node) const {
     const auto own = best_priority(node, device);
     return own ? own : best_priority(node, "DEFAULT");
   };
-  return {expand(node, op->inputs),
-          expand(node, op->outputs),
-          {priority_on("CPU"), priority_on("GPU")}};
+  const auto is_lacking = [&](const AttrDef& each) {
+    return !attr(node, each.name) && !each.default_value && is_deciding_attr(node, each.name);
+  };
+  // Kernels that are assumed have no label to match.
+  const bool is_listed = ops_[graph().op_id(node)].source == OpRegistry::Source::catalog;
+  return {expand(node, op->inputs), expand(node, op->outputs),
+          is_listed ? KernelSupport{priority_on("CPU"), priority_on("GPU")} : KernelSupport{0, 0},
+          std::any_of(op->attrs.begin(), op->attrs.end(), is_lacking)};
 }
 
 std::vector<TensorType> TypedGraph::expand(NodeId node, const std::vector<ArgDef>& args) const {
   std::vector<TensorType> types;
   for (const ArgDef& arg : args) {
-    const size_t first = types.size();
-    if (arg.type_list_attr.empty()) {
-      const int64_t count =
-          arg.count_attr.empty() ? 1 : attr(node, arg.count_attr).integer().value_or(0);
-      if (count < 0 || count > kMostTensorsOfANode) {
-        throw Error(model_.file,
-                    fmt::format("node '{}' has {}={}, which is no possible number of tensors",
-                                graph().name(node), arg.count_attr, count),
-                    "correct that attribute");
-      }
-      types.insert(types.end(), count,
-                   arg.type_attr.empty() ? TensorType{arg.type} : attr(node, arg.type_attr).type());
-    } else {
-      for (const TensorType type : attr(node, arg.type_list_attr).types()) types.push_back(type);
+    const auto own = definition(node)->types(graph().attrs(node), arg);
+    if (!own) {
+      throw Error(model_.file,
+                  fmt::format("node '{}' has {}={}, which is no possible number of tensors",
+                              graph().name(node), arg.count_attr,
+                              attr(node, arg.count_attr).integer().value_or(0)),
+                  "correct that attribute");
     }
-    for (size_t i = first; i < types.size(); ++i) types[i].is_ref |= arg.is_ref;
+    types.insert(types.end(), own->begin(), own->end());
   }
   return types;
 }
 
 std::optional<int32_t> TypedGraph::best_priority(NodeId node, std::string_view device) const {
   const auto holds = [&](const KernelDef::Constraint& constraint) {
-    const Attr value = attr(node, constraint.attr);
-    const std::vector<std::string> given = spell_values(value);
-    return value && std::all_of(given.begin(), given.end(), [&](const std::string& element) {
-             return std::count(constraint.allowed.begin(), constraint.allowed.end(), element) > 0;
-           });
+    return constraint.admits(attr(node, constraint.attr));
   };
   std::optional<int32_t> best;
   for (const KernelDef& kernel : definition(node)->kernels) {
@@ -183,14 +189,11 @@ void TypedGraph::number_tensors() {
     // Outputs that the catalog does not know of have the type that their readers expect.
     for (const Use& use : graph().uses(node)) {
       if (use.slot < static_cast<int32_t>(declared.size())) continue;
-      if (definition(node) != nullptr || use.slot >= kMostTensorsOfANode) {
-        throw Error(
-            model_.file,
-            fmt::format("node '{}' has the input '{}:{}', but that {} has {}",
-                        graph().name(use.consumer), graph().name(node), use.slot, graph().op(node),
-                        counted(static_cast<int64_t>(declared.size()), "output")),
-            declared.empty() ? fmt::format("write '^{}' to run after it", graph().name(node))
-                             : "outputs are numbered from 0");
+      if (use.slot >= kMostTensorsOfANode) {
+        throw Error(model_.file,
+                    fmt::format("node '{}' has the input '{}:{}', but no op has that many outputs",
+                                graph().name(use.consumer), graph().name(node), use.slot),
+                    "outputs are numbered from 0");
       }
       const size_t tensor = first_tensor_.back() + use.slot;
       if (types_.size() <= tensor) types_.resize(tensor + 1);
@@ -206,32 +209,22 @@ void TypedGraph::number_tensors() {
 }
 
 void TypedGraph::warn_of_assumptions(const Catalog& catalog) {
-  std::vector<std::string> calls, strangers;
-  std::set<std::string> unknown_ops;
+  std::vector<std::string> calls;
+  UnknownOps strangers;
   for (NodeId node = 0; node < graph().size(); ++node) {
-    if (is_call(node)) {
-      calls.emplace_back(graph().name(node));
-    } else if (definition(node) == nullptr) {
-      strangers.emplace_back(graph().name(node));
-      unknown_ops.emplace(graph().op(node));
-    }
+    if (is_call(node)) calls.emplace_back(graph().name(node));
+    if (is_assumed(node)) strangers[graph().op(node)].emplace_back(graph().name(node));
   }
-  if (!strangers.empty()) {
-    diagnostics_.warnings.push_back(
-        {"unknown_op", strangers,
-         fmt::format("TensorFlow {} has no op {}; assumed to run on CPU and GPU ({})",
-                     catalog.release(), listed({unknown_ops.begin(), unknown_ops.end()}),
-                     counted(static_cast<int64_t>(strangers.size()), "node")),
-         suggest(*unknown_ops.begin(), catalog.op_names(),
-                 "if a custom op has no GPU kernel, pin it to the CPU in a plan")});
+  for (Diagnostic& warning : unknown_op_warnings(strangers, catalog)) {
+    diagnostics_.warnings.push_back(std::move(warning));
   }
-  if (!calls.empty()) {
-    diagnostics_.warnings.push_back(
-        {"function_call", calls,
-         fmt::format("function bodies are not analysed, so each call counts as one node ({})",
-                     counted(static_cast<int64_t>(calls.size()), "call")),
-         "to see inside, freeze the model with convert_variables_to_constants_v2"});
-  }
+  if (calls.empty()) return;
+  diagnostics_.warnings.push_back(
+      {"function_call", calls,
+       fmt::format("TensorFlow places {} without inlining, such as '{}'; each counts as one node, "
+                   "of unknown memory",
+                   counted(static_cast<int64_t>(calls.size()), "call"), calls[0]),
+       "none is needed to place it; docs/functions.md says which calls stay whole"});
 }
 
 }  // namespace graphplace

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/diagnostic.h"
-#include "catalog/catalog.h"
+#include "catalog/op_registry.h"
 #include "graph/model.h"
 
 namespace graphplace {
@@ -20,24 +20,39 @@ using TensorId = int32_t;
 using KernelSupport = std::array<std::optional<int32_t>, 2>;
 
 // A model seen through a catalog: each node's defaults, tensor types and kernels. The model must
-// outlive it. An op that the catalog lacks is taken to run anywhere, with a warning.
+// outlive it. An op that the catalog lacks is taken to run anywhere, with a warning. What is wrong
+// with a node is a diagnostic.
 class TypedGraph {
  public:
   TypedGraph(const Model& model, const Catalog& catalog);
 
   const Model& model() const { return model_; }
   const Graph& graph() const { return model_.graph; }
+  // From TensorFlow 2.15 on, an Identity can stay beside its input.
+  bool keeps_identities_with_inputs() const { return keeps_identities_with_inputs_; }
   const Diagnostics& diagnostics() const { return diagnostics_; }
 
-  // Null for an op that the catalog lacks.
+  // Null if neither the catalog nor the file says what the op takes and gives.
   const OpDef* definition(NodeId node) const;
+  // Whether the catalog lacks the op, so that its kernels are assumed.
+  bool is_assumed(NodeId node) const {
+    return ops_[graph().op_id(node)].source >= OpRegistry::Source::file;
+  }
   // The node's attribute, or else the op's default.
   Attr attr(NodeId node, std::string_view name) const;
   bool is_channels_first(NodeId node) const {
     return attr(node, "data_format").string().starts_with("NC");
   }
-  // Whether the node runs a function, whose body no stage sees.
+  // Whether an attribute is missing that the node's types or kernels depend on.
+  bool lacks_deciding_attr(NodeId node) const { return variant(node).lacks_deciding_attr; }
+  // Whether the node runs a function that was not inlined, whose body no stage sees.
   bool is_call(NodeId node) const { return ops_[graph().op_id(node)].is_call; }
+
+  // By the op and the attributes alone, whatever the node's edges are.
+  std::span<const TensorType> declared_inputs(NodeId node) const { return variant(node).inputs; }
+  std::span<const TensorType> declared_outputs(NodeId node) const { return variant(node).outputs; }
+  // The argument that a declared input belongs to.
+  const ArgDef& input_arg(NodeId node, size_t index) const;
 
   // What the op declares, which is a reference only if it needs one.
   TensorType input_type(NodeId node, int32_t index) const;
@@ -52,12 +67,13 @@ class TypedGraph {
   // Throws Error, which names `place`, if the node has no such output.
   void require_output(Port port, const std::string& place) const;
 
-  const KernelSupport& kernels(NodeId node) const { return variants_[variant_[node]].kernels; }
+  const KernelSupport& kernels(NodeId node) const { return variant(node).kernels; }
   // The op, with the attributes that choose its kernel: "Cast (DstT=string, SrcT=int32)".
   std::string describe_kernel(NodeId node) const;
 
  private:
   struct Op {
+    OpRegistry::Source source = OpRegistry::Source::none;
     std::optional<OpDef> definition;
     std::vector<std::string> deciding_attrs;  // Those that types and kernels depend on.
     bool is_call = false;
@@ -67,8 +83,11 @@ class TypedGraph {
   struct Variant {
     std::vector<TensorType> inputs, outputs;
     KernelSupport kernels;
+    bool lacks_deciding_attr = false;
   };
 
+  const Variant& variant(NodeId node) const { return variants_[variant_[node]]; }
+  bool is_deciding_attr(NodeId node, std::string_view name) const;
   Variant resolve(NodeId node) const;
   std::vector<TensorType> expand(NodeId node, const std::vector<ArgDef>& args) const;
   std::optional<int32_t> best_priority(NodeId node, std::string_view device) const;
@@ -77,6 +96,7 @@ class TypedGraph {
   void warn_of_assumptions(const Catalog& catalog);
 
   const Model& model_;
+  bool keeps_identities_with_inputs_;
   std::vector<Op> ops_;
   std::vector<Variant> variants_;
   std::vector<int32_t> variant_;

@@ -1,6 +1,8 @@
 graphplace_stage(formats
-  SOURCES checkpoint_files.cc format.cc graph_file.cc graph_writer.cc meta_graph.cc transcode.cc
-  USES graph
+  SOURCES checkpoint_files.cc event_file.cc foreign_formats.cc format.cc graph_file.cc
+          graph_writer.cc implied_attrs.cc json_graph.cc locate.cc meta_graph.cc plain_attr.cc
+          saved_model_folder.cc tfjs.cc transcode.cc
+  USES catalog
   PRIVATE protobuf::libprotobuf)
 
 # Descriptors, not generated classes: they cost nothing to compile, and nothing at start-up.

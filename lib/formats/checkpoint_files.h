@@ -1,11 +1,14 @@
 #pragma once
 
+#include <array>
 #include <string>
 #include <vector>
 
 #include "formats/graph_file.h"
 
 namespace graphplace {
+
+inline constexpr std::array kSavedModelFolders = {"variables", "assets", "assets.extra", "debug"};
 
 struct CheckpointFile {
   std::string source;

@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/wire.h"
+#include "formats/foreign_formats.h"
 #include "formats/transcode.h"
 #include "graph/graph.h"
 
@@ -17,7 +18,7 @@ namespace graphplace {
 namespace {
 
 constexpr const char* kNameAGraph =
-    "name a GraphDef, a MetaGraph (.meta) or a SavedModel, as binary protobuf, text or JSON";
+    "name a GraphDef, a MetaGraph (.meta), a SavedModel, an event file or a TensorFlow.js model";
 
 bool is_word_character(unsigned char c) { return std::isalnum(c) != 0 || c == '_'; }
 
@@ -74,7 +75,10 @@ std::string_view skip_space_and_comments(std::string_view text) {
 // The containers share no field name, so the first one tells them apart.
 Format text_format(std::string_view content, const std::string& file) {
   std::string_view text = skip_space_and_comments(content);
-  if (text.empty()) throw Error(file, "the file is empty", "export the graph again");
+  if (text.empty()) {
+    refuse_foreign_format(content, file);
+    throw Error(file, "the file is empty", "export the graph again");
+  }
   const Encoding encoding = text[0] == '{' ? Encoding::json : Encoding::text;
   if (encoding == Encoding::json) text.remove_prefix(text.find('"') + 1);
   const size_t length =
@@ -87,6 +91,7 @@ Format text_format(std::string_view content, const std::string& file) {
     if (std::find(keys.begin(), keys.end(), key) != keys.end()) return {container, encoding};
     known.insert(known.end(), keys.begin(), keys.end());
   }
+  refuse_foreign_format(content, file);
   throw Error(file,
               fmt::format("not a TensorFlow graph that graphplace reads: {}{}",
                           encoding == Encoding::json ? "JSON" : "text",
@@ -113,6 +118,7 @@ Encoding encoding_for_name(std::string_view path) {
 Format recognise(std::string_view content, const std::string& file) {
   if (is_text(content)) return text_format(content, file);
   if (const auto container = binary_container(content)) return {*container, Encoding::binary};
+  refuse_foreign_format(content, file);
   throw Error(file, "not a TensorFlow graph that graphplace reads", kNameAGraph);
 }
 

@@ -12,7 +12,7 @@ enum class Container : uint8_t { graph_def, meta_graph, saved_model };
 inline constexpr std::array kContainers = {Container::graph_def, Container::meta_graph,
                                            Container::saved_model};
 inline constexpr uint32_t kInnerContainerField = 2;
-inline constexpr uint32_t kNodeField = 1;
+inline constexpr uint32_t kNodeField = 1, kLibraryField = 2, kVersionsField = 4;  // Of a GraphDef.
 
 enum class Encoding : uint8_t { binary, text, json };
 inline constexpr std::array kEncodings = {Encoding::binary, Encoding::text, Encoding::json};

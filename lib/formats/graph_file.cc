@@ -2,28 +2,24 @@
 
 #include <fmt/core.h>
 
-#include <filesystem>
+#include <algorithm>
+#include <functional>
 
 #include "base/quantities.h"
+#include "base/text.h"
+#include "formats/event_file.h"
+#include "formats/implied_attrs.h"
+#include "formats/json_graph.h"
+#include "formats/locate.h"
 #include "formats/meta_graph.h"
+#include "formats/tfjs.h"
 #include "formats/transcode.h"
 #include "graph/graph_builder.h"
 
 namespace graphplace {
 namespace {
 
-enum GraphDefField : uint32_t { kLibrary = 2, kVersions = 4, kProducer = 1 };
-enum LibraryField : uint32_t { kFunction = 1, kSignature = 1, kFunctionName = 1 };
-
-std::string saved_model_in(const std::string& folder) {
-  for (const char* name : {"saved_model.pb", "saved_model.pbtxt"}) {
-    const std::filesystem::path path = std::filesystem::path(folder) / name;
-    std::error_code error;
-    if (std::filesystem::exists(path, error)) return path;
-  }
-  throw Error(folder, "this folder has no saved_model.pb",
-              "name the graph file itself, such as a checkpoint's .meta");
-}
+constexpr uint32_t kProducerField = 1;
 
 void require_whole(const GraphFile& file) {
   std::string_view rest = file.encoded.view();
@@ -46,9 +42,43 @@ std::vector<wire::Field> inner_containers(std::string_view message) {
   return found;
 }
 
-// Returns the MetaGraph, or nothing for a bare GraphDef.
-std::string_view find_graph_def(GraphFile& file) {
-  if (file.format.container == Container::graph_def) return {};
+// As TensorFlow's loader chooses: the tags must be the same set.
+wire::Field choose_meta_graph(GraphFile& file, const std::vector<wire::Field>& choices,
+                              const std::optional<std::string>& tags) {
+  std::vector<std::string> sets;
+  sets.reserve(choices.size());
+  for (const wire::Field& choice : choices) sets.push_back(tag_set(tags_of(choice.bytes)));
+  std::string offer;
+  for (const std::string& set : sets)
+    offer += fmt::format("{}--tags {}", offer.empty() ? "pass " : " or ", set);
+  if (tags) {
+    const std::vector<std::string_view> wanted = split(*tags, ',');
+    const auto found = std::find(sets.begin(), sets.end(), tag_set({wanted.begin(), wanted.end()}));
+    if (found != sets.end()) return choices[found - sets.begin()];
+    throw Error(
+        "--tags",
+        fmt::format("{} has no MetaGraph with exactly the tags '{}'", file.model.file, *tags),
+        offer);
+  }
+  if (choices.size() > 1) {
+    file.diagnostics.warnings.push_back(
+        {.code = "several_meta_graphs",
+         .message =
+             fmt::format("the SavedModel holds {}; only the first, tagged '{}', is analysed",
+                         counted(static_cast<int64_t>(choices.size()), "MetaGraph"), sets[0]),
+         .fix = offer});
+  }
+  return choices.front();
+}
+
+void find_graph_def(GraphFile& file, const std::optional<std::string>& tags) {
+  if (tags && file.format.container != Container::saved_model) {
+    file.diagnostics.warnings.push_back(
+        {.code = "tags_unused",
+         .message = "--tags chooses among a SavedModel's MetaGraphs, and this is no SavedModel",
+         .fix = "drop --tags"});
+  }
+  if (file.format.container == Container::graph_def) return;
   const auto enter = [&](std::string_view message) {
     std::vector<wire::Field> inner = inner_containers(message);
     if (inner.empty()) {
@@ -58,21 +88,10 @@ std::string_view find_graph_def(GraphFile& file) {
     }
     return inner;
   };
-  std::string_view meta_graph = file.encoded.view();
   if (file.format.container == Container::saved_model) {
-    const std::vector<wire::Field> choices = enter(meta_graph);
-    file.nesting.push_back(choices.front());
-    meta_graph = choices.front().bytes;
-    if (choices.size() > 1) {
-      file.diagnostics.warnings.push_back(
-          {.code = "several_meta_graphs",
-           .message = fmt::format("the SavedModel holds {}; only the first is read and placed",
-                                  counted(static_cast<int64_t>(choices.size()), "MetaGraph")),
-           .fix = "export the one that you mean on its own"});
-    }
+    file.nesting.push_back(choose_meta_graph(file, enter(file.encoded.view()), tags));
   }
-  file.nesting.push_back(enter(meta_graph).back());
-  return meta_graph;
+  file.nesting.push_back(enter(file.meta_graph()).back());
 }
 
 void read_graph_def(GraphFile& file) {
@@ -82,13 +101,11 @@ void read_graph_def(GraphFile& file) {
   for (const wire::Field& field : wire::Fields(file.graph_def())) {
     if (field.is_bytes(kNodeField)) {
       builder.add(field.bytes, {.source = count++});
-    } else if (field.is_bytes(kVersions)) {
-      file.model.producer = static_cast<int64_t>(wire::varint_field(field.bytes, kProducer));
-    } else if (field.is_bytes(kLibrary)) {
-      for (const wire::Field& function : wire::Fields(field.bytes)) {
-        if (!function.is_bytes(kFunction)) continue;
-        file.model.functions.push_back(
-            wire::bytes_field(wire::bytes_field(function.bytes, kSignature), kFunctionName));
+    } else if (field.is_bytes(kVersionsField)) {
+      file.model.producer = static_cast<int64_t>(wire::varint_field(field.bytes, kProducerField));
+    } else if (field.is_bytes(kLibraryField)) {
+      for (const auto function : wire::all_bytes(field.bytes, function_field::kFunction)) {
+        file.model.functions.add(function);
       }
     }
   }
@@ -96,39 +113,116 @@ void read_graph_def(GraphFile& file) {
   file.model.graph = std::move(builder).build();
 }
 
+// Fills in all that follows from `encoded`, afresh.
+void read_container(GraphFile& file, Bytes encoded, const ReadOptions& options) {
+  file.encoded = std::move(encoded);
+  file.nesting.clear();
+  file.model = {.file = file.model.file};
+  file.diagnostics = {};
+  require_whole(file);
+  try {
+    find_graph_def(file, options.tags);
+    read_graph_def(file);
+    read_meta_graph(file.meta_graph(), file.model);
+  } catch (const wire::Malformed& damage) {
+    throw file.explain(damage);
+  }
+}
+
+// Without one, TensorFlow would not take `"shape": []` for a scalar.
+bool needs_a_producer(const GraphFile& file) {
+  const Graph& graph = file.model.graph;
+  if (file.format.container != Container::graph_def || file.model.producer != 0) return false;
+  for (NodeId node = 0; node < graph.size(); ++node) {
+    if (graph.op(node) == "Placeholder" && graph.attr(node, "shape").shape() == Shape::scalar())
+      return true;
+  }
+  return false;
+}
+
+void read_json(GraphFile& file, std::string_view text, const ReadOptions& options) {
+  const std::optional<Catalog> newest =
+      options.catalog == nullptr ? std::optional(Catalog::shipped("")) : std::nullopt;
+  const Catalog& catalog = newest ? *newest : *options.catalog;
+  const std::string name = file.model.file;
+  JsonGraph json = file.tfjs
+                       ? read_json_graph(file.tfjs->graph(), file.format.container, catalog, name)
+                       : read_json_graph(text, file.format.container, catalog, name);
+  read_container(file, Bytes(std::move(json.encoded)), options);
+
+  std::map<NodeId, NodeEdit> implied = implied_attrs(file.model.graph, catalog);
+  const bool is_undated = json.is_plain && needs_a_producer(file);
+  file.is_hand_written = !file.tfjs && (json.is_plain || !implied.empty());
+  if (implied.empty() && !is_undated) return;
+  std::string completed;
+  write_wire(file, {[&](NodeId node) { return implied[node]; }},
+             [&](std::string_view bytes) { completed += bytes; });
+  if (is_undated) {
+    completed += wire::encode_bytes(
+        kVersionsField, wire::encode_varint(kProducerField, kLastProducerWithoutScalars + 1));
+  }
+  read_container(file, Bytes(std::move(completed)), options);
+}
+
 }  // namespace
 
+std::string_view GraphFile::meta_graph() const {
+  if (tfjs) return tfjs->meta_graph();
+  if (format.container == Container::graph_def) return {};
+  return format.container == Container::meta_graph ? encoded.view() : nesting.front().bytes;
+}
+
+std::vector<std::string_view> GraphFile::all_meta_graphs() const {
+  if (format.container == Container::saved_model)
+    return wire::all_bytes(encoded.view(), kInnerContainerField);
+  return meta_graph().empty() ? std::vector<std::string_view>() : std::vector{meta_graph()};
+}
+
+std::string_view GraphFile::wrapper() const {
+  return tfjs ? "TensorFlow.js model" : is_event_file ? "event file" : "";
+}
+
 Error GraphFile::explain(const wire::Malformed& damage) const {
-  return {fmt::format("{}, byte {}", model.file, damage.at() - encoded.view().data()),
-          fmt::format("this {} is damaged: {}", container_name(format.container), damage.what()),
-          "copy or export the file again"};
+  // Lowering copies some attributes, so the damage may lie outside the file's own bytes.
+  const std::string_view bytes = encoded.view();
+  const bool is_inside = std::less_equal()(bytes.data(), damage.at()) &&
+                         std::less_equal()(damage.at(), bytes.data() + bytes.size());
+  return {
+      is_inside ? fmt::format("{}, byte {}", model.file, damage.at() - bytes.data()) : model.file,
+      fmt::format("this {} is damaged: {}", container_name(format.container), damage.what()),
+      "copy or export the file again"};
 }
 
-GraphFile read_graph_file(const std::string& path) {
-  std::error_code error;
-  const std::string file = std::filesystem::is_directory(path, error) ? saved_model_in(path) : path;
-  return parse_graph_file(Bytes::read(file), file == "-" ? "standard input" : file);
+GraphFile read_graph_file(const std::string& path, const ReadOptions& options) {
+  const std::string file = locate_graph(path);
+  return parse_graph_file(Bytes::read(file), file == "-" ? std::string(kStandardInput) : file,
+                          options);
 }
 
-GraphFile parse_graph_file(Bytes content, const std::string& file) {
-  if (is_gzip(content.view())) content = gunzip(content.view(), file);
+GraphFile parse_graph_file(Bytes content, const std::string& file, const ReadOptions& options) {
+  if (!is_record_file(content.view()) && is_gzip(content.view()))
+    content = gunzip(content.view(), file);
+  GraphFile result;
+  result.model.file = file;
+  if (is_record_file(content.view())) {
+    const LoggedGraph logged = find_logged_graph(content.view(), file);
+    result.format.container = logged.container;
+    result.is_event_file = true;
+    read_container(result, content.narrowed(logged.encoded), options);
+    return result;
+  }
+
   constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
   const std::string_view view =
       content.view().substr(content.view().starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
-
-  GraphFile result;
-  result.model.file = file;
-  result.format = recognise(view, file);
-  result.encoded = result.format.encoding == Encoding::binary
-                       ? std::move(content)
-                       : Bytes(to_wire(view, result.format, file));
-  require_whole(result);
-  try {
-    const std::string_view meta_graph = find_graph_def(result);
-    read_graph_def(result);
-    read_meta_graph(meta_graph, result.model);
-  } catch (const wire::Malformed& damage) {
-    throw result.explain(damage);
+  result.tfjs = TfjsModel::parse(view, file);
+  result.format =
+      result.tfjs ? Format{Container::graph_def, Encoding::json} : recognise(view, file);
+  if (result.format.encoding == Encoding::json) {
+    read_json(result, view, options);
+  } else {
+    const bool is_text = result.format.encoding == Encoding::text;
+    read_container(result, is_text ? Bytes(to_wire(view, result.format, file)) : content, options);
   }
   return result;
 }

@@ -1,14 +1,16 @@
 #include "formats/meta_graph.h"
 
+#include <set>
+
 #include "base/wire.h"
 
 namespace graphplace {
 namespace {
 
+using namespace meta_field;
 using node_field::kKey;
 using node_field::kValue;
 
-enum MetaGraphField : uint32_t { kSaver = 3, kCollection = 4, kSignature = 5 };
 enum SaverField : uint32_t { kSaveTensor = 2, kRestoreOp = 3 };
 enum CollectionField : uint32_t { kNodeList = 1, kBytesList = 2, kElement = 1, kVariableName = 1 };
 enum SignatureField : uint32_t { kInputs = 1, kOutputs = 2 };
@@ -40,21 +42,10 @@ std::vector<NodeId> read_collection(const Graph& graph, std::string_view collect
   return nodes;
 }
 
-// A sparse or composite tensor has several parts.
 std::vector<Port> read_tensor_info(const Graph& graph, std::string_view tensor_info) {
   std::vector<Port> ports;
-  std::vector<std::string_view> pending = {tensor_info};
-  while (!pending.empty()) {
-    const std::string_view info = pending.back();
-    pending.pop_back();
-    ports.push_back(find_port(graph, wire::bytes_field(info, kTensorName)));
-    for (const wire::Field& part : wire::Fields(wire::bytes_field(info, kSparse))) {
-      ports.push_back(find_port(graph, part.bytes));
-    }
-    for (const wire::Field& part : wire::Fields(wire::bytes_field(info, kComposite))) {
-      if (part.is_bytes(kComponent)) pending.push_back(part.bytes);
-    }
-  }
+  for (const std::string_view name : tensor_names(tensor_info))
+    ports.push_back(find_port(graph, name));
   std::erase_if(ports, [](const Port& port) { return port.node == kNoNode; });
   return ports;
 }
@@ -78,10 +69,39 @@ Signature read_signature(const Graph& graph, std::string_view definition) {
 
 }  // namespace
 
+std::vector<std::string> tags_of(std::string_view meta_graph) {
+  const auto listed = wire::all_bytes(wire::bytes_field(meta_graph, kInfo), kTag);
+  return {listed.begin(), listed.end()};
+}
+
+std::string tag_set(const std::vector<std::string>& tags) {
+  std::string text;
+  for (const std::string& tag : std::set(tags.begin(), tags.end()))
+    text.append(text.empty() ? "" : ",").append(tag);
+  return text.empty() ? "," : text;
+}
+
+std::vector<std::string_view> tensor_names(std::string_view tensor_info) {
+  std::vector<std::string_view> names;
+  for (std::vector<std::string_view> pending = {tensor_info}; !pending.empty();) {
+    const std::string_view info = pending.back();
+    pending.pop_back();
+    names.push_back(wire::bytes_field(info, kTensorName));
+    for (const wire::Field& part : wire::Fields(wire::bytes_field(info, kSparse)))
+      names.push_back(part.bytes);
+    for (const auto part : wire::all_bytes(wire::bytes_field(info, kComposite), kComponent))
+      pending.push_back(part);
+  }
+  std::erase(names, "");
+  return names;
+}
+
 void read_meta_graph(std::string_view meta_graph, Model& model) {
   for (const wire::Field& field : wire::Fields(meta_graph)) {
     const auto part = [&](uint32_t number) { return wire::bytes_field(field.bytes, number); };
-    if (field.is_bytes(kSaver)) {
+    if (field.is_bytes(kInfo)) {
+      model.op_list = part(kOpList);
+    } else if (field.is_bytes(kSaver)) {
       model.save = find_port(model.graph, part(kSaveTensor)).node;
       model.restore = find_port(model.graph, part(kRestoreOp)).node;
     } else if (field.is_bytes(kCollection)) {

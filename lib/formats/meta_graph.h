@@ -1,10 +1,33 @@
 #pragma once
 
+#include <cstdint>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "graph/model.h"
 
 namespace graphplace {
+
+// The fields of MetaGraphDef, and of its MetaInfoDef.
+namespace meta_field {
+enum : uint32_t {
+  kInfo = 1,
+  kSaver = 3,
+  kCollection = 4,
+  kSignature = 5,
+  kAsset = 6,
+  kObjects = 7
+};
+enum : uint32_t { kOpList = 2, kTag = 4, kTensorFlowVersion = 5 };
+}  // namespace meta_field
+
+std::vector<std::string> tags_of(std::string_view meta_graph);
+// As --tags takes them, and the same for the same set.
+std::string tag_set(const std::vector<std::string>& tags);
+
+// From a TensorInfo. A sparse or composite tensor has several.
+std::vector<std::string_view> tensor_names(std::string_view tensor_info);
 
 // Adds a MetaGraph's collections, signatures and saver to the model, whose graph is built.
 // Names that the graph lacks are left out: pruned graphs keep stale ones.

@@ -9,14 +9,17 @@
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 #include <google/protobuf/text_format.h>
 #include <google/protobuf/util/json_util.h>
+#include <google/protobuf/util/type_resolver.h>
+#include <google/protobuf/util/type_resolver_util.h>
 
 #include <algorithm>
 #include <array>
 #include <climits>
+#include <map>
 #include <memory>
 
 #include "base/error.h"
-#include "base/json_value.h"
+#include "base/text.h"
 
 namespace graphplace {
 namespace embedded {
@@ -27,6 +30,13 @@ namespace {
 
 namespace pb = google::protobuf;
 
+constexpr const char* kTypeUrl = "type.googleapis.com";
+
+std::string type_of(Container container) {
+  return std::array{"tensorflow.GraphDef", "tensorflow.MetaGraphDef",
+                    "tensorflow.SavedModel"}[static_cast<size_t>(container)];
+}
+
 // TensorFlow's messages, from the descriptors that the build made of schemas/proto.
 class Layouts {
  public:
@@ -35,14 +45,13 @@ class Layouts {
     return layouts;
   }
 
-  const pb::Descriptor& describe(Container container) const {
-    constexpr std::array kNames = {"tensorflow.GraphDef", "tensorflow.MetaGraphDef",
-                                   "tensorflow.SavedModel"};
-    return *pool_.FindMessageTypeByName(kNames[static_cast<size_t>(container)]);
-  }
+  const pb::DescriptorPool& pool() const { return pool_; }
 
-  std::unique_ptr<pb::Message> make(Container container) {
-    return std::unique_ptr<pb::Message>(factory_.GetPrototype(&describe(container))->New());
+  // Null for a type that we lack.
+  std::unique_ptr<pb::Message> make(const std::string& type) {
+    const pb::Descriptor* descriptor = pool_.FindMessageTypeByName(type);
+    return std::unique_ptr<pb::Message>(
+        descriptor != nullptr ? factory_.GetPrototype(descriptor)->New() : nullptr);
   }
 
  private:
@@ -99,49 +108,179 @@ void parse_text(std::string_view text, pb::Message& message, const std::string& 
                      : "correct it there");
 }
 
-void parse_json(std::string_view text, pb::Message& message, const std::string& file) {
-  checked_size(text, file);
-  // Protobuf's own syntax errors name no line.
-  check_json_syntax(text, file);
-  const auto status = pb::util::JsonStringToMessage(std::string(text), &message);
+void parse_json(std::string_view text, pb::Message& message, const std::string& place,
+                Unknown unknown) {
+  checked_size(text, place);
+  pb::util::JsonParseOptions options;
+  options.ignore_unknown_fields = unknown == Unknown::drop;
+  const auto status = pb::util::JsonStringToMessage(std::string(text), &message, options);
   if (status.ok()) return;
-  throw Error(file, "not protobuf JSON for this container: " + std::string(status.message()),
-              "correct that key; in protobuf JSON, string attributes are base64");
+  throw Error(
+      place,
+      fmt::format("not protobuf JSON for a {}: {}", std::string(message.GetDescriptor()->name()),
+                  std::string(status.message())),
+      "correct that key; docs/formats.md shows what JSON may hold");
 }
 
-}  // namespace
-
-std::string to_wire(std::string_view content, Format format, const std::string& file) {
-  const auto message = Layouts::instance().make(format.container);
-  (format.encoding == Encoding::json ? parse_json : parse_text)(content, *message, file);
+// With maps sorted, so that the same message always gives the same bytes.
+std::string serialised(const pb::Message& message, const std::string& file) {
   std::string encoded;
   {
     pb::io::StringOutputStream stream(&encoded);
     pb::io::CodedOutputStream coded(&stream);
     coded.SetSerializationDeterministic(true);
-    if (!message->SerializeToCodedStream(&coded)) {
+    if (!message.SerializeToCodedStream(&coded)) {
       throw Error(file, "the graph is larger than 2 GB once encoded", "use binary protobuf");
     }
   }
   return encoded;
 }
 
-std::string from_wire(std::string_view encoded, Format format, const std::string& file) {
-  const auto refuse = [&](const std::string& cause) {
+// Removes what an encoding cannot hold, and notes each kind with the first place that had it.
+class Pruner {
+ public:
+  Pruner(Encoding encoding, const std::string& file)
+      : opens_any_(encoding == Encoding::json), file_(file) {}
+
+  std::vector<std::string> losses() const {
+    std::vector<std::string> texts;
+    for (const auto& [what, loss] : losses_) {
+      texts.push_back(
+          fmt::format("{} (at {}{})", what, loss.place.empty() ? "the top" : loss.place.substr(1),
+                      loss.count > 1 ? fmt::format(" and {} more", loss.count - 1) : ""));
+    }
+    return texts;
+  }
+
+  // Whether the message itself may stay.
+  bool prune(pb::Message& message) {
+    const pb::Reflection& reflection = *message.GetReflection();
+    const std::string type(message.GetDescriptor()->full_name());
+    const pb::UnknownFieldSet& unknown = reflection.GetUnknownFields(message);
+    for (int i = 0; i < unknown.field_count(); ++i) {
+      note(fmt::format("the unknown field {} of {}", unknown.field(i).number(), type));
+    }
+    if (!unknown.empty()) reflection.MutableUnknownFields(&message)->Clear();
+    if (opens_any_ && type == "google.protobuf.Any") return prune_any(message);
+    std::vector<const pb::FieldDescriptor*> fields;
+    reflection.ListFields(message, &fields);
+    for (const pb::FieldDescriptor* field : fields) {
+      if (field->cpp_type() == pb::FieldDescriptor::CPPTYPE_MESSAGE) prune_field(message, *field);
+    }
+    return true;
+  }
+
+ private:
+  struct Loss {
+    std::string place;
+    int count = 0;
+  };
+
+  void note(const std::string& what) {
+    ++losses_.try_emplace(what, Loss{path_}).first->second.count;
+  }
+
+  void prune_field(pb::Message& message, const pb::FieldDescriptor& field) {
+    const pb::Reflection& reflection = *message.GetReflection();
+    const size_t outer = path_.size();
+    const size_t named = path_.append(".").append(field.name()).size();
+    if (field.is_repeated()) {
+      int kept = 0;
+      const int size = reflection.FieldSize(message, &field);
+      for (int i = 0; i < size; ++i) {
+        pb::Message& item = *reflection.MutableRepeatedMessage(&message, &field, i);
+        const pb::FieldDescriptor* key = field.is_map() ? item.GetDescriptor()->field(0) : nullptr;
+        const bool has_name = key != nullptr && key->type() == pb::FieldDescriptor::TYPE_STRING;
+        path_.resize(named);
+        path_ += fmt::format(
+            "[{}]", has_name ? item.GetReflection()->GetString(item, key) : std::to_string(i));
+        if (prune(item)) reflection.SwapElements(&message, &field, kept++, i);
+      }
+      for (; kept < size; ++kept) reflection.RemoveLast(&message, &field);
+    } else if (!prune(*reflection.MutableMessage(&message, &field))) {
+      reflection.ClearField(&message, &field);
+    }
+    path_.resize(outer);
+  }
+
+  // Text keeps an Any's bytes as they are. JSON has to spell out its fields.
+  bool prune_any(pb::Message& any) {
+    const pb::Reflection& reflection = *any.GetReflection();
+    const pb::FieldDescriptor* value = any.GetDescriptor()->field(1);
+    const std::string url = reflection.GetString(any, any.GetDescriptor()->field(0));
+    if (any.ByteSizeLong() == 0) return true;
+    constexpr size_t kLongestPath = 4096;  // An Any can hold an Any.
+    const auto content = url.starts_with(kTypeUrl) && path_.size() < kLongestPath
+                             ? Layouts::instance().make(url.substr(url.rfind('/') + 1))
+                             : nullptr;
+    if (content == nullptr || !content->ParseFromString(reflection.GetString(any, value)) ||
+        !prune(*content)) {
+      note(fmt::format("an Any of the unknown type {}", url.substr(url.rfind('/') + 1)));
+      return false;
+    }
+    reflection.SetString(&any, value, serialised(*content, file_));
+    return true;
+  }
+
+  bool opens_any_;
+  const std::string& file_;
+  std::string path_;
+  std::map<std::string, Loss> losses_;
+};
+
+// Protobuf's C++ printer rounds the largest float up, past what its Python parser takes.
+std::string with_portable_floats(const std::string& json) {
+  constexpr std::string_view kRounded = "3.40282347e+38", kExact = "3.4028234663852886e+38";
+  std::string result;
+  size_t copied = 0;
+  for (size_t at = json.find(kRounded); at != std::string::npos; at = json.find(kRounded, at + 1)) {
+    // Each value has a line of its own, and one in a string would have a quote after it.
+    const size_t end = at + kRounded.size();
+    if (json.compare(end, 1, "\n") != 0 && json.compare(end, 2, ",\n") != 0) continue;
+    result.append(json, copied, at - copied).append(kExact);
+    copied = end;
+  }
+  return result.append(json, copied);
+}
+
+}  // namespace
+
+std::string to_wire(std::string_view content, Format format, const std::string& file) {
+  const auto message = Layouts::instance().make(type_of(format.container));
+  format.encoding == Encoding::json ? parse_json(content, *message, file, Unknown::refuse)
+                                    : parse_text(content, *message, file);
+  return serialised(*message, file);
+}
+
+std::string message_from_json(std::string_view type, std::string_view json,
+                              const std::string& place, Unknown unknown) {
+  const auto message = Layouts::instance().make(fmt::format("tensorflow.{}", type));
+  parse_json(json, *message, place, unknown);
+  return serialised(*message, place);
+}
+
+std::string from_wire(std::string_view encoded, Format format, const std::string& file,
+                      std::vector<std::string>* dropped) {
+  const auto refuse = [&](const std::string& cause, std::string_view or_else = "") {
     return Error(file,
                  fmt::format("cannot be written as {}: {}", encoding_name(format.encoding), cause),
-                 "write binary protobuf, which keeps every byte");
+                 fmt::format("write binary protobuf, which keeps every byte{}", or_else));
   };
-  const auto message = Layouts::instance().make(format.container);
+  const std::string type = type_of(format.container);
+  const auto message = Layouts::instance().make(type);
   if (!message->ParseFromArray(encoded.data(), checked_size(encoded, file))) {
     throw refuse("part of the input is not valid protobuf");
   }
-  const size_t whole = message->ByteSizeLong();
-  message->DiscardUnknownFields();
-  if (message->ByteSizeLong() != whole) {
-    throw refuse("the input has fields that the shipped message layouts do not name");
+  Pruner pruner(format.encoding, file);
+  pruner.prune(*message);
+  if (dropped != nullptr) {
+    *dropped = pruner.losses();
+  } else if (const auto losses = pruner.losses(); !losses.empty()) {
+    throw refuse("it would lose " + listed(losses, 6),
+                 ", or leave that out with `graphplace convert --drop-unknown`");
   }
 
+  if (format.encoding == Encoding::binary) return serialised(*message, file);
   std::string text;
   if (format.encoding == Encoding::text) {
     if (!pb::TextFormat::PrintToString(*message, &text)) throw refuse("it is too large");
@@ -149,13 +288,18 @@ std::string from_wire(std::string_view encoded, Format format, const std::string
   }
   pb::util::JsonPrintOptions options;
   options.add_whitespace = true;
-  const auto status = pb::util::MessageToJsonString(*message, &text, options);
+  const std::unique_ptr<pb::util::TypeResolver> resolver(
+      pb::util::NewTypeResolverForDescriptorPool(kTypeUrl, &Layouts::instance().pool()));
+  const auto status =
+      pb::util::BinaryToJsonString(resolver.get(), fmt::format("{}/{}", kTypeUrl, type),
+                                   serialised(*message, file), &text, options);
   if (!status.ok()) throw refuse(std::string(status.message()));
-  return text;
+  return with_portable_floats(text);
 }
 
 std::vector<std::string_view> field_names(Container container) {
-  const pb::Descriptor& descriptor = Layouts::instance().describe(container);
+  const pb::Descriptor& descriptor =
+      *Layouts::instance().pool().FindMessageTypeByName(type_of(container));
   std::vector<std::string_view> names;
   for (int i = 0; i < descriptor.field_count(); ++i) {
     names.emplace_back(descriptor.field(i)->name());

@@ -8,8 +8,9 @@
 namespace graphplace {
 namespace {
 
+using wire::all_bytes;
+
 enum ShapeField : uint32_t { kDim = 2, kUnknownRank = 3, kDimSize = 1 };
-enum FunctionField : uint32_t { kFunction = 10, kFunctionInList = 9, kFunctionName = 1 };
 enum TensorField : uint32_t {
   kDtype = 1,
   kTensorShape = 2,
@@ -19,14 +20,6 @@ enum TensorField : uint32_t {
   kInt64Values = 10,
   kBoolValues = 11,
 };
-
-std::vector<std::string_view> all_bytes(std::string_view message, uint32_t number) {
-  std::vector<std::string_view> values;
-  for (const wire::Field& field : wire::Fields(message)) {
-    if (field.is_bytes(number)) values.push_back(field.bytes);
-  }
-  return values;
-}
 
 template <class Element>
 std::vector<int64_t> unpacked(std::string_view content) {
@@ -102,6 +95,16 @@ std::optional<std::vector<int64_t>> TensorValue::integers(int64_t limit) const {
   return values;
 }
 
+Attr Attr::find(std::string_view message, std::string_view name, uint32_t map_field) {
+  Attr last;
+  for (const wire::Field& field : wire::Fields(message)) {
+    if (field.is_bytes(map_field) && wire::bytes_field(field.bytes, node_field::kKey) == name) {
+      last = Attr(wire::bytes_field(field.bytes, node_field::kValue));
+    }
+  }
+  return last;
+}
+
 bool Attr::is_list() const { return *this && (*wire::Fields(encoded_).begin()).is_bytes(kList); }
 
 bool Attr::is_true() const { return wire::varint_field(encoded_, kBool) != 0; }
@@ -125,9 +128,13 @@ Shape Attr::shape() const {
 
 TensorValue Attr::tensor() const { return TensorValue(wire::bytes_field(encoded_, kTensor)); }
 
+std::vector<std::string_view> Attr::function_references() const {
+  return is_list() ? all_bytes(wire::bytes_field(encoded_, kList), kFunctionInList)
+                   : all_bytes(encoded_, kFunction);
+}
+
 std::vector<std::string_view> Attr::functions() const {
-  auto functions = is_list() ? all_bytes(wire::bytes_field(encoded_, kList), kFunctionInList)
-                             : all_bytes(encoded_, kFunction);
+  auto functions = function_references();
   for (auto& function : functions) function = wire::bytes_field(function, kFunctionName);
   return functions;
 }
@@ -156,6 +163,33 @@ std::vector<Shape> Attr::shapes() const {
     shapes.push_back(decode_shape(shape));
   }
   return shapes;
+}
+
+std::string encode_attr(std::string_view name, std::string_view value, uint32_t map_field) {
+  return wire::encode_bytes(map_field, wire::encode_bytes(node_field::kKey, name) +
+                                           wire::encode_bytes(node_field::kValue, value));
+}
+
+std::string encode_type(DType dtype) {
+  return wire::encode_varint(Attr::kType, static_cast<uint8_t>(dtype));
+}
+
+std::string encode_types(const std::vector<DType>& dtypes) {
+  std::string list;
+  for (const DType dtype : dtypes) list += encode_type(dtype);
+  return wire::encode_bytes(Attr::kList, list);
+}
+
+std::string encode_zeros(DType dtype, const Shape& shape) {
+  return wire::encode_bytes(Attr::kTensor,
+                            wire::encode_varint(kDtype, static_cast<uint8_t>(dtype)) +
+                                wire::encode_bytes(kTensorShape, encode_shape(shape)));
+}
+
+std::string encode_strings(const std::vector<std::string>& strings) {
+  std::string list;
+  for (const std::string& text : strings) list += wire::encode_bytes(Attr::kString, text);
+  return wire::encode_bytes(Attr::kList, list);
 }
 
 }  // namespace graphplace

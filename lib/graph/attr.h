@@ -11,6 +11,15 @@
 
 namespace graphplace {
 
+// The fields of NodeDef, and of an entry in any protobuf map.
+namespace node_field {
+enum : uint32_t { kName = 1, kOp = 2, kInput = 3, kDevice = 4, kAttr = 5, kFullType = 7 };
+enum : uint32_t { kKey = 1, kValue = 2 };
+}  // namespace node_field
+
+// The attribute that lists colocations, and how each starts.
+inline constexpr std::string_view kClassAttr = "_class", kColocationPrefix = "loc:@";
+
 // A constant's value, read in place.
 class TensorValue {
  public:
@@ -34,6 +43,10 @@ class Attr {
   Attr() = default;
   explicit Attr(std::string_view encoded) : encoded_(encoded) {}
 
+  // From a NodeDef, or another message with a map of attributes.
+  static Attr find(std::string_view message, std::string_view name,
+                   uint32_t map_field = node_field::kAttr);
+
   explicit operator bool() const { return !encoded_.empty(); }
   std::string_view encoded() const { return encoded_; }
 
@@ -46,6 +59,8 @@ class Attr {
   TensorValue tensor() const;
   // The functions that it names, alone or in a list.
   std::vector<std::string_view> functions() const;
+  // The same as NameAttrList messages, which also bind the functions' own attributes.
+  std::vector<std::string_view> function_references() const;
 
   std::vector<int64_t> integers() const;
   std::vector<std::string_view> strings() const;
@@ -62,11 +77,24 @@ class Attr {
     kType = 6,
     kShape = 7,
     kTensor = 8,
+    kPlaceholder = 9,
+    kFunction = 10,
+    kFunctionInList = 9,
   };
+  enum ReferenceField : uint32_t { kFunctionName = 1, kFunctionAttrs = 2 };
 
  private:
   std::string_view encoded_;
 };
+
+// An entry of a map of attributes, and values for it.
+std::string encode_attr(std::string_view name, std::string_view value,
+                        uint32_t map_field = node_field::kAttr);
+std::string encode_type(DType dtype);
+std::string encode_types(const std::vector<DType>& dtypes);
+std::string encode_strings(const std::vector<std::string>& strings);
+// A tensor without values, which TensorFlow fills with zeros.
+std::string encode_zeros(DType dtype, const Shape& shape);
 
 // From a TensorShapeProto.
 Shape decode_shape(std::string_view encoded);

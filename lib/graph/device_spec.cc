@@ -104,6 +104,7 @@ std::string mended(std::string_view part) {
   const std::string_view word = part.substr(0, end);
   const size_t rest = part.find_first_not_of(":= ", end);
   const std::string_view value = rest == std::string_view::npos ? "0" : part.substr(rest);
+  if (word == "tpu") return fmt::format("/device:TPU:{}", value);
   const auto key =
       word == "cuda" ? "gpu" : nearest(word, {"job", "replica", "task", "device", "gpu", "cpu"});
   return fmt::format("/{}:{}", key.value_or(word), value);

@@ -24,6 +24,7 @@ struct TensorType {
   bool is_ref = false;
 
   static TensorType from_number(int64_t data_type);
+  int number() const;
 };
 
 // As tf.DType.name.

@@ -3,20 +3,8 @@
 #include <limits>
 
 #include "base/text.h"
-#include "base/wire.h"
 
 namespace graphplace {
-
-Attr Graph::attr(NodeId node, std::string_view name) const {
-  Attr last;
-  for (const wire::Field& field : wire::Fields(nodes_[node].attrs)) {
-    if (field.is_bytes(node_field::kAttr) &&
-        wire::bytes_field(field.bytes, node_field::kKey) == name) {
-      last = Attr(wire::bytes_field(field.bytes, node_field::kValue));
-    }
-  }
-  return last;
-}
 
 bool Graph::is_merge(NodeId node) const { return op(node) == "Merge" || op(node) == "RefMerge"; }
 

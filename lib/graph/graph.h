@@ -36,17 +36,18 @@ struct Use {
 
 // Where a node came from. A derived graph names the node it copied and which copy this is.
 struct Origin {
-  enum class Kind : uint8_t { file, function, clone, shard };
+  enum class Kind : uint8_t {
+    file,
+    function,
+    helper,  // TensorFlow adds it to lower `source`, so no file holds it.
+    clone,
+    shard,
+  };
 
   Kind kind = Kind::file;
   NodeId source = kNoNode;  // The node of the file, or for a function's body the call.
-  int32_t index = 0;
+  int32_t index = 0;        // For a function's body, the node's place in the definition.
 };
-
-// The fields of NodeDef, and of an entry in any protobuf map.
-namespace node_field {
-enum : uint32_t { kName = 1, kOp = 2, kInput = 3, kDevice = 4, kAttr = 5, kKey = 1, kValue = 2 };
-}
 
 // Immutable, and free of cycles but for the back edges of loops. Names and attributes are views
 // of bytes that it keeps alive. Results live in arrays beside it, indexed by NodeId.
@@ -64,9 +65,12 @@ class Graph {
   const NameTable& ops() const { return ops_; }
   int32_t device_id(NodeId node) const { return nodes_[node].device; }
   const NameTable& devices() const { return devices_; }
+  std::string_view device(NodeId node) const { return devices_[device_id(node)]; }
 
   // As written; TypedGraph adds the op's defaults.
-  Attr attr(NodeId node, std::string_view name) const;
+  Attr attr(NodeId node, std::string_view name) const { return Attr::find(attrs(node), name); }
+  // The end of the NodeDef, from its first attribute.
+  std::string_view attrs(NodeId node) const { return nodes_[node].attrs; }
 
   std::span<const Port> inputs(NodeId node) const {
     return {inputs_.data() + first_input_[node], inputs_.data() + first_input_[node + 1]};
@@ -94,7 +98,7 @@ class Graph {
   friend class GraphBuilder;
 
   struct Node {
-    std::string_view attrs;  // The end of the NodeDef, from its first attribute.
+    std::string_view attrs;
     int32_t op;
     int32_t device;
     int32_t data_inputs;

@@ -26,6 +26,10 @@ std::string_view GraphBuilder::keep(Bytes bytes) {
   return graph_.storage_.emplace_back(std::move(bytes)).view();
 }
 
+void GraphBuilder::keep_storage_of(const Graph& graph) {
+  graph_.storage_.insert(graph_.storage_.end(), graph.storage_.begin(), graph.storage_.end());
+}
+
 NodeId GraphBuilder::add(std::string_view node_def, Origin origin) {
   std::string_view name, op, device, attrs;
   const size_t first_input = input_names_.size();
@@ -38,35 +42,47 @@ NodeId GraphBuilder::add(std::string_view node_def, Origin origin) {
       attrs = node_def.substr(field.raw.data() - node_def.data());
     }
   }
-  const NodeId node = graph_.size();
-  if (name.empty()) {
-    throw Error(file_, fmt::format("node number {} has no name", node + 1), "give it one");
-  }
-  if (op.empty()) throw Error(file_, fmt::format("node '{}' has no op", name), "give it one");
-  if (const NodeId first = graph_.names_.intern(name); first != node) {
-    throw Error(file_,
-                fmt::format("duplicate node name '{}': nodes number {} ({}) and {} ({}) share it",
-                            name, first + 1, graph_.op(first), node + 1, op),
-                "rename one of them");
-  }
-
   const auto begin = input_names_.begin() + static_cast<ptrdiff_t>(first_input);
   const auto is_data = [](std::string_view input) { return !input.starts_with('^'); };
   if (!std::is_partitioned(begin, input_names_.end(), is_data)) {
     std::stable_partition(begin, input_names_.end(), is_data);
   }
-  graph_.nodes_.push_back(
-      {.attrs = attrs,
-       .op = graph_.ops_.intern(op),
-       .device = graph_.devices_.intern(device),
-       .data_inputs = static_cast<int32_t>(std::count_if(begin, input_names_.end(), is_data)),
-       .origin = origin});
-  graph_.first_input_.push_back(input_names_.size());
-  return node;
+  return add_node({name, op, device, attrs}, input_names_.size() - first_input,
+                  std::count_if(begin, input_names_.end(), is_data), origin);
+}
+
+NodeId GraphBuilder::add(const Parts& node, Origin origin) {
+  graph_.inputs_.insert(graph_.inputs_.end(), node.inputs.begin(), node.inputs.end());
+  const auto is_data = [](const Port& input) { return input.slot != kControl; };
+  return add_node(node, node.inputs.size(),
+                  std::count_if(node.inputs.begin(), node.inputs.end(), is_data), origin);
+}
+
+NodeId GraphBuilder::add_node(const Parts& node, size_t inputs, size_t data_inputs, Origin origin) {
+  const NodeId id = graph_.size();
+  if (node.name.empty()) {
+    throw Error(file_, fmt::format("node number {} has no name", id + 1), "give it one");
+  }
+  if (node.op.empty()) {
+    throw Error(file_, fmt::format("node '{}' has no op", node.name), "give it one");
+  }
+  if (const NodeId first = graph_.names_.intern(node.name); first != id) {
+    throw Error(file_,
+                fmt::format("duplicate node name '{}': nodes number {} ({}) and {} ({}) share it",
+                            node.name, first + 1, graph_.op(first), id + 1, node.op),
+                "rename one of them");
+  }
+  graph_.nodes_.push_back({.attrs = node.attrs,
+                           .op = graph_.ops_.intern(node.op),
+                           .device = graph_.devices_.intern(node.device),
+                           .data_inputs = static_cast<int32_t>(data_inputs),
+                           .origin = origin});
+  graph_.first_input_.push_back(graph_.first_input_.back() + inputs);
+  return id;
 }
 
 Graph GraphBuilder::build() && {
-  resolve_inputs();
+  if (!input_names_.empty()) resolve_inputs();
   std::vector<NodeId> file_order(graph_.size());
   std::iota(file_order.begin(), file_order.end(), 0);
   index_uses(file_order);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,11 +20,22 @@ class GraphBuilder {
   // Has the graph keep `bytes` alive, and returns the view to add nodes from.
   std::string_view keep(Bytes bytes);
 
+  // Has it keep all that `graph` does.
+  void keep_storage_of(const Graph& graph);
+
   NodeId add(std::string_view node_def, Origin origin);
+
+  // A node in parts, for a rewrite that knows its edges. A builder takes all its nodes one way.
+  struct Parts {
+    std::string_view name, op, device, attrs;
+    std::span<const Port> inputs;  // Data before control.
+  };
+  NodeId add(const Parts& node, Origin origin);
 
   Graph build() &&;
 
  private:
+  NodeId add_node(const Parts& node, size_t inputs, size_t data_inputs, Origin origin);
   void resolve_inputs();
   void index_uses(const std::vector<NodeId>& consumers);
   void sort();

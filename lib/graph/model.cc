@@ -13,6 +13,19 @@ const std::vector<NodeId>& Model::collection(std::string_view name) const {
   return found == collections.end() ? kEmpty : found->second;
 }
 
+std::string_view Model::written_op(NodeId node) const {
+  return is_stand_in(node) ? lowering->stand_ins.at(node) : graph.op(node);
+}
+
+std::vector<NodeId> Model::sinks() const {
+  if (lowering) return lowering->sinks;
+  std::vector<NodeId> nodes;
+  for (NodeId node = 0; node < graph.size(); ++node) {
+    if (graph.uses(node).empty()) nodes.push_back(node);
+  }
+  return nodes;
+}
+
 NodeId Model::require_node(std::string_view name, const std::string& place) const {
   const NodeId node = graph.find(name);
   if (node != kNoNode) return node;

@@ -7,7 +7,9 @@
 #include <string_view>
 #include <vector>
 
+#include "graph/function.h"
 #include "graph/graph.h"
+#include "graph/lowering.h"
 
 namespace graphplace {
 
@@ -16,15 +18,27 @@ struct Signature {
   std::vector<Port> outputs;
 };
 
+// Up to this version of GraphDef, a Placeholder of unknown shape was written as a scalar.
+inline constexpr int64_t kLastProducerWithoutScalars = 21;
+
 // A graph, with what its container says about it.
 struct Model {
   std::string file;  // For messages.
   Graph graph;
   int64_t producer = 0;
-  std::vector<std::string_view> functions;
+  FunctionLibrary functions;
+  std::string_view op_list;  // A MetaGraph's OpList: the signatures of its ops.
   std::map<std::string, std::vector<NodeId>, std::less<>> collections;
   std::map<std::string, Signature, std::less<>> signatures;
   NodeId save = kNoNode, restore = kNoNode;
+  std::optional<Lowering> lowering;  // If `graph` is not the file's own.
+
+  bool is_helper(NodeId node) const { return graph.origin(node).kind == Origin::Kind::helper; }
+  bool is_stand_in(NodeId node) const { return lowering && lowering->stand_ins.contains(node); }
+  // The op that the file gives the node, even if it has been lowered.
+  std::string_view written_op(NodeId node) const;
+  // The file's nodes that nothing in the file reads.
+  std::vector<NodeId> sinks() const;
 
   // Empty if there is no such collection.
   const std::vector<NodeId>& collection(std::string_view name) const;

@@ -62,7 +62,7 @@ class StepFinder {
     }
     const std::vector<Step> chores = housekeeping();
     if (steps.empty()) {
-      std::vector<NodeId> rest = sinks();
+      std::vector<NodeId> rest = model_.sinks();
       for (const Step& chore : chores) {
         std::erase_if(rest, [&](NodeId node) { return chore.runs[node]; });
       }
@@ -94,14 +94,6 @@ class StepFinder {
     return step(name, "a signature", std::move(fetches), fed);
   }
 
-  std::vector<NodeId> sinks() const {
-    std::vector<NodeId> nodes;
-    for (NodeId node = 0; node < graph_.size(); ++node) {
-      if (graph_.uses(node).empty()) nodes.push_back(node);
-    }
-    return nodes;
-  }
-
   std::vector<Step> training() const {
     std::vector<Step> steps;
     for (const NodeId node : model_.collection("train_op")) {
@@ -122,7 +114,7 @@ class StepFinder {
     if (!steps.empty()) return steps;
 
     const std::vector<bool> after_update = downstream(updates());
-    std::vector<NodeId> ends = sinks();
+    std::vector<NodeId> ends = model_.sinks();
     std::erase_if(ends, [&](NodeId node) { return !after_update[node]; });
     if (ends.size() == 1) return {node_step(ends[0], "the sink that updates variables")};
     if (!ends.empty()) return {step("train", "the sinks that update variables", ends)};

@@ -11,7 +11,7 @@ BufferRules::Kind BufferRules::classify(std::string_view op) {
       {Kind::views_first,
        "Bitcast CheckNumerics DebugGradientIdentity DestroyTemporaryVariable EnsureShape Enter "
        "Exit ExpandDims GuaranteeConst Identity LoopCond NextIteration PlaceholderWithDefault "
-       "PreventGradient Print Reshape Squeeze StopGradient Switch"},
+       "PreventGradient Print Reshape Squeeze StopGradient Switch _ParallelConcatUpdate _SwitchN"},
       {Kind::views_variable, "ReadVariableOp"},
       {Kind::views_each, "IdentityN"},
       {Kind::views_live, "Merge"},

@@ -1,3 +1,4 @@
 graphplace_stage(placer
-  SOURCES cluster.cc edits.cc failures.cc groups.cc host_data.cc placer.cc reasons.cc
+  SOURCES cluster.cc edits.cc explanation.cc failures.cc groups.cc host_data.cc limits.cc placer.cc
+          reasons.cc remedies.cc soft_warnings.cc ties.cc trial.cc
   USES catalog formats plan)

@@ -3,18 +3,19 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <map>
+#include <set>
 #include <tuple>
 
 #include "base/error.h"
 #include "base/json_value.h"
+#include "base/json_writer.h"
 #include "base/quantities.h"
 #include "base/text.h"
 
 namespace graphplace {
 namespace {
 
-constexpr std::string_view kPsJob = "ps";
+constexpr std::string_view kPsJob = "ps", kOneHost = "localhost";
 
 std::string job_name(const JsonValue& job) {
   if (!is_job_name(job.key())) {
@@ -25,11 +26,12 @@ std::string job_name(const JsonValue& job) {
 }
 
 Job read_job(const JsonValue& object) {
-  object.allow_keys("tasks cpus gpus gpu memory gpu_memory");
+  object.allow_keys("tasks replicas cpus gpus gpu memory gpu_memory");
   Job job{.name = job_name(object)};
   for (const JsonValue& value : object.members()) {
     const std::string& key = value.key();
     if (key == "tasks") job.tasks = static_cast<int32_t>(value.as_integer(0, kMostDevices));
+    if (key == "replicas") job.replicas = static_cast<int32_t>(value.as_integer(1, kMostDevices));
     if (key == "cpus") job.cpus = static_cast<int32_t>(value.as_integer(1, kMostDevices));
     if (key == "gpus") job.gpus = static_cast<int32_t>(value.as_integer(0, kMostDevices));
     if (key == "gpu") job.gpu_model = value.as_string();
@@ -82,6 +84,7 @@ void make_room(Job& job, const DeviceSpec& device) {
     count = std::max(count, std::min(device[field], kMostDevices) + 1);
   };
   grow(job.replicas, DeviceSpec::kReplica);
+  job.tasks = std::max(job.tasks, 1);
   grow(job.tasks, DeviceSpec::kTask);
   if (device[DeviceSpec::kType] == DeviceSpec::kCpu) grow(job.cpus, DeviceSpec::kIndex);
   if (device[DeviceSpec::kType] == DeviceSpec::kGpu) {
@@ -97,10 +100,41 @@ bool has_room(const Job& job, const DeviceSpec& device) {
          std::tie(job.replicas, job.tasks, job.cpus, job.gpus);
 }
 
+// A job that has to be added gets `gpus` on each task, unless it is ps.
+std::vector<Job> grown(std::vector<Job> jobs, const std::vector<DeviceSpec>& requests,
+                       int32_t gpus) {
+  for (Job& job : jobs) {
+    if (!job.sparse_tasks.empty()) job.tasks = std::min(job.sparse_tasks.back(), kMostDevices) + 1;
+    job.sparse_tasks.clear();
+  }
+  const auto job_called = [&](std::string_view name) -> Job& {
+    const auto found =
+        std::find_if(jobs.begin(), jobs.end(), [&](const Job& job) { return job.name == name; });
+    return found != jobs.end() ? *found
+                               : jobs.emplace_back(Job{.name = std::string(name),
+                                                       .gpus = name == kPsJob ? 0 : gpus});
+  };
+  const std::set<DeviceSpec> distinct(requests.begin(), requests.end());
+  for (const DeviceSpec& device : distinct) {
+    if (device.has(DeviceSpec::kJob)) make_room(job_called(device.job()), device);
+  }
+  if (jobs.empty()) job_called(kOneHost);
+  // The largest first, so that the smaller ones fit where it does.
+  for (auto device = distinct.rbegin(); device != distinct.rend(); ++device) {
+    const auto fits = [&](const Job& job) { return has_room(job, *device); };
+    if (device->has(DeviceSpec::kJob) || std::any_of(jobs.begin(), jobs.end(), fits)) continue;
+    const auto worker = std::min_element(jobs.begin(), jobs.end(), [](const Job& a, const Job& b) {
+      return std::pair(a.name == kPsJob, a.name) < std::pair(b.name == kPsJob, b.name);
+    });
+    make_room(worker->name != kPsJob ? *worker : job_called("worker"), *device);
+  }
+  return jobs;
+}
+
 }  // namespace
 
 Cluster::Cluster(std::vector<Job> jobs, const DeviceSpec& local, const std::string& source)
-    : jobs_(std::move(jobs)) {
+    : jobs_(std::move(jobs)), local_(local) {
   double total = 0;
   for (const Job& job : jobs_) total += 1.0 * job.replicas * job.tasks * (job.cpus + job.gpus);
   if (total == 0) throw Error(source, "the cluster has no devices", "give it a job with a task");
@@ -128,7 +162,7 @@ Cluster::Cluster(std::vector<Job> jobs, const DeviceSpec& local, const std::stri
 }
 
 Cluster Cluster::one_host(int32_t gpus) {
-  return {{{.name = "localhost", .gpus = gpus}}, {}, "--gpus"};
+  return {{{.name = std::string(kOneHost), .gpus = gpus}}, {}, "--gpus"};
 }
 
 Cluster Cluster::parse(std::string_view text, const std::string& file,
@@ -167,27 +201,39 @@ Cluster Cluster::smallest_for(const Requests& requests, const Plan& plan) {
     if (named.empty() || named.back() != request.device) named.push_back(request.device);
   }
 
-  std::map<std::string_view, Job> by_name;
-  const auto job_called = [&](std::string_view name) -> Job& {
-    const Job fresh{.name = std::string(name), .gpus = name == kPsJob ? 0 : 1};
-    return by_name.try_emplace(name, fresh).first->second;
-  };
-  for (const DeviceSpec& device : named) {
-    if (device.has(DeviceSpec::kJob)) make_room(job_called(device.job()), device);
-  }
-  if (by_name.empty()) job_called("localhost");
-  for (const DeviceSpec& device : named) {
-    const auto fits = [&](const auto& job) { return has_room(job.second, device); };
-    if (device.has(DeviceSpec::kJob) || std::any_of(by_name.begin(), by_name.end(), fits)) continue;
-    const auto worker = std::find_if(by_name.begin(), by_name.end(),
-                                     [](const auto& job) { return job.first != kPsJob; });
-    make_room(worker != by_name.end() ? worker->second : job_called("worker"), device);
-  }
-
-  std::vector<Job> jobs;
-  jobs.reserve(by_name.size());
-  for (const auto& entry : by_name) jobs.push_back(entry.second);
+  std::vector<Job> jobs = grown({}, named, 1);
+  std::sort(jobs.begin(), jobs.end(), [](const Job& a, const Job& b) { return a.name < b.name; });
   return {std::move(jobs), {}, "the devices that the graph and plan name"};
+}
+
+std::vector<Job> Cluster::jobs_grown_for(const std::vector<DeviceSpec>& requests) const {
+  const auto names_job = [&](bool localhost) {
+    return std::any_of(requests.begin(), requests.end(), [&](const DeviceSpec& request) {
+      return request.has(DeviceSpec::kJob) && (request.job() == kOneHost) == localhost;
+    });
+  };
+  // One host is no part of the cluster that a distributed graph was written for.
+  const bool starts_afresh =
+      jobs_.size() == 1 && jobs_[0].name == kOneHost && names_job(false) && !names_job(true);
+  return grown(starts_afresh ? std::vector<Job>() : jobs_, requests, 0);
+}
+
+std::string cluster_json(const std::vector<Job>& jobs, const DeviceSpec& local) {
+  std::string text;
+  bool has_local = false;
+  for (const Job& job : jobs) {
+    has_local |= job.name == local.job();
+    std::string keys = fmt::format(R"("tasks": {})", job.tasks);
+    if (job.replicas != 1) keys += fmt::format(R"(, "replicas": {})", job.replicas);
+    if (job.cpus != 1) keys += fmt::format(R"(, "cpus": {})", job.cpus);
+    if (job.gpus != 0) keys += fmt::format(R"(, "gpus": {})", job.gpus);
+    if (!job.gpu_model.empty()) keys += fmt::format(R"(, "gpu": {})", json_string(job.gpu_model));
+    if (job.memory) keys += fmt::format(R"(, "memory": {})", *job.memory);
+    if (job.gpu_memory) keys += fmt::format(R"(, "gpu_memory": {})", *job.gpu_memory);
+    text += fmt::format(R"({}"{}": {{{}}})", text.empty() ? "" : ", ", job.name, keys);
+  }
+  return fmt::format(R"({{"jobs": {{{}}}{}}})", text,
+                     has_local ? fmt::format(R"(, "local": "{}")", local.to_string()) : "");
 }
 
 JobSizes Cluster::job_sizes() const {
@@ -196,9 +242,9 @@ JobSizes Cluster::job_sizes() const {
   return sizes;
 }
 
-std::string Cluster::describe() const {
+std::string describe_jobs(const std::vector<Job>& jobs) {
   std::string text;
-  for (const Job& job : jobs_) {
+  for (const Job& job : jobs) {
     const int64_t tasks = int64_t{job.replicas} * job.tasks;
     text += fmt::format("{}{}: {}{}{}{}", text.empty() ? "" : "; ", job.name,
                         tasks == 1 ? "" : counted(tasks, "task") + ", ",

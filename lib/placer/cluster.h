@@ -24,6 +24,9 @@ struct Job {
   std::optional<int64_t> memory, gpu_memory;  // Of each task's host, and of each GPU.
 };
 
+// "ps: 2 tasks, no GPU; worker: 2 tasks, 4 GPUs each".
+std::string describe_jobs(const std::vector<Job>& jobs);
+
 struct Device {
   DeviceSpec spec;  // With every field.
   std::string name;
@@ -47,17 +50,24 @@ class Cluster {
 
   const std::vector<Job>& jobs() const { return jobs_; }
   const std::vector<Device>& devices() const { return devices_; }
+  const DeviceSpec& local() const { return local_; }
   JobSizes job_sizes() const;
 
-  // "ps: 2 tasks, no GPU; worker: 2 tasks, 4 GPUs each".
-  std::string describe() const;
+  // The least that must be added to its jobs for each of these requests to have a device.
+  std::vector<Job> jobs_grown_for(const std::vector<DeviceSpec>& requests) const;
+
+  std::string describe() const { return describe_jobs(jobs_); }
 
   // Without the fields that every device shares: "GPU:0", "ps/1 CPU:0".
   std::string short_name(DeviceId device) const;
 
  private:
   std::vector<Job> jobs_;
+  DeviceSpec local_;
   std::vector<Device> devices_;
 };
+
+// As a cluster file, on one line.
+std::string cluster_json(const std::vector<Job>& jobs, const DeviceSpec& local);
 
 }  // namespace graphplace

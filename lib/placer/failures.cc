@@ -7,42 +7,32 @@
 #include <unordered_set>
 
 #include "base/text.h"
+#include "placer/limits.h"
 
 namespace graphplace {
 namespace {
 
 constexpr int32_t kCpu = DeviceSpec::kCpu, kGpu = DeviceSpec::kGpu;
 
-// The first field of the request that, with those before it, no device has.
-std::optional<DeviceSpec::Field> first_absent_field(const DeviceSpec& request,
-                                                    const Cluster& cluster) {
-  DeviceSpec prefix;
-  for (const DeviceSpec::Field field : DeviceSpec::kFields) {
-    prefix = prefix.with(field, request[field]);
-    if (std::none_of(cluster.devices().begin(), cluster.devices().end(),
-                     [&](const Device& device) { return device.spec.satisfies(prefix); })) {
-      return field;
-    }
-  }
-  return std::nullopt;
-}
-
 }  // namespace
 
 Failures::Failures(const PlacerInput& input, const Groups& groups)
-    : input_(input), graph_(input.typed.graph()), groups_(groups), failed_(graph_.size()) {}
+    : input_(input),
+      graph_(input.typed.graph()),
+      groups_(groups),
+      ties_(input.typed, input.requests, groups),
+      failed_(graph_.size()) {}
 
-void Failures::add(const std::string& cause, const std::vector<NodeId>& culprits,
-                   Diagnostic error) {
-  const auto [entry, is_new] = index_of_cause_.try_emplace(error.code + cause, errors_.size());
-  if (is_new) {
-    errors_.push_back(std::move(error));
-    culprits_.emplace_back();
-  }
+Failures::Entry& Failures::add(const std::string& key, const std::vector<NodeId>& culprits,
+                               const std::function<Diagnostic()>& word) {
+  const auto [index, is_new] = index_of_key_.try_emplace(key, entries_.size());
+  if (is_new) entries_.push_back({word()});
+  Entry& entry = entries_[index->second];
   for (const NodeId node : culprits) {
-    culprits_[entry->second].push_back(node);
+    entry.culprits.push_back(node);
     failed_[groups_.root[node]] = true;
   }
+  return entry;
 }
 
 std::string Failures::who_requests(const Join::Party& party, DeviceSpec::Field field) const {
@@ -50,103 +40,139 @@ std::string Failures::who_requests(const Join::Party& party, DeviceSpec::Field f
                      party.request.to_string(), input_.requests.source(party.node, field));
 }
 
-void Failures::add_malformed_request(NodeId node) { failed_[groups_.root[node]] = true; }
+void Failures::add_reported_fault(NodeId node) { failed_[groups_.root[node]] = true; }
 
 void Failures::add_missing_kernel(NodeId node) {
-  const std::string kernel = input_.typed.describe_kernel(node);
-  const bool needs_gpu = input_.typed.kernels(node)[kGpu].has_value();
-  add(kernel, {node},
-      {.code = "no_kernel",
-       .message = fmt::format(
-           "'{}' cannot run: {} has {}", graph_.name(node), kernel,
-           needs_gpu ? "only a GPU kernel, and the cluster has no GPU" : "no CPU or GPU kernel"),
-       .fix = needs_gpu ? "add a GPU (--gpus 1), or export the model with an op that CPUs run"
-                        : "give it attributes that a kernel takes, such as another dtype"});
+  const TypedGraph& typed = input_.typed;
+  if (typed.kernels(node)[kGpu]) {
+    add("needs a GPU " + typed.describe_kernel(node), {node}, [&] {
+      return Diagnostic{
+          .code = "no_kernel",
+          .message = fmt::format("'{}' needs a GPU, and the cluster has none: {}",
+                                 graph_.name(node), missing_kernel(typed, node, kCpu).text),
+          .fix = "add a GPU to the cluster, or export the model with an op that CPUs run",
+          .cause = "gpu_only_op"};
+    });
+    return;
+  }
+  const Lack lack = missing_kernel(typed, node, std::nullopt);
+  add(lack.text, {node}, [&] {
+    return Diagnostic{
+        .code = "no_kernel",
+        .message = fmt::format("'{}' cannot run: {}", graph_.name(node), lack.text),
+        .fix = lack.cause == "dtype_without_kernel"
+                   ? "cast its inputs to a type that has a kernel, and export the model again"
+                   : "export the model without it; if your build has a kernel, load its catalog "
+                     "with --catalog FILE",
+        .cause = std::string(lack.cause)};
+  });
 }
 
 void Failures::add_failed_join(const Join& join) {
   const bool by_edge = join.kind == Join::Kind::reference;
-  const auto& [one, other] = join.parties;
-  const std::string tie =
-      by_edge ? fmt::format("'{}' must share a device with '{}', whose state it takes as an input",
-                            graph_.name(join.second), graph_.name(join.first))
-              : fmt::format("'{}' is colocated with '{}'", graph_.name(join.first),
-                            graph_.name(join.second));
-  const char* untie = by_edge ? "; --soft does not help"
-                              : ", drop the colocation with clear_colocation, or pass --soft";
-  Diagnostic error{.code = by_edge ? "reference_conflict" : "colocation_conflict"};
-  std::string cause;
-  if (join.outcome == Join::Outcome::request_conflict) {
-    cause = one.request.to_string() + " " + other.request.to_string();
-    error.message = fmt::format("{}, but {} and {}", tie, who_requests(one, join.field),
-                                who_requests(other, join.field));
-    error.fix = fmt::format("request one device for both{}", untie);
-  } else {
-    cause = input_.typed.describe_kernel(one.node) + input_.typed.describe_kernel(other.node);
-    error.message = fmt::format("{}, but no device type runs both '{}', a {}, and '{}', a {}", tie,
-                                graph_.name(one.node), input_.typed.describe_kernel(one.node),
-                                graph_.name(other.node), input_.typed.describe_kernel(other.node));
-    error.fix = fmt::format("replace one of the two ops{}", untie);
-  }
-  add(cause, {join.first, join.second, one.node, other.node}, std::move(error));
+  const bool by_request = join.outcome == Join::Outcome::request_conflict;
+  const Join::Party &one = join.parties[0], &other = join.parties[1];
+  const auto spell = [&](const Join::Party& party) {
+    return by_request ? party.request.to_string() : input_.typed.describe_kernel(party.node);
+  };
+  const std::string key = fmt::format("{} {} {}", by_edge, std::min(spell(one), spell(other)),
+                                      std::max(spell(one), spell(other)));
+  add(key, {one.node, other.node, join.first, join.second}, [&] {
+    const char* tie = by_edge ? "a reference or resource edge" : "a colocation";
+    const char* untie = by_edge ? "" : ", or drop the colocation with a plan's clear_colocation";
+    return Diagnostic{
+        .code = by_edge ? "reference_conflict" : "colocation_conflict",
+        .message =
+            by_request
+                ? fmt::format("{} and {}, but {} ties them", who_requests(one, join.field),
+                              who_requests(other, join.field), tie)
+                : fmt::format(
+                      "no device type runs both '{}', a {}, and '{}', a {}, but {} ties them",
+                      graph_.name(one.node), spell(one), graph_.name(other.node), spell(other),
+                      tie),
+        .fix = fmt::format(
+            "{}{}", by_request ? "request one device for both" : "replace one of the two ops",
+            untie),
+        .cause = by_request ? "different_requests" : "no_common_kernel",
+        .chain = ties_.chain(one.node, other.node)};
+  });
 }
 
 void Failures::add_unmet_request(NodeId node) {
   const Group& group = groups_.of(node);
+  const auto [cached, is_new] = absent_fields_.try_emplace(group.request);
+  if (is_new) cached->second = first_absent_field(group.request, input_.cluster);
+  const std::optional<DeviceSpec::Field> absent = cached->second;
   // Soft placement has tried without the type and index, so they are not to blame.
-  const auto absent = first_absent_field(group.request, input_.cluster);
-  if (absent && (!input_.soft || *absent < DeviceSpec::kType)) {
-    add_missing_device(group);
-  } else {
-    add_wrong_device_type(group);
-  }
-}
+  const bool lacks_device = absent && (!input_.soft || *absent < DeviceSpec::kType);
+  if (lacks_device) add_missing_device(group, *absent);
 
-void Failures::add_missing_device(const Group& group) {
-  const DeviceSpec::Field field = first_absent_field(group.request, input_.cluster).value();
-  const NodeId node = group.requested_by[field];
-  std::vector<std::string_view> jobs;
-  for (const Job& job : input_.cluster.jobs()) jobs.emplace_back(job.name);
-  const std::string redirect = "or change the request with a plan's \"override\" or clear_devices";
-  std::string fix = field >= DeviceSpec::kType
-                        ? "pass --soft, add the device to the cluster, " + redirect
-                        : "describe that task with --cluster, " + redirect + "; --soft keeps tasks";
-  if (field == DeviceSpec::kJob) fix = suggest(group.request.job(), jobs, fix);
-  // TPU and its kind are no misspellings.
-  if (field == DeviceSpec::kType && !group.request.type().ends_with("PU")) {
-    fix = suggest(group.request.type(), {"CPU", "GPU"}, fix);
-  }
-  add(group.request.to_string(), {node},
-      {.code = "no_such_device",
-       .message =
-           fmt::format("{}, which the cluster lacks ({})",
-                       who_requests({node, group.request}, field), input_.cluster.describe()),
-       .fix = fix});
-}
-
-void Failures::add_wrong_device_type(const Group& group) {
+  // A kernel that is missing too would be the next error, once the device is there.
   const int32_t missing = group.kernels[kCpu] ? kGpu : kCpu;
-  const char* type = missing == kGpu ? "GPU" : "CPU";
+  const bool asks_for_it = !input_.soft && group.request[DeviceSpec::kType] == missing;
+  if (!group.kernels[missing] && group.ruled_out_by[missing] != kNoNode &&
+      (!lacks_device || asks_for_it))
+    add_wrong_device_type(group, missing);
+}
+
+void Failures::add_missing_device(const Group& group, DeviceSpec::Field field) {
+  const NodeId node = group.requested_by[field];
+  const bool is_device = field >= DeviceSpec::kType;
+  const std::string cause = is_device                   ? "missing_device"
+                            : field == DeviceSpec::kJob ? "missing_job"
+                                                        : "missing_task";
+  Entry& entry = add(cause + std::string(is_device ? group.request.type() : ""), {node}, [&] {
+    std::vector<std::string_view> known = {"CPU", "GPU"};
+    if (!is_device) known.clear();
+    for (const Job& job : input_.cluster.jobs()) known.emplace_back(job.name);
+    // TPU and its kind are no misspellings.
+    const bool may_be_misspelt =
+        field == DeviceSpec::kJob ||
+        (field == DeviceSpec::kType && !group.request.type().ends_with("PU"));
+    const auto meant = may_be_misspelt
+                           ? nearest(is_device ? group.request.type() : group.request.job(), known)
+                           : std::nullopt;
+    return Diagnostic{
+        .code = "no_such_device",
+        .message = fmt::format(
+            "{}, which the cluster lacks ({}){}", who_requests({node, group.request}, field),
+            input_.cluster.describe(),
+            meant && *meant != group.request.job() ? fmt::format("; is '{}' meant?", *meant) : ""),
+        .fix =
+            "add it to the cluster, or change the request with a plan's \"override\" or "
+            "clear_devices",
+        .cause = cause};
+  });
+  DeviceSpec absent = group.request;
+  if (!is_device) absent = absent.without(DeviceSpec::kType).without(DeviceSpec::kIndex);
+  if (entry.culprits.size() == 1) entry.first_absent = absent;
+  if (absent != entry.first_absent) entry.others_absent.insert(absent);
+}
+
+void Failures::add_wrong_device_type(const Group& group, int32_t missing) {
   const NodeId limit = group.ruled_out_by[missing];
   const bool names_type = group.request[DeviceSpec::kType] == missing;
   const DeviceSpec::Field field = names_type ? DeviceSpec::kType : group.request.last_field();
-  const NodeId requester = group.requested_by[field];
-
-  const std::string kernel = input_.typed.describe_kernel(limit);
-  const std::string lack = group.holds_host_data && missing == kGpu
-                               ? "a dataset or a list of strings stays on the CPU"
-                               : fmt::format("{} has no {} kernel", kernel, type);
-  const std::string through =
-      limit == requester ? ""
-                         : fmt::format("it shares a device with '{}', and ", graph_.name(limit));
-  add(lack, {requester, limit},
-      {.code = "no_kernel_on_device",
-       .message = fmt::format("{}, but {}{}", who_requests({requester, group.request}, field),
-                              through, lack),
-       .fix = names_type && !input_.soft
-                  ? fmt::format("pass --soft, or move it with a plan's \"override\": \"/{}:0\"",
-                                missing == kGpu ? "cpu" : "gpu")
-                  : fmt::format("request a task that has a {}", missing == kGpu ? "CPU" : "GPU")});
+  // The member that cannot run there is the one to name, if it asks for that itself.
+  const NodeId requester =
+      input_.requests.nodes[limit].device == group.request ? limit : group.requested_by[field];
+  const Lack lack = ruled_out(input_.typed, group, missing);
+  const bool is_held = limit != requester;
+  add(fmt::format("{} {}", is_held, lack.text), {requester, limit}, [&] {
+    return Diagnostic{
+        .code = "no_kernel_on_device",
+        .message = fmt::format(
+            "{}, but {}{}", who_requests({requester, group.request}, field),
+            is_held ? fmt::format("it shares a device with '{}', and ", graph_.name(limit)) : "",
+            lack.text),
+        .fix = names_type && !input_.soft
+                   ? fmt::format("move it with a plan's \"override\": \"/device:{}:0\"",
+                                 type_name(missing == kGpu ? kCpu : kGpu))
+                   : fmt::format("request a task that has a {}",
+                                 type_name(missing == kGpu ? kCpu : kGpu)),
+        .cause = is_held ? "held_by_member" : std::string(lack.cause),
+        .chain = ties_.chain(requester, limit)};
+  });
 }
 
 std::vector<Diagnostic> Failures::errors() && {
@@ -154,18 +180,23 @@ std::vector<Diagnostic> Failures::errors() && {
   for (NodeId node = 0; node < graph_.size(); ++node) {
     if (affects(node)) members[groups_.root[node]].push_back(node);
   }
-  for (size_t i = 0; i < errors_.size(); ++i) {
+  std::vector<Diagnostic> errors;
+  for (Entry& entry : entries_) {
+    Diagnostic& error = errors.emplace_back(std::move(entry.error));
     std::unordered_set<NodeId> named, roots;
     const auto name = [&](NodeId node) {
-      if (named.insert(node).second) errors_[i].nodes.emplace_back(graph_.name(node));
+      if (named.insert(node).second) error.nodes.emplace_back(graph_.name(node));
     };
-    for (const NodeId node : culprits_[i]) name(node);
-    for (const NodeId node : culprits_[i]) {
+    for (const NodeId node : entry.culprits) name(node);
+    for (const NodeId node : entry.culprits) {
       if (!roots.insert(groups_.root[node]).second) continue;
       for (const NodeId member : members[groups_.root[node]]) name(member);
     }
+    std::vector<std::string> others;
+    for (const DeviceSpec& absent : entry.others_absent) others.push_back(absent.to_string());
+    if (!others.empty()) error.message += "; other nodes request " + listed(others);
   }
-  return std::move(errors_);
+  return errors;
 }
 
 }  // namespace graphplace

@@ -1,12 +1,16 @@
 #pragma once
 
+#include <functional>
 #include <map>
+#include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "base/diagnostic.h"
 #include "placer/groups.h"
 #include "placer/placer.h"
+#include "placer/ties.h"
 
 namespace graphplace {
 
@@ -15,8 +19,8 @@ class Failures {
  public:
   Failures(const PlacerInput& input, const Groups& groups);
 
-  // The plan stage has reported it already.
-  void add_malformed_request(NodeId node);
+  // An earlier stage has an error for it.
+  void add_reported_fault(NodeId node);
   void add_missing_kernel(NodeId node);
   void add_failed_join(const Join& join);
   // The node's group has no candidate.
@@ -28,19 +32,28 @@ class Failures {
   std::vector<Diagnostic> errors() &&;
 
  private:
-  // `error` words the first failure with this cause; later ones only add their nodes.
-  void add(const std::string& cause, const std::vector<NodeId>& culprits, Diagnostic error);
-  void add_missing_device(const Group& group);
-  void add_wrong_device_type(const Group& group);
+  struct Entry {
+    Diagnostic error;
+    std::vector<NodeId> culprits;
+    DeviceSpec first_absent;
+    std::set<DeviceSpec> others_absent;
+  };
+
+  // `word` is asked for the first failure with this key; later ones only add their nodes.
+  Entry& add(const std::string& key, const std::vector<NodeId>& culprits,
+             const std::function<Diagnostic()>& word);
+  void add_missing_device(const Group& group, DeviceSpec::Field field);
+  void add_wrong_device_type(const Group& group, int32_t missing);
   std::string who_requests(const Join::Party& party, DeviceSpec::Field field) const;
 
   const PlacerInput& input_;
   const Graph& graph_;
   const Groups& groups_;
+  Ties ties_;
   std::vector<bool> failed_;
-  std::map<std::string, size_t> index_of_cause_;
-  std::vector<Diagnostic> errors_;
-  std::vector<std::vector<NodeId>> culprits_;
+  std::map<DeviceSpec, std::optional<DeviceSpec::Field>> absent_fields_;
+  std::map<std::string, size_t> index_of_key_;
+  std::vector<Entry> entries_;
 };
 
 }  // namespace graphplace

@@ -52,7 +52,7 @@ class Grouper {
   }
 
   Groups run() && {
-    for (const NodeId node : graph_.order()) join_reference_edges(node);
+    join_reference_edges();
     for (const NodeId node : nodes_holding_host_data(typed_)) keep_on_cpu(node);
     join_colocations();
     for (NodeId node = 0; node < graph_.size(); ++node) result_.root[node] = find(node);
@@ -68,7 +68,9 @@ class Grouper {
     // That is an error of its own, and should not cause others.
     if (!runs_somewhere(group.kernels, cluster_types)) group.kernels = {0, 0};
     for (const int32_t type : {kCpu, kGpu}) {
-      if (!cluster_types[type]) group.kernels[type].reset();
+      if (cluster_types[type]) continue;
+      if (group.kernels[type]) group.ruled_out_by[type] = kNoNode;
+      group.kernels[type].reset();
     }
     if (graph_.data_inputs(node).empty() && typed_.output_count(node) == 1 &&
         is_ref_or_resource(typed_.type({node, 0}))) {
@@ -83,23 +85,25 @@ class Grouper {
     return node;
   }
 
-  void join_reference_edges(NodeId node) {
-    const OpDef* op = typed_.definition(node);
-    const bool exempt = op != nullptr && op->is_colocation_exempt;
-    int32_t index = 0;
-    for (const Port& input : graph_.data_inputs(node)) {
-      const TensorType type = typed_.input_type(node, index++);
-      const bool between_datasets = type.dtype == DType::variant && is_dataset_op(typed_, node) &&
-                                    is_dataset_op(typed_, input.node);
-      if (between_datasets || (is_ref_or_resource(type) && !exempt)) {
-        join({Join::Kind::reference, input.node, node});
-      }
+  void join_reference_edges() {
+    const auto visit = [&](NodeId node, int32_t input) {
+      if (is_binding_edge(typed_, node, input))
+        join({Join::Kind::reference, graph_.inputs(node)[input].node, node});
+    };
+    if (const auto& lowering = typed_.model().lowering) {
+      for (const Lowering::Edge& edge : lowering->edges) visit(edge.consumer, edge.input);
+      return;
+    }
+    for (const NodeId node : graph_.order()) {
+      for (size_t i = 0; i < graph_.data_inputs(node).size(); ++i)
+        visit(node, static_cast<int32_t>(i));
     }
   }
 
   void keep_on_cpu(NodeId node) {
     Group& group = result_.groups[find(node)];
-    if (!group.kernels[kGpu] || !group.kernels[kCpu]) return;
+    const bool could_take_a_gpu = group.kernels[kGpu] || group.ruled_out_by[kGpu] == kNoNode;
+    if (!could_take_a_gpu || !group.kernels[kCpu]) return;
     group.kernels[kGpu].reset();
     group.ruled_out_by[kGpu] = node;
     group.holds_host_data = true;
@@ -111,15 +115,23 @@ class Grouper {
     for (const Request& request : requests_.nodes) {
       for (const std::string_view name : request.colocated_with) first_under[name] = kNoNode;
     }
+    const Model& model = typed_.model();
+    static const std::unordered_map<NodeId, std::string_view> kNone;
+    const auto& namesakes = model.lowering ? model.lowering->namesakes : kNone;
+    for (const auto& namesake : namesakes) first_under[namesake.second] = kNoNode;
     const auto gather = [&](NodeId node, std::string_view name) {
       const auto found = first_under.find(name);
       if (found == first_under.end()) return;
       if (found->second == kNoNode) found->second = node;
-      join({Join::Kind::colocation, node, found->second});
+      join({.kind = Join::Kind::colocation,
+            .first = node,
+            .second = found->second,
+            .is_by_name_only = namesakes.contains(node) || graph_.find(name) == kNoNode});
     };
-    for (const NodeId node : graph_.order()) {
-      for (const std::string_view name : requests_.nodes[node].colocated_with) gather(node, name);
-      gather(node, graph_.name(node));
+    for (const NodeId node : placing_order(model)) {
+      for (const std::string_view name : binding_colocations(model, requests_, node))
+        gather(node, name);
+      gather(node, namesakes.contains(node) ? namesakes.at(node) : graph_.name(node));
     }
   }
 
@@ -167,6 +179,7 @@ class Grouper {
     const auto left = first.request.conflict(second.request);
     const bool gives_way = !pinned && (!left || (soft_ && *left >= DeviceSpec::kType));
     attempt.outcome = gives_way ? Join::Outcome::request_dropped : Join::Outcome::request_conflict;
+    attempt.needs_soft = gives_way && left;
     return gives_way;
   }
 
@@ -184,9 +197,10 @@ class Grouper {
     const KernelSupport common = intersect(kept.kernels, lost.kernels);
     if (!common[kCpu] && !common[kGpu]) return false;
     for (const int32_t type : {kCpu, kGpu}) {
-      if (kept.kernels[type] && !common[type]) {
+      const bool only_the_cluster_objects = kept.ruled_out_by[type] == kNoNode;
+      if ((kept.kernels[type] || only_the_cluster_objects) && !common[type]) {
         kept.ruled_out_by[type] = lost.ruled_out_by[type];
-        kept.holds_host_data = lost.holds_host_data;
+        if (type == kGpu) kept.holds_host_data = lost.holds_host_data;
       }
     }
     kept.kernels = common;
@@ -206,6 +220,29 @@ class Grouper {
 Groups form_groups(const TypedGraph& typed, const Requests& requests,
                    const std::array<bool, 2>& cluster_types, bool soft) {
   return Grouper(typed, requests, cluster_types, soft).run();
+}
+
+bool is_binding_edge(const TypedGraph& typed, NodeId node, int32_t input) {
+  const TensorType type = typed.input_type(node, input);
+  if (type.dtype == DType::variant && !type.is_ref) {
+    return is_dataset_op(typed, node) &&
+           is_dataset_op(typed, typed.graph().inputs(node)[input].node);
+  }
+  const OpDef* op = typed.definition(node);
+  return is_ref_or_resource(type) && (op == nullptr || !op->is_colocation_exempt);
+}
+
+std::span<const std::string_view> binding_colocations(const Model& model, const Requests& requests,
+                                                      NodeId node) {
+  const std::vector<std::string_view>& names = requests.nodes[node].colocated_with;
+  return std::span(names).first(names.empty() || model.is_stand_in(node) ? 0 : names.size());
+}
+
+std::vector<NodeId> placing_order(const Model& model) {
+  if (!model.lowering) return model.graph.order();
+  std::vector<NodeId> order(model.graph.size());
+  std::iota(order.begin(), order.end(), 0);
+  return order;
 }
 
 bool runs_somewhere(const KernelSupport& kernels, const std::array<bool, 2>& cluster_types) {

@@ -3,6 +3,8 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <span>
+#include <string_view>
 #include <vector>
 
 #include "catalog/typed_graph.h"
@@ -17,8 +19,9 @@ struct Group {
   DeviceSpec resource;  // Where its variables and other resources are pinned.
   KernelSupport kernels;
   std::array<NodeId, 5> requested_by;  // For each field of `request`.
-  std::array<NodeId, 2> ruled_out_by;  // For each device type missing from `kernels`.
-  bool holds_host_data = false;        // A list of strings or a dataset rules out the GPU.
+  // For each device type missing from `kernels`; no node if it is only the cluster that lacks it.
+  std::array<NodeId, 2> ruled_out_by;
+  bool holds_host_data = false;  // A list of strings or a dataset rules out the GPU.
 };
 
 // One attempt to put two groups together.
@@ -42,6 +45,8 @@ struct Join {
   Outcome outcome = Outcome::joined;
   DeviceSpec::Field field = DeviceSpec::kJob;
   std::array<Party, 2> parties;
+  bool needs_soft = false;       // A request gave way only because placement is soft.
+  bool is_by_name_only = false;  // They share a name that is not the name of one node.
 
   bool failed() const { return outcome > Outcome::request_dropped; }
 };
@@ -58,6 +63,16 @@ struct Groups {
 // `cluster_types` marks the device types that exist.
 Groups form_groups(const TypedGraph& typed, const Requests& requests,
                    const std::array<bool, 2>& cluster_types, bool soft);
+
+// Whether a data input ties the node to its source: a reference, a resource or a dataset.
+bool is_binding_edge(const TypedGraph& typed, NodeId node, int32_t input);
+
+// The colocations that the placer sees. Lowering drops those of the nodes that it replaces.
+std::span<const std::string_view> binding_colocations(const Model& model, const Requests& requests,
+                                                      NodeId node);
+
+// The order in which TensorFlow's placer visits nodes.
+std::vector<NodeId> placing_order(const Model& model);
 
 // Whether it runs on any of the device types that exist.
 bool runs_somewhere(const KernelSupport& kernels, const std::array<bool, 2>& cluster_types);

@@ -74,17 +74,22 @@ class Placer {
       : input_(input),
         graph_(input.typed.graph()),
         candidates_(input.cluster, input.soft),
-        first_assigned_(graph_.size(), kNoNode) {}
+        order_(placing_order(input.typed.model())),
+        first_assigned_(graph_.size(), kNoNode) {
+    if (!input.typed.keeps_identities_with_inputs()) return;
+    is_sink_.resize(graph_.size());
+    for (const NodeId node : input.typed.model().sinks()) is_sink_[node] = true;
+  }
 
   Placement run() && {
     result_.groups =
         form_groups(input_.typed, input_.requests, candidates_.cluster_types(), input_.soft);
     result_.nodes.resize(graph_.size());
     find_failures();
-    for (const NodeId node : graph_.order()) {
-      if (!is_generator(node)) assign(node, Basis::with_input, described_input(node));
+    for (const NodeId node : order_) {
+      if (!is_generator(node)) assign(node, Basis::with_input, input_to_stay_with(node));
     }
-    for (const NodeId node : graph_.order()) {
+    for (const NodeId node : order_) {
       if (is_generator(node)) assign(node, Basis::with_consumers, consumer_if_all_agree(node));
     }
     return std::move(result_);
@@ -95,9 +100,10 @@ class Placer {
     const Groups& groups = result_.groups;
     Failures failures(input_, groups);
     for (const NodeId node : graph_.order()) {
-      if (input_.requests.nodes[node].is_malformed) failures.add_malformed_request(node);
+      if (input_.requests.nodes[node].is_malformed) failures.add_reported_fault(node);
       if (!runs_somewhere(input_.typed.kernels(node), candidates_.cluster_types())) {
-        failures.add_missing_kernel(node);
+        input_.typed.lacks_deciding_attr(node) ? failures.add_reported_fault(node)
+                                               : failures.add_missing_kernel(node);
       }
     }
     for (const Join& join : groups.joins) {
@@ -105,8 +111,7 @@ class Placer {
       if (join.failed() && !ignored) failures.add_failed_join(join);
     }
     for (const NodeId node : graph_.order()) {
-      if (groups.root[node] == node && !failures.affects(node) &&
-          candidates_.of(groups.of(node)).first == kNoDevice) {
+      if (groups.root[node] == node && candidates_.of(groups.of(node)).first == kNoDevice) {
         failures.add_unmet_request(node);
       }
     }
@@ -120,11 +125,29 @@ class Placer {
            !input_.typed.type({node, 0}).is_ref;
   }
 
-  NodeId described_input(NodeId node) const {
+  NodeId input_to_stay_with(NodeId node) const {
     const std::string_view op = graph_.op(node);
-    const bool reads_only_metadata = op == "Shape" || op == "Size" || op == "Rank";
+    const bool stays =
+        op == "Shape" || op == "Size" || op == "Rank" ||
+        (!is_sink_.empty() && (op == "Identity" || op == "RefIdentity") && only_passes_on(node));
     const auto inputs = graph_.data_inputs(node);
-    return reads_only_metadata && !inputs.empty() ? inputs[0].node : kNoNode;
+    return stays && !inputs.empty() ? inputs[0].node : kNoNode;
+  }
+
+  // No request, one edge in and one out, and the same request at their other ends. TensorFlow
+  // gives a sink an edge to a node without a request, and compares requests as they are spelled.
+  bool only_passes_on(NodeId node) const {
+    const auto request = [&](NodeId each) { return input_.requests.nodes[each].device; };
+    const auto uses = graph_.uses(node);
+    if (!request(node).empty() || graph_.inputs(node).size() != 1 ||
+        uses.size() + (is_sink_[node] ? 1 : 0) != 1)
+      return false;
+    const NodeId before = graph_.inputs(node)[0].node;
+    if (uses.empty()) return request(before).empty();
+    const NodeId after = uses[0].consumer;
+    return request(before) == request(after) &&
+           (request(before).empty() || input_.requests.are_respelled ||
+            graph_.device_id(before) == graph_.device_id(after));
   }
 
   NodeId consumer_if_all_agree(NodeId node) const {
@@ -158,6 +181,8 @@ class Placer {
   const PlacerInput& input_;
   const Graph& graph_;
   CandidateFinder candidates_;
+  std::vector<NodeId> order_;
+  std::vector<bool> is_sink_;           // Empty if the release has no rule for Identity.
   std::vector<NodeId> first_assigned_;  // Indexed by root.
   std::vector<bool> failed_;
   Placement result_;

@@ -17,7 +17,7 @@ struct Decision {
     unplaced,
     first_candidate,
     with_group,      // `because` was assigned first.
-    with_input,      // A Shape, Size or Rank beside `because`.
+    with_input,      // A Shape, Size, Rank or Identity beside `because`.
     with_consumers,  // A generator beside `because`, and all its other consumers.
   };
 
@@ -43,7 +43,7 @@ struct PlacerInput {
   bool soft = false;
 };
 
-// Places as TensorFlow 2.14 does, but reports every failure, and places the other groups.
+// Places as the catalog's TensorFlow does, but reports every failure, and places the other groups.
 Placement place(const PlacerInput& input);
 
 }  // namespace graphplace

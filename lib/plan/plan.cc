@@ -130,6 +130,8 @@ Scope read_scope(const JsonValue& object) {
 std::optional<Rule> read_clearing(const JsonValue* value) {
   if (value == nullptr) return std::nullopt;
   if (value->kind() == JsonValue::Kind::object) return Rule{read_selector(*value), value->place()};
+  if (value->kind() == JsonValue::Kind::array)
+    return Rule{any_of(read_each(*value, read_selector)), value->place()};
   return value->as_bool() ? std::optional(Rule{{}, value->place()}) : std::nullopt;
 }
 

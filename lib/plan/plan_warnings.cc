@@ -21,12 +21,19 @@ std::vector<NodeId> selected_variables(const ScopeUse& use, const Graph& graph) 
 
 Mismatch why_idle(const Scope& scope, const ScopeUse& use, const ScopeEnvironment& environment) {
   const Graph& graph = environment.model.graph;
-  if (use.colocated == use.matched) {
+  if (use.bound == use.matched) {
+    const NodeId maker = graph.origin(use.bound_example).source;
+    return {
+        fmt::format("TensorFlow derives the requests of its nodes, such as '{}', as it lowers '{}'",
+                    graph.name(use.bound_example), graph.name(maker)),
+        "select that node, or the inputs that they pass on"};
+  }
+  if (use.bound + use.colocated == use.matched) {
     return {fmt::format("its nodes are colocated ('{}' with '{}'), and scopes skip those",
                         graph.name(use.colocation.first), use.colocation.second),
             "select the node that they follow, or free them with clear_colocation"};
   }
-  if (use.colocated + use.hidden == use.matched) {
+  if (use.bound + use.colocated + use.hidden == use.matched) {
     return {"a later scope with \"device\": null hides it from its nodes",
             "move it after that scope"};
   }

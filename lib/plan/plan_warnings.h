@@ -16,6 +16,8 @@ struct ScopeUse {
   std::vector<bool> selected;
   int64_t matched = 0;
   int64_t colocated = 0;
+  int64_t bound = 0;  // Nodes whose request TensorFlow derives from another's.
+  NodeId bound_example = kNoNode;
   int64_t hidden = 0;                              // By an inner "device": null.
   std::pair<NodeId, std::string_view> colocation;  // The first such node, and its target.
   bool changed_some = false;

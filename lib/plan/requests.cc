@@ -15,11 +15,18 @@ namespace {
 class PlanRun {
  public:
   PlanRun(const Model& model, const Plan& plan, const std::optional<JobSizes>& cluster)
-      : model_(model), graph_(model.graph), plan_(plan), cluster_(cluster) {}
+      : model_(model), graph_(model.graph), plan_(plan), cluster_(cluster) {
+    if (!model.lowering) return;
+    copied_.assign(graph_.size(), kNoNode);
+    for (const Follower& follower : model.lowering->followers) {
+      if (follower.rule != Follower::Rule::fills) copied_[follower.node] = follower.leader;
+    }
+  }
 
   Requests run() && {
     const bool reimports = !plan_.scopes.empty() || !plan_.colocate.empty();
     read_file_requests(reimports ? DeviceSpec::Syntax::python : DeviceSpec::Syntax::runtime);
+    blame_only_authors();
     clear();
     colocate();
     report_malformed_devices();
@@ -28,6 +35,8 @@ class PlanRun {
       apply_scopes();
       inherit_requests();
     }
+    follow_leaders();
+    result_.are_respelled = reimports;
     return std::move(result_);
   }
 
@@ -42,7 +51,7 @@ class PlanRun {
       Request& request = result_.nodes[node];
       request.device = parsed[graph_.device_id(node)].value_or(DeviceSpec());
       request.is_malformed = !parsed[graph_.device_id(node)];
-      for (const std::string_view entry : graph_.attr(node, "_class").strings()) {
+      for (const std::string_view entry : graph_.attr(node, kClassAttr).strings()) {
         if (entry.starts_with(kColocationPrefix)) {
           request.colocated_with.push_back(entry.substr(kColocationPrefix.size()));
         }
@@ -58,7 +67,7 @@ class PlanRun {
     for (NodeId node = 0; node < graph_.size(); ++node) {
       if (!selected[node]) continue;
       matched = true;
-      changed |= change(node, result_.nodes[node]);
+      if (!model_.is_helper(node)) changed |= change(node, result_.nodes[node]);
     }
     if (!matched) return warnings().push_back(matches_nothing(rule, model_));
     review_listed_values(rule, model_, warnings());
@@ -97,6 +106,15 @@ class PlanRun {
     }
   }
 
+  // The node whose request this one is bound to have, or else itself.
+  NodeId leader_of(NodeId node) const {
+    while (!copied_.empty() && copied_[node] != kNoNode) node = copied_[node];
+    return node;
+  }
+
+  // No file can give such a node a request of its own, so no scope does.
+  bool is_bound(NodeId node) const { return model_.is_helper(node) || leader_of(node) != node; }
+
   bool is_colocated(NodeId node) const {
     const auto& names = result_.nodes[node].colocated_with;
     return std::any_of(names.begin(), names.end(),
@@ -122,15 +140,18 @@ class PlanRun {
   void apply_scopes_to(NodeId node, std::vector<DeviceFunction>& functions,
                        std::vector<ScopeUse>& uses) {
     Request& request = result_.nodes[node];
-    const bool colocated = is_colocated(node);
-    if (colocated) request.device = {};
+    const bool bound = is_bound(node), colocated = is_colocated(node);
+    // TensorFlow's importer leaves a function's body as it is.
+    if (colocated && graph_.origin(node).kind == Origin::Kind::file) request.device = {};
     DeviceSpec device = request.device;
     ScopeUse* isolating = nullptr;
     for (auto scope = static_cast<int32_t>(uses.size()); scope-- > 0;) {
       ScopeUse& use = uses[scope];
       if (!use.selected[node]) continue;
       ++use.matched;
-      if (colocated) {
+      if (bound) {
+        if (use.bound++ == 0) use.bound_example = node;
+      } else if (colocated) {
         if (use.colocated++ == 0) use.colocation = {node, request.colocated_with.front()};
       } else if (isolating != nullptr) {
         ++use.hidden;
@@ -154,14 +175,50 @@ class PlanRun {
   void inherit_requests() {
     for (const NodeId node : graph_.order()) {
       Request& request = result_.nodes[node];
-      if (!is_colocated(node)) continue;
+      if (!is_colocated(node) || is_bound(node)) continue;
       for (const std::string_view name : request.colocated_with) {
-        const NodeId target = graph_.find(name);
+        const NodeId named = graph_.find(name),
+                     target = named == kNoNode ? named : leader_of(named);
         if (target == kNoNode || result_.nodes[target].device.empty()) continue;
         request.device = result_.nodes[target].device;
         request.set_by = result_.nodes[target].set_by;
         request.inherited_from = target;
         break;
+      }
+    }
+  }
+
+  // What TensorFlow would derive if it inlined the graph with the plan's requests written in.
+  void follow_leaders() {
+    if (!model_.lowering) return;
+    for (const Follower& follower : model_.lowering->followers) {
+      Request& request = result_.nodes[follower.node];
+      const Request& leader = result_.nodes[follower.leader];
+      const bool fills = follower.rule == Follower::Rule::fills;
+      const DeviceSpec own =
+          fills ? DeviceSpec::parse(follower.own_device).value_or(DeviceSpec()) : DeviceSpec();
+      for (const DeviceSpec::Field field : DeviceSpec::kFields) {
+        const bool is_its_own = request.device.has(field) &&
+                                (own.has(field) || request.set_by[field] != Request::kFile ||
+                                 request.inherited_from != kNoNode);
+        if (fills && is_its_own) continue;
+        request.device = request.device.with(field, leader.device[field]);
+        request.set_by[field] = leader.set_by[field];
+        request.from_leader[field] = leader.device.has(field);
+      }
+      request.leader = follower.leader;
+      request.is_bound = !fills;
+      if (follower.rule == Follower::Rule::copies_with_location)
+        request.colocated_with = leader.colocated_with;
+    }
+  }
+
+  // A string that only passes through a node is its leader's fault.
+  void blame_only_authors() {
+    if (!model_.lowering) return;
+    for (const Follower& follower : model_.lowering->followers) {
+      if (follower.rule != Follower::Rule::fills || follower.own_device.empty()) {
+        result_.nodes[follower.node].is_malformed = false;
       }
     }
   }
@@ -178,7 +235,7 @@ class PlanRun {
       result_.diagnostics.errors.push_back(
           {"malformed_device", nodes,
            fmt::format("'{}' requests '{}', which TensorFlow cannot parse", nodes[0], text),
-           "drop it with a plan's clear_devices, or correct it: " + DeviceSpec::suggest(text)});
+           DeviceSpec::suggest(text)});
     }
   }
 
@@ -189,10 +246,11 @@ class PlanRun {
       for (const std::string_view name : result_.nodes[node].colocated_with) {
         if (graph_.find(name) != kNoNode) continue;
         if (warning.nodes.empty()) {
+          const bool in_function = graph_.origin(node).kind != Origin::Kind::file;
           warning.message = fmt::format(
               "'{}' is colocated with '{}', which does not exist; TensorFlow can place such a "
-              "graph, but not import it from Python",
-              graph_.name(node), name);
+              "graph{}",
+              graph_.name(node), name, in_function ? "" : ", but not import it from Python");
         }
         warning.nodes.emplace_back(graph_.name(node));
         break;
@@ -207,6 +265,7 @@ class PlanRun {
   const Graph& graph_;
   const Plan& plan_;
   const std::optional<JobSizes>& cluster_;
+  std::vector<NodeId> copied_;  // For each node of a lowered graph, whose request it copies.
   Requests result_;
 };
 

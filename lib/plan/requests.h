@@ -13,8 +13,6 @@
 
 namespace graphplace {
 
-inline constexpr std::string_view kColocationPrefix = "loc:@";
-
 // What one node asks of the placer, and who made it ask.
 struct Request {
   static constexpr int32_t kFile = -1;
@@ -23,7 +21,10 @@ struct Request {
   // For each field of `device`, the index of the plan's scope that set it.
   std::array<int32_t, 5> set_by = {kFile, kFile, kFile, kFile, kFile};
   NodeId inherited_from = kNoNode;  // The colocation target whose request this is.
-  bool is_malformed = false;        // The file's string is no device; `device` lacks it.
+  NodeId leader = kNoNode;  // In a lowered graph: its call, or the node that it was added for.
+  std::array<bool, 5> from_leader = {};
+  bool is_bound = false;      // It cannot differ from its leader's.
+  bool is_malformed = false;  // The file's string is no device; `device` lacks it.
   bool colocation_changed = false;
   std::vector<std::string_view> colocated_with;  // Names, which need not exist.
 };
@@ -31,6 +32,7 @@ struct Request {
 struct Requests {
   std::vector<Request> nodes;
   std::vector<std::string> scope_places;  // For messages; indexed as Request::set_by.
+  bool are_respelled = false;             // Importing under scopes writes each request one way.
   Diagnostics diagnostics;
 
   // "the file", or "plan.json:4: scopes[1]".

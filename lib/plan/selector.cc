@@ -77,7 +77,11 @@ std::vector<bool> select(const Selector& selector, const Model& model) {
     const auto wanted = test_each(graph.ops(), [&](std::string_view op) {
       return any_matches(*selector.ops, op, glob_matches);
     });
-    keep([&](NodeId node) { return wanted[graph.op_id(node)]; });
+    keep([&](NodeId node) {
+      return model.is_stand_in(node)
+                 ? any_matches(*selector.ops, model.written_op(node), glob_matches)
+                 : wanted[graph.op_id(node)];
+    });
   }
   if (selector.devices) {
     const auto wanted = test_each(graph.devices(), [&](std::string_view device) {
@@ -89,7 +93,19 @@ std::vector<bool> select(const Selector& selector, const Model& model) {
     keep([&](NodeId node) { return any_matches(*selector.scopes, graph.name(node), lies_under); });
   }
   if (selector.names) {
-    keep([&](NodeId node) { return any_matches(*selector.names, graph.name(node), glob_matches); });
+    // Long lists are plain names, which need no search.
+    std::vector<bool> named(graph.size());
+    std::vector<std::string> globs;
+    for (const std::string& name : *selector.names) {
+      if (name.find_first_of("*?[") != std::string::npos) {
+        globs.push_back(name);
+      } else if (const NodeId node = graph.find(name); node != kNoNode) {
+        named[node] = true;
+      }
+    }
+    keep([&](NodeId node) {
+      return named[node] || any_matches(globs, graph.name(node), glob_matches);
+    });
   }
   if (selector.min_bytes) {
     keep([&](NodeId node) {

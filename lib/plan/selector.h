@@ -19,6 +19,11 @@ struct Selector {
   std::optional<std::vector<Selector>> upstream_of;
 };
 
+// Matches what any of them does.
+inline Selector any_of(std::vector<Selector> selectors) {
+  return {.excluded = {Selector{.excluded = std::move(selectors)}}};
+}
+
 // One flag for each node, judged on the graph as it was read.
 std::vector<bool> select(const Selector& selector, const Model& model);
 

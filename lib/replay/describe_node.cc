@@ -240,7 +240,7 @@ class Describer {
 }  // namespace
 
 std::variant<Kernel, Unsupported> describe_node(const ShapedGraph& shaped, NodeId node) {
-  if (shaped.typed.is_call(node)) return Unsupported{"function bodies are not analysed"};
+  if (shaped.typed.is_call(node)) return Unsupported{"a call that TensorFlow does not inline"};
   if (shaped.shapes.mismatches.contains(node)) return Unsupported{"its shapes do not match"};
   try {
     return Describer(shaped, node).describe();

@@ -1,4 +1,5 @@
 graphplace_stage(report
-  SOURCES documents.cc html_renderer.cc json_report.cc memory_sections.cc placement_sections.cc
+  SOURCES documents.cc explanation_output.cc html_renderer.cc inventory_json.cc
+          inventory_sections.cc json_report.cc memory_sections.cc placement_sections.cc
           replay_sections.cc tensor_section.cc text_renderer.cc
-  USES replay)
+  USES inspect replay)

@@ -3,9 +3,11 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
 
 #include "base/quantities.h"
 #include "base/text.h"
+#include "placer/ties.h"
 #include "report/report.h"
 #include "report/sections.h"
 
@@ -17,11 +19,21 @@ constexpr size_t kAll = std::numeric_limits<size_t>::max();
 std::string file_name(const std::string& path) { return std::filesystem::path(path).filename(); }
 
 Section heading(const Report& report) {
+  const GraphFile& file = *report.file;
+  std::string kind(container_name(file.format.container));
+  if (!file.wrapper().empty())
+    kind += fmt::format(" in {} {}", file.is_event_file ? "an" : "a", file.wrapper());
+  const bool is_about_the_file =
+      report.command == Command::inspect || report.command == Command::convert;
+  if (is_about_the_file) kind += fmt::format(" ({})", encoding_name(file.format.encoding));
   Section section{
       "",
-      {fmt::format("{}: {}, {}, TensorFlow {} rules", file_name(report.file->model.file),
-                   container_name(report.file->format.container),
-                   counted(report.graph().size(), "node"), report.release)}};
+      {fmt::format("{}: {}, {}{}{}", file_name(file.model.file), kind,
+                   counted(file.model.graph.size(), "node"),
+                   report.graph().size() == file.model.graph.size()
+                       ? ""
+                       : fmt::format(" ({} once inlined)", format_count(report.graph().size())),
+                   is_about_the_file ? "" : fmt::format(", TensorFlow {} rules", report.release))}};
   if (report.placer != nullptr) {
     section.blocks.emplace_back(fmt::format("Cluster ({}), soft placement {}",
                                             report.placer->cluster.describe(),
@@ -30,23 +42,55 @@ Section heading(const Report& report) {
   return section;
 }
 
+void add_fix(const Diagnostic& entry, Section& section) {
+  if (entry.remedies.empty()) section.blocks.emplace_back("  fix: " + entry.fix);
+  for (const Remedy& remedy : entry.remedies) {
+    constexpr size_t kLongestShown = 400;
+    section.blocks.emplace_back(
+        fmt::format("  {} {}", &remedy == entry.remedies.data() ? "fix:" : " or:",
+                    remedy.text.size() <= kLongestShown
+                        ? remedy.text
+                        : fmt::format("use the long {} that --format json gives under \"remedies\"",
+                                      remedy.plan.empty() ? "cluster" : "plan")));
+  }
+}
+
+// `limit` is for each code, so that a flood of one kind hides no other.
 Section diagnostic_section(std::string title, std::string_view kind,
                            const std::vector<Diagnostic>& entries, size_t limit) {
   Section section{.title = std::move(title)};
-  for (size_t i = 0; i < std::min(entries.size(), limit); ++i) {
-    const Diagnostic& entry = entries[i];
+  std::map<std::string_view, size_t> seen;
+  size_t hidden = 0;
+  for (const Diagnostic& entry : entries) {
+    if (++seen[entry.code] > limit) {
+      ++hidden;
+      continue;
+    }
     const auto nodes = static_cast<int64_t>(entry.nodes.size());
-    const bool counts = kind == "error" && nodes > 1;
-    section.blocks.emplace_back(
-        fmt::format("{}: {}{}", kind, entry.message,
-                    counts ? fmt::format(" [{}]", counted(nodes, "node")) : ""));
-    section.blocks.emplace_back("  fix: " + entry.fix);
+    // The other warnings count their nodes in their own words.
+    const bool counts =
+        nodes > 1 &&
+        (kind == "error" ||
+         is_one_of(entry.code,
+                   "request_dropped colocation_ignored dangling_colocation wrong_input_count"));
+    section.blocks.emplace_back(fmt::format("{}: {} [{}{}]", kind, entry.message, entry.code,
+                                            counts ? ", " + counted(nodes, "node") : ""));
+    if (!entry.chain.empty()) section.blocks.emplace_back("  chain: " + spell_chain(entry.chain));
+    add_fix(entry, section);
   }
-  if (entries.size() > limit) {
-    section.blocks.emplace_back(
-        fmt::format("{} more; --format json lists all.", entries.size() - limit));
-  }
+  if (hidden > 0)
+    section.blocks.emplace_back(fmt::format("{} more; --format json lists all.", hidden));
   return section;
+}
+
+// `explain` shows only those that name its node.
+std::vector<Diagnostic> of_interest(const Report& report, std::vector<Diagnostic> entries) {
+  if (report.explanation == nullptr) return entries;
+  std::erase_if(entries, [&](const Diagnostic& entry) {
+    return !entry.nodes.empty() && std::count(entry.nodes.begin(), entry.nodes.end(),
+                                              report.graph().name(report.explanation->node)) == 0;
+  });
+  return entries;
 }
 
 void add_placement(const Report& report, Document& document) {
@@ -76,6 +120,8 @@ void add_memory(const Report& report, size_t most_steps, Document& document) {
 Document summary(const Report& report) {
   Document document = {heading(report)};
   if (report.command == Command::place) add_placement(report, document);
+  if (report.command == Command::inspect) add_inventory(report, document);
+  if (report.command == Command::explain) add_explanation(report, document);
   if (report.command == Command::shapes) document.push_back(tensor_section(report));
   if (report.command == Command::memory) add_memory(report, kAll, document);
   if (report.command == Command::audit) {
@@ -89,13 +135,20 @@ Document summary(const Report& report) {
       document.push_back(skipped_section(report));
     }
   }
-  document.push_back(diagnostic_section("", "error", report.diagnostics.errors, kTerminalRows));
+  const std::vector<Diagnostic> errors = of_interest(report, report.diagnostics.errors);
+  document.push_back(diagnostic_section("", "error", errors, kTerminalRows));
+  if (const size_t rest = report.diagnostics.errors.size() - errors.size(); rest > 0) {
+    document.back().blocks.emplace_back(
+        fmt::format("Other nodes have {}; `graphplace place` lists them.",
+                    counted(static_cast<int64_t>(rest), "error")));
+  }
   if (!report.written.empty()) document.push_back({"", {"Wrote " + listed(report.written)}});
   return document;
 }
 
 Document warnings(const Report& report) {
-  return {diagnostic_section("", "warning", report.diagnostics.warnings, kAll)};
+  return {diagnostic_section("", "warning", of_interest(report, report.diagnostics.warnings),
+                             kTerminalRows)};
 }
 
 Document page(const Report& report) {

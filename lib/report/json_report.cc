@@ -1,7 +1,7 @@
 #include <array>
 
 #include "placer/reasons.h"
-#include "report/report.h"
+#include "report/json_output.h"
 #include "report/sections.h"
 
 namespace graphplace::report {
@@ -37,6 +37,15 @@ class JsonReport {
       case Command::replay:
         replay();
         break;
+      case Command::inspect:
+        write_inventory(report_, json_);
+        break;
+      case Command::explain:
+        write_explanation(report_, json_);
+        break;
+      case Command::convert:
+        json_.field("written", report_.placed_graph);
+        break;
     }
     json_.end();
   }
@@ -46,13 +55,8 @@ class JsonReport {
   template <class Item>
   void list(std::string_view key, const std::vector<Item>& items,
             void (JsonReport::*fields)(const Item&), JsonWriter::Layout layout = kOneLine) {
-    json_.key(key).begin_list();
-    for (const Item& item : items) {
-      json_.begin_object(layout);
-      (this->*fields)(item);
-      json_.end();
-    }
-    json_.end();
+    write_objects(
+        json_, key, items, [&](const Item& item) { (this->*fields)(item); }, layout);
   }
 
   void nested(std::string_view key, bool exists, void (JsonReport::*fields)()) {
@@ -76,7 +80,8 @@ class JsonReport {
   const Device& device(DeviceId id) const { return report_.placer->cluster.devices()[id]; }
 
   void header() {
-    constexpr std::array kCommands = {"audit", "place", "shapes", "memory", "replay"};
+    constexpr std::array kCommands = {"audit",  "place",   "shapes",  "memory",
+                                      "replay", "inspect", "explain", "convert"};
     json_.field("version", 1);
     json_.field("command", kCommands[static_cast<size_t>(report_.command)]);
     json_.field("tensorflow", report_.release);
@@ -84,7 +89,8 @@ class JsonReport {
     json_.field("file", report_.file->model.file);
     json_.field("container", container_name(report_.file->format.container));
     json_.field("encoding", encoding_name(report_.file->format.encoding));
-    json_.field("node_count", graph_.size());
+    json_.field("wrapper", unless_empty(report_.file->wrapper()));
+    json_.field("node_count", report_.file->model.graph.size());
     json_.end();
     if (report_.placer == nullptr) return;
     json_.field("soft", report_.placer->soft);
@@ -95,26 +101,28 @@ class JsonReport {
 
   void diagnostic(const Diagnostic& entry) {
     json_.field("code", entry.code);
+    if (!entry.cause.empty()) json_.field("cause", entry.cause);
     json_.field("message", entry.message);
     json_.field("fix", entry.fix);
+    if (!entry.remedies.empty()) list("remedies", entry.remedies, &JsonReport::remedy);
+    if (!entry.chain.empty()) write_chain(entry.chain, json_);
+    json_.field("node_count", entry.nodes.size());
     json_.field("nodes", entry.nodes);
+  }
+
+  void remedy(const Remedy& change) {
+    if (change.soft) json_.field("flags", std::vector{"--soft"});
+    if (change.gpus)
+      json_.field("flags", std::vector<std::string>{"--gpus", std::to_string(*change.gpus)});
+    if (!change.cluster.empty() && !change.gpus) json_.key("cluster").literal(change.cluster);
+    if (!change.plan.empty()) json_.key("plan").literal(change.plan);
   }
 
   void nodes() {
     json_.key("nodes").begin_list();
     for (NodeId node = 0; node < graph_.size(); ++node) {
       json_.begin_object(kOneLine);
-      json_.field("name", graph_.name(node));
-      json_.field("op", graph_.op(node));
-      json_.field("requested", requested_text(report_, node));
-      if (report_.placement != nullptr) {
-        const DeviceId id = report_.placement->device(node);
-        const Reason reason = reason_for(node, *report_.placer, *report_.placement);
-        id == kNoDevice ? json_.field("device", std::nullopt)
-                        : json_.field("device", device(id).name);
-        json_.field("reason", reason.code);
-        json_.field("because", name(reason.because));
-      }
+      write_node(report_, node, json_);
       json_.end();
     }
     json_.end();
@@ -124,17 +132,9 @@ class JsonReport {
     const ShapedGraph& shaped = *report_.shaped;
     json_.key("tensors").begin_list();
     for (const Port& tensor : shown_tensors(report_)) {
-      const DType dtype = shaped.typed.type(tensor).dtype;
-      const Shape& shape = shaped.shape(tensor);
-      std::vector<std::optional<Dim>> dims;
-      for (const Dim dim : shape.dims()) {
-        dims.push_back(dim == kUnknownDim ? std::nullopt : std::optional(dim));
-      }
       json_.begin_object(kOneLine);
       json_.field("name", tensor_name(graph_, tensor));
-      json_.field("dtype",
-                  dtype == DType::unknown ? std::nullopt : std::optional(dtype_name(dtype)));
-      json_.field("shape", shape.has_rank() ? std::optional(dims) : std::nullopt);
+      write_dtype_and_shape(shaped.typed.type(tensor).dtype, shaped.shape(tensor), json_);
       json_.field("bytes", shaped.bytes(tensor));
       json_.end();
     }
@@ -212,6 +212,46 @@ class JsonReport {
 };
 
 }  // namespace
+
+void write_node(const Report& report, NodeId node, JsonWriter& json) {
+  const Graph& graph = report.graph();
+  json.field("name", graph.name(node));
+  json.field("op", report.model->written_op(node));
+  json.field("requested", requested_text(report, node));
+  if (report.model->lowering) {
+    const Origin::Kind kind = graph.origin(node).kind;
+    json.field("origin", kind == Origin::Kind::file     ? "file"
+                         : kind == Origin::Kind::helper ? "helper"
+                                                        : "function");
+  }
+  if (report.placement == nullptr) return;
+  const DeviceId device = report.placement->device(node);
+  const Reason reason = reason_for(node, *report.placer, *report.placement);
+  json.field("device",
+             unless_empty(device == kNoDevice
+                              ? ""
+                              : std::string_view(report.placer->cluster.devices()[device].name)));
+  json.field("reason", reason.code);
+  json.field("because", unless_empty(reason.because == kNoNode ? "" : graph.name(reason.because)));
+  if (report.placer->typed.is_assumed(node)) json.field("assumed", true);
+}
+
+void write_chain(const std::vector<Link>& chain, JsonWriter& json) {
+  write_objects(json, "chain", chain, [&](const Link& link) {
+    json.field("from", link.from);
+    json.field("to", link.to);
+    json.field("kind", link.kind);
+    json.field("forwards", link.forwards);
+  });
+}
+
+void write_dtype_and_shape(DType dtype, const Shape& shape, JsonWriter& json) {
+  std::vector<std::optional<Dim>> dims;
+  for (const Dim dim : shape.dims())
+    dims.push_back(dim == kUnknownDim ? std::nullopt : std::optional(dim));
+  json.field("dtype", dtype == DType::unknown ? std::nullopt : std::optional(dtype_name(dtype)));
+  json.field("shape", shape.has_rank() ? std::optional(dims) : std::nullopt);
+}
 
 void write_json(const Report& report, const JsonWriter::Sink& sink) {
   JsonReport(report, sink).write();

@@ -85,7 +85,10 @@ Section device_section(const Report& report) {
 Section scope_section(const Report& report) {
   std::map<std::string_view, Tally> by_scope;
   for (NodeId node = 0; node < report.graph().size(); ++node) {
-    const std::string_view name = report.graph().name(node);
+    // What TensorFlow adds for a call counts with it, not under "Func".
+    NodeId owner = node;
+    while (report.model->is_helper(owner)) owner = report.graph().origin(owner).source;
+    const std::string_view name = report.graph().name(owner);
     by_scope[name.substr(0, name.find('/'))].add(report, node);
   }
   std::vector<std::pair<std::string_view, Tally>> scopes(by_scope.begin(), by_scope.end());
@@ -115,11 +118,13 @@ Section node_section(const Report& report) {
   if (report.placement != nullptr) table.titles.insert(table.titles.end(), {"Device", "Why"});
   for (NodeId node = 0; node < graph.size(); ++node) {
     const std::string request = requested_text(report, node);
-    table.rows.push_back({std::string(graph.name(node)), std::string(graph.op(node)),
+    table.rows.push_back({std::string(graph.name(node)),
+                          std::string(report.model->written_op(node)),
                           request.empty() ? "-" : request});
     if (report.placement == nullptr) continue;
     table.rows.back().push_back(location(report, node));
     table.rows.back().push_back(describe_reason(node, *report.placer, *report.placement));
+    if (report.placer->typed.is_assumed(node)) table.rows.back().back() += " (assumed: unknown op)";
   }
   return {"Nodes", {table}};
 }

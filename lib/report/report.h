@@ -8,33 +8,39 @@
 #include "base/diagnostic.h"
 #include "base/json_writer.h"
 #include "formats/graph_file.h"
+#include "inspect/inventory.h"
 #include "memory/memory.h"
+#include "placer/explanation.h"
 #include "placer/placer.h"
 #include "replay/replay.h"
 #include "report/document.h"
 
 namespace graphplace::report {
 
-enum class Command : uint8_t { audit, place, shapes, memory, replay };
+enum class Command : uint8_t { audit, place, shapes, memory, replay, inspect, explain, convert };
 
 // What a command found. It views the stages' results; a stage that did not run is null.
 struct Report {
   Command command = Command::place;
   const GraphFile* file = nullptr;
+  const Model* model = nullptr;  // The file's, or else with its functions inlined.
   std::string_view release;
+  const Inventory* inventory = nullptr;
   const Requests* requests = nullptr;
   const PlacerInput* placer = nullptr;
   const Placement* placement = nullptr;
+  const Explanation* explanation = nullptr;
   const ShapedGraph* shaped = nullptr;
   std::vector<bool> shown;  // The nodes whose tensors `shapes` lists.
   const MemoryAudit* memory = nullptr;
   const replay::Replay* replay = nullptr;
   Diagnostics diagnostics;
   bool list_nodes = false;
+  bool is_silent = false;  // Standard output has been given to something else.
   std::optional<std::string> placed_graph;
   std::vector<std::string> written;
 
-  const Graph& graph() const { return file->model.graph; }
+  const Graph& graph() const { return model->graph; }
 };
 
 void write_json(const Report& report, const JsonWriter::Sink& sink);

@@ -23,6 +23,9 @@ Section node_section(const Report& report);
 // How many nodes do not run where they asked to; empty if all do.
 std::string off_request_note(const Report& report);
 
+void add_inventory(const Report& report, Document& document);
+void add_explanation(const Report& report, Document& document);
+
 std::string tensor_name(const Graph& graph, Port tensor);
 std::vector<Port> shown_tensors(const Report& report);
 Section tensor_section(const Report& report);

@@ -104,7 +104,7 @@ class Inference {
     const auto data = graph_.data_inputs(node);
     const auto is_dead = [&](const Port& input) { return facts(input).is_dead; };
     if (graph_.is_merge(node) && std::none_of(data.begin(), data.end(), is_dead)) --count;
-    if (is_one_of(graph_.op(node), "Switch RefSwitch") && data.size() == 2 &&
+    if (is_one_of(graph_.op(node), "Switch RefSwitch _SwitchN") && data.size() == 2 &&
         graph_.op(data[1].node) != "LoopCond" &&
         facts(data[1]).values.value_or(Values{kUnknownValue}) == Values{kUnknownValue}) {
       ++count;

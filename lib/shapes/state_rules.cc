@@ -7,10 +7,8 @@ namespace {
 Shape declared(const Context& op) { return op.attr("shape").shape(); }
 
 Shape placeholder(const Context& op) {
-  // Until then, an unknown shape was written as an empty one.
-  constexpr int64_t kLastAmbiguousProducer = 21;
   const Shape shape = declared(op);
-  return shape.rank() == 0 && op.producer() <= kLastAmbiguousProducer ? Shape() : shape;
+  return shape.rank() == 0 && op.producer() <= kLastProducerWithoutScalars ? Shape() : shape;
 }
 
 // Unless a signature feeds it, it has its default's shape. The value may still be fed, so it is
@@ -40,6 +38,17 @@ std::vector<TensorFacts> same_variable(const Context& op) { return {op.facts(0)}
 std::vector<TensorFacts> switch_branches(const Context& op) {
   std::vector<TensorFacts> branches(2, op.facts(0));
   if (const auto taken = op.scalar(1)) branches[*taken != 0 ? 0 : 1].is_dead = true;
+  return branches;
+}
+
+std::vector<TensorFacts> case_branches(const Context& op) {
+  std::vector<TensorFacts> branches(op.output_count(), op.facts(0));
+  if (const auto index = op.scalar(1)) {
+    // An index out of range takes the last branch.
+    const auto count = static_cast<int64_t>(branches.size());
+    const int64_t taken = *index < 0 || *index >= count ? count - 1 : *index;
+    for (int64_t i = 0; i < count; ++i) branches[i].is_dead |= i != taken;
+  }
   return branches;
 }
 
@@ -104,7 +113,7 @@ Shape table_lookup(const Context& op) {
 constexpr Rule kRules[] = {
     {"Placeholder", placeholder},
     {"PlaceholderWithDefault", placeholder_with_default},
-    {"PlaceholderV2 TemporaryVariable Variable VariableV2", declared},
+    {"PlaceholderV2 TemporaryVariable Variable VariableV2 _ParallelConcatStart", declared},
     {"Assign", assign},
     {"ApplyAdadelta ApplyAdagrad ApplyAdagradDA ApplyAdagradV2 ApplyAdam ApplyAdaMax ApplyAddSign "
      "ApplyCenteredRMSProp ApplyFtrl ApplyFtrlV2 ApplyGradientDescent ApplyMomentum ApplyPowerSign "
@@ -117,13 +126,14 @@ constexpr Rule kRules[] = {
      same_variable},
     {"AsString CountUpTo DestroyTemporaryVariable StaticRegexFullMatch "
      "StringToHashBucket "
-     "StringToHashBucketFast StringToNumber",
+     "StringToHashBucketFast StringToNumber _ParallelConcatUpdate",
      same_as_input},
     {"StringJoin", joined_strings},
     {"ReadVariableOp", read_variable},
     {"VariableShape", variable_shape},
     {"Restore RestoreSlice RestoreV2", restore},
     {"RefSwitch Switch", switch_branches},
+    {"_SwitchN", case_branches},
     {"QueueDequeue QueueDequeueV2", dequeue},
     {"QueueDequeueMany QueueDequeueManyV2 QueueDequeueUpTo QueueDequeueUpToV2", dequeue_many},
     {"IteratorGetNext IteratorGetNextSync", next_element},

@@ -1,0 +1,84 @@
+#include "graph_output.h"
+
+#include <filesystem>
+
+#include "base/error.h"
+#include "base/output_file.h"
+#include "formats/saved_model_folder.h"
+
+namespace graphplace::cli {
+namespace fs = std::filesystem;
+namespace {
+
+// A SavedModel given as a folder is written as one, unless the name is plainly a file's.
+bool names_a_folder(const std::string& path, const Options& options, const GraphFile& file) {
+  std::error_code missing;
+  if (file.format.container != Container::saved_model) return false;
+  if (fs::exists(path, missing)) return fs::is_directory(path, missing);
+  return path.ends_with('/') ||
+         (fs::is_directory(options.graph, missing) && !fs::path(path).has_extension());
+}
+
+std::string write_folder(Pipeline& pipeline, const Options& options, const std::string& path,
+                         const GraphWriter& write) {
+  OutputFolder folder(path);
+  const Encoding encoding = chosen_encoding(options, "");
+  const std::string name = placed_graph_name(Container::saved_model, encoding);
+  for (const Encoding each : kEncodings)
+    pipeline.protect_inputs_from(folder.path_of(placed_graph_name(Container::saved_model, each)));
+  for (const CheckpointFile& part : pipeline.checkpoint())
+    pipeline.protect_inputs_from(folder.path_of(part.name));
+  // The graph comes last, as servers load a folder as soon as they see it.
+  carry_saved_model(*pipeline.report().file, name, folder);
+  write(encoding, folder.path_of(name),
+        [&file = folder.add(name)](std::string_view bytes) { file.write(bytes); });
+  folder.commit();
+  return folder.path_of(name);
+}
+
+void write_file(Pipeline& pipeline, const Options& options, const std::string& path,
+                const GraphWriter& write) {
+  if (path.ends_with('/'))
+    throw Error(path, "only a SavedModel is written as a folder", "name a file");
+  OutputFile file(path);
+  write(chosen_encoding(options, path), path, [&](std::string_view bytes) { file.write(bytes); });
+  file.commit();
+  // TensorFlow would take an earlier graph's fingerprint for this one's.
+  const fs::path fingerprint = fs::path(path).replace_filename(kFingerprintFile);
+  const fs::path input_folder = fs::absolute(pipeline.report().file->model.file).parent_path();
+  std::error_code missing;
+  if (fs::path(path).filename() == "saved_model.pb" &&
+      !fs::equivalent(fingerprint, input_folder / kFingerprintFile, missing)) {
+    fs::remove(fingerprint, missing);
+  }
+}
+
+}  // namespace
+
+Encoding chosen_encoding(const Options& options, std::string_view name) {
+  for (const Encoding encoding : kEncodings) {
+    if (options.encoding == encoding_name(encoding)) return encoding;
+  }
+  return encoding_for_name(name);
+}
+
+void write_graph_output(Pipeline& pipeline, const Options& options, const std::string& path,
+                        const GraphWriter& write) {
+  report::Report& report = pipeline.report();
+  pipeline.protect_inputs_from(path);
+  if (!report.diagnostics.errors.empty()) {
+    report.diagnostics.warnings.push_back({.code = "not_written",
+                                           .message = path + " was not written",
+                                           .fix = "mend the errors first"});
+    return;
+  }
+  report.placed_graph = path;
+  if (names_a_folder(path, options, *report.file)) {
+    report.placed_graph = write_folder(pipeline, options, path, write);
+  } else {
+    write_file(pipeline, options, path, write);
+  }
+  report.written = {path};
+}
+
+}  // namespace graphplace::cli

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "formats/graph_writer.h"
+#include "options.h"
+#include "pipeline.h"
+
+namespace graphplace::cli {
+
+// From --encoding, or else the output's name.
+Encoding chosen_encoding(const Options& options, std::string_view name);
+
+// `name` is for messages.
+using GraphWriter = std::function<void(Encoding, const std::string& name, const ByteSink&)>;
+
+// Writes a graph to a file or a SavedModel's folder, unless the report has errors, and says so in
+// the report.
+void write_graph_output(Pipeline& pipeline, const Options& options, const std::string& path,
+                        const GraphWriter& write);
+
+}  // namespace graphplace::cli

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "graph/attr.h"
+#include "graph/dtype.h"
+
+namespace graphplace {
+
+// An input or output: one tensor, `count_attr` of one type, or one for each of `type_list_attr`.
+struct ArgDef {
+  std::string name;
+  DType type = DType::unknown;
+  std::string type_attr, count_attr, type_list_attr;
+  bool is_ref = false;
+};
+
+struct AttrDef {
+  std::string name;
+  std::string type;                          // "int", "list(shape)"...
+  std::optional<std::string> default_value;  // Encoded, so that Attr can view it.
+  std::vector<std::string> words;            // If it is a choice of strings.
+};
+
+// Chooses among the kernels of an op.
+inline constexpr std::string_view kLabelAttr = "_kernel";
+
+struct KernelDef {
+  struct Constraint {
+    std::string attr;
+    std::vector<std::string> allowed;  // Spelled as spell_values() does.
+
+    bool admits(const Attr& value) const;
+  };
+
+  std::string device;  // "CPU", "GPU" or "DEFAULT".
+  std::string label;
+  int32_t priority = 0;
+  std::vector<Constraint> constraints;
+};
+
+// `attrs` below is any run of a NodeDef's fields that holds its attributes.
+struct OpDef {
+  std::vector<ArgDef> inputs, outputs;
+  std::vector<AttrDef> attrs;
+  std::vector<KernelDef> kernels;
+  bool is_colocation_exempt = false;
+  // An output lives on the host "always", or if one of these attributes holds a string type.
+  std::vector<std::string> host_data;
+
+  const AttrDef* find_attr(std::string_view name) const;
+  // The node's attribute, or else the default.
+  Attr attr(std::string_view node_attrs, std::string_view name) const;
+  // Nothing if the node's count is no possible number of tensors.
+  std::optional<std::vector<TensorType>> types(std::string_view node_attrs,
+                                               const ArgDef& arg) const;
+};
+
+// A count in an attribute, or a slot in an input, must not be able to exhaust memory.
+inline constexpr int64_t kMostTensorsOfANode = 1 << 22;
+
+// From an OpDef message, which names no kernels: it is taken to run anywhere.
+OpDef decode_op_def(std::string_view encoded);
+
+// An attribute's types, strings, integers or truth value, as a kernel's constraints spell them.
+std::vector<std::string> spell_values(const Attr& attr);
+
+}  // namespace graphplace

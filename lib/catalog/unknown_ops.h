@@ -1,0 +1,23 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/diagnostic.h"
+#include "catalog/catalog.h"
+
+namespace graphplace {
+
+// Where an op that the catalog lacks most likely comes from, judged by its name: "Horovod",
+// "TensorFlow 2.22". Empty if there is no telling.
+std::string guess_package(std::string_view op);
+
+// The nodes of each op.
+using UnknownOps = std::map<std::string_view, std::vector<std::string>>;
+
+// One warning for each package.
+std::vector<Diagnostic> unknown_op_warnings(const UnknownOps& ops, const Catalog& catalog);
+
+}  // namespace graphplace

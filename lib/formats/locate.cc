@@ -1,0 +1,125 @@
+#include "formats/locate.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <vector>
+
+#include "base/bytes.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "formats/event_file.h"
+
+namespace graphplace {
+namespace fs = std::filesystem;
+namespace {
+
+// So that "ckpt-900" comes before "ckpt-1000".
+std::string padded(std::string_view name) {
+  constexpr size_t kWidth = 20;
+  std::string result;
+  while (!name.empty()) {
+    const size_t digits = std::min(name.find_first_not_of("0123456789"), name.size());
+    if (digits > 0) result.append(kWidth - std::min(digits, kWidth), '0');
+    result += name.substr(0, std::max<size_t>(digits, 1));
+    name.remove_prefix(std::max<size_t>(digits, 1));
+  }
+  return result;
+}
+
+class Folder {
+ public:
+  explicit Folder(const std::string& path) : path_(path) {
+    std::error_code error;
+    for (const auto& entry : fs::directory_iterator(path, error)) {
+      std::error_code dangling;
+      (entry.is_directory(dangling) ? folders_ : files_).push_back(entry.path().filename());
+    }
+    if (error)
+      throw Error(path, "cannot be read (" + error.message() + ")",
+                  "name a folder that you may read");
+    for (auto* names : {&files_, &folders_}) {
+      std::sort(names->begin(), names->end(),
+                [](auto& a, auto& b) { return padded(a) > padded(b); });
+    }
+  }
+
+  std::string graph() const {
+    for (const char* name :
+         {"saved_model.pb", "saved_model.pbtxt", "saved_model.json", "saved_model.cpb"}) {
+      if (!matching(name).empty()) return path_ / name;
+    }
+    if (const std::string latest = latest_checkpoint(); !latest.empty()) return path_ / latest;
+    for (const char* glob : {"*.meta", "*.meta.gz", "graph.pbtxt", "model.json"}) {
+      if (const auto found = matching(glob); !found.empty()) return path_ / found[0];
+    }
+    const std::vector<std::string> runs = matching("*tfevents*");
+    for (const std::string& run : runs) {
+      if (holds_a_graph(Bytes::read(path_ / run).view())) return path_ / run;
+    }
+    std::vector<std::string> others = matching("*.pb");
+    for (const std::string& name : matching("*.pbtxt")) others.push_back(name);
+    if (others.empty() && files_.size() == 1) others = files_;
+    if (others.size() == 1) return path_ / others[0];
+    if (!others.empty())
+      throw Error(path_, "this folder holds several graphs", "name one: " + listed(others));
+    refuse();
+  }
+
+ private:
+  // The highest number first.
+  std::vector<std::string> matching(std::string_view glob) const {
+    std::vector<std::string> names = files_;
+    std::erase_if(names, [&](const std::string& name) { return !glob_matches(glob, name); });
+    return names;
+  }
+
+  // The state file's path is often that of the machine that trained, so only its end counts.
+  std::string latest_checkpoint() const {
+    if (matching("checkpoint").empty()) return {};
+    const Bytes state = Bytes::read(path_ / "checkpoint");
+    for (const std::string_view line : split(state.view(), '\n')) {
+      const std::vector<std::string_view> parts = split(line, '"');
+      if (!line.starts_with("model_checkpoint_path") || parts.size() < 2) continue;
+      std::string name = fmt::format("{}.meta", parts[1].substr(parts[1].find_last_of("/\\") + 1));
+      if (std::count(files_.begin(), files_.end(), name) > 0) return name;
+    }
+    return {};
+  }
+
+  [[noreturn]] void refuse() const {
+    if (!matching("*.index").empty()) {
+      throw Error(path_, "this checkpoint has no .meta file, so it holds weights and no graph",
+                  "export the model with tf.saved_model.save, and name that folder");
+    }
+    for (const std::string& folder : folders_) {
+      std::error_code error;
+      if (fs::exists(path_ / folder / "saved_model.pb", error)) {
+        throw Error(path_, "this folder has no saved_model.pb of its own",
+                    fmt::format("name one of the SavedModels in it, such as {}",
+                                (path_ / folder).string()));
+      }
+    }
+    throw Error(
+        path_,
+        "this folder has no saved_model.pb, .meta file, model.json or event file with a graph",
+        folders_.empty() ? "name the graph file itself"
+                         : "name the graph file itself, or a folder in it: " + listed(folders_));
+  }
+
+  fs::path path_;
+  std::vector<std::string> files_, folders_;
+};
+
+}  // namespace
+
+std::string locate_graph(const std::string& path) {
+  std::error_code error;
+  if (fs::is_directory(path, error)) return Folder(path).graph();
+  const bool is_prefix =
+      path != "-" && !fs::exists(path, error) && fs::exists(path + ".meta", error);
+  return is_prefix ? path + ".meta" : path;
+}
+
+}  // namespace graphplace

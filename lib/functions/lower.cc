@@ -1,0 +1,244 @@
+// The driver: decides which nodes TensorFlow lowers, and in what order.
+#include "functions/lower.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "base/wire.h"
+#include "functions/rewrites.h"
+
+namespace graphplace {
+namespace functions {
+namespace {
+
+bool is_if(std::string_view op) { return op == "If" || op == "StatelessIf"; }
+bool is_case(std::string_view op) { return op == "Case" || op == "StatelessCase"; }
+bool is_while(std::string_view op) { return op == "While" || op == "StatelessWhile"; }
+
+bool has_work(const Model& model) {
+  const std::vector<std::string_view>& ops = model.graph.ops().names();
+  return std::any_of(ops.begin(), ops.end(), [&](std::string_view op) {
+    return is_partitioned_call(op) || is_if(op) || is_case(op) || is_while(op) ||
+           is_one_of(op, "AccumulateNV2 ParallelConcat") || model.functions.find(op) != kNoFunction;
+  });
+}
+
+bool is_left_to_xla(std::string_view attrs) {
+  return Attr::find(attrs, "_XlaMustCompile").is_true() ||
+         !Attr::find(attrs, "_xla_compile_id").string().empty() ||
+         !Attr::find(attrs, "_tpu_replicate").string().empty();
+}
+
+std::string spell(const std::vector<DType>& arguments, const std::vector<DType>& results) {
+  std::string text;
+  for (const auto* types : {&arguments, &results}) {
+    std::vector<std::string> names;
+    for (const DType dtype : *types) names.push_back(dtype_name(dtype));
+    text += fmt::format("{}({})", text.empty() ? "" : " -> ", listed(names, 8));
+  }
+  return text;
+}
+
+class Lowerer {
+ public:
+  Lowerer(const Model& model, const Catalog& catalog)
+      : model_(model), ops_(model, catalog), bodies_(model, ops_), work_(model) {}
+
+  Lowered run() && {
+    // What a rewrite adds is visited too, which lowers nested calls.
+    for (NodeId node = 0; node < work_.size(); ++node) {
+      if (!work_.is_removed(node) && !is_left_to_xla(work_[node].attrs)) visit(node);
+    }
+    expand_placeless_ops();
+    return {std::move(work_).finish(), std::move(diagnostics_)};
+  }
+
+ private:
+  struct Types {
+    std::vector<DType> inputs, outputs;
+  };
+
+  // Nothing if the node disagrees with its own op. It then stays, for check_nodes() to report.
+  std::optional<Types> sound_types(NodeId node) {
+    const auto& op = ops_.find(work_[node].op).definition;
+    if (!op) return std::nullopt;
+    const std::string_view attrs = work_[node].attrs;
+    Types types{dtypes_of(*op, op->inputs, attrs), dtypes_of(*op, op->outputs, attrs)};
+    for (const AttrDef& attr : op->attrs) {
+      if (!attr.default_value && !Attr::find(attrs, attr.name)) return std::nullopt;
+    }
+    for (const Lowering::Edge& edge : work_.consumers(node)) {
+      if (work_.source(edge).slot >= static_cast<int32_t>(types.outputs.size()))
+        return std::nullopt;
+    }
+    if (work_.data_inputs(node).size() != types.inputs.size()) return std::nullopt;
+    return types;
+  }
+
+  void visit(NodeId node) {
+    const std::string_view op = work_[node].op, attrs = work_[node].attrs;
+    if (const auto branch = branch_calls_.find(node); branch != branch_calls_.end()) {
+      inline_if_allowed(node, branch->second, Spread::many_devices);
+    } else if (is_partitioned_call(op)) {
+      const auto types = sound_types(node);
+      const auto callees = types ? find_callees(node, {"f"}) : std::vector<Callee>();
+      if (callees.size() == 1 && fits(node, callees[0], *types)) {
+        inline_if_allowed(node, callees[0], Spread::many_devices);
+      }
+    } else if (is_if(op) || is_case(op) || is_while(op)) {
+      if (Attr::find(attrs, "_lower_using_switch_merge").is_true()) lower_control_flow(node);
+    } else if (!op.empty() && ops_.find(op).source == OpRegistry::Source::function &&
+               sound_types(node)) {
+      const bool spreads = Attr::find(attrs, "_lower_as_multi_device_function").is_true();
+      inline_if_allowed(node, callee_of(node, "", 0, model_.functions.find(op), std::string(attrs)),
+                        spreads ? Spread::many_devices : Spread::one_device);
+    }
+  }
+
+  Callee callee_of(NodeId owner, std::string_view attr, int32_t position, FunctionId function,
+                   std::string bindings) {
+    const FunctionBody& body = bodies_.find(function, bindings);
+    return {owner, attr, position, function, model_.functions.name(function), std::move(bindings),
+            &body};
+  }
+
+  // Empty if one is missing.
+  std::vector<Callee> find_callees(NodeId node, std::initializer_list<std::string_view> attrs) {
+    std::vector<Callee> callees;
+    for (const std::string_view attr : attrs) {
+      int32_t position = 0;
+      for (const auto reference : Attr::find(work_[node].attrs, attr).function_references()) {
+        const std::string_view name = wire::bytes_field(reference, Attr::kFunctionName);
+        const FunctionId function = model_.functions.find(name);
+        if (function == kNoFunction) {
+          report(node, "missing_function", name, "which the file's library lacks",
+                 suggest(name, model_.functions.names(),
+                         "export the graph again, with its function library"));
+          return {};
+        }
+        callees.push_back(callee_of(node, attr, position++, function, bound_attrs(reference)));
+      }
+    }
+    return callees;
+  }
+
+  bool fits(NodeId node, const Callee& callee, const Types& types) {
+    const FunctionBody& body = *callee.body;
+    if (body.argument_types == types.inputs && body.result_types == types.outputs) return true;
+    report(node, "function_mismatch", callee.name,
+           fmt::format("which is {}, as {}", spell(body.argument_types, body.result_types),
+                       spell(types.inputs, types.outputs)),
+           "make the node's type attributes and inputs agree with the function");
+    return false;
+  }
+
+  void report(NodeId node, const std::string& code, std::string_view function,
+              const std::string& fault, const std::string& fix) {
+    std::vector<Diagnostic>& errors = diagnostics_.errors;
+    const auto [entry, is_new] = error_of_.try_emplace(code + std::string(function), errors.size());
+    if (is_new) {
+      errors.push_back(
+          {code, {}, fmt::format("'{}' calls '{}', {}", work_[node].name, function, fault), fix});
+    }
+    errors[entry->second].nodes.emplace_back(work_[node].name);
+  }
+
+  void inline_if_allowed(NodeId node, const Callee& callee, Spread spread) {
+    const std::string_view definition = model_.functions.definition(callee.function);
+    if (Attr::find(definition, "_noinline", function_field::kAttr).is_true() ||
+        Attr::find(definition, "api_implements", function_field::kAttr)) {
+      return;
+    }
+    refuse_recursion(node, callee.function);
+    inlined_[node] = callee.function;
+    if (kept_bodies_.insert(callee.body).second) work_.keep_storage_of(callee.body->graph);
+    inline_call(work_, node, callee, spread, model_.functions);
+  }
+
+  void refuse_recursion(NodeId call, FunctionId function) const {
+    std::vector<FunctionId> callers;
+    for (NodeId node = call; work_[node].origin.kind != Origin::Kind::file;) {
+      node = work_[node].origin.source;
+      if (const auto outer = inlined_.find(node); outer != inlined_.end())
+        callers.push_back(outer->second);
+      if (callers.empty() || callers.back() != function) continue;
+      std::string cycle;
+      for (; !callers.empty(); callers.pop_back()) {
+        cycle.append(model_.functions.name(callers.back())).append(" -> ");
+      }
+      throw Error(fmt::format("{}, node '{}'", model_.file, work_[node].name),
+                  fmt::format("its function is recursive, and cannot be inlined: {}{}", cycle,
+                              model_.functions.name(function)),
+                  "write the recursion as a tf.while_loop, or mark the function \"_noinline\"");
+    }
+  }
+
+  void lower_control_flow(NodeId node) {
+    auto types = sound_types(node);
+    if (!types || types->inputs.empty()) return;
+    const std::string_view op = work_[node].op;
+    const std::vector<Callee> callees = is_if(op)
+                                            ? find_callees(node, {"then_branch", "else_branch"})
+                                        : is_case(op) ? find_callees(node, {"branches"})
+                                                      : find_callees(node, {"cond", "body"});
+    if (callees.empty() || (!is_case(op) && callees.size() != 2)) return;
+    std::vector<BranchCall> calls;
+    if (is_while(op)) {
+      if (!fits(node, callees[0], {types->inputs, {DType::boolean}}) ||
+          !fits(node, callees[1], *types))
+        return;
+      size_t still = 0;
+      while (still < types->inputs.size() && callees[1].body->hands_back_resource(still)) ++still;
+      if (still < types->inputs.size()) calls = lower_while(work_, node, callees);
+    } else {
+      const DType selector = types->inputs[0];
+      types->inputs.erase(types->inputs.begin());
+      const auto is_unfit = [&](const Callee& callee) { return !fits(node, callee, *types); };
+      if (std::any_of(callees.begin(), callees.end(), is_unfit)) return;
+      calls =
+          is_if(op) ? lower_if(work_, node, callees, selector) : lower_case(work_, node, callees);
+    }
+    for (BranchCall& call : calls) branch_calls_.emplace(call.node, std::move(call.callee));
+  }
+
+  std::vector<NodeId> sound_nodes(std::string_view op) {
+    std::vector<NodeId> nodes;
+    for (NodeId node = 0; node < work_.size(); ++node) {
+      if (work_[node].op == op && sound_types(node) && !work_.data_inputs(node).empty())
+        nodes.push_back(node);
+    }
+    return nodes;
+  }
+
+  void expand_placeless_ops() {
+    if (const std::vector<NodeId> sums = sound_nodes("AccumulateNV2"); !sums.empty()) {
+      const std::vector<bool> in_loop = in_parallel_loops(work_);
+      for (const NodeId node : sums) expand_accumulate(work_, node, in_loop[node]);
+    }
+    for (const NodeId node : sound_nodes("ParallelConcat")) expand_parallel_concat(work_, node);
+  }
+
+  const Model& model_;
+  OpRegistry ops_;
+  FunctionBodies bodies_;
+  WorkGraph work_;
+  std::unordered_set<const FunctionBody*> kept_bodies_;
+  std::unordered_map<NodeId, Callee> branch_calls_;
+  std::unordered_map<NodeId, FunctionId> inlined_;
+  std::unordered_map<std::string, size_t> error_of_;
+  Diagnostics diagnostics_;
+};
+
+}  // namespace
+}  // namespace functions
+
+Lowered lower(const Model& model, const Catalog& catalog) {
+  return functions::has_work(model) ? functions::Lowerer(model, catalog).run() : Lowered();
+}
+
+}  // namespace graphplace

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <optional>
+
+#include "base/diagnostic.h"
+#include "catalog/catalog.h"
+#include "graph/model.h"
+
+namespace graphplace {
+
+struct Lowered {
+  std::optional<Model> model;  // Nothing if there was nothing to lower.
+  Diagnostics diagnostics;     // Of calls that could not be lowered, and stay as they are.
+};
+
+// What TensorFlow does to a graph before placing it: inlines calls, turns If, While and Case into
+// Switch and Merge, and expands the two ops that have no kernels. The result keeps the model's
+// bytes alive. Throws Error for recursion, or a function whose body cannot be read.
+Lowered lower(const Model& model, const Catalog& catalog);
+
+}  // namespace graphplace

@@ -1,0 +1,103 @@
+#include "placer/soft_warnings.h"
+
+#include <fmt/core.h>
+
+#include <map>
+#include <unordered_set>
+
+#include "placer/limits.h"
+#include "placer/reasons.h"
+
+namespace graphplace {
+namespace {
+
+struct Why {
+  std::string cause, text, fix;
+};
+
+Why why_dropped(const PlacerInput& input, const Group& group, const DeviceSpec& request) {
+  const int32_t type = request[DeviceSpec::kType];
+  if (first_absent_field(request, input.cluster)) {
+    return {"missing_device", "the cluster lacks it",
+            "add it to the cluster, or change the request in a plan"};
+  }
+  if ((type == DeviceSpec::kCpu || type == DeviceSpec::kGpu) && !group.kernels[type] &&
+      group.ruled_out_by[type] != kNoNode) {
+    const Lack lack = ruled_out(input.typed, group, type);
+    return {std::string(lack.cause), lack.text,
+            "to do without --soft, request the device that it runs on"};
+  }
+  return {"different_requests", "its group has another request",
+          "request one device for the group, or drop the colocation"};
+}
+
+void warn_of_requests(const PlacerInput& input, const Placement& placement,
+                      std::vector<Diagnostic>& warnings) {
+  const Graph& graph = input.typed.graph();
+  const Groups& groups = placement.groups;
+  std::unordered_set<NodeId> yielding;
+  for (const Join& join : groups.joins) {
+    if (join.needs_soft) yielding.insert(groups.root[join.first]);
+  }
+  std::map<std::pair<DeviceSpec, NodeId>, size_t> by_group;
+  std::map<std::pair<DeviceSpec, std::string>, size_t> by_cause;
+  for (NodeId node = 0; node < graph.size(); ++node) {
+    if (input.typed.model().is_helper(node) || !is_off_request(node, input, placement)) continue;
+    const DeviceSpec& request = input.requests.nodes[node].device;
+    const NodeId root = groups.root[node];
+    // A reference edge overrides a request with or without soft placement.
+    if (!yielding.contains(root) && request.conflict(groups.of(node).request)) continue;
+    const auto [entry, is_new] = by_group.try_emplace({request, root});
+    if (is_new) {
+      const Why why = why_dropped(input, groups.of(node), request);
+      entry->second = by_cause.try_emplace({request, why.text}, warnings.size()).first->second;
+      if (entry->second == warnings.size()) {
+        warnings.push_back(
+            {.code = "request_dropped",
+             .message = fmt::format("--soft moves '{}' from {} to {}: {}", graph.name(node),
+                                    request.to_string(),
+                                    input.cluster.short_name(placement.device(node)), why.text),
+             .fix = why.fix,
+             .cause = why.cause});
+      }
+    }
+    warnings[entry->second].nodes.emplace_back(graph.name(node));
+  }
+}
+
+void warn_of_colocations(const PlacerInput& input, const Placement& placement,
+                         std::vector<Diagnostic>& warnings) {
+  const Graph& graph = input.typed.graph();
+  Diagnostic warning{
+      .code = "colocation_ignored",
+      .fix = "request one device for both, or drop it with a plan's clear_colocation"};
+  std::unordered_set<NodeId> listed;
+  for (const Join& join : placement.groups.joins) {
+    if (!join.failed() || join.kind != Join::Kind::colocation ||
+        placement.device(join.first) == placement.device(join.second))
+      continue;
+    if (warning.nodes.empty()) {
+      warning.message = fmt::format("--soft ignores the colocation of '{}' with '{}': {}",
+                                    graph.name(join.first), graph.name(join.second),
+                                    join.outcome == Join::Outcome::kernel_conflict
+                                        ? "no device type runs both groups"
+                                        : "their groups request different devices");
+    }
+    for (const NodeId node : {join.first, join.second}) {
+      if (listed.insert(node).second) warning.nodes.emplace_back(graph.name(node));
+    }
+  }
+  if (!warning.nodes.empty()) warnings.push_back(std::move(warning));
+}
+
+}  // namespace
+
+std::vector<Diagnostic> soft_warnings(const PlacerInput& input, const Placement& placement) {
+  std::vector<Diagnostic> warnings;
+  if (!input.soft) return warnings;
+  warn_of_requests(input, placement, warnings);
+  warn_of_colocations(input, placement, warnings);
+  return warnings;
+}
+
+}  // namespace graphplace

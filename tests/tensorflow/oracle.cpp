@@ -1,0 +1,82 @@
+// TensorFlow's own lowering and placer, on devices that need not exist. oracle.py compiles it.
+//
+// Each line of standard input is a job:   GRAPH.pb strict|soft DEVICE...
+// Each answer is a line of JSON:          {"NODE": "DEVICE", ...}, or null if TensorFlow refuses.
+#include <iostream>
+#include <memory>
+#include <sstream>
+#include <string>
+#include <vector>
+
+#include "tensorflow/core/common_runtime/device_set.h"
+#include "tensorflow/core/common_runtime/graph_constructor.h"
+#include "tensorflow/core/common_runtime/optimization_registry.h"
+#include "tensorflow/core/common_runtime/placer.h"
+#include "tensorflow/core/framework/device.h"
+#include "tensorflow/core/framework/graph_def_util.h"
+#include "tensorflow/core/public/session_options.h"
+
+namespace {
+
+using namespace tensorflow;
+using Outcome = decltype(std::declval<Device>().Sync());
+
+struct ImaginaryDevice : Device {
+  explicit ImaginaryDevice(const DeviceAttributes& attributes) : Device(nullptr, attributes) {}
+  Outcome Sync() override { return {}; }
+  Allocator* GetAllocator(AllocatorAttributes) override { return nullptr; }
+};
+
+Outcome place(const std::string& path, bool soft, const DeviceSet& devices) {
+  GraphDef definition;
+  TF_RETURN_IF_ERROR(ReadBinaryProto(Env::Default(), path, &definition));
+  FunctionLibraryDefinition library(OpRegistry::Global(), definition.library());
+  TF_RETURN_IF_ERROR(AddDefaultAttrsToGraphDef(&definition, library, 0));
+  auto graph = std::make_unique<Graph>(library);
+  GraphConstructorOptions import;
+  import.allow_internal_ops = true;
+  TF_RETURN_IF_ERROR(ConvertGraphDefToGraph(import, std::move(definition), graph.get()));
+
+  SessionOptions session;
+  auto* optimizer = session.config.mutable_graph_options()->mutable_optimizer_options();
+  optimizer->set_do_function_inlining(true);
+  GraphOptimizationPassOptions passes;
+  passes.session_options = &session;
+  passes.graph = &graph;
+  passes.flib_def = &library;
+  passes.device_set = &devices;
+  TF_RETURN_IF_ERROR(OptimizationPassRegistry::Global()->RunGrouping(
+      OptimizationPassRegistry::PRE_PLACEMENT, passes));
+  TF_RETURN_IF_ERROR(Placer(graph.get(), "", &library, &devices, nullptr, soft, false).Run());
+
+  const char* separator = "{";
+  for (const Node* node : graph->op_nodes()) {
+    std::cout << separator << '"' << node->name() << "\": \"" << node->assigned_device_name()
+              << '"';
+    separator = ", ";
+  }
+  std::cout << '}' << std::endl;
+  return {};
+}
+
+}  // namespace
+
+int main() {
+  for (std::string line; std::getline(std::cin, line);) {
+    std::istringstream words(line);
+    std::string path, mode;
+    words >> path >> mode;
+    std::vector<std::unique_ptr<Device>> owned;
+    DeviceSet devices;
+    for (std::string name; words >> name;) {
+      DeviceAttributes attributes;
+      attributes.set_name(name);
+      attributes.set_device_type(name.find("GPU") == std::string::npos ? "CPU" : "GPU");
+      devices.AddDevice(owned.emplace_back(std::make_unique<ImaginaryDevice>(attributes)).get());
+    }
+    if (const Outcome outcome = place(path, mode == "soft", devices); !outcome.ok()) {
+      std::cerr << outcome.message() << '\n';
+      std::cout << "null" << std::endl;
+    }
+  }
+}
