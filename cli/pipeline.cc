@@ -54,8 +54,8 @@ Pipeline::Pipeline(const Options& options)
 
 void Pipeline::check_file(bool is_strict) {
   const Diagnostics found = check_nodes(TypedGraph(file_.model, catalog_));
-  report_.diagnostics.append(is_strict ? found : Diagnostics{.warnings = found.errors});
-  if (!is_strict) report_.diagnostics.append({.warnings = found.warnings});
+  std::vector<Diagnostic>& list = is_strict ? report_.diagnostics.errors : report_.diagnostics.warnings;
+  for (const auto* faults : {&found.errors, &found.warnings}) list.insert(list.end(), faults->begin(), faults->end());
 }
 
 void Pipeline::take_inventory() {

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import tensorflow.compat.v1 as tf
+from control_flow import save_control_flow
 from op_sampler import sample_ops
 
 HERE = Path(__file__).resolve().parent
@@ -82,6 +83,8 @@ def build_op_sampler() -> None:
 
 
 def main() -> None:
+    shutil.rmtree(HERE / "control_flow", ignore_errors=True)
+    save_control_flow(HERE / "control_flow")
     tf.disable_v2_behavior()
     for build in (build_towers, build_saved_model, build_op_sampler):
         with tf.Graph().as_default():

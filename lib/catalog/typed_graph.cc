@@ -43,7 +43,7 @@ std::vector<std::string> deciding_attrs(const OpDef& op) {
 }  // namespace
 
 TypedGraph::TypedGraph(const Model& model, const Catalog& catalog)
-    : model_(model), keeps_identities_with_inputs_(catalog.is_at_least(2, 15)) {
+    : model_(model), keeps_identities_with_inputs_(catalog.is_at_least(2, 17)) {
   OpRegistry registry(model, catalog);
   for (const std::string_view name : graph().ops().names()) {
     const auto& [source, definition] = registry.find(name);

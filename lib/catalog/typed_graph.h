@@ -28,7 +28,7 @@ class TypedGraph {
 
   const Model& model() const { return model_; }
   const Graph& graph() const { return model_.graph; }
-  // From TensorFlow 2.15 on, an Identity can stay beside its input.
+  // From TensorFlow 2.17 on, an Identity can stay beside its input.
   bool keeps_identities_with_inputs() const { return keeps_identities_with_inputs_; }
   const Diagnostics& diagnostics() const { return diagnostics_; }
 

@@ -16,6 +16,7 @@ struct Package {
   std::string_view ops;     // Globs, separated by spaces.
   std::string_view module;  // Importing it registers the ops; empty if no catalog can hold them.
   std::string_view runs_on;
+  std::string_view advice;  // Where there is no module.
 };
 
 constexpr Package kPackages[] = {
@@ -32,7 +33,8 @@ constexpr Package kPackages[] = {
     {"TF Decision Forests", "SimpleML*", "tensorflow_decision_forests", "CPU"},
     {"TF Recommenders Addons", "TFRA>*", "tensorflow_recommenders_addons"},
     {"ScaNN", "Scann>*", "scann", "CPU"},
-    {"TensorFlow.js", "FusedDepthwiseConv2dNative Prelu"},
+    {"TensorFlow.js", "FusedDepthwiseConv2dNative Prelu", "", "",
+ "none is needed for a browser; for TensorFlow, name the SavedModel that it was converted from"},
     {"tf.contrib",
      "GatherTree ImageProjectiveTransform ImageConnectedComponents BipartiteMatch AdjustHsvInYiq "
      "SingleImageRandomDotStereograms Resampler* PeriodicResample* FusedConv2DBiasActivation "
@@ -41,7 +43,8 @@ constexpr Package kPackages[] = {
      "Range[DE][en]code PmfToQuantizedCdf ReduceSlice* ObtainNext HyperplaneLSHProbes "
      "DecisionTree* FertileStats* TreeEnsemble* TreePredictions* GradientTrees* StatsAccumulator* "
      "QuantileAccumulator* Bigtable* BigQuery* GenerateBigQuery* GcsConfigure* IgniteDataset "
-     "KafkaDataset KinesisDataset SequenceFileDataset SkipGramGenerateCandidates MPI*"},
+     "KafkaDataset KinesisDataset SequenceFileDataset SkipGramGenerateCandidates MPI*", "", "",
+ "only TensorFlow 1 runs it; if it has no GPU kernel there, pin it to the CPU in a plan"},
 };
 
 const Package* find_package(std::string_view op) {
@@ -69,12 +72,7 @@ std::string fix_for(std::string_view op, const Catalog& catalog) {
   if (package == nullptr) {
     return suggest(op, catalog.op_names(), load + ", or pin it to the CPU in a plan");
   }
-  if (package->module.empty()) {
-    return fmt::format(
-        "TensorFlow 2 cannot run this op; if {} has no GPU kernel for it, pin it to "
-        "the CPU in a plan",
-        package->name);
-  }
+  if (package->module.empty()) return std::string(package->advice);
   const std::string exported = fmt::format("{}, exported with --load {}", load, package->module);
   if (package->runs_on.empty()) return exported;
   return fmt::format("its kernels are for the {}: pin it there in a plan, or {}", package->runs_on,
@@ -104,7 +102,7 @@ std::vector<Diagnostic> unknown_op_warnings(const UnknownOps& ops, const Catalog
     }
     constexpr size_t kNamesShown = 8;
     warning.message =
-        fmt::format("{} has no op {}{}; assumed to run on CPU and GPU ({})", catalog.describe(),
+        fmt::format("{} lacks {}{}; assumed to run on CPU and GPU ({})", catalog.describe(),
                     listed(names, kNamesShown), package.empty() ? "" : ", probably from " + package,
                     counted(static_cast<int64_t>(warning.nodes.size()), "node"));
     warnings.push_back(std::move(warning));

@@ -116,6 +116,8 @@ Encoding encoding_for_name(std::string_view path) {
 }
 
 Format recognise(std::string_view content, const std::string& file) {
+  // A Git LFS pointer starts as a GraphDef may.
+  if (content.starts_with("version http")) refuse_foreign_format(content, file);
   if (is_text(content)) return text_format(content, file);
   if (const auto container = binary_container(content)) return {*container, Encoding::binary};
   refuse_foreign_format(content, file);

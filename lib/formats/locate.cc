@@ -28,6 +28,11 @@ std::string padded(std::string_view name) {
   return result;
 }
 
+std::string unnumbered(std::string name) {
+  std::erase_if(name, [](char c) { return c >= '0' && c <= '9'; });
+  return name;
+}
+
 class Folder {
  public:
   explicit Folder(const std::string& path) : path_(path) {
@@ -52,7 +57,10 @@ class Folder {
     }
     if (const std::string latest = latest_checkpoint(); !latest.empty()) return path_ / latest;
     for (const char* glob : {"*.meta", "*.meta.gz", "graph.pbtxt", "model.json"}) {
-      if (const auto found = matching(glob); !found.empty()) return path_ / found[0];
+      const std::vector<std::string> found = matching(glob);
+      const auto is_other_model = [&](const std::string& name) { return unnumbered(name) != unnumbered(found[0]); };
+      if (std::any_of(found.begin(), found.end(), is_other_model)) refuse_several(found);
+      if (!found.empty()) return path_ / found[0];
     }
     const std::vector<std::string> runs = matching("*tfevents*");
     for (const std::string& run : runs) {
@@ -62,8 +70,7 @@ class Folder {
     for (const std::string& name : matching("*.pbtxt")) others.push_back(name);
     if (others.empty() && files_.size() == 1) others = files_;
     if (others.size() == 1) return path_ / others[0];
-    if (!others.empty())
-      throw Error(path_, "this folder holds several graphs", "name one: " + listed(others));
+    if (!others.empty()) refuse_several(others);
     refuse();
   }
 
@@ -86,6 +93,10 @@ class Folder {
       if (std::count(files_.begin(), files_.end(), name) > 0) return name;
     }
     return {};
+  }
+
+  [[noreturn]] void refuse_several(const std::vector<std::string>& names) const {
+    throw Error(path_, "this folder holds several graphs", "name one: " + listed(names));
   }
 
   [[noreturn]] void refuse() const {

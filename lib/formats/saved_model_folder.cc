@@ -9,11 +9,9 @@ namespace graphplace {
 namespace fs = std::filesystem;
 
 void carry_saved_model(const GraphFile& file, const std::string& graph_name, OutputFolder& folder) {
+  const std::vector<CheckpointFile> parts = checkpoint_files(file);
   std::set<std::string> carried;
-  for (const CheckpointFile& part : checkpoint_files(file)) {
-    folder.add(part.name).write(Bytes::read(part.source).view());
-    carried.insert(part.name);
-  }
+  for (const CheckpointFile& part : parts) carried.insert(part.name);
   std::error_code missing;
   const bool replaces_a_model = fs::exists(folder.path_of("saved_model.pb"), missing) ||
                                 fs::exists(folder.path_of("saved_model.pbtxt"), missing);
@@ -32,6 +30,8 @@ void carry_saved_model(const GraphFile& file, const std::string& graph_name, Out
     if (name != graph_name) folder.drop(name);
   }
   folder.drop(kFingerprintFile);
+  // Only now, or the search above would find these files half written.
+  for (const CheckpointFile& part : parts) folder.add(part.name).write(Bytes::read(part.source).view());
 }
 
 }  // namespace graphplace

@@ -50,11 +50,13 @@ class Lowerer {
       : model_(model), ops_(model, catalog), bodies_(model, ops_), work_(model) {}
 
   Lowered run() && {
+    // It comes first, so TensorFlow cannot run an AccumulateNV2 inside a function.
+    expand_sums();
     // What a rewrite adds is visited too, which lowers nested calls.
     for (NodeId node = 0; node < work_.size(); ++node) {
       if (!work_.is_removed(node) && !is_left_to_xla(work_[node].attrs)) visit(node);
     }
-    expand_placeless_ops();
+    for (const NodeId node : sound_nodes("ParallelConcat")) expand_parallel_concat(work_, node);
     return {std::move(work_).finish(), std::move(diagnostics_)};
   }
 
@@ -215,12 +217,11 @@ class Lowerer {
     return nodes;
   }
 
-  void expand_placeless_ops() {
-    if (const std::vector<NodeId> sums = sound_nodes("AccumulateNV2"); !sums.empty()) {
-      const std::vector<bool> in_loop = in_parallel_loops(work_);
-      for (const NodeId node : sums) expand_accumulate(work_, node, in_loop[node]);
-    }
-    for (const NodeId node : sound_nodes("ParallelConcat")) expand_parallel_concat(work_, node);
+  void expand_sums() {
+    const std::vector<NodeId> sums = sound_nodes("AccumulateNV2");
+    if (sums.empty()) return;
+    const std::vector<bool> in_loop = in_parallel_loops(work_);
+    for (const NodeId node : sums) expand_accumulate(work_, node, in_loop[node]);
   }
 
   const Model& model_;

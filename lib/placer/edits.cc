@@ -40,6 +40,12 @@ std::vector<NodeId> unpinnable_nodes(const PlacerInput& input, const Placement& 
     if (!input.typed.model().is_helper(source) && !placement.groups.of(follower.node).kernels[type])
       nodes.insert(source);
   }
+  // Their calls would fill the device in again.
+  for (NodeId node : std::set(nodes)) {
+    while ((node = input.requests.nodes[node].leader) != kNoNode) {
+      if (!input.typed.model().is_helper(node) && !nodes.insert(node).second) break;
+    }
+  }
   return {nodes.begin(), nodes.end()};
 }
 

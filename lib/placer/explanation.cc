@@ -79,6 +79,15 @@ class Explainer {
                                                              : task;
   }
 
+  // Of the members that ask for it, a variable or other resource outranks the rest.
+  NodeId requester_of(Field field) const {
+    const auto asks = [&](NodeId member) { return input_.requests.nodes[member].device[field] == group_.request[field]; };
+    for (const NodeId member : result_.group) {
+      if (is_resource_source(input_.typed, member) && asks(member)) return member;
+    }
+    return asks(node_) ? node_ : group_.requested_by[field];
+  }
+
   void find_decider() {
     const DeviceSpec request = honoured_request();
     const bool gpu_is_open =
@@ -89,7 +98,7 @@ class Explainer {
       result_.decider = group_.ruled_out_by[DeviceSpec::kGpu];
       result_.decided_how = "cannot run on a GPU";
     } else if (!request.empty()) {
-      result_.decider = group_.requested_by[request.last_field()];
+      result_.decider = requester_of(request.last_field());
       result_.decided_how = fmt::format(
           "requests {} (from {})", input_.requests.nodes[result_.decider].device.to_string(),
           input_.requests.source(result_.decider, request.last_field()));
@@ -102,7 +111,7 @@ class Explainer {
 
   std::string kernel_obstacle(int32_t type) const {
     const NodeId limit = group_.ruled_out_by[type];
-    const std::string lack = ruled_out(input_.typed, group_, type).text;
+    const std::string lack = ruled_out(input_.typed, group_, type).text();
     return limit == node_ ? lack
                           : fmt::format("'{}' is in its group, and {}", graph_.name(limit), lack);
   }
@@ -111,7 +120,7 @@ class Explainer {
     const DeviceSpec request = honoured_request();
     const int32_t type = type_of(device);
     if (const auto field = request.conflict(devices_[device].spec)) {
-      const NodeId requester = group_.requested_by[*field];
+      const NodeId requester = requester_of(*field);
       return {"request",
               fmt::format("{} {} {}",
                           requester == node_ ? "it requests"
@@ -120,7 +129,7 @@ class Explainer {
     }
     if (!group_.kernels[type]) return {"kernel", kernel_obstacle(type)};
     if (!input_.typed.kernels(node_)[type] && !input_.typed.lacks_deciding_attr(node_)) {
-      return {"kernel", missing_kernel(input_.typed, node_, type).text};
+      return {"kernel", missing_kernel(input_.typed, node_, type).text()};
     }
     if (device_ == kNoDevice) return {"order", "possible, once the errors are mended"};
     const Decision& decision = placement_.nodes[first_placed()];
@@ -216,7 +225,7 @@ class Explainer {
     if (move.to == device_) {
       move.obstacle = "it is there already";
     } else if (!input_.typed.kernels(node_)[type]) {
-      move.obstacle = missing_kernel(input_.typed, node_, type).text;
+      move.obstacle = missing_kernel(input_.typed, node_, type).text();
     } else {
       const std::vector<std::string> plans = plans_for(move.to);
       if (std::any_of(plans.begin(), plans.end(),

@@ -49,17 +49,17 @@ void Failures::add_missing_kernel(NodeId node) {
       return Diagnostic{
           .code = "no_kernel",
           .message = fmt::format("'{}' needs a GPU, and the cluster has none: {}",
-                                 graph_.name(node), missing_kernel(typed, node, kCpu).text),
+                                 graph_.name(node), missing_kernel(typed, node, kCpu).text()),
           .fix = "add a GPU to the cluster, or export the model with an op that CPUs run",
           .cause = "gpu_only_op"};
     });
     return;
   }
   const Lack lack = missing_kernel(typed, node, std::nullopt);
-  add(lack.text, {node}, [&] {
+  add(lack.text(), {node}, [&] {
     return Diagnostic{
         .code = "no_kernel",
-        .message = fmt::format("'{}' cannot run: {}", graph_.name(node), lack.text),
+        .message = fmt::format("'{}' cannot run: {}", graph_.name(node), lack.text()),
         .fix = lack.cause == "dtype_without_kernel"
                    ? "cast its inputs to a type that has a kernel, and export the model again"
                    : "export the model without it; if your build has a kernel, load its catalog "
@@ -137,7 +137,7 @@ void Failures::add_missing_device(const Group& group, DeviceSpec::Field field) {
         .message = fmt::format(
             "{}, which the cluster lacks ({}){}", who_requests({node, group.request}, field),
             input_.cluster.describe(),
-            meant && *meant != group.request.job() ? fmt::format("; is '{}' meant?", *meant) : ""),
+            meant && *meant != group.request.job() ? fmt::format("; did you mean '{}'?", *meant) : ""),
         .fix =
             "add it to the cluster, or change the request with a plan's \"override\" or "
             "clear_devices",
@@ -158,13 +158,13 @@ void Failures::add_wrong_device_type(const Group& group, int32_t missing) {
       input_.requests.nodes[limit].device == group.request ? limit : group.requested_by[field];
   const Lack lack = ruled_out(input_.typed, group, missing);
   const bool is_held = limit != requester;
-  add(fmt::format("{} {}", is_held, lack.text), {requester, limit}, [&] {
+  add(fmt::format("{} {}", is_held, lack.text()), {requester, limit}, [&] {
     return Diagnostic{
         .code = "no_kernel_on_device",
         .message = fmt::format(
             "{}, but {}{}", who_requests({requester, group.request}, field),
             is_held ? fmt::format("it shares a device with '{}', and ", graph_.name(limit)) : "",
-            lack.text),
+            lack.text()),
         .fix = names_type && !input_.soft
                    ? fmt::format("move it with a plan's \"override\": \"/device:{}:0\"",
                                  type_name(missing == kGpu ? kCpu : kGpu))

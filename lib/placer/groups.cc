@@ -72,10 +72,7 @@ class Grouper {
       if (group.kernels[type]) group.ruled_out_by[type] = kNoNode;
       group.kernels[type].reset();
     }
-    if (graph_.data_inputs(node).empty() && typed_.output_count(node) == 1 &&
-        is_ref_or_resource(typed_.type({node, 0}))) {
-      group.resource = group.request;
-    }
+    if (is_resource_source(typed_, node)) group.resource = group.request;
     return group;
   }
 
@@ -220,6 +217,10 @@ class Grouper {
 Groups form_groups(const TypedGraph& typed, const Requests& requests,
                    const std::array<bool, 2>& cluster_types, bool soft) {
   return Grouper(typed, requests, cluster_types, soft).run();
+}
+
+bool is_resource_source(const TypedGraph& typed, NodeId node) {
+  return typed.graph().data_inputs(node).empty() && typed.output_count(node) == 1 && is_ref_or_resource(typed.type({node, 0}));
 }
 
 bool is_binding_edge(const TypedGraph& typed, NodeId node, int32_t input) {

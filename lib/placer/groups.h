@@ -64,6 +64,9 @@ struct Groups {
 Groups form_groups(const TypedGraph& typed, const Requests& requests,
                    const std::array<bool, 2>& cluster_types, bool soft);
 
+// Whether the node makes a variable or other resource, whose request nothing overrides.
+bool is_resource_source(const TypedGraph& typed, NodeId node);
+
 // Whether a data input ties the node to its source: a reference, a resource or a dataset.
 bool is_binding_edge(const TypedGraph& typed, NodeId node, int32_t input);
 

@@ -15,7 +15,10 @@ std::optional<DeviceSpec::Field> first_absent_field(const DeviceSpec& request,
 
 struct Lack {
   std::string_view cause;  // Stable: "op_without_kernel", "dtype_without_kernel" or "host_data".
-  std::string text;        // "Relu (T=string) has no GPU kernel; on a GPU, T may be float32..."
+  std::string brief;       // "Relu (T=string) has no GPU kernel".
+  std::string choices;     // The values that have one: "T=float16|float32".
+
+  std::string text() const { return choices.empty() ? brief : brief + " (there is one for " + choices + ")"; }
 };
 
 // Why the node has no kernel for DeviceSpec::kCpu or kGpu, or with neither for both.

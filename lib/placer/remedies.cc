@@ -35,7 +35,7 @@ std::string json_list(const std::set<std::string>& items) {
 class Proposals {
  public:
   Proposals(const Diagnostic& error, const PlacerInput& input, const Placement& placement)
-      : input_(input), graph_(input.typed.graph()) {
+      : input_(input), placement_(placement), graph_(input.typed.graph()) {
     for (const std::string& name : error.nodes) members_.push_back(graph_.find(name));
     for (const NodeId node : members_) {
       if (!request(node).empty() || input.requests.nodes[node].is_malformed)
@@ -118,24 +118,37 @@ class Proposals {
     return result;
   }
 
-  // A selector by op is short, and also fits the next export. It must take in no other node.
-  std::string steering_selector() const {
+  // A selector by op and last name is short, and also fits the next export. It will do if the
+  // other nodes that it takes in are on that device already.
+  std::string steering_selector(const DeviceSpec& device) const {
     constexpr size_t kFewNames = 2;
-    std::set<std::string> ops;
-    for (const NodeId node : steering_) ops.emplace(input_.typed.model().written_op(node));
-    size_t matches = 0;
-    for (NodeId node = 0; node < graph_.size(); ++node)
-      matches += ops.count(std::string(input_.typed.model().written_op(node)));
-    if (steering_.size() <= kFewNames || matches != steering_.size())
-      return selector_of(graph_, steering_);
-    return fmt::format(R"({{"op": {}}})", json_list(ops));
+    if (steering_.size() <= kFewNames) return selector_of(graph_, steering_);
+    const Model& model = input_.typed.model();
+    const auto last_name = [&](NodeId node) {
+      const std::string_view name = graph_.name(node);
+      return name.substr(std::min(name.rfind('/'), name.size()));
+    };
+    std::set<std::string, std::less<>> ops;
+    std::string_view ending = last_name(steering_[0]);
+    for (const NodeId node : steering_) {
+      ops.emplace(model.written_op(node));
+      if (last_name(node) != ending) ending = {};
+    }
+    for (NodeId node = 0; node < graph_.size(); ++node) {
+      if (!ops.contains(model.written_op(node)) || !graph_.name(node).ends_with(ending)) continue;
+      const DeviceId now = placement_.device(node);
+      if (!std::binary_search(steering_.begin(), steering_.end(), node) &&
+          (now == kNoDevice || !input_.cluster.devices()[now].spec.satisfies(device))) {
+        return selector_of(graph_, steering_);
+      }
+    }
+    return fmt::format(R"({{"op": {}{}}})", json_list({ops.begin(), ops.end()}),
+                       ending.empty() ? "" : ", \"name\": " + json_string(fmt::format("*{}", ending)));
   }
 
   void add_moves(const Diagnostic& error) {
-    if (!steering_.empty()) {
-      const std::string selector = steering_selector();
-      for (const DeviceSpec& device : destinations(error))
-        plans_.push_back(override_plan(selector, device));
+    for (const DeviceSpec& device : destinations(error)) {
+      if (!steering_.empty()) plans_.push_back(override_plan(steering_selector(device), device));
     }
     add_clearing("clear_devices", requesters_);
     add_clearing("clear_colocation", colocated(members_));
@@ -145,6 +158,7 @@ class Proposals {
   }
 
   const PlacerInput& input_;
+  const Placement& placement_;
   const Graph& graph_;
   std::vector<NodeId> members_, requesters_, steering_;
   std::vector<std::string> plans_;
@@ -167,7 +181,7 @@ class Adviser {
     const bool soft_helps = cures(with_soft_, index);
     if (soft_helps) error.remedies.push_back({.soft = true, .text = "pass --soft"});
     const bool is_about_devices = error.code != "no_kernel" && error.code != "malformed_device";
-    if (with_soft_ && !soft_helps && is_about_devices) error.message += "; --soft does not help";
+    if (with_soft_ && !soft_helps && is_about_devices) error.message += error.message.ends_with('?') ? " --soft does not help" : "; --soft does not help";
 
     if (error.code == "no_such_device" || error.cause == "gpu_only_op") add_cluster(index, error);
     const Proposals proposals(error, input_, placement_);

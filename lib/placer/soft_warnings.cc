@@ -24,7 +24,7 @@ Why why_dropped(const PlacerInput& input, const Group& group, const DeviceSpec& 
   if ((type == DeviceSpec::kCpu || type == DeviceSpec::kGpu) && !group.kernels[type] &&
       group.ruled_out_by[type] != kNoNode) {
     const Lack lack = ruled_out(input.typed, group, type);
-    return {std::string(lack.cause), lack.text,
+    return {std::string(lack.cause), lack.brief,
             "to do without --soft, request the device that it runs on"};
   }
   return {"different_requests", "its group has another request",

@@ -29,6 +29,8 @@ std::string origin_text(const Model& model, NodeId node) {
 Section verdict_section(const Report& report) {
   const NodeId node = report.explanation->node;
   const DeviceId device = report.placement->device(node);
+  const bool is_grouped = report.explanation->group.size() > 1;
+  const std::string why = is_grouped ? "its group decides" : describe_reason(node, *report.placer, *report.placement);
   const std::string subject =
       fmt::format("'{}' ({})", report.graph().name(node), report.model->written_op(node));
   Section section{
@@ -36,7 +38,7 @@ Section verdict_section(const Report& report) {
       {device == kNoDevice
            ? subject + " cannot be placed."
            : fmt::format("{} runs on {}: {}.", subject, report.placer->cluster.short_name(device),
-                         describe_reason(node, *report.placer, *report.placement))}};
+                         why)}};
   if (std::string origin = origin_text(*report.model, node); !origin.empty())
     section.blocks.emplace_back(std::move(origin));
   if (report.model->is_stand_in(node)) {

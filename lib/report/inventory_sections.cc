@@ -141,22 +141,23 @@ class InventoryPages {
 
   void add_tensors(std::string title, const std::vector<Inventory::Tensor>& tensors,
                    bool with_sizes) {
-    Table table{.titles = {"Name", "Op", "Dtype", "Shape"}};
-    if (with_sizes) table.titles.emplace_back(">Size");
+    // Names come last, as they may be very long.
+    Table table{.titles = {"Op", "Dtype", "Shape", "Name"}};
+    if (with_sizes) table.titles.insert(table.titles.begin(), ">Size");
     for (const Inventory::Tensor& tensor : tensors) {
-      table.rows.push_back({tensor.name, std::string(tensor.op), dtype_name(tensor.dtype),
-                            tensor.shape.to_string()});
-      if (with_sizes) table.rows.back().push_back(tensor.bytes ? format_bytes(*tensor.bytes) : "?");
+      std::vector<std::string>& row = table.rows.emplace_back();
+      if (with_sizes) row.push_back(tensor.bytes ? format_bytes(*tensor.bytes) : "?");
+      row.insert(row.end(), {std::string(tensor.op), dtype_name(tensor.dtype), tensor.shape.to_string(), tensor.name});
     }
     add_table(std::move(title), std::move(table),
               with_sizes ? rows() : std::max(rows(), kTerminalRows));
   }
 
   void add_outputs() {
-    Table table{.titles = {"Name", "Op"}};
+    Table table{.titles = {"Op", "Name"}};
     for (const NodeId node : inventory_.outputs)
       table.rows.push_back(
-          {std::string(model_.graph.name(node)), std::string(model_.graph.op(node))});
+          {std::string(model_.graph.op(node)), std::string(model_.graph.name(node))});
     add_table(fmt::format("Likely outputs: {}",
                           table.rows.empty() ? "none" : format_count(size(table.rows))),
               table, rows());

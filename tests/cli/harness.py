@@ -10,6 +10,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("GRAPHPLACE", ROOT / "build" / "graphplace")).resolve()
 TESTDATA = ROOT / "testdata"
+# Other people's graphs and TensorFlow's answers, where they lie beside the project.
+SHARED = ROOT.parent / "shared"
 TOWERS = TESTDATA / "towers.meta.gz"
 ON_TWO_BY_TWO = [
     *("--plan", TESTDATA / "towers.plan.json"),

@@ -25,7 +25,7 @@ class BadInput(CommandTest):
             "cycle: a -> b -> a": self.write("cycle", graph(("a", ["^b"]), ("b", ["^a"]))),
             "duplicate node name 'a'": self.write("twice", graph(("a", []), ("a", []))),
             "there is no node 'gone'": self.write("dangling", graph(("a", ["^gone"]))),
-            "no saved_model.pb": TESTDATA,
+            "no saved_model.pb": TESTDATA.parent / "docs",
         }
         for message, path in cases.items():
             for command in ("audit", "place"):
@@ -39,7 +39,7 @@ class BadInput(CommandTest):
             "did you mean 'place'?": ["plaec"],
             "GRAPH is required": ["place"],
             "did you mean '--soft'?": ["place", TOWERS, "--sfot"],
-            "this is a second": ["place", TOWERS, TOWERS],
+            "an argument too many": ["place", TOWERS, TOWERS],
             "give 0 to": ["place", TOWERS, "--gpus", "-1"],
             "give 1 or more": ["memory", TOWERS, "--batch", "0"],
             "did you mean 'json'?": ["place", TOWERS, "--format", "jsno"],

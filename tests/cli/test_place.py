@@ -1,23 +1,8 @@
+import gzip
 import json
-import os
-import subprocess
-import unittest
 
 import jsonschema
 from harness import ON_TWO_BY_TWO, ROOT, TESTDATA, TOWERS, CommandTest
-
-TRAIN = """
-import sys, numpy, tensorflow.compat.v1 as tf
-tf.disable_v2_behavior()
-tf.train.import_meta_graph(sys.argv[1])
-feeds = {f"tower_{i}/images:0": numpy.ones([2, 32, 32, 3]) for i in (0, 1)}
-feeds |= {f"tower_{i}/labels:0": [1, 1] for i in (0, 1)}
-with tf.Session(config=tf.ConfigProto(allow_soft_placement=False)) as session:
-    session.run("init")
-    before = session.run("tower_0/loss:0", feeds)
-    session.run("train", feeds)
-    assert session.run("tower_0/loss:0", feeds) < before
-"""
 
 
 def column(report, key):
@@ -90,6 +75,8 @@ class Place(CommandTest):
             ("plan", {"scopes": [{"device": "/gpu"}]}, False),
             ("plan", {"scopes": [{"variable_chooser": {"ps_tasks": -1}}]}, False),
             ("plan", {"scope": []}, False),
+            ("plan", {"clear_devices": [{"op": "Const"}, {"name": "x"}]}, True),
+            ("cluster", {"jobs": {"worker": {"replicas": 2}}}, True),
             ("cluster", json.loads((TESTDATA / "two_by_two.cluster.json").read_text()), True),
             ("cluster", {"cluster": {"chief": ["a:1"]}, "environment": "cloud"}, True),
             ("cluster", {"jobs": {"ps": {"cpus": 0}}}, False),
@@ -105,10 +92,14 @@ class Place(CommandTest):
                     "place", TOWERS, "--requested", *arguments, status=0 if valid else 2
                 )
 
-    @unittest.skipUnless(os.environ.get("TENSORFLOW_PYTHON"), "TENSORFLOW_PYTHON is not set")
-    def test_tensorflow_trains_the_placed_graph_without_soft_placement(self):
-        plan = self.write("plan.json", {"scopes": [{"device": "/gpu:1"}]})
-        self.run_program("place", TOWERS, "--plan", plan, "--gpus", "0", "--soft", "-o", "a.meta")
-        command = [os.environ["TENSORFLOW_PYTHON"], "-c", TRAIN, self.folder / "a.meta"]
-        done = subprocess.run(command, capture_output=True, text=True)
-        self.assertEqual(done.returncode, 0, done.stderr)
+    def test_lowered_control_flow_lands_where_tensorflow_put_it(self):
+        for release in ("2.14", "2.22"):
+            recorded = gzip.decompress((TESTDATA / f"control_flow.{release}.json.gz").read_bytes())
+            for answer in json.loads(recorded):
+                with self.subTest(release=release, gpus=answer["gpus"], soft=answer["soft"]):
+                    flags = ["--tensorflow", release, "--gpus", answer["gpus"]]
+                    flags += ["--soft"] if answer["soft"] else []
+                    status = 0 if answer["devices"] else 1
+                    report = self.report("place", TESTDATA / "control_flow", *flags, status=status)
+                    if answer["devices"]:
+                        self.assertEqual(column(report, "device"), answer["devices"])

@@ -6,7 +6,7 @@ namespace {
 
 std::string written(const GraphFile& file, Encoding encoding, const Editor& edit) {
   std::string bytes;
-  write_graph(file, edit, encoding, "out", [&](std::string_view part) { bytes += part; });
+  write_graph(file, {edit}, encoding, "out", [&](std::string_view part) { bytes += part; });
   return bytes;
 }
 

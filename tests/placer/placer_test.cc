@@ -57,7 +57,7 @@ TEST_CASE("strict placement reports every cause once, and places the rest") {
     fine NoOp)");
   const auto& errors = graph.placement.diagnostics.errors;
   REQUIRE(errors.size() == 3);
-  CHECK_HAS(errors_of(graph), "colocation_conflict: 'right' is colocated with 'left', but");
+  CHECK_HAS(errors_of(graph), "colocation_conflict: 'right' requests /device:GPU:1 (from the file) and 'left'");
   CHECK_HAS(errors_of(graph), "no_such_device: 'far1' requests /device:GPU:5 (from the file)");
   CHECK_HAS(errors_of(graph),
             "it shares a device with 'v', and VariableV2 (dtype=int32) has no GPU kernel");
@@ -84,16 +84,26 @@ TEST_CASE("soft placement drops type and index, never the job") {
 
 TEST_CASE("errors that soft placement does not cure") {
   const Setup cpus{.cluster = R"({"jobs": {"localhost": {"cpus": 2}}})", .soft = true};
-  CHECK_HAS(errors_of(Analysis("rnn CudnnRNN", cpus)), "only a GPU kernel");
+  CHECK_HAS(errors_of(Analysis("rnn CudnnRNN", cpus)), "needs a GPU");
   CHECK_HAS(errors_of(Analysis(
                 "a VariableV2 @/cpu:0 \n b VariableV2 @/cpu:1 \n m ApplyMomentum a b", cpus)),
-            "reference_conflict: 'm' must share a device with 'b'");
+            "reference_conflict: 'b' requests /device:CPU:1");
   CHECK_HAS(spell(Analysis("a NoOp @gpu:0", cpus).requests.diagnostics.errors), "malformed_device");
+}
+
+TEST_CASE("the newer placer keeps an Identity between neighbours with the same request") {
+  const auto identity_on = [](std::string_view after, const std::string& release) {
+    return Analysis("x Placeholder \n a Neg x @/gpu:1 \n i Identity a \n" + std::string(after), {.release = release}).device("i");
+  };
+  CHECK(identity_on("b Neg i @/gpu:1", "2.22") == "GPU:1");
+  CHECK(identity_on("b Neg i @/gpu:1", "2.14") == "GPU:0");
+  CHECK(identity_on("b Neg i @/device:GPU:1", "2.22") == "GPU:0");  // It compares the spelling.
+  CHECK(identity_on("b Neg i @/gpu:1 \n c Neg i @/gpu:1", "2.22") == "GPU:0");
 }
 
 TEST_CASE("a misspelt job or device type gets a suggestion") {
   CHECK_HAS(errors_of(Analysis("a NoOp @/device:GPUU:0")), "did you mean 'GPU'?");
-  CHECK_HAS(errors_of(Analysis("a NoOp @/device:TPU:0")), "pass --soft");
+  CHECK_HAS(errors_of(Analysis("a NoOp @/device:TPU:0")), "2 GPUs) | add it");
   CHECK_HAS(errors_of(Analysis("a NoOp @/job:locahost")), "did you mean 'localhost'?");
 }
 

@@ -45,10 +45,12 @@ std::string value_text(std::string_view value) {
     }
   } else if (value[0] == '(' || value[0] == '<') {
     for (const std::string_view item : inside(value)) {
-      items += value[0] == '<' ? type_text(item) : fmt::format("i: {} ", item);
+      items += value[0] == '<' ? type_text(item) : value_text(item) + " ";
     }
   } else if (value[0] == '[') {
     return "shape { " + dims_text(value) + "}";
+  } else if (value[0] == '&') {
+    return fmt::format("func {{ name: '{}' }}", value.substr(1));
   } else if (value[0] == '{') {
     return tensor_text(value);
   } else if (value[0] == '\'') {
@@ -96,6 +98,26 @@ std::string graph_text(std::string_view lines) {
   return text + "versions { producer: 1000 }\n";
 }
 
+std::string function_text(std::string_view signature, std::string_view lines, std::string_view extra) {
+  const std::vector<std::string_view> words = split(signature, ' ');
+  std::string head = fmt::format("name: '{}' ", words.at(0)), body;
+  bool is_result = false;
+  for (size_t i = 1; i < words.size(); ++i) {
+    if (words[i] == "->") {
+      is_result = true;
+      continue;
+    }
+    const std::vector<std::string_view> parts = split(words[i], is_result ? '=' : ':');
+    const std::string name = is_result ? fmt::format("result{}", i) : std::string(parts[0]);
+    head += fmt::format("{}_arg {{ name: '{}' {} }} ", is_result ? "output" : "input", name, type_text(parts.size() > 1 ? parts[1] : "float"));
+    if (is_result) body += fmt::format("ret {{ key: '{}' value: '{}' }} ", name, parts[0]);
+  }
+  for (const std::string_view line : split(lines, '\n')) {
+    if (const auto node = split(line, ' '); !node.empty()) body += node_text(node).replace(0, 4, "node_def");
+  }
+  return fmt::format("function {{ signature {{ {} }} {} {} }}", head, body, extra);
+}
+
 GraphFile parse(std::string_view content) {
   return parse_graph_file(Bytes(std::string(content)), "graph");
 }
@@ -110,10 +132,13 @@ std::string refusal(const std::function<void()>& action) {
 }
 
 Analysis::Analysis(std::string_view lines, const Setup& setup)
-    : file(parse("graph_def { " + graph_text(lines) + " } " + setup.meta)),
-      typed(file.model, Catalog::shipped("2.14")),
+    : file(parse("graph_def { " + graph_text(lines) + "library { " + setup.library + " } } " + setup.meta)),
+      catalog(Catalog::shipped(setup.release)),
+ lowered(lower(file.model, catalog)),
+ model(lowered.model ? *lowered.model : file.model),
+ typed(model, catalog),
       cluster(Cluster::parse(setup.cluster, "cluster.json", std::nullopt)),
-      requests(apply_plan(file.model, parse_plan(setup.plan, "plan.json"), cluster.job_sizes())),
+      requests(apply_plan(model, parse_plan(setup.plan, "plan.json"), cluster.job_sizes())),
       input{typed, requests, cluster, setup.soft},
       placement(place(input)),
       shapes(infer_shapes(typed, parse_input_shapes(typed, setup.inputs, setup.batch))) {}
@@ -133,7 +158,7 @@ std::string Analysis::shape(std::string_view tensor) const {
 }
 
 Step Analysis::step(const std::string& fetch) const {
-  return find_steps(file.model, {.fetches = {fetch}}).front();
+  return find_steps(model, {.fetches = {fetch}}).front();
 }
 
 std::string spell(const std::vector<Diagnostic>& diagnostics) {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "formats/graph_file.h"
+#include "functions/lower.h"
 #include "memory/memory.h"
 
 namespace graphplace::test {
@@ -18,8 +19,13 @@ namespace graphplace::test {
 //   loc:@other               a colocation      k=int32     a type      k=<float,int32>  types
 //   k=3, k=true, k='SAME'    plain values      k=(1,2)     integers
 //   k=[2,?], k=[[2],[3]]     shapes            value={1,2} an int32 vector; value={1}! a scalar
+//   k=&f, k=(&f,&g)          functions
 // T and dtype are float unless given.
 std::string graph_text(std::string_view lines);
+
+// A FunctionDef of float32 arguments and results, as text for Setup::library. `signature` is
+// "NAME ARGUMENT... -> TENSOR...", an argument may end in ":TYPE", and a result in "=TYPE".
+std::string function_text(std::string_view signature, std::string_view lines, std::string_view extra = "");
 
 GraphFile parse(std::string_view content);
 
@@ -33,6 +39,8 @@ struct Setup {
   std::optional<int64_t> batch;
   std::vector<std::string> inputs;
   std::string meta;  // Text fields of a MetaGraph to put the graph in.
+  std::string library;  // Text fields of the graph's function library.
+  std::string release = "2.14";
 };
 
 // Every stage up to shapes, run on a graph written for graph_text().
@@ -41,7 +49,7 @@ struct Analysis {
   Analysis(const Analysis&) = delete;
   Analysis& operator=(const Analysis&) = delete;
 
-  NodeId id(std::string_view name) const { return file.model.require_node(name, "test"); }
+  NodeId id(std::string_view name) const { return model.require_node(name, "test"); }
   std::string request(std::string_view name) const;
   // As Cluster::short_name; "none" if it is not placed.
   std::string device(std::string_view name) const;
@@ -49,6 +57,9 @@ struct Analysis {
   Step step(const std::string& fetch) const;
 
   GraphFile file;
+  Catalog catalog;
+  Lowered lowered;
+  const Model& model;  // The lowered one, if there was anything to lower.
   TypedGraph typed;
   Cluster cluster;
   Requests requests;

@@ -71,7 +71,7 @@ class RandomModel(tf.Module):
         if kind == 5:
             return self.shared(x)
         if kind == 6:
-            return tf.raw_ops.AccumulateNV2(inputs=[x, x * 2], shape=[4])
+            return tf.function(lambda y: y * 2, jit_compile=True)(x)
         if kind == 7:
             return x + tf.function(lambda: tf.constant([1.0, 2.0, 3.0, 4.0]))()
         if kind == 8:
