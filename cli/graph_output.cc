@@ -79,11 +79,15 @@ void write_graph_output(Pipeline& pipeline, const Options& options, const std::s
     write_file(pipeline, options, path, write);
   }
   report.written = {path};
-  const bool stays_tfjs = report.command == report::Command::place && chosen_encoding(options, path) == Encoding::json;
+  const bool stays_tfjs =
+      report.command == report::Command::place && chosen_encoding(options, path) == Encoding::json;
   if (report.file->tfjs && !stays_tfjs) {
-    report.diagnostics.warnings.push_back({.code = "weights_elsewhere",
-        .message = path + " is a GraphDef whose constants are empty: TensorFlow.js keeps their values in other files",
-        .fix = "to keep a model that runs, write JSON with `graphplace place`, beside those files"});
+    report.diagnostics.warnings.push_back(
+        {.code = "weights_elsewhere",
+         .message = path + " is a GraphDef whose constants are empty: TensorFlow.js keeps their "
+                           "values in other files",
+         .fix =
+             "to keep a model that runs, write JSON with `graphplace place`, beside those files"});
   }
 }
 

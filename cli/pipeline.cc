@@ -54,8 +54,10 @@ Pipeline::Pipeline(const Options& options)
 
 void Pipeline::check_file(bool is_strict) {
   const Diagnostics found = check_nodes(TypedGraph(file_.model, catalog_));
-  std::vector<Diagnostic>& list = is_strict ? report_.diagnostics.errors : report_.diagnostics.warnings;
-  for (const auto* faults : {&found.errors, &found.warnings}) list.insert(list.end(), faults->begin(), faults->end());
+  std::vector<Diagnostic>& list =
+      is_strict ? report_.diagnostics.errors : report_.diagnostics.warnings;
+  for (const auto* faults : {&found.errors, &found.warnings})
+    list.insert(list.end(), faults->begin(), faults->end());
 }
 
 void Pipeline::take_inventory() {

@@ -34,7 +34,8 @@ constexpr Package kPackages[] = {
     {"TF Recommenders Addons", "TFRA>*", "tensorflow_recommenders_addons"},
     {"ScaNN", "Scann>*", "scann", "CPU"},
     {"TensorFlow.js", "FusedDepthwiseConv2dNative Prelu", "", "",
- "none is needed for a browser; for TensorFlow, name the SavedModel that it was converted from"},
+     "none is needed for a browser; for TensorFlow, name the SavedModel that it was converted "
+     "from"},
     {"tf.contrib",
      "GatherTree ImageProjectiveTransform ImageConnectedComponents BipartiteMatch AdjustHsvInYiq "
      "SingleImageRandomDotStereograms Resampler* PeriodicResample* FusedConv2DBiasActivation "
@@ -43,8 +44,9 @@ constexpr Package kPackages[] = {
      "Range[DE][en]code PmfToQuantizedCdf ReduceSlice* ObtainNext HyperplaneLSHProbes "
      "DecisionTree* FertileStats* TreeEnsemble* TreePredictions* GradientTrees* StatsAccumulator* "
      "QuantileAccumulator* Bigtable* BigQuery* GenerateBigQuery* GcsConfigure* IgniteDataset "
-     "KafkaDataset KinesisDataset SequenceFileDataset SkipGramGenerateCandidates MPI*", "", "",
- "only TensorFlow 1 runs it; if it has no GPU kernel there, pin it to the CPU in a plan"},
+     "KafkaDataset KinesisDataset SequenceFileDataset SkipGramGenerateCandidates MPI*",
+     "", "",
+     "only TensorFlow 1 runs it; if it has no GPU kernel there, pin it to the CPU in a plan"},
 };
 
 const Package* find_package(std::string_view op) {

@@ -58,7 +58,9 @@ class Folder {
     if (const std::string latest = latest_checkpoint(); !latest.empty()) return path_ / latest;
     for (const char* glob : {"*.meta", "*.meta.gz", "graph.pbtxt", "model.json"}) {
       const std::vector<std::string> found = matching(glob);
-      const auto is_other_model = [&](const std::string& name) { return unnumbered(name) != unnumbered(found[0]); };
+      const auto is_other_model = [&](const std::string& name) {
+        return unnumbered(name) != unnumbered(found[0]);
+      };
       if (std::any_of(found.begin(), found.end(), is_other_model)) refuse_several(found);
       if (!found.empty()) return path_ / found[0];
     }

@@ -31,7 +31,8 @@ void carry_saved_model(const GraphFile& file, const std::string& graph_name, Out
   }
   folder.drop(kFingerprintFile);
   // Only now, or the search above would find these files half written.
-  for (const CheckpointFile& part : parts) folder.add(part.name).write(Bytes::read(part.source).view());
+  for (const CheckpointFile& part : parts)
+    folder.add(part.name).write(Bytes::read(part.source).view());
 }
 
 }  // namespace graphplace

@@ -228,19 +228,25 @@ class Pruner {
   std::map<std::string, Loss> losses_;
 };
 
-// Protobuf's C++ printer rounds the largest float up, past what its Python parser takes.
-std::string with_portable_floats(const std::string& json) {
-  constexpr std::string_view kRounded = "3.40282347e+38", kExact = "3.4028234663852886e+38";
+// Protobuf's C++ printer rounds the largest float up, past what its Python parser takes, and writes
+// -0 as an integer, which has no sign.
+std::string with_portable_floats(std::string_view json) {
+  constexpr std::pair<std::string_view, std::string_view> kRespellings[] = {
+      {"3.40282347e+38", "3.4028234663852886e+38"}, {" -0", " -0.0"}};
   std::string result;
-  size_t copied = 0;
-  for (size_t at = json.find(kRounded); at != std::string::npos; at = json.find(kRounded, at + 1)) {
-    // Each value has a line of its own, and one in a string would have a quote after it.
-    const size_t end = at + kRounded.size();
-    if (json.compare(end, 1, "\n") != 0 && json.compare(end, 2, ",\n") != 0) continue;
-    result.append(json, copied, at - copied).append(kExact);
-    copied = end;
+  result.reserve(json.size());
+  // Each value ends a line, and one inside a string would have a quote after it.
+  for (std::string_view line : split(json, '\n')) {
+    const bool has_comma = line.ends_with(',');
+    line.remove_suffix(has_comma ? 1 : 0);
+    result += line;
+    for (const auto& [printed, portable] : kRespellings) {
+      if (line.ends_with(printed))
+        result.replace(result.size() - printed.size(), printed.size(), portable);
+    }
+    result += has_comma ? ",\n" : "\n";
   }
-  return result.append(json, copied);
+  return result;
 }
 
 }  // namespace

@@ -81,7 +81,9 @@ class Explainer {
 
   // Of the members that ask for it, a variable or other resource outranks the rest.
   NodeId requester_of(Field field) const {
-    const auto asks = [&](NodeId member) { return input_.requests.nodes[member].device[field] == group_.request[field]; };
+    const auto asks = [&](NodeId member) {
+      return input_.requests.nodes[member].device[field] == group_.request[field];
+    };
     for (const NodeId member : result_.group) {
       if (is_resource_source(input_.typed, member) && asks(member)) return member;
     }

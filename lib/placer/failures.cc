@@ -137,7 +137,8 @@ void Failures::add_missing_device(const Group& group, DeviceSpec::Field field) {
         .message = fmt::format(
             "{}, which the cluster lacks ({}){}", who_requests({node, group.request}, field),
             input_.cluster.describe(),
-            meant && *meant != group.request.job() ? fmt::format("; did you mean '{}'?", *meant) : ""),
+            meant && *meant != group.request.job() ? fmt::format("; did you mean '{}'?", *meant)
+                                                   : ""),
         .fix =
             "add it to the cluster, or change the request with a plan's \"override\" or "
             "clear_devices",

@@ -220,7 +220,8 @@ Groups form_groups(const TypedGraph& typed, const Requests& requests,
 }
 
 bool is_resource_source(const TypedGraph& typed, NodeId node) {
-  return typed.graph().data_inputs(node).empty() && typed.output_count(node) == 1 && is_ref_or_resource(typed.type({node, 0}));
+  return typed.graph().data_inputs(node).empty() && typed.output_count(node) == 1 &&
+         is_ref_or_resource(typed.type({node, 0}));
 }
 
 bool is_binding_edge(const TypedGraph& typed, NodeId node, int32_t input) {

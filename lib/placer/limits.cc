@@ -64,7 +64,8 @@ Lack missing_kernel(const TypedGraph& typed, NodeId node, std::optional<int32_t>
     for (const std::string& value : allowed) choices += value + "|";
     choices.pop_back();
   }
-  return {"dtype_without_kernel", fmt::format("{} has no {} kernel", typed.describe_kernel(node), where), choices};
+  return {"dtype_without_kernel",
+          fmt::format("{} has no {} kernel", typed.describe_kernel(node), where), choices};
 }
 
 Lack ruled_out(const TypedGraph& typed, const Group& group, int32_t type) {

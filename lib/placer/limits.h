@@ -18,7 +18,9 @@ struct Lack {
   std::string brief;       // "Relu (T=string) has no GPU kernel".
   std::string choices;     // The values that have one: "T=float16|float32".
 
-  std::string text() const { return choices.empty() ? brief : brief + " (there is one for " + choices + ")"; }
+  std::string text() const {
+    return choices.empty() ? brief : brief + " (there is one for " + choices + ")";
+  }
 };
 
 // Why the node has no kernel for DeviceSpec::kCpu or kGpu, or with neither for both.

@@ -142,8 +142,9 @@ class Proposals {
         return selector_of(graph_, steering_);
       }
     }
-    return fmt::format(R"({{"op": {}{}}})", json_list({ops.begin(), ops.end()}),
-                       ending.empty() ? "" : ", \"name\": " + json_string(fmt::format("*{}", ending)));
+    return fmt::format(
+        R"({{"op": {}{}}})", json_list({ops.begin(), ops.end()}),
+        ending.empty() ? "" : ", \"name\": " + json_string(fmt::format("*{}", ending)));
   }
 
   void add_moves(const Diagnostic& error) {
@@ -181,7 +182,9 @@ class Adviser {
     const bool soft_helps = cures(with_soft_, index);
     if (soft_helps) error.remedies.push_back({.soft = true, .text = "pass --soft"});
     const bool is_about_devices = error.code != "no_kernel" && error.code != "malformed_device";
-    if (with_soft_ && !soft_helps && is_about_devices) error.message += error.message.ends_with('?') ? " --soft does not help" : "; --soft does not help";
+    if (with_soft_ && !soft_helps && is_about_devices)
+      error.message +=
+          error.message.ends_with('?') ? " --soft does not help" : "; --soft does not help";
 
     if (error.code == "no_such_device" || error.cause == "gpu_only_op") add_cluster(index, error);
     const Proposals proposals(error, input_, placement_);

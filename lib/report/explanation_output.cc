@@ -30,15 +30,15 @@ Section verdict_section(const Report& report) {
   const NodeId node = report.explanation->node;
   const DeviceId device = report.placement->device(node);
   const bool is_grouped = report.explanation->group.size() > 1;
-  const std::string why = is_grouped ? "its group decides" : describe_reason(node, *report.placer, *report.placement);
+  const std::string why =
+      is_grouped ? "its group decides" : describe_reason(node, *report.placer, *report.placement);
   const std::string subject =
       fmt::format("'{}' ({})", report.graph().name(node), report.model->written_op(node));
   Section section{
       "",
-      {device == kNoDevice
-           ? subject + " cannot be placed."
-           : fmt::format("{} runs on {}: {}.", subject, report.placer->cluster.short_name(device),
-                         why)}};
+      {device == kNoDevice ? subject + " cannot be placed."
+                           : fmt::format("{} runs on {}: {}.", subject,
+                                         report.placer->cluster.short_name(device), why)}};
   if (std::string origin = origin_text(*report.model, node); !origin.empty())
     section.blocks.emplace_back(std::move(origin));
   if (report.model->is_stand_in(node)) {

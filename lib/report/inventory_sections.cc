@@ -147,7 +147,8 @@ class InventoryPages {
     for (const Inventory::Tensor& tensor : tensors) {
       std::vector<std::string>& row = table.rows.emplace_back();
       if (with_sizes) row.push_back(tensor.bytes ? format_bytes(*tensor.bytes) : "?");
-      row.insert(row.end(), {std::string(tensor.op), dtype_name(tensor.dtype), tensor.shape.to_string(), tensor.name});
+      row.insert(row.end(), {std::string(tensor.op), dtype_name(tensor.dtype),
+                             tensor.shape.to_string(), tensor.name});
     }
     add_table(std::move(title), std::move(table),
               with_sizes ? rows() : std::max(rows(), kTerminalRows));

@@ -12,7 +12,8 @@ TEST_CASE("every op of each catalog parses, and GPU kernels are there") {
     int on_gpu = 0;
     for (const std::string_view name : catalog.op_names()) {
       const auto kernels = catalog.find(name).value().kernels;
-      on_gpu += std::any_of(kernels.begin(), kernels.end(), [](const KernelDef& kernel) { return kernel.device == "GPU"; });
+      on_gpu += std::any_of(kernels.begin(), kernels.end(),
+                            [](const KernelDef& kernel) { return kernel.device == "GPU"; });
     }
     // A build without CUDA has a few dozen.
     CHECK(on_gpu > 650);
@@ -48,7 +49,8 @@ TEST_CASE("an unknown op is assumed to run anywhere, and says so") {
 }
 
 TEST_CASE("a MetaGraph's list of ops gives an unknown op its types") {
-  const Analysis graph("table MyTable @/cpu:0 \n size MySize table", {.meta = R"(meta_info_def { stripped_op_list {
+  const Analysis graph("table MyTable @/cpu:0 \n size MySize table",
+                       {.meta = R"(meta_info_def { stripped_op_list {
     op { name: 'MyTable' output_arg { name: 'handle' type: DT_RESOURCE } }
     op { name: 'MySize' input_arg { name: 'handle' type: DT_RESOURCE } } } })"});
   CHECK(graph.device("size") == "CPU:0");
@@ -56,13 +58,17 @@ TEST_CASE("a MetaGraph's list of ops gives an unknown op its types") {
 }
 
 TEST_CASE("what a node has wrong is a finding") {
-  const auto errors = [](std::string_view lines) { return spell(Analysis(lines).typed.diagnostics().errors); };
+  const auto errors = [](std::string_view lines) {
+    return spell(Analysis(lines).typed.diagnostics().errors);
+  };
   CHECK_HAS(errors("a Placeholder \n b Neg a:1"), "'a:1', but that Placeholder has 1 output");
   CHECK_HAS(errors("a NoOp \n b Neg a"), "write '^a'");
-  CHECK_HAS(errors("a Placeholder \n b Assign a a"), "takes float32_ref | give it the variable itself");
+  CHECK_HAS(errors("a Placeholder \n b Assign a a"),
+            "takes float32_ref | give it the variable itself");
   CHECK_HAS(errors("a Placeholder \n b Cast a SrcT=float"), "'b' lacks the attribute 'DstT'");
   CHECK(errors("v VariableV2 shape=[] \n b Neg v").empty());
-  CHECK_HAS(refusal([] { Analysis graph("a Split num_split=4000000000"); }), "no possible number of tensors");
+  CHECK_HAS(refusal([] { Analysis graph("a Split num_split=4000000000"); }),
+            "no possible number of tensors");
 }
 
 }  // namespace

@@ -57,7 +57,8 @@ TEST_CASE("strict placement reports every cause once, and places the rest") {
     fine NoOp)");
   const auto& errors = graph.placement.diagnostics.errors;
   REQUIRE(errors.size() == 3);
-  CHECK_HAS(errors_of(graph), "colocation_conflict: 'right' requests /device:GPU:1 (from the file) and 'left'");
+  CHECK_HAS(errors_of(graph),
+            "colocation_conflict: 'right' requests /device:GPU:1 (from the file) and 'left'");
   CHECK_HAS(errors_of(graph), "no_such_device: 'far1' requests /device:GPU:5 (from the file)");
   CHECK_HAS(errors_of(graph),
             "it shares a device with 'v', and VariableV2 (dtype=int32) has no GPU kernel");
@@ -93,7 +94,9 @@ TEST_CASE("errors that soft placement does not cure") {
 
 TEST_CASE("the newer placer keeps an Identity between neighbours with the same request") {
   const auto identity_on = [](std::string_view after, const std::string& release) {
-    return Analysis("x Placeholder \n a Neg x @/gpu:1 \n i Identity a \n" + std::string(after), {.release = release}).device("i");
+    return Analysis("x Placeholder \n a Neg x @/gpu:1 \n i Identity a \n" + std::string(after),
+                    {.release = release})
+        .device("i");
   };
   CHECK(identity_on("b Neg i @/gpu:1", "2.22") == "GPU:1");
   CHECK(identity_on("b Neg i @/gpu:1", "2.14") == "GPU:0");

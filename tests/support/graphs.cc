@@ -98,7 +98,8 @@ std::string graph_text(std::string_view lines) {
   return text + "versions { producer: 1000 }\n";
 }
 
-std::string function_text(std::string_view signature, std::string_view lines, std::string_view extra) {
+std::string function_text(std::string_view signature, std::string_view lines,
+                          std::string_view extra) {
   const std::vector<std::string_view> words = split(signature, ' ');
   std::string head = fmt::format("name: '{}' ", words.at(0)), body;
   bool is_result = false;
@@ -109,11 +110,13 @@ std::string function_text(std::string_view signature, std::string_view lines, st
     }
     const std::vector<std::string_view> parts = split(words[i], is_result ? '=' : ':');
     const std::string name = is_result ? fmt::format("result{}", i) : std::string(parts[0]);
-    head += fmt::format("{}_arg {{ name: '{}' {} }} ", is_result ? "output" : "input", name, type_text(parts.size() > 1 ? parts[1] : "float"));
+    head += fmt::format("{}_arg {{ name: '{}' {} }} ", is_result ? "output" : "input", name,
+                        type_text(parts.size() > 1 ? parts[1] : "float"));
     if (is_result) body += fmt::format("ret {{ key: '{}' value: '{}' }} ", name, parts[0]);
   }
   for (const std::string_view line : split(lines, '\n')) {
-    if (const auto node = split(line, ' '); !node.empty()) body += node_text(node).replace(0, 4, "node_def");
+    if (const auto node = split(line, ' '); !node.empty())
+      body += node_text(node).replace(0, 4, "node_def");
   }
   return fmt::format("function {{ signature {{ {} }} {} {} }}", head, body, extra);
 }
@@ -132,11 +135,12 @@ std::string refusal(const std::function<void()>& action) {
 }
 
 Analysis::Analysis(std::string_view lines, const Setup& setup)
-    : file(parse("graph_def { " + graph_text(lines) + "library { " + setup.library + " } } " + setup.meta)),
+    : file(parse("graph_def { " + graph_text(lines) + "library { " + setup.library + " } } " +
+                 setup.meta)),
       catalog(Catalog::shipped(setup.release)),
- lowered(lower(file.model, catalog)),
- model(lowered.model ? *lowered.model : file.model),
- typed(model, catalog),
+      lowered(lower(file.model, catalog)),
+      model(lowered.model ? *lowered.model : file.model),
+      typed(model, catalog),
       cluster(Cluster::parse(setup.cluster, "cluster.json", std::nullopt)),
       requests(apply_plan(model, parse_plan(setup.plan, "plan.json"), cluster.job_sizes())),
       input{typed, requests, cluster, setup.soft},

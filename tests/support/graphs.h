@@ -25,7 +25,8 @@ std::string graph_text(std::string_view lines);
 
 // A FunctionDef of float32 arguments and results, as text for Setup::library. `signature` is
 // "NAME ARGUMENT... -> TENSOR...", an argument may end in ":TYPE", and a result in "=TYPE".
-std::string function_text(std::string_view signature, std::string_view lines, std::string_view extra = "");
+std::string function_text(std::string_view signature, std::string_view lines,
+                          std::string_view extra = "");
 
 GraphFile parse(std::string_view content);
 
@@ -38,7 +39,7 @@ struct Setup {
   bool soft = false;
   std::optional<int64_t> batch;
   std::vector<std::string> inputs;
-  std::string meta;  // Text fields of a MetaGraph to put the graph in.
+  std::string meta;     // Text fields of a MetaGraph to put the graph in.
   std::string library;  // Text fields of the graph's function library.
   std::string release = "2.14";
 };

@@ -21,9 +21,9 @@ def public_binaries():
 
 class Encodings(CommandTest):
     def assert_same(self, actual, expected):
-        # As bytes, since NaN is not equal to itself and -0 is equal to 0.
-        encode = lambda message: message.SerializeToString(deterministic=True)  # noqa: E731
-        self.assertTrue(encode(actual) == encode(expected), "the messages differ")
+        # Not with ==, for which NaN differs from itself and -0 is 0. Text looks inside an Any.
+        spellings = (lambda m: m.SerializeToString(deterministic=True), text_format.MessageToString)
+        self.assertTrue(any(spell(actual) == spell(expected) for spell in spellings))
 
     def round_trip(self, path):
         kind = MESSAGES[self.report("convert", path, "0.pb")["graph"]["container"]]

@@ -47,7 +47,7 @@ class Running(CommandTest):
             v1.train.import_meta_graph(str(self.folder / "placed.meta"))
 
             def traced(fetch):
-                trace, options = v1.RunMetadata(), v1.RunOptions(trace_level="SOFTWARE_TRACE")
+                trace, options = v1.RunMetadata(), v1.RunOptions(trace_level="FULL_TRACE")
                 result = run.run(fetch, feeds, options, trace)
                 for device in trace.step_stats.dev_stats:
                     ran.update({n.node_name: device.device for n in device.node_stats})
