@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/output_file.h"
+#include "base/text.h"
 #include "formats/saved_model_folder.h"
 
 namespace graphplace::cli {
@@ -16,7 +17,8 @@ bool names_a_folder(const std::string& path, const Options& options, const Graph
   if (file.format.container != Container::saved_model) return false;
   if (fs::exists(path, missing)) return fs::is_directory(path, missing);
   return path.ends_with('/') ||
-         (fs::is_directory(options.graph, missing) && !fs::path(path).has_extension());
+         (fs::is_directory(options.graph, missing) &&
+          !is_one_of(fs::path(path).extension().string(), ".pb .pbtxt .json .gz .meta .bin .txt"));
 }
 
 std::string write_folder(Pipeline& pipeline, const Options& options, const std::string& path,
@@ -33,6 +35,12 @@ std::string write_folder(Pipeline& pipeline, const Options& options, const std::
   write(encoding, folder.path_of(name),
         [&file = folder.add(name)](std::string_view bytes) { file.write(bytes); });
   folder.commit();
+  if (encoding == Encoding::json) {
+    pipeline.report().diagnostics.warnings.push_back(
+        {.code = "not_loadable",
+         .message = "TensorFlow does not load " + folder.path_of(name),
+         .fix = "drop --encoding, or choose text"});
+  }
   return folder.path_of(name);
 }
 

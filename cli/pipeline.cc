@@ -53,7 +53,12 @@ Pipeline::Pipeline(const Options& options)
 }
 
 void Pipeline::check_file(bool is_strict) {
-  const Diagnostics found = check_nodes(TypedGraph(file_.model, catalog_));
+  const TypedGraph typed(file_.model, catalog_);
+  const Diagnostics found = check_nodes(typed);
+  for (const Diagnostic& warning : typed.diagnostics().warnings) {
+    // In hand-written JSON it is often a misspelling.
+    if (is_strict && warning.code == "unknown_op") report_.diagnostics.warnings.push_back(warning);
+  }
   std::vector<Diagnostic>& list =
       is_strict ? report_.diagnostics.errors : report_.diagnostics.warnings;
   for (const auto* faults : {&found.errors, &found.warnings})

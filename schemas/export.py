@@ -25,6 +25,8 @@ def main() -> None:
     for name in arguments.load:
         if Path(name).is_file():
             tf.load_op_library(str(Path(name).resolve()))
+        elif name.endswith(".so"):
+            parser.error(f"{name}: no such file")
         else:
             __import__(name)
     credit = f"From TensorFlow {tf.__version__}, by The TensorFlow Authors, Apache License 2.0."

@@ -32,6 +32,7 @@ struct Diagnostic {
   std::string cause;  // Tells the kinds of one code apart.
   std::vector<Link> chain;
   std::vector<Remedy> remedies;
+  std::string advice;  // A fix beside the remedies that only the user can complete.
 };
 
 // Any error makes the exit status 1.

@@ -116,7 +116,8 @@ class JsonBuilder : public nlohmann::json::json_sax_t {
     return true;
   }
   bool number_unsigned(uint64_t value) override {
-    return number_integer(static_cast<int64_t>(std::min<uint64_t>(value, INT64_MAX)));
+    return value <= INT64_MAX ? number_integer(static_cast<int64_t>(value))
+                              : number_float(static_cast<double>(value), std::to_string(value));
   }
   bool number_float(double value, const std::string& written) override {
     // 1e6 is a whole number too.

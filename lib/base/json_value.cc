@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <limits>
 
 #include "base/error.h"
@@ -34,9 +35,10 @@ bool JsonValue::as_bool() const {
 }
 
 int64_t JsonValue::as_integer(int64_t least, int64_t most) const {
-  require(Kind::integer);
-  if (integer_ < least || integer_ > most) {
-    fail(fmt::format("{} is out of range", integer_),
+  const bool is_too_large = kind_ == Kind::real && real_ == std::trunc(real_);
+  if (!is_too_large) require(Kind::integer);
+  if (is_too_large || integer_ < least || integer_ > most) {
+    fail(fmt::format("{} is out of range", to_text()),
          least == most ? fmt::format("write {}", least)
                        : fmt::format("write a number from {} to {}", least, most));
   }

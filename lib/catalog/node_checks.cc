@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <map>
 
 #include "base/quantities.h"
@@ -33,18 +34,28 @@ std::string type_name(TensorType type) {
   return dtype_name(type.dtype) + (type.is_ref ? "_ref" : "");
 }
 
+bool is_node_name(std::string_view name) {
+  const auto is_allowed = [](char c) {
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '-' && c <= '9') || c == '_' ||
+           c == '>';
+  };
+  // A first underscore marks the nodes that TensorFlow itself makes.
+  return name.find_first_of("-/>") != 0 && std::all_of(name.begin(), name.end(), is_allowed);
+}
+
 class NodeChecker {
  public:
   explicit NodeChecker(const TypedGraph& typed) : typed_(typed), graph_(typed.graph()) {}
 
   Diagnostics run() && {
-    for (NodeId node = 0; node < graph_.size(); ++node) {
+    for (const NodeId node : graph_.order()) {
+      check_spelling(node);
       check_outputs_named(node);
       if (typed_.definition(node) == nullptr) continue;
       check_attrs(node);
-      if (typed_.lacks_deciding_attr(node)) continue;
-      check_input_count(node);
-      check_input_types(node);
+      if (is_counted(node)) check_input_count(node);
+      if (!typed_.lacks_deciding_attr(node)) check_input_types(node);
+      if (graph_.op(node) == "Const") check_value(node);
     }
     return std::move(result_);
   }
@@ -57,18 +68,92 @@ class NodeChecker {
     if (is_new) list.push_back(word());
     std::vector<std::string>& nodes = list[entry->second].nodes;
     if (nodes.empty() || nodes.back() != graph_.name(node)) nodes.emplace_back(graph_.name(node));
+    if (&list == &result_.errors) first_error_.try_emplace(node, entry->second);
+  }
+
+  // TensorFlow's importer refuses both, but neither changes where anything would run.
+  void check_spelling(NodeId node) {
+    if (graph_.origin(node).kind == Origin::Kind::file && !is_node_name(graph_.name(node))) {
+      add(result_.warnings, node, "name", [&] {
+        return Diagnostic{
+            .code = "invalid_name",
+            .message =
+                fmt::format("TensorFlow will not import a node named '{}'", graph_.name(node)),
+            .fix = "start it with a letter, digit or dot, then use only those and _ - / >"};
+      });
+    }
+    if (graph_.has_control_input_first(node)) {
+      add(result_.warnings, node, "order", [&] {
+        return Diagnostic{
+            .code = "control_input_first",
+            .message = fmt::format(
+                "TensorFlow will not import '{}': a '^' input comes before a data input",
+                graph_.name(node)),
+            .fix = "move its '^' inputs to the end"};
+      });
+    }
+  }
+
+  // Whether the attributes say how many inputs it takes.
+  bool is_counted(NodeId node) const {
+    const std::vector<ArgDef>& args = typed_.definition(node)->inputs;
+    return !typed_.lacks_deciding_attr(node) ||
+           std::all_of(args.begin(), args.end(), [&](const ArgDef& arg) {
+             const std::string sized_by = arg.count_attr + arg.type_list_attr;
+             return sized_by.empty() || typed_.attr(node, sized_by);
+           });
+  }
+
+  // In JSON, an input would have given the node this type but for an error, which then counts it.
+  bool follows_from_an_error(NodeId node, const AttrDef& attr) {
+    const std::vector<ArgDef>& args = typed_.definition(node)->inputs;
+    const auto is_typed_by_it = [&](const ArgDef& arg) {
+      return arg.type_attr == attr.name || arg.type_list_attr == attr.name;
+    };
+    if (!typed_.model().implies_types || std::none_of(args.begin(), args.end(), is_typed_by_it))
+      return false;
+    for (const Port& input : graph_.data_inputs(node)) {
+      const bool is_untyped = typed_.lacks_deciding_attr(input.node);
+      if (!is_untyped &&
+          static_cast<size_t>(input.slot) < typed_.declared_outputs(input.node).size())
+        continue;
+      const auto cause = first_error_.find(is_untyped ? input.node : node);
+      if (cause == first_error_.end()) continue;
+      const size_t error = cause->second;
+      if (first_error_.try_emplace(node, error).second)
+        result_.errors[error].nodes.emplace_back(graph_.name(node));
+      return true;
+    }
+    return false;
+  }
+
+  void check_value(NodeId node) {
+    const DType stated = typed_.type({node, 0}).dtype,
+                held = graph_.attr(node, "value").tensor().dtype();
+    if (stated == held || stated == DType::unknown || held == DType::unknown) return;
+    add(result_.errors, node, "holds " + dtype_name(held), [&] {
+      return Diagnostic{
+          .code = "wrong_dtype",
+          .message = fmt::format("'{}' has the dtype {}, but its value is {}", graph_.name(node),
+                                 dtype_name(stated), dtype_name(held)),
+          .fix = "make the two agree"};
+    });
   }
 
   void check_attrs(NodeId node) {
     for (const AttrDef& attr : typed_.definition(node)->attrs) {
-      if (attr.default_value || graph_.attr(node, attr.name)) continue;
+      if (attr.default_value) continue;
+      // Typing has looked these up already.
+      if (!typed_.lacks_deciding_attr(node) && typed_.is_deciding_attr(node, attr.name)) continue;
+      if (graph_.attr(node, attr.name) || follows_from_an_error(node, attr)) continue;
       add(result_.errors, node, "lacks " + attr.name, [&] {
         return Diagnostic{
             .code = "missing_attribute",
             .message = fmt::format("'{}' lacks the attribute '{}', which {} needs",
                                    graph_.name(node), attr.name, graph_.op(node)),
             .fix = fmt::format(
-                "add it, as a {}; in JSON, \"{}\": {}{}", attr.type, attr.name, example_value(attr),
+                "add it, with the type {}; in JSON, \"{}\": {}{}", attr.type, attr.name,
+                example_value(attr),
                 attr.words.size() > 1 ? " (one of " + listed(attr.words, 6) + ")" : "")};
       });
     }
@@ -157,6 +242,7 @@ class NodeChecker {
   const TypedGraph& typed_;
   const Graph& graph_;
   std::map<std::pair<std::string_view, std::string>, size_t> index_;
+  std::map<NodeId, size_t> first_error_;
   Diagnostics result_;
 };
 

@@ -43,7 +43,8 @@ class TypedGraph {
   bool is_channels_first(NodeId node) const {
     return attr(node, "data_format").string().starts_with("NC");
   }
-  // Whether an attribute is missing that the node's types or kernels depend on.
+  // The attributes that the node's types or kernels depend on.
+  bool is_deciding_attr(NodeId node, std::string_view name) const;
   bool lacks_deciding_attr(NodeId node) const { return variant(node).lacks_deciding_attr; }
   // Whether the node runs a function that was not inlined, whose body no stage sees.
   bool is_call(NodeId node) const { return ops_[graph().op_id(node)].is_call; }
@@ -87,7 +88,6 @@ class TypedGraph {
   };
 
   const Variant& variant(NodeId node) const { return variants_[variant_[node]]; }
-  bool is_deciding_attr(NodeId node, std::string_view name) const;
   Variant resolve(NodeId node) const;
   std::vector<TensorType> expand(NodeId node, const std::vector<ArgDef>& args) const;
   std::optional<int32_t> best_priority(NodeId node, std::string_view device) const;

@@ -75,7 +75,7 @@ std::string fix_for(std::string_view op, const Catalog& catalog) {
     return suggest(op, catalog.op_names(), load + ", or pin it to the CPU in a plan");
   }
   if (package->module.empty()) return std::string(package->advice);
-  const std::string exported = fmt::format("{}, exported with --load {}", load, package->module);
+  std::string exported = fmt::format("{}, exported with --load {}", load, package->module);
   if (package->runs_on.empty()) return exported;
   return fmt::format("its kernels are for the {}: pin it there in a plan, or {}", package->runs_on,
                      exported);

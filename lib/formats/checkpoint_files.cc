@@ -14,6 +14,23 @@ std::string placed_graph_name(Container container, Encoding encoding) {
   return container == Container::meta_graph ? stem : stem + ".pb";
 }
 
+std::vector<CheckpointFile> saved_model_parts(const fs::path& folder) {
+  std::vector<CheckpointFile> files;
+  std::error_code missing;
+  for (const char* part : kSavedModelFolders) {
+    for (const auto& entry : fs::recursive_directory_iterator(
+             folder / part, fs::directory_options::follow_directory_symlink, missing)) {
+      if (entry.is_regular_file()) {
+        files.push_back({entry.path(), entry.path().lexically_relative(folder)});
+      }
+    }
+  }
+  // Keras rebuilds its layers from it.
+  const fs::path layers = "keras_metadata.pb";
+  if (fs::is_regular_file(folder / layers, missing)) files.push_back({folder / layers, layers});
+  return files;
+}
+
 std::vector<CheckpointFile> checkpoint_files(const GraphFile& file) {
   const fs::path graph = fs::absolute(file.model.file);
   const fs::path folder = graph.parent_path();
@@ -21,17 +38,7 @@ std::vector<CheckpointFile> checkpoint_files(const GraphFile& file) {
   std::error_code missing;
   if (file.model.file == kStandardInput) return files;
   if (file.format.container == Container::saved_model) {
-    for (const char* part : kSavedModelFolders) {
-      for (const auto& entry : fs::recursive_directory_iterator(
-               folder / part, fs::directory_options::follow_directory_symlink, missing)) {
-        if (entry.is_regular_file()) {
-          files.push_back({entry.path(), entry.path().lexically_relative(folder)});
-        }
-      }
-    }
-    // Keras rebuilds its layers from it.
-    const fs::path layers = "keras_metadata.pb";
-    if (fs::is_regular_file(folder / layers, missing)) files.push_back({folder / layers, layers});
+    files = saved_model_parts(folder);
   } else if (file.format.container == Container::meta_graph) {
     const std::string name = graph.filename();
     const std::string prefix = name.substr(0, name.rfind(".meta"));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,9 @@ struct CheckpointFile {
 // What TensorFlow expects the placed graph to be called: "placed.pb", "placed.meta" or
 // "saved_model.pb", with another ending for text and JSON.
 std::string placed_graph_name(Container container, Encoding encoding);
+
+// All that belongs to the SavedModel in this folder, but its graph and fingerprint.
+std::vector<CheckpointFile> saved_model_parts(const std::filesystem::path& folder);
 
 // The weights and assets that lie beside the graph, named so that they go with the placed graph.
 std::vector<CheckpointFile> checkpoint_files(const GraphFile& file);

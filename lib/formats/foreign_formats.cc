@@ -111,6 +111,10 @@ constexpr Foreign kForeign[] = {
     {"a Keras model's configuration, which holds layers and no graph",
      "export a SavedModel and name its folder: keras.models.model_from_json(TEXT).export(DIR)",
      [](const Sample& s) { return s.is_json() && s.mentions("\"class_name\""); }},
+    {"a JSON list", "if it lists nodes, write it as {\"node\": [...]}",
+     [](const Sample& s) {
+       return s.starts("[", s.content.find_first_not_of(" \t\r\n")) && s.mentions("\"op\"");
+     }},
     {"a web page", "download the file itself, by its raw link",
      [](const Sample& s) {
        const size_t start = s.content.find_first_not_of(" \t\r\n");

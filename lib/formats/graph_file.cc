@@ -117,7 +117,9 @@ void read_graph_def(GraphFile& file) {
 void read_container(GraphFile& file, Bytes encoded, const ReadOptions& options) {
   file.encoded = std::move(encoded);
   file.nesting.clear();
-  file.model = {.file = file.model.file};
+  file.model = {.file = file.model.file,
+                .implies_types = file.format.encoding == Encoding::json,
+                .has_weights_elsewhere = file.tfjs != nullptr};
   file.diagnostics = {};
   require_whole(file);
   try {
@@ -150,7 +152,11 @@ void read_json(GraphFile& file, std::string_view text, const ReadOptions& option
                        : read_json_graph(text, file.format.container, catalog, name);
   read_container(file, Bytes(std::move(json.encoded)), options);
 
-  std::map<NodeId, NodeEdit> implied = implied_attrs(file.model.graph, catalog);
+  ImpliedAttrs found = implied_attrs(file.model.graph, catalog);
+  std::map<NodeId, NodeEdit>& implied = found.edits;
+  for (const auto& [node, edit] : implied) {
+    for (const auto& attr : edit.attrs) file.implied_attrs.emplace(node, attr.first);
+  }
   const bool is_undated = json.is_plain && needs_a_producer(file);
   file.is_hand_written = !file.tfjs && (json.is_plain || !implied.empty());
   if (implied.empty() && !is_undated) return;
@@ -162,6 +168,13 @@ void read_json(GraphFile& file, std::string_view text, const ReadOptions& option
         kVersionsField, wire::encode_varint(kProducerField, kLastProducerWithoutScalars + 1));
   }
   read_container(file, Bytes(std::move(completed)), options);
+  if (found.guessed.empty()) return;
+  file.diagnostics.warnings.push_back(
+      {"assumed_type", found.guessed,
+       fmt::format(
+           "'{}' is an unknown op, so its readers assume that it gives the type of its first input",
+           found.guessed[0]),
+       "give it the attribute \"T\", or write the types of its readers"});
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -27,7 +28,8 @@ struct GraphFile {
   bool is_event_file = false;
   std::shared_ptr<const TfjsModel> tfjs;
   bool is_hand_written = false;  // JSON that TensorFlow could not read as it is.
-  Bytes encoded;                 // The container in wire format, whatever its encoding on disk.
+  std::multimap<NodeId, std::string> implied_attrs;  // Those that the JSON left out.
+  Bytes encoded;  // The container in wire format, whatever its encoding on disk.
   // The fields that lead from the container to the GraphDef, outermost first.
   std::vector<wire::Field> nesting;
   Model model;

@@ -34,7 +34,9 @@ void write_node(uint32_t number, std::string_view node, const NodeEdit& edit,
     added = wire::encode_bytes(node_field::kDevice, *edit.device);
   if (edit.classes && !edit.classes->empty())
     added += encode_attr(kClassAttr, encode_strings(*edit.classes));
-  for (const auto& [name, value] : edit.attrs) added += encode_attr(name, value);
+  for (const auto& [name, value] : edit.attrs) {
+    if (!value.empty()) added += encode_attr(name, value);
+  }
   const auto write = [&](const ByteSink& out) {
     std::string_view pending = added;
     for (const wire::Field& field : wire::Fields(node)) {
@@ -135,9 +137,17 @@ void write_graph(const GraphFile& file, const GraphEdits& edits, Encoding encodi
                  const std::string& output, const ByteSink& sink) {
   if (encoding == Encoding::binary) return write_wire(file, edits, sink);
   std::string encoded;
-  write_wire(file, edits, [&](std::string_view bytes) { encoded += bytes; });
+  const bool stays_tfjs = file.tfjs && encoding == Encoding::json;
+  const Editor without_implied = [&](NodeId node) {
+    NodeEdit edit = edits.node(node);
+    const auto [first, last] = file.implied_attrs.equal_range(node);
+    for (auto implied = first; implied != last; ++implied) edit.attrs[implied->second] = "";
+    return edit;
+  };
+  write_wire(file, stays_tfjs ? GraphEdits{without_implied, edits.functions} : edits,
+             [&](std::string_view bytes) { encoded += bytes; });
   const std::string text = from_wire(encoded, {file.format.container, encoding}, output);
-  sink(file.tfjs && encoding == Encoding::json ? file.tfjs->with_graph(text) : text);
+  sink(stays_tfjs ? file.tfjs->with_graph(text) : text);
 }
 
 }  // namespace graphplace

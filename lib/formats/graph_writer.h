@@ -18,7 +18,7 @@ struct NodeEdit {
   std::optional<std::vector<std::string>> classes;  // The `_class` attribute.
   // For a call of a function's copy, and for attributes that JSON left out.
   std::optional<std::string> op;
-  std::map<std::string, std::string> attrs;
+  std::map<std::string, std::string> attrs;  // An empty value removes one.
 
   auto operator<=>(const NodeEdit&) const = default;
 };

@@ -14,11 +14,22 @@ class Completer {
     for (const std::string_view op : graph.ops().names()) ops_.push_back(catalog.find(op));
   }
 
-  std::map<NodeId, NodeEdit> run() && {
+  ImpliedAttrs run() && {
     for (const NodeId node : graph_.order()) {
-      if (const auto& op = ops_[graph_.op_id(node)]) complete(node, *op);
+      const auto& op = ops_[graph_.op_id(node)];
+      op ? complete(node, *op) : guess_output(node);
     }
-    return std::move(edits_);
+    ImpliedAttrs result;
+    for (const NodeId node : guessed_) {
+      const auto uses = graph_.uses(node);
+      const auto relies = [&](const Use& use) {
+        return use.slot != kControl && edits_.contains(use.consumer);
+      };
+      if (std::any_of(uses.begin(), uses.end(), relies))
+        result.guessed.emplace_back(graph_.name(node));
+    }
+    result.edits = std::move(edits_);
+    return result;
   }
 
  private:
@@ -44,13 +55,26 @@ class Completer {
     edits_[node].attrs[name] = std::move(value);
   }
 
+  // An unknown op has one type for all its outputs.
+  DType type_of(Port port) const {
+    const std::vector<DType>& outputs = outputs_[port.node];
+    const size_t slot = ops_[graph_.op_id(port.node)] ? port.slot : 0;
+    return slot < outputs.size() ? outputs[slot] : DType::unknown;
+  }
+
+  void guess_output(NodeId node) {
+    for (const char* name : {"out_type", "dtype", "T"}) {
+      const DType stated = graph_.attr(node, name).type().dtype;
+      if (stated != DType::unknown) return outputs_[node].push_back(stated);
+    }
+    if (graph_.data_inputs(node).empty()) return;
+    outputs_[node].push_back(type_of(graph_.data_inputs(node)[0]));
+    guessed_.push_back(node);
+  }
+
   void complete(NodeId node, const OpDef& op) {
     std::vector<DType> given;
-    for (const Port& input : graph_.data_inputs(node)) {
-      const std::vector<DType>& outputs = outputs_[input.node];
-      given.push_back(static_cast<size_t>(input.slot) < outputs.size() ? outputs[input.slot]
-                                                                       : DType::unknown);
-    }
+    for (const Port& input : graph_.data_inputs(node)) given.push_back(type_of(input));
     imply_from_inputs(node, op, given);
     if (const DType stored = stored_dtype(node, given); stored != DType::unknown) {
       imply(node, op, "dtype", encode_type(stored));
@@ -106,12 +130,13 @@ class Completer {
   const Graph& graph_;
   std::vector<std::optional<OpDef>> ops_;
   std::vector<std::vector<DType>> outputs_;
+  std::vector<NodeId> guessed_;
   std::map<NodeId, NodeEdit> edits_;
 };
 
 }  // namespace
 
-std::map<NodeId, NodeEdit> implied_attrs(const Graph& graph, const Catalog& catalog) {
+ImpliedAttrs implied_attrs(const Graph& graph, const Catalog& catalog) {
   return Completer(graph, catalog).run();
 }
 

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <map>
+#include <string>
+#include <vector>
 
 #include "catalog/catalog.h"
 #include "formats/graph_writer.h"
@@ -8,8 +10,13 @@
 
 namespace graphplace {
 
+struct ImpliedAttrs {
+  std::map<NodeId, NodeEdit> edits;
+  std::vector<std::string> guessed;  // Unknown ops that were taken to give their input's type.
+};
+
 // The type and count attributes that nodes leave out and their inputs determine. A graph that
 // TensorFlow accepts has none.
-std::map<NodeId, NodeEdit> implied_attrs(const Graph& graph, const Catalog& catalog);
+ImpliedAttrs implied_attrs(const Graph& graph, const Catalog& catalog);
 
 }  // namespace graphplace

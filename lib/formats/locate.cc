@@ -33,6 +33,14 @@ std::string unnumbered(std::string name) {
   return name;
 }
 
+[[noreturn]] void refuse_bare_checkpoint(const fs::path& path) {
+  std::error_code error;
+  throw Error(path, "this checkpoint has no .meta file, so it holds weights and no graph",
+              fs::exists(path / ".." / "saved_model.pb", error)
+                  ? "name the SavedModel's folder, which is above it"
+                  : "export the model with tf.saved_model.save, and name that folder");
+}
+
 class Folder {
  public:
   explicit Folder(const std::string& path) : path_(path) {
@@ -102,10 +110,7 @@ class Folder {
   }
 
   [[noreturn]] void refuse() const {
-    if (!matching("*.index").empty()) {
-      throw Error(path_, "this checkpoint has no .meta file, so it holds weights and no graph",
-                  "export the model with tf.saved_model.save, and name that folder");
-    }
+    if (!matching("*.index").empty()) refuse_bare_checkpoint(path_);
     for (const std::string& folder : folders_) {
       std::error_code error;
       if (fs::exists(path_ / folder / "saved_model.pb", error)) {
@@ -130,9 +135,10 @@ class Folder {
 std::string locate_graph(const std::string& path) {
   std::error_code error;
   if (fs::is_directory(path, error)) return Folder(path).graph();
-  const bool is_prefix =
-      path != "-" && !fs::exists(path, error) && fs::exists(path + ".meta", error);
-  return is_prefix ? path + ".meta" : path;
+  if (path == "-" || fs::exists(path, error)) return path;
+  if (fs::exists(path + ".meta", error)) return path + ".meta";
+  if (fs::exists(path + ".index", error)) refuse_bare_checkpoint(path);
+  return path;
 }
 
 }  // namespace graphplace

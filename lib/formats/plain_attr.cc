@@ -228,6 +228,8 @@ std::string standard_attr(const JsonValue& value, std::string_view type, DType t
       is_list ? type.substr(kList.size(), type.size() - kList.size() - 1) : type;
   const std::string_view key = is_one_of(kind, "string int float bool") ? kind.substr(0, 1) : kind;
   if (!is_list) return fmt::format(R"({{"{}":{}}})", key, element_text(kind, value, tensor_dtype));
+  // One name may stand for a list of one, but `"ksize": 2` means no such thing.
+  if (value.kind() != Kind::string) value.items();
   return fmt::format(R"({{"list":{{"{}":{}}}}})", key,
                      list_of(value.one_or_many(), [&](const JsonValue* item) {
                        return element_text(kind, *item, tensor_dtype);

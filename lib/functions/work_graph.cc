@@ -195,6 +195,8 @@ Model WorkGraph::finish() && {
   Model result{.file = model_.file,
                .graph = std::move(builder_).build(),
                .producer = model_.producer,
+               .implies_types = model_.implies_types,
+               .has_weights_elsewhere = model_.has_weights_elsewhere,
                .functions = model_.functions,
                .op_list = model_.op_list,
                .collections = model_.collections,

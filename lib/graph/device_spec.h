@@ -22,6 +22,11 @@ class DeviceSpec {
   enum class Syntax : uint8_t { runtime, python };
   static std::optional<DeviceSpec> parse(std::string_view text, Syntax syntax = Syntax::python);
 
+  // "/device:GPU:0", for kGpu.
+  static DeviceSpec first_of(int32_t type) {
+    return DeviceSpec().with(kType, type).with(kIndex, 0);
+  }
+
   // A fix for a string that did not parse: the nearest valid one if there is one.
   static std::string suggest(std::string_view text);
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <compare>
 #include <cstdint>
 #include <span>
@@ -79,6 +80,10 @@ class Graph {
   std::span<const Port> data_inputs(NodeId node) const {
     return inputs(node).first(nodes_[node].data_inputs);
   }
+  // Whether the file had them the other way round.
+  bool has_control_input_first(NodeId node) const {
+    return std::binary_search(misordered_.begin(), misordered_.end(), node);
+  }
   // In the dependency order of the consumers.
   std::span<const Use> uses(NodeId node) const {
     return {uses_.data() + first_use_[node], uses_.data() + first_use_[node + 1]};
@@ -111,7 +116,7 @@ class Graph {
   std::vector<size_t> first_input_ = {0}, first_use_;
   std::vector<Port> inputs_;
   std::vector<Use> uses_;
-  std::vector<NodeId> order_;
+  std::vector<NodeId> order_, misordered_;
 };
 
 // "node", "node:1" or "^node", taken apart.

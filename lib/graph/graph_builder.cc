@@ -46,6 +46,7 @@ NodeId GraphBuilder::add(std::string_view node_def, Origin origin) {
   const auto is_data = [](std::string_view input) { return !input.starts_with('^'); };
   if (!std::is_partitioned(begin, input_names_.end(), is_data)) {
     std::stable_partition(begin, input_names_.end(), is_data);
+    graph_.misordered_.push_back(graph_.size());
   }
   return add_node({name, op, device, attrs}, input_names_.size() - first_input,
                   std::count_if(begin, input_names_.end(), is_data), origin);

@@ -26,6 +26,8 @@ struct Model {
   std::string file;  // For messages.
   Graph graph;
   int64_t producer = 0;
+  bool implies_types = false;          // JSON may leave out the types that inputs determine.
+  bool has_weights_elsewhere = false;  // So a constant without values is not all zeros.
   FunctionLibrary functions;
   std::string_view op_list;  // A MetaGraph's OpList: the signatures of its ops.
   std::map<std::string, std::vector<NodeId>, std::less<>> collections;

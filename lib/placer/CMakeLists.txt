@@ -1,4 +1,4 @@
 graphplace_stage(placer
   SOURCES cluster.cc edits.cc explanation.cc failures.cc groups.cc host_data.cc limits.cc placer.cc
-          reasons.cc remedies.cc soft_warnings.cc ties.cc trial.cc
+          proposals.cc reasons.cc remedies.cc smallest_cluster.cc soft_warnings.cc ties.cc trial.cc
   USES catalog formats plan)

@@ -15,6 +15,9 @@ namespace graphplace {
 using DeviceId = int32_t;
 inline constexpr DeviceId kNoDevice = -1;
 
+// The job whose tasks get no GPU unless told, and the job of a single machine.
+inline constexpr std::string_view kPsJob = "ps", kOneHost = "localhost";
+
 // Tasks that are all alike.
 struct Job {
   std::string name;

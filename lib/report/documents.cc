@@ -53,6 +53,7 @@ void add_fix(const Diagnostic& entry, Section& section) {
                         : fmt::format("use the long {} that --format json gives under \"remedies\"",
                                       remedy.plan.empty() ? "cluster" : "plan")));
   }
+  if (!entry.advice.empty()) section.blocks.emplace_back("   or: " + entry.advice);
 }
 
 // `limit` is for each code, so that a flood of one kind hides no other.

@@ -13,6 +13,7 @@ using Folded = std::optional<Values>;
 Shape constant(const Context& op) { return op.attr("value").tensor().shape(); }
 
 Folded fold_constant(const Context& op, const Shape&) {
+  if (op.typed().model().has_weights_elsewhere) return std::nullopt;
   return op.attr("value").tensor().integers(kMostFoldedValues);
 }
 

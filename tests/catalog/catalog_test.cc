@@ -66,6 +66,9 @@ TEST_CASE("what a node has wrong is a finding") {
   CHECK_HAS(errors("a Placeholder \n b Assign a a"),
             "takes float32_ref | give it the variable itself");
   CHECK_HAS(errors("a Placeholder \n b Cast a SrcT=float"), "'b' lacks the attribute 'DstT'");
+  CHECK_HAS(errors("c Const value={1} dtype=float"),
+            "has the dtype float32, but its value is int32");
+  CHECK_HAS(spell(Analysis("a* NoOp").typed.diagnostics().warnings), "invalid_name");
   CHECK(errors("v VariableV2 shape=[] \n b Neg v").empty());
   CHECK_HAS(refusal([] { Analysis graph("a Split num_split=4000000000"); }),
             "no possible number of tensors");

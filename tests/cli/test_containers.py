@@ -64,7 +64,9 @@ class Containers(CommandTest):
         for tags, requested in (("train", False), ("gpu,serve", True)):
             (node,) = self.report("place", "out.pb", "--tags", tags)["nodes"]
             self.assertEqual(bool(node["requested"]), requested)
-        self.assertEqual(self.report("inspect", "out.pb")["other_meta_graphs"][0]["tags"], ["serve", "gpu"])
+        self.assertEqual(
+            self.report("inspect", "out.pb")["other_meta_graphs"][0]["tags"], ["serve", "gpu"]
+        )
 
     def test_a_checkpoint_folder_gives_its_latest_graph(self):
         for step in (900, 1000):
@@ -99,8 +101,14 @@ class Containers(CommandTest):
         nodes = [
             {"name": "x", "op": "Placeholder", "attr": {"dtype": {"type": "DT_FLOAT"}}},
             {"name": "y", "op": "Prelu", "input": ["x", "x"]},
+            # Its values are in the weight files, and so are not zeros.
+            {"name": "sizes", "op": "Const", "attr": {"value": {"dtype": "int32", "shape": [2]}}},
+            {"name": "z", "op": "Reshape", "input": ["x", "sizes"]},
         ]
-        signature = {"inputs": {"in": {"name": "x:0", "resourceId": 1}}, "outputs": {"out": {"name": "y:0"}}}
+        signature = {
+            "inputs": {"in": {"name": "x:0", "resourceId": 1}},
+            "outputs": {"out": {"name": "y:0"}},
+        }
         model = {"weightsManifest": weights, "modelTopology": {"node": nodes}}
         self.write("model.json", {**model, "signature": signature})
         self.assertEqual(self.report("inspect", ".")["entry_points"][0]["name"], "serving_default")
@@ -108,8 +116,12 @@ class Containers(CommandTest):
         self.run_program("place", "model.json", "--gpus", "1", "-o", "placed.json")
         placed = json.loads((self.folder / "placed.json").read_text())
         self.assertEqual(placed["weightsManifest"], weights)
+        self.assertNotIn("attr", placed["modelTopology"]["node"][3])
+        self.assertIsNone(self.report("shapes", ".")["tensors"][-1]["shape"][0])
         self.assertIn("GPU:0", placed["modelTopology"]["node"][1]["device"])
-        self.assertIn("constants are empty", self.run_program("convert", "model.json", "a.pb").stderr)
+        self.assertIn(
+            "constants are empty", self.run_program("convert", "model.json", "a.pb").stderr
+        )
 
     def test_other_formats_are_named(self):
         variables = TESTDATA / "linear" / "variables"
@@ -133,7 +145,9 @@ class Containers(CommandTest):
 
 class Writing(CommandTest):
     def inside(self, name):
-        return [path.removeprefix(f"{name}/") for path in self.files() if path.startswith(f"{name}/")]
+        return [
+            path.removeprefix(f"{name}/") for path in self.files() if path.startswith(f"{name}/")
+        ]
 
     def test_a_saved_model_folder_takes_its_weights_and_no_fingerprint(self):
         shutil.copytree(TESTDATA / "control_flow", self.folder / "model")
@@ -143,7 +157,10 @@ class Writing(CommandTest):
         self.run_program("place", "model", "--gpus", "2", "--soft", "-o", "new/1")
         self.assertEqual(self.inside("new/1"), whole)
         for name in ("assets/words.txt", "variables/variables.data-00000-of-00001"):
-            self.assertEqual((self.folder / "new/1" / name).read_bytes(), (self.folder / "model" / name).read_bytes())
+            self.assertEqual(
+                (self.folder / "new/1" / name).read_bytes(),
+                (self.folder / "model" / name).read_bytes(),
+            )
 
         shutil.copytree(self.folder / "model", self.folder / "old")
         self.write("old/variables/variables.data-00001-of-00002", "stale")
@@ -151,11 +168,48 @@ class Writing(CommandTest):
         self.run_program("place", "model", "--gpus", "2", "--soft", "-o", "old")
         self.assertEqual(self.inside("old"), sorted([*whole, "notes.txt"]))
 
-        for command in (("place", "-o", "old/saved_model.pb"), ("audit", "--no-replay", "-o", "old")):
+        for command in (
+            ("place", "-o", "old/saved_model.pb"),
+            ("audit", "--no-replay", "-o", "old"),
+        ):
             self.write("old/fingerprint.pb", "stale")
             self.run_program(command[0], "model", "--gpus", "2", "--soft", *command[1:])
             self.assertNotIn("fingerprint.pb", self.inside("old"))
-        self.assert_refused("place", "model/saved_model.pb", "--soft", "-o", "model", saying="is the input")
+        self.assert_refused(
+            "place", "model/saved_model.pb", "--soft", "-o", "model", saying="is the input"
+        )
+
+    def test_replacing_a_saved_model_leaves_none_of_the_old_one(self):
+        shutil.copytree(TESTDATA / "control_flow", self.folder / "v1.0")
+        (self.folder / "v1.0" / "assets").mkdir(exist_ok=True)
+        self.write("v1.0/assets/words.txt", "stale")
+        self.write("v1.0/keras_metadata.pb", "stale")
+        with open(TESTDATA / "linear" / "saved_model.pb") as graph_alone:
+            done = self.run_program("place", "-", "-o", "v1.0", stdin=graph_alone, status=2)
+        self.assertIn("none to replace them", done.stderr)
+        for name in ("v1.0", "v1.1"):
+            self.run_program("place", TESTDATA / "linear", "-o", name)
+        self.assertEqual(self.inside("v1.0"), ["assets", *self.inside("v1.1")])
+
+    def test_one_mistake_in_json_is_one_error(self):
+        def faults(first, status=1):
+            nodes = [{"name": "x", "op": "Const", "attr": {"value": 1.0}}, {"name": "a", **first}]
+            nodes += [{"name": b, "op": "Relu", "input": [a]} for a, b in ("ab", "bc")]
+            path = self.write("graph.json", {"node": nodes})
+            report = self.report("place", path, "--gpus", "1", status=status)
+            return {d["code"]: "".join(d["nodes"]) for d in report["errors"] + report["warnings"]}
+
+        self.assertEqual(faults({"op": "Cast", "input": "x"}), {"missing_attribute": "abc"})
+        self.assertEqual(faults({"op": "Neg", "input": "x:1"}), {"wrong_output_index": "abc"})
+        self.assertEqual(
+            faults({"op": "Neg"}), {"missing_attribute": "abc", "wrong_input_count": "a"}
+        )
+        self.assertEqual(
+            faults({"op": "Mine", "input": "x"}, 0), {"unknown_op": "a", "assumed_type": "a"}
+        )
+        self.assertEqual(
+            faults({"op": "Neg", "input": ["^x", "x"]}, 0), {"control_input_first": "a"}
+        )
 
     def test_what_an_encoding_cannot_hold_is_named_and_dropped_only_on_request(self):
         node = field(1, b"a") + field(2, b"NoOp")
@@ -163,24 +217,37 @@ class Writing(CommandTest):
         for name in ("out.json", "out.pbtxt"):
             saying = "the unknown field 15 of tensorflow.NodeDef (at node[0])"
             self.assert_refused("convert", "future.pb", name, saying=saying)
-            self.assertIn(saying, self.run_program("convert", "future.pb", name, "--drop-unknown").stderr)
+            self.assertIn(
+                saying, self.run_program("convert", "future.pb", name, "--drop-unknown").stderr
+            )
             self.run_program("convert", name, "back.pb")
             self.assertEqual((self.folder / "back.pb").read_bytes(), field(1, node))
 
         any_list = "any_list { value { type_url: 'type.googleapis.com/my.Thing' value: 'x' } }"
-        self.write("any.pbtxt", f"graph_def {{ {graph('a')} }} collection_def {{ key: 'k' value {{ {any_list} }} }}")
+        self.write(
+            "any.pbtxt",
+            f"graph_def {{ {graph('a')} }} collection_def {{ key: 'k' value {{ {any_list} }} }}",
+        )
         self.assert_refused("convert", "any.pbtxt", "any.json", saying="unknown type my.Thing")
-        self.assertIn("my.Thing", self.run_program("convert", "any.pbtxt", "-", "--encoding", "text").stdout)
+        self.assertIn(
+            "my.Thing", self.run_program("convert", "any.pbtxt", "-", "--encoding", "text").stdout
+        )
 
     def test_a_folder_that_cannot_be_finished_leaves_nothing(self):
         (self.folder / "model" / "variables").mkdir(parents=True)
         self.write("model/variables/variables.index", "weights")
-        self.write("model/saved_model.pb", field(2, field(2, binary_graph("a")) + field(15, b"new")))
-        self.assert_refused("convert", "model", "new/model", "--encoding", "text", saying="field 15")
+        self.write(
+            "model/saved_model.pb", field(2, field(2, binary_graph("a")) + field(15, b"new"))
+        )
+        self.assert_refused(
+            "convert", "model", "new/model", "--encoding", "text", saying="field 15"
+        )
 
     def test_convert_makes_hand_written_json_standard(self):
         self.run_program("convert", TESTDATA / "ten_nodes.json", "standard.json")
-        nodes = {n["name"]: n for n in json.loads((self.folder / "standard.json").read_text())["node"]}
+        nodes = {
+            n["name"]: n for n in json.loads((self.folder / "standard.json").read_text())["node"]
+        }
         self.assertEqual(nodes["conv"]["attr"]["padding"], {"s": "U0FNRQ=="})
         self.assertEqual(nodes["scores"]["attr"], {"T": {"type": "DT_FLOAT"}})
 

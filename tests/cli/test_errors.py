@@ -27,24 +27,78 @@ MOMENTUM = node("m", "ApplyMomentum", ["a", "b", "x", "x", "x"])
 
 # (code, cause): nodes, cluster, the kinds of remedy, words of the message.
 FAILURES = {
-    ("no_kernel", "op_without_kernel"): ([node("n", "TPUOrdinalSelector")], ONE_GPU, [], "no CPU or GPU kernel"),
-    ("no_kernel", "dtype_without_kernel"): ([TEXT, node("n", "Sqrt", ["text"])], ONE_GPU, [], "float32|float64"),
+    ("no_kernel", "op_without_kernel"): (
+        [node("n", "TPUOrdinalSelector")],
+        ONE_GPU,
+        [],
+        "no CPU or GPU kernel",
+    ),
+    ("no_kernel", "dtype_without_kernel"): (
+        [TEXT, node("n", "Sqrt", ["text"])],
+        ONE_GPU,
+        [],
+        "float32|float64",
+    ),
     ("no_kernel", "gpu_only_op"): (
-        [number("x"), node("n", "CudnnRNN", ["x"] * 4)], {"jobs": {"localhost": {}}}, ["cluster"], "needs a GPU"),
+        [number("x"), node("n", "CudnnRNN", ["x"] * 4)],
+        {"jobs": {"localhost": {}}},
+        ["cluster"],
+        "needs a GPU",
+    ),
     ("no_kernel_on_device", "op_without_kernel"): (
-        [number("x"), node("n", "AsString", ["x"], "/gpu:0")], ONE_GPU, ["flags", "plan"], "AsString has no GPU kernel"),
-    ("no_kernel_on_device", "dtype_without_kernel"): ([variable("v", "/gpu:0", "int32")], ONE_GPU, ["flags", "plan"], "float64|int64"),
+        [number("x"), node("n", "AsString", ["x"], "/gpu:0")],
+        ONE_GPU,
+        ["flags", "plan"],
+        "AsString has no GPU kernel",
+    ),
+    ("no_kernel_on_device", "dtype_without_kernel"): (
+        [variable("v", "/gpu:0", "int32")],
+        ONE_GPU,
+        ["flags", "plan"],
+        "float64|int64",
+    ),
     ("no_kernel_on_device", "held_by_member"): (
-        [number("x", "/gpu:0"), node("n", "AsString", ["x"], _class=["loc:@x"])], ONE_GPU, ["flags", "plan"], "shares a device with 'n'"),
+        [number("x", "/gpu:0"), node("n", "AsString", ["x"], _class=["loc:@x"])],
+        ONE_GPU,
+        ["flags", "plan"],
+        "shares a device with 'n'",
+    ),
     ("no_such_device", "missing_device"): (
-        [number("x", "/gpu:3"), number("y", "/gpu:7")], ONE_GPU, ["flags", "cluster", "plan"], "other nodes request /device:GPU:7"),
-    ("no_such_device", "missing_task"): ([number("x", "/job:ps/task:4")], SERVERS, ["cluster", "plan"], "--soft does not help"),
-    ("no_such_device", "missing_job"): ([number("x", "/job:wroker/replica:1")], SERVERS, ["cluster", "plan"], "did you mean 'worker'?"),
+        [number("x", "/gpu:3"), number("y", "/gpu:7")],
+        ONE_GPU,
+        ["flags", "cluster", "plan"],
+        "other nodes request /device:GPU:7",
+    ),
+    ("no_such_device", "missing_task"): (
+        [number("x", "/job:ps/task:4")],
+        SERVERS,
+        ["cluster", "plan"],
+        "--soft does not help",
+    ),
+    ("no_such_device", "missing_job"): (
+        [number("x", "/job:wroker/replica:1")],
+        SERVERS,
+        ["cluster", "plan"],
+        "did you mean 'worker'?",
+    ),
     ("colocation_conflict", "different_requests"): (
-        [number("x", "/gpu:0"), number("y", "/gpu:1", _class=["loc:@x"])], TWO_GPUS, ["flags", "plan"], "a colocation ties them"),
+        [number("x", "/gpu:0"), number("y", "/gpu:1", _class=["loc:@x"])],
+        TWO_GPUS,
+        ["flags", "plan"],
+        "a colocation ties them",
+    ),
     ("reference_conflict", "different_requests"): (
-        [variable("a", "/job:ps/task:0"), variable("b", "/job:ps/task:1"), number("x"), MOMENTUM], SERVERS, ["plan"], "--soft does not help"),
-    ("malformed_device", None): ([number("x", "gpu0")], ONE_GPU, ["plan"], "did you mean '/device:GPU:0'?"),
+        [variable("a", "/job:ps/task:0"), variable("b", "/job:ps/task:1"), number("x"), MOMENTUM],
+        SERVERS,
+        ["plan"],
+        "--soft does not help",
+    ),
+    ("malformed_device", None): (
+        [number("x", "gpu0")],
+        ONE_GPU,
+        ["plan"],
+        "did you mean '/device:GPU:0'?",
+    ),
 }
 
 
@@ -74,7 +128,9 @@ class Errors(CommandTest):
                 (error,) = self.place(graph, cluster, status=1)["errors"]
                 self.assertEqual((error["code"], error.get("cause")), (code, cause))
                 self.assertIn(words, error["message"])
-                self.assertEqual([key for remedy in error.get("remedies", []) for key in remedy], kinds)
+                self.assertEqual(
+                    [key for remedy in error.get("remedies", []) for key in remedy], kinds
+                )
                 self.assertEqual("--soft" in error["fix"], "flags" in kinds)
                 if kinds:
                     self.assert_remedies_work(graph, cluster, [], [error])
@@ -92,17 +148,25 @@ class Errors(CommandTest):
                 self.assert_remedies_work(graph, case["cluster"], flags, errors)
 
     def test_a_missing_kernel_is_not_hidden_behind_a_missing_device(self):
-        nodes = [number("x"), node("n", "AsString", ["x"], "/gpu:7"), number("y", "gpu"), number("z", "/job:ps")]
+        nodes = [
+            number("x"),
+            node("n", "AsString", ["x"], "/gpu:7"),
+            number("y", "gpu"),
+            number("z", "/job:ps"),
+        ]
         graph = self.write("graph.json", {"node": nodes})
         errors = self.place(graph, {"jobs": {"localhost": {}}}, status=1)["errors"]
         self.assertEqual(
-            sorted(error.get("cause", "") for error in errors), ["", "missing_device", "missing_job", "op_without_kernel"]
+            sorted(error.get("cause", "") for error in errors),
+            ["", "missing_device", "missing_job", "op_without_kernel"],
         )
         self.assert_remedies_work(graph, {"jobs": {"localhost": {}}}, [], errors)
 
     def test_remedies_reach_into_functions_and_past_the_plan(self):
         model = TESTDATA / "control_flow"
-        self.assert_remedies_work(model, ONE_GPU, [], self.place(model, ONE_GPU, status=1)["errors"])
+        self.assert_remedies_work(
+            model, ONE_GPU, [], self.place(model, ONE_GPU, status=1)["errors"]
+        )
 
         graph = self.write("graph.json", {"node": [number("x"), node("n", "AsString", ["x"])]})
         scopes = [{"device": "/gpu:0"}]
@@ -110,12 +174,20 @@ class Errors(CommandTest):
         self.assertIn("from plan.json:1: scopes[0]", error["message"])
         self.place(graph, ONE_GPU, plan={"scopes": error["remedies"][1]["plan"]["scopes"] + scopes})
 
+    def test_a_scope_that_names_a_missing_device_is_named_in_the_fix(self):
+        graph = self.write("graph.json", {"node": [number("x")]})
+        plan = {"scopes": [{"device": "/job:workr"}]}
+        (error,) = self.place(graph, SERVERS, plan=plan, status=1)["errors"]
+        self.assertIn("name a device that exists in plan.json:1: scopes[0]", error["fix"])
+
     def test_the_smallest_cluster(self):
         graph = self.write("graph.json", {"node": [number("x", "/gpu:3")]})
         (error,) = self.report("place", graph, "--gpus", "1", status=1)["errors"]
         self.assertEqual(error["remedies"][1], {"flags": ["--gpus", "4"]})
         nodes = [number("x", "/job:ps/task:2"), number("y", "/job:worker/gpu:1")]
-        (error,) = self.report("place", self.write("graph.json", {"node": nodes}), "--gpus", "1", status=1)["errors"]
+        (error,) = self.report(
+            "place", self.write("graph.json", {"node": nodes}), "--gpus", "1", status=1
+        )["errors"]
         jobs = {"ps": {"tasks": 3}, "worker": {"tasks": 1, "gpus": 2}}
         self.assertEqual(error["remedies"][0], {"cluster": {"jobs": jobs}})
 
@@ -127,7 +199,9 @@ class Errors(CommandTest):
             number("mid", _class=["loc:@set"]),
             number("far", "/gpu:1", _class=["loc:@mid"]),
         ]
-        done = self.run_program("place", self.write("graph.json", {"node": nodes}), "--gpus", "2", status=1)
+        done = self.run_program(
+            "place", self.write("graph.json", {"node": nodes}), "--gpus", "2", status=1
+        )
         self.assertIn("chain: far -loc:@-> mid -loc:@-> set <-reference- v\n", done.stdout)
 
     def test_soft_placement_warns_of_what_it_drops_and_only_that(self):
@@ -139,7 +213,9 @@ class Errors(CommandTest):
             number("y", "/gpu:1", _class=["loc:@v"]),
             number("z", _class=["loc:@gone"]),
         ]
-        warnings = self.place(self.write("graph.json", {"node": nodes}), TWO_GPUS, "--soft")["warnings"]
+        warnings = self.place(self.write("graph.json", {"node": nodes}), TWO_GPUS, "--soft")[
+            "warnings"
+        ]
         found = {(w["code"], w.get("cause")): w["nodes"] for w in warnings}
         self.assertEqual(found.pop(("dangling_colocation", None)), ["z"])
         self.assertEqual(
@@ -158,8 +234,13 @@ class UnknownOps(CommandTest):
             "GatherTree": "tf.contrib",
             "ZeroOut": None,
         }
-        graph = self.write("graph.json", {"node": [number("x"), *(node(f"n{i}", op) for i, op in enumerate(packages))]})
-        guessed = {entry["op"]: entry["package"] for entry in self.report("inspect", graph)["unknown_ops"]}
+        graph = self.write(
+            "graph.json",
+            {"node": [number("x"), *(node(f"n{i}", op) for i, op in enumerate(packages))]},
+        )
+        guessed = {
+            entry["op"]: entry["package"] for entry in self.report("inspect", graph)["unknown_ops"]
+        }
         self.assertEqual(guessed, packages)
         report = self.report("place", graph, "--gpus", "1")
         self.assertEqual([n.get("assumed", False) for n in report["nodes"]], [False] + [True] * 6)
@@ -175,7 +256,9 @@ class UnknownOps(CommandTest):
         whole = json.loads((TESTDATA.parent / "schemas/catalogs/tensorflow-2.14.json").read_text())
         whole["ops"]["ZeroOut"] = op
         for catalog, release in (({"ops": {"ZeroOut": op}}, "2.22"), (whole, "2.14")):
-            report = self.report("place", graph, "--gpus", "1", "--catalog", self.write("ops.json", catalog))
+            report = self.report(
+                "place", graph, "--gpus", "1", "--catalog", self.write("ops.json", catalog)
+            )
             self.assertEqual((report["tensorflow"], report["warnings"]), (release, []))
             self.assertEqual(report["nodes"][1]["reason"], "no_gpu_kernel")
         wrong = self.write("wrong.json", {"ops": {"ZeroOut": {"kernels": [{"device": "gpu"}]}}})

@@ -12,14 +12,18 @@ class Explain(CommandTest):
         scopes = json.loads((TESTDATA / "towers.plan.json").read_text())["scopes"]
         for entry in report["request_fields"]:
             scope = scopes[int(entry["set_by"].rpartition("[")[2][:-1])]
-            self.assertTrue("replica_setter" in scope or entry["value"].lower() in json.dumps(scope).lower())
+            self.assertTrue(
+                "replica_setter" in scope or entry["value"].lower() in json.dumps(scope).lower()
+            )
         others = [device for entry in report["ruled_out"] for device in entry["devices"]]
         self.assertCountEqual([*others, report["device"]], report["cluster"])
 
     def test_the_chain_leads_to_the_member_that_decided(self):
         report = self.report("explain", TOWERS, "train/update_hidden/ApplyMomentum", *ON_TWO_BY_TWO)
         self.assertEqual(report["decided_by"], "hidden")
-        self.assertEqual([(link["to"], link["kind"]) for link in report["chain"]], [("hidden", "reference")])
+        self.assertEqual(
+            [(link["to"], link["kind"]) for link in report["chain"]], [("hidden", "reference")]
+        )
         self.assertIn("hidden/Momentum", report["group"])
 
     def test_the_snippet_moves_the_node(self):
@@ -32,7 +36,9 @@ class Explain(CommandTest):
                     merged = {**move["plan"], "scopes": move["plan"]["scopes"] + plan["scopes"]}
                     flags = ["--plan", self.write("plan.json", merged), *ON_TWO_BY_TWO[2:]]
                     self.assertNotEqual(move["to"], report["device"])
-                    self.assertEqual(self.report("explain", TOWERS, name, *flags)["device"], move["to"])
+                    self.assertEqual(
+                        self.report("explain", TOWERS, name, *flags)["device"], move["to"]
+                    )
 
     def test_a_node_that_cannot_be_placed_or_moved(self):
         report = self.report("explain", TEN_NODES, "summary", "--gpus", "2", status=1)
@@ -44,16 +50,24 @@ class Explain(CommandTest):
 
     def test_a_node_of_a_function_has_its_request_through_the_call(self):
         flags = [TESTDATA / "control_flow", "--gpus", "2", "--soft"]
-        plan = {"scopes": [{"match": {"name": "StatefulPartitionedCall"}, "device": "/job:localhost"}]}
+        plan = {
+            "scopes": [{"match": {"name": "StatefulPartitionedCall"}, "device": "/job:localhost"}]
+        }
         flags += ["--plan", self.write("plan.json", plan)]
         name = next(n["name"] for n in self.report("place", *flags)["nodes"] if n["op"] == "Tanh")
         job = self.report("explain", flags[0], name, *flags[1:])["request_fields"][0]
-        self.assertEqual((job["set_by"], job["through"]), ("plan.json:1: scopes[0]", name.rpartition("/")[0]))
+        self.assertEqual(
+            (job["set_by"], job["through"]), ("plan.json:1: scopes[0]", name.rpartition("/")[0])
+        )
 
     def test_bad_arguments(self):
-        self.assert_refused("explain", TOWERS, "tower_0/cnov1", saying="did you mean 'tower_0/conv1'?")
+        self.assert_refused(
+            "explain", TOWERS, "tower_0/cnov1", saying="did you mean 'tower_0/conv1'?"
+        )
         self.assert_refused("explain", TOWERS, saying="NODE is required")
-        self.assert_refused("explain", TOWERS, "hidden", "--to", "/gpu:4", saying="the cluster has no")
+        self.assert_refused(
+            "explain", TOWERS, "hidden", "--to", "/gpu:4", saying="the cluster has no"
+        )
 
 
 class Inspect(CommandTest):
@@ -62,19 +76,34 @@ class Inspect(CommandTest):
         self.assertEqual((report["tags"], report["written_by"]), (["serve"], "2.14.0"))
         signature = report["signatures"][1]
         self.assertEqual(signature["method"], "tensorflow/serving/predict")
-        self.assertEqual(signature["inputs"][1], {"key": "x", "name": "serving_default_x:0", "dtype": "float32", "shape": [4]})
-        self.assertEqual(report["concrete_functions"], [{"name": "run", "traces": ["x: float32 [4], turns: int32 []"]}])
-        self.assertEqual([(v["name"], v["op"], v["bytes"]) for v in report["variables"]], [("scale", "VarHandleOp", 16)])
+        self.assertEqual(
+            signature["inputs"][1],
+            {"key": "x", "name": "serving_default_x:0", "dtype": "float32", "shape": [4]},
+        )
+        self.assertEqual(
+            report["concrete_functions"],
+            [{"name": "run", "traces": ["x: float32 [4], turns: int32 []"]}],
+        )
+        self.assertEqual(
+            [(v["name"], v["op"], v["bytes"]) for v in report["variables"]],
+            [("scale", "VarHandleOp", 16)],
+        )
         self.assertIn({"op": "Tanh", "count": 1, "in_functions": 1}, report["ops"])
         self.assertEqual(report["needed_cluster"], {"jobs": {"localhost": {"tasks": 1, "gpus": 2}}})
 
     def test_a_meta_graph(self):
         report = self.report("inspect", TOWERS)
         sizes = {entry["name"]: entry["size"] for entry in report["collections"]}
-        self.assertEqual(sizes, {"summaries": 2, "train_op": 1, "trainable_variables": 4, "variables": 8})
-        self.assertEqual(report["variable_total"]["elements"], 2 * (2400 + 51200 + 4096 * 512 + 5120))
+        self.assertEqual(
+            sizes, {"summaries": 2, "train_op": 1, "trainable_variables": 4, "variables": 8}
+        )
+        self.assertEqual(
+            report["variable_total"]["elements"], 2 * (2400 + 51200 + 4096 * 512 + 5120)
+        )
         self.assertEqual(report["inputs"][0]["shape"], [None, 32, 32, 3])
-        self.assertEqual([step["name"] for step in report["entry_points"]], ["train", "init", "save", "restore"])
+        self.assertEqual(
+            [step["name"] for step in report["entry_points"]], ["train", "init", "save", "restore"]
+        )
         self.assertIn("tower_0/loss_summary", [output["name"] for output in report["outputs"]])
         self.assertIn("and 3 more", self.run_program("inspect", TOWERS).stdout)
         self.assertNotIn("more", self.run_program("inspect", TOWERS, "--all").stdout)

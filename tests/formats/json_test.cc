@@ -103,6 +103,9 @@ TEST_CASE("a mistake in plain JSON names its line and key") {
   CHECK_HAS(reading(R"("op": "Conv2D", "attr": {"padding": "same"})"), "choose from SAME, VALID");
   CHECK_HAS(reading(R"("op": "Conv2D", "attr": {"padding": "U0FNRQ=="})"), "write \"SAME\"");
   CHECK_HAS(reading(R"("op": "Conv2D", "attr": {"strides": ["a"]})"), "expected a whole number");
+  CHECK_HAS(reading(R"("op": "MaxPool", "attr": {"ksize": 2})"), "expected a list");
+  CHECK_HAS(reading(R"("op": "Const", "attr": {"dtype": "int64", "value": 9223372036854775808})"),
+            "9223372036854775808 is out of range");
   CHECK_HAS(reading(R"("op": "Neg", "inputs": ["x"])"), "did you mean 'input'?");
   CHECK_HAS(reading(R"("op": "Neg", "attr": {"T": "flaot32"})"), "did you mean 'float32'?");
   CHECK_HAS(reading(R"("op": "Neg", "attr": {"T": {"type": "DT_FLAOT"}})"), "graph:4: node[2]");

@@ -64,7 +64,9 @@ class RandomModel(tf.Module):
             self.count.assign_add(1)
             return tf.identity(x)
         if kind == 3:
-            return x / tf.cast(tf.size(x, out_type=tf.int64) + tf.raw_ops.Size(input=x, out_type=tf.int64), x.dtype)
+            return x / tf.cast(
+                tf.size(x, out_type=tf.int64) + tf.raw_ops.Size(input=x, out_type=tf.int64), x.dtype
+            )
         if kind == 4:
             with tf.compat.v1.colocate_with(x):
                 return tf.identity(x) + 1
@@ -78,7 +80,9 @@ class RandomModel(tf.Module):
             rows = tf.data.Dataset.from_tensors(x).map(self.shared)
             return x + tf.function(lambda data: data.get_single_element())(rows)
         if kind == 9:
-            return tf.reduce_sum(tf.raw_ops.ParallelConcat(values=[x[None], x[None]], shape=[2, 4]), 0)
+            return tf.reduce_sum(
+                tf.raw_ops.ParallelConcat(values=[x[None], x[None]], shape=[2, 4]), 0
+            )
         return tf.identity(tf.identity(tf.nn.relu(x)))
 
     def save(self, folder):

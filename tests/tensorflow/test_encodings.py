@@ -31,7 +31,9 @@ class Encodings(CommandTest):
         if "session-bundle" in str(path):
             self.assert_refused("convert", path, "1.json", saying="tensorflow.serving.Signatures")
             self.run_program("convert", path, "whole.pbtxt")
-            self.assert_same(text_format.Parse((self.folder / "whole.pbtxt").read_text(), kind()), read("0.pb"))
+            self.assert_same(
+                text_format.Parse((self.folder / "whole.pbtxt").read_text(), kind()), read("0.pb")
+            )
             self.run_program("convert", path, "less.json", "--drop-unknown")
             self.run_program("convert", "less.json", "0.pb")
         original = read("0.pb")

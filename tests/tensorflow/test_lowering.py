@@ -73,7 +73,10 @@ class Lowering(CommandTest):
 
     def test_written_requests_give_the_placement_that_the_plan_did(self):
         model = TESTDATA / "control_flow" / "saved_model.pb"
-        scopes = [{"device": "/gpu:1"}, {"match": {"op": ["Tanh", "*String*"]}, "override": "/cpu:0"}]
+        scopes = [
+            {"device": "/gpu:1"},
+            {"match": {"op": ["Tanh", "*String*"]}, "override": "/cpu:0"},
+        ]
         flags = ["--plan", self.write("plan.json", {"scopes": scopes}), "--tensorflow", RELEASE]
         self.run_program("place", model, *flags, "--requested", "-o", "requested.pb")
         report = self.report("place", model, *flags, "--gpus", "2", "--soft")

@@ -82,7 +82,10 @@ class Running(CommandTest):
 
     def test_hand_written_json_runs_once_converted(self):
         self.run_program("convert", TESTDATA / "ten_nodes.json", "ten.pb")
-        with tf.Graph().as_default(), v1.Session(config=v1.ConfigProto(allow_soft_placement=True)) as run:
+        with (
+            tf.Graph().as_default(),
+            v1.Session(config=v1.ConfigProto(allow_soft_placement=True)) as run,
+        ):
             graph = v1.GraphDef.FromString((self.folder / "ten.pb").read_bytes())
             tf.import_graph_def(graph, name="")
             feeds = {"images:0": numpy.ones([3, 28, 28, 1]), "read:0": numpy.ones([5, 5, 1, 8])}
@@ -107,7 +110,9 @@ class Running(CommandTest):
         for node in v1.GraphDef.FromString((self.folder / "values.pb").read_bytes()).node:
             with self.subTest(node.name), numpy.errstate(over="ignore"):
                 written = tf.make_ndarray(node.attr["value"].tensor)
-                self.assertEqual(written.tolist(), tf.constant(values[node.name], node.name).numpy().tolist())
+                self.assertEqual(
+                    written.tolist(), tf.constant(values[node.name], node.name).numpy().tolist()
+                )
 
     def test_graphs_that_tensorflow_2_logs(self):
         double = tf.function(lambda x: tf.multiply(x, 2.0, name="twice"))
