@@ -44,7 +44,8 @@ constexpr Package kPackages[] = {
      "Range[DE][en]code PmfToQuantizedCdf ReduceSlice* ObtainNext HyperplaneLSHProbes "
      "DecisionTree* FertileStats* TreeEnsemble* TreePredictions* GradientTrees* StatsAccumulator* "
      "QuantileAccumulator* Bigtable* BigQuery* GenerateBigQuery* GcsConfigure* IgniteDataset "
-     "KafkaDataset KinesisDataset SequenceFileDataset SkipGramGenerateCandidates MPI*",
+     "KafkaDataset KinesisDataset SequenceFileDataset SkipGramGenerateCandidates MPI* "
+     "MapAndBatchDatasetV2",
      "", "",
      "only TensorFlow 1 runs it; if it has no GPU kernel there, pin it to the CPU in a plan"},
 };
