@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/output_file.h"
-#include "catalog/node_checks.h"
+#include "base/text.h"
 #include "functions/lower.h"
 #include "functions/write_back.h"
 #include "placer/edits.h"
@@ -54,15 +54,15 @@ Pipeline::Pipeline(const Options& options)
 
 void Pipeline::check_file(bool is_strict) {
   const TypedGraph typed(file_.model, catalog_);
-  const Diagnostics found = check_nodes(typed);
-  for (const Diagnostic& warning : typed.diagnostics().warnings) {
-    // In hand-written JSON it is often a misspelling.
-    if (is_strict && warning.code == "unknown_op") report_.diagnostics.warnings.push_back(warning);
+  Diagnostics& report = report_.diagnostics;
+  for (const auto* found : {&typed.diagnostics().errors, &typed.diagnostics().warnings}) {
+    for (const Diagnostic& entry : *found) {
+      // In hand-written JSON, an unknown op is often a misspelling.
+      if (is_strict && entry.code == "unknown_op") report.warnings.push_back(entry);
+      if (is_one_of(entry.code, "unknown_op function_call")) continue;
+      (is_strict ? report.errors : report.warnings).push_back(entry);
+    }
   }
-  std::vector<Diagnostic>& list =
-      is_strict ? report_.diagnostics.errors : report_.diagnostics.warnings;
-  for (const auto* faults : {&found.errors, &found.warnings})
-    list.insert(list.end(), faults->begin(), faults->end());
 }
 
 void Pipeline::take_inventory() {

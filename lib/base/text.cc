@@ -144,6 +144,12 @@ std::string suggest(std::string_view word, const std::vector<std::string_view>& 
                  "choose from " + listed({candidates.begin(), candidates.end()}, 12));
 }
 
+std::string joined(const std::vector<std::string>& items, std::string_view separator) {
+  std::string text;
+  for (size_t i = 0; i < items.size(); ++i) text.append(i == 0 ? "" : separator).append(items[i]);
+  return text;
+}
+
 std::string listed(const std::vector<std::string>& items, size_t limit) {
   const size_t shown = items.size() <= limit ? items.size() : limit;
   std::string text;

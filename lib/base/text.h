@@ -31,6 +31,9 @@ std::string suggest(std::string_view word, const std::vector<std::string_view>& 
 // As above; `otherwise` lists the candidates.
 std::string suggest(std::string_view word, const std::vector<std::string_view>& candidates);
 
+// "a, b, c".
+std::string joined(const std::vector<std::string>& items, std::string_view separator = ", ");
+
 // "a, b and c", or past `limit` items "a, b, c and 12 more".
 std::string listed(const std::vector<std::string>& items, size_t limit = 3);
 

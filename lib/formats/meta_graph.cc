@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "base/text.h"
 #include "base/wire.h"
 
 namespace graphplace {
@@ -75,9 +76,8 @@ std::vector<std::string> tags_of(std::string_view meta_graph) {
 }
 
 std::string tag_set(const std::vector<std::string>& tags) {
-  std::string text;
-  for (const std::string& tag : std::set(tags.begin(), tags.end()))
-    text.append(text.empty() ? "" : ",").append(tag);
+  const std::set<std::string> sorted(tags.begin(), tags.end());
+  const std::string text = joined({sorted.begin(), sorted.end()}, ",");
   return text.empty() ? "," : text;
 }
 

@@ -20,7 +20,7 @@ void hand_over(WorkGraph& work, NodeId node, std::string_view op, const std::vec
   work.redirect(node, std::vector<Port>{{result}}, result);
 }
 
-std::vector<Port> joined(std::vector<Port> data, const std::vector<Port>& control) {
+std::vector<Port> with_waits(std::vector<Port> data, const std::vector<Port>& control) {
   data.insert(data.end(), control.begin(), control.end());
   return data;
 }
@@ -58,7 +58,7 @@ void expand_accumulate(WorkGraph& work, NodeId node, bool in_parallel_loop) {
   const DType dtype = Attr::find(work[node].attrs, "T").type().dtype;
   const std::string typed = type_attr(dtype);
   if (in_parallel_loop) {
-    return hand_over(work, node, "AddN", joined(inputs, waits),
+    return hand_over(work, node, "AddN", with_waits(inputs, waits),
                      typed + integer_attr("N", static_cast<int64_t>(inputs.size())));
   }
   const std::string named =
@@ -73,7 +73,7 @@ void expand_accumulate(WorkGraph& work, NodeId node, bool in_parallel_loop) {
       type_attr(dtype, "dtype") + encode_attr("value", encode_zeros(dtype, Shape::scalar())));
   const Port zeros = add_part(work, node, "Fill", {shape, zero}, typed);
   std::vector<Port> last = {
-      add_part(work, node, "Assign", joined({sum, zeros}, waits),
+      add_part(work, node, "Assign", with_waits({sum, zeros}, waits),
                typed + encode_attr("validate_shape", wire::encode_varint(Attr::kBool, 0)))};
   for (const Port& input : inputs) {
     last.push_back(after(add_part(work, node, "AssignAdd", {last[0], input}, typed).node));

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <map>
 
+#include "base/text.h"
 #include "base/wire.h"
 #include "graph/attr.h"
 #include "inspect/meta_graph_summary.h"
@@ -41,12 +42,6 @@ std::string dtype_text(uint64_t number) {
 }
 
 std::string spell(std::string_view value, int depth);
-
-std::string joined(const std::vector<std::string>& items) {
-  std::string text;
-  for (const std::string& item : items) text.append(text.empty() ? "" : ", ").append(item);
-  return text;
-}
 
 std::string items_text(std::string_view list, int depth) {
   std::vector<std::string> items;

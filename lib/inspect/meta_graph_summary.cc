@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/text.h"
 #include "base/wire.h"
 #include "formats/meta_graph.h"
 #include "graph/attr.h"
@@ -20,12 +21,10 @@ std::vector<MetaGraphSummary::Tensor> read_tensors(std::string_view signature, u
   std::vector<MetaGraphSummary::Tensor> tensors;
   for (const std::string_view entry : all_bytes(signature, number)) {
     const std::string_view info = bytes_field(entry, kValue);
-    std::string names;
-    for (const std::string_view name : tensor_names(info))
-      names.append(names.empty() ? "" : ", ").append(name);
+    const std::vector<std::string_view> names = tensor_names(info);
     const std::vector<std::string_view> shapes = all_bytes(info, kShape);
     tensors.push_back(
-        {bytes_field(entry, kKey), names,
+        {bytes_field(entry, kKey), joined({names.begin(), names.end()}),
          TensorType::from_number(static_cast<int64_t>(wire::varint_field(info, kDtype))).dtype,
          shapes.empty() ? Shape() : decode_shape(shapes.back())});
   }
