@@ -35,6 +35,8 @@ class DeviceSpec {
   bool has(Field field) const { return fields_[field] != kUnset; }
   DeviceSpec with(Field field, int32_t value) const;
   DeviceSpec without(Field field) const { return with(field, kUnset); }
+  // Its job, replica and task.
+  DeviceSpec host() const { return without(kType).without(kIndex); }
   DeviceSpec with_job(std::string_view name) const;
   std::string_view job() const;
   std::string_view type() const;

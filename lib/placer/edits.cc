@@ -106,10 +106,7 @@ Editor placed_edits(const PlacerInput& input, const Placement& placement) {
     NodeEdit edit{.device = input.cluster.devices()[device].name};
     if (request.is_bound) edit.device.reset();
     if (std::binary_search(unpinnable.begin(), unpinnable.end(), node)) {
-      edit.device = input.cluster.devices()[device]
-                        .spec.without(DeviceSpec::kType)
-                        .without(DeviceSpec::kIndex)
-                        .to_string();
+      edit.device = input.cluster.devices()[device].spec.host().to_string();
     }
     if (request.colocation_changed || dropped > 0) {
       edit.classes = classes_of(input.typed.graph(), node, targets);

@@ -74,7 +74,7 @@ class Explainer {
   // The part of the group's request that held.
   DeviceSpec honoured_request() const {
     if (!placement_.nodes[node_].softened) return group_.request;
-    const DeviceSpec task = group_.request.without(Field::kType).without(Field::kIndex);
+    const DeviceSpec task = group_.request.host();
     return devices_[device_].spec.satisfies(group_.resource) ? task.overlaid(group_.resource)
                                                              : task;
   }

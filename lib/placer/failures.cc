@@ -145,7 +145,7 @@ void Failures::add_missing_device(const Group& group, DeviceSpec::Field field) {
         .cause = cause};
   });
   DeviceSpec absent = group.request;
-  if (!is_device) absent = absent.without(DeviceSpec::kType).without(DeviceSpec::kIndex);
+  if (!is_device) absent = absent.host();
   if (entry.culprits.size() == 1) entry.first_absent = absent;
   if (absent != entry.first_absent) entry.others_absent.insert(absent);
 }

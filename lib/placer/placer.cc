@@ -49,7 +49,7 @@ class CandidateFinder {
 
  private:
   Candidates find(const Group& group) const {
-    const DeviceSpec task = group.request.without(DeviceSpec::kType).without(DeviceSpec::kIndex);
+    const DeviceSpec task = group.request.host();
     for (const DeviceSpec& filter : {group.request, task.overlaid(group.resource), task}) {
       const bool softened = filter != group.request;
       if (softened && !soft_) break;

@@ -89,9 +89,7 @@ class Proposals {
     const auto home = std::find_if(devices.begin(), devices.end(), [&](const Device& device) {
       return device.spec[Field::kJob] == wanted[Field::kJob];
     });
-    const DeviceSpec host = (home != devices.end() ? *home : devices[0])
-                                .spec.without(Field::kType)
-                                .without(Field::kIndex);
+    const DeviceSpec host = (home != devices.end() ? *home : devices[0]).spec.host();
     const DeviceSpec cpu = DeviceSpec::first_of(DeviceSpec::kCpu),
                      gpu = DeviceSpec::first_of(DeviceSpec::kGpu);
     std::vector<DeviceSpec> result;

@@ -108,8 +108,7 @@ class Adviser {
         if (placement_.groups.root[node] != node) continue;
         const Group& group = placement_.groups.of(node);
         // Soft placement needs the task, but not the device.
-        needed.push_back(input_.soft ? group.request.without(Field::kType).without(Field::kIndex)
-                                     : group.request);
+        needed.push_back(input_.soft ? group.request.host() : group.request);
       }
       for (NodeId node = 0; node < input_.typed.graph().size(); ++node) {
         const KernelSupport& kernels = input_.typed.kernels(node);
@@ -122,7 +121,7 @@ class Adviser {
       Remedy& remedy =
           grown_.emplace(Remedy{.cluster = cluster_json(jobs, input_.cluster.local())});
       const Job& job = jobs[0];
-      if (!setting_.has_cluster_file && jobs.size() == 1 && job.name == "localhost" &&
+      if (!setting_.has_cluster_file && jobs.size() == 1 && job.name == kOneHost &&
           job.replicas * job.tasks * job.cpus == 1) {
         remedy.gpus = job.gpus;
       }
@@ -147,11 +146,14 @@ class Adviser {
 
 void add_remedies(std::vector<Diagnostic>& errors, const PlacerInput& input,
                   const Placement& placement, const Setting& setting) {
-  if (errors.empty()) return;
+  const auto is_about_placement = [](const Diagnostic& error) {
+    return is_one_of(error.code, kPlacementCodes);
+  };
+  if (std::none_of(errors.begin(), errors.end(), is_about_placement)) return;
   constexpr size_t kMostAdvised = 200;
   Adviser adviser(errors, input, placement, setting);
   for (size_t i = 0; i < std::min(errors.size(), kMostAdvised); ++i) {
-    if (is_one_of(errors[i].code, kPlacementCodes)) adviser.advise(i, errors[i]);
+    if (is_about_placement(errors[i])) adviser.advise(i, errors[i]);
   }
 }
 
