@@ -1,4 +1,7 @@
+set(rule_families array container index math nn parsing slicing sparse state)
+list(TRANSFORM rule_families APPEND _rules.cc)
+
+# The driver, and what the rules share.
 graphplace_stage(shapes
-  SOURCES array_rules.cc context.cc inference.cc input_shapes.cc math_rules.cc nn_rules.cc
-          review.cc slicing_rules.cc state_rules.cc window.cc
+  SOURCES ${rule_families} context.cc families.cc inference.cc input_shapes.cc review.cc window.cc
   USES catalog)

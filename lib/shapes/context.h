@@ -48,6 +48,9 @@ class Context {
   // The shape that a vector of sizes describes. -1 becomes an unknown dimension.
   Shape shape_in(int input) const;
 
+  // A size that depends on data. It is unknown, except in the pass that finds upper bounds.
+  Dim at_most(Dim bound) const { return is_bounding_ ? bound : kUnknownDim; }
+
   Attr attr(std::string_view name) const { return typed_.attr(node_, name); }
   int64_t integer_attr(std::string_view name) const { return attr(name).integer().value_or(0); }
   bool is_channels_first() const { return typed_.is_channels_first(node_); }
@@ -60,6 +63,7 @@ class Context {
   const std::vector<TensorFacts>& tensors_;
   NodeId node_;
   std::span<const Port> inputs_;
+  bool is_bounding_ = false;
 };
 
 [[noreturn]] void fail(const std::string& cause);
@@ -116,11 +120,5 @@ struct Rule {
   FoldFunction fold = nullptr;
   FactsFunction facts = nullptr;
 };
-
-std::span<const Rule> array_rules();
-std::span<const Rule> math_rules();
-std::span<const Rule> nn_rules();
-std::span<const Rule> slicing_rules();
-std::span<const Rule> state_rules();
 
 }  // namespace graphplace::shapes

@@ -3,7 +3,7 @@
 #include <unordered_map>
 
 #include "base/text.h"
-#include "shapes/context.h"
+#include "shapes/families.h"
 #include "shapes/shapes.h"
 
 namespace graphplace {
@@ -11,19 +11,6 @@ namespace {
 
 using shapes::Context;
 using shapes::Rule;
-
-std::vector<const Rule*> rules_by_op(const Graph& graph) {
-  std::vector<const Rule*> rules(graph.ops().size());
-  for (const auto family : {shapes::array_rules(), shapes::math_rules(), shapes::nn_rules(),
-                            shapes::slicing_rules(), shapes::state_rules()}) {
-    for (const Rule& rule : family) {
-      for (const std::string_view op : split(rule.ops, ' ')) {
-        if (const int32_t id = graph.ops().find(op); id != NameTable::kMissing) rules[id] = &rule;
-      }
-    }
-  }
-  return rules;
-}
 
 bool is_input_op(std::string_view op) {
   return op.starts_with("Placeholder") || op.starts_with("QueueDequeue") ||
@@ -40,7 +27,7 @@ class Inference {
       : typed_(typed),
         graph_(typed.graph()),
         inputs_(inputs),
-        rules_(rules_by_op(graph_)),
+        rules_(shapes::rules_by_op(graph_)),
         open_branches_(graph_.size()) {}
 
   Shapes run() && {

@@ -3,7 +3,7 @@
 #include <array>
 #include <functional>
 
-#include "shapes/context.h"
+#include "shapes/families.h"
 
 namespace graphplace::shapes {
 namespace {
@@ -65,6 +65,14 @@ Folded fold_binary(const Context& op, const Shape& shape) {
   if (!a || !b) return std::nullopt;
   std::transform(a->begin(), a->end(), b->begin(), a->begin(), apply<kApply>);
   return a;
+}
+
+// One operand can decide it, which ends a loop at its limit whatever its data says.
+template <Scalar kDeciding>
+Folded fold_logical(const Context& op, const Shape& shape) {
+  if (op.scalar(0) == kDeciding || op.scalar(1) == kDeciding)
+    return Values(shape.elements().value_or(0), kDeciding);
+  return kDeciding == 0 ? fold_binary<smaller>(op, shape) : fold_binary<larger>(op, shape);
 }
 
 // As `kFirst` combined with each element.
@@ -179,13 +187,6 @@ std::vector<TensorFacts> broadcast_gradient_args(const Context& op) {
           {{static_cast<Dim>(axes[1].size())}, axes[1]}};
 }
 
-Shape unsorted_segments(const Context& op) {
-  if (!op.input(1).has_rank()) return {};
-  return Shape{op.size_in(2)} + op.input(0).slice(op.input(1).rank());
-}
-
-Shape sorted_segments(const Context& op) { return Shape{kUnknownDim} + op.input(0).slice(1); }
-
 std::vector<TensorFacts> candidate_sampler(const Context& op) {
   const Dim sampled = std::max(op.integer_attr("num_sampled"), kUnknownDim);
   return {{{sampled}}, {op.input_of_rank(0, 2)}, {{sampled}}};
@@ -214,8 +215,10 @@ constexpr Rule kRules[] = {
     {"Mod TruncateMod", binary, fold_binary<remainder>},
     {"FloorDiv", binary, fold_binary<floor_divide>},
     {"FloorMod", binary, fold_binary<floor_mod>},
-    {"Maximum LogicalOr", binary, fold_binary<larger>},
-    {"Minimum LogicalAnd", binary, fold_binary<smaller>},
+    {"Maximum", binary, fold_binary<larger>},
+    {"Minimum", binary, fold_binary<smaller>},
+    {"LogicalAnd", binary, fold_logical<0>},
+    {"LogicalOr", binary, fold_logical<1>},
     {"Equal", equality, fold_binary<holds<std::equal_to<>>>},
     {"NotEqual", equality, fold_binary<holds<std::not_equal_to<>>>},
     {"Less", binary, fold_binary<holds<std::less<>>>},
@@ -235,11 +238,6 @@ constexpr Rule kRules[] = {
     {"BatchMatMul BatchMatMulV2 BatchMatMulV3", batch_matmul},
     {"Range", range, fold_range},
     {"BroadcastGradientArgs", broadcast_gradient_args},
-    {"UnsortedSegmentMax UnsortedSegmentMin UnsortedSegmentProd UnsortedSegmentSum",
-     unsorted_segments},
-    {"SegmentMax SegmentMean SegmentMin SegmentProd SegmentSum SparseSegmentMean "
-     "SparseSegmentSqrtN SparseSegmentSum",
-     sorted_segments},
     {"RandomStandardNormal RandomUniform RandomUniformInt StatelessRandomNormal "
      "StatelessRandomNormalV2 StatelessRandomUniform StatelessRandomUniformV2 "
      "StatelessTruncatedNormal StatelessTruncatedNormalV2 TruncatedNormal",

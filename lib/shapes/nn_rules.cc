@@ -1,7 +1,7 @@
 // Convolution, pooling, normalisation, activations and losses.
 #include <fmt/core.h>
 
-#include "shapes/context.h"
+#include "shapes/families.h"
 #include "shapes/window.h"
 
 namespace graphplace::shapes {

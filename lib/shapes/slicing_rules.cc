@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "shapes/context.h"
+#include "shapes/families.h"
 
 namespace graphplace::shapes {
 namespace {
@@ -230,11 +230,6 @@ std::vector<TensorFacts> unpack(const Context& op) {
   return outputs;
 }
 
-Shape dynamic_partition(const Context& op) {
-  if (!op.input(1).has_rank()) return {};
-  return Shape{kUnknownDim} + op.input(0).slice(op.input(1).rank());
-}
-
 constexpr Rule kRules[] = {
     {"Slice", slice, fold_slice},
     {"StridedSlice", strided_slice, fold_strided_slice},
@@ -245,7 +240,6 @@ constexpr Rule kRules[] = {
     {"Split", split},
     {"SplitV", split_unevenly},
     {"Unpack", unpack},
-    {"DynamicPartition", dynamic_partition},
 };
 
 }  // namespace

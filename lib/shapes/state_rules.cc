@@ -1,5 +1,5 @@
 // Inputs, variables, optimizers, queues, tables, checkpoints and summaries.
-#include "shapes/context.h"
+#include "shapes/families.h"
 
 namespace graphplace::shapes {
 namespace {

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "shapes/context.h"
+
+namespace graphplace::shapes {
+
+std::span<const Rule> array_rules();
+std::span<const Rule> container_rules();
+std::span<const Rule> index_rules();
+std::span<const Rule> math_rules();
+std::span<const Rule> nn_rules();
+std::span<const Rule> parsing_rules();
+std::span<const Rule> slicing_rules();
+std::span<const Rule> sparse_rules();
+std::span<const Rule> state_rules();
+
+// Indexed by op; null where there is none.
+std::vector<const Rule*> rules_by_op(const Graph& graph);
+
+}  // namespace graphplace::shapes
