@@ -1,7 +1,9 @@
-set(rule_families array container index math nn parsing slicing sparse state)
+set(rule_families array collective container convolution image index layout linalg math nn parsing
+  quantized random recurrent reduction scatter signal slicing sparse state string)
 list(TRANSFORM rule_families APPEND _rules.cc)
 
 # The driver, and what the rules share.
 graphplace_stage(shapes
   SOURCES ${rule_families} context.cc families.cc inference.cc input_shapes.cc review.cc window.cc
+    common.cc folding.cc
   USES catalog)

@@ -3,12 +3,12 @@
 
 #include <algorithm>
 
+#include "shapes/common.h"
 #include "shapes/families.h"
+#include "shapes/folding.h"
 
 namespace graphplace::shapes {
 namespace {
-
-using Folded = std::optional<Values>;
 
 Shape constant(const Context& op) { return op.attr("value").tensor().shape(); }
 
@@ -17,15 +17,21 @@ Folded fold_constant(const Context& op, const Shape&) {
   return op.attr("value").tensor().integers(kMostFoldedValues);
 }
 
-std::vector<TensorFacts> pass_through(const Context& op) {
-  std::vector<TensorFacts> outputs;
+Outputs pass_through(const Context& op) {
+  Outputs outputs;
   outputs.reserve(op.output_count());
   for (int i = 0; i < op.output_count(); ++i) outputs.push_back(op.facts(i));
   return outputs;
 }
 
-std::vector<TensorFacts> shapes_of_inputs(const Context& op) {
-  std::vector<TensorFacts> outputs;
+Outputs ensure_shape(const Context& op) {
+  TensorFacts facts = op.facts(0);
+  facts.shape = require_same(facts.shape, shape_attribute(op));
+  return {facts};
+}
+
+Outputs shapes_of_inputs(const Context& op) {
+  Outputs outputs;
   outputs.reserve(op.output_count());
   for (int i = 0; i < op.output_count(); ++i) outputs.push_back(sizes_of(op.input(i)));
   return outputs;
@@ -62,12 +68,6 @@ Shape reshape(const Context& op) {
     if (shape[i] == kUnknownDim) shape[i] = *elements / known;
   }
   return shape;
-}
-
-Shape with_axis(const Shape& shape, int64_t axis, Dim size) {
-  if (!shape.has_rank()) return {};
-  const int at = normalized_axis(axis, shape.rank() + 1);
-  return shape.slice(0, at) + Shape{size} + shape.slice(at);
 }
 
 Shape expand_dims(const Context& op) {
@@ -121,10 +121,10 @@ Folded fold_pack(const Context& op, const Shape& shape) {
   return joined_values(op, 0, op.input_count(), shape, op.integer_attr("axis"));
 }
 
-// Concat takes its axis first and ConcatV2 last.
-template <bool kAxisFirst>
+// Concat takes its axis first and ConcatV2 after the parts. A quantized part has three inputs.
+template <bool kAxisFirst, int kInputsEach = 1>
 Shape concat(const Context& op) {
-  const int first = kAxisFirst ? 1 : 0, end = op.input_count() - (kAxisFirst ? 0 : 1);
+  const int first = kAxisFirst ? 1 : 0, end = first + (op.input_count() - 1) / kInputsEach;
   const auto given_axis = op.scalar(kAxisFirst ? 0 : end);
   Shape result;
   for (int i = first; i < end && !result.has_rank(); ++i) result = op.input(i);
@@ -149,8 +149,8 @@ Folded fold_concat(const Context& op, const Shape& shape) {
   return axis ? joined_values(op, first, end, shape, *axis) : std::nullopt;
 }
 
-std::vector<TensorFacts> concat_offset(const Context& op) {
-  std::vector<TensorFacts> outputs;
+Outputs concat_offset(const Context& op) {
+  Outputs outputs;
   const auto given_axis = op.scalar(0);
   Dim offset = 0;
   for (int i = 1; i < op.input_count(); ++i) {
@@ -169,112 +169,73 @@ std::vector<TensorFacts> concat_offset(const Context& op) {
   return outputs;
 }
 
-Shape tile(const Context& op) {
-  const Shape multiples = op.shape_in(1);
-  if (!multiples.has_rank()) return rank_only(op.input(0));
-  Shape shape = op.input_of_rank(0, multiples.rank());
-  for (int i = 0; i < shape.rank(); ++i) shape[i] = dim_product(shape[i], multiples[i]);
-  return shape;
-}
-
-// A matrix with a row of two amounts for each axis.
-Dim margins(const Context& op, int input, int axis) {
-  const Folded& values = op.facts(input).values;
-  if (!values || values->size() < 2 * static_cast<size_t>(axis) + 2) return kUnknownDim;
-  return dim_sum((*values)[2 * axis], (*values)[2 * axis + 1]);
-}
-
-Shape pad(const Context& op) {
-  const Dim rows = op.input_of_rank(1, 2)[0];
-  const bool rows_tell = rows != kUnknownDim && rows <= Shape::kMaxRank;
-  Shape shape = rows_tell ? op.input_of_rank(0, static_cast<int>(rows)) : op.input(0);
-  for (int i = 0; i < shape.rank(); ++i) shape[i] = dim_sum(shape[i], margins(op, 1, i));
-  return shape;
-}
-
-Shape transpose(const Context& op) {
-  const auto order = op.known_values(1);
-  if (!order) return rank_only(op.input(0));
-  const Shape input = op.input_of_rank(0, static_cast<int>(order->size()));
-  Shape shape = input;
-  for (int i = 0; i < shape.rank(); ++i)
-    shape[i] = input[normalized_axis((*order)[i], input.rank())];
-  return shape;
-}
-
-// The gradient of Tile transposes a matrix of sizes.
-Folded fold_transpose(const Context& op, const Shape&) {
-  const Folded& values = op.facts(0).values;
-  if (!values || op.known_values(1) != Values{1, 0}) return std::nullopt;
-  const Dim rows = op.input(0)[0], columns = op.input(0)[1];
-  Values turned(values->size());
-  for (Dim i = 0; i < rows * columns; ++i) turned[i % columns * rows + i / columns] = (*values)[i];
-  return turned;
-}
-
-Folded fold_invert_permutation(const Context& op, const Shape&) {
-  const auto order = op.known_values(0);
-  if (!order) return std::nullopt;
-  Values inverse(order->size(), kUnknownValue);
-  const int rank = static_cast<int>(order->size());
-  for (int i = 0; i < rank; ++i) inverse[normalized_axis((*order)[i], rank)] = i;
-  return inverse;
-}
-
 Shape one_hot(const Context& op) {
   return with_axis(op.input(0), op.integer_attr("axis"), op.size_in(1));
 }
 
-template <bool kToBatch>
-Shape space_and_batch(const Context& op) {
-  const Shape block = op.shape_in(1);
-  Shape shape = op.input_of_rank_at_least(0, block.rank() + 1);
-  if (!shape.has_rank() || !block.has_rank()) return {};
-  for (int i = 0; i < block.rank(); ++i) {
-    Dim& size = shape[i + 1];
-    const Dim margin = margins(op, 2, i);
-    if (kToBatch) {
-      shape[0] = dim_product(shape[0], block[i]);
-      size = exact_quotient(dim_sum(size, margin), block[i]);
-    } else {
-      shape[0] = exact_quotient(shape[0], block[i]);
-      size = dim_product(size, block[i]);
-      if (size != kUnknownDim && size < margin) fail("it crops more than there is");
-      size = size == kUnknownDim || margin == kUnknownDim ? kUnknownDim : size - margin;
-    }
+Folded fold_one_hot(const Context& op, const Shape& shape) {
+  if (!op.facts(0).values) return std::nullopt;
+  const int axis = normalized_axis(op.integer_attr("axis"), shape.rank());
+  return tabulate(shape, [&](Index index) {
+    const int64_t position = index[axis];
+    index.erase(index.begin() + axis);
+    const Scalar hot = element(op.facts(0), index);
+    return hot == kUnknownValue ? hot : value_at(op, hot == position ? 2 : 3, 0);
+  });
+}
+
+// A wider type takes up the last axis, and a narrower one adds it.
+Shape bitcast(const Context& op) {
+  const auto from = element_bytes(op.attr("T").type().dtype), to = element_bytes(op.output_dtype());
+  if (!from || !to) return {};
+  if (*from == *to) return op.input(0);
+  if (*from > *to) return op.input(0) + Shape{*from / *to};
+  const Shape input = op.input_of_rank_at_least(0, 1);
+  if (input.has_rank()) {
+    require_same(input, input.rank() - 1, {*to / *from}, 0, "last axis and the ratio of widths");
   }
-  return shape;
+  return without_last(input, 1);
+}
+
+Shape unravel_index(const Context& op) { return op.input_of_rank(1, 1) + op.input(0); }
+
+Shape fingerprint(const Context& op) {
+  const Shape input = op.input_of_rank_at_least(0, 1);
+  return {input.has_rank() ? input[0] : kUnknownDim, 8};
 }
 
 constexpr Rule kRules[] = {
     {"Const HostConst", constant, fold_constant},
-    {"CheckNumerics DebugGradientIdentity DeepCopy GuaranteeConst Identity IdentityN "
-     "PreventGradient Print RefIdentity Snapshot StopGradient Enter RefEnter Exit RefExit "
-     "NextIteration RefNextIteration LoopCond EnsureShape",
+    {"ImmutableConst ParallelConcat", shape_attribute},
+    {"CheckNumerics CheckNumericsV2 Copy CopyHost DebugGradientIdentity DebugGradientRefIdentity "
+     "DebugIdentity DebugIdentityV2 DebugIdentityV3 DeepCopy Enter Exit GuaranteeConst Identity "
+     "IdentityN LoopCond NextIteration PreventGradient Print RefEnter RefExit RefIdentity "
+     "RefNextIteration Snapshot StopGradient _EagerConst",
      pass_through},
-    {"MatrixBandPart Reverse ReverseSequence ReverseV2 Roll", same_as_input},
+    {"EnsureShape", ensure_shape},
     {"Shape ShapeN", shapes_of_inputs},
     {"Size", scalar_output, fold_size},
     {"Rank", scalar_output, fold_rank},
+    {"Timestamp", scalar_output},
+    {"DebugNanCount", always<1>},
+    {"Empty", described_by<0>},
     {"Fill", described_by<0>, fold_fill},
     {"ZerosLike", same_as_input, fold_like<0>},
     {"OnesLike", same_as_input, fold_like<1>},
-    {"BroadcastTo SparseToDense", described_by<1>},
-    {"ScatterNd", described_by<2>},
     {"Reshape", reshape, same_values},
+    {"QuantizedReshape", then_scalars<reshape>},
     {"ExpandDims", expand_dims, same_values},
     {"Squeeze", squeeze, same_values},
     {"Pack", pack, fold_pack},
     {"Concat", concat<true>, fold_concat<true>},
     {"ConcatV2", concat<false>, fold_concat<false>},
+    {"QuantizedConcat", then_scalars<concat<true, 3>>},
+    {"QuantizedConcatV2", then_scalars<concat<false, 3>>},
     {"ConcatOffset", concat_offset},
-    {"Tile", tile},
-    {"MirrorPad Pad PadV2", pad},
-    {"ConjugateTranspose Transpose", transpose, fold_transpose},
-    {"InvertPermutation", same_as_input, fold_invert_permutation},
-    {"OneHot", one_hot},
-    {"SpaceToBatchND", space_and_batch<true>},
-    {"BatchToSpaceND", space_and_batch<false>},
+    {"OneHot", one_hot, fold_one_hot},
+    {"Bitcast", bitcast},
+    {"UnravelIndex", unravel_index},
+    {"Fingerprint", fingerprint},
 };
 
 }  // namespace

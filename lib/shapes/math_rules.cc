@@ -1,20 +1,16 @@
-// Element-wise ops, reductions and matrix products.
+// Element-wise ops, ranges and the arithmetic of broadcasting.
 #include <algorithm>
 #include <array>
 #include <functional>
 
+#include "shapes/common.h"
 #include "shapes/families.h"
+#include "shapes/folding.h"
 
 namespace graphplace::shapes {
 namespace {
 
-using Folded = std::optional<Values>;
-using Scalar = int64_t;
-
 // Each gives kUnknownValue where TensorFlow's result would overflow or be undefined.
-Scalar add(Scalar a, Scalar b) { return __builtin_add_overflow(a, b, &a) ? kUnknownValue : a; }
-Scalar subtract(Scalar a, Scalar b) { return __builtin_sub_overflow(a, b, &a) ? kUnknownValue : a; }
-Scalar multiply(Scalar a, Scalar b) { return __builtin_mul_overflow(a, b, &a) ? kUnknownValue : a; }
 Scalar divide(Scalar a, Scalar b) { return b == 0 ? kUnknownValue : a / b; }
 Scalar remainder(Scalar a, Scalar b) { return b == 0 ? kUnknownValue : a % b; }
 Scalar floor_divide(Scalar a, Scalar b) {
@@ -23,29 +19,19 @@ Scalar floor_divide(Scalar a, Scalar b) {
 Scalar floor_mod(Scalar a, Scalar b) {
   return b == 0 ? kUnknownValue : a % b + (a % b != 0 && (a < 0) != (b < 0) ? b : 0);
 }
-Scalar larger(Scalar a, Scalar b) { return std::max(a, b); }
-Scalar smaller(Scalar a, Scalar b) { return std::min(a, b); }
+Scalar power(Scalar base, Scalar exponent) {
+  if (exponent < 0 || exponent >= 64) return kUnknownValue;
+  Scalar result = 1;
+  for (Scalar i = 0; i < exponent; ++i) result = apply<multiply>(result, base);
+  return result;
+}
+Scalar distance(Scalar a, Scalar b) { return subtract(larger(a, b), smaller(a, b)); }
+Scalar direction(Scalar from, Scalar to) { return to > from ? 1 : to < from ? -1 : 0; }
 
-template <class Compare>
+template <class Operator>
 Scalar holds(Scalar a, Scalar b) {
-  return Compare()(a, b) ? 1 : 0;
+  return Operator()(a, b) ? 1 : 0;
 }
-
-template <Scalar (*kApply)(Scalar, Scalar)>
-Scalar apply(Scalar a, Scalar b) {
-  return a == kUnknownValue || b == kUnknownValue ? kUnknownValue : kApply(a, b);
-}
-
-// An input's values, repeated to fill `shape`, if that is all its broadcasting takes.
-Folded spread(const Context& op, int input, const Shape& shape) {
-  const Folded& values = op.facts(input).values;
-  const auto count = shape.elements();
-  if (!values || !count) return std::nullopt;
-  if (values->size() == 1) return Values(*count, values->front());
-  return static_cast<int64_t>(values->size()) == *count ? values : std::nullopt;
-}
-
-Shape binary(const Context& op) { return broadcast(op.input(0), op.input(1)); }
 
 // It can be told to answer with one scalar when the shapes do not broadcast.
 Shape equality(const Context& op) {
@@ -58,13 +44,17 @@ Shape equality(const Context& op) {
   }
 }
 
+// Combines all the inputs, from left to right.
 template <Scalar (*kApply)(Scalar, Scalar)>
 Folded fold_binary(const Context& op, const Shape& shape) {
-  Folded a = spread(op, 0, shape);
-  const Folded b = spread(op, 1, shape);
-  if (!a || !b) return std::nullopt;
-  std::transform(a->begin(), a->end(), b->begin(), a->begin(), apply<kApply>);
-  return a;
+  if (!op.facts(0).values) return std::nullopt;
+  return tabulate(shape, [&](const Index& index) {
+    Scalar value = broadcast_element(op.facts(0), index);
+    for (int i = 1; i < op.input_count(); ++i) {
+      value = apply<kApply>(value, broadcast_element(op.facts(i), index));
+    }
+    return value;
+  });
 }
 
 // One operand can decide it, which ends a loop at its limit whatever its data says.
@@ -89,69 +79,31 @@ Folded fold_cast(const Context& op, const Shape& shape) {
                                              : op.facts(0).values;
 }
 
-Shape all_alike(const Context& op) {
-  Shape shape = op.input(0);
-  for (int i = 1; i < op.input_count(); ++i) shape = require_same(shape, op.input(i));
-  return shape;
+Folded fold_square(const Context& op, const Shape& shape) {
+  return tabulate(shape,
+                  [&](const Index& index) { return apply<power>(element(op.facts(0), index), 2); });
 }
+
+Folded fold_clip(const Context& op, const Shape& shape) {
+  return tabulate(shape, [&](const Index& index) {
+    const auto operand = [&](int input) { return broadcast_element(op.facts(input), index); };
+    return apply<larger>(apply<smaller>(operand(0), operand(2)), operand(1));
+  });
+}
+
+Shape ternary(const Context& op) { return broadcast(binary(op), op.input(2)); }
 
 Shape select(const Context& op) { return require_same(op.input(1), op.input(2), "branches"); }
 
-Shape select_broadcasting(const Context& op) { return broadcast(binary(op), op.input(2)); }
-
+// The first Select matches a vector of conditions with the rows, not with the last axis.
+template <bool kByRow>
 Folded fold_select(const Context& op, const Shape& shape) {
-  Folded chosen = spread(op, 0, shape);
-  const Folded yes = spread(op, 1, shape), no = spread(op, 2, shape);
-  if (!chosen || !yes || !no) return std::nullopt;
-  for (size_t i = 0; i < chosen->size(); ++i) {
-    Scalar& value = (*chosen)[i];
-    if (value != kUnknownValue) value = value != 0 ? (*yes)[i] : (*no)[i];
-  }
-  return chosen;
-}
-
-Shape reduction(const Context& op) {
-  const Shape& input = op.input(0);
-  const bool keep_dims = op.attr("keep_dims").is_true();
-  const auto axes = op.known_values(1);
-  if (!input.has_rank()) return {};
-  if (!axes) return keep_dims ? Shape::of_rank(input.rank()) : Shape();
-  std::vector<bool> reduced(input.rank());
-  for (const int64_t axis : *axes) reduced[normalized_axis(axis, input.rank())] = true;
-  std::vector<Dim> dims;
-  for (int i = 0; i < input.rank(); ++i) {
-    if (!reduced[i] || keep_dims) dims.push_back(reduced[i] ? 1 : input[i]);
-  }
-  return Shape(std::move(dims));
-}
-
-// Right when every element goes into one result; the driver discards it otherwise.
-template <Scalar (*kApply)(Scalar, Scalar), Scalar kStart>
-Folded fold_reduction(const Context& op, const Shape&) {
-  const Folded& values = op.facts(0).values;
-  if (!values) return values;
-  Scalar total = kStart;
-  for (const Scalar value : *values) total = apply<kApply>(total, value);
-  return Values{total};
-}
-
-Shape product_of(const Shape& a, const Shape& b, bool transpose_a, bool transpose_b) {
-  if (!a.has_rank() || !b.has_rank()) return {};
-  const int a_rows = a.rank() - (transpose_a ? 1 : 2), a_columns = a.rank() - (transpose_a ? 2 : 1);
-  const int b_rows = b.rank() - (transpose_b ? 1 : 2), b_columns = b.rank() - (transpose_b ? 2 : 1);
-  require_same(a, a_columns, b, b_rows, "inner dimensions");
-  return broadcast(a.slice(0, a.rank() - 2), b.slice(0, b.rank() - 2)) +
-         Shape{a[a_rows], b[b_columns]};
-}
-
-Shape matmul(const Context& op) {
-  return product_of(op.input_of_rank(0, 2), op.input_of_rank(1, 2),
-                    op.attr("transpose_a").is_true(), op.attr("transpose_b").is_true());
-}
-
-Shape batch_matmul(const Context& op) {
-  return product_of(op.input_of_rank_at_least(0, 2), op.input_of_rank_at_least(1, 2),
-                    op.attr("adj_x").is_true(), op.attr("adj_y").is_true());
+  return tabulate(shape, [&](const Index& index) {
+    const bool by_row = kByRow && op.input(0).rank() == 1 && !index.empty();
+    const Scalar condition = broadcast_element(op.facts(0), by_row ? Index{index[0]} : index);
+    if (condition == kUnknownValue) return condition;
+    return broadcast_element(op.facts(condition != 0 ? 1 : 2), index);
+  });
 }
 
 Shape range(const Context& op) {
@@ -169,8 +121,14 @@ Folded fold_range(const Context& op, const Shape& shape) {
   return values;
 }
 
+Shape linear_space(const Context& op) { return {op.size_in(2)}; }
+
+Outputs broadcast_args(const Context& op) {
+  return {sizes_of(broadcast(op.shape_in(0), op.shape_in(1)))};
+}
+
 // The axes along which each operand of a broadcast was repeated.
-std::vector<TensorFacts> broadcast_gradient_args(const Context& op) {
+Outputs broadcast_gradient_args(const Context& op) {
   auto a = op.known_values(0), b = op.known_values(1);
   if (!a || !b) return {{{kUnknownDim}}, {{kUnknownDim}}};
   std::array<Values, 2> axes;
@@ -187,30 +145,30 @@ std::vector<TensorFacts> broadcast_gradient_args(const Context& op) {
           {{static_cast<Dim>(axes[1].size())}, axes[1]}};
 }
 
-std::vector<TensorFacts> candidate_sampler(const Context& op) {
-  const Dim sampled = std::max(op.integer_attr("num_sampled"), kUnknownDim);
-  return {{{sampled}}, {op.input_of_rank(0, 2)}, {{sampled}}};
-}
-
-Shape multinomial(const Context& op) { return {op.input_of_rank(0, 2)[0], op.size_in(1)}; }
-
 constexpr Rule kRules[] = {
-    {"Abs Acos Acosh Asin Asinh Atan Atanh Ceil ClipByValue ComplexAbs Conj Cos Cosh Cumprod "
-     "Cumsum "
-     "Digamma Erf Erfc Exp Expm1 Floor Imag Inv Invert IsFinite IsInf IsNan Lgamma Log Log1p Real "
-     "Reciprocal Rint Round Rsqrt Sigmoid Sign Sin Sinh Sqrt Square Tan Tanh RandomShuffle",
+    {"Acos Acosh Angle Asin Asinh Atan Atanh BesselI0 BesselI0e BesselI1 BesselI1e BesselJ0 "
+     "BesselJ1 BesselK0 BesselK0e BesselK1 BesselK1e BesselY0 BesselY1 Bucketize Ceil ComplexAbs "
+     "Conj Cos Cosh Dawsn Digamma Erf Erfc Erfinv Exp Expint Expm1 Floor FresnelCos FresnelSin "
+     "Imag Inv Invert IsFinite IsInf IsNan Lgamma Log Log1p Ndtri PopulationCount Real Reciprocal "
+     "Rint Round Rsqrt Sigmoid Sin Sinh Spence Sqrt Tan Tanh _UnaryOpsComposition",
      same_as_input},
-    {"Cast", same_as_input, fold_cast},
+    {"Cast _HostCast", same_as_input, fold_cast},
+    {"Abs", same_as_input, fold_unary<distance, 0>},
     {"Neg", same_as_input, fold_unary<subtract, 0>},
+    {"Sign", same_as_input, fold_unary<direction, 0>},
+    {"Square", same_as_input, fold_square},
     {"LogicalNot", same_as_input, fold_unary<holds<std::equal_to<>>, 0>},
-    {"AccumulateNV2 AddN InvGrad ReciprocalGrad RsqrtGrad SigmoidGrad SqrtGrad TanhGrad",
+    {"ClipByValue", same_as_input, fold_clip},
+    {"ApproximateEqual Cross InvGrad ReciprocalGrad RsqrtGrad SigmoidGrad SqrtGrad TanhGrad",
      all_alike},
-    {"Atan2 BitwiseAnd BitwiseOr BitwiseXor Complex DivNoNan LeftShift MulNoNan Pow RealDiv "
-     "RightShift SquaredDifference Xdivy Xlog1py Xlogy",
+    {"AccumulateNV2 AddN", all_alike, fold_binary<add>},
+    {"Atan2 BitwiseAnd BitwiseOr BitwiseXor Complex DivNoNan Igamma IgammaGradA Igammac LeftShift "
+     "MulNoNan NextAfter Polygamma RealDiv RightShift SquaredDifference Xdivy Xlog1py Xlogy Zeta",
      binary},
     {"Add AddV2", binary, fold_binary<add>},
     {"Sub", binary, fold_binary<subtract>},
     {"Mul", binary, fold_binary<multiply>},
+    {"Pow", binary, fold_binary<power>},
     {"Div TruncateDiv", binary, fold_binary<divide>},
     {"Mod TruncateMod", binary, fold_binary<remainder>},
     {"FloorDiv", binary, fold_binary<floor_divide>},
@@ -225,27 +183,13 @@ constexpr Rule kRules[] = {
     {"LessEqual", binary, fold_binary<holds<std::less_equal<>>>},
     {"Greater", binary, fold_binary<holds<std::greater<>>>},
     {"GreaterEqual", binary, fold_binary<holds<std::greater_equal<>>>},
-    {"Select", select, fold_select},
-    {"SelectV2", select_broadcasting, fold_select},
-    {"ArgMax ArgMin EuclideanNorm Mean", reduction},
-    {"Sum", reduction, fold_reduction<add, 0>},
-    {"Prod", reduction, fold_reduction<multiply, 1>},
-    {"Max", reduction, fold_reduction<larger, -INT64_MAX>},
-    {"Min", reduction, fold_reduction<smaller, INT64_MAX>},
-    {"Any", reduction, fold_reduction<larger, 0>},
-    {"All", reduction, fold_reduction<smaller, 1>},
-    {"MatMul SparseMatMul _FusedMatMul", matmul},
-    {"BatchMatMul BatchMatMulV2 BatchMatMulV3", batch_matmul},
+    {"Betainc", ternary},
+    {"Select", select, fold_select<true>},
+    {"SelectV2", ternary, fold_select<false>},
     {"Range", range, fold_range},
+    {"LinSpace", linear_space},
+    {"BroadcastArgs", broadcast_args},
     {"BroadcastGradientArgs", broadcast_gradient_args},
-    {"RandomStandardNormal RandomUniform RandomUniformInt StatelessRandomNormal "
-     "StatelessRandomNormalV2 StatelessRandomUniform StatelessRandomUniformV2 "
-     "StatelessTruncatedNormal StatelessTruncatedNormalV2 TruncatedNormal",
-     described_by<0>},
-    {"AllCandidateSampler FixedUnigramCandidateSampler LearnedUnigramCandidateSampler "
-     "LogUniformCandidateSampler UniformCandidateSampler",
-     candidate_sampler},
-    {"Multinomial", multinomial},
 };
 
 }  // namespace

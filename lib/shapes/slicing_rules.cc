@@ -4,17 +4,12 @@
 #include <algorithm>
 #include <bit>
 
+#include "shapes/common.h"
 #include "shapes/families.h"
+#include "shapes/folding.h"
 
 namespace graphplace::shapes {
 namespace {
-
-using Folded = std::optional<Values>;
-
-int64_t value_at(const Context& op, int input, size_t index) {
-  const Folded& values = op.facts(input).values;
-  return values && index < values->size() ? (*values)[index] : kUnknownValue;
-}
 
 // The elements that a slice takes along one axis.
 struct Span {
@@ -23,26 +18,17 @@ struct Span {
   int64_t stride = 1;
 };
 
-// Applies one span to each axis of input 0.
-Folded take(const Context& op, const std::vector<Span>& spans) {
-  const Shape& input = op.input(0);
-  const Folded& values = op.facts(0).values;
-  if (!values || static_cast<int>(spans.size()) != input.rank()) return std::nullopt;
-  if (values->empty()) return values;
-  Values offsets = {0};
-  for (int axis = 0; axis < input.rank(); ++axis) {
-    const Span& span = spans[axis];
-    if (span.count == kUnknownDim || span.start == kUnknownValue) return std::nullopt;
-    Values inner;
-    for (const int64_t offset : offsets) {
-      for (Dim i = 0; i < span.count; ++i) {
-        inner.push_back(offset * input[axis] + span.start + i * span.stride);
-      }
-    }
-    offsets = std::move(inner);
+// Applies one span to each axis.
+Folded take(const TensorFacts& tensor, const std::vector<Span>& spans) {
+  if (!tensor.values) return std::nullopt;
+  std::vector<Dim> counts;
+  for (const Span& span : spans) {
+    if (span.start == kUnknownValue) return std::nullopt;
+    counts.push_back(span.count);
   }
-  for (int64_t& offset : offsets) offset = (*values)[offset];
-  return offsets;
+  return rearranged(tensor, Shape(std::move(counts)), [&](int axis, int64_t position) {
+    return spans[axis].start + position * spans[axis].stride;
+  });
 }
 
 std::vector<Span> slice_spans(const Context& op, const Shape& input) {
@@ -69,7 +55,7 @@ Shape slice(const Context& op) {
 }
 
 Folded fold_slice(const Context& op, const Shape&) {
-  return take(op, slice_spans(op, op.input(0)));
+  return take(op.facts(0), slice_spans(op, op.input(0)));
 }
 
 // As Python's slice.indices(). A missing bound is the end of the axis.
@@ -149,7 +135,7 @@ Slicing strided_slicing(const Context& op) {
 Shape strided_slice(const Context& op) { return strided_slicing(op).shape; }
 
 Folded fold_strided_slice(const Context& op, const Shape&) {
-  return take(op, strided_slicing(op).spans);
+  return take(op.facts(0), strided_slicing(op).spans);
 }
 
 Shape gathered(const Shape& table, const Shape& indices, std::optional<int64_t> given_axis,
@@ -173,14 +159,19 @@ Shape resource_gather(const Context& op) {
   return gathered(op.handle_attr("shape").shape(), op.input(1), batch_dims, batch_dims);
 }
 
-Folded fold_gather(const Context& op, const Shape&) {
-  const Folded& table = op.facts(0).values;
-  Folded picked = op.known_values(1);
-  if (!table || !picked || op.input(0).rank() != 1) return std::nullopt;
-  for (int64_t& index : *picked) {
-    index = index >= 0 && index < op.input(0)[0] ? (*table)[index] : kUnknownValue;
+Folded fold_gather(const Context& op, const Shape& shape) {
+  const TensorFacts &table = op.facts(0), &indices = op.facts(1);
+  const auto given_axis = op.input_count() > 2 ? op.scalar(2) : 0;
+  if (!table.values || !indices.values || !given_axis || op.integer_attr("batch_dims") != 0) {
+    return std::nullopt;
   }
-  return picked;
+  const int axis = normalized_axis(*given_axis, table.shape.rank());
+  return tabulate(shape, [&](Index index) {
+    const auto first = index.begin() + axis, end = first + indices.shape.rank();
+    const Scalar picked = element(indices, Index(first, end));
+    index.insert(index.erase(first, end), picked);
+    return element(table, index);
+  });
 }
 
 Shape gather_nd(const Context& op) {
@@ -190,43 +181,73 @@ Shape gather_nd(const Context& op) {
   return indices.slice(0, indices.rank() - 1) + op.input(0).slice(static_cast<int>(depth));
 }
 
-Shape split(const Context& op) {
-  Shape shape = op.input(1);
-  const auto given_axis = op.scalar(0);
-  if (!shape.has_rank() || !given_axis) return rank_only(shape);
-  Dim& size = shape[normalized_axis(*given_axis, shape.rank())];
-  size = exact_quotient(size, op.output_count());
-  return shape;
+Folded fold_gather_nd(const Context& op, const Shape& shape) {
+  const TensorFacts& indices = op.facts(1);
+  if (!op.facts(0).values || !indices.values) return std::nullopt;
+  return tabulate(shape, [&](const Index& index) {
+    const auto inner = index.begin() + indices.shape.rank() - 1;
+    Index entry(index.begin(), inner), source;
+    for (entry.push_back(0); entry.back() < from_end(indices.shape, 1); ++entry.back()) {
+      source.push_back(element(indices, entry));
+    }
+    source.insert(source.end(), inner, index.end());
+    return element(op.facts(0), source);
+  });
 }
 
-std::vector<TensorFacts> split_unevenly(const Context& op) {
+// Cuts a tensor along an axis into pieces of the given sizes.
+Outputs pieces(const TensorFacts& whole, int axis, const std::vector<Dim>& sizes) {
+  Outputs outputs;
+  Dim start = 0;
+  for (const Dim size : sizes) {
+    TensorFacts piece = {whole.shape};
+    piece.shape[axis] = size;
+    const Dim end = dim_sum(start, size);
+    if (end != kUnknownDim) {
+      piece.values = rearranged(whole, piece.shape, [&](int along, int64_t position) {
+        return along == axis ? start + position : position;
+      });
+    }
+    outputs.push_back(std::move(piece));
+    start = end;
+  }
+  require_same(whole.shape, axis, {start}, 0, "axis and the sum of its pieces");
+  return outputs;
+}
+
+Outputs split(const Context& op) {
+  const Shape& input = op.input(1);
+  const auto given_axis = op.scalar(0);
+  if (!input.has_rank() || !given_axis) return Outputs(op.output_count(), {rank_only(input)});
+  const int axis = normalized_axis(*given_axis, input.rank());
+  const Dim size = exact_quotient(input[axis], op.output_count());
+  return pieces(op.facts(1), axis, std::vector<Dim>(op.output_count(), size));
+}
+
+Outputs split_unevenly(const Context& op) {
   const Shape& input = op.input(0);
   const auto given_axis = op.scalar(2);
-  if (!input.has_rank() || !given_axis) return {};
+  if (!input.has_rank() || !given_axis) return Outputs(op.output_count(), {rank_only(input)});
   const int axis = normalized_axis(*given_axis, input.rank());
   Dim named = 0;
   for (int i = 0; i < op.output_count(); ++i) {
     if (value_at(op, 1, i) != -1) named = dim_sum(named, value_at(op, 1, i));
   }
-  const Dim rest = named != kUnknownDim && input[axis] >= named ? input[axis] - named : kUnknownDim;
-  std::vector<TensorFacts> outputs(op.output_count(), {input});
+  std::vector<Dim> sizes(op.output_count());
   for (int i = 0; i < op.output_count(); ++i) {
     const int64_t size = value_at(op, 1, i);
-    outputs[i].shape[axis] = size == -1 ? rest : std::max(size, kUnknownDim);
+    sizes[i] = size == -1 ? dim_difference(input[axis], named) : std::max(size, kUnknownDim);
   }
-  return outputs;
+  return pieces(op.facts(0), axis, sizes);
 }
 
-std::vector<TensorFacts> unpack(const Context& op) {
+Outputs unpack(const Context& op) {
   const Shape& input = op.input(0);
   if (!input.has_rank()) return {};
   const int axis = normalized_axis(op.integer_attr("axis"), input.rank());
   require_same(input, axis, {op.output_count()}, 0, "axis and the number of outputs");
-  std::vector<TensorFacts> outputs(op.output_count(),
-                                   {input.slice(0, axis) + input.slice(axis + 1)});
-  for (size_t i = 0; i < outputs.size() && input.rank() == 1; ++i) {
-    if (op.facts(0).values) outputs[i].values = Values{value_at(op, 0, i)};
-  }
+  Outputs outputs = pieces(op.facts(0), axis, std::vector<Dim>(op.output_count(), 1));
+  for (TensorFacts& output : outputs) output.shape = input.slice(0, axis) + input.slice(axis + 1);
   return outputs;
 }
 
@@ -236,7 +257,7 @@ constexpr Rule kRules[] = {
     {"StridedSliceGrad", described_by<0>},
     {"Gather GatherV2", gather, fold_gather},
     {"ResourceGather", resource_gather},
-    {"GatherNd", gather_nd},
+    {"GatherNd", gather_nd, fold_gather_nd},
     {"Split", split},
     {"SplitV", split_unevenly},
     {"Unpack", unpack},
