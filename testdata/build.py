@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 import tensorflow.compat.v1 as tf
 from control_flow import save_control_flow
-from op_sampler import sample_ops
+from op_sampler import sample_ops, sample_retired_ops
+from samples.common import Sampler
 
 HERE = Path(__file__).resolve().parent
 
@@ -67,26 +68,38 @@ def build_saved_model() -> None:
         tf.saved_model.simple_save(session, str(HERE / "linear"), {"features": x}, {"score": y})
 
 
-def build_op_sampler() -> None:
-    """Many ops, with the shapes that their results had in a real run at a batch of 6."""
-    feeds, results = sample_ops()
+def record(name: str, sampler: Sampler) -> None:
+    """Writes the graph, and the shapes that its results had in a real run at a batch of 6.
+
+    A size that depends on data is null.
+    """
+    feeds, results = (sampler.images, sampler.rows, sampler.ids), list(dict.fromkeys(sampler.results))
     values = {feed: np.ones([6, *feed.shape[1:]], feed.dtype.as_numpy_dtype) for feed in feeds}
     with tf.Session() as session:
         session.run(tf.global_variables_initializer())
         arrays = session.run(results, values)
-    lines = [
-        f"{json.dumps(tensor.name)}: {json.dumps([tensor.dtype.base_dtype.name, np.shape(array)])}"
-        for tensor, array in zip(results, arrays, strict=True)
-    ]
-    write_gzip("op_sampler.pb.gz", tf.get_default_graph().as_graph_def().SerializeToString())
-    (HERE / "op_sampler.shapes.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    lines = []
+    for tensor, array in zip(results, arrays, strict=True):
+        open_axes = sampler.open_axes.get(tensor.name, ())
+        shape = [None if axis in open_axes else size for axis, size in enumerate(np.shape(array))]
+        lines.append(f"{json.dumps(tensor.name)}: {json.dumps([tensor.dtype.base_dtype.name, shape])}")
+    write_gzip(f"{name}.pb.gz", tf.get_default_graph().as_graph_def().SerializeToString())
+    (HERE / f"{name}.shapes.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+def build_op_sampler() -> None:
+    record("op_sampler", sample_ops())
+
+
+def build_retired_ops() -> None:
+    record("retired_ops", sample_retired_ops())
 
 
 def main() -> None:
     shutil.rmtree(HERE / "control_flow", ignore_errors=True)
     save_control_flow(HERE / "control_flow")
     tf.disable_v2_behavior()
-    for build in (build_towers, build_saved_model, build_op_sampler):
+    for build in (build_towers, build_saved_model, build_op_sampler, build_retired_ops):
         with tf.Graph().as_default():
             build()
 

@@ -3,30 +3,27 @@
 from typing import Any
 
 import tensorflow.compat.v1 as tf
-
-Tensors = list[Any]
+from samples import arrays, layers, maths, others, pictures, retired
+from samples.common import Sampler, Tensors, weights
 
 
 def image_ops(images: Any) -> Tensors:
-    def kernel(*shape: int) -> Any:
-        return tf.Variable(tf.ones(shape))
-
     batch = tf.shape(images)[0]
     explicit = [[0, 0], [1, 2], [0, 3], [0, 0]]
     volume = tf.expand_dims(images, 1)
     return [
-        tf.nn.conv2d(images, kernel(3, 2, 4, 5), [1, 2, 3, 1], "SAME"),
-        tf.nn.conv2d(images, kernel(3, 3, 4, 5), 2, "VALID"),
-        tf.nn.conv2d(images, kernel(3, 3, 4, 5), 1, explicit),
-        tf.nn.atrous_conv2d(images, kernel(3, 3, 4, 2), 2, "SAME"),
-        tf.nn.conv2d_transpose(images, kernel(3, 3, 7, 4), [batch, 22, 18, 7], 2),
-        tf.nn.depthwise_conv2d(images, kernel(3, 3, 4, 2), [1, 2, 2, 1], "SAME"),
-        tf.nn.conv3d(volume, kernel(1, 3, 3, 4, 2), [1, 1, 2, 2, 1], "VALID"),
+        tf.nn.conv2d(images, weights(3, 2, 4, 5), [1, 2, 3, 1], "SAME"),
+        tf.nn.conv2d(images, weights(3, 3, 4, 5), 2, "VALID"),
+        tf.nn.conv2d(images, weights(3, 3, 4, 5), 1, explicit),
+        tf.nn.atrous_conv2d(images, weights(3, 3, 4, 2), 2, "SAME"),
+        tf.nn.conv2d_transpose(images, weights(3, 3, 7, 4), [batch, 22, 18, 7], 2),
+        tf.nn.depthwise_conv2d(images, weights(3, 3, 4, 2), [1, 2, 2, 1], "SAME"),
+        tf.nn.conv3d(volume, weights(1, 3, 3, 4, 2), [1, 1, 2, 2, 1], "VALID"),
         tf.nn.max_pool(images, 3, 2, "SAME"),
         tf.nn.avg_pool(images, [1, 2, 3, 1], [1, 2, 1, 1], "VALID"),
         tf.nn.max_pool3d(volume, [1, 1, 2, 2, 1], [1, 1, 2, 2, 1], "SAME"),
-        tf.nn.fused_batch_norm(images, kernel(4), kernel(4))[0],
-        tf.nn.bias_add(images, kernel(4)),
+        tf.nn.fused_batch_norm(images, weights(4), weights(4))[0],
+        tf.nn.bias_add(images, weights(4)),
         tf.nn.lrn(images),
         tf.image.resize_bilinear(images, [5, 20]),
         tf.pad(images, explicit),
@@ -101,21 +98,32 @@ def odd_cases(images: Any, rows: Any) -> Tensors:
     ]
 
 
-def sample_ops() -> tuple[Tensors, Tensors]:
-    """Returns the placeholders and the results."""
-    images = tf.placeholder(tf.float32, [None, 11, 9, 4], name="images")
-    rows = tf.placeholder(tf.float32, [None, 8], name="rows")
-    ids = tf.placeholder(tf.int32, [None], name="ids")
-    table = tf.get_variable("table", [10, 3], use_resource=True)
-    batch = tf.shape(rows)[0]
+def new_sampler() -> Sampler:
+    return Sampler(
+        images=tf.placeholder(tf.float32, [None, 11, 9, 4], name="images"),
+        rows=tf.placeholder(tf.float32, [None, 8], name="rows"),
+        ids=tf.placeholder(tf.int32, [None], name="ids"),
+    )
 
-    forward = image_ops(images) + array_ops(images, rows, ids) + math_ops(images, rows, ids)
-    backward = []
-    for result in forward:
-        for gradient in tf.gradients(result, [images, rows, *tf.trainable_variables()]):
-            if gradient is not None:
-                backward.append(tf.convert_to_tensor(gradient))
-    others = [
+
+def sample_retired_ops() -> Sampler:
+    # A graph takes on the oldest version that is imported into it.
+    tf.import_graph_def(tf.GraphDef(versions={"producer": 1}))
+    sampler = new_sampler()
+    for sample in retired.SAMPLES:
+        sample(sampler)
+    return sampler
+
+
+def sample_ops() -> Sampler:
+    sampler = new_sampler()
+    images, rows, ids, batch = sampler.images, sampler.rows, sampler.ids, sampler.batch
+    table = tf.get_variable("table", [10, 3], use_resource=True)
+
+    sampler.add_with_gradients(
+        image_ops(images), array_ops(images, rows, ids), math_ops(images, rows, ids)
+    )
+    sampler.add(
         tf.argmax(images, 1),
         tf.range(batch, 0, -4),
         tf.random_uniform([batch % 4, -(-batch // 4)]),
@@ -124,5 +132,8 @@ def sample_ops() -> tuple[Tensors, Tensors]:
         tf.zeros([tf.size(rows), tf.rank(images), tf.reduce_prod(tf.shape(images)[1:3])]),
         *loop_and_branch(rows),
         *odd_cases(images, rows),
-    ]
-    return [images, rows, ids], list(dict.fromkeys(forward + backward + others))
+    )
+    for family in (arrays, layers, maths, others, pictures):
+        for sample in family.SAMPLES:
+            sample(sampler)
+    return sampler

@@ -86,7 +86,7 @@ Outputs box_proposals(const Context& op) {
 
 constexpr Rule kRules[] = {
     {"AdjustContrast AdjustContrastv2 AdjustHue AdjustSaturation DrawBoundingBoxes "
-     "DrawBoundingBoxesV2 HSVToRGB RGBToHSV",
+     "DrawBoundingBoxesV2 HSVToRGB ImageProjectiveTransform RGBToHSV",
      same_as_input},
     {"ExtractGlimpse ExtractGlimpseV2 ResizeArea ResizeBicubic ResizeBilinear "
      "ResizeNearestNeighbor ResizeNearestNeighborGrad ScaleAndTranslate",

@@ -178,7 +178,8 @@ Shape gather_nd(const Context& op) {
   const Shape indices = op.input_of_rank_at_least(1, 1);
   const Dim depth = indices.has_rank() ? indices.dims().back() : kUnknownDim;
   if (depth == kUnknownDim || depth > Shape::kMaxRank) return {};
-  return indices.slice(0, indices.rank() - 1) + op.input(0).slice(static_cast<int>(depth));
+  const int indexed = static_cast<int>(depth);
+  return without_last(indices, 1) + op.input_of_rank_at_least(0, indexed).slice(indexed);
 }
 
 Folded fold_gather_nd(const Context& op, const Shape& shape) {

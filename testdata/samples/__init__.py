@@ -1,0 +1,1 @@
+"""Samples of each family of ops, for op_sampler.py."""
