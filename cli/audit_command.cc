@@ -71,7 +71,7 @@ void run_audit(Pipeline& pipeline, const Options& options) {
   const bool placed = pipeline.place();
   pipeline.find_steps();
   pipeline.infer_shapes(1);
-  if (placed) pipeline.audit_memory();
+  pipeline.audit_memory(placed);
   if (placed && !options.no_replay) pipeline.replay();
   write_outputs(pipeline, options, folder, placed);
 }
@@ -85,6 +85,7 @@ Command audit_command() {
       encoding_flag(),
       {"--with-weights", "", "Copy the checkpoint beside the placed graph", &Options::with_weights},
       {"--no-replay", "", "Skip the replay of kernels", &Options::no_replay}};
+  for (const Flag& flag : memory_flags()) flags.push_back(flag);
   for (const Flag& flag : replay_flags()) flags.push_back(flag);
   return {
       "audit", "Everything at once: placement, memory and replay, written to a folder",

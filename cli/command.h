@@ -46,6 +46,7 @@ Command audit_command();
 Command inspect_command();
 Command place_command();
 Command explain_command();
+Command variables_command();
 Command shapes_command();
 Command memory_command();
 Command replay_command();
@@ -53,6 +54,7 @@ Command convert_command();
 
 // Flags that several commands have.
 Flag encoding_flag();
+std::vector<Flag> memory_flags();
 std::vector<Flag> replay_flags();
 
 struct Invocation {

@@ -23,6 +23,15 @@ std::vector<Flag> common_flags() {
       {"--batch", "N", "The unknown leading dimension of every input",
        Flag::Count{&Options::batch, 1, INT64_MAX}},
       {"--input", "NAME=Bx512", "One input's shape; B is the batch. Repeatable", &Options::inputs},
+      {"--values-per-example", "[NAME=]N",
+       "How many values each example of a sparse or ragged input has. Repeatable",
+       &Options::values_per_example},
+      {"--assume", "TENSOR=SHAPE", "The shape of any other tensor. Repeatable",
+       &Options::assumptions},
+      {"--iterations", "[LOOP=]N", "How often a loop runs if its data decides. Repeatable",
+       &Options::iterations},
+      {"--ignore-output-shapes", "", "Take no shape from the file's _output_shapes",
+       &Options::ignore_output_shapes},
       {"--fetch", "NODE", "The step to analyse. Repeatable", &Options::fetches},
       {"--signature", "NAME", "The step to analyse, by signature", &Options::signature},
       {"--tensorflow", "RELEASE", "Whose ops and kernels to follow; the newest shipped by default",
@@ -142,7 +151,7 @@ void print_overview(const std::vector<Command>& commands) {
   fmt::print(
       "Places a TensorFlow graph as TensorFlow would, and audits its memory and kernels.\n\n"
       "Usage: graphplace COMMAND GRAPH [OPTIONS]\n\nCommands:\n");
-  for (const Command& command : commands) fmt::print("  {:9}{}\n", command.name, command.summary);
+  for (const Command& command : commands) fmt::print("  {:11}{}\n", command.name, command.summary);
   fmt::print(
       "\nExamples:\n"
       "  graphplace audit model.meta --gpus 2 --soft --batch 32 -o out\n"
@@ -153,9 +162,9 @@ void print_overview(const std::vector<Command>& commands) {
 }  // namespace
 
 std::optional<Invocation> parse_command_line(int argc, char** argv) {
-  const std::vector<Command> commands = {audit_command(),   inspect_command(), place_command(),
-                                         explain_command(), shapes_command(),  memory_command(),
-                                         replay_command(),  convert_command()};
+  const std::vector<Command> commands = {audit_command(),   inspect_command(),   place_command(),
+                                         explain_command(), variables_command(), shapes_command(),
+                                         memory_command(),  replay_command(),    convert_command()};
   std::vector<std::string_view> names;
   names.reserve(commands.size());
   for (const Command& command : commands) names.push_back(command.name);

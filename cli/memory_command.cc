@@ -4,24 +4,42 @@
 namespace graphplace::cli {
 namespace {
 
-void run_memory(Pipeline& pipeline, const Options&) {
+void run_memory(Pipeline& pipeline, const Options& options) {
   pipeline.report().command = report::Command::memory;
   pipeline.apply_plan();
   const bool placed = pipeline.place();
   pipeline.find_steps();
+  if (placed && options.max_batch) pipeline.find_max_batch();
   pipeline.infer_shapes(SIZE_MAX);
-  if (placed) pipeline.audit_memory();
+  pipeline.audit_memory(placed);
 }
 
 }  // namespace
 
+std::vector<Flag> memory_flags() {
+  constexpr int64_t kMostRequests = 1'000'000;
+  return {
+      {"--budget", "[DEVICE=]SIZE", "What a device or a type may use, as in GPU=16GiB. Repeatable",
+       &Options::budgets},
+      {"--size", "NODE=BYTES", "What a table, queue, iterator or string tensor holds. Repeatable",
+       &Options::sizes},
+      {"--replicate", "JOB", "Count the step once for each task of the job", &Options::replicate},
+      {"--concurrency", "N", "Count N requests in flight",
+       Flag::Count{&Options::concurrency, 1, kMostRequests}},
+      {"--reserve", "SIZE", "What the runtime keeps of each GPU", &Options::reserve},
+  };
+}
+
 Command memory_command() {
-  return {"memory",
-          "How much memory does each device need, and does it fit?",
-          "  graphplace memory model.meta --gpus 1 --soft --batch 64\n"
-          "  graphplace memory model.meta --cluster cluster.json --plan plan.json --fetch train",
-          {},
-          run_memory};
+  std::vector<Flag> flags = memory_flags();
+  flags.insert(flags.begin() + 1,
+               {"--max-batch", "", "Find the largest batch that fits", &Options::max_batch});
+  return {"memory", "How much memory does each device need, and does it fit?",
+          "  graphplace memory model.meta --gpus 1 --soft --batch 64 --budget GPU=16GiB\n"
+          "  graphplace memory model.meta --gpus 1 --soft --budget GPU=16GiB --max-batch\n"
+          "  graphplace memory model.meta --cluster cluster.json --plan plan.json --batch 64 "
+          "--replicate worker",
+          flags, run_memory};
 }
 
 }  // namespace graphplace::cli

@@ -19,8 +19,14 @@ struct Options {
   bool soft = false;
 
   std::optional<int64_t> batch;
-  std::vector<std::string> inputs, fetches;
+  std::vector<std::string> inputs, assumptions, values_per_example, iterations, fetches;
   std::string signature;
+  bool ignore_output_shapes = false;
+
+  std::vector<std::string> budgets, sizes;
+  std::optional<std::string> replicate, reserve;
+  std::optional<int64_t> concurrency;
+  bool max_batch = false;
 
   std::optional<std::string> output;
   std::string encoding;

@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <utility>
+
 #include "base/output_file.h"
 #include "base/text.h"
 #include "functions/lower.h"
@@ -44,6 +47,13 @@ Pipeline::Pipeline(const Options& options)
       file_(read_graph_file(options.graph, {&catalog_, options.tags})),
       plan_(options.plan ? parse_plan(Bytes::read(*options.plan).view(), *options.plan) : Plan()),
       cluster_(read_cluster(options)),
+      // The search for a batch needs one to start from.
+      shape_flags_{options.max_batch ? options.batch.value_or(1) : options.batch,
+                   options.inputs,
+                   options.assumptions,
+                   options.values_per_example,
+                   options.iterations,
+                   options.ignore_output_shapes},
       report_{.file = &file_,
               .model = &file_.model,
               .release = catalog_.release(),
@@ -81,10 +91,23 @@ const TypedGraph& Pipeline::typed() {
   lowered_ = std::move(lowered.model);
   if (lowered_) report_.model = &*lowered_;
   const TypedGraph& result = typed_.emplace(*report_.model, catalog_);
-  input_shapes_ = parse_input_shapes(result, options_.inputs, options_.batch);
   report_.diagnostics.append(lowered.diagnostics);
   report_.diagnostics.append(result.diagnostics());
+  // Every command refuses a bad shape.
+  for (const auto* specs : {&options_.inputs, &options_.assumptions, &options_.values_per_example,
+                            &options_.iterations}) {
+    if (!specs->empty()) parse_input_shapes(opened(), shape_flags_);
+  }
   return result;
+}
+
+const TypedGraph& Pipeline::opened() {
+  const TypedGraph& placed = typed();
+  if (!std::exchange(has_tried_opening_, true)) {
+    opened_model_ = open_calls(placed.model(), catalog_);
+    if (opened_model_) opened_.emplace(*opened_model_, catalog_);
+  }
+  return opened_ ? *opened_ : placed;
 }
 
 void Pipeline::apply_plan() {
@@ -128,37 +151,88 @@ void Pipeline::explain() {
   report_.explanation = &explanation_;
 }
 
+void Pipeline::list_variables() {
+  shapes_ = graphplace::infer_shapes(opened(), parse_input_shapes(opened(), shape_flags_));
+  report_.shaped = &shaped_.emplace(ShapedGraph{opened(), shapes_});
+  variables_ = graphplace::list_variables({*shaped_, *cluster_, placement_, opened_.has_value()});
+  report_.variables = &variables_;
+  std::vector<bool> is_variable(opened().graph().size());
+  for (const Variable& variable : variables_) is_variable[variable.node] = true;
+  report_.diagnostics.append(review_shapes(*shaped_, is_variable));
+  report_.diagnostics.append(review_variables(variables_));
+}
+
 void Pipeline::find_steps() {
-  const Graph& graph = typed().graph();
+  const Graph& graph = opened().graph();
   StepChoice choice{.fetches = options_.fetches, .signature = options_.signature};
-  for (const auto& input : input_shapes_.fixed) {
+  for (const auto& input : parse_input_shapes(opened(), shape_flags_).fixed) {
     // A dequeue or a custom op still runs; --input only says what it yields.
     const NodeId node = input.first.node;
     if (graph.op(node).starts_with("Placeholder")) choice.fed.push_back(node);
   }
-  steps_ = graphplace::find_steps(typed().model(), choice);
+  steps_ = graphplace::find_steps(opened().model(), choice);
   for (const std::string& fetch : options_.fetches) {
     const TensorName tensor = TensorName::parse(fetch);
-    if (tensor.slot > 0) typed().require_output({graph.find(tensor.node), tensor.slot}, "--fetch");
+    if (tensor.slot > 0) opened().require_output({graph.find(tensor.node), tensor.slot}, "--fetch");
   }
+}
+
+MemoryQuestion Pipeline::memory_question() {
+  const TypedGraph& graph = opened();
+  return {graph,
+          *cluster_,
+          placement_,
+          steps_,
+          opened_.has_value(),
+          {options_.budgets, options_.sizes, options_.replicate, options_.reserve,
+           options_.concurrency.value_or(1), report_.command == report::Command::memory}};
+}
+
+void Pipeline::find_max_batch() {
+  const MaxBatch found = graphplace::find_max_batch(memory_question(), shape_flags_);
+  report_.max_batch = found;
+  if (!options_.batch) shape_flags_.batch = std::max(found.batch.value_or(0), found.multiple);
 }
 
 void Pipeline::infer_shapes(size_t steps) {
-  shapes_ = graphplace::infer_shapes(typed(), input_shapes_);
-  report_.shaped = &shaped_.emplace(ShapedGraph{typed(), shapes_});
-  report_.shown.assign(typed().graph().size(), steps_.empty());
+  const Graph& graph = opened().graph();
+  const InputShapes inputs = parse_input_shapes(opened(), shape_flags_);
+  shapes_ = graphplace::infer_shapes(opened(), inputs);
+  report_.shaped = &shaped_.emplace(ShapedGraph{opened(), shapes_});
+  check_names(*shaped_, inputs);
+  std::vector<bool>& shown = report_.shown;
+  shown.assign(graph.size(), steps_.empty());
   for (size_t i = 0; i < std::min(steps, steps_.size()); ++i) {
-    for (NodeId node = 0; node < typed().graph().size(); ++node) {
-      if (steps_[i].runs[node]) report_.shown[node] = true;
+    for (NodeId node = 0; node < graph.size(); ++node) {
+      if (steps_[i].runs[node]) shown[node] = true;
     }
   }
-  report_.diagnostics.append(review_shapes(*report_.shaped, report_.shown));
+  // The results of an opened call are still listed under its own name.
+  for (NodeId node = 0; opened_ && node < graph.size(); ++node) {
+    for (const Port& result : graph.data_inputs(node)) {
+      if (opened_model_->is_stand_in(node) && shown[result.node]) shown[node] = true;
+    }
+  }
+  report_.diagnostics.append(review_shapes(*shaped_, shown));
 }
 
-void Pipeline::audit_memory() {
-  memory_ = graphplace::audit_memory(*report_.shaped, report_.placer->cluster, placement_, steps_);
+void Pipeline::audit_memory(bool is_placed) {
+  const MemoryQuestion question = memory_question();
+  if (!is_placed) {
+    report_.has_budget = Budget(*cluster_, options_.budgets).exists();
+    return;
+  }
+  memory_ = graphplace::audit_memory(question, shapes_, shape_flags_);
   report_.memory = &memory_;
   report_.diagnostics.append(memory_.diagnostics);
+  const auto trains = [](const Step& step) { return step.kind == Step::Kind::trains; };
+  if (options_.fetches.empty() && options_.signature.empty() &&
+      std::none_of(steps_.begin(), steps_.end(), trains)) {
+    report_.diagnostics.warnings.push_back(
+        {.code = "no_training",
+         .message = "no entry point trains, so no figure counts gradients",
+         .fix = "none for serving; to size training, export the graph with its optimizer"});
+  }
 }
 
 void Pipeline::replay() {

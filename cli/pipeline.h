@@ -31,10 +31,14 @@ class Pipeline {
   // Whether the graph is sound, and every node has a device.
   bool place();
   void explain();
+  void list_variables();
   void find_steps();
+  // Unless --batch is given, the later stages take the batch that this finds.
+  void find_max_batch();
   // Reviews the shapes of the first `steps` steps; the whole graph if none were found.
   void infer_shapes(size_t steps);
-  void audit_memory();
+  // Of a graph that could not be placed, it only checks the flags.
+  void audit_memory(bool is_placed);
   void replay();
 
   // Writes the graph with its devices, or if it has not been placed its requests.
@@ -51,6 +55,9 @@ class Pipeline {
  private:
   // Lowers and types the graph when first asked.
   const TypedGraph& typed();
+  // The same, with the calls opened that are placed whole.
+  const TypedGraph& opened();
+  MemoryQuestion memory_question();
 
   const Options& options_;
   Catalog catalog_;
@@ -62,7 +69,10 @@ class Pipeline {
   Inventory inventory_;
   std::optional<Model> lowered_;
   std::optional<TypedGraph> typed_;
-  InputShapes input_shapes_;
+  std::optional<Model> opened_model_;
+  std::optional<TypedGraph> opened_;
+  bool has_tried_opening_ = false;
+  ShapeFlags shape_flags_;
   Requests requests_;
   std::optional<PlacerInput> placer_input_;
   Placement placement_;
@@ -70,6 +80,7 @@ class Pipeline {
   std::vector<Step> steps_;
   Shapes shapes_;
   std::optional<ShapedGraph> shaped_;
+  std::vector<Variable> variables_;
   MemoryAudit memory_;
   replay::Replay replay_;
   report::Report report_;

@@ -2,10 +2,13 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <cctype>
 #include <charconv>
 #include <cmath>
+
+#include "base/error.h"
 
 namespace graphplace {
 
@@ -21,11 +24,25 @@ std::optional<int64_t> parse_bytes(std::string_view text) {
   if (!unit.empty() && unit != "b") {
     const size_t prefix = std::string_view("kmgtp").find(unit[0]);
     const std::string rest = unit.substr(1);
-    if (prefix == std::string_view::npos || (rest != "b" && rest != "ib")) return std::nullopt;
-    number *= std::pow(rest == "ib" ? 1024 : 1000, prefix + 1);
+    if (prefix == std::string_view::npos ||
+        (!rest.empty() && rest != "b" && rest != "i" && rest != "ib"))
+      return std::nullopt;
+    number *= std::pow(rest.starts_with('i') ? 1024 : 1000, prefix + 1);
   }
   if (number >= 0x1p63) return std::nullopt;
   return std::llround(number);
+}
+
+int64_t require_bytes(std::string_view text, const std::string& place) {
+  if (const auto bytes = parse_bytes(text)) return *bytes;
+  std::string small(text);
+  std::replace_if(
+      small.begin(), small.end(), [](char c) { return c >= '1' && c <= '9'; }, '0');
+  const char* fault = text.starts_with('-') ? "is negative"
+                      : parse_bytes(small)  ? "overflows 64 bits"
+                                            : "is not a size";
+  throw Error(place, fmt::format("'{}' {}", text, fault),
+              "write it like 16GiB (2^30 bytes each), 16GB (10^9) or a number of bytes");
 }
 
 std::string format_bytes(int64_t bytes) {

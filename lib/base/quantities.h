@@ -21,8 +21,14 @@ inline int64_t saturating_sum(int64_t a, int64_t b) {
   return __builtin_add_overflow(a, b, &sum) ? std::numeric_limits<int64_t>::max() : sum;
 }
 
-// "16GiB", "1.5 GB" or "4096".
+inline int64_t saturating_product(int64_t a, int64_t b) {
+  return checked_product(a, b).value_or(std::numeric_limits<int64_t>::max());
+}
+
+// "16GiB", "1.5 GB", "16G" or "4096". Only a unit with an i is a power of 1,024.
 std::optional<int64_t> parse_bytes(std::string_view text);
+// Throws Error, which names `place`.
+int64_t require_bytes(std::string_view text, const std::string& place);
 
 std::string format_bytes(int64_t bytes);
 std::string format_seconds(double seconds);

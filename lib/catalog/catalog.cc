@@ -112,7 +112,9 @@ KernelDef read_kernel(const JsonValue& entry) {
   if (!is_one_of(device.as_string(), "CPU GPU DEFAULT")) {
     device.fail("not a device type", suggest(device.as_string(), {"CPU", "GPU", "DEFAULT"}));
   }
-  KernelDef kernel{.device = device.as_string(), .label = string_at(entry, "label")};
+  KernelDef kernel{.device = device.as_string(),
+                   .label = string_at(entry, "label"),
+                   .host = strings_at(entry, "host")};
   if (const JsonValue* priority = entry.find("priority")) {
     kernel.priority = static_cast<int32_t>(any_integer(*priority));
   }

@@ -41,6 +41,7 @@ struct KernelDef {
   std::string label;
   int32_t priority = 0;
   std::vector<Constraint> constraints;
+  std::vector<std::string> host;  // The arguments that it keeps in host memory.
 };
 
 // `attrs` below is any run of a NodeDef's fields that holds its attributes.

@@ -81,6 +81,29 @@ const ArgDef& TypedGraph::input_arg(NodeId node, size_t index) const {
   return args[position];
 }
 
+bool TypedGraph::is_dataset(NodeId node) const {
+  if (output_count(node) != 1 || type({node, 0}).dtype != DType::variant) return false;
+  const std::string_view op = graph().op(node);
+  const std::string_view unnumbered = op.substr(0, op.find_last_not_of("0123456789") + 1);
+  return op.ends_with("Dataset") || op == "DatasetFromGraph" ||
+         (unnumbered != op && unnumbered.ends_with("DatasetV"));
+}
+
+bool TypedGraph::is_on_host(NodeId node, Side side, int32_t index) const {
+  const DType dtype = (side == Side::input ? input_type(node, index) : type({node, index})).dtype;
+  if (dtype == DType::string || dtype == DType::resource) return true;
+  const KernelDef* kernel = variant(node).gpu_kernel;
+  if (kernel == nullptr) return dtype == DType::int32;
+  if (kernel->host.empty()) return false;
+  const OpDef& op = *definition(node);
+  for (const ArgDef& arg : side == Side::input ? op.inputs : op.outputs) {
+    const bool is_single = arg.count_attr.empty() && arg.type_list_attr.empty();
+    index -= is_single ? 1 : static_cast<int32_t>(expand(node, {arg}).size());
+    if (index < 0) return std::count(kernel->host.begin(), kernel->host.end(), arg.name) > 0;
+  }
+  return false;
+}
+
 TensorType TypedGraph::input_type(NodeId node, int32_t index) const {
   const std::vector<TensorType>& declared = variants_[variant_[node]].inputs;
   if (static_cast<size_t>(index) < declared.size()) return declared[index];
@@ -135,18 +158,23 @@ void TypedGraph::resolve_variants() {
 TypedGraph::Variant TypedGraph::resolve(NodeId node) const {
   const OpDef* op = definition(node);
   if (op == nullptr) return {.kernels = {0, 0}};
-  const auto priority_on = [&](std::string_view device) {
-    const auto own = best_priority(node, device);
-    return own ? own : best_priority(node, "DEFAULT");
+  const auto kernel_on = [&](std::string_view device) {
+    const KernelDef* own = best_kernel(node, device);
+    return own != nullptr ? own : best_kernel(node, "DEFAULT");
+  };
+  const auto priority = [](const KernelDef* kernel) {
+    return kernel != nullptr ? std::optional(kernel->priority) : std::nullopt;
   };
   const auto is_lacking = [&](const AttrDef& each) {
     return !attr(node, each.name) && !each.default_value && is_deciding_attr(node, each.name);
   };
   // Kernels that are assumed have no label to match.
   const bool is_listed = ops_[graph().op_id(node)].source == OpRegistry::Source::catalog;
-  return {expand(node, op->inputs), expand(node, op->outputs),
-          is_listed ? KernelSupport{priority_on("CPU"), priority_on("GPU")} : KernelSupport{0, 0},
-          std::any_of(op->attrs.begin(), op->attrs.end(), is_lacking)};
+  const KernelDef* on_gpu = is_listed ? kernel_on("GPU") : nullptr;
+  return {
+      expand(node, op->inputs), expand(node, op->outputs),
+      is_listed ? KernelSupport{priority(kernel_on("CPU")), priority(on_gpu)} : KernelSupport{0, 0},
+      on_gpu, std::any_of(op->attrs.begin(), op->attrs.end(), is_lacking)};
 }
 
 std::vector<TensorType> TypedGraph::expand(NodeId node, const std::vector<ArgDef>& args) const {
@@ -165,15 +193,16 @@ std::vector<TensorType> TypedGraph::expand(NodeId node, const std::vector<ArgDef
   return types;
 }
 
-std::optional<int32_t> TypedGraph::best_priority(NodeId node, std::string_view device) const {
+const KernelDef* TypedGraph::best_kernel(NodeId node, std::string_view device) const {
   const auto holds = [&](const KernelDef::Constraint& constraint) {
     return constraint.admits(attr(node, constraint.attr));
   };
-  std::optional<int32_t> best;
+  const KernelDef* best = nullptr;
   for (const KernelDef& kernel : definition(node)->kernels) {
     if (kernel.device == device && kernel.label == attr(node, kLabelAttr).string() &&
-        std::all_of(kernel.constraints.begin(), kernel.constraints.end(), holds)) {
-      best = std::max(best.value_or(kernel.priority), kernel.priority);
+        std::all_of(kernel.constraints.begin(), kernel.constraints.end(), holds) &&
+        (best == nullptr || kernel.priority > best->priority)) {
+      best = &kernel;
     }
   }
   return best;
@@ -221,9 +250,9 @@ void TypedGraph::warn_of_assumptions(const Catalog& catalog) {
   if (calls.empty()) return;
   diagnostics_.warnings.push_back(
       {"function_call", calls,
-       fmt::format("TensorFlow places {} without inlining, such as '{}'; each counts as one node, "
-                   "of unknown memory",
-                   counted(static_cast<int64_t>(calls.size()), "call"), calls[0]),
+       fmt::format(
+           "TensorFlow places {} without inlining, such as '{}'; each is placed as one node",
+           counted(static_cast<int64_t>(calls.size()), "call"), calls[0]),
        "none is needed to place it; docs/functions.md says which calls stay whole"});
 }
 

@@ -25,6 +25,7 @@ using KernelSupport = std::array<std::optional<int32_t>, 2>;
 class TypedGraph {
  public:
   TypedGraph(const Model& model, const Catalog& catalog);
+  TypedGraph(const TypedGraph&) = delete;
 
   const Model& model() const { return model_; }
   const Graph& graph() const { return model_.graph; }
@@ -48,6 +49,13 @@ class TypedGraph {
   bool lacks_deciding_attr(NodeId node) const { return variant(node).lacks_deciding_attr; }
   // Whether the node runs a function that was not inlined, whose body no stage sees.
   bool is_call(NodeId node) const { return ops_[graph().op_id(node)].is_call; }
+
+  // Whether it makes a dataset, or is one stage of it.
+  bool is_dataset(NodeId node) const;
+
+  // Whether the node's GPU kernel keeps that tensor in the host's memory.
+  enum class Side : uint8_t { input, output };
+  bool is_on_host(NodeId node, Side side, int32_t index) const;
 
   // By the op and the attributes alone, whatever the node's edges are.
   std::span<const TensorType> declared_inputs(NodeId node) const { return variant(node).inputs; }
@@ -84,13 +92,14 @@ class TypedGraph {
   struct Variant {
     std::vector<TensorType> inputs, outputs;
     KernelSupport kernels;
+    const KernelDef* gpu_kernel = nullptr;
     bool lacks_deciding_attr = false;
   };
 
   const Variant& variant(NodeId node) const { return variants_[variant_[node]]; }
   Variant resolve(NodeId node) const;
   std::vector<TensorType> expand(NodeId node, const std::vector<ArgDef>& args) const;
-  std::optional<int32_t> best_priority(NodeId node, std::string_view device) const;
+  const KernelDef* best_kernel(NodeId node, std::string_view device) const;
   void resolve_variants();
   void number_tensors();
   void warn_of_assumptions(const Catalog& catalog);

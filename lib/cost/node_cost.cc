@@ -4,7 +4,7 @@
 
 #include "base/quantities.h"
 #include "base/text.h"
-#include "memory/residents.h"
+#include "memory/tensor_sizes.h"
 
 namespace graphplace {
 namespace {
@@ -34,8 +34,10 @@ bool CostModel::is_free(NodeId node) const {
   }
   for (int32_t slot = 0; slot < typed.output_count(node); ++slot) {
     const Port output{node, slot};
-    const bool is_view = !typed.type(output).is_ref && buffers_.viewed_input(output);
-    if (!is_view && !shaped_.facts(output).values) return false;
+    const bool is_view = !typed.type(output).is_ref && (buffers_.viewed_input(output) ||
+                                                        buffers_.shared_variable(node) != kNoNode);
+    const bool is_folded = shaped_.facts(output).values && !is_real(typed.type(output).dtype);
+    if (!is_view && !is_folded) return false;
   }
   return typed.output_count(node) > 0;
 }

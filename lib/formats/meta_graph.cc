@@ -1,5 +1,6 @@
 #include "formats/meta_graph.h"
 
+#include <algorithm>
 #include <set>
 
 #include "base/text.h"
@@ -12,7 +13,7 @@ using namespace meta_field;
 using node_field::kKey;
 using node_field::kValue;
 
-enum SaverField : uint32_t { kSaveTensor = 2, kRestoreOp = 3 };
+enum SaverField : uint32_t { kFileName = 1, kSaveTensor = 2, kRestoreOp = 3 };
 enum CollectionField : uint32_t { kNodeList = 1, kBytesList = 2, kElement = 1, kVariableName = 1 };
 enum SignatureField : uint32_t { kInputs = 1, kOutputs = 2 };
 enum TensorInfoField : uint32_t { kTensorName = 1, kSparse = 4, kComposite = 5, kComponent = 2 };
@@ -43,6 +44,41 @@ std::vector<NodeId> read_collection(const Graph& graph, std::string_view collect
   return nodes;
 }
 
+void note_slices(std::string_view collection, Model& model) {
+  enum : uint32_t { kSlice = 4, kWholeName = 1, kWholeShape = 2 };
+  for (const auto element : wire::all_bytes(wire::bytes_field(collection, kBytesList), kElement)) {
+    const std::string_view name = variable_name(element);
+    const std::string_view slice = name.empty() ? "" : wire::bytes_field(element, kSlice);
+    if (slice.empty()) continue;
+    std::vector<Dim> dims;
+    wire::for_each_varint(slice, kWholeShape,
+                          [&](Dim size) { dims.push_back(std::max(size, kUnknownDim)); });
+    model.variable_notes[TensorName::parse(name).node] = {wire::bytes_field(slice, kWholeName),
+                                                          Shape(std::move(dims))};
+  }
+}
+
+void note_objects(std::string_view object_graph, Model& model) {
+  enum : uint32_t { kObject = 1, kSlot = 3, kVariable = 7, kTrainable = 3, kName = 6 };
+  enum : uint32_t { kOriginal = 1, kSlotName = 2, kSlotVariable = 3 };
+  const std::vector<std::string_view> objects = wire::all_bytes(object_graph, kObject);
+  const auto name_of = [&](uint64_t id) {
+    return id < objects.size() ? wire::bytes_field(wire::bytes_field(objects[id], kVariable), kName)
+                               : std::string_view();
+  };
+  for (size_t id = 0; id < objects.size(); ++id) {
+    if (const std::string_view name = name_of(id); !name.empty()) {
+      model.variable_notes[name].is_trainable =
+          wire::varint_field(wire::bytes_field(objects[id], kVariable), kTrainable) != 0;
+    }
+    for (const std::string_view slot : wire::all_bytes(objects[id], kSlot)) {
+      VariableNote& note = model.variable_notes[name_of(wire::varint_field(slot, kSlotVariable))];
+      note.slot_of = name_of(wire::varint_field(slot, kOriginal));
+      note.slot = wire::bytes_field(slot, kSlotName);
+    }
+  }
+}
+
 std::vector<Port> read_tensor_info(const Graph& graph, std::string_view tensor_info) {
   std::vector<Port> ports;
   for (const std::string_view name : tensor_names(tensor_info))
@@ -57,6 +93,7 @@ Signature read_signature(const Graph& graph, std::string_view definition) {
     if (!entry.is_bytes(kInputs) && !entry.is_bytes(kOutputs)) continue;
     const std::string key(wire::bytes_field(entry.bytes, kKey));
     const auto ports = read_tensor_info(graph, wire::bytes_field(entry.bytes, kValue));
+    if (entry.number == kInputs && ports.size() > 1) signature.composite_inputs[key] = ports;
     for (size_t i = 0; i < ports.size(); ++i) {
       if (entry.number == kOutputs) {
         signature.outputs.push_back(ports[i]);
@@ -104,8 +141,12 @@ void read_meta_graph(std::string_view meta_graph, Model& model) {
     } else if (field.is_bytes(kSaver)) {
       model.save = find_port(model.graph, part(kSaveTensor)).node;
       model.restore = find_port(model.graph, part(kRestoreOp)).node;
+      model.checkpoint_path = find_port(model.graph, part(kFileName)).node;
+    } else if (field.is_bytes(kObjects)) {
+      note_objects(field.bytes, model);
     } else if (field.is_bytes(kCollection)) {
       model.collections[std::string(part(kKey))] = read_collection(model.graph, part(kValue));
+      if (is_one_of(part(kKey), "variables local_variables")) note_slices(part(kValue), model);
     } else if (field.is_bytes(kSignature)) {
       model.signatures[std::string(part(kKey))] = read_signature(model.graph, part(kValue));
     }

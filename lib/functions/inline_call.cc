@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "base/wire.h"
 #include "functions/rewrites.h"
 #include "graph/device_spec.h"
 
@@ -158,6 +159,47 @@ class Inliner {
 };
 
 }  // namespace
+
+void fence_call(WorkGraph& work, NodeId call, const FunctionBody& body) {
+  const auto add = [&](std::string_view side, std::vector<Port> inputs,
+                       const std::vector<DType>& types) {
+    return work.add_helper(
+        call, {work.new_name(fmt::format("Func/{}/{}", work[call].name, side)), "IdentityN",
+               std::move(inputs),
+               encode_attr("T", encode_types(types)) +
+                   encode_attr(kCallBoundaryAttr, wire::encode_bytes(Attr::kString, side)),
+               call});
+  };
+  // A handle stays with its variable, which may be on another device.
+  const std::vector<Port> arguments = work.data_inputs(call);
+  std::vector<Port> tensors;
+  std::vector<DType> types;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    if (body.argument_types[i] == DType::resource) continue;
+    tensors.push_back(arguments[i]);
+    types.push_back(body.argument_types[i]);
+  }
+  if (tensors.empty()) return;
+  const NodeId start = add(kCallStart, tensors, types);
+  int32_t slot = 0;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    if (body.argument_types[i] != DType::resource)
+      work.connect({start, slot++}, call, static_cast<int32_t>(i));
+  }
+  work.add_control(start, call);
+
+  const std::vector<Lowering::Edge> readers = work.consumers(call);
+  std::vector<Port> held;
+  held.reserve(body.result_types.size() + tensors.size());
+  for (size_t i = 0; i < body.result_types.size(); ++i)
+    held.push_back({call, static_cast<int32_t>(i)});
+  for (int32_t i = 0; i < slot; ++i) held.push_back({start, i});
+  types.insert(types.begin(), body.result_types.begin(), body.result_types.end());
+  const NodeId end = add(kCallEnd, std::move(held), types);
+  work.add_control(call, end);
+  for (const Lowering::Edge& edge : readers)
+    work.connect({end, work.source(edge).slot}, edge.consumer, edge.input);
+}
 
 void inline_call(WorkGraph& work, NodeId call, const Callee& callee, Spread spread,
                  const FunctionLibrary& library) {

@@ -46,15 +46,20 @@ std::string spell(const std::vector<DType>& arguments, const std::vector<DType>&
 
 class Lowerer {
  public:
-  Lowerer(const Model& model, const Catalog& catalog)
-      : model_(model), ops_(model, catalog), bodies_(model, ops_), work_(model) {}
+  Lowerer(const Model& model, const Catalog& catalog, bool opens_all)
+      : model_(model),
+        opens_all_(opens_all),
+        ops_(model, catalog),
+        bodies_(model, ops_),
+        work_(model) {}
 
   Lowered run() && {
     // It comes first, so TensorFlow cannot run an AccumulateNV2 inside a function.
-    expand_sums();
+    if (!opens_all_) expand_sums();
     // What a rewrite adds is visited too, which lowers nested calls.
     for (NodeId node = 0; node < work_.size(); ++node) {
-      if (!work_.is_removed(node) && !is_left_to_xla(work_[node].attrs)) visit(node);
+      if (!work_.is_removed(node) && (opens_all_ || !is_left_to_xla(work_[node].attrs)))
+        visit(node);
     }
     for (const NodeId node : sound_nodes("ParallelConcat")) expand_parallel_concat(work_, node);
     return {std::move(work_).finish(), std::move(diagnostics_)};
@@ -93,7 +98,8 @@ class Lowerer {
         inline_if_allowed(node, callees[0], Spread::many_devices);
       }
     } else if (is_if(op) || is_case(op) || is_while(op)) {
-      if (Attr::find(attrs, "_lower_using_switch_merge").is_true()) lower_control_flow(node);
+      if (opens_all_ || Attr::find(attrs, "_lower_using_switch_merge").is_true())
+        lower_control_flow(node);
     } else if (!op.empty() && ops_.find(op).source == OpRegistry::Source::function &&
                sound_types(node)) {
       const bool spreads = Attr::find(attrs, "_lower_as_multi_device_function").is_true();
@@ -152,11 +158,11 @@ class Lowerer {
 
   void inline_if_allowed(NodeId node, const Callee& callee, Spread spread) {
     const std::string_view definition = model_.functions.definition(callee.function);
-    if (Attr::find(definition, "_noinline", function_field::kAttr).is_true() ||
-        Attr::find(definition, "api_implements", function_field::kAttr)) {
-      return;
-    }
+    const bool stays_whole = Attr::find(definition, "_noinline", function_field::kAttr).is_true() ||
+                             Attr::find(definition, "api_implements", function_field::kAttr);
+    if (stays_whole && !opens_all_) return;
     refuse_recursion(node, callee.function);
+    if (stays_whole || is_left_to_xla(work_[node].attrs)) fence_call(work_, node, *callee.body);
     inlined_[node] = callee.function;
     if (kept_bodies_.insert(callee.body).second) work_.keep_storage_of(callee.body->graph);
     inline_call(work_, node, callee, spread, model_.functions);
@@ -225,6 +231,7 @@ class Lowerer {
   }
 
   const Model& model_;
+  bool opens_all_;
   OpRegistry ops_;
   FunctionBodies bodies_;
   WorkGraph work_;
@@ -239,7 +246,17 @@ class Lowerer {
 }  // namespace functions
 
 Lowered lower(const Model& model, const Catalog& catalog) {
-  return functions::has_work(model) ? functions::Lowerer(model, catalog).run() : Lowered();
+  return functions::has_work(model) ? functions::Lowerer(model, catalog, false).run() : Lowered();
+}
+
+std::optional<Model> open_calls(const Model& model, const Catalog& catalog) {
+  if (!functions::has_work(model)) return std::nullopt;
+  try {
+    return functions::Lowerer(model, catalog, true).run().model;
+  } catch (const Error&) {
+    // TensorFlow can run a recursive function that it does not inline.
+    return std::nullopt;
+  }
 }
 
 }  // namespace graphplace

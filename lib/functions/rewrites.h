@@ -52,4 +52,8 @@ inline bool is_partitioned_call(std::string_view op) {
   return op == "PartitionedCall" || op == "StatefulPartitionedCall";
 }
 
+// Makes a call that is about to be inlined still run as a whole: it starts when all its arguments
+// are there, and holds them until all its results are.
+void fence_call(WorkGraph& work, NodeId call, const FunctionBody& body);
+
 }  // namespace graphplace::functions

@@ -25,7 +25,7 @@ WorkGraph::WorkGraph(const Model& model)
   keep_storage_of(graph);
   for (const NodeId node : graph.order()) {
     of_file_[node] = add({graph.name(node), graph.op(node), graph.device(node), graph.attrs(node),
-                          graph.origin(node)},
+                          model.lowering ? Origin{Origin::Kind::file, node} : graph.origin(node)},
                          graph.data_inputs(node).size());
   }
   copy_edges(graph, of_file_, *this);
@@ -201,8 +201,10 @@ Model WorkGraph::finish() && {
                .op_list = model_.op_list,
                .collections = model_.collections,
                .signatures = model_.signatures,
+               .variable_notes = model_.variable_notes,
                .save = model_.save,
-               .restore = model_.restore};
+               .restore = model_.restore,
+               .checkpoint_path = model_.checkpoint_path};
   const auto carry_over = [&](NodeId& node) {
     if (node != kNoNode) node = lowering.of_file[node];
   };
@@ -214,9 +216,13 @@ Model WorkGraph::finish() && {
   for (auto& signature : result.signatures) {
     for (auto& input : signature.second.inputs) carry_over(input.second.node);
     for (Port& output : signature.second.outputs) carry_over(output.node);
+    for (auto& input : signature.second.composite_inputs) {
+      for (Port& part : input.second) carry_over(part.node);
+    }
   }
   carry_over(result.save);
   carry_over(result.restore);
+  carry_over(result.checkpoint_path);
   result.lowering = std::move(lowering);
   return result;
 }

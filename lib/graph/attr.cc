@@ -15,21 +15,30 @@ enum TensorField : uint32_t {
   kDtype = 1,
   kTensorShape = 2,
   kContent = 4,
+  kFloatValues = 5,
+  kDoubleValues = 6,
   kInt32Values = 7,
   kStringValues = 8,
   kInt64Values = 10,
   kBoolValues = 11,
 };
 
-template <class Element>
-std::vector<int64_t> unpacked(std::string_view content) {
-  std::vector<int64_t> values;
+template <class Element, class Wide = int64_t>
+std::vector<Wide> unpacked(std::string_view content) {
+  std::vector<Wide> values;
   for (; content.size() >= sizeof(Element); content.remove_prefix(sizeof(Element))) {
     Element element;
     std::memcpy(&element, content.data(), sizeof element);
     values.push_back(element);
   }
   return values;
+}
+
+// Every look-up passes each entry of a map, so the usual layout is read in place.
+std::string_view key_of(std::string_view entry) {
+  constexpr char kKeyTag = node_field::kKey << 3 | 2;
+  const bool starts_with_key = entry.size() >= 2 && entry[0] == kKeyTag && (entry[1] & 0x80) == 0;
+  return starts_with_key ? entry.substr(2, entry[1]) : wire::bytes_field(entry, node_field::kKey);
 }
 
 }  // namespace
@@ -66,7 +75,7 @@ Shape TensorValue::shape() const {
 std::optional<int64_t> TensorValue::bytes() const {
   if (dtype() != DType::string) return shape().bytes(dtype());
   size_t total = wire::bytes_field(encoded_, kContent).size();
-  for (const std::string_view text : all_bytes(encoded_, kStringValues)) total += text.size();
+  for (const std::string_view text : strings()) total += text.size();
   return total;
 }
 
@@ -95,10 +104,32 @@ std::optional<std::vector<int64_t>> TensorValue::integers(int64_t limit) const {
   return values;
 }
 
+std::optional<std::vector<double>> TensorValue::reals(int64_t limit) const {
+  const bool is_single = dtype() == DType::float32;
+  const auto count = shape().elements();
+  if ((!is_single && dtype() != DType::float64) || !count || *count > limit) return std::nullopt;
+  std::vector<double> values;
+  for (const wire::Field& field : wire::Fields(encoded_)) {
+    if (field.number != kContent && field.number != (is_single ? kFloatValues : kDoubleValues))
+      continue;
+    for (const double value :
+         is_single ? unpacked<float, double>(field.bytes) : unpacked<double, double>(field.bytes)) {
+      values.push_back(value);
+    }
+  }
+  const double last = values.empty() ? 0 : values.back();
+  values.resize(*count, last);
+  return values;
+}
+
+std::vector<std::string_view> TensorValue::strings() const {
+  return all_bytes(encoded_, kStringValues);
+}
+
 Attr Attr::find(std::string_view message, std::string_view name, uint32_t map_field) {
   Attr last;
   for (const wire::Field& field : wire::Fields(message)) {
-    if (field.is_bytes(map_field) && wire::bytes_field(field.bytes, node_field::kKey) == name) {
+    if (field.is_bytes(map_field) && key_of(field.bytes) == name) {
       last = Attr(wire::bytes_field(field.bytes, node_field::kValue));
     }
   }
@@ -126,6 +157,18 @@ Shape Attr::shape() const {
   return shapes.empty() ? Shape() : decode_shape(shapes.back());
 }
 
+std::optional<int64_t> Attr::negative_size() const {
+  const std::string_view tensor = wire::bytes_field(encoded_, kTensor);
+  const std::string_view shape = tensor.empty() ? wire::bytes_field(encoded_, kShape)
+                                                : wire::bytes_field(tensor, kTensorShape);
+  for (const wire::Field& field : wire::Fields(shape)) {
+    if (!field.is_bytes(kDim)) continue;
+    const auto size = static_cast<Dim>(wire::varint_field(field.bytes, kDimSize));
+    if (size < kUnknownDim) return size;
+  }
+  return std::nullopt;
+}
+
 TensorValue Attr::tensor() const { return TensorValue(wire::bytes_field(encoded_, kTensor)); }
 
 std::vector<std::string_view> Attr::function_references() const {
@@ -143,6 +186,15 @@ std::vector<int64_t> Attr::integers() const {
   std::vector<int64_t> values;
   wire::for_each_varint(wire::bytes_field(encoded_, kList), kInteger,
                         [&](int64_t value) { values.push_back(value); });
+  return values;
+}
+
+std::vector<float> Attr::floats() const {
+  std::vector<float> values;
+  for (const wire::Field& field : wire::Fields(wire::bytes_field(encoded_, kList))) {
+    if (field.number != kFloat) continue;
+    for (const float value : unpacked<float, float>(field.bytes)) values.push_back(value);
+  }
   return values;
 }
 

@@ -31,6 +31,10 @@ class TensorValue {
   std::optional<int64_t> bytes() const;
   // The elements of an int32, int64 or bool tensor that has at most `limit`.
   std::optional<std::vector<int64_t>> integers(int64_t limit) const;
+  // The same for float32 and float64.
+  std::optional<std::vector<double>> reals(int64_t limit) const;
+  // The strings that are written. If there are too few, the last stands for the rest.
+  std::vector<std::string_view> strings() const;
 
  private:
   std::string_view encoded_;
@@ -56,6 +60,8 @@ class Attr {
   std::string_view string() const;
   TensorType type() const;
   Shape shape() const;
+  // A size below -1 in its shape or its tensor's. shape() takes that as unknown.
+  std::optional<int64_t> negative_size() const;
   TensorValue tensor() const;
   // The functions that it names, alone or in a list.
   std::vector<std::string_view> functions() const;
@@ -63,6 +69,7 @@ class Attr {
   std::vector<std::string_view> function_references() const;
 
   std::vector<int64_t> integers() const;
+  std::vector<float> floats() const;
   std::vector<std::string_view> strings() const;
   std::vector<TensorType> types() const;
   std::vector<Shape> shapes() const;

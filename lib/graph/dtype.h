@@ -11,6 +11,7 @@ namespace graphplace {
 enum class DType : uint8_t {
   unknown = 0,
   float32 = 1,
+  float64 = 2,
   int32 = 3,
   string = 7,
   int64 = 9,
@@ -30,6 +31,8 @@ struct TensorType {
 // As tf.DType.name.
 std::string dtype_name(DType dtype);
 DType dtype_from_name(std::string_view name);
+
+inline bool is_real(DType dtype) { return dtype == DType::float32 || dtype == DType::float64; }
 
 // Nothing for types whose elements vary in size.
 std::optional<int64_t> element_bytes(DType dtype);

@@ -12,6 +12,12 @@ bool Graph::is_back_edge(NodeId source, NodeId consumer) const {
   return (op(source) == "NextIteration" || op(source) == "RefNextIteration") && is_merge(consumer);
 }
 
+Port Graph::behind_identities(Port tensor) const {
+  while (op(tensor.node) == "Identity" && !data_inputs(tensor.node).empty())
+    tensor = data_inputs(tensor.node)[0];
+  return tensor;
+}
+
 std::vector<bool> Graph::upstream(std::vector<NodeId> roots, const std::vector<bool>& stops) const {
   std::vector<bool> reached(size());
   std::vector<NodeId>& pending = roots;

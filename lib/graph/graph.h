@@ -96,6 +96,9 @@ class Graph {
   // Whether the edge closes a `while` loop.
   bool is_back_edge(NodeId source, NodeId consumer) const;
 
+  // The tensor that a chain of Identities hands on.
+  Port behind_identities(Port tensor) const;
+
   // Marks the roots and all that they depend on, not looking behind a node in `stops`.
   std::vector<bool> upstream(std::vector<NodeId> roots, const std::vector<bool>& stops = {}) const;
 

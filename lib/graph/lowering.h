@@ -10,6 +10,10 @@
 
 namespace graphplace {
 
+// Marks the two IdentityN nodes that open_calls() puts around a call that runs as a whole.
+inline constexpr std::string_view kCallBoundaryAttr = "_call_boundary";
+inline constexpr std::string_view kCallStart = "start", kCallEnd = "end";
+
 // One inlined body.
 struct Call {
   NodeId node;   // What is left of the call; the body's nodes are named under it.

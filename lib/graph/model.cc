@@ -26,6 +26,15 @@ std::vector<NodeId> Model::sinks() const {
   return nodes;
 }
 
+bool Model::is_fed_by_signature(NodeId node) const {
+  for (const auto& signature : signatures) {
+    for (const auto& input : signature.second.inputs) {
+      if (input.second.node == node) return true;
+    }
+  }
+  return false;
+}
+
 NodeId Model::require_node(std::string_view name, const std::string& place) const {
   const NodeId node = graph.find(name);
   if (node != kNoNode) return node;

@@ -16,6 +16,16 @@ namespace graphplace {
 struct Signature {
   std::map<std::string, Port, std::less<>> inputs;
   std::vector<Port> outputs;
+  // The tensors of each sparse or ragged input, by its key.
+  std::map<std::string, std::vector<Port>> composite_inputs;
+};
+
+// What a MetaGraph says of a variable beyond its node.
+struct VariableNote {
+  std::string_view whole;  // The variable that this one is a slice of.
+  Shape whole_shape;
+  std::optional<bool> is_trainable;
+  std::string_view slot_of, slot;  // From TensorFlow 2's object graph.
 };
 
 // Up to this version of GraphDef, a Placeholder of unknown shape was written as a scalar.
@@ -32,7 +42,9 @@ struct Model {
   std::string_view op_list;  // A MetaGraph's OpList: the signatures of its ops.
   std::map<std::string, std::vector<NodeId>, std::less<>> collections;
   std::map<std::string, Signature, std::less<>> signatures;
+  std::map<std::string_view, VariableNote> variable_notes;  // By node name or shared name.
   NodeId save = kNoNode, restore = kNoNode;
+  NodeId checkpoint_path = kNoNode;  // What the saver is fed.
   std::optional<Lowering> lowering;  // If `graph` is not the file's own.
 
   bool is_helper(NodeId node) const { return graph.origin(node).kind == Origin::Kind::helper; }
@@ -41,6 +53,8 @@ struct Model {
   std::string_view written_op(NodeId node) const;
   // The file's nodes that nothing in the file reads.
   std::vector<NodeId> sinks() const;
+
+  bool is_fed_by_signature(NodeId node) const;
 
   // Empty if there is no such collection.
   const std::vector<NodeId>& collection(std::string_view name) const;

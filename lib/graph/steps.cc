@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <optional>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -25,13 +26,28 @@ bool is_assigning_op(std::string_view op) {
 bool is_gradient(const Graph& graph, NodeId node) {
   const std::string_view op = graph.op(node);
   return op.ends_with("Grad") || op.find("Backprop") != std::string_view::npos ||
-         graph.name(node).find("_grad/") != std::string_view::npos;
+         graph.name(node).find("_grad/") != std::string_view::npos ||
+         graph.name(node).find("gradient_tape/") != std::string_view::npos;
+}
+
+std::vector<bool> downstream(const Graph& graph, const std::vector<NodeId>& roots) {
+  std::vector<bool> reached(graph.size());
+  for (const NodeId root : roots) reached[root] = true;
+  for (std::vector<NodeId> pending = roots; !pending.empty();) {
+    const NodeId node = pending.back();
+    pending.pop_back();
+    for (const Use& use : graph.uses(node)) {
+      if (!reached[use.consumer]) pending.push_back(use.consumer);
+      reached[use.consumer] = true;
+    }
+  }
+  return reached;
 }
 
 class StepFinder {
  public:
   StepFinder(const Model& model, const StepChoice& choice)
-      : model_(model), graph_(model.graph), choice_(choice) {}
+      : model_(model), graph_(model.graph), choice_(choice), updates_(updates()) {}
 
   Step chosen() const {
     std::vector<NodeId> fetches;
@@ -69,6 +85,7 @@ class StepFinder {
       if (!rest.empty()) steps.push_back(step("all sinks", "the nodes that nothing reads", rest));
     }
     steps.insert(steps.end(), chores.begin(), chores.end());
+    if (auto tables = table_step()) steps.push_back(std::move(*tables));
     return steps;
   }
 
@@ -79,7 +96,38 @@ class StepFinder {
     for (const NodeId node : choice_.fed) fed[node] = true;
     for (const NodeId node : also_fed) fed[node] = true;
     std::vector<bool> runs = graph_.upstream(fetches, fed);
-    return {std::move(name), std::move(found_by), std::move(fetches), fed, std::move(runs)};
+    const bool trains = std::any_of(updates_.begin(), updates_.end(),
+                                    [&](NodeId node) { return static_cast<bool>(runs[node]); });
+    const Step::Kind kind = fetches == initializers() ? Step::Kind::sets_variables
+                            : trains                  ? Step::Kind::trains
+                                                      : Step::Kind::computes;
+    return {std::move(name), std::move(found_by), std::move(fetches), fed, std::move(runs), kind};
+  }
+
+  std::vector<NodeId> initializers() const {
+    const std::vector<NodeId>& listed = model_.collection("init_op");
+    const NodeId named = graph_.find("init");
+    return listed.empty() && named != kNoNode ? std::vector{named} : listed;
+  }
+
+  // What fills the tables, if anything does.
+  std::optional<Step> table_step() const {
+    std::vector<NodeId> fetches;
+    for (const char* name : {"table_initializer", "saved_model_main_op", "legacy_init_op"}) {
+      for (const NodeId node : model_.collection(name)) fetches.push_back(node);
+    }
+    if (const auto found = model_.signatures.find(kInitSignature);
+        found != model_.signatures.end()) {
+      for (const Port& output : found->second.outputs) fetches.push_back(output.node);
+    }
+    if (fetches.empty()) return std::nullopt;
+    Step result = step("init_tables", "the table initializers", std::move(fetches));
+    result.kind = Step::Kind::sets_tables;
+    for (NodeId node = 0; node < graph_.size(); ++node) {
+      if (result.runs[node] && graph_.op(node).find("Table") != std::string_view::npos)
+        return result;
+    }
+    return std::nullopt;
   }
 
   Step node_step(NodeId node, std::string found_by) const {
@@ -113,7 +161,7 @@ class StepFinder {
     }
     if (!steps.empty()) return steps;
 
-    const std::vector<bool> after_update = downstream(updates());
+    const std::vector<bool> after_update = downstream(graph_, updates_);
     std::vector<NodeId> ends = model_.sinks();
     std::erase_if(ends, [&](NodeId node) { return !after_update[node]; });
     if (ends.size() == 1) return {node_step(ends[0], "the sink that updates variables")};
@@ -123,15 +171,14 @@ class StepFinder {
 
   // The nodes that train a variable: not those that initialise, restore, count or average.
   std::vector<NodeId> updates() const {
-    std::vector<NodeId> found, variables, gradients;
+    std::vector<NodeId> found, variables;
     for (NodeId node = 0; node < graph_.size(); ++node) {
       if (is_optimizer_op(graph_.op(node))) found.push_back(node);
       if (is_variable_op(graph_.op(node))) variables.push_back(node);
-      if (is_gradient(graph_, node)) gradients.push_back(node);
     }
     std::vector<bool> is_trainable(graph_.size());
     for (const NodeId node : model_.collection("trainable_variables")) is_trainable[node] = true;
-    const std::vector<bool> from_gradient = downstream(gradients);
+    const std::vector<bool> from_gradient = after_gradients(graph_);
     for (const NodeId variable : variables) {
       for (const Use& use : graph_.uses(variable)) {
         if (use.input != 0) continue;
@@ -146,36 +193,33 @@ class StepFinder {
     return found;
   }
 
-  std::vector<bool> downstream(const std::vector<NodeId>& roots) const {
-    std::vector<bool> reached(graph_.size());
-    for (const NodeId root : roots) reached[root] = true;
-    for (std::vector<NodeId> pending = roots; !pending.empty();) {
-      const NodeId node = pending.back();
-      pending.pop_back();
-      for (const Use& use : graph_.uses(node)) {
-        if (!reached[use.consumer]) pending.push_back(use.consumer);
-        reached[use.consumer] = true;
-      }
-    }
-    return reached;
-  }
-
   std::vector<Step> housekeeping() const {
     std::vector<Step> steps;
-    std::vector<NodeId> init = model_.collection("init_op");
-    if (const NodeId node = graph_.find("init"); init.empty() && node != kNoNode) init = {node};
+    const std::vector<NodeId> init = initializers();
     if (!init.empty()) steps.push_back(step("init", "the initializer", init));
-    if (model_.save != kNoNode) steps.push_back(step("save", "the saver", {model_.save}));
-    if (model_.restore != kNoNode) steps.push_back(step("restore", "the saver", {model_.restore}));
+    for (const auto& [name, node] : {std::pair("save", model_.save), {"restore", model_.restore}}) {
+      if (node == kNoNode) continue;
+      steps.push_back(step(name, "the saver", {node}));
+      steps.back().kind = Step::Kind::checkpoints;
+    }
     return steps;
   }
 
   const Model& model_;
   const Graph& graph_;
   const StepChoice& choice_;
+  std::vector<NodeId> updates_;
 };
 
 }  // namespace
+
+std::vector<bool> after_gradients(const Graph& graph) {
+  std::vector<NodeId> gradients;
+  for (NodeId node = 0; node < graph.size(); ++node) {
+    if (is_gradient(graph, node)) gradients.push_back(node);
+  }
+  return downstream(graph, gradients);
+}
 
 std::vector<Step> find_steps(const Model& model, const StepChoice& choice) {
   const StepFinder finder(model, choice);

@@ -1,131 +1,158 @@
 #include "memory/memory.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <map>
 
-#include "base/quantities.h"
-#include "memory/liveness.h"
-#include "memory/residents.h"
+#include "memory/balance.h"
+#include "memory/findings.h"
+#include "memory/replicas.h"
+#include "memory/step_memory.h"
+#include "memory/unknowns.h"
 
 namespace graphplace {
 namespace {
 
-// What draws on one capacity: a GPU, or all the CPUs of a task.
-struct Pool {
-  DeviceId device = kNoDevice;
-  int64_t bytes = 0;
-  bool has_unknown = false;
-  NodeId peak_at = kNoNode;
-};
+// What TensorFlow leaves to CUDA on a card of compute capability 8, and on a very small one.
+int64_t usual_reserve(std::optional<int64_t> capacity) {
+  return int64_t{capacity && *capacity < (int64_t{2} << 30) ? 225 : 1536} << 20;
+}
 
-std::map<DeviceSpec, Pool> pools_of(const StepMemory& step, const Cluster& cluster) {
-  std::map<DeviceSpec, Pool> pools;
+void judge(StepMemory& step, const PlacedGraph& placed, const Budget& budget) {
+  std::map<DeviceId, Pool> pools;
+  bool has_unjudged_gpu = false;
   for (const DeviceMemory& memory : step.devices) {
-    const Device& device = cluster.devices()[memory.device];
-    if (!device.capacity) continue;
-    const bool is_cpu = device.spec[DeviceSpec::kType] == DeviceSpec::kCpu;
-    Pool& pool = pools
-                     .try_emplace(is_cpu ? device.spec.without(DeviceSpec::kIndex) : device.spec,
-                                  Pool{.device = memory.device, .peak_at = memory.peak_at})
-                     .first->second;
-    pool.bytes = saturating_sum(pool.bytes, memory.peak_bytes());
-    pool.has_unknown |= !memory.unknown.empty();
+    if (memory.capacity) {
+      const DeviceId first = budget.pool(memory.device);
+      Pool& pool = pools.try_emplace(first, Pool{first, *memory.capacity}).first->second;
+      pool.bytes += memory.total();
+      if (pool.bytes.most != 0)
+        pool.allowance = saturating_sum(memory.workspace_bytes, memory.reserve_bytes);
+    }
+    has_unjudged_gpu |=
+        !memory.capacity && placed.is_gpu(memory.device) && memory.total().most != 0;
   }
-  return pools;
-}
-
-Verdict judge(const Pool& pool, int64_t capacity) {
-  if (pool.bytes > capacity) return Verdict::does_not_fit;
-  return pool.has_unknown ? Verdict::unknown : Verdict::fits;
-}
-
-void judge(StepMemory& step, const Cluster& cluster, const Graph& graph,
-           std::vector<Diagnostic>& errors) {
-  for (const auto& [spec, pool] : pools_of(step, cluster)) {
-    const int64_t capacity = cluster.devices()[pool.device].capacity.value_or(0);
-    const Verdict verdict = judge(pool, capacity);
-    step.verdict = std::max(step.verdict, std::optional(verdict));
-    if (verdict != Verdict::does_not_fit) continue;
-    Diagnostic error{
-        .code = "does_not_fit",
-        .message =
-            fmt::format("step '{}' needs {} on {}, which has {}: {} too much", step.step->name,
-                        format_bytes(pool.bytes), cluster.short_name(pool.device),
-                        format_bytes(capacity), format_bytes(pool.bytes - capacity)),
-        .fix = "lower the batch, or move variables and layers to other devices with a plan"};
-    if (pool.peak_at != kNoNode) error.nodes.emplace_back(graph.name(pool.peak_at));
-    errors.push_back(std::move(error));
+  if (budget.is_from_flags()) step.verdict = Verdict::fits;
+  for (const auto& [device, pool] : pools) {
+    step.pools.push_back(pool);
+    step.verdict = std::max(step.verdict, std::optional(pool.verdict()));
   }
-}
-
-bool uses_gpu_of_unknown_size(const StepMemory& step, const Cluster& cluster) {
-  return std::any_of(step.devices.begin(), step.devices.end(), [&](const DeviceMemory& memory) {
-    const Device& device = cluster.devices()[memory.device];
-    return device.spec[DeviceSpec::kType] == DeviceSpec::kGpu && !device.capacity &&
-           (memory.peak_bytes() > 0 || !memory.unknown.empty());
-  });
-}
-
-// A cluster that says nothing of its hardware asks for no verdict, and gets no warning.
-std::vector<Diagnostic> unknown_capacities(const Cluster& cluster, bool has_verdict) {
-  std::vector<Diagnostic> warnings;
-  for (const Job& job : cluster.jobs()) {
-    if (job.gpus == 0 || job.gpu_memory || (!has_verdict && job.gpu_model.empty())) continue;
-    warnings.push_back(
-        {.code = "unknown_capacity",
-         .message = fmt::format("job '{}' has no gpu_memory, so its GPUs are not judged", job.name),
-         .fix = "add \"gpu_memory\" to the cluster file"});
+  // A step that TensorFlow would reject has no size.
+  for (const auto& [node, mismatch] : placed.shaped().shapes.mismatches) {
+    if (step.verdict == Verdict::fits && step.step->runs[node] && !mismatch.is_in_branch)
+      step.verdict = Verdict::unknown;
   }
-  return warnings;
+  // A cluster file that leaves out a GPU's size has not asked for it to be ignored.
+  if (step.verdict == Verdict::fits && has_unjudged_gpu && !budget.is_from_flags())
+    step.verdict = Verdict::unknown;
+}
+
+// What keeps a verdict open, or with no budget what has no bound.
+std::vector<UnknownSize> unknowns_of(const MemoryAudit& audit, const Holdings& holdings,
+                                     const Budget& budget) {
+  std::set<Port> unbounded, bounded;
+  for (const StepMemory& step : audit.steps) {
+    std::set<DeviceId> open;
+    for (const Pool& pool : step.pools) {
+      if (pool.verdict() == Verdict::unknown) open.insert(pool.device);
+    }
+    for (const DeviceMemory& memory : step.devices) {
+      const LeftOut& left_out = memory.left_out;
+      const bool is_open = open.contains(budget.pool(memory.device));
+      if (is_open || audit.verdict != Verdict::unknown)
+        unbounded.insert(left_out.unbounded.begin(), left_out.unbounded.end());
+      if (is_open) bounded.insert(left_out.tensors.begin(), left_out.tensors.end());
+    }
+  }
+  if (audit.verdict == Verdict::fits) return {};
+  return find_unknowns(holdings, unbounded.empty() ? bounded : unbounded, unbounded.empty());
+}
+
+bool is_about_examples(const UnknownSize& unknown) {
+  return unknown.flag.starts_with("--batch") || unknown.flag.starts_with("--values-per-example");
+}
+
+// Without a batch little else can be told apart, so a trial with one finds what would come next.
+void look_past_examples(const MemoryQuestion& question, ShapeFlags inputs, MemoryAudit& audit) {
+  if (std::none_of(audit.unknowns.begin(), audit.unknowns.end(), is_about_examples)) return;
+  // It divides among any usual number of towers.
+  constexpr int64_t kTrialBatch = 48;
+  inputs.batch = inputs.batch.value_or(kTrialBatch);
+  inputs.values_per_example.insert(inputs.values_per_example.begin(), "2");
+  const Shapes shapes = infer_shapes(question.typed, parse_input_shapes(question.typed, inputs));
+  if (!shapes.mismatches.empty()) return;
+  // Under budgets that anything bounded meets, only what has no bound is left.
+  MemoryQuestion trial = question;
+  trial.flags.budgets.clear();
+  const Budget budget(question.cluster, question.flags.budgets);
+  for (DeviceId id = 0; id < static_cast<DeviceId>(question.cluster.devices().size()); ++id) {
+    if (budget.capacity(id))
+      trial.flags.budgets.push_back(question.cluster.devices()[id].name + "=8000PiB");
+  }
+  std::vector<UnknownSize> rest = count_memory(trial, shapes, inputs.batch).unknowns;
+  std::erase_if(audit.unknowns, std::not_fn(is_about_examples));
+  audit.unknowns.insert(audit.unknowns.end(), rest.begin(), rest.end());
 }
 
 }  // namespace
-
-int64_t DeviceMemory::peak_bytes() const {
-  int64_t total = activation_peak_bytes;
-  for (const int64_t part : {variable_bytes, constant_bytes, input_bytes, resource_bytes}) {
-    total = saturating_sum(total, part);
-  }
-  return total;
-}
-
-void DeviceMemory::charge(int64_t DeviceMemory::*figure, std::optional<int64_t> bytes,
-                          NodeId node) {
-  if (bytes) {
-    this->*figure = saturating_sum(this->*figure, *bytes);
-  } else {
-    unknown.push_back(node);
-  }
-}
 
 std::string_view verdict_name(Verdict verdict) {
   return std::array{"fits", "unknown", "does_not_fit"}[static_cast<size_t>(verdict)];
 }
 
-MemoryAudit audit_memory(const ShapedGraph& shaped, const Cluster& cluster,
-                         const Placement& placement, const std::vector<Step>& steps) {
-  std::vector<DeviceMemory> idle(cluster.devices().size());
-  for (const Decision& decision : placement.nodes) idle[decision.device].device = decision.device;
-  charge_variables(shaped, placement, idle);
+Verdict Pool::verdict() const {
+  if (bytes.least > capacity) return Verdict::does_not_fit;
+  return bytes.most && *bytes.most <= capacity ? Verdict::fits : Verdict::unknown;
+}
 
-  MemoryAudit audit;
-  for (const Step& step : steps) {
-    StepMemory memory{&step, idle};
-    charge_resources(shaped, placement, step, memory.devices);
-    charge_step(shaped, cluster, placement, step, memory.devices);
-    std::erase_if(memory.devices,
-                  [](const DeviceMemory& each) { return each.device == kNoDevice; });
-    judge(memory, cluster, shaped.graph(), audit.diagnostics.errors);
-    if (memory.verdict == Verdict::fits && uses_gpu_of_unknown_size(memory, cluster)) {
-      memory.verdict = Verdict::unknown;
+MemoryAudit count_memory(const MemoryQuestion& question, const Shapes& shapes,
+                         std::optional<int64_t> batch) {
+  const MemoryFlags& flags = question.flags;
+  const PlacedGraph placed({question.typed, shapes}, question.cluster, question.placement,
+                           question.has_opened_calls);
+  const Budget budget(question.cluster, flags.budgets);
+  const int64_t reserve = require_bytes(flags.reserve.value_or("0"), "--reserve");
+  const GivenSizes given = parse_sizes(question.typed, flags.sizes, batch);
+  const TensorSizes sizes(placed.shaped(), given);
+  MemoryAudit audit{.variables = list_variables(placed), .batch = batch, .flags = flags};
+  const Holdings holdings{placed, sizes, audit.variables, find_resources(placed.shaped(), sizes),
+                          after_gradients(placed.graph())};
+  std::vector<bool> has_node(question.cluster.devices().size());
+  for (const Decision& decision : question.placement.nodes) has_node[decision.device] = true;
+
+  for (const Step& step : question.steps) {
+    StepMemory& memory = audit.steps.emplace_back(count_step(holdings, step));
+    const std::vector<int64_t> workspace = library_workspace(holdings, step);
+    for (size_t id = 0; id < workspace.size(); ++id)
+      memory.devices[id].workspace_bytes = workspace[id];
+    run_concurrently(memory, flags.concurrency);
+    if (flags.replicate) replicate(memory, holdings, *flags.replicate);
+    for (DeviceId id = 0; id < static_cast<DeviceId>(has_node.size()); ++id) {
+      DeviceMemory& device = memory.devices[id];
+      device.device = id;
+      device.capacity = budget.capacity(id);
+      if (placed.is_gpu(id))
+        device.reserve_bytes = flags.reserve ? reserve : usual_reserve(device.capacity);
     }
+    std::erase_if(memory.devices, [&](const DeviceMemory& device) {
+      return !has_node[device.device] && device.total().most == 0;
+    });
+    judge(memory, placed, budget);
     audit.verdict = std::max(audit.verdict, memory.verdict);
-    audit.steps.push_back(std::move(memory));
   }
-  audit.diagnostics.warnings = unknown_capacities(cluster, audit.verdict.has_value());
+  audit.unknowns = unknowns_of(audit, holdings, budget);
+  return audit;
+}
+
+MemoryAudit audit_memory(const MemoryQuestion& question, const Shapes& shapes,
+                         const ShapeFlags& inputs) {
+  MemoryAudit audit = count_memory(question, shapes, inputs.batch);
+  look_past_examples(question, inputs, audit);
+  audit.balances = find_balances(question.cluster, audit.variables);
+  audit.diagnostics = review_memory(
+      {{question.typed, shapes}, question.cluster, question.placement, question.has_opened_calls},
+      audit);
   return audit;
 }
 

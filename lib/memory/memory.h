@@ -2,48 +2,96 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
 #include "graph/steps.h"
-#include "placer/placer.h"
-#include "shapes/shapes.h"
+#include "memory/budget.h"
+#include "memory/device_memory.h"
+#include "memory/placed_graph.h"
+#include "memory/tensor_sizes.h"
+#include "memory/variables.h"
 
 namespace graphplace {
 
-// Each figure is the known part; `unknown` names the node behind each thing left out.
-struct DeviceMemory {
-  DeviceId device = kNoDevice;
-  int64_t variable_bytes = 0, constant_bytes = 0, input_bytes = 0, resource_bytes = 0;
-  int64_t activation_peak_bytes = 0;
-  NodeId peak_at = kNoNode;
-  std::vector<NodeId> unknown;
-
-  int64_t peak_bytes() const;
-
-  // Adds to one of the figures, or to `unknown`.
-  void charge(int64_t DeviceMemory::*figure, std::optional<int64_t> bytes, NodeId node);
+// The flags of an audit, as they were typed.
+struct MemoryFlags {
+  std::vector<std::string> budgets, sizes;
+  std::optional<std::string> replicate, reserve;
+  int64_t concurrency = 1;
+  // Whether "unknown" is a finding even if only the cluster gives capacities.
+  bool is_gate = true;
 };
 
 // Worst last.
 enum class Verdict : uint8_t { fits, unknown, does_not_fit };
 std::string_view verdict_name(Verdict verdict);
 
+// What draws on one capacity: a GPU, or all the CPUs of a task.
+struct Pool {
+  DeviceId device = kNoDevice;
+  int64_t capacity = 0;
+  Size bytes;
+  int64_t allowance = 0;  // For the runtime and the libraries of a GPU.
+
+  Verdict verdict() const;
+};
+
 struct StepMemory {
   const Step* step = nullptr;
-  std::vector<DeviceMemory> devices;  // Those that hold a node, in the cluster's order.
-  // Over the devices in use whose capacity the cluster gives; nothing if there is none.
-  std::optional<Verdict> verdict;
+  std::vector<DeviceMemory> devices;  // Those in use, in the cluster's order.
+  std::vector<Transfer> transfers;
+  std::vector<Pool> pools;
+  std::optional<Verdict> verdict;  // Nothing if there is no budget.
+};
+
+// A first cause of sizes that are not known.
+struct UnknownSize {
+  NodeId node;
+  std::string cause;  // To follow the node's name.
+  std::string flag;   // That settles it; empty if there is none.
+};
+
+// How a job's tasks share the variables.
+struct Balance {
+  std::string job;
+  std::vector<std::pair<DeviceSpec, int64_t>> tasks;
+  double imbalance = 1;  // The fullest task over the mean.
+  size_t fullest = 0;
+  NodeId cause = kNoNode;   // Its largest variable.
+  int64_t cause_bytes = 0;  // With its slots.
 };
 
 struct MemoryAudit {
   std::vector<StepMemory> steps;
   std::optional<Verdict> verdict;  // The worst of the steps'.
+  std::vector<Variable> variables;
+  std::vector<UnknownSize> unknowns;
+  std::vector<Balance> balances;
+  std::optional<int64_t> batch;
+  MemoryFlags flags;
   Diagnostics diagnostics;
 };
 
-// The model of docs/memory.md, for a placement without errors. The result points into `steps`.
-MemoryAudit audit_memory(const ShapedGraph& shaped, const Cluster& cluster,
-                         const Placement& placement, const std::vector<Step>& steps);
+// What stays the same whatever the sizes of the inputs. The placement has no errors.
+struct MemoryQuestion {
+  const TypedGraph& typed;
+  const Cluster& cluster;
+  const Placement& placement;
+  const std::vector<Step>& steps;
+  bool has_opened_calls = false;
+  MemoryFlags flags;
+};
+
+// The figures, the verdicts and the first causes of what is unknown. It points into the steps.
+// Throws Error for a bad flag.
+MemoryAudit count_memory(const MemoryQuestion& question, const Shapes& shapes,
+                         std::optional<int64_t> batch);
+
+// The model of docs/memory.md: count_memory(), with its findings and warnings. `shapes` are those
+// that `inputs` give.
+MemoryAudit audit_memory(const MemoryQuestion& question, const Shapes& shapes,
+                         const ShapeFlags& inputs);
 
 }  // namespace graphplace

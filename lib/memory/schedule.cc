@@ -1,6 +1,7 @@
 #include "memory/schedule.h"
 
 namespace graphplace {
+namespace {
 
 bool is_live_edge(const ShapedGraph& shaped, const Step& step, Port source, NodeId consumer) {
   const auto runs = [&](NodeId node) { return step.runs[node] && !shaped.shapes.dead[node]; };
@@ -8,6 +9,8 @@ bool is_live_edge(const ShapedGraph& shaped, const Step& step, Port source, Node
          (source.slot == kControl || !shaped.facts(source).is_dead) &&
          !shaped.graph().is_back_edge(source.node, consumer);
 }
+
+}  // namespace
 
 std::vector<NodeId> schedule(const ShapedGraph& shaped, const Step& step) {
   const Graph& graph = shaped.graph();

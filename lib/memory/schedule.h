@@ -11,7 +11,4 @@ namespace graphplace {
 // A loop's body appears once, and a branch that is known to be dead not at all.
 std::vector<NodeId> schedule(const ShapedGraph& shaped, const Step& step);
 
-// Whether the edge carries something in that schedule.
-bool is_live_edge(const ShapedGraph& shaped, const Step& step, Port source, NodeId consumer);
-
 }  // namespace graphplace

@@ -1,13 +1,23 @@
 #pragma once
 
-#include <cstdint>
-#include <optional>
+#include <vector>
 
+#include "memory/size.h"
 #include "shapes/shapes.h"
 
 namespace graphplace {
 
-// What the node's CPU kernel holds only while it runs, for the kernels where that is large.
-std::optional<int64_t> cpu_scratch_bytes(const ShapedGraph& shaped, NodeId node);
+// What a kernel holds only while it runs, for the kernels where that is large.
+class Scratch {
+ public:
+  explicit Scratch(const ShapedGraph& shaped);
+
+  Size of(NodeId node, bool is_on_gpu) const;
+
+ private:
+  struct Rule;
+  ShapedGraph shaped_;
+  std::vector<const Rule*> rules_;  // Indexed by op.
+};
 
 }  // namespace graphplace

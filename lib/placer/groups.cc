@@ -227,8 +227,7 @@ bool is_resource_source(const TypedGraph& typed, NodeId node) {
 bool is_binding_edge(const TypedGraph& typed, NodeId node, int32_t input) {
   const TensorType type = typed.input_type(node, input);
   if (type.dtype == DType::variant && !type.is_ref) {
-    return is_dataset_op(typed, node) &&
-           is_dataset_op(typed, typed.graph().inputs(node)[input].node);
+    return typed.is_dataset(node) && typed.is_dataset(typed.graph().inputs(node)[input].node);
   }
   const OpDef* op = typed.definition(node);
   return is_ref_or_resource(type) && (op == nullptr || !op->is_colocation_exempt);

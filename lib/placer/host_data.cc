@@ -127,14 +127,6 @@ class VariantSearch {
 
 }  // namespace
 
-bool is_dataset_op(const TypedGraph& typed, NodeId node) {
-  if (typed.output_count(node) != 1 || typed.type({node, 0}).dtype != DType::variant) return false;
-  const std::string_view op = typed.graph().op(node);
-  const std::string_view unnumbered = op.substr(0, op.find_last_not_of("0123456789") + 1);
-  return op.ends_with("Dataset") || op == "DatasetFromGraph" ||
-         (unnumbered != op && unnumbered.ends_with("DatasetV"));
-}
-
 std::vector<NodeId> nodes_holding_host_data(const TypedGraph& typed) {
   std::optional<VariantSearch> search;
   std::vector<NodeId> nodes;

@@ -6,8 +6,6 @@
 
 namespace graphplace {
 
-bool is_dataset_op(const TypedGraph& typed, NodeId node);
-
 // Nodes that TensorFlow keeps on the CPU for what their variant inputs hold: a list of strings
 // or resources, or a dataset.
 std::vector<NodeId> nodes_holding_host_data(const TypedGraph& typed);

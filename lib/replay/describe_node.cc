@@ -195,12 +195,16 @@ class Describer {
 
   Kernel gather() const {
     if (attr("batch_dims").integer().value_or(0) != 0) throw Unsupported{"it has batch_dims"};
-    const shapes::Context context(shaped_.typed, shaped_.shapes.tensors, node_);
-    const Shape table =
-        is("ResourceGather") ? usable(context.handle_attr("shape").shape()) : input(0);
-    const auto given_axis = is("GatherV2") ? context.scalar(2) : 0;
-    if (!given_axis) throw Unsupported{"its axis is not known"};
-    const int axis = shapes::normalized_axis(*given_axis, table.rank());
+    const auto inputs = shaped_.graph().data_inputs(node_);
+    if (inputs.size() < (is("GatherV2") ? 3 : 2)) throw Unsupported{"it lacks an input"};
+    const NodeId variable = shaped_.facts(inputs[0]).handle_of;
+    const Shape table = is("ResourceGather") && variable != kNoNode
+                            ? usable(shaped_.variable_shape(variable))
+                            : input(0);
+    const Values axes =
+        is("GatherV2") ? shaped_.facts(inputs[2]).values.value_or(Values()) : Values{0};
+    if (axes.size() != 1 || axes[0] == kUnknownValue) throw Unsupported{"its axis is not known"};
+    const int axis = shapes::normalized_axis(axes[0], table.rank());
     return {.family = Family::gather,
             .gather = {count(table.slice(0, axis)), table[axis], count(table.slice(axis + 1)),
                        count(input(1))}};

@@ -15,6 +15,7 @@ struct Table {
   std::vector<std::vector<std::string>> rows;
   // A terminal shows this many, then counts the rest.
   size_t terminal_rows = std::numeric_limits<size_t>::max();
+  size_t unlisted_rows = 0;  // That even a page leaves out.
 };
 
 // Lines and tables, under a title that only a page shows.

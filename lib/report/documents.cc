@@ -107,15 +107,6 @@ void add_placement(const Report& report, Document& document) {
   document.back().blocks.emplace_back("--nodes lists each node.");
 }
 
-void add_memory(const Report& report, size_t most_steps, Document& document) {
-  if (report.memory == nullptr) return document.push_back(device_section(report));
-  const std::vector<StepMemory>& steps = report.memory->steps;
-  for (size_t i = 0; i < std::min(steps.size(), most_steps); ++i) {
-    document.push_back(step_section(report, steps[i]));
-  }
-  document.back().blocks.emplace_back(std::string(kMemoryAssumptions));
-}
-
 }  // namespace
 
 Document summary(const Report& report) {
@@ -124,11 +115,12 @@ Document summary(const Report& report) {
   if (report.command == Command::inspect) add_inventory(report, document);
   if (report.command == Command::explain) add_explanation(report, document);
   if (report.command == Command::shapes) document.push_back(tensor_section(report));
-  if (report.command == Command::memory) add_memory(report, kAll, document);
+  if (report.command == Command::memory) add_memory(report, true, document);
+  if (report.command == Command::variables) add_variables(report, document);
   if (report.command == Command::audit) {
     const std::string note = report.memory != nullptr ? off_request_note(report) : "";
     if (!note.empty()) document[0].blocks.emplace_back(note);
-    add_memory(report, 1, document);
+    add_memory(report, false, document);
   }
   if (report.replay != nullptr) {
     document.push_back(kernel_section(report));
@@ -157,7 +149,7 @@ Document page(const Report& report) {
                        diagnostic_section("Errors", "error", report.diagnostics.errors, kAll),
                        diagnostic_section("Warnings", "warning", report.diagnostics.warnings, kAll),
                        device_section(report)};
-  if (report.memory != nullptr) add_memory(report, kAll, document);
+  if (report.memory != nullptr) add_memory(report, true, document);
   if (report.replay != nullptr) {
     document.push_back(kernel_section(report));
     document.push_back(skipped_section(report));

@@ -12,11 +12,18 @@ namespace graphplace::report {
 
 void write_inventory(const Report& report, JsonWriter& json);
 void write_explanation(const Report& report, JsonWriter& json);
+void write_variables(const Report& report, JsonWriter& json);
+void write_memory(const Report& report, JsonWriter& json);
 
 // "name", "op", "requested" and, once placed, "device", "reason" and "because".
 void write_node(const Report& report, NodeId node, JsonWriter& json);
 void write_chain(const std::vector<Link>& chain, JsonWriter& json);
+void write_shape(std::string_view key, const Shape& shape, JsonWriter& json);
 void write_dtype_and_shape(DType dtype, const Shape& shape, JsonWriter& json);
+
+// Of nodes in the graph that shapes, memory and replay see.
+std::optional<std::string_view> name_of(const Report& report, NodeId node);
+std::vector<std::string_view> names_of(const Report& report, const std::vector<NodeId>& nodes);
 
 inline std::optional<std::string_view> unless_empty(std::string_view text) {
   return text.empty() ? std::nullopt : std::optional(text);

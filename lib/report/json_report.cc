@@ -43,6 +43,9 @@ class JsonReport {
       case Command::explain:
         write_explanation(report_, json_);
         break;
+      case Command::variables:
+        write_variables(report_, json_);
+        break;
       case Command::convert:
         json_.field("written", report_.placed_graph);
         break;
@@ -66,22 +69,9 @@ class JsonReport {
     json_.end();
   }
 
-  std::optional<std::string_view> name(NodeId node) const {
-    return node == kNoNode ? std::nullopt : std::optional(graph_.name(node));
-  }
-
-  std::vector<std::string_view> names(const std::vector<NodeId>& nodes) const {
-    std::vector<std::string_view> result;
-    result.reserve(nodes.size());
-    for (const NodeId node : nodes) result.push_back(graph_.name(node));
-    return result;
-  }
-
-  const Device& device(DeviceId id) const { return report_.placer->cluster.devices()[id]; }
-
   void header() {
-    constexpr std::array kCommands = {"audit",  "place",   "shapes",  "memory",
-                                      "replay", "inspect", "explain", "convert"};
+    constexpr std::array kCommands = {"audit",   "place",   "shapes",  "memory",   "replay",
+                                      "inspect", "explain", "convert", "variables"};
     json_.field("version", 1);
     json_.field("command", kCommands[static_cast<size_t>(report_.command)]);
     json_.field("tensorflow", report_.release);
@@ -133,46 +123,17 @@ class JsonReport {
     json_.key("tensors").begin_list();
     for (const Port& tensor : shown_tensors(report_)) {
       json_.begin_object(kOneLine);
-      json_.field("name", tensor_name(graph_, tensor));
+      json_.field("name", tensor_name(shaped.graph(), tensor));
       write_dtype_and_shape(shaped.typed.type(tensor).dtype, shaped.shape(tensor), json_);
       json_.field("bytes", shaped.bytes(tensor));
+      if (shaped.bound(tensor) != shaped.shape(tensor))
+        write_shape("at_most", shaped.bound(tensor), json_);
       json_.end();
     }
     json_.end();
   }
 
-  void memory() {
-    static const MemoryAudit kNotPlaced;
-    const MemoryAudit& audit = report_.memory != nullptr ? *report_.memory : kNotPlaced;
-    if (audit.verdict) json_.field("verdict", verdict_name(*audit.verdict));
-    json_.field("assumes", kMemoryAssumptions);
-    if (audit.steps.size() <= 1) {
-      list("devices", audit.steps.empty() ? std::vector<DeviceMemory>() : audit.steps[0].devices,
-           &JsonReport::device_memory);
-    }
-    list("steps", audit.steps, &JsonReport::step_memory, JsonWriter::Layout::tall);
-  }
-
-  void step_memory(const StepMemory& step) {
-    json_.field("name", step.step->name);
-    if (step.verdict) json_.field("verdict", verdict_name(*step.verdict));
-    json_.field("fetches", names(step.step->fetches));
-    list("devices", step.devices, &JsonReport::device_memory);
-  }
-
-  void device_memory(const DeviceMemory& memory) {
-    json_.field("device", device(memory.device).name);
-    json_.field("variable_bytes", memory.variable_bytes);
-    json_.field("constant_bytes", memory.constant_bytes);
-    json_.field("input_bytes", memory.input_bytes);
-    json_.field("resource_bytes", memory.resource_bytes);
-    json_.field("activation_peak_bytes", memory.activation_peak_bytes);
-    json_.field("peak_bytes", memory.peak_bytes());
-    json_.field("capacity_bytes", device(memory.device).capacity);
-    json_.field("peak_at", name(memory.peak_at));
-    json_.field("unknown_tensors", memory.unknown.size());
-    json_.field("unknown_nodes", names(memory.unknown));
-  }
+  void memory() { write_memory(report_, json_); }
 
   void replay() {
     const replay::Replay& run = *report_.replay;
@@ -197,13 +158,13 @@ class JsonReport {
     json_.field("samples", timing.samples);
     json_.field("flops", workload.cost.flops);
     json_.field("bytes", workload.cost.bytes);
-    json_.field("nodes", names(workload.nodes));
+    json_.field("nodes", names_of(report_, workload.nodes));
   }
 
   void skipped(const replay::Skipped& entry) {
     json_.field("op", entry.op);
     json_.field("reason", entry.reason);
-    json_.field("nodes", names(entry.nodes));
+    json_.field("nodes", names_of(report_, entry.nodes));
   }
 
   const Report& report_;
@@ -245,12 +206,27 @@ void write_chain(const std::vector<Link>& chain, JsonWriter& json) {
   });
 }
 
-void write_dtype_and_shape(DType dtype, const Shape& shape, JsonWriter& json) {
+void write_shape(std::string_view key, const Shape& shape, JsonWriter& json) {
   std::vector<std::optional<Dim>> dims;
   for (const Dim dim : shape.dims())
     dims.push_back(dim == kUnknownDim ? std::nullopt : std::optional(dim));
+  json.field(key, shape.has_rank() ? std::optional(dims) : std::nullopt);
+}
+
+void write_dtype_and_shape(DType dtype, const Shape& shape, JsonWriter& json) {
   json.field("dtype", dtype == DType::unknown ? std::nullopt : std::optional(dtype_name(dtype)));
-  json.field("shape", shape.has_rank() ? std::optional(dims) : std::nullopt);
+  write_shape("shape", shape, json);
+}
+
+std::optional<std::string_view> name_of(const Report& report, NodeId node) {
+  return node == kNoNode ? std::nullopt : std::optional(report.shaped->graph().name(node));
+}
+
+std::vector<std::string_view> names_of(const Report& report, const std::vector<NodeId>& nodes) {
+  std::vector<std::string_view> names;
+  names.reserve(nodes.size());
+  for (const NodeId node : nodes) names.push_back(report.shaped->graph().name(node));
+  return names;
 }
 
 void write_json(const Report& report, const JsonWriter::Sink& sink) {

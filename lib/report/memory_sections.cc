@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 #include "base/quantities.h"
 #include "base/text.h"
@@ -9,64 +10,193 @@
 namespace graphplace::report {
 namespace {
 
-std::string unknown_note(const Graph& graph, const StepMemory& step) {
-  std::vector<std::string> ops;
-  int64_t count = 0;
-  for (const DeviceMemory& memory : step.devices) {
-    for (const NodeId node : memory.unknown) {
-      ++count;
-      if (std::find(ops.begin(), ops.end(), graph.op(node)) == ops.end())
-        ops.emplace_back(graph.op(node));
-    }
+struct Column {
+  std::string_view title;
+  Size (*size)(const DeviceMemory&);
+};
+
+template <Size DeviceMemory::*kPart>
+Size part(const DeviceMemory& memory) {
+  return memory.*kPart;
+}
+
+constexpr std::array kColumns = {
+    Column{">Weights", part<&DeviceMemory::weights>},
+    Column{">Slots", part<&DeviceMemory::slots>},
+    Column{">Constants", part<&DeviceMemory::constants>},
+    Column{">Inputs", part<&DeviceMemory::inputs>},
+    Column{">Tables", part<&DeviceMemory::tables>},
+    Column{">Queues", part<&DeviceMemory::queues>},
+    Column{">Datasets", part<&DeviceMemory::datasets>},
+    Column{">Activations", [](const DeviceMemory& memory) { return memory.activity.peak; }},
+};
+
+std::string size_cell(const Size& size) {
+  if (size.is_exact()) return bytes_cell(size.least);
+  return size.least == 0 ? "?" : format_bytes(size.least) + "+";
+}
+
+std::string_view verdict_words(Verdict verdict) {
+  return verdict == Verdict::does_not_fit ? "does not fit" : verdict_name(verdict);
+}
+
+// The one closest to its capacity, or else the largest.
+const DeviceMemory& fullest(const StepMemory& step) {
+  const auto load = [](const DeviceMemory& memory) {
+    const auto bytes = static_cast<double>(memory.total().least);
+    return std::pair(memory.capacity ? bytes / (static_cast<double>(*memory.capacity) + 1) : 0,
+                     bytes);
+  };
+  return *std::max_element(
+      step.devices.begin(), step.devices.end(),
+      [&](const DeviceMemory& a, const DeviceMemory& b) { return load(a) < load(b); });
+}
+
+Table device_table(const Report& report, const StepMemory& step) {
+  std::vector<const DeviceMemory*> devices;
+  devices.reserve(step.devices.size());
+  for (const DeviceMemory& memory : step.devices) devices.push_back(&memory);
+  // When not all fit a screen, show the fullest.
+  if (devices.size() > kTerminalRows) {
+    std::stable_sort(devices.begin(), devices.end(), [](const auto* a, const auto* b) {
+      return a->total().least > b->total().least;
+    });
   }
-  if (count == 0) return {};
-  return fmt::format("+ leaves out {} of unknown size, from {}.", counted(count, "tensor"),
-                     listed(ops));
+  Table table{.titles = {"Device"}, .terminal_rows = kTerminalRows};
+  for (const DeviceMemory* memory : devices)
+    table.rows.push_back({report.placer->cluster.short_name(memory->device)});
+  // A column that says nothing of any device is left out.
+  const auto add = [&](std::string_view title, auto cell) {
+    if (title != ">Peak" && std::all_of(devices.begin(), devices.end(),
+                                        [&](const auto* memory) { return cell(*memory) == "-"; }))
+      return;
+    table.titles.push_back(title);
+    for (size_t i = 0; i < devices.size(); ++i) table.rows[i].push_back(cell(*devices[i]));
+  };
+  // In an audit, this table also stands for the placement.
+  if (report.command == Command::audit) {
+    std::vector<int64_t> nodes(report.placer->cluster.devices().size());
+    for (const Decision& decision : report.placement->nodes) ++nodes[decision.device];
+    add(">Nodes", [&](const DeviceMemory& memory) { return format_count(nodes[memory.device]); });
+  }
+  for (const Column& column : kColumns)
+    add(column.title, [&](const DeviceMemory& memory) { return size_cell(column.size(memory)); });
+  add(">Peak", [](const DeviceMemory& memory) {
+    return format_bytes(memory.total().least) + (memory.total().is_exact() ? "" : "+");
+  });
+  add(">At most", [](const DeviceMemory& memory) {
+    const Size total = memory.total();
+    return total.is_exact() || !total.most ? "-" : format_bytes(*total.most);
+  });
+  add(">Budget", [](const DeviceMemory& memory) {
+    return memory.capacity ? format_bytes(*memory.capacity) : "-";
+  });
+  return table;
+}
+
+Section step_section(const Report& report, const StepMemory& step) {
+  const MemoryAudit& audit = *report.memory;
+  std::string title =
+      fmt::format("Memory for '{}' (from {})", step.step->name, step.step->found_by);
+  if (!step.step->is_chore()) {
+    if (report.max_batch && audit.batch)
+      title += fmt::format(" at a batch of {}", format_count(*audit.batch));
+    if (audit.flags.concurrency > 1)
+      title += fmt::format(", {} at once", format_count(audit.flags.concurrency));
+    if (audit.flags.replicate)
+      title += fmt::format(", on each task of '{}'", *audit.flags.replicate);
+  }
+  if (step.verdict && audit.steps.size() > 1)
+    title += fmt::format(": {}", verdict_words(*step.verdict));
+  return {"Memory: " + step.step->name, {title, device_table(report, step)}};
+}
+
+std::string reserve_note(const StepMemory& step) {
+  int64_t reserve = 0, workspace = 0;
+  for (const DeviceMemory& memory : step.devices) {
+    if (memory.total().most == 0) continue;
+    reserve = std::max(reserve, memory.reserve_bytes);
+    workspace = std::max(workspace, memory.workspace_bytes);
+  }
+  if (reserve == 0 && workspace == 0) return {};
+  return fmt::format("Beside the peak, allow each GPU: runtime reserve {}, library workspace {}.",
+                     format_bytes(reserve), format_bytes(workspace));
+}
+
+Section unknown_section(const Report& report) {
+  const MemoryAudit& audit = *report.memory;
+  if (audit.unknowns.empty()) return {};
+  Table table{.titles = {"Settled by", "Cause"}, .terminal_rows = kTerminalRows};
+  std::set<std::string_view> seen;
+  for (const UnknownSize& unknown : audit.unknowns) {
+    if (!unknown.flag.empty() && !seen.insert(unknown.flag).second) continue;
+    table.rows.push_back(
+        {unknown.flag,
+         fmt::format("'{}' {}", report.shaped->graph().name(unknown.node), unknown.cause)});
+  }
+  return {"Unknown sizes",
+          {"A + or a ? marks a lower bound. Fill in the capitals:", std::move(table)}};
+}
+
+void add_max_batch(const Report& report, const MaxBatch& found, Section& section) {
+  section.blocks.emplace_back(
+      !found.batch ? "Largest batch: unknown."
+      : *found.batch == 0
+          ? "Largest batch: none fits."
+          : fmt::format(
+                "Largest batch: {}{}.", format_count(*found.batch),
+                found.multiple > 1 ? fmt::format(" (in multiples of {})", found.multiple) : ""));
+  if (found.batch_with_room != found.batch) {
+    section.blocks.emplace_back(
+        fmt::format("With room for the runtime reserve and library workspace: {}.",
+                    format_count(found.batch_with_room.value_or(0))));
+  }
+  if (found.step == nullptr) return;
+  section.blocks.emplace_back(fmt::format("Near it, '{}' takes {} on {}, and {} for each example.",
+                                          found.step->name, format_bytes(found.limit.fixed_bytes),
+                                          report.placer->cluster.short_name(found.limit.device),
+                                          format_bytes(found.limit.bytes_per_example)));
+}
+
+Section conclusion(const Report& report, bool details) {
+  const MemoryAudit& audit = *report.memory;
+  Section section;
+  for (const Balance& balance : audit.balances) {
+    if (!details) break;
+    section.blocks.emplace_back(fmt::format(
+        "Job '{}': the fullest task holds {:.2f} times the mean.", balance.job, balance.imbalance));
+  }
+  section.blocks.emplace_back(std::string(kMemoryAssumptions));
+  if (audit.verdict)
+    section.blocks.emplace_back(fmt::format("Verdict: {}.", verdict_words(*audit.verdict)));
+  if (report.max_batch) add_max_batch(report, *report.max_batch, section);
+  return section;
 }
 
 }  // namespace
 
-Section step_section(const Report& report, const StepMemory& step) {
-  const Cluster& cluster = report.placer->cluster;
-  std::vector<int64_t> nodes(cluster.devices().size());
-  for (const Decision& decision : report.placement->nodes) ++nodes[decision.device];
-
-  // When not all fit a screen, show the fullest.
-  std::vector<DeviceMemory> devices = step.devices;
-  if (devices.size() > kTerminalRows) {
-    std::stable_sort(devices.begin(), devices.end(),
-                     [](const auto& a, const auto& b) { return a.peak_bytes() > b.peak_bytes(); });
+void add_memory(const Report& report, bool details, Document& document) {
+  if (report.memory == nullptr) return document.push_back(device_section(report));
+  const std::vector<StepMemory>& steps = report.memory->steps;
+  // The main step is explained, unless another fares worse.
+  const StepMemory& worst = *std::max_element(
+      steps.begin(), steps.end(),
+      [](const StepMemory& a, const StepMemory& b) { return a.verdict < b.verdict; });
+  for (const StepMemory& step : steps) {
+    if (!details && &step != steps.data()) break;
+    document.push_back(step_section(report, step));
+    if (details && &step != &worst) continue;
+    if (const std::string note = reserve_note(step); !note.empty())
+      document.back().blocks.emplace_back(note);
+    if (!details || step.devices.empty()) continue;
+    add_peak(report, step, fullest(step), document);
+    document.push_back(transfer_section(report, step));
   }
-  Table table{.titles = {"Device", ">Nodes", ">Variables", ">Constants", ">Inputs", ">Queues",
-                         ">Activations", ">Peak"},
-              .terminal_rows = kTerminalRows};
-  if (step.verdict) table.titles.emplace_back(">Capacity");
-  for (const DeviceMemory& memory : devices) {
-    auto& row = table.rows.emplace_back();
-    row = {cluster.short_name(memory.device), format_count(nodes[memory.device])};
-    for (const int64_t bytes : {memory.variable_bytes, memory.constant_bytes, memory.input_bytes,
-                                memory.resource_bytes, memory.activation_peak_bytes}) {
-      row.push_back(bytes == 0 ? "-" : format_bytes(bytes));
-    }
-    row.push_back(format_bytes(memory.peak_bytes()) + (memory.unknown.empty() ? "" : "+"));
-    const auto capacity = cluster.devices()[memory.device].capacity;
-    if (step.verdict) row.push_back(capacity ? format_bytes(*capacity) : "?");
-  }
-
-  Section section{
-      "Memory: " + step.step->name,
-      {fmt::format("Memory for '{}' (from {})", step.step->name, step.step->found_by), table}};
-  if (const std::string note = unknown_note(report.graph(), step); !note.empty()) {
-    section.blocks.emplace_back(note);
-  }
-  if (step.verdict) {
-    section.blocks.emplace_back(step.verdict == Verdict::fits
-                                    ? "Verdict: fits each device whose capacity is given."
-                                : step.verdict == Verdict::unknown
-                                    ? "Verdict: unknown. What is known fits, but not all is known."
-                                    : "Verdict: does not fit.");
-  }
-  return section;
+  if (details) document.push_back(unknown_section(report));
+  Section last = conclusion(report, details);
+  if (details) return document.push_back(std::move(last));
+  document.back().blocks.insert(document.back().blocks.end(), last.blocks.begin(),
+                                last.blocks.end());
 }
 
 }  // namespace graphplace::report

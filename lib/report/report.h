@@ -9,6 +9,7 @@
 #include "base/json_writer.h"
 #include "formats/graph_file.h"
 #include "inspect/inventory.h"
+#include "memory/max_batch.h"
 #include "memory/memory.h"
 #include "placer/explanation.h"
 #include "placer/placer.h"
@@ -17,7 +18,17 @@
 
 namespace graphplace::report {
 
-enum class Command : uint8_t { audit, place, shapes, memory, replay, inspect, explain, convert };
+enum class Command : uint8_t {
+  audit,
+  place,
+  shapes,
+  memory,
+  replay,
+  inspect,
+  explain,
+  convert,
+  variables
+};
 
 // What a command found. It views the stages' results; a stage that did not run is null.
 struct Report {
@@ -30,9 +41,14 @@ struct Report {
   const PlacerInput* placer = nullptr;
   const Placement* placement = nullptr;
   const Explanation* explanation = nullptr;
+  // Its graph also has the calls opened that are placed whole, and so may number nodes otherwise.
+  // The stages below all refer to that one.
   const ShapedGraph* shaped = nullptr;
   std::vector<bool> shown;  // The nodes whose tensors `shapes` lists.
+  const std::vector<Variable>* variables = nullptr;
   const MemoryAudit* memory = nullptr;
+  std::optional<MaxBatch> max_batch;
+  bool has_budget = false;  // Though the graph could not be placed.
   const replay::Replay* replay = nullptr;
   Diagnostics diagnostics;
   bool list_nodes = false;

@@ -13,7 +13,8 @@ namespace graphplace::report {
 inline constexpr size_t kTerminalRows = 12;
 
 inline constexpr std::string_view kMemoryAssumptions =
-    "Assumes one kernel at a time, graph optimizers off, full queues and no GPU workspace.";
+    "Assumes one kernel at a time in first-in-first-out order, graph optimizers off and full "
+    "queues.";
 
 // The request as tf.DeviceSpec prints it, or as the file has it if it is malformed.
 std::string requested_text(const Report& report, NodeId node);
@@ -30,7 +31,26 @@ std::string tensor_name(const Graph& graph, Port tensor);
 std::vector<Port> shown_tensors(const Report& report);
 Section tensor_section(const Report& report);
 
-Section step_section(const Report& report, const StepMemory& step);
+void add_variables(const Report& report, Document& document);
+
+// With `details`: every step, and what the peak is made of.
+void add_memory(const Report& report, bool details, Document& document);
+void add_peak(const Report& report, const StepMemory& step, const DeviceMemory& memory,
+              Document& document);
+Section transfer_section(const Report& report, const StepMemory& step);
+// "-" for none.
+std::string bytes_cell(int64_t bytes);
+std::string_view purpose_name(Purpose purpose);
+Shape shape_of(const ShapedGraph& shaped, const LiveTensor& live);
+// "(top level)" for none.
+std::string scope_title(std::string_view scope);
+
+struct ScopeMemory {
+  std::string_view scope;
+  int64_t variable_bytes = 0, activation_bytes = 0;
+};
+// Largest first.
+std::vector<ScopeMemory> scopes_of(const Report& report, const DeviceMemory& memory);
 
 std::string kernel_size(const replay::Kernel& kernel);
 Section kernel_section(const Report& report);

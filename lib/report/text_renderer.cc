@@ -37,7 +37,9 @@ void render_table(const Table& table, std::string& out) {
     out.erase(out.find_last_not_of(' ') + 1).append("\n");
   }
   if (shown < table.rows.size()) {
-    out += "  and " + format_count(static_cast<int64_t>(table.rows.size() - shown)) + " more\n";
+    out += "  and " +
+           format_count(static_cast<int64_t>(table.rows.size() + table.unlisted_rows - shown)) +
+           " more\n";
   }
 }
 

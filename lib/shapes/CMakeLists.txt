@@ -1,9 +1,10 @@
 set(rule_families array collective container convolution image index layout linalg math nn parsing
   quantized random recurrent reduction scatter signal slicing sparse state string)
 list(TRANSFORM rule_families APPEND _rules.cc)
-list(APPEND rule_families common.cc folding.cc)
 
 # The driver, and what the rules share.
 graphplace_stage(shapes
-  SOURCES ${rule_families} context.cc families.cc inference.cc input_shapes.cc review.cc window.cc
+  SOURCES ${rule_families} bounds.cc common.cc context.cc facts.cc families.cc folding.cc
+          index_ranges.cc inference.cc input_shapes.cc loop_state.cc node_inference.cc
+          real_folding.cc review.cc sparse_inputs.cc sparse_tensor.cc walk.cc window.cc
   USES catalog)

@@ -10,7 +10,10 @@
 namespace graphplace::shapes {
 namespace {
 
-Shape constant(const Context& op) { return op.attr("value").tensor().shape(); }
+Shape constant(const Context& op) {
+  const Attr value = op.attr("value");
+  return checked_shape(value, value.tensor().shape());
+}
 
 Folded fold_constant(const Context& op, const Shape&) {
   if (op.typed().model().has_weights_elsewhere) return std::nullopt;

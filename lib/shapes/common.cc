@@ -66,6 +66,42 @@ Shape all_alike(const Context& op) {
   return shape;
 }
 
-Shape shape_attribute(const Context& op) { return op.attr("shape").shape(); }
+std::vector<bool> reduced_axes(const Values& axes, int rank) {
+  std::vector<bool> reduced(rank);
+  for (const int64_t axis : axes) reduced[normalized_axis(axis, rank)] = true;
+  return reduced;
+}
+
+Shape reduced_shape(const Shape& shape, const std::optional<Values>& axes, bool keep_dims) {
+  if (!shape.has_rank()) return {};
+  if (!axes) return keep_dims ? Shape::of_rank(shape.rank()) : Shape();
+  const std::vector<bool> reduced = reduced_axes(*axes, shape.rank());
+  std::vector<Dim> dims;
+  for (int i = 0; i < shape.rank(); ++i) {
+    if (!reduced[i] || keep_dims) dims.push_back(reduced[i] ? 1 : shape[i]);
+  }
+  return Shape(std::move(dims));
+}
+
+Shape gathered_by_tuples(const Context& op, const Shape& from) {
+  const Shape indices = op.input_of_rank_at_least(1, 1);
+  const Dim depth = from_end(indices, 1);
+  if (depth == kUnknownDim || !from.has_rank()) return {};
+  if (depth > from.rank())
+    fail(
+        fmt::format("indices {} have too many axes for {}", indices.to_string(), from.to_string()));
+  return without_last(indices, 1) + from.slice(static_cast<int>(depth));
+}
+
+Shape checked_shape(const Attr& attr, Shape shape) {
+  if (const auto size = shape.is_known() ? std::nullopt : attr.negative_size())
+    fail(fmt::format("its shape has the negative size {}; only -1 stands for unknown", *size));
+  return shape;
+}
+
+Shape shape_attribute(const Context& op) {
+  const Attr attr = op.attr("shape");
+  return checked_shape(attr, attr.shape());
+}
 
 }  // namespace graphplace::shapes

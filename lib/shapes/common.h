@@ -1,4 +1,4 @@
-// What the rules of several stateless families share.
+// What the rules of several families share.
 #pragma once
 
 #include <optional>
@@ -25,6 +25,12 @@ Dim from_end(const Shape& shape, int place);
 Shape without_last(const Shape& shape, int count);
 Shape with_axis(const Shape& shape, int64_t axis, Dim size);
 
+std::vector<bool> reduced_axes(const Values& axes, int rank);
+// Without the axes, which may be unknown, or with 1 in their place.
+Shape reduced_shape(const Shape& shape, const std::optional<Values>& axes, bool keep_dims);
+// What GatherNd takes from a tensor, by the indices in input 1.
+Shape gathered_by_tuples(const Context& op, const Shape& from);
+
 // `input` is a matrix with a row of two amounts for each axis.
 Dim margins(const Context& op, int input, int axis);
 Shape padded(const Context& op, Shape shape, int input);
@@ -36,6 +42,8 @@ bool has_split_channels(const Context& op);
 Shape binary(const Context& op);
 Shape all_alike(const Context& op);
 Shape shape_attribute(const Context& op);
+// Fails if the attribute, a shape or a tensor, holds a size below -1.
+Shape checked_shape(const Attr& attr, Shape shape);
 
 template <Dim... kDims>
 Shape always(const Context&) {

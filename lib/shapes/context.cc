@@ -16,7 +16,7 @@ const TensorFacts& Context::facts(int input) const {
   if (input < 0 || input >= input_count()) {
     fail(fmt::format("it has {}, and needs more", counted(input_count(), "input")));
   }
-  return tensors_[typed_.tensor(inputs_[input])];
+  return substitutes_ != nullptr ? (*substitutes_)[input] : pass_.facts(inputs_[input]);
 }
 
 Shape Context::input_of_rank(int index, int rank) const {
@@ -40,6 +40,7 @@ Shape Context::input_of_rank_at_least(int index, int rank) const {
 std::optional<Values> Context::known_values(int input) const {
   const std::optional<Values>& values = facts(input).values;
   if (!values || std::count(values->begin(), values->end(), kUnknownValue) > 0) return std::nullopt;
+  if (is_real(input_dtype(input))) return std::nullopt;
   return values;
 }
 
@@ -66,6 +67,30 @@ Shape Context::shape_in(int input) const {
     dims.push_back(std::max(size, kUnknownDim));
   }
   return Shape(std::move(dims));
+}
+
+Dim Context::at_most(Dim bound) const {
+  used_bound_ = true;
+  pass_.has_bounds |= bound != kUnknownDim;
+  return pass_.is_bounding() ? bound : kUnknownDim;
+}
+
+Dim Context::batch(int output) const {
+  pass_.result.batched.insert({node_, output});
+  return pass_.inputs.batch.value_or(kUnknownDim);
+}
+
+Dim Context::values_per_example(std::string_view name) const {
+  const std::string_view own = typed_.graph().name(node_);
+  if (name.empty()) name = own;
+  const auto count = pass_.inputs.values_per_example.find(name, own);
+  pass_.result.sparse_sources.insert({node_, std::string(name), count.has_value()});
+  return count.value_or(kUnknownDim);
+}
+
+Shape Context::variable_shape() const {
+  const NodeId owner = facts(0).handle_of;
+  return owner == kNoNode ? Shape() : ShapedGraph{typed_, pass_.result}.variable_shape(owner);
 }
 
 std::string_view Context::handle_op() const {
@@ -115,6 +140,8 @@ Dim exact_quotient(Dim a, Dim b) {
   return a / b;
 }
 
+Dim tighter(Dim a, Dim b) { return a < 0 || b < 0 ? std::max(a, b) : std::min(a, b); }
+
 Shape broadcast(const Shape& a, const Shape& b) {
   if (!a.has_rank() || !b.has_rank()) return {};
   Shape result = a.rank() >= b.rank() ? a : b;
@@ -126,6 +153,14 @@ Shape broadcast(const Shape& a, const Shape& b) {
     result[result.rank() - back] = x == 1 ? y : y == 1 ? x : std::max(x, y);
   }
   return result;
+}
+
+Dim reach_of(const Context& op, int input) {
+  const TensorFacts& indices = op.facts(input);
+  if (const auto values = op.known_values(input))
+    return values->empty() ? 0 : dim_sum(*std::max_element(values->begin(), values->end()), 1);
+  return indices.ranges.size() == 1 ? op.between(indices.ranges[0].covered, indices.ranges[0].limit)
+                                    : kUnknownDim;
 }
 
 Shape rank_only(const Shape& shape) {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "catalog/typed_graph.h"
-#include "shapes/shapes.h"
+#include "shapes/pass.h"
 
 namespace graphplace::shapes {
 
@@ -24,8 +24,8 @@ inline constexpr int64_t kMostFoldedValues = 256;
 // All that a rule sees of a node. Checks pass when what they compare is unknown.
 class Context {
  public:
-  Context(const TypedGraph& typed, const std::vector<TensorFacts>& tensors, NodeId node)
-      : typed_(typed), tensors_(tensors), node_(node), inputs_(typed.graph().data_inputs(node)) {}
+  Context(Pass& pass, NodeId node)
+      : pass_(pass), typed_(pass.typed), node_(node), inputs_(typed_.graph().data_inputs(node)) {}
 
   const TypedGraph& typed() const { return typed_; }
   NodeId node() const { return node_; }
@@ -40,7 +40,7 @@ class Context {
   Shape input_of_rank(int index, int rank) const;
   Shape input_of_rank_at_least(int index, int rank) const;
 
-  // An input's elements, if every one is known.
+  // An input's elements, if they are integers and every one is known.
   std::optional<Values> known_values(int input) const;
   std::optional<int64_t> scalar(int input) const;
   // A scalar input that is a size.
@@ -49,7 +49,13 @@ class Context {
   Shape shape_in(int input) const;
 
   // A size that depends on data. It is unknown, except in the pass that finds upper bounds.
-  Dim at_most(Dim bound) const { return is_bounding_ ? bound : kUnknownDim; }
+  Dim at_most(Dim bound) const;
+  // One that is known if the two ends meet.
+  Dim between(Dim least, Dim most) const { return least == most ? most : at_most(most); }
+  // What --batch says, for this output.
+  Dim batch(int output = 0) const;
+  // What --values-per-example says of the sparse values that this node yields under `name`.
+  Dim values_per_example(std::string_view name = "") const;
 
   Attr attr(std::string_view name) const { return typed_.attr(node_, name); }
   int64_t integer_attr(std::string_view name) const { return attr(name).integer().value_or(0); }
@@ -57,13 +63,25 @@ class Context {
   // Of the node that made the handle in input 0; empty if that is not known.
   std::string_view handle_op() const;
   Attr handle_attr(std::string_view name) const;
+  // Of the variable in input 0.
+  Shape variable_shape() const;
+
+  // For the few rules that keep state between nodes.
+  Pass& pass() const { return pass_; }
+  Port source(int input) const { return inputs_[input]; }
+  DType input_dtype(int input) const { return typed_.type(inputs_[input]).dtype; }
+
+  // For the driver: whether an output is only a bound, and other facts to try the rule on.
+  bool used_bound() const { return used_bound_; }
+  void substitute(const std::vector<TensorFacts>& inputs) { substitutes_ = &inputs; }
 
  private:
+  Pass& pass_;
   const TypedGraph& typed_;
-  const std::vector<TensorFacts>& tensors_;
   NodeId node_;
   std::span<const Port> inputs_;
-  bool is_bounding_ = false;
+  const std::vector<TensorFacts>* substitutes_ = nullptr;
+  mutable bool used_bound_ = false;
 };
 
 [[noreturn]] void fail(const std::string& cause);
@@ -79,8 +97,18 @@ int normalized_axis(int64_t axis, int rank);
 Dim dim_sum(Dim a, Dim b);
 Dim dim_product(Dim a, Dim b);
 Dim exact_quotient(Dim a, Dim b);
+// Of two upper bounds, the one that says more.
+Dim tighter(Dim a, Dim b);
 
 Shape broadcast(const Shape& a, const Shape& b);
+
+// The first size; unknown for a scalar.
+inline Dim rows_of(const Shape& shape) { return shape.rank() > 0 ? shape[0] : kUnknownDim; }
+
+inline Dim elements_of(const Shape& shape) { return shape.elements().value_or(kUnknownDim); }
+
+// One past the largest index in an input.
+Dim reach_of(const Context& op, int input);
 
 // Of the same rank, if that is known, with every size unknown.
 Shape rank_only(const Shape& shape);

@@ -2,9 +2,7 @@
 #include <fmt/core.h>
 
 #include <cmath>
-#include <cstring>
 
-#include "base/wire.h"
 #include "shapes/common.h"
 #include "shapes/families.h"
 #include "shapes/window.h"
@@ -136,24 +134,9 @@ Shape pooling_by_inputs(const Context& op) {
   return shape;
 }
 
-// The numbers of a list attribute, packed or not.
-std::vector<float> floats_of(Attr attr) {
-  std::vector<float> numbers;
-  for (const wire::Field& list : wire::Fields(attr.encoded())) {
-    if (!list.is_bytes(Attr::kList)) continue;
-    for (const wire::Field& field : wire::Fields(list.bytes)) {
-      if (field.number != Attr::kFloat) continue;
-      for (size_t at = 0; at + sizeof(float) <= field.bytes.size(); at += sizeof(float)) {
-        std::memcpy(&numbers.emplace_back(), field.bytes.data() + at, sizeof(float));
-      }
-    }
-  }
-  return numbers;
-}
-
 // The last two outputs hold the boundaries between the rows and between the columns.
 Outputs fractional_pooling(const Context& op) {
-  const std::vector<float> ratios = floats_of(op.attr("pooling_ratio"));
+  const std::vector<float> ratios = op.attr("pooling_ratio").floats();
   Shape shape = op.input_of_rank(0, 4);
   for (int axis = 0; axis < 4; ++axis) {
     const bool is_valid = ratios.size() == 4 && ratios[axis] >= 1;

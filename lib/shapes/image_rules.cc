@@ -60,9 +60,7 @@ Shape selected_boxes(const Context& op) {
       require_same(op.input_of_rank(0, 2), 0, op.input_of_rank(1, 1), 0, "numbers of boxes");
   const Dim limit = op.size_in(2);
   if (op.attr("pad_to_max_output_size").is_true()) return {limit};
-  // Either bounds it when the other is unknown.
-  const Dim both = dim_min(boxes, limit);
-  return {op.at_most(both == kUnknownDim ? std::max(boxes, limit) : both)};
+  return {op.at_most(tighter(boxes, limit))};
 }
 
 Outputs selected_boxes_and_scores(const Context& op) {

@@ -1,8 +1,11 @@
+#include "shapes/input_shapes.h"
+
 #include <fmt/core.h>
+
+#include <algorithm>
 
 #include "base/error.h"
 #include "base/text.h"
-#include "shapes/shapes.h"
 
 namespace graphplace {
 namespace {
@@ -26,43 +29,86 @@ Shape parse_shape(std::string_view text, std::optional<int64_t> batch, const std
     const std::string_view size = text.substr(start, end - start);
     if (size == "B" && !batch) throw Error(place, "B stands for the batch", "add --batch N");
     const auto dim = size == "B" ? batch : parse_count(size);
+    if (!dim && size.starts_with('-'))
+      throw Error(place, fmt::format("a size cannot be negative, as {} is", size), example);
+    if (!dim && !size.empty() && size.find_first_not_of("0123456789") == std::string_view::npos)
+      throw Error(place, fmt::format("{} overflows 64 bits", size), example);
     if (!dim) throw Error(place, fmt::format("'{}' is not a size", size), example);
     dims.push_back(*dim);
     start = end + 1;
   }
   Shape shape(std::move(dims));
   if (!shape.elements() || shape.rank() > Shape::kMaxRank) {
-    throw Error(place, "no tensor can be that large", example);
+    throw Error(place, "no tensor can be that large: its size overflows 64 bits", example);
   }
   return shape;
 }
 
-}  // namespace
-
-InputShapes parse_input_shapes(const TypedGraph& typed, const std::vector<std::string>& specs,
-                               std::optional<int64_t> batch) {
-  InputShapes inputs{.batch = batch};
+void add_shapes(const TypedGraph& typed, std::string_view flag,
+                const std::vector<std::string>& specs, std::map<Port, Shape>& shapes,
+                InputShapes& inputs) {
+  const Graph& graph = typed.graph();
   for (const std::string_view spec : specs) {
-    const std::string place = fmt::format("--input {}", spec);
-    const size_t equals = spec.rfind('=');
-    if (equals == std::string_view::npos) {
-      throw Error(place, "no shape is given", "write NAME=8x224x224x3");
-    }
-    const Port port = find_input(typed.model(), spec.substr(0, equals), place);
-    const Shape shape = parse_shape(spec.substr(equals + 1), batch, place);
+    const std::string place = fmt::format("{} {}", flag, spec);
+    const auto [port, text] =
+        parse_assignment(typed.model(), spec, place, "write NAME=8x224x224x3");
+    const Shape shape = parse_shape(text, inputs.batch, place);
     typed.require_output(port, place);
-    const Graph& graph = typed.graph();
     const Shape declared = graph.attr(port.node, "shape").shape();
-    if (graph.op(port.node).starts_with("Placeholder") && declared.rank() > 0 &&
+    const std::string_view op = graph.op(port.node);
+    if ((op.starts_with("Placeholder") || is_variable_op(op)) && declared.rank() > 0 &&
         !unify(declared, shape)) {
       throw Error(place,
                   fmt::format("'{}' takes {}, not {}", graph.name(port.node), declared.to_string(),
                               shape.to_string()),
                   "give sizes only where the graph has a ?, and repeat the others");
     }
-    inputs.fixed[port] = shape;
-    inputs.fixed_use_batch |= spec.find('B', equals) != std::string_view::npos;
+    shapes[port] = shape;
+    inputs.fixed_use_batch |= text.find('B') != std::string_view::npos;
   }
+}
+
+Counts parse_counts(std::string_view flag, const std::vector<std::string>& specs) {
+  Counts counts;
+  for (const std::string& spec : specs) {
+    const size_t equals = spec.rfind('=');
+    const std::string number = spec.substr(equals + 1);
+    const auto count = parse_count(number);
+    if (!count) {
+      throw Error(fmt::format("{} {}", flag, spec),
+                  fmt::format("'{}' is out of range, or not a whole number", number),
+                  "write N for all, or NAME=N for one");
+    }
+    counts.by_name[equals == std::string::npos ? "" : spec.substr(0, equals)] = *count;
+  }
+  return counts;
+}
+
+}  // namespace
+
+std::optional<int64_t> Counts::find(std::string_view name, std::string_view other_name) const {
+  for (const std::string_view key : {name, other_name, std::string_view()}) {
+    if (const auto found = by_name.find(key); found != by_name.end()) return found->second;
+  }
+  return std::nullopt;
+}
+
+std::pair<Port, std::string_view> parse_assignment(const Model& model, std::string_view spec,
+                                                   const std::string& place, const char* form) {
+  const size_t equals = spec.rfind('=');
+  if (equals == std::string_view::npos) throw Error(place, "it has no '='", form);
+  return {find_input(model, spec.substr(0, equals), place), spec.substr(equals + 1)};
+}
+
+InputShapes parse_input_shapes(const TypedGraph& typed, const ShapeFlags& flags) {
+  InputShapes inputs{
+      .batch = flags.batch,
+      .values_per_example = parse_counts("--values-per-example", flags.values_per_example),
+      .iterations = parse_counts("--iterations", flags.iterations),
+      .ignores_annotations = flags.ignores_annotations,
+      .sparse_parts = find_sparse_parts(typed)};
+  add_shapes(typed, "--input", flags.inputs, inputs.fixed, inputs);
+  add_shapes(typed, "--assume", flags.assumptions, inputs.assumed, inputs);
   return inputs;
 }
 

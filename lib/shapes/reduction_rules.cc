@@ -10,24 +10,8 @@
 namespace graphplace::shapes {
 namespace {
 
-std::vector<bool> reduced_axes(const Values& axes, int rank) {
-  std::vector<bool> reduced(rank);
-  for (const int64_t axis : axes) reduced[normalized_axis(axis, rank)] = true;
-  return reduced;
-}
-
 Shape reduction(const Context& op) {
-  const Shape& input = op.input(0);
-  const bool keep_dims = op.attr("keep_dims").is_true();
-  const auto axes = op.known_values(1);
-  if (!input.has_rank()) return {};
-  if (!axes) return keep_dims ? Shape::of_rank(input.rank()) : Shape();
-  const std::vector<bool> reduced = reduced_axes(*axes, input.rank());
-  std::vector<Dim> dims;
-  for (int i = 0; i < input.rank(); ++i) {
-    if (!reduced[i] || keep_dims) dims.push_back(reduced[i] ? 1 : input[i]);
-  }
-  return Shape(std::move(dims));
+  return reduced_shape(op.input(0), op.known_values(1), op.attr("keep_dims").is_true());
 }
 
 // `kOfNothing` is the result when there is no element to combine.

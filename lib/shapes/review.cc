@@ -1,7 +1,9 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <set>
 
+#include "base/error.h"
 #include "base/quantities.h"
 #include "base/text.h"
 #include "shapes/shapes.h"
@@ -21,24 +23,22 @@ void review_inputs(const ShapedGraph& shaped, const std::vector<bool>& relevant,
                    std::vector<Diagnostic>& warnings) {
   Diagnostic warning{.code = "unknown_input_shape"};
   std::vector<std::string> described;
-  bool batch_suffices = true;
-  for (const NodeId node : shaped.shapes.open_inputs) {
-    const auto port = open_output(shaped, node);
-    if (!relevant[node] || !port) continue;
-    const Shape& shape = shaped.shape(*port);
-    const std::string_view name = shaped.graph().name(node);
+  std::vector<std::string> flags;
+  for (const OpenInput& input : open_inputs(shaped, relevant)) {
+    const std::string_view name = shaped.graph().name(input.node);
+    if (std::count(flags.begin(), flags.end(), input.flag) == 0) flags.push_back(input.flag);
+    if (!warning.nodes.empty() && warning.nodes.back() == name) continue;
     warning.nodes.emplace_back(name);
-    described.push_back(
-        fmt::format("'{}' is {}", name, shape.has_rank() ? shape.to_string() : "of unknown rank"));
-    if (batch_suffices && !shape.slice(1).is_known()) {
-      batch_suffices = false;
-      warning.fix = fmt::format("pass --input {}{}=SHAPE, such as 32x128, or empty for a scalar",
-                                name, port->slot > 0 ? fmt::format(":{}", port->slot) : "");
-    }
+    described.push_back(fmt::format("'{}' {}", name, input.cause));
   }
   if (warning.nodes.empty()) return;
   warning.message = "input shapes are open: " + listed(described);
-  if (batch_suffices) warning.fix = "pass --batch N";
+  constexpr size_t kMostShown = 4;
+  const bool has_more = flags.size() > kMostShown;
+  flags.resize(std::min(flags.size(), kMostShown));
+  warning.fix = "pass " + joined(flags, " ") + (has_more ? " and so on" : "");
+  if (warning.fix.find("=SHAPE") != std::string::npos)
+    warning.fix += "; a SHAPE is like 32x128, or empty for a scalar";
   warnings.push_back(std::move(warning));
 }
 
@@ -52,13 +52,78 @@ void review_rules(const ShapedGraph& shaped, const std::vector<bool>& relevant,
     ops.emplace(shaped.graph().op(node));
   }
   if (nodes.empty()) return;
-  warnings.push_back({"no_shape_rule", nodes,
-                      fmt::format("no shape rule for {} ({})", listed({ops.begin(), ops.end()}),
-                                  counted(static_cast<int64_t>(nodes.size()), "node")),
-                      "export with add_shapes=True, or set such an output with --input"});
+  warnings.push_back(
+      {"no_shape_rule", nodes,
+       fmt::format("no shape rule for {} ({})", listed({ops.begin(), ops.end()}),
+                   counted(static_cast<int64_t>(nodes.size()), "node")),
+       "export with add_shapes=True, or set such an output with --assume TENSOR=SHAPE"});
 }
 
 }  // namespace
+
+std::string shape_pattern(const Shape& shape, bool starts_with_batch) {
+  if (!shape.has_rank()) return "SHAPE";
+  std::vector<std::string> sizes;
+  for (const Dim size : shape.dims()) sizes.push_back(size < 0 ? "N" : std::to_string(size));
+  if (starts_with_batch && !sizes.empty()) sizes[0] = "B";
+  return joined(sizes, "x");
+}
+
+std::vector<OpenInput> open_inputs(const ShapedGraph& shaped, const std::vector<bool>& relevant) {
+  const Graph& graph = shaped.graph();
+  std::vector<OpenInput> inputs;
+  std::set<NodeId> sparse;
+  for (const SparseSource& source : shaped.shapes.sparse_sources) {
+    sparse.insert(source.node);
+    if (relevant[source.node] && !source.is_counted) {
+      inputs.push_back({source.node, "has an unknown number of values",
+                        fmt::format("--values-per-example {}=N", source.name)});
+    }
+  }
+  for (const Port& port : shaped.shapes.batched) {
+    if (relevant[port.node] && !shaped.shapes.has_batch)
+      inputs.push_back({port.node, "is " + shaped.shape(port).to_string(), "--batch N"});
+  }
+  for (const NodeId node : shaped.shapes.open_inputs) {
+    if (!relevant[node] || sparse.contains(node)) continue;
+    for (int32_t slot = 0; slot < shaped.typed.output_count(node); ++slot) {
+      const Shape& shape = shaped.bound({node, slot});
+      const bool is_batched = shaped.shapes.batched.contains({node, slot});
+      if (shape.slice(is_batched ? 1 : 0).is_known()) continue;
+      inputs.push_back({node, shape.has_rank() ? "is " + shape.to_string() : "is of unknown rank",
+                        fmt::format("--input {}{}={}", graph.name(node),
+                                    slot > 0 ? fmt::format(":{}", slot) : "",
+                                    shape_pattern(shape, is_batched))});
+    }
+  }
+  std::stable_sort(inputs.begin(), inputs.end(),
+                   [](const OpenInput& a, const OpenInput& b) { return a.node < b.node; });
+  return inputs;
+}
+
+void check_names(const ShapedGraph& shaped, const InputShapes& inputs) {
+  std::set<std::string_view> sources, loops;
+  for (const SparseSource& source : shaped.shapes.sparse_sources) sources.insert(source.name);
+  for (LoopId loop = 1; loop < shaped.shapes.loops.size(); ++loop)
+    loops.insert(shaped.shapes.loops[loop].name);
+  const auto check = [&](std::string_view flag, const Counts& counts, std::string_view kind,
+                         const std::set<std::string_view>& names) {
+    for (const auto& [name, count] : counts.by_name) {
+      const auto is_source = [&, &wanted = name](const SparseSource& source) {
+        return &names == &sources && shaped.graph().name(source.node) == wanted;
+      };
+      const auto& all = shaped.shapes.sparse_sources;
+      if (name.empty() || names.contains(name) || std::any_of(all.begin(), all.end(), is_source))
+        continue;
+      throw Error(fmt::format("{} {}={}", flag, name, count),
+                  fmt::format("{} has no {} '{}'", shaped.typed.model().file, kind, name),
+                  names.empty() ? "it has none; drop the flag"
+                                : suggest(name, {names.begin(), names.end()}));
+    }
+  };
+  check("--values-per-example", inputs.values_per_example, "sparse or ragged input", sources);
+  check("--iterations", inputs.iterations, "loop", loops);
+}
 
 Diagnostics review_shapes(const ShapedGraph& shaped, const std::vector<bool>& relevant) {
   const Graph& graph = shaped.graph();

@@ -1,53 +1,57 @@
 #pragma once
 
 #include <cstdint>
-#include <limits>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "base/diagnostic.h"
 #include "catalog/typed_graph.h"
-#include "graph/shape.h"
+#include "graph/loops.h"
+#include "shapes/facts.h"
+#include "shapes/input_shapes.h"
 
 namespace graphplace {
-
-// The elements of a small integer or bool tensor, any of which may be unknown.
-using Values = std::vector<int64_t>;
-inline constexpr int64_t kUnknownValue = std::numeric_limits<int64_t>::min();
-
-// What is known of a tensor without running the graph.
-struct TensorFacts {
-  Shape shape;
-  std::optional<Values> values;
-  NodeId handle_of = kNoNode;  // The variable, queue or table that it stands for.
-  bool is_dead = false;        // On the branch that a Switch is known not to take.
-};
-
-// What the user says of the inputs.
-struct InputShapes {
-  std::optional<int64_t> batch;
-  std::map<Port, Shape> fixed;
-  bool fixed_use_batch = false;
-};
-
-// `specs` are "NAME=8x224x224x3", where B stands for the batch. Throws Error.
-InputShapes parse_input_shapes(const TypedGraph& typed, const std::vector<std::string>& specs,
-                               std::optional<int64_t> batch);
 
 struct ShapeMismatch {
   std::string cause;
   bool is_in_branch = false;  // Of a `cond`, so the node may never run.
 };
 
+// How often a loop's body runs.
+struct Turns {
+  int64_t least = 0;
+  std::optional<int64_t> most;
+};
+
+// A node that yields sparse or ragged values, and what --values-per-example calls them.
+struct SparseSource {
+  NodeId node;
+  std::string name;
+  bool is_counted;
+
+  auto operator<=>(const SparseSource&) const = default;
+};
+
 struct Shapes {
-  std::vector<TensorFacts> tensors;  // Indexed by TensorId.
-  std::vector<bool> dead;            // Nodes that do not run.
+  // Indexed by TensorId. In a loop, what holds on every turn.
+  std::vector<TensorFacts> tensors;
+  // Upper bounds, for tensors whose shapes depend on data or on the turn.
+  std::map<TensorId, Shape> bounds;
+  // For a tensor that changes size in an outermost loop: its bytes, from each turn on.
+  std::map<TensorId, std::map<int64_t, int64_t>> bytes_by_turn;
+  Loops loops;
+  std::vector<Turns> turns;  // Indexed by LoopId.
+  std::vector<bool> dead;    // Nodes that do not run.
   std::map<NodeId, ShapeMismatch> mismatches;
-  std::vector<NodeId> without_rule;
-  std::vector<NodeId> open_inputs;  // Inputs whose shapes are still not fully known.
-  bool batch_is_unused = false;
+  std::set<NodeId> without_rule;
+  std::set<NodeId> open_inputs;  // Inputs whose shapes are still not fully known.
+  std::set<Port> batched;        // Those whose size follows from --batch.
+  std::set<SparseSource> sparse_sources;
+  std::map<NodeId, Shape> assumed_variables;
+  bool has_batch = false, batch_is_unused = false;
 };
 
 // A typed graph with its shapes: what the later stages read.
@@ -58,6 +62,17 @@ struct ShapedGraph {
   const Graph& graph() const { return typed.graph(); }
   const TensorFacts& facts(Port port) const { return shapes.tensors[typed.tensor(port)]; }
   const Shape& shape(Port port) const { return facts(port).shape; }
+  // The shape, or else its upper bound, or else what is known of it.
+  const Shape& bound(Port port) const {
+    const auto found = shapes.bounds.find(typed.tensor(port));
+    return found == shapes.bounds.end() ? shape(port) : found->second;
+  }
+  // Of the value that a variable holds.
+  Shape variable_shape(NodeId node) const {
+    const auto found = shapes.assumed_variables.find(node);
+    return found == shapes.assumed_variables.end() ? graph().attr(node, "shape").shape()
+                                                   : found->second;
+  }
   // Of strings, known only for a constant.
   std::optional<int64_t> bytes(Port port) const {
     const DType dtype = typed.type(port).dtype;
@@ -75,6 +90,21 @@ struct ShapedGraph {
 };
 
 Shapes infer_shapes(const TypedGraph& typed, const InputShapes& inputs);
+
+// Throws Error if a flag names a sparse input or a loop that the graph lacks.
+void check_names(const ShapedGraph& shaped, const InputShapes& inputs);
+
+// What a flag needs for a tensor of this shape: "BxNx3", or "SHAPE" if the rank is open.
+std::string shape_pattern(const Shape& shape, bool starts_with_batch = false);
+
+struct OpenInput {
+  NodeId node;
+  std::string cause;  // To follow the node's name.
+  std::string flag;   // That settles it.
+};
+
+// Among the nodes marked in `relevant`.
+std::vector<OpenInput> open_inputs(const ShapedGraph& shaped, const std::vector<bool>& relevant);
 
 // The mismatches among the nodes marked in `relevant`, and what keeps their shapes unknown.
 Diagnostics review_shapes(const ShapedGraph& shaped, const std::vector<bool>& relevant);

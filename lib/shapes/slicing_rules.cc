@@ -156,7 +156,7 @@ Shape gather(const Context& op) {
 
 Shape resource_gather(const Context& op) {
   const int64_t batch_dims = op.integer_attr("batch_dims");
-  return gathered(op.handle_attr("shape").shape(), op.input(1), batch_dims, batch_dims);
+  return gathered(op.variable_shape(), op.input(1), batch_dims, batch_dims);
 }
 
 Folded fold_gather(const Context& op, const Shape& shape) {
@@ -174,13 +174,7 @@ Folded fold_gather(const Context& op, const Shape& shape) {
   });
 }
 
-Shape gather_nd(const Context& op) {
-  const Shape indices = op.input_of_rank_at_least(1, 1);
-  const Dim depth = indices.has_rank() ? indices.dims().back() : kUnknownDim;
-  if (depth == kUnknownDim || depth > Shape::kMaxRank) return {};
-  const int indexed = static_cast<int>(depth);
-  return without_last(indices, 1) + op.input_of_rank_at_least(0, indexed).slice(indexed);
-}
+Shape gather_nd(const Context& op) { return gathered_by_tuples(op, op.input(0)); }
 
 Folded fold_gather_nd(const Context& op, const Shape& shape) {
   const TensorFacts& indices = op.facts(1);

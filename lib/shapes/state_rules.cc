@@ -1,25 +1,32 @@
 // Inputs, variables, optimizers, queues, tables, checkpoints and summaries.
+#include <algorithm>
+#include <functional>
+
+#include "base/quantities.h"
+#include "shapes/common.h"
 #include "shapes/families.h"
 
 namespace graphplace::shapes {
 namespace {
 
-Shape declared(const Context& op) { return op.attr("shape").shape(); }
+Shape resource_variable(const Context& op) {
+  const Shape shape = shape_attribute(op);
+  const auto width = element_bytes(op.attr("dtype").type().dtype);
+  if (shape.is_known() && !checked_product(shape.elements(), width.value_or(1)))
+    fail(shape.to_string() + " has more bytes than 64 bits can count");
+  return Shape::scalar();
+}
 
 Shape placeholder(const Context& op) {
-  const Shape shape = declared(op);
+  const Shape shape = shape_attribute(op);
   return shape.rank() == 0 && op.producer() <= kLastProducerWithoutScalars ? Shape() : shape;
 }
 
 // Unless a signature feeds it, it has its default's shape. The value may still be fed, so it is
 // not folded.
 Shape placeholder_with_default(const Context& op) {
-  for (const auto& signature : op.typed().model().signatures) {
-    for (const auto& input : signature.second.inputs) {
-      if (input.second.node == op.node()) return declared(op);
-    }
-  }
-  return unify(declared(op), op.input(0)).value_or(declared(op));
+  if (op.typed().model().is_fed_by_signature(op.node())) return shape_attribute(op);
+  return unify(shape_attribute(op), op.input(0)).value_or(shape_attribute(op));
 }
 
 Shape assign(const Context& op) {
@@ -29,59 +36,78 @@ Shape assign(const Context& op) {
   return require_same(op.input(0), op.input(1), "shapes of the variable and its value");
 }
 
-Shape read_variable(const Context& op) { return op.handle_attr("shape").shape(); }
+Shape read_variable(const Context& op) { return op.variable_shape(); }
 
-std::vector<TensorFacts> variable_shape(const Context& op) { return {sizes_of(read_variable(op))}; }
-
-std::vector<TensorFacts> same_variable(const Context& op) { return {op.facts(0)}; }
-
-std::vector<TensorFacts> switch_branches(const Context& op) {
-  std::vector<TensorFacts> branches(2, op.facts(0));
-  if (const auto taken = op.scalar(1)) branches[*taken != 0 ? 0 : 1].is_dead = true;
-  return branches;
+Shape assign_resource(const Context& op) {
+  if (op.attr("validate_shape").is_true())
+    require_same(read_variable(op), op.input(1), "shapes of the variable and its value");
+  return {};
 }
 
-std::vector<TensorFacts> case_branches(const Context& op) {
-  std::vector<TensorFacts> branches(op.output_count(), op.facts(0));
-  if (const auto index = op.scalar(1)) {
-    // An index out of range takes the last branch.
-    const auto count = static_cast<int64_t>(branches.size());
-    const int64_t taken = *index < 0 || *index >= count ? count - 1 : *index;
-    for (int64_t i = 0; i < count; ++i) branches[i].is_dead |= i != taken;
-  }
-  return branches;
+Shape gather_nd_from_variable(const Context& op) {
+  return gathered_by_tuples(op, read_variable(op));
 }
 
-std::vector<TensorFacts> each_after(const Shape& prefix, const std::vector<Shape>& shapes) {
-  std::vector<TensorFacts> outputs;
+Outputs variable_shape(const Context& op) { return {sizes_of(read_variable(op))}; }
+
+Outputs same_variable(const Context& op) { return {op.facts(0)}; }
+
+Outputs each_after(const Shape& prefix, const std::vector<Shape>& shapes) {
+  Outputs outputs;
   outputs.reserve(shapes.size());
   for (const Shape& shape : shapes) outputs.push_back({prefix + shape});
   return outputs;
 }
 
+// A staging area has no handle: its nodes share a name.
+bool stages(const Context& op) { return static_cast<bool>(op.attr("dtypes")); }
+
+std::string queue_name(const Context& op) {
+  if (stages(op)) return std::string(op.attr("shared_name").string());
+  const NodeId queue = op.facts(0).handle_of;
+  return queue == kNoNode ? "" : std::string(op.typed().graph().name(queue));
+}
+
+// Notes what goes in, from input `kFirst` on; of a batch, one row.
+template <int kFirst, int kBatchAxes>
+Shape enqueue(const Context& op) {
+  Outputs parts;
+  for (int i = kFirst; i < op.input_count(); ++i) parts.push_back({op.input(i).slice(kBatchAxes)});
+  Outputs& known = op.pass().queued.try_emplace(queue_name(op), parts).first->second;
+  for (size_t i = 0; i < std::min(known.size(), parts.size()); ++i)
+    known[i] = join(known[i], parts[i], op.pass().join_mode());
+  return {};
+}
+
 std::vector<Shape> queue_element(const Context& op) {
-  std::vector<Shape> shapes = op.handle_attr("shapes").shapes();
-  if (op.handle_op().starts_with("PriorityQueue")) shapes.insert(shapes.begin(), Shape::scalar());
+  std::vector<Shape> shapes;
+  if (!stages(op)) shapes = op.handle_attr("shapes").shapes();
+  if (!shapes.empty() && op.handle_op().starts_with("PriorityQueue"))
+    shapes.insert(shapes.begin(), Shape::scalar());
+  shapes.resize(op.output_count());
+  if (std::all_of(shapes.begin(), shapes.end(), std::mem_fn(&Shape::is_known))) return shapes;
+
+  op.pass().reads_queued = true;
+  const auto queued = op.pass().queued_before.find(queue_name(op));
+  if (queued == op.pass().queued_before.end() || queued->first.empty()) return shapes;
+  for (size_t i = 0; i < std::min(shapes.size(), queued->second.size()); ++i)
+    shapes[i] = unify(shapes[i], queued->second[i].shape).value_or(shapes[i]);
   return shapes;
 }
 
-std::vector<TensorFacts> dequeue(const Context& op) {
-  return each_after(Shape::scalar(), queue_element(op));
-}
+Outputs dequeue(const Context& op) { return each_after(Shape::scalar(), queue_element(op)); }
 
 // DequeueUpTo gives fewer only as the queue closes.
-std::vector<TensorFacts> dequeue_many(const Context& op) {
-  return each_after({op.size_in(1)}, queue_element(op));
-}
+Outputs dequeue_many(const Context& op) { return each_after({op.size_in(1)}, queue_element(op)); }
 
-std::vector<TensorFacts> next_element(const Context& op) {
+Outputs next_element(const Context& op) {
   return each_after(Shape::scalar(), op.attr("output_shapes").shapes());
 }
 
 // A checkpoint's tensors have the shapes of the variables that they are assigned to.
-std::vector<TensorFacts> restore(const Context& op) {
+Outputs restore(const Context& op) {
   const Graph& graph = op.typed().graph();
-  std::vector<TensorFacts> outputs(op.output_count());
+  Outputs outputs(op.output_count());
   for (const Use& use : graph.uses(op.node())) {
     NodeId reader = use.consumer;
     while (graph.op(reader) == "Identity" && graph.uses(reader).size() == 1) {
@@ -89,61 +115,92 @@ std::vector<TensorFacts> restore(const Context& op) {
     }
     const bool assigns = graph.op(reader) == "Assign" || graph.op(reader) == "AssignVariableOp";
     if (use.slot != kControl && assigns && !graph.data_inputs(reader).empty()) {
-      outputs[use.slot].shape = graph.attr(graph.data_inputs(reader)[0].node, "shape").shape();
+      const NodeId variable = graph.behind_identities(graph.data_inputs(reader)[0]).node;
+      outputs[use.slot].shape = ShapedGraph{op.typed(), op.pass().result}.variable_shape(variable);
     }
   }
   return outputs;
 }
 
-Shape ref_handle(const Context&) { return {2}; }
-
-Shape joined_strings(const Context& op) {
-  Shape shape = op.input(0);
-  for (int i = 1; i < op.input_count(); ++i) shape = broadcast(shape, op.input(i));
-  return shape;
-}
-
 Shape table_lookup(const Context& op) {
   // The keys of a dense table may be vectors.
-  if (op.handle_op().empty() || op.handle_op().find("Dense") != std::string_view::npos) return {};
+  if (op.handle_op().empty()) return {};
+  Shape keys = op.input(1);
+  if (op.handle_op().find("Dense") != std::string_view::npos) {
+    const auto empty_key = op.typed().graph().data_inputs(op.facts(0).handle_of);
+    const Shape key = empty_key.empty() ? Shape() : op.pass().facts(empty_key[0]).shape;
+    keys = key.has_rank() ? keys.slice(0, keys.rank() - key.rank()) : Shape();
+  }
   const Attr value_shape = op.handle_attr("value_shape");
-  return value_shape ? op.input(1) + value_shape.shape() : op.input(1);
+  return value_shape ? keys + value_shape.shape() : keys;
+}
+
+Outputs table_contents(const Context& op) {
+  const Attr value_shape = op.handle_attr("value_shape");
+  if (op.handle_op().find("Dense") != std::string_view::npos) return {};
+  return {{{kUnknownDim}},
+          {Shape{kUnknownDim} + (value_shape ? value_shape.shape() : Shape::scalar())}};
+}
+
+Shape read_up_to(const Context& op) { return {op.size_in(2)}; }
+
+Shape accumulated(const Context& op) { return op.handle_attr("shape").shape(); }
+
+// The gradient of a cond pads its results with these.
+Shape fake_parameter(const Context& op) {
+  Shape shape = shape_attribute(op);
+  for (int axis = 0; axis < shape.rank(); ++axis) shape[axis] = std::max<Dim>(shape[axis], 0);
+  return shape.has_rank() ? shape : Shape::scalar();
 }
 
 constexpr Rule kRules[] = {
     {"Placeholder", placeholder},
     {"PlaceholderWithDefault", placeholder_with_default},
-    {"PlaceholderV2 TemporaryVariable Variable VariableV2 _ParallelConcatStart", declared},
+    {"PlaceholderV2 TemporaryVariable Variable VariableV2 _ParallelConcatStart", shape_attribute},
+    {"VarHandleOp", resource_variable},
     {"Assign", assign},
+    {"AssignVariableOp", assign_resource},
+    {"ResourceGatherNd", gather_nd_from_variable},
+    {"FakeParam", fake_parameter},
+    {"AccumulatorTakeGradient ResourceAccumulatorTakeGradient", accumulated},
+    {"ReaderReadUpTo ReaderReadUpToV2", read_up_to},
+    {"LookupTableExport LookupTableExportV2", table_contents},
+    {"QueueEnqueue QueueEnqueueV2", enqueue<1, 0>},
+    {"QueueEnqueueMany QueueEnqueueManyV2", enqueue<1, 1>},
+    {"Stage", enqueue<0, 0>},
     {"ApplyAdadelta ApplyAdagrad ApplyAdagradDA ApplyAdagradV2 ApplyAdam ApplyAdaMax ApplyAddSign "
      "ApplyCenteredRMSProp ApplyFtrl ApplyFtrlV2 ApplyGradientDescent ApplyMomentum ApplyPowerSign "
      "ApplyProximalAdagrad ApplyProximalGradientDescent ApplyRMSProp AssignAdd AssignSub "
-     "ScatterAdd ScatterDiv ScatterMax ScatterMin ScatterMul ScatterNdAdd ScatterNdSub "
+     "ScatterAdd ScatterDiv ScatterMax ScatterMin ScatterMul ScatterNdAdd ScatterNdMax "
+     "ScatterNdMin ScatterNdSub SparseApplyAdagradV2 "
      "ScatterNdUpdate ScatterSub ScatterUpdate SparseApplyAdadelta SparseApplyAdagrad "
      "SparseApplyAdagradDA SparseApplyCenteredRMSProp SparseApplyFtrl SparseApplyFtrlV2 "
      "SparseApplyMomentum SparseApplyProximalAdagrad SparseApplyProximalGradientDescent "
      "SparseApplyRMSProp StridedSliceAssign",
      same_variable},
-    {"AsString CountUpTo DestroyTemporaryVariable StaticRegexFullMatch "
-     "StringToHashBucket "
-     "StringToHashBucketFast StringToNumber _ParallelConcatUpdate",
-     same_as_input},
-    {"StringJoin", joined_strings},
+    {"CountUpTo DestroyTemporaryVariable _ParallelConcatUpdate", same_as_input},
     {"ReadVariableOp", read_variable},
     {"VariableShape", variable_shape},
     {"Restore RestoreSlice RestoreV2", restore},
-    {"RefSwitch Switch", switch_branches},
-    {"_SwitchN", case_branches},
-    {"QueueDequeue QueueDequeueV2", dequeue},
+    {"QueueDequeue QueueDequeueV2 StagePeek Unstage", dequeue},
     {"QueueDequeueMany QueueDequeueManyV2 QueueDequeueUpTo QueueDequeueUpToV2", dequeue_many},
-    {"IteratorGetNext IteratorGetNextSync", next_element},
-    {"FIFOQueue HashTable MutableHashTable PaddingFIFOQueue PriorityQueue RandomShuffleQueue",
-     ref_handle},
+    {"DatasetToSingleElement IteratorGetNext IteratorGetNextSync "
+     "MultiDeviceIteratorGetNextFromShard ReduceDataset",
+     next_element},
+    {"Barrier ConditionalAccumulator FIFOQueue FixedLengthRecordReader HashTable IdentityReader "
+     "MutableDenseHashTable MutableHashTable MutableHashTableOfTensors PaddingFIFOQueue "
+     "PriorityQueue RandomShuffleQueue SparseConditionalAccumulator TFRecordReader TextLineReader "
+     "WholeFileReader",
+     always<2>},
     {"LookupTableFind LookupTableFindV2", table_lookup},
     {"AudioSummary AudioSummaryV2 HistogramSummary ImageSummary IsVariableInitialized "
      "LookupTableSize LookupTableSizeV2 MergeSummary QueueIsClosed QueueIsClosedV2 QueueSize "
      "QueueSizeV2 ReadFile ReaderRead ReaderReadV2 ScalarSummary ShardedFilename ShardedFilespec "
-     "TensorSummary TensorSummaryV2 VarIsInitializedOp",
+     "TensorSummary TensorSummaryV2 VarIsInitializedOp AccumulatorNumAccumulated "
+     "DatasetCardinality IteratorFromStringHandle IteratorFromStringHandleV2 "
+     "IteratorGetNextAsOptional IteratorToStringHandle MultiDeviceIteratorInit "
+     "MultiDeviceIteratorToStringHandle MutableDenseHashTableV2 MutexLock ReaderNumRecordsProduced "
+     "ReaderNumWorkUnitsCompleted ResourceCountUpTo StageSize",
      scalar_output},
 };
 

@@ -5,7 +5,16 @@
 namespace graphplace::shapes {
 namespace {
 
+Shape joined_strings(const Context& op) {
+  Shape shape = op.input(0);
+  for (int i = 1; i < op.input_count(); ++i) shape = broadcast(shape, op.input(i));
+  return shape;
+}
+
 constexpr Rule kRules[] = {
+    {"AsString StaticRegexFullMatch StringToHashBucket StringToHashBucketFast StringToNumber",
+     same_as_input},
+    {"StringJoin", joined_strings},
     {"DecodeBase64 DecodeCompressed EncodeBase64 RegexFullMatch RegexReplace StaticRegexReplace "
      "StringLength StringLower StringStrip StringToHashBucketStrong StringUpper UnicodeScript "
      "UnicodeTranscode _TensorToHashBucketFast",

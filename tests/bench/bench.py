@@ -46,16 +46,18 @@ def measure_process(command: list[str], runs: int) -> tuple[float, float]:
     return seconds * 1e3, int(timed.stderr.split()[-1]) / 1024
 
 
-def bench_place(program: str, graph: str) -> None:
-    ours = measure_process(
-        [program, "place", graph, "--gpus", "1", "--soft", "--tensorflow", "2.14"], 20
-    )
+def bench_commands(program: str, graph: str) -> None:
     theirs = measure_process([sys.executable, "-c", LOAD, graph], 5)
-    print(
-        f"\n{Path(graph).name}: `graphplace place`, and Python importing TensorFlow and loading it"
-    )
-    for what, unit, a, b in zip(("time", "memory"), ("ms", "MiB"), ours, theirs, strict=True):
-        print(f"  {what:8}{a:9.1f} {unit:3}{b:9.1f} {unit:3}{b / a:7.0f} times less")
+    print(f"\n{Path(graph).name}: a command, and Python importing TensorFlow and loading the graph")
+    for words in ("place", "memory --batch 32", "memory --budget GPU=16GiB --max-batch"):
+        command, *flags = words.split()
+        ours = measure_process(
+            [program, command, graph, "--gpus", "1", "--soft", "--tensorflow", "2.14", *flags], 20
+        )
+        print(f"  {words:38}", end="")
+        for unit, a, b in zip(("ms", "MiB"), ours, theirs, strict=True):
+            print(f"{a:9.1f}{b:8.1f} {unit:3}{b / a:4.0f} times less", end="")
+        print()
 
 
 def data(*shape: int) -> Any:
@@ -107,7 +109,7 @@ def main() -> None:
     program, *graphs = sys.argv[1:]
     print(f"TensorFlow {tf.__version__}, {os.cpu_count()} cores. Ours first; medians.")
     for graph in graphs or [str(TOWERS)]:
-        bench_place(program, graph)
+        bench_commands(program, graph)
     print("\nKernels on the CPU: replay, one op in a TensorFlow session, and theirs over ours")
     with tempfile.TemporaryDirectory() as folder:
         for build in kernel_cases():

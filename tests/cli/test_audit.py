@@ -33,7 +33,7 @@ class Memory(CommandTest):
 
     def test_verdicts(self):
         arguments = ["memory", TOWERS, *ON_TWO_BY_TWO, "--fetch", "train"]
-        self.assertEqual(self.report(*arguments)["verdict"], "unknown")
+        self.assertEqual(self.report(*arguments, status=1)["verdict"], "unknown")
         report = self.report(*arguments, "--batch", "100000", status=1)
         self.assertEqual(report["verdict"], "does_not_fit")
         self.assertIn("on worker/0 GPU:0, which has 15.00 GiB", report["errors"][0]["message"])

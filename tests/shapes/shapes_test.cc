@@ -28,22 +28,25 @@ TEST_CASE("--batch and --input fill the inputs") {
     ids Placeholder shape=[?,?]
     queue FIFOQueueV2 component_types=<float>
     next QueueDequeueV2 queue component_types=<float> _output_shapes=[[?,9]])";
-  const Analysis graph(kLines, {.batch = 8, .inputs = {"ids:0=Bx512"}});
+  const Analysis graph(kLines, {.shapes = {.batch = 8, .inputs = {"ids:0=Bx512"}}});
   CHECK(graph.shape("x") == "[8, 3]");
   CHECK(graph.shape("ids") == "[8, 512]");
   CHECK(graph.shape("next") == "[8, 9]");
   CHECK(spell(review(graph).warnings).empty());
 
   const auto with_input = [&](const std::string& spec) {
-    return refusal([&] { Analysis refused(kLines, {.inputs = {spec}}); });
+    return refusal([&] { Analysis refused(kLines, {.shapes = {.inputs = {spec}}}); });
   };
   CHECK_HAS(with_input("x=2x4"), "'x' takes [?, 3], not [2, 4]");
   CHECK_HAS(with_input("x=Bx3"), "add --batch N");
   CHECK_HAS(with_input("x=2x"), "'' is not a size");
   CHECK_HAS(with_input("ids=9999999999x9999999999"), "no tensor can be that large");
+  CHECK_HAS(with_input("x=-2x3"), "a size cannot be negative");
+  CHECK_HAS(with_input("x=99999999999999999999x3"), "overflows 64 bits");
+  CHECK_HAS(with_input("x"), "it has no '='");
   CHECK_HAS(with_input("x:1=2x3"), "'x' has 1 output");
   CHECK_HAS(with_input("idz=1"), "did you mean 'ids'?");
-  CHECK_HAS(spell(review(Analysis("x Placeholder shape=[4]", {.batch = 8})).warnings),
+  CHECK_HAS(spell(review(Analysis("x Placeholder shape=[4]", {.shapes = {.batch = 8}})).warnings),
             "batch_unused");
 }
 
@@ -80,20 +83,6 @@ TEST_CASE("a mismatch is a finding that quotes both shapes") {
   CHECK_HAS(finding("c MatMul a"), "it has 1 input, and needs more");
 }
 
-TEST_CASE("a loop variable has the shape that holds on every turn") {
-  const Analysis graph(R"(
-    x Placeholder shape=[1,3]
-    zero Const value={0}!
-    more Placeholder dtype=bool shape=[]
-    enter Enter x
-    merge Merge enter next N=2
-    turn Switch merge more
-    longer ConcatV2 turn:1 x zero N=2
-    next NextIteration longer
-    out Exit turn)");
-  CHECK(graph.shape("out") == "[?, 3]");
-}
-
 TEST_CASE("a branch that is never taken has no findings") {
   const Analysis graph(R"(
     x Placeholder shape=[2,3]
@@ -120,8 +109,52 @@ TEST_CASE("a mismatch in a branch that may not be taken is a warning") {
 }
 
 TEST_CASE("a size that overflows is a finding") {
-  const Analysis graph("x Placeholder shape=[?,8]", {.batch = INT64_MAX});
+  const Analysis graph("x Placeholder shape=[?,8]", {.shapes = {.batch = INT64_MAX}});
   CHECK_HAS(spell(review(graph).errors), "more bytes than 64 bits can count");
+  CHECK_HAS(spell(review(Analysis("w VarHandleOp shape=[4000000000,4000000000]")).errors),
+            "64 bits");
+}
+
+TEST_CASE("a negative size is a finding") {
+  for (const std::string op : {"Placeholder", "VariableV2", "VarHandleOp"})
+    CHECK_HAS(spell(review(Analysis("x " + op + " shape=[3,-7]")).errors), "the negative size -7");
+}
+
+TEST_CASE("--assume sets what is open, and must agree with the rest") {
+  constexpr std::string_view kLines = R"(
+    x Placeholder shape=[6,2]
+    custom Mystery x
+    after Neg custom
+    w VarHandleOp shape=[?,4]
+    read ReadVariableOp w)";
+  const Analysis graph(kLines, {.shapes = {.assumptions = {"custom=5x5", "w=9x4"}}});
+  CHECK(graph.shape("after") == "[5, 5]");
+  CHECK(graph.shape("read") == "[9, 4]");
+  const Analysis wrong("x Placeholder shape=[6] \n y Neg x", {.shapes = {.assumptions = {"y=7"}}});
+  CHECK_HAS(spell(review(wrong).errors), "it is [6], but --assume says [7]");
+}
+
+TEST_CASE("a queue without shapes yields what is put into it") {
+  const Analysis graph(R"(
+    queue FIFOQueueV2 component_types=<float>
+    next QueueDequeueV2 queue component_types=<float>
+    x Placeholder shape=[7,2]
+    put QueueEnqueueV2 queue x Tcomponents=<float>)");
+  CHECK(graph.shape("next") == "[7, 2]");
+}
+
+TEST_CASE("sizes that are scaled as floats fold") {
+  const Analysis graph(R"(
+    x Placeholder shape=[7,9]
+    sizes Shape x
+    real Cast sizes SrcT=int32 DstT=float
+    two Const value={2}!
+    divisor Cast two SrcT=int32 DstT=float
+    half RealDiv real divisor
+    up Ceil half
+    whole Cast up SrcT=float DstT=int32
+    out Fill whole divisor)");
+  CHECK(graph.shape("out") == "[4, 5]");
 }
 
 }  // namespace

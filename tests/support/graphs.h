@@ -37,8 +37,7 @@ struct Setup {
   std::string plan = "{}";
   std::string cluster = R"({"jobs": {"localhost": {"gpus": 2}}})";
   bool soft = false;
-  std::optional<int64_t> batch;
-  std::vector<std::string> inputs;
+  ShapeFlags shapes;
   std::string meta;     // Text fields of a MetaGraph to put the graph in.
   std::string library;  // Text fields of the graph's function library.
   std::string release = "2.14";

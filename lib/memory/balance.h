@@ -1,0 +1,16 @@
+#pragma once
+
+#include <vector>
+
+#include "memory/memory.h"
+
+namespace graphplace {
+
+// For each job of parameter servers that has several tasks: `ps`, and any other job that holds
+// variables on more than one.
+std::vector<Balance> find_balances(const Cluster& cluster, const std::vector<Variable>& variables);
+
+std::vector<Diagnostic> imbalance_warnings(const Graph& graph,
+                                           const std::vector<Balance>& balances);
+
+}  // namespace graphplace

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "memory/memory.h"
+
+namespace graphplace {
+
+// One device's peak near the largest batch, as a line.
+struct BatchCost {
+  DeviceId device = kNoDevice;
+  int64_t fixed_bytes = 0, bytes_per_example = 0;
+};
+
+struct MaxBatch {
+  // 0 if not even the smallest fits; nothing if that is not known.
+  std::optional<int64_t> batch;
+  // The same, leaving a GPU its runtime reserve and library workspace.
+  std::optional<int64_t> batch_with_room;
+  int64_t multiple = 1;  // The graph takes only multiples of this.
+  // The step and the device that the next batch would not fit.
+  const Step* step = nullptr;
+  BatchCost limit;
+};
+
+// The largest batch at which every step fits. Throws Error if there is no budget, or if the
+// batch is fixed.
+MaxBatch find_max_batch(const MemoryQuestion& question, const ShapeFlags& inputs);
+
+}  // namespace graphplace

@@ -1,0 +1,48 @@
+#include "memory/placed_graph.h"
+
+namespace graphplace {
+
+PlacedGraph::PlacedGraph(const ShapedGraph& shaped, const Cluster& cluster,
+                         const Placement& placement, bool has_opened_calls)
+    : shaped_(shaped), cluster_(cluster), devices_(graph().size(), kNoDevice) {
+  const std::vector<Device>& all = cluster.devices();
+  for (size_t i = 0; i < all.size(); ++i) {
+    const bool shares_host = i > 0 && all[i].spec.host() == all[i - 1].spec.host();
+    hosts_.push_back(shares_host ? hosts_.back() : static_cast<DeviceId>(i));
+  }
+  for (const NodeId node : graph().order()) {
+    if (!has_opened_calls) {
+      devices_[node] = placement.device(node);
+      continue;
+    }
+    NodeId placed = node;
+    while (graph().origin(placed).kind != Origin::Kind::file)
+      placed = graph().origin(placed).source;
+    const DeviceId device = placement.device(graph().origin(placed).source);
+    devices_[node] = placed == node || device == kNoDevice ? device : device_in_call(node, device);
+  }
+}
+
+// TensorFlow places a call's body when it first runs: with the call, where it can.
+DeviceId PlacedGraph::device_in_call(NodeId node, DeviceId of_call) const {
+  for (const Port& input : graph().data_inputs(node)) {
+    if (typed().type(input).dtype == DType::resource && device(input.node) != kNoDevice)
+      return device(input.node);
+  }
+  return is_gpu(of_call) && !typed().kernels(node)[DeviceSpec::kGpu] ? hosts_[of_call] : of_call;
+}
+
+DeviceId PlacedGraph::home(Port output) const {
+  const DeviceId own = device(output.node);
+  return is_gpu(own) && typed().is_on_host(output.node, TypedGraph::Side::output, output.slot)
+             ? hosts_[own]
+             : own;
+}
+
+DeviceId PlacedGraph::home_of_input(NodeId node, int32_t input) const {
+  const DeviceId own = device(node);
+  return is_gpu(own) && typed().is_on_host(node, TypedGraph::Side::input, input) ? hosts_[own]
+                                                                                 : own;
+}
+
+}  // namespace graphplace

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "base/quantities.h"
+
+namespace graphplace {
+
+// A number of bytes that may be known only in part.
+struct Size {
+  int64_t least = 0;
+  std::optional<int64_t> most = 0;
+
+  static Size unknown() { return {0, std::nullopt}; }
+  static Size exactly(std::optional<int64_t> bytes) { return {bytes.value_or(0), bytes}; }
+  static Size at_most(std::optional<int64_t> bytes) { return {0, bytes}; }
+
+  bool is_exact() const { return most == least; }
+
+  Size& operator+=(const Size& other) {
+    least = saturating_sum(least, other.least);
+    most = most && other.most ? std::optional(saturating_sum(*most, *other.most)) : std::nullopt;
+    return *this;
+  }
+  Size operator+(const Size& other) const { return Size(*this) += other; }
+  Size operator*(int64_t count) const {
+    return {saturating_product(least, count),
+            most ? std::optional(saturating_product(*most, count)) : std::nullopt};
+  }
+};
+
+}  // namespace graphplace

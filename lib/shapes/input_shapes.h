@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "catalog/typed_graph.h"
+#include "graph/shape.h"
+
+namespace graphplace {
+
+// The flags that say what a graph leaves open, as they were typed.
+struct ShapeFlags {
+  std::optional<int64_t> batch;
+  std::vector<std::string> inputs, assumptions;  // NAME=8x224x224x3, where B is the batch.
+  std::vector<std::string> values_per_example, iterations;  // [NAME=]N
+  bool ignores_annotations = false;
+};
+
+// By name. The empty name stands for all others.
+struct Counts {
+  std::map<std::string, int64_t, std::less<>> by_name;
+
+  std::optional<int64_t> find(std::string_view name, std::string_view other_name = "") const;
+};
+
+// One tensor of a sparse or ragged input.
+struct SparsePart {
+  enum class Role : uint8_t { values, indices, dense_shape, row_splits };
+
+  Role role;
+  std::string name;  // Of the whole.
+};
+
+// What the user says of the inputs.
+struct InputShapes {
+  std::optional<int64_t> batch;
+  std::map<Port, Shape> fixed;
+  std::map<Port, Shape> assumed;  // These must agree with what can be inferred.
+  bool fixed_use_batch = false;
+  Counts values_per_example, iterations;
+  bool ignores_annotations = false;
+  std::map<NodeId, SparsePart> sparse_parts;
+};
+
+// Throws Error.
+InputShapes parse_input_shapes(const TypedGraph& typed, const ShapeFlags& flags);
+
+// "NAME=VALUE" as a tensor, found by node name or signature key, and the value. Throws Error,
+// whose fix is `form`.
+std::pair<Port, std::string_view> parse_assignment(const Model& model, std::string_view spec,
+                                                   const std::string& place, const char* form);
+
+// The placeholders that are parts of a sparse or ragged tensor.
+std::map<NodeId, SparsePart> find_sparse_parts(const TypedGraph& typed);
+
+}  // namespace graphplace
