@@ -27,7 +27,8 @@ constexpr std::string_view kSharesText =
 // They write their inputs out.
 constexpr std::string_view kEncodes =
     "AudioSummary AudioSummaryV2 EncodeBase64 EncodeJpeg EncodePng EncodeWav ImageSummary "
-    "SerializeTensor TensorSummary TensorSummaryV2 UnicodeEncode";
+    "SerializeManySparse SerializeSparse SerializeTensor TensorSummary TensorSummaryV2 "
+    "UnicodeEncode";
 
 constexpr int64_t kLongestPath = 4096, kLongestNumber = 64, kLongestHistogram = 32 << 10;
 
@@ -188,6 +189,15 @@ std::optional<int64_t> TensorSizes::longest_text(Port tensor) {
       !shaped_.typed.model().is_fed_by_signature(node))
     return longest;
   if (is_one_of(op, kJoinsText)) return (sum + Size::exactly(kLongestNumber)).most;
+  if (op == "StringNGrams") {
+    Size word = Size::at_most(longest);
+    for (const char* name : {"separator", "left_pad", "right_pad"})
+      word += Size::exactly(graph.attr(node, name).string().size());
+    int64_t widest = 0;
+    for (const int64_t width : graph.attr(node, "ngram_widths").integers())
+      widest = std::max(widest, width);
+    return (word * widest).most;
+  }
   if (is_one_of(op, kSharesText) || (op.starts_with("Parse") && op != "ParseTensor"))
     return share_of(all.most, shaped_.bound(tensor));
   if (is_one_of(op, kEncodes))

@@ -47,6 +47,10 @@ Ranges ranges_of(const Context& op, const Shape& shape) {
   if (name.starts_with("StringToHashBucket"))
     return {{0, std::max(op.integer_attr("num_buckets"), kUnknownDim)}};
   if (name == "FloorMod" && op.scalar(1) > 0) return {{0, op.size_in(1)}};
+  // The lengths of a ragged tensor's rows.
+  if (name == "Sub" && op.facts(0).longest_row != kUnknownDim &&
+      op.facts(1).longest_row != kUnknownDim)
+    return {{0, dim_sum(op.facts(0).longest_row, 1)}};
   if (name == "ConcatV2") return concatenated(op);
 
   const Ranges& ranges = op.facts(0).ranges;
@@ -57,7 +61,7 @@ Ranges ranges_of(const Context& op, const Shape& shape) {
     return ranges.size() == 1 || shape.rank() == 2 ? uncovered(ranges) : Ranges();
   if (ranges.size() > 1) return {};
   if (is_one_of(name, "ExpandDims Reshape Squeeze Transpose")) return ranges;
-  return is_one_of(name, "GatherNd Slice Tile") ? uncovered(ranges) : Ranges();
+  return is_one_of(name, "BroadcastTo GatherNd Slice Tile") ? uncovered(ranges) : Ranges();
 }
 
 }  // namespace
@@ -65,7 +69,13 @@ Ranges ranges_of(const Context& op, const Shape& shape) {
 void carry_ranges(const Context& op, TensorFacts& output) {
   if (op.input_count() == 0) return;
   output.ranges = ranges_of(op, output.shape);
-  if (op.typed().graph().op(op.node()) == "Cast") output.longest_row = op.facts(0).longest_row;
+  const std::string_view name = op.typed().graph().op(op.node());
+  const TensorFacts& input = op.facts(0);
+  if (name == "Cast" || name == "StridedSlice") output.longest_row = input.longest_row;
+  if (name == "Max" && !output.values && output.shape.elements() == 1 && input.ranges.size() == 1) {
+    const Dim reach = reach_of(op, 0);
+    if (reach > 0) output.values = Values{reach - 1};
+  }
 }
 
 }  // namespace graphplace::shapes

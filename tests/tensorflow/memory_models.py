@@ -103,6 +103,32 @@ def text_cnn():
     return tf.train.AdagradOptimizer(0.1).minimize(classify(tf.nn.dropout(pooled, rate=0.5), 10))
 
 
+def sampled_softmax():
+    ids = tf.placeholder(tf.int64, [None, 1])
+    hidden = dense(tf.placeholder(tf.float32, [None, 256]), 256)
+    loss = tf.nn.sampled_softmax_loss(weight(50000, 256), weight(50000), ids, hidden, 4096, 50000)
+    return tf.train.GradientDescentOptimizer(0.1).minimize(loss)
+
+
+def masked():
+    frames = tf.placeholder(tf.float32, [None, 64, 128])
+    hidden = dense(tf.reshape(frames, [-1, 128]), 512)
+    kept = tf.boolean_mask(hidden, tf.reshape(frames[:, :, 0] > 0.1, [-1]))
+    return tf.train.AdamOptimizer().minimize(tf.reduce_mean(tf.square(dense(kept, 512))))
+
+
+def sharded_embedding():
+    table = tf.get_variable("table", [10000, 128], partitioner=tf.fixed_size_partitioner(4))
+    rows = tf.nn.embedding_lookup(table, tf.placeholder(tf.int64, [None, 50]))
+    return tf.train.AdagradOptimizer(0.1).minimize(classify(tf.reduce_mean(rows, 1), 10))
+
+
+def long_rnn():
+    frames = tf.placeholder(tf.float32, [None, 1300, 8])
+    outputs, _ = tf.nn.dynamic_rnn(tf.nn.rnn_cell.BasicRNNCell(64), frames, dtype=tf.float32)
+    return tf.train.AdamOptimizer().minimize(classify(tf.reduce_sum(outputs, 1), 10))
+
+
 def bidirectional_gru():
     frames = tf.placeholder(tf.float32, [None, 60, 40])
     cells = [tf.nn.rnn_cell.GRUCell(128) for _ in range(2)]
@@ -174,8 +200,9 @@ def keras_gru():
     )
 
 
-GRAPHS = [unet, gan, recommender, switched_convnet, text_cnn]
-LOOPS = [bidirectional_gru, nested_loops, functional_rnn, decoder]
+GRAPHS = [unet, gan, recommender, switched_convnet, text_cnn, sampled_softmax]
+GRAPHS += [masked, sharded_embedding]
+GRAPHS += [long_rnn, bidirectional_gru, nested_loops, functional_rnn, decoder]
 SAVED_MODELS = [vision_transformer, keras_gru]
 
 
@@ -184,7 +211,7 @@ def main(folder, *names):
         if not names or build.__name__ in names:
             tf2.saved_model.save(build(), str(Path(folder) / build.__name__))
     tf.disable_v2_behavior()
-    for build in GRAPHS + LOOPS:
+    for build in GRAPHS:
         if not names or build.__name__ in names:
             with tf.Graph().as_default():
                 tf.group(build(), name="train")
