@@ -16,6 +16,8 @@ namespace graphplace {
 namespace functions {
 namespace {
 
+constexpr std::string_view kOneShotIterator = "OneShotIterator";
+
 bool is_if(std::string_view op) { return op == "If" || op == "StatelessIf"; }
 bool is_case(std::string_view op) { return op == "Case" || op == "StatelessCase"; }
 bool is_while(std::string_view op) { return op == "While" || op == "StatelessWhile"; }
@@ -100,12 +102,27 @@ class Lowerer {
     } else if (is_if(op) || is_case(op) || is_while(op)) {
       if (opens_all_ || Attr::find(attrs, "_lower_using_switch_merge").is_true())
         lower_control_flow(node);
+    } else if (opens_all_ && op == kOneShotIterator) {
+      open_dataset(node);
     } else if (!op.empty() && ops_.find(op).source == OpRegistry::Source::function &&
                sound_types(node)) {
       const bool spreads = Attr::find(attrs, "_lower_as_multi_device_function").is_true();
       inline_if_allowed(node, callee_of(node, "", 0, model_.functions.find(op), std::string(attrs)),
                         spreads ? Spread::many_devices : Spread::one_device);
     }
+  }
+
+  // As if it were an ordinary iterator, made from what its function returns.
+  void open_dataset(NodeId iterator) {
+    std::vector<Callee> callees = find_callees(iterator, {"dataset_factory"});
+    if (callees.size() != 1 || !fits(iterator, callees[0], {{}, {DType::variant}})) return;
+    const auto name = [&](std::string_view role) {
+      return fmt::format("{}/{}", work_[iterator].name, role);
+    };
+    const NodeId call = work_.add_helper(
+        iterator, {name("dataset"), callees[0].name, {}, callees[0].bindings, iterator});
+    work_.add_helper(iterator, {name("make"), "MakeIterator", {{call}, {iterator}}, "", iterator});
+    branch_calls_.emplace(call, std::move(callees[0]));
   }
 
   Callee callee_of(NodeId owner, std::string_view attr, int32_t position, FunctionId function,
@@ -250,7 +267,9 @@ Lowered lower(const Model& model, const Catalog& catalog) {
 }
 
 std::optional<Model> open_calls(const Model& model, const Catalog& catalog) {
-  if (!functions::has_work(model)) return std::nullopt;
+  const bool hides_dataset =
+      model.graph.ops().find(functions::kOneShotIterator) != NameTable::kMissing;
+  if (!functions::has_work(model) && !hides_dataset) return std::nullopt;
   try {
     return functions::Lowerer(model, catalog, true).run().model;
   } catch (const Error&) {

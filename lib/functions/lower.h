@@ -18,8 +18,9 @@ struct Lowered {
 // bytes alive. Throws Error for recursion, or a function whose body cannot be read.
 Lowered lower(const Model& model, const Catalog& catalog);
 
-// Also inlines the calls that TensorFlow places whole, so that shapes and memory can see into
-// them. Takes what lower() gave. Nothing if there are none, or if they cannot be inlined.
+// Also inlines the calls that TensorFlow places whole, and the datasets of one-shot iterators, so
+// that shapes and memory can see into them. Takes what lower() gave. Nothing if there are none, or
+// if they cannot be inlined.
 std::optional<Model> open_calls(const Model& model, const Catalog& catalog);
 
 }  // namespace graphplace

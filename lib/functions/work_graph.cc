@@ -25,7 +25,7 @@ WorkGraph::WorkGraph(const Model& model)
   keep_storage_of(graph);
   for (const NodeId node : graph.order()) {
     of_file_[node] = add({graph.name(node), graph.op(node), graph.device(node), graph.attrs(node),
-                          model.lowering ? Origin{Origin::Kind::file, node} : graph.origin(node)},
+                          Origin{Origin::Kind::file, node}},
                          graph.data_inputs(node).size());
   }
   copy_edges(graph, of_file_, *this);

@@ -73,7 +73,7 @@ void Containers::run(const Invocation& call) {
   if (action == Action::none ||
       call.inputs.size() != shaped_.typed.declared_inputs(call.node).size() ||
       call.outputs.size() < shaped_.typed.declared_outputs(call.node).size() ||
-      shaped_.typed.is_assumed(call.node)) {
+      shaped_.typed.is_assumed(call.node) || shaped_.typed.is_call(call.node)) {
     return;
   }
   if (action == Action::open) {

@@ -48,6 +48,24 @@ class Memory(CommandTest):
         report = self.report("memory", TESTDATA / "linear", "--gpus", "0", "--batch", "2")
         self.assertEqual([warning["code"] for warning in report["warnings"]], ["no_training"])
 
+    def test_a_one_shot_iterator_is_sized_from_its_function(self):
+        element = """attr { key: "output_shapes" value { list { shape { dim { size: 4 } } } } }
+          attr { key: "%s" value { list { type: DT_FLOAT } } }"""
+        graph = f"""
+          node {{ name: "it" op: "OneShotIterator" {element % "output_types"}
+            attr {{ key: "dataset_factory" value {{ func {{ name: "make" }} }} }} }}
+          node {{ name: "next" op: "IteratorGetNext" input: "it" {element % "output_types"} }}
+          library {{ function {{
+            signature {{ name: "make" output_arg {{ name: "out" type: DT_VARIANT }} }}
+            node_def {{ name: "rows" op: "Const" attr {{ key: "dtype" value {{ type: DT_FLOAT }} }}
+              attr {{ key: "value" value {{ tensor {{ dtype: DT_FLOAT
+                tensor_shape {{ dim {{ size: 50 }} dim {{ size: 4 }} }} }} }} }} }}
+            node_def {{ name: "slices" op: "TensorSliceDataset" input: "rows:output:0"
+              {element % "Toutput_types"} }}
+            ret {{ key: "out" value: "slices:handle:0" }} }} }}"""
+        (device,) = self.report("memory", self.write("g.pbtxt", graph), "--gpus", "0")["devices"]
+        self.assertEqual(device["resources"]["datasets"], 50 * 4 * 4)
+
     def test_bad_flags_are_refused(self):
         memory = ["memory", TOWERS, "--gpus", "1", "--soft"]
         for flags, saying in [

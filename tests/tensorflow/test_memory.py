@@ -38,7 +38,9 @@ class Memory(CommandTest):
                 self.compare(name, path, json.loads(output))
 
     def compare(self, name, path, measured):
-        step = ["--fetch", "train"] if path.suffix == ".meta" else ["--signature", "serving_default"]
+        step = (
+            ["--fetch", "train"] if path.suffix == ".meta" else ["--signature", "serving_default"]
+        )
         flags = [path, *step, "--batch", BATCH, "--gpus", "0", "--soft", "--tensorflow", "2.14"]
         (device,) = self.report("memory", *flags)["devices"]
         known, real = device["activation_peak_bytes"], measured["activation_peak_bytes"]

@@ -13,7 +13,9 @@ def examples():
 
     features = {"ids": feature(range(VALUES)), "pair": feature([1, 2])}
     features |= {"steps": feature(range(VALUES)), "ragged": feature(range(VALUES))}
-    return [tf.train.Example(features=tf.train.Features(feature=features)).SerializeToString()] * BATCH
+    return [
+        tf.train.Example(features=tf.train.Features(feature=features)).SerializeToString()
+    ] * BATCH
 
 
 def sparse_ops(ids, rows):
