@@ -144,6 +144,7 @@ void read_meta_graph(std::string_view meta_graph, Model& model) {
       model.checkpoint_path = find_port(model.graph, part(kFileName)).node;
     } else if (field.is_bytes(kObjects)) {
       note_objects(field.bytes, model);
+      model.takes_ragged = field.bytes.find("RaggedTensorSpec") != std::string_view::npos;
     } else if (field.is_bytes(kCollection)) {
       model.collections[std::string(part(kKey))] = read_collection(model.graph, part(kValue));
       if (is_one_of(part(kKey), "variables local_variables")) note_slices(part(kValue), model);

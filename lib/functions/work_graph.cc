@@ -197,6 +197,7 @@ Model WorkGraph::finish() && {
                .producer = model_.producer,
                .implies_types = model_.implies_types,
                .has_weights_elsewhere = model_.has_weights_elsewhere,
+               .takes_ragged = model_.takes_ragged,
                .functions = model_.functions,
                .op_list = model_.op_list,
                .collections = model_.collections,

@@ -38,6 +38,7 @@ struct Model {
   int64_t producer = 0;
   bool implies_types = false;          // JSON may leave out the types that inputs determine.
   bool has_weights_elsewhere = false;  // So a constant without values is not all zeros.
+  bool takes_ragged = false;           // One of its functions has a ragged argument.
   FunctionLibrary functions;
   std::string_view op_list;  // A MetaGraph's OpList: the signatures of its ops.
   std::map<std::string, std::vector<NodeId>, std::less<>> collections;

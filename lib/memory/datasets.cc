@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/text.h"
+#include "shapes/dataset_batch.h"
 
 namespace graphplace {
 namespace {
@@ -12,12 +13,6 @@ namespace {
 constexpr std::string_view kUnbuffered =
     "AssertCardinality Batch Concatenate Filter Finalize Map MaxIntraOpParallelism Model Optimize "
     "Options PaddedBatch PrivateThreadPool Random Range Repeat Shard Skip Take TakeWhile Zip";
-
-// "Shuffle" of "ShuffleDatasetV3".
-std::string_view stage_of(std::string_view op) {
-  if (op.starts_with("Experimental")) op.remove_prefix(std::string_view("Experimental").size());
-  return op.substr(0, op.rfind("Dataset"));
-}
 
 class Pipeline {
  public:
@@ -30,18 +25,14 @@ class Pipeline {
         typed_.is_dataset(graph_.behind_identities({last, 0}).node) ? Size() : Size::unknown();
     for (const NodeId node : graph_.order()) {
       if (!feeds[node] || !typed_.is_dataset(node)) continue;
-      follow(node);
-      total += held_by(node);
+      count(node);
+      const auto given = sizes_.given(node);
+      total += given ? Size::exactly(given) : held_by(node) + captured_by(node);
     }
     return total;
   }
 
  private:
-  // What flows out of a stage.
-  struct Stream {
-    std::optional<int64_t> batch, length;
-  };
-
   // A scalar argument. A negative one asks TensorFlow to tune it as it runs.
   std::optional<int64_t> argument(NodeId node, std::string_view name) const {
     const auto inputs = graph_.data_inputs(node);
@@ -53,22 +44,25 @@ class Pipeline {
     return std::nullopt;
   }
 
-  void follow(NodeId node) {
-    const std::string_view stage = stage_of(graph_.op(node));
+  // How many elements a stage yields at most, where that is plain.
+  void count(NodeId node) {
+    const std::string_view stage = dataset_stage(graph_.op(node));
     const auto inputs = graph_.data_inputs(node);
     if (inputs.empty()) return;
-    Stream stream = streams_[graph_.behind_identities(inputs[0]).node];
+    const std::optional<int64_t> before = lengths_[graph_.behind_identities(inputs[0]).node];
+    const auto batch = argument(node, "batch_size");
     const Shape& source = shaped_.shape(inputs[0]);
-    if (stage == "TensorSlice" && source.rank() > 0 && source[0] > 0) stream.length = source[0];
-    if (!is_one_of(
-            stage,
-            "Cache Filter Map Options ParallelMap Prefetch Shard Shuffle Skip Take TensorSlice") &&
-        !stage.ends_with("Batch"))
-      stream.length.reset();
-    if (stage.ends_with("Batch") || stage == "Unbatch") stream.batch = argument(node, "batch_size");
-    if (stage.ends_with("Batch") && stream.length && stream.batch > 0)
-      stream.length = (*stream.length - 1) / *stream.batch + 1;
-    streams_[node] = stream;
+    if (stage == "TensorSlice" && source.rank() > 0 && source[0] > 0) lengths_[node] = source[0];
+    if (is_one_of(stage, "Cache Filter Map Options ParallelMap Prefetch Shard Shuffle Skip Take"))
+      lengths_[node] = before;
+    if (before && batch > 0) lengths_[node] = (*before - 1) / *batch + 1;
+  }
+
+  // After a map, only the user can say that the rows are still the batch.
+  Dim rows_of(NodeId node) const {
+    const StatedBatch stated = batch_of_dataset(typed_, node);
+    if (!stated.size || (!stated.is_kept && !shaped_.shapes.batch)) return kUnknownDim;
+    return std::max(*stated.size, shaped_.shapes.batch.value_or(0));
   }
 
   Size element(NodeId node) {
@@ -78,8 +72,7 @@ class Pipeline {
     if (types.empty() || types.size() != shapes.size()) return Size::unknown();
     Size total;
     for (size_t i = 0; i < types.size(); ++i) {
-      if (shapes[i].rank() > 0 && shapes[i][0] == kUnknownDim)
-        shapes[i][0] = streams_[node].batch.value_or(kUnknownDim);
+      if (shapes[i].rank() > 0 && shapes[i][0] == kUnknownDim) shapes[i][0] = rows_of(node);
       total += Size::exactly(shapes[i].bytes(types[i].dtype));
     }
     return total;
@@ -87,12 +80,21 @@ class Pipeline {
 
   Size elements(NodeId node, std::optional<int64_t> count) {
     if (!count) return Size::unknown();
-    return element(node) * std::min(*count, streams_[node].length.value_or(*count));
+    return element(node) * std::min(*count, lengths_[node].value_or(*count));
+  }
+
+  // What its function closes over.
+  Size captured_by(NodeId node) const {
+    const auto inputs = graph_.data_inputs(node);
+    Size total;
+    for (size_t i = 0; i < std::min(inputs.size(), typed_.declared_inputs(node).size()); ++i) {
+      if (typed_.input_arg(node, i).name == "other_arguments") total += sizes_.of(inputs[i]);
+    }
+    return total;
   }
 
   Size held_by(NodeId node) {
-    if (const auto given = sizes_.given(node)) return Size::exactly(given);
-    const std::string_view stage = stage_of(graph_.op(node));
+    const std::string_view stage = dataset_stage(graph_.op(node));
     const auto inputs = graph_.data_inputs(node);
     if (is_one_of(stage, kUnbuffered)) return {};
     if (is_one_of(stage, "Tensor TensorSlice SparseTensorSlice")) {
@@ -105,15 +107,16 @@ class Pipeline {
     if (is_one_of(stage, "MapAndBatch ParallelBatch ParallelMap ParseExample")) {
       auto calls = argument(node, "num_parallel_calls");
       // Its calls are for single examples, and it works one batch ahead.
-      if (calls && stage == "MapAndBatch" && streams_[node].batch > 0)
-        calls = *calls / *streams_[node].batch + 1;
+      if (const auto batch = argument(node, "batch_size");
+          calls && batch > 0 && stage == "MapAndBatch")
+        calls = *calls / *batch + 1;
       return elements(node, calls);
     }
     if (is_one_of(stage, "FixedLengthRecord TFRecord TextLine"))
       return Size::exactly(argument(node, "buffer_size"));
     if (stage == "Cache" && inputs.size() > 1) {
       // With a file name, it is on disk.
-      return shaped_.bytes(inputs[1]) > 0 ? Size() : elements(node, streams_[node].length);
+      return shaped_.bytes(inputs[1]) > 0 ? Size() : elements(node, lengths_[node]);
     }
     return Size::unknown();
   }
@@ -122,7 +125,7 @@ class Pipeline {
   const TypedGraph& typed_;
   const Graph& graph_;
   const TensorSizes& sizes_;
-  std::map<NodeId, Stream> streams_;
+  std::map<NodeId, std::optional<int64_t>> lengths_;
 };
 
 }  // namespace

@@ -188,9 +188,8 @@ Diagnostics review_memory(const PlacedGraph& placed, const MemoryAudit& audit) {
 
 std::vector<std::string> settling_flags(const std::vector<UnknownSize>& unknowns) {
   std::vector<std::string> flags;
-  std::set<std::string_view> seen = {""};
   for (const UnknownSize& unknown : unknowns) {
-    if (seen.insert(unknown.flag).second) flags.push_back(unknown.flag);
+    if (!unknown.flag.empty()) flags.push_back(unknown.flag);
   }
   return flags;
 }

@@ -10,7 +10,6 @@ namespace graphplace {
 // The errors and warnings that follow from an audit's figures.
 Diagnostics review_memory(const PlacedGraph& placed, const MemoryAudit& audit);
 
-// Each flag once, in order.
 std::vector<std::string> settling_flags(const std::vector<UnknownSize>& unknowns);
 
 }  // namespace graphplace

@@ -62,9 +62,7 @@ class Search {
     const auto is_read = [&](const Port& input) { return runs(input.node); };
     if (!given.fixed_use_batch &&
         std::none_of(shapes.batched.begin(), shapes.batched.end(), is_read)) {
-      refuse("no input has an unknown leading dimension",
-             "export the graph with a batch of None, or mark an input's batch with --input "
-             "NAME=Bx...");
+      refuse("no input has an unknown leading dimension", unused_batch_fix(question_.typed));
     }
     for (const auto& [node, mismatch] : shapes.mismatches) {
       if (mismatch.is_in_branch || !runs(node)) continue;
@@ -72,7 +70,7 @@ class Search {
                                      question_.typed.graph().name(node), mismatch.cause);
       return result;
     }
-    const MemoryAudit audit = count_memory(question_, shapes, batch);
+    const MemoryAudit audit = count_memory(question_, shapes, shapes);
     result.verdict = audit.verdict;
     for (size_t i = 0; i < audit.steps.size(); ++i) {
       for (const Pool& pool : audit.steps[i].pools) result.pools[{i, pool.device}] = pool;

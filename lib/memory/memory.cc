@@ -50,7 +50,7 @@ void judge(StepMemory& step, const PlacedGraph& placed, const Budget& budget) {
 
 // What keeps a verdict open, or with no budget what has no bound.
 std::vector<UnknownSize> unknowns_of(const MemoryAudit& audit, const Holdings& holdings,
-                                     const Budget& budget) {
+                                     const Budget& budget, const Shapes& stated) {
   std::set<Port> unbounded, bounded;
   for (const StepMemory& step : audit.steps) {
     std::set<DeviceId> open;
@@ -66,7 +66,8 @@ std::vector<UnknownSize> unknowns_of(const MemoryAudit& audit, const Holdings& h
     }
   }
   if (audit.verdict == Verdict::fits) return {};
-  return find_unknowns(holdings, unbounded.empty() ? bounded : unbounded, unbounded.empty());
+  return find_unknowns(holdings, stated, unbounded.empty() ? bounded : unbounded,
+                       unbounded.empty());
 }
 
 bool is_about_examples(const UnknownSize& unknown) {
@@ -74,7 +75,8 @@ bool is_about_examples(const UnknownSize& unknown) {
 }
 
 // Without a batch little else can be told apart, so a trial with one finds what would come next.
-void look_past_examples(const MemoryQuestion& question, ShapeFlags inputs, MemoryAudit& audit) {
+void look_past_examples(const MemoryQuestion& question, const Shapes& stated, ShapeFlags inputs,
+                        MemoryAudit& audit) {
   if (std::none_of(audit.unknowns.begin(), audit.unknowns.end(), is_about_examples)) return;
   // It divides among any usual number of towers.
   constexpr int64_t kTrialBatch = 48;
@@ -90,9 +92,10 @@ void look_past_examples(const MemoryQuestion& question, ShapeFlags inputs, Memor
     if (budget.capacity(id))
       trial.flags.budgets.push_back(question.cluster.devices()[id].name + "=8000PiB");
   }
-  std::vector<UnknownSize> rest = count_memory(trial, shapes, inputs.batch).unknowns;
+  std::vector<UnknownSize> rest = count_memory(trial, shapes, stated).unknowns;
   std::erase_if(audit.unknowns, std::not_fn(is_about_examples));
-  audit.unknowns.insert(audit.unknowns.end(), rest.begin(), rest.end());
+  std::copy_if(rest.begin(), rest.end(), std::back_inserter(audit.unknowns),
+               std::not_fn(is_about_examples));
 }
 
 }  // namespace
@@ -107,15 +110,15 @@ Verdict Pool::verdict() const {
 }
 
 MemoryAudit count_memory(const MemoryQuestion& question, const Shapes& shapes,
-                         std::optional<int64_t> batch) {
+                         const Shapes& stated) {
   const MemoryFlags& flags = question.flags;
   const PlacedGraph placed({question.typed, shapes}, question.cluster, question.placement,
                            question.has_opened_calls);
   const Budget budget(question.cluster, flags.budgets);
   const int64_t reserve = require_bytes(flags.reserve.value_or("0"), "--reserve");
-  const GivenSizes given = parse_sizes(question.typed, flags.sizes, batch);
+  const GivenSizes given = parse_sizes({question.typed, stated}, flags.sizes);
   const TensorSizes sizes(placed.shaped(), given);
-  MemoryAudit audit{.variables = list_variables(placed), .batch = batch, .flags = flags};
+  MemoryAudit audit{.variables = list_variables(placed), .batch = shapes.batch, .flags = flags};
   const Holdings holdings{placed, sizes, audit.variables, find_resources(placed.shaped(), sizes),
                           after_gradients(placed.graph())};
   std::vector<bool> has_node(question.cluster.devices().size());
@@ -141,14 +144,18 @@ MemoryAudit count_memory(const MemoryQuestion& question, const Shapes& shapes,
     judge(memory, placed, budget);
     audit.verdict = std::max(audit.verdict, memory.verdict);
   }
-  audit.unknowns = unknowns_of(audit, holdings, budget);
+  audit.unknowns = unknowns_of(audit, holdings, budget, stated);
   return audit;
 }
 
 MemoryAudit audit_memory(const MemoryQuestion& question, const Shapes& shapes,
                          const ShapeFlags& inputs) {
-  MemoryAudit audit = count_memory(question, shapes, inputs.batch);
-  look_past_examples(question, inputs, audit);
+  MemoryAudit audit = count_memory(question, shapes, shapes);
+  look_past_examples(question, shapes, inputs, audit);
+  std::set<std::string> seen;
+  std::erase_if(audit.unknowns, [&](const UnknownSize& unknown) {
+    return !unknown.flag.empty() && !seen.insert(unknown.flag).second;
+  });
   audit.balances = find_balances(question.cluster, audit.variables);
   audit.diagnostics = review_memory(
       {{question.typed, shapes}, question.cluster, question.placement, question.has_opened_calls},

@@ -34,7 +34,11 @@ DeviceId PlacedGraph::device_in_call(NodeId node, DeviceId of_call) const {
 
 DeviceId PlacedGraph::home(Port output) const {
   const DeviceId own = device(output.node);
-  return is_gpu(own) && typed().is_on_host(output.node, TypedGraph::Side::output, output.slot)
+  if (!is_gpu(own)) return own;
+  // What is fed runs no kernel, and int32 is then the host's.
+  const bool is_fed_index = typed().type(output).dtype == DType::int32 &&
+                            graph().op(output.node).starts_with("Placeholder");
+  return is_fed_index || typed().is_on_host(output.node, TypedGraph::Side::output, output.slot)
              ? hosts_[own]
              : own;
 }

@@ -43,10 +43,18 @@ std::optional<int64_t> share_of(std::optional<int64_t> total, const Shape& shape
   return *total / std::max<int64_t>(shape.elements().value_or(1), 1) + 1;
 }
 
+std::optional<int64_t> known_bytes(const ShapedGraph& shaped, Port tensor) {
+  const NodeId node = tensor.node;
+  if (is_variable_op(shaped.graph().op(node))) return variable_bytes(shaped.graph(), node);
+  if (shaped.typed.is_call(node) || shaped.typed.output_count(node) == 0) return std::nullopt;
+  return shaped.shape(tensor).bytes(shaped.typed.type(tensor).dtype);
+}
+
 }  // namespace
 
-GivenSizes parse_sizes(const TypedGraph& typed, const std::vector<std::string>& specs,
-                       std::optional<int64_t> batch) {
+GivenSizes parse_sizes(const ShapedGraph& shaped, const std::vector<std::string>& specs) {
+  const TypedGraph& typed = shaped.typed;
+  const std::optional<int64_t> batch = shaped.shapes.batch;
   GivenSizes sizes;
   for (const std::string& spec : specs) {
     const std::string place = "--size " + spec;
@@ -57,6 +65,10 @@ GivenSizes parse_sizes(const TypedGraph& typed, const std::vector<std::string>& 
     const auto bytes = checked_product(is_per_example ? batch : 1,
                                        require_bytes(text.substr(is_per_example ? 2 : 0), place));
     if (!bytes) throw Error(place, "the size overflows 64 bits", "lower it, or the batch");
+    if (const auto known = known_bytes(shaped, port)) {
+      throw Error(place, fmt::format("the graph already says that it is {}", format_bytes(*known)),
+                  "drop the flag; it is for sizes that the graph leaves open");
+    }
     sizes[port] = *bytes;
   }
   return sizes;
@@ -117,10 +129,13 @@ Size TensorSizes::find(Port tensor) {
     }
     if (dtype == DType::string || op != "ReadVariableOp") return Size::unknown();
   }
-  if (dtype == DType::string) return of_text(tensor);
   if (dtype == DType::variant) return of_variant(tensor);
-  if (!element_bytes(dtype)) opaque_.insert(tensor);
-  return Size::at_most(shaped_.bound(tensor).bytes(dtype));
+  if (dtype != DType::string && !element_bytes(dtype)) opaque_.insert(tensor);
+  const Size size =
+      dtype == DType::string ? of_text(tensor) : Size::at_most(shaped_.bound(tensor).bytes(dtype));
+  // What only hands a tensor on needs no shape.
+  const auto inputs = shaped_.graph().data_inputs(tensor.node);
+  return !size.most && inputs.size() == 1 && op == "Identity" ? of(inputs[0]) : size;
 }
 
 Size TensorSizes::of_text(Port tensor) {
@@ -128,14 +143,9 @@ Size TensorSizes::of_text(Port tensor) {
   if (longest) text_[tensor] = *longest;
   if (const auto bytes = shaped_.bytes(tensor)) return Size::exactly(bytes);
   const auto each = longest ? std::optional(saturating_sum(*longest, kStringBytes)) : std::nullopt;
-  Size size{checked_product(shaped_.shape(tensor).elements(), kStringBytes).value_or(0),
-            checked_product(shaped_.bound(tensor).elements(), each)};
   if (shaped_.bound(tensor).elements() == 0) return {};
-  // What only hands a tensor on needs no shape.
-  const auto inputs = shaped_.graph().data_inputs(tensor.node);
-  if (!size.most && inputs.size() == 1 && shaped_.graph().op(tensor.node) == "Identity")
-    return of(inputs[0]);
-  return size;
+  return {checked_product(shaped_.shape(tensor).elements(), kStringBytes).value_or(0),
+          checked_product(shaped_.bound(tensor).elements(), each)};
 }
 
 std::optional<int64_t> TensorSizes::text_of(Port tensor) const {
@@ -163,7 +173,8 @@ std::optional<int64_t> TensorSizes::longest_text(Port tensor) {
   const Graph& graph = shaped_.graph();
   const NodeId node = tensor.node;
   const std::string_view op = graph.op(node);
-  if (node == shaped_.typed.model().checkpoint_path) return kLongestPath;
+  if (node == shaped_.typed.model().checkpoint_path || op.ends_with("ToStringHandle"))
+    return kLongestPath;
   if (op == "Const") return longest_in(graph.attr(node, "value").tensor());
   if (op == "HistogramSummary") return kLongestHistogram;
   if (op == "AsString") {
@@ -189,6 +200,11 @@ std::optional<int64_t> TensorSizes::longest_text(Port tensor) {
       !shaped_.typed.model().is_fed_by_signature(node))
     return longest;
   if (is_one_of(op, kJoinsText)) return (sum + Size::exactly(kLongestNumber)).most;
+  if (op == "StaticRegexReplace") {
+    // At worst, there is a match before each character and after the last.
+    const auto rewrite = static_cast<int64_t>(graph.attr(node, "rewrite").string().size());
+    return (Size::at_most(longest) * (rewrite + 1) + Size::exactly(rewrite)).most;
+  }
   if (op == "StringNGrams") {
     Size word = Size::at_most(longest);
     for (const char* name : {"separator", "left_pad", "right_pad"})

@@ -15,8 +15,7 @@ namespace graphplace {
 using GivenSizes = std::map<Port, int64_t>;
 
 // `specs` are "NODE=2GiB", or "NODE=Bx4KiB" for each example. Throws Error.
-GivenSizes parse_sizes(const TypedGraph& typed, const std::vector<std::string>& specs,
-                       std::optional<int64_t> batch);
+GivenSizes parse_sizes(const ShapedGraph& shaped, const std::vector<std::string>& specs);
 
 // The bytes of each tensor, from its shape, its bound, its text or the user.
 class TensorSizes {

@@ -9,12 +9,13 @@ namespace {
 
 class CauseFinder {
  public:
-  CauseFinder(const Holdings& holdings, bool are_bounded)
+  CauseFinder(const Holdings& holdings, const Shapes& stated, bool are_bounded)
       : holdings_(holdings),
         shaped_(holdings.placed.shaped()),
         typed_(shaped_.typed),
         graph_(shaped_.graph()),
         shapes_(shaped_.shapes),
+        stated_{typed_, stated},
         are_bounded_(are_bounded),
         is_explained_(graph_.size()) {}
 
@@ -25,7 +26,9 @@ class CauseFinder {
       add_holder(tensor.node, ends);
     }
     const std::vector<bool> relevant = graph_.upstream(ends);
-    for (OpenInput& input : open_inputs(shaped_, relevant)) {
+    std::vector<bool> is_open(graph_.size());
+    for (const OpenInput& input : open_inputs(shaped_, relevant)) is_open[input.node] = true;
+    for (OpenInput& input : open_inputs(stated_, is_open)) {
       is_explained_[input.node] = true;
       found_.push_back({input.node, std::move(input.cause), std::move(input.flag)});
     }
@@ -138,14 +141,17 @@ class CauseFinder {
     const bool is_holder = makes_handle(typed_, node);
     for (int32_t slot = 0; slot < typed_.output_count(node); ++slot) {
       const Port tensor{node, slot};
-      if (!follows && !is_holder && is_open(tensor) && !holdings_.sizes.of(tensor).is_exact()) {
+      const Size size = holdings_.sizes.of(tensor);
+      if (!follows && !is_holder && is_open(tensor) &&
+          (are_bounded_ ? !size.is_exact() : !size.most) &&
+          typed_.type(tensor).dtype != DType::variant) {
         add(tensor,
             shapes_.without_rule.contains(node) || typed_.is_call(node)
                 ? fmt::format("has no shape rule ({})", op)
                 : fmt::format("has a shape that depends on {} ({})",
                               typed_.model().has_weights_elsewhere ? "the weight files" : "data",
                               op),
-            "--assume {}=", shape_pattern(shaped_.shape(tensor)));
+            "--assume {}=", shape_pattern(stated_.shape(tensor)));
       }
       if (!is_holder && !are_bounded_ && holdings_.sizes.needs_size(tensor)) {
         const bool explained = is_explained_[node];
@@ -163,6 +169,7 @@ class CauseFinder {
   const TypedGraph& typed_;
   const Graph& graph_;
   const Shapes& shapes_;
+  ShapedGraph stated_;
   bool are_bounded_;
   std::vector<bool> is_explained_;  // It is a cause, or comes after one.
   std::vector<UnknownSize> found_;
@@ -170,10 +177,10 @@ class CauseFinder {
 
 }  // namespace
 
-std::vector<UnknownSize> find_unknowns(const Holdings& holdings, const std::set<Port>& left_out,
-                                       bool are_bounded) {
+std::vector<UnknownSize> find_unknowns(const Holdings& holdings, const Shapes& stated,
+                                       const std::set<Port>& left_out, bool are_bounded) {
   if (left_out.empty()) return {};
-  return CauseFinder(holdings, are_bounded).find(left_out);
+  return CauseFinder(holdings, stated, are_bounded).find(left_out);
 }
 
 }  // namespace graphplace

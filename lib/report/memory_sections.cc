@@ -126,13 +126,12 @@ std::string reserve_note(const StepMemory& step) {
 Section unknown_section(const Report& report) {
   const MemoryAudit& audit = *report.memory;
   if (audit.unknowns.empty()) return {};
-  Table table{.titles = {"Settled by", "Cause"}, .terminal_rows = kTerminalRows};
-  std::set<std::string_view> seen;
+  Table table{.titles = {"Cause", "Settled by"}, .terminal_rows = kTerminalRows};
   for (const UnknownSize& unknown : audit.unknowns) {
-    if (!unknown.flag.empty() && !seen.insert(unknown.flag).second) continue;
+    const std::string_view name = report.shaped->graph().name(unknown.node);
+    const bool is_named = unknown.flag.find(fmt::format(" {}", name)) != std::string::npos;
     table.rows.push_back(
-        {unknown.flag,
-         fmt::format("'{}' {}", report.shaped->graph().name(unknown.node), unknown.cause)});
+        {is_named ? unknown.cause : fmt::format("'{}' {}", name, unknown.cause), unknown.flag});
   }
   return {"Unknown sizes",
           {"A + or a ? marks a lower bound. Fill in the capitals:", std::move(table)}};
@@ -152,10 +151,26 @@ void add_max_batch(const Report& report, const MaxBatch& found, Section& section
                     format_count(found.batch_with_room.value_or(0))));
   }
   if (found.step == nullptr) return;
-  section.blocks.emplace_back(fmt::format("Near it, '{}' takes {} on {}, and {} for each example.",
+  section.blocks.emplace_back(fmt::format("'{}' takes {} on {}, and {} more for each example.",
                                           found.step->name, format_bytes(found.limit.fixed_bytes),
                                           report.placer->cluster.short_name(found.limit.device),
                                           format_bytes(found.limit.bytes_per_example)));
+}
+
+// A host that only keeps a GPU's shapes is not worth a word.
+std::string unjudged_note(const Report& report) {
+  constexpr int64_t kWorthSaying = 1 << 20;
+  std::set<DeviceId> devices;
+  for (const StepMemory& step : report.memory->steps) {
+    for (const DeviceMemory& memory : step.devices) {
+      if (!memory.capacity && memory.total().most.value_or(kWorthSaying) >= kWorthSaying)
+        devices.insert(memory.device);
+    }
+  }
+  std::vector<std::string> names;
+  names.reserve(devices.size());
+  for (const DeviceId device : devices) names.push_back(report.placer->cluster.short_name(device));
+  return names.empty() ? "" : fmt::format(" Not judged, for lack of a budget: {}.", listed(names));
 }
 
 Section conclusion(const Report& report, bool details) {
@@ -168,7 +183,8 @@ Section conclusion(const Report& report, bool details) {
   }
   section.blocks.emplace_back(std::string(kMemoryAssumptions));
   if (audit.verdict)
-    section.blocks.emplace_back(fmt::format("Verdict: {}.", verdict_words(*audit.verdict)));
+    section.blocks.emplace_back(
+        fmt::format("Verdict: {}.{}", verdict_words(*audit.verdict), unjudged_note(report)));
   if (report.max_batch) add_max_batch(report, *report.max_batch, section);
   return section;
 }

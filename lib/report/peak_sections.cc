@@ -38,8 +38,10 @@ std::string bytes_cell(int64_t bytes) { return bytes == 0 ? "-" : format_bytes(b
 std::vector<ScopeMemory> scopes_of(const Report& report, const DeviceMemory& memory) {
   std::vector<NamedBytes> items;
   for (const Variable& variable : report.memory->variables) {
+    const Variable& owner =
+        variable.slot_of ? report.memory->variables[*variable.slot_of] : variable;
     if (variable.device == memory.device)
-      items.push_back({variable.name, variable.bytes().value_or(0)});
+      items.push_back({owner.name, variable.bytes().value_or(0)});
   }
   const size_t variables = items.size();
   for (const LiveTensor& live : memory.activity.live)

@@ -52,8 +52,8 @@ Shapes infer_shapes(const TypedGraph& typed, const InputShapes& inputs) {
       if (!result.turns[loop].most) result.turns[loop].most = largest.turns[loop].most;
     }
   }
-  result.has_batch = inputs.batch.has_value();
-  result.batch_is_unused = result.has_batch && !inputs.fixed_use_batch && result.batched.empty();
+  result.batch = inputs.batch;
+  result.batch_is_unused = inputs.batch && !inputs.fixed_use_batch && result.batched.empty();
   result.loops = std::move(loops);
   return std::move(result);
 }

@@ -29,7 +29,7 @@ struct Counts {
 
 // One tensor of a sparse or ragged input.
 struct SparsePart {
-  enum class Role : uint8_t { values, indices, dense_shape, row_splits };
+  enum class Role : uint8_t { values, value_rows, indices, dense_shape, row_splits, inner_splits };
 
   Role role;
   std::string name;  // Of the whole.
@@ -43,7 +43,7 @@ struct InputShapes {
   bool fixed_use_batch = false;
   Counts values_per_example, iterations;
   bool ignores_annotations = false;
-  std::map<NodeId, SparsePart> sparse_parts;
+  std::map<Port, SparsePart> sparse_parts;
 };
 
 // Throws Error.
@@ -54,7 +54,7 @@ InputShapes parse_input_shapes(const TypedGraph& typed, const ShapeFlags& flags)
 std::pair<Port, std::string_view> parse_assignment(const Model& model, std::string_view spec,
                                                    const std::string& place, const char* form);
 
-// The placeholders that are parts of a sparse or ragged tensor.
-std::map<NodeId, SparsePart> find_sparse_parts(const TypedGraph& typed);
+// The inputs that are parts of a sparse or ragged tensor.
+std::map<Port, SparsePart> find_sparse_parts(const TypedGraph& typed);
 
 }  // namespace graphplace

@@ -49,7 +49,30 @@ Shape input_to_pad(const Context& op) {
   return rows_tell ? op.input_of_rank(0, static_cast<int>(rows)) : op.input(0);
 }
 
-Shape pad(const Context& op) { return padded(op, input_to_pad(op), 1); }
+// The gradient of Slice pads by `begin` and by `rest - begin`, so `begin` need not be known.
+Shape total_margins(const Context& op) {
+  const Graph& graph = op.typed().graph();
+  const auto operand = [&](Port tensor, std::string_view name, size_t index) {
+    const auto inputs =
+        tensor.node == kNoNode ? std::span<const Port>() : graph.data_inputs(tensor.node);
+    return index < inputs.size() && graph.op(tensor.node) == name ? inputs[index] : Port();
+  };
+  const Port begin = operand(operand(op.source(1), "ConcatV2", 0), "Reshape", 0);
+  const Port after = operand(operand(op.source(1), "ConcatV2", 1), "Reshape", 0);
+  if (begin.node == kNoNode || operand(after, "Sub", 1) != begin) return {};
+  Values rest = op.pass().facts(operand(after, "Sub", 0)).values.value_or(Values());
+  for (int64_t& size : rest) size = std::max(size, kUnknownDim);
+  return Shape(std::move(rest));
+}
+
+Shape pad(const Context& op) {
+  const Shape input = input_to_pad(op);
+  Shape shape = padded(op, input, 1);
+  const Shape rest = shape.is_known() ? Shape() : total_margins(op);
+  for (int axis = 0; axis < shape.rank() && rest.rank() == shape.rank(); ++axis)
+    shape[axis] = dim_sum(input[axis], rest[axis]);
+  return shape;
+}
 
 Folded fold_pad(const Context& op, const Shape& shape) {
   if (!op.facts(0).values) return std::nullopt;

@@ -6,6 +6,7 @@
 
 #include "base/quantities.h"
 #include "base/text.h"
+#include "shapes/dataset_batch.h"
 #include "shapes/families.h"
 #include "shapes/refinements.h"
 
@@ -28,7 +29,10 @@ NodeInference::NodeInference(Pass& pass)
       rules_(rules_by_op(graph_)),
       open_branches_(graph_.size()),
       varies_(graph_.size()) {
-  for (const std::string_view op : graph_.ops().names()) is_input_.push_back(is_input_op(op));
+  for (const std::string_view op : graph_.ops().names()) {
+    is_input_.push_back(is_input_op(op));
+    may_shrink_.push_back(may_shrink_as_bounds_grow(op));
+  }
   for (const NodeId node : graph_.order()) {
     if (pass.loops.of(node) == kOutermost) continue;
     const auto inputs = graph_.data_inputs(node);
@@ -44,11 +48,9 @@ std::vector<TensorFacts> NodeInference::infer(NodeId node) {
   open_branches_[node] = count_open_branches(node);
   const auto inputs = graph_.data_inputs(node);
   for (const Port& input : inputs) {
-    const LoopId source = pass_.loops.after(input.node);
-    if (source == pass_.loops.of(node)) continue;
-    const LoopId loop = pass_.loops.of(node);
-    note_mismatch(node, fmt::format("it is in the loop '{}', and its input '{}' is not",
-                                    pass_.loops[loop].name, graph_.name(input.node)));
+    if (pass_.loops.after(input.node) != pass_.loops.of(node))
+      note_mismatch(node, fmt::format("it and its input '{}' are not in the same loop",
+                                      graph_.name(input.node)));
   }
   switch (pass_.loops.flow(node)) {
     case Flow::head:
@@ -119,15 +121,28 @@ std::vector<TensorFacts> NodeInference::try_rule(NodeId node) {
   if (rule == nullptr) return without_rule(node);
   Context op(pass_, node);
   try {
-    return apply_rule(op, *rule);
+    if (!may_shrink_[graph_.op_id(node)]) return apply_rule(op, *rule);
+    const auto widest = pass_.is_bounding() ? widest_inputs(op) : std::nullopt;
+    if (widest) op.substitute(*widest);
+    std::vector<TensorFacts> outputs = apply_rule(op, *rule);
+    for (TensorFacts& output : outputs) {
+      if (widest)
+        output = {.shape = output.shape,
+                  .is_bound = true,
+                  .longest_row = output.longest_row,
+                  .ranges = output.ranges};
+      pass_.has_bounds |= !output.shape.is_known() && op.input(0).is_known();
+    }
+    return outputs;
   } catch (const Mismatch& mismatch) {
     note_mismatch(node, mismatch.what());
   }
   if (!pass_.is_bounding()) return {};
   try {
-    const std::vector<TensorFacts> levelled = levelled_inputs(op);
-    op.substitute(levelled);
-    return apply_rule(op, *rule);
+    Context again(pass_, node);
+    const std::vector<TensorFacts> levelled = levelled_inputs(again);
+    again.substitute(levelled);
+    return apply_rule(again, *rule);
   } catch (const Mismatch&) {
     return {};
   }
@@ -243,15 +258,25 @@ void NodeInference::fill_from_annotation(NodeId node, std::vector<TensorFacts>& 
 
 void NodeInference::fill_input(Port port, TensorFacts& output) {
   Shape& shape = output.shape;
-  const auto part = pass_.inputs.sparse_parts.find(port.node);
+  const auto part = pass_.inputs.sparse_parts.find(port);
   if (part != pass_.inputs.sparse_parts.end()) {
     try {
-      fill_sparse_part(Context(pass_, port.node), part->second, output);
+      fill_sparse_part(Context(pass_, port.node), part->second, port.slot, output);
     } catch (const Mismatch& mismatch) {
       note_mismatch(port.node, mismatch.what());
     }
-  } else if (shape.rank() > 0 && shape[0] == kUnknownDim) {
-    shape[0] = Context(pass_, port.node).batch(port.slot);
+  } else if (shape.rank() > 0 && shape[0] == kUnknownDim && !is_whole_dataset(typed_, port.node)) {
+    const Context op(pass_, port.node);
+    shape[0] = op.batch(port.slot);
+    const NodeId iterator = op.input_count() > 0 ? op.facts(0).handle_of : kNoNode;
+    const StatedBatch stated = batch_of_iterator(typed_, iterator);
+    if (stated.size && shape[0] != kUnknownDim && shape[0] != *stated.size)
+      pass_.result.other_batches[port.node] = *stated.size;
+    // The last batch may be smaller.
+    if (stated.is_kept && shape[0] == kUnknownDim) {
+      shape[0] = op.at_most(stated.size.value_or(kUnknownDim));
+      output.is_bound = pass_.is_bounding();
+    }
   }
   if (!shape.is_known()) pass_.result.open_inputs.insert(port.node);
 }

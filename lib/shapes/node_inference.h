@@ -37,7 +37,7 @@ class NodeInference {
   const TypedGraph& typed_;
   const Graph& graph_;
   std::vector<const Rule*> rules_;
-  std::vector<bool> is_input_;  // Indexed by op.
+  std::vector<bool> is_input_, may_shrink_;  // Indexed by op.
   std::vector<int> open_branches_;
   // Whether a node's data comes from a loop variable, so that it may differ from turn to turn.
   std::vector<bool> varies_;

@@ -19,7 +19,12 @@ void carry_ranges(const Context& op, TensorFacts& output);
 void carry_contents(const Context& op, TensorFacts& output);
 
 // A part of a sparse or ragged input has a row for each value, not for each example.
-void fill_sparse_part(const Context& op, const SparsePart& part, TensorFacts& output);
+void fill_sparse_part(const Context& op, const SparsePart& part, int slot, TensorFacts& output);
+
+// A slice or a range grows as its start shrinks. For such an op with a start that is not certain,
+// the inputs that make it largest.
+bool may_shrink_as_bounds_grow(std::string_view op);
+std::optional<std::vector<TensorFacts>> widest_inputs(const Context& op);
 
 // Mends the values that would shrink as a bound grows.
 void keep_values_bounds(const Context& op, TensorFacts& output);

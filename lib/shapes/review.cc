@@ -81,15 +81,19 @@ std::vector<OpenInput> open_inputs(const ShapedGraph& shaped, const std::vector<
     }
   }
   for (const Port& port : shaped.shapes.batched) {
-    if (relevant[port.node] && !shaped.shapes.has_batch)
-      inputs.push_back({port.node, "is " + shaped.shape(port).to_string(), "--batch N"});
+    if (relevant[port.node] && !shaped.shapes.batch)
+      inputs.push_back({port.node, "has an open batch", "--batch N"});
   }
   for (const NodeId node : shaped.shapes.open_inputs) {
-    if (!relevant[node] || sparse.contains(node)) continue;
+    if (!relevant[node]) continue;
     for (int32_t slot = 0; slot < shaped.typed.output_count(node); ++slot) {
       const Shape& shape = shaped.bound({node, slot});
       const bool is_batched = shaped.shapes.batched.contains({node, slot});
-      if (shape.slice(is_batched ? 1 : 0).is_known()) continue;
+      // Other flags settle these.
+      const bool is_wrapped = shaped.typed.type({node, slot}).dtype == DType::variant;
+      if (is_wrapped || (sparse.contains(node) && is_batched) ||
+          shape.slice(is_batched ? 1 : 0).is_known())
+        continue;
       inputs.push_back({node, shape.has_rank() ? "is " + shape.to_string() : "is of unknown rank",
                         fmt::format("--input {}{}={}", graph.name(node),
                                     slot > 0 ? fmt::format(":{}", slot) : "",
@@ -125,6 +129,18 @@ void check_names(const ShapedGraph& shaped, const InputShapes& inputs) {
   check("--iterations", inputs.iterations, "loop", loops);
 }
 
+std::string unused_batch_fix(const TypedGraph& typed) {
+  const Graph& graph = typed.graph();
+  for (NodeId node = 0; node < graph.size(); ++node) {
+    if (graph.op(node) != "PlaceholderWithDefault") continue;
+    const Shape shape = graph.attr(node, "shape").shape();
+    if (shape.rank() == 0 || shape[0] != kUnknownDim) continue;
+    return fmt::format("'{0}' has its default's shape; to feed it, pass --input {0}={1}",
+                       graph.name(node), shape_pattern(shape, true));
+  }
+  return "drop the flag, or export the graph with a batch of None";
+}
+
 Diagnostics review_shapes(const ShapedGraph& shaped, const std::vector<bool>& relevant) {
   const Graph& graph = shaped.graph();
   Diagnostics result;
@@ -136,13 +152,27 @@ Diagnostics review_shapes(const ShapedGraph& shaped, const std::vector<bool>& re
              {std::string(graph.name(node))},
              fmt::format("'{}' ({}){}: {}", graph.name(node), graph.op(node),
                          mismatch.is_in_branch ? ", if its branch is taken" : "", mismatch.cause),
-             "check --batch and --input, then the nodes that feed it"});
+             shaped.shapes.sparse_sources.empty()
+                 ? "check --batch and --input, then the nodes that feed it"
+                 : fmt::format("check --batch and --input, then the nodes that feed it; '{}' "
+                               "counts as sparse unless --input gives its shape",
+                               graph.name(shaped.shapes.sparse_sources.begin()->node))});
   }
   if (shaped.shapes.batch_is_unused) {
     result.warnings.push_back(
         {.code = "batch_unused",
          .message = "--batch changes nothing: no input has an unknown leading dimension",
-         .fix = "drop it, or set an input's whole shape with --input"});
+         .fix = unused_batch_fix(shaped.typed)});
+  }
+  for (const auto& [node, size] : shaped.shapes.other_batches) {
+    if (!relevant[node]) continue;
+    result.warnings.push_back(
+        {"batch_differs",
+         {std::string(graph.name(node))},
+         fmt::format(
+             "the figures are for a batch of {}, but the dataset behind '{}' makes batches of {}",
+             shaped.shapes.batch.value_or(0), graph.name(node), size),
+         fmt::format("pass --batch {} for the graph as it is", size)});
   }
   review_inputs(shaped, relevant, result.warnings);
   review_rules(shaped, relevant, result.warnings);

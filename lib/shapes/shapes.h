@@ -51,7 +51,9 @@ struct Shapes {
   std::set<Port> batched;        // Those whose size follows from --batch.
   std::set<SparseSource> sparse_sources;
   std::map<NodeId, Shape> assumed_variables;
-  bool has_batch = false, batch_is_unused = false;
+  std::optional<int64_t> batch;
+  bool batch_is_unused = false;
+  std::map<NodeId, int64_t> other_batches;  // Iterators whose dataset states another.
 };
 
 // A typed graph with its shapes: what the later stages read.
@@ -105,6 +107,9 @@ struct OpenInput {
 
 // Among the nodes marked in `relevant`.
 std::vector<OpenInput> open_inputs(const ShapedGraph& shaped, const std::vector<bool>& relevant);
+
+// What to do about a batch that no input takes.
+std::string unused_batch_fix(const TypedGraph& typed);
 
 // The mismatches among the nodes marked in `relevant`, and what keeps their shapes unknown.
 Diagnostics review_shapes(const ShapedGraph& shaped, const std::vector<bool>& relevant);

@@ -233,7 +233,13 @@ Outputs split_unevenly(const Context& op) {
     const int64_t size = value_at(op, 1, i);
     sizes[i] = size == -1 ? dim_difference(input[axis], named) : std::max(size, kUnknownDim);
   }
-  return pieces(op.facts(0), axis, sizes);
+  if (!op.facts(1).is_bound && std::count(sizes.begin(), sizes.end(), kUnknownDim) == 0)
+    return pieces(op.facts(0), axis, sizes);
+  // A piece that takes the rest, or whose size is open, may be all of it.
+  Outputs outputs(op.output_count(), {input});
+  for (int i = 0; i < op.output_count(); ++i)
+    outputs[i].shape[axis] = value_at(op, 1, i) < 0 ? op.at_most(input[axis]) : sizes[i];
+  return outputs;
 }
 
 Outputs unpack(const Context& op) {

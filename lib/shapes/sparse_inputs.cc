@@ -1,6 +1,9 @@
-// A graph does not say which placeholders make up one sparse or ragged tensor. Signatures, names
+// A graph does not say which inputs make up one sparse or ragged tensor. Signatures, shapes, names
 // and the ops that read them do.
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include "base/text.h"
@@ -11,178 +14,231 @@ namespace {
 
 using Role = SparsePart::Role;
 
+// A placeholder, or one output of an iterator.
+struct Input {
+  Port port;
+  DType dtype;
+  Shape shape;
+
+  bool has_open_rows() const { return shape.rank() > 0 && shape[0] == kUnknownDim; }
+  bool is_vector() const { return shape.rank() == 1 && has_open_rows(); }
+  bool is_index_vector() const {
+    return is_vector() && (dtype == DType::int64 || dtype == DType::int32);
+  }
+  bool is_index_matrix() const {
+    return dtype == DType::int64 && shape.rank() == 2 && has_open_rows();
+  }
+};
+
 class SparseFinder {
  public:
   explicit SparseFinder(const TypedGraph& typed) : typed_(typed), graph_(typed.graph()) {}
 
-  std::map<NodeId, SparsePart> find() && {
-    for (const auto& signature : typed_.model().signatures) {
-      for (const auto& [key, parts] : signature.second.composite_inputs) add_composite(key, parts);
-    }
-    std::vector<bool> is_placeholder;
-    for (const std::string_view op : graph_.ops().names())
-      is_placeholder.push_back(op.starts_with("Placeholder"));
+  std::map<Port, SparsePart> find() && {
+    for (const auto& signature : typed_.model().signatures) add_signature(signature.second);
+    // TensorFlow makes the parts one after another.
+    std::vector<Input> placeholders;
     for (NodeId node = 0; node < graph_.size(); ++node) {
-      if (is_placeholder[graph_.op_id(node)]) placeholders_.push_back(node);
+      if (graph_.op(node).starts_with("Placeholder"))
+        placeholders.push_back(placeholder({node, 0}));
+      if (!graph_.op(node).starts_with("IteratorGetNext")) continue;
+      std::vector<Input> outputs;
+      for (const Shape& shape : graph_.attr(node, "output_shapes").shapes()) {
+        const Port port{node, static_cast<int32_t>(outputs.size())};
+        if (port.slot < typed_.output_count(node))
+          outputs.push_back({port, typed_.type(port).dtype, shape});
+      }
+      add_neighbours(outputs);
     }
-    for (size_t i = 0; i < placeholders_.size(); ++i) {
-      if (!parts_.contains(placeholders_[i])) add_if_sparse(i);
+    add_neighbours(placeholders);
+    for (NodeId node = 0; node < graph_.size(); ++node) {
+      if (graph_.op(node).find("Segment") != std::string_view::npos) add_if_bag(node);
     }
     return std::move(parts_);
   }
 
  private:
-  Shape declared(NodeId node) const { return graph_.attr(node, "shape").shape(); }
-  DType dtype(NodeId node) const { return graph_.attr(node, "dtype").type().dtype; }
-  bool has_open_rows(NodeId node) const {
-    return declared(node).rank() == 0 || declared(node)[0] == kUnknownDim;
+  Input placeholder(Port port) const {
+    return {port, graph_.attr(port.node, "dtype").type().dtype,
+            graph_.attr(port.node, "shape").shape()};
+  }
+
+  void add_signature(const Signature& signature) {
+    for (const auto& [key, ports] : signature.composite_inputs) add_composite(key, ports);
+    if (!typed_.model().takes_ragged) return;
+    // TensorFlow 2 flattens a ragged argument into KEY, KEY_1 and so on.
+    for (const auto& [key, values] : signature.inputs) {
+      std::vector<Port> ports = {values};
+      while (true) {
+        const auto next = signature.inputs.find(fmt::format("{}_{}", key, ports.size()));
+        if (next == signature.inputs.end() || !placeholder(next->second).is_index_vector()) break;
+        ports.push_back(next->second);
+      }
+      const Input first = placeholder(values);
+      if (ports.size() > 1 && first.has_open_rows() && !first.is_index_matrix() &&
+          !parts_.contains(values))
+        add_composite(key, ports);
+    }
   }
 
   void add_composite(const std::string& key, const std::vector<Port>& ports) {
-    const auto is_matrix = [&](const Port& port) {
-      return dtype(port.node) == DType::int64 && declared(port.node).rank() == 2;
-    };
+    const auto is_matrix = [&](const Port& port) { return placeholder(port).is_index_matrix(); };
     const bool is_sparse = ports.size() == 3 && std::any_of(ports.begin(), ports.end(), is_matrix);
     // Signatures list a sparse tensor's parts in more than one order.
-    const size_t sizes = is_sparse && !has_open_rows(ports[0].node) ? 0 : 2;
+    const size_t sizes = is_sparse && placeholder(ports[0]).shape.is_known() ? 0 : 2;
     const auto role = [&](size_t i) {
-      if (!is_sparse) return i == 0 ? Role::values : Role::row_splits;
+      if (!is_sparse) return i == 0 ? Role::values : i == 1 ? Role::row_splits : Role::inner_splits;
       return is_matrix(ports[i]) ? Role::indices : i == sizes ? Role::dense_shape : Role::values;
     };
-    for (size_t i = 0; i < ports.size(); ++i) parts_[ports[i].node] = {role(i), key};
+    for (size_t i = 0; i < ports.size(); ++i) parts_[ports[i]] = {role(i), key};
   }
 
-  // Whether an op that `is_reader` accepts takes the placeholder, or a part of it.
+  // Whether a node that `accepts` takes the tensor, or a part of it, as the named argument.
   template <class Accept>
-  bool reaches(NodeId placeholder, Accept is_reader) const {
+  bool reaches(Port tensor, Accept accepts) const {
     constexpr size_t kMostVisits = 200;
     std::set<NodeId> seen;
-    for (std::vector<NodeId> pending = {placeholder};
-         !pending.empty() && seen.size() < kMostVisits;) {
-      const NodeId node = pending.back();
+    for (std::vector<Port> pending = {tensor}; !pending.empty() && seen.size() < kMostVisits;) {
+      const Port source = pending.back();
       pending.pop_back();
-      for (const Use& use : graph_.uses(node)) {
-        if (use.slot == kControl) continue;
-        const std::string_view op = graph_.op(use.consumer);
+      for (const Use& use : graph_.uses(source.node)) {
+        if (use.slot == kControl || (source.node == tensor.node && use.slot != tensor.slot))
+          continue;
         if (static_cast<size_t>(use.input) < typed_.declared_inputs(use.consumer).size() &&
-            is_reader(op, typed_.input_arg(use.consumer, use.input).name)) {
+            accepts(use.consumer, typed_.input_arg(use.consumer, use.input).name)) {
           return true;
         }
         if (use.input == 0 &&
-            is_one_of(op, "Cast EnsureShape Enter GatherV2 Identity StridedSlice Switch") &&
+            is_one_of(graph_.op(use.consumer),
+                      "Cast EnsureShape Enter GatherV2 Identity StridedSlice Switch") &&
             seen.insert(use.consumer).second) {
-          pending.push_back(use.consumer);
+          pending.push_back({use.consumer, 0});
         }
       }
     }
     return false;
   }
 
-  bool holds_indices(NodeId node) const {
-    const Shape shape = declared(node);
-    if (dtype(node) != DType::int64 || (shape.rank() != 2 && shape.rank() != 0)) return false;
-    return reaches(node, [](std::string_view op, std::string_view arg) {
-      if (op.starts_with("SparseSegment") || op.starts_with("Segment")) return arg == "segment_ids";
+  bool is_read_as_indices(const Input& input) const {
+    return reaches(input.port, [&](NodeId reader, std::string_view arg) {
+      const std::string_view op = graph_.op(reader);
+      if (op.find("Segment") != std::string_view::npos) return arg == "segment_ids";
       return op.find("Sparse") != std::string_view::npos && !is_optimizer_op(op) &&
              arg.ends_with("indices");
     });
   }
 
-  bool holds_row_splits(NodeId node) const {
-    if (declared(node).rank() != 1 || !is_one_of(dtype_name(dtype(node)), "int32 int64"))
-      return false;
-    if (graph_.name(node).find("row_splits") != std::string_view::npos) return true;
-    // Row lengths are splits[1:] - splits[:-1].
-    std::set<std::string> operands;
-    const bool is_read = reaches(node, [&](std::string_view op, std::string_view arg) {
-      if (op == "Sub") operands.emplace(arg);
-      return arg.ends_with("splits") || arg == "row_partition_tensors";
-    });
-    return is_read || operands.size() == 2;
+  // An embedding bag: one input has ids to look up, and another the example of each.
+  void add_if_bag(NodeId node) {
+    const auto inputs = graph_.data_inputs(node);
+    const bool looks_up = graph_.op(node).starts_with("SparseSegment");
+    if (inputs.size() < (looks_up ? 3 : 2)) return;
+    const NodeId lookup = looks_up ? node : graph_.behind_identities(inputs[0]).node;
+    const auto operands = graph_.data_inputs(lookup);
+    if (operands.size() < 2 ||
+        (!looks_up && graph_.op(lookup).find("Gather") == std::string_view::npos))
+      return;
+    const Port ids = graph_.behind_identities(operands[1]),
+               examples = graph_.behind_identities(inputs[looks_up ? 2 : 1]);
+    const auto is_fed = [&](Port port) {
+      return graph_.op(port.node).starts_with("Placeholder") &&
+             placeholder(port).is_index_vector() && !parts_.contains(port);
+    };
+    if (ids == examples || !is_fed(ids) || !is_fed(examples)) return;
+    const std::string name = whole_name(ids, ids);
+    parts_[ids] = {Role::values, name};
+    parts_[examples] = {Role::value_rows, name};
   }
 
-  // The name that two parts share: "ids" of "ids/indices" and "ids/values", or of "ids_1".
-  std::string whole_name(NodeId part, NodeId values) const {
+  bool is_read_as_row_lengths(const Input& input) const {
+    return reaches(input.port, [&](NodeId reader, std::string_view) {
+      return graph_.op(reader) == "Cumsum" &&
+             graph_.name(reader).find("RaggedFromRowLengths") != std::string_view::npos;
+    });
+  }
+
+  bool is_read_as_row_splits(const Input& input) const {
+    if (graph_.name(input.port.node).find("row_splits") != std::string_view::npos) return true;
+    const auto is_cut_from_it = [&](const Port& operand) {
+      const auto inputs = graph_.data_inputs(operand.node);
+      return graph_.op(operand.node) == "StridedSlice" && !inputs.empty() &&
+             graph_.behind_identities(inputs[0]) == input.port;
+    };
+    return reaches(input.port, [&](NodeId reader, std::string_view arg) {
+      // Row lengths are splits[1:] - splits[:-1].
+      const auto operands = graph_.data_inputs(reader);
+      if (graph_.op(reader) == "Sub")
+        return std::all_of(operands.begin(), operands.end(), is_cut_from_it);
+      return arg.ends_with("splits") || arg == "row_partition_tensors";
+    });
+  }
+
+  // "ids" of "ids/values", or the key of the first part in a signature.
+  std::string whole_name(Port first, Port values) const {
     for (const auto& signature : typed_.model().signatures) {
       for (const auto& [key, port] : signature.second.inputs) {
-        if (port.node == std::min(part, values)) return key;
+        if (port == std::min(first, values)) return key;
       }
     }
-    const std::string_view name = graph_.name(values);
+    const std::string_view name = graph_.name(values.node);
+    if (values.slot > 0) return fmt::format("{}:{}", name, values.slot);
     const bool has_suffix = name.ends_with("/values") || name.ends_with("/flat_values");
     return std::string(has_suffix ? name.substr(0, name.rfind('/')) : name);
   }
 
-  // TensorFlow makes the parts one after another.
-  template <class Accept>
-  NodeId neighbour(size_t index, std::initializer_list<int> offsets, Accept fits) const {
-    for (const int offset : offsets) {
-      const size_t at = index + offset;
-      if (at < placeholders_.size() && !parts_.contains(placeholders_[at]) &&
-          fits(placeholders_[at])) {
-        return placeholders_[at];
+  void add_neighbours(const std::vector<Input>& inputs) {
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const auto at = [&](int offset) {
+        const size_t index = i + offset;
+        return index < inputs.size() && !parts_.contains(inputs[index].port) ? &inputs[index]
+                                                                             : nullptr;
+      };
+      if (at(0) == nullptr) continue;
+      if (inputs[i].is_index_matrix()) add_if_sparse(inputs[i], {at(-2), at(-1), at(1), at(2)});
+      if (!inputs[i].is_index_vector()) continue;
+      const bool has_lengths = is_read_as_row_lengths(inputs[i]);
+      if (!has_lengths && !is_read_as_row_splits(inputs[i])) continue;
+      const Input* values = at(-1) != nullptr && at(-1)->has_open_rows() ? at(-1) : at(1);
+      if (values == nullptr || !values->has_open_rows()) continue;
+      const std::string name = whole_name(inputs[i].port, values->port);
+      parts_[values->port] = {Role::values, name};
+      if (!has_lengths) parts_[inputs[i].port] = {Role::row_splits, name};
+    }
+  }
+
+  // `around` has the two inputs before the indices and the two after.
+  void add_if_sparse(const Input& indices, const std::array<const Input*, 4>& around) {
+    // A function's arguments are indices, values, shape. sparse_placeholder makes the values just
+    // before the indices, and the shape before or after both.
+    constexpr std::pair<size_t, size_t> kOrders[] = {{2, 3}, {1, 0}, {1, 2}};
+    const bool is_named = graph_.name(indices.port.node).ends_with("/indices");
+    for (const bool needs_sizes : {true, false}) {
+      for (const auto& [values_at, sizes_at] : kOrders) {
+        const Input *values = around[values_at], *sizes = around[sizes_at];
+        const bool has_sizes = sizes != nullptr && sizes->dtype == DType::int64 &&
+                               sizes->shape == Shape{indices.shape[1]};
+        if (values == nullptr || !values->is_vector() || (needs_sizes && !has_sizes)) continue;
+        if (is_named && !graph_.name(values->port.node).ends_with("/values")) continue;
+        // A vector with no batch and a size for each column is proof enough.
+        if (!is_named && !(has_sizes && sizes->shape.is_known()) && !is_read_as_indices(indices))
+          continue;
+        const std::string name = whole_name(indices.port, values->port);
+        parts_[indices.port] = {Role::indices, name};
+        parts_[values->port] = {Role::values, name};
+        if (has_sizes) parts_[sizes->port] = {Role::dense_shape, name};
+        return;
       }
     }
-    return kNoNode;
-  }
-
-  NodeId sibling(NodeId node, std::string_view suffix) const {
-    const std::string_view name = graph_.name(node);
-    if (!name.ends_with("indices")) return kNoNode;
-    const NodeId found =
-        graph_.find(std::string(name.substr(0, name.rfind("indices"))).append(suffix));
-    return found != kNoNode && graph_.op(found).starts_with("Placeholder") ? found : kNoNode;
-  }
-
-  void add_if_sparse(size_t index) {
-    const NodeId node = placeholders_[index];
-    if (!has_open_rows(node)) return;
-    const auto has_rows = [&](NodeId other) {
-      return declared(other).has_rank() && has_open_rows(other);
-    };
-    if (holds_row_splits(node)) {
-      const NodeId values = neighbour(index, {-1, 1}, has_rows);
-      if (values != kNoNode) add(node, Role::row_splits, values);
-      return;
-    }
-    NodeId values = sibling(node, "values");
-    if (values == kNoNode && !holds_indices(node)) return;
-    // A function's arguments are indices, values, shape; sparse_placeholder makes values first.
-    const bool indices_lead = !graph_.name(node).starts_with("Placeholder");
-    const auto is_vector = [&](NodeId other) {
-      return declared(other).rank() == 1 && has_open_rows(other);
-    };
-    if (values == kNoNode) {
-      values = indices_lead ? neighbour(index, {1, -1}, is_vector)
-                            : neighbour(index, {-1, 1}, is_vector);
-    }
-    add(node, Role::indices, values == kNoNode ? node : values);
-    NodeId shape = sibling(node, "shape");
-    const auto holds_sizes = [&](NodeId other) {
-      return dtype(other) == DType::int64 && declared(other).rank() == 1;
-    };
-    if (shape == kNoNode) {
-      shape = values > node ? neighbour(index, {2}, holds_sizes)
-                            : neighbour(index, {-2, 1}, holds_sizes);
-    }
-    if (shape != kNoNode) parts_[shape] = {Role::dense_shape, parts_[node].name};
-  }
-
-  void add(NodeId node, Role role, NodeId values) {
-    const std::string name = whole_name(node, values);
-    parts_[values] = {Role::values, name};
-    parts_[node] = {role, name};
   }
 
   const TypedGraph& typed_;
   const Graph& graph_;
-  std::vector<NodeId> placeholders_;
-  std::map<NodeId, SparsePart> parts_;
+  std::map<Port, SparsePart> parts_;
 };
 
 }  // namespace
 
-std::map<NodeId, SparsePart> find_sparse_parts(const TypedGraph& typed) {
+std::map<Port, SparsePart> find_sparse_parts(const TypedGraph& typed) {
   return SparseFinder(typed).find();
 }
 

@@ -131,8 +131,7 @@ Shape serialize_many(const Context& op) { return {rows_of(op.shape_in(2)), 3}; }
 Outputs deserialize(const Context& op) {
   const Shape& input = op.input(0);
   const Dim each = op.values_per_example();
-  if (!input.has_rank()) return SparseTensor().parts();
-  Shape examples = input.slice(0, input.rank() - 1);
+  Shape examples = without_last(input, 1);
   if (examples.rank() == 0) examples = {op.batch()};
   // The rank is in the data, and the graph often notes it on the indices.
   const std::vector<Shape> noted = op.attr("_output_shapes").shapes();

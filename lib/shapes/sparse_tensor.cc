@@ -21,13 +21,15 @@ TensorFacts row_splits(Dim rows, Dim longest_row) {
   return {.shape = {dim_sum(rows, 1)}, .longest_row = longest_row};
 }
 
-void fill_sparse_part(const Context& op, const SparsePart& part, TensorFacts& output) {
+void fill_sparse_part(const Context& op, const SparsePart& part, int slot, TensorFacts& output) {
   using Role = SparsePart::Role;
-  const Dim batch = op.batch();
+  const Dim batch = op.batch(slot);
   const Dim each = op.values_per_example(part.name);
   const Shape& declared = output.shape;
-  if (part.role == Role::row_splits) {
-    if (rows_of(declared) == kUnknownDim) output = row_splits(batch, each);
+  if (part.role == Role::row_splits || part.role == Role::inner_splits) {
+    // An example has no more inner rows than values.
+    const Dim rows = part.role == Role::row_splits ? batch : op.at_most(dim_product(batch, each));
+    if (rows_of(declared) == kUnknownDim) output = row_splits(rows, each);
     return;
   }
   // Unless the graph says otherwise, each example is a vector.
@@ -39,10 +41,12 @@ void fill_sparse_part(const Context& op, const SparsePart& part, TensorFacts& ou
   const Dim count = rows_of(declared) == kUnknownDim ? dim_product(batch, each) : declared[0];
   if (part.role == Role::values)
     output.shape = Shape{count} + (declared.has_rank() ? declared.slice(1) : Shape::scalar());
+  if (part.role == Role::value_rows) output = {.shape = {count}, .ranges = {{0, batch}}};
   if (part.role == Role::indices) output = SparseTensor{count, dense}.indices();
   if (part.role != Role::dense_shape) return;
   output = sizes_of(dense);
-  if (op.input_count() > 0 && op.known_values(0)) output = op.facts(0);
+  if (op.input_count() > 0 && op.input_dtype(0) == DType::int64 && op.known_values(0))
+    output = op.facts(0);
 }
 
 }  // namespace graphplace::shapes

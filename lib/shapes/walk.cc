@@ -198,6 +198,25 @@ class Walk {
     return enough <= kMostTurns ? std::optional(enough) : std::nullopt;
   }
 
+  // A counter that goes up from a bound runs longest if it starts at 0.
+  void start_counters_low(LoopId loop, LoopState& state) {
+    const auto is_bound = [](const TensorFacts& facts) { return facts.is_bound && facts.values; };
+    if (std::none_of(state.begin(), state.end(), is_bound)) return;
+    const bool was_probing = std::exchange(is_probing_, true);
+    goes_on(loop, state, 0);
+    visit(parts_[loop].body);
+    is_probing_ = was_probing;
+    const LoopState next = next_state(loop, state);
+    for (size_t i = 0; i < state.size(); ++i) {
+      if (is_bound(state[i]) && state[i].shape == Shape::scalar() &&
+          next[i].values > state[i].values)
+        state[i].values = std::min(state[i].values, std::optional(Values{0}));
+    }
+    // What was inferred on trial has not been remembered.
+    std::fill(inferred_at_.begin(), inferred_at_.end(), 0);
+    visits_ += static_cast<int64_t>(inferred_at_.size()) / kVisitsPerInference;
+  }
+
   void follow(LoopId loop) {
     const Parts& parts = parts_[loop];
     const bool is_outer = loops_[loop].depth == 1;
@@ -205,6 +224,7 @@ class Walk {
     for (const NodeId head : parts.heads) state.push_back(nodes_.infer(head)[0]);
     const bool is_dead = !state.empty() && state[0].is_dead;
 
+    if (pass_.is_bounding() && !is_dead) start_counters_low(loop, state);
     std::optional<LoopState> earliest_end;
     Turns turns;
     int64_t turn = 0, steady = 0;

@@ -37,7 +37,7 @@ class CommandTest(unittest.TestCase):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
         command = [PROGRAM, *map(str, arguments)]
         done = subprocess.run(command, cwd=self.folder, text=True, timeout=120, **options)
-        self.assertEqual(done.returncode, status, done.stderr + (done.stdout or "")[:2000])
+        self.assertEqual(done.returncode, status, f"{done.stderr}{done.stdout}"[:3000])
         return done
 
     def report(self, *arguments, status=0):

@@ -44,6 +44,10 @@ class Memory(CommandTest):
         self.run_program("memory", TOWERS, "--gpus", "0")
         self.run_program("audit", TOWERS, *ON_TWO_BY_TWO, "--no-replay", "-o", "out")
 
+    def test_the_verdict_names_a_busy_device_that_it_did_not_judge(self):
+        flags = ["--gpus", "1", "--soft", "--batch", "8", "--budget", "CPU=1GiB"]
+        self.assertIn("lack of a budget: GPU:0.", self.run_program("memory", TOWERS, *flags).stdout)
+
     def test_a_graph_that_does_not_train_says_so(self):
         report = self.report("memory", TESTDATA / "linear", "--gpus", "0", "--batch", "2")
         self.assertEqual([warning["code"] for warning in report["warnings"]], ["no_training"])
@@ -73,6 +77,7 @@ class Memory(CommandTest):
             (["--budget", "GPU="], "'' is not a size"),
             (["--max-batch"], "there is no budget"),
             (["--size", "nothing=1GiB"], "has no node 'nothing'"),
+            (["--size", "conv1=1"], "already says that it is 9.4 KiB"),
             (["--size", "conv1"], "it has no '='"),
             (["--values-per-example", "ids=3"], "has no sparse or ragged input 'ids'"),
             (["--iterations", "many"], "not a whole number"),

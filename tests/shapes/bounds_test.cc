@@ -41,7 +41,8 @@ TEST_CASE("a loop that its data ends has its limit as a bound, or else needs --i
 
 TEST_CASE("an input from outside a loop must enter it") {
   const Analysis graph("start Placeholder shape=[3] \n" + loop_lines("5", "new_x Add x start"));
-  CHECK_HAS(graph.shapes.mismatches.at(graph.id("new_x")).cause, "its input 'start' is not");
+  CHECK_HAS(graph.shapes.mismatches.at(graph.id("new_x")).cause,
+            "its input 'start' are not in the same loop");
 }
 
 constexpr std::string_view kMasked = R"(
@@ -66,6 +67,91 @@ TEST_CASE("what shrinks as a bound grows keeps its own bound") {
     rest Sub all count T=int32
     out Fill rest zero T=int32)");
   CHECK(bound(graph, "out") == "[100]");
+}
+
+TEST_CASE("what starts at a count is largest when the count is 0") {
+  const Analysis graph(std::string(kMasked) + R"(
+    count Shape places T=int64
+    k Size places T=int64
+    n Const value={100}!
+    one Const value={1}!
+    ones Const value={1}
+    tail StridedSlice rows count count ones Index=int32 end_mask=1
+    numbers Range k n one Tidx=int32
+    rest Const value={-1}
+    sizes ConcatV2 count rest zero N=2 T=int32
+    parts SplitV rows sizes zero num_split=2 Tlen=int32
+    all Const value={100}
+    share FloorDiv all count T=int32
+    divided Fill share zero T=int32
+    negative Neg count T=int32
+    left Add all negative T=int32
+    added Fill left zero T=int32)");
+  CHECK(bound(graph, "tail") == "[100, 8]");
+  CHECK(bound(graph, "numbers") == "[100]");
+  CHECK(bound(graph, "parts:1") == "[100, 8]");
+  CHECK(bound(graph, "divided") == "[100]");
+  CHECK(bound(graph, "added") == "[?]");
+}
+
+TEST_CASE("a loop that counts up from a count may start at 0") {
+  std::string lines = loop_lines("100", "new_x Neg x");
+  lines.replace(lines.find("Enter zero"), 10, "Enter k");
+  const Analysis graph(
+      "mask Placeholder dtype=bool shape=[100] \n found Where mask T=bool \n k Size found T=int64 "
+      "\n"
+      "start Placeholder shape=[3] \n" +
+      lines);
+  CHECK(graph.shapes.turns[1].most == 100);
+}
+
+TEST_CASE("a slice's gradient has the shape of its input, wherever the slice begins") {
+  const Analysis graph(R"(
+    gradient Placeholder shape=[4,5]
+    begin Placeholder dtype=int32 shape=[2]
+    rest Const value={6,3}
+    column Const value={2,1}
+    after Sub rest begin T=int32
+    first Reshape begin column T=int32
+    second Reshape after column T=int32
+    one Const value={1}!
+    margins ConcatV2 first second one N=2 T=int32
+    out Pad gradient margins)");
+  CHECK(graph.shape("out") == "[10, 8]");
+}
+
+TEST_CASE("sparse inputs are told from dense ones") {
+  const auto rows = [](const std::string& lines) {
+    return Analysis(lines, {.shapes = {.batch = 8, .values_per_example = {"5"}}}).shape("x");
+  };
+  const std::string x = "x Placeholder dtype=int64 shape=[?] \n",
+                    y = "y Placeholder dtype=int64 shape=[?] \n";
+  const std::string matrix = "m Placeholder dtype=int64 shape=[?,2] \n";
+  CHECK(rows(matrix + x + "sizes Placeholder dtype=int64 shape=[2]") == "[40]");
+  CHECK(rows(matrix + x + y) == "[8]");
+  CHECK(rows(x + y + "a Sub x y T=int64 \n b Sub y x T=int64") == "[8]");
+  CHECK(
+      rows(
+          x + y +
+          "t Placeholder shape=[9,2] \n bag SparseSegmentSum t x y Tidx=int64 Tsegmentids=int64") ==
+      "[40]");
+  CHECK(rows(x + "row_splits Placeholder dtype=int64 shape=[?]") == "[40]");
+}
+
+TEST_CASE("a dataset's batch is a bound, and another --batch is a warning") {
+  constexpr std::string_view kLines = R"(
+    rows Placeholder shape=[?,4]
+    slices TensorSliceDataset rows Toutput_types=<float> output_shapes=[[4]]
+    size Const value={256}!
+    batches BatchDataset slices size output_types=<float> output_shapes=[[?,4]]
+    iterator IteratorV2 shared_name='' container='' output_types=<float> output_shapes=[[?,4]]
+    make MakeIterator batches iterator
+    next IteratorGetNext iterator output_types=<float> output_shapes=[[?,4]])";
+  CHECK(bound(Analysis(kLines), "next") == "[256, 4]");
+  const Analysis other(kLines, {.shapes = {.batch = 8}});
+  CHECK(other.shape("next") == "[8, 4]");
+  CHECK(other.shape("rows") == "[?, 4]");
+  CHECK(other.shapes.other_batches.at(other.id("next")) == 256);
 }
 
 TEST_CASE("two bounds of one size need not agree") {

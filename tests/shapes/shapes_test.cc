@@ -19,7 +19,7 @@ TEST_CASE("partly known sizes fold through shape arithmetic") {
     target Pack parts area N=2 T=int32
     flat Reshape x target)");
   CHECK(graph.shape("flat") == "[?, 35]");
-  CHECK_HAS(spell(review(graph).warnings), "'x' is [?, 5, 7] | pass --batch N");
+  CHECK_HAS(spell(review(graph).warnings), "'x' has an open batch | pass --batch N");
 }
 
 TEST_CASE("--batch and --input fill the inputs") {

@@ -133,6 +133,23 @@ class OpenShapes(CommandTest):
                     self.assertIn(size, (None, real))
                     self.assertGreaterEqual(most, real)
 
+    def test_a_saved_model_takes_sparse_and_ragged_arguments(self):
+        specs = [
+            tf.SparseTensorSpec([None, None], tf.int64),
+            tf.RaggedTensorSpec([None, None], tf.int64),
+        ]
+        module = tf.Module()
+        module.f = tf.function(
+            lambda a, b: {"a": a.values * 2, "b": b.values * 2}, input_signature=specs
+        )
+        tf.compat.v2.saved_model.save(module, str(self.folder / "model"), module.f)
+        flags = ["--batch", BATCH, "--values-per-example", VALUES]
+        tensors = self.report("shapes", "model", *flags)["tensors"]
+        shapes = [
+            tensor["shape"] for tensor in tensors if tensor["name"].startswith("serving_default")
+        ]
+        self.assertEqual(sorted(shapes), [[2], [BATCH + 1], [24], [24], [24, 2]])
+
     def test_with_either_kind_of_control_flow(self):
         self.addCleanup(tf.enable_control_flow_v2)
         for choose in (tf.disable_control_flow_v2, tf.enable_control_flow_v2):
