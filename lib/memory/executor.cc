@@ -97,7 +97,7 @@ class Executor {
         queues_.emplace_back(ready_.begin(), ready_.end());
       } else if (is_live && (boundary == kCallEnd || is_asynchronous_[graph_.op_id(task.node)])) {
         // Its callback runs each reader, and all that this frees, before anything else goes on.
-        for (auto next = ready_.rbegin(); next != ready_.rend(); ++next) queues_.push_back({*next});
+        for (; !ready_.empty(); ready_.pop_back()) queues_.push_back({ready_.back()});
       } else {
         queues_.back().insert(queues_.back().end(), ready_.begin(), ready_.end());
       }

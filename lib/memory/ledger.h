@@ -54,7 +54,6 @@ class Ledger {
 
   // The buffers that a list, an array or a stack holds. They are released with it.
   std::deque<BufferId>& items(BufferId id) { return items_[id]; }
-  bool has_items(BufferId id) const { return items_.contains(id); }
   int64_t bytes_with_items(BufferId id) const;
 
   // Indexed by DeviceId.

@@ -196,7 +196,7 @@ Shape ragged_to_dense(const Context& op) {
   for (int i = is_sized ? 1 : 0; i < static_cast<int>(kinds.size()); ++i)
     natural = natural + Shape{longest_row(op, 3 + i, rows_of(values))};
   natural = natural + values.slice(1);
-  const Shape asked = op.input(0).rank() == 1 ? op.shape_in(0) : Shape();
+  Shape asked = op.input(0).rank() == 1 ? op.shape_in(0) : Shape();
   if (!natural.has_rank()) return asked;
   for (int axis = 0; axis < std::min(asked.rank(), natural.rank()); ++axis) {
     if (asked[axis] != kUnknownDim) natural[axis] = asked[axis];

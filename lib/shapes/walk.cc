@@ -13,7 +13,7 @@ namespace {
 // After this many turns in which no shape changed, the rest are counted and not followed.
 constexpr int64_t kSteadyTurns = 64, kSteadyInnerTurns = 8;
 // Past this much work in loops, the rest of them count as unknown.
-constexpr int64_t kMostVisits = 20'000'000, kMoreForEachNode = 1000, kVisitsPerInference = 10;
+constexpr int64_t kMostVisits = 10'000'000, kMoreForEachNode = 1000, kVisitsPerInference = 10;
 
 using Members = std::vector<Loop::Member>;
 
@@ -254,7 +254,7 @@ class Walk {
     }
 
     if (is_dead) turns.most = 0;
-    if (!turns.most || is_dead) widen(loop, std::move(state));
+    if (!turns.most || is_dead) widen(loop, state);
     if (turns.most == 0 && !is_dead) skip_body(loop);
     if (turns.most && earliest_end) set_heads(loop, join(*earliest_end, state, Join::bounds));
     visit(parts.exits);
