@@ -131,7 +131,8 @@ Section unknown_section(const Report& report) {
     const std::string_view name = report.shaped->graph().name(unknown.node);
     const bool is_named = unknown.flag.find(fmt::format(" {}", name)) != std::string::npos;
     table.rows.push_back(
-        {is_named ? unknown.cause : fmt::format("'{}' {}", name, unknown.cause), unknown.flag});
+        {is_named ? "it " + unknown.cause : fmt::format("'{}' {}", name, unknown.cause),
+         unknown.flag});
   }
   return {"Unknown sizes",
           {"A + or a ? marks a lower bound. Fill in the capitals:", std::move(table)}};
