@@ -94,9 +94,9 @@ const TypedGraph& Pipeline::typed() {
   report_.diagnostics.append(lowered.diagnostics);
   report_.diagnostics.append(result.diagnostics());
   // Every command refuses a bad shape.
-  for (const auto* specs : {&options_.inputs, &options_.assumptions, &options_.values_per_example,
-                            &options_.iterations}) {
-    if (!specs->empty()) parse_input_shapes(opened(), shape_flags_);
+  if (!options_.inputs.empty() || !options_.assumptions.empty() ||
+      !options_.values_per_example.empty() || !options_.iterations.empty()) {
+    input_shapes();
   }
   return result;
 }
@@ -108,6 +108,13 @@ const TypedGraph& Pipeline::opened() {
     if (opened_model_) opened_.emplace(*opened_model_, catalog_);
   }
   return opened_ ? *opened_ : placed;
+}
+
+const InputShapes& Pipeline::input_shapes() {
+  const TypedGraph& graph = opened();
+  if (!input_shapes_ || input_shapes_->batch != shape_flags_.batch)
+    input_shapes_ = parse_input_shapes(graph, shape_flags_);
+  return *input_shapes_;
 }
 
 void Pipeline::apply_plan() {
@@ -152,7 +159,7 @@ void Pipeline::explain() {
 }
 
 void Pipeline::list_variables() {
-  shapes_ = graphplace::infer_shapes(opened(), parse_input_shapes(opened(), shape_flags_));
+  shapes_ = graphplace::infer_shapes(opened(), input_shapes());
   report_.shaped = &shaped_.emplace(ShapedGraph{opened(), shapes_});
   variables_ = graphplace::list_variables({*shaped_, *cluster_, placement_, opened_.has_value()});
   report_.variables = &variables_;
@@ -165,7 +172,7 @@ void Pipeline::list_variables() {
 void Pipeline::find_steps() {
   const Graph& graph = opened().graph();
   StepChoice choice{.fetches = options_.fetches, .signature = options_.signature};
-  for (const auto& input : parse_input_shapes(opened(), shape_flags_).fixed) {
+  for (const auto& input : input_shapes().fixed) {
     // A dequeue or a custom op still runs; --input only says what it yields.
     const NodeId node = input.first.node;
     if (graph.op(node).starts_with("Placeholder")) choice.fed.push_back(node);
@@ -196,7 +203,7 @@ void Pipeline::find_max_batch() {
 
 void Pipeline::infer_shapes(size_t steps) {
   const Graph& graph = opened().graph();
-  const InputShapes inputs = parse_input_shapes(opened(), shape_flags_);
+  const InputShapes& inputs = input_shapes();
   shapes_ = graphplace::infer_shapes(opened(), inputs);
   report_.shaped = &shaped_.emplace(ShapedGraph{opened(), shapes_});
   check_names(*shaped_, inputs);

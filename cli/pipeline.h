@@ -57,6 +57,8 @@ class Pipeline {
   const TypedGraph& typed();
   // The same, with the calls opened that are placed whole.
   const TypedGraph& opened();
+  // Parsed when first asked for, and again if the batch has changed.
+  const InputShapes& input_shapes();
   MemoryQuestion memory_question();
 
   const Options& options_;
@@ -73,6 +75,7 @@ class Pipeline {
   std::optional<TypedGraph> opened_;
   bool has_tried_opening_ = false;
   ShapeFlags shape_flags_;
+  std::optional<InputShapes> input_shapes_;
   Requests requests_;
   std::optional<PlacerInput> placer_input_;
   Placement placement_;

@@ -81,6 +81,11 @@ const ArgDef& TypedGraph::input_arg(NodeId node, size_t index) const {
   return args[position];
 }
 
+std::string_view TypedGraph::input_name(NodeId node, size_t index) const {
+  return index < declared_inputs(node).size() ? std::string_view(input_arg(node, index).name)
+                                              : std::string_view();
+}
+
 bool TypedGraph::is_dataset(NodeId node) const {
   if (output_count(node) != 1 || type({node, 0}).dtype != DType::variant) return false;
   const std::string_view op = graph().op(node);

@@ -62,6 +62,8 @@ class TypedGraph {
   std::span<const TensorType> declared_outputs(NodeId node) const { return variant(node).outputs; }
   // The argument that a declared input belongs to.
   const ArgDef& input_arg(NodeId node, size_t index) const;
+  // Its name; empty for an input that the op does not declare.
+  std::string_view input_name(NodeId node, size_t index) const;
 
   // What the op declares, which is a reference only if it needs one.
   TensorType input_type(NodeId node, int32_t index) const;

@@ -85,6 +85,16 @@ Budget::Budget(const Cluster& cluster, const std::vector<std::string>& specs)
   }
 }
 
+Budget Budget::without_limits() const {
+  Budget result = *this;
+  result.is_from_flags_ = exists();
+  for (DeviceId device = 0; device < static_cast<DeviceId>(pools_.size()); ++device) {
+    if (capacities_[device]) result.capacities_[device] = INT64_MAX - 1;
+    result.pools_[device] = device;
+  }
+  return result;
+}
+
 bool Budget::exists() const {
   return std::any_of(capacities_.begin(), capacities_.end(),
                      [](const auto& capacity) { return capacity.has_value(); });

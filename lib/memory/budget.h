@@ -16,6 +16,9 @@ class Budget {
   // Throws Error.
   Budget(const Cluster& cluster, const std::vector<std::string>& specs);
 
+  // For the same devices, one that anything with a bound meets.
+  Budget without_limits() const;
+
   bool exists() const;
   bool is_from_flags() const { return is_from_flags_; }
   std::optional<int64_t> capacity(DeviceId device) const { return capacities_[device]; }

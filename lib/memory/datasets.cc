@@ -36,9 +36,9 @@ class Pipeline {
   // A scalar argument. A negative one asks TensorFlow to tune it as it runs.
   std::optional<int64_t> argument(NodeId node, std::string_view name) const {
     const auto inputs = graph_.data_inputs(node);
-    for (size_t i = 0; i < std::min(inputs.size(), typed_.declared_inputs(node).size()); ++i) {
+    for (size_t i = 0; i < inputs.size(); ++i) {
       const Values values = shaped_.facts(inputs[i]).values.value_or(Values());
-      if (typed_.input_arg(node, i).name == name && values.size() == 1 && values[0] >= 0)
+      if (typed_.input_name(node, i) == name && values.size() == 1 && values[0] >= 0)
         return values[0];
     }
     return std::nullopt;
@@ -87,8 +87,8 @@ class Pipeline {
   Size captured_by(NodeId node) const {
     const auto inputs = graph_.data_inputs(node);
     Size total;
-    for (size_t i = 0; i < std::min(inputs.size(), typed_.declared_inputs(node).size()); ++i) {
-      if (typed_.input_arg(node, i).name == "other_arguments") total += sizes_.of(inputs[i]);
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (typed_.input_name(node, i) == "other_arguments") total += sizes_.of(inputs[i]);
     }
     return total;
   }

@@ -31,16 +31,14 @@ Purpose Kernels::purpose_of(NodeId node) const {
 
 void Kernels::run(const Invocation& call) {
   const NodeId node = call.node;
-  const TypedGraph& typed = shaped_.typed;
   const DeviceId device = placed_.device(node);
   ledger_.start(node);
   if (stage_.step.fed[node] || stage_.rules.is_resident(node))
     return std::fill(call.outputs.begin(), call.outputs.end(), kResident);
 
-  Size working = scratch_.of(node, placed_.is_gpu(device));
-  const bool is_opaque =
-      typed.is_call(node) || (typed.definition(node) == nullptr && call.outputs.empty());
-  if (is_opaque) working = Size::exactly(stage_.sizes.given(node));
+  const Size working = hides_its_work(shaped_.typed, node)
+                           ? Size::exactly(stage_.sizes.given(node))
+                           : scratch_.of(node, placed_.is_gpu(device));
   const BufferId scratch = working.most == 0
                                ? kResident
                                : ledger_.allocate(working, device, {node, 0}, Purpose::scratch);

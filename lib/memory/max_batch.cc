@@ -70,7 +70,7 @@ class Search {
                                      question_.typed.graph().name(node), mismatch.cause);
       return result;
     }
-    const MemoryAudit audit = count_memory(question_, shapes, shapes);
+    const MemoryAudit audit = count_memory(question_, shapes);
     result.verdict = audit.verdict;
     for (size_t i = 0; i < audit.steps.size(); ++i) {
       for (const Pool& pool : audit.steps[i].pools) result.pools[{i, pool.device}] = pool;

@@ -70,51 +70,12 @@ std::vector<UnknownSize> unknowns_of(const MemoryAudit& audit, const Holdings& h
                        unbounded.empty());
 }
 
-bool is_about_examples(const UnknownSize& unknown) {
-  return unknown.flag.starts_with("--batch") || unknown.flag.starts_with("--values-per-example");
-}
-
-// Without a batch little else can be told apart, so a trial with one finds what would come next.
-void look_past_examples(const MemoryQuestion& question, const Shapes& stated, ShapeFlags inputs,
-                        MemoryAudit& audit) {
-  if (std::none_of(audit.unknowns.begin(), audit.unknowns.end(), is_about_examples)) return;
-  // It divides among any usual number of towers.
-  constexpr int64_t kTrialBatch = 48;
-  inputs.batch = inputs.batch.value_or(kTrialBatch);
-  inputs.values_per_example.insert(inputs.values_per_example.begin(), "2");
-  const Shapes shapes = infer_shapes(question.typed, parse_input_shapes(question.typed, inputs));
-  if (!shapes.mismatches.empty()) return;
-  // Under budgets that anything bounded meets, only what has no bound is left.
-  MemoryQuestion trial = question;
-  trial.flags.budgets.clear();
-  const Budget budget(question.cluster, question.flags.budgets);
-  for (DeviceId id = 0; id < static_cast<DeviceId>(question.cluster.devices().size()); ++id) {
-    if (budget.capacity(id))
-      trial.flags.budgets.push_back(question.cluster.devices()[id].name + "=8000PiB");
-  }
-  std::vector<UnknownSize> rest = count_memory(trial, shapes, stated).unknowns;
-  std::erase_if(audit.unknowns, std::not_fn(is_about_examples));
-  std::copy_if(rest.begin(), rest.end(), std::back_inserter(audit.unknowns),
-               std::not_fn(is_about_examples));
-}
-
-}  // namespace
-
-std::string_view verdict_name(Verdict verdict) {
-  return std::array{"fits", "unknown", "does_not_fit"}[static_cast<size_t>(verdict)];
-}
-
-Verdict Pool::verdict() const {
-  if (bytes.least > capacity) return Verdict::does_not_fit;
-  return bytes.most && *bytes.most <= capacity ? Verdict::fits : Verdict::unknown;
-}
-
-MemoryAudit count_memory(const MemoryQuestion& question, const Shapes& shapes,
-                         const Shapes& stated) {
+// If `shapes` come from trial sizes, causes are worded with `stated`.
+MemoryAudit count_under(const Budget& budget, const MemoryQuestion& question, const Shapes& shapes,
+                        const Shapes& stated) {
   const MemoryFlags& flags = question.flags;
   const PlacedGraph placed({question.typed, shapes}, question.cluster, question.placement,
                            question.has_opened_calls);
-  const Budget budget(question.cluster, flags.budgets);
   const int64_t reserve = require_bytes(flags.reserve.value_or("0"), "--reserve");
   const GivenSizes given = parse_sizes({question.typed, stated}, flags.sizes);
   const TensorSizes sizes(placed.shaped(), given);
@@ -148,9 +109,46 @@ MemoryAudit count_memory(const MemoryQuestion& question, const Shapes& shapes,
   return audit;
 }
 
+bool is_about_examples(const UnknownSize& unknown) {
+  return unknown.flag.starts_with("--batch") || unknown.flag.starts_with("--values-per-example");
+}
+
+// Without a batch little else can be told apart, so a trial with one finds what would come next.
+void look_past_examples(const MemoryQuestion& question, const Shapes& stated, ShapeFlags inputs,
+                        MemoryAudit& audit) {
+  if (std::none_of(audit.unknowns.begin(), audit.unknowns.end(), is_about_examples)) return;
+  // It divides among any usual number of towers.
+  constexpr int64_t kTrialBatch = 48;
+  inputs.batch = inputs.batch.value_or(kTrialBatch);
+  inputs.values_per_example.insert(inputs.values_per_example.begin(), "2");
+  const Shapes shapes = infer_shapes(question.typed, parse_input_shapes(question.typed, inputs));
+  if (!shapes.mismatches.empty()) return;
+  // Only what has no bound is then left.
+  const Budget budget = Budget(question.cluster, question.flags.budgets).without_limits();
+  const std::vector<UnknownSize> rest = count_under(budget, question, shapes, stated).unknowns;
+  std::erase_if(audit.unknowns, std::not_fn(is_about_examples));
+  std::copy_if(rest.begin(), rest.end(), std::back_inserter(audit.unknowns),
+               std::not_fn(is_about_examples));
+}
+
+}  // namespace
+
+std::string_view verdict_name(Verdict verdict) {
+  return std::array{"fits", "unknown", "does_not_fit"}[static_cast<size_t>(verdict)];
+}
+
+Verdict Pool::verdict() const {
+  if (bytes.least > capacity) return Verdict::does_not_fit;
+  return bytes.most && *bytes.most <= capacity ? Verdict::fits : Verdict::unknown;
+}
+
+MemoryAudit count_memory(const MemoryQuestion& question, const Shapes& shapes) {
+  return count_under(Budget(question.cluster, question.flags.budgets), question, shapes, shapes);
+}
+
 MemoryAudit audit_memory(const MemoryQuestion& question, const Shapes& shapes,
                          const ShapeFlags& inputs) {
-  MemoryAudit audit = count_memory(question, shapes, shapes);
+  MemoryAudit audit = count_memory(question, shapes);
   look_past_examples(question, shapes, inputs, audit);
   std::set<std::string> seen;
   std::erase_if(audit.unknowns, [&](const UnknownSize& unknown) {

@@ -85,9 +85,8 @@ struct MemoryQuestion {
 };
 
 // The figures, the verdicts and the first causes of what is unknown. It points into the steps.
-// If `shapes` come from trial sizes, causes are worded with `stated`. Throws Error for a bad flag.
-MemoryAudit count_memory(const MemoryQuestion& question, const Shapes& shapes,
-                         const Shapes& stated);
+// Throws Error for a bad flag.
+MemoryAudit count_memory(const MemoryQuestion& question, const Shapes& shapes);
 
 // The model of docs/memory.md: count_memory(), with its findings and warnings. `shapes` are those
 // that `inputs` give.

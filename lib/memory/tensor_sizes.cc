@@ -16,8 +16,8 @@ constexpr std::string_view kMovesText =
     "ExpandDims Fill Gather GatherNd GatherV2 Identity IdentityN Merge NextIteration OneHot Pack "
     "Pad PadV2 PlaceholderWithDefault Print RandomShuffle RefSwitch Reshape ReverseV2 Select "
     "SelectV2 Slice Snapshot Split SplitV Squeeze StopGradient StridedSlice StringLower "
-    "StringStrip "
-    "StringUpper Substr Switch Tile Transpose Unique UniqueWithCounts Unpack ZerosLike _SwitchN";
+    "StringStrip StringUpper Substr Switch Tile Transpose Unique UniqueWithCounts Unpack ZerosLike "
+    "_SwitchN";
 // Each of their strings joins one of each input.
 constexpr std::string_view kJoinsText =
     "Add AddV2 ScalarSummary ShardedFilename ShardedFilespec SparseCross SparseCrossV2 StringJoin";
@@ -72,6 +72,11 @@ GivenSizes parse_sizes(const ShapedGraph& shaped, const std::vector<std::string>
     sizes[port] = *bytes;
   }
   return sizes;
+}
+
+bool hides_its_work(const TypedGraph& typed, NodeId node) {
+  return typed.is_call(node) ||
+         (typed.definition(node) == nullptr && typed.output_count(node) == 0);
 }
 
 bool makes_handle(const TypedGraph& typed, NodeId node) {

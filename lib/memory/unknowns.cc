@@ -43,11 +43,15 @@ class CauseFinder {
   }
 
  private:
+  // `flag` has a place for the tensor's name.
+  void suggest(Port tensor, std::string cause, const char* flag, const std::string& value = "") {
+    found_.push_back({tensor.node, std::move(cause),
+                      fmt::format(fmt::runtime(flag), flag_name(graph_, tensor)) + value});
+  }
+
+  // The same, for a cause that also explains what is open after it.
   void add(Port tensor, std::string cause, const char* flag, const std::string& value = "") {
-    const std::string name = fmt::format("{}{}", graph_.name(tensor.node),
-                                         tensor.slot > 0 ? fmt::format(":{}", tensor.slot) : "");
-    found_.push_back(
-        {tensor.node, std::move(cause), fmt::format(fmt::runtime(flag), name) + value});
+    suggest(tensor, std::move(cause), flag, value);
     is_explained_[tensor.node] = true;
   }
 
@@ -128,8 +132,7 @@ class CauseFinder {
     }
     examine_loop(node);
     if (is_left_out && !holdings_.sizes.given(node) && !are_bounded_ &&
-        (typed_.is_call(node) ||
-         (typed_.definition(node) == nullptr && typed_.output_count(node) == 0))) {
+        hides_its_work(typed_, node)) {
       add({node, 0}, "runs code that cannot be seen into", "--size {}=BYTES");
     }
     // These hand on what was put in elsewhere.
@@ -154,11 +157,9 @@ class CauseFinder {
             "--assume {}=", shape_pattern(stated_.shape(tensor)));
       }
       if (!is_holder && !are_bounded_ && holdings_.sizes.needs_size(tensor)) {
-        const bool explained = is_explained_[node];
         const bool is_text = typed_.type(tensor).dtype == DType::string;
-        add(tensor, is_text ? "holds text of unknown length" : "holds data of unknown size",
-            shapes_.batched.contains(tensor) ? "--size {}=BxBYTES" : "--size {}=BYTES");
-        is_explained_[node] = explained;
+        suggest(tensor, is_text ? "holds text of unknown length" : "holds data of unknown size",
+                shapes_.batched.contains(tensor) ? "--size {}=BxBYTES" : "--size {}=BYTES");
       }
     }
     if (follows) is_explained_[node] = true;

@@ -100,8 +100,7 @@ class VariableFinder {
     for (size_t i = 1; i < std::min(inputs.size(), declared.size()); ++i) {
       if (!declared[i].is_ref && declared[i].dtype != DType::resource) break;
       if (variable_in(0) == of_node_.end() || variable_in(i) == of_node_.end()) continue;
-      tie(all_[variable_in(i)->second], variable_in(0)->second,
-          shaped_.typed.input_arg(node, i).name);
+      tie(all_[variable_in(i)->second], variable_in(0)->second, shaped_.typed.input_name(node, i));
     }
   }
 

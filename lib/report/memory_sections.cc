@@ -31,11 +31,6 @@ constexpr std::array kColumns = {
     Column{">Activations", [](const DeviceMemory& memory) { return memory.activity.peak; }},
 };
 
-std::string size_cell(const Size& size) {
-  if (size.is_exact()) return bytes_cell(size.least);
-  return size.least == 0 ? "?" : format_bytes(size.least) + "+";
-}
-
 std::string_view verdict_words(Verdict verdict) {
   return verdict == Verdict::does_not_fit ? "does not fit" : verdict_name(verdict);
 }
@@ -80,7 +75,8 @@ Table device_table(const Report& report, const StepMemory& step) {
     add(">Nodes", [&](const DeviceMemory& memory) { return format_count(nodes[memory.device]); });
   }
   for (const Column& column : kColumns)
-    add(column.title, [&](const DeviceMemory& memory) { return size_cell(column.size(memory)); });
+    add(column.title,
+        [&](const DeviceMemory& memory) { return amount(column.size(memory), bytes_cell); });
   add(">Peak", [](const DeviceMemory& memory) {
     return format_bytes(memory.total().least) + (memory.total().is_exact() ? "" : "+");
   });

@@ -38,6 +38,8 @@ void add_memory(const Report& report, bool details, Document& document);
 void add_peak(const Report& report, const StepMemory& step, const DeviceMemory& memory,
               Document& document);
 Section transfer_section(const Report& report, const StepMemory& step);
+// "?" if nothing of it is known, and with a "+" if only a part is.
+std::string amount(const Size& size, std::string (*format)(int64_t));
 // "-" for none.
 std::string bytes_cell(int64_t bytes);
 std::string_view purpose_name(Purpose purpose);

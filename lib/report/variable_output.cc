@@ -93,10 +93,6 @@ Shape whole_shape(const Total& whole) {
   return shape;
 }
 
-std::string amount(const Size& size, std::string (*format)(int64_t)) {
-  return size.is_exact() ? format(size.least) : size.least == 0 ? "?" : format(size.least) + "+";
-}
-
 std::string device_title(const Report& report, const Total& group) {
   std::vector<std::string> names;
   for (const Variable* variable : group.members) {

@@ -15,8 +15,8 @@ constexpr std::string_view kKeepsElements =
 std::optional<int64_t> batch_size_of(const TypedGraph& typed, NodeId stage) {
   const Graph& graph = typed.graph();
   const auto inputs = graph.data_inputs(stage);
-  for (size_t i = 0; i < std::min(inputs.size(), typed.declared_inputs(stage).size()); ++i) {
-    if (typed.input_arg(stage, i).name != "batch_size") continue;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (typed.input_name(stage, i) != "batch_size") continue;
     const auto values =
         graph.attr(graph.behind_identities(inputs[i]).node, "value").tensor().integers(1);
     if (values && values->size() == 1 && values->front() > 0) return values->front();

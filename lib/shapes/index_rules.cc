@@ -88,8 +88,7 @@ Dim rows_indexed_by(const Context& op) {
                             (name.find("Scatter") != std::string_view::npos &&
                              name.find("Nd") == std::string_view::npos);
     if (use.slot != 0 || !picks_rows || op.typed().attr(reader, "batch_dims").integer() > 0 ||
-        static_cast<size_t>(use.input) >= op.typed().declared_inputs(reader).size() ||
-        op.typed().input_arg(reader, use.input).name != "indices") {
+        op.typed().input_name(reader, use.input) != "indices") {
       continue;
     }
     const NodeId table = graph.behind_identities(graph.data_inputs(reader)[0]).node;

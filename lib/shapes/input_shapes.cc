@@ -100,6 +100,11 @@ std::pair<Port, std::string_view> parse_assignment(const Model& model, std::stri
   return {find_input(model, spec.substr(0, equals), place), spec.substr(equals + 1)};
 }
 
+std::string flag_name(const Graph& graph, Port tensor) {
+  const std::string_view node = graph.name(tensor.node);
+  return tensor.slot > 0 ? fmt::format("{}:{}", node, tensor.slot) : std::string(node);
+}
+
 InputShapes parse_input_shapes(const TypedGraph& typed, const ShapeFlags& flags) {
   InputShapes inputs{
       .batch = flags.batch,

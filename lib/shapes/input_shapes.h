@@ -54,6 +54,9 @@ InputShapes parse_input_shapes(const TypedGraph& typed, const ShapeFlags& flags)
 std::pair<Port, std::string_view> parse_assignment(const Model& model, std::string_view spec,
                                                    const std::string& place, const char* form);
 
+// As a flag names the tensor: "node", or "node:1".
+std::string flag_name(const Graph& graph, Port tensor);
+
 // The inputs that are parts of a sparse or ragged tensor.
 std::map<Port, SparsePart> find_sparse_parts(const TypedGraph& typed);
 

@@ -95,8 +95,7 @@ std::vector<OpenInput> open_inputs(const ShapedGraph& shaped, const std::vector<
           shape.slice(is_batched ? 1 : 0).is_known())
         continue;
       inputs.push_back({node, shape.has_rank() ? "is " + shape.to_string() : "is of unknown rank",
-                        fmt::format("--input {}{}={}", graph.name(node),
-                                    slot > 0 ? fmt::format(":{}", slot) : "",
+                        fmt::format("--input {}={}", flag_name(graph, {node, slot}),
                                     shape_pattern(shape, is_batched))});
     }
   }
@@ -106,27 +105,27 @@ std::vector<OpenInput> open_inputs(const ShapedGraph& shaped, const std::vector<
 }
 
 void check_names(const ShapedGraph& shaped, const InputShapes& inputs) {
-  std::set<std::string_view> sources, loops;
-  for (const SparseSource& source : shaped.shapes.sparse_sources) sources.insert(source.name);
+  using Names = std::set<std::string_view>;
+  Names sources, source_nodes, loops;
+  for (const SparseSource& source : shaped.shapes.sparse_sources) {
+    sources.insert(source.name);
+    source_nodes.insert(shaped.graph().name(source.node));
+  }
   for (LoopId loop = 1; loop < shaped.shapes.loops.size(); ++loop)
     loops.insert(shaped.shapes.loops[loop].name);
   const auto check = [&](std::string_view flag, const Counts& counts, std::string_view kind,
-                         const std::set<std::string_view>& names) {
+                         const Names& names, const Names& aliases) {
     for (const auto& [name, count] : counts.by_name) {
-      const auto is_source = [&, &wanted = name](const SparseSource& source) {
-        return &names == &sources && shaped.graph().name(source.node) == wanted;
-      };
-      const auto& all = shaped.shapes.sparse_sources;
-      if (name.empty() || names.contains(name) || std::any_of(all.begin(), all.end(), is_source))
-        continue;
+      if (name.empty() || names.contains(name) || aliases.contains(name)) continue;
       throw Error(fmt::format("{} {}={}", flag, name, count),
                   fmt::format("{} has no {} '{}'", shaped.typed.model().file, kind, name),
                   names.empty() ? "it has none; drop the flag"
                                 : suggest(name, {names.begin(), names.end()}));
     }
   };
-  check("--values-per-example", inputs.values_per_example, "sparse or ragged input", sources);
-  check("--iterations", inputs.iterations, "loop", loops);
+  check("--values-per-example", inputs.values_per_example, "sparse or ragged input", sources,
+        source_nodes);
+  check("--iterations", inputs.iterations, "loop", loops, {});
 }
 
 std::string unused_batch_fix(const TypedGraph& typed) {

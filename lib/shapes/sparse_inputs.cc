@@ -104,10 +104,8 @@ class SparseFinder {
       for (const Use& use : graph_.uses(source.node)) {
         if (use.slot == kControl || (source.node == tensor.node && use.slot != tensor.slot))
           continue;
-        if (static_cast<size_t>(use.input) < typed_.declared_inputs(use.consumer).size() &&
-            accepts(use.consumer, typed_.input_arg(use.consumer, use.input).name)) {
-          return true;
-        }
+        const std::string_view argument = typed_.input_name(use.consumer, use.input);
+        if (!argument.empty() && accepts(use.consumer, argument)) return true;
         if (use.input == 0 &&
             is_one_of(graph_.op(use.consumer),
                       "Cast EnsureShape Enter GatherV2 Identity StridedSlice Switch") &&
@@ -180,10 +178,9 @@ class SparseFinder {
         if (port == std::min(first, values)) return key;
       }
     }
-    const std::string_view name = graph_.name(values.node);
-    if (values.slot > 0) return fmt::format("{}:{}", name, values.slot);
+    const std::string name = flag_name(graph_, values);
     const bool has_suffix = name.ends_with("/values") || name.ends_with("/flat_values");
-    return std::string(has_suffix ? name.substr(0, name.rfind('/')) : name);
+    return name.substr(0, has_suffix ? name.rfind('/') : name.size());
   }
 
   void add_neighbours(const std::vector<Input>& inputs) {
