@@ -36,7 +36,8 @@ struct Options {
   std::optional<std::string> to;
 
   std::string backend = "auto";
-  std::optional<int64_t> top;
+  std::optional<int64_t> top, threads, tolerance;
+  std::optional<std::string> time_limit, baseline;
   bool all = false, no_replay = false;
 };
 

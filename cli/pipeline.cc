@@ -9,10 +9,12 @@
 #include "base/text.h"
 #include "functions/lower.h"
 #include "functions/write_back.h"
+#include "memory/placed_graph.h"
 #include "placer/edits.h"
 #include "placer/remedies.h"
 #include "placer/soft_warnings.h"
 #include "progress_bar.h"
+#include "replay/common/stopwatch.h"
 
 namespace graphplace::cli {
 namespace {
@@ -33,12 +35,6 @@ std::optional<Cluster> read_cluster(const Options& options) {
   return Cluster::parse(Bytes::read(*options.cluster).view(), *options.cluster, gpus);
 }
 
-replay::BackendChoice chosen_backend(const Options& options) {
-  return options.backend == "cpu"    ? replay::BackendChoice::cpu
-         : options.backend == "cuda" ? replay::BackendChoice::cuda
-                                     : replay::BackendChoice::automatic;
-}
-
 }  // namespace
 
 Pipeline::Pipeline(const Options& options)
@@ -47,6 +43,7 @@ Pipeline::Pipeline(const Options& options)
       file_(read_graph_file(options.graph, {&catalog_, options.tags})),
       plan_(options.plan ? parse_plan(Bytes::read(*options.plan).view(), *options.plan) : Plan()),
       cluster_(read_cluster(options)),
+      replay_flags_(options),
       // The search for a batch needs one to start from.
       shape_flags_{options.max_batch ? options.batch.value_or(1) : options.batch,
                    options.inputs,
@@ -58,7 +55,6 @@ Pipeline::Pipeline(const Options& options)
               .model = &file_.model,
               .release = catalog_.release(),
               .list_nodes = options.list_nodes} {
-  if (options.all && options.top) throw Error("--top", "--all is given too", "drop one of them");
   report_.diagnostics.append(file_.diagnostics);
 }
 
@@ -142,6 +138,26 @@ bool Pipeline::place() {
   add_remedies(report_.diagnostics.errors, *report_.placer, placement_,
                {plan_, options_.plan.has_value(), options_.cluster.has_value()});
   return report_.diagnostics.errors.empty();
+}
+
+void Pipeline::place_if_possible() {
+  const TypedGraph& graph = typed();
+  const auto warn = [&](const std::string& cause) {
+    report_.diagnostics.warnings.push_back(
+        {.code = "not_placed",
+         .message = "not every node has a device, so the totals by device are partial: " + cause,
+         .fix = "add --soft, or see what `graphplace place` says with these flags"});
+  };
+  try {
+    requests_ = graphplace::apply_plan(
+        graph.model(), plan_, cluster_ ? std::optional(cluster_->job_sizes()) : std::nullopt);
+    if (!cluster_) cluster_ = Cluster::smallest_for(requests_, plan_);
+    placement_ = graphplace::place({graph, requests_, *cluster_, options_.soft});
+  } catch (const Error& error) {
+    return warn(error.what());
+  }
+  const auto& errors = placement_.diagnostics.errors;
+  if (!errors.empty()) warn(errors.front().message);
 }
 
 void Pipeline::explain() {
@@ -243,16 +259,27 @@ void Pipeline::audit_memory(bool is_placed) {
 }
 
 void Pipeline::replay() {
-  constexpr int64_t kDefaultTop = 10;
-  replay::Backend backend = replay::Backend::open(chosen_backend(options_));
-  ProgressBar bar("Replaying");
-  replay_ = replay::replay_step(
-      *report_.shaped, steps_.front(), options_.all ? SIZE_MAX : options_.top.value_or(kDefaultTop),
-      [&](const replay::Kernel& kernel) { return replay::measure(backend, kernel); },
-      [&](size_t done, size_t total, std::string_view next) { bar.show(done, total, next); });
-  replay_.backend = backend.name();
-  replay_.hardware = backend.hardware();
-  replay_.fallback_reason = backend.fallback_reason();
+  const replay::Stopwatch watch;
+  const replay::Backends backends =
+      replay::open_backends(replay_flags_.backend, replay_flags_.threads);
+  std::vector<replay::Processor> processors;
+  for (replay::Module* module : {backends.gpu.get(), backends.cpu.get()}) {
+    if (module != nullptr) processors.push_back(replay::Processor::of(*module));
+  }
+  std::optional<PlacedGraph> placed;
+  if (!placement_.nodes.empty())
+    placed.emplace(*shaped_, *cluster_, placement_, opened_.has_value());
+  const auto site_of = [&](NodeId node) {
+    const DeviceId device = placed ? placed->device(node) : kNoDevice;
+    return replay::Site{device, device == kNoDevice || placed->is_gpu(device)};
+  };
+  const ProgressBar bar("Replaying");
+  replay::ReplayOptions options = replay_flags_.options();
+  options.clock = [&] { return watch.seconds(); };
+  options.progress = [&](size_t done, size_t all, std::string_view op) { bar.show(done, all, op); };
+  replay_ = replay::replay_step(*shaped_, steps_.front(), site_of, std::move(processors), options);
+  replay_.cluster = placed ? &*cluster_ : nullptr;
+  replay_.fallback_reason = backends.fallback_reason;
   report_.replay = &replay_;
   report_.diagnostics.append(replay_.diagnostics);
 }
@@ -273,8 +300,11 @@ const std::vector<CheckpointFile>& Pipeline::checkpoint() {
 
 void Pipeline::protect_inputs_from(const std::string& path) {
   std::vector<std::string> inputs = {options_.graph == "-" ? "/dev/stdin" : options_.graph,
-                                     file_.model.file, options_.plan.value_or(""),
-                                     options_.cluster.value_or(""), options_.catalog.value_or("")};
+                                     file_.model.file,
+                                     options_.plan.value_or(""),
+                                     options_.cluster.value_or(""),
+                                     options_.catalog.value_or(""),
+                                     options_.baseline.value_or("")};
   for (const CheckpointFile& weights : checkpoint()) inputs.push_back(weights.source);
   refuse_to_overwrite(path, inputs);
 }

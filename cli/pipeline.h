@@ -9,6 +9,7 @@
 #include "formats/graph_file.h"
 #include "formats/graph_writer.h"
 #include "options.h"
+#include "replay_flags.h"
 #include "report/report.h"
 
 namespace graphplace::cli {
@@ -30,6 +31,8 @@ class Pipeline {
   void apply_plan();
   // Whether the graph is sound, and every node has a device.
   bool place();
+  // For a command that can do without: what keeps it from being placed is only a warning.
+  void place_if_possible();
   void explain();
   void list_variables();
   void find_steps();
@@ -66,6 +69,7 @@ class Pipeline {
   GraphFile file_;
   Plan plan_;
   std::optional<Cluster> cluster_;
+  ReplayFlags replay_flags_;
   std::optional<std::vector<CheckpointFile>> checkpoint_;
 
   Inventory inventory_;

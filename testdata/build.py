@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import tensorflow.compat.v1 as tf
 from control_flow import save_control_flow
+from large_kernels import build_large_kernels
 from op_sampler import sample_ops, sample_retired_ops
 from samples.common import Sampler
 
@@ -102,6 +103,7 @@ def main() -> None:
     for build in (build_towers, build_saved_model, build_op_sampler, build_retired_ops):
         with tf.Graph().as_default():
             build()
+    write_gzip("large_kernels.pb.gz", build_large_kernels())
 
 
 if __name__ == "__main__":

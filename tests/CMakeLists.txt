@@ -11,6 +11,12 @@ if(doctest_FOUND)
   target_compile_options(graphplace_tests PRIVATE -O0)
   add_dependencies(graphplace_tests graphplace)
   add_test(NAME unit COMMAND graphplace_tests)
+  add_subdirectory(replay)
+  if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+    # Our kernels follow oneDNN's setting, so this runs their version for older processors.
+    add_test(NAME kernels_without_avx COMMAND graphplace_tests --test-suite=kernels)
+    set_tests_properties(kernels_without_avx PROPERTIES ENVIRONMENT ONEDNN_MAX_CPU_ISA=SSE41)
+  endif()
 endif()
 
 # Debian's own Python is the one that has Debian's jsonschema.

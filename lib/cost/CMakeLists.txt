@@ -1,1 +1,1 @@
-graphplace_stage(cost SOURCES node_cost.cc USES memory)
+graphplace_stage(cost SOURCES contraction.cc node_cost.cc USES memory)

@@ -4,6 +4,7 @@
 
 #include "base/quantities.h"
 #include "base/text.h"
+#include "cost/contraction.h"
 #include "memory/tensor_sizes.h"
 
 namespace graphplace {
@@ -14,6 +15,12 @@ constexpr std::string_view kConvolutionOps =
     "Conv2D Conv2DBackpropInput Conv2DBackpropFilter Conv3D Conv3DBackpropInputV2 "
     "Conv3DBackpropFilterV2 DepthwiseConv2dNative DepthwiseConv2dNativeBackpropInput "
     "DepthwiseConv2dNativeBackpropFilter";
+// Containers take and give references to single tensors, and copy nothing.
+constexpr std::string_view kFreeOps =
+    "Const ControlTrigger HostConst NoOp Placeholder PlaceholderV2 Rank RefSwitch Shape ShapeN "
+    "Size StackPop StackPopV2 StackPush StackPushV2 TensorArrayGradV3 TensorArrayReadV3 "
+    "TensorArraySizeV3 TensorArrayV3 TensorArrayWriteV3 TensorListGetItem TensorListPopBack "
+    "TensorListPushBack TensorListReserve TensorListSetItem";
 
 }  // namespace
 
@@ -27,10 +34,11 @@ bool CostModel::is_free(NodeId node) const {
   const TypedGraph& typed = shaped_.typed;
   const std::string_view op = shaped_.graph().op(node);
   if (typed.is_call(node)) return false;
-  if (makes_handle(typed, node) || shaped_.graph().is_merge(node) ||
-      is_one_of(
-          op, "Const HostConst NoOp Placeholder PlaceholderV2 Rank RefSwitch Shape ShapeN Size")) {
+  if (makes_handle(typed, node) || shaped_.graph().is_merge(node) || is_one_of(op, kFreeOps)) {
     return true;
+  }
+  if (const auto inputs = shaped_.graph().data_inputs(node); op == "AssignVariableOp") {
+    return !inputs.empty() && !buffers_.is_copied_on_read(shaped_.facts(inputs[0]).handle_of);
   }
   for (int32_t slot = 0; slot < typed.output_count(node); ++slot) {
     const Port output{node, slot};
@@ -46,7 +54,9 @@ std::optional<Cost> CostModel::cost(NodeId node) const {
   const auto bytes = traffic(node);
   if (!bytes || shaped_.typed.is_call(node)) return std::nullopt;
   const std::string_view op = shaped_.graph().op(node);
-  if (!is_one_of(op, kProductOps) && !is_one_of(op, kConvolutionOps)) return Cost{*bytes};
+  const bool multiplies = is_one_of(op, kProductOps) || is_one_of(op, kConvolutionOps) ||
+                          (op == "Einsum" && shaped_.graph().data_inputs(node).size() == 2);
+  if (!multiplies) return Cost{*bytes};
   const auto flops = checked_product(multiply_adds(node), 2);
   return flops ? std::optional(Cost{*bytes, flops}) : std::nullopt;
 }
@@ -57,27 +67,49 @@ std::optional<int64_t> CostModel::traffic(NodeId node) const {
   const std::string_view op = shaped_.graph().op(node);
   const bool picks =
       is_one_of(op, "Gather GatherV2 GatherNd ReadVariableOp ResourceGather Slice StridedSlice");
-  const bool scatters = op.find("Scatter") != std::string_view::npos ||
-                        op.find("SparseApply") != std::string_view::npos;
+  const bool restacks = is_one_of(
+      op, "TensorArrayGatherV3 TensorArrayScatterV3 TensorListFromTensor TensorListStack");
+  const bool scatters = op.find("SparseApply") != std::string_view::npos ||
+                        (op.find("Scatter") != std::string_view::npos && !restacks);
+  const bool assigns = is_one_of(op, "Assign AssignVariableOp") || op.ends_with("ScatterUpdate");
+  const auto is_state = [&](int32_t index) {
+    const TensorType type = typed.input_type(node, index);
+    return type.is_ref || type.dtype == DType::resource;
+  };
+  const auto inputs = shaped_.graph().data_inputs(node);
+  const auto count = static_cast<int32_t>(inputs.size());
+  // How often a value is moved. A scatter reads and writes as much of each variable.
+  int64_t moves = restacks ? 2 : 1;
+  for (int32_t index = 0; index < count && scatters; ++index) {
+    if (is_state(index)) moves += assigns ? 1 : 2;
+  }
   std::optional<int64_t> total = 0;
   const auto add = [&](std::optional<int64_t> bytes, int64_t times) {
     bytes = checked_product(bytes, times);
     total = total && bytes ? std::optional(saturating_sum(*total, *bytes)) : std::nullopt;
   };
 
-  int32_t index = 0;
-  for (const Port& input : shaped_.graph().data_inputs(node)) {
-    const TensorType type = typed.input_type(node, index++);
+  for (int32_t index = 0; index < count; ++index) {
+    const Port input = inputs[index];
+    const DType dtype = typed.input_type(node, index).dtype;
     const NodeId owner = shaped_.facts(input).handle_of;
-    if (index == 1 && (picks || is_one_of(op, "OnesLike ZerosLike"))) continue;
-    if (!type.is_ref && type.dtype != DType::resource) {
-      add(shaped_.bytes(input), scatters ? 3 : 1);
+    const bool is_unread = index == 0 ? picks || is_one_of(op, "OnesLike ZerosLike")
+                                      : index == 1 && op == "MaxPoolGrad";
+    if (is_unread || (restacks && dtype == DType::variant)) continue;
+    if (index == 0 && op.starts_with("SparseSegment") && !op.ends_with("Grad")) {
+      add(checked_product(shaped_.shape(input).slice(1).bytes(dtype),
+                          shaped_.input_shape(node, 1).elements()),
+          1);
+    } else if (!is_state(index)) {
+      add(shaped_.bytes(input), dtype == DType::int32 || dtype == DType::int64 ? 1 : moves);
     } else if (!scatters && owner != kNoNode && is_variable_op(shaped_.graph().op(owner))) {
-      add(variable_bytes(shaped_.graph(), owner), 2);
+      add(variable_bytes(shaped_.graph(), owner), assigns ? 1 : 2);
     }
   }
   for (int32_t slot = 0; slot < typed.output_count(node); ++slot) {
-    if (!typed.type({node, slot}).is_ref) add(shaped_.bytes({node, slot}), picks ? 2 : 1);
+    const TensorType type = typed.type({node, slot});
+    if (type.is_ref || (restacks && type.dtype == DType::variant)) continue;
+    add(shaped_.bytes({node, slot}), picks || restacks ? 2 : 1);
   }
   return total;
 }
@@ -85,6 +117,10 @@ std::optional<int64_t> CostModel::traffic(NodeId node) const {
 std::optional<int64_t> CostModel::multiply_adds(NodeId node) const {
   const std::string_view op = shaped_.graph().op(node);
   const Shape result = shaped_.output_shape(node);
+  if (op == "Einsum") {
+    const std::optional<Contraction> product = contraction_of(shaped_, node);
+    return product ? checked_product(result.elements(), product->k) : std::nullopt;
+  }
   if (is_one_of(op, kProductOps)) {
     const Shape a = shaped_.input_shape(node, 0);
     const bool transposed =

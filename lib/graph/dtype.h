@@ -13,9 +13,12 @@ enum class DType : uint8_t {
   float32 = 1,
   float64 = 2,
   int32 = 3,
+  uint8 = 4,
   string = 7,
   int64 = 9,
   boolean = 10,
+  bfloat16 = 14,
+  float16 = 19,
   resource = 20,
   variant = 21,
 };

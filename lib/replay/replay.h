@@ -8,53 +8,46 @@
 #include <vector>
 
 #include "base/diagnostic.h"
-#include "cost/node_cost.h"
-#include "graph/steps.h"
-#include "replay/engine/measure.h"
-#include "replay/kernel.h"
+#include "replay/baseline.h"
+#include "replay/processor.h"
+#include "replay/selection.h"
 
 namespace graphplace::replay {
 
-// The nodes of a step that run one op at one size.
-struct Workload {
-  std::string_view op;
-  Kernel kernel;
-  std::vector<NodeId> nodes;
-  Cost cost;  // Of one call.
-  Measurement measurement;
-
-  double weight() const { return cost.weight() * static_cast<double>(nodes.size()); }
+struct ReplayOptions {
+  size_t top = SIZE_MAX;  // How many of the costliest kernels that can be run.
+  std::optional<double> time_limit;
+  const Baseline* baseline = nullptr;
+  double tolerance = 0;
+  // Seconds since the replay began.
+  std::function<double()> clock;
+  // Told how many kernels are done, of how many, and which comes next.
+  std::function<void(size_t, size_t, std::string_view)> progress;
 };
-
-struct Skipped {
-  std::string_view op;
-  std::string reason;
-  std::vector<NodeId> nodes;
-};
-
-struct Selection {
-  std::vector<Workload> ranked;  // Costliest first.
-  std::vector<Skipped> skipped;
-  std::optional<double> total_weight;  // Of the whole step; nothing if a node's cost is unknown.
-};
-
-Selection select_kernels(const ShapedGraph& shaped, const Step& step);
 
 struct Replay {
   const Step* step = nullptr;
-  std::string backend, hardware, fallback_reason;
-  std::vector<Workload> kernels;
+  std::vector<Processor> processors;  // One or two. A GPU comes first.
+  std::string fallback_reason;
+  const Cluster* cluster = nullptr;  // Null if the graph was not placed.
+  const Baseline* baseline = nullptr;
+  size_t top = SIZE_MAX;
+
+  std::vector<Workload> kernels;  // By estimated cost.
   std::vector<Skipped> skipped;
-  std::optional<double> share;  // Of the step's estimated cost, in `kernels`.
+  // Of the step's estimated cost, without the nodes whose cost is not known.
+  std::optional<double> known_share;
+  int64_t unknown_nodes = 0;
   Diagnostics diagnostics;
+
+  const Processor& processor(const Workload& workload) const {
+    return workload.on_gpu ? processors.front() : processors.back();
+  }
 };
 
-// Told how many kernels are done, of how many, and which comes next.
-using Progress = std::function<void(size_t, size_t, std::string_view)>;
-using Measure = std::function<Measurement(const Kernel&)>;
-
-// Verifies and times the `top` costliest kernels that `measure` can run.
-Replay replay_step(const ShapedGraph& shaped, const Step& step, size_t top, const Measure& measure,
-                   const Progress& progress);
+// Verifies and times the step's kernels. `site_of` may ask for a processor that is not there, and
+// then gets the other.
+Replay replay_step(const ShapedGraph& shaped, const Step& step, const SiteOf& site_of,
+                   std::vector<Processor> processors, const ReplayOptions& options);
 
 }  // namespace graphplace::replay

@@ -122,12 +122,7 @@ Document summary(const Report& report) {
     if (!note.empty()) document[0].blocks.emplace_back(note);
     add_memory(report, false, document);
   }
-  if (report.replay != nullptr) {
-    document.push_back(kernel_section(report));
-    if (report.command == Command::replay || report.replay->kernels.empty()) {
-      document.push_back(skipped_section(report));
-    }
-  }
+  if (report.replay != nullptr) add_replay(report, report.command == Command::replay, document);
   const std::vector<Diagnostic> errors = of_interest(report, report.diagnostics.errors);
   document.push_back(diagnostic_section("", "error", errors, kTerminalRows));
   if (const size_t rest = report.diagnostics.errors.size() - errors.size(); rest > 0) {
@@ -150,10 +145,7 @@ Document page(const Report& report) {
                        diagnostic_section("Warnings", "warning", report.diagnostics.warnings, kAll),
                        device_section(report)};
   if (report.memory != nullptr) add_memory(report, true, document);
-  if (report.replay != nullptr) {
-    document.push_back(kernel_section(report));
-    document.push_back(skipped_section(report));
-  }
+  if (report.replay != nullptr) add_replay(report, true, document);
   document.push_back(scope_section(report));
   // Browsers stall on longer tables.
   constexpr NodeId kMostRows = 20'000;

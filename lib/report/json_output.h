@@ -14,6 +14,7 @@ void write_inventory(const Report& report, JsonWriter& json);
 void write_explanation(const Report& report, JsonWriter& json);
 void write_variables(const Report& report, JsonWriter& json);
 void write_memory(const Report& report, JsonWriter& json);
+void write_replay(const Report& report, JsonWriter& json);
 
 // "name", "op", "requested" and, once placed, "device", "reason" and "because".
 void write_node(const Report& report, NodeId node, JsonWriter& json);

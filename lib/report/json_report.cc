@@ -135,37 +135,7 @@ class JsonReport {
 
   void memory() { write_memory(report_, json_); }
 
-  void replay() {
-    const replay::Replay& run = *report_.replay;
-    json_.field("step", run.step->name);
-    json_.field("backend", run.backend);
-    json_.field("hardware", run.hardware);
-    json_.field("fallback_reason",
-                run.fallback_reason.empty() ? std::nullopt : std::optional(run.fallback_reason));
-    json_.field("replayed_share", run.share);
-    list("kernels", run.kernels, &JsonReport::kernel);
-    list("skipped", run.skipped, &JsonReport::skipped);
-  }
-
-  void kernel(const replay::Workload& workload) {
-    const replay::Measurement& timing = workload.measurement;
-    const bool verified = timing.outcome == replay::Outcome::verified;
-    json_.field("op", workload.op);
-    json_.field("size", kernel_size(workload.kernel));
-    json_.field("verified", verified);
-    json_.field("median_seconds", verified ? std::optional(timing.median_seconds) : std::nullopt);
-    json_.field("spread", verified ? std::optional(timing.spread) : std::nullopt);
-    json_.field("samples", timing.samples);
-    json_.field("flops", workload.cost.flops);
-    json_.field("bytes", workload.cost.bytes);
-    json_.field("nodes", names_of(report_, workload.nodes));
-  }
-
-  void skipped(const replay::Skipped& entry) {
-    json_.field("op", entry.op);
-    json_.field("reason", entry.reason);
-    json_.field("nodes", names_of(report_, entry.nodes));
-  }
+  void replay() { write_replay(report_, json_); }
 
   const Report& report_;
   const Graph& graph_;

@@ -54,8 +54,7 @@ struct ScopeMemory {
 // Largest first.
 std::vector<ScopeMemory> scopes_of(const Report& report, const DeviceMemory& memory);
 
-std::string kernel_size(const replay::Kernel& kernel);
-Section kernel_section(const Report& report);
-Section skipped_section(const Report& report);
+// With `details`: every figure of each kernel, the totals and what was skipped.
+void add_replay(const Report& report, bool details, Document& document);
 
 }  // namespace graphplace::report

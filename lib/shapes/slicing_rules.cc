@@ -2,21 +2,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <bit>
 
 #include "shapes/common.h"
 #include "shapes/families.h"
 #include "shapes/folding.h"
+#include "shapes/strided_slice.h"
 
 namespace graphplace::shapes {
 namespace {
-
-// The elements that a slice takes along one axis.
-struct Span {
-  int64_t start = 0;
-  Dim count = kUnknownDim;
-  int64_t stride = 1;
-};
 
 // Applies one span to each axis.
 Folded take(const TensorFacts& tensor, const std::vector<Span>& spans) {
@@ -58,78 +51,9 @@ Folded fold_slice(const Context& op, const Shape&) {
   return take(op.facts(0), slice_spans(op, op.input(0)));
 }
 
-// As Python's slice.indices(). A missing bound is the end of the axis.
-Span python_slice(Dim size, std::optional<int64_t> begin, std::optional<int64_t> end,
-                  int64_t stride) {
-  if (stride == 0) fail("a stride is 0");
-  if (size == kUnknownDim || stride == kUnknownValue || begin == kUnknownValue ||
-      end == kUnknownValue) {
-    return {};
-  }
-  const int64_t low = stride > 0 ? 0 : -1, high = low + size;
-  const auto bound = [&](int64_t index) {
-    return std::clamp(index < 0 ? index + size : index, low, high);
-  };
-  const int64_t first = begin ? bound(*begin) : stride > 0 ? low : high;
-  const int64_t last = end ? bound(*end) : stride > 0 ? high : low;
-  const int64_t length = stride > 0 ? last - first : first - last;
-  return {first, length <= 0 ? 0 : (length - 1) / std::abs(stride) + 1, stride};
-}
-
-Span single_index(Dim size, int64_t index) {
-  if (size == kUnknownDim || index == kUnknownValue) return {kUnknownValue, 1};
-  if (index < -size || index >= size) fail(fmt::format("index {} is outside {}", index, size));
-  return {index < 0 ? index + size : index, 1};
-}
-
-struct Slicing {
-  Shape shape;
-  std::vector<Span> spans;
-};
-
 Slicing strided_slicing(const Context& op) {
-  const Shape& input = op.input(0);
-  const Dim entries = op.input_of_rank(1, 1)[0];
-  if (!input.has_rank() || entries == kUnknownDim || entries > 32) return {};
-  const auto mask = [&](std::string_view name) {
-    return static_cast<uint64_t>(op.integer_attr(name)) & ((uint64_t{1} << entries) - 1);
-  };
-  const uint64_t begins = mask("begin_mask"), ends = mask("end_mask");
-  const uint64_t ellipsis = mask("ellipsis_mask"), shrink = mask("shrink_axis_mask");
-  const uint64_t added = mask("new_axis_mask") & ~ellipsis;
-  const int64_t untouched = input.rank() - (entries - std::popcount(ellipsis | added));
-  if (untouched < 0 || std::popcount(ellipsis) > 1) {
-    fail(fmt::format("it has too many indices for {}", input.to_string()));
-  }
-
-  std::vector<Dim> dims;
-  std::vector<Span> spans;
-  const auto next_size = [&] { return input[static_cast<int>(spans.size())]; };
-  const auto keep_untouched = [&] {
-    for (int64_t i = 0; i < untouched; ++i) {
-      dims.push_back(next_size());
-      spans.push_back({0, next_size()});
-    }
-  };
-  for (int i = 0; i < entries; ++i) {
-    const auto has = [i](uint64_t bits) { return (bits >> i & 1) != 0; };
-    const auto bound = [&](int tensor, uint64_t open) {
-      return has(open) ? std::nullopt : std::optional(value_at(op, tensor, i));
-    };
-    if (has(ellipsis)) {
-      keep_untouched();
-    } else if (has(added)) {
-      dims.push_back(1);
-    } else if (has(shrink)) {
-      spans.push_back(single_index(next_size(), value_at(op, 1, i)));
-    } else {
-      spans.push_back(
-          python_slice(next_size(), bound(1, begins), bound(2, ends), value_at(op, 3, i)));
-      dims.push_back(spans.back().count);
-    }
-  }
-  if (ellipsis == 0) keep_untouched();
-  return {Shape(std::move(dims)), std::move(spans)};
+  return slice_by_strides(op.typed(), op.node(), op.input(0), op.input_of_rank(1, 1)[0],
+                          [&](int input, int entry) { return value_at(op, input, entry); });
 }
 
 Shape strided_slice(const Context& op) { return strided_slicing(op).shape; }

@@ -8,14 +8,15 @@
 namespace graphplace::replay::abi {
 
 // Raise this when anything here or in kernel.h changes.
-inline constexpr uint32_t kVersion = 1;
+inline constexpr uint32_t kVersion = 2;
 inline constexpr const char* kEntryPoint = "graphplace_replay_module";
 
 struct Text {
   char chars[256];
 };
 
-// A dense array of float32, or of int32 for indices, in host memory. A kernel's buffers are:
+// A dense array in host memory. Indices are int32, and batch norm's vectors float32. A kernel's
+// buffers are:
 //
 //   matmul               a, b, product
 //   conv_*               x, filter, y; a gradient stands in the place of its tensor
@@ -23,14 +24,20 @@ struct Text {
 //   batch_norm_backward  x, scale, mean, variance, dy, dx, dscale, doffset
 //   pool_forward         x, y
 //   pool_backward        x, dy, dx
+//   softmax              logits, result; for a cross-entropy the gradient, then labels and loss
+//   reduce, cast         x, result
+//   elementwise, add_n   each operand, result
+//   random               result
+//   update               gradient, variable, each slot, then any indices
+//   rearrange            x, result
+//   concat, split        the whole, each piece
 //   gather               table, indices, picked
+//   segment_sum          table, segment ids, sums, then any indices
 //   top_k                x, values, indices
-//   add_n                each input, sum
-//   elementwise          a, b if the formula takes two, result
-//   update               gradient, variable, each slot
 struct Buffer {
   void* data;
   int64_t elements;
+  Element element;
   bool written;
 };
 
@@ -42,18 +49,30 @@ struct Request {
   int64_t spare_bytes;  // Host memory that the module may take for copies and scratch space.
 };
 
+// What a module says of a job that it has prepared.
+struct Notes {
+  bool converts_layout;  // Before or after the part that is timed.
+};
+
+// Jobs that find a device's limits. `amount` counts bytes read and written, bytes that cross to or
+// from the host, or float32 operations.
+enum class Probe : int32_t { copy, upload, download, arithmetic };
+
 // A call that fails returns null or false and says why in `error`.
 extern "C" struct Api {
   uint32_t version;
   uint32_t request_bytes;
 
-  void* (*open)(Text* hardware, Text* error);
+  // 0 threads means all cores.
+  void* (*open)(int32_t threads, Text* hardware, Text* error);
   void (*close)(void* device);
 
   // Does all that is not timed: choosing an algorithm, converting layouts, copying to the device.
-  void* (*prepare)(void* device, const Request* request, Text* error);
-  // Runs the kernel `calls` times in a row and gives the time of them all.
-  bool (*run)(void* job, int64_t calls, double* seconds, Text* error);
+  void* (*prepare)(void* device, const Request* request, Notes* notes, Text* error);
+  void* (*prepare_probe)(void* device, Probe probe, int64_t spare_bytes, double* amount,
+                         Text* error);
+  // Empties the caches of the job's data, then times one call.
+  bool (*run)(void* job, double* seconds, Text* error);
   // Brings the results into the written buffers.
   bool (*fetch)(void* job, Text* error);
   void (*release)(void* job);

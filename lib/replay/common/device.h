@@ -16,8 +16,10 @@ class Job {
  public:
   virtual ~Job() = default;
 
-  virtual double run(int64_t calls) = 0;
+  virtual double run() = 0;
   virtual void fetch() = 0;
+
+  abi::Notes notes{};
 };
 
 class Device {
@@ -26,13 +28,14 @@ class Device {
 
   virtual std::string hardware() const = 0;
   virtual std::unique_ptr<Job> prepare(const abi::Request& request) = 0;
+  // Sets `amount` as abi.h says.
+  virtual std::unique_ptr<Job> prepare(abi::Probe probe, int64_t spare_bytes, double& amount) = 0;
 };
 
 // Refuses a job that would take `bytes` of host memory beside its buffers, if they are not free.
-inline void require_spare(const abi::Request& request, int64_t bytes) {
-  if (bytes > request.spare_bytes) {
-    throw std::runtime_error(too_large(bytes, request.spare_bytes, "working memory"));
-  }
+inline void require_spare(int64_t spare_bytes, int64_t bytes) {
+  if (bytes > spare_bytes)
+    throw std::runtime_error(too_large(bytes, spare_bytes, "working memory"));
 }
 
 inline void set_text(abi::Text* text, const char* value) {
@@ -55,23 +58,33 @@ const abi::Api* api_of() {
   static const abi::Api api = {
       .version = abi::kVersion,
       .request_bytes = sizeof(abi::Request),
-      .open = [](abi::Text* hardware, abi::Text* error) -> void* {
+      .open = [](int32_t threads, abi::Text* hardware, abi::Text* error) -> void* {
         std::unique_ptr<Device> device;
         const bool opened = succeeds(error, [&] {
-          device = std::make_unique<ConcreteDevice>();
+          device = std::make_unique<ConcreteDevice>(threads);
           set_text(hardware, device->hardware().c_str());
         });
         return opened ? device.release() : nullptr;
       },
       .close = [](void* device) { delete static_cast<Device*>(device); },
-      .prepare = [](void* device, const abi::Request* request, abi::Text* error) -> void* {
+      .prepare = [](void* device, const abi::Request* request, abi::Notes* notes,
+                    abi::Text* error) -> void* {
         std::unique_ptr<Job> job;
-        succeeds(error, [&] { job = static_cast<Device*>(device)->prepare(*request); });
+        if (succeeds(error, [&] { job = static_cast<Device*>(device)->prepare(*request); })) {
+          *notes = job->notes;
+        }
+        return job.release();
+      },
+      .prepare_probe = [](void* device, abi::Probe probe, int64_t spare_bytes, double* amount,
+                          abi::Text* error) -> void* {
+        std::unique_ptr<Job> job;
+        succeeds(error,
+                 [&] { job = static_cast<Device*>(device)->prepare(probe, spare_bytes, *amount); });
         return job.release();
       },
       .run =
-          [](void* job, int64_t calls, double* seconds, abi::Text* error) {
-            return succeeds(error, [&] { *seconds = static_cast<Job*>(job)->run(calls); });
+          [](void* job, double* seconds, abi::Text* error) {
+            return succeeds(error, [&] { *seconds = static_cast<Job*>(job)->run(); });
           },
       .fetch =
           [](void* job, abi::Text* error) {

@@ -52,11 +52,29 @@ GP_HOST_DEVICE inline float exp(float x) {
   return e.power * e.excess + e.power;
 }
 
+// Without cancellation near 0.
+GP_HOST_DEVICE inline float expm1(float x) {
+  const SplitExp e = split_exp(x);
+  return e.power * e.excess + (e.power - 1);
+}
+
 GP_HOST_DEVICE inline float tanh(float x) {
-  // e^2x - 1 without cancellation near 0.
-  const SplitExp e = split_exp(2 * x);
-  const float grown = e.power * e.excess + (e.power - 1);
+  const float grown = expm1(2 * x);
   return grown / (grown + 2);
+}
+
+// Its relative error is below 1e-6: Taylor's series near 0, and formula 7.1.26 of Abramowitz and
+// Stegun's Handbook of Mathematical Functions elsewhere.
+GP_HOST_DEVICE inline float erf(float x) {
+  const float x2 = x * x;
+  const float series =
+      1 - x2 * (1.0F / 3 - x2 * (1.0F / 10 - x2 * (1.0F / 42 - x2 * (1.0F / 216 - x2 / 1320))));
+  const float t = 1 / (1 + 0.3275911F * fabsf(x));
+  const float tail =
+      t * (0.254829592F +
+           t * (-0.284496736F + t * (1.421413741F + t * (-1.453152027F + t * 1.061405429F))));
+  const float far = copysignf(1 - tail * exp(-x2), x);
+  return x2 < 0.25F ? static_cast<float>(M_2_SQRTPI) * x * series : far;
 }
 
 // For positive, normal x.
@@ -77,6 +95,12 @@ GP_HOST_DEVICE inline float log(float x) {
 GP_HOST_DEVICE inline float log1p(float x) {
   const float sum = 1 + x;
   return log(sum) + (x - (sum - 1)) / sum;
+}
+
+// For x other than 0. A negative x needs a whole y.
+GP_HOST_DEVICE inline float pow(float x, float y) {
+  const float size = exp(y * log(fabsf(x)));
+  return (static_cast<int32_t>(y) & 1) != 0 ? copysignf(size, x) : size;
 }
 
 }  // namespace graphplace::replay::math

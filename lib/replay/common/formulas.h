@@ -1,60 +1,94 @@
 #pragma once
 
 #include <cmath>
-#include <stdexcept>
-#include <type_traits>
 
+#include "replay/common/conventions.h"
 #include "replay/common/float_math.h"
-#include "replay/common/host_device.h"
-#include "replay/kernel.h"
 
-// The element-wise formulas, as both back ends compute them.
+// The element-wise formulas, as both back ends compute them. True is 1, and false 0.
 namespace graphplace::replay {
 
-inline constexpr Formula kLastFormula = Formula::rsqrt_grad;
-
-// A formula of one operand ignores `b`.
 template <Formula formula>
-GP_HOST_DEVICE float evaluate(float a, [[maybe_unused]] float b) {
-  if constexpr (formula == Formula::relu) return math::max(a, 0);
-  if constexpr (formula == Formula::relu6) return math::min(math::max(a, 0), 6);
-  if constexpr (formula == Formula::sigmoid) return 1 / (1 + math::exp(-a));
-  if constexpr (formula == Formula::tanh) return math::tanh(a);
-  if constexpr (formula == Formula::exp) return math::exp(a);
-  if constexpr (formula == Formula::log) return math::log(a);
-  if constexpr (formula == Formula::log1p) return math::log1p(a);
-  if constexpr (formula == Formula::sqrt) return sqrtf(a);
-  if constexpr (formula == Formula::rsqrt) return 1 / sqrtf(a);
-  if constexpr (formula == Formula::square) return a * a;
-  if constexpr (formula == Formula::neg) return -a;
-  if constexpr (formula == Formula::abs) return fabsf(a);
-  if constexpr (formula == Formula::reciprocal) return 1 / a;
-  if constexpr (formula == Formula::add) return a + b;
-  if constexpr (formula == Formula::sub) return a - b;
-  if constexpr (formula == Formula::mul) return a * b;
-  if constexpr (formula == Formula::div) return a / b;
-  if constexpr (formula == Formula::div_no_nan) return b == 0 ? 0 : a / b;
-  if constexpr (formula == Formula::maximum) return math::max(a, b);
-  if constexpr (formula == Formula::minimum) return math::min(a, b);
-  if constexpr (formula == Formula::squared_difference) return (a - b) * (a - b);
-  if constexpr (formula == Formula::relu_grad) return b > 0 ? a : 0;
-  if constexpr (formula == Formula::relu6_grad) return math::min(b, 6 - b) > 0 ? a : 0;
-  if constexpr (formula == Formula::sigmoid_grad) return b * a * (1 - a);
-  if constexpr (formula == Formula::tanh_grad) return b * (1 - a * a);
-  if constexpr (formula == Formula::sqrt_grad) return 0.5F * b / a;
-  if constexpr (formula == Formula::rsqrt_grad) return -0.5F * b * a * a * a;
+GP_HOST_DEVICE float evaluate_unary(float a) {
+  using F = Formula;
+  if constexpr (formula == F::relu) return math::max(a, 0);
+  if constexpr (formula == F::relu6) return math::min(math::max(a, 0), 6);
+  if constexpr (formula == F::leaky_relu) return math::max(a, kLeak * a);
+  if constexpr (formula == F::elu) return math::max(a, 0) + math::expm1(math::min(a, 0));
+  if constexpr (formula == F::selu) {
+    return kSeluScale * (math::max(a, 0) + kSeluAlpha * math::expm1(math::min(a, 0)));
+  }
+  if constexpr (formula == F::softplus) return math::max(a, 0) + math::log1p(math::exp(-fabsf(a)));
+  if constexpr (formula == F::softsign) return a / (1 + fabsf(a));
+  if constexpr (formula == F::sigmoid) return 1 / (1 + math::exp(-a));
+  if constexpr (formula == F::tanh) return math::tanh(a);
+  if constexpr (formula == F::erf) return math::erf(a);
+  if constexpr (formula == F::erfc) return 1 - math::erf(a);
+  if constexpr (formula == F::exp) return math::exp(a);
+  if constexpr (formula == F::expm1) return math::expm1(a);
+  if constexpr (formula == F::log) return math::log(a);
+  if constexpr (formula == F::log1p) return math::log1p(a);
+  if constexpr (formula == F::sqrt) return sqrtf(a);
+  if constexpr (formula == F::rsqrt) return 1 / sqrtf(a);
+  if constexpr (formula == F::square) return a * a;
+  if constexpr (formula == F::neg) return -a;
+  if constexpr (formula == F::abs) return fabsf(a);
+  if constexpr (formula == F::sign) return a == 0 ? 0 : copysignf(1, a);
+  if constexpr (formula == F::floor) return floorf(a);
+  if constexpr (formula == F::ceil) return ceilf(a);
+  if constexpr (formula == F::reciprocal) return 1 / a;
+  if constexpr (formula == F::is_finite) return fabsf(a) < INFINITY ? 1.0F : 0.0F;
+  if constexpr (formula == F::logical_not) return 1 - a;
 }
 
-// Returns `visitor(std::integral_constant<Formula, formula>())`, so that a loop is compiled for
-// each formula and chosen once.
-template <Formula candidate = Formula::relu, class Visitor>
-auto with_formula(Formula formula, const Visitor& visitor) {
-  if (formula == candidate) return visitor(std::integral_constant<Formula, candidate>());
-  if constexpr (candidate == kLastFormula) {
-    throw std::invalid_argument("unknown formula");
-  } else {
-    return with_formula<static_cast<Formula>(static_cast<int>(candidate) + 1)>(formula, visitor);
+template <Formula formula>
+GP_HOST_DEVICE float evaluate_binary(float a, float b) {
+  using F = Formula;
+  if constexpr (formula == F::add) return a + b;
+  if constexpr (formula == F::sub) return a - b;
+  if constexpr (formula == F::mul) return a * b;
+  if constexpr (formula == F::mul_no_nan) return b == 0 ? 0 : a * b;
+  if constexpr (formula == F::div) return a / b;
+  if constexpr (formula == F::div_no_nan) return b == 0 ? 0 : a / b;
+  if constexpr (formula == F::pow) return math::pow(a, b);
+  if constexpr (formula == F::maximum) return math::max(a, b);
+  if constexpr (formula == F::minimum) return math::min(a, b);
+  if constexpr (formula == F::squared_difference) return (a - b) * (a - b);
+  if constexpr (formula == F::relu_grad) return b > 0 ? a : 0;
+  if constexpr (formula == F::relu6_grad) return math::min(b, 6 - b) > 0 ? a : 0;
+  if constexpr (formula == F::leaky_relu_grad) return a * (b > 0 ? 1 : kLeak);
+  if constexpr (formula == F::elu_grad) return a * (math::min(b, 0) + 1);
+  if constexpr (formula == F::selu_grad) {
+    return a * (b < 0 ? b + kSeluScale * kSeluAlpha : kSeluScale);
   }
+  if constexpr (formula == F::softplus_grad) return a / (1 + math::exp(-b));
+  if constexpr (formula == F::softsign_grad) return a / ((1 + fabsf(b)) * (1 + fabsf(b)));
+  if constexpr (formula == F::sigmoid_grad) return b * a * (1 - a);
+  if constexpr (formula == F::tanh_grad) return b * (1 - a * a);
+  if constexpr (formula == F::sqrt_grad) return 0.5F * b / a;
+  if constexpr (formula == F::rsqrt_grad) return -0.5F * b * a * a * a;
+  if constexpr (formula == F::reciprocal_grad) return -b * a * a;
+  if constexpr (formula == F::greater) return a > b ? 1.0F : 0.0F;
+  if constexpr (formula == F::greater_equal) return a >= b ? 1.0F : 0.0F;
+  if constexpr (formula == F::less) return a < b ? 1.0F : 0.0F;
+  if constexpr (formula == F::less_equal) return a <= b ? 1.0F : 0.0F;
+  if constexpr (formula == F::equal) return a == b ? 1.0F : 0.0F;
+  if constexpr (formula == F::not_equal) return a != b ? 1.0F : 0.0F;
+  if constexpr (formula == F::logical_and) return a * b;
+  if constexpr (formula == F::logical_or) return math::max(a, b);
 }
+
+// A map computes one element of a result from one of each of its `kOperands` operands.
+template <Formula formula>
+struct FormulaMap {
+  static constexpr int kOperands = arity(formula);
+
+  GP_HOST_DEVICE static float of(const float* x) {
+    if constexpr (kOperands == 1) return evaluate_unary<formula>(x[0]);
+    if constexpr (kOperands == 2) return evaluate_binary<formula>(x[0], x[1]);
+    if constexpr (formula == Formula::select) return x[0] != 0 ? x[1] : x[2];
+    if constexpr (formula == Formula::clip) return math::max(math::min(x[0], x[2]), x[1]);
+  }
+};
 
 }  // namespace graphplace::replay

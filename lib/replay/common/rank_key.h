@@ -12,7 +12,7 @@ namespace graphplace::replay {
 using RankKey = uint64_t;
 
 GP_HOST_DEVICE inline RankKey rank_key(float value, int64_t column) {
-  const auto bits = math::bit_cast<uint32_t>(value);
+  const auto bits = math::bit_cast<uint32_t>(value + 0.0F);  // Makes the two zeros one.
   const uint32_t ordered = (bits >> 31) != 0 ? ~bits : bits | (1U << 31);
   return (RankKey{ordered} << 32) | ~static_cast<uint32_t>(column);
 }

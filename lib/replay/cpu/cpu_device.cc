@@ -5,7 +5,9 @@
 #include <string>
 
 #include "replay/common/device.h"
+#include "replay/common/dispatch.h"
 #include "replay/cpu/cpu_job.h"
+#include "replay/cpu/parallel.h"
 
 namespace graphplace::replay::cpu {
 namespace {
@@ -23,27 +25,30 @@ std::string processor_name() {
 
 class CpuDevice : public Device {
  public:
+  explicit CpuDevice(int threads) {
+    static const int by_default = omp_get_max_threads();
+    omp_set_num_threads(threads > 0 ? threads : by_default);
+  }
+
   std::string hardware() const override {
     const int threads = omp_get_max_threads();
+    const char* vectors = kVectorIsa == VectorIsa::avx512 ? ", AVX-512"
+                          : kVectorIsa == VectorIsa::avx2 ? ", AVX2"
+                                                          : "";
     return processor_name() + ", " + std::to_string(threads) +
-           (threads == 1 ? " thread" : " threads") + ", oneDNN " + onednn_version();
+           (threads == 1 ? " thread" : " threads") + vectors + ", oneDNN " + onednn_version();
   }
 
   std::unique_ptr<Job> prepare(const abi::Request& request) override {
-    switch (request.kernel.family) {
-      case Family::gather:
-        return std::make_unique<CpuJob>(gather_kernel(request));
-      case Family::top_k:
-        return std::make_unique<CpuJob>(top_k_kernel(request));
-      case Family::add_n:
-        return std::make_unique<CpuJob>(add_n_kernel(request));
-      case Family::elementwise:
-        return std::make_unique<CpuJob>(elementwise_kernel(request));
-      case Family::update:
-        return std::make_unique<CpuJob>(update_kernel(request));
-      default:
-        return onednn_job(request);
-    }
+    auto job = std::make_unique<CpuJob>(request);
+    set_up(*job);
+    return job;
+  }
+
+  std::unique_ptr<Job> prepare(abi::Probe probe, int64_t spare_bytes, double& amount) override {
+    auto job = std::make_unique<CpuJob>(abi::Request{.spare_bytes = spare_bytes});
+    amount = set_up_probe(probe, *job);
+    return job;
   }
 };
 

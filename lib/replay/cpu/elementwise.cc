@@ -1,125 +1,121 @@
-// Kernels that compute each element on its own: formulas, optimizer updates and sums.
+// Kernels that compute each element on its own: formulas, casts, sums and random numbers.
 
 #include <algorithm>
 #include <vector>
 
-#include "replay/common/broadcast.h"
 #include "replay/common/formulas.h"
-#include "replay/common/optimizers.h"
+#include "replay/common/philox.h"
+#include "replay/common/with_constant.h"
 #include "replay/cpu/cpu_job.h"
-#include "replay/cpu/parallel.h"
+#include "replay/cpu/maps.h"
+#include "replay/cpu/streams.h"
 
 namespace graphplace::replay::cpu {
 namespace {
 
-// A step of 0 repeats an operand's first element.
-template <Formula formula, int a_step, int b_step>
-void apply_to_run(const float* a, const float* b, float* result, int64_t count) {
-#pragma omp simd
-  for (int64_t i = 0; i < count; ++i) result[i] = evaluate<formula>(a[i * a_step], b[i * b_step]);
-}
-
-// Goes row by row along the innermost axis. Only a change of plane costs a division.
-template <Formula formula, int a_step, int b_step>
-CpuJob::Step broadcast_kernel(const abi::Request& request, const Broadcast& layout) {
-  const auto body = [layout, a = buffer(request, 0), b = buffer(request, 1),
-                     result = buffer(request, 2)](int64_t begin, int64_t end) {
-    const int64_t width = layout.size[0];
-    const int64_t plane = width * std::max<int64_t>(layout.size[1], 1);
-    while (begin < end) {
-      const int64_t plane_end = std::min(end, (begin / plane + 1) * plane);
-      int64_t column = begin % width;
-      Broadcast::Offsets row = layout.locate(begin - column);
-      for (; begin < plane_end; column = 0) {
-        const int64_t count = std::min(width - column, plane_end - begin);
-        apply_to_run<formula, a_step, b_step>(a + row.a + column * a_step,
-                                              b + row.b + column * b_step, result + begin, count);
-        begin += count;
-        row = {row.a + layout.stride[1].a, row.b + layout.stride[1].b};
-      }
+// `fill(at, count, tile)` returns that part of the result, which it may put in `tile`.
+template <class Real, int64_t tile_size = kTile, class Fill>
+void produce(const Array& result, int64_t elements, int64_t work, const Fill& fill) {
+  vectorised_for(divide_up(elements, tile_size), tile_size * work, [&](int64_t first, int64_t end) {
+    Output output(result, elements, first * tile_size);
+    alignas(kCacheLine) Real tile[tile_size];
+    for (int64_t at = first * tile_size; at < end * tile_size; at += tile_size) {
+      const int64_t count = std::min(tile_size, elements - at);
+      output.put(fill(at, count, tile), count);
     }
-  };
-  return [body, elements = request.buffers[2].elements] { parallel_for(elements, 3, body); };
+  });
 }
 
-template <Formula formula>
-CpuJob::Step formula_kernel(const abi::Request& request) {
-  if constexpr (is_binary(formula)) {
-    const Broadcast layout(request.kernel.elementwise.a, request.kernel.elementwise.b);
-    if (layout.stride[0].a == 0) return broadcast_kernel<formula, 0, 1>(request, layout);
-    if (layout.stride[0].b == 0) return broadcast_kernel<formula, 1, 0>(request, layout);
-    return broadcast_kernel<formula, 1, 1>(request, layout);
-  } else {
-    const auto body = [a = buffer(request, 0), result = buffer(request, 1)](int64_t begin,
-                                                                            int64_t end) {
-      apply_to_run<formula, 1, 0>(a + begin, a, result + begin, end - begin);
-    };
-    return [body, elements = request.buffers[1].elements] { parallel_for(elements, 2, body); };
-  }
-}
-
-std::vector<float*> all_buffers(const abi::Request& request) {
-  std::vector<float*> buffers(request.buffer_count);
-  for (int64_t i = 0; i < request.buffer_count; ++i) buffers[i] = buffer(request, i);
-  return buffers;
-}
-
-// sum = first + rest[0] + ... + rest[count - 1]. `first` may be `sum`.
+// Reads several arrays in one pass, which keeps more of their lines on the way.
 template <int count>
-void add_group(const float* first, float* const* rest, float* sum, int64_t begin, int64_t end) {
-  const float* addends[count + 1] = {first};
-  std::copy_n(rest, count, addends + 1);
-#pragma omp simd
-  for (int64_t i = begin; i < end; ++i) {
-    float total = addends[0][i];
-#pragma GCC unroll 4
-    for (int addend = 1; addend <= count; ++addend) total += addends[addend][i];
-    sum[i] = total;
+void add_group(const Array* inputs, int64_t at, int64_t elements, bool is_first, float* sum) {
+  alignas(kCacheLine) float room[count][kTile];
+  for (int64_t done = 0; done < elements; done += kTile) {
+    const int64_t part = std::min(kTile, elements - done);
+    const float* addends[count];
+    for (int i = 0; i < count; ++i) {
+      const Array& input = inputs[i];
+      prefetch(input.address(at + done + kTile), kTile * size_of(input.element));
+      addends[i] = as_floats(input, at + done, part, room[i]);
+    }
+    float* __restrict into = sum + done;
+    for (int64_t j = 0; j < part; ++j) {
+      float total = is_first ? 0 : into[j];
+      GP_UNROLL
+      for (const float* addend : addends) total += addend[j];
+      into[j] = total;
+    }
   }
 }
 
-// Reads four arrays a pass. More at once would evict each other from the cache.
-void add_all(float* const* inputs, int64_t count, float* sum, int64_t begin, int64_t end) {
-  const float* first = inputs[0];
-  int64_t next = 1;
-  for (; next + 3 <= count; next += 3, first = sum) {
-    add_group<3>(first, inputs + next, sum, begin, end);
-  }
-  if (count - next == 2) add_group<2>(first, inputs + next, sum, begin, end);
-  if (count - next == 1) add_group<1>(first, inputs + next, sum, begin, end);
-  if (count == 1) add_group<0>(first, inputs + next, sum, begin, end);
+template <int64_t tile_size>
+void add_all(const std::vector<Array>& inputs, const Array& result, int64_t elements) {
+  const auto count = static_cast<int64_t>(inputs.size());
+  produce<float, tile_size>(result, elements, count + 1, [&](int64_t at, int64_t part, float* sum) {
+    int64_t i = 0;
+    for (; i + 4 <= count; i += 4) add_group<4>(&inputs[i], at, part, i == 0, sum);
+    if (count - i == 3) add_group<3>(&inputs[i], at, part, i == 0, sum);
+    if (count - i == 2) add_group<2>(&inputs[i], at, part, i == 0, sum);
+    if (count - i == 1) add_group<1>(&inputs[i], at, part, i == 0, sum);
+    return sum;
+  });
 }
 
 }  // namespace
 
-CpuJob::Step elementwise_kernel(const abi::Request& request) {
-  return with_formula(request.kernel.elementwise.formula, [&](auto formula) {
-    return formula_kernel<decltype(formula)::value>(request);
+void set_up_elementwise(CpuJob& job) {
+  const Elementwise& op = job.kernel().elementwise;
+  const int count = arity(op.formula);
+  const std::vector<MapOperand> operands = map_operands(op, [&](int i) { return job.array(i); });
+  const MapLoop loop = with_constant<kLastFormula>(op.formula, [](auto formula) -> MapLoop {
+    return map_loop<FormulaMap<decltype(formula)::value>>;
+  });
+  job.on_call([=, result = job.array(count), elements = job.buffer(count).elements] {
+    run_map(loop, operands, result, elements);
   });
 }
 
-CpuJob::Step update_kernel(const abi::Request& request) {
-  const Update& op = request.kernel.update;
-  return with_optimizer(op, all_buffers(request).data(), [&](auto update) -> CpuJob::Step {
-    const auto body = [update](int64_t begin, int64_t end) {
-      const auto local = update;  // A copy that the stores cannot alias.
-#pragma omp simd
-      for (int64_t i = begin; i < end; ++i) local(i);
+void set_up_cast(CpuJob& job) {
+  job.on_call([x = job.array(0), result = job.array(1), elements = job.buffer(0).elements] {
+    const auto fill = [&](int64_t at, int64_t count, auto* tile) {
+      prefetch(x.address(at + 2 * kTile), kTile * size_of(x.element));
+      load(x, at, count, tile);
+      return tile;
     };
-    return [body, elements = op.elements] { parallel_for(elements, 4, body); };
+    if (casts_through_float(x.element, result.element)) {
+      produce<float>(result, elements, 2, fill);
+    } else {
+      produce<double>(result, elements, 2, fill);
+    }
   });
 }
 
-CpuJob::Step add_n_kernel(const abi::Request& request) {
-  return [op = request.kernel.add_n, buffers = all_buffers(request)] {
-    parallel_for(op.elements, op.inputs + 1, [&](int64_t begin, int64_t end) {
-      // A tile of the sum stays in the cache from pass to pass.
-      constexpr int64_t kTile = 1 << 14;
-      for (; begin < end; begin += kTile) {
-        add_all(buffers.data(), op.inputs, buffers.back(), begin, std::min(begin + kTile, end));
+void set_up_add_n(CpuJob& job) {
+  const AddN& op = job.kernel().add_n;
+  std::vector<Array> inputs(op.inputs);
+  for (int64_t i = 0; i < op.inputs; ++i) inputs[i] = job.array(i);
+  // The processor follows only so many arrays, so each of many is read for longer at a time.
+  const auto add = op.inputs <= 4 ? add_all<kTile> : add_all<16 * kTile>;
+  job.on_call([=, result = job.array(op.inputs)] { add(inputs, result, op.elements); });
+}
+
+void set_up_random(CpuJob& job) {
+  job.on_call([result = job.array(0), elements = job.buffer(0).elements] {
+    const int bits = mantissa_bits(result.element);
+    produce<float>(result, elements, 4, [bits](int64_t at, int64_t count, float* tile) {
+      const auto first = static_cast<uint64_t>(at / kWordsPerCounter);
+      const auto counters = static_cast<int>(divide_up(count, kWordsPerCounter));
+      for (int i = 0; i < counters; ++i) {
+        const auto words =
+            philox(static_cast<uint32_t>(first) + i, static_cast<uint32_t>(first >> 32));
+        tile[4 * i] = uniform(words.a, bits);
+        tile[4 * i + 1] = uniform(words.b, bits);
+        tile[4 * i + 2] = uniform(words.c, bits);
+        tile[4 * i + 3] = uniform(words.d, bits);
       }
+      return tile;
     });
-  };
+  });
 }
 
 }  // namespace graphplace::replay::cpu

@@ -1,3 +1,9 @@
+# What is plain C++, but for how a kernel is launched. The tests build it for the host too.
+set(portable gpu_device.cc gpu_job.cc kernels/elementwise.cu kernels/movement.cu kernels/pooling.cu
+  kernels/reductions.cu kernels/softmax.cu kernels/top_k.cu kernels/updates.cu)
+list(TRANSFORM portable PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/")
+set(GRAPHPLACE_GPU_SOURCES "${portable}" CACHE INTERNAL "")
+
 option(GRAPHPLACE_CUDA "Build the CUDA back end when nvcc, cuBLAS and cuDNN are found" ON)
 if(NOT GRAPHPLACE_CUDA)
   return()
@@ -24,9 +30,16 @@ if(NOT CMAKE_CUDA_COMPILER)
   return()
 endif()
 
-# Machine code for Ampere and Ada. For any other GPU from Turing on, the driver compiles the PTX.
-if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-  set(CMAKE_CUDA_ARCHITECTURES "75-virtual;80-real" CACHE STRING "GPU architectures to compile for")
+# Machine code from Volta, or the oldest that the toolkit knows, to Hopper: that of sm_80 also runs
+# on sm_86 and sm_89. For later GPUs the driver compiles the PTX.
+set(architectures 75-real 80-real 90)
+if(CUDAToolkit_VERSION VERSION_LESS 13)
+  list(PREPEND architectures 70-real)
+endif()
+# The second is what a build folder of an earlier release holds.
+if(NOT DEFINED ENV{CUDAARCHS} AND
+   (NOT DEFINED CMAKE_CUDA_ARCHITECTURES OR CMAKE_CUDA_ARCHITECTURES STREQUAL "75-virtual;80-real"))
+  set(CMAKE_CUDA_ARCHITECTURES ${architectures})
 endif()
 enable_language(CUDA)
 if(CMAKE_VERSION VERSION_LESS 3.25.2)
@@ -35,7 +48,11 @@ if(CMAKE_VERSION VERSION_LESS 3.25.2)
   set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
 endif()
 
-graphplace_replay_module(cuda cuda_device.cc cuda_job.cc cudnn_kernels.cc kernels.cu)
-target_include_directories(graphplace_cuda SYSTEM PRIVATE "${CUDNN_INCLUDE_DIR}")
-target_link_libraries(graphplace_cuda PRIVATE CUDA::cudart_static CUDA::cublas "${CUDNN_LIBRARY}")
+add_library(graphplace_cudnn INTERFACE)
+target_include_directories(graphplace_cudnn SYSTEM INTERFACE
+  "${CUDNN_INCLUDE_DIR}" ${CUDAToolkit_INCLUDE_DIRS})
+target_link_libraries(graphplace_cudnn INTERFACE "${CUDNN_LIBRARY}")
+
+graphplace_replay_module(cuda ${portable} nvidia/cudnn.cc nvidia/runtime.cc nvidia/sort.cu)
+target_link_libraries(graphplace_cuda PRIVATE CUDA::cudart_static CUDA::cublas graphplace_cudnn)
 set_target_properties(graphplace_cuda PROPERTIES CUDA_STANDARD 20 CUDA_EXTENSIONS OFF)

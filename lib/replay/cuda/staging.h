@@ -65,8 +65,9 @@ inline Staging padded_input(const Image& op) {
 
 // From HWIO to OIHW beside NCHW images, or to OHWI beside NHWC.
 inline Staging transposed_filter(const Image& op) {
-  const Quad sizes = {op.out_channels, op.in_channels, op.height.window, op.width.window};
-  const int64_t tap = op.in_channels * op.out_channels;
+  const Quad sizes = {op.out_channels, op.in_channels / op.groups, op.height.window,
+                      op.width.window};
+  const int64_t tap = sizes[1] * op.out_channels;
   return {sizes, Quad{1, op.out_channels, op.width.window * tap, tap}, sizes,
           dense_strides(sizes, op.channels_first)};
 }

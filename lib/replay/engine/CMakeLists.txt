@@ -1,7 +1,8 @@
 # Links no oneDNN, OpenMP or CUDA: those come with the modules, when a replay asks for one.
 graphplace_stage(replay_engine
-  SOURCES backend.cc expectations.cc free_memory.cc measure.cc module.cc operands.cc reference.cc
-          reference_image.cc tensor.cc timing.cc
+  SOURCES backend.cc expectations.cc free_memory.cc measure.cc module.cc operands.cc
+          operands_arithmetic.cc operands_image.cc operands_movement.cc reference.cc
+          reference_formulas.cc reference_image.cc reference_movement.cc tensor.cc timing.cc
   PRIVATE ${CMAKE_DL_LIBS})
 
 # A back end: graphplace-NAME.so, next to the program.

@@ -4,10 +4,8 @@
 
 #include <filesystem>
 #include <stdexcept>
-#include <utility>
 
 #include "base/error.h"
-#include "replay/engine/module.h"
 
 namespace graphplace::replay {
 namespace {
@@ -45,7 +43,7 @@ void require_gpu() {
 }
 
 // `needs` is what the build looks for; `check_hardware` runs before anything is loaded.
-std::unique_ptr<Module> open_module(const std::string& name, const std::string& needs,
+std::unique_ptr<Module> open_module(const std::string& name, const std::string& needs, int threads,
                                     void (*check_hardware)()) {
   try {
     const std::filesystem::path path = module_path(name);
@@ -54,19 +52,19 @@ std::unique_ptr<Module> open_module(const std::string& name, const std::string& 
                         "install those and build again, or copy it next to the program"};
     }
     check_hardware();
-    return std::make_unique<Module>(name, load_module(path));
+    return std::make_unique<Module>(name, load_module(path), threads);
   } catch (const std::runtime_error& failure) {
     throw Unavailable{failure.what(), "build graphplace again with this machine's " + needs};
   }
 }
 
 std::unique_ptr<Module> open_cuda() {
-  return open_module("cuda", "nvcc, cuBLAS and cuDNN", require_gpu);
+  return open_module("cuda", "nvcc, cuBLAS and cuDNN", 0, require_gpu);
 }
 
-std::unique_ptr<Module> open_cpu() {
+std::unique_ptr<Module> open_cpu(int threads) {
   try {
-    return open_module("cpu", "oneDNN and OpenMP", [] {});
+    return open_module("cpu", "oneDNN and OpenMP", threads, [] {});
   } catch (const Unavailable& why) {
     throw Error("the CPU back end", why.cause, why.fix);
   }
@@ -74,24 +72,18 @@ std::unique_ptr<Module> open_cpu() {
 
 }  // namespace
 
-Backend Backend::open(BackendChoice choice) {
-  if (choice == BackendChoice::cpu) return {open_cpu(), ""};
+Backends open_backends(BackendChoice choice, int threads) {
+  Backends backends;
   try {
-    return {open_cuda(), ""};
+    if (choice != BackendChoice::cpu) backends.gpu = open_cuda();
   } catch (const Unavailable& why) {
-    if (choice == BackendChoice::automatic) return {open_cpu(), why.cause};
-    throw Error("--backend cuda", why.cause, why.fix + ", or pass --backend cpu");
+    if (choice == BackendChoice::cuda) {
+      throw Error("--backend cuda", why.cause, why.fix + ", or pass --backend cpu");
+    }
+    backends.fallback_reason = why.cause;
   }
+  if (choice != BackendChoice::cuda) backends.cpu = open_cpu(threads);
+  return backends;
 }
-
-Backend::Backend(std::unique_ptr<Module> module, std::string fallback_reason)
-    : module_(std::move(module)), fallback_reason_(std::move(fallback_reason)) {}
-
-Backend::Backend(Backend&& other) noexcept = default;
-Backend& Backend::operator=(Backend&& other) noexcept = default;
-Backend::~Backend() = default;
-
-std::string Backend::name() const { return module_->name(); }
-std::string Backend::hardware() const { return module_->hardware(); }
 
 }  // namespace graphplace::replay

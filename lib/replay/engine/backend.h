@@ -3,36 +3,19 @@
 #include <memory>
 #include <string>
 
-namespace graphplace::replay {
+#include "replay/engine/module.h"
 
-class Module;
+namespace graphplace::replay {
 
 enum class BackendChoice { automatic, cpu, cuda };
 
-// A processor that kernels run on, reached through a module that is loaded on demand.
-class Backend {
- public:
-  // Throws Error if the wanted back end is missing or has no device.
-  static Backend open(BackendChoice choice);
-
-  Backend(Backend&& other) noexcept;
-  Backend& operator=(Backend&& other) noexcept;
-  ~Backend();
-
-  // "cpu" or "cuda".
-  std::string name() const;
-  // For example "AMD EPYC, 2 threads, oneDNN 2.6.3".
-  std::string hardware() const;
-  // Why `automatic` fell back to the CPU; empty if it did not.
-  const std::string& fallback_reason() const { return fallback_reason_; }
-
-  Module& module() { return *module_; }
-
- private:
-  Backend(std::unique_ptr<Module> module, std::string fallback_reason);
-
-  std::unique_ptr<Module> module_;
-  std::string fallback_reason_;
+// The processors that kernels may run on. At least one is there.
+struct Backends {
+  std::unique_ptr<Module> cpu, gpu;
+  std::string fallback_reason;  // Why `automatic` found no GPU; empty if it did.
 };
+
+// Throws Error if a back end that is needed is missing or has no device.
+Backends open_backends(BackendChoice choice, int threads = 0);
 
 }  // namespace graphplace::replay

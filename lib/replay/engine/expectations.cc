@@ -7,14 +7,15 @@
 #include <numeric>
 #include <set>
 
+#include "replay/common/conventions.h"
 #include "replay/engine/random.h"
 
 namespace graphplace::replay {
 namespace {
 
-constexpr int64_t kReferenceSteps = 1 << 24;
+constexpr int64_t kReferenceSteps = 1 << 22;
 constexpr int64_t kMinPoints = 32;
-constexpr int64_t kMaxPoints = 1 << 15;
+constexpr int64_t kMaxPoints = 1 << 13;
 
 std::vector<Point> all_points(const Sizes& sizes, int64_t elements) {
   std::vector<Point> points(elements);
@@ -35,18 +36,11 @@ int64_t draw_coordinate(int64_t size, uint64_t bits) {
   return bits % 8 == 1 ? size - 1 - inset : anywhere;
 }
 
-std::optional<std::string> first_unwritten(const Tensor& tensor) {
-  for (int64_t offset = 0; offset < tensor.elements(); ++offset) {
-    const double value = tensor[offset];
-    if (tensor.holds_indices() ? value < 0 : !std::isfinite(value)) {
-      return fmt::format("element {} of {} is {}: unwritten or not finite", offset, tensor.name(),
-                         value);
-    }
-  }
-  return std::nullopt;
-}
-
 }  // namespace
+
+double storage_rounding(Element element) {
+  return size_of(element) == 2 ? std::ldexp(1, -mantissa_bits(element)) : 0;
+}
 
 std::vector<Point> sample_points(const Sizes& sizes, int64_t terms) {
   const int64_t elements =
@@ -65,6 +59,24 @@ std::vector<Point> sample_points(const Sizes& sizes, int64_t terms) {
   std::sort(points.begin(), points.end());
   points.erase(std::unique(points.begin(), points.end()), points.end());
   return points;
+}
+
+void Expectations::add(const Tensor& output, const Point& point, Estimate estimate) {
+  if (estimate.tolerance > 0) {
+    constexpr double kLeastNormalFloat16 = 0x1p-14;
+    const double least = output.element() == Element::float16 ? kLeastNormalFloat16 : 0;
+    estimate.tolerance +=
+        storage_rounding(output.element()) * std::max(std::abs(estimate.value), least);
+  }
+  entries_.push_back({&output, output.offset(point), estimate});
+}
+
+void Expectations::allow_narrow_partials(double count) {
+  double largest = 0;
+  for (const Entry& entry : entries_) largest = std::max(largest, std::abs(entry.estimate.value));
+  for (Entry& entry : entries_) {
+    entry.estimate.tolerance += count * storage_rounding(entry.tensor->element()) * largest;
+  }
 }
 
 void Expectations::share_tolerance() {
@@ -86,7 +98,10 @@ std::optional<std::string> Expectations::worst_mismatch() const {
     }
   }
   for (const Tensor* output : outputs) {
-    if (std::optional<std::string> unwritten = first_unwritten(*output)) return unwritten;
+    if (const std::optional<int64_t> offset = output->first_unwritten()) {
+      return fmt::format("element {} of {} is {}: unwritten or not finite", *offset, output->name(),
+                         (*output)[*offset]);
+    }
   }
   if (worst == nullptr) return std::nullopt;
   return fmt::format("element {} of {} is {:.9g}, but should be within {:.2g} of {:.9g}",

@@ -13,9 +13,17 @@ namespace graphplace::replay {
 // The relative error of one rounding to float32.
 inline constexpr double kRounding = 0x1p-24;
 
-// An exact value, and how far from it a sound float32 kernel may land.
+// Terms of random sign keep the partial sums small, so this holds for sums of any length.
+inline constexpr double kSumRoundings = 32;
+
+// The most that storing a float32 result as `element` changes it, relative to its size.
+double storage_rounding(Element element);
+
+// An exact value, and how far from it a sound kernel may land before it stores its result.
 struct Estimate {
   double value = 0, tolerance = 0;
+
+  Estimate times(double factor) const { return {value * factor, tolerance * std::abs(factor)}; }
 };
 
 // Rounding errors grow with the terms of a sum, however much they cancel.
@@ -28,6 +36,8 @@ struct Sum {
   }
 
   Estimate within(double roundings) const { return {value, roundings * kRounding * magnitude}; }
+  // For `count` terms that do not cancel, whose error grows with their number.
+  Estimate within_long(double count) const { return within(kSumRoundings + 4 * std::sqrt(count)); }
 };
 
 // The places of a result to check when the reference takes `terms` steps for each: all of them if
@@ -43,9 +53,8 @@ class Expectations {
     Estimate estimate;
   };
 
-  void add(const Tensor& output, const Point& point, Estimate estimate) {
-    entries_.push_back({&output, output.offset(point), estimate});
-  }
+  // A tolerance of 0 asks for the very value. Any other gets the output's own rounding on top.
+  void add(const Tensor& output, const Point& point, Estimate estimate);
 
   template <class Reference>
   void add_sample(const Tensor& output, int64_t terms, const Reference& reference) {
@@ -56,6 +65,8 @@ class Expectations {
 
   // Gives every entry the largest tolerance of any.
   void share_tolerance();
+  // Allows for partial results that are kept in the output's element, `count` times over.
+  void allow_narrow_partials(double count);
 
   const std::vector<Entry>& entries() const { return entries_; }
 

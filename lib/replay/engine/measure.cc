@@ -2,68 +2,77 @@
 
 #include <exception>
 #include <new>
-#include <optional>
 #include <stdexcept>
 #include <vector>
 
 #include "replay/common/conventions.h"
+#include "replay/common/stopwatch.h"
 #include "replay/engine/free_memory.h"
-#include "replay/engine/module.h"
 #include "replay/engine/operands.h"
 #include "replay/engine/random.h"
 #include "replay/engine/reference.h"
-#include "replay/engine/timing.h"
 
 namespace graphplace::replay {
 namespace {
 
+constexpr uint64_t kSeed = 1;
+
+// A tenth stays for the expected values, the libraries and other processes.
+int64_t usable_bytes() { return free_memory_bytes() / 10 * 9; }
+
 // Returns the memory that is left for the back end. Linux grants more than it has and kills the
 // process later, so a failed allocation cannot be relied on.
 int64_t require_memory(const Kernel& kernel, const Operands& operands) {
-  // The reference sorts the columns of a row.
-  int64_t needed =
-      kernel.family == Family::top_k ? kernel.top_k.columns * Tensor::kElementBytes : 0;
+  int64_t needed = reference_bytes(kernel);
   for (const Tensor& tensor : operands) {
-    if (__builtin_add_overflow(needed, tensor.elements() * Tensor::kElementBytes, &needed)) {
+    if (__builtin_add_overflow(needed, host_footprint(tensor.bytes()), &needed)) {
       throw std::overflow_error("the size of the operands overflows 64 bits");
     }
   }
-  // A tenth stays for the expected values, the libraries and other processes.
-  const int64_t usable = free_memory_bytes() / 10 * 9;
+  const int64_t usable = usable_bytes();
   if (needed > usable) throw std::runtime_error(too_large(needed, usable, "memory"));
   return usable - needed;
 }
 
-Measurement verify_and_time(Module& module, const Kernel& kernel, const MeasureOptions& options) {
-  Operands operands = operands_of(kernel);
-  const int64_t spare_bytes = require_memory(kernel, operands);
+Sample run_once(Module::Job& job) {
+  const Stopwatch watch;
+  const double seconds = job.run();
+  return {seconds, watch.seconds()};
+}
+
+Timing time_job(Module::Job& job, const Sample& first, const Sampling& sampling) {
+  return time_calls([&] { return run_once(job); }, first, sampling);
+}
+
+Measurement verify_and_time(Module& module, const Task& task, const Sampling& sampling) {
+  Operands operands = operands_of(task);
+  const int64_t spare_bytes = require_memory(task.kernel, operands);
   std::vector<abi::Buffer> buffers;
   for (Tensor& tensor : operands) {
-    tensor.materialise(mix(options.seed, buffers.size()));
-    buffers.push_back({tensor.data(), tensor.elements(), tensor.role() != Role::input});
+    tensor.materialise(mix(kSeed, buffers.size()));
+    buffers.push_back(
+        {tensor.data(), tensor.elements(), tensor.element(), tensor.role() != Role::input});
   }
-  const Expectations expected = reference(kernel, operands);
+  const Expectations expected = reference(task.kernel, operands);
 
-  Module::Job job =
-      module.prepare({kernel, buffers.data(), static_cast<int64_t>(buffers.size()), spare_bytes});
-  job.run(1);
+  abi::Notes notes{};
+  Module::Job job = module.prepare(
+      {task.kernel, buffers.data(), static_cast<int64_t>(buffers.size()), spare_bytes}, notes);
+  const Sample first = run_once(job);
   job.fetch();
   if (const std::optional<std::string> mismatch = expected.worst_mismatch()) {
     return {.outcome = Outcome::wrong, .detail = *mismatch};
   }
-
-  const Timing timing = time_calls([&](int64_t calls) { return job.run(calls); }, options);
   return {.outcome = Outcome::verified,
-          .median_seconds = timing.median_seconds,
-          .spread = timing.spread,
-          .samples = timing.samples};
+          .timing = time_job(job, first, sampling),
+          .converts_layout = task.converts_layout || notes.converts_layout};
 }
 
 }  // namespace
 
-Measurement measure(Module& module, const Kernel& kernel, const MeasureOptions& options) {
+Measurement measure(Module& module, const Task& task, const Sampling& sampling) {
   try {
-    return verify_and_time(module, kernel, options);
+    return verify_and_time(module, task, sampling);
   } catch (const std::bad_alloc&) {
     return {.outcome = Outcome::skipped, .detail = "out of memory"};
   } catch (const std::exception& failure) {
@@ -71,8 +80,14 @@ Measurement measure(Module& module, const Kernel& kernel, const MeasureOptions& 
   }
 }
 
-Measurement measure(Backend& backend, const Kernel& kernel, const MeasureOptions& options) {
-  return measure(backend.module(), kernel, options);
+std::optional<double> probe_rate(Module& module, abi::Probe probe, const Sampling& sampling) {
+  try {
+    double amount = 0;
+    Module::Job job = module.prepare(probe, usable_bytes(), amount);
+    return amount / time_job(job, run_once(job), sampling).median_seconds;
+  } catch (const std::exception&) {
+    return std::nullopt;
+  }
 }
 
 }  // namespace graphplace::replay

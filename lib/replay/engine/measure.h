@@ -1,9 +1,10 @@
 #pragma once
 
-#include <cstdint>
+#include <optional>
 #include <string>
 
-#include "replay/engine/backend.h"
+#include "replay/engine/module.h"
+#include "replay/engine/timing.h"
 #include "replay/kernel.h"
 
 namespace graphplace::replay {
@@ -14,21 +15,15 @@ enum class Outcome { verified, wrong, skipped };
 struct Measurement {
   Outcome outcome = Outcome::skipped;
   std::string detail;  // The worst element if wrong, the reason if skipped.
-  double median_seconds = 0;
-  double spread = 0;  // Interquartile range over median.
-  int samples = 0;
+  Timing timing;
+  bool converts_layout = false;  // Outside the time.
 };
 
-struct MeasureOptions {
-  double max_seconds = 1.0;  // Time for sampling. `min_samples` are taken however long they last.
-  int min_samples = 3;
-  double target_spread = 0.02;  // Sampling ends early once the spread is this low.
-  uint64_t seed = 1;
-};
-
-// Runs `kernel` on seeded inputs, checks its outputs against the reference, then times it. A kernel
+// Runs the kernel on seeded inputs, checks its outputs against the reference, then times it. One
 // that is too large, malformed or refused by its library is skipped: nothing is thrown.
-Measurement measure(Backend& backend, const Kernel& kernel, const MeasureOptions& options = {});
-Measurement measure(Module& module, const Kernel& kernel, const MeasureOptions& options = {});
+Measurement measure(Module& module, const Task& task, const Sampling& sampling = {});
+
+// In bytes or operations a second. Nothing if the back end has no such probe, or no room for it.
+std::optional<double> probe_rate(Module& module, abi::Probe probe, const Sampling& sampling);
 
 }  // namespace graphplace::replay

@@ -34,26 +34,34 @@ const abi::Api& load_module(const std::filesystem::path& path) {
   return *reinterpret_cast<const abi::Api* (*)()>(entry)();
 }
 
-Module::Module(std::string name, const abi::Api& api)
+Module::Module(std::string name, const abi::Api& api, int threads)
     : api_(&compatible(api, name)), name_(std::move(name)), device_(nullptr, api_->close) {
   abi::Text hardware{};
   abi::Text error{};
-  device_.reset(api_->open(&hardware, &error));
+  device_.reset(api_->open(threads, &hardware, &error));
   if (!device_) throw std::runtime_error(error.chars);
   hardware_ = hardware.chars;
 }
 
-Module::Job Module::prepare(const abi::Request& request) {
+Module::Job Module::prepare(const abi::Request& request, abi::Notes& notes) {
   abi::Text error{};
-  void* handle = api_->prepare(device_.get(), &request, &error);
-  if (handle == nullptr) throw std::runtime_error(error.chars);
-  return {*api_, handle};
+  return {*api_, api_->prepare(device_.get(), &request, &notes, &error), error};
 }
 
-double Module::Job::run(int64_t calls) {
+Module::Job Module::prepare(abi::Probe probe, int64_t spare_bytes, double& amount) {
+  abi::Text error{};
+  return {*api_, api_->prepare_probe(device_.get(), probe, spare_bytes, &amount, &error), error};
+}
+
+Module::Job::Job(const abi::Api& api, void* handle, const abi::Text& error)
+    : api_(&api), handle_(handle, api.release) {
+  if (handle == nullptr) throw std::runtime_error(error.chars);
+}
+
+double Module::Job::run() {
   abi::Text error{};
   double seconds = 0;
-  if (!api_->run(handle_.get(), calls, &seconds, &error)) throw std::runtime_error(error.chars);
+  if (!api_->run(handle_.get(), &seconds, &error)) throw std::runtime_error(error.chars);
   return seconds;
 }
 

@@ -22,24 +22,26 @@ class Module {
   // A kernel that is ready to run.
   class Job {
    public:
-    // The seconds that `calls` calls took together.
-    double run(int64_t calls);
+    // The seconds that one call took, with cold caches.
+    double run();
     void fetch();
 
    private:
     friend class Module;
-    Job(const abi::Api& api, void* handle) : api_(&api), handle_(handle, api.release) {}
+    Job(const abi::Api& api, void* handle, const abi::Text& error);
 
     const abi::Api* api_;
     std::unique_ptr<void, void (*)(void*)> handle_;
   };
 
-  Module(std::string name, const abi::Api& api);
+  // 0 threads means all cores.
+  Module(std::string name, const abi::Api& api, int threads = 0);
 
   const std::string& name() const { return name_; }
   const std::string& hardware() const { return hardware_; }
 
-  Job prepare(const abi::Request& request);
+  Job prepare(const abi::Request& request, abi::Notes& notes);
+  Job prepare(abi::Probe probe, int64_t spare_bytes, double& amount);
 
  private:
   const abi::Api* api_;

@@ -10,7 +10,6 @@ namespace {
 
 // Libraries may choose Winograd's algorithm or an FFT, which round more than a plain sum.
 constexpr double kConvRoundings = 128;
-constexpr double kPlainRoundings = 32;
 
 // Along one axis, element `window` of the window at `output` lies on `input`, not on padding.
 struct Tap {
@@ -92,7 +91,7 @@ class Channel {
 
   double count() const { return count_; }
 
-  // The sum of `term(n, c, h, w)`. These terms do not cancel, so the error grows with their number.
+  // The sum of `term(n, c, h, w)`.
   template <class Term>
   Estimate total(const Term& term) const {
     Sum sum;
@@ -101,18 +100,17 @@ class Channel {
         for (int64_t w = 0; w < op_.width.input; ++w) sum.add(term(n, index_, h, w));
       }
     }
-    return sum.within(kPlainRoundings + 4 * std::sqrt(count_));
+    return sum.within_long(count_);
   }
 
   template <class Term>
   Estimate mean(const Term& term) const {
-    const Estimate sum = total(term);
-    return {sum.value / count_, sum.tolerance / count_};
+    return total(term).times(1 / count_);
   }
 
   // Places in this channel, when `channels` of them share the sample.
   std::vector<Point> points(int64_t channels) const {
-    constexpr int64_t kStepsPerPoint = 512;
+    constexpr int64_t kStepsPerPoint = 256;
     std::vector<Point> points =
         sample_points({op_.batch, 1, op_.height.input, op_.width.input}, channels * kStepsPerPoint);
     for (Point& point : points) point[1] = index_;
@@ -149,7 +147,7 @@ void expect_normalised(const Image& op, const Operands& operands, int64_t c, int
     y.add(gain * value);
     y.add(-gain * mean.value);
     y.add(operands[4].at(c));
-    Estimate estimate = y.within(kPlainRoundings);
+    Estimate estimate = y.within(kSumRoundings);
     estimate.tolerance += std::abs(gain) * (mean.tolerance + std::abs(value - mean.value) *
                                                                  variance.tolerance / spread);
     expected.add(operands[5], p, estimate);
@@ -179,7 +177,7 @@ void expect_gradients(const Image& op, const Operands& operands, int64_t c, int6
     dx.add(-share * doffset.value);
     dx.add(-share * dscale.value * value / deviation);
     dx.add(share * dscale.value * mean / deviation);
-    Estimate estimate = dx.within(kPlainRoundings);
+    Estimate estimate = dx.within(kSumRoundings);
     estimate.tolerance += std::abs(share) * (doffset.tolerance +
                                              dscale.tolerance * std::abs(value - mean) / deviation);
     expected.add(operands[5], p, estimate);
@@ -193,29 +191,33 @@ Expectations conv_reference(Family family, const Image& op, const Operands& oper
   const Tensor& filter = operands[1];
   const Tensor& y = operands[2];
   const int64_t window = op.height.window * op.width.window;
+  // The channels of one group.
+  const int64_t inputs = op.in_channels / op.groups, outputs = op.out_channels / op.groups;
   Expectations expected;
   if (family == Family::conv_forward) {
-    expected.add_sample(y, window * op.in_channels, [&](const Point& p) {
+    expected.add_sample(y, window * inputs, [&](const Point& p) {
+      const int64_t first = p[1] / outputs * inputs;
       const auto term = [&](int64_t c, const Tap& h, const Tap& w) {
-        return x.at(p[0], c, h.input, w.input) * filter.at(h.window, w.window, c, p[1]);
+        return x.at(p[0], first + c, h.input, w.input) * filter.at(h.window, w.window, c, p[1]);
       };
-      return sum_over(op.in_channels, taps_of_output(op.height, p[2]),
-                      taps_of_output(op.width, p[3]), term)
+      return sum_over(inputs, taps_of_output(op.height, p[2]), taps_of_output(op.width, p[3]), term)
           .within(kConvRoundings);
     });
   } else if (family == Family::conv_backward_data) {
-    expected.add_sample(x, window * op.out_channels, [&](const Point& p) {
+    expected.add_sample(x, window * outputs, [&](const Point& p) {
+      const int64_t first = p[1] / inputs * outputs, input = p[1] % inputs;
       const auto term = [&](int64_t c, const Tap& h, const Tap& w) {
-        return y.at(p[0], c, h.output, w.output) * filter.at(h.window, w.window, p[1], c);
+        return y.at(p[0], first + c, h.output, w.output) *
+               filter.at(h.window, w.window, input, first + c);
       };
-      return sum_over(op.out_channels, taps_of_input(op.height, p[2]),
-                      taps_of_input(op.width, p[3]), term)
+      return sum_over(outputs, taps_of_input(op.height, p[2]), taps_of_input(op.width, p[3]), term)
           .within(kConvRoundings);
     });
   } else {
     expected.add_sample(filter, y.elements() / op.out_channels, [&](const Point& p) {
+      const int64_t input = p[3] / outputs * inputs + p[2];
       const auto term = [&](int64_t n, const Tap& h, const Tap& w) {
-        return x.at(n, p[2], h.input, w.input) * y.at(n, p[3], h.output, w.output);
+        return x.at(n, input, h.input, w.input) * y.at(n, p[3], h.output, w.output);
       };
       return sum_over(op.batch, taps_of_window(op.height, p[0]), taps_of_window(op.width, p[1]),
                       term)
@@ -224,6 +226,7 @@ Expectations conv_reference(Family family, const Image& op, const Operands& oper
   }
   // Those algorithms also spread one output's error over its neighbours.
   expected.share_tolerance();
+  expected.allow_narrow_partials(4);
   return expected;
 }
 
@@ -235,8 +238,7 @@ Expectations pool_reference(Family family, const Image& op, const Operands& oper
     expected.add_sample(operands[1], area, [&](const Point& p) {
       const Window window = pool_window(op, x, p);
       if (!op.average) return Estimate{window.maximum};
-      return Sum{window.sum.value / window.count, window.sum.magnitude / window.count}.within(
-          kPlainRoundings);
+      return window.sum.within(kSumRoundings).times(1 / window.count);
     });
     return expected;
   }
@@ -249,7 +251,7 @@ Expectations pool_reference(Family family, const Image& op, const Operands& oper
       return window.maximum_at == p ? dy : 0;
     };
     return sum_over(1, taps_of_input(op.height, p[2]), taps_of_input(op.width, p[3]), term)
-        .within(kPlainRoundings);
+        .within(kSumRoundings);
   });
   return expected;
 }

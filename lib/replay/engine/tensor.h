@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,8 +18,15 @@ using Point = std::array<int64_t, kMaxRank>;
 enum class Role { input, output, updated };
 
 // What a tensor holds. Inputs are spread evenly from `low` to `high`.
-struct Values {
-  enum class Kind { plain, either_sign, some_zeros, indices };
+struct Spread {
+  enum class Kind {
+    plain,
+    either_sign,
+    some_zeros,
+    whole,     // Whole numbers below `high`, as are the next two.
+    distinct,  // Needs as many numbers as elements.
+    sorted,
+  };
 
   double low = -1, high = 1;
   Kind kind = Kind::plain;
@@ -27,40 +35,46 @@ struct Values {
 // An operand of a kernel, in host memory.
 class Tensor {
  public:
-  static constexpr int64_t kElementBytes = 4;
-
   // `order` lists the axes from outermost to innermost in memory; empty means as they come.
   // Throws if a size is not positive or their product overflows. Takes no memory yet.
-  Tensor(std::string name, Role role, Sizes sizes, Values values = {},
+  Tensor(std::string name, Role role, Element element, Sizes sizes, Spread spread = {},
          const std::vector<int>& order = {});
 
-  // Takes the memory. Inputs get values that depend only on `seed` and their place; outputs get
-  // NaN, or -1 for indices, which shows what a kernel leaves unwritten.
+  // Takes the memory. Inputs get values that depend only on `seed` and their place. Outputs get
+  // every bit set, which no kernel writes, and so shows what one leaves unwritten.
   void materialise(uint64_t seed);
+  // The first element that is so, or is not finite.
+  std::optional<int64_t> first_unwritten() const;
 
   const std::string& name() const { return name_; }
   Role role() const { return role_; }
+  Element element() const { return element_; }
   const Sizes& sizes() const { return sizes_; }
   int64_t elements() const { return elements_; }
-  bool holds_indices() const { return values_.kind == Values::Kind::indices; }
+  int64_t bytes() const;
   void* data() const { return data_.get(); }
 
   int64_t offset(const Point& point) const;
 
   double operator[](int64_t offset) const {
-    if (holds_indices()) return static_cast<const int32_t*>(data())[offset];
-    return static_cast<const float*>(data())[offset];
+    if (element_ == Element::float32) return static_cast<const float*>(data())[offset];
+    return decoded(offset);
   }
 
   double at(int64_t i, int64_t j = 0, int64_t k = 0, int64_t l = 0) const {
     return (*this)[i * strides_[0] + j * strides_[1] + k * strides_[2] + l * strides_[3]];
   }
 
+  int64_t index_at(int64_t offset) const { return static_cast<int64_t>((*this)[offset]); }
+
  private:
+  double decoded(int64_t offset) const;
+
   std::string name_;
   Role role_;
+  Element element_;
   Sizes sizes_;
-  Values values_;
+  Spread spread_;
   Point strides_{};
   int64_t elements_ = 1;
   HostMemory data_;

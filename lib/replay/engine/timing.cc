@@ -6,14 +6,14 @@
 namespace graphplace::replay {
 namespace {
 
-// Short kernels are called many times in a sample, so that reading the clock does not count.
-constexpr double kMinSampleSeconds = 1e-3;
-constexpr int64_t kMaxCallsPerSample = 1 << 20;
+// A kernel gets the time of this many calls, so a replay lasts a multiple of the step. A short one
+// still gets enough for its samples to span more than one disturbance.
+constexpr double kCallsAllowed = 15;
+constexpr double kLeastSeconds = 0.02;
 // A low spread means little until it has lasted for this many samples and this share of the time.
 constexpr int kSteadySamples = 7;
-constexpr double kSteadyShare = 0.1;
-constexpr double kWarmUpShare = 0.02;
-constexpr int kMaxSamples = 10000;
+constexpr double kSteadyShare = 0.25;
+constexpr int kMaxSamples = 1000;
 
 double quantile(const std::vector<double>& sorted, double fraction) {
   const double place = fraction * static_cast<double>(sorted.size() - 1);
@@ -22,46 +22,37 @@ double quantile(const std::vector<double>& sorted, double fraction) {
   return sorted[below] + (sorted[above] - sorted[below]) * (place - static_cast<double>(below));
 }
 
-Timing summarise(const std::vector<double>& sorted) {
-  const double median = quantile(sorted, 0.5);
-  const double range = quantile(sorted, 0.75) - quantile(sorted, 0.25);
-  return {median, median > 0 ? range / median : 0, static_cast<int>(sorted.size())};
-}
-
-// Returns how many calls make a sample.
-int64_t warm_up(const std::function<double(int64_t)>& run, double max_seconds) {
-  int64_t calls = 1;
-  double spent = 0;
-  while (calls < kMaxCallsPerSample) {
-    const double seconds = run(calls);
-    spent += seconds;
-    if (seconds < std::min(kMinSampleSeconds, max_seconds)) {
-      calls *= 2;
-    } else if (spent >= kWarmUpShare * max_seconds) {
-      break;
-    }
-  }
-  return calls;
-}
-
 }  // namespace
 
-Timing time_calls(const std::function<double(int64_t)>& run, const MeasureOptions& options) {
-  const int64_t calls = warm_up(run, options.max_seconds);
+std::string_view stop_name(Stop stop) {
+  return stop == Stop::steady ? "steady" : stop == Stop::out_of_time ? "time" : "samples";
+}
+
+Timing time_calls(const std::function<Sample()>& run, const Sample& first,
+                  const Sampling& options) {
+  // A long call has warmed itself up.
+  const bool is_warm = first.elapsed * (options.min_samples + 1) > options.max_seconds;
+  const double call = is_warm ? first.elapsed : run().elapsed;
+  const double allowed =
+      std::min(options.max_seconds, std::max(kLeastSeconds, kCallsAllowed * call));
   std::vector<double> sorted;
   double spent = 0;
   while (true) {
-    const double seconds = run(calls);
-    spent += seconds;
-    const double sample = seconds / static_cast<double>(calls);
-    sorted.insert(std::upper_bound(sorted.begin(), sorted.end(), sample), sample);
+    const Sample sample = run();
+    spent += sample.elapsed;
+    sorted.insert(std::upper_bound(sorted.begin(), sorted.end(), sample.seconds), sample.seconds);
 
-    const Timing timing = summarise(sorted);
-    const bool steady = timing.samples >= kSteadySamples &&
-                        spent >= kSteadyShare * options.max_seconds &&
-                        timing.spread <= options.target_spread;
-    const bool out_of_time = spent >= options.max_seconds || timing.samples >= kMaxSamples;
-    if (timing.samples >= options.min_samples && (steady || out_of_time)) return timing;
+    const double median = quantile(sorted, 0.5);
+    const double spread =
+        median > 0 ? (quantile(sorted, 0.75) - quantile(sorted, 0.25)) / median : 0;
+    const auto count = static_cast<int>(sorted.size());
+    if (count < options.min_samples) continue;
+    if (count >= kSteadySamples && spent >= kSteadyShare * allowed &&
+        spread <= options.target_spread) {
+      return {median, spread, count, Stop::steady};
+    }
+    if (spent >= allowed) return {median, spread, count, Stop::out_of_time};
+    if (count >= kMaxSamples) return {median, spread, count, Stop::most_samples};
   }
 }
 

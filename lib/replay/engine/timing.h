@@ -1,19 +1,34 @@
 #pragma once
 
-#include <cstdint>
 #include <functional>
-
-#include "replay/engine/measure.h"
+#include <string_view>
 
 namespace graphplace::replay {
 
-struct Timing {
-  double median_seconds = 0, spread = 0;
-  int samples = 0;
+struct Sampling {
+  double max_seconds = 1.0;  // `min_samples` are taken however long they last.
+  int min_samples = 3;
+  double target_spread = 0.02;
 };
 
-// Times one call of a kernel that has already run once. `run(n)` gives the seconds of n calls, and
-// is the only clock that is read.
-Timing time_calls(const std::function<double(int64_t)>& run, const MeasureOptions& options);
+// Why sampling ended.
+enum class Stop { steady, out_of_time, most_samples };
+
+std::string_view stop_name(Stop stop);
+
+struct Timing {
+  double median_seconds = 0;
+  double spread = 0;  // Interquartile range over median.
+  int samples = 0;
+  Stop stop = Stop::steady;
+};
+
+// One call, and the time that passed with the flush before it.
+struct Sample {
+  double seconds = 0, elapsed = 0;
+};
+
+// Times a kernel that has already run once, which took `first`. `run` is the only clock.
+Timing time_calls(const std::function<Sample()>& run, const Sample& first, const Sampling& options);
 
 }  // namespace graphplace::replay

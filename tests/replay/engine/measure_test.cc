@@ -28,7 +28,7 @@ using Tampering = std::function<void(abi::Request&)>;
 
 // Measures on the CPU module, with `before` applied to the request and `after` to its results.
 Measurement measure_tampered(
-    const Kernel& kernel, const Tampering& before, const Tampering& after = [](abi::Request&) {}) {
+    const Task& kernel, const Tampering& before, const Tampering& after = [](abi::Request&) {}) {
   // The interface takes plain functions, so they find their state here.
   static struct {
     Tampering before, after;
@@ -36,10 +36,10 @@ Measurement measure_tampered(
   } state;
   state = {before, after};
   abi::Api api = cpu_api();
-  api.prepare = [](void* device, const abi::Request* request, abi::Text* error) {
+  api.prepare = [](void* device, const abi::Request* request, abi::Notes* notes, abi::Text* error) {
     state.request = *request;
     state.before(state.request);
-    return cpu_api().prepare(device, &state.request, error);
+    return cpu_api().prepare(device, &state.request, notes, error);
   };
   api.fetch = [](void* job, abi::Text* error) {
     const bool fetched = cpu_api().fetch(job, error);
@@ -56,30 +56,39 @@ void check_outcome(const Measurement& result, Outcome outcome, const std::string
   CAPTURE(result.detail);
   CHECK(result.outcome == outcome);
   CHECK(result.detail.find(detail) != std::string::npos);
-  CHECK((result.samples > 0) == (outcome == Outcome::verified));
+  CHECK((result.timing.samples > 0) == (outcome == Outcome::verified));
 }
 
-void check_skipped(const Kernel& kernel, const std::string& reason) {
+void check_skipped(const Task& kernel, const std::string& reason) {
   check_outcome(measure_tampered(kernel, untouched), Outcome::skipped, reason);
 }
 
 Image small_image() { return {2, 4, 4, axis(8, 3, 2, 0, 1), axis(6, 2, 2), true, false, true}; }
 
 TEST_CASE("an error of a thousandth in one element of any output is caught") {
-  std::vector<Kernel> kernels = {matmul({2, 5, 100, 7}),
-                                 gather({2, 9, 3, 4}),
-                                 top_k({3, 50, 4}),
-                                 add_n({3, 100}),
-                                 elementwise(Formula::tanh, {100000}),
-                                 update({Optimizer::adam, false, 100})};
+  std::vector<Task> kernels = {softmax({Softmax::Kind::sparse_cross_entropy, 3, 50}),
+                               reduce({Reduce::Kind::sum, 2, 3, 4, 5}),
+                               cast({Element::int32, 100}),
+                               random({100}),
+                               rearrange({4, 5}, {{5, 1}, {4, 0}}),
+                               pieces(Family::concat, 3, {1, 2}),
+                               pieces(Family::split, 3, {1, 2}),
+                               segment_sum({9, 4, 9, 3}),
+                               update({Optimizer::add, false, 4, 9, 5}),
+                               matmul({2, 5, 100, 7}),
+                               gather({2, 9, 3, 4}),
+                               top_k({3, 50, 4}),
+                               add_n({3, 100}),
+                               elementwise(Formula::tanh, {100000}),
+                               update({Optimizer::adam, false, 100})};
   for (const Family family :
        {Family::conv_forward, Family::conv_backward_data, Family::conv_backward_filter,
         Family::batch_norm_forward, Family::batch_norm_backward, Family::pool_forward,
         Family::pool_backward}) {
     kernels.push_back(image(family, small_image()));
   }
-  for (const Kernel& kernel : kernels) {
-    CAPTURE(static_cast<int>(kernel.family));
+  for (const Task& kernel : kernels) {
+    CAPTURE(static_cast<int>(kernel.kernel.family));
     check_outcome(measure_tampered(kernel, untouched), Outcome::verified, "");
     const Operands operands = operands_of(kernel);
     for (size_t index = 0; index < operands.size(); ++index) {
@@ -87,7 +96,7 @@ TEST_CASE("an error of a thousandth in one element of any output is caught") {
       if (tensor.role() == Role::input) continue;
       const int64_t last = tensor.elements() - 1;
       const auto corrupt = [&](abi::Request& request) {
-        if (tensor.holds_indices()) {
+        if (tensor.element() == Element::int32) {
           ++static_cast<int32_t*>(request.buffers[index].data)[last];
         } else {
           float& value = static_cast<float*>(request.buffers[index].data)[last];
@@ -100,8 +109,22 @@ TEST_CASE("an error of a thousandth in one element of any output is caught") {
   }
 }
 
+TEST_CASE("an error of a few last places is caught in 16 bits") {
+  for (const Element element : {Element::float16, Element::bfloat16}) {
+    for (const Task& kernel :
+         {elementwise(Formula::exp, {50}), reduce({Reduce::Kind::sum, 1, 9, 5}),
+          softmax({Softmax::Kind::log, 3, 9})}) {
+      const auto corrupt = [](abi::Request& request) {
+        *static_cast<uint16_t*>(request.buffers[1].data) += 3;
+      };
+      check_outcome(measure_tampered(in(element, kernel), untouched, corrupt), Outcome::wrong,
+                    "element 0 of result");
+    }
+  }
+}
+
 TEST_CASE("a back end that computes a slightly different kernel is caught") {
-  const auto check_caught = [](const Kernel& kernel, const std::function<void(Kernel&)>& change) {
+  const auto check_caught = [](const Task& kernel, const std::function<void(Kernel&)>& change) {
     check_outcome(measure_tampered(kernel, [&](abi::Request& request) { change(request.kernel); }),
                   Outcome::wrong, "element");
   };
@@ -113,6 +136,12 @@ TEST_CASE("a back end that computes a slightly different kernel is caught") {
                [](Kernel& kernel) { kernel.image.training = false; });
   check_caught(update({Optimizer::adam, true, 100}),
                [](Kernel& kernel) { kernel.update.nesterov = false; });
+  check_caught(reduce({Reduce::Kind::l2_loss, 1, 1, 1, 5000}),
+               [](Kernel& kernel) { kernel.reduce.inner -= 8; });
+  check_caught(rearrange({1 << 20}, {{3, 0}}, {500}, true),
+               [](Kernel& kernel) { ++kernel.rearrange.origin[0]; });
+  check_caught(update({Optimizer::add, false, 4, 1 << 20, 9}),
+               [](Kernel& kernel) { --kernel.update.indices; });
   check_caught(add_n({2, 1000}), [](Kernel& kernel) { --kernel.add_n.elements; });
 }
 
@@ -126,15 +155,17 @@ TEST_CASE("an unwritten element is caught outside the sample too") {
 
 TEST_CASE("a kernel that is too large is skipped") {
   constexpr int64_t kHuge = int64_t{1} << 45;
-  check_skipped(add_n({3, kHuge}), "needs 536870912 MiB of memory");
+  check_skipped(add_n({3, kHuge}), "needs 536870921 MiB of memory");
   check_skipped(elementwise(Formula::add, {kHuge, 1}, {1, kHuge}), "overflows");
-  check_skipped(add_n({100, int64_t{1} << 60}), "overflows");
+  check_skipped(add_n({100, int64_t{1} << 58}), "overflows");
   check_skipped(matmul({1, 1 << 16, 1, 1 << 16}), "too large");
   check_skipped(gather({1, kHuge, 1, 1}), "too large");
   check_skipped(image(Family::conv_forward, {1, 1, 1, axis(kHuge), axis(1)}), "too large");
   check_outcome(measure_tampered(image(Family::conv_forward, small_image()),
                                  [](abi::Request& request) { request.spare_bytes = 0; }),
                 Outcome::skipped, "working memory");
+  Module gpu("simulated_gpu", load_module(module_path("simulated_gpu")));
+  check_outcome(measure(gpu, add_n({1, 10 << 20})), Outcome::skipped, "needs 40 MiB of GPU memory");
 }
 
 TEST_CASE("a kernel that contradicts itself is skipped") {
@@ -161,30 +192,44 @@ TEST_CASE("a module that is missing or of another version is refused") {
   CHECK_THROWS_WITH(Module("cpu", api), "the cpu module is from another version of graphplace");
 }
 
-TEST_CASE("timing stops early when the clock is steady, and batches short calls") {
-  double spent = 0;
-  int64_t last_calls = 0;
-  const Timing timing = time_calls(
-      [&](int64_t calls) {
-        last_calls = calls;
-        spent += 1e-6 * calls;
-        return 1e-6 * calls;
-      },
-      {});
-  CHECK(timing.median_seconds * 1e6 == doctest::Approx(1));
-  CHECK(timing.spread == 0);
-  CHECK(last_calls >= 1000);
-  CHECK(spent < 0.2);
+// Each call takes as long as the next of `seconds`, over and over, and `flush` more by the clock.
+Timing timed(const std::vector<double>& seconds, const Sampling& sampling = {}, double flush = 0) {
+  size_t next = 0;
+  const auto run = [&] {
+    const double call = seconds[next++ % seconds.size()];
+    return Sample{call, call + flush};
+  };
+  return time_calls(run, run(), sampling);
+}
+
+TEST_CASE("timing stops early when the clock is steady") {
+  const Timing timing = timed({0.01});
+  CHECK(timing.median_seconds == 0.01);
+  CHECK(timing.samples == 7);
+  CHECK(timing.stop == Stop::steady);
 }
 
 TEST_CASE("timing gives the median and spread of a noisy clock when time is up") {
-  const std::vector<double> seconds = {50, 5, 1, 2, 4, 30};  // The first warms up.
-  size_t next = 0;
-  const Timing timing =
-      time_calls([&](int64_t) { return seconds.at(next++); }, {.max_seconds = 20});
+  // The first two warm up.
+  const Timing timing = timed({3, 9, 5, 1, 2, 4, 30}, {.max_seconds = 20});
   CHECK(timing.samples == 5);
   CHECK(timing.median_seconds == 4);
   CHECK(timing.spread == 0.75);
+  CHECK(timing.stop == Stop::out_of_time);
+}
+
+TEST_CASE("a kernel is sampled for a multiple of its own time, flushes included") {
+  CHECK(timed({0.0078125, 0.015625}).samples == 20);
+  CHECK(timed({1e-6, 2e-6}, {}, 0.125).samples == 8);
+  CHECK(timed({1e-6, 2e-6}).stop == Stop::most_samples);
+  CHECK(timed({100}).samples == 3);
+}
+
+TEST_CASE("a processor has probes for its own limits only") {
+  Module cpu("cpu", cpu_api());
+  CHECK(probe_rate(cpu, abi::Probe::copy, kOneSample) > 0);
+  CHECK(probe_rate(cpu, abi::Probe::arithmetic, kOneSample) > 0);
+  CHECK_FALSE(probe_rate(cpu, abi::Probe::upload, kOneSample));
 }
 
 TEST_CASE("free memory is the least that the machine and its cgroups leave") {

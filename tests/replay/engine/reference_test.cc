@@ -18,7 +18,7 @@ namespace {
 using Numbers = std::vector<double>;
 
 // `given` holds what the kernel reads and `wanted` what it writes, both in memory order.
-void check_reference(const Kernel& kernel, const std::vector<Numbers>& given,
+void check_reference(const Task& kernel, const std::vector<Numbers>& given,
                      const std::vector<Numbers>& wanted) {
   Operands operands = operands_of(kernel);
   auto next_given = given.begin();
@@ -27,26 +27,26 @@ void check_reference(const Kernel& kernel, const std::vector<Numbers>& given,
     if (tensor.role() == Role::output) continue;
     const Numbers& numbers = *next_given++;
     REQUIRE(numbers.size() == tensor.elements());
-    if (tensor.holds_indices()) {
+    if (tensor.element() == Element::int32) {
       std::copy(numbers.begin(), numbers.end(), static_cast<int32_t*>(tensor.data()));
     } else {
       std::copy(numbers.begin(), numbers.end(), static_cast<float*>(tensor.data()));
     }
   }
 
-  const Expectations expected = reference(kernel, operands);
+  const Expectations expected = reference(kernel.kernel, operands);
   auto next_wanted = wanted.begin();
   for (const Tensor& tensor : operands) {
     if (tensor.role() == Role::input) continue;
     const Numbers& numbers = *next_wanted++;
-    size_t checked = 0;
+    std::set<int64_t> checked;
     for (const Expectations::Entry& entry : expected.entries()) {
       if (entry.tensor != &tensor) continue;
       INFO(tensor.name(), " at ", entry.offset);
       CHECK(entry.estimate.value == doctest::Approx(numbers.at(entry.offset)).epsilon(1e-6));
-      ++checked;
+      checked.insert(entry.offset);
     }
-    CHECK(checked == numbers.size());
+    CHECK(checked.size() == numbers.size());
   }
 }
 
@@ -84,7 +84,7 @@ TEST_CASE("the reference pools without counting padding") {
 
 TEST_CASE("the reference normalises batches") {
   Image op = {2, 1, 1, axis(1), axis(1)};
-  const Kernel forward = image(Family::batch_norm_forward, op);
+  const Task forward = image(Family::batch_norm_forward, op);
   const Numbers deviation_of_2 = {4 - kBatchNormEpsilon};
   check_reference(forward, {{1, 5}, {6}, {1}, deviation_of_2, {10}}, {{10, 22}});
   const std::vector<Numbers> given = {{1, 5}, {6}, {1}, deviation_of_2, {1, 3}};
@@ -130,6 +130,53 @@ TEST_CASE("the reference updates variables") {
                   {{1 - velocity}, {4}, {velocity}});
 }
 
+TEST_CASE("the reference keeps a convolution's groups apart") {
+  Image op = {1, 2, 4, axis(1), axis(1)};
+  op.groups = 2;
+  const Numbers x = {1, 10}, filter = {1, 2, 3, 4};
+  check_reference(image(Family::conv_forward, op), {x, filter}, {{1, 2, 30, 40}});
+  check_reference(image(Family::conv_backward_data, op), {filter, {1, 10, 1, 10}}, {{21, 43}});
+  check_reference(image(Family::conv_backward_filter, op), {x, filter}, {{1, 2, 30, 40}});
+}
+
+TEST_CASE("the reference reduces") {
+  using Kind = Reduce::Kind;
+  const Numbers x = {1, 2, 3, 4, 5, 6, 7, 8};
+  check_reference(reduce({Kind::sum, 1, 2, 2, 2}), {x}, {{14, 22}});
+  check_reference(reduce({Kind::mean, 2, 2, 2}), {x}, {{2, 3, 6, 7}});
+  check_reference(reduce({Kind::maximum, 1, 1, 2, 4}), {x}, {{4, 8}});
+  check_reference(reduce({Kind::l2_loss, 1, 1, 1, 8}), {x}, {{102}});
+  check_reference(segment_sum({8, 1, 3, 3, true, SegmentSum::Divisor::count}),
+                  {x, {0, 0, 2}, {7, 1, 4}}, {{5, 0, 5}});
+  check_reference(update({Optimizer::subtract, false, 1, 3, 3}), {{1, 2, 4}, {9, 9, 9}, {2, 0, 2}},
+                  {{7, 9, 4}});
+}
+
+TEST_CASE("the reference gives a cross-entropy's gradient and loss") {
+  using Kind = Softmax::Kind;
+  const Numbers logits = {5, 5 + std::log(3)};
+  check_reference(softmax({Kind::plain, 1, 2}), {logits}, {{0.25, 0.75}});
+  check_reference(softmax({Kind::sparse_cross_entropy, 1, 2}), {logits, {0}},
+                  {{-0.75, 0.75}, {std::log(4)}});
+  check_reference(softmax({Kind::cross_entropy, 1, 2}), {logits, {0.5, 0.5}},
+                  {{-0.25, 0.25}, {std::log(16.0 / 3) / 2}});
+}
+
+TEST_CASE("the reference rearranges") {
+  const Numbers x = {1, 2, 3, 4, 5, 6};
+  check_reference(rearrange({2, 3}, {{3, 1}, {2, 0}}), {x}, {{1, 4, 2, 5, 3, 6}});
+  check_reference(rearrange({6}, {{2, 0}, {4, 0, 2}}, {-1}), {x}, {{0, 2, 4, 6, 1, 3, 5, 0}});
+  check_reference(rearrange({5}, {{2, 0, -3}}, {4}, true), {{7, 8}}, {{0, 8, 0, 0, 7}});
+  check_reference(pieces(Family::split, 2, {1, 2}), {x}, {{1, 4}, {2, 3, 5, 6}});
+}
+
+TEST_CASE("the reference's Philox gives the answers that its authors published with Random123") {
+  using Words = std::array<uint32_t, 4>;
+  CHECK(philox_reference({}, {}) == Words{0x6627e8d5, 0xe169c58d, 0xbc57ac4c, 0x9b00dbd8});
+  CHECK(philox_reference({~0U, ~0U, ~0U, ~0U}, {~0U, ~0U}) ==
+        Words{0x408f276d, 0x41c83b0e, 0xa20bc7c6, 0x6d5451fd});
+}
+
 TEST_CASE("a sample of a large result holds every corner") {
   const std::vector<Point> points = sample_points({1000, 1, 2000}, int64_t{1} << 40);
   CHECK(points.size() < 100);
@@ -140,7 +187,7 @@ TEST_CASE("a sample of a large result holds every corner") {
 
 TEST_CASE("inputs follow their seed, stay in their range and do not tie") {
   const auto draw = [](uint64_t seed) {
-    Tensor tensor("x", Role::input, {20000});
+    Tensor tensor("x", Role::input, Element::float32, {20000});
     tensor.materialise(seed);
     const auto* data = static_cast<const float*>(tensor.data());
     return std::vector<float>(data, data + tensor.elements());

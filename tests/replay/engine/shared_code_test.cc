@@ -4,13 +4,16 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <vector>
 
 #include "replay/common/broadcast.h"
 #include "replay/common/float_math.h"
 #include "replay/common/rank_key.h"
+#include "replay/common/walk.h"
 #include "replay/cuda/staging.h"
 #include "replay/engine/kernels.h"
+#include "replay/engine/tensor.h"
 
 namespace graphplace::replay::test {
 namespace {
@@ -33,19 +36,56 @@ TEST_CASE("our transcendental functions are accurate far beyond the replayed inp
     CHECK(worst_error(math::tanh, std::tanh, sign * 1e-20F, sign * 1e4F) < kBound);
     CHECK(worst_error(math::log1p, std::log1p, sign * 1e-20F, sign * 0.99F) < kBound);
   }
+  CHECK(worst_error(math::erf, std::erf, 1e-20F, 100) < 1e-6);
+  CHECK(math::pow(-2, 3) == doctest::Approx(-8));
   CHECK(worst_error(math::log, std::log, 1e-37F, 1e38F) < kBound);
   CHECK(worst_error(math::log, std::log, 0.5F, 2) < kBound);
 }
 
-TEST_CASE("a broadcast merges axes and locates its operands") {
-  CHECK(Broadcast(dims({2, 1, 3, 4}), dims({2, 1, 3, 4})).rank == 1);
-  const Broadcast bias(dims({2, 3, 4, 5}), dims({1, 3, 1, 1}));
+TEST_CASE("every 16-bit number converts both ways, and a tie rounds to the even one") {
+  for (const Element element : {Element::float16, Element::bfloat16}) {
+    Tensor all("x", Role::output, element, {1 << 16});
+    all.materialise(0);
+    std::iota(static_cast<uint16_t*>(all.data()), static_cast<uint16_t*>(all.data()) + (1 << 16),
+              0);
+    int wrong = 0;
+    Array{all.data(), element}.visit_floating([&](const auto* numbers) {
+      using Narrow = std::remove_cvref_t<decltype(*numbers)>;
+      const auto narrowed = [](double x) { return convert<float>(Narrow(static_cast<float>(x))); };
+      for (int i = 0; i < 1 << 16; ++i) {
+        const double exact = all[i];
+        if (std::isnan(exact)) {
+          wrong += !std::isnan(convert<float>(numbers[i])) || !std::isnan(narrowed(exact));
+          continue;
+        }
+        wrong += convert<float>(numbers[i]) != exact || narrowed(exact) != exact;
+        if (std::isfinite(all[i + 1]))
+          wrong += narrowed((exact + all[i + 1]) / 2) != all[i + i % 2];
+      }
+    });
+    CHECK(wrong == 0);
+  }
+  CHECK(std::isinf(static_cast<float>(Float16(65520))));
+}
+
+TEST_CASE("a broadcast merges axes and locates its operand") {
+  const Dims result = dims({2, 3, 4, 5});
+  CHECK(Broadcast(result, result).is_dense());
+  const Broadcast bias(dims({1, 3, 1, 1}), result);
   CHECK(bias.rank == 3);
-  CHECK(bias.locate(119).a == 119);
-  CHECK(bias.locate(119).b == 2);
-  const Broadcast outer(dims({2, 1}), dims({1, 3}));
-  CHECK(outer.locate(5).a == 1);
-  CHECK(outer.locate(5).b == 2);
+  CHECK(bias.locate(119) == 2);
+  CHECK(Broadcast(dims({2, 1, 4, 5}), result).locate(119) == 39);
+}
+
+TEST_CASE("a walk merges axes, and rows of padded pixels") {
+  const Walk whole(rearrange({2, 3, 4}, {{2, 0}, {3, 1}, {4, 2}}).kernel.rearrange);
+  CHECK(whole.rank == 1);
+  const Walk padded(rearrange({2, 3, 4}, {{2, 0}, {5, 1}, {4, 2}}, {0, -1}).kernel.rearrange);
+  CHECK(padded.axes[0].size == 20);
+  CHECK(padded.locate(23) == -1);
+  CHECK(padded.locate(24) == 12);
+  CHECK(reaches_everything(rearrange({5}, {{2, 0}, {3, 0, 2}}, {-1}).kernel.rearrange));
+  CHECK_FALSE(reaches_everything(rearrange({5}, {{3, 0, 2}}).kernel.rearrange));
 }
 
 TEST_CASE("rank keys order by value, then by earlier column") {

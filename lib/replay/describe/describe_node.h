@@ -12,7 +12,9 @@ struct Unsupported {
   std::string reason;
 };
 
+inline constexpr const char* kUnknownShapes = "its shapes are not all known";
+
 // The kernel that a node runs, if the back ends have it.
-std::variant<Kernel, Unsupported> describe_node(const ShapedGraph& shaped, NodeId node);
+std::variant<Task, Unsupported> describe_node(const ShapedGraph& shaped, NodeId node);
 
 }  // namespace graphplace::replay

@@ -1,0 +1,55 @@
+#include "replay_flags.h"
+
+#include <fmt/core.h>
+
+#include <charconv>
+#include <cmath>
+
+#include "base/bytes.h"
+#include "base/error.h"
+
+namespace graphplace::cli {
+namespace {
+
+constexpr int64_t kDefaultTop = 10, kDefaultTolerance = 15;
+
+// "30", "2.5s" or "10m".
+double parse_seconds(std::string_view text) {
+  double count = 0;
+  const auto [rest, failure] = std::from_chars(text.data(), text.data() + text.size(), count);
+  const std::string_view unit = text.substr(rest - text.data());
+  if (failure != std::errc() || !std::isfinite(count) || count <= 0 ||
+      !(unit.empty() || unit == "s" || unit == "m")) {
+    throw Error("--time-limit", fmt::format("'{}' is not a length of time", text),
+                "give seconds above 0, as in 30 or 2.5s, or minutes, as in 10m");
+  }
+  return unit == "m" ? 60 * count : count;
+}
+
+}  // namespace
+
+ReplayFlags::ReplayFlags(const Options& options)
+    : backend(options.backend == "cpu"    ? replay::BackendChoice::cpu
+              : options.backend == "cuda" ? replay::BackendChoice::cuda
+                                          : replay::BackendChoice::automatic),
+      threads(static_cast<int>(options.threads.value_or(0))) {
+  if (options.all && options.top) throw Error("--top", "--all is given too", "drop one of them");
+  if (options.tolerance && !options.baseline) {
+    throw Error("--tolerance", "there is nothing to compare with", "add --baseline FILE");
+  }
+  if (options.baseline && options.no_replay) {
+    throw Error("--baseline", "--no-replay is given too", "drop one of them");
+  }
+  if (!options.all) options_.top = options.top.value_or(kDefaultTop);
+  if (options.time_limit) options_.time_limit = parse_seconds(*options.time_limit);
+  options_.tolerance = static_cast<double>(options.tolerance.value_or(kDefaultTolerance)) / 100;
+  if (options.baseline) baseline_.emplace(Bytes::read(*options.baseline).view(), *options.baseline);
+}
+
+replay::ReplayOptions ReplayFlags::options() const {
+  replay::ReplayOptions options = options_;
+  options.baseline = baseline_ ? &*baseline_ : nullptr;
+  return options;
+}
+
+}  // namespace graphplace::cli

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+
+#include "replay/common/float_math.h"
+#include "replay/kernel.h"
+
+// What reductions compute. A fold takes one element of each of `kInputs` arrays, makes `kTotals`
+// terms of them, and combines each kind of term on its own.
+namespace graphplace::replay {
+
+struct Adding {
+  static constexpr float kIdentity = 0;
+  GP_HOST_DEVICE static float combine(float a, float b) { return a + b; }
+};
+
+struct Greatest {
+  static constexpr float kIdentity = -INFINITY;
+  GP_HOST_DEVICE static float combine(float a, float b) { return math::max(a, b); }
+};
+
+struct Least {
+  static constexpr float kIdentity = INFINITY;
+  GP_HOST_DEVICE static float combine(float a, float b) { return math::min(a, b); }
+};
+
+template <class Combination>
+struct Plain : Combination {
+  static constexpr int kInputs = 1, kTotals = 1;
+  GP_HOST_DEVICE static float term(int, float x, float) { return x; }
+};
+
+struct Squares : Adding {
+  static constexpr int kInputs = 1, kTotals = 1;
+  GP_HOST_DEVICE static float term(int, float x, float) { return x * x; }
+};
+
+// The sums of a, and of a times b. With one input, b is a.
+template <int inputs>
+struct Moments : Adding {
+  static constexpr int kInputs = inputs, kTotals = 2;
+  GP_HOST_DEVICE static float term(int total, float a, float b) { return total == 0 ? a : a * b; }
+};
+
+// Returns `visitor(fold)`.
+template <class Visitor>
+auto with_fold(Reduce::Kind kind, const Visitor& visitor) {
+  if (kind == Reduce::Kind::maximum) return visitor(Plain<Greatest>());
+  if (kind == Reduce::Kind::minimum) return visitor(Plain<Least>());
+  if (kind == Reduce::Kind::l2_loss) return visitor(Squares());
+  return visitor(Plain<Adding>());
+}
+
+// What a total is multiplied by.
+inline float final_factor(const Reduce& op) {
+  if (op.kind == Reduce::Kind::mean) return 1 / static_cast<float>(op.rows * op.inner);
+  return op.kind == Reduce::Kind::l2_loss ? 0.5F : 1;
+}
+
+}  // namespace graphplace::replay

@@ -1,0 +1,101 @@
+#include "replay/cpu/maps.h"
+
+#include <array>
+
+#include "replay/cpu/streams.h"
+
+namespace graphplace::replay::cpu {
+namespace {
+
+constexpr int kMaxMapOperands = 5;
+
+// Gives an operand tile after tile, as if it had the result's shape.
+class Reader {
+ public:
+  void start(const MapOperand& operand, int64_t at, int64_t count) {
+    array_ = operand.array;
+    layout_ = &operand.layout;
+    const Broadcast& layout = *layout_;
+    offset_ = layout.locate(at);
+    for (int axis = 0; axis < layout.rank; at /= layout.size[axis++]) {
+      place_[axis] = at % layout.size[axis];
+    }
+    // A scalar or a short row that only repeats is written out once.
+    const bool is_scalar = layout.rank == 1 && layout.stride[0] == 0;
+    const bool is_row = layout.rank == 2 && layout.stride[0] == 1 && layout.size[0] <= kTile;
+    period_ = is_scalar ? 1 : is_row ? layout.size[0] : 0;
+    if (period_ > 0) {
+      expand(std::min(kTile, count) + period_ - 1);
+      offset_ = 0;
+    }
+  }
+
+  const float* next(int64_t count) {
+    const int64_t at = offset_;
+    if (period_ > 0) {
+      offset_ = (at + count) % period_;
+      return room_ + at;
+    }
+    if (layout_->stride[0] == 0 || place_[0] + count > layout_->size[0]) {
+      expand(count);
+      return room_;
+    }
+    advance(count);
+    if (layout_->is_dense()) prefetch(array_.address(at + kAhead), count * size_of(array_.element));
+    return as_floats(array_, at, count, room_);
+  }
+
+ private:
+  static constexpr int64_t kAhead = 2 * kTile;
+
+  void expand(int64_t count) {
+    for (int64_t done = 0; done < count;) {
+      const int64_t run = std::min(count - done, layout_->size[0] - place_[0]);
+      float* into = room_ + done;
+      if (layout_->stride[0] == 0) {
+        std::fill_n(into, run, *as_floats(array_, offset_, 1, into));
+      } else if (const float* row = as_floats(array_, offset_, run, into); row != into) {
+        std::copy_n(row, run, into);
+      }
+      advance(run);
+      done += run;
+    }
+  }
+
+  // No further than to the end of the row. After the last row comes the first.
+  void advance(int64_t count) {
+    for (int axis = 0; axis < layout_->rank; ++axis, count = 1) {
+      offset_ += count * layout_->stride[axis];
+      if ((place_[axis] += count) < layout_->size[axis]) return;
+      offset_ -= place_[axis] * layout_->stride[axis];
+      place_[axis] = 0;
+    }
+  }
+
+  alignas(kCacheLine) float room_[2 * kTile];
+  Array array_;
+  const Broadcast* layout_;
+  int64_t place_[kMaxRank];
+  int64_t offset_, period_;
+};
+
+}  // namespace
+
+void run_map(MapLoop loop, std::span<const MapOperand> operands, const Array& result,
+             int64_t elements) {
+  parallel_for(elements, 3, [&](int64_t begin, int64_t end) {
+    std::array<Reader, kMaxMapOperands> readers;
+    for (size_t i = 0; i < operands.size(); ++i) readers[i].start(operands[i], begin, end - begin);
+    Output output(result, elements, begin);
+    alignas(kCacheLine) float tile[kTile];
+    std::array<const float*, kMaxMapOperands> tiles{};
+    for (; begin < end; begin += kTile) {
+      const int64_t count = std::min(kTile, end - begin);
+      for (size_t i = 0; i < operands.size(); ++i) tiles[i] = readers[i].next(count);
+      loop(tiles.data(), tile, count);
+      output.put(tile, count);
+    }
+  });
+}
+
+}  // namespace graphplace::replay::cpu

@@ -1,0 +1,138 @@
+// Kernels that change rows of a variable, or add rows up.
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "replay/common/optimizers.h"
+#include "replay/common/segments.h"
+#include "replay/common/with_constant.h"
+#include "replay/cpu/cpu_job.h"
+#include "replay/cpu/parallel.h"
+#include "replay/cpu/streams.h"
+
+namespace graphplace::replay::cpu {
+namespace {
+
+// The hardware cannot guess where the next rows start.
+constexpr int64_t kRowsAhead = 6;
+
+void prefetch_row(const Array& table, int64_t row, int64_t width) {
+  prefetch(table.address(row * width), std::min(width, kTile) * size_of(table.element));
+}
+
+template <Optimizer optimizer>
+struct Updater {
+  static constexpr int kStates = 1 + slot_count(optimizer);
+
+  Update op;
+  UpdateSettings settings;
+  Array gradient;
+  std::array<Array, kStates> states;
+  const int32_t* indices;
+
+  // `count` elements of the gradient from `from` on, and of the states from `at` on.
+  void update_run(int64_t from, int64_t at, int64_t count) const {
+    alignas(kCacheLine) float room[kStates + 1][kTile];
+    const UpdateSettings local = settings;  // A copy that the stores cannot alias.
+    for (int64_t done = 0; done < count; done += kTile) {
+      const int64_t part = std::min(kTile, count - done);
+      const float* g = as_floats(gradient, from + done, part, room[kStates]);
+      float* tiles[kStates];
+      for (int s = 0; s < kStates; ++s) tiles[s] = as_floats(states[s], at + done, part, room[s]);
+#pragma GCC ivdep
+      for (int64_t i = 0; i < part; ++i) {
+        float state[kStates];
+        GP_UNROLL
+        for (int s = 0; s < kStates; ++s) state[s] = tiles[s][i];
+        apply_update<optimizer>(local, g[i], state);
+        GP_UNROLL
+        for (int s = 0; s < kStates; ++s) tiles[s][i] = state[s];
+      }
+      for (int s = 0; s < kStates && gradient.element != Element::float32; ++s) {
+        store(tiles[s], part, states[s], at + done);
+      }
+    }
+  }
+
+  // Each thread owns some rows, so two never change the same.
+  void update_rows(int64_t first, int64_t end) const {
+    const auto is_mine = [&](int64_t i) { return indices[i] >= first && indices[i] < end; };
+    if (op.from_zero) {
+      std::memset(states[0].address(first * op.width), 0,
+                  (end - first) * op.width * size_of(gradient.element));
+    }
+    for (int64_t i = 0; i < op.indices; ++i) {
+      if (const int64_t next = i + kRowsAhead; next < op.indices && is_mine(next)) {
+        prefetch_row(gradient, next, op.width);
+        for (const Array& state : states) prefetch_row(state, indices[next], op.width);
+      }
+      if (is_mine(i)) update_run(i * op.width, indices[i] * op.width, op.width);
+    }
+  }
+
+  void operator()() const {
+    const int64_t touched = op.from_zero ? op.rows + op.indices : op.indices;
+    const bool is_dense = op.indices == 0;
+    vectorised_for(is_dense ? op.rows * op.width : op.rows,
+                   (is_dense ? 1 : divide_up(touched * op.width, op.rows)) * (kStates + 1),
+                   [&](int64_t begin, int64_t end) {
+                     is_dense ? update_run(begin, begin, end - begin) : update_rows(begin, end);
+                   });
+  }
+};
+
+struct SegmentAdder {
+  SegmentSum op;
+  Array table, sums;
+  const int32_t *ids, *indices;
+  PerThread<float> scratch;
+
+  int64_t row_of(int64_t term) const { return op.picks ? indices[term] : term; }
+
+  void add_segments(int64_t first, int64_t end) const {
+    Output output(sums, op.segments * op.width, first * op.width);
+    const int64_t width = op.width;
+    float* __restrict sum = scratch.mine();
+    float* room = scratch.mine() + width;
+    int64_t term = first_not_below(ids, op.terms, first);
+    for (int64_t segment = first; segment < end; ++segment) {
+      const int64_t start = term;
+      std::fill_n(sum, width, 0.0F);
+      for (; term < op.terms && ids[term] == segment; ++term) {
+        if (term + kRowsAhead < op.terms) prefetch_row(table, row_of(term + kRowsAhead), width);
+        const float* row = as_floats(table, row_of(term) * width, width, room);
+        for (int64_t i = 0; i < width; ++i) sum[i] += row[i];
+      }
+      const float factor = segment_factor(op.divisor, term - start);
+      for (int64_t i = 0; i < width; ++i) sum[i] *= factor;
+      output.put(sum, width);
+    }
+  }
+
+  void operator()() const {
+    vectorised_for(op.segments, (1 + op.terms / op.segments) * op.width,
+                   [&](int64_t first, int64_t end) { add_segments(first, end); });
+  }
+};
+
+}  // namespace
+
+void set_up_update(CpuJob& job) {
+  const Update& op = job.kernel().update;
+  with_constant<kLastOptimizer>(op.optimizer, [&](auto optimizer) {
+    Updater<decltype(optimizer)::value> updater = {op, {op.nesterov}, job.array(0)};
+    for (size_t s = 0; s < updater.states.size(); ++s) updater.states[s] = job.array(1 + s);
+    updater.indices = op.indices > 0 ? job.data<int32_t>(job.buffer_count() - 1) : nullptr;
+    job.on_call(updater);
+  });
+}
+
+void set_up_segment_sum(CpuJob& job) {
+  const SegmentSum& op = job.kernel().segment_sum;
+  job.on_call(SegmentAdder{op, job.array(0), job.array(2), job.data<int32_t>(1),
+                           op.picks ? job.data<int32_t>(3) : nullptr,
+                           job.scratch<float>(2 * op.width)});
+}
+
+}  // namespace graphplace::replay::cpu

@@ -1,0 +1,108 @@
+// Convolution through cuDNN's legacy calls, which cuDNN 8 and 9 both have.
+
+#include "replay/cuda/nvidia/cudnn.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "replay/cuda/nvidia/cudnn_descriptors.h"
+
+namespace graphplace::replay::cuda {
+namespace {
+
+// The three passes have calls of one shape: two operands, the convolution and the result.
+template <class Descriptor>
+struct Operand {
+  std::shared_ptr<Descriptor> layout;
+  void* data;
+};
+
+struct Forward {
+  using Trial = cudnnConvolutionFwdAlgoPerf_t;
+  static constexpr auto kFind = cudnnFindConvolutionForwardAlgorithm;
+  static constexpr auto kWorkspace = cudnnGetConvolutionForwardWorkspaceSize;
+  static constexpr auto kRun = cudnnConvolutionForward;
+  static constexpr auto kLargeTiles = CUDNN_CONVOLUTION_FWD_ALGO_WINOGRAD_NONFUSED;
+};
+
+struct BackwardData {
+  using Trial = cudnnConvolutionBwdDataAlgoPerf_t;
+  static constexpr auto kFind = cudnnFindConvolutionBackwardDataAlgorithm;
+  static constexpr auto kWorkspace = cudnnGetConvolutionBackwardDataWorkspaceSize;
+  static constexpr auto kRun = cudnnConvolutionBackwardData;
+  static constexpr auto kLargeTiles = CUDNN_CONVOLUTION_BWD_DATA_ALGO_WINOGRAD_NONFUSED;
+};
+
+struct BackwardFilter {
+  using Trial = cudnnConvolutionBwdFilterAlgoPerf_t;
+  static constexpr auto kFind = cudnnFindConvolutionBackwardFilterAlgorithm;
+  static constexpr auto kWorkspace = cudnnGetConvolutionBackwardFilterWorkspaceSize;
+  static constexpr auto kRun = cudnnConvolutionBackwardFilter;
+  static constexpr auto kLargeTiles = CUDNN_CONVOLUTION_BWD_FILTER_ALGO_WINOGRAD_NONFUSED;
+};
+
+template <class Pass, class First, class Second, class Result>
+Step fastest(cudnnHandle_t handle, const ConvolutionCall& call, const CudnnDescriptors& described,
+             const Operand<First>& first, const Operand<Second>& second,
+             const Operand<Result>& result) {
+  constexpr int kMaxTrials = 32;
+  const auto convolution = described.convolution;
+  std::vector<typename Pass::Trial> trials(kMaxTrials);
+  int count = 0;
+  check_cudnn(Pass::kFind(handle, first.layout.get(), second.layout.get(), convolution.get(),
+                          result.layout.get(), kMaxTrials, &count, trials.data()));
+  cudaGetLastError();  // A trial that ran out of memory must not fail our next launch.
+  trials.resize(count);
+  // It also tries the default math, whose times say little of float32 without TF32.
+  const bool is_float32 = call.element == Element::float32;
+  std::stable_partition(trials.begin(), trials.end(), [&](const auto& trial) {
+    return !is_float32 || trial.mathType == described.math;
+  });
+
+  for (const auto& trial : trials) {
+    // Winograd's rounding error grows quickly with its tile, and so with the window.
+    const bool imprecise =
+        trial.algo == Pass::kLargeTiles && (call.filter.sizes[2] > 3 || !is_float32);
+    if (trial.status != CUDNN_STATUS_SUCCESS || imprecise) continue;
+    if (!is_float32) check_cudnn(cudnnSetConvolutionMathType(convolution.get(), trial.mathType));
+    size_t bytes = 0;
+    if (Pass::kWorkspace(handle, first.layout.get(), second.layout.get(), convolution.get(),
+                         result.layout.get(), trial.algo, &bytes) != CUDNN_STATUS_SUCCESS ||
+        static_cast<int64_t>(bytes) > free_device_bytes() / 10 * 9) {
+      continue;
+    }
+    return [=, algorithm = trial.algo, workspace = allocate_device(static_cast<int64_t>(bytes))] {
+      const float one = 1, zero = 0;
+      check_cudnn(Pass::kRun(handle, &one, first.layout.get(), first.data, second.layout.get(),
+                             second.data, convolution.get(), algorithm, workspace.get(), bytes,
+                             &zero, result.layout.get(), result.data));
+    };
+  }
+  throw std::runtime_error("cuDNN has no algorithm for this convolution that fits GPU memory");
+}
+
+}  // namespace
+
+Cudnn::Cudnn() : handle_(make_handle(cudnnCreate, cudnnDestroy, check_cudnn)) {}
+
+std::string Cudnn::version() {
+  int major = 0, minor = 0;
+  check_cudnn(cudnnGetProperty(MAJOR_VERSION, &major));
+  check_cudnn(cudnnGetProperty(MINOR_VERSION, &minor));
+  return std::to_string(major) + "." + std::to_string(minor);
+}
+
+Step Cudnn::prepare(const ConvolutionCall& call) const {
+  const CudnnDescriptors described(call);
+  const Operand<cudnnTensorStruct> x = {described.x, call.x.data}, y = {described.y, call.y.data};
+  const Operand<cudnnFilterStruct> filter = {described.filter, call.filter.data};
+  if (call.pass == Family::conv_forward) {
+    return fastest<Forward>(handle_.get(), call, described, x, filter, y);
+  }
+  if (call.pass == Family::conv_backward_data) {
+    return fastest<BackwardData>(handle_.get(), call, described, filter, y, x);
+  }
+  return fastest<BackwardFilter>(handle_.get(), call, described, x, y, filter);
+}
+
+}  // namespace graphplace::replay::cuda

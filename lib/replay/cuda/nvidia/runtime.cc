@@ -1,0 +1,146 @@
+// The CUDA runtime and cuBLAS.
+
+#include <cublas_v2.h>
+
+#include <algorithm>
+#include <stdexcept>
+#include <string>
+
+#include "replay/common/conventions.h"
+#include "replay/cuda/nvidia/cudnn.h"
+#include "replay/cuda/nvidia/support.h"
+
+namespace graphplace::replay::cuda {
+namespace {
+
+void check_cublas(cublasStatus_t status) {
+  if (status != CUBLAS_STATUS_SUCCESS) {
+    throw std::runtime_error(std::string("cuBLAS: ") + cublasGetStatusString(status));
+  }
+}
+
+// CUBLAS_COMPUTE_32F takes float factors for all three types, and in the default math mode does not
+// round to TF32.
+void multiply(cublasHandle_t handle, const GemmCall& call) {
+  const float one = 1, zero = 0;
+  const cudaDataType type = call.element == Element::float32   ? CUDA_R_32F
+                            : call.element == Element::float16 ? CUDA_R_16F
+                                                               : CUDA_R_16BF;
+  const GemmCall::Matrix &a = call.a, &b = call.b, &c = call.c;
+  const cublasOperation_t on_a = a.transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
+  const cublasOperation_t on_b = b.transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
+  check_cublas(call.batch == 1
+                   ? cublasGemmEx(handle, on_a, on_b, call.m, call.n, call.k, &one, a.data, type,
+                                  a.leading, b.data, type, b.leading, &zero, c.data, type,
+                                  c.leading, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT)
+                   : cublasGemmStridedBatchedEx(
+                         handle, on_a, on_b, call.m, call.n, call.k, &one, a.data, type, a.leading,
+                         a.stride, b.data, type, b.leading, b.stride, &zero, c.data, type,
+                         c.leading, c.stride, call.batch, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT));
+}
+
+cudaDeviceProp first_device() {
+  cudaDeviceProp properties{};
+  check(cudaGetDeviceProperties(&properties, 0));
+  return properties;
+}
+
+class NvidiaRuntime : public Runtime {
+ public:
+  NvidiaRuntime() {
+    // The parts of a long sum are then added in float32, as the reference expects.
+    check_cublas(
+        cublasSetMathMode(cublas_.get(), CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION));
+  }
+
+  std::string hardware() const override {
+    int version = 0;
+    check(cudaRuntimeGetVersion(&version));
+    return std::string(device_.name) + ", CUDA " + std::to_string(version / 1000) + "." +
+           std::to_string(version % 1000 / 10) + ", cuDNN " + Cudnn::version();
+  }
+
+  std::shared_ptr<void> allocate(int64_t bytes) override { return allocate_device(bytes); }
+
+  std::shared_ptr<void> allocate_pinned(int64_t bytes) override {
+    void* memory = nullptr;
+    check(cudaMallocHost(&memory, bytes));
+    return {memory, cudaFreeHost};
+  }
+
+  void copy(void* to, const void* from, int64_t bytes) override {
+    check(cudaMemcpy(to, from, bytes, cudaMemcpyDefault));
+  }
+
+  void clear(void* memory, int64_t bytes) override { check(cudaMemsetAsync(memory, 0, bytes)); }
+
+  double time(const Step& step) override {
+    // The GPU is still busy with this while the step is queued, so it does not wait for the host.
+    clear(eraser_.get(), eraser_bytes_);
+    check(cudaEventRecord(start_.get()));
+    step();
+    check(cudaEventRecord(stop_.get()));
+    check(cudaEventSynchronize(stop_.get()));
+    float milliseconds = 0;
+    check(cudaEventElapsedTime(&milliseconds, start_.get(), stop_.get()));
+    return milliseconds / 1e3;
+  }
+
+  Step prepare(const GemmCall& call) override {
+    require_hardware_for(call.element);
+    return [call, handle = cublas_.get()] { multiply(handle, call); };
+  }
+
+  Step prepare(const ConvolutionCall& call) override {
+    require_hardware_for(call.element);
+    return cudnn_.prepare(call);
+  }
+
+  Step prepare(const SortCall& call) override { return prepare_sort(call); }
+
+ private:
+  void require_hardware_for(Element element) const {
+    constexpr int kAmpere = 8;
+    if (element == Element::bfloat16 && device_.major < kAmpere) {
+      throw std::runtime_error("this GPU does not multiply in bfloat16");
+    }
+  }
+
+  cudaDeviceProp device_ = first_device();
+  int64_t eraser_bytes_ = std::max(int64_t{4} * device_.l2CacheSize, int64_t{64} << 20);
+  std::shared_ptr<void> eraser_ = allocate_device(eraser_bytes_);
+  std::shared_ptr<CUevent_st> start_ = make_handle(cudaEventCreate, cudaEventDestroy, check);
+  std::shared_ptr<CUevent_st> stop_ = make_handle(cudaEventCreate, cudaEventDestroy, check);
+  std::shared_ptr<cublasContext> cublas_ = make_handle(cublasCreate, cublasDestroy, check_cublas);
+  Cudnn cudnn_;
+};
+
+}  // namespace
+
+void check(cudaError_t status) {
+  if (status == cudaSuccess) return;
+  cudaGetLastError();  // Clears the error, or the next kernel would be blamed for it.
+  throw std::runtime_error(std::string("CUDA: ") + cudaGetErrorString(status));
+}
+
+int64_t free_device_bytes() {
+  size_t free = 0, total = 0;
+  check(cudaMemGetInfo(&free, &total));
+  return static_cast<int64_t>(free);
+}
+
+std::shared_ptr<void> allocate_device(int64_t bytes) {
+  if (bytes == 0) return nullptr;
+  void* memory = nullptr;
+  const cudaError_t status = cudaMalloc(&memory, bytes);
+  if (status == cudaErrorMemoryAllocation) {
+    cudaGetLastError();
+    throw std::runtime_error(too_large(bytes, free_device_bytes(), "further GPU memory"));
+  }
+  check(status);
+  return {memory, cudaFree};
+}
+
+std::unique_ptr<Runtime> open_runtime() { return std::make_unique<NvidiaRuntime>(); }
+
+}  // namespace graphplace::replay::cuda

@@ -1,0 +1,91 @@
+#include "replay/selection.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "base/quantities.h"
+#include "memory/schedule.h"
+#include "replay/describe/describe_node.h"
+
+namespace graphplace::replay {
+namespace {
+
+struct Calls {
+  int64_t count = 1;
+  bool is_known = true;
+};
+
+Calls calls_of(const Shapes& shapes, NodeId node) {
+  Calls calls;
+  for (LoopId loop = shapes.loops.of(node); loop != kOutermost; loop = shapes.loops[loop].parent) {
+    const Turns& turns = shapes.turns[loop];
+    const bool is_known = turns.most == turns.least;
+    calls = {saturating_product(calls.count, std::max<int64_t>(turns.least, is_known ? 0 : 1)),
+             calls.is_known && is_known};
+  }
+  return calls;
+}
+
+// With each shape that depends on data at its upper bound.
+Shapes at_bounds(Shapes shapes) {
+  for (const auto& [tensor, bound] : shapes.bounds) shapes.tensors[tensor].shape = bound;
+  return shapes;
+}
+
+bool uses_bound(const ShapedGraph& shaped, NodeId node) {
+  const auto is_bound = [&](Port port) { return shaped.bound(port) != shaped.shape(port); };
+  const auto inputs = shaped.graph().data_inputs(node);
+  return std::any_of(inputs.begin(), inputs.end(), is_bound) ||
+         (shaped.typed.output_count(node) > 0 && is_bound({node, 0}));
+}
+
+}  // namespace
+
+void skip(std::vector<Skipped>& skipped, std::string_view op, const std::string& reason,
+          const std::vector<NodeId>& nodes) {
+  auto entry = std::find_if(skipped.begin(), skipped.end(), [&](const Skipped& other) {
+    return other.op == op && other.reason == reason;
+  });
+  if (entry == skipped.end()) entry = skipped.insert(entry, {op, reason, {}});
+  entry->nodes.insert(entry->nodes.end(), nodes.begin(), nodes.end());
+}
+
+Selection select_kernels(const ShapedGraph& shaped, const Step& step, const SiteOf& site_of) {
+  const Shapes largest = at_bounds(shaped.shapes);
+  const ShapedGraph bounded = {shaped.typed, largest};
+  const CostModel costs(bounded, step);
+  Selection selection;
+  std::map<std::tuple<std::string_view, bool, bool, Task>, size_t> index_of;
+  for (const NodeId node : schedule(shaped, step)) {
+    const Calls calls = calls_of(shaped.shapes, node);
+    if (step.fed[node] || calls.count == 0 || costs.is_free(node)) continue;
+    const std::string_view op = shaped.graph().op(node);
+    const std::optional<Cost> cost = costs.cost(node);
+    if (cost) selection.known_weight += cost->weight() * static_cast<double>(calls.count);
+    if (!cost) ++selection.unknown_nodes;
+
+    const auto described = describe_node(bounded, node);
+    const auto* unsupported = std::get_if<Unsupported>(&described);
+    if (unsupported != nullptr || !cost) {
+      skip(selection.skipped, op, unsupported ? unsupported->reason : kUnknownShapes, {node});
+      continue;
+    }
+    const auto& task = std::get<Task>(described);
+    const Site site = site_of(node);
+    const bool is_at_bound = uses_bound(shaped, node);
+    const auto [entry, is_new] =
+        index_of.try_emplace({op, site.on_gpu, is_at_bound, task}, selection.ranked.size());
+    if (is_new) selection.ranked.push_back({op, task, site.on_gpu, is_at_bound, *cost});
+    Workload& workload = selection.ranked[entry->second];
+    workload.nodes.push_back(node);
+    workload.calls = saturating_sum(workload.calls, calls.count);
+    workload.has_known_calls &= calls.is_known;
+    int64_t& on_device = workload.calls_by_device[site.device];
+    on_device = saturating_sum(on_device, calls.count);
+  }
+  std::stable_sort(selection.ranked.begin(), selection.ranked.end(),
+                   [](const Workload& a, const Workload& b) { return a.weight() > b.weight(); });
+  return selection;
+}
+
+}  // namespace graphplace::replay

@@ -1,0 +1,121 @@
+#include "replay/size_text.h"
+
+#include <fmt/core.h>
+
+#include <numeric>
+
+#include "replay/common/conventions.h"
+
+namespace graphplace::replay {
+namespace {
+
+std::string dims_text(const Dims& dims) {
+  std::string text;
+  for (int i = 0; i < dims.rank; ++i) text += fmt::format("{}{}", i > 0 ? "x" : "", dims.size[i]);
+  return text.empty() ? "1" : text;
+}
+
+std::string matmul_text(const Matmul& op) {
+  return fmt::format("{}m{} k{} n{}{}{}", op.batch > 1 ? fmt::format("{}x ", op.batch) : "", op.m,
+                     op.k, op.n, op.transpose_a ? " At" : "", op.transpose_b ? " Bt" : "");
+}
+
+std::string image_text(const Image& image) {
+  const int64_t n = image.batch, c = image.in_channels, h = image.height.input,
+                w = image.width.input;
+  return dims_text(image.channels_first ? Dims{4, {n, c, h, w}} : Dims{4, {n, h, w, c}});
+}
+
+std::string window_text(const Image& image) {
+  const auto both = [&](int64_t Axis::*field, std::string_view label) -> std::string {
+    const int64_t down = image.height.*field, across = image.width.*field;
+    if (down != across) return fmt::format(" {}{}x{}", label, down, across);
+    return down == 1 ? "" : fmt::format(" {}{}", label, down);
+  };
+  return fmt::format("{} k{}x{}{}{}{}", image_text(image), image.height.window, image.width.window,
+                     both(&Axis::stride, "s"), both(&Axis::dilation, "d"),
+                     image.groups > 1 ? fmt::format(" g{}", image.groups) : "");
+}
+
+Dims without_ones(std::initializer_list<int64_t> sizes) {
+  Dims dims;
+  for (const int64_t size : sizes) {
+    if (size != 1) dims.size[dims.rank++] = size;
+  }
+  return dims;
+}
+
+std::string elementwise_text(const Elementwise& op) {
+  std::string text = dims_text(op.operands[0]);
+  for (int i = 1; i < arity(op.formula); ++i) {
+    if (op.operands[i] != op.operands[i - 1]) text += " with " + dims_text(op.operands[i]);
+  }
+  return text;
+}
+
+std::string rows_text(int64_t taken, int64_t rows, int64_t width) {
+  return fmt::format("{} of {} rows of {}", taken, rows, width);
+}
+
+}  // namespace
+
+std::string size_text(const Task& task) {
+  const Kernel& kernel = task.kernel;
+  switch (kernel.family) {
+    case Family::matmul:
+      return matmul_text(kernel.matmul);
+    case Family::conv_forward:
+    case Family::conv_backward_data:
+    case Family::conv_backward_filter:
+      return fmt::format("{} to {}", window_text(kernel.image), kernel.image.out_channels);
+    case Family::batch_norm_forward:
+    case Family::batch_norm_backward:
+      return image_text(kernel.image);
+    case Family::pool_forward:
+    case Family::pool_backward:
+      return window_text(kernel.image);
+    case Family::softmax:
+      return fmt::format("{}x{}", kernel.softmax.rows, kernel.softmax.columns);
+    case Family::reduce: {
+      const Reduce& op = kernel.reduce;
+      return fmt::format("{} to {}",
+                         dims_text(without_ones({op.outer, op.rows, op.columns, op.inner})),
+                         dims_text(without_ones({op.outer, op.columns})));
+    }
+    case Family::elementwise:
+      return elementwise_text(kernel.elementwise);
+    case Family::cast:
+      return fmt::format("{} to {}", kernel.cast.elements, name_of(kernel.cast.to));
+    case Family::add_n:
+      return fmt::format("{} of {}", kernel.add_n.inputs, kernel.add_n.elements);
+    case Family::random:
+      return std::to_string(kernel.random.elements);
+    case Family::update: {
+      const Update& op = kernel.update;
+      return op.indices > 0 ? rows_text(op.indices, op.rows, op.width) : std::to_string(op.width);
+    }
+    case Family::rearrange: {
+      const Rearrange& op = kernel.rearrange;
+      const std::string walk = dims_text(op.walk), array = dims_text(op.array);
+      return walk == array ? walk : op.scatters ? walk + " to " + array : array + " to " + walk;
+    }
+    case Family::concat:
+    case Family::split:
+      return fmt::format(
+          "{}x{} in {}", kernel.pieces.rows,
+          std::accumulate(task.piece_widths.begin(), task.piece_widths.end(), uint64_t{0}),
+          task.piece_widths.size());
+    case Family::gather:
+      return rows_text(kernel.gather.indices, kernel.gather.rows,
+                       kernel.gather.outer * kernel.gather.width);
+    case Family::segment_sum: {
+      const SegmentSum& op = kernel.segment_sum;
+      return fmt::format("{} to {}", rows_text(op.terms, op.rows, op.width), op.segments);
+    }
+    case Family::top_k:
+      return fmt::format("{}x{} top {}", kernel.top_k.rows, kernel.top_k.columns, kernel.top_k.k);
+  }
+  return {};
+}
+
+}  // namespace graphplace::replay

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "replay/kernel.h"
+
+namespace graphplace::replay {
+
+// "m128 k4096 n512 Bt". docs/replay.md explains each form.
+std::string size_text(const Task& task);
+
+}  // namespace graphplace::replay

@@ -1,0 +1,119 @@
+"""One large instance of each kind of kernel that `replay` runs, for benchmarks.
+
+The nodes `float32`, `float16` and `bfloat16` each run all of one type, and `init_float32` and so on
+initialise their inputs.
+"""
+
+from typing import Any
+
+import tensorflow.compat.v1 as tf
+
+IMAGE = (64, 56, 56, 64)
+ROWS, COLUMNS = 4096, 4096
+SAME = ([1, 1, 1, 1], "SAME")
+
+
+class Inputs:
+    """Variables, shared among the kernels so that TensorFlow can hold them all."""
+
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        self.made: dict[tuple[Any, ...], Any] = {}
+
+    def __call__(self, *shape: int, copy: int = 0, below: int = 0) -> Any:
+        key = (shape, copy, below)
+        if key not in self.made:
+            values = tf.random_uniform(shape, 0, below or 1, tf.int32 if below else self.dtype)
+            self.made[key] = tf.Variable(values, use_resource=False)
+        return self.made[key]
+
+
+def dense(data: Inputs) -> list[Any]:
+    image, weights, depthwise = data(*IMAGE), data(3, 3, 64, 64), data(3, 3, 64, 1)
+    return [
+        tf.matmul(data(2048, 2048), data(2048, 2048, copy=1)),
+        tf.matmul(data(256, 128, 64), data(256, 128, 64, copy=1), transpose_b=True),
+        tf.nn.conv2d(image, weights, *SAME),
+        tf.nn.conv2d_backprop_input(IMAGE, weights, image, *SAME),
+        tf.nn.conv2d_backprop_filter(image, weights.shape, data(*IMAGE, copy=1), *SAME),
+        tf.nn.depthwise_conv2d_native(image, depthwise, *SAME),
+    ]
+
+
+def images(data: Inputs) -> list[Any]:
+    image, other, pooled = data(*IMAGE), data(*IMAGE, copy=1), data(64, 28, 28, 64)
+    ones = tf.ones([64])
+    window = {"ksize": [1, 3, 3, 1], "strides": [1, 2, 2, 1], "padding": "SAME"}
+    return [
+        tf.nn.fused_batch_norm(image, ones, ones)[0],
+        tf.nn.fused_batch_norm(other, ones, ones, ones, ones, is_training=False)[0],
+        tf.raw_ops.FusedBatchNormGradV2(
+            y_backprop=other, x=image, scale=ones, reserve_space_1=ones, reserve_space_2=ones
+        )[0],
+        tf.raw_ops.MaxPool(input=image, **window),
+        tf.raw_ops.AvgPool(value=image, **window),
+        tf.raw_ops.MaxPoolGrad(orig_input=image, orig_output=pooled, grad=pooled, **window),
+        tf.raw_ops.AvgPoolGrad(orig_input_shape=IMAGE, grad=pooled, **window),
+        tf.nn.bias_add(image, data(64)),
+        tf.raw_ops.BiasAddGrad(out_backprop=image),
+    ]
+
+
+def arithmetic(data: Inputs) -> list[Any]:
+    a, b, c, d = (data(ROWS, COLUMNS, copy=i) for i in range(4))
+    labels = data(ROWS, below=COLUMNS)
+    return [
+        tf.nn.relu(a),
+        tf.tanh(a),
+        tf.raw_ops.ReluGrad(gradients=a, features=b),
+        tf.multiply(a, data(ROWS, 1)),
+        tf.add_n([a, b, c, d]),
+        tf.cast(a, tf.float32 if data.dtype != tf.float32 else tf.float16),
+        tf.raw_ops.RandomUniform(shape=[ROWS, COLUMNS], dtype=data.dtype),
+        tf.reduce_sum(a, 1),
+        tf.nn.l2_loss(a),
+        tf.nn.softmax(a),
+        tf.raw_ops.SparseSoftmaxCrossEntropyWithLogits(features=a, labels=labels)[0],
+        tf.nn.top_k(data(256, 50_000), 10).values,
+    ]
+
+
+def movement(data: Inputs) -> list[Any]:
+    matrix, image = data(ROWS, COLUMNS), data(*IMAGE)
+    return [
+        tf.transpose(matrix),
+        tf.transpose(image, [0, 3, 1, 2]),
+        tf.transpose(data(64, 512, 8, 64), [0, 2, 1, 3]),
+        tf.concat([matrix, data(ROWS, COLUMNS, copy=1)], 1),
+        tf.concat([data(1024, 16, copy=i) for i in range(1000)], 1),
+        tf.split(matrix, 4, 1)[0],
+        tf.slice(matrix, [0, 1000], [-1, 3000]),
+        tf.pad(image, [[0, 0], [1, 1], [1, 1], [0, 0]]),
+        tf.tile(data(ROWS, 1), [1, COLUMNS]),
+        tf.gather(data(500_000, 128), data(100_000, below=500_000)),
+    ]
+
+
+def updates(data: Inputs) -> list[Any]:
+    gradient, variable, first, second = (data(ROWS, COLUMNS, copy=i) for i in range(4))
+    rows, ids = data(100_000, 128), data(100_000, below=500_000)
+    rate = tf.constant(0.5, data.dtype)
+    moments = dict.fromkeys(("beta1_power", "beta2_power", "lr", "beta1", "beta2", "epsilon"), rate)
+    return [
+        tf.raw_ops.ApplyMomentum(var=variable, accum=first, lr=rate, grad=gradient, momentum=rate),
+        tf.raw_ops.ApplyAdam(var=variable, m=first, v=second, grad=gradient, **moments),
+        tf.scatter_add(data(500_000, 128), ids, rows),
+        tf.unsorted_segment_sum(rows, data(100_000, below=50_000), 50_000),
+    ]
+
+
+def build_large_kernels() -> bytes:
+    with tf.Graph().as_default() as graph:
+        for dtype in (tf.float32, tf.float16, tf.bfloat16):
+            data = Inputs(dtype)
+            families = (dense, images, arithmetic, movement, updates)
+            with tf.name_scope(f"in_{dtype.name}"):
+                results = [result for family in families for result in family(data)]
+            tf.group(*results, name=dtype.name)
+            tf.variables_initializer(data.made.values(), name=f"init_{dtype.name}")
+    return graph.as_graph_def().SerializeToString(deterministic=True)

@@ -1,0 +1,37 @@
+"""Whole commands, beside a Python process that imports TensorFlow and loads the graph."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+from support import median_seconds
+
+LOAD = """
+import gzip, sys, tensorflow.compat.v1 as tf
+data = open(sys.argv[1], "rb").read()
+data = gzip.decompress(data) if data[:2] == b"\\x1f\\x8b" else data
+with tf.Graph().as_default():
+    tf.import_graph_def(tf.MetaGraphDef.FromString(data).graph_def)
+"""
+
+
+def measure_process(command: list[str], runs: int) -> tuple[float, float]:
+    """Returns its milliseconds and its peak resident MiB."""
+    seconds = median_seconds(lambda: subprocess.run(command, capture_output=True, check=True), runs)
+    # A child of this process would start with our own peak.
+    timed = subprocess.run(["/usr/bin/time", "-f", "%M", *command], capture_output=True, check=True)
+    return seconds * 1e3, int(timed.stderr.split()[-1]) / 1024
+
+
+def bench_commands(program: str, graph: str) -> None:
+    theirs = measure_process([sys.executable, "-c", LOAD, graph], 5)
+    print(f"\n{Path(graph).name}: a command, and Python importing TensorFlow and loading the graph")
+    for words in ("place", "memory --batch 32", "memory --budget GPU=16GiB --max-batch"):
+        command, *flags = words.split()
+        ours = measure_process(
+            [program, command, graph, "--gpus", "1", "--soft", "--tensorflow", "2.14", *flags], 20
+        )
+        print(f"  {words:38}", end="")
+        for unit, a, b in zip(("ms", "MiB"), ours, theirs, strict=True):
+            print(f"{a:9.1f}{b:8.1f} {unit:3}{b / a:4.0f} times less", end="")
+        print()
