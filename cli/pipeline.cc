@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/output_file.h"
+#include "base/quantities.h"
 #include "base/text.h"
 #include "functions/lower.h"
 #include "functions/write_back.h"
@@ -145,7 +146,7 @@ void Pipeline::place_if_possible() {
   const auto warn = [&](const std::string& cause) {
     report_.diagnostics.warnings.push_back(
         {.code = "not_placed",
-         .message = "not every node has a device, so the totals by device are partial: " + cause,
+         .message = "the totals by device are partial: " + cause,
          .fix = "add --soft, or see what `graphplace place` says with these flags"});
   };
   try {
@@ -156,8 +157,10 @@ void Pipeline::place_if_possible() {
   } catch (const Error& error) {
     return warn(error.what());
   }
-  const auto& errors = placement_.diagnostics.errors;
-  if (!errors.empty()) warn(errors.front().message);
+  const auto unplaced =
+      std::count_if(placement_.nodes.begin(), placement_.nodes.end(),
+                    [](const Decision& node) { return node.device == kNoDevice; });
+  if (unplaced > 0) warn(counted(unplaced, "node") + " cannot be placed");
 }
 
 void Pipeline::explain() {

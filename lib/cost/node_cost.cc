@@ -18,7 +18,8 @@ constexpr std::string_view kConvolutionOps =
 // Containers take and give references to single tensors, and copy nothing.
 constexpr std::string_view kFreeOps =
     "Const ControlTrigger HostConst NoOp Placeholder PlaceholderV2 Rank RefSwitch Shape ShapeN "
-    "Size StackPop StackPopV2 StackPush StackPushV2 TensorArrayGradV3 TensorArrayReadV3 "
+    "Size StackPop StackPopV2 StackPush StackPushV2 Stack StackV2 TensorArrayGradV3 "
+    "TensorArrayReadV3 "
     "TensorArraySizeV3 TensorArrayV3 TensorArrayWriteV3 TensorListGetItem TensorListPopBack "
     "TensorListPushBack TensorListReserve TensorListSetItem";
 

@@ -68,7 +68,8 @@ GP_HOST_DEVICE inline float tanh(float x) {
 GP_HOST_DEVICE inline float erf(float x) {
   const float x2 = x * x;
   const float series =
-      1 - x2 * (1.0F / 3 - x2 * (1.0F / 10 - x2 * (1.0F / 42 - x2 * (1.0F / 216 - x2 / 1320))));
+      1 - x2 * (1.0F / 3 -
+                x2 * (1.0F / 10 - x2 * (1.0F / 42 - x2 * (1.0F / 216 - x2 * (1.0F / 1320)))));
   const float t = 1 / (1 + 0.3275911F * fabsf(x));
   const float tail =
       t * (0.254829592F +

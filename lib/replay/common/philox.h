@@ -8,25 +8,33 @@ namespace graphplace::replay {
 
 inline constexpr int kWordsPerCounter = 4;
 
-struct RandomWords {
-  uint32_t a, b, c, d;
-};
-
-// Philox 4x32-10 (Salmon, Moraes, Dror and Shaw, 2011), the generator that TensorFlow uses.
-GP_HOST_DEVICE inline RandomWords philox(uint32_t low, uint32_t high) {
-  uint32_t a = low, b = high, c = 0, d = 0;
+// Philox 4x32-10 (Salmon, Moraes, Dror and Shaw, 2011), the generator that TensorFlow uses. It
+// turns a counter in `words` into random ones. Each is the low half of a uint64, or of each in a
+// vector, and `multiply(word, factor, product)` takes only that half.
+template <class Word, class Multiply>
+GP_HOST_DEVICE void philox(Word* words, const Multiply& multiply) {
   uint32_t first_key = kRandomKey, second_key = 0;
   GP_UNROLL
   for (int round = 0; round < 10; ++round) {
-    const uint64_t first = uint64_t{a} * 0xD2511F53, second = uint64_t{c} * 0xCD9E8D57;
-    a = static_cast<uint32_t>(second >> 32) ^ b ^ first_key;
-    b = static_cast<uint32_t>(second);
-    c = static_cast<uint32_t>(first >> 32) ^ d ^ second_key;
-    d = static_cast<uint32_t>(first);
+    Word first, second;
+    multiply(words[0], 0xD2511F53, first);
+    multiply(words[2], 0xCD9E8D57, second);
+    words[0] = second >> 32 ^ words[1] ^ first_key;
+    words[1] = second;
+    words[2] = first >> 32 ^ words[3] ^ second_key;
+    words[3] = first;
     first_key += 0x9E3779B9;
     second_key += 0xBB67AE85;
   }
-  return {a, b, c, d};
+}
+
+GP_HOST_DEVICE inline void random_words(uint64_t counter, uint32_t* into) {
+  uint64_t words[kWordsPerCounter] = {counter, counter >> 32};
+  philox(words, [](uint64_t word, uint32_t factor, uint64_t& product) {
+    product = uint64_t{static_cast<uint32_t>(word)} * factor;
+  });
+  GP_UNROLL
+  for (int i = 0; i < kWordsPerCounter; ++i) into[i] = static_cast<uint32_t>(words[i]);
 }
 
 // A fraction made of the word's last `bits` bits, so that the element holds it exactly.

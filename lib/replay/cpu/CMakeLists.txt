@@ -2,11 +2,16 @@ find_package(dnnl CONFIG REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 graphplace_replay_module(cpu
-  cpu_device.cc cpu_job.cc elementwise.cc maps.cc onednn.cc pooling.cc probes.cc rearrange.cc
-  reductions.cc rows.cc softmax.cc streams.cc top_k.cc updates.cc)
+  convolution.cc cpu_device.cc cpu_job.cc elementwise.cc maps.cc matmul.cc onednn.cc pooling.cc
+  probes.cc rearrange.cc reductions.cc rows.cc softmax.cc streams.cc top_k.cc updates.cc)
 target_link_libraries(graphplace_cpu PRIVATE DNNL::dnnl OpenMP::OpenMP_CXX)
 
 # Timings must not depend on the build type. Setting errno and keeping floating-point traps would
 # each stop loops from vectorising; neither flag changes a result.
 target_compile_options(graphplace_cpu PRIVATE
   -O3 -fno-math-errno -fno-trapping-math -ffp-contract=fast)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # Interleaves the long chains of exp and its kin, which a processor cannot see past.
+  set_source_files_properties(elementwise.cc softmax.cc PROPERTIES
+    COMPILE_OPTIONS "-fschedule-insns;-fsched-pressure")
+endif()

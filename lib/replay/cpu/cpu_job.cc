@@ -1,5 +1,7 @@
 #include "replay/cpu/cpu_job.h"
 
+#include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #include "replay/common/stopwatch.h"
@@ -29,6 +31,26 @@ double CpuJob::run() {
   const Stopwatch watch;
   call_();
   return watch.seconds();
+}
+
+void CpuJob::on_call_fastest(const std::vector<Step>& ways) {
+  // They take turns, so that a slow spell of the machine meets them all.
+  constexpr int kMostRounds = 5;
+  constexpr double kEnoughSeconds = 0.1;
+  std::vector<double> best(ways.size(), INFINITY);
+  const Stopwatch watch;
+  for (int round = 0; ways.size() > 1 && round < kMostRounds && watch.seconds() < kEnoughSeconds;
+       ++round) {
+    for (size_t way = 0; way < ways.size(); ++way) {
+      call_ = ways[way];
+      best[way] = std::min(best[way], run());
+    }
+  }
+  call_ = ways[std::min_element(best.begin(), best.end()) - best.begin()];
+  // What the others wrote must not pass for its result.
+  for (int64_t i = 0; i < buffer_count() && ways.size() > 1; ++i) {
+    if (buffer(i).written) std::memset(buffer(i).data, 0xFF, operands_[i].bytes);
+  }
 }
 
 void CpuJob::fetch() {

@@ -57,6 +57,8 @@ class CpuJob : public Job {
   }
 
   void on_call(Step call) { call_ = std::move(call); }
+  // Times each way to do the call, and takes the fastest.
+  void on_call_fastest(const std::vector<Step>& ways);
   // For a kernel that does not write straight into the request's buffers.
   void on_fetch(Step collect) { collect_ = std::move(collect); }
   // For one that works on other memory than those.

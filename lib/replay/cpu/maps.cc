@@ -2,12 +2,10 @@
 
 #include <array>
 
-#include "replay/cpu/streams.h"
-
 namespace graphplace::replay::cpu {
 namespace {
 
-constexpr int kMaxMapOperands = 5;
+constexpr int64_t kRun = 512;
 
 // Gives an operand tile after tile, as if it had the result's shape.
 class Reader {
@@ -22,10 +20,10 @@ class Reader {
     }
     // A scalar or a short row that only repeats is written out once.
     const bool is_scalar = layout.rank == 1 && layout.stride[0] == 0;
-    const bool is_row = layout.rank == 2 && layout.stride[0] == 1 && layout.size[0] <= kTile;
+    const bool is_row = layout.rank == 2 && layout.stride[0] == 1 && layout.size[0] <= kRun;
     period_ = is_scalar ? 1 : is_row ? layout.size[0] : 0;
     if (period_ > 0) {
-      expand(std::min(kTile, count) + period_ - 1);
+      expand(std::min(kRun, count) + period_ - 1);
       offset_ = 0;
     }
   }
@@ -36,18 +34,22 @@ class Reader {
       offset_ = (at + count) % period_;
       return room_ + at;
     }
-    if (layout_->stride[0] == 0 || place_[0] + count > layout_->size[0]) {
-      expand(count);
-      return room_;
+    const bool is_in_row = place_[0] + count <= layout_->size[0];
+    if (layout_->stride[0] == 1 && is_in_row) {
+      advance(count);
+      repeated_ = -1;
+      return as_floats(array_, at, count, room_);
     }
-    advance(count);
-    if (layout_->is_dense()) prefetch(array_.address(at + kAhead), count * size_of(array_.element));
-    return as_floats(array_, at, count, room_);
+    if (is_in_row && repeated_ == at) {
+      advance(count);
+    } else {
+      vectorised([&] { expand(count); });
+      repeated_ = is_in_row ? at : -1;
+    }
+    return room_;
   }
 
  private:
-  static constexpr int64_t kAhead = 2 * kTile;
-
   void expand(int64_t count) {
     for (int64_t done = 0; done < count;) {
       const int64_t run = std::min(count - done, layout_->size[0] - place_[0]);
@@ -72,11 +74,12 @@ class Reader {
     }
   }
 
-  alignas(kCacheLine) float room_[2 * kTile];
+  alignas(kCacheLine) float room_[2 * kRun];
   Array array_;
   const Broadcast* layout_;
   int64_t place_[kMaxRank];
   int64_t offset_, period_;
+  int64_t repeated_ = -1;  // The element that the room is full of, if one is.
 };
 
 }  // namespace
@@ -87,13 +90,11 @@ void run_map(MapLoop loop, std::span<const MapOperand> operands, const Array& re
     std::array<Reader, kMaxMapOperands> readers;
     for (size_t i = 0; i < operands.size(); ++i) readers[i].start(operands[i], begin, end - begin);
     Output output(result, elements, begin);
-    alignas(kCacheLine) float tile[kTile];
     std::array<const float*, kMaxMapOperands> tiles{};
-    for (; begin < end; begin += kTile) {
-      const int64_t count = std::min(kTile, end - begin);
+    for (; begin < end; begin += kRun) {
+      const int64_t count = std::min(kRun, end - begin);
       for (size_t i = 0; i < operands.size(); ++i) tiles[i] = readers[i].next(count);
-      loop(tiles.data(), tile, count);
-      output.put(tile, count);
+      loop(tiles.data(), count, output);
     }
   });
 }

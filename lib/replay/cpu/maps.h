@@ -5,26 +5,28 @@
 #include <span>
 
 #include "replay/common/broadcast.h"
-#include "replay/cpu/parallel.h"
+#include "replay/cpu/streams.h"
 
 // Computes each element of a result from operands that broadcast. Only the innermost loop is
 // compiled for each formula; it sees every operand as a dense tile of floats.
 namespace graphplace::replay::cpu {
 
-using MapLoop = void (*)(const float* const* operands, float* result, int64_t count);
+inline constexpr int kMaxMapOperands = 5;
+
+using MapLoop = void (*)(const float* const* operands, int64_t count, Output& output);
 
 template <class Map>
-void map_loop(const float* const* operands, float* result, int64_t count) {
-  vectorised([=] {
+void map_loop(const float* const* operands, int64_t count, Output& output) {
+  vectorised([&] {
     const float* from[Map::kOperands];
     std::copy_n(operands, Map::kOperands, from);
-    float* __restrict into = result;
-    for (int64_t i = 0, end = count; i < end; ++i) {
+    const auto value = [&](int64_t i) {
       float x[Map::kOperands];
       GP_UNROLL
       for (int operand = 0; operand < Map::kOperands; ++operand) x[operand] = from[operand][i];
-      into[i] = Map::of(x);
-    }
+      return Map::of(x);
+    };
+    output.generate(count, value, [](int64_t, int64_t) {});
   });
 }
 

@@ -1,7 +1,8 @@
-// Pooling and its gradient, a row of the output at a time.
+// Pooling and its gradient. Neighbouring outputs go through their windows together, in registers.
 
 #include <algorithm>
 #include <cmath>
+#include <type_traits>
 
 #include "replay/common/windows.h"
 #include "replay/cpu/cpu_job.h"
@@ -11,6 +12,17 @@
 namespace graphplace::replay::cpu {
 namespace {
 
+// `count` outputs side by side: channels of one pixel, or with one channel pixels of one row. Their
+// inputs are `apart` elements apart.
+template <int lanes, int input_step>
+struct Lanes {
+  static constexpr int kCount = lanes, kApart = input_step;
+
+  int64_t output;  // In their row.
+  int64_t input;   // Of the first tap, in the window's first row.
+  int64_t columns;
+};
+
 // Lengths of rows count elements, and so every channel.
 class Pooling {
  public:
@@ -19,19 +31,16 @@ class Pooling {
         input_row_(op_.width.input * op_.in_channels),
         output_row_(op_.width.output * op_.in_channels),
         // The gradient's rows stay in the second cache, and few windows span two bands.
-        band_(std::min(op_.height.input, std::max(4 * op_.height.window, (1 << 15) / input_row_))),
+        band_(std::min(op_.height.input, std::max(8 * op_.height.window, (1 << 15) / input_row_))),
         x_(job.array(0)),
         y_(job.array(1)),
         dx_(job.buffer_count() > 2 ? job.array(2) : Array()),
-        room_(job.scratch<float>(std::max(input_row_, output_row_))),
-        pooled_(job.scratch<float>(output_row_)),
-        winners_(job.scratch<int32_t>(output_row_)),
-        gradient_(job.scratch<float>(dx_.data != nullptr ? band_ * input_row_ : 0)),
-        shares_(job.allocate<float>(output_row_)) {
-    for (int64_t i = 0; i < output_row_; ++i) {
-      shares_[i] = 1 / static_cast<float>(inputs_of(op_.width, i / op_.in_channels).size());
-    }
-  }
+        inputs_(
+            job.scratch<float>(x_.element == Element::float32
+                                   ? 0
+                                   : std::min(op_.height.window, op_.height.input) * input_row_)),
+        outputs_(job.scratch<float>(output_row_)),
+        gradient_(job.scratch<float>(dx_.data != nullptr ? band_ * input_row_ : 0)) {}
 
   void forward() const {
     const int64_t rows = op_.batch * op_.height.output;
@@ -39,133 +48,184 @@ class Pooling {
       Output output(y_, rows * output_row_, begin * output_row_);
       for (int64_t row = begin; row < end; ++row) {
         pool_row(row / op_.height.output, row % op_.height.output);
-        output.put(pooled_.mine(), output_row_);
+        output.put(outputs_.mine(), output_row_);
       }
     });
   }
 
   void backward() const {
-    const int64_t bands = divide_up(op_.height.input, band_);
+    const int64_t height = op_.height.input, bands = divide_up(height, band_);
     vectorised_for(op_.batch * bands, 2 * band_ * input_row_, [&](int64_t begin, int64_t end) {
-      const auto first_row = [&](int64_t task) { return task % bands * band_; };
-      Output output(dx_, op_.batch * op_.height.input * input_row_,
-                    (begin / bands * op_.height.input + first_row(begin)) * input_row_);
+      Output output(dx_, op_.batch * height * input_row_,
+                    (begin / bands * height + begin % bands * band_) * input_row_);
       for (int64_t task = begin; task < end; ++task) {
-        const Range rows =
-            Range{first_row(task), first_row(task) + band_}.within(0, op_.height.input);
-        std::fill_n(gradient_.mine(), rows.size() * input_row_, 0.0F);
-        const Range outputs = outputs_of(op_.height, rows);
-        for (int64_t row = outputs.begin; row < outputs.end; ++row) {
-          spread_row(task / bands, row, rows);
-        }
-        output.put(gradient_.mine(), rows.size() * input_row_);
+        const int64_t first = task % bands * band_;
+        spread_band(task / bands, Range{first, first + band_}.within(0, height), output);
       }
     });
   }
 
  private:
-  // Calls `visit(output, input, column)` for the places in two rows that each column of the window
-  // joins. The loop that vectorises goes over the channels, or with one channel along the row.
+  // Calls `visit(lanes)` for each output of a row, in order.
   template <class Visit>
-  void each_tap(const Visit& visit) const {
+  void each_lanes(const Visit& visit) const {
     const Axis axis = op_.width;
     const int64_t channels = op_.in_channels;
-    for (int32_t column = 0; column < axis.window; ++column) {
-      const Range outputs = outputs_starting_in(axis, {-column, axis.input - column});
-      const int64_t shift = column - axis.pad_before;
-      const auto run = [&](int64_t output, int64_t input, int64_t count, auto stride) {
-#pragma GCC ivdep
-        for (int64_t i = 0; i < count; ++i) visit(output + i, input + i * stride, column);
-      };
-      const int64_t first = outputs.begin, start = first * axis.stride + shift;
-      if (axis.stride == 1) {
-        run(first * channels, start * channels, outputs.size() * channels, Constant<1>());
-      } else if (channels == 1 && axis.stride == 2) {
-        run(first, start, outputs.size(), Constant<2>());
-      } else if (channels == 1) {
-        run(first, start, outputs.size(), axis.stride);
-      } else {
-        for (int64_t at = first; at < outputs.end; ++at) {
-          run(at * channels, (at * axis.stride + shift) * channels, channels, Constant<1>());
+    // With one channel, the pixels whose windows lie on no padding go together.
+    const int64_t whole_end = outputs_starting_in(axis, {0, axis.input - axis.window + 1}).end;
+    for (int64_t pixel = 0; pixel < axis.output;) {
+      const Range columns = inputs_of(axis, pixel);
+      if (channels == 1 && axis.stride <= 2 && columns.size() == axis.window &&
+          pixel + 8 <= whole_end) {
+        axis.stride == 1 ? visit(Lanes<8, 1>{pixel, columns.begin, axis.window})
+                         : visit(Lanes<8, 2>{pixel, columns.begin, axis.window});
+        pixel += 8;
+        continue;
+      }
+      const int64_t output = pixel++ * channels, input = columns.begin * channels;
+      int64_t c = 0;
+      for (; c + kBatch <= channels; c += kBatch) {
+        visit(Lanes<kBatch, 1>{output + c, input + c, columns.size()});
+      }
+      for (; c + 8 <= channels; c += 8) visit(Lanes<8, 1>{output + c, input + c, columns.size()});
+      for (; c < channels; ++c) visit(Lanes<1, 1>{output + c, input + c, columns.size()});
+    }
+  }
+
+  // Calls `visit(lane, offset, tap)` for each lane of each place in some rows of the windows.
+  template <class AnyLanes, class Visit>
+  void each_tap(const AnyLanes& lanes, Range rows, const Visit& visit) const {
+    for (int64_t row = rows.begin; row < rows.end; ++row) {
+      for (int64_t column = 0; column < lanes.columns; ++column) {
+        const int64_t first = row * input_row_ + lanes.input + column * op_.in_channels;
+        const auto tap = static_cast<int32_t>(row * lanes.columns + column);
+#pragma omp simd
+        for (int lane = 0; lane < AnyLanes::kCount; ++lane) {
+          visit(lane, first + lane * AnyLanes::kApart, tap);
         }
       }
     }
   }
 
-  template <int64_t value>
-  using Constant = std::integral_constant<int64_t, value>;
+  // The rows under one row of outputs, and those that the next row adds, which it asks for.
+  class Inputs {
+   public:
+    Inputs(const Pooling& pooling, int64_t image, Range rows) {
+      const int64_t start = (image * pooling.op_.height.input + rows.begin) * pooling.input_row_;
+      const int64_t count = rows.size() * pooling.input_row_;
+      values = as_floats(pooling.x_, start, count, pooling.inputs_.mine());
+      later_ = pooling.x_.address(start + count);
+      const Axis& down = pooling.op_.height;
+      bytes_per_output_ = (down.output > 1 ? down.stride : down.input) * pooling.input_row_ *
+                          size_of(pooling.x_.element) / pooling.output_row_;
+    }
 
-  const float* input(int64_t image, int64_t row) const {
-    return as_floats(x_, (image * op_.height.input + row) * input_row_, input_row_, room_.mine());
-  }
+    void ask_beside(int outputs) {
+      prefetch(later_, outputs * bytes_per_output_);
+      later_ += outputs * bytes_per_output_;
+    }
 
-  // Scales a row by the share that each input has in it.
-  void average(const float* sums, int64_t rows, float* into) const {
-    const float share = 1 / static_cast<float>(rows);
-    const float* shares = shares_;
-    for (int64_t i = 0, end = output_row_; i < end; ++i) into[i] = sums[i] * shares[i] * share;
-  }
+    const float* values;
+
+   private:
+    const char* later_;
+    int64_t bytes_per_output_;
+  };
 
   void pool_row(int64_t image, int64_t row) const {
-    float* pooled = pooled_.mine();
-    std::fill_n(pooled, output_row_, op_.average ? 0 : -INFINITY);
-    const Range rows = inputs_of(op_.height, row);
-    for (int64_t source = rows.begin; source < rows.end; ++source) {
-      const float* x = input(image, source);
+    const Range rows = inputs_of(op_.height, row), all = {0, rows.size()};
+    Inputs inputs(*this, image, rows);
+    const float* x = inputs.values;
+    float* y = outputs_.mine();
+    each_lanes([&](const auto& lanes) {
+      inputs.ask_beside(lanes.kCount);
+      float pooled[std::decay_t<decltype(lanes)>::kCount];
+      std::fill_n(pooled, lanes.kCount, op_.average ? 0 : -INFINITY);
       if (op_.average) {
-        each_tap([=](int64_t o, int64_t i, int32_t) { pooled[o] += x[i]; });
+        each_tap(lanes, all, [&](int lane, int64_t i, int32_t) { pooled[lane] += x[i]; });
       } else {
-        each_tap([=](int64_t o, int64_t i, int32_t) { pooled[o] = math::max(pooled[o], x[i]); });
+        each_tap(lanes, all, [&](int lane, int64_t i, int32_t) {
+          pooled[lane] = math::max(pooled[lane], x[i]);
+        });
       }
+      const float share = op_.average ? 1 / static_cast<float>(all.end * lanes.columns) : 1;
+#pragma omp simd
+      for (int lane = 0; lane < lanes.kCount; ++lane) y[lanes.output + lane] = pooled[lane] * share;
+    });
+  }
+
+  // Each row is cleared when a window first reaches it, and written when the last has left it.
+  void spread_band(int64_t image, Range band, Output& output) const {
+    const auto row_at = [&](int64_t row) {
+      return gradient_.mine() + (row - band.begin) * input_row_;
+    };
+    int64_t cleared = band.begin, written = band.begin;
+    const auto reach = [&](int64_t first, int64_t end) {
+      std::fill(row_at(cleared), row_at(end), 0.0F);
+      output.put(row_at(written), (first - written) * input_row_);
+      written = first;
+      cleared = end;
+    };
+    const Range outputs = outputs_of(op_.height, band);
+    for (int64_t row = outputs.begin; row < outputs.end; ++row) {
+      const Range rows = inputs_of(op_.height, row), mine = rows.within(band.begin, band.end);
+      reach(mine.begin, mine.end);
+      const int64_t at = (image * op_.height.output + row) * output_row_;
+      prefetch(y_.address(at + output_row_),
+               std::min(output_row_ * size_of(y_.element), kAheadBytes));
+      const Target target = {as_floats(y_, at, output_row_, outputs_.mine()),
+                             gradient_.mine(),
+                             (rows.begin - band.begin) * input_row_,
+                             {mine.begin - rows.begin, mine.end - rows.begin}};
+      op_.average ? spread_evenly(rows, target) : spread_to_maxima(image, rows, target);
     }
-    if (op_.average) average(pooled, rows.size(), pooled);
+    reach(band.end, band.end);
+  }
+
+  struct Target {
+    const float* dy;
+    float* dx;
+    int64_t shift;  // Of the windows' first row in `dx`, which it may lie before.
+    Range rows;     // Of the windows, that are in `dx`.
+  };
+
+  void spread_evenly(Range rows, const Target to) const {
+    each_lanes([&](const auto& lanes) {
+      const float share = 1 / static_cast<float>(rows.size() * lanes.columns);
+      float each[std::decay_t<decltype(lanes)>::kCount];
+      for (int lane = 0; lane < lanes.kCount; ++lane)
+        each[lane] = to.dy[lanes.output + lane] * share;
+      each_tap(lanes, to.rows,
+               [&](int lane, int64_t i, int32_t) { to.dx[to.shift + i] += each[lane]; });
+    });
   }
 
   // Of equal inputs the first wins, as in TensorFlow.
-  void find_winners(int64_t image, Range rows) const {
-    float* best = pooled_.mine();
-    int32_t* winners = winners_.mine();
-    std::fill_n(best, output_row_, -INFINITY);
-    for (int64_t source = rows.begin; source < rows.end; ++source) {
-      const float* x = input(image, source);
-      const auto first = static_cast<int32_t>((source - rows.begin) * op_.width.window);
-      each_tap([=](int64_t o, int64_t i, int32_t column) {
-        const int32_t wins = x[i] > best[o] ? -1 : 0;
-        winners[o] ^= (winners[o] ^ (first + column)) & wins;
-        best[o] = math::max(best[o], x[i]);
+  void spread_to_maxima(int64_t image, Range rows, const Target to) const {
+    Inputs inputs(*this, image, rows);
+    const float* x = inputs.values;
+    each_lanes([&](const auto& lanes) {
+      constexpr int kCount = std::decay_t<decltype(lanes)>::kCount;
+      inputs.ask_beside(kCount);
+      float best[kCount], dy[kCount];
+      int32_t winners[kCount] = {};
+      std::fill_n(best, kCount, -INFINITY);
+      std::copy_n(to.dy + lanes.output, kCount, dy);
+      each_tap(lanes, {0, rows.size()}, [&](int lane, int64_t i, int32_t tap) {
+        winners[lane] = std::max(winners[lane], x[i] > best[lane] ? tap : 0);
+        best[lane] = math::max(best[lane], x[i]);
       });
-    }
-  }
-
-  // Adds what one row of the output sends back to the rows of `band`.
-  void spread_row(int64_t image, int64_t row, Range band) const {
-    const Range rows = inputs_of(op_.height, row), mine = rows.within(band.begin, band.end);
-    if (!op_.average) find_winners(image, rows);
-    const float* dy =
-        as_floats(y_, (image * op_.height.output + row) * output_row_, output_row_, room_.mine());
-    float* shared = pooled_.mine();
-    const int32_t* winners = winners_.mine();
-    if (op_.average) average(dy, rows.size(), shared);
-    for (int64_t target = mine.begin; target < mine.end; ++target) {
-      float* dx = gradient_.mine() + (target - band.begin) * input_row_;
-      const auto first = static_cast<int32_t>((target - rows.begin) * op_.width.window);
-      if (op_.average) {
-        each_tap([=](int64_t o, int64_t i, int32_t) { dx[i] += shared[o]; });
-      } else {
-        each_tap([=](int64_t o, int64_t i, int32_t column) {
-          dx[i] += dy[o] * (winners[o] == first + column ? 1.0F : 0.0F);
-        });
-      }
-    }
+      each_tap(lanes, to.rows, [&](int lane, int64_t i, int32_t tap) {
+        const auto bits = math::bit_cast<int32_t>(dy[lane]) & -(winners[lane] == tap);
+        to.dx[to.shift + i] += math::bit_cast<float>(bits);
+      });
+    });
   }
 
   Image op_;
   int64_t input_row_, output_row_, band_;
   Array x_, y_, dx_;  // In the gradient, y's stands in its place.
-  PerThread<float> room_, pooled_;
-  PerThread<int32_t> winners_;
-  PerThread<float> gradient_;
-  float* shares_;
+  PerThread<float> inputs_, outputs_, gradient_;
 };
 
 }  // namespace

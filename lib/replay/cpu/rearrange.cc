@@ -134,14 +134,13 @@ class Rearranger {
   void gather(int64_t begin, int64_t end) const {
     const Word zero = 0;
     const int64_t stride = walk_.axes[0].stride, width = walk_.axes[0].size;
-    // The hardware cannot guess where the next short rows start.
     const int64_t rows_ahead =
-        stride == 1 && width * kWord <= 4096 ? 1 + 2048 / (width * kWord) : 0;
+        stride == 1 ? std::min(kRowsAhead, divide_up(4096, width * kWord)) : 0;
     RowCursor ahead(walk_, begin / width + rows_ahead);
     Output output(result_, elements_, begin);
     each_row(begin, end, [&](int64_t offset, Range part, Range inside) {
       if (rows_ahead > 0) {
-        prefetch(reinterpret_cast<const char*>(x_) + ahead.offset() * kWord, width * kWord);
+        prefetch_row(x_ + ahead.offset(), width * kWord);
         ahead.next();
       }
       if (inside.begin > part.begin) put_strided(output, &zero, 0, inside.begin - part.begin);
@@ -234,10 +233,10 @@ class Rearranger {
     const bool is_one_run = columns == row_pitch && columns < 64;
     const int64_t runs = is_one_run ? 1 : tile.rows,
                   run = is_one_run ? tile.rows * columns : columns;
-    const int64_t share = stride > next.rows ? divide_up(next.columns, runs) : 0;
+    const int64_t share = divide_up(next.columns, runs);
     for (int64_t i = 0; i < runs; ++i) {
       for (int64_t column = i * share; column < std::min((i + 1) * share, next.columns); ++column) {
-        prefetch(reinterpret_cast<const char*>(next.source + column * stride), next.rows * kWord);
+        prefetch(next.source + column * stride, next.rows * kWord);
       }
       output.move_to(tile.at + i * row_pitch);
       output.put_bytes(turned + i * run, run * kWord);

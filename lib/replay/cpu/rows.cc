@@ -12,15 +12,63 @@ namespace {
 
 class Joiner {
  public:
-  explicit Joiner(const CpuJob& job)
+  explicit Joiner(CpuJob& job)
       : whole_(job.array(0)), rows_(job.kernel().pieces.rows), size_(size_of(whole_.element)) {
     for (int64_t i = 1; i < job.buffer_count(); ++i) {
       pieces_.push_back(job.array(i));
       starts_.push_back(starts_.back() + job.buffer(i).elements / rows_);
     }
+    // The hardware follows only so many arrays, and only along some lines of each.
+    const auto count = static_cast<int64_t>(pieces_.size());
+    bool is_narrow = count > 8 && rows_ >= kBandRows;
+    for (size_t piece = 0; piece < pieces_.size(); ++piece) {
+      is_narrow &= width(piece) * size_ <= kBandBytes / 4;
+    }
+    if (is_narrow) band_ = job.scratch<char>(kBandRows * kBandPitch);
   }
 
+  void run(bool splits) const {
+    if (!splits && band_.all != nullptr) {
+      return parallel_for(rows_, 2 * starts_.back(), [&](int64_t begin, int64_t end) {
+        for (; begin < end; begin += kBandRows)
+          concat_band(begin, std::min(kBandRows, end - begin));
+      });
+    }
+    parallel_for(elements(), 2, [&](int64_t begin, int64_t end) {
+      splits ? split(begin, end) : concat(begin, end);
+    });
+  }
+
+ private:
+  static constexpr int64_t kBandRows = 32, kBandBytes = 2048, kBandPitch = kBandBytes + kCacheLine;
+
   int64_t elements() const { return rows_ * starts_.back(); }
+  int64_t width(size_t piece) const { return starts_[piece + 1] - starts_[piece]; }
+
+  // Reads a run of rows from each of many narrow pieces, and joins them in the cache.
+  void concat_band(int64_t first, int64_t rows) const {
+    Output output(whole_, elements(), 0);
+    char* band = band_.mine();
+    for (size_t piece = 0; piece < pieces_.size();) {
+      const int64_t column = starts_[piece];
+      int64_t filled = 0;
+      for (; piece < pieces_.size() && filled + width(piece) * size_ <= kBandBytes; ++piece) {
+        const size_t later = std::min(piece + 2, pieces_.size() - 1);
+        const int64_t bytes = width(piece) * size_, later_bytes = width(later) * size_;
+        const char* source = pieces_[piece].address(first * width(piece));
+        const char* later_source = pieces_[later].address(first * width(later));
+        for (int64_t row = 0; row < rows; ++row) {
+          prefetch(later_source + row * later_bytes, later_bytes);
+          std::memcpy(band + row * kBandPitch + filled, source + row * bytes, bytes);
+        }
+        filled += bytes;
+      }
+      for (int64_t row = 0; row < rows; ++row) {
+        output.move_to((first + row) * starts_.back() + column);
+        output.put_bytes(band + row * kBandPitch, filled);
+      }
+    }
+  }
 
   // These two take a range of the whole's elements.
   void concat(int64_t begin, int64_t end) const {
@@ -31,8 +79,7 @@ class Joiner {
     for (int64_t skipped = column - starts_[piece]; begin < end; skipped = 0) {
       const int64_t count = std::min(width(piece) - skipped, end - begin);
       const char* source = pieces_[piece].address(row * width(piece) + skipped);
-      // The hardware follows only so many arrays, so each asks for its own next row.
-      if (count * size_ <= 2048) prefetch(source + count * size_, count * size_);
+      if (count * size_ <= kBandBytes) prefetch_row(source + count * size_, count * size_);
       output.put_bytes(source, count * size_);
       begin += count;
       if (++piece == pieces_.size()) {
@@ -64,13 +111,11 @@ class Joiner {
     }
   }
 
- private:
-  int64_t width(size_t piece) const { return starts_[piece + 1] - starts_[piece]; }
-
   Array whole_;
   int64_t rows_, size_;
   std::vector<Array> pieces_;
   std::vector<int64_t> starts_ = {0};
+  PerThread<char> band_{};
 };
 
 template <class Word>
@@ -86,13 +131,8 @@ void gather_rows(const Word* table, const int32_t* indices, int64_t count, int64
     }
     return;
   }
-  // The hardware cannot guess where the next rows start.
-  const int64_t asked = std::min<int64_t>(bytes + kCacheLine - 1, 2048), ahead = 4096 / asked;
   for (int64_t i = 0; i < count; ++i) {
-    if (i + ahead < count) {
-      prefetch(reinterpret_cast<const char*>(table + indices[i + ahead] * width),
-               bytes % kCacheLine == 0 ? std::min(bytes, asked) : asked);
-    }
+    if (i + kRowsAhead < count) prefetch_row(table + indices[i + kRowsAhead] * width, bytes);
     output.put_bytes(table + indices[i] * width, bytes);
   }
 }
@@ -101,9 +141,7 @@ void gather_rows(const Word* table, const int32_t* indices, int64_t count, int64
 
 void set_up_pieces(CpuJob& job) {
   job.on_call([joiner = Joiner(job), splits = job.kernel().family == Family::split] {
-    parallel_for(joiner.elements(), 2, [&](int64_t begin, int64_t end) {
-      splits ? joiner.split(begin, end) : joiner.concat(begin, end);
-    });
+    joiner.run(splits);
   });
 }
 

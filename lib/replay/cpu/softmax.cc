@@ -11,57 +11,87 @@ namespace {
 template <Softmax::Kind kind>
 struct SoftmaxKernel {
   static constexpr bool kIsDense = kind == Softmax::Kind::cross_entropy;
-  static constexpr bool kIsSparse = kind == Softmax::Kind::sparse_cross_entropy;
 
   int64_t rows, columns;
   Array logits, result, labels, loss;
   PerThread<float> scratch;
 
-  // Keeps exp(logit - peak) in `grown`. Memory is idle meanwhile, so it asks for the next row.
-  SoftmaxRow survey(const float* row, int64_t next, float* __restrict grown) const {
-    float peak = Greatest::kIdentity, total = 0;
-    fold_run<Plain<Greatest>>(row, row, columns, &peak);
-    for (int64_t at = 0; at < columns; at += kTile) {
-      const int64_t end = std::min(at + kTile, columns);
-      const int64_t bytes = (end - at) * size_of(logits.element);
-      prefetch(logits.address(next + at), bytes);
-      if (kIsDense) prefetch(labels.address(next - columns + at), bytes);
-      for (int64_t i = at; i < end; ++i) grown[i] = math::exp(row[i] - peak);
-    }
-    fold_run<Plain<Adding>>(grown, grown, columns, &total);
-    return {peak, total};
+  struct Row {
+    const float* logits;
+    float* grown;  // exp(logit - peak)
+    float peak = Greatest::kIdentity;
+  };
+
+  // Neighbouring rows use different halves of the scratch space.
+  Row open_row(int64_t index) const {
+    float* room = scratch.mine() + (index % 2) * 2 * columns;
+    Row row = {as_floats(logits, index * columns, columns, room + columns), room};
+    fold_run<Plain<Greatest>>(row.logits, row.logits, columns, &row.peak);
+    return row;
   }
 
-  void run_row(int64_t index, Output& output) const {
-    const int64_t start = index * columns;
-    float* grown = scratch.mine();
-    const float* row = as_floats(logits, start, columns, grown + columns);
-    const SoftmaxRow found = survey(row, start + columns, grown);
-    const int64_t chosen = kIsSparse ? static_cast<const int32_t*>(labels.data)[index] : 0;
-    float row_loss = kIsSparse ? -found.log_probability(row[chosen]) : 0;
+  static void grow(const Row& row, int64_t first, int64_t count) {
+    const float* from = row.logits + first;
+    float* into = row.grown + first;
+    const float peak = row.peak;
+#pragma omp simd
+    for (int64_t i = 0; i < count; ++i) into[i] = math::exp(from[i] - peak);
+  }
 
-    alignas(kCacheLine) float tile[kTile], room[kTile];
+  float dense_loss(const Row& row, const SoftmaxRow& found, const float* shares) const {
+    alignas(kCacheLine) float tile[kTile];
+    float total = 0;
     for (int64_t at = 0; at < columns; at += kTile) {
       const int64_t count = std::min(kTile, columns - at);
-      const float* shares = kIsDense ? as_floats(labels, start + at, count, room) : nullptr;
-      if constexpr (kIsDense) {
-        for (int64_t i = 0; i < count; ++i)
-          tile[i] = -shares[i] * found.log_probability(row[at + i]);
-        fold_run<Plain<Adding>>(tile, tile, count, &row_loss);
-      }
       for (int64_t i = 0; i < count; ++i) {
-        tile[i] = found.result<kind>(row[at + i], grown[at + i], kIsDense ? shares[i] : 0);
+        tile[i] = -shares[at + i] * found.log_probability(row.logits[at + i]);
       }
-      if (kIsSparse && chosen >= at && chosen < at + count) tile[chosen - at] -= 1;
-      output.put(tile, count);
+      fold_run<Plain<Adding>>(tile, tile, count, &total);
     }
-    if (has_labels(kind)) store(&row_loss, 1, loss, index);
+    return total;
+  }
+
+  // While this row is written, the next is raised to its powers and the one after is on its way.
+  void finish_row(int64_t index, const Row row, const Row next, bool has_next,
+                  Output& output) const {
+    float total = 0;
+    fold_run<Plain<Adding>>(row.grown, row.grown, columns, &total);
+    const SoftmaxRow found(row.peak, total);
+    const float* shares =
+        kIsDense ? as_floats(labels, index * columns, columns, scratch.mine() + 4 * columns)
+                 : nullptr;
+    if constexpr (has_labels(kind)) {
+      const int64_t chosen = kIsDense ? 0 : static_cast<const int32_t*>(labels.data)[index];
+      const float row_loss =
+          kIsDense ? dense_loss(row, found, shares) : -found.log_probability(row.logits[chosen]);
+      store(&row_loss, 1, loss, index);
+      if (!kIsDense) row.grown[chosen] -= total;
+    }
+    const int64_t size = size_of(logits.element);
+    const char* later = logits.address((index + 2) * columns);
+    const char* later_labels = kIsDense ? labels.address((index + 1) * columns) : nullptr;
+    output.generate(
+        columns,
+        [&](int64_t i) {
+          return found.result<kind>(row.logits[i], row.grown[i], kIsDense ? shares[i] : 0);
+        },
+        [&](int64_t first, int64_t count) {
+          prefetch(later + first * size, count * size);
+          if (kIsDense) prefetch(later_labels + first * size, count * size);
+          if (has_next) grow(next, first, count);
+        });
   }
 
   void operator()() const {
     vectorised_for(rows, 4 * columns, [&](int64_t begin, int64_t end) {
       Output output(result, rows * columns, begin * columns);
-      for (int64_t row = begin; row < end; ++row) run_row(row, output);
+      Row row = open_row(begin);
+      grow(row, 0, columns);
+      for (int64_t index = begin; index < end; ++index) {
+        const Row next = index + 1 < end ? open_row(index + 1) : row;
+        finish_row(index, row, next, index + 1 < end, output);
+        row = next;
+      }
     });
   }
 };
@@ -74,7 +104,7 @@ void set_up_softmax(CpuJob& job) {
   with_constant<kLastSoftmax>(op.kind, [&](auto kind) {
     job.on_call(SoftmaxKernel<decltype(kind)::value>{
         op.rows, op.columns, job.array(0), job.array(1), labelled ? job.array(2) : Array(),
-        labelled ? job.array(3) : Array(), job.scratch<float>(2 * op.columns)});
+        labelled ? job.array(3) : Array(), job.scratch<float>(5 * op.columns)});
   });
 }
 

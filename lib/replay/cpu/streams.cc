@@ -5,10 +5,7 @@
 
 #ifdef __x86_64__
 #include <cpuid.h>
-#include <immintrin.h>
 #endif
-
-#include "replay/cpu/parallel.h"
 
 namespace graphplace::replay::cpu {
 namespace {
@@ -17,21 +14,6 @@ namespace {
 constexpr int64_t kLeastStreamedBytes = 1 << 20;
 
 #ifdef __x86_64__
-
-[[gnu::target("avx2")]] void stream_avx2(char* to, const char* from, int64_t bytes) {
-  for (int64_t i = 0; i < bytes; i += sizeof(__m256i)) {
-    _mm256_stream_si256(reinterpret_cast<__m256i*>(to + i),
-                        _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from + i)));
-  }
-}
-
-void stream(char* to, const char* from, int64_t bytes) {
-  if (kVectorIsa != VectorIsa::baseline) return stream_avx2(to, from, bytes);
-  for (int64_t i = 0; i < bytes; i += sizeof(__m128i)) {
-    _mm_stream_si128(reinterpret_cast<__m128i*>(to + i),
-                     _mm_loadu_si128(reinterpret_cast<const __m128i*>(from + i)));
-  }
-}
 
 void end_streaming() { _mm_sfence(); }
 
@@ -71,7 +53,6 @@ void evict_lines(char* start, int64_t lines) {
 
 #elif defined(__aarch64__)
 
-void stream(char* to, const char* from, int64_t bytes) { std::memcpy(to, from, bytes); }
 void end_streaming() {}
 
 void evict_lines(char* start, int64_t lines) {

@@ -1,6 +1,7 @@
 #include <algorithm>
+#include <bit>
+#include <cmath>
 #include <functional>
-#include <limits>
 
 #include "replay/common/rank_key.h"
 #include "replay/cpu/cpu_job.h"
@@ -13,7 +14,7 @@ namespace {
 constexpr int64_t kBlock = 32;
 
 // Room for the best k so far and at least as many challengers, so pruning is rare.
-int64_t candidate_capacity(const TopK& op) { return std::min(2 * op.k + 2 * kBlock, op.columns); }
+int64_t candidate_capacity(const TopK& op) { return 2 * op.k + 2 * kBlock; }
 
 bool any_above(const float* block, float threshold) {
   int above = 0;
@@ -21,31 +22,50 @@ bool any_above(const float* block, float threshold) {
   return above != 0;
 }
 
+// A value that k of the row exceed, and not many more: just below the k-th best of the maxima of
+// some groups of its start.
+float first_threshold(const TopK& op, const float* row) {
+  constexpr int64_t kGroups = 64;
+  if (2 * op.k > kGroups || op.columns < 16 * kGroups) return -INFINITY;
+  float maxima[kGroups];
+  std::copy_n(row, kGroups, maxima);
+  for (int64_t start = kGroups; start < op.columns / 4; start += kGroups) {
+    for (int64_t i = 0; i < kGroups; ++i) maxima[i] = math::max(maxima[i], row[start + i]);
+  }
+  // Counting has no branch to mispredict.
+  float kth = -INFINITY;
+  for (const float value : maxima) {
+    int reached = 0;
+    for (const float other : maxima) reached += other >= value ? 1 : 0;
+    kth = math::max(kth, reached >= op.k ? value : -INFINITY);
+  }
+  return std::nextafter(kth, -INFINITY);
+}
+
 // Leaves the row's best k, sorted, at the start of `candidates`. Few values beat the k-th best so
 // far, so most blocks are dismissed by vector comparisons alone.
 void select_best(const TopK& op, const float* row, RankKey* candidates) {
-  const auto keep_best = [&](int64_t count) {
+  int64_t count = 0;
+  const auto keep_best = [&] {
     std::nth_element(candidates, candidates + op.k - 1, candidates + count, std::greater());
+    count = op.k;
   };
-  int64_t count = op.k;
-  float threshold = std::numeric_limits<float>::infinity();
-  for (int64_t column = 0; column < op.k; ++column) {
-    candidates[column] = rank_key(row[column], column);
-    threshold = std::min(threshold, row[column]);
-  }
-  for (int64_t start = op.k; start < op.columns; start += kBlock) {
-    const int64_t end = std::min(start + kBlock, op.columns);
-    if (end - start == kBlock && !any_above(row + start, threshold)) continue;
-    for (int64_t column = start; column < end; ++column) {
-      if (row[column] > threshold) candidates[count++] = rank_key(row[column], column);
+  float threshold = first_threshold(op, row);
+  for (int64_t start = 0; start < op.columns; start += kBlock) {
+    const auto size = static_cast<int>(std::min(kBlock, op.columns - start));
+    if (size == kBlock && !any_above(row + start, threshold)) continue;
+    uint32_t above = 0;
+    for (int i = 0; i < size; ++i) above |= (row[start + i] > threshold ? 1U : 0U) << i;
+    for (; above != 0; above &= above - 1) {
+      const int64_t column = start + std::countr_zero(above);
+      candidates[count++] = rank_key(row[column], column);
     }
     if (count >= 2 * op.k + kBlock) {
-      keep_best(count);
-      count = op.k;
+      keep_best();
       threshold = row[column_of(candidates[op.k - 1])];
     }
   }
-  keep_best(count);
+  keep_best();
   std::sort(candidates, candidates + op.k, std::greater());
 }
 

@@ -14,11 +14,8 @@
 namespace graphplace::replay::cpu {
 namespace {
 
-// The hardware cannot guess where the next rows start.
-constexpr int64_t kRowsAhead = 6;
-
-void prefetch_row(const Array& table, int64_t row, int64_t width) {
-  prefetch(table.address(row * width), std::min(width, kTile) * size_of(table.element));
+void prefetch_row_of(const Array& table, int64_t row, int64_t width) {
+  prefetch_row(table.address(row * width), width * size_of(table.element));
 }
 
 template <Optimizer optimizer>
@@ -57,17 +54,27 @@ struct Updater {
 
   // Each thread owns some rows, so two never change the same.
   void update_rows(int64_t first, int64_t end) const {
-    const auto is_mine = [&](int64_t i) { return indices[i] >= first && indices[i] < end; };
     if (op.from_zero) {
       std::memset(states[0].address(first * op.width), 0,
                   (end - first) * op.width * size_of(gradient.element));
     }
-    for (int64_t i = 0; i < op.indices; ++i) {
-      if (const int64_t next = i + kRowsAhead; next < op.indices && is_mine(next)) {
-        prefetch_row(gradient, next, op.width);
-        for (const Array& state : states) prefetch_row(state, indices[next], op.width);
+    // Its own are listed first, without a branch that could not be foreseen.
+    constexpr int64_t kListed = 2048, kAhead = kRowsAhead / (1 + kStates);
+    int64_t mine[kListed];
+    for (int64_t start = 0; start < op.indices; start += kListed) {
+      int64_t count = 0;
+      for (int64_t i = start; i < std::min(start + kListed, op.indices); ++i) {
+        mine[count] = i;
+        count += static_cast<uint64_t>(indices[i] - first) < static_cast<uint64_t>(end - first);
       }
-      if (is_mine(i)) update_run(i * op.width, indices[i] * op.width, op.width);
+      for (int64_t place = -kAhead; place < count; ++place) {
+        if (const int64_t later = place + kAhead; later < count) {
+          prefetch_row_of(gradient, mine[later], op.width);
+          for (const Array& state : states) prefetch_row_of(state, indices[mine[later]], op.width);
+        }
+        if (place >= 0)
+          update_run(mine[place] * op.width, indices[mine[place]] * op.width, op.width);
+      }
     }
   }
 
@@ -100,7 +107,7 @@ struct SegmentAdder {
       const int64_t start = term;
       std::fill_n(sum, width, 0.0F);
       for (; term < op.terms && ids[term] == segment; ++term) {
-        if (term + kRowsAhead < op.terms) prefetch_row(table, row_of(term + kRowsAhead), width);
+        if (term + kRowsAhead < op.terms) prefetch_row_of(table, row_of(term + kRowsAhead), width);
         const float* row = as_floats(table, row_of(term) * width, width, room);
         for (int64_t i = 0; i < width; ++i) sum[i] += row[i];
       }

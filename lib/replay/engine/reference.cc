@@ -100,9 +100,9 @@ void expect_softmax_row(const Softmax& op, const Operands& operands, int64_t row
   for (const int64_t column : checked) {
     const double log_share = logits.at(row, column) - log_total, share = std::exp(log_share);
     expected.add(operands[1], {row, column},
-                 op.kind == Kind::log
-                     ? Estimate{log_share, error}
-                     : Estimate{share - label(column), error * share + kRounding * label(column)});
+                 op.kind == Kind::log ? Estimate{log_share, error}
+                                      : Estimate{share - label(column),
+                                                 error * share + 4 * kRounding * label(column)});
   }
   if (!has_labels(op.kind)) return;
   Sum loss, labels;

@@ -49,11 +49,12 @@ struct RandomBody {
 
   GP_DEVICE void operator()(int64_t index) const {
     const Group group = groups.in_row(0, index);
-    const auto [a, b, c, d] =
-        philox(static_cast<uint32_t>(index), static_cast<uint32_t>(index >> 32));
-    const int bits = mantissa_bits(result.element);
-    store({{uniform(a, bits), uniform(b, bits), uniform(c, bits), uniform(d, bits)}}, group.count,
-          result, group.column);
+    uint32_t words[kWordsPerCounter];
+    random_words(index, words);
+    Floats values;
+    GP_UNROLL
+    for (int i = 0; i < kPack; ++i) values.at[i] = uniform(words[i], mantissa_bits(result.element));
+    store(values, group.count, result, group.column);
   }
 };
 

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <dnnl.hpp>
+#include <memory>
+#include <tuple>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "replay/cpu/cpu_job.h"
+
+// This fits both oneDNN 2.6 and 3.x.
+namespace graphplace::replay::cpu {
+
+using Desc = dnnl::memory::desc;
+using Sizes = dnnl::memory::dims;
+using Tag = dnnl::memory::format_tag;
+
+// One primitive, with its arguments in the layouts that it asks for.
+class OneDnnCall {
+ public:
+  explicit OneDnnCall(CpuJob& job);
+
+  // `describe` selects a primitive and binds its arguments. Throws std::runtime_error if oneDNN
+  // refuses.
+  static std::shared_ptr<OneDnnCall> make(CpuJob& job,
+                                          void (*describe)(const Kernel&, OneDnnCall&));
+
+  // Of the kernel's element.
+  Desc tensor(const Sizes& sizes, Tag layout) const;
+
+  // Describes `Primitive` by `parameters`. A backward primitive takes its forward one as `hint`.
+  template <class Primitive, class... Parameters, class... Hint>
+  auto describe(const std::tuple<Parameters...>& parameters, const Hint&... hint) const {
+    using Description = typename Primitive::primitive_desc;
+    const auto make = [&](const Parameters&... each) {
+#if DNNL_VERSION_MAJOR >= 3
+      return Description(engine_, each..., hint..., attributes_);
+#else
+      return Description(typename Primitive::desc(each...), attributes_, engine_, hint...);
+#endif
+    };
+    return std::apply(make, parameters);
+  }
+
+  void select(const dnnl::primitive_desc& description);
+
+  // These pass the job's buffer `index`, whose layout is `given`, as `argument`. If the primitive
+  // wants another, the first converts an input in each call, and the second outside the time.
+  void bind(int argument, int64_t index, const Desc& given);
+  void bind_converted(int argument, int64_t index, const Desc& given);
+
+  // What bind_converted() has passed.
+  const std::vector<CpuJob::Region>& operands() const { return operands_; }
+
+  void execute();
+  void collect();
+
+ private:
+  struct Conversion {
+    dnnl::memory from, to;
+    dnnl::reorder reorder{from, to};
+  };
+
+  dnnl::memory allocate(const Desc& layout);
+  // Returns the job's memory, which the argument is too if the layouts agree.
+  dnnl::memory pass(int argument, int64_t index, const Desc& given);
+  void run(Conversion& conversion);
+
+  CpuJob& job_;
+  dnnl::engine engine_{dnnl::engine::kind::cpu, 0};
+  dnnl::stream stream_{engine_};
+  dnnl::primitive_attr attributes_;
+  dnnl::primitive_desc description_;
+  dnnl::primitive primitive_;
+  std::unordered_map<int, dnnl::memory> arguments_;
+  std::vector<Conversion> before_call_, on_collect_;
+  std::vector<CpuJob::Region> operands_;
+};
+
+}  // namespace graphplace::replay::cpu
