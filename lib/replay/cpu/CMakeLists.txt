@@ -2,7 +2,7 @@ find_package(dnnl CONFIG REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 graphplace_replay_module(cpu
-  convolution.cc cpu_device.cc cpu_job.cc elementwise.cc maps.cc matmul.cc onednn.cc pooling.cc
+  blocked_product.cc convolution.cc cpu_device.cc cpu_job.cc elementwise.cc maps.cc matmul.cc onednn.cc pooling.cc
   probes.cc rearrange.cc reductions.cc rows.cc softmax.cc streams.cc top_k.cc updates.cc)
 target_link_libraries(graphplace_cpu PRIVATE DNNL::dnnl OpenMP::OpenMP_CXX)
 

@@ -29,11 +29,10 @@ void describe_convolution(const Kernel& kernel, OneDnnCall& call) {
   } else {
     call.select(forward);
   }
-  call.bind_converted(to_data ? DNNL_ARG_DIFF_SRC : DNNL_ARG_SRC, 0, call.tensor(x, given));
-  call.bind_converted(to_filter ? DNNL_ARG_DIFF_WEIGHTS : DNNL_ARG_WEIGHTS, 1,
-                      call.tensor(filter, op.groups > 1 ? Tag::hwigo : Tag::hwio));
-  call.bind_converted(to_data || to_filter ? DNNL_ARG_DIFF_DST : DNNL_ARG_DST, 2,
-                      call.tensor(y, given));
+  call.bind(to_data ? DNNL_ARG_DIFF_SRC : DNNL_ARG_SRC, 0, call.tensor(x, given));
+  call.bind(to_filter ? DNNL_ARG_DIFF_WEIGHTS : DNNL_ARG_WEIGHTS, 1,
+            call.tensor(filter, op.groups > 1 ? Tag::hwigo : Tag::hwio));
+  call.bind(to_data || to_filter ? DNNL_ARG_DIFF_DST : DNNL_ARG_DST, 2, call.tensor(y, given));
 }
 
 }  // namespace

@@ -1,9 +1,10 @@
-// Products. Neither of oneDNN's two ways to multiply is the faster at every size, so both are
-// tried. They take and leave the operands as they are, and what they copy counts in their time.
+// Products: by oneDNN, or by blocked_product.cc where that turns out faster.
 
+#include <cstdlib>
 #include <stdexcept>
 #include <vector>
 
+#include "replay/cpu/blocked_product.h"
 #include "replay/cpu/onednn.h"
 
 namespace graphplace::replay::cpu {
@@ -22,38 +23,24 @@ void describe_matmul(const Kernel& kernel, OneDnnCall& call) {
   call.bind(DNNL_ARG_DST, 2, product);
 }
 
-// As a convolution of m pixels with a window of one. Where a side is short and the operands' rows
-// are long, oneDNN's matmul does not copy them into blocks, and runs at half its speed.
-void describe_pointwise(const Kernel& kernel, OneDnnCall& call) {
-  const Matmul& op = kernel.matmul;
-  const Sizes x = {1, op.k, op.m, 1}, filter = {op.n, op.k, 1, 1};
-  const Desc y = call.tensor({1, op.n, op.m, 1}, Tag::nhwc);
-  call.select(call.describe<dnnl::convolution_forward>(
-      std::tuple(dnnl::prop_kind::forward_inference, dnnl::algorithm::convolution_direct,
-                 call.tensor(x, Tag::nhwc), call.tensor(filter, Tag::any), y, Sizes{1, 1},
-                 Sizes{0, 0}, Sizes{0, 0})));
-  call.bind(DNNL_ARG_SRC, 0, call.tensor(x, op.transpose_a ? Tag::nchw : Tag::nhwc));
-  call.bind(DNNL_ARG_WEIGHTS, 1, call.tensor(filter, op.transpose_b ? Tag::oihw : Tag::hwio));
-  call.bind(DNNL_ARG_DST, 2, y);
-}
-
-CpuJob::Step by_library(CpuJob& job, void (*describe)(const Kernel&, OneDnnCall&)) {
-  return [call = OneDnnCall::make(job, describe)] { call->execute(); };
-}
-
 }  // namespace
 
 void set_up_matmul(CpuJob& job) {
   const Matmul& op = job.kernel().matmul;
-  std::vector<CpuJob::Step> ways = {by_library(job, describe_matmul)};
+  // So that tests verify ours even where it is the slower.
+  if (std::getenv("GRAPHPLACE_OWN_PRODUCT") != nullptr &&
+      job.kernel().element == Element::float32) {
+    if (const CpuJob::Step ours = blocked_product(job)) return job.on_call(ours);
+  }
+  std::vector<CpuJob::Step> ways = {
+      [call = OneDnnCall::make(job, describe_matmul)] { call->execute(); }};
   // A small product has no time for copies, and trying a huge one twice would take too long.
-  const double work = static_cast<double>(op.m * op.n) * static_cast<double>(op.k);
-  if (job.kernel().element == Element::float32 && op.batch == 1 && work >= 0x1p22 &&
-      work <= 0x1p35) {
+  const double work = static_cast<double>(op.batch * op.m * op.n) * static_cast<double>(op.k);
+  if (job.kernel().element == Element::float32 && work >= 0x1p18 && work <= 0x1p36) {
     try {
-      ways.push_back(by_library(job, describe_pointwise));
+      if (const CpuJob::Step ours = blocked_product(job)) ways.push_back(ours);
     } catch (const std::runtime_error&) {
-      // There is no room for its copies, and the other way remains.
+      // There is no room for its copies, and oneDNN's remains.
     }
   }
   job.on_call_fastest(ways);

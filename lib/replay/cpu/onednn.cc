@@ -66,42 +66,30 @@ dnnl::memory OneDnnCall::allocate(const Desc& layout) {
   return {layout, engine_, job_.allocate<char>(static_cast<int64_t>(layout.get_size()))};
 }
 
-dnnl::memory OneDnnCall::pass(int argument, int64_t index, const Desc& given) {
-  dnnl::memory theirs(given, engine_, job_.buffer(index).data);
-  const Desc wanted = description_.query_md(dnnl::query::exec_arg_md, argument);
-  arguments_[argument] = wanted == given ? theirs : allocate(wanted);
-  return theirs;
-}
-
 void OneDnnCall::bind(int argument, int64_t index, const Desc& given) {
-  const dnnl::memory theirs = pass(argument, index, given), ours = arguments_[argument];
-  if (ours != theirs) before_call_.push_back({theirs, ours});
-}
-
-void OneDnnCall::bind_converted(int argument, int64_t index, const Desc& given) {
-  const dnnl::memory theirs = pass(argument, index, given), ours = arguments_[argument];
-  operands_.push_back({ours.get_data_handle(), static_cast<int64_t>(ours.get_desc().get_size())});
-  if (ours == theirs) return;
+  const dnnl::memory theirs(given, engine_, job_.buffer(index).data);
+  const Desc wanted = description_.query_md(dnnl::query::exec_arg_md, argument);
+  const dnnl::memory ours = arguments_[argument] = wanted == given ? theirs : allocate(wanted);
+  operands_.push_back({ours.get_data_handle(), static_cast<int64_t>(wanted.get_size())});
+  if (wanted == given) return;
   job_.notes.converts_layout = true;
   // Outputs are converted on the way in as well, so that what is left unwritten still shows.
-  Conversion inwards = {theirs, ours};
-  run(inwards);
-  if (job_.buffer(index).written) on_collect_.push_back({ours, theirs});
+  reorder(theirs, ours);
+  if (job_.buffer(index).written) results_.emplace_back(ours, theirs);
 }
 
-void OneDnnCall::run(Conversion& conversion) {
-  conversion.reorder.execute(stream_, conversion.from, conversion.to);
+void OneDnnCall::reorder(dnnl::memory from, dnnl::memory to) {
+  dnnl::reorder(from, to).execute(stream_, from, to);
   stream_.wait();
 }
 
 void OneDnnCall::execute() {
-  for (Conversion& conversion : before_call_) run(conversion);
   primitive_.execute(stream_, arguments_);
   stream_.wait();
 }
 
 void OneDnnCall::collect() {
-  for (Conversion& conversion : on_collect_) run(conversion);
+  for (const auto& [ours, theirs] : results_) reorder(ours, theirs);
 }
 
 std::string onednn_version() {

@@ -45,27 +45,19 @@ class OneDnnCall {
 
   void select(const dnnl::primitive_desc& description);
 
-  // These pass the job's buffer `index`, whose layout is `given`, as `argument`. If the primitive
-  // wants another, the first converts an input in each call, and the second outside the time.
+  // Passes the job's buffer `index`, whose layout is `given`, as `argument`. If the primitive wants
+  // another, it is converted outside the time.
   void bind(int argument, int64_t index, const Desc& given);
-  void bind_converted(int argument, int64_t index, const Desc& given);
 
-  // What bind_converted() has passed.
+  // What bind() has passed.
   const std::vector<CpuJob::Region>& operands() const { return operands_; }
 
   void execute();
   void collect();
 
  private:
-  struct Conversion {
-    dnnl::memory from, to;
-    dnnl::reorder reorder{from, to};
-  };
-
   dnnl::memory allocate(const Desc& layout);
-  // Returns the job's memory, which the argument is too if the layouts agree.
-  dnnl::memory pass(int argument, int64_t index, const Desc& given);
-  void run(Conversion& conversion);
+  void reorder(dnnl::memory from, dnnl::memory to);
 
   CpuJob& job_;
   dnnl::engine engine_{dnnl::engine::kind::cpu, 0};
@@ -74,7 +66,7 @@ class OneDnnCall {
   dnnl::primitive_desc description_;
   dnnl::primitive primitive_;
   std::unordered_map<int, dnnl::memory> arguments_;
-  std::vector<Conversion> before_call_, on_collect_;
+  std::vector<std::pair<dnnl::memory, dnnl::memory>> results_;
   std::vector<CpuJob::Region> operands_;
 };
 

@@ -5,6 +5,7 @@
 #include "replay/cpu/cpu_job.h"
 #include "replay/cpu/parallel.h"
 #include "replay/cpu/streams.h"
+#include "replay/cpu/vectors.h"
 
 namespace graphplace::replay::cpu {
 namespace {
@@ -22,10 +23,6 @@ double set_up_copy(CpuJob& job) {
   });
   return 2 * static_cast<double>(bytes);
 }
-
-using Floats4 [[gnu::vector_size(16)]] = float;
-using Floats8 [[gnu::vector_size(32)]] = float;
-using Floats16 [[gnu::vector_size(64)]] = float;
 
 // Enough independent chains to keep every unit busy, and few enough to stay in registers.
 template <class Vector>
