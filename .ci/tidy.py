@@ -10,6 +10,7 @@ import os
 import shlex
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -36,11 +37,14 @@ def fingerprint(entry: dict[str, str], version: str) -> str:
     return hashlib.sha256("\n".join(parts).replace(str(ROOT), "").encode()).hexdigest()
 
 
-def passes(build: Path, version: str, entry: dict[str, str]) -> bool:
+def passes(version: str, entry: dict[str, str]) -> bool:
     stamp = CACHE / fingerprint(entry, version)
     if stamp.exists():
         return True
-    done = subprocess.run([*TIDY, "-p", str(build), entry["file"]], capture_output=True, text=True)
+    # A file may be built in several ways, and clang-tidy would take them all.
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "compile_commands.json").write_text(json.dumps([entry]))
+        done = subprocess.run([*TIDY, "-p", folder, entry["file"]], capture_output=True, text=True)
     if done.returncode != 0:
         print(done.stdout + done.stderr, flush=True)
         return False
@@ -48,17 +52,22 @@ def passes(build: Path, version: str, entry: dict[str, str]) -> bool:
     return True
 
 
+def is_checked(entry: dict[str, str]) -> bool:
+    """The GPU's kernels are checked as the tests compile them, for the host."""
+    return entry["file"].endswith((".cc", ".cu")) and "nvcc" not in entry["command"]
+
+
 def main() -> int:
     build = Path(sys.argv[1]).resolve()
     entries = [
         entry
         for entry in json.loads((build / "compile_commands.json").read_text())
-        if entry["file"].endswith(".cc") and not Path(entry["file"]).resolve().is_relative_to(build)
+        if is_checked(entry) and not Path(entry["file"]).resolve().is_relative_to(build)
     ]
     CACHE.mkdir(parents=True, exist_ok=True)
     version = subprocess.check_output(["clang-tidy", "--version"], text=True).splitlines()[0]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        results = list(pool.map(functools.partial(passes, build, version), entries))
+        results = list(pool.map(functools.partial(passes, version), entries))
     print(f"clang-tidy: {sum(results)} of {len(results)} files are clean")
     return 0 if results and all(results) else 1
 

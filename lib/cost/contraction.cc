@@ -54,10 +54,12 @@ std::optional<Contraction> contraction_of(const ShapedGraph& shaped, NodeId eins
   constexpr std::string_view kRoleByHolders = "???k?mnb";
   Contraction product;
   std::array<std::string, 3> orders;
+  std::map<char, std::array<std::vector<Label>, 3>> labels_by_role;
   for (size_t i = 0; i < terms.size(); ++i) {
     for (const auto& [label, size] : *terms[i]) {
       const char role = kRoleByHolders[holders[label]];
       if (role == '?') return std::nullopt;
+      labels_by_role[role][i].push_back(label);
       if (!orders[i].ends_with(role)) orders[i] += role;
       if (i == 0) (role == 'b' ? product.batch : role == 'm' ? product.m : product.k) *= size;
       if (i == 1 && role == 'n') product.n *= size;
@@ -68,6 +70,10 @@ std::optional<Contraction> contraction_of(const ShapedGraph& shaped, NodeId eins
   product.needs_transposing = std::any_of(orders.begin(), orders.end(), [](const auto& order) {
     return order.size() > (order.starts_with('b') ? 3 : 2) || order.find('b', 1) != order.npos;
   });
+  for (const auto& [role, labels] : labels_by_role) {
+    const std::vector<Label>& first = labels[role == 'n' ? 1 : 0];
+    for (const auto& other : labels) product.needs_transposing |= !other.empty() && other != first;
+  }
   return product;
 }
 

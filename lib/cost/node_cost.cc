@@ -72,7 +72,8 @@ std::optional<int64_t> CostModel::traffic(NodeId node) const {
       op, "TensorArrayGatherV3 TensorArrayScatterV3 TensorListFromTensor TensorListStack");
   const bool scatters = op.find("SparseApply") != std::string_view::npos ||
                         (op.find("Scatter") != std::string_view::npos && !restacks);
-  const bool assigns = is_one_of(op, "Assign AssignVariableOp") || op.ends_with("ScatterUpdate");
+  const bool assigns =
+      is_one_of(op, "Assign AssignVariableOp") || (scatters && op.ends_with("Update"));
   const auto is_state = [&](int32_t index) {
     const TensorType type = typed.input_type(node, index);
     return type.is_ref || type.dtype == DType::resource;

@@ -85,12 +85,12 @@ struct Softmax {
   auto operator<=>(const Softmax&) const = default;
 };
 
-// Reduces [outer, rows, columns, inner] to [outer, columns].
+// Reduces [layers, outer, rows, columns, inner] to [outer, columns].
 struct Reduce {
   enum class Kind : int32_t { sum, mean, maximum, minimum, l2_loss };
 
   Kind kind = Kind::sum;
-  int64_t outer = 1, rows = 1, columns = 1, inner = 1;
+  int64_t outer = 1, rows = 1, columns = 1, inner = 1, layers = 1;
 
   auto operator<=>(const Reduce&) const = default;
 };

@@ -27,6 +27,11 @@ class Replayer {
         pass_over(workload, fmt::format("not among the {} costliest", wanted));
       } else if (!has_time_for(workload)) {
         pass_over(workload, "the time limit leaves no room for it");
+        const Baseline* baseline = options_.baseline;
+        if (baseline != nullptr &&
+            baseline->find(workload, processor(workload).backend, graph_) != nullptr) {
+          ++uncompared_;
+        }
       } else {
         options_.progress(done, wanted, workload.op);
         // Half of a kernel's share of the time goes on inputs and verification.
@@ -50,8 +55,9 @@ class Replayer {
 
   double seconds_left() const { return options_.time_limit.value_or(INFINITY) - options_.clock(); }
 
-  static Sampling within(double seconds) {
-    return {.max_seconds = std::clamp(seconds, 0.0, Sampling().max_seconds)};
+  Sampling within(double seconds) const {
+    return {.max_seconds = std::clamp(seconds, 0.0, Sampling().max_seconds),
+            .last_seconds = seconds_left()};
   }
 
   void prepare_roofline(const Workload& workload) {
@@ -174,6 +180,15 @@ class Replayer {
                                               .message = baseline.file() + " " + cause,
                                               .fix = "save a new baseline here, with these flags"});
     };
+    if (uncompared_ > 0) {
+      // A gate that compared nothing has not been passed.
+      (has_matches ? replay_.diagnostics.warnings : replay_.diagnostics.errors)
+          .push_back({.code = "not_compared",
+                      .message = fmt::format("the time limit left no room for {} of {}",
+                                             counted(uncompared_, "kernel"), baseline.file()),
+                      .fix = "raise --time-limit"});
+      if (!has_matches) return;
+    }
     if (!has_matches) return warn("has none of these kernels, so nothing was compared");
     if (!baseline.has_cold_caches()) {
       return warn("was timed with warm caches, so only products and convolutions were compared");
@@ -189,6 +204,7 @@ class Replayer {
   const Graph& graph_;
   const ReplayOptions& options_;
   Replay& replay_;
+  int64_t uncompared_ = 0;
   double excused_ = 1;  // The largest drift that let a kernel pass.
   std::set<std::pair<bool, std::optional<Element>>> probed_;  // No element stands for bandwidth.
 };

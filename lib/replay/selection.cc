@@ -67,7 +67,9 @@ Selection select_kernels(const ShapedGraph& shaped, const Step& step, const Site
     const auto described = describe_node(bounded, node);
     const auto* unsupported = std::get_if<Unsupported>(&described);
     if (unsupported != nullptr || !cost) {
-      skip(selection.skipped, op, unsupported ? unsupported->reason : kUnknownShapes, {node});
+      skip(selection.skipped, op,
+           unsupported ? unsupported->reason : "its cost is not known, or overflows 64 bits",
+           {node});
       continue;
     }
     const auto& task = std::get<Task>(described);

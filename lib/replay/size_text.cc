@@ -78,9 +78,9 @@ std::string size_text(const Task& task) {
       return fmt::format("{}x{}", kernel.softmax.rows, kernel.softmax.columns);
     case Family::reduce: {
       const Reduce& op = kernel.reduce;
-      return fmt::format("{} to {}",
-                         dims_text(without_ones({op.outer, op.rows, op.columns, op.inner})),
-                         dims_text(without_ones({op.outer, op.columns})));
+      return fmt::format(
+          "{} to {}", dims_text(without_ones({op.layers, op.outer, op.rows, op.columns, op.inner})),
+          dims_text(without_ones({op.outer, op.columns})));
     }
     case Family::elementwise:
       return elementwise_text(kernel.elementwise);

@@ -184,8 +184,9 @@ class ReplaySections {
     // Only all of it is 100%.
     const double share = std::floor(1000 * replay_.known_share.value_or(0)) / 1000;
     return fmt::format(
-        "{} verified{}: {} a step, and {} of its estimated cost{}.", counted(verified, "kernel"),
-        wrong > 0 ? fmt::format(", {} wrong", wrong) : "", format_seconds(totals_.seconds),
+        "{} verified{}. They take {} of each step, and are {} of its estimated cost{}.",
+        counted(verified, "kernel"), wrong > 0 ? fmt::format(", {} wrong", wrong) : "",
+        format_seconds(totals_.seconds),
         percent(replay_.skipped.empty() ? 1 : std::min(share, 0.999), 1),
         replay_.unknown_nodes > 0
             ? fmt::format(", without {} of unknown cost", counted(replay_.unknown_nodes, "node"))
@@ -200,6 +201,11 @@ class ReplaySections {
         converted > 0
             ? fmt::format("Layout conversion is not counted ({}).", counted(converted, "kernel"))
             : "No kernel needed a layout conversion."));
+    if (count_kernels(
+            [&](const Workload& w) { return rates_of(replay_, w).roofline_share > 1.1; }) > 0) {
+      section.blocks.emplace_back(
+          "Roof passes 100% where writes are in place, or stay in the cache.");
+    }
     if (count_kernels([](const Workload& w) { return !w.has_known_calls; }) > 0) {
       section.blocks.emplace_back("+ marks a loop of unknown length; --iterations gives it one.");
     }

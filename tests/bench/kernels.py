@@ -32,6 +32,6 @@ def bench_kernels(program: str) -> None:
     print(f"\nKernels on {cpu['hardware']}: {peak:.0f} GFLOP/s, {copy:.1f} GB/s copying")
     print(f"  {'Op':37}{'Size':32}{'Ours':>11}{'TensorFlow':>11}{'Ratio':>7}{'Roof':>6}")
     for (op, size, _), rounds in sorted(figures.items()):
-        ours, theirs, roof = map(median, zip(*rounds, strict=True))
+        ours, theirs, roof = (median(column) for column in zip(*rounds, strict=True))
         times = f"{ours * 1e3:8.2f} ms{theirs * 1e3:8.2f} ms"
         print(f"  {op:37}{size:32}{times}{ours / theirs:7.2f}{roof:6.0%}", flush=True)

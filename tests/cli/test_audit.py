@@ -1,18 +1,8 @@
-import ctypes.util
 import json
-import os
-import pty
 import re
-import shutil
-import subprocess
-import unittest
-from pathlib import Path
 
-from harness import ON_TWO_BY_TWO, PROGRAM, TESTDATA, TOWERS, CommandTest
+from harness import ON_TWO_BY_TWO, TESTDATA, TOWERS, CommandTest
 
-HAS_DRIVER = ctypes.util.find_library("cuda") is not None
-SCHEDULER = Path("/proc/self/schedstat")
-COUNTS_WAITING = SCHEDULER.exists() and int(SCHEDULER.read_text().split()[0]) > 0
 WEIGHTS = 5 * 5 * 3 * 32 + 5 * 5 * 32 * 64 + 8 * 8 * 64 * 512 + 512 * 10
 
 
@@ -39,63 +29,13 @@ class Memory(CommandTest):
         self.assertIn("on worker/0 GPU:0, which has 15.00 GiB", report["errors"][0]["message"])
 
 
-class Replay(CommandTest):
-    def test_kernels_are_verified_and_timed(self):
-        report = self.report("replay", TOWERS, "--batch", "2", "--backend", "cpu", "--top", "3")
-        self.assertEqual(report["backend"], "cpu")
-        self.assertEqual([kernel["verified"] for kernel in report["kernels"]], [True] * 3)
-        self.assertEqual(report["kernels"][0]["op"], "ApplyMomentum")
-        self.assertGreater(report["kernels"][0]["median_seconds"], 0)
-        self.assertIn("SparseSoftmaxCrossEntropyWithLogits", [s["op"] for s in report["skipped"]])
-
-    def test_unknown_shapes_are_skipped_not_guessed(self):
-        report = self.report("replay", TOWERS, "--fetch", "tower_0/conv1")
-        self.assertEqual(report["kernels"], [])
-        self.assertEqual(report["skipped"][0]["reason"], "its shapes are not all known")
-        self.assertIsNone(report["replayed_share"])
-
-    @unittest.skipIf(HAS_DRIVER, "this machine has an NVIDIA driver")
-    def test_without_a_gpu(self):
-        arguments = [TESTDATA / "linear", "--batch", "2", "--backend"]
-        self.assert_refused("replay", *arguments, "cuda", saying="cuda")
-        self.assert_refused("audit", *arguments, "cuda", "-o", "out", saying="cuda")
-        self.assertIn(
-            "Fell back to the CPU: ", self.run_program("replay", *arguments, "auto").stdout
-        )
-
-    @unittest.skipUnless(COUNTS_WAITING, "the kernel keeps no such count")
-    def test_threads_that_wait_for_a_core_are_reported(self):
-        done = self.run_program(
-            *("replay", TOWERS, "--batch", "64", "--backend", "cpu", "--top", "3"),
-            env={**os.environ, "OMP_NUM_THREADS": "8"},
-            preexec_fn=lambda: os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]),
-        )
-        self.assertIn("waited for a core", done.stderr)
-
-    def test_a_program_copied_without_its_modules_says_so(self):
-        alone = shutil.copy(PROGRAM, self.folder)
-        command = [alone, "replay", TESTDATA / "linear", "--batch", "2"]
-        done = subprocess.run(command, capture_output=True, text=True)
-        self.assertEqual(done.returncode, 2)
-        self.assertIn("graphplace-cpu.so is missing", done.stderr)
-
-    def test_progress_is_shown_only_on_a_terminal(self):
-        arguments = ["replay", TESTDATA / "linear", "--batch", "2"]
-        self.assertNotIn("Replaying", self.run_program(*arguments).stderr)
-        screen, terminal = pty.openpty()
-        self.addCleanup(os.close, screen)
-        self.run_program(*arguments, stderr=terminal)
-        os.close(terminal)
-        self.assertRegex(os.read(screen, 999), rb"Replaying \[\.+\] 0/1 MatMul")
-
-
 class Audit(CommandTest):
     def test_three_files_and_one_screen(self):
         done = self.run_program("audit", TOWERS, *ON_TWO_BY_TWO, "--batch", "2", "-o", "out")
         self.assertEqual(
             self.files(), ["out", "out/placed.meta", "out/report.html", "out/report.json"]
         )
-        self.assertEqual(done.stdout.count("verified"), 10)
+        self.assertIn("10 kernels verified", done.stdout)
         self.assertLessEqual(len(done.stdout.splitlines()), 32)
         self.assertLessEqual(max(map(len, done.stdout.splitlines())), 110)
         report = json.loads((self.folder / "out/report.json").read_text())

@@ -41,7 +41,7 @@ TEST_CASE("products broadcast, and an Einsum is one") {
   CHECK(text("w Placeholder shape=[9,4]\n out BatchMatMulV2 x w") == "m60 k9 n4");
   CHECK(task("w Placeholder shape=[4,10]\n out BatchMatMulV2 w x") ==
         matmul({6, 4, 10, 9, false, false, true}));
-  CHECK_HAS(text("w Placeholder shape=[3,9,4]\n out BatchMatMulV2 x w"), "only some");
+  CHECK(text("w Placeholder shape=[3,9,4]\n out BatchMatMulV2 x w") == "6x m10 k9 n4");
   const auto einsum = [](const std::string& shape, const std::string& equation) {
     return "w Placeholder shape=" + shape + "\n out Einsum x w N=2 equation='" + equation + "'";
   };
@@ -50,6 +50,8 @@ TEST_CASE("products broadcast, and an Einsum is one") {
   const Task attention = task(einsum("[2,7,10,9]", "aecd,abcd->acbe"));
   CHECK(size_text(attention) == "20x m3 k9 n7 Bt");
   CHECK(attention.converts_layout);
+  CHECK(task(einsum("[9,10,4]", "abcd,dce->abe")).converts_layout);
+  CHECK(task(einsum("[9,4]", "abcd,de->bace")).converts_layout);
   CHECK(text(einsum("[9,4]", "abcd,de->e")) == "its equation is no matrix product");
 }
 
@@ -71,7 +73,7 @@ TEST_CASE("a reduction merges its axes") {
   CHECK(task(mean("{1,2}")) == reduce({Reduce::Kind::mean, 2, 30, 9}));
   CHECK(task(mean("{0,-1,2}")) == reduce({Reduce::Kind::mean, 1, 2, 3, 90}));
   CHECK(task(mean("{1,3}")) == reduce({Reduce::Kind::mean, 2, 3, 10, 9}));
-  CHECK_HAS(text(mean("{0,2}")), "alternate");
+  CHECK(task(mean("{0,2}")) == reduce({Reduce::Kind::mean, 3, 10, 9, 1, 2}));
   CHECK(task("out BiasAddGrad x") == reduce({Reduce::Kind::sum, 1, 60, 9}));
   CHECK(task("out L2Loss x") == reduce({Reduce::Kind::l2_loss, 1, 1, 1, 540}));
 }
@@ -118,7 +120,10 @@ TEST_CASE("sparse updates name rows of their variable") {
   CHECK(task(table + "out ScatterSub v i x Tindices=int32") ==
         update({Optimizer::subtract, false, 9, 5, 60}));
   CHECK(task(table + "out ScatterUpdate v i x Tindices=int32") ==
-        update({Optimizer::assign, false, 9, 5, 5}));
+        update({Optimizer::assign, false, 9, 60, 60}));
+  CHECK(task(R"(i Placeholder dtype=int32 shape=[2,3,10,2]
+    n Const value={4,5,9}
+    out ScatterNd i x n Tindices=int32)") == update({Optimizer::add, false, 9, 20, 60, true}));
   CHECK(task(table + "n Const value={7}!\n out UnsortedSegmentSum x i n Tindices=int32") ==
         update({Optimizer::add, false, 9, 7, 60, true}));
 }

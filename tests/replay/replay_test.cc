@@ -187,6 +187,16 @@ TEST_CASE("only a slowdown that is beyond the noise, and stays, fails a baseline
             "took 1.00 ms as m32 k64 n64");
 }
 
+TEST_CASE("a time limit does not let a baseline pass unseen") {
+  const Baseline baseline(old_report(kCold), "old.json");
+  Stage none, some;
+  none.options = {.time_limit = 1e-9, .baseline = &baseline};
+  CHECK_HAS(spell(none.run().diagnostics.errors),
+            "not_compared: the time limit left no room for 2");
+  some.options = {.time_limit = 1, .baseline = &baseline};
+  CHECK_HAS(spell(some.run().diagnostics.warnings), "no room for 1 kernel of old.json");
+}
+
 TEST_CASE("a slow spell of the whole machine is noise, and is pointed out") {
   const Diagnostics spell_of_half = compared(old_report(kCold), {0.002}, 0.5);
   CHECK(spell(spell_of_half.errors).empty());

@@ -52,9 +52,18 @@ auto with_fold(Reduce::Kind kind, const Visitor& visitor) {
   return visitor(Plain<Adding>());
 }
 
+// The rows of every layer, as the results of one `outer` meet them.
+GP_HOST_DEVICE inline int64_t all_rows(const Reduce& op) { return op.layers * op.rows; }
+
+// Where one of those starts, counted in runs of `inner`.
+GP_HOST_DEVICE inline int64_t row_start(const Reduce& op, int64_t outer, int64_t row) {
+  const int64_t layer = op.layers == 1 ? 0 : row / op.rows;
+  return ((layer * (op.outer - 1) + outer) * op.rows + row) * op.columns;
+}
+
 // What a total is multiplied by.
 inline float final_factor(const Reduce& op) {
-  if (op.kind == Reduce::Kind::mean) return 1 / static_cast<float>(op.rows * op.inner);
+  if (op.kind == Reduce::Kind::mean) return 1 / static_cast<float>(all_rows(op) * op.inner);
   return op.kind == Reduce::Kind::l2_loss ? 0.5F : 1;
 }
 

@@ -56,7 +56,7 @@ class Folding {
 
   Folding(CpuJob& job, const Reduce& view, const Array& a, const Array& b, Finish finish)
       : view_(view), a_(a), b_(b), finish_(std::move(finish)) {
-    const int64_t terms = view.rows * view.inner;
+    const int64_t terms = all_rows(view) * view.inner;
     block_ =
         std::min({view.columns, kBlock, view.inner > 1 ? divide_up(kTask, view.inner) : kBlock});
     blocks_ = view.outer * divide_up(view.columns, block_);
@@ -119,14 +119,15 @@ class Folding {
   // Rows of one term for each result. Narrow ones are taken several at a time.
   void fold_rows(const Block& block, int64_t first, int64_t end, float* totals) const {
     const int64_t width = block.count;
-    const int64_t together =
-        width == view_.columns ? std::min(divide_up(kTile, width), end - first) : 1;
+    const int64_t together = width == view_.columns && view_.layers == 1
+                                 ? std::min(divide_up(kTile, width), end - first)
+                                 : 1;
     for (int t = 0; t < Fold::kTotals; ++t) {
       std::fill_n(totals + t * kBlock, together * width, Fold::kIdentity);
     }
     Room room;
     for (int64_t row = first; row < end; row += together) {
-      const int64_t at = (block.outer * view_.rows + row) * view_.columns + block.column;
+      const int64_t at = row_start(view_, block.outer, row) + block.column;
       const int64_t count = std::min(together, end - row) * width;
       fold_each(read(at, count, room), count, totals);
     }
@@ -147,7 +148,7 @@ class Folding {
     for (int64_t row = first / view_.inner; row * view_.inner < end; ++row) {
       const int64_t from = std::max<int64_t>(first - row * view_.inner, 0);
       const int64_t to = std::min(end - row * view_.inner, view_.inner);
-      const int64_t start = (block.outer * view_.rows + row) * view_.columns + block.column;
+      const int64_t start = row_start(view_, block.outer, row) + block.column;
       for (int64_t i = 0; i < block.count; ++i) {
         for (int64_t at = from; at < to; at += kBlock) {
           const int64_t count = std::min(kBlock, to - at);
@@ -161,7 +162,8 @@ class Folding {
   void run_task(int64_t index, int64_t slice) const {
     alignas(kCacheLine) float totals[Fold::kTotals * kBlock];
     const Block block = block_at(index);
-    const int64_t first = slice * slice_, end = std::min(first + slice_, view_.rows * view_.inner);
+    const int64_t first = slice * slice_,
+                  end = std::min(first + slice_, all_rows(view_) * view_.inner);
     view_.inner == 1 ? fold_rows(block, first, end, totals) : fold_runs(block, first, end, totals);
     if (slices_ == 1) return finish(block, totals);
     for (int t = 0; t < Fold::kTotals; ++t) {

@@ -24,11 +24,9 @@ Task matmul(const NodeView& op) {
   if (batch_of(b) == 1 && !product.transpose_a) {
     product.m *= std::exchange(product.batch, 1);
   } else {
-    product.shares_a = batch_of(a) != product.batch;
-    product.shares_b = batch_of(b) != product.batch;
-    if ((product.shares_a && batch_of(a) != 1) || (product.shares_b && batch_of(b) != 1)) {
-      throw Unsupported{"only some of its batch dimensions broadcast"};
-    }
+    // An operand of which only some batch axes broadcast is replayed as if none did.
+    product.shares_a = batch_of(a) == 1 && product.batch > 1;
+    product.shares_b = batch_of(b) == 1 && product.batch > 1;
   }
   return {{.family = Family::matmul, .element = op.floating(0), .matmul = product}};
 }
@@ -66,6 +64,7 @@ void slide(const NodeView& op, Image& image, int64_t height, int64_t width) {
   const int rows = image.channels_first ? 2 : 1;
   image.height = along(rows, image.height.input, height);
   image.width = along(rows + 1, image.width.input, width);
+  NodeView::usable({image.height.output, image.width.output});
 }
 
 template <Family family>

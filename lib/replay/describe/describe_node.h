@@ -12,8 +12,6 @@ struct Unsupported {
   std::string reason;
 };
 
-inline constexpr const char* kUnknownShapes = "its shapes are not all known";
-
 // The kernel that a node runs, if the back ends have it.
 std::variant<Task, Unsupported> describe_node(const ShapedGraph& shaped, NodeId node);
 

@@ -51,7 +51,7 @@ Shape NodeView::variable(int index) const {
 }
 
 Shape NodeView::usable(Shape shape) {
-  if (!shape.elements()) throw Unsupported{kUnknownShapes};
+  if (!shape.elements()) throw Unsupported{"its shapes are not all known"};
   if (shape.elements() == 0) throw Unsupported{"a tensor is empty"};
   return shape;
 }

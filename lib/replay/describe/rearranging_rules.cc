@@ -19,7 +19,7 @@ class WalkBuilder {
     Rearrange& op = kernel_.rearrange;
     if (count == 1) return *this;
     if (along >= op.array.rank) throw Unsupported{"its shapes do not match"};
-    if (op.walk.rank == kMaxRank) throw Unsupported{"it has too many axes"};
+    if (op.walk.rank == kMaxRank) throw Unsupported{"it moves along more than 8 axes"};
     op.along[op.walk.rank] = along;
     op.step[op.walk.rank] = step;
     op.walk.size[op.walk.rank++] = count;

@@ -10,7 +10,7 @@ Task reduce(const NodeView& op, Reduce::Kind kind, const std::vector<bool>& is_r
   const Shape shape = op.input(0);
   Reduce view = {kind};
   // Filled from the last axis, so that kept and reduced ones take turns.
-  int64_t* const runs[] = {&view.inner, &view.columns, &view.rows, &view.outer};
+  int64_t* const runs[] = {&view.inner, &view.columns, &view.rows, &view.outer, &view.layers};
   size_t run = 0;
   for (int axis = shape.rank() - 1; axis >= 0; --axis) {
     if (shape[axis] == 1) continue;

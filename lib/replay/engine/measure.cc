@@ -58,14 +58,19 @@ Measurement verify_and_time(Module& module, const Task& task, const Sampling& sa
   abi::Notes notes{};
   Module::Job job = module.prepare(
       {task.kernel, buffers.data(), static_cast<int64_t>(buffers.size()), spare_bytes}, notes);
-  const Sample first = run_once(job);
-  job.fetch();
-  if (const std::optional<std::string> mismatch = expected.worst_mismatch()) {
-    return {.outcome = Outcome::wrong, .detail = *mismatch};
+  // A kernel that was accepted and then fails is at fault, and not merely left out.
+  try {
+    const Sample first = run_once(job);
+    job.fetch();
+    if (const std::optional<std::string> mismatch = expected.worst_mismatch()) {
+      return {.outcome = Outcome::wrong, .detail = *mismatch};
+    }
+    return {.outcome = Outcome::verified,
+            .timing = time_job(job, first, sampling),
+            .converts_layout = task.converts_layout || notes.converts_layout};
+  } catch (const std::runtime_error& failure) {
+    return {.outcome = Outcome::wrong, .detail = std::string("it failed: ") + failure.what()};
   }
-  return {.outcome = Outcome::verified,
-          .timing = time_job(job, first, sampling),
-          .converts_layout = task.converts_layout || notes.converts_layout};
 }
 
 }  // namespace

@@ -43,9 +43,9 @@ Operands reduction(const Reduce& op, Element element) {
   // The total must not overflow a float16.
   const double count = static_cast<double>(op.rows) * static_cast<double>(op.inner);
   const double most = op.kind == Reduce::Kind::l2_loss ? std::min(1.0, 100 / std::sqrt(count)) : 1;
-  return list(
-      Tensor("x", Role::input, element, {op.outer, op.rows, op.columns, op.inner}, {-most, most}),
-      Tensor("result", Role::output, element, {op.outer, op.columns}));
+  return list(Tensor("x", Role::input, element,
+                     {op.layers, op.outer, op.rows, op.columns, op.inner}, {-most, most}),
+              Tensor("result", Role::output, element, {op.outer, op.columns}));
 }
 
 std::array<Spread, 3> domain_of(Formula formula) {
@@ -154,8 +154,11 @@ Operands update(const Update& op, Element element) {
 
 Operands segment_sum(const SegmentSum& op, Element element) {
   require(op.picks || op.terms == op.rows, "the segment ids do not match the rows");
+  // The sum of one row, picked again and again, must not overflow a float16.
+  const double most =
+      std::min(1.0, 1e4 * static_cast<double>(op.segments) / static_cast<double>(op.terms));
   Operands operands =
-      list(Tensor("table", Role::input, element, {op.rows, op.width}),
+      list(Tensor("table", Role::input, element, {op.rows, op.width}, {-most, most}),
            indices("segment ids", Role::input, {op.terms}, op.segments, Spread::Kind::sorted),
            Tensor("sums", Role::output, element, {op.segments, op.width}));
   if (op.picks) operands.push_back(indices("indices", Role::input, {op.terms}, op.rows));

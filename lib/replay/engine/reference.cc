@@ -38,14 +38,15 @@ Expectations add_n_reference(const AddN& op, const Operands& operands) {
 
 Expectations reduce_reference(const Reduce& op, const Operands& operands) {
   using Kind = Reduce::Kind;
-  const auto count = static_cast<double>(op.rows * op.inner);
+  const auto count = static_cast<double>(op.layers * op.rows * op.inner);
   Expectations expected;
-  expected.add_sample(operands[1], op.rows * op.inner, [&](const Point& p) {
+  expected.add_sample(operands[1], op.layers * op.rows * op.inner, [&](const Point& p) {
     Sum sum;
     double least = INFINITY, most = -INFINITY;
-    for (int64_t row = 0; row < op.rows; ++row) {
+    for (int64_t row = 0; row < op.layers * op.rows; ++row) {
+      const int64_t start = operands[0].offset({row / op.rows, p[0], row % op.rows, p[1]});
       for (int64_t i = 0; i < op.inner; ++i) {
-        const double value = operands[0].at(p[0], row, p[1], i);
+        const double value = operands[0][start + i];
         sum.add(op.kind == Kind::l2_loss ? value * value / 2 : value);
         least = std::min(least, value);
         most = std::max(most, value);
@@ -71,7 +72,9 @@ Expectations segment_sum_reference(const SegmentSum& op, const Operands& operand
     const double power = op.divisor == SegmentSum::Divisor::one     ? 0
                          : op.divisor == SegmentSum::Divisor::count ? -1
                                                                     : -0.5;
-    return sum.within(kSumRoundings).times(std::pow(std::max<int64_t>(last - first, 1), power));
+    // A row that is picked again and again does not cancel, and rounds the same way each time.
+    const auto count = static_cast<double>(std::max<int64_t>(last - first, 1));
+    return sum.within(kSumRoundings + (op.picks ? count : 0)).times(std::pow(count, power));
   });
   return expected;
 }

@@ -24,7 +24,12 @@ void add_tap(Taps& taps, const Axis& axis, int64_t window, int64_t output) {
 
 Taps taps_of_output(const Axis& axis, int64_t output) {
   Taps taps;
-  for (int64_t window = 0; window < axis.window; ++window) add_tap(taps, axis, window, output);
+  // A pooling window may be far larger than its input.
+  const int64_t first =
+      std::max<int64_t>(axis.pad_before - output * axis.stride, 0) / axis.dilation;
+  for (int64_t window = first; window < std::min(axis.window, first + axis.input + 1); ++window) {
+    add_tap(taps, axis, window, output);
+  }
   return taps;
 }
 
@@ -36,11 +41,11 @@ Taps taps_of_window(const Axis& axis, int64_t window) {
 
 Taps taps_of_input(const Axis& axis, int64_t input) {
   Taps taps;
-  for (int64_t window = 0; window < axis.window; ++window) {
-    const int64_t start = input + axis.pad_before - window * axis.dilation;
-    if (start >= 0 && start % axis.stride == 0 && start / axis.stride < axis.output) {
-      taps.push_back({input, window, start / axis.stride});
-    }
+  for (int64_t output = std::min((input + axis.pad_before) / axis.stride, axis.output - 1);
+       output >= 0; --output) {
+    const int64_t inside = input + axis.pad_before - output * axis.stride;
+    if (inside >= extent(axis)) break;
+    if (inside % axis.dilation == 0) taps.push_back({input, inside / axis.dilation, output});
   }
   return taps;
 }
@@ -232,7 +237,8 @@ Expectations conv_reference(Family family, const Image& op, const Operands& oper
 
 Expectations pool_reference(Family family, const Image& op, const Operands& operands) {
   const Tensor& x = operands[0];
-  const int64_t area = op.height.window * op.width.window;
+  const int64_t area =
+      std::min(op.height.window, op.height.input) * std::min(op.width.window, op.width.input);
   Expectations expected;
   if (family == Family::pool_forward) {
     expected.add_sample(operands[1], area, [&](const Point& p) {

@@ -30,6 +30,7 @@ std::string_view stop_name(Stop stop) {
 
 Timing time_calls(const std::function<Sample()>& run, const Sample& first,
                   const Sampling& options) {
+  if (2 * first.elapsed > options.last_seconds) return {first.seconds, 0, 1, Stop::out_of_time};
   // A long call has warmed itself up.
   const bool is_warm = first.elapsed * (options.min_samples + 1) > options.max_seconds;
   const double call = is_warm ? first.elapsed : run().elapsed;
@@ -46,12 +47,13 @@ Timing time_calls(const std::function<Sample()>& run, const Sample& first,
     const double spread =
         median > 0 ? (quantile(sorted, 0.75) - quantile(sorted, 0.25)) / median : 0;
     const auto count = static_cast<int>(sorted.size());
-    if (count < options.min_samples) continue;
+    if (count < options.min_samples && spent + 2 * call <= options.last_seconds) continue;
     if (count >= kSteadySamples && spent >= kSteadyShare * allowed &&
         spread <= options.target_spread) {
       return {median, spread, count, Stop::steady};
     }
-    if (spent >= allowed) return {median, spread, count, Stop::out_of_time};
+    if (spent >= allowed || count < options.min_samples)
+      return {median, spread, count, Stop::out_of_time};
     if (count >= kMaxSamples) return {median, spread, count, Stop::most_samples};
   }
 }

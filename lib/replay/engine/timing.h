@@ -1,13 +1,15 @@
 #pragma once
 
 #include <functional>
+#include <limits>
 #include <string_view>
 
 namespace graphplace::replay {
 
 struct Sampling {
-  double max_seconds = 1.0;  // `min_samples` are taken however long they last.
-  int min_samples = 3;
+  double max_seconds = 1.0;
+  int min_samples = 3;  // They are taken though `max_seconds` are up, but not past `last_seconds`.
+  double last_seconds = std::numeric_limits<double>::infinity();
   double target_spread = 0.02;
 };
 

@@ -102,7 +102,9 @@ TEST_CASE("replay verifies pooling and its gradient") {
                    Image{1, 3, 3, axis(6, 4, 1, 1, 2), axis(10, 2, 3)},
                    Image{1, 1, 1, axis(7, 1, 3), axis(30, 5, 1, 2, 2)},
                    Image{1, 72, 72, axis(29, 3, 2, 1, 1), axis(40, 3, 2, 0, 1)},
-                   Image{3, 40, 40, axis(7, 7), axis(7, 7)}}) {
+                   Image{3, 40, 40, axis(7, 7), axis(7, 7)},
+                   Image{1, 2, 2, axis(4, 1 << 30, 1, (1 << 29) - 1, 1 << 29),
+                         axis(4, 1 << 30, 1, (1 << 29) - 1, 1 << 29)}}) {
     for (const bool average : {false, true}) {
       CAPTURE(average);
       op.average = average;
@@ -140,7 +142,8 @@ TEST_CASE("replay verifies reductions") {
     for (const Reduce& op :
          {Reduce{kind}, Reduce{kind, 1, 1, 1, 200003}, Reduce{kind, 1, 1, 301, 27},
           Reduce{kind, 1, 20011, 3}, Reduce{kind, 1, 9, 4500}, Reduce{kind, 5, 70, 64},
-          Reduce{kind, 1, 30, 7, 499}, Reduce{kind, 2, 3, 5, 4100}}) {
+          Reduce{kind, 1, 30, 7, 499}, Reduce{kind, 2, 3, 5, 4100}, Reduce{kind, 5, 60, 7, 1, 9},
+          Reduce{kind, 2, 3, 4, 50, 6}}) {
       check(reduce(op));
     }
   }
@@ -200,6 +203,7 @@ TEST_CASE("replay verifies scatters and segment sums") {
   using Divisor = SegmentSum::Divisor;
   for (const Divisor divisor : {Divisor::one, Divisor::count, Divisor::root_of_count}) {
     check(segment_sum({900, 33, 900, 50, false, divisor}));
+    check(segment_sum({2, 4, 100000, 1, true, divisor}));
     check(segment_sum({70, 16, 1000, 1500, true, divisor}));
   }
 }

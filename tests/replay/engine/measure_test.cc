@@ -185,6 +185,16 @@ TEST_CASE("a library's refusal is a skip") {
       Outcome::skipped, "oneDNN: ");
 }
 
+TEST_CASE("a kernel that fails as it runs is wrong, not skipped") {
+  abi::Api api = cpu_api();
+  api.run = [](void*, double*, abi::Text* error) {
+    *error = {"an illegal address"};
+    return false;
+  };
+  Module module("cpu", api);
+  check_outcome(measure(module, add_n({2, 9})), Outcome::wrong, "it failed: an illegal address");
+}
+
 TEST_CASE("a module that is missing or of another version is refused") {
   CHECK_THROWS_AS(load_module(module_path("absent")), std::runtime_error);
   abi::Api api = cpu_api();
@@ -223,6 +233,8 @@ TEST_CASE("a kernel is sampled for a multiple of its own time, flushes included"
   CHECK(timed({1e-6, 2e-6}, {}, 0.125).samples == 8);
   CHECK(timed({1e-6, 2e-6}).stop == Stop::most_samples);
   CHECK(timed({100}).samples == 3);
+  CHECK(timed({100}, {.last_seconds = 350}).samples == 2);
+  CHECK(timed({100}, {.last_seconds = 150}).samples == 1);
 }
 
 TEST_CASE("a processor has probes for its own limits only") {

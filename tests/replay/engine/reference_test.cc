@@ -144,6 +144,7 @@ TEST_CASE("the reference reduces") {
   const Numbers x = {1, 2, 3, 4, 5, 6, 7, 8};
   check_reference(reduce({Kind::sum, 1, 2, 2, 2}), {x}, {{14, 22}});
   check_reference(reduce({Kind::mean, 2, 2, 2}), {x}, {{2, 3, 6, 7}});
+  check_reference(reduce({Kind::sum, 2, 2, 1, 1, 2}), {x}, {{14, 22}});
   check_reference(reduce({Kind::maximum, 1, 1, 2, 4}), {x}, {{4, 8}});
   check_reference(reduce({Kind::l2_loss, 1, 1, 1, 8}), {x}, {{102}});
   check_reference(segment_sum({8, 1, 3, 3, true, SegmentSum::Divisor::count}),

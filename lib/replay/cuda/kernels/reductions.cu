@@ -78,9 +78,8 @@ struct FoldSlices {
     float totals[kPack * Plan::kTotals];
     GP_UNROLL
     for (int i = 0; i < kPack; ++i) Plan::reset(totals + i * Plan::kTotals);
-    for (int64_t row = slice; row < view.rows; row += plan.slices) {
-      plan.take((outer * view.rows + row) * view.columns + group.column, group.count, totals,
-                Plan::kTotals);
+    for (int64_t row = slice; row < all_rows(view); row += plan.slices) {
+      plan.take(row_start(view, outer, row) + group.column, group.count, totals, Plan::kTotals);
     }
     const int64_t first = outer * view.columns + group.column;
     GP_UNROLL
@@ -92,14 +91,14 @@ struct FoldSlices {
   GP_DEVICE void operator()(const Warp& warp, int64_t index) const {
     const Reduce& view = plan.view;
     const int64_t result = index / plan.slices, slice = index % plan.slices;
-    const int64_t start = result / view.columns * view.rows * view.columns + result % view.columns;
+    const int64_t outer = result / view.columns, column = result % view.columns;
     float totals[Plan::kTotals];
     Plan::reset(totals);
-    for (int64_t i = slice * Warp::kSize + warp.lane(); i < view.rows * plan.groups.per_row;
+    for (int64_t i = slice * Warp::kSize + warp.lane(); i < all_rows(view) * plan.groups.per_row;
          i += plan.slices * Warp::kSize) {
       const Group group = plan.groups[i];
-      plan.take((start + group.row * view.columns) * view.inner + group.column, group.count, totals,
-                0);
+      plan.take((row_start(view, outer, group.row) + column) * view.inner + group.column,
+                group.count, totals, 0);
     }
     Plan::join(warp, totals);
     if (warp.lane() == 0) plan.leave(result, slice, totals);
@@ -135,7 +134,8 @@ void add_fold(GpuJob& job, const Reduce& view, const Array& a, const Array& b,
   Plan plan = {view, Groups(has_runs ? view.inner : view.columns), a, b, finish};
   const int64_t threads =
       has_runs ? plan.results() * Warp::kSize : view.outer * plan.groups.per_row;
-  const int64_t turns = has_runs ? view.rows * plan.groups.per_row / Warp::kSize : view.rows;
+  const int64_t turns =
+      all_rows(view) * (has_runs ? plan.groups.per_row : 1) / (has_runs ? Warp::kSize : 1);
   plan.slices = std::max<int64_t>(std::min(kThreads / threads, turns / kLeastTurns), 1);
   if (plan.slices > 1) {
     plan.partials = job.allocate<float>(plan.slices * Fold::kTotals * plan.results());

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "replay/common/conventions.h"
 #include "replay/cuda/nvidia/cudnn_descriptors.h"
 
 namespace graphplace::replay::cuda {
@@ -78,7 +79,8 @@ Step fastest(cudnnHandle_t handle, const ConvolutionCall& call, const CudnnDescr
                              &zero, result.layout.get(), result.data));
     };
   }
-  throw std::runtime_error("cuDNN has no algorithm for this convolution that fits GPU memory");
+  throw std::runtime_error("cuDNN has no algorithm for it, or none whose workspace fits " +
+                           std::to_string(free_device_bytes() >> 20) + " MiB");
 }
 
 }  // namespace
@@ -93,6 +95,14 @@ std::string Cudnn::version() {
 }
 
 Step Cudnn::prepare(const ConvolutionCall& call) const {
+  // The search works on tensors of its own.
+  int64_t bytes = 0;
+  for (const Quad& sizes : {call.x.sizes, call.filter.sizes, call.y.sizes}) {
+    bytes += sizes[0] * sizes[1] * sizes[2] * sizes[3] * size_of(call.element);
+  }
+  if (bytes > free_device_bytes()) {
+    throw std::runtime_error(too_large(bytes, free_device_bytes(), "further GPU memory"));
+  }
   const CudnnDescriptors described(call);
   const Operand<cudnnTensorStruct> x = {described.x, call.x.data}, y = {described.y, call.y.data};
   const Operand<cudnnFilterStruct> filter = {described.filter, call.filter.data};
