@@ -51,8 +51,13 @@ Rates rates_of(const Replay& replay, const Workload& workload) {
     return amount ? std::optional(static_cast<double>(*amount) / seconds) : std::nullopt;
   };
   const Roofline& roofline = replay.processor(workload).roofline;
+  Cost done = workload.cost;
+  if (done.flops) {
+    *done.flops -= static_cast<int64_t>(static_cast<double>(*done.flops) *
+                                        workload.measurement.operations_saved);
+  }
   return {per_second(workload.cost.flops), per_second(std::optional(workload.cost.bytes)),
-          per_second(roofline.least_seconds(workload.cost, workload.task.kernel.element))};
+          per_second(roofline.least_seconds(done, workload.task.kernel.element))};
 }
 
 }  // namespace graphplace::replay

@@ -44,6 +44,7 @@ void write_kernel(const Report& report, const replay::Totals& totals,
   json.field("flops_per_second", rates.flops_per_second);
   json.field("bytes_per_second", rates.bytes_per_second);
   json.field("roofline_share", rates.roofline_share);
+  json.field("operations_saved", workload.measurement.operations_saved);
   json.field("converts_layout", workload.measurement.converts_layout);
   json.field("baseline_seconds", workload.baseline_seconds);
   json.field("nodes", names_of(report, workload.nodes));

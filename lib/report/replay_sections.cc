@@ -206,6 +206,10 @@ class ReplaySections {
       section.blocks.emplace_back(
           "Roof passes 100% where writes are in place, or stay in the cache.");
     }
+    if (count_kernels([](const Workload& w) { return w.measurement.operations_saved > 0; }) > 0) {
+      section.blocks.emplace_back(
+          "Winograd convolutions skip operations that GFLOP/s counts and Roof does not.");
+    }
     if (count_kernels([](const Workload& w) { return !w.has_known_calls; }) > 0) {
       section.blocks.emplace_back("+ marks a loop of unknown length; --iterations gives it one.");
     }

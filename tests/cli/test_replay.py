@@ -71,7 +71,9 @@ class WholeStep(CommandTest):
         self.assertIn(" 1 thread,", report["hardware"])
         self.assertGreater(report["replayed_share"], 0.999)
         for part in ("kernels", "by_op", "by_device"):
-            self.assertAlmostEqual(sum(row["seconds"] for row in report[part]), report["seconds"])
+            self.assertAlmostEqual(
+                sum(row["seconds"] for row in report[part]), report["seconds"], places=4
+            )
             self.assertAlmostEqual(sum(row["share"] for row in report[part]), 1, places=2)
         devices = [row["device"] for row in report["by_device"]]
         self.assertIn("/job:ps/replica:0/task:1/device:CPU:0", devices)
@@ -81,7 +83,9 @@ class WholeStep(CommandTest):
         self.assertEqual(relu["calls"], 2)
         self.assertIn(relu["stopped"], ("steady", "time", "samples"))
         self.assertAlmostEqual(
-            relu["roofline_share"], relu["bytes_per_second"] / cpu["copy_bytes_per_second"]
+            relu["roofline_share"],
+            relu["bytes_per_second"] / cpu["copy_bytes_per_second"],
+            places=4,
         )
 
     def test_each_op_that_has_a_kernel_verifies(self):

@@ -51,7 +51,8 @@ struct Request {
 
 // What a module says of a job that it has prepared.
 struct Notes {
-  bool converts_layout;  // Before or after the part that is timed.
+  bool converts_layout;     // Before or after the part that is timed.
+  double operations_saved;  // The share of the definition's that its algorithm does without.
 };
 
 // Jobs that find a device's limits. `amount` counts bytes read and written, bytes that cross to or

@@ -3,7 +3,8 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 graphplace_replay_module(cpu
   blocked_product.cc convolution.cc cpu_device.cc cpu_job.cc elementwise.cc maps.cc matmul.cc onednn.cc pooling.cc
-  probes.cc rearrange.cc reductions.cc rows.cc softmax.cc streams.cc top_k.cc updates.cc)
+  probes.cc rearrange.cc reductions.cc rows.cc softmax.cc streams.cc top_k.cc updates.cc
+  winograd.cc)
 target_link_libraries(graphplace_cpu PRIVATE DNNL::dnnl OpenMP::OpenMP_CXX)
 
 # Timings must not depend on the build type. Setting errno and keeping floating-point traps would

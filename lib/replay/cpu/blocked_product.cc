@@ -18,11 +18,11 @@ namespace {
 template <class Vector, int vectors>
 class BlockedProduct {
  public:
-  explicit BlockedProduct(CpuJob& job)
-      : op_(job.kernel().matmul),
-        a_(job.data<float>(0)),
-        b_(job.data<float>(1)),
-        product_(job.data<float>(2)),
+  BlockedProduct(CpuJob& job, const Matmul& op, Matrices a, Matrices b, Matrices product)
+      : op_(op),
+        a_(a),
+        b_(b),
+        product_(product),
         depth_(divide_up(op_.k, divide_up(op_.k, kMostDepth))),
         width_(std::min(divide_up(op_.n, kColumns), kBlockFloats / depth_ / kColumns) * kColumns),
         panels_(divide_up(op_.m, kRows)),
@@ -63,7 +63,7 @@ class BlockedProduct {
   // Copies some rows of a transposed a into panels, which hold `kRows` numbers for each step of k.
   void turn_a(int64_t matrix, int64_t first) const {
     const int64_t m = op_.m, end = std::min(first + kSlab, op_.k);
-    const float* a = a_ + matrix * m * op_.k;
+    const float* a = a_.first + matrix * a_.apart;
     for (int64_t step = first; step < end; step += 8) {
       const int64_t steps = std::min<int64_t>(8, end - step);
       for (int64_t row = 0; row < m; row += kRows) {
@@ -159,8 +159,8 @@ class BlockedProduct {
   void run_task(int64_t matrix, int64_t part, int64_t first_column) const {
     const int64_t m = op_.m, k = op_.k, n = op_.n, width = std::min(width_, n - first_column);
     const float* a = op_.transpose_a ? turned_ + (op_.shares_a ? 0 : matrix * panels_ * kRows * k)
-                                     : a_ + (op_.shares_a ? 0 : matrix * m * k);
-    const float* b = b_ + (op_.shares_b ? 0 : matrix * k * n);
+                                     : a_.first + matrix * a_.apart;
+    const float* b = b_.first + matrix * b_.apart;
     const int64_t end = std::min(m, (part + 1) * panels_per_task_ * kRows);
     float* block = block_.mine();
     for (int64_t step = 0; step < k; step += depth_) {
@@ -179,9 +179,9 @@ class BlockedProduct {
           for (const float* each : rows) {
             prefetch(each + kRows * k + column / kColumns * share, share * int64_t{sizeof(float)});
           }
-          const Tile tile = {product_ + (matrix * m + row) * n + first_column + column,
-                             std::min<int64_t>(kRows, m - row), std::min(kColumns, width - column),
-                             step > 0};
+          const Tile tile = {
+              product_.first + matrix * product_.apart + row * n + first_column + column,
+              std::min<int64_t>(kRows, m - row), std::min(kColumns, width - column), step > 0};
           op_.transpose_a ? multiply<kRows>(rows, block + column * depth, depth, tile)
                           : multiply<1>(rows, block + column * depth, depth, tile);
         }
@@ -190,8 +190,7 @@ class BlockedProduct {
   }
 
   Matmul op_;
-  const float *a_, *b_;
-  float* product_;
+  Matrices a_, b_, product_;
   int64_t depth_, width_;  // Of a block of b.
   int64_t panels_, panels_per_task_ = 0;
   PerThread<float> block_;
@@ -200,9 +199,10 @@ class BlockedProduct {
 
 }  // namespace
 
-CpuJob::Step blocked_product(CpuJob& job) {
-  if (kVectorIsa == VectorIsa::avx512) return BlockedProduct<Floats16, 4>(job);
-  if (kVectorIsa == VectorIsa::avx2) return BlockedProduct<Floats8, 2>(job);
+CpuJob::Step blocked_product(CpuJob& job, const Matmul& op, Matrices a, Matrices b,
+                             Matrices product) {
+  if (kVectorIsa == VectorIsa::avx512) return BlockedProduct<Floats16, 4>(job, op, a, b, product);
+  if (kVectorIsa == VectorIsa::avx2) return BlockedProduct<Floats8, 2>(job, op, a, b, product);
   return nullptr;
 }
 

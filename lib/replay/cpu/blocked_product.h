@@ -4,7 +4,14 @@
 
 namespace graphplace::replay::cpu {
 
-// A call of the job's float32 product by our own kernel; empty without AVX2.
-CpuJob::Step blocked_product(CpuJob& job);
+// Dense matrices, `apart` floats from one to the next. 0 shares one.
+struct Matrices {
+  float* first;
+  int64_t apart;
+};
+
+// A call of our own kernel, whose scratch space belongs to `job`. Empty without AVX2.
+CpuJob::Step blocked_product(CpuJob& job, const Matmul& op, Matrices a, Matrices b,
+                             Matrices product);
 
 }  // namespace graphplace::replay::cpu

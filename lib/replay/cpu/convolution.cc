@@ -1,6 +1,7 @@
 #include <memory>
 
 #include "replay/cpu/onednn.h"
+#include "replay/cpu/winograd.h"
 
 namespace graphplace::replay::cpu {
 namespace {
@@ -38,6 +39,7 @@ void describe_convolution(const Kernel& kernel, OneDnnCall& call) {
 }  // namespace
 
 void set_up_convolution(CpuJob& job) {
+  if (set_up_winograd(job)) return;
   const auto call = OneDnnCall::make(job, describe_convolution);
   job.set_operands(call->operands());
   job.on_call([call] { call->execute(); });

@@ -43,6 +43,10 @@ class CpuJob : public Job {
     return static_cast<Item*>(buffer(index).data);
   }
 
+  bool has_room_for(int64_t bytes) const {
+    return allocated_bytes_ + bytes <= request_.spare_bytes;
+  }
+
   // Zeroed memory that lasts as long as the job. Throws if it is not free.
   template <class Item>
   Item* allocate(int64_t count) {

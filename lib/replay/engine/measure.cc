@@ -67,7 +67,8 @@ Measurement verify_and_time(Module& module, const Task& task, const Sampling& sa
     }
     return {.outcome = Outcome::verified,
             .timing = time_job(job, first, sampling),
-            .converts_layout = task.converts_layout || notes.converts_layout};
+            .converts_layout = task.converts_layout || notes.converts_layout,
+            .operations_saved = notes.operations_saved};
   } catch (const std::runtime_error& failure) {
     return {.outcome = Outcome::wrong, .detail = std::string("it failed: ") + failure.what()};
   }

@@ -17,6 +17,7 @@ struct Measurement {
   std::string detail;  // The worst element if wrong, the reason if skipped.
   Timing timing;
   bool converts_layout = false;  // Outside the time.
+  double operations_saved = 0;   // A share of those in the definition.
 };
 
 // Runs the kernel on seeded inputs, checks its outputs against the reference, then times it. One

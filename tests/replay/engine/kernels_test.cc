@@ -96,6 +96,22 @@ TEST_CASE("replay verifies convolution and both its gradients") {
   }
 }
 
+TEST_CASE("replay verifies Winograd's convolution on the CPU") {
+  const bool has_vectors = modules()[0]->hardware().find("AVX") != std::string::npos;
+  for (const Image& op : {Image{16, 64, 72, axis(7, 3, 1, 1, 1), axis(8, 3, 1, 1, 1)},
+                          Image{5, 136, 64, axis(17, 3), axis(13, 3, 1, 2, 0)},
+                          Image{1, 64, 64, axis(30, 3, 1, 0, 5), axis(33, 3, 1, 2, 2)}}) {
+    for (const Family family :
+         {Family::conv_forward, Family::conv_backward_data, Family::conv_backward_filter}) {
+      const Measurement result = measure(*modules()[0], image(family, op), kOneSample);
+      INFO(size_text(image(family, op)), ", family ", static_cast<int>(family), ": ",
+           result.detail);
+      CHECK(result.outcome == Outcome::verified);
+      CHECK((result.operations_saved > 0.5) == has_vectors);
+    }
+  }
+}
+
 TEST_CASE("replay verifies pooling and its gradient") {
   for (Image op : {Image{2, 16, 16, axis(8, 2, 2), axis(9, 2, 2)},
                    Image{2, 19, 19, axis(12, 3, 2, 0, 1), axis(11, 3, 2, 1, 1)},
