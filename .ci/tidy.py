@@ -7,6 +7,7 @@ import functools
 import hashlib
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -43,7 +44,8 @@ def passes(version: str, entry: dict[str, str]) -> bool:
         return True
     # A file may be built in several ways, and clang-tidy would take them all.
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "compile_commands.json").write_text(json.dumps([entry]))
+        command = re.sub(r" -fsched\S+", "", entry["command"])
+        Path(folder, "compile_commands.json").write_text(json.dumps([entry | {"command": command}]))
         done = subprocess.run([*TIDY, "-p", folder, entry["file"]], capture_output=True, text=True)
     if done.returncode != 0:
         print(done.stdout + done.stderr, flush=True)

@@ -103,7 +103,7 @@ std::string size_text(const Task& task) {
     case Family::split:
       return fmt::format(
           "{}x{} in {}", kernel.pieces.rows,
-          std::accumulate(task.piece_widths.begin(), task.piece_widths.end(), uint64_t{0}),
+          std::accumulate(task.piece_widths.begin(), task.piece_widths.end(), int64_t{0}),
           task.piece_widths.size());
     case Family::gather:
       return rows_text(kernel.gather.indices, kernel.gather.rows,

@@ -37,7 +37,9 @@ struct Updater {
       const float* g = as_floats(gradient, from + done, part, room[kStates]);
       float* tiles[kStates];
       for (int s = 0; s < kStates; ++s) tiles[s] = as_floats(states[s], at + done, part, room[s]);
+#ifndef __clang__
 #pragma GCC ivdep
+#endif
       for (int64_t i = 0; i < part; ++i) {
         float state[kStates];
         GP_UNROLL

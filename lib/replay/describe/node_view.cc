@@ -44,9 +44,9 @@ Port NodeView::source(int input) const {
   return shaped.graph().data_inputs(node)[input];
 }
 
-Shape NodeView::variable(int index) const {
-  const NodeId owner = shaped.facts(source(index)).handle_of;
-  if (dtype(index) != DType::resource) return input(index);
+Shape NodeView::variable(int input) const {
+  const NodeId owner = shaped.facts(source(input)).handle_of;
+  if (dtype(input) != DType::resource) return this->input(input);
   return usable(owner == kNoNode ? Shape() : shaped.variable_shape(owner));
 }
 
