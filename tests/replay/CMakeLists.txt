@@ -4,7 +4,7 @@ set_source_files_properties(${GRAPHPLACE_GPU_SOURCES} PROPERTIES LANGUAGE CXX)
 set_target_properties(graphplace_simulated_gpu PROPERTIES EXCLUDE_FROM_ALL ON)
 target_include_directories(graphplace_simulated_gpu PRIVATE ..)
 target_compile_definitions(graphplace_simulated_gpu PRIVATE
-  "GRAPHPLACE_LAUNCH_HEADER=<replay/simulated_gpu/launch.h>")
+  GRAPHPLACE_LAUNCH_HEADER="replay/simulated_gpu/launch.h")
 # A vector load that is not aligned stops a GPU, and so it stops this too.
 target_compile_options(graphplace_simulated_gpu PRIVATE
   -O1 -fno-strict-aliasing -fsanitize=alignment -fsanitize-undefined-trap-on-error)

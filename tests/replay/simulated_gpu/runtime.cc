@@ -152,8 +152,11 @@ void Lockstep::run(int size, const std::function<void(int)>& lane_body) {
     lanes_[lane].uc_link = &scheduler_;
     makecontext(&lanes_[lane], reinterpret_cast<void (*)()>(enter), 1, lane);
   }
-  while (finished == 0) {
+  const auto take_turns = [&] {
     for (ucontext_t& lane : lanes_) swapcontext(&scheduler_, &lane);
+    return finished == 0;
+  };
+  while (take_turns()) {
   }
   if (finished != size) throw std::logic_error("some threads of a team wait for others that ended");
 }
