@@ -44,4 +44,7 @@ size_t utf8_length(std::string_view text);
 // writing direction and invalid UTF-8.
 std::string printable(std::string_view text);
 
+// Also escapes what a CI runner would take for a command in its log: a leading "::", and "##[".
+std::string inert(std::string_view text);
+
 }  // namespace graphplace

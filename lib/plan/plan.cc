@@ -47,28 +47,6 @@ std::optional<int32_t> read_ps_tasks(const JsonValue& object) {
   return static_cast<int32_t>(tasks->as_integer(0, kMostDevices));
 }
 
-Selector read_selector(const JsonValue& object) {
-  object.allow_keys("name op scope collection device not upstream_of min_bytes");
-  Selector selector;
-  for (const JsonValue& value : object.members()) {
-    const std::string& key = value.key();
-    if (key == "name") selector.names = read_strings(value);
-    if (key == "op") selector.ops = read_strings(value);
-    if (key == "scope") selector.scopes = read_strings(value);
-    if (key == "collection") selector.collections = read_strings(value);
-    if (key == "device") selector.devices = read_each(value, read_device);
-    if (key == "not") selector.excluded = read_each(value, read_selector);
-    if (key == "upstream_of") selector.upstream_of = read_each(value, read_selector);
-    if (key == "min_bytes") {
-      selector.min_bytes = INT64_MAX;
-      for (const JsonValue* size : value.one_or_many()) {
-        selector.min_bytes = std::min(*selector.min_bytes, size->as_bytes());
-      }
-    }
-  }
-  return selector;
-}
-
 ReplicaSetter read_setter(const JsonValue& object) {
   object.allow_keys("ps_tasks ps_device worker_device merge_devices ps_ops strategy");
   const std::vector<std::string_view> standard = split(kStandardPsOps, ' ');
@@ -111,6 +89,7 @@ Scope read_scope(const JsonValue& object) {
   object.allow_keys("match " + std::string(kActions));
   Scope scope;
   scope.place = object.place();
+  scope.text = object.to_text();
   const JsonValue* action = nullptr;
   for (const JsonValue& value : object.members()) {
     if (value.key() == "match") {
@@ -129,10 +108,15 @@ Scope read_scope(const JsonValue& object) {
 
 std::optional<Rule> read_clearing(const JsonValue* value) {
   if (value == nullptr) return std::nullopt;
-  if (value->kind() == JsonValue::Kind::object) return Rule{read_selector(*value), value->place()};
-  if (value->kind() == JsonValue::Kind::array)
-    return Rule{any_of(read_each(*value, read_selector)), value->place()};
-  return value->as_bool() ? std::optional(Rule{{}, value->place()}) : std::nullopt;
+  Rule rule{{}, value->place(), value->to_text()};
+  if (value->kind() == JsonValue::Kind::object) {
+    rule.match = read_selector(*value);
+  } else if (value->kind() == JsonValue::Kind::array) {
+    rule.match = any_of(read_each(*value, read_selector));
+  } else if (!value->as_bool()) {
+    return std::nullopt;
+  }
+  return rule;
 }
 
 }  // namespace
@@ -142,6 +126,28 @@ DeviceSpec read_device(const JsonValue& value) {
   const auto spec = DeviceSpec::parse(text);
   if (!spec) value.fail(fmt::format("'{}' is not a device", text), DeviceSpec::suggest(text));
   return *spec;
+}
+
+Selector read_selector(const JsonValue& object) {
+  object.allow_keys("name op scope collection device not upstream_of min_bytes");
+  Selector selector;
+  for (const JsonValue& value : object.members()) {
+    const std::string& key = value.key();
+    if (key == "name") selector.names = read_strings(value);
+    if (key == "op") selector.ops = read_strings(value);
+    if (key == "scope") selector.scopes = read_strings(value);
+    if (key == "collection") selector.collections = read_strings(value);
+    if (key == "device") selector.devices = read_each(value, read_device);
+    if (key == "not") selector.excluded = read_each(value, read_selector);
+    if (key == "upstream_of") selector.upstream_of = read_each(value, read_selector);
+    if (key == "min_bytes") {
+      selector.min_bytes = INT64_MAX;
+      for (const JsonValue* size : value.one_or_many()) {
+        selector.min_bytes = std::min(*selector.min_bytes, size->as_bytes());
+      }
+    }
+  }
+  return selector;
 }
 
 Plan parse_plan(std::string_view text, const std::string& file) {
@@ -162,8 +168,8 @@ Plan parse_plan(std::string_view text, const std::string& file) {
   if (const JsonValue* rules = root.find("colocate")) {
     for (const JsonValue& rule : rules->items()) {
       rule.allow_keys("match with");
-      plan.colocate.push_back(
-          {{read_selector(rule.at("match")), rule.place()}, rule.at("with").as_string()});
+      plan.colocate.push_back({{read_selector(rule.at("match")), rule.place(), rule.to_text()},
+                               rule.at("with").as_string()});
     }
   }
   if (const JsonValue* scopes = root.find("scopes")) {

@@ -50,6 +50,7 @@ using Action = std::variant<Fill, Isolate, Override, DeviceOf, RoundRobin, Repli
 struct Rule {
   Selector match;
   std::string place;
+  std::string text;  // As JSON, by which a diff knows it in another plan.
 };
 
 struct Scope : Rule {
@@ -69,8 +70,9 @@ struct Plan {
 // No real cluster comes near this, and it keeps a slip of the finger from exhausting memory.
 inline constexpr int32_t kMostDevices = 1'000'000;
 
-// Both throw Error, which names the line and key.
+// These throw Error, which names the line and key.
 Plan parse_plan(std::string_view text, const std::string& file);
 DeviceSpec read_device(const JsonValue& value);
+Selector read_selector(const JsonValue& object);
 
 }  // namespace graphplace

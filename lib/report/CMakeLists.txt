@@ -1,5 +1,5 @@
 graphplace_stage(report
-  SOURCES documents.cc explanation_output.cc html_renderer.cc inventory_json.cc
+  SOURCES documents.cc explanation_output.cc findings.cc html_renderer.cc inventory_json.cc
           inventory_sections.cc json_report.cc memory_json.cc memory_sections.cc peak_sections.cc
           placement_sections.cc replay_json.cc replay_sections.cc tensor_section.cc
           text_renderer.cc variable_output.cc

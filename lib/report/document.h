@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <limits>
 #include <string>
 #include <string_view>
@@ -18,16 +19,26 @@ struct Table {
   size_t unlisted_rows = 0;  // That even a page leaves out.
 };
 
-// Lines and tables, under a title that only a page shows.
+// One error, finding or change, with the lines that belong to it.
+struct Item {
+  enum class Tone : uint8_t { bad, caution, good, quiet };
+
+  Tone tone;
+  std::string label;  // "error:", "+".
+  std::string text;
+  std::vector<std::string> details;
+};
+
+// Lines, items and tables, under a title that only a page shows.
 struct Section {
   std::string title;
-  std::vector<std::variant<std::string, Table>> blocks;
+  std::vector<std::variant<std::string, Item, Table>> blocks;
 };
 
 // Holds plain text. Each renderer escapes it, so names from a graph stay text.
 using Document = std::vector<Section>;
 
-std::string render_text(const Document& document);
+std::string render_text(const Document& document, bool in_colour = false);
 std::string render_html(const Document& document, std::string_view title);
 
 }  // namespace graphplace::report

@@ -42,18 +42,18 @@ Section heading(const Report& report) {
   return section;
 }
 
-void add_fix(const Diagnostic& entry, Section& section) {
-  if (entry.remedies.empty()) section.blocks.emplace_back("  fix: " + entry.fix);
+void add_fix(const Diagnostic& entry, std::vector<std::string>& lines) {
+  if (entry.remedies.empty()) lines.push_back("fix: " + entry.fix);
   for (const Remedy& remedy : entry.remedies) {
     constexpr size_t kLongestShown = 400;
-    section.blocks.emplace_back(
-        fmt::format("  {} {}", &remedy == entry.remedies.data() ? "fix:" : " or:",
+    lines.push_back(
+        fmt::format("{} {}", &remedy == entry.remedies.data() ? "fix:" : " or:",
                     remedy.text.size() <= kLongestShown
                         ? remedy.text
                         : fmt::format("use the long {} that --format json gives under \"remedies\"",
                                       remedy.plan.empty() ? "cluster" : "plan")));
   }
-  if (!entry.advice.empty()) section.blocks.emplace_back("   or: " + entry.advice);
+  if (!entry.advice.empty()) lines.push_back(" or: " + entry.advice);
 }
 
 // `limit` is for each code, so that a flood of one kind hides no other.
@@ -74,10 +74,12 @@ Section diagnostic_section(std::string title, std::string_view kind,
         (kind == "error" ||
          is_one_of(entry.code,
                    "request_dropped colocation_ignored dangling_colocation wrong_input_count"));
-    section.blocks.emplace_back(fmt::format("{}: {} [{}{}]", kind, entry.message, entry.code,
-                                            counts ? ", " + counted(nodes, "node") : ""));
-    if (!entry.chain.empty()) section.blocks.emplace_back("  chain: " + spell_chain(entry.chain));
-    add_fix(entry, section);
+    Item item{kind == "error" ? Item::Tone::bad : Item::Tone::caution, fmt::format("{}:", kind),
+              fmt::format("{} [{}{}]", entry.message, entry.code,
+                          counts ? ", " + counted(nodes, "node") : "")};
+    if (!entry.chain.empty()) item.details.push_back("chain: " + spell_chain(entry.chain));
+    add_fix(entry, item.details);
+    section.blocks.emplace_back(std::move(item));
   }
   if (hidden > 0)
     section.blocks.emplace_back(fmt::format("{} more; --format json lists all.", hidden));

@@ -60,6 +60,10 @@ std::string render_html(const Document& document, std::string_view title) {
     for (const auto& block : section.blocks) {
       if (const auto* table = std::get_if<Table>(&block)) {
         render_table(*table, out);
+      } else if (const auto* item = std::get_if<Item>(&block)) {
+        out += fmt::format("<p>{} {}</p>\n", escaped(item->label), escaped(item->text));
+        for (const std::string& line : item->details)
+          out += fmt::format("<p>  {}</p>\n", escaped(line));
       } else {
         out += fmt::format("<p>{}</p>\n", escaped(std::get<std::string>(block)));
       }

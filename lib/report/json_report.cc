@@ -49,6 +49,9 @@ class JsonReport {
       case Command::convert:
         json_.field("written", report_.placed_graph);
         break;
+      case Command::check:
+      case Command::diff:
+        break;
     }
     json_.end();
   }

@@ -7,6 +7,8 @@
 
 #include "base/diagnostic.h"
 #include "base/json_writer.h"
+#include "check/check.h"
+#include "diff/diff.h"
 #include "formats/graph_file.h"
 #include "inspect/inventory.h"
 #include "memory/max_batch.h"
@@ -27,7 +29,9 @@ enum class Command : uint8_t {
   inspect,
   explain,
   convert,
-  variables
+  variables,
+  check,
+  diff
 };
 
 // What a command found. It views the stages' results; a stage that did not run is null.
@@ -50,6 +54,8 @@ struct Report {
   std::optional<MaxBatch> max_batch;
   bool has_budget = false;  // Though the graph could not be placed.
   const replay::Replay* replay = nullptr;
+  const check::Check* check = nullptr;
+  const diff::Diff* diff = nullptr;  // With this, there is no file and no other stage.
   Diagnostics diagnostics;
   bool list_nodes = false;
   bool is_silent = false;  // Standard output has been given to something else.
@@ -58,6 +64,10 @@ struct Report {
 
   const Graph& graph() const { return model->graph; }
 };
+
+// What CI formats and pages list, worst first: a check's or a diff's findings, and the errors and
+// warnings that those do not cover.
+std::vector<Finding> findings_of(const Report& report);
 
 void write_json(const Report& report, const JsonWriter::Sink& sink);
 

@@ -1,4 +1,7 @@
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <array>
 
 #include "base/quantities.h"
 #include "base/text.h"
@@ -18,7 +21,7 @@ void render_table(const Table& table, std::string& out) {
     lines[0].emplace_back(title.substr(title.starts_with('>') ? 1 : 0));
   }
   for (size_t row = 0; row < shown; ++row) {
-    for (const std::string& cell : table.rows[row]) lines[row + 1].push_back(printable(cell));
+    for (const std::string& cell : table.rows[row]) lines[row + 1].push_back(inert(cell));
   }
   // One very long name should not push every row off the screen.
   constexpr size_t kWidestColumn = 60;
@@ -43,17 +46,28 @@ void render_table(const Table& table, std::string& out) {
   }
 }
 
+void render_item(const Item& item, bool in_colour, std::string& out) {
+  constexpr std::array kColours = {"1;31", "1;33", "1;32", "1;36"};
+  out += in_colour ? fmt::format("\x1b[{}m{}\x1b[0m", kColours[static_cast<size_t>(item.tone)],
+                                 item.label)
+                   : item.label;
+  out.append(" ").append(inert(item.text)).append("\n");
+  for (const std::string& line : item.details) out.append("  ").append(inert(line)).append("\n");
+}
+
 }  // namespace
 
-std::string render_text(const Document& document) {
+std::string render_text(const Document& document, bool in_colour) {
   std::string out;
   for (const Section& section : document) {
     if (!out.empty() && !section.blocks.empty()) out += '\n';
     for (const auto& block : section.blocks) {
       if (const auto* table = std::get_if<Table>(&block)) {
         render_table(*table, out);
+      } else if (const auto* item = std::get_if<Item>(&block)) {
+        render_item(*item, in_colour, out);
       } else {
-        out.append(printable(std::get<std::string>(block))).append("\n");
+        out.append(inert(std::get<std::string>(block))).append("\n");
       }
     }
   }

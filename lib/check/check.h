@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/finding.h"
+
+namespace graphplace::check {
+
+struct Subject;
+struct Rules;
+
+// One rule that was on.
+struct RuleRun {
+  std::string id, summary;
+  Severity severity = Severity::error;
+  std::string gap;          // What it could not judge; empty if it judged everything.
+  bool is_skipped = false;  // It could judge nothing.
+};
+
+struct Check {
+  std::vector<RuleRun> rules;
+  std::vector<Finding> findings;  // Worst first.
+  std::vector<Finding> accepted;  // By a baseline.
+  int64_t mended = 0;             // Findings of the baseline that are gone.
+  std::optional<Severity> fail_on = Severity::error;
+
+  bool fails(const Finding& finding) const { return fail_on && finding.severity >= *fail_on; }
+  bool fails() const { return !findings.empty() && fails(findings.front()); }
+};
+
+// Holds a placed graph against the built-in rules and the user's own.
+Check run_rules(const Subject& subject, const Rules& rules);
+
+// Whether a built-in rule makes a finding of the diagnostics with this code.
+bool has_rule_for(const std::string& code);
+
+}  // namespace graphplace::check

@@ -1,0 +1,100 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/name_table.h"
+#include "formats/checkpoint_keys.h"
+#include "memory/memory.h"
+#include "placer/placer.h"
+#include "placer/reasons.h"
+#include "plan/plan.h"
+
+namespace graphplace::diff {
+
+// One step's memory. Devices are those of its side.
+struct Footprint {
+  std::string step;
+  std::optional<int64_t> batch;
+  struct OfDevice {
+    Size peak;
+    std::optional<int64_t> capacity;
+  };
+  std::map<DeviceId, OfDevice> devices;
+  std::map<std::pair<DeviceId, DeviceId>, Size> traffic;
+};
+
+// All that is known of a graph that was placed in this run.
+struct Source {
+  const PlacerInput& input;
+  const Placement& placement;
+  const Plan& plan;
+};
+
+// One of the two placements that are compared, wherever it came from. A saved report knows less
+// than a graph does, and a log less still.
+class Side {
+ public:
+  enum class Kind : uint8_t { graph, report, log, nothing };
+
+  struct Node {
+    int32_t op = 0;
+    DeviceId device = kNoDevice;
+    DeviceSpec request;
+    Reason reason;           // Its code is empty in a log.
+    bool is_helper = false;  // TensorFlow adds it, and numbers it as it comes.
+    Size bytes = Size::unknown();
+  };
+
+  Side(Kind of_kind, std::string from_file) : kind(of_kind), file(std::move(from_file)) {}
+  Side(Side&&) = default;
+
+  NodeId size() const { return names.size(); }
+  std::string_view op(NodeId node) const { return ops[nodes[node].op]; }
+  // Null unless its kind is graph.
+  const Graph* graph() const { return source ? &source->input.typed.graph() : nullptr; }
+
+  // A copy that lives as long as the side.
+  std::string_view keep(std::string_view text) { return texts_.emplace_back(text); }
+  // The views must outlive the side. Null if a node has that name already.
+  Node* add_node(std::string_view name, std::string_view op);
+  DeviceId add_device(const DeviceSpec& spec);
+
+  Kind kind;
+  std::string file;
+  std::string plan_file, release;  // Empty if there is none, or it is not known.
+  std::optional<bool> soft;
+
+  NameTable names, ops;
+  std::vector<Node> nodes;
+  std::vector<DeviceSpec> devices;
+  std::vector<Diagnostic> errors;  // Why nodes have no device.
+
+  std::vector<CheckpointEntry> variables;
+  bool knows_checkpoint = false;  // Otherwise `variables` holds only their nodes.
+  std::optional<Footprint> memory;
+  std::optional<Source> source;
+
+ private:
+  std::deque<std::string> texts_;
+  std::map<DeviceSpec, DeviceId> device_ids_;
+};
+
+// It views its arguments. `memory` is null if the graph could not be placed.
+Side side_of_graph(const Source& source, const ShapedGraph& shaped, const Step& step,
+                   const MemoryAudit* memory);
+
+// The JSON of `place` or `audit`. Nothing if the text is no report of ours. Throws Error.
+std::optional<Side> side_of_report(std::string_view text, const std::string& file);
+
+// What TensorFlow prints with log_device_placement. Nothing if no line of the text is of that kind.
+std::optional<Side> side_of_log(std::string_view text, const std::string& file);
+
+// The smallest cluster that holds the side's devices.
+std::vector<Job> jobs_of(const Side& side);
+
+}  // namespace graphplace::diff
