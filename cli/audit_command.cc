@@ -72,6 +72,7 @@ void run_audit(Pipeline& pipeline, const Options& options) {
   pipeline.find_steps();
   pipeline.infer_shapes(1);
   pipeline.audit_memory(placed);
+  pipeline.run_rules({});
   if (placed && !options.no_replay) pipeline.replay();
   write_outputs(pipeline, options, folder, placed);
 }
@@ -84,14 +85,18 @@ Command audit_command() {
        &Options::output},
       encoding_flag(),
       {"--with-weights", "", "Copy the checkpoint beside the placed graph", &Options::with_weights},
-      {"--no-replay", "", "Skip the replay of kernels", &Options::no_replay}};
+      {"--no-replay", "", "Skip the replay of kernels", &Options::no_replay},
+      depth_flag()};
   for (const Flag& flag : memory_flags()) flags.push_back(flag);
   for (const Flag& flag : replay_flags()) flags.push_back(flag);
   return {
-      "audit", "Everything at once: placement, memory and replay, written to a folder",
+      "audit",
+      "Everything at once: placement, memory and replay, written to a folder",
       "  graphplace audit model.meta --gpus 1 --soft --batch 32 -o out\n"
       "  graphplace audit model.meta --plan plan.json --cluster cluster.json --no-replay -o out",
-      flags, run_audit};
+      flags,
+      run_audit,
+      "csv dot"};
 }
 
 }  // namespace graphplace::cli

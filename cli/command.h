@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "console.h"
 #include "options.h"
 
 namespace graphplace::cli {
@@ -21,16 +22,18 @@ struct Flag {
   };
   struct Choice {
     std::string Options::*value;
-    std::string_view words;  // Separated by spaces.
+    std::string words;  // Separated by spaces.
   };
   using Target =
       std::variant<bool Options::*, std::string Options::*, std::optional<std::string> Options::*,
                    std::vector<std::string> Options::*, Count, Choice>;
 
-  std::string_view names;  // Without a dash, a required argument after GRAPH.
+  // Without a dash, an argument after GRAPH, which is required unless it is in brackets.
+  std::string names;
   std::string_view value_name;
-  std::string_view help;
+  std::string help;
   Target target;
+  std::optional<size_t> side;  // Of Options::sides.
 };
 
 struct Command {
@@ -39,7 +42,13 @@ struct Command {
   std::string_view examples;
   std::vector<Flag> flags;  // Beside the common ones.
   // Runs the stages that it needs, and writes any files. main() prints the pipeline's report.
-  void (*run)(Pipeline&, const Options&);
+  void (*run)(Pipeline&, const Options&) = nullptr;
+  // Beside those of every command; separated by spaces.
+  std::string_view formats = "csv";
+  // In place of `run`, for a command that has no single graph.
+  ExitStatus (*run_alone)(const Options&) = nullptr;
+  std::pair<std::string_view, std::string_view> first = {
+      "GRAPH", "A graph file, a SavedModel, checkpoint or log folder, or - for standard input"};
 };
 
 Command audit_command();
@@ -50,9 +59,13 @@ Command variables_command();
 Command shapes_command();
 Command memory_command();
 Command replay_command();
+Command diff_command();
+Command check_command();
 Command convert_command();
 
 // Flags that several commands have.
+std::vector<Flag> common_flags();
+Flag depth_flag();
 Flag encoding_flag();
 std::vector<Flag> memory_flags();
 std::vector<Flag> replay_flags();

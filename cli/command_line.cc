@@ -10,7 +10,6 @@
 #include "plan/plan.h"
 
 namespace graphplace::cli {
-namespace {
 
 std::vector<Flag> common_flags() {
   return {
@@ -40,15 +39,17 @@ std::vector<Flag> common_flags() {
        &Options::catalog},
       {"--tags", "serve,gpu", "Which MetaGraph of a SavedModel to read; the first by default",
        &Options::tags},
-      {"--format", "text|json", "What to print; text by default",
-       Flag::Choice{&Options::format, "text json"}},
   };
 }
+
+namespace {
 
 class FlagAdder {
  public:
   FlagAdder(CLI::App& app, const Flag& flag, Options& options)
-      : app_(app), names_(flag.names), help_(flag.help), options_(options) {}
+      : app_(app), names_(flag.names), help_(flag.help), options_(options) {
+    if (names_.starts_with('[')) names_ = names_.substr(1, names_.size() - 2);
+  }
 
   CLI::Option* operator()(bool Options::*value) const {
     return app_.add_flag(names_, options_.*value, help_);
@@ -98,6 +99,12 @@ class FlagAdder {
 std::vector<Flag> all_flags(const Command& command) {
   std::vector<Flag> flags = command.flags;
   for (const Flag& flag : common_flags()) flags.push_back(flag);
+  const std::string formats =
+      fmt::format("text json markdown junit sarif github {}", command.formats);
+  const std::vector<std::string_view> words = split(formats, ' ');
+  flags.push_back({"--format", "FORMAT",
+                   fmt::format("{}; text by default", joined({words.begin(), words.end()})),
+                   Flag::Choice{&Options::format, formats}});
   return flags;
 }
 
@@ -108,30 +115,34 @@ std::vector<Flag> all_flags(const Command& command) {
   });
   if (flag == extras.end()) {
     throw Error(extras[0],
-                fmt::format("{} takes one GRAPH, and this is an argument too many", command.name),
+                fmt::format("{} takes {}, and this is an argument too many", command.name,
+                            command.run_alone != nullptr ? "two sides" : "one GRAPH"),
                 help);
   }
   std::vector<std::string_view> known;
-  for (const Flag& each : all_flags(command)) known.push_back(split(each.names, ',').back());
+  const std::vector<Flag> flags = all_flags(command);
+  for (const Flag& each : flags) known.push_back(split(each.names, ',').back());
   const std::string name = flag->substr(0, flag->find('='));
   throw Error(name, fmt::format("{} has no such flag", command.name), suggest(name, known, help));
 }
 
 std::optional<Invocation> parse_command(const Command& command, int argc, char** argv) {
-  Options options;
+  Options options{.sides = std::vector<Options>(2)};
   CLI::App app(std::string(command.summary), fmt::format("graphplace {}", command.name));
   app.footer(fmt::format("Examples:\n{}", command.examples));
   app.get_formatter()->column_width(32);
   app.allow_extras();
-  app.add_option("GRAPH", options.graph,
-                 "A graph file, a SavedModel, checkpoint or log folder, or - for standard input")
+  app.add_option(std::string(command.first.first), options.graph, std::string(command.first.second))
       ->required()
       ->option_text(" ");
   for (const Flag& flag : all_flags(command)) {
-    CLI::Option* option = std::visit(FlagAdder(app, flag, options), flag.target);
+    CLI::Option* option = std::visit(
+        FlagAdder(app, flag, flag.side ? options.sides[*flag.side] : options), flag.target);
     option->option_text(std::string(flag.value_name));
-    if (!flag.names.starts_with('-'))
-      option->multi_option_policy(CLI::MultiOptionPolicy::Throw)->required()->option_text(" ");
+    if (flag.side) option->group("Options of one side");
+    if (flag.names.starts_with('-')) continue;
+    option->multi_option_policy(CLI::MultiOptionPolicy::Throw)->option_text(" ");
+    option->required(!flag.names.starts_with('['));
   }
   try {
     app.parse(argc, argv);
@@ -164,7 +175,8 @@ void print_overview(const std::vector<Command>& commands) {
 std::optional<Invocation> parse_command_line(int argc, char** argv) {
   const std::vector<Command> commands = {audit_command(),   inspect_command(),   place_command(),
                                          explain_command(), variables_command(), shapes_command(),
-                                         memory_command(),  replay_command(),    convert_command()};
+                                         memory_command(),  replay_command(),    diff_command(),
+                                         check_command(),   convert_command()};
   std::vector<std::string_view> names;
   names.reserve(commands.size());
   for (const Command& command : commands) names.push_back(command.name);

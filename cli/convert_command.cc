@@ -56,7 +56,8 @@ Command convert_command() {
         &Options::output},
        encoding_flag(),
        {"--drop-unknown", "", "Leave out what the encoding cannot hold", &Options::drop_unknown}},
-      run_convert};
+      run_convert,
+      ""};
 }
 
 }  // namespace graphplace::cli

@@ -22,7 +22,8 @@ Command explain_command() {
       "/job:ps/task:1",
       {{"NODE", "", "The node; inside a function, CALL/NODE", &Options::node},
        {"--to", "DEVICE", "Where to move it; the likeliest other device by default", &Options::to}},
-      run_explain};
+      run_explain,
+      ""};
 }
 
 }  // namespace graphplace::cli

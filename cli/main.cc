@@ -1,41 +1,24 @@
-#include <cstdio>
 #include <exception>
 #include <new>
-#include <string_view>
 
 #include "base/error.h"
-#include "base/text.h"
 #include "command.h"
+#include "console.h"
 #include "pipeline.h"
 
 namespace graphplace::cli {
 namespace {
 
-enum ExitStatus : int { kNothingToReport = 0, kFinding = 1, kCouldNotRun = 2 };
-
-void print(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stdout); }
-
 ExitStatus run(const Invocation& invocation) {
   const Options& options = invocation.options;
+  if (invocation.command.run_alone != nullptr) return invocation.command.run_alone(options);
   Pipeline pipeline(options);
   try {
     invocation.command.run(pipeline, options);
-    const report::Report& result = pipeline.report();
-    std::fputs(render_text(report::warnings(result)).c_str(), stderr);
-    if (!result.is_silent)
-      options.format == "json" ? write_json(result, print) : print(render_text(summary(result)));
-    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
-      throw Error("standard output", "cannot be written", "send it somewhere with room");
-    }
-    return result.diagnostics.errors.empty() ? kNothingToReport : kFinding;
+    return print_report(pipeline.report(), options.format);
   } catch (const wire::Malformed& damage) {
     throw pipeline.report().file->explain(damage);
   }
-}
-
-ExitStatus refuse(std::string_view cause, std::string_view fix) {
-  std::fprintf(stderr, "error: %s\n  fix: %s\n", printable(cause).c_str(), printable(fix).c_str());
-  return kCouldNotRun;
 }
 
 }  // namespace

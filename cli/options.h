@@ -39,6 +39,16 @@ struct Options {
   std::optional<int64_t> top, threads, tolerance;
   std::optional<std::string> time_limit, baseline;
   bool all = false, no_replay = false;
+
+  std::vector<std::string> fail_on;
+  std::optional<std::string> rules, accepted;
+  std::optional<int64_t> depth;
+
+  std::optional<std::string> other_graph;
+  std::vector<Options> sides;  // Of a diff: what the --old-... and the --new-... flags give.
+  bool reads_revisions = false;
+
+  bool operator==(const Options&) const = default;
 };
 
 }  // namespace graphplace::cli

@@ -8,6 +8,7 @@
 #include "base/output_file.h"
 #include "base/quantities.h"
 #include "base/text.h"
+#include "check/subject.h"
 #include "functions/lower.h"
 #include "functions/write_back.h"
 #include "memory/placed_graph.h"
@@ -16,13 +17,20 @@
 #include "placer/soft_warnings.h"
 #include "progress_bar.h"
 #include "replay/common/stopwatch.h"
+#include "revision.h"
 
 namespace graphplace::cli {
 namespace {
 
+Bytes read_input(const Options& options, const std::string& name) {
+  return options.reads_revisions && names_a_revision(name) ? read_revision(name)
+                                                           : Bytes::read(name);
+}
+
 Catalog read_catalog(const Options& options) {
   if (!options.catalog) return Catalog::shipped(options.tensorflow);
-  return Catalog::parse(Bytes::read(*options.catalog).view(), *options.catalog, options.tensorflow);
+  return Catalog::parse(read_input(options, *options.catalog).view(), *options.catalog,
+                        options.tensorflow);
 }
 
 std::optional<Cluster> read_cluster(const Options& options) {
@@ -33,16 +41,18 @@ std::optional<Cluster> read_cluster(const Options& options) {
   if (options.cluster->find('{') == options.cluster->find_first_not_of(" \t\n")) {
     return Cluster::parse(*options.cluster, "--cluster", gpus);
   }
-  return Cluster::parse(Bytes::read(*options.cluster).view(), *options.cluster, gpus);
+  return Cluster::parse(read_input(options, *options.cluster).view(), *options.cluster, gpus);
 }
 
 }  // namespace
 
-Pipeline::Pipeline(const Options& options)
+Pipeline::Pipeline(const Options& options, const std::optional<GraphContent>& graph)
     : options_(options),
       catalog_(read_catalog(options)),
-      file_(read_graph_file(options.graph, {&catalog_, options.tags})),
-      plan_(options.plan ? parse_plan(Bytes::read(*options.plan).view(), *options.plan) : Plan()),
+      file_(graph ? parse_graph_file(graph->bytes, graph->file, {&catalog_, options.tags})
+                  : read_graph_file(options.graph, {&catalog_, options.tags})),
+      plan_(options.plan ? parse_plan(read_input(options, *options.plan).view(), *options.plan)
+                         : Plan()),
       cluster_(read_cluster(options)),
       replay_flags_(options),
       // The search for a batch needs one to start from.
@@ -55,7 +65,8 @@ Pipeline::Pipeline(const Options& options)
       report_{.file = &file_,
               .model = &file_.model,
               .release = catalog_.release(),
-              .list_nodes = options.list_nodes} {
+              .list_nodes = options.list_nodes,
+              .depth = options.depth} {
   report_.diagnostics.append(file_.diagnostics);
 }
 
@@ -211,7 +222,7 @@ MemoryQuestion Pipeline::memory_question() {
           steps_,
           opened_.has_value(),
           {options_.budgets, options_.sizes, options_.replicate, options_.reserve,
-           options_.concurrency.value_or(1), report_.command == report::Command::memory}};
+           options_.concurrency.value_or(1), report_.command != report::Command::audit}};
 }
 
 void Pipeline::find_max_batch() {
@@ -259,6 +270,31 @@ void Pipeline::audit_memory(bool is_placed) {
          .message = "no entry point trains, so no figure counts gradients",
          .fix = "none for serving; to size training, export the graph with its optimizer"});
   }
+}
+
+check::Check& Pipeline::run_rules(const check::Rules& rules) {
+  const PlacedGraph placed(*shaped_, *cluster_, placement_, opened_.has_value());
+  check_ = check::run_rules({file_, catalog_, *placer_input_, placement_, placed, steps_,
+                             report_.memory, report_.diagnostics},
+                            rules);
+  report_.check = &check_;
+  return check_;
+}
+
+diff::Side Pipeline::side() {
+  apply_plan();
+  const bool is_placed = place();
+  find_steps();
+  steps_.resize(1);
+  infer_shapes(1);
+  const std::vector<Diagnostic> errors = report_.diagnostics.errors;
+  audit_memory(is_placed);
+  diff::Side side = diff::side_of_graph({*placer_input_, placement_, plan_}, *shaped_, steps_[0],
+                                        errors.empty() ? report_.memory : nullptr);
+  side.plan_file = options_.plan.value_or("");
+  side.release = catalog_.release();
+  side.errors = errors;
+  return side;
 }
 
 void Pipeline::replay() {

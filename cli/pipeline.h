@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "catalog/typed_graph.h"
+#include "check/rules.h"
 #include "formats/checkpoint_files.h"
 #include "formats/graph_file.h"
 #include "formats/graph_writer.h"
@@ -14,12 +15,18 @@
 
 namespace graphplace::cli {
 
+// A graph that has been fetched already. `file` is for messages.
+struct GraphContent {
+  Bytes bytes;
+  std::string file;
+};
+
 // The stages, run as the options say. Each keeps its result here, and adds it to the report.
 // A command calls those that it needs, once each, in the order below.
 class Pipeline {
  public:
   // Reads every input at once, so that every command refuses the same bad input.
-  explicit Pipeline(const Options& options);
+  explicit Pipeline(const Options& options, const std::optional<GraphContent>& graph = {});
   Pipeline(const Pipeline&) = delete;
   Pipeline& operator=(const Pipeline&) = delete;
 
@@ -28,6 +35,8 @@ class Pipeline {
   void check_file(bool is_strict);
   void take_inventory();
 
+  // In place of the one that would be assumed.
+  void use_cluster(const Cluster& cluster) { cluster_ = cluster; }
   void apply_plan();
   // Whether the graph is sound, and every node has a device.
   bool place();
@@ -42,7 +51,11 @@ class Pipeline {
   void infer_shapes(size_t steps);
   // Of a graph that could not be placed, it only checks the flags.
   void audit_memory(bool is_placed);
+  check::Check& run_rules(const check::Rules& rules);
   void replay();
+
+  // Runs the stages that a diff needs, for the main step.
+  diff::Side side();
 
   // Writes the graph with its devices, or if it has not been placed its requests.
   void write_graph(Encoding encoding, const std::string& path, const ByteSink& sink);
@@ -89,6 +102,7 @@ class Pipeline {
   std::optional<ShapedGraph> shaped_;
   std::vector<Variable> variables_;
   MemoryAudit memory_;
+  check::Check check_;
   replay::Replay replay_;
   report::Report report_;
 };

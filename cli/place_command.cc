@@ -26,6 +26,11 @@ Flag encoding_flag() {
           Flag::Choice{&Options::encoding, "binary text json"}};
 }
 
+Flag depth_flag() {
+  return {"--depth", "N", "With --format dot, one box for each name scope of this depth",
+          Flag::Count{&Options::depth, 1, INT32_MAX}};
+}
+
 Command place_command() {
   return {"place",
           "Where does each node run?",
@@ -38,8 +43,10 @@ Command place_command() {
            encoding_flag(),
            {"--requested", "", "Stop after the plan, and show each node's request",
             &Options::requested},
-           {"--nodes", "", "List each node, with the reason for its device", &Options::list_nodes}},
-          run_place};
+           {"--nodes", "", "List each node, with the reason for its device", &Options::list_nodes},
+           depth_flag()},
+          run_place,
+          "csv dot"};
 }
 
 }  // namespace graphplace::cli

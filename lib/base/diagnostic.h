@@ -32,7 +32,8 @@ struct Diagnostic {
   std::string cause;  // Tells the kinds of one code apart.
   std::vector<Link> chain;
   std::vector<Remedy> remedies;
-  std::string advice;  // A fix beside the remedies that only the user can complete.
+  std::string advice;   // A fix beside the remedies that only the user can complete.
+  std::string subject;  // What it is about, if that is not its nodes: a device, say.
 };
 
 // Any error makes the exit status 1.

@@ -52,6 +52,8 @@ class JsonSearch : public nlohmann::json::json_sax_t {
 
   explicit JsonSearch(JsonTest matches) : matches_(matches) {}
 
+  bool has_matched() const { return has_matched_; }
+
   bool null() override { return passes(Kind::null); }
   bool boolean(bool) override { return passes(Kind::boolean); }
   bool number_integer(int64_t) override { return passes(Kind::integer); }
@@ -72,7 +74,10 @@ class JsonSearch : public nlohmann::json::json_sax_t {
   }
 
  private:
-  bool passes(Kind kind, std::string_view text = {}) const { return !matches_(path_, kind, text); }
+  bool passes(Kind kind, std::string_view text = {}) {
+    has_matched_ = matches_(path_, kind, text);
+    return !has_matched_;
+  }
 
   bool open(Kind kind) {
     const bool passed = passes(kind);
@@ -86,6 +91,7 @@ class JsonSearch : public nlohmann::json::json_sax_t {
   }
 
   JsonTest matches_;
+  bool has_matched_ = false;
   std::vector<std::string> path_;
 };
 
@@ -95,8 +101,8 @@ class JsonBuilder : public nlohmann::json::json_sax_t {
  public:
   using Kind = JsonValue::Kind;
 
-  JsonBuilder(std::string_view text, const std::string& file)
-      : text_(text), file_(std::make_shared<const std::string>(file)) {}
+  JsonBuilder(std::string_view text, const std::string& file, const JsonValue::Stream& stream)
+      : text_(text), stream_(stream), file_(std::make_shared<const std::string>(file)) {}
 
   JsonValue build() {
     nlohmann::json::sax_parse(Cursor{text_.data(), &last_read_},
@@ -150,6 +156,7 @@ class JsonBuilder : public nlohmann::json::json_sax_t {
   struct Open {
     JsonValue* value;
     std::set<std::string> keys;
+    size_t items = 0;
   };
 
   JsonValue* add(Kind kind) {
@@ -162,7 +169,7 @@ class JsonBuilder : public nlohmann::json::json_sax_t {
     value->line_ = line_;
     if (parent == nullptr) return value;
     if (parent->kind_ == Kind::array) {
-      value->path_ = parent->path_ + "[" + std::to_string(parent->children_.size() - 1) + "]";
+      value->path_ = parent->path_ + "[" + std::to_string(open_.back().items++) + "]";
       return value;
     }
     value->key_ = key_;
@@ -185,10 +192,16 @@ class JsonBuilder : public nlohmann::json::json_sax_t {
 
   bool close() {
     open_.pop_back();
+    if (stream_.take && open_.size() == 2 && open_.back().value->key_ == stream_.key) {
+      std::vector<JsonValue>& items = open_.back().value->children_;
+      stream_.take(items.back());
+      items.pop_back();
+    }
     return true;
   }
 
   std::string_view text_;
+  const JsonValue::Stream& stream_;
   std::shared_ptr<const std::string> file_;
   const char* last_read_ = text_.data();
   const char* counted_to_ = text_.data();
@@ -198,16 +211,22 @@ class JsonBuilder : public nlohmann::json::json_sax_t {
   std::string key_;
 };
 
-JsonValue JsonValue::parse(std::string_view text, const std::string& file) {
+JsonValue JsonValue::parse(std::string_view text, const std::string& file, const Stream& stream) {
   if (text.find_first_not_of(" \t\r\n") == std::string_view::npos) {
     throw Error(file, "the file is empty", "write a JSON object in it");
   }
-  return JsonBuilder(text, file).build();
+  return JsonBuilder(text, file, stream).build();
 }
 
 bool is_strict_json_without(std::string_view text, JsonTest matches) {
   JsonSearch search(matches);
   return nlohmann::json::sax_parse(text, &search);
+}
+
+bool json_has(std::string_view text, JsonTest matches) {
+  JsonSearch search(matches);
+  nlohmann::json::sax_parse(text, &search);
+  return search.has_matched();
 }
 
 }  // namespace graphplace

@@ -123,6 +123,12 @@ std::string JsonValue::place() const {
   return fmt::format("{}:{}{}{}", *file_, line_, path_.empty() ? "" : ": ", path_);
 }
 
+void require_known_version(const JsonValue& report) {
+  const JsonValue* version = report.find("version");
+  if (version != nullptr && version->as_integer(1, INT64_MAX) > 1)
+    version->fail("a later graphplace wrote this report", "upgrade, or save it again");
+}
+
 void JsonValue::fail(const std::string& cause, const std::string& fix) const {
   throw Error(place(), cause, fix);
 }

@@ -16,8 +16,14 @@ class JsonValue {
  public:
   enum class Kind : uint8_t { null, boolean, integer, real, string, array, object };
 
+  // A list at the top of a document, too long to keep: its objects are handed over one by one.
+  struct Stream {
+    std::string_view key;
+    std::function<void(const JsonValue&)> take;
+  };
+
   // Allows comments and refuses a key given twice. `file` is for messages.
-  static JsonValue parse(std::string_view text, const std::string& file);
+  static JsonValue parse(std::string_view text, const std::string& file, const Stream& stream = {});
 
   Kind kind() const { return kind_; }
   bool is_null() const { return kind_ == Kind::null; }
@@ -75,5 +81,10 @@ inline constexpr std::string_view kJsonItem = "[]";
 using JsonTest = bool (*)(const std::vector<std::string>& path, JsonValue::Kind,
                           std::string_view text);
 bool is_strict_json_without(std::string_view text, JsonTest matches);
+// Whether a value `matches`, before any fault in the text.
+bool json_has(std::string_view text, JsonTest matches);
+
+// Throws Error if a later graphplace wrote the report.
+void require_known_version(const JsonValue& report);
 
 }  // namespace graphplace

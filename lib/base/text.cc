@@ -55,6 +55,8 @@ bool is_invisible_command(std::string_view character) {
   const auto byte = [&](size_t i) { return static_cast<unsigned char>(character[i]); };
   if (character.size() == 1) return byte(0) < 0x20 || byte(0) == 0x7f;
   if (character.size() == 2) return byte(0) == 0xc2 && byte(1) < 0xa0;
+  // XML cannot hold these two.
+  if (character == "\ufffe" || character == "\uffff") return true;
   // U+2028 to U+202E and U+2066 to U+2069.
   return byte(0) == 0xe2 && ((byte(1) == 0x80 && byte(2) >= 0xa8 && byte(2) <= 0xae) ||
                              (byte(1) == 0x81 && byte(2) >= 0xa6 && byte(2) <= 0xa9));
@@ -176,6 +178,23 @@ size_t utf8_length(std::string_view text) {
   return overlong || surrogate || code > 0x10ffff ? 0 : length;
 }
 
+std::string clipped(std::string_view text, size_t limit) {
+  if (text.size() <= limit) return std::string(text);
+  const auto whole = [&](size_t at) {
+    while (at > 0 && (text[at] & 0xc0) == 0x80) --at;
+    return at;
+  };
+  return fmt::format("{}...{}", text.substr(0, whole(limit / 2)),
+                     text.substr(whole(text.size() - limit / 2)));
+}
+
+std::string percent_encoded(std::string_view text, const std::function<bool(char)>& is_special) {
+  std::string out;
+  for (const char c : text)
+    out += is_special(c) ? fmt::format("%{:02X}", static_cast<uint8_t>(c)) : std::string(1, c);
+  return out;
+}
+
 std::string printable(std::string_view text) {
   std::string result;
   while (!text.empty()) {
@@ -200,6 +219,18 @@ std::string inert(std::string_view text) {
   for (const std::string_view command : {"##[", "##vso["}) {
     for (size_t at = 0; (at = out.find(command, at)) != std::string::npos;)
       out.replace(at + command.size() - 1, 1, "\\x5b");
+  }
+  return out;
+}
+
+std::string markup_text(std::string_view text) {
+  std::string out;
+  for (const char c : printable(text)) {
+    if (std::string_view("&<>\"'").find(c) != std::string_view::npos) {
+      out += fmt::format("&#{};", static_cast<int>(c));
+    } else {
+      out += c;
+    }
   }
   return out;
 }

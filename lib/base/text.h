@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -37,6 +38,12 @@ std::string joined(const std::vector<std::string>& items, std::string_view separ
 // "a, b and c", or past `limit` items "a, b, c and 12 more".
 std::string listed(const std::vector<std::string>& items, size_t limit = 3);
 
+// With "..." for its middle, if it has more than `limit` bytes.
+std::string clipped(std::string_view text, size_t limit);
+
+// Writes each character that `is_special` as "%2C".
+std::string percent_encoded(std::string_view text, const std::function<bool(char)>& is_special);
+
 // The length of the UTF-8 character that starts `text`, or 0 if it is not valid.
 size_t utf8_length(std::string_view text);
 
@@ -46,5 +53,8 @@ std::string printable(std::string_view text);
 
 // Also escapes what a CI runner would take for a command in its log: a leading "::", and "##[".
 std::string inert(std::string_view text);
+
+// Printable, and safe between the tags or in a quoted attribute of HTML and XML.
+std::string markup_text(std::string_view text);
 
 }  // namespace graphplace

@@ -15,11 +15,16 @@ OpRegistry::Entry OpRegistry::look_up(std::string_view op) const {
   if (const FunctionId function = model_.functions.find(op); function != kNoFunction) {
     return {Source::function, decode_op_def(model_.functions.signature(function))};
   }
+  auto listed = listed_op(model_, op);
+  return {listed ? Source::file : Source::none, std::move(listed)};
+}
+
+std::optional<OpDef> listed_op(const Model& model, std::string_view op) {
   enum : uint32_t { kOp = 1, kName = 1 };
-  for (const std::string_view listed : wire::all_bytes(model_.op_list, kOp)) {
-    if (wire::bytes_field(listed, kName) == op) return {Source::file, decode_op_def(listed)};
+  for (const std::string_view listed : wire::all_bytes(model.op_list, kOp)) {
+    if (wire::bytes_field(listed, kName) == op) return decode_op_def(listed);
   }
-  return {};
+  return std::nullopt;
 }
 
 }  // namespace graphplace

@@ -38,4 +38,7 @@ class OpRegistry {
   std::unordered_map<std::string_view, Entry> entries_;
 };
 
+// The op as the TensorFlow that wrote a MetaGraph knew it.
+std::optional<OpDef> listed_op(const Model& model, std::string_view op);
+
 }  // namespace graphplace

@@ -66,7 +66,9 @@ std::string release_with(std::string_view op) {
   return {};
 }
 
-std::string fix_for(std::string_view op, const Catalog& catalog) {
+}  // namespace
+
+std::string unknown_op_fix(std::string_view op, const Catalog& catalog) {
   if (const std::string release = release_with(op); !release.empty()) {
     return fmt::format("pass --tensorflow {} if the job runs on that release", release);
   }
@@ -81,8 +83,6 @@ std::string fix_for(std::string_view op, const Catalog& catalog) {
   return fmt::format("its kernels are for the {}: pin it there in a plan, or {}", package->runs_on,
                      exported);
 }
-
-}  // namespace
 
 std::string guess_package(std::string_view op) {
   if (const std::string release = release_with(op); !release.empty()) {
@@ -99,7 +99,7 @@ std::vector<Diagnostic> unknown_op_warnings(const UnknownOps& ops, const Catalog
   for (const auto& op : ops) by_package[guess_package(op.first)].emplace_back(op.first);
   std::vector<Diagnostic> warnings;
   for (const auto& [package, names] : by_package) {
-    Diagnostic warning{.code = "unknown_op", .fix = fix_for(names[0], catalog)};
+    Diagnostic warning{.code = "unknown_op", .fix = unknown_op_fix(names[0], catalog)};
     for (const std::string& name : names) {
       warning.nodes.insert(warning.nodes.end(), ops.at(name).begin(), ops.at(name).end());
     }

@@ -14,6 +14,9 @@ namespace graphplace {
 // "TensorFlow 2.22". Empty if there is no telling.
 std::string guess_package(std::string_view op);
 
+// What to do about an op that the catalog lacks.
+std::string unknown_op_fix(std::string_view op, const Catalog& catalog);
+
 // The nodes of each op.
 using UnknownOps = std::map<std::string_view, std::vector<std::string>>;
 

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/finding.h"
@@ -33,7 +34,7 @@ struct Check {
 // Holds a placed graph against the built-in rules and the user's own.
 Check run_rules(const Subject& subject, const Rules& rules);
 
-// Whether a built-in rule makes a finding of the diagnostics with this code.
-bool has_rule_for(const std::string& code);
+// Whether a built-in rule answers for the errors and warnings with this code.
+bool has_rule_for(std::string_view code);
 
 }  // namespace graphplace::check

@@ -51,13 +51,16 @@ bool CostModel::is_free(NodeId node) const {
   return typed.output_count(node) > 0;
 }
 
+bool CostModel::multiplies(NodeId node) const {
+  const std::string_view op = shaped_.graph().op(node);
+  return is_one_of(op, kProductOps) || is_one_of(op, kConvolutionOps) ||
+         (op == "Einsum" && shaped_.graph().data_inputs(node).size() == 2);
+}
+
 std::optional<Cost> CostModel::cost(NodeId node) const {
   const auto bytes = traffic(node);
   if (!bytes || shaped_.typed.is_call(node)) return std::nullopt;
-  const std::string_view op = shaped_.graph().op(node);
-  const bool multiplies = is_one_of(op, kProductOps) || is_one_of(op, kConvolutionOps) ||
-                          (op == "Einsum" && shaped_.graph().data_inputs(node).size() == 2);
-  if (!multiplies) return Cost{*bytes};
+  if (!multiplies(node)) return Cost{*bytes};
   const auto flops = checked_product(multiply_adds(node), 2);
   return flops ? std::optional(Cost{*bytes, flops}) : std::nullopt;
 }

@@ -26,6 +26,9 @@ class CostModel {
   // Inputs, constants, views, arithmetic on shapes and pure control: nothing worth timing.
   bool is_free(NodeId node) const;
 
+  // Whether it is a product or a convolution.
+  bool multiplies(NodeId node) const;
+
   // Nothing if a size is unknown.
   std::optional<Cost> cost(NodeId node) const;
 

@@ -68,9 +68,11 @@ struct Diff {
   std::vector<Fold> added_folds, removed_folds;
   std::vector<VariableChange> variables;
   std::vector<SizeChange> memory, traffic;
+  bool has_figures = false;  // On both sides.
 
   // One for each entry above. Those that fail the gate are errors, and come first.
   std::vector<Finding> findings;
+  bool is_narrowed = false;          // By --fail-on.
   std::vector<Diagnostic> warnings;  // What could not be compared.
 
   // kNoDevice if the node has none.
@@ -79,7 +81,19 @@ struct Diff {
   std::string short_name(DeviceId device) const {
     return device == kNoDevice ? "(unplaced)" : short_names[device];
   }
+  // "GPU:0", or "GPU:0 -> CPU:0".
+  std::string short_name(const SizeChange& change) const {
+    return short_name(change.device) +
+           (change.to == kNoDevice ? "" : " -> " + short_name(change.to));
+  }
+  std::string_view name_of(const VariableChange& change) const {
+    return change.after != nullptr ? after.names[change.after->node]
+                                   : before.names[change.before->node];
+  }
+  std::string describe(const VariableChange& change) const;
+  Size bytes(const Pair& node) const;
   int64_t moved_count() const;
+  bool has_log() const { return before.kind == Side::Kind::log || after.kind == Side::Kind::log; }
   bool fails() const { return !findings.empty() && findings[0].severity == Severity::error; }
 
  private:

@@ -26,6 +26,11 @@ struct Footprint {
   };
   std::map<DeviceId, OfDevice> devices;
   std::map<std::pair<DeviceId, DeviceId>, Size> traffic;
+  bool is_scaled = false;  // By --replicate or --concurrency.
+
+  void add_traffic(DeviceId from, DeviceId to, int64_t bytes, int64_t unknown_tensors) {
+    traffic[{from, to}] = {bytes, unknown_tensors == 0 ? std::optional(bytes) : std::nullopt};
+  }
 };
 
 // All that is known of a graph that was placed in this run.
@@ -45,8 +50,9 @@ class Side {
     int32_t op = 0;
     DeviceId device = kNoDevice;
     DeviceSpec request;
-    Reason reason;           // Its code is empty in a log.
-    bool is_helper = false;  // TensorFlow adds it, and numbers it as it comes.
+    Reason reason;            // Its code is empty in a log.
+    bool is_helper = false;   // TensorFlow adds it, and numbers it as it comes.
+    bool is_inlined = false;  // A helper, or a node of a function's body.
     Size bytes = Size::unknown();
   };
 
@@ -63,6 +69,8 @@ class Side {
   // The views must outlive the side. Null if a node has that name already.
   Node* add_node(std::string_view name, std::string_view op);
   DeviceId add_device(const DeviceSpec& spec);
+  // For a side that does not know its checkpoint.
+  void list_variables_by_op();
 
   Kind kind;
   std::string file;
@@ -96,5 +104,11 @@ std::optional<Side> side_of_log(std::string_view text, const std::string& file);
 
 // The smallest cluster that holds the side's devices.
 std::vector<Job> jobs_of(const Side& side);
+
+// Nothing unless it has every field.
+std::optional<DeviceSpec> parse_whole_device(std::string_view text);
+
+// Without the numbers that lowering gives: "while/body/_7/add" becomes "while/body/_/add".
+std::string unnumbered(std::string_view name);
 
 }  // namespace graphplace::diff

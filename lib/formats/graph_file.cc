@@ -195,15 +195,18 @@ std::string_view GraphFile::wrapper() const {
   return tfjs ? "TensorFlow.js model" : is_event_file ? "event file" : "";
 }
 
-Error GraphFile::explain(const wire::Malformed& damage) const {
-  // Lowering copies some attributes, so the damage may lie outside the file's own bytes.
+bool GraphFile::holds(const wire::Malformed& damage) const {
   const std::string_view bytes = encoded.view();
-  const bool is_inside = std::less_equal()(bytes.data(), damage.at()) &&
-                         std::less_equal()(damage.at(), bytes.data() + bytes.size());
-  return {
-      is_inside ? fmt::format("{}, byte {}", model.file, damage.at() - bytes.data()) : model.file,
-      fmt::format("this {} is damaged: {}", container_name(format.container), damage.what()),
-      "copy or export the file again"};
+  return std::less_equal()(bytes.data(), damage.at()) &&
+         std::less_equal()(damage.at(), bytes.data() + bytes.size());
+}
+
+Error GraphFile::explain(const wire::Malformed& damage) const {
+  return {holds(damage)
+              ? fmt::format("{}, byte {}", model.file, damage.at() - encoded.view().data())
+              : model.file,
+          fmt::format("this {} is damaged: {}", container_name(format.container), damage.what()),
+          "copy or export the file again"};
 }
 
 GraphFile read_graph_file(const std::string& path, const ReadOptions& options) {

@@ -44,6 +44,8 @@ struct GraphFile {
   // What holds the container: "event file", "TensorFlow.js model" or nothing.
   std::string_view wrapper() const;
 
+  // Lowering copies some attributes, so damage may lie outside the file's own bytes.
+  bool holds(const wire::Malformed& damage) const;
   // What to tell the user of damage that a later stage met in an attribute.
   Error explain(const wire::Malformed& damage) const;
 };

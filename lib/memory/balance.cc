@@ -72,6 +72,7 @@ std::vector<Diagnostic> imbalance_warnings(const Graph& graph,
          static_cast<double>(balance.cause_bytes) > mean * kTolerated
              ? fmt::format("partition '{}', as it is more than one task's share", name)
              : R"(give the replica setter "strategy": "greedy")"});
+    warnings.back().subject = balance.job;
   }
   return warnings;
 }

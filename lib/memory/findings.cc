@@ -56,7 +56,8 @@ class Reviewer {
         .fix = resident > pool.capacity || step.step->is_chore()
                    ? "no batch is small enough: move variables to other devices with a plan"
                    : "lower the batch (--max-batch finds the largest), or move layers to other "
-                     "devices with a plan"};
+                     "devices with a plan",
+        .subject = fmt::format("{} on {}", step.step->name, cluster_.devices()[pool.device].name)};
     if (memory.activity.peak_at != kNoNode)
       error.nodes.emplace_back(graph_.name(memory.activity.peak_at));
     result_.errors.push_back(std::move(error));

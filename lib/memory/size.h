@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 
 #include "base/quantities.h"
 
@@ -29,5 +30,10 @@ struct Size {
             most ? std::optional(saturating_product(*most, count)) : std::nullopt};
   }
 };
+
+// "?" if nothing of it is known, and with a "+" if only a part is.
+inline std::string amount(const Size& size, std::string (*format)(int64_t) = format_bytes) {
+  return size.is_exact() ? format(size.least) : size.least == 0 ? "?" : format(size.least) + "+";
+}
 
 }  // namespace graphplace

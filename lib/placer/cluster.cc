@@ -179,9 +179,13 @@ std::string describe_jobs(const std::vector<Job>& jobs) {
 }
 
 std::string Cluster::short_name(DeviceId device) const {
-  const DeviceSpec& spec = devices_[device].spec;
+  return graphplace::short_name(devices_[device].spec,
+                                jobs_.size() == 1 && jobs_[0].replicas * jobs_[0].tasks == 1);
+}
+
+std::string short_name(const DeviceSpec& spec, bool is_only_task) {
   std::string unit = fmt::format("{}:{}", spec.type(), spec[DeviceSpec::kIndex]);
-  if (jobs_.size() == 1 && jobs_[0].replicas * jobs_[0].tasks == 1) return unit;
+  if (is_only_task) return unit;
   const int32_t replica = spec[DeviceSpec::kReplica];
   return fmt::format("{}/{}{} {}", spec.job(), replica == 0 ? "" : fmt::format("{}/", replica),
                      spec[DeviceSpec::kTask], unit);

@@ -70,6 +70,9 @@ class Cluster {
   std::vector<Device> devices_;
 };
 
+// "GPU:0" on a cluster's only task, and else "ps/1 CPU:0".
+std::string short_name(const DeviceSpec& spec, bool is_only_task);
+
 // As a cluster file, on one line.
 std::string cluster_json(const std::vector<Job>& jobs, const DeviceSpec& local);
 

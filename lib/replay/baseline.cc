@@ -21,10 +21,7 @@ const JsonValue& replay_part(const JsonValue& report, const std::string& file) {
   if (part.kind() != JsonValue::Kind::object || part.find("kernels") == nullptr) {
     throw Error(file, "it holds no replay", kHowToMakeOne);
   }
-  if (const JsonValue* version = report.find("version");
-      version != nullptr && version->as_integer(1, INT64_MAX) > 1) {
-    version->fail("a later graphplace wrote this report", "upgrade, or save the baseline again");
-  }
+  require_known_version(report);
   return part;
 }
 

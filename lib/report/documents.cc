@@ -109,36 +109,83 @@ void add_placement(const Report& report, Document& document) {
   document.back().blocks.emplace_back("--nodes lists each node.");
 }
 
-}  // namespace
+// An audit's exit status does not depend on them, so it only points to them.
+void add_findings_note(const Report& report, Document& document) {
+  const std::vector<Finding>& findings = report.check->findings;
+  const auto restates_an_error = [&](const Finding& finding) {
+    const std::vector<Diagnostic>& errors = report.diagnostics.errors;
+    return std::any_of(errors.begin(), errors.end(),
+                       [&](const Diagnostic& error) { return error.message == finding.message; });
+  };
+  if (std::all_of(findings.begin(), findings.end(), restates_an_error)) return;
+  document[0].blocks.emplace_back(
+      fmt::format("The rules of `check` give {}; report.html lists them.", tally(findings)));
+}
 
-Document summary(const Report& report) {
-  Document document = {heading(report)};
+Document result(const Report& report, bool is_roomy) {
+  Document document;
+  if (report.diff != nullptr) {
+    add_diff(report, is_roomy, document);
+    return document;
+  }
+  document.push_back(heading(report));
   if (report.command == Command::place) add_placement(report, document);
   if (report.command == Command::inspect) add_inventory(report, document);
   if (report.command == Command::explain) add_explanation(report, document);
   if (report.command == Command::shapes) document.push_back(tensor_section(report));
   if (report.command == Command::memory) add_memory(report, true, document);
   if (report.command == Command::variables) add_variables(report, document);
+  if (report.command == Command::check || (report.check != nullptr && is_roomy))
+    add_check(report, is_roomy, document);
   if (report.command == Command::audit) {
     const std::string note = report.memory != nullptr ? off_request_note(report) : "";
     if (!note.empty()) document[0].blocks.emplace_back(note);
+    if (!is_roomy) add_findings_note(report, document);
     add_memory(report, false, document);
   }
   if (report.replay != nullptr) add_replay(report, report.command == Command::replay, document);
-  const std::vector<Diagnostic> errors = of_interest(report, report.diagnostics.errors);
-  document.push_back(diagnostic_section("", "error", errors, kTerminalRows));
-  if (const size_t rest = report.diagnostics.errors.size() - errors.size(); rest > 0) {
-    document.back().blocks.emplace_back(
-        fmt::format("Other nodes have {}; `graphplace place` lists them.",
-                    counted(static_cast<int64_t>(rest), "error")));
-  }
+  return document;
+}
+
+// Without those that a finding restates.
+Section own_diagnostics(const Report& report, std::string title, std::string_view kind,
+                        std::vector<Diagnostic> entries) {
+  std::erase_if(entries, [&](const Diagnostic& entry) {
+    return report.check != nullptr && check::has_rule_for(entry.code);
+  });
+  return diagnostic_section(std::move(title), kind, of_interest(report, std::move(entries)), kAll);
+}
+
+}  // namespace
+
+Document summary(const Report& report) {
+  Document document = result(report, false);
+  document.push_back(errors(report).front());
   if (!report.written.empty()) document.push_back({"", {"Wrote " + listed(report.written)}});
   return document;
+}
+
+Document errors(const Report& report) {
+  const std::vector<Diagnostic> shown = of_interest(report, report.diagnostics.errors);
+  Section section = diagnostic_section("", "error", shown, kTerminalRows);
+  if (const size_t rest = report.diagnostics.errors.size() - shown.size(); rest > 0) {
+    section.blocks.emplace_back(fmt::format("Other nodes have {}; `graphplace place` lists them.",
+                                            counted(static_cast<int64_t>(rest), "error")));
+  }
+  return {section};
 }
 
 Document warnings(const Report& report) {
   return {diagnostic_section("", "warning", of_interest(report, report.diagnostics.warnings),
                              kTerminalRows)};
+}
+
+Document comment(const Report& report) {
+  Document document = result(report, true);
+  document.insert(document.begin() + 1,
+                  own_diagnostics(report, "Errors", "error", report.diagnostics.errors));
+  document.push_back(own_diagnostics(report, "Warnings", "warning", report.diagnostics.warnings));
+  return document;
 }
 
 Document page(const Report& report) {

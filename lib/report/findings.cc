@@ -1,6 +1,10 @@
+#include <fmt/core.h>
+
 #include <algorithm>
 
-#include "report/report.h"
+#include "base/quantities.h"
+#include "base/text.h"
+#include "report/sections.h"
 
 namespace graphplace::report {
 
@@ -9,14 +13,40 @@ std::vector<Finding> findings_of(const Report& report) {
   if (report.check != nullptr) findings = report.check->findings;
   if (report.diff != nullptr) findings = report.diff->findings;
   const auto add = [&](const std::vector<Diagnostic>& entries, Severity severity) {
-    for (const Diagnostic& entry : entries)
-      findings.push_back({entry.code, severity, entry.nodes, entry.message, entry.fix});
+    for (const Diagnostic& entry : entries) {
+      if (report.check != nullptr && check::has_rule_for(entry.code)) continue;
+      findings.push_back(
+          {entry.code, severity, entry.nodes, entry.message, entry.fix, entry.subject});
+    }
   };
   add(report.diagnostics.errors, Severity::error);
   add(report.diagnostics.warnings, Severity::warning);
   std::stable_sort(findings.begin(), findings.end(),
                    [](const Finding& a, const Finding& b) { return a.severity > b.severity; });
   return findings;
+}
+
+bool fails(const Report& report) {
+  if (report.diff != nullptr) return report.diff->fails();
+  return !report.diagnostics.errors.empty() ||
+         (report.command == Command::check && report.check->fails());
+}
+
+std::string tally(const std::vector<Finding>& findings) {
+  std::vector<std::string> parts;
+  for (auto severity = kSeverities.rbegin(); severity != kSeverities.rend(); ++severity) {
+    const auto count = std::count_if(findings.begin(), findings.end(), [&](const Finding& finding) {
+      return finding.severity == *severity;
+    });
+    if (count > 0) parts.push_back(counted(count, severity_name(*severity)));
+  }
+  return parts.empty() ? "no findings" : listed(parts);
+}
+
+std::string_view command_name(Command command) {
+  constexpr std::array kNames = {"audit",   "place",   "shapes",    "memory", "replay", "inspect",
+                                 "explain", "convert", "variables", "check",  "diff"};
+  return kNames[static_cast<size_t>(command)];
 }
 
 }  // namespace graphplace::report

@@ -15,6 +15,10 @@ void write_explanation(const Report& report, JsonWriter& json);
 void write_variables(const Report& report, JsonWriter& json);
 void write_memory(const Report& report, JsonWriter& json);
 void write_replay(const Report& report, JsonWriter& json);
+void write_check(const check::Check& check, JsonWriter& json);
+void write_diff(const diff::Diff& diff, JsonWriter& json);
+void write_findings(std::string_view key, const std::vector<Finding>& findings, JsonWriter& json);
+void write_checkpoint_entry(std::string_view node, const CheckpointEntry& entry, JsonWriter& json);
 
 // "name", "op", "requested" and, once placed, "device", "reason" and "because".
 void write_node(const Report& report, NodeId node, JsonWriter& json);

@@ -1,5 +1,3 @@
-#include <array>
-
 #include "placer/reasons.h"
 #include "report/json_output.h"
 #include "report/sections.h"
@@ -11,8 +9,7 @@ constexpr auto kOneLine = JsonWriter::Layout::one_line;
 
 class JsonReport {
  public:
-  JsonReport(const Report& report, const JsonWriter::Sink& sink)
-      : report_(report), graph_(report.graph()), json_(sink) {}
+  JsonReport(const Report& report, const JsonWriter::Sink& sink) : report_(report), json_(sink) {}
 
   void write() {
     json_.begin_object();
@@ -21,12 +18,14 @@ class JsonReport {
     list("warnings", report_.diagnostics.warnings, &JsonReport::diagnostic);
     switch (report_.command) {
       case Command::audit:
+        write_findings("findings", report_.check->findings, json_);
         nested("memory", report_.memory != nullptr, &JsonReport::memory);
         nested("replay", report_.replay != nullptr, &JsonReport::replay);
         [[fallthrough]];
       case Command::place:
         json_.field("placed_graph", report_.placed_graph);
         nodes();
+        checkpoint();
         break;
       case Command::shapes:
         tensors();
@@ -50,7 +49,10 @@ class JsonReport {
         json_.field("written", report_.placed_graph);
         break;
       case Command::check:
+        write_check(*report_.check, json_);
+        break;
       case Command::diff:
+        write_diff(*report_.diff, json_);
         break;
     }
     json_.end();
@@ -73,10 +75,9 @@ class JsonReport {
   }
 
   void header() {
-    constexpr std::array kCommands = {"audit",   "place",   "shapes",  "memory",   "replay",
-                                      "inspect", "explain", "convert", "variables"};
     json_.field("version", 1);
-    json_.field("command", kCommands[static_cast<size_t>(report_.command)]);
+    json_.field("command", command_name(report_.command));
+    if (report_.diff != nullptr) return;
     json_.field("tensorflow", report_.release);
     json_.key("graph").begin_object(kOneLine);
     json_.field("file", report_.file->model.file);
@@ -113,12 +114,19 @@ class JsonReport {
 
   void nodes() {
     json_.key("nodes").begin_list();
-    for (NodeId node = 0; node < graph_.size(); ++node) {
+    for (NodeId node = 0; node < report_.graph().size(); ++node) {
       json_.begin_object(kOneLine);
       write_node(report_, node, json_);
       json_.end();
     }
     json_.end();
+  }
+
+  void checkpoint() {
+    const Graph& graph = report_.graph();
+    write_objects(json_, "checkpoint", checkpoint_entries(graph), [&](const auto& entry) {
+      write_checkpoint_entry(graph.name(entry.node), entry, json_);
+    });
   }
 
   void tensors() {
@@ -141,7 +149,6 @@ class JsonReport {
   void replay() { write_replay(report_, json_); }
 
   const Report& report_;
-  const Graph& graph_;
   JsonWriter json_;
 };
 
@@ -168,6 +175,12 @@ void write_node(const Report& report, NodeId node, JsonWriter& json) {
   json.field("reason", reason.code);
   json.field("because", unless_empty(reason.because == kNoNode ? "" : graph.name(reason.because)));
   if (report.placer->typed.is_assumed(node)) json.field("assumed", true);
+}
+
+void write_checkpoint_entry(std::string_view node, const CheckpointEntry& entry, JsonWriter& json) {
+  json.field("node", node);
+  json.field("key", unless_empty(entry.key));
+  write_dtype_and_shape(entry.dtype, entry.shape, json);
 }
 
 void write_chain(const std::vector<Link>& chain, JsonWriter& json) {

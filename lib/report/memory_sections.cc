@@ -31,10 +31,6 @@ constexpr std::array kColumns = {
     Column{">Activations", [](const DeviceMemory& memory) { return memory.activity.peak; }},
 };
 
-std::string_view verdict_words(Verdict verdict) {
-  return verdict == Verdict::does_not_fit ? "does not fit" : verdict_name(verdict);
-}
-
 // The one closest to its capacity, or else the largest.
 const DeviceMemory& fullest(const StepMemory& step) {
   const auto load = [](const DeviceMemory& memory) {
@@ -187,6 +183,10 @@ Section conclusion(const Report& report, bool details) {
 }
 
 }  // namespace
+
+std::string_view verdict_words(Verdict verdict) {
+  return verdict == Verdict::does_not_fit ? "does not fit" : verdict_name(verdict);
+}
 
 void add_memory(const Report& report, bool details, Document& document) {
   if (report.memory == nullptr) return document.push_back(device_section(report));

@@ -33,10 +33,6 @@ std::string scope_title(std::string_view scope) {
   return std::string(scope.empty() ? "(top level)" : scope);
 }
 
-std::string amount(const Size& size, std::string (*format)(int64_t)) {
-  return size.is_exact() ? format(size.least) : size.least == 0 ? "?" : format(size.least) + "+";
-}
-
 std::string bytes_cell(int64_t bytes) { return bytes == 0 ? "-" : format_bytes(bytes); }
 
 std::vector<ScopeMemory> scopes_of(const Report& report, const DeviceMemory& memory) {

@@ -11,16 +11,6 @@
 namespace graphplace::report {
 namespace {
 
-// Where the node is, or before placement where it asks to be.
-std::string location(const Report& report, NodeId node) {
-  if (report.placement == nullptr) {
-    const std::string request = requested_text(report, node);
-    return request.empty() ? "(none)" : request;
-  }
-  const DeviceId device = report.placement->device(node);
-  return device == kNoDevice ? "(unplaced)" : report.placer->cluster.short_name(device);
-}
-
 const char* location_title(const Report& report) {
   return report.placement != nullptr ? "Device" : "Request";
 }
@@ -58,6 +48,15 @@ class Tally {
 };
 
 }  // namespace
+
+std::string location(const Report& report, NodeId node) {
+  if (report.placement == nullptr) {
+    const std::string request = requested_text(report, node);
+    return request.empty() ? "(none)" : request;
+  }
+  const DeviceId device = report.placement->device(node);
+  return device == kNoDevice ? "(unplaced)" : report.placer->cluster.short_name(device);
+}
 
 std::string requested_text(const Report& report, NodeId node) {
   const Request& request = report.requests->nodes[node];

@@ -58,7 +58,8 @@ struct Report {
   const diff::Diff* diff = nullptr;  // With this, there is no file and no other stage.
   Diagnostics diagnostics;
   bool list_nodes = false;
-  bool is_silent = false;  // Standard output has been given to something else.
+  std::optional<int64_t> depth;  // To which a drawing folds name scopes.
+  bool is_silent = false;        // Standard output has been given to something else.
   std::optional<std::string> placed_graph;
   std::vector<std::string> written;
 
@@ -69,11 +70,18 @@ struct Report {
 // warnings that those do not cover.
 std::vector<Finding> findings_of(const Report& report);
 
+// Whether the exit status is 1.
+bool fails(const Report& report);
+
 void write_json(const Report& report, const JsonWriter::Sink& sink);
 
 // For a terminal: the result and the errors. Warnings go to standard error instead.
 Document summary(const Report& report);
 Document warnings(const Report& report);
+Document errors(const Report& report);
+
+// For a pull request: the errors first, then the result and the warnings.
+Document comment(const Report& report);
 
 // For report.html.
 Document page(const Report& report);

@@ -16,6 +16,18 @@ inline constexpr std::string_view kMemoryAssumptions =
     "Assumes one kernel at a time in first-in-first-out order, graph optimizers off and full "
     "queues.";
 
+std::string_view command_name(Command command);
+// "2 errors and 1 note".
+std::string tally(const std::vector<Finding>& findings);
+
+// With `is_roomy`, more than a screen takes, and without the verdict.
+void add_check(const Report& report, bool is_roomy, Document& document);
+void add_diff(const Report& report, bool is_roomy, Document& document);
+std::string check_verdict(const check::Check& check);
+std::string diff_verdict(const diff::Diff& diff);
+
+// Where the node is, or before placement where it asks to be.
+std::string location(const Report& report, NodeId node);
 // The request as tf.DeviceSpec prints it, or as the file has it if it is malformed.
 std::string requested_text(const Report& report, NodeId node);
 Section device_section(const Report& report);
@@ -38,8 +50,7 @@ void add_memory(const Report& report, bool details, Document& document);
 void add_peak(const Report& report, const StepMemory& step, const DeviceMemory& memory,
               Document& document);
 Section transfer_section(const Report& report, const StepMemory& step);
-// "?" if nothing of it is known, and with a "+" if only a part is.
-std::string amount(const Size& size, std::string (*format)(int64_t));
+std::string_view verdict_words(Verdict verdict);
 // "-" for none.
 std::string bytes_cell(int64_t bytes);
 std::string_view purpose_name(Purpose purpose);

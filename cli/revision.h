@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+#include "base/bytes.h"
+
+// Files as git holds them, named REV:PATH.
+namespace graphplace::cli {
+
+// Whether the name has that form, and is not that of a file.
+bool names_a_revision(const std::string& name);
+
+// PATH is from the top of the repository, or else from the working folder. For a folder, this gives
+// the SavedModel or TensorFlow.js model in it. Throws Error.
+Bytes read_revision(const std::string& name);
+
+}  // namespace graphplace::cli

@@ -1,0 +1,214 @@
+// Rules on whether the release can load the file, wherever its nodes run.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/quantities.h"
+#include "base/text.h"
+#include "base/wire.h"
+#include "catalog/op_registry.h"
+#include "catalog/unknown_ops.h"
+#include "check/built_in.h"
+
+namespace graphplace::check {
+namespace {
+
+// A node of the graph, or of a function that was not inlined.
+struct Site {
+  std::string_view op, attrs;
+  std::string_view node;      // Of the graph: itself, or the one that leads to the function.
+  std::string_view function;  // Empty for a node of the graph.
+
+  std::string describe() const {
+    return function.empty() ? fmt::format("'{}'", node)
+                            : fmt::format("a node in the function '{}' of '{}'", function, node);
+  }
+};
+
+template <class Visit>
+void for_each_attr(std::string_view attrs, Visit visit) {
+  for (const wire::Field& field : wire::Fields(attrs)) {
+    if (!field.is_bytes(node_field::kAttr)) continue;
+    visit(wire::bytes_field(field.bytes, node_field::kKey),
+          Attr(wire::bytes_field(field.bytes, node_field::kValue)));
+  }
+}
+
+// Every node that TensorFlow could meet. It never looks into a function that nothing names.
+void for_each_site(const Model& model, const std::function<void(const Site&)>& visit) {
+  std::vector<bool> is_reached(model.functions.size());
+  std::vector<Site> pending;
+  const auto reach = [&](std::string_view name, std::string_view from) {
+    const FunctionId function = model.functions.find(name);
+    if (function == kNoFunction || is_reached[function]) return;
+    is_reached[function] = true;
+    for (const std::string_view node : model.functions.nodes(function))
+      pending.push_back({wire::bytes_field(node, node_field::kOp), node, from, name});
+  };
+  const Graph& graph = model.graph;
+  for (NodeId node = 0; node < graph.size(); ++node) {
+    if (model.is_helper(node) || model.is_stand_in(node)) continue;
+    for (pending = {{graph.op(node), graph.attrs(node), graph.name(node)}}; !pending.empty();) {
+      const Site site = pending.back();
+      pending.pop_back();
+      visit(site);
+      if (is_reached.empty()) continue;
+      reach(site.op, site.node);
+      for_each_attr(site.attrs, [&](std::string_view, const Attr& value) {
+        for (const std::string_view name : value.functions()) reach(name, site.node);
+      });
+    }
+  }
+}
+
+// Python names the functions that it traces so.
+bool is_function_name(std::string_view op) { return op.starts_with("__"); }
+
+bool are_equal(const Attr& a, const Attr& b) {
+  // A list of numbers can be written in two ways.
+  return a.encoded() == b.encoded() ||
+         (a.is_list() && b.is_list() && spell_values(a) == spell_values(b) &&
+          a.floats() == b.floats() && a.shapes() == b.shapes());
+}
+
+// The defaults of attributes that the release lacks, from the file or from another release.
+class Defaults {
+ public:
+  explicit Defaults(const Model& model) : model_(model) {}
+
+  const std::optional<std::string>& of(std::string_view op, std::string_view attr) {
+    const auto [entry, is_new] = known_.try_emplace({op, attr});
+    if (is_new) entry->second = look_up(op, attr);
+    return entry->second;
+  }
+
+ private:
+  std::optional<std::string> look_up(std::string_view op, std::string_view attr) const {
+    std::vector<std::optional<OpDef>> definitions = {listed_op(model_, op)};
+    for (const Catalog& catalog : Catalog::all_shipped()) definitions.push_back(catalog.find(op));
+    for (const auto& definition : definitions) {
+      const AttrDef* found = definition ? definition->find_attr(attr) : nullptr;
+      if (found != nullptr && found->default_value) return found->default_value;
+    }
+    return std::nullopt;
+  }
+
+  const Model& model_;
+  std::map<std::pair<std::string_view, std::string_view>, std::optional<std::string>> known_;
+};
+
+void add_unknown_attr(Inquiry& inquiry, const Site& site, std::string_view name, const Attr& value,
+                      const OpDef& op, Defaults& defaults) {
+  const std::optional<std::string>& usual = defaults.of(site.op, name);
+  const bool is_default = usual && are_equal(Attr(*usual), value);
+  inquiry.add(fmt::format("{}.{}{}", site.op, name, is_default ? " default" : ""), site.node, [&] {
+    std::vector<std::string_view> names;
+    names.reserve(op.attrs.size());
+    for (const AttrDef& attr : op.attrs) names.push_back(attr.name);
+    const std::string lack =
+        fmt::format("{} lacks the attribute '{}' of {}, and ignores it in {}",
+                    inquiry.subject.catalog.describe(), name, site.op, site.describe());
+    if (is_default) {
+      return Words{lack + ", where it holds only its default",
+                   "none is needed; exporting with strip_default_attrs=True leaves it out",
+                   Severity::note};
+    }
+    const std::string fix = "run the release that wrote the graph, or export it with this one";
+    return Words{lack + (usual ? ", where it is not the default" : "; its default is not known"),
+                 usual ? fix : suggest(name, names, fix), Severity::warning};
+  });
+}
+
+}  // namespace
+
+void judge_ops(Inquiry& inquiry) {
+  const Catalog& catalog = inquiry.subject.catalog;
+  const Model& model = inquiry.subject.input.typed.model();
+  OpRegistry registry(model, catalog);
+  for_each_site(model, [&](const Site& site) {
+    if (registry.find(site.op).source < OpRegistry::Source::file || is_function_name(site.op))
+      return;
+    inquiry.add(std::string(site.op), site.node, [&] {
+      const std::string package = guess_package(site.op);
+      // Any other op may come from a library that the job loads.
+      const bool is_certain = package == "tf.contrib" || package.starts_with("TensorFlow 2");
+      return Words{fmt::format("{} lacks {}{}, which {} uses", catalog.describe(), site.op,
+                               package.empty() ? "" : fmt::format(" (probably from {})", package),
+                               site.describe()),
+                   unknown_op_fix(site.op, catalog),
+                   is_certain ? Severity::error : Severity::warning};
+    });
+  });
+}
+
+void judge_attributes(Inquiry& inquiry) {
+  const Catalog& catalog = inquiry.subject.catalog;
+  const Model& model = inquiry.subject.input.typed.model();
+  OpRegistry registry(model, catalog);
+  Defaults defaults(model);
+  for_each_site(model, [&](const Site& site) {
+    const OpRegistry::Entry& entry = registry.find(site.op);
+    if (entry.source != OpRegistry::Source::catalog) return;
+    const OpDef& op = entry.definition.value();
+    for_each_attr(site.attrs, [&](std::string_view name, const Attr& value) {
+      if (name.starts_with('_')) return;
+      const AttrDef* attr = op.find_attr(name);
+      if (attr == nullptr) return add_unknown_attr(inquiry, site, name, value, op, defaults);
+      if (attr->words.empty() || value.string().empty() ||
+          std::count(attr->words.begin(), attr->words.end(), value.string()) > 0)
+        return;
+      inquiry.add(fmt::format("{}.{}={}", site.op, name, value.string()), site.node, [&] {
+        return Words{
+            fmt::format("{} will not import {}: '{}' of {} cannot be '{}'", catalog.describe(),
+                        site.describe(), name, site.op, value.string()),
+            suggest(value.string(), {attr->words.begin(), attr->words.end()})};
+      });
+    });
+  });
+}
+
+void judge_functions(Inquiry& inquiry) {
+  const Model& model = inquiry.subject.input.typed.model();
+  OpRegistry registry(model, inquiry.subject.catalog);
+  for_each_site(model, [&](const Site& site) {
+    const auto require = [&](std::string_view name) {
+      // A gradient names an op as it would a function, and an unused attribute names nothing.
+      if (name.empty() || registry.find(name).source != OpRegistry::Source::none) return;
+      inquiry.add(std::string(name), site.node, [&] {
+        return Words{fmt::format("{} needs the function '{}', which the file's library lacks",
+                                 site.describe(), name),
+                     suggest(name, model.functions.names(),
+                             "export the graph again, with its function library")};
+      });
+    };
+    if (is_function_name(site.op)) require(site.op);
+    for_each_attr(site.attrs, [&](std::string_view attr, const Attr& value) {
+      if (attr.starts_with('_')) return;
+      for (const std::string_view name : value.functions()) require(name);
+    });
+  });
+}
+
+void judge_file_size(Inquiry& inquiry) {
+  constexpr int64_t kLimit = INT32_MAX, kUsualBytes = kLimit / 4 * 3;
+  const auto bytes = static_cast<int64_t>(inquiry.subject.file.encoded.view().size());
+  if (bytes < inquiry.settings.min_bytes.value_or(kUsualBytes) && bytes <= kLimit) return;
+  const Graph& graph = inquiry.subject.file.model.graph;
+  NodeId largest = 0;
+  for (NodeId node = 0; node < graph.size(); ++node) {
+    if (graph.attrs(node).size() > graph.attrs(largest).size()) largest = node;
+  }
+  inquiry.add(
+      {.nodes = {std::string(graph.name(largest))},
+       .message = fmt::format(
+           "the graph takes {} as a protobuf, {:.0f}% of the 2 GiB that TensorFlow can read; its "
+           "largest node is '{}', with {}",
+           format_bytes(bytes), 100 * static_cast<double>(bytes) / kLimit, graph.name(largest),
+           format_bytes(static_cast<int64_t>(graph.attrs(largest).size()))),
+       .fix = "keep large constants in variables, so that they go to the checkpoint",
+       .subject = "file"},
+      bytes > kLimit ? Severity::error : Severity::warning);
+}
+
+}  // namespace graphplace::check

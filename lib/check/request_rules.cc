@@ -1,0 +1,171 @@
+// Rules on where nodes ask to run, and where they do.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "base/quantities.h"
+#include "base/text.h"
+#include "check/built_in.h"
+#include "check/refusals.h"
+#include "placer/limits.h"
+#include "placer/reasons.h"
+
+namespace graphplace::check {
+namespace {
+
+// By the reference edge that overrode a request in it, for the root of each group.
+std::unordered_map<NodeId, const Join*> overridden_groups(const Groups& groups) {
+  std::unordered_map<NodeId, const Join*> overridden;
+  for (const Join& join : groups.joins) {
+    if (join.kind == Join::Kind::reference && join.outcome == Join::Outcome::request_dropped &&
+        !join.needs_soft)
+      overridden.try_emplace(groups.root[join.first], &join);
+  }
+  return overridden;
+}
+
+bool is_host_op(std::string_view op) {
+  return op.find("Summary") != std::string_view::npos ||
+         is_one_of(op,
+                   "MergeV2Checkpoints Restore RestoreSlice RestoreV2 Save SaveSlices SaveV2 "
+                   "ShardedFilename ShardedFilespec");
+}
+
+std::string spell_devices(const std::vector<DeviceSpec>& devices) {
+  std::vector<std::string> names;
+  names.reserve(devices.size());
+  for (const DeviceSpec& device : devices) names.push_back(device.to_string());
+  return joined(names, " or ");
+}
+
+}  // namespace
+
+void judge_soft_placement(Inquiry& inquiry) {
+  const PlacerInput& input = inquiry.subject.input;
+  const Placement& given = inquiry.subject.placement;
+  if (input.soft) return adopt(inquiry, "request_dropped colocation_ignored");
+  if (given.diagnostics.errors.empty()) return;
+  const Placement soft = place({input.typed, input.requests, input.cluster, true});
+  if (!soft.diagnostics.errors.empty()) return;
+  for (NodeId node = 0; node < input.typed.graph().size(); ++node) {
+    if (given.device(node) != kNoDevice) continue;
+    inquiry.add("without_soft", input.typed.graph().name(node), [] {
+      return Words{"the graph places with soft placement, and not without it",
+                   "pass --soft if the job sets allow_soft_placement; else mend the errors"};
+    });
+  }
+}
+
+void judge_overridden_requests(Inquiry& inquiry) {
+  const Subject& subject = inquiry.subject;
+  const Graph& graph = subject.graph();
+  const Groups& groups = subject.placement.groups;
+  const auto overridden = overridden_groups(groups);
+  for (NodeId node = 0; node < graph.size() && !overridden.empty(); ++node) {
+    const auto found = overridden.find(groups.root[node]);
+    const DeviceSpec& request = subject.input.requests.nodes[node].device;
+    if (found == overridden.end() || subject.input.typed.model().is_helper(node) ||
+        !is_off_request(node, subject.input, subject.placement) ||
+        !request.conflict(groups.of(node).request))
+      continue;
+    inquiry.add(request.to_string(), graph.name(node), [&] {
+      const NodeId holder = found->second->parties[0].node;
+      return Words{fmt::format("'{}' requests {}, but runs on {}: a reference edge ties it to '{}'",
+                               graph.name(node), request.to_string(),
+                               subject.input.cluster.short_name(subject.placement.device(node)),
+                               graph.name(holder)),
+                   fmt::format("move '{}', or drop a request that TensorFlow does not follow",
+                               graph.name(holder))};
+    });
+  }
+}
+
+void judge_host_ops(Inquiry& inquiry) {
+  const PlacerInput& input = inquiry.subject.input;
+  const Graph& graph = input.typed.graph();
+  for (NodeId node = 0; node < graph.size(); ++node) {
+    const DeviceSpec& request = input.requests.nodes[node].device;
+    if (request[DeviceSpec::kType] != DeviceSpec::kGpu ||
+        input.typed.kernels(node)[DeviceSpec::kGpu] || !is_host_op(graph.op(node)))
+      continue;
+    const bool is_summary = graph.op(node).find("Summary") != std::string_view::npos;
+    inquiry.add(is_summary ? "summary" : "saver", graph.name(node), [&] {
+      return Words{fmt::format("the {} '{}' requests {}, but runs only on a CPU", graph.op(node),
+                               graph.name(node), request.to_string()),
+                   fmt::format("make the {} outside the GPU's tf.device block, or inside "
+                               "tf.device('/cpu:0')",
+                               is_summary ? "summaries" : "Saver")};
+    });
+  }
+}
+
+void judge_kernels(Inquiry& inquiry) {
+  const Subject& subject = inquiry.subject;
+  const PlacedGraph& placed = subject.placed;
+  const Graph& graph = placed.graph();
+  for (NodeId node = 0; node < graph.size(); ++node) {
+    const DeviceId device = placed.device(node);
+    if (device == kNoDevice) {
+      inquiry.run.gap = "some nodes cannot be placed";
+      continue;
+    }
+    const int32_t type = placed.is_gpu(device) ? DeviceSpec::kGpu : DeviceSpec::kCpu;
+    const auto refusal = find_refusal(placed.shaped(), node, type, subject.catalog);
+    if (!refusal) continue;
+    // A kernel is made only when a step first needs it.
+    const bool runs =
+        std::any_of(subject.steps.begin(), subject.steps.end(),
+                    [&](const Step& step) { return step.runs[node] && !step.fed[node]; });
+    inquiry.add(
+        fmt::format("{} {} {}{}", type_name(type), graph.op(node), refusal->code,
+                    runs ? "" : " unused"),
+        graph.name(node), [&] {
+          return Words{
+              fmt::format("'{}' is placed on {}, but the {} kernel of {} refuses {}{}",
+                          graph.name(node), placed.cluster().short_name(device), type_name(type),
+                          graph.op(node), refusal->what, runs ? "" : "; no entry point runs it"),
+              refusal->fix, runs ? Severity::error : Severity::warning};
+        });
+  }
+}
+
+void judge_requirement(Inquiry& inquiry, const Requirement& rule) {
+  const Subject& subject = inquiry.subject;
+  const Model& model = subject.input.typed.model();
+  const std::vector<bool> selected = select(rule.match, model);
+  if (std::find(selected.begin(), selected.end(), true) == selected.end()) {
+    const Mismatch why = explain_mismatch(rule.match, model);
+    return inquiry.add({.message = "the rule matches no node: " + why.cause,
+                        .fix = why.fix,
+                        .subject = "matches_nothing",
+                        .place = rule.place},
+                       Severity::warning);
+  }
+  for (NodeId node = 0; node < model.graph.size(); ++node) {
+    if (!selected[node] || model.is_helper(node)) continue;
+    const DeviceId device = subject.placement.device(node);
+    if (device == kNoDevice) {
+      inquiry.run.gap = "some of its nodes cannot be placed";
+      continue;
+    }
+    const auto is_there = [&](const DeviceSpec& spec) {
+      return subject.input.cluster.devices()[device].spec.satisfies(spec);
+    };
+    const bool is_banned = std::any_of(rule.not_on.begin(), rule.not_on.end(), is_there);
+    if (!is_banned && (rule.on.empty() || std::any_of(rule.on.begin(), rule.on.end(), is_there)))
+      continue;
+    inquiry.add(is_banned ? "not_on" : "on", model.graph.name(node), [&] {
+      return Words{
+          fmt::format("'{}' runs on {} ({}), but must {}be on {}{}", model.graph.name(node),
+                      subject.input.cluster.short_name(device),
+                      describe_reason(node, subject.input, subject.placement),
+                      is_banned ? "not " : "", spell_devices(is_banned ? rule.not_on : rule.on),
+                      rule.why.empty() ? "" : ": " + rule.why),
+          "`graphplace explain GRAPH NODE --to DEVICE` gives a plan that moves it"};
+    });
+  }
+  for (Finding& finding : inquiry.findings) finding.place = rule.place;
+}
+
+}  // namespace graphplace::check

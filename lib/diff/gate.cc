@@ -1,0 +1,216 @@
+#include "diff/gate.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <set>
+
+#include "base/error.h"
+#include "base/quantities.h"
+#include "base/text.h"
+
+namespace graphplace::diff {
+namespace {
+
+constexpr std::string_view kWords =
+    "any move gpu-to-cpu checkpoint nodes rename memory traffic never";
+
+void read_allowance(std::string_view text, Gate::Allowance& allowance) {
+  if (!text.ends_with('%')) {
+    allowance.bytes = require_bytes(text, "--fail-on");
+    return;
+  }
+  const char* end = text.data() + text.size() - 1;
+  const auto result = std::from_chars(text.data(), end, allowance.percent);
+  if (result.ec == std::errc() && result.ptr == end && std::isfinite(allowance.percent) &&
+      allowance.percent >= 0)
+    return;
+  throw Error("--fail-on", fmt::format("'{}' is not a percentage", text),
+              "write it like memory=5% or memory=256MiB");
+}
+
+bool exceeds(int64_t before, int64_t after, const Gate::Allowance& allowance) {
+  return after - before > allowance.bytes &&
+         static_cast<double>(after - before) >
+             static_cast<double>(before) * allowance.percent / 100;
+}
+
+class Judge {
+ public:
+  Judge(const Gate& gate, const Diff& diff) : gate_(gate), diff_(diff) {}
+
+  std::vector<Finding> run() && {
+    judge_errors();
+    for (const Cause& cause : diff_.causes) judge_moves(cause);
+    for (const VariableChange& change : diff_.variables) judge_variable(change);
+    judge_nodes();
+    judge_sizes("memory", diff_.memory, gate_.memory);
+    judge_sizes("traffic", diff_.traffic, gate_.traffic);
+    std::stable_partition(findings_.begin(), findings_.end(),
+                          [](const Finding& each) { return each.severity == Severity::error; });
+    return std::move(findings_);
+  }
+
+ private:
+  Finding& add(std::string rule, bool fails, std::string message, std::string fix) {
+    return findings_.emplace_back(
+        Finding{.rule = std::move(rule),
+                .severity = fails && !gate_.never ? Severity::error : Severity::note,
+                .message = std::move(message),
+                .fix = std::move(fix)});
+  }
+
+  bool is_type(DeviceId device, int32_t type) const {
+    return device != kNoDevice && diff_.devices[device][DeviceSpec::kType] == type;
+  }
+
+  void judge_moves(const Cause& cause) {
+    const bool leaves_gpu = std::any_of(cause.folds.begin(), cause.folds.end(), [&](auto& fold) {
+      return is_type(fold.from, DeviceSpec::kGpu) && is_type(fold.to, DeviceSpec::kCpu);
+    });
+    // A graph that no longer places is worse than whatever the gate asks about.
+    const bool is_unplaced = cause.code == "unplaced";
+    const bool fails = gate_.any || gate_.move || (gate_.gpu_to_cpu && leaves_gpu) || is_unplaced;
+    const Fold& largest = cause.folds.front();
+    const auto count = static_cast<int64_t>(cause.moved.size());
+    Finding& finding =
+        add(is_unplaced  ? "unplaced"
+            : leaves_gpu ? "moved_to_cpu"
+                         : "moved",
+            fails,
+            fmt::format("{} moved, {} '{}' from {} to {}: {}", counted(count, "node"),
+                        cause.folds.size() == 1 ? "namely" : "such as", largest.label,
+                        diff_.short_name(largest.from), diff_.short_name(largest.to), cause.text),
+            is_unplaced ? "run `graphplace place` on the new side, which gives remedies"
+                        : "if that is not meant, `graphplace explain` gives a plan that moves a "
+                          "node back");
+    finding.place = cause.place;
+    for (const Pair& node : cause.moved) finding.nodes.emplace_back(diff_.after.names[node.after]);
+  }
+
+  void judge_variable(const VariableChange& change) {
+    add("variable_changed", gate_.any || gate_.checkpoint, diff_.describe(change),
+        "convert the checkpoints, or restore them with a list of variables")
+        .nodes.emplace_back(diff_.name_of(change));
+  }
+
+  // Those that leave a kept node without a device are among the moves.
+  void judge_errors() {
+    std::set<std::pair<std::string_view, std::string_view>> known;
+    for (const Diagnostic& error : diff_.before.errors) {
+      for (const std::string& node : error.nodes) known.emplace(error.code, node);
+    }
+    for (const Diagnostic& error : diff_.after.errors) {
+      const auto is_told = [&](const std::string& name) {
+        const NodeId node = diff_.after.names.find(name);
+        const NodeId partner = node == kNoNode ? kNoNode : diff_.partners[node];
+        if (partner == kNoNode) return known.contains({error.code, name});
+        return known.contains({error.code, diff_.before.names[partner]}) ||
+               (diff_.device_after(node) == kNoDevice && diff_.device_before(partner) != kNoDevice);
+      };
+      if (!error.nodes.empty() && std::none_of(error.nodes.begin(), error.nodes.end(), is_told))
+        add("new_error", true, error.message, error.fix).nodes = error.nodes;
+    }
+  }
+
+  void add_nodes(const char* rule, const char* fate, bool fails, const Side& side,
+                 const std::vector<NodeId>& nodes) {
+    if (nodes.empty()) return;
+    Finding& finding =
+        add(rule, fails,
+            fmt::format("{} {}, such as '{}'", counted(static_cast<int64_t>(nodes.size()), "node"),
+                        fate, side.names[nodes[0]]),
+            "if that is meant, narrow --fail-on");
+    for (const NodeId node : nodes) finding.nodes.emplace_back(side.names[node]);
+  }
+
+  void judge_nodes() {
+    const auto new_ends = [](const std::vector<Pair>& pairs) {
+      std::vector<NodeId> nodes;
+      nodes.reserve(pairs.size());
+      for (const Pair& pair : pairs) nodes.push_back(pair.after);
+      return nodes;
+    };
+    const bool fails = gate_.any || gate_.nodes;
+    add_nodes("added", "added", fails, diff_.after, diff_.added);
+    add_nodes("removed", "removed", fails, diff_.before, diff_.removed);
+    add_nodes("op_changed", "with another op", fails, diff_.after, new_ends(diff_.other_op));
+    add_nodes("renamed", "renamed", gate_.rename, diff_.after, new_ends(diff_.renamed));
+  }
+
+  void judge_sizes(const std::string& what, const std::vector<SizeChange>& changes,
+                   const std::optional<Gate::Allowance>& allowance) {
+    std::vector<std::string> open;
+    for (const SizeChange& change : changes) {
+      if (!change.before || !change.after) continue;
+      const Size &before = *change.before, &after = *change.after;
+      const std::string where = diff_.short_name(change);
+      const bool is_bounded = before.most && after.most;
+      const bool has_grown =
+          allowance && (exceeds(before.least, after.least, *allowance) ||
+                        (is_bounded && exceeds(*before.most, *after.most, *allowance)));
+      if (!is_bounded && !has_grown) open.push_back(where);
+      if (before.least == after.least && !has_grown) continue;
+      add(what + "_changed", gate_.any || has_grown,
+          fmt::format("{} of {} goes from {} to {} ({})", what, where, amount(before),
+                      amount(after), format_change(after.least - before.least)),
+          "`graphplace memory` shows what each side holds")
+          .subject = where;
+    }
+    if (!allowance) return;
+    if (!diff_.has_figures) {
+      add(what + "_unknown", true,
+          fmt::format("cannot tell whether {} grows: a side has no figures to compare", what),
+          "name two graphs that can be placed, or audit's report.json with its own sizes");
+    } else if (!open.empty()) {
+      add(what + "_unknown", true,
+          fmt::format("cannot tell whether {} grows: sizes are unknown for {}", what, listed(open)),
+          "add the flags that `graphplace memory` asks for, such as --batch");
+    }
+  }
+
+  const Gate& gate_;
+  const Diff& diff_;
+  std::vector<Finding> findings_;
+};
+
+}  // namespace
+
+Gate Gate::parse(const std::vector<std::string>& values) {
+  Gate gate{.any = values.empty()};
+  for (const std::string& value : values) {
+    if (split(value, ',').empty())
+      throw Error("--fail-on", "the value is empty", "give one, or drop the flag");
+    for (const std::string_view item : split(value, ',')) {
+      const size_t equals = item.find('=');
+      const std::string_view word = item.substr(0, equals);
+      const bool is_size = word == "memory" || word == "traffic";
+      if (!is_one_of(word, kWords) || (equals != std::string_view::npos && !is_size)) {
+        throw Error("--fail-on", fmt::format("'{}' is no kind of difference", item),
+                    suggest(word, split(kWords, ' ')));
+      }
+      gate.any |= word == "any";
+      gate.move |= word == "move";
+      gate.gpu_to_cpu |= word == "gpu-to-cpu";
+      gate.checkpoint |= word == "checkpoint";
+      gate.nodes |= word == "nodes";
+      gate.rename |= word == "rename";
+      gate.never |= word == "never";
+      if (!is_size) continue;
+      std::optional<Allowance>& slot = word == "memory" ? gate.memory : gate.traffic;
+      Allowance& allowance = slot ? *slot : slot.emplace();
+      if (equals != std::string_view::npos) read_allowance(item.substr(equals + 1), allowance);
+    }
+  }
+  return gate;
+}
+
+std::vector<Finding> Gate::judge(const Diff& diff) const { return Judge(*this, diff).run(); }
+
+std::string format_change(int64_t bytes) {
+  return (bytes > 0 ? "+" : bytes < 0 ? "-" : "") + format_bytes(std::abs(bytes));
+}
+
+}  // namespace graphplace::diff

@@ -1,0 +1,80 @@
+// Reads what log_device_placement prints, among whatever else the job printed.
+#include <algorithm>
+
+#include "base/text.h"
+#include "diff/side.h"
+
+namespace graphplace::diff {
+namespace {
+
+struct Line {
+  std::string_view name, op;
+  DeviceSpec device;
+};
+
+std::string_view last_word(std::string_view text) {
+  return text.substr(text.find_last_of(" \t]") + 1);
+}
+
+bool take_suffix(std::string_view& text, std::string_view suffix) {
+  if (!text.ends_with(suffix)) return false;
+  text.remove_suffix(suffix.size());
+  return true;
+}
+
+// After any prefix: "NAME: (OP): DEVICE". Older releases leave out the second colon, or the op.
+std::optional<Line> parse_line(std::string_view text) {
+  const size_t start = text.rfind("/job:");
+  if (start == std::string_view::npos) return std::nullopt;
+  const auto device =
+      parse_whole_device(text.substr(start, text.find_last_not_of(" \t\r") + 1 - start));
+  if (!device) return std::nullopt;
+  Line line{.device = *device};
+  text = text.substr(0, start);
+  if (take_suffix(text, "): ") || take_suffix(text, ")")) {
+    const size_t opening = text.rfind(": (");
+    if (opening == std::string_view::npos) return std::nullopt;
+    line.op = text.substr(opening + 3);
+    line.name = last_word(text.substr(0, opening));
+  } else if (take_suffix(text, ": ")) {
+    line.name = last_word(text);
+    // Without an op, only its place in the line tells it from a job's own "device: /job:...".
+    if (text != line.name && !text.substr(0, text.size() - line.name.size()).ends_with("] "))
+      return std::nullopt;
+  }
+  return line.name.empty() ? std::nullopt : std::optional(line);
+}
+
+}  // namespace
+
+std::optional<Side> side_of_log(std::string_view text, const std::string& file) {
+  Side side(Side::Kind::log, file);
+  std::vector<Line> lines;
+  for (const std::string_view each : split(text, '\n')) {
+    // "Device mapping:" lists each GPU, even one that gets no node.
+    if (const size_t arrow = each.find(" -> device: "); arrow != std::string_view::npos) {
+      const auto device = parse_whole_device(last_word(each.substr(0, arrow)));
+      if (device && (*device)[DeviceSpec::kType] == DeviceSpec::kGpu) side.add_device(*device);
+    } else if (const auto line = parse_line(each)) {
+      lines.push_back(*line);
+    }
+  }
+  const bool names_ops =
+      std::any_of(lines.begin(), lines.end(), [](const Line& line) { return !line.op.empty(); });
+  for (const Line& line : lines) {
+    if (names_ops && line.op.empty()) continue;
+    // Each node is printed twice, and again whenever the graph grows.
+    if (side.names.find(line.name) != kNoNode || is_one_of(line.op, "_Arg _Retval _EagerConst"))
+      continue;
+    Side::Node& node = *side.add_node(side.keep(line.name), line.op);
+    node.device = side.add_device(line.device);
+    const std::string plain = unnumbered(line.name);
+    node.is_helper = plain.ends_with("/_") || line.name.starts_with("FakeSink");
+    node.is_inlined = node.is_helper || plain != line.name;
+  }
+  if (side.size() == 0) return std::nullopt;
+  side.list_variables_by_op();
+  return side;
+}
+
+}  // namespace graphplace::diff

@@ -1,0 +1,96 @@
+// The `check` command, as text and as JSON.
+#include <fmt/core.h>
+
+#include <map>
+
+#include "base/quantities.h"
+#include "base/text.h"
+#include "report/json_output.h"
+#include "report/sections.h"
+
+namespace graphplace::report {
+namespace {
+
+Item item_of(const Finding& finding) {
+  const auto nodes = static_cast<int64_t>(finding.nodes.size());
+  constexpr std::array kTones = {Item::Tone::quiet, Item::Tone::caution, Item::Tone::bad};
+  return {kTones[static_cast<size_t>(finding.severity)],
+          fmt::format("{}:", severity_name(finding.severity)),
+          fmt::format("{} [{}{}]", finding.message, finding.rule,
+                      nodes > 1 ? ", " + counted(nodes, "node") : ""),
+          {"fix: " + clipped(finding.fix, 400)}};
+}
+
+// Rules with the same gap share a line.
+Section gap_section(const check::Check& check) {
+  std::map<std::pair<bool, std::string>, std::vector<std::string>> rules;
+  for (const check::RuleRun& rule : check.rules) {
+    if (!rule.gap.empty()) rules[{!rule.is_skipped, rule.gap}].push_back(rule.id);
+  }
+  Section section;
+  for (const auto& [gap, ids] : rules) {
+    section.blocks.emplace_back(fmt::format("{}: {}, as {}.",
+                                            gap.first ? "Partly checked" : "Not checked",
+                                            listed(ids, 6), gap.second));
+  }
+  return section;
+}
+
+}  // namespace
+
+std::string check_verdict(const check::Check& check) {
+  std::string verdict =
+      fmt::format("{}: {}", check.fails() ? "Failed" : "Passed", tally(check.findings));
+  if (!check.accepted.empty())
+    verdict += fmt::format("; the baseline accepts {} more", check.accepted.size());
+  if (check.mended > 0) verdict += fmt::format("; {} of the baseline's are gone", check.mended);
+  return verdict + ".";
+}
+
+void add_check(const Report& report, bool is_roomy, Document& document) {
+  // For each rule, so that a flood of one hides no other.
+  const size_t limit = is_roomy || report.list_nodes ? SIZE_MAX : 5;
+  Section section{"Findings"};
+  std::map<std::string_view, size_t> seen;
+  size_t hidden = 0;
+  for (const Finding& finding : report.check->findings) {
+    if (++seen[finding.rule] > limit) {
+      ++hidden;
+    } else {
+      section.blocks.emplace_back(item_of(finding));
+    }
+  }
+  if (hidden > 0) section.blocks.emplace_back(fmt::format("{} more; --all lists them.", hidden));
+  document.push_back(std::move(section));
+  document.push_back(gap_section(*report.check));
+  if (!is_roomy) document.back().blocks.emplace_back(check_verdict(*report.check));
+}
+
+void write_findings(std::string_view key, const std::vector<Finding>& findings, JsonWriter& json) {
+  write_objects(json, key, findings, [&](const Finding& finding) {
+    json.field("rule", finding.rule);
+    json.field("severity", severity_name(finding.severity));
+    json.field("message", finding.message);
+    json.field("fix", finding.fix);
+    json.field("subject", finding.subject);
+    json.field("place", unless_empty(finding.place));
+    json.field("node_count", finding.nodes.size());
+    json.field("nodes", finding.nodes);
+  });
+}
+
+void write_check(const check::Check& check, JsonWriter& json) {
+  json.field("passed", !check.fails());
+  json.field("fail_on", check.fail_on ? severity_name(*check.fail_on) : "never");
+  write_findings("findings", check.findings, json);
+  write_findings("accepted", check.accepted, json);
+  json.field("gone_from_baseline", check.mended);
+  write_objects(json, "rules", check.rules, [&](const check::RuleRun& rule) {
+    json.field("rule", rule.id);
+    json.field("severity", severity_name(rule.severity));
+    json.field("checked", rule.is_skipped ? "not" : rule.gap.empty() ? "fully" : "partly");
+    json.field("because", unless_empty(rule.gap));
+  });
+}
+
+}  // namespace graphplace::report

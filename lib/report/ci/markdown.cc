@@ -1,0 +1,146 @@
+// GitHub's and GitLab's Markdown, for a comment or a job's summary.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/quantities.h"
+#include "base/text.h"
+#include "report/ci/formats.h"
+#include "report/sections.h"
+
+namespace graphplace::report {
+namespace {
+
+bool is_word(std::string_view text, size_t at) {
+  return at < text.size() && std::isalnum(static_cast<unsigned char>(text[at])) != 0;
+}
+
+// After rendering, a forge still makes mentions, references, links and emoji of these.
+bool starts_a_link(std::string_view text, size_t at) {
+  const char c = text[at];
+  return ((c == '@' || c == '#' || c == '!') && is_word(text, at + 1)) ||
+         text.substr(at).starts_with("://") || (c == '.' && text.substr(0, at).ends_with("www"));
+}
+
+std::string escaped(std::string_view raw) {
+  constexpr size_t kLongestText = 1000;
+  const std::string text = inert(clipped(raw, kLongestText));
+  const size_t start = text.find_first_not_of(' '),
+               after_digits = text.find_first_not_of(" 0123456789");
+  std::string out;
+  for (size_t at = start; at < text.size(); ++at) {
+    const char c = text[at];
+    const bool is_markup =
+        std::string_view("\\`*[]|~$").find(c) != std::string_view::npos ||
+        (c == '_' && !(is_word(text, at - 1) && is_word(text, at + 1))) ||
+        (at == start && std::string_view("#+-=>").find(c) != std::string::npos) ||
+        (at == after_digits && (c == '.' || c == ')') && !is_word(text, at + 1));
+    if (is_markup) out += '\\';
+    out += c == '<' ? "&lt;" : c == '&' ? "&amp;" : std::string(1, c);
+    if (starts_a_link(text, at)) out += "&NoBreak;";
+  }
+  return out;
+}
+
+// A section in pieces, any first few of which are whole Markdown.
+using Pieces = std::vector<std::string>;
+
+void add_table(const Table& table, Pieces& pieces) {
+  constexpr size_t kRowsShown = 25;
+  std::string head = "\n|", rule = "|";
+  for (const std::string_view title : table.titles) {
+    head += fmt::format(" {} |", title.substr(title.starts_with('>') ? 1 : 0));
+    rule += title.starts_with('>') ? " ---: |" : " --- |";
+  }
+  pieces.push_back(fmt::format("{}\n{}\n", head, rule));
+  const size_t shown = std::min(table.rows.size(), std::max(table.terminal_rows, kRowsShown));
+  for (size_t row = 0; row < shown; ++row) {
+    std::string& line = pieces.emplace_back("|");
+    for (const std::string& cell : table.rows[row])
+      line.append(" ").append(escaped(cell)).append(" |");
+    line += '\n';
+  }
+  if (const size_t rest = table.rows.size() + table.unlisted_rows - shown; rest > 0)
+    pieces.push_back(fmt::format("\nand {} more\n", format_count(static_cast<int64_t>(rest))));
+}
+
+Pieces pieces_of(const Section& section) {
+  Pieces pieces;
+  if (section.blocks.empty()) return pieces;
+  if (!section.title.empty()) pieces.push_back(fmt::format("\n#### {}\n", escaped(section.title)));
+  bool in_list = false;
+  for (const auto& block : section.blocks) {
+    const auto* item = std::get_if<Item>(&block);
+    if (item != nullptr) {
+      pieces.push_back(fmt::format("{}- **{}** {}\n", in_list ? "" : "\n", escaped(item->label),
+                                   escaped(item->text)));
+      for (const std::string& line : item->details)
+        pieces.push_back(fmt::format("  - {}\n", escaped(line)));
+    } else if (const auto* table = std::get_if<Table>(&block)) {
+      add_table(*table, pieces);
+    } else {
+      pieces.push_back(fmt::format("\n{}\n", escaped(std::get<std::string>(block))));
+    }
+    in_list = item != nullptr;
+  }
+  return pieces;
+}
+
+size_t size_of(const Pieces& pieces) {
+  return std::accumulate(pieces.begin(), pieces.end(), size_t{0},
+                         [](size_t sum, const std::string& piece) { return sum + piece.size(); });
+}
+
+// Keeps what fits in `room`, with a line that says so.
+void cut(Pieces& pieces, size_t room) {
+  if (size_of(pieces) <= room) return;
+  constexpr size_t kRoomForNote = 100;
+  size_t kept = 0;
+  for (size_t used = kRoomForNote; (used += pieces[kept].size()) <= room;) ++kept;
+  const auto lost = static_cast<int64_t>(pieces.size() - kept);
+  pieces.resize(kept);
+  if (room < kRoomForNote) return;
+  pieces.push_back(fmt::format("\n*{} did not fit a comment; `--format json` has all.*\n",
+                               counted(lost, "more line")));
+}
+
+std::string verdict_of(const Report& report) {
+  if (report.diff != nullptr) return diff_verdict(*report.diff);
+  if (report.command == Command::check) return check_verdict(*report.check);
+  const bool has_verdict = report.memory != nullptr && report.memory->verdict;
+  return fmt::format(
+      "{}{}.", tally(findings_of(report)),
+      has_verdict ? fmt::format("; memory: {}", verdict_words(*report.memory->verdict)) : "");
+}
+
+}  // namespace
+
+std::string render_markdown(std::string_view title, const Document& document, size_t limit) {
+  std::string out = fmt::format("### {}\n", escaped(title));
+  std::vector<Pieces> sections;
+  for (const Section& section : document) sections.push_back(pieces_of(section));
+  // The short sections stay whole, and leave their room to the long ones.
+  std::vector<Pieces*> by_size;
+  by_size.reserve(sections.size());
+  for (Pieces& pieces : sections) by_size.push_back(&pieces);
+  std::stable_sort(by_size.begin(), by_size.end(),
+                   [](const Pieces* a, const Pieces* b) { return size_of(*a) < size_of(*b); });
+  size_t room = limit - std::min(limit, out.size());
+  for (size_t i = 0; i < by_size.size(); ++i) {
+    cut(*by_size[i], room / (by_size.size() - i));
+    room -= size_of(*by_size[i]);
+  }
+  for (const Pieces& pieces : sections) out += joined(pieces, "");
+  return out;
+}
+
+void write_markdown(const Report& report, const Sink& sink) {
+  // Leaves room for a marker or a link that a script adds.
+  constexpr size_t kMargin = 1000;
+  sink(render_markdown(
+      fmt::format("graphplace {}: {}", command_name(report.command), verdict_of(report)),
+      comment(report), kLongestComment - kMargin));
+}
+
+}  // namespace graphplace::report

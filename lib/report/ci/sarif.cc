@@ -1,0 +1,123 @@
+// SARIF 2.1.0, as code scanning reads it.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <span>
+
+#include "base/text.h"
+#include "report/ci/formats.h"
+#include "report/ci/location.h"
+#include "report/json_output.h"
+
+namespace graphplace::report {
+namespace {
+
+constexpr auto kOneLine = JsonWriter::Layout::one_line, kTall = JsonWriter::Layout::tall;
+
+std::string uri_of(const std::string& file) {
+  const auto is_reserved = [](unsigned char c) {
+    return std::isalnum(c) == 0 && std::string_view("/-._~").find(c) == std::string_view::npos;
+  };
+  return (file.starts_with('/') ? "file://" : "") + percent_encoded(file, is_reserved);
+}
+
+// A viewer reads "[text](target)" as a link.
+std::string without_links(std::string text) {
+  for (size_t at = 0; (at = text.find("](", at)) != std::string::npos; at += 3)
+    text.insert(at, "\\");
+  return text;
+}
+
+class Sarif {
+ public:
+  Sarif(const Report& report, const Sink& sink)
+      : report_(report), findings_(findings_of(report)), json_(sink) {
+    if (report.check != nullptr) rules_ = report.check->rules;
+    for (const Finding& finding : findings_) {
+      if (index_of(finding.rule) < rules_.size()) continue;
+      std::string summary = finding.rule;
+      std::replace(summary.begin(), summary.end(), '_', ' ');
+      rules_.push_back({finding.rule, summary, finding.severity});
+    }
+  }
+
+  void write() {
+    json_.begin_object();
+    json_.field("$schema", "https://json.schemastore.org/sarif-2.1.0.json");
+    json_.field("version", "2.1.0");
+    json_.key("runs").begin_list();
+    json_.begin_object();
+    write_tool();
+    write_objects(
+        json_, "results", findings_, [&](const Finding& finding) { write_result(finding); }, kTall);
+    json_.end();
+    json_.end();
+    json_.end();
+  }
+
+ private:
+  size_t index_of(const std::string& id) const {
+    const auto has_id = [&](const check::RuleRun& rule) { return rule.id == id; };
+    return std::find_if(rules_.begin(), rules_.end(), has_id) - rules_.begin();
+  }
+
+  template <class Value>
+  void write_wrapped(std::string_view key, std::string_view inner, const Value& value) {
+    json_.key(key).begin_object(kOneLine);
+    json_.field(inner, value);
+    json_.end();
+  }
+
+  void write_tool() {
+    json_.key("tool").begin_object();
+    json_.key("driver").begin_object();
+    json_.field("name", "graphplace");
+    json_.field("version", GRAPHPLACE_VERSION);
+    write_objects(json_, "rules", rules_, [&](const check::RuleRun& rule) {
+      json_.field("id", rule.id);
+      write_wrapped("shortDescription", "text", rule.summary);
+      write_wrapped("defaultConfiguration", "level", severity_name(rule.severity));
+    });
+    json_.end();
+    json_.end();
+  }
+
+  void write_result(const Finding& finding) {
+    json_.field("ruleId", finding.rule);
+    json_.field("ruleIndex", index_of(finding.rule));
+    json_.field("level", severity_name(finding.severity));
+    write_wrapped("message", "text", without_links(joined(lines_of(finding), "\n")));
+    json_.key("locations").begin_list();
+    write_location(finding);
+    json_.end();
+    // All findings of a binary file share a line, so they need another identity from run to run.
+    write_wrapped("partialFingerprints", "graphplace/v1",
+                  fmt::format("{}:{}:{}", finding.rule, finding.subject,
+                              finding.nodes.empty() ? "" : finding.nodes[0]));
+  }
+
+  void write_location(const Finding& finding) {
+    constexpr size_t kNodesListed = 20;
+    const Location where = location_of(report_, finding);
+    json_.begin_object();
+    json_.key("physicalLocation").begin_object(kOneLine);
+    write_wrapped("artifactLocation", "uri", uri_of(where.file));
+    write_wrapped("region", "startLine", where.line.value_or(1));
+    json_.end();
+    write_objects(json_, "logicalLocations",
+                  std::span(finding.nodes).first(std::min(finding.nodes.size(), kNodesListed)),
+                  [&](const std::string& node) { json_.field("fullyQualifiedName", node); });
+    json_.end();
+  }
+
+  const Report& report_;
+  std::vector<Finding> findings_;
+  std::vector<check::RuleRun> rules_;
+  JsonWriter json_;
+};
+
+}  // namespace
+
+void write_sarif(const Report& report, const Sink& sink) { Sarif(report, sink).write(); }
+
+}  // namespace graphplace::report
