@@ -134,9 +134,9 @@ void DiffSides::place(Input& input) {
   const Diagnostic& first = input.side->errors.front();
   warn({.code = "not_placed",
         .nodes = first.nodes,
-        .message =
-            fmt::format("{} has errors, so memory is not compared: {}", input.file, first.message),
-        .fix = first.fix});
+        .message = fmt::format("the {} side has errors, so memory is not compared: {}", input.title,
+                               clipped(first.message, 200)),
+        .fix = clipped(first.fix, 400)});
 }
 
 void DiffSides::warn(Diagnostic warning) {

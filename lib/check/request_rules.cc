@@ -112,21 +112,24 @@ void judge_kernels(Inquiry& inquiry) {
     }
     const int32_t type = placed.is_gpu(device) ? DeviceSpec::kGpu : DeviceSpec::kCpu;
     const auto refusal = find_refusal(placed.shaped(), node, type, subject.catalog);
-    if (!refusal) continue;
+    if (!refusal || subject.is_compiled(node)) continue;
     // A kernel is made only when a step first needs it.
     const bool runs =
         std::any_of(subject.steps.begin(), subject.steps.end(),
                     [&](const Step& step) { return step.runs[node] && !step.fed[node]; });
-    inquiry.add(
-        fmt::format("{} {} {}{}", type_name(type), graph.op(node), refusal->code,
-                    runs ? "" : " unused"),
-        graph.name(node), [&] {
-          return Words{
-              fmt::format("'{}' is placed on {}, but the {} kernel of {} refuses {}{}",
-                          graph.name(node), placed.cluster().short_name(device), type_name(type),
-                          graph.op(node), refusal->what, runs ? "" : "; no entry point runs it"),
-              refusal->fix, runs ? Severity::error : Severity::warning};
-        });
+    const std::string_view doubt = !runs ? "; no entry point runs it"
+                                   : subject.is_inside_a_call(node)
+                                       ? ", unless XLA compiles its function"
+                                       : "";
+    inquiry.add(fmt::format("{} {} {}{}", type_name(type), graph.op(node), refusal->code,
+                            doubt.empty() ? "" : " perhaps"),
+                graph.name(node), [&] {
+                  return Words{
+                      fmt::format("'{}' is placed on {}, but the {} kernel of {} refuses {}{}",
+                                  graph.name(node), placed.cluster().short_name(device),
+                                  type_name(type), graph.op(node), refusal->what, doubt),
+                      refusal->fix, doubt.empty() ? Severity::error : Severity::warning};
+                });
   }
 }
 

@@ -32,6 +32,15 @@ struct Subject {
     while (graph.origin(opened).kind != Origin::Kind::file) opened = graph.origin(opened).source;
     return graph.origin(opened).source;
   }
+
+  bool is_inside_a_call(NodeId opened) const { return input.typed.is_call(as_placed(opened)); }
+
+  // XLA brings its own code for such a node, whatever kernels its op has.
+  bool is_compiled(NodeId opened) const {
+    const NodeId node = as_placed(opened);
+    return graph().attr(node, "_XlaMustCompile").is_true() ||
+           graph().attr(node, "_xla_compile_id") || graph().attr(node, "_tpu_replicate");
+  }
 };
 
 }  // namespace graphplace::check

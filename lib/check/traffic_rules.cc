@@ -78,8 +78,7 @@ class TripFinder {
     if (crosses && placed_.home(tensor) != placed_.device(tensor.node)) return false;
     if (!element_bytes(type.dtype)) return false;
     const auto bytes = placed_.shaped().bytes(tensor);
-    if (!bytes && crosses && inquiry_.run.gap.empty())
-      inquiry_.run.gap = "tensors of unknown size cross devices (--batch N)";
+    if (!bytes && crosses && inquiry_.run.gap.empty()) inquiry_.run.gap = "some sizes are unknown";
     return bytes >= least_;
   }
 

@@ -46,8 +46,7 @@ class Work {
       total_.add(load);
       if (!inquiry.ignores(subject.placed.graph().name(node))) nodes_.emplace_back(node, load);
     }
-    if (total_.unknown_products > 0)
-      inquiry.run.gap = "sizes are unknown, so only products and convolutions count (--batch N)";
+    if (total_.unknown_products > 0) inquiry.run.gap = "some sizes are unknown";
   }
 
   // Sums the nodes by what `key` gives, leaving out those that it gives nothing for.
@@ -123,7 +122,7 @@ class CpuFalls {
     const PlacedGraph& placed = subject_.placed;
     const DeviceId device = placed.device(node);
     if (placed.is_gpu(device) || !with_gpu_.contains(cluster_.devices()[device].spec.host()) ||
-        belongs_on_host(placed.typed(), node))
+        belongs_on_host(placed.typed(), node) || subject_.is_compiled(node))
       return std::nullopt;
     const NodeId seen = subject_.as_placed(node);
     const Group& group = subject_.placement.groups.of(seen);

@@ -8,6 +8,7 @@
 #include <unordered_map>
 #include <variant>
 
+#include "base/text.h"
 #include "diff/node_changes.h"
 
 namespace graphplace::diff {
@@ -25,6 +26,7 @@ class CauseFinder {
       if (!has_moved(node)) continue;
       const int32_t cause = resolve(node);
       causes_[cause].moved.push_back({matching_.partners[kNew][node], node});
+      if (causes_[cause].aside.empty()) note_fall(node, causes_[cause]);
     }
     return std::move(causes_);
   }
@@ -46,6 +48,19 @@ class CauseFinder {
     return is_paired(node) && diff_.device_before(node[kOld]) != diff_.device_after(node[kNew]);
   }
   bool has_moved(NodeId node) const { return has_moved(ends_of(kNew, node)); }
+
+  void note_fall(NodeId node, Cause& cause) const {
+    const NodeId leader = changes_.leader(kNew, node);
+    const Reason& reason = at(kNew).nodes[leader].reason;
+    const DeviceId before = diff_.device_before(matching_.partners[kNew][node]);
+    if (reason.code != "no_gpu_kernel" ||
+        is_one_of(cause.code, "lost_kernel added_node observed") || before == kNoDevice ||
+        diff_.devices[before][DeviceSpec::kType] != DeviceSpec::kGpu)
+      return;
+    const NodeId limit = reason.because == kNoNode ? leader : reason.because;
+    cause.aside = fmt::format("'{}' holds its group on the CPU: {}", at(kNew).names[limit],
+                              changes_.lacks_gpu_kernel(kNew, limit).text);
+  }
 
   int32_t intern(Cause cause) {
     const auto [entry, is_new] = ids_.try_emplace(cause.text, causes_.size());
@@ -97,9 +112,9 @@ class CauseFinder {
       }
     }
     const auto found = errors.find(at(side).names[node]);
-    const std::string why = found == errors.end() ? "" : ": " + found->second->message;
-    if (side == kNew) return {"unplaced", "they cannot be placed" + why};
-    return {"placed", "they could not be placed before" + why};
+    const std::string why = found == errors.end() ? "an error" : found->second->message;
+    if (side == kNew) return {"unplaced", why};
+    return {"placed", "this error is gone: " + why};
   }
 
   // A log gives no reasons, so the moves are grouped by those of the other side.

@@ -29,6 +29,7 @@ struct Cause {
   std::string text;       // "the colocation rule at plan.json:3: colocate[0] is new".
   std::string place;      // Of the plan's rule, if it is one.
   std::string rule;       // That rule, as JSON.
+  std::string aside;      // Why some of its nodes end on a CPU, if the change alone does not say.
   std::vector<Pair> moved;
   Size bytes;               // Of the variables and tensors that move.
   std::vector<Fold> folds;  // Largest first.

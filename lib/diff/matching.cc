@@ -49,12 +49,16 @@ class Matcher {
     return mix(stem_of(at(side).names[node], parts), op(side, node));
   }
 
+  bool is_name_kept(size_t side, NodeId node) const {
+    return at(1 - side).names.find(at(side).names[node]) != kNoNode;
+  }
+
   bool has_own_names(size_t side) const {
     const Side &own = at(side), &other = at(1 - side);
     for (NodeId node = 0; node < own.size(); ++node) {
       // Mostly the order is the same, which saves the search.
       const bool is_in_place = node < other.size() && other.names[node] == own.names[node];
-      if (!is_in_place && other.names.find(own.names[node]) == kNoNode) return true;
+      if (!is_in_place && !is_name_kept(side, node)) return true;
     }
     return false;
   }
@@ -131,31 +135,39 @@ class Matcher {
 
   void match_graphs() {
     for (const size_t side : {kOld, kNew}) structures_.emplace_back(graph(side));
-    const auto upstream = [&](size_t side, NodeId node) {
-      // One constant is too like another.
-      return graph(side).inputs(node).empty() ? std::nullopt
-                                              : std::optional(structures_[side].upstream[node]);
+    const auto by_stem = [&](size_t parts) -> Key {
+      return [this, parts](size_t side, NodeId node) { return stem(side, node, parts); };
     };
-    const Key same_stem = [&](size_t side, NodeId node) { return stem(side, node); };
     if (may_be_renumbered_) {
       match_in_the_same_context();
-      pass(Ties::skip, [&](size_t side, NodeId node) {
-        const auto hash = upstream(side, node);
-        return hash ? std::optional(mix(*hash, stem(side, node))) : hash;
-      });
-      spread({same_stem}, false);
+      pass_by_upstream(Ties::skip, SIZE_MAX);
+      spread({by_stem(SIZE_MAX)});
     }
     pass(Ties::skip, [&](size_t side, NodeId node) { return name_with_inputs(side, node); });
-    spread({same_stem}, true);
+    spread({by_stem(SIZE_MAX)});
+    if (may_be_renumbered_) {
+      const size_t first = paired_.size();
+      pass_by_upstream(Ties::skip, 1);
+      spread({by_stem(2), by_stem(1)}, first);
+    }
     pass_by_name_and_op();
-    const std::vector<Key> alike = {
-        [&](size_t side, NodeId node) { return stem(side, node, 2); },
-        [&](size_t side, NodeId node) { return stem(side, node, 1); },
-        [&](size_t side, NodeId node) { return structures_[side].own[node]; }};
-    spread(alike, true);
-    const size_t before = paired_.size();
-    pass(Ties::in_order, upstream);
-    spread(alike, true, before);
+    const std::vector<Key> alike = {by_stem(2), by_stem(1), [&](size_t side, NodeId node) {
+                                      return structures_[side].own[node];
+                                    }};
+    spread(alike);
+    const size_t first = paired_.size();
+    pass_by_upstream(Ties::in_order, 1);
+    spread(alike, first);
+  }
+
+  // With the stem of so many `parts` of the name.
+  void pass_by_upstream(Ties ties, size_t parts) {
+    pass(ties, [&](size_t side, NodeId node) -> std::optional<Hash> {
+      // One constant is too like another.
+      if (graph(side).inputs(node).empty()) return std::nullopt;
+      if (parts != SIZE_MAX && is_name_kept(side, node)) return std::nullopt;
+      return mix(structures_[side].upstream[node], stem(side, node, parts));
+    });
   }
 
   void match_in_the_same_context() {
@@ -166,8 +178,10 @@ class Matcher {
          [&](size_t side, NodeId node) { return mix(context(side, node), stem(side, node)); });
     // Without a stem in common, a name that the other side still has is the better evidence.
     pass(Ties::in_order, [&](size_t side, NodeId node) {
-      const bool is_kept = at(1 - side).names.find(at(side).names[node]) != kNoNode;
-      return is_kept ? std::nullopt : std::optional(context(side, node));
+      const bool is_alone = graph(side).inputs(node).empty() && graph(side).uses(node).empty();
+      return is_name_kept(side, node)
+                 ? std::nullopt
+                 : std::optional(mix(context(side, node), is_alone ? stem(side, node, 1) : 0));
     });
   }
 
@@ -192,12 +206,12 @@ class Matcher {
   }
 
   // Pairs the neighbours of each pair from the `first` on, and then theirs.
-  void spread(const std::vector<Key>& keys, bool to_consumers, size_t first = 0) {
+  void spread(const std::vector<Key>& keys, size_t first = 0) {
     if (open_[kOld].empty() || open_[kNew].empty()) return;
     for (size_t next = first; next < paired_.size(); ++next) {
       const std::array ends = {paired_[next], result_.partners[kOld][paired_[next]]};
       pair_inputs(ends, keys);
-      if (to_consumers) pair_consumers(ends, keys);
+      pair_consumers(ends, keys);
     }
   }
 

@@ -43,6 +43,38 @@ Hash own_hash(const Graph& graph, NodeId node) {
 // A saver sorts its variables by name, so their order says nothing.
 bool is_saver(std::string_view op) { return op == "SaveV2" || op == "RestoreV2"; }
 
+// Each node's hash, with those of all that feeds it.
+std::vector<Hash> with_inputs(const Graph& graph, std::vector<Hash> hashes) {
+  for (const NodeId node : graph.order()) {
+    Hash ordered = hashes[node], unordered = 0;
+    const bool saves = is_saver(graph.op(node));
+    for (const Port& input : graph.inputs(node)) {
+      if (graph.is_back_edge(input.node, node)) continue;
+      const Hash edge = mix(hashes[input.node], is_saver(graph.op(input.node)) ? 0 : input.slot);
+      if (input.slot == kControl || saves) {
+        unordered += edge;
+      } else {
+        ordered = mix(ordered, edge);
+      }
+    }
+    hashes[node] = mix(ordered, unordered);
+  }
+  return hashes;
+}
+
+// The same, with all that it feeds.
+std::vector<Hash> with_consumers(const Graph& graph, std::vector<Hash> hashes) {
+  for (auto node = graph.order().rbegin(); node != graph.order().rend(); ++node) {
+    Hash consumers = 0;
+    for (const Use& use : graph.uses(*node)) {
+      if (graph.is_back_edge(*node, use.consumer)) continue;
+      consumers += mix(hashes[use.consumer], is_saver(graph.op(use.consumer)) ? 0 : use.input);
+    }
+    hashes[*node] = mix(hashes[*node], consumers);
+  }
+  return hashes;
+}
+
 }  // namespace
 
 Hash mix(Hash a, Hash b) {
@@ -69,30 +101,11 @@ Hash stem_of(std::string_view name, size_t parts) {
   return hash;
 }
 
-Structure::Structure(const Graph& graph)
-    : own(graph.size()), upstream(graph.size()), context(graph.size()) {
-  for (const NodeId node : graph.order()) {
-    Hash ordered = own[node] = own_hash(graph, node), unordered = 0;
-    const bool saves = is_saver(graph.op(node));
-    for (const Port& input : graph.inputs(node)) {
-      if (graph.is_back_edge(input.node, node)) continue;
-      const Hash edge = mix(upstream[input.node], is_saver(graph.op(input.node)) ? 0 : input.slot);
-      if (input.slot == kControl || saves) {
-        unordered += edge;
-      } else {
-        ordered = mix(ordered, edge);
-      }
-    }
-    upstream[node] = mix(ordered, unordered);
-  }
-  for (auto node = graph.order().rbegin(); node != graph.order().rend(); ++node) {
-    Hash consumers = 0;
-    for (const Use& use : graph.uses(*node)) {
-      if (graph.is_back_edge(*node, use.consumer)) continue;
-      consumers += mix(context[use.consumer], is_saver(graph.op(use.consumer)) ? 0 : use.input);
-    }
-    context[*node] = mix(upstream[*node], consumers);
-  }
+Structure::Structure(const Graph& graph) : own(graph.size()) {
+  for (NodeId node = 0; node < graph.size(); ++node) own[node] = own_hash(graph, node);
+  upstream = with_inputs(graph, own);
+  // Two initializers differ only in what their variables feed, which takes a second round.
+  context = with_consumers(graph, with_inputs(graph, with_consumers(graph, upstream)));
 }
 
 }  // namespace graphplace::diff

@@ -24,7 +24,7 @@ struct Structure {
 
   std::vector<Hash> own;       // Its op and attributes, but for names, seeds and weights.
   std::vector<Hash> upstream;  // With all that feeds it.
-  std::vector<Hash> context;   // With all that it feeds too.
+  std::vector<Hash> context;   // With all that it feeds too, and what those are tied to.
 };
 
 }  // namespace graphplace::diff

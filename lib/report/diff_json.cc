@@ -74,6 +74,7 @@ class DiffJson {
   void write_cause(const diff::Cause& cause) {
     json_.field("code", cause.code);
     json_.field("message", cause.text);
+    json_.field("note", unless_empty(cause.aside));
     json_.field("place", unless_empty(cause.place));
     json_.key("rule").literal(cause.rule.empty() ? "null" : cause.rule);
     json_.field("node_count", cause.moved.size());

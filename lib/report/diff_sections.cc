@@ -37,11 +37,11 @@ class DiffWriter {
     Section section{"Moves"};
     for (size_t i = 0; i < std::min(diff_.causes.size(), entries_); ++i) {
       const diff::Cause& cause = diff_.causes[i];
-      const size_t count = cause.moved.size();
       Item item{cause.code == "unplaced" ? Item::Tone::bad : Item::Tone::caution, "~",
-                fmt::format("{} {}{}: {}", counted_nodes(count), count == 1 ? "moves" : "move",
+                fmt::format("{} {}{}: {}", counted_nodes(cause.moved.size()), verb_for(cause),
                             size_note(cause.bytes), cause.text)};
       if (!cause.rule.empty()) item.details.push_back(clipped(cause.rule, 200));
+      if (!cause.aside.empty()) item.details.push_back(cause.aside);
       section.blocks.emplace_back(std::move(item));
       section.blocks.emplace_back(fold_table(cause.folds, true, true));
     }
@@ -103,6 +103,12 @@ class DiffWriter {
   }
 
  private:
+  static const char* verb_for(const diff::Cause& cause) {
+    if (cause.code == "unplaced") return "can no longer be placed";
+    if (cause.code == "placed") return "can now be placed";
+    return cause.moved.size() == 1 ? "moves" : "move";
+  }
+
   static std::string size_note(const Size& bytes) {
     if (bytes.least == 0) return {};
     return fmt::format(" ({}{})", bytes.is_exact() ? "" : "at least ", format_bytes(bytes.least));
