@@ -222,7 +222,7 @@ MemoryQuestion Pipeline::memory_question() {
           steps_,
           opened_.has_value(),
           {options_.budgets, options_.sizes, options_.replicate, options_.reserve,
-           options_.concurrency.value_or(1), report_.command != report::Command::audit}};
+           options_.concurrency.value_or(1), report_.command == report::Command::memory}};
 }
 
 void Pipeline::find_max_batch() {

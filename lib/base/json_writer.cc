@@ -13,7 +13,7 @@ namespace {
 
 void append_string(std::string& out, std::string_view text) {
   const auto needs_care = [](unsigned char c) {
-    return c < 0x20 || c >= 0x7f || c == '"' || c == '\\';
+    return c < 0x20 || c >= 0x7f || c == '"' || c == '\\' || c == '#';
   };
   out += '"';
   while (true) {
@@ -24,7 +24,8 @@ void append_string(std::string& out, std::string_view text) {
     const size_t length = utf8_length(text);
     if (length == 0) {
       out += "\\ufffd";
-    } else if (length > 1) {
+    } else if (length > 1 || (text[0] == '#' && !text.starts_with("##"))) {
+      // A CI runner would obey "##[".
       out += text.substr(0, length);
     } else if (text[0] == '"' || text[0] == '\\') {
       out += {'\\', text[0]};

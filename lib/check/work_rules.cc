@@ -170,7 +170,7 @@ void judge_work_on_cpu(Inquiry& inquiry) {
     if (!work.is_heavy(entry.second, inquiry.settings.min_share.value_or(kUsualShare))) continue;
     for (const NodeId node : ranked(entry.second)) {
       inquiry.add(entry.first, graph.name(node), [&] {
-        return Words{fmt::format("{} falls to the CPU, most of all '{}': {}",
+        return Words{fmt::format("the CPU gets {}, most of all '{}': {}",
                                  work.describe(entry.second), graph.name(node), entry.first),
                      "use a dtype or an op that has a GPU kernel (`graphplace explain` lists the "
                      "dtypes); if the CPU is meant, request it"};
@@ -201,8 +201,8 @@ void judge_work_on_one_gpu(Inquiry& inquiry) {
     for (const NodeId node : nodes) {
       inquiry.add(placed.cluster().devices()[entry.first].name, placed.graph().name(node), [&] {
         return Words{
-            fmt::format("{} lands on {} only because it comes first, while {} has {}",
-                        work.describe(entry.second), placed.cluster().short_name(entry.first),
+            fmt::format("{} gets {} only because it comes first, while {} has {}",
+                        placed.cluster().short_name(entry.first), work.describe(entry.second),
                         placed.cluster().short_name(peer),
                         peer_share > 0 ? fmt::format("{:.0f}%", 100 * peer_share) : "none"),
             peer_share > 0 ? fmt::format("give '{}' and its like a device; for gradients, pass "

@@ -138,6 +138,11 @@ class Comparer {
     }
   }
 
+  // An old log names no ops, so it cannot say which of its nodes are variables.
+  bool is_in_a_log(size_t side, const CheckpointEntry& entry) const {
+    return diff_.has_log() && matching_.partners[side][entry.node] != kNoNode;
+  }
+
   void compare_variables() {
     const bool knows_both = at(kOld).knows_checkpoint && at(kNew).knows_checkpoint;
     std::unordered_map<NodeId, const CheckpointEntry*> left;
@@ -145,6 +150,7 @@ class Comparer {
     std::vector<VariableChange> all;
     for (const CheckpointEntry& entry : at(kNew).variables) {
       const auto found = left.extract(matching_.partners[kNew][entry.node]);
+      if (!found && is_in_a_log(kNew, entry)) continue;
       all.push_back({found ? found.mapped() : nullptr, &entry});
     }
     // A restore goes by the key, whatever became of the node.
@@ -164,7 +170,8 @@ class Comparer {
         diff_.variables.push_back(change);
     }
     for (const CheckpointEntry& entry : at(kOld).variables) {
-      if (left.contains(entry.node)) diff_.variables.push_back({.before = &entry});
+      if (left.contains(entry.node) && !is_in_a_log(kOld, entry))
+        diff_.variables.push_back({.before = &entry});
     }
     if (!knows_both && !all.empty() && !at(kOld).variables.empty()) warn_of_checkpoint();
   }

@@ -76,7 +76,7 @@ class Standardiser {
         "name op input device attr experimentalDebugInfo experimental_debug_info experimentalType "
         "experimental_type");
     const std::string& op = node.at("op").as_string();
-    if (!ops_.contains(op)) ops_[op] = catalog_.find(op);
+    if (!ops_.contains(op)) ops_[op] = with_attrs_of_any_release(op);
     const std::optional<OpDef>& definition = ops_[op];
     nodes_.emplace_back(&node, node.to_text([&](const JsonValue&, const JsonValue& member) {
       if (member.key() == "attr" && !member.is_null())
@@ -86,6 +86,19 @@ class Standardiser {
       return member.to_text();
     }));
     return nodes_.back().second;
+  }
+
+  // An attribute that only another release has is no slip, and `check` reports it.
+  std::optional<OpDef> with_attrs_of_any_release(const std::string& op) const {
+    std::optional<OpDef> definition = catalog_.find(op);
+    if (!definition) return definition;
+    for (const Catalog& release : Catalog::all_shipped()) {
+      const OpDef other = release.find(op).value_or(OpDef());
+      for (const AttrDef& attr : other.attrs) {
+        if (definition->find_attr(attr.name) == nullptr) definition->attrs.push_back(attr);
+      }
+    }
+    return definition;
   }
 
   static DType dtype_beside(const JsonValue& attrs) {

@@ -26,12 +26,18 @@ def measure_process(command: list[str], runs: int) -> tuple[float, float]:
 def bench_commands(program: str, graph: str) -> None:
     theirs = measure_process([sys.executable, "-c", LOAD, graph], 5)
     print(f"\n{Path(graph).name}: a command, and Python importing TensorFlow and loading the graph")
-    for words in ("place", "memory --batch 32", "memory --budget GPU=16GiB --max-batch"):
+    for words in (
+        "place",
+        "memory --batch 32",
+        "memory --budget GPU=16GiB --max-batch",
+        "check --batch 32",
+        "diff --batch 32 --new-gpus 0 --fail-on never",
+    ):
         command, *flags = words.split()
         ours = measure_process(
             [program, command, graph, "--gpus", "1", "--soft", "--tensorflow", "2.14", *flags], 20
         )
-        print(f"  {words:38}", end="")
+        print(f"  {words:46}", end="")
         for unit, a, b in zip(("ms", "MiB"), ours, theirs, strict=True):
             print(f"{a:9.1f}{b:8.1f} {unit:3}{b / a:4.0f} times less", end="")
         print()

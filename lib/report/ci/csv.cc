@@ -110,9 +110,9 @@ void write_kernels(const Report& report, const Sink& sink) {
 }
 
 void write_ops(const Report& report, const Sink& sink) {
-  const Csv csv(sink, "op,in_graph,in_functions,unknown");
+  const Csv csv(sink, "op,count,in_functions,unknown");
   for (const auto& op : report.inventory->ops)
-    csv.row(op.name, op.in_graph, op.in_functions, op.is_unknown);
+    csv.row(op.name, op.in_graph + op.in_functions, op.in_functions, op.is_unknown);
 }
 
 void write_findings(const Report& report, const Sink& sink) {

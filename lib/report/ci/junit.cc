@@ -41,7 +41,7 @@ class Suite {
 
   void add_case(const std::string& title, const std::string& content) {
     // GitLab shows only one of the cases that share a name.
-    const std::string plain = clipped(title, 200);
+    const std::string plain = inert(clipped(title, 200));
     const int turn = ++turns_[plain];
     const std::string name = turn == 1 ? plain : fmt::format("{} ({})", plain, turn);
     ++tests_;

@@ -1,0 +1,150 @@
+"""Saved reports, logs and git revisions as the sides of a diff."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+
+from harness import ON_TWO_BY_TWO, PROGRAM, ROOT, TESTDATA, TOWERS, CommandTest
+from nodes import HOST, graph, layers
+
+ON_GPU_1 = {"scopes": [{"match": {"scope": "a"}, "device": "/gpu:1"}]}
+
+
+class SavedReports(CommandTest):
+    def setUp(self):
+        super().setUp()
+        self.write("g", graph(layers("a", "b")))
+
+    def save(self, command, *flags):
+        return self.write("saved", self.report(command, "g", "--gpus", 2, *flags))
+
+    def test_a_saved_placement_against_a_plan(self):
+        self.report("diff", self.save("place"), "g", "--gpus", 2)
+        flags = ["--gpus", 2, "--plan", self.write("p.json", ON_GPU_1)]
+        report = self.report("diff", "saved", "g", *flags, status=1)
+        self.assertEqual([cause["place"] for cause in report["causes"]], ["p.json:1: scopes[0]"])
+        self.assertEqual({each["before"] for each in report["memory"]}, {None})
+        self.write("other", self.report("place", "g", *flags))
+        both_saved = self.report("diff", "saved", "other", status=1)
+        self.assertEqual(len(both_saved["causes"]), 1)
+        self.assertEqual(*([each["name"] for each in r["moved"]] for r in (report, both_saved)))
+
+    def test_it_knows_the_checkpoint_and_renumbered_nodes(self):
+        self.save("place")
+        self.write("h", graph(layers("a_1", "b_1", width=9)))
+        report = self.report("diff", "saved", "h", "--gpus", 2, status=1)
+        self.assertEqual((report["added"], report["removed"]), ([], []))
+        self.assertEqual(
+            [v["changes"] for v in report["variables_changed"]], [["key", "shape"]] * 2
+        )
+
+    def test_an_audit_brings_its_memory(self):
+        self.run_program("audit", "g", "--gpus", 2, "--batch", 4, "--no-replay", "-o", "out")
+        sides = ["diff", "out/report.json", "g", "--gpus", 2]
+        self.assertEqual({e["change"] for e in self.report(*sides, "--batch", 4)["memory"]}, {0})
+        self.report(*sides, "--batch", 8, "--fail-on", "memory", status=1)
+        self.assertIn("pass --batch 4", self.run_program(*sides).stderr)
+
+    def test_the_report_of_an_earlier_release(self):
+        saved = TESTDATA / "ten_nodes.first_audit.json"
+        flags = ["--gpus", 2, "--soft", "--batch", 4]
+        report = self.report("diff", saved, TESTDATA / "ten_nodes.json", *flags)
+        self.assertEqual({each["change"] for each in report["memory"]}, {0})
+        self.assertEqual([each["code"] for each in report["warnings"]], ["checkpoint_not_compared"])
+
+    def test_what_holds_no_placement_is_refused(self):
+        self.assert_refused("diff", self.save("shapes"), "g", saying="`shapes` holds no placement")
+        self.assert_refused("diff", self.save("place", "--requested"), "g", saying="--requested")
+        flags = ["--old-plan", self.write("p", {})]
+        self.assert_refused("diff", self.save("place"), "g", *flags, saying="placed already")
+        text = (self.folder / "saved").read_text()
+        self.assert_refused("diff", self.write("cut", text[:900]), "g", saying="ends early")
+        later = {**json.loads(text), "version": 2}
+        self.assert_refused("diff", self.write("later", later), "g", saying="a later graphplace")
+
+
+class Logs(CommandTest):
+    def log(self, style, moved=None):
+        lines = ["Epoch 1", "using device: " + HOST + "CPU:0"]
+        for each in self.report("place", TOWERS, *ON_TWO_BY_TWO)["nodes"]:
+            if each["name"] == moved:
+                each["device"] = each["device"].replace("GPU", "CPU")
+            lines += [style.format(**each)] * 2
+        return self.write("run.log", "\r\n".join(lines))
+
+    def test_the_spellings_of_each_release(self):
+        for style in (
+            "{name}: ({op}): {device}",
+            "2024-01-01 10:00:00.1: I tensorflow/core/placer.cc:114] {name}: ({op}): {device}",
+            "2018-01-01 10:00:00.1: I tensorflow/core/placer.cc:874] {name}: ({op}){device}",
+            "I tensorflow/core/simple_placer.cc:818] {name}: {device}",
+        ):
+            with self.subTest(style):
+                report = self.report("diff", self.log(style), TOWERS, *ON_TWO_BY_TWO)
+                self.assertEqual(report["old"]["node_count"], report["new"]["node_count"])
+
+    def test_a_node_that_ran_elsewhere(self):
+        log = self.log("{name}: ({op}): {device}", moved="tower_1/conv1")
+        report = self.report("diff", TOWERS, log, *ON_TWO_BY_TWO, status=1)
+        self.assertEqual([each["name"] for each in report["moved"]], ["tower_1/conv1"])
+        self.assertEqual(report["causes"][0]["code"], "observed")
+
+    def test_the_log_of_another_graph_differs(self):
+        log = self.log("{name}: ({op}): {device}")
+        report = self.report("diff", TESTDATA / "ten_nodes.json", log, "--soft", status=1)
+        self.assertGreater(len(report["added"]), 100)
+
+
+class Git(CommandTest):
+    def git(self, *arguments):
+        environment = {
+            **os.environ,
+            "GIT_CONFIG_GLOBAL": os.devnull,
+            "PATH": f"{PROGRAM.parent}{os.pathsep}{os.environ['PATH']}",
+        }
+        identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
+        command = ["git", *identity, *arguments]
+        options = {"cwd": self.folder, "env": environment, "text": True, "check": True}
+        return subprocess.run(command, capture_output=True, **options).stdout
+
+    def setUp(self):
+        super().setUp()
+        (self.folder / "sub dir").mkdir()
+        self.write("sub dir/model.pb", graph(layers("a")))
+        self.write("plan.json", {})
+        shutil.copytree(TESTDATA / "linear", self.folder / "export")
+        self.git("init", "-q")
+        self.git("add", ".")
+        self.git("commit", "-q", "-m", "first")
+        self.write("sub dir/model.pb", graph(layers("a", devices=["/gpu:1"])))
+
+    def test_graphs_folders_and_plans_at_a_revision(self):
+        report = self.report("diff", "HEAD:sub dir/model.pb", "sub dir/model.pb", status=1)
+        self.assertEqual(report["causes"][0]["code"], "request")
+        self.report("diff", "HEAD:export/", "export")
+        self.write("plan.json", ON_GPU_1)
+        plans = ["--old-plan", "HEAD:plan.json", "--new-plan", "plan.json"]
+        report = self.report("diff", "HEAD:sub dir/model.pb", *plans, status=1)
+        self.assertEqual(report["causes"][0]["code"], "scope")
+
+    def test_a_path_from_the_working_folder(self):
+        self.folder /= "sub dir"
+        for name in ("HEAD:model.pb", "HEAD:./model.pb", "HEAD:sub dir/model.pb"):
+            self.assertTrue(self.report("diff", name, "model.pb", status=1)["moved"])
+
+    def test_what_git_lacks(self):
+        self.assert_refused("diff", "nope:plan.json", TOWERS, saying="no revision 'nope'")
+        self.assert_refused("diff", "HEAD:nope", TOWERS, saying="'HEAD' has no file")
+        shutil.rmtree(self.folder / ".git")
+        self.assert_refused("diff", "HEAD:nope", TOWERS, saying="no repository")
+
+    def test_the_documented_recipe_for_git_diff(self):
+        page = (ROOT / "docs/diff.md").read_text()
+        recipe = re.search(r"```sh\n(git config .*?)```", page, re.DOTALL).group(1)
+        subprocess.run(["sh", "-e", "-c", recipe], cwd=self.folder, check=True)
+        self.assertIn("from none to /device:GPU:1", self.git("diff"))
+        self.write("new.pb", graph(layers("b")))
+        self.git("add", "new.pb")
+        self.assertIn("variable 'b/kernel' (float32 [8, 8]) is new", self.git("diff", "--cached"))
