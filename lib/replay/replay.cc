@@ -94,14 +94,16 @@ class Replayer {
   void keep(Workload workload) {
     const Measurement& result = workload.measurement;
     if (result.outcome == Outcome::skipped) return pass_over(workload, result.detail);
-    if (result.outcome == Outcome::wrong) {
-      find_fault(workload,
-                 {.code = "wrong_kernel_result",
-                  .message = fmt::format("{} disagrees with the reference: {}", workload.op,
-                                         result.detail),
-                  .fix = "try the other --backend; suspect the library, driver or hardware"});
-    }
+    if (result.outcome == Outcome::wrong) report_wrong(workload);
     replay_.kernels.push_back(std::move(workload));
+  }
+
+  void report_wrong(const Workload& workload) {
+    find_fault(workload,
+               {.code = "wrong_kernel_result",
+                .message = fmt::format("{} disagrees with the reference: {}", workload.op,
+                                       workload.measurement.detail),
+                .fix = "try the other --backend; suspect the library, driver or hardware"});
   }
 
   void compare(const Baseline& baseline) {
@@ -121,7 +123,7 @@ class Replayer {
       std::erase_if(suspects, [&](const auto& suspect) {
         const auto& [workload, before] = suspect;
         return round == 0 ? !is_slower(workload->measurement.timing, *before, options_.tolerance, 1)
-                          : passes_now(*workload, *before, count);
+                          : is_settled_now(*workload, *before, count);
       });
     }
     for (const auto& [workload, before] : suspects) report_slowdown(*workload, *before);
@@ -135,11 +137,16 @@ class Replayer {
     }
   }
 
-  // Times the kernel again, and keeps its better time.
-  bool passes_now(Workload& workload, const Baseline::Entry& before, size_t suspects) {
+  // Times the kernel again, and keeps its better time. A wrong result is an error of its own.
+  bool is_settled_now(Workload& workload, const Baseline::Entry& before, size_t suspects) {
     if (!has_time_for(workload)) return false;
     const Sampling sampling = within(seconds_left() / static_cast<double>(2 * suspects));
     const Measurement again = processor(workload).measure(workload.task, sampling);
+    if (again.outcome == Outcome::wrong) {
+      workload.measurement = again;
+      report_wrong(workload);
+      return true;
+    }
     if (again.outcome != Outcome::verified) return false;
     if (again.timing.median_seconds < workload.call_seconds()) workload.measurement = again;
     if (!is_slower(workload.measurement.timing, before, options_.tolerance, 1)) return true;

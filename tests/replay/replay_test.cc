@@ -33,7 +33,7 @@ struct Stage {
       const auto measure = [this](const Task&, const Sampling& sampling) {
         samplings.push_back(sampling);
         const size_t call = samplings.size() - 1;
-        return Measurement{call == 0 ? first_outcome : Outcome::verified,
+        return Measurement{call == odd_call ? odd_outcome : Outcome::verified,
                            "the detail",
                            {seconds[std::min(call, seconds.size() - 1)], spread}};
       };
@@ -56,7 +56,8 @@ struct Stage {
   Analysis graph;
   Step step;
   ReplayOptions options;
-  Outcome first_outcome = Outcome::verified;
+  size_t odd_call = 0;
+  Outcome odd_outcome = Outcome::verified;
   std::vector<double> seconds = {0.001};
   double spread = 0, speed = 1;
   std::vector<Sampling> samplings;
@@ -79,13 +80,13 @@ TEST_CASE("equal nodes make one kernel, ranked by the cost of all its calls") {
 TEST_CASE("a skipped kernel makes room for the next, and a wrong one is a finding") {
   Stage skipping, failing;
   skipping.options.top = 1;
-  skipping.first_outcome = Outcome::skipped;
+  skipping.odd_outcome = Outcome::skipped;
   const Replay replay = skipping.run();
   REQUIRE(replay.kernels.size() == 1);
   CHECK(replay.kernels[0].nodes == std::vector{skipping.graph.id("c")});
   CHECK(replay.skipped.back().reason == "not among the 1 costliest");
   CHECK(replay.diagnostics.errors.empty());
-  failing.first_outcome = Outcome::wrong;
+  failing.odd_outcome = Outcome::wrong;
   CHECK_HAS(spell(failing.run().diagnostics.errors),
             "wrong_kernel_result: MatMul disagrees with the reference: the detail");
 }
@@ -185,6 +186,20 @@ TEST_CASE("only a slowdown that is beyond the noise, and stays, fails a baseline
   CHECK(spell(compared(old_report(kCold), {9, 9, 9, 9, 9, 9, 0.001}).errors).empty());
   CHECK_HAS(spell(compared(old_report(kCold, "m32 k64 n64"), {0.002}).errors),
             "took 1.00 ms as m32 k64 n64");
+}
+
+TEST_CASE("a retry that gives a wrong result is no slowdown") {
+  const Baseline baseline(old_report(kCold), "old.json");
+  Stage stage;
+  stage.options.baseline = &baseline;
+  stage.seconds = {0.002};
+  stage.odd_call = 4;
+  stage.odd_outcome = Outcome::wrong;
+  const std::vector<Diagnostic> errors = stage.run().diagnostics.errors;
+  // The baseline has two kernels, and the other is only slow.
+  REQUIRE(errors.size() == 2);
+  CHECK(errors[0].code == "wrong_kernel_result");
+  CHECK(errors[0].nodes != errors[1].nodes);
 }
 
 TEST_CASE("a time limit does not let a baseline pass unseen") {
