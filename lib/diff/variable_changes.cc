@@ -1,0 +1,101 @@
+#include <fmt/core.h>
+
+#include <map>
+#include <unordered_map>
+
+#include "base/text.h"
+#include "diff/changes.h"
+
+namespace graphplace::diff {
+namespace {
+
+// Each new variable with its old one, if it has one; then the old ones that are left.
+std::vector<VariableChange> pair_variables(const Matching& matching, const Diff& diff) {
+  // An old log names no ops, so it cannot say which of its nodes are variables.
+  const auto is_in_a_log = [&](size_t side, const CheckpointEntry& entry) {
+    return diff.has_log() && matching.partners[side][entry.node] != kNoNode;
+  };
+  std::unordered_map<NodeId, const CheckpointEntry*> left;
+  for (const CheckpointEntry& entry : diff.before.variables) left[entry.node] = &entry;
+  std::vector<VariableChange> pairs;
+  for (const CheckpointEntry& entry : diff.after.variables) {
+    const auto found = left.extract(matching.partners[kNew][entry.node]);
+    if (found || !is_in_a_log(kNew, entry))
+      pairs.push_back({found ? found.mapped() : nullptr, &entry});
+  }
+  // A restore goes by the key, whatever became of the node.
+  std::multimap<std::string_view, const CheckpointEntry*> by_key;
+  for (const CheckpointEntry& entry : diff.before.variables) {
+    if (left.contains(entry.node) && !entry.key.empty()) by_key.emplace(entry.key, &entry);
+  }
+  for (VariableChange& pair : pairs) {
+    const auto found = by_key.lower_bound(pair.after->key);
+    if (pair.before != nullptr || found == by_key.end() || found->first != pair.after->key)
+      continue;
+    pair.before = by_key.extract(found).mapped();
+    left.erase(pair.before->node);
+  }
+  for (const CheckpointEntry& entry : diff.before.variables) {
+    if (left.contains(entry.node) && !is_in_a_log(kOld, entry)) pairs.push_back({.before = &entry});
+  }
+  return pairs;
+}
+
+// Says whether anything differs.
+bool mark_changes(const Diff& diff, VariableChange& change) {
+  if (change.before == nullptr || change.after == nullptr) return true;
+  const CheckpointEntry &before = *change.before, &after = *change.after;
+  if (!diff.before.knows_checkpoint || !diff.after.knows_checkpoint) {
+    // The names are the best guess at the keys.
+    return change.key = diff.before.names[before.node] != diff.after.names[after.node];
+  }
+  change.key = before.key != after.key;
+  change.shape = before.shape != after.shape;
+  change.dtype = before.dtype != after.dtype;
+  return change.key || change.shape || change.dtype;
+}
+
+}  // namespace
+
+void compare_variables(const Matching& matching, Diff& diff) {
+  for (VariableChange change : pair_variables(matching, diff)) {
+    if (mark_changes(diff, change)) diff.variables.push_back(change);
+  }
+  for (const Side* side : matching.sides) {
+    if (side->kind != Side::Kind::report || side->knows_checkpoint || side->variables.empty())
+      continue;
+    diff.warnings.push_back(
+        {.code = "checkpoint_not_compared",
+         .message = fmt::format("an earlier graphplace saved {}, so variables are compared by "
+                                "name, and not by key, shape or dtype",
+                                side->file),
+         .fix = "save it again, or name its graph"});
+  }
+}
+
+std::string Diff::describe(const VariableChange& change) const {
+  const auto whole = [](const Side& side, const CheckpointEntry& entry, const char* fate) {
+    const std::string type =
+        side.knows_checkpoint
+            ? fmt::format(" ({} {})", dtype_name(entry.dtype), entry.shape.to_string())
+            : "";
+    return fmt::format("variable '{}'{} is {}", side.names[entry.node], type, fate);
+  };
+  if (change.before == nullptr) return whole(after, *change.after, "new");
+  if (change.after == nullptr) return whole(before, *change.before, "gone");
+  const auto key = [&](const Side& side, const CheckpointEntry& entry) {
+    if (!before.knows_checkpoint || !after.knows_checkpoint)
+      return fmt::format("'{}'", side.names[entry.node]);
+    return entry.key.empty() ? "none" : fmt::format("'{}'", entry.key);
+  };
+  std::vector<std::string> parts;
+  const auto add = [&](bool differs, const char* what, const std::string& a, const std::string& b) {
+    if (differs) parts.push_back(fmt::format("{} {} -> {}", what, a, b));
+  };
+  add(change.key, "key", key(before, *change.before), key(after, *change.after));
+  add(change.shape, "shape", change.before->shape.to_string(), change.after->shape.to_string());
+  add(change.dtype, "dtype", dtype_name(change.before->dtype), dtype_name(change.after->dtype));
+  return fmt::format("variable '{}': {}", after.names[change.after->node], joined(parts));
+}
+
+}  // namespace graphplace::diff
