@@ -39,6 +39,5 @@ struct Section {
 using Document = std::vector<Section>;
 
 std::string render_text(const Document& document, bool in_colour = false);
-std::string render_html(const Document& document, std::string_view title);
 
 }  // namespace graphplace::report

@@ -77,8 +77,7 @@ Section diagnostic_section(std::string title, std::string_view kind,
     Item item{kind == "error" ? Item::Tone::bad : Item::Tone::caution, fmt::format("{}:", kind),
               fmt::format("{} [{}{}]", entry.message, entry.code,
                           counts ? ", " + counted(nodes, "node") : "")};
-    if (!entry.chain.empty()) item.details.push_back("chain: " + spell_chain(entry.chain));
-    add_fix(entry, item.details);
+    item.details = details_of(entry);
     section.blocks.emplace_back(std::move(item));
   }
   if (hidden > 0)
@@ -188,20 +187,13 @@ Document comment(const Report& report) {
   return document;
 }
 
-Document page(const Report& report) {
-  Document document = {heading(report),
-                       diagnostic_section("Errors", "error", report.diagnostics.errors, kAll),
-                       diagnostic_section("Warnings", "warning", report.diagnostics.warnings, kAll),
-                       device_section(report)};
-  if (report.memory != nullptr) add_memory(report, true, document);
-  if (report.replay != nullptr) add_replay(report, true, document);
-  document.push_back(scope_section(report));
-  // Browsers stall on longer tables.
-  constexpr NodeId kMostRows = 20'000;
-  document.push_back(report.graph().size() <= kMostRows
-                         ? node_section(report)
-                         : Section{"Nodes", {"Too many for a page: report.json lists them."}});
-  return document;
+Section page_heading(const Report& report) { return heading(report); }
+
+std::vector<std::string> details_of(const Diagnostic& entry) {
+  std::vector<std::string> lines;
+  if (!entry.chain.empty()) lines.push_back("chain: " + spell_chain(entry.chain));
+  add_fix(entry, lines);
+  return lines;
 }
 
 }  // namespace graphplace::report

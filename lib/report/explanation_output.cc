@@ -1,4 +1,6 @@
 // An Explanation, as text and as JSON.
+#include "report/explanation_output.h"
+
 #include <fmt/core.h>
 
 #include "base/quantities.h"
@@ -11,93 +13,10 @@
 namespace graphplace::report {
 namespace {
 
-std::string origin_text(const Model& model, NodeId node) {
-  const Origin& origin = model.graph.origin(node);
-  if (origin.kind == Origin::Kind::helper) {
-    return fmt::format("TensorFlow adds it as it lowers '{}'.", model.graph.name(origin.source));
-  }
-  if (origin.kind == Origin::Kind::function) {
-    for (const Call& call : model.lowering.value().calls) {
-      if (call.node != origin.source) continue;
-      return fmt::format("It comes from the function '{}', which '{}' calls.",
-                         model.functions.name(call.function), model.graph.name(call.owner));
-    }
-  }
-  return {};
-}
-
-Section verdict_section(const Report& report) {
-  const NodeId node = report.explanation->node;
-  const DeviceId device = report.placement->device(node);
-  const bool is_grouped = report.explanation->group.size() > 1;
-  const std::string why =
-      is_grouped ? "its group decides" : describe_reason(node, *report.placer, *report.placement);
-  const std::string subject =
-      fmt::format("'{}' ({})", report.graph().name(node), report.model->written_op(node));
-  Section section{
-      "",
-      {device == kNoDevice ? subject + " cannot be placed."
-                           : fmt::format("{} runs on {}: {}.", subject,
-                                         report.placer->cluster.short_name(device), why)}};
-  if (std::string origin = origin_text(*report.model, node); !origin.empty())
-    section.blocks.emplace_back(std::move(origin));
-  if (report.model->is_stand_in(node)) {
-    section.blocks.emplace_back(
-        "TensorFlow lowers it, so it only hands on results; the work is in the nodes named under "
-        "it.");
-  }
-  return section;
-}
-
-Section request_section(const Report& report) {
-  const Explanation& explanation = *report.explanation;
-  const std::string request = requested_text(report, explanation.node);
-  Section section{"",
-                  {fmt::format("Request: {}{}", request.empty() ? "none" : request,
-                               is_off_request(explanation.node, *report.placer, *report.placement)
-                                   ? ", which is not followed"
-                                   : "")}};
-  Table table{.titles = {"Field", "Value", "Set by"}};
-  for (const auto& field : explanation.request) {
-    table.rows.push_back(
-        {std::string(field.name), field.value,
-         field.through == kNoNode
-             ? field.source
-             : fmt::format("{}, through '{}'", field.source, report.graph().name(field.through))});
-  }
-  if (!table.rows.empty()) section.blocks.emplace_back(std::move(table));
-  return section;
-}
-
-Section group_section(const Report& report) {
-  const Explanation& explanation = *report.explanation;
-  if (explanation.group.size() == 1)
-    return {"", {"Group: none; it shares a device with no other node by rule"}};
-  std::vector<std::string> others;
-  for (const NodeId member : explanation.group) {
-    if (member != explanation.node) others.emplace_back(report.graph().name(member));
-  }
-  Section section{"",
-                  {fmt::format("Group: {} share a device",
-                               counted(static_cast<int64_t>(explanation.group.size()), "node")),
-                   "  with:       " + listed(others),
-                   fmt::format("  decided by: '{}', which {}",
-                               report.graph().name(explanation.decider), explanation.decided_how)}};
-  if (!explanation.chain.empty())
-    section.blocks.emplace_back("  chain:      " + spell_chain(explanation.chain));
-  return section;
-}
-
-Section ruled_out_section(const Report& report) {
-  Table table{.titles = {"Devices", "Why not"}, .terminal_rows = kTerminalRows};
-  for (const auto& entry : report.explanation->ruled_out) {
-    std::vector<std::string> names;
-    names.reserve(entry.devices.size());
-    for (const DeviceId device : entry.devices)
-      names.push_back(report.placer->cluster.short_name(device));
-    table.rows.push_back({listed(names, 2), entry.why});
-  }
-  return table.rows.empty() ? Section() : Section{"", {"Ruled out:", table}};
+// As listed(), given only those that are shown.
+std::string first_of(const std::vector<std::string>& shown, size_t total) {
+  return shown.size() == total ? listed(shown)
+                               : fmt::format("{} and {} more", joined(shown), total - shown.size());
 }
 
 Section move_section(const Report& report) {
@@ -115,10 +34,102 @@ Section move_section(const Report& report) {
 
 }  // namespace
 
+GroundsText::GroundsText(const Report& report, NodeNamer name)
+    : report_(report), name_(std::move(name)) {
+  if (const auto& lowering = report.model->lowering) {
+    for (const Call& call : lowering->calls) calls_.try_emplace(call.node, &call);
+  }
+  const Cluster& cluster = report.placer->cluster;
+  for (DeviceId device = 0; device < static_cast<DeviceId>(cluster.devices().size()); ++device)
+    device_names_.push_back(cluster.short_name(device));
+}
+
+std::array<Section, GroundsText::kSections> GroundsText::sections(const Grounds& grounds) const {
+  return {verdict(grounds), request(grounds), group(grounds), ruled_out(grounds)};
+}
+
+std::string GroundsText::origin(NodeId node) const {
+  const Origin& origin = report_.graph().origin(node);
+  if (origin.kind == Origin::Kind::helper)
+    return fmt::format("TensorFlow adds it as it lowers '{}'.", name_(origin.source));
+  const auto call = calls_.find(origin.source);
+  if (origin.kind != Origin::Kind::function || call == calls_.end()) return {};
+  return fmt::format("It comes from the function '{}', which '{}' calls.",
+                     report_.model->functions.name(call->second->function),
+                     name_(call->second->owner));
+}
+
+Section GroundsText::verdict(const Grounds& grounds) const {
+  const NodeId node = grounds.node;
+  const DeviceId device = report_.placement->device(node);
+  const std::string_view op = report_.model->written_op(node);
+  Section section;
+  section.blocks.emplace_back(device == kNoDevice
+                                  ? fmt::format("'{}' ({}) cannot be placed.", name_(node), op)
+                                  : fmt::format("'{}' ({}) runs on {}: {}.", name_(node), op,
+                                                device_names_[device], grounds.reason));
+  if (std::string text = origin(node); !text.empty()) section.blocks.emplace_back(std::move(text));
+  if (report_.model->is_stand_in(node)) {
+    section.blocks.emplace_back(
+        "TensorFlow lowers it, so it only hands on results; the work is in the nodes named under "
+        "it.");
+  }
+  return section;
+}
+
+Section GroundsText::request(const Grounds& grounds) const {
+  const std::string request = requested_text(report_, grounds.node);
+  Section section;
+  section.blocks.emplace_back(fmt::format(
+      "Request: {}{}", request.empty() ? "none" : request,
+      is_off_request(grounds.node, *report_.placer, *report_.placement) ? ", which is not followed"
+                                                                        : ""));
+  if (grounds.request.empty()) return section;
+  Table table{.titles = {"Field", "Value", "Set by"}};
+  for (const auto& field : grounds.request) {
+    table.rows.push_back({std::string(field.name), field.value,
+                          field.through == kNoNode ? field.source
+                                                   : fmt::format("{}, through '{}'", field.source,
+                                                                 name_(field.through))});
+  }
+  section.blocks.emplace_back(std::move(table));
+  return section;
+}
+
+Section GroundsText::group(const Grounds& grounds) const {
+  if (grounds.group_size == 1)
+    return {"", {"Group: none; it shares a device with no other node by rule"}};
+  std::vector<std::string> others;
+  others.reserve(grounds.companions.size());
+  for (const NodeId member : grounds.companions) others.push_back(name_(member));
+  Section section{
+      "",
+      {fmt::format("Group: {} share a device", counted(grounds.group_size, "node")),
+       "  with:       " + first_of(others, grounds.group_size - 1),
+       fmt::format("  decided by: '{}', which {}", name_(grounds.decider), grounds.decided_how)}};
+  if (!grounds.chain.empty())
+    section.blocks.emplace_back("  chain:      " + spell_chain(grounds.chain));
+  return section;
+}
+
+Section GroundsText::ruled_out(const Grounds& grounds) const {
+  if (grounds.ruled_out.empty()) return {};
+  Table table{.titles = {"Devices", "Why not"}, .terminal_rows = kTerminalRows};
+  for (const auto& entry : grounds.ruled_out) {
+    std::vector<std::string> names = {device_names_[entry.devices[0]]};
+    if (entry.devices.size() > 1) names.push_back(device_names_[entry.devices[1]]);
+    table.rows.push_back({first_of(names, entry.devices.size()), entry.why});
+  }
+  Section section{"", {"Ruled out:"}};
+  section.blocks.emplace_back(std::move(table));
+  return section;
+}
+
 void add_explanation(const Report& report, Document& document) {
-  document.insert(document.end(),
-                  {verdict_section(report), request_section(report), group_section(report),
-                   ruled_out_section(report), move_section(report)});
+  const GroundsText text(report, plain_names(report.graph()));
+  for (Section& section : text.sections(*report.explanation))
+    document.push_back(std::move(section));
+  document.push_back(move_section(report));
 }
 
 void write_explanation(const Report& report, JsonWriter& json) {

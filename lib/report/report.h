@@ -62,6 +62,8 @@ struct Report {
   bool is_silent = false;        // Standard output has been given to something else.
   std::optional<std::string> placed_graph;
   std::vector<std::string> written;
+  // The graph and the flags with which `explain` places as this run did.
+  std::vector<std::string> explain_arguments;
 
   const Graph& graph() const { return model->graph; }
 };
@@ -83,7 +85,10 @@ Document errors(const Report& report);
 // For a pull request: the errors first, then the result and the warnings.
 Document comment(const Report& report);
 
-// For report.html.
-Document page(const Report& report);
+// report.html, of an audit or a diff.
+void write_html(const Report& report, const JsonWriter::Sink& sink);
+// What it shares with a summary: the file and the cluster, and a diagnostic's chain and fixes.
+Section page_heading(const Report& report);
+std::vector<std::string> details_of(const Diagnostic& entry);
 
 }  // namespace graphplace::report

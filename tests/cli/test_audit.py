@@ -41,7 +41,7 @@ class Audit(CommandTest):
         report = json.loads((self.folder / "out/report.json").read_text())
         self.assertEqual(len(report["replay"]["kernels"]), 10)
         self.assertEqual(report["memory"]["steps"][0]["name"], "train")
-        self.assertIn("<td>tower_1/conv1</td>", (self.folder / "out/report.html").read_text())
+        self.assertIn("<td>worker/1 GPU:0</td>", (self.folder / "out/report.html").read_text())
 
     def test_weights_are_copied_only_on_request(self):
         arguments = ["audit", TESTDATA / "linear", "--no-replay", "-o", "out"]

@@ -1,0 +1,159 @@
+#include "report/page/audit_data.h"
+
+#include <algorithm>
+#include <span>
+
+#include "base/text.h"
+#include "replay/common/conventions.h"
+#include "replay/size_text.h"
+#include "replay/totals.h"
+#include "report/json_output.h"
+#include "report/page/page_data.h"
+#include "report/sections.h"
+
+namespace graphplace::report {
+namespace {
+
+constexpr size_t kMostSteps = 24, kMostKernels = 300;
+// Devices with a timeline, in the step that is shown first and in each other.
+constexpr size_t kMostTimelines = 24, kMostOtherTimelines = 4;
+
+void write_timeline(const Report& report, const StepMemory& step, const DeviceMemory& memory,
+                    JsonWriter& json) {
+  json.field("device", memory.device);
+  json.key("moments").begin_list();
+  for (const Moment& moment : memory.activity.timeline) {
+    json.begin_list();
+    json.value(moment.position);
+    json.value(moment.bytes);
+    json.value(printable(name_of(report, moment.node).value_or("")));
+    json.end();
+  }
+  json.end();
+  Document peak;
+  add_peak(report, step, memory, peak);
+  json.key("peak").begin_list();
+  for (const Section& section : peak) write_blocks(section, json);
+  json.end();
+}
+
+void write_step(const Report& report, size_t index, JsonWriter& json) {
+  const StepMemory& step = report.memory->steps[index];
+  json.field("index", index);
+  json.field("name", printable(step.step->name));
+  std::vector<const DeviceMemory*> devices = fullest_first(step);
+  write_objects(json, "devices", devices, [&](const DeviceMemory* memory) {
+    json.field("device", memory->device);
+    json.field("parts",
+               std::vector{memory->weights.least, memory->slots.least,
+                           (memory->constants + memory->inputs + memory->resources()).least,
+                           memory->activity.peak.least});
+    write_size("peak", memory->total(), json);
+    json.field("capacity", memory->capacity);
+    json.field("allowance", memory->total().most == 0
+                                ? 0
+                                : saturating_sum(memory->reserve_bytes, memory->workspace_bytes));
+  });
+  write_objects(json, "transfers", step.transfers, [&](const Transfer& transfer) {
+    json.field("from", transfer.from);
+    json.field("to", transfer.to);
+    write_size("size", size_of(transfer), json);
+  });
+  std::erase_if(devices, [](const auto* memory) { return memory->activity.peak_at == kNoNode; });
+  const size_t most =
+      index == first_shown_step(*report.memory) ? kMostTimelines : kMostOtherTimelines;
+  json.field("omittedTimelines", devices.size() - std::min(devices.size(), most));
+  write_objects(json, "timelines", std::span(devices).first(std::min(devices.size(), most)),
+                [&](const DeviceMemory* memory) { write_timeline(report, step, *memory, json); });
+}
+
+void write_processor(const replay::Replay& run, const replay::Processor& processor,
+                     JsonWriter& json) {
+  json.field("name", printable(processor.backend + " (" + processor.hardware + ")"));
+  json.field("bandwidth", processor.roofline.copy_bytes);
+  write_objects(json, "roofs", processor.roofline.flops, [&](const auto& roof) {
+    json.field("dtype", replay::name_of(roof.first));
+    json.field("flops", roof.second);
+  });
+  std::vector<const replay::Workload*> timed;
+  for (const replay::Workload& workload : run.kernels) {
+    if (&run.processor(workload) == &processor && rates_of(run, workload).bytes_per_second > 0)
+      timed.push_back(&workload);
+  }
+  std::stable_sort(timed.begin(), timed.end(), [](const auto* a, const auto* b) {
+    return a->step_seconds() > b->step_seconds();
+  });
+  json.field("timed", timed.size());
+  timed.resize(std::min(timed.size(), kMostKernels));
+  const replay::Totals totals(run);
+  write_objects(json, "kernels", timed, [&](const replay::Workload* workload) {
+    const replay::Rates rates = rates_of(run, *workload);
+    json.field("op", printable(workload->op));
+    json.field("size", replay::size_text(workload->task));
+    json.field("flops", rates.flops_per_second);
+    json.field("bytes", rates.bytes_per_second);
+    json.field("ofRoof", rates.roofline_share);
+    json.field("ofStep", totals.share_of_step(workload->step_seconds()));
+  });
+}
+
+}  // namespace
+
+size_t first_shown_step(const MemoryAudit& audit) {
+  return std::max_element(
+             audit.steps.begin(), audit.steps.end(),
+             [](const StepMemory& a, const StepMemory& b) { return a.verdict < b.verdict; }) -
+         audit.steps.begin();
+}
+
+bool is_offered(const MemoryAudit& audit, size_t step) {
+  return step < kMostSteps || step == first_shown_step(audit);
+}
+
+std::vector<const DeviceMemory*> fullest_first(const StepMemory& step) {
+  std::vector<const DeviceMemory*> devices;
+  devices.reserve(step.devices.size());
+  for (const DeviceMemory& memory : step.devices) devices.push_back(&memory);
+  const auto load = [](const DeviceMemory* memory) {
+    const auto bytes = static_cast<double>(memory->total().least);
+    return std::pair(memory->capacity ? bytes / (static_cast<double>(*memory->capacity) + 1) : 0,
+                     bytes);
+  };
+  std::stable_sort(devices.begin(), devices.end(),
+                   [&](const auto* a, const auto* b) { return load(a) > load(b); });
+  return devices;
+}
+
+Size size_of(const Transfer& transfer) {
+  return Size::exactly(transfer.bytes) + (transfer.unknown_tensors > 0 ? Size::unknown() : Size());
+}
+
+void write_audit_data(const Report& report, JsonWriter& json) {
+  const Cluster& cluster = report.placer->cluster;
+  std::vector<std::string> devices(cluster.devices().size());
+  for (size_t i = 0; i < devices.size(); ++i) devices[i] = cluster.short_name(i);
+  json.field("devices", devices);
+  write_nodes(
+      report.graph().size(),
+      [&](NodeId node) {
+        return NodeRow{report.graph().name(node), report.model->written_op(node),
+                       report.placement->device(node)};
+      },
+      json);
+  write_answers(report, json);
+
+  if (report.memory != nullptr) {
+    std::vector<size_t> steps;
+    for (size_t step = 0; step < report.memory->steps.size(); ++step) {
+      if (is_offered(*report.memory, step)) steps.push_back(step);
+    }
+    json.field("firstStep", first_shown_step(*report.memory));
+    write_objects(json, "steps", steps, [&](size_t step) { write_step(report, step, json); });
+  }
+  if (report.replay != nullptr) {
+    write_objects(json, "processors", report.replay->processors,
+                  [&](const auto& each) { write_processor(*report.replay, each, json); });
+  }
+}
+
+}  // namespace graphplace::report

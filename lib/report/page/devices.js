@@ -1,0 +1,47 @@
+// The name and the colour of each device, which are the same all over the page.
+
+// As many as palette.h has.
+const DEVICE_COLOURS = 8;
+
+/** @param {number} device */
+function deviceName(device) {
+  return device === UNPLACED ? "unplaced" : device === ABSENT ? "absent" : data.devices[device];
+}
+
+/**
+ * The devices of each colour, in the cluster's order. A job's devices of one type share a colour if
+ * they are too many to have their own. Those with the fewest nodes may get none.
+ */
+function devicesByColour() {
+  const counts = data.devices.map(() => 0);
+  for (const devices of [data.nodes.device, data.diff?.before ?? []]) {
+    for (const device of devices) if (device >= 0) ++counts[device];
+  }
+  const used = [...counts.keys()].filter((device) => counts[device] > 0);
+  const nodes = (/** @type {number[]} */ set) => set.reduce((sum, each) => sum + counts[each], 0);
+  return groupBy(used, deviceFamily)
+    .flatMap(([, family]) =>
+      family.length > DEVICE_COLOURS ? [family] : family.map((one) => [one]),
+    )
+    .sort((a, b) => nodes(b) - nodes(a))
+    .slice(0, DEVICE_COLOURS)
+    .sort((a, b) => a[0] - b[0]);
+}
+
+/** "ps CPU", for "ps/12 CPU:0". @param {number} device */
+function deviceFamily(device) {
+  return deviceName(device).replace(/[/:]\d+/g, "");
+}
+
+const colours = new Map(devicesByColour().flatMap((set, i) => set.map((device) => [device, i])));
+
+/** @param {number} device */
+function deviceClass(device) {
+  return device < 0 ? deviceName(device) : `device-${colours.get(device) ?? "other"}`;
+}
+
+/** @param {number} device */
+function deviceChip(device) {
+  const swatch = element("i", { class: `swatch ${deviceClass(device)}` });
+  return element("span", { class: "chip" }, swatch, deviceName(device));
+}

@@ -1,0 +1,94 @@
+// What the charts, the map and the search of a diff are drawn from.
+#include "base/text.h"
+#include "report/json_output.h"
+#include "report/page/page_data.h"
+
+namespace graphplace::report {
+namespace {
+
+// The device of a node that only the other side has.
+constexpr DeviceId kAbsent = -2;
+
+std::vector<std::string> explain_arguments(const diff::Side& side, const Cluster& cluster) {
+  std::vector<std::string> words = {side.file};
+  if (!side.plan_file.empty()) words.insert(words.end(), {"--plan", side.plan_file});
+  const auto as_json = [](const Cluster& each) { return cluster_json(each.jobs(), each.local()); };
+  const int32_t gpus = cluster.jobs()[0].gpus;
+  if (as_json(cluster) == as_json(Cluster::one_host(gpus))) {
+    words.insert(words.end(), {"--gpus", std::to_string(gpus)});
+  } else {
+    words.insert(words.end(), {"--cluster", as_json(cluster)});
+  }
+  if (side.soft == true) words.emplace_back("--soft");
+  words.insert(words.end(), {"--tensorflow", side.release});
+  return words;
+}
+
+void write_changes(std::string_view key, const std::vector<diff::SizeChange>& changes,
+                   JsonWriter& json) {
+  write_objects(json, key, changes, [&](const diff::SizeChange& change) {
+    json.field("device", change.device);
+    json.field("to", change.to);
+    write_size("before", change.before, json);
+    write_size("after", change.after, json);
+    json.field("capacity", change.capacity);
+  });
+}
+
+void write_fates(const diff::Diff& diff, JsonWriter& json) {
+  std::vector<DeviceId> before;
+  before.reserve(diff.partners.size() + diff.removed.size());
+  for (const NodeId partner : diff.partners)
+    before.push_back(partner == kNoNode ? kAbsent : diff.device_before(partner));
+  for (const NodeId node : diff.removed) before.push_back(diff.device_before(node));
+  json.field("before", before);
+
+  std::vector<int32_t> cause_of(before.size(), -1);
+  std::vector<std::string> causes;
+  for (const diff::Cause& cause : diff.causes) {
+    for (const diff::Pair& node : cause.moved) cause_of[node.after] = causes.size();
+    causes.push_back(printable(cause.text));
+  }
+  json.field("cause", cause_of);
+  json.field("causes", causes);
+
+  json.key("oldNames").begin_object();
+  for (const diff::Pair& node : diff.renamed)
+    json.field(std::to_string(node.after), printable(diff.before.names[node.before]));
+  json.end();
+}
+
+}  // namespace
+
+void write_diff_data(const Report& report, JsonWriter& json) {
+  const diff::Diff& diff = *report.diff;
+  const diff::Side& after = diff.after;
+  json.key("devices").begin_list();
+  for (const std::string& name : diff.short_names) json.value(printable(name));
+  json.end();
+  write_nodes(
+      after.size() + static_cast<NodeId>(diff.removed.size()),
+      [&](NodeId node) -> NodeRow {
+        if (node < after.size())
+          return {after.names[node], after.op(node), diff.device_after(node)};
+        const NodeId removed = diff.removed[node - after.size()];
+        return {diff.before.names[removed], diff.before.op(removed), kAbsent};
+      },
+      json);
+  if (after.source) {
+    const PlacerInput& input = after.source->input;
+    write_answers({.model = &input.typed.model(),
+                   .requests = &input.requests,
+                   .placer = &input,
+                   .placement = &after.source->placement,
+                   .explain_arguments = explain_arguments(after, input.cluster)},
+                  json);
+  }
+  json.key("diff").begin_object();
+  write_fates(diff, json);
+  write_changes("memory", diff.memory, json);
+  write_changes("traffic", diff.traffic, json);
+  json.end();
+}
+
+}  // namespace graphplace::report

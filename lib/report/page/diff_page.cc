@@ -1,0 +1,150 @@
+// The static part of a diff's page.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "base/quantities.h"
+#include "diff/gate.h"
+#include "report/page/parts.h"
+#include "report/sections.h"
+
+namespace graphplace::report {
+namespace {
+
+using Figure = Banner::Figure;
+
+constexpr size_t kMostBlocks = 400, kMostRowsOfAll = 2000, kMostDetails = 20;
+
+std::string title_of(const diff::Diff& diff) {
+  const auto name = [](const diff::Side& side) {
+    return std::filesystem::path(side.file).filename().string();
+  };
+  if (name(diff.before) == name(diff.after)) return "Diff of " + name(diff.after);
+  return fmt::format("Diff of {} and {}", name(diff.before), name(diff.after));
+}
+
+Figure largest_change(std::string_view label, const diff::Diff& diff,
+                      const std::vector<diff::SizeChange>& changes) {
+  if (!diff.has_figures) return {label, "Unknown", "a side has no figures"};
+  const auto magnitude = [](const auto& each) { return std::abs(each.change().value_or(0)); };
+  const auto is_exact = [](const diff::SizeChange& each) {
+    return each.before && each.after && each.before->is_exact() && each.after->is_exact();
+  };
+  const auto largest =
+      std::max_element(changes.begin(), changes.end(),
+                       [&](const auto& a, const auto& b) { return magnitude(a) < magnitude(b); });
+  if (largest == changes.end() || magnitude(*largest) == 0) {
+    const bool is_sure = std::all_of(changes.begin(), changes.end(), is_exact);
+    return {label, "No change", is_sure ? "" : "in the sizes that are known"};
+  }
+  return {label, diff::format_change(largest->change().value_or(0)),
+          fmt::format("largest {}change: {}", is_exact(*largest) ? "" : "known ",
+                      diff.short_name(*largest))};
+}
+
+Banner banner_of(const diff::Diff& diff, const Section& sides) {
+  Banner banner{title_of(diff)};
+  for (const auto& line : sides.blocks) banner.context.push_back(std::get<std::string>(line));
+  banner.tone = diff.fails()            ? Item::Tone::bad
+                : diff.findings.empty() ? Item::Tone::good
+                                        : Item::Tone::caution;
+  banner.verdict = diff_verdict(diff);
+  if (!diff.is_narrowed && !diff.findings.empty())
+    banner.verdict.insert(0, diff.fails() ? "Fails: " : "Passes: ");
+  banner.figures = {{"Moved", counted(diff.moved_count(), "node"),
+                     diff.causes.empty() ? "" : "from " + counted(diff.causes.size(), "cause")},
+                    {"Added / removed",
+                     format_count(diff.added.size()) + " / " + format_count(diff.removed.size()),
+                     counted(diff.variables.size(), "variable") + " changed"},
+                    largest_change("Peak memory", diff, diff.memory),
+                    largest_change("Traffic", diff, diff.traffic)};
+  return banner;
+}
+
+void shorten_lists(Section& section) {
+  const size_t most_rows = kMostRowsOfAll / section.blocks.size();
+  for (auto& block : section.blocks) {
+    if (auto* table = std::get_if<Table>(&block);
+        table != nullptr && table->rows.size() > most_rows) {
+      table->unlisted_rows += table->rows.size() - most_rows;
+      table->rows.resize(most_rows);
+    }
+    if (auto* item = std::get_if<Item>(&block);
+        item != nullptr && item->details.size() > kMostDetails) {
+      const size_t rest = item->details.size() - kMostDetails;
+      item->details.resize(kMostDetails);
+      item->details.push_back(unlisted_note(rest));
+    }
+  }
+}
+
+class DiffPanels {
+ public:
+  DiffPanels(const diff::Diff& diff, const Document& sections, Html& html)
+      : diff_(diff), sections_(sections), html_(html) {}
+
+  // Nothing if the section is empty.
+  void add_list(std::string_view id, std::string_view name, std::string_view title) {
+    Section section = named(name);
+    if (section.blocks.empty()) return;
+    const bool is_cut = section.blocks.size() > kMostBlocks;
+    if (is_cut) section.blocks.resize(kMostBlocks);
+    shorten_lists(section);
+    html_.begin_panel(id, name, title);
+    html_.add_blocks(section);
+    if (is_cut) html_.add_note("report.json lists the rest.");
+    html_.end_panel();
+  }
+
+  void add_sizes(std::string_view id, std::string_view name, std::string_view title,
+                 const std::vector<diff::SizeChange>& changes) {
+    html_.begin_panel(id, name, title);
+    if (!diff_.has_figures) {
+      html_.add_note("Not compared, as a side has no figures.");
+    } else if (changes.empty()) {
+      html_.add_note("None on either side.");
+    } else {
+      html_.add_view(fmt::format("{}-changes", id));
+      html_.add_folded({"The changes as a table", named(name).blocks});
+    }
+    html_.end_panel();
+  }
+
+ private:
+  Section named(std::string_view name) const {
+    const auto found = std::find_if(sections_.begin(), sections_.end(),
+                                    [&](const Section& each) { return each.title == name; });
+    return found == sections_.end() ? Section() : *found;
+  }
+
+  const diff::Diff& diff_;
+  const Document& sections_;
+  Html& html_;
+};
+
+}  // namespace
+
+std::string add_diff_page(const Report& report, Html& html) {
+  const diff::Diff& diff = *report.diff;
+  // As with --all, since the page has its own limits.
+  Document sections;
+  add_diff({.diff = &diff, .list_nodes = true}, true, sections);
+  const std::vector<Finding> findings = findings_of(report);
+  const Banner banner = banner_of(diff, sections[0]);
+  add_banner(banner, findings, html);
+  add_findings(report, findings, html);
+
+  DiffPanels panels(diff, sections, html);
+  panels.add_list("moves", "Moves", "What moved, by cause");
+  panels.add_list("checkpoint", "Checkpoint", "Variables that changed");
+  panels.add_list("nodes", "Nodes", "Added, removed and renamed");
+  panels.add_sizes("memory", "Memory", "Peak memory, before and after", diff.memory);
+  panels.add_sizes("traffic", "Traffic", "Traffic, before and after", diff.traffic);
+  html.begin_panel("map", "Map", "Name scopes of the new side, by device");
+  html.add_view("map");
+  html.end_panel();
+  return banner.title;
+}
+
+}  // namespace graphplace::report

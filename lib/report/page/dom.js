@@ -1,0 +1,101 @@
+// Making elements. Strings only ever become text nodes, so names from a graph stay text.
+
+/** @typedef {Node | string | false | null | undefined} Child */
+/** @typedef {Record<string, any>} Attributes A function listens for the event of its name. */
+
+/**
+ * @template {Element} T
+ * @param {T} target
+ * @param {Attributes} attributes
+ * @param {Child[]} children
+ */
+function filled(target, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (typeof value === "function") target.addEventListener(name, value);
+    else target.setAttribute(name, value);
+  }
+  setChildren(target, ...children);
+  return target;
+}
+
+/** @param {Element} target @param {Child[]} children */
+function setChildren(target, ...children) {
+  target.replaceChildren(.../** @type {(Node | string)[]} */ (children.filter(Boolean)));
+}
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {Attributes} attributes
+ * @param {Child[]} children
+ */
+function element(tag, attributes = {}, ...children) {
+  return filled(document.createElement(tag), attributes, children);
+}
+
+/** @param {string} tag @param {Attributes} attributes @param {Child[]} children */
+function shape(tag, attributes = {}, ...children) {
+  return filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+}
+
+/** @param {string} id */
+function byId(id) {
+  return /** @type {HTMLElement} */ (document.getElementById(id));
+}
+
+/** @param {string} selector @param {ParentNode} within */
+function selectAll(selector, within = document) {
+  return /** @type {HTMLElement[]} */ ([...within.querySelectorAll(selector)]);
+}
+
+/** @param {string} text */
+function note(text) {
+  return element("p", { class: "note" }, text);
+}
+
+/** search.js opens the answer when one is clicked. @param {string} name */
+function nodeLink(name) {
+  return element("a", { class: "node", href: "#search" }, name);
+}
+
+/**
+ * @param {string} label
+ * @param {string[]} choices
+ * @param {(index: number) => void} onChoice
+ */
+function picker(label, choices, onChoice) {
+  const options = choices.map((choice) => element("option", {}, choice));
+  const select = element("select", { change: () => onChoice(select.selectedIndex) }, ...options);
+  return { select, label: element("label", { class: "picker" }, label, select) };
+}
+
+/** @param {[string, string][]} entries A swatch's class, and what it stands for. */
+function legend(entries) {
+  const item = (/** @type {string[]} */ [kind, text]) =>
+    element("li", {}, element("i", { class: `swatch ${kind}` }), text);
+  return element("ul", { class: "legend" }, ...entries.map(item));
+}
+
+/**
+ * Calls `draw` whenever the width changes, so that charts keep their type at one size.
+ * @param {HTMLElement} host
+ * @param {() => void} draw
+ */
+function onResize(host, draw) {
+  let width = host.clientWidth;
+  new ResizeObserver(() => {
+    if (host.clientWidth === width) return;
+    width = host.clientWidth;
+    requestAnimationFrame(draw);
+  }).observe(host);
+}
+
+/** @param {Record<string, () => void>} actions By key. */
+function keyHandler(actions) {
+  return (/** @type {KeyboardEvent} */ event) => {
+    if (!Object.hasOwn(actions, event.key) || event.ctrlKey || event.metaKey || event.altKey)
+      return;
+    event.preventDefault();
+    actions[event.key]();
+  };
+}

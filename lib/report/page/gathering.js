@@ -1,0 +1,58 @@
+// Making do with a few tiles for a scope that has thousands of children.
+
+// A scope this many times smaller than the largest gets no tile, once there are enough others.
+const SLIGHT = 30;
+const ENOUGH_TILES = 16;
+
+/** @param {Scope[]} scopes */
+function largestFirst(scopes) {
+  return [...scopes].sort((a, b) => b.nodes.length - a.nodes.length);
+}
+
+/** @param {Scope[]} scopes */
+function nodeCount(scopes) {
+  return scopes.reduce((sum, scope) => sum + scope.nodes.length, 0);
+}
+
+/** @param {Scope[]} sorted Largest first. */
+function sizableCount(sorted) {
+  return sorted.filter(({ nodes }) => nodes.length * SLIGHT >= sorted[0].nodes.length).length;
+}
+
+/**
+ * Joins numbered siblings, as in "Mul_*", and then the smallest. If those would be most of the
+ * nodes, it makes ranges instead, so that every node is a few levels down.
+ * @param {Scope[]} children In the graph's order.
+ * @param {number} most
+ * @param {number} offset Their parent's.
+ */
+function gathered(children, most, offset) {
+  const enough = Math.min(most, ENOUGH_TILES);
+  if (children.length <= enough) return children;
+  /** @type {(label: string, parts: Scope[]) => Scope} */
+  const join = (label, parts) =>
+    parts.length === 1
+      ? parts[0]
+      : { label, nodes: parts.flatMap((part) => part.nodes), offset, isGathered: true };
+
+  let sorted = largestFirst(children);
+  const sizable = sizableCount(sorted);
+  const ownTiles = sizable <= most ? sizable : 0;
+  const series = groupBy(sorted.slice(ownTiles), ({ label }) => label.replace(/_\d+$/, ""));
+  if (ownTiles + series.length > 1) {
+    sorted = largestFirst([
+      ...sorted.slice(0, ownTiles),
+      ...series.map(([stem, parts]) => join(`${stem}_*`, parts)),
+    ]);
+  }
+
+  const tiles = clamp(sizableCount(sorted) + 1, enough, most);
+  if (sorted.length <= tiles) return sorted;
+  const rest = sorted.splice(tiles - 1);
+  if (nodeCount(rest) <= 3 * nodeCount(sorted))
+    return [...sorted, join(`${formatCount(rest.length)} more`, rest)];
+  const ranges = groupBy(children, (_, i) => Math.floor((i * enough) / children.length));
+  return ranges.map(([, parts]) =>
+    join(`${parts[0].label} … ${parts[parts.length - 1].label}`, parts),
+  );
+}

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "report/document.h"
+
+namespace graphplace::report {
+
+// Safe as an element's text and as a quoted attribute.
+std::string escaped(std::string_view text);
+// Its class in page.css.
+std::string_view tone_name(Item::Tone tone);
+// For the end of a list that was cut short.
+std::string unlisted_note(size_t count);
+
+// The static part of a page. Only what is called `markup` is taken as it is; text is escaped.
+class Html {
+ public:
+  void add_markup(std::string_view markup) { body_ += markup; }
+  void add_text(std::string_view tag, std::string_view css_class, std::string_view text);
+  void add_note(std::string_view text) { add_text("p", "note", text); }
+  // Opens the node's answer in the search.
+  void add_node_link(std::string_view name);
+  void add_table(const Table& table);
+  // Without its title.
+  void add_blocks(const Section& section);
+  // Closed, under its title. Nothing if it is empty.
+  void add_folded(const Section& section);
+
+  // A part of the page that the navigation lists as `label`.
+  void begin_panel(std::string_view id, std::string_view label, std::string_view title);
+  void end_panel() { body_ += "</section>\n"; }
+  // Where the script draws; main.js lists the names.
+  void add_view(std::string_view name);
+
+  const std::string& body() const { return body_; }
+  const std::string& navigation() const { return navigation_; }
+
+ private:
+  void add_item(const Item& item);
+
+  std::string body_, navigation_;
+};
+
+}  // namespace graphplace::report

@@ -1,0 +1,43 @@
+// Each device's peak, by what it is made of.
+
+/** @type {[string, string][]} */
+const MEMORY_PARTS = [
+  ["weights", "Weights"],
+  ["slots", "Optimizer slots"],
+  ["resident", "Constants, inputs and resources"],
+  ["activations", "Activations"],
+  ["allowance", "Runtime reserve and workspace"],
+];
+
+/** @param {DeviceMemory} memory @returns {Bar} */
+function memoryBar({ device, parts, peak, capacity, allowance }) {
+  // With no capacity to leave room in, the allowance would only dwarf a small peak.
+  const lengths = [...parts, capacity === null ? 0 : allowance];
+  return {
+    label: [deviceChip(device)],
+    segments: lengths.map((bytes, i) => [MEMORY_PARTS[i][0], bytes]),
+    size: peak,
+    capacity,
+    remark: capacityRemark(peak, capacity),
+  };
+}
+
+/** @param {HTMLElement} host */
+function memoryView(host) {
+  const body = element("div");
+  const draw = (/** @type {Step} */ step) => {
+    const shown = step.devices.slice(0, MOST_BARS).sort((a, b) => a.device - b.device);
+    const bars = shown.map(memoryBar);
+    const parts = MEMORY_PARTS.filter((_, i) => bars.some((bar) => bar.segments[i][1] > 0));
+    if (shown.some((memory) => memory.capacity !== null)) parts.push(["limit", "Capacity"]);
+    setChildren(
+      body,
+      barChart(bars),
+      legend(parts),
+      lowerBoundNote(bars),
+      shown.length < step.devices.length &&
+        note(`The ${shown.length} fullest of ${counted(step.devices.length, "device")}.`),
+    );
+  };
+  host.append(element("div", { class: "controls" }, followStep(draw)), body);
+}

@@ -1,0 +1,130 @@
+// One tile of the map: a scope, with those inside it coloured by device.
+
+// In square pixels. A tile must have room for its label.
+const LEAST_TILE_AREA = 7600;
+const LEAST_CELL_AREA = 1500;
+const MOST_CELLS = 40;
+// As page.css has them.
+const TILE_HEAD = 22;
+const TILE_GAP = 4;
+
+/** @param {Rectangle} rectangle */
+function position({ x, y, width, height }) {
+  return `left:${x}px;top:${y}px;width:${width}px;height:${height}px`;
+}
+
+/**
+ * Areas follow the counts of nodes, but each has room.
+ * @param {Scope[]} scopes
+ * @param {number} width
+ * @param {number} height
+ */
+function layOutTiles(scopes, width, height) {
+  // Beside one large tile, a small one is a sliver as tall as the map.
+  const leastShare = clamp(
+    LEAST_TILE_AREA / (width * height),
+    0.2 / scopes.length,
+    1 / scopes.length,
+  );
+  let weights = scopes.map((scope) => scope.nodes.length);
+  // Raising the small ones raises the total, so this closes in on the floor.
+  for (let round = 0; round < 20; ++round) {
+    const floor = leastShare * weights.reduce((sum, weight) => sum + weight, 0);
+    weights = weights.map((weight) => Math.max(weight, floor));
+  }
+  return treemap(weights, width, height).map((place, i) => ({ scope: scopes[i], place }));
+}
+
+/** @param {number[]} nodes */
+function stripes(nodes) {
+  const kindOf = (/** @type {number} */ node) =>
+    deviceClass(data.nodes.device[node]) + (hasMoved(node) ? " moved" : "");
+  const kinds = groupBy(nodes, kindOf).sort((a, b) => (a[0] < b[0] ? -1 : 1));
+  return kinds.map(([kind, members]) =>
+    element("i", { class: kind, style: `flex-grow:${members.length}` }),
+  );
+}
+
+/**
+ * A child that is most of the scope would hide what is in it, so its own children take its place.
+ * @param {Scope} scope
+ * @param {number} most
+ */
+function innerScopes(scope, most) {
+  let inner = childScopes(scope, most);
+  for (let depth = 0; depth < 3; ++depth) {
+    const [largest, ...others] = inner;
+    if (largest.isGathered || largest.nodes.length <= 2 * Math.max(nodeCount(others), 1)) break;
+    const children = childScopes(largest, most).map((child) => ({
+      ...child,
+      label: `${largest.label}/${child.label}`,
+    }));
+    inner = largestFirst([...children, ...others]);
+  }
+  return inner;
+}
+
+/** @param {Scope} scope @param {number} width @param {number} height */
+function cells(scope, width, height) {
+  const most = Math.min(Math.floor((width * height) / LEAST_CELL_AREA), MOST_CELLS);
+  const inner = most < 6 ? [scope] : innerScopes(scope, most);
+  const places = treemap(
+    inner.map((each) => each.nodes.length),
+    width,
+    height,
+  );
+  return inner.map(({ label, nodes }, i) => {
+    const place = places[i];
+    const fits = (/** @type {string} */ text) => place.width > 6.5 * text.length + 18;
+    const text =
+      inner.length > 1 && place.height > 28 && [label, label.replace(/.*\//, "…/")].find(fits);
+    return element(
+      "span",
+      { class: "cell", style: position(place) },
+      ...stripes(nodes),
+      text && element("small", {}, text),
+    );
+  });
+}
+
+/** @param {Scope} scope */
+function describeScope({ nodes }) {
+  const counts = deviceCounts(nodes);
+  const moved = nodes.filter(hasMoved).length;
+  const movedText = moved > 0 ? `; ${formatCount(moved)} moved` : "";
+  if (nodes.length === 1)
+    return `${data.nodes.ops[data.nodes.op[nodes[0]]]}, ${deviceName(counts[0][0])}${movedText}`;
+  const shares = counts
+    .slice(0, 4)
+    .map(([device, count]) => `${deviceName(device)} (${formatCount(count)})`);
+  if (counts.length > 4) shares.push(counted(counts.length - 4, "more device"));
+  return `${counted(nodes.length, "node")}: ${shares.join(", ")}${movedText}`;
+}
+
+/** @param {Scope} scope @param {Rectangle} place */
+function scopeTile(scope, place) {
+  const { label, nodes } = scope;
+  const width = Math.max(place.width - TILE_GAP, 1);
+  const height = Math.max(place.height - TILE_GAP, TILE_HEAD + 1);
+  const moved = nodes.filter(hasMoved).length;
+  const count = moved > 0 ? `${formatCount(moved)} moved` : formatCount(nodes.length);
+  return element(
+    "button",
+    {
+      type: "button",
+      class: nodes.length === 1 ? "tile leaf" : "tile",
+      style: position({ ...place, width, height }),
+      tabindex: -1,
+      "aria-label": `${label}, ${describeScope(scope)}`,
+    },
+    element(
+      "span",
+      { class: "head" },
+      element("b", {}, label),
+      nodes.length > 1 &&
+        width > 7.5 * (label.length + count.length) + 20 &&
+        element("small", {}, count),
+    ),
+    element("span", { class: "cells" }, ...cells(scope, width, height - TILE_HEAD)),
+  );
+}

@@ -1,0 +1,138 @@
+// One device's memory through a step, and the tensors at its peak.
+
+/**
+ * From 0, about `count` multiples of a round number.
+ * @param {number} most
+ * @param {number} count
+ */
+function roundTicks(most, count) {
+  const power = 10 ** Math.floor(Math.log10(most / count));
+  const stride = power * ([1, 2, 5].find((factor) => most / (power * factor) <= count) ?? 10);
+  return Array.from({ length: Math.floor(most / stride) + 1 }, (_, i) => i * stride);
+}
+
+/** @param {number} most @returns {[number, string][]} */
+function byteTicks(most) {
+  const power = Math.floor(Math.log2(most) / 10);
+  const unit = power === 0 ? "B" : `${"KMGTPE"[power - 1]}iB`;
+  return roundTicks(most / 1024 ** power, 7).map((tick) => [
+    tick * 1024 ** power,
+    `${Number(tick.toFixed(1))} ${unit}`,
+  ]);
+}
+
+/** @param {Timeline} timeline @param {DeviceMemory} memory @param {number} width */
+function timelineChart({ device, moments }, { parts, peak, capacity }, width) {
+  const height = 270;
+  const plot = { left: 66, right: width - 32, top: 22, bottom: height - 46 };
+  const resident = peak.least - parts[3];
+  const limit = capacity !== null && capacity <= 2 * peak.least ? capacity : null;
+  const most = 1.04 * Math.max(peak.least, limit ?? 0, 5);
+  const last = Math.max(moments[moments.length - 1][0], 1);
+  const x = (/** @type {number} */ at) => plot.left + ((plot.right - plot.left) * at) / last;
+  const y = (/** @type {number} */ bytes) =>
+    plot.bottom - ((plot.bottom - plot.top) * bytes) / most;
+
+  const points = moments.map(([at, bytes]) => ({ x: x(at), y: y(resident + bytes) }));
+  const line = points.map((point) => `${point.x},${point.y}`).join("L");
+  const first = moments.reduce((top, each, i) => (each[1] > moments[top][1] ? i : top), 0);
+  const floor = y(resident);
+  const xTicks = roundTicks(last, Math.max(2, width / 130)).filter(Number.isInteger);
+  const marks = [
+    ...axes(
+      plot,
+      xTicks.map((at) => [x(at), formatCount(at)]),
+      byteTicks(most).map(([bytes, label]) => [y(bytes), label]),
+      "Kernels started",
+    ),
+    shape("path", {
+      class: "area held",
+      d: `M${plot.left},${floor}H${plot.right}V${plot.bottom}H${plot.left}`,
+    }),
+    shape("path", { class: "area activations", d: `M${points[0].x},${floor}L${line}V${floor}` }),
+    shape("path", { class: "line", d: `M${line}` }),
+    limit !== null &&
+      shape("path", { class: "ceiling", d: `M${plot.left},${y(limit)}H${plot.right}` }),
+    shape("circle", { class: "dot", cx: points[first].x, cy: points[first].y, r: 4 }),
+  ];
+  const describe = (/** @type {number} */ index) => {
+    const [at, bytes, node] = moments[index];
+    const size = formatSize({
+      least: resident + bytes,
+      most: peak.most === peak.least ? resident + bytes : null,
+    });
+    return [
+      element("b", {}, index === first ? `Peak: ${size}` : size),
+      ` at kernel ${formatCount(at)}`,
+      node && ", ",
+      node && nodeLink(node),
+    ];
+  };
+  /** @type {[string, string][]} */
+  const keys = [
+    ["held", "Held throughout"],
+    ["activations", "Activations"],
+  ];
+  if (limit !== null) keys.push(["ceiling", `Capacity, ${formatBytes(limit)}`]);
+  const title = `Memory of ${deviceName(device)} through the step`;
+  return [
+    legend(keys),
+    chartWithCursor({ title, width, height, marks, points, first, describe, byX: true }),
+  ];
+}
+
+/** @param {Block[][]} sections */
+function peakTables(sections) {
+  const content = (/** @type {string} */ text, /** @type {string=} */ column) => [
+    column?.includes("tensors") ? nodeLink(text) : text,
+  ];
+  const blocks = sections.flat();
+  const rendered = (/** @type {Block} */ block) =>
+    element("div", {}, ...renderBlock(block, content));
+  const tables = blocks.filter((block) => typeof block !== "string").map(rendered);
+  return [
+    element("h3", {}, "At the peak"),
+    // The first line names the node, as the chart has done.
+    ...blocks
+      .filter((block) => typeof block === "string")
+      .slice(1)
+      .map(rendered),
+    element("div", { class: "beside wide-first" }, ...tables),
+  ];
+}
+
+/** @param {HTMLElement} host */
+function timelineView(host) {
+  const devicePicker = element("span");
+  const body = element("div");
+  let redraw = () => {};
+  const show = (/** @type {Step} */ step, /** @type {Timeline} */ timeline) => {
+    const memory = /** @type {DeviceMemory} */ (
+      step.devices.find((each) => each.device === timeline.device)
+    );
+    redraw = () =>
+      setChildren(
+        body,
+        ...timelineChart(timeline, memory, host.clientWidth),
+        memory.peak.most !== memory.peak.least &&
+          note("Some sizes are unknown, so the curve is a lower bound."),
+        ...peakTables(timeline.peak),
+        step.omittedTimelines > 0 &&
+          note(
+            `report.json has the timelines of ${counted(step.omittedTimelines, "more device")}.`,
+          ),
+      );
+    redraw();
+  };
+  const draw = (/** @type {Step} */ step) => {
+    const { timelines } = step;
+    const choices = timelines.map(({ device }) => deviceName(device));
+    const { label } = picker("Device", choices, (index) => show(step, timelines[index]));
+    setChildren(devicePicker, timelines.length > 0 && label);
+    if (timelines.length > 0) return show(step, timelines[0]);
+    redraw = () => {};
+    setChildren(body, note("This step makes no tensor whose size is known."));
+  };
+  host.append(element("div", { class: "controls" }, followStep(draw), devicePicker), body);
+  onResize(host, () => redraw());
+}
