@@ -16,6 +16,7 @@ void write_reports(report::Report& report, DiffSides& sides, OutputFolder& folde
     return [&file = folder.add(name)](std::string_view bytes) { file.write(bytes); };
   };
   write_json(report, add("report.json"));
+  write_html(report, add("report.html"));
   folder.commit();
 }
 
