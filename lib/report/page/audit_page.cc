@@ -55,11 +55,11 @@ Figure peak_figure(const Report& report, const StepMemory& step) {
   if (step.devices.empty()) return {"Peak memory", "None", "the step uses no device"};
   const DeviceMemory& memory = *fullest_first(step)[0];
   const Size peak = memory.total();
-  return {"Peak memory", figure_of(peak),
-          fmt::format("{}on {}, {}", peak.is_exact() ? "" : "a lower bound; ",
-                      report.placer->cluster.short_name(memory.device),
-                      memory.capacity ? "which has " + format_bytes(*memory.capacity)
-                                      : "capacity not given")};
+  const std::string device = report.placer->cluster.short_name(memory.device);
+  const std::string where = memory.capacity
+                                ? fmt::format("of {} on {}", format_bytes(*memory.capacity), device)
+                                : fmt::format("on {}, capacity not given", device);
+  return {"Peak memory", figure_of(peak), where + (peak.is_exact() ? "" : "; a lower bound")};
 }
 
 Figure traffic_figure(const StepMemory& step) {

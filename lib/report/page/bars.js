@@ -15,7 +15,10 @@ const MOST_BARS = 16;
 function barScale(bars) {
   const lengths = bars.map((bar) => bar.segments.reduce((sum, [, bytes]) => sum + bytes, 0));
   const capacities = bars.flatMap((bar) => bar.capacity ?? []);
-  const reach = Math.max(4 * Math.max(...lengths), Math.min(...capacities));
+  const load = (/** @type {Bar} */ { size, capacity }) =>
+    capacity === null ? -1 : (size?.least ?? 0) / (capacity + 1);
+  const [fullest] = [...bars].sort((a, b) => load(b) - load(a));
+  const reach = Math.max(4 * Math.max(...lengths), fullest?.capacity ?? 0);
   return 1.01 * Math.max(1, ...lengths, ...capacities.filter((capacity) => capacity <= reach));
 }
 
@@ -34,7 +37,7 @@ function barChart(bars) {
   const scale = barScale(bars);
   const width = (/** @type {number} */ bytes) => `width:${Math.min(100, (100 * bytes) / scale)}%`;
   const row = (/** @type {Bar} */ { label, segments, size, capacity, remark }) => {
-    const room = capacity === null ? "" : capacity > scale ? "room" : "room limit";
+    const room = capacity === null ? "" : capacity > scale ? "room beyond" : "room limit";
     const track = element(
       "div",
       { class: "track" },

@@ -52,7 +52,7 @@ function kernelLabels(points, plot, roofAt) {
   for (const { x, y, radius, kernel } of points) {
     if (labels.has(kernel.op) || labels.size === MOST_KERNEL_LABELS) continue;
     const width = 7 * kernel.op.length;
-    const gap = radius + 4;
+    const gap = radius + 6;
     const corners = [
       [x + gap, y - 7],
       [x - gap - width, y - 7],
