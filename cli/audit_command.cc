@@ -24,27 +24,11 @@ void warn_of_earlier_graphs(const OutputFolder& folder, report::Report& report) 
   }
 }
 
-std::vector<std::string> explain_arguments(const Options& options) {
-  std::vector<std::string> words = {options.graph};
-  const auto add = [&](const char* flag, const std::optional<std::string>& value) {
-    if (value) words.insert(words.end(), {flag, *value});
-  };
-  add("--plan", options.plan);
-  add("--cluster", options.cluster);
-  if (options.gpus) add("--gpus", std::to_string(*options.gpus));
-  if (options.soft) words.emplace_back("--soft");
-  if (!options.tensorflow.empty()) add("--tensorflow", options.tensorflow);
-  add("--catalog", options.catalog);
-  add("--tags", options.tags);
-  return words;
-}
-
 void write_outputs(Pipeline& pipeline, const Options& options, OutputFolder& folder, bool placed) {
   report::Report& report = pipeline.report();
-  const auto add = [&](const std::string& name) -> ByteSink {
+  const auto add = [&](const std::string& name) {
     pipeline.protect_inputs_from(folder.path_of(name));
-    report.written.push_back(folder.path_of(name));
-    return [&file = folder.add(name)](std::string_view bytes) { file.write(bytes); };
+    return add_output(folder, name, report);
   };
   const Encoding encoding = chosen_encoding(options, "");
   const std::string graph_name = placed_graph_name(report.file->format.container, encoding);
@@ -60,7 +44,6 @@ void write_outputs(Pipeline& pipeline, const Options& options, OutputFolder& fol
   }
   warn_of_earlier_graphs(folder, report);
   write_json(report, add("report.json"));
-  report.explain_arguments = explain_arguments(options);
   write_html(report, add("report.html"));
   if (placed && options.with_weights) {
     for (const CheckpointFile& weights : pipeline.checkpoint()) {

@@ -5,15 +5,15 @@
 #include "command.h"
 #include "diff/gate.h"
 #include "diff_sides.h"
+#include "graph_output.h"
 
 namespace graphplace::cli {
 namespace {
 
 void write_reports(report::Report& report, DiffSides& sides, OutputFolder& folder) {
-  const auto add = [&](const std::string& name) -> ByteSink {
+  const auto add = [&](const std::string& name) {
     sides.protect_inputs_from(folder.path_of(name));
-    report.written.push_back(folder.path_of(name));
-    return [&file = folder.add(name)](std::string_view bytes) { file.write(bytes); };
+    return add_output(folder, name, report);
   };
   write_json(report, add("report.json"));
   write_html(report, add("report.html"));
@@ -34,7 +34,8 @@ ExitStatus run_diff(const Options& options) {
                           .diff = &diff,
                           .diagnostics = {.warnings = sides.warnings()},
                           .list_nodes = options.list_nodes,
-                          .depth = options.depth};
+                          .depth = options.depth,
+                          .explain_arguments = sides.explain_arguments()};
     report.diagnostics.append({.warnings = diff.warnings});
     if (folder) write_reports(report, sides, *folder);
     return print_report(report, options.format);

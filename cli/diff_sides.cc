@@ -30,6 +30,7 @@ Options overlaid(Options options, const Options& own) {
   take(options.gpus, own.gpus);
   if (!own.tensorflow.empty()) options.tensorflow = own.tensorflow;
   options.soft |= own.soft;
+  if (options.plan == kNothing) options.plan.reset();
   return options;
 }
 
@@ -89,9 +90,16 @@ void DiffSides::open(Input& input) {
     try {
       input.pipeline =
           std::make_unique<Pipeline>(input.options, GraphContent{input.content, input.file});
-    } catch (const Error&) {
+    } catch (const Error& error) {
       // A log has no header to know it by, and a graph's constant may hold one.
       auto log = diff::side_of_log(input.content.view(), input.file);
+      if (!log && std::string_view(error.what()).find(": not a TensorFlow graph") !=
+                      std::string_view::npos) {
+        throw Error("", error.what(),
+                    error.fix() +
+                        "; or the JSON of place or audit, or a log with lines such as "
+                        "'MatMul: (MatMul): /job:localhost/replica:0/task:0/device:GPU:0'");
+      }
       if (!log) throw;
       input.side.emplace(std::move(*log));
     }
@@ -112,6 +120,7 @@ void DiffSides::adopt_cluster(Input& input, const diff::Side& log) {
   const Cluster cluster(diff::jobs_of(log), tasks.size() == 1 ? *tasks.begin() : DeviceSpec(),
                         log.file);
   input.pipeline->use_cluster(cluster);
+  input.options.cluster = cluster_json(cluster.jobs(), cluster.local());
   warn({.code = "assumed_cluster",
         .message =
             fmt::format("assuming the devices that {} names ({})", log.file, cluster.describe()),
@@ -130,7 +139,7 @@ void DiffSides::place(Input& input) {
                   "several_meta_graphs unknown_input_shape unknown_op"))
       warn(warning);
   }
-  if (input.side->errors.empty()) return;
+  if (input.side->memory || input.side->errors.empty()) return;
   const Diagnostic& first = input.side->errors.front();
   warn({.code = "not_placed",
         .nodes = first.nodes,
@@ -143,6 +152,11 @@ void DiffSides::warn(Diagnostic warning) {
   const auto is_same = [&](const Diagnostic& other) { return other.message == warning.message; };
   if (std::none_of(warnings_.begin(), warnings_.end(), is_same))
     warnings_.push_back(std::move(warning));
+}
+
+std::vector<std::string> DiffSides::explain_arguments() const {
+  const auto& pipeline = inputs_[1].pipeline;
+  return pipeline ? pipeline->report().explain_arguments : std::vector<std::string>();
 }
 
 void DiffSides::protect_inputs_from(const std::string& path) {

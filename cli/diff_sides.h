@@ -27,6 +27,9 @@ class DiffSides {
   // What either side's stages warned of, as far as it bears on the comparison.
   const std::vector<Diagnostic>& warnings() const { return warnings_; }
 
+  // With which `explain` places as the new side was; none if that is no graph.
+  std::vector<std::string> explain_arguments() const;
+
   // Throws Error if `path` is an input, or lies inside one.
   void protect_inputs_from(const std::string& path);
 

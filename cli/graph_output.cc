@@ -70,6 +70,11 @@ Encoding chosen_encoding(const Options& options, std::string_view name) {
   return encoding_for_name(name);
 }
 
+ByteSink add_output(OutputFolder& folder, const std::string& name, report::Report& report) {
+  report.written.push_back(folder.path_of(name));
+  return [&file = folder.add(name)](std::string_view bytes) { file.write(bytes); };
+}
+
 void write_graph_output(Pipeline& pipeline, const Options& options, const std::string& path,
                         const GraphWriter& write) {
   report::Report& report = pipeline.report();

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/output_file.h"
 #include "formats/graph_writer.h"
 #include "options.h"
 #include "pipeline.h"
@@ -12,6 +13,9 @@ namespace graphplace::cli {
 
 // From --encoding, or else the output's name.
 Encoding chosen_encoding(const Options& options, std::string_view name);
+
+// Starts a file in the folder, and says so in the report.
+ByteSink add_output(OutputFolder& folder, const std::string& name, report::Report& report);
 
 // `name` is for messages.
 using GraphWriter = std::function<void(Encoding, const std::string& name, const ByteSink&)>;

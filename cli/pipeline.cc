@@ -44,6 +44,21 @@ std::optional<Cluster> read_cluster(const Options& options) {
   return Cluster::parse(read_input(options, *options.cluster).view(), *options.cluster, gpus);
 }
 
+std::vector<std::string> explain_arguments(const Options& options) {
+  std::vector<std::string> words = {options.graph};
+  const auto add = [&](const char* flag, const std::optional<std::string>& value) {
+    if (value) words.insert(words.end(), {flag, *value});
+  };
+  add("--plan", options.plan);
+  add("--cluster", options.cluster);
+  if (options.gpus) add("--gpus", std::to_string(*options.gpus));
+  if (options.soft) words.emplace_back("--soft");
+  if (!options.tensorflow.empty()) add("--tensorflow", options.tensorflow);
+  add("--catalog", options.catalog);
+  add("--tags", options.tags);
+  return words;
+}
+
 }  // namespace
 
 Pipeline::Pipeline(const Options& options, const std::optional<GraphContent>& graph)
@@ -145,6 +160,7 @@ bool Pipeline::place() {
       &placer_input_.emplace(PlacerInput{typed(), requests_, *cluster_, options_.soft});
   placement_ = graphplace::place(*report_.placer);
   report_.placement = &placement_;
+  report_.explain_arguments = explain_arguments(options_);
   report_.diagnostics.append(placement_.diagnostics);
   report_.diagnostics.append({.warnings = soft_warnings(*report_.placer, placement_)});
   add_remedies(report_.diagnostics.errors, *report_.placer, placement_,
@@ -294,6 +310,9 @@ diff::Side Pipeline::side() {
   side.plan_file = options_.plan.value_or("");
   side.release = catalog_.release();
   side.errors = errors;
+  for (const Diagnostic& error : memory_.diagnostics.errors) {
+    if (error.code == "does_not_fit") side.errors.push_back(error);
+  }
   return side;
 }
 

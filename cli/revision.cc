@@ -18,6 +18,8 @@
 namespace graphplace::cli {
 namespace {
 
+constexpr std::string_view kLinkMode = "120000";
+
 std::string read_to_end(int descriptor) {
   std::string content;
   std::array<char, 1 << 16> block{};
@@ -70,6 +72,12 @@ std::optional<std::string> run_git(std::vector<std::string> arguments, const std
     throw Error(name, fmt::format("git has no revision '{}'", revision),
                 "check its name, or fetch it: CI often clones only one commit");
   }
+  for (const char* start : {"", "./"}) {
+    if (run_git({"cat-file", "-t", fmt::format("{}:{}{}", revision, start, path)}, name) ==
+        "tree\n")
+      throw Error(name, "this folder is no SavedModel",
+                  "name the graph in it, such as its .meta file");
+  }
   throw Error(name, fmt::format("'{}' has no file or SavedModel '{}'", revision, path),
               fmt::format("`git ls-tree -r --name-only {}` lists its files; for one that is new, "
                           "name /dev/null",
@@ -100,6 +108,9 @@ Bytes read_revision(const std::string& name) {
       if (prefix.ends_with('\n')) prefix.pop_back();
       const std::string whole = std::filesystem::path(prefix + path + inside).lexically_normal();
       auto content = run_git({"cat-file", "--filters", "--path=" + whole, object}, name);
+      const auto entry = run_git({"ls-tree", "--full-tree", revision, "--", whole}, name);
+      if (content && entry.value_or("").starts_with(kLinkMode))
+        throw Error(name, fmt::format("this is a link to '{}'", *content), "name that file");
       if (content) return Bytes(std::move(*content));
       throw Error(name, "git cannot give its content",
                   fmt::format("see what `git cat-file --filters {}` says", object));

@@ -4,23 +4,11 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "memory/variables.h"
 
 namespace graphplace::check {
 namespace {
 
 constexpr std::string_view kBudgetCodes = "does_not_fit size_overflow unknown_verdict";
-
-void add_diagnostic(Inquiry& inquiry, const Diagnostic& entry, bool is_warning) {
-  Finding finding{.message = entry.message,
-                  .fix = entry.fix,
-                  .subject = entry.subject.empty() ? entry.code : entry.subject};
-  for (const std::string& node : entry.nodes) {
-    if (!inquiry.ignores(node)) finding.nodes.push_back(node);
-  }
-  if (finding.nodes.empty() && !entry.nodes.empty()) return;
-  inquiry.add(std::move(finding), is_warning ? Severity::warning : Severity::error);
-}
 
 bool has_memory(Inquiry& inquiry) {
   if (inquiry.subject.memory == nullptr) inquiry.skip("the graph has errors");
@@ -35,15 +23,6 @@ void judge_budget(Inquiry& inquiry) {
 
 void judge_balance(Inquiry& inquiry) {
   if (has_memory(inquiry)) adopt(inquiry, "ps_imbalance");
-}
-
-void judge_variables(Inquiry& inquiry) {
-  const Subject& subject = inquiry.subject;
-  std::vector<Variable> variables =
-      subject.memory != nullptr ? subject.memory->variables : list_variables(subject.placed);
-  std::erase_if(variables, [&](const Variable& each) { return inquiry.ignores(each.name); });
-  for (const Diagnostic& entry : review_variables(variables).warnings)
-    add_diagnostic(inquiry, entry, true);
 }
 
 constexpr Severity kError = Severity::error, kWarning = Severity::warning;
@@ -85,7 +64,7 @@ constexpr BuiltIn kRules[] = {
      .severity = kWarning,
      .summary = "A node is colocated with one that does not exist",
      .codes = "dangling_colocation"},
-    {"uninitialized_variable", kWarning, "No initializer or restore op sets a variable",
+    {"uninitialized_variable", kWarning, "Nothing sets a variable, or the init op leaves it out",
      judge_variables, "uninitialized_variable"},
     {"large_file", kError, "The graph nears protobuf's limit of 2 GB", judge_file_size, "",
      "min_bytes", false},
@@ -106,11 +85,22 @@ bool has_rule_for(std::string_view code) {
                      [&](const BuiltIn& rule) { return is_one_of(code, rule.codes); });
 }
 
+void adopt(Inquiry& inquiry, const Diagnostic& entry, bool is_warning) {
+  Finding finding{.message = entry.message,
+                  .fix = entry.fix,
+                  .subject = entry.subject.empty() ? entry.code : entry.subject};
+  for (const std::string& node : entry.nodes) {
+    if (!inquiry.ignores(node)) finding.nodes.push_back(node);
+  }
+  if (finding.nodes.empty() && !entry.nodes.empty()) return;
+  inquiry.add(std::move(finding), is_warning ? Severity::warning : Severity::error);
+}
+
 void adopt(Inquiry& inquiry, std::string_view codes) {
   const Diagnostics& all = inquiry.subject.diagnostics;
   for (const auto* entries : {&all.errors, &all.warnings}) {
     for (const Diagnostic& entry : *entries) {
-      if (is_one_of(entry.code, codes)) add_diagnostic(inquiry, entry, entries == &all.warnings);
+      if (is_one_of(entry.code, codes)) adopt(inquiry, entry, entries == &all.warnings);
     }
   }
 }

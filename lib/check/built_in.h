@@ -56,7 +56,8 @@ struct BuiltIn {
 std::span<const BuiltIn> built_in_rules();
 const BuiltIn* find_built_in(std::string_view id);
 
-// Makes a finding of each error and warning with one of these codes.
+// Make a finding of one error or warning, or of each with one of these codes.
+void adopt(Inquiry& inquiry, const Diagnostic& entry, bool is_warning);
 void adopt(Inquiry& inquiry, std::string_view codes);
 
 // request_rules.cc
@@ -72,6 +73,9 @@ void judge_work_on_one_gpu(Inquiry& inquiry);
 
 // traffic_rules.cc
 void judge_round_trips(Inquiry& inquiry);
+
+// variable_rules.cc
+void judge_variables(Inquiry& inquiry);
 
 // file_rules.cc
 void judge_ops(Inquiry& inquiry);

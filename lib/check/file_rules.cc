@@ -2,7 +2,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <set>
 
 #include "base/quantities.h"
 #include "base/text.h"
@@ -62,8 +61,17 @@ void for_each_site(const Model& model, const std::function<void(const Site&)>& v
   }
 }
 
-// Python names the functions that it traces so.
-bool is_function_name(std::string_view op) { return op.starts_with("__"); }
+// Python names a tf.function "__inference_f_12", and a Defun "Swish_" and a hash.
+bool calls_by_name(const Site& site) {
+  const std::string_view hash = site.op.substr(site.op.rfind('_') + 1);
+  const bool is_hashed =
+      hash.size() < site.op.size() &&
+      ((hash.size() == 11 &&
+        std::any_of(hash.begin() + 1, hash.end(), [](char c) { return c >= 'A' && c <= 'Z'; })) ||
+       (hash.size() == 8 && hash.find_first_not_of("0123456789abcdef") == std::string_view::npos));
+  return site.op.starts_with("__") || is_hashed ||
+         Attr::find(site.attrs, "_disable_call_shape_inference");
+}
 
 bool are_equal(const Attr& a, const Attr& b) {
   // A list of numbers can be written in two ways.
@@ -127,8 +135,7 @@ void judge_ops(Inquiry& inquiry) {
   const Model& model = inquiry.subject.input.typed.model();
   OpRegistry registry(model, catalog);
   for_each_site(model, [&](const Site& site) {
-    if (registry.find(site.op).source < OpRegistry::Source::file || is_function_name(site.op))
-      return;
+    if (registry.find(site.op).source < OpRegistry::Source::file || calls_by_name(site)) return;
     inquiry.add(std::string(site.op), site.node, [&] {
       const std::string package = guess_package(site.op);
       // Any other op may come from a library that the job loads.
@@ -182,7 +189,8 @@ void judge_functions(Inquiry& inquiry) {
                              "export the graph again, with its function library")};
       });
     };
-    if (is_function_name(site.op)) require(site.op);
+    if (registry.find(site.op).source == OpRegistry::Source::none && calls_by_name(site))
+      require(site.op);
     for_each_attr(site.attrs, [&](std::string_view attr, const Attr& value) {
       if (attr.starts_with('_')) return;
       for (const std::string_view name : value.functions()) require(name);

@@ -32,6 +32,16 @@ bool is_host_op(std::string_view op) {
                    "ShardedFilename ShardedFilespec");
 }
 
+// Why the node's kernel may never get to refuse it; empty if it will.
+std::string_view doubt_that_it_runs(const Subject& subject, NodeId node) {
+  const Shapes& shapes = subject.placed.shaped().shapes;
+  const auto runs_it = [&](const Step& step) { return step.runs[node] && !step.fed[node]; };
+  if (std::none_of(subject.steps.begin(), subject.steps.end(), runs_it))
+    return "; no entry point runs it";
+  if (shapes.dead[node] || shapes.may_be_dead[node]) return "; its branch may not be taken";
+  return subject.is_inside_a_call(node) ? ", unless XLA compiles its function" : "";
+}
+
 std::string spell_devices(const std::vector<DeviceSpec>& devices) {
   std::vector<std::string> names;
   names.reserve(devices.size());
@@ -113,14 +123,7 @@ void judge_kernels(Inquiry& inquiry) {
     const int32_t type = placed.is_gpu(device) ? DeviceSpec::kGpu : DeviceSpec::kCpu;
     const auto refusal = find_refusal(placed.shaped(), node, type, subject.catalog);
     if (!refusal || subject.is_compiled(node)) continue;
-    // A kernel is made only when a step first needs it.
-    const bool runs =
-        std::any_of(subject.steps.begin(), subject.steps.end(),
-                    [&](const Step& step) { return step.runs[node] && !step.fed[node]; });
-    const std::string_view doubt = !runs ? "; no entry point runs it"
-                                   : subject.is_inside_a_call(node)
-                                       ? ", unless XLA compiles its function"
-                                       : "";
+    const std::string_view doubt = doubt_that_it_runs(subject, node);
     inquiry.add(fmt::format("{} {} {}{}", type_name(type), graph.op(node), refusal->code,
                             doubt.empty() ? "" : " perhaps"),
                 graph.name(node), [&] {

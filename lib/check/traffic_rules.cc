@@ -57,7 +57,7 @@ class TripFinder {
     const DeviceId from = placed_.device(input.node), to = placed_.device(node);
     const auto trip = trips_.find(input.node);
     if (from == kNoDevice || (from == to && trip == trips_.end()) || is_weight_[input.node] ||
-        !is_large(input, from != to))
+        !is_large(input, from != to, trip != trips_.end()))
       return;
     if (trip != trips_.end() && placed_.device(trip->second.tensor.node) == to) {
       // So does a gradient, for each activation that crosses.
@@ -65,6 +65,7 @@ class TripFinder {
         report(trip->second, input, node);
       return;
     }
+    if (from != to && !placed_.shaped().bytes(input)) return;
     Trip next = from == to ? trip->second : Trip{input, node};
     if (!costs_.is_free(node)) ++next.kernels;
     // A product is worth the trip to a GPU.
@@ -72,14 +73,15 @@ class TripFinder {
     trips_.try_emplace(node, next);
   }
 
-  bool is_large(Port tensor, bool crosses) {
+  // What is made from a large tensor may be large too, as after a py_func.
+  bool is_large(Port tensor, bool crosses, bool is_from_large) {
     const TensorType type = placed_.typed().type(tensor);
     // A GPU's kernels keep these in the host's memory.
     if (crosses && placed_.home(tensor) != placed_.device(tensor.node)) return false;
     if (!element_bytes(type.dtype)) return false;
     const auto bytes = placed_.shaped().bytes(tensor);
     if (!bytes && crosses && inquiry_.run.gap.empty()) inquiry_.run.gap = "some sizes are unknown";
-    return bytes >= least_;
+    return bytes ? *bytes >= least_ : is_from_large;
   }
 
   void report(const Trip& trip, Port back, NodeId consumer) {
@@ -89,7 +91,8 @@ class TripFinder {
         fmt::format("{} on {}", graph_.op(trip.first), cluster.devices()[away].name);
     inquiry_.add(topic, graph_.name(trip.first), [&] {
       const auto size = [&](Port tensor) {
-        return format_bytes(placed_.shaped().bytes(tensor).value_or(0));
+        const auto bytes = placed_.shaped().bytes(tensor);
+        return bytes ? format_bytes(*bytes) : "a tensor of unknown size";
       };
       const bool could_stay =
           placed_.typed()

@@ -5,9 +5,11 @@
 #include <fmt/core.h>
 
 #include <map>
+#include <span>
 #include <unordered_map>
 #include <variant>
 
+#include "base/quantities.h"
 #include "base/text.h"
 #include "diff/node_changes.h"
 
@@ -15,6 +17,26 @@ namespace graphplace::diff {
 namespace {
 
 constexpr int32_t kOpen = -1, kFollowing = -2;
+
+// As when every gradient is colocated with its op.
+std::vector<Cause> merge_families(std::vector<Cause> causes) {
+  constexpr size_t kMostApart = 3;
+  std::map<std::pair<std::string_view, std::string_view>, std::vector<Cause*>> families;
+  for (Cause& cause : causes) {
+    if (!cause.family.empty()) families[{cause.code, cause.family}].push_back(&cause);
+  }
+  for (const auto& [key, members] : families) {
+    if (members.size() <= kMostApart) continue;
+    Cause& first = *members[0];
+    first.text += fmt::format(", or likewise to {} other nodes", format_count(members.size() - 1));
+    for (Cause* other : std::span(members).subspan(1)) {
+      first.moved.insert(first.moved.end(), other->moved.begin(), other->moved.end());
+      other->moved.clear();
+    }
+  }
+  std::erase_if(causes, [](const Cause& cause) { return cause.moved.empty(); });
+  return causes;
+}
 
 class CauseFinder {
  public:
@@ -28,7 +50,7 @@ class CauseFinder {
       causes_[cause].moved.push_back({matching_.partners[kNew][node], node});
       if (causes_[cause].aside.empty()) note_fall(node, causes_[cause]);
     }
-    return std::move(causes_);
+    return merge_families(std::move(causes_));
   }
 
  private:
@@ -201,15 +223,15 @@ class CauseFinder {
       const std::string what = lacks_kernel
                                    ? "has no GPU kernel"
                                    : "requests " + at(side).nodes[member].request.to_string();
-      return Cause{side == kNew ? "added_node" : "removed_node",
-                   fmt::format("they are {} tied to the {} '{}', which {}",
-                               side == kNew ? "now" : "no longer", at(side).op(member),
-                               at(side).names[member], what)};
+      return Cause{.code = side == kNew ? "added_node" : "removed_node",
+                   .text = fmt::format("they are {} tied to the {} '{}', which {}",
+                                       side == kNew ? "now" : "no longer", at(side).op(member),
+                                       at(side).names[member], what),
+                   .family = "held"};
     }
     for (const size_t side : {kOld, kNew}) {
       const std::vector<DeviceSpec>& others = at(1 - side).devices;
-      if (std::count(others.begin(), others.end(), device(side, node)) == 0)
-        return Cause{"cluster", "the cluster has other devices"};
+      if (std::count(others.begin(), others.end(), device(side, node)) == 0) return other_devices();
     }
     for (const size_t side : {kNew, kOld}) {
       if (at(side).nodes[leaders[side]].reason.code == "no_gpu_kernel" &&
@@ -246,6 +268,7 @@ class CauseFinder {
     if (before.source && after.source &&
         before.source->input.cluster.local() != after.source->input.cluster.local())
       return {"cluster", "the cluster has another local task"};
+    if (auto cause = changes_.only_changed_rule()) return *cause;
     return {"neighbours", "the nodes around them changed"};
   }
 

@@ -94,7 +94,8 @@ class Comparer {
   bool is_beyond_a_log(size_t side, NodeId node) {
     if (!diff_.has_log()) return false;
     if (at(side).nodes[node].is_inlined) return true;
-    if (at(side).kind != Side::Kind::log) return false;
+    if (at(side).kind != Side::Kind::log)
+      return at(1 - side).arguments.contains(at(side).names[node]);
     if (!in_functions_) in_functions_ = names_in_functions(at(1 - side));
     return in_functions_->contains(at(side).names[node]);
   }
@@ -117,10 +118,9 @@ class Comparer {
     if (uncompared.empty()) return;
     diff_.warnings.push_back(
         {"functions_not_compared", uncompared,
-         fmt::format("only {} has {} inside functions, such as '{}'", at(side).file,
+         fmt::format("only {} has {} inside or feeding functions, such as '{}'", at(side).file,
                      counted(static_cast<int64_t>(uncompared.size()), "node"), uncompared[0]),
-         "none is needed: a Session logs a call, and not its body, but a dataset's function when "
-         "it first runs"});
+         "none is needed; docs/diff.md says what a log leaves out"});
   }
 
   void list_renamed() {
@@ -144,9 +144,11 @@ class Comparer {
 
 }  // namespace
 
-int64_t Diff::moved_count() const {
+int64_t Diff::moved_count(std::string_view code) const {
   int64_t count = 0;
-  for (const Cause& cause : causes) count += static_cast<int64_t>(cause.moved.size());
+  for (const Cause& cause : causes) {
+    if (code.empty() || cause.code == code) count += static_cast<int64_t>(cause.moved.size());
+  }
   return count;
 }
 

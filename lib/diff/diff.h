@@ -30,6 +30,8 @@ struct Cause {
   std::string place;      // Of the plan's rule, if it is one.
   std::string rule;       // That rule, as JSON.
   std::string aside;      // Why some of its nodes end on a CPU, if the change alone does not say.
+  // Set for a change to single nodes of the file. Many of one family are one edit to the model.
+  std::string_view family;
   std::vector<Pair> moved;
   Size bytes;               // Of the variables and tensors that move.
   std::vector<Fold> folds;  // Largest first.
@@ -39,6 +41,7 @@ struct VariableChange {
   // Into the sides' variables. One is null if the variable was added or removed.
   const CheckpointEntry *before = nullptr, *after = nullptr;
   bool key = false, shape = false, dtype = false;
+  bool restores = false;  // It is only sliced otherwise, which a restore allows.
 };
 
 // Of a device's peak, or of the bytes that go from one device to another. A device that a side does
@@ -47,6 +50,9 @@ struct SizeChange {
   DeviceId device = kNoDevice, to = kNoDevice;
   std::optional<Size> before, after;
   std::optional<int64_t> capacity;  // On the new side.
+
+  // Whether what is unknown in the two figures is the same, as far as its shapes are known.
+  bool is_open_alike = false;
 
   // Of the known parts.
   std::optional<int64_t> change() const {
@@ -93,7 +99,8 @@ struct Diff {
   }
   std::string describe(const VariableChange& change) const;
   Size bytes(const Pair& node) const;
-  int64_t moved_count() const;
+  // With `code`, only of the causes that have it.
+  int64_t moved_count(std::string_view code = {}) const;
   bool has_log() const { return before.kind == Side::Kind::log || after.kind == Side::Kind::log; }
   bool fails() const { return !findings.empty() && findings[0].severity == Severity::error; }
 

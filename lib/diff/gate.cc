@@ -91,27 +91,32 @@ class Judge {
   }
 
   void judge_variable(const VariableChange& change) {
-    add("variable_changed", gate_.any || gate_.checkpoint, diff_.describe(change),
-        "convert the checkpoints, or restore them with a list of variables")
+    add("variable_changed", gate_.any || (gate_.checkpoint && !change.restores),
+        diff_.describe(change), "convert the checkpoints, or restore them with a list of variables")
         .nodes.emplace_back(diff_.name_of(change));
   }
 
   // Those that leave a kept node without a device are among the moves.
   void judge_errors() {
     std::set<std::pair<std::string_view, std::string_view>> known;
+    std::set<std::string_view> codes;
     for (const Diagnostic& error : diff_.before.errors) {
+      codes.insert(error.code);
       for (const std::string& node : error.nodes) known.emplace(error.code, node);
     }
     for (const Diagnostic& error : diff_.after.errors) {
-      const auto is_told = [&](const std::string& name) {
+      std::vector<std::string> nodes = error.nodes;
+      std::erase_if(nodes, [&](const std::string& name) {
         const NodeId node = diff_.after.names.find(name);
         const NodeId partner = node == kNoNode ? kNoNode : diff_.partners[node];
         if (partner == kNoNode) return known.contains({error.code, name});
         return known.contains({error.code, diff_.before.names[partner]}) ||
                (diff_.device_after(node) == kNoDevice && diff_.device_before(partner) != kNoDevice);
-      };
-      if (!error.nodes.empty() && std::none_of(error.nodes.begin(), error.nodes.end(), is_told))
-        add("new_error", true, error.message, error.fix).nodes = error.nodes;
+      });
+      // The node at a peak changes with anything.
+      const bool is_new =
+          error.code == "does_not_fit" ? !codes.contains(error.code) : !nodes.empty();
+      if (is_new) add("new_error", true, error.message, error.fix).nodes = std::move(nodes);
     }
   }
 
@@ -151,7 +156,7 @@ class Judge {
       const bool has_grown =
           allowance && (exceeds(before.least, after.least, *allowance) ||
                         (is_bounded && exceeds(*before.most, *after.most, *allowance)));
-      if (!is_bounded && !has_grown) open.push_back(where);
+      if (!is_bounded && !has_grown && !change.is_open_alike) open.push_back(where);
       if (before.least == after.least && !has_grown) continue;
       add(what + "_changed", gate_.any || has_grown,
           fmt::format("{} of {} goes from {} to {} ({})", what, where, amount(before),
@@ -165,9 +170,13 @@ class Judge {
           fmt::format("cannot tell whether {} grows: a side has no figures to compare", what),
           "name two graphs that can be placed, or audit's report.json with its own sizes");
     } else if (!open.empty()) {
+      const std::vector<std::string>& own = diff_.after.settling_flags;
+      const std::vector<std::string>& flags = own.empty() ? diff_.before.settling_flags : own;
       add(what + "_unknown", true,
-          fmt::format("cannot tell whether {} grows: sizes are unknown for {}", what, listed(open)),
-          "add the flags that `graphplace memory` asks for, such as --batch");
+          fmt::format("cannot tell whether {} grows: what is of unknown size changed for {}", what,
+                      listed(open)),
+          flags.empty() ? "see what `graphplace memory` says of each side"
+                        : "add " + joined(flags, " "));
     }
   }
 
@@ -200,8 +209,9 @@ Gate Gate::parse(const std::vector<std::string>& values) {
       gate.never |= word == "never";
       if (!is_size) continue;
       std::optional<Allowance>& slot = word == "memory" ? gate.memory : gate.traffic;
-      Allowance& allowance = slot ? *slot : slot.emplace();
+      Allowance allowance = slot.value_or(Allowance());
       if (equals != std::string_view::npos) read_allowance(item.substr(equals + 1), allowance);
+      slot = allowance;
     }
   }
   return gate;

@@ -6,7 +6,9 @@
 #include <functional>
 #include <numeric>
 #include <optional>
+#include <unordered_map>
 
+#include "base/text.h"
 #include "diff/structure.h"
 
 namespace graphplace::diff {
@@ -17,7 +19,11 @@ using Nodes = std::array<std::vector<NodeId>, 2>;
 using Key = std::function<std::optional<Hash>(size_t side, NodeId)>;
 
 // What a pass does where several nodes of a side have one key.
-enum class Ties : uint8_t { skip, in_order };
+enum class Ties : uint8_t {
+  skip,
+  in_order,  // If both sides have as many.
+  as_far_as_they_go,
+};
 
 class Matcher {
  public:
@@ -69,7 +75,7 @@ class Matcher {
     paired_.push_back(before);
   }
 
-  // Pairs those of `nodes` that are open and have equal keys, if each side has as many.
+  // Pairs those of `nodes` that are open and have equal keys.
   void pair_by(const Nodes& nodes, Ties ties, const Key& key) {
     std::array<std::vector<std::tuple<Hash, size_t, NodeId>>, 2> keyed;
     for (const size_t side : {kOld, kNew}) {
@@ -86,8 +92,10 @@ class Matcher {
       const auto differs = [&](const auto& entry) { return std::get<0>(entry) != hash; };
       const auto a_end = std::find_if(a, keyed[kOld].end(), differs);
       const auto b_end = std::find_if(b, keyed[kNew].end(), differs);
-      if (a_end - a == b_end - b && (ties == Ties::in_order || a_end - a == 1)) {
-        while (a != a_end) pair(std::get<2>(*a++), std::get<2>(*b++));
+      const bool are_as_many = a_end - a == b_end - b;
+      if (ties == Ties::as_far_as_they_go ||
+          (are_as_many && (ties == Ties::in_order || a_end - a == 1))) {
+        while (a != a_end && b != b_end) pair(std::get<2>(*a++), std::get<2>(*b++));
       }
       a = a_end;
       b = b_end;
@@ -122,11 +130,42 @@ class Matcher {
       // What is left belongs to other graphs of that run, unless the log names all otherwise.
       if (static_cast<NodeId>(paired_.size()) > std::min(at(kOld).size(), at(kNew).size()) / 2)
         return;
-    } else if (may_be_renumbered_) {
-      pass_by_stem(SIZE_MAX);
+    } else {
+      match_plumbing();
+      if (may_be_renumbered_) pass_by_stem(SIZE_MAX);
     }
     pass_by_name_and_op();
     for (const size_t parts : {SIZE_MAX, size_t{3}, size_t{2}, size_t{1}}) pass_by_stem(parts);
+  }
+
+  // A saver and a call number these as they come, so once there are more or fewer of them, their
+  // names say less than their devices do.
+  void match_plumbing() {
+    const auto family = [&](size_t side, NodeId node) -> std::optional<Hash> {
+      const Side::Node& facts = at(side).nodes[node];
+      const bool is_plumbing =
+          (facts.is_inlined || at(side).names[node].starts_with("save")) &&
+          is_one_of(at(side).op(node),
+                    "Assign AssignVariableOp DisableCopyOnRead Identity ReadVariableOp");
+      return is_plumbing || facts.is_helper ? std::optional(stem(side, node)) : std::nullopt;
+    };
+    std::unordered_map<Hash, int64_t> growth;
+    for (const size_t side : {kOld, kNew}) {
+      for (const NodeId node : open_[side]) {
+        if (const auto hash = family(side, node)) growth[*hash] += side == kNew ? 1 : -1;
+      }
+    }
+    for (const bool by_neighbour : {true, false}) {
+      pass(Ties::as_far_as_they_go, [&](size_t side, NodeId node) -> std::optional<Hash> {
+        const Side::Node& facts = at(side).nodes[node];
+        const auto hash = family(side, node);
+        if (!hash || growth[*hash] == 0 || facts.device == kNoDevice) return std::nullopt;
+        if (!by_neighbour) return mix(*hash, hash_of(at(side).devices[facts.device].to_string()));
+        return facts.reason.code == "grouped" && facts.reason.because != kNoNode
+                   ? std::optional(mix(*hash, name(side, facts.reason.because)))
+                   : std::nullopt;
+      });
+    }
   }
 
   void pass_by_stem(size_t parts) {

@@ -34,20 +34,26 @@ NodeId NodeChanges::leader(size_t side, NodeId node) const {
   return reason.code == "grouped" && reason.because != kNoNode ? reason.because : node;
 }
 
-bool NodeChanges::is_only_on(size_t side, const Rule& rule) const {
-  const auto& other = at(1 - side).source;
-  if (!other) return false;
-  const auto [entry, is_new] = is_only_here_.try_emplace(&rule);
-  if (is_new) {
-    const std::vector<const Rule*> rules = rules_of(other->plan);
-    entry->second = std::none_of(rules.begin(), rules.end(),
-                                 [&](const Rule* each) { return each->text == rule.text; });
+NodeChanges::NodeChanges(const Matching& matching) : matching_(matching) {
+  if (!at(kOld).source || !at(kNew).source) return;
+  for (const size_t side : {kOld, kNew}) {
+    std::set<std::string_view> theirs;
+    for (const Rule* rule : rules_of(at(1 - side).source.value().plan)) theirs.insert(rule->text);
+    for (const Rule* rule : rules_of(at(side).source.value().plan)) {
+      if (!theirs.contains(rule->text)) own_rules_[side].insert(rule);
+    }
   }
-  return entry->second;
 }
 
-Cause NodeChanges::blame(size_t side, const Rule& rule, std::string_view code,
-                         std::string_view noun) const {
+Cause NodeChanges::blame(size_t side, const Rule& rule) const {
+  const Plan& plan = at(side).source.value().plan;
+  const auto is_it = [&](const Rule& each) { return &each == &rule; };
+  const auto [code, noun] = std::any_of(plan.colocate.begin(), plan.colocate.end(), is_it)
+                                ? std::pair("colocation_rule", "colocation rule")
+                            : (plan.clear_devices && is_it(*plan.clear_devices)) ||
+                                    (plan.clear_colocation && is_it(*plan.clear_colocation))
+                                ? std::pair("clearing_rule", "rule")
+                                : std::pair("scope", "scope");
   const char* what = is_only_on(side, rule) ? (side == kNew ? "is new" : "is gone")
                      : side == kOld         ? "no longer decides for them"
                      : at(kOld).source      ? "now decides otherwise"
@@ -55,15 +61,41 @@ Cause NodeChanges::blame(size_t side, const Rule& rule, std::string_view code,
   return {code, fmt::format("the {} at {} {}", noun, rule.place, what), rule.place, rule.text};
 }
 
+std::optional<Cause> NodeChanges::only_changed_rule() const {
+  // One of each is a rule that was edited.
+  if (at(kOld).size() != at(kNew).size() || own_rules_[kOld].size() > 1 ||
+      own_rules_[kNew].size() > 1)
+    return std::nullopt;
+  for (const size_t side : {kNew, kOld}) {
+    if (!own_rules_[side].empty()) return blame(side, **own_rules_[side].begin());
+  }
+  return std::nullopt;
+}
+
+bool NodeChanges::selects(size_t side, const Rule& rule, NodeId node) {
+  const auto [entry, is_new] = selections_.try_emplace(&rule);
+  if (is_new) entry->second = select(rule.match, at(side).source.value().input.typed.model());
+  return entry->second[node];
+}
+
 const ColocateRule* NodeChanges::rule_for(size_t side, NodeId node, std::string_view target) {
-  const Source& source = at(side).source.value();
-  for (const ColocateRule& rule : source.plan.colocate) {
-    if (rule.with != target) continue;
-    const auto [entry, is_new] = selections_.try_emplace(&rule);
-    if (is_new) entry->second = select(rule.match, source.input.typed.model());
-    if (entry->second[node]) return &rule;
+  for (const ColocateRule& rule : at(side).source.value().plan.colocate) {
+    if (rule.with == target && selects(side, rule, node)) return &rule;
   }
   return nullptr;
+}
+
+// A "device": null sets no field, and so leaves no trace in a request.
+std::optional<Cause> NodeChanges::by_isolation(const Ends& node) {
+  for (const size_t side : {kNew, kOld}) {
+    if (own_rules_[side].empty()) continue;
+    for (const Scope& scope : at(side).source.value().plan.scopes) {
+      if (std::holds_alternative<Isolate>(scope.action) && is_only_on(side, scope) &&
+          selects(side, scope, node[side]))
+        return blame(side, scope);
+    }
+  }
+  return std::nullopt;
 }
 
 std::optional<Cause> NodeChanges::colocation(size_t side, const Ends& node) {
@@ -82,14 +114,15 @@ std::optional<Cause> NodeChanges::colocation(size_t side, const Ends& node) {
                   0
             : partner == kNoNode || leader(other, partner) == leader(other, node[other]);
     if (is_on_both || target == node[side]) continue;
-    if (const Rule* rule = rule_for(side, node[side], name))
-      return blame(side, *rule, "colocation_rule", "colocation rule");
+    if (const Rule* rule = rule_for(side, node[side], name)) return blame(side, *rule);
     if (theirs != nullptr && theirs->colocation_changed) {
       if (const auto& clearing = at(other).source.value().plan.clear_colocation)
-        return blame(other, *clearing, "clearing_rule", "rule");
+        return blame(other, *clearing);
     }
-    return Cause{"colocation", fmt::format("the file {} colocates them with '{}'",
-                                           side == kNew ? "now" : "no longer", name)};
+    return Cause{.code = "colocation",
+                 .text = fmt::format("the file {} colocates them with '{}'",
+                                     side == kNew ? "now" : "no longer", name),
+                 .family = side == kNew ? "tied" : "untied"};
   }
   return std::nullopt;
 }
@@ -103,9 +136,11 @@ std::optional<Cause> NodeChanges::reference(size_t side, const Ends& node) const
     const NodeId partner = matching_.partners[side][inputs[i].node];
     if (partner != kNoNode && leader(1 - side, partner) == leader(1 - side, node[1 - side]))
       continue;
-    return Cause{"reference",
-                 fmt::format("a reference edge {} ties them to '{}'",
-                             side == kNew ? "now" : "no longer", at(side).names[inputs[i].node])};
+    return Cause{
+        .code = "reference",
+        .text = fmt::format("a reference edge {} ties them to '{}'",
+                            side == kNew ? "now" : "no longer", at(side).names[inputs[i].node]),
+        .family = side == kNew ? "tied" : "untied"};
   }
   return std::nullopt;
 }
@@ -118,7 +153,7 @@ std::optional<Cause> NodeChanges::tie(const Ends& node) {
   return cause ? cause : reference(kOld, node);
 }
 
-std::optional<Cause> NodeChanges::by_scope(const Ends& node) const {
+std::optional<Cause> NodeChanges::by_scope(const Ends& node) {
   // On each side, a scope that set a field which differs. One that the other plan lacks is best.
   std::array<const Rule*, 2> scopes = {};
   for (const size_t side : {kNew, kOld}) {
@@ -130,7 +165,7 @@ std::optional<Cause> NodeChanges::by_scope(const Ends& node) const {
           request->device[field] == at(1 - side).nodes[node[1 - side]].request[field])
         continue;
       scopes[side] = &plan.scopes[request->set_by[field]];
-      if (is_only_on(side, *scopes[side])) return blame(side, *scopes[side], "scope", "scope");
+      if (is_only_on(side, *scopes[side])) return blame(side, *scopes[side]);
     }
   }
   const Graph *before = at(kOld).graph(), *after = at(kNew).graph();
@@ -142,10 +177,16 @@ std::optional<Cause> NodeChanges::by_scope(const Ends& node) const {
     const auto& source = at(side).source;
     if (source && source->plan.clear_devices && is_only_on(side, *source->plan.clear_devices) &&
         !at(side).graph()->device(node[side]).empty())
-      return blame(side, *source->plan.clear_devices, "clearing_rule", "rule");
+      return blame(side, *source->plan.clear_devices);
   }
+  if (auto cause = by_isolation(node)) return cause;
+  // A setter that is as it was deals otherwise for other tasks, or if a rule takes a node from it.
+  if (auto cause = only_changed_rule()) return cause;
+  if (before != nullptr && after != nullptr && before->size() == after->size() &&
+      at(kOld).devices != at(kNew).devices)
+    return other_devices();
   for (const size_t side : {kNew, kOld}) {
-    if (scopes[side] != nullptr) return blame(side, *scopes[side], "scope", "scope");
+    if (scopes[side] != nullptr) return blame(side, *scopes[side]);
   }
   return std::nullopt;
 }
@@ -157,8 +198,8 @@ Cause NodeChanges::by_file(const Ends& node) const {
   if (before.has(DeviceSpec::kTask) && after.has(DeviceSpec::kTask) &&
       before.has(DeviceSpec::kJob) &&
       before.without(DeviceSpec::kTask) == after.without(DeviceSpec::kTask))
-    return {"request", fmt::format("they request other tasks of job '{}'", after.job())};
-  return {"request", fmt::format("their request changes from {} to {}", request_text(before),
+    return {"request", fmt::format("the requests name other tasks of job '{}'", after.job())};
+  return {"request", fmt::format("the request changes from {} to {}", request_text(before),
                                  request_text(after))};
 }
 

@@ -3,6 +3,7 @@
 #include <array>
 #include <map>
 #include <optional>
+#include <set>
 
 #include "diff/diff.h"
 #include "diff/matching.h"
@@ -12,15 +13,20 @@ namespace graphplace::diff {
 // One node on each side.
 using Ends = std::array<NodeId, 2>;
 
+inline Cause other_devices() { return {"cluster", "the cluster has other devices"}; }
+
 // What changed in what the placer is told of one node. Each answer is a cause without its moves.
 class NodeChanges {
  public:
-  explicit NodeChanges(const Matching& matching) : matching_(matching) {}
+  explicit NodeChanges(const Matching& matching);
 
   // A colocation or reference edge that one side lacks.
   std::optional<Cause> tie(const Ends& node);
   // That, or another request, or other kernels.
   std::optional<Cause> any(const Ends& node);
+
+  // If the graph is the same and the plans differ in one rule, all moves follow from that.
+  std::optional<Cause> only_changed_rule() const;
 
   // The node has no kernel for a GPU on this side, and has on the other.
   Cause lacks_gpu_kernel(size_t side, NodeId node) const;
@@ -33,16 +39,17 @@ class NodeChanges {
   std::optional<Cause> colocation(size_t side, const Ends& node);
   std::optional<Cause> reference(size_t side, const Ends& node) const;
   std::optional<Cause> request(Ends node);
-  std::optional<Cause> by_scope(const Ends& node) const;
+  std::optional<Cause> by_scope(const Ends& node);
   Cause by_file(const Ends& node) const;
   const ColocateRule* rule_for(size_t side, NodeId node, std::string_view target);
-  // Whether the other side's plan is known, and lacks the rule.
-  bool is_only_on(size_t side, const Rule& rule) const;
-  Cause blame(size_t side, const Rule& rule, std::string_view code, std::string_view noun) const;
+  bool is_only_on(size_t side, const Rule& rule) const { return own_rules_[side].contains(&rule); }
+  Cause blame(size_t side, const Rule& rule) const;
+  bool selects(size_t side, const Rule& rule, NodeId node);
+  std::optional<Cause> by_isolation(const Ends& node);
 
   const Matching& matching_;
   std::map<const Rule*, std::vector<bool>> selections_;
-  mutable std::map<const Rule*, bool> is_only_here_;
+  std::array<std::set<const Rule*>, 2> own_rules_;  // Those that the other side's plan lacks.
 };
 
 }  // namespace graphplace::diff

@@ -45,6 +45,18 @@ std::optional<Line> parse_line(std::string_view text) {
   return line.name.empty() ? std::nullopt : std::optional(line);
 }
 
+bool is_function_boundary(const Line& line) {
+  return is_one_of(line.op, "_Arg _DeviceArg _DeviceRetval _Retval");
+}
+
+// Eager mode wraps each op in a function of its own, with one node that is named after the op.
+bool is_eager(const std::vector<Line>& lines, size_t index) {
+  const bool is_first = index == 0, is_last = index + 1 == lines.size();
+  return lines[index].name == lines[index].op && !(is_first && is_last) &&
+         (is_first || is_function_boundary(lines[index - 1])) &&
+         (is_last || is_function_boundary(lines[index + 1]));
+}
+
 }  // namespace
 
 std::optional<Side> side_of_log(std::string_view text, const std::string& file) {
@@ -56,16 +68,19 @@ std::optional<Side> side_of_log(std::string_view text, const std::string& file) 
       const auto device = parse_whole_device(last_word(each.substr(0, arrow)));
       if (device && (*device)[DeviceSpec::kType] == DeviceSpec::kGpu) side.add_device(*device);
     } else if (const auto line = parse_line(each)) {
-      lines.push_back(*line);
+      // Each goes to both standard output and standard error.
+      if (lines.empty() || lines.back().name != line->name) lines.push_back(*line);
     }
   }
   const bool names_ops =
       std::any_of(lines.begin(), lines.end(), [](const Line& line) { return !line.op.empty(); });
-  for (const Line& line : lines) {
-    if (names_ops && line.op.empty()) continue;
-    // Each node is printed twice, and again whenever the graph grows.
-    if (side.names.find(line.name) != kNoNode || is_one_of(line.op, "_Arg _Retval _EagerConst"))
+  for (size_t index = 0; index < lines.size(); ++index) {
+    const Line& line = lines[index];
+    if (line.op.ends_with("Arg") && is_function_boundary(line)) side.arguments.emplace(line.name);
+    if ((names_ops && line.op.empty()) || is_function_boundary(line) || is_eager(lines, index))
       continue;
+    // Nodes are printed again whenever the graph grows.
+    if (side.names.find(line.name) != kNoNode) continue;
     Side::Node& node = *side.add_node(side.keep(line.name), line.op);
     node.device = side.add_device(line.device);
     const std::string plain = unnumbered(line.name);

@@ -109,11 +109,12 @@ class ReportReader {
     for (const JsonValue& object : checkpoint->items()) {
       const NodeId node = side_.names.find(object.at("node").as_string());
       if (node == kNoNode) object.at("node").fail("the report has no such node", kHowToMakeOne);
-      const JsonValue *key = known(object, "key"), *dtype = known(object, "dtype");
-      const CheckpointEntry& entry = side_.variables.emplace_back(
-          CheckpointEntry{node, key != nullptr ? key->as_string() : "",
-                          dtype != nullptr ? dtype_from_name(dtype->as_string()) : DType::unknown,
-                          read_shape(object.at("shape"))});
+      const JsonValue *key = known(object, "key"), *dtype = known(object, "dtype"),
+                      *whole = known(object, "slice_of");
+      const CheckpointEntry& entry = side_.variables.emplace_back(CheckpointEntry{
+          node, key != nullptr ? key->as_string() : "",
+          dtype != nullptr ? dtype_from_name(dtype->as_string()) : DType::unknown,
+          read_shape(object.at("shape")), whole != nullptr ? read_shape(*whole) : Shape()});
       side_.nodes[node].bytes = Size::exactly(entry.shape.bytes(entry.dtype));
     }
   }
@@ -129,17 +130,18 @@ class ReportReader {
     footprint.is_scaled =
         known(memory, "replicate") != nullptr || count_if_known(memory, "concurrency") > 1;
     for (const JsonValue& device : step.at("devices").items()) {
+      const int64_t unknown = read_count(device.at("unknown_tensors"));
       Size peak{read_count(device.at("peak_bytes")), count_if_known(device, "upper_bound_bytes")};
-      if (!peak.most && read_count(device.at("unknown_tensors")) == 0 &&
-          device.find("upper_bound_bytes") == nullptr)
-        peak.most = peak.least;
-      footprint.devices[read_device(device.at("device"))] = {
-          peak, count_if_known(device, "capacity_bytes")};
+      if (unknown == 0 && device.find("upper_bound_bytes") == nullptr) peak.most = peak.least;
+      footprint.figures[{read_device(device.at("device")), kNoDevice}] = {
+          peak, unknown, std::nullopt, count_if_known(device, "capacity_bytes")};
     }
-    for (const JsonValue& transfer : step.at("transfers").items()) {
-      const DeviceId from = read_device(transfer.at("from")), to = read_device(transfer.at("to"));
-      footprint.add_traffic(from, to, read_count(transfer.at("bytes")),
-                            read_count(transfer.at("unknown_tensors")));
+    for (const JsonValue& object : step.at("transfers").items()) {
+      const Transfer transfer{.from = read_device(object.at("from")),
+                              .to = read_device(object.at("to")),
+                              .bytes = read_count(object.at("bytes")),
+                              .unknown_tensors = read_count(object.at("unknown_tensors"))};
+      footprint.figures[{transfer.from, transfer.to}] = {transfer.size(), transfer.unknown_tensors};
     }
   }
 

@@ -4,6 +4,8 @@
 
 #include "base/text.h"
 #include "cost/node_cost.h"
+#include "diff/structure.h"
+#include "memory/findings.h"
 
 namespace graphplace::diff {
 namespace {
@@ -24,14 +26,27 @@ Size bytes_of(NodeId node, const ShapedGraph& shaped, const CostModel& costs) {
   return bytes;
 }
 
-Footprint footprint_of(const MemoryAudit& audit) {
+Footprint footprint_of(const MemoryAudit& audit, const ShapedGraph& shaped) {
   const StepMemory& step = audit.steps.front();
   Footprint footprint{step.step->name, audit.batch};
   footprint.is_scaled = audit.flags.replicate || audit.flags.concurrency > 1;
-  for (const DeviceMemory& memory : step.devices)
-    footprint.devices[memory.device] = {memory.total(), memory.capacity};
-  for (const Transfer& transfer : step.transfers)
-    footprint.add_traffic(transfer.from, transfer.to, transfer.bytes, transfer.unknown_tensors);
+  for (const DeviceMemory& memory : step.devices) {
+    Hash shapes = 0;
+    for (const Port& tensor : memory.left_out.tensors) {
+      if (tensor.slot >= shaped.typed.output_count(tensor.node)) continue;
+      shapes += mix(hash_of(shaped.shape(tensor).to_string()), shaped.typed.type(tensor).number());
+    }
+    footprint.figures[{memory.device, kNoDevice}] = {
+        memory.total(), static_cast<int64_t>(memory.left_out.tensors.size()), shapes,
+        memory.capacity};
+  }
+  for (const Transfer& transfer : step.transfers) {
+    // What is sent is among what its receiver holds.
+    const auto receiver = footprint.figures.find({transfer.to, kNoDevice});
+    footprint.figures[{transfer.from, transfer.to}] = {
+        transfer.size(), transfer.unknown_tensors,
+        receiver != footprint.figures.end() ? receiver->second.unknown_shapes : std::nullopt};
+  }
   return footprint;
 }
 
@@ -76,9 +91,11 @@ Side side_of_graph(const Source& source, const ShapedGraph& shaped, const Step& 
     const NodeId sized = &shaped.graph() == &graph ? node : shaped.graph().find(graph.name(node));
     if (sized != kNoNode) entry.bytes = bytes_of(sized, shaped, costs);
   }
-  side.variables = checkpoint_entries(graph);
+  side.variables = checkpoint_entries(model);
   side.knows_checkpoint = true;
-  if (memory != nullptr) side.memory = footprint_of(*memory);
+  if (memory == nullptr) return side;
+  side.memory = footprint_of(*memory, shaped);
+  side.settling_flags = settling_flags(memory->unknowns);
   return side;
 }
 

@@ -3,6 +3,7 @@
 #include <deque>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -20,17 +21,15 @@ namespace graphplace::diff {
 struct Footprint {
   std::string step;
   std::optional<int64_t> batch;
-  struct OfDevice {
-    Size peak;
+  struct Figure {
+    Size bytes;
+    int64_t unknown_tensors = 0;
+    std::optional<uint64_t> unknown_shapes;  // A hash of what is known of them, where that is.
     std::optional<int64_t> capacity;
   };
-  std::map<DeviceId, OfDevice> devices;
-  std::map<std::pair<DeviceId, DeviceId>, Size> traffic;
+  // By device and kNoDevice for a peak, and by source and destination for traffic.
+  std::map<std::pair<DeviceId, DeviceId>, Figure> figures;
   bool is_scaled = false;  // By --replicate or --concurrency.
-
-  void add_traffic(DeviceId from, DeviceId to, int64_t bytes, int64_t unknown_tensors) {
-    traffic[{from, to}] = {bytes, unknown_tensors == 0 ? std::optional(bytes) : std::nullopt};
-  }
 };
 
 // All that is known of a graph that was placed in this run.
@@ -80,11 +79,13 @@ class Side {
   NameTable names, ops;
   std::vector<Node> nodes;
   std::vector<DeviceSpec> devices;
-  std::vector<Diagnostic> errors;  // Why nodes have no device.
+  std::vector<Diagnostic> errors;  // Why nodes have no device, or do not fit.
 
   std::vector<CheckpointEntry> variables;
   bool knows_checkpoint = false;  // Otherwise `variables` holds only their nodes.
   std::optional<Footprint> memory;
+  std::vector<std::string> settling_flags;       // Of its unknown sizes.
+  std::set<std::string, std::less<>> arguments;  // Of the functions in a log.
   std::optional<Source> source;
 
  private:

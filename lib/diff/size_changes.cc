@@ -22,6 +22,11 @@ std::optional<Diagnostic> find_mismatch(const Side& saved, const Side& graph) {
                          : "pass the --replicate and --concurrency that it was saved with"};
 }
 
+bool is_open_alike(const Footprint::Figure& a, const Footprint::Figure& b) {
+  return a.unknown_tensors == b.unknown_tensors &&
+         (!a.unknown_shapes || !b.unknown_shapes || a.unknown_shapes == b.unknown_shapes);
+}
+
 }  // namespace
 
 void compare_sizes(Diff& diff) {
@@ -30,30 +35,22 @@ void compare_sizes(Diff& diff) {
     if (warning) return diff.warnings.push_back(*warning);
   }
   diff.has_figures = diff.before.memory && diff.after.memory;
-  std::map<std::pair<DeviceId, DeviceId>, SizeChange> changes;
-  const auto change_of = [&](DeviceId device, DeviceId to) -> SizeChange& {
-    const auto unused = [](const Side& side) {
-      return side.memory ? std::optional(Size()) : std::nullopt;
-    };
-    return changes
-        .try_emplace({device, to}, SizeChange{device, to, unused(diff.before), unused(diff.after)})
-        .first->second;
-  };
-  const auto enter = [&](const Side& side, const std::vector<DeviceId>& ids,
-                         std::optional<Size> SizeChange::*figure) {
+  std::map<std::pair<DeviceId, DeviceId>, std::array<Footprint::Figure, 2>> figures;
+  const auto enter = [&](size_t index, const Side& side, const std::vector<DeviceId>& ids) {
     if (!side.memory) return;
-    for (const auto& [device, use] : side.memory->devices) {
-      SizeChange& change = change_of(ids[device], kNoDevice);
-      change.*figure = use.peak;
-      if (figure == &SizeChange::after) change.capacity = use.capacity;
-    }
-    for (const auto& [ends, bytes] : side.memory->traffic)
-      change_of(ids[ends.first], ids[ends.second]).*figure = bytes;
+    for (const auto& [ends, figure] : side.memory->figures)
+      figures[{ids[ends.first], ends.second == kNoDevice ? kNoDevice : ids[ends.second]}][index] =
+          figure;
   };
-  enter(diff.before, diff.before_devices, &SizeChange::before);
-  enter(diff.after, diff.after_devices, &SizeChange::after);
-  for (const auto& [ends, change] : changes)
-    (change.to == kNoDevice ? diff.memory : diff.traffic).push_back(change);
+  enter(kOld, diff.before, diff.before_devices);
+  enter(kNew, diff.after, diff.after_devices);
+  for (const auto& [ends, both] : figures) {
+    (ends.second == kNoDevice ? diff.memory : diff.traffic)
+        .push_back({ends.first, ends.second,
+                    diff.before.memory ? std::optional(both[kOld].bytes) : std::nullopt,
+                    diff.after.memory ? std::optional(both[kNew].bytes) : std::nullopt,
+                    both[kNew].capacity, is_open_alike(both[kOld], both[kNew])});
+  }
 }
 
 }  // namespace graphplace::diff

@@ -50,16 +50,43 @@ bool mark_changes(const Diff& diff, VariableChange& change) {
     return change.key = diff.before.names[before.node] != diff.after.names[after.node];
   }
   change.key = before.key != after.key;
-  change.shape = before.shape != after.shape;
+  change.shape = before.shape != after.shape || before.whole != after.whole;
   change.dtype = before.dtype != after.dtype;
   return change.key || change.shape || change.dtype;
 }
 
+// What a checkpoint holds under each key.
+class Contents {
+ public:
+  explicit Contents(const Side& side) {
+    for (const CheckpointEntry& entry : side.variables) entries_.try_emplace(entry.key, &entry);
+  }
+
+  // Whether it holds the whole that the entry is a slice of, or the slices of the entry.
+  bool has_in_other_slices(const CheckpointEntry& entry) const {
+    const auto found = entries_.find(entry.key);
+    if (entry.key.empty() || found == entries_.end()) return false;
+    const CheckpointEntry& own = *found->second;
+    const auto whole = [](const CheckpointEntry& each) {
+      return each.whole.has_rank() ? each.whole : each.shape;
+    };
+    return (entry.whole.has_rank() || own.whole.has_rank()) && entry.dtype == own.dtype &&
+           whole(entry) == whole(own);
+  }
+
+ private:
+  std::unordered_map<std::string_view, const CheckpointEntry*> entries_;
+};
+
 }  // namespace
 
 void compare_variables(const Matching& matching, Diff& diff) {
+  const Contents before(diff.before), after(diff.after);
   for (VariableChange change : pair_variables(matching, diff)) {
-    if (mark_changes(diff, change)) diff.variables.push_back(change);
+    if (!mark_changes(diff, change)) continue;
+    change.restores = (change.before == nullptr || after.has_in_other_slices(*change.before)) &&
+                      (change.after == nullptr || before.has_in_other_slices(*change.after));
+    diff.variables.push_back(change);
   }
   for (const Side* side : matching.sides) {
     if (side->kind != Side::Kind::report || side->knows_checkpoint || side->variables.empty())
@@ -74,12 +101,13 @@ void compare_variables(const Matching& matching, Diff& diff) {
 }
 
 std::string Diff::describe(const VariableChange& change) const {
-  const auto whole = [](const Side& side, const CheckpointEntry& entry, const char* fate) {
+  const char* slices = change.restores ? "; it is only sliced otherwise, so it restores" : "";
+  const auto whole = [&](const Side& side, const CheckpointEntry& entry, const char* fate) {
     const std::string type =
         side.knows_checkpoint
             ? fmt::format(" ({} {})", dtype_name(entry.dtype), entry.shape.to_string())
             : "";
-    return fmt::format("variable '{}'{} is {}", side.names[entry.node], type, fate);
+    return fmt::format("variable '{}'{} is {}{}", side.names[entry.node], type, fate, slices);
   };
   if (change.before == nullptr) return whole(after, *change.after, "new");
   if (change.after == nullptr) return whole(before, *change.before, "gone");
@@ -95,7 +123,7 @@ std::string Diff::describe(const VariableChange& change) const {
   add(change.key, "key", key(before, *change.before), key(after, *change.after));
   add(change.shape, "shape", change.before->shape.to_string(), change.after->shape.to_string());
   add(change.dtype, "dtype", dtype_name(change.before->dtype), dtype_name(change.after->dtype));
-  return fmt::format("variable '{}': {}", after.names[change.after->node], joined(parts));
+  return fmt::format("variable '{}': {}{}", after.names[change.after->node], joined(parts), slices);
 }
 
 }  // namespace graphplace::diff

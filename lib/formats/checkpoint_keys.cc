@@ -1,44 +1,84 @@
 #include "formats/checkpoint_keys.h"
 
+#include <algorithm>
 #include <unordered_map>
+
+#include "base/text.h"
 
 namespace graphplace {
 namespace {
 
+// "100 8 0,50:-" is the first half of a tensor of 100 by 8.
+Shape whole_shape(std::string_view slice) {
+  std::vector<Dim> dims;
+  for (const std::string_view word : split(slice, ' ')) {
+    if (const auto dim = parse_count(word)) dims.push_back(*dim);
+  }
+  return dims.empty() ? Shape() : Shape(dims);
+}
+
 class KeyFinder {
  public:
-  explicit KeyFinder(const Graph& graph) : graph_(graph) {}
+  explicit KeyFinder(const Model& model) : model_(model), graph_(model.graph) {}
 
   std::vector<CheckpointEntry> run() && {
-    std::vector<NodeId> variables, restores;
+    std::vector<NodeId> variables, saves, restores;
     for (NodeId node = 0; node < graph_.size(); ++node) {
       const std::string_view op = graph_.op(node);
       if (is_variable_op(op)) variables.push_back(node);
-      if (op == "Save" || op == "SaveSlices" || op == "SaveV2") read_save(node);
+      if (op == "Save" || op == "SaveSlices" || op == "SaveV2") saves.push_back(node);
       if (op == "Restore" || op == "RestoreSlice" || op == "RestoreV2") restores.push_back(node);
     }
-    // These come second, as a warm start restores from another model's keys.
+    // The first key found counts, and a warm start has another model's.
+    put_main_saver_first(saves);
+    for (const NodeId node : saves) read_save(node);
     for (const NodeId node : restores) read_restore(node);
     std::vector<CheckpointEntry> entries;
     entries.reserve(variables.size());
     for (const NodeId node : variables) {
       const auto found = keys_.find(node);
-      const std::string_view otherwise = keys_.empty() ? graph_.name(node) : "";
-      entries.push_back({node, std::string(found != keys_.end() ? found->second : otherwise),
-                         graph_.attr(node, "dtype").type().dtype,
-                         graph_.attr(node, "shape").shape()});
+      const Key key =
+          found != keys_.end() ? found->second : Key{keys_.empty() ? graph_.name(node) : ""};
+      entries.push_back({node, std::string(key.name), graph_.attr(node, "dtype").type().dtype,
+                         graph_.attr(node, "shape").shape(), whole_shape(key.slice)});
     }
     return entries;
   }
 
  private:
-  std::vector<std::string_view> keys_of(NodeId saver) const {
-    const auto inputs = graph_.data_inputs(saver);
-    if (inputs.size() < 2) return {};
-    return graph_.attr(graph_.behind_identities(inputs[1]).node, "value").tensor().strings();
+  struct Key {
+    std::string_view name, slice;
+  };
+
+  // The one that the MetaGraph names, and else the largest.
+  void put_main_saver_first(std::vector<NodeId>& saves) const {
+    if (saves.size() < 2) return;
+    std::vector<bool> is_named(graph_.size());
+    if (model_.save != kNoNode) is_named = graph_.upstream({model_.save});
+    const auto rank = [&](NodeId node) {
+      return std::pair(static_cast<bool>(is_named[node]), graph_.data_inputs(node).size());
+    };
+    std::stable_sort(saves.begin(), saves.end(),
+                     [&](NodeId a, NodeId b) { return rank(a) > rank(b); });
   }
 
-  void note(Port tensor, std::string_view key) {
+  std::vector<std::string_view> strings_of(NodeId node, size_t input) const {
+    const auto inputs = graph_.data_inputs(node);
+    if (input >= inputs.size()) return {};
+    return graph_.attr(graph_.behind_identities(inputs[input]).node, "value").tensor().strings();
+  }
+
+  std::vector<Key> keys_of(NodeId saver) const {
+    const auto slices =
+        graph_.op(saver) == "Save" ? std::vector<std::string_view>() : strings_of(saver, 2);
+    std::vector<Key> keys;
+    for (const std::string_view name : strings_of(saver, 1))
+      keys.push_back(
+          {name, slices.empty() ? "" : slices[std::min(keys.size(), slices.size() - 1)]});
+    return keys;
+  }
+
+  void note(Port tensor, const Key& key) {
     NodeId node = graph_.behind_identities(tensor).node;
     if (graph_.op(node) == "ReadVariableOp" && !graph_.data_inputs(node).empty())
       node = graph_.behind_identities(graph_.data_inputs(node)[0]).node;
@@ -46,7 +86,7 @@ class KeyFinder {
   }
 
   void read_save(NodeId save) {
-    const std::vector<std::string_view> keys = keys_of(save);
+    const std::vector<Key> keys = keys_of(save);
     const auto inputs = graph_.data_inputs(save);
     const size_t first = graph_.op(save) == "Save" ? 2 : 3;
     for (size_t i = 0; i < keys.size() && first + i < inputs.size(); ++i)
@@ -54,8 +94,8 @@ class KeyFinder {
   }
 
   void read_restore(NodeId restore) {
-    const std::vector<std::string_view> keys = keys_of(restore);
-    std::vector<std::pair<Use, std::string_view>> pending;
+    const std::vector<Key> keys = keys_of(restore);
+    std::vector<std::pair<Use, Key>> pending;
     for (const Use& use : graph_.uses(restore)) {
       if (static_cast<size_t>(use.slot) < keys.size()) pending.emplace_back(use, keys[use.slot]);
     }
@@ -70,14 +110,15 @@ class KeyFinder {
     }
   }
 
+  const Model& model_;
   const Graph& graph_;
-  std::unordered_map<NodeId, std::string_view> keys_;
+  std::unordered_map<NodeId, Key> keys_;
 };
 
 }  // namespace
 
-std::vector<CheckpointEntry> checkpoint_entries(const Graph& graph) {
-  return KeyFinder(graph).run();
+std::vector<CheckpointEntry> checkpoint_entries(const Model& model) {
+  return KeyFinder(model).run();
 }
 
 }  // namespace graphplace

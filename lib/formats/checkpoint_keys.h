@@ -13,10 +13,11 @@ struct CheckpointEntry {
   std::string key;  // Empty if the graph has a saver, and it leaves the variable out.
   DType dtype = DType::unknown;
   Shape shape;
+  Shape whole;  // Of the tensor under that key, if the variable is a slice of it.
 };
 
 // One for each variable, in file order. The keys are those that the graph's restore and save ops
 // name, or if it has none the names that a default Saver would use. Calls must be inlined.
-std::vector<CheckpointEntry> checkpoint_entries(const Graph& graph);
+std::vector<CheckpointEntry> checkpoint_entries(const Model& model);
 
 }  // namespace graphplace

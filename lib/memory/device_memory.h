@@ -84,6 +84,10 @@ struct DeviceMemory {
 struct Transfer {
   DeviceId from, to;
   int64_t bytes = 0, tensors = 0, unknown_tensors = 0;
+
+  Size size() const {
+    return Size::exactly(bytes) + (unknown_tensors > 0 ? Size::unknown() : Size());
+  }
 };
 
 }  // namespace graphplace

@@ -39,11 +39,13 @@ Section gap_section(const check::Check& check) {
 }  // namespace
 
 std::string check_verdict(const check::Check& check) {
-  std::string verdict =
-      fmt::format("{}: {}", check.fails() ? "Failed" : "Passed", tally(check.findings));
+  const bool has_only_old = check.findings.empty() && !check.accepted.empty();
+  std::string verdict = fmt::format("{}: {}", check.fails() ? "Failed" : "Passed",
+                                    has_only_old ? "nothing new" : tally(check.findings));
   if (!check.accepted.empty())
-    verdict += fmt::format("; the baseline accepts {} more", check.accepted.size());
-  if (check.mended > 0) verdict += fmt::format("; {} of the baseline's are gone", check.mended);
+    verdict += "; the baseline accepts " + counted(check.accepted.size(), "finding");
+  if (check.mended > 0)
+    verdict += fmt::format("; {} mended since the baseline", counted(check.mended, "finding"));
   return verdict + ".";
 }
 

@@ -121,6 +121,7 @@ class DiffJson {
       if (applies) changes.emplace_back(word);
     }
     json_.field("changes", changes);
+    json_.field("restores", change.restores);
     write_entry("before", diff_.before, change.before);
     write_entry("after", diff_.after, change.after);
   }
@@ -133,7 +134,7 @@ class DiffJson {
   }
 
   void write_sizes(const diff::SizeChange& change) {
-    const auto& [device, to, before, after, capacity] = change;
+    const std::optional<Size>&before = change.before, &after = change.after;
     json_.field("before", before ? std::optional(before->least) : std::nullopt);
     json_.field("after", after ? std::optional(after->least) : std::nullopt);
     json_.field("change", change.change());

@@ -76,7 +76,8 @@ class DiffWriter {
   Section variables() const {
     Section section{"Checkpoint"};
     for (const diff::VariableChange& change : diff_.variables)
-      section.blocks.emplace_back(Item{Item::Tone::bad, "!", diff_.describe(change)});
+      section.blocks.emplace_back(
+          Item{change.restores ? Item::Tone::quiet : Item::Tone::bad, "!", diff_.describe(change)});
     return section;
   }
 
@@ -178,7 +179,10 @@ std::string diff_verdict(const Diff& diff) {
   const auto add = [&](size_t count, const char* fate) {
     if (count > 0) parts.push_back(fmt::format("{} {}", format_count(count), fate));
   };
-  add(diff.moved_count(), "moved");
+  const int64_t unplaced = diff.moved_count("unplaced"), placed = diff.moved_count("placed");
+  add(diff.moved_count() - unplaced - placed, "moved");
+  add(unplaced, "no longer placed");
+  add(placed, "now placed");
   add(diff.added.size(), "added");
   add(diff.removed.size(), "removed");
   add(diff.other_op.size(), "with another op");

@@ -34,11 +34,10 @@ bool fails(const Report& report) {
 
 std::string tally(const std::vector<Finding>& findings) {
   std::vector<std::string> parts;
-  for (auto severity = kSeverities.rbegin(); severity != kSeverities.rend(); ++severity) {
-    const auto count = std::count_if(findings.begin(), findings.end(), [&](const Finding& finding) {
-      return finding.severity == *severity;
-    });
-    if (count > 0) parts.push_back(counted(count, severity_name(*severity)));
+  for (const Severity severity : kSeverities) {
+    const auto has_it = [&](const Finding& finding) { return finding.severity == severity; };
+    const auto count = std::count_if(findings.begin(), findings.end(), has_it);
+    if (count > 0) parts.insert(parts.begin(), counted(count, severity_name(severity)));
   }
   return parts.empty() ? "no findings" : listed(parts);
 }

@@ -124,7 +124,7 @@ class JsonReport {
 
   void checkpoint() {
     const Graph& graph = report_.graph();
-    write_objects(json_, "checkpoint", checkpoint_entries(graph), [&](const auto& entry) {
+    write_objects(json_, "checkpoint", checkpoint_entries(*report_.model), [&](const auto& entry) {
       write_checkpoint_entry(graph.name(entry.node), entry, json_);
     });
   }
@@ -181,6 +181,7 @@ void write_checkpoint_entry(std::string_view node, const CheckpointEntry& entry,
   json.field("node", node);
   json.field("key", unless_empty(entry.key));
   write_dtype_and_shape(entry.dtype, entry.shape, json);
+  if (entry.whole.has_rank()) write_shape("slice_of", entry.whole, json);
 }
 
 void write_chain(const std::vector<Link>& chain, JsonWriter& json) {

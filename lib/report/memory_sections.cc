@@ -31,18 +31,6 @@ constexpr std::array kColumns = {
     Column{">Activations", [](const DeviceMemory& memory) { return memory.activity.peak; }},
 };
 
-// The one closest to its capacity, or else the largest.
-const DeviceMemory& fullest(const StepMemory& step) {
-  const auto load = [](const DeviceMemory& memory) {
-    const auto bytes = static_cast<double>(memory.total().least);
-    return std::pair(memory.capacity ? bytes / (static_cast<double>(*memory.capacity) + 1) : 0,
-                     bytes);
-  };
-  return *std::max_element(
-      step.devices.begin(), step.devices.end(),
-      [&](const DeviceMemory& a, const DeviceMemory& b) { return load(a) < load(b); });
-}
-
 Table device_table(const Report& report, const StepMemory& step) {
   std::vector<const DeviceMemory*> devices;
   devices.reserve(step.devices.size());
@@ -188,13 +176,30 @@ std::string_view verdict_words(Verdict verdict) {
   return verdict == Verdict::does_not_fit ? "does not fit" : verdict_name(verdict);
 }
 
+size_t worst_step(const MemoryAudit& audit) {
+  const auto fares_better = [](const auto& a, const auto& b) { return a.verdict < b.verdict; };
+  return std::max_element(audit.steps.begin(), audit.steps.end(), fares_better) -
+         audit.steps.begin();
+}
+
+std::vector<const DeviceMemory*> fullest_first(const StepMemory& step) {
+  std::vector<const DeviceMemory*> devices;
+  devices.reserve(step.devices.size());
+  for (const DeviceMemory& memory : step.devices) devices.push_back(&memory);
+  const auto load = [](const DeviceMemory* memory) {
+    const auto bytes = static_cast<double>(memory->total().least);
+    return std::pair(memory->capacity ? bytes / (static_cast<double>(*memory->capacity) + 1) : 0,
+                     bytes);
+  };
+  std::stable_sort(devices.begin(), devices.end(),
+                   [&](const auto* a, const auto* b) { return load(a) > load(b); });
+  return devices;
+}
+
 void add_memory(const Report& report, bool details, Document& document) {
   if (report.memory == nullptr) return document.push_back(device_section(report));
   const std::vector<StepMemory>& steps = report.memory->steps;
-  // The main step is explained, unless another fares worse.
-  const StepMemory& worst = *std::max_element(
-      steps.begin(), steps.end(),
-      [](const StepMemory& a, const StepMemory& b) { return a.verdict < b.verdict; });
+  const StepMemory& worst = steps[worst_step(*report.memory)];
   for (const StepMemory& step : steps) {
     if (!details && &step != steps.data()) break;
     document.push_back(step_section(report, step));
@@ -202,7 +207,7 @@ void add_memory(const Report& report, bool details, Document& document) {
     if (const std::string note = reserve_note(step); !note.empty())
       document.back().blocks.emplace_back(note);
     if (!details || step.devices.empty()) continue;
-    add_peak(report, step, fullest(step), document);
+    add_peak(report, step, *fullest_first(step)[0], document);
     document.push_back(transfer_section(report, step));
   }
   if (details) document.push_back(unknown_section(report));

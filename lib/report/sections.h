@@ -45,6 +45,11 @@ Section tensor_section(const Report& report);
 
 void add_variables(const Report& report, Document& document);
 
+// The main step, unless another fares worse.
+size_t worst_step(const MemoryAudit& audit);
+// The closest to its capacity first, or else the largest.
+std::vector<const DeviceMemory*> fullest_first(const StepMemory& step);
+
 // With `details`: every step, and what the peak is made of.
 void add_memory(const Report& report, bool details, Document& document);
 void add_peak(const Report& report, const StepMemory& step, const DeviceMemory& memory,

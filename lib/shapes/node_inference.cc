@@ -29,6 +29,7 @@ NodeInference::NodeInference(Pass& pass)
       rules_(rules_by_op(graph_)),
       open_branches_(graph_.size()),
       varies_(graph_.size()) {
+  pass.result.may_be_dead.resize(graph_.size());
   for (const std::string_view op : graph_.ops().names()) {
     is_input_.push_back(is_input_op(op));
     may_shrink_.push_back(may_shrink_as_bounds_grow(op));
@@ -46,6 +47,7 @@ NodeInference::NodeInference(Pass& pass)
 std::vector<TensorFacts> NodeInference::infer(NodeId node) {
   pass_.result.dead[node] = is_dead(node);
   open_branches_[node] = count_open_branches(node);
+  pass_.result.may_be_dead[node] = open_branches_[node] > 0;
   const auto inputs = graph_.data_inputs(node);
   for (const Port& input : inputs) {
     if (pass_.loops.after(input.node) != pass_.loops.of(node))

@@ -43,8 +43,9 @@ struct Shapes {
   // For a tensor that changes size in an outermost loop: its bytes, from each turn on.
   std::map<TensorId, std::map<int64_t, int64_t>> bytes_by_turn;
   Loops loops;
-  std::vector<Turns> turns;  // Indexed by LoopId.
-  std::vector<bool> dead;    // Nodes that do not run.
+  std::vector<Turns> turns;       // Indexed by LoopId.
+  std::vector<bool> dead;         // Nodes that do not run.
+  std::vector<bool> may_be_dead;  // In a branch of a `cond` whose predicate is not known.
   std::map<NodeId, ShapeMismatch> mismatches;
   std::set<NodeId> without_rule;
   std::set<NodeId> open_inputs;  // Inputs whose shapes are still not fully known.
@@ -72,9 +73,12 @@ struct ShapedGraph {
   // Of the value that a variable holds.
   Shape variable_shape(NodeId node) const {
     const auto found = shapes.assumed_variables.find(node);
-    return found == shapes.assumed_variables.end() ? graph().attr(node, "shape").shape()
-                                                   : found->second;
+    if (found != shapes.assumed_variables.end()) return found->second;
+    // A handle that is fed has only its own shape, which is a scalar's.
+    return graph().op(node).starts_with("Placeholder") ? Shape()
+                                                       : graph().attr(node, "shape").shape();
   }
+
   // Of strings, known only for a constant.
   std::optional<int64_t> bytes(Port port) const {
     const DType dtype = typed.type(port).dtype;

@@ -48,13 +48,13 @@ def layers(*names, width=8, devices=("",)):
     return nodes + [node("out", "Softmax", last)] + saver({f"{n}/kernel": None for n in names})
 
 
-def saver(keys):
+def saver(keys, slices=None):
     """As tf.train.Saver numbers it: in the order of the keys, by default the variables' names."""
     pairs = sorted((key or name, name) for name, key in keys.items())
     nodes = [
         node("save/file", "Const", value="model"),
         node("save/keys", "Const", value=[key for key, _ in pairs]),
-        node("save/slices", "Const", value=[""] * len(pairs)),
+        node("save/slices", "Const", value=slices or [""] * len(pairs)),
         node("save/RestoreV2", "RestoreV2", "save/file", "save/keys", "save/slices"),
     ]
     nodes[-1]["attr"]["dtypes"] = ["float32"] * len(pairs)

@@ -4,7 +4,7 @@ import re
 import unittest
 
 from harness import ROOT, SHARED, TOWERS, CommandTest
-from nodes import feed, graph, initializer, layers, node, summary, variable
+from nodes import feed, graph, initializer, layers, node, saver, summary, variable
 
 BIG = [1024, 1024]
 
@@ -61,6 +61,12 @@ class BuiltInRules(CheckTest):
         self.fires("invalid_node", "error", added("int64", [4]), on=["c"])
         self.fires("invalid_node", "error", added("float32", [5]), on=["c"])
         self.quiet("invalid_node", added("float32", [4]))
+        # As in the graph of a tf.function, where a variable's handle is fed.
+        read = [
+            feed("handle", [], "resource"),
+            node("w", "ReadVariableOp", "handle", dtype="float32"),
+        ]
+        self.quiet("invalid_node", [*read, node("m", "MatMul", "w", "w")])
 
     def test_needs_soft_placement(self):
         nodes = [feed("x", [4], device="/gpu:1")]
@@ -145,6 +151,9 @@ class BuiltInRules(CheckTest):
         self.fires("round_trip", "warning", detour(), on=["away"], saying="4.0 MiB from 'a'")
         self.quiet("round_trip", detour(last="/cpu:0"))
         self.quiet("round_trip", detour([16]))
+        in_python = detour()
+        in_python[2] = node("away", "PyFunc", "a", token="f", Tout=["float32"])
+        self.fires("round_trip", "warning", in_python, on=["away"], saying="unknown size")
         self.fires(
             "round_trip",
             "warning",
@@ -162,6 +171,9 @@ class BuiltInRules(CheckTest):
 
         self.fires("kernel_refuses", "error", convolved("NCHW"), "--gpus", 0, on=["conv"])
         self.fires("kernel_refuses", "warning", convolved("NCHW"), "--gpus", 0, "--fetch", "x")
+        branched = [*convolved("NCHW"), feed("on", [], "bool"), node("if", "Switch", "x", "on")]
+        branched[2]["input"][0] = "if:1"
+        self.fires("kernel_refuses", "warning", branched, "--gpus", 0, saying="branch")
         self.quiet("kernel_refuses", convolved("NCHW"), "--gpus", 1)
         self.quiet("kernel_refuses", convolved("NHWC"), "--gpus", 0)
 
@@ -203,6 +215,8 @@ class BuiltInRules(CheckTest):
         self.quiet("unknown_op", mapped("g", "GlobalIterId"))
         call = node("call", "PartitionedCall", f={"func": {"name": "g"}}, Tin=[], Tout=[])
         self.fires("missing_function", "error", [call], on=["call"])
+        self.fires("missing_function", "error", [node("n", "Swish_MJzXhAuQ5gk")], on=["n"])
+        self.quiet("missing_function", [node("n", "My_Convolution")])
 
     def test_dangling_colocation(self):
         self.fires("dangling_colocation", "warning", [feed("x", [4], near="y")], on=["x"])
@@ -211,6 +225,18 @@ class BuiltInRules(CheckTest):
     def test_uninitialized_variable(self):
         self.fires("uninitialized_variable", "warning", [variable("v", [4])], on=["v"])
         self.quiet("uninitialized_variable", [variable("v", [4]), *initializer("v", [4])])
+
+    def test_a_variable_that_the_init_op_leaves_out(self):
+        rule = "uninitialized_variable"
+        a, b = ([variable(name, [4]), *initializer(name, [4])] for name in "ab")
+        partial = [node("init", "NoOp", "^a/Assign")]
+        self.fires(rule, "warning", a + partial + b, on=["b"], saying="'init'")
+        self.fires(rule, "warning", a + b + partial, on=["b"])
+        self.fires(rule, "warning", a + partial + b + saver({"a": None, "b": None}), on=["b"])
+        self.quiet(rule, a + b + partial + saver({"b": None}))
+        self.quiet(rule, [*a, *b, node("init", "NoOp", "^a/Assign", "^b/Assign")])
+        listed = {"variables": {"nodeList": {"value": ["a:0"]}}}
+        self.quiet(rule, {"graphDef": graph(a + b + partial), "collectionDef": listed})
 
     def test_large_file(self):
         def header(number, size):

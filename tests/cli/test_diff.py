@@ -77,6 +77,37 @@ class Causes(DiffTest):
         self.assert_one_cause(self.diff([start, free], [start, tied]), "colocation", "now")
         self.assert_one_cause(self.diff([start, tied], [start, free]), "colocation", "no longer")
 
+    def test_many_new_colocations_are_one_entry(self):
+        def gradients(is_tied):
+            ops = [feed(f"x{i}", [4], device="/gpu:1") for i in range(9)]
+            near = [each["name"] if is_tied else None for each in ops]
+            return ops + [node(f"g{i}", "Neg", f"x{i}", near=near[i]) for i in range(9)]
+
+        report = self.diff(gradients(False), gradients(True))
+        self.assert_one_cause(report, "colocation", "8 other nodes")
+
+    def test_a_setter_that_is_as_it_was_is_not_blamed(self):
+        nodes = [variable(name, [4]) for name in "abcd"]
+        setter, hidden = {"replica_setter": {}}, {"match": {"name": "a"}, "device": None}
+        clusters = [
+            self.write(f"c{n}", {"jobs": {"ps": {"tasks": n}, "worker": {"gpus": 1}}})
+            for n in (2, 3)
+        ]
+        start = [
+            "diff",
+            self.write("g", graph(nodes)),
+            "--plan",
+            self.write("p", {"scopes": [setter]}),
+        ]
+        start += ["--cluster", clusters[0]]
+        plan = self.write("q", {"scopes": [setter, hidden]})
+        self.assert_one_cause(
+            self.report(*start, "--new-plan", plan, status=1), "scope", "scopes[1] is new"
+        )
+        self.assert_one_cause(
+            self.report(*start, "--new-cluster", clusters[1], status=1), "cluster", ""
+        )
+
     def test_a_reference_edge(self):
         both = [variable("a", [4], device="/gpu:0"), variable("b", [4], device="/gpu:1")]
         old, new = ([*both, feed("x", [4]), node("set", "Assign", v, "x")] for v in "ab")
@@ -122,6 +153,13 @@ class Causes(DiffTest):
         self.diff(old, new, "--fail-on", "never", status=0)
         report = self.diff(old, old + summary("s", "out", device="/gpu:0"), "--fail-on", "move")
         self.assertEqual(report["findings"][0]["rule"], "new_error")
+        report = self.diff(new, [*new, feed("more", [4], device="/gpu:7")], "--fail-on", "move")
+        self.assertEqual(report["findings"][0]["nodes"], ["more"])
+
+    def test_passing_a_budget_is_a_new_error(self):
+        small, large, larger = ([feed("x", [size])] for size in (100, 1000, 2000))
+        self.diff(small, large, "--budget", "1KiB", "--fail-on", "move")
+        self.diff(large, larger, "--budget", "1KiB", "--fail-on", "move", status=0)
 
     @unittest.skipUnless(SHARED.is_dir(), "needs the reference graphs")
     def test_a_tower_that_moves_reads_in_under_25_lines(self):
@@ -211,6 +249,30 @@ class Checkpoints(DiffTest):
         self.assertEqual(self.changes(saved("w_1", "k"), saved("w_2", "k"), status=0), {})
         self.assertEqual(self.changes(saved("w", "k"), saved("w", "other")), {"w": ["key"]})
 
+    def test_other_partitions_are_listed_but_restore(self):
+        def table(rows, parts):
+            names = [f"t/part_{index}" for index in range(parts)]
+            slices = [f"{rows} {index * rows // parts},{rows // parts}" for index in range(parts)]
+            return [variable(name, [rows // parts]) for name in names] + saver(
+                dict.fromkeys(names, "t"), slices
+            )
+
+        self.assertEqual(len(self.changes(table(8, 2), table(8, 4), status=0)), 4)
+        self.changes([variable("t", [8])], table(8, 2), status=0)
+        self.changes(table(8, 2), table(16, 4))
+
+    def test_a_warm_start_does_not_change_the_keys(self):
+        def saving(name, keys):
+            nodes = [node(f"{name}/keys", "Const", value=list(keys.values()))]
+            return [*nodes, node(name, "Save", "file", f"{name}/keys", *keys)]
+
+        start = [variable("a", [2]), variable("b", [2]), node("file", "Const", value="model")]
+        whole = saving("whole", {"a": "a", "b": "b"})
+        self.assertEqual(
+            self.changes(start + whole, start + saving("warm", {"a": "old/a"}) + whole, status=0),
+            {},
+        )
+
     def test_a_saved_model_has_the_keys_of_its_objects(self):
         entries = self.report("place", TESTDATA / "control_flow")["checkpoint"]
         self.assertTrue(entries)
@@ -255,10 +317,12 @@ class Gates(DiffTest):
                 self.diff(old, new, "--fail-on", gate, status=status)
         self.diff(new, old, "--fail-on", "memory", status=0)
 
-    def test_unknown_memory_does_not_pass(self):
-        name = self.write("g", graph(layers("a")))
-        report = self.report("diff", name, name, "--gpus", 1, "--fail-on", "memory=5%", status=1)
-        self.assertEqual([each["rule"] for each in report["findings"]], ["memory_unknown"])
+    def test_unknown_memory_passes_only_if_it_is_the_same(self):
+        old, new = (self.write(f"g{n}", graph(feed("x", [None, n]))) for n in (4, 8))
+        gate = ["--gpus", 1, "--fail-on", "memory=5%"]
+        self.report("diff", old, old, *gate)
+        (finding,) = self.report("diff", old, new, *gate, status=1)["findings"]
+        self.assertEqual((finding["rule"], finding["fix"]), ("memory_unknown", "add --batch N"))
 
     def test_bad_usage(self):
         self.assert_refused("diff", TOWERS, saying="only one side")
@@ -267,4 +331,6 @@ class Gates(DiffTest):
         self.assert_refused("diff", TOWERS, TOWERS, "--fail-on", "move=3", saying="move=3")
         self.assert_refused("diff", TOWERS, TOWERS, "--fail-on", "memory=x%", saying="percentage")
         self.assert_refused("diff", TOWERS, "missing.pb", saying="missing.pb: no such file")
-        self.assert_refused("diff", TOWERS, self.write("t", "some text"), saying="not a TensorFlow")
+        self.assert_refused(
+            "diff", TOWERS, self.write("t", "some text"), saying="or a log with lines"
+        )

@@ -7,7 +7,7 @@ import shutil
 import subprocess
 
 from harness import ON_TWO_BY_TWO, PROGRAM, ROOT, TESTDATA, TOWERS, CommandTest
-from nodes import HOST, graph, layers
+from nodes import HOST, feed, graph, layers, node
 
 ON_GPU_1 = {"scopes": [{"match": {"scope": "a"}, "device": "/gpu:1"}]}
 
@@ -39,6 +39,13 @@ class SavedReports(CommandTest):
         self.assertEqual(
             [v["changes"] for v in report["variables_changed"]], [["key", "shape"]] * 2
         )
+
+    def test_one_more_variable_does_not_move_the_savers_nodes(self):
+        two = ["/gpu:0", "/gpu:1"]
+        self.write("g", graph(layers("b", "c", devices=two)))
+        self.write("h", graph(layers("b", "c", "a", devices=two)))
+        report = self.report("diff", self.save("place"), "h", "--gpus", 2, "--fail-on", "move")
+        self.assertEqual(report["removed"], [])
 
     def test_an_audit_brings_its_memory(self):
         self.run_program("audit", "g", "--gpus", 2, "--batch", 4, "--no-replay", "-o", "out")
@@ -91,6 +98,18 @@ class Logs(CommandTest):
         self.assertEqual([each["name"] for each in report["moved"]], ["tower_1/conv1"])
         self.assertEqual(report["causes"][0]["code"], "observed")
 
+    def test_a_function_among_eager_ops(self):
+        eager = ["features: (_Arg)", "Relu: (Relu)", "activations_RetVal: (_Retval)"]
+        traced = ["x: (_Arg)", "Relu: (Relu)", "Identity: (Identity)", "identity_RetVal: (_Retval)"]
+        lines = [f"{line}: {HOST}CPU:1" for line in eager] + [
+            f"{line}: {HOST}CPU:0" for line in traced
+        ]
+        nodes = [feed("x", [4]), node("Relu", "Relu", "x"), node("Identity", "Identity", "Relu")]
+        report = self.report(
+            "diff", self.write("g", graph(nodes)), self.write("log", "\n".join(lines))
+        )
+        self.assertEqual(report["new"]["node_count"], 2)
+
     def test_the_log_of_another_graph_differs(self):
         log = self.log("{name}: ({op}): {device}")
         report = self.report("diff", TESTDATA / "ten_nodes.json", log, "--soft", status=1)
@@ -115,6 +134,7 @@ class Git(CommandTest):
         self.write("sub dir/model.pb", graph(layers("a")))
         self.write("plan.json", {})
         shutil.copytree(TESTDATA / "linear", self.folder / "export")
+        (self.folder / "link").symlink_to("plan.json")
         self.git("init", "-q")
         self.git("add", ".")
         self.git("commit", "-q", "-m", "first")
@@ -128,6 +148,8 @@ class Git(CommandTest):
         plans = ["--old-plan", "HEAD:plan.json", "--new-plan", "plan.json"]
         report = self.report("diff", "HEAD:sub dir/model.pb", *plans, status=1)
         self.assertEqual(report["causes"][0]["code"], "scope")
+        plans[1] = os.devnull
+        self.report("diff", "HEAD:sub dir/model.pb", *plans, status=1)
 
     def test_a_path_from_the_working_folder(self):
         self.folder /= "sub dir"
@@ -137,6 +159,8 @@ class Git(CommandTest):
     def test_what_git_lacks(self):
         self.assert_refused("diff", "nope:plan.json", TOWERS, saying="no revision 'nope'")
         self.assert_refused("diff", "HEAD:nope", TOWERS, saying="'HEAD' has no file")
+        self.assert_refused("diff", "HEAD:link", TOWERS, saying="a link to 'plan.json'")
+        self.assert_refused("diff", "HEAD:sub dir", TOWERS, saying="no SavedModel")
         shutil.rmtree(self.folder / ".git")
         self.assert_refused("diff", "HEAD:nope", TOWERS, saying="no repository")
 
@@ -144,6 +168,8 @@ class Git(CommandTest):
         page = (ROOT / "docs/diff.md").read_text()
         recipe = re.search(r"```sh\n(git config .*?)```", page, re.DOTALL).group(1)
         subprocess.run(["sh", "-e", "-c", recipe], cwd=self.folder, check=True)
+        self.write("export/fingerprint.pb", b"\x08\x01")
+        self.git("add", "-N", "export")
         self.assertIn("from none to /device:GPU:1", self.git("diff"))
         self.write("new.pb", graph(layers("b")))
         self.git("add", "new.pb")

@@ -57,11 +57,10 @@ void write_step(const Report& report, size_t index, JsonWriter& json) {
   write_objects(json, "transfers", step.transfers, [&](const Transfer& transfer) {
     json.field("from", transfer.from);
     json.field("to", transfer.to);
-    write_size("size", size_of(transfer), json);
+    write_size("size", transfer.size(), json);
   });
   std::erase_if(devices, [](const auto* memory) { return memory->activity.peak_at == kNoNode; });
-  const size_t most =
-      index == first_shown_step(*report.memory) ? kMostTimelines : kMostOtherTimelines;
+  const size_t most = index == worst_step(*report.memory) ? kMostTimelines : kMostOtherTimelines;
   json.field("omittedTimelines", devices.size() - std::min(devices.size(), most));
   write_objects(json, "timelines", std::span(devices).first(std::min(devices.size(), most)),
                 [&](const DeviceMemory* memory) { write_timeline(report, step, *memory, json); });
@@ -99,33 +98,8 @@ void write_processor(const replay::Replay& run, const replay::Processor& process
 
 }  // namespace
 
-size_t first_shown_step(const MemoryAudit& audit) {
-  return std::max_element(
-             audit.steps.begin(), audit.steps.end(),
-             [](const StepMemory& a, const StepMemory& b) { return a.verdict < b.verdict; }) -
-         audit.steps.begin();
-}
-
 bool is_offered(const MemoryAudit& audit, size_t step) {
-  return step < kMostSteps || step == first_shown_step(audit);
-}
-
-std::vector<const DeviceMemory*> fullest_first(const StepMemory& step) {
-  std::vector<const DeviceMemory*> devices;
-  devices.reserve(step.devices.size());
-  for (const DeviceMemory& memory : step.devices) devices.push_back(&memory);
-  const auto load = [](const DeviceMemory* memory) {
-    const auto bytes = static_cast<double>(memory->total().least);
-    return std::pair(memory->capacity ? bytes / (static_cast<double>(*memory->capacity) + 1) : 0,
-                     bytes);
-  };
-  std::stable_sort(devices.begin(), devices.end(),
-                   [&](const auto* a, const auto* b) { return load(a) > load(b); });
-  return devices;
-}
-
-Size size_of(const Transfer& transfer) {
-  return Size::exactly(transfer.bytes) + (transfer.unknown_tensors > 0 ? Size::unknown() : Size());
+  return step < kMostSteps || step == worst_step(audit);
 }
 
 void write_audit_data(const Report& report, JsonWriter& json) {
@@ -147,7 +121,7 @@ void write_audit_data(const Report& report, JsonWriter& json) {
     for (size_t step = 0; step < report.memory->steps.size(); ++step) {
       if (is_offered(*report.memory, step)) steps.push_back(step);
     }
-    json.field("firstStep", first_shown_step(*report.memory));
+    json.field("firstStep", worst_step(*report.memory));
     write_objects(json, "steps", steps, [&](size_t step) { write_step(report, step, json); });
   }
   if (report.replay != nullptr) {

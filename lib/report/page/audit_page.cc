@@ -65,7 +65,7 @@ Figure peak_figure(const Report& report, const StepMemory& step) {
 Figure traffic_figure(const StepMemory& step) {
   if (step.transfers.empty()) return {"Traffic", "None", "between devices"};
   Size total;
-  for (const Transfer& transfer : step.transfers) total += size_of(transfer);
+  for (const Transfer& transfer : step.transfers) total += transfer.size();
   return {"Traffic", figure_of(total),
           fmt::format("{}between devices, each step", total.is_exact() ? "" : "a lower bound; ")};
 }
@@ -88,7 +88,7 @@ Banner banner_of(const Report& report, const std::vector<Finding>& findings) {
   std::tie(banner.tone, banner.verdict) = verdict_of(report, findings);
   banner.figures = {placement_figure(report)};
   if (report.memory != nullptr) {
-    const StepMemory& step = report.memory->steps[first_shown_step(*report.memory)];
+    const StepMemory& step = report.memory->steps[worst_step(*report.memory)];
     banner.figures.push_back(peak_figure(report, step));
     banner.figures.push_back(traffic_figure(step));
   } else {

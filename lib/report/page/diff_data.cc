@@ -9,21 +9,6 @@ namespace {
 // The device of a node that only the other side has.
 constexpr DeviceId kAbsent = -2;
 
-std::vector<std::string> explain_arguments(const diff::Side& side, const Cluster& cluster) {
-  std::vector<std::string> words = {side.file};
-  if (!side.plan_file.empty()) words.insert(words.end(), {"--plan", side.plan_file});
-  const auto as_json = [](const Cluster& each) { return cluster_json(each.jobs(), each.local()); };
-  const int32_t gpus = cluster.jobs()[0].gpus;
-  if (as_json(cluster) == as_json(Cluster::one_host(gpus))) {
-    words.insert(words.end(), {"--gpus", std::to_string(gpus)});
-  } else {
-    words.insert(words.end(), {"--cluster", as_json(cluster)});
-  }
-  if (side.soft == true) words.emplace_back("--soft");
-  words.insert(words.end(), {"--tensorflow", side.release});
-  return words;
-}
-
 void write_changes(std::string_view key, const std::vector<diff::SizeChange>& changes,
                    JsonWriter& json) {
   write_objects(json, key, changes, [&](const diff::SizeChange& change) {
@@ -81,7 +66,7 @@ void write_diff_data(const Report& report, JsonWriter& json) {
                    .requests = &input.requests,
                    .placer = &input,
                    .placement = &after.source->placement,
-                   .explain_arguments = explain_arguments(after, input.cluster)},
+                   .explain_arguments = report.explain_arguments},
                   json);
   }
   json.key("diff").begin_object();

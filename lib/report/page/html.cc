@@ -15,18 +15,6 @@ constexpr size_t kMostRows = 300;
 
 }  // namespace
 
-std::string escaped(std::string_view text) {
-  std::string out;
-  for (const char c : printable(text)) {
-    if (std::string_view("&<>\"'").find(c) != std::string_view::npos) {
-      out += fmt::format("&#{};", static_cast<int>(c));
-    } else {
-      out += c;
-    }
-  }
-  return out;
-}
-
 std::string_view tone_name(Item::Tone tone) {
   return std::array{"bad", "caution", "good", "quiet"}[static_cast<size_t>(tone)];
 }
@@ -36,13 +24,13 @@ std::string unlisted_note(size_t count) {
 }
 
 void Html::add_text(std::string_view tag, std::string_view css_class, std::string_view text) {
-  body_ +=
-      fmt::format("<{0}{1}>{2}</{0}>", tag,
-                  css_class.empty() ? "" : fmt::format(" class=\"{}\"", css_class), escaped(text));
+  body_ += fmt::format("<{0}{1}>{2}</{0}>", tag,
+                       css_class.empty() ? "" : fmt::format(" class=\"{}\"", css_class),
+                       markup_text(text));
 }
 
 void Html::add_node_link(std::string_view name) {
-  body_ += fmt::format(R"(<a class="node" href="#search">{}</a>)", escaped(name));
+  body_ += fmt::format(R"(<a class="node" href="#search">{}</a>)", markup_text(name));
 }
 
 void Html::add_table(const Table& table) {
@@ -64,7 +52,7 @@ void Html::add_table(const Table& table) {
 void Html::add_item(const Item& item) {
   body_ += fmt::format("<div class=\"item {}\"><p>", tone_name(item.tone));
   add_text("b", "", item.label);
-  body_ += " " + escaped(item.text) + "</p>";
+  body_ += " " + markup_text(item.text) + "</p>";
   for (const std::string& line : item.details) add_text("p", "detail", line);
   body_ += "</div>\n";
 }
@@ -90,7 +78,7 @@ void Html::add_folded(const Section& section) {
 }
 
 void Html::begin_panel(std::string_view id, std::string_view label, std::string_view title) {
-  navigation_ += fmt::format("<a href=\"#{}\">{}</a>", id, escaped(label));
+  navigation_ += fmt::format("<a href=\"#{}\">{}</a>", id, markup_text(label));
   body_ += fmt::format("<section class=\"panel\" id=\"{}\">", id);
   add_text("h2", "", title);
 }

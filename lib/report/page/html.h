@@ -7,8 +7,6 @@
 
 namespace graphplace::report {
 
-// Safe as an element's text and as a quoted attribute.
-std::string escaped(std::string_view text);
 // Its class in page.css.
 std::string_view tone_name(Item::Tone tone);
 // For the end of a list that was cut short.

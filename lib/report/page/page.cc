@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "base/text.h"
 #include "report/page/audit_data.h"
 #include "report/page/page_data.h"
 #include "report/page/parts.h"
@@ -37,8 +38,8 @@ std::string palette_css() {
 
 void write_html(const Report& report, const JsonWriter::Sink& sink) {
   Html html;
-  const std::string title =
-      escaped(report.diff != nullptr ? add_diff_page(report, html) : add_audit_page(report, html));
+  const std::string title = markup_text(report.diff != nullptr ? add_diff_page(report, html)
+                                                               : add_audit_page(report, html));
   html.begin_panel("search", "Search", "Why is a node where it is?");
   html.add_view("search");
   html.end_panel();
