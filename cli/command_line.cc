@@ -121,6 +121,7 @@ std::vector<Flag> all_flags(const Command& command) {
   }
   std::vector<std::string_view> known;
   const std::vector<Flag> flags = all_flags(command);
+  known.reserve(flags.size());
   for (const Flag& each : flags) known.push_back(split(each.names, ',').back());
   const std::string name = flag->substr(0, flag->find('='));
   throw Error(name, fmt::format("{} has no such flag", command.name), suggest(name, known, help));

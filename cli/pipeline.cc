@@ -11,63 +11,22 @@
 #include "check/subject.h"
 #include "functions/lower.h"
 #include "functions/write_back.h"
+#include "inputs.h"
 #include "memory/placed_graph.h"
 #include "placer/edits.h"
 #include "placer/remedies.h"
 #include "placer/soft_warnings.h"
 #include "progress_bar.h"
 #include "replay/common/stopwatch.h"
-#include "revision.h"
 
 namespace graphplace::cli {
-namespace {
-
-Bytes read_input(const Options& options, const std::string& name) {
-  return options.reads_revisions && names_a_revision(name) ? read_revision(name)
-                                                           : Bytes::read(name);
-}
-
-Catalog read_catalog(const Options& options) {
-  if (!options.catalog) return Catalog::shipped(options.tensorflow);
-  return Catalog::parse(read_input(options, *options.catalog).view(), *options.catalog,
-                        options.tensorflow);
-}
-
-std::optional<Cluster> read_cluster(const Options& options) {
-  const auto gpus =
-      options.gpus ? std::optional(static_cast<int32_t>(*options.gpus)) : std::nullopt;
-  if (!options.cluster) return gpus ? std::optional(Cluster::one_host(*gpus)) : std::nullopt;
-  // As in --cluster "$TF_CONFIG".
-  if (options.cluster->find('{') == options.cluster->find_first_not_of(" \t\n")) {
-    return Cluster::parse(*options.cluster, "--cluster", gpus);
-  }
-  return Cluster::parse(read_input(options, *options.cluster).view(), *options.cluster, gpus);
-}
-
-std::vector<std::string> explain_arguments(const Options& options) {
-  std::vector<std::string> words = {options.graph};
-  const auto add = [&](const char* flag, const std::optional<std::string>& value) {
-    if (value) words.insert(words.end(), {flag, *value});
-  };
-  add("--plan", options.plan);
-  add("--cluster", options.cluster);
-  if (options.gpus) add("--gpus", std::to_string(*options.gpus));
-  if (options.soft) words.emplace_back("--soft");
-  if (!options.tensorflow.empty()) add("--tensorflow", options.tensorflow);
-  add("--catalog", options.catalog);
-  add("--tags", options.tags);
-  return words;
-}
-
-}  // namespace
 
 Pipeline::Pipeline(const Options& options, const std::optional<GraphContent>& graph)
     : options_(options),
       catalog_(read_catalog(options)),
       file_(graph ? parse_graph_file(graph->bytes, graph->file, {&catalog_, options.tags})
                   : read_graph_file(options.graph, {&catalog_, options.tags})),
-      plan_(options.plan ? parse_plan(read_input(options, *options.plan).view(), *options.plan)
-                         : Plan()),
+      plan_(read_plan(options)),
       cluster_(read_cluster(options)),
       replay_flags_(options),
       // The search for a batch needs one to start from.

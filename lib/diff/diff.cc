@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cctype>
 #include <unordered_set>
 
 #include "base/quantities.h"
@@ -26,6 +27,14 @@ std::unordered_set<std::string_view> names_in_functions(const Side& side) {
       names.insert(wire::bytes_field(node, node_field::kName));
   }
   return names;
+}
+
+// As a function names the argument that it makes of a placeholder.
+std::string as_argument(std::string_view placeholder) {
+  std::string name;
+  for (const unsigned char c : placeholder)
+    name += static_cast<char>(std::isalnum(c) != 0 ? std::tolower(c) : '_');
+  return name;
 }
 
 class Comparer {
@@ -95,7 +104,7 @@ class Comparer {
     if (!diff_.has_log()) return false;
     if (at(side).nodes[node].is_inlined) return true;
     if (at(side).kind != Side::Kind::log)
-      return at(1 - side).arguments.contains(at(side).names[node]);
+      return at(1 - side).arguments.contains(as_argument(at(side).names[node]));
     if (!in_functions_) in_functions_ = names_in_functions(at(1 - side));
     return in_functions_->contains(at(side).names[node]);
   }

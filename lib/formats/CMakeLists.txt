@@ -1,7 +1,7 @@
 graphplace_stage(formats
-  SOURCES checkpoint_files.cc checkpoint_keys.cc event_file.cc foreign_formats.cc format.cc graph_file.cc
-          graph_writer.cc implied_attrs.cc json_graph.cc locate.cc messages.cc meta_graph.cc
-          plain_attr.cc prune.cc saved_model_folder.cc tfjs.cc transcode.cc
+  SOURCES checkpoint_files.cc checkpoint_keys.cc event_file.cc foreign_formats.cc format.cc
+          graph_file.cc graph_writer.cc implied_attrs.cc json_graph.cc locate.cc messages.cc
+          meta_graph.cc plain_attr.cc prune.cc saved_model_folder.cc tfjs.cc transcode.cc
   USES catalog
   PRIVATE protobuf::libprotobuf)
 

@@ -100,11 +100,20 @@ class Logs(CommandTest):
 
     def test_a_function_among_eager_ops(self):
         eager = ["features: (_Arg)", "Relu: (Relu)", "activations_RetVal: (_Retval)"]
-        traced = ["x: (_Arg)", "Relu: (Relu)", "Identity: (Identity)", "identity_RetVal: (_Retval)"]
+        traced = [
+            "in_x: (_Arg)",
+            "Relu: (Relu)",
+            "Identity: (Identity)",
+            "identity_RetVal: (_Retval)",
+        ]
         lines = [f"{line}: {HOST}CPU:1" for line in eager] + [
             f"{line}: {HOST}CPU:0" for line in traced
         ]
-        nodes = [feed("x", [4]), node("Relu", "Relu", "x"), node("Identity", "Identity", "Relu")]
+        nodes = [
+            feed("In/x", [4]),
+            node("Relu", "Relu", "In/x"),
+            node("Identity", "Identity", "Relu"),
+        ]
         report = self.report(
             "diff", self.write("g", graph(nodes)), self.write("log", "\n".join(lines))
         )

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "catalog/catalog.h"
+#include "options.h"
+#include "placer/cluster.h"
+#include "plan/plan.h"
+
+// What the flags say that a graph is placed with. The readers throw Error.
+namespace graphplace::cli {
+
+Catalog read_catalog(const Options& options);
+Plan read_plan(const Options& options);
+// Nothing if it is to be assumed.
+std::optional<Cluster> read_cluster(const Options& options);
+
+// The graph and those flags, as `explain` would take them.
+std::vector<std::string> explain_arguments(const Options& options);
+
+}  // namespace graphplace::cli
