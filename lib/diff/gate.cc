@@ -104,7 +104,11 @@ class Judge {
       codes.insert(error.code);
       for (const std::string& node : error.nodes) known.emplace(error.code, node);
     }
+    // A log tells of no errors, and the JSON of `place` of none in sizes.
+    if (diff_.before.kind == Side::Kind::log) return;
+    const bool knows_sizes = diff_.before.kind != Side::Kind::report || diff_.before.memory;
     for (const Diagnostic& error : diff_.after.errors) {
+      if (!knows_sizes && is_one_of(error.code, "does_not_fit shape_mismatch")) continue;
       std::vector<std::string> nodes = error.nodes;
       std::erase_if(nodes, [&](const std::string& name) {
         const NodeId node = diff_.after.names.find(name);

@@ -47,6 +47,11 @@ class SavedReports(CommandTest):
         report = self.report("diff", self.save("place"), "h", "--gpus", 2, "--fail-on", "move")
         self.assertEqual(report["removed"], [])
 
+    def test_an_error_that_place_could_not_see_is_not_new(self):
+        self.write("g", graph(feed("x", [4]), node("m", "MatMul", "x", "x")))
+        report = self.report("diff", self.save("place"), "g", "--gpus", 2)
+        self.assertEqual([each["code"] for each in report["warnings"]], ["not_placed"])
+
     def test_an_audit_brings_its_memory(self):
         self.run_program("audit", "g", "--gpus", 2, "--batch", 4, "--no-replay", "-o", "out")
         sides = ["diff", "out/report.json", "g", "--gpus", 2]
