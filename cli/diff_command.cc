@@ -21,8 +21,11 @@ void write_reports(report::Report& report, DiffSides& sides, OutputFolder& folde
 }
 
 ExitStatus run_diff(const Options& options) {
-  const diff::Gate gate = diff::Gate::parse(options.fail_on);
+  diff::Gate gate = diff::Gate::parse(options.fail_on);
+  gate.has_budget = !options.budgets.empty();
   DiffSides sides(options);
+  if (gate.has_budget && sides.after().graph() == nullptr && sides.after().size() > 0)
+    throw Error("--budget", "the new side is no graph", "name its graph, or drop the flag");
   std::optional<OutputFolder> folder;
   if (options.output) {
     sides.protect_inputs_from(*options.output);

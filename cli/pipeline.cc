@@ -260,8 +260,7 @@ diff::Side Pipeline::side() {
   apply_plan();
   const bool is_placed = place();
   find_steps();
-  steps_.resize(1);
-  infer_shapes(1);
+  infer_shapes(SIZE_MAX);
   const std::vector<Diagnostic> errors = report_.diagnostics.errors;
   audit_memory(is_placed);
   diff::Side side = diff::side_of_graph({*placer_input_, placement_, plan_}, *shaped_, steps_[0],
@@ -269,9 +268,8 @@ diff::Side Pipeline::side() {
   side.plan_file = options_.plan.value_or("");
   side.release = catalog_.release();
   side.errors = errors;
-  for (const Diagnostic& error : memory_.diagnostics.errors) {
-    if (error.code == "does_not_fit") side.errors.push_back(error);
-  }
+  side.errors.insert(side.errors.end(), memory_.diagnostics.errors.begin(),
+                     memory_.diagnostics.errors.end());
   return side;
 }
 

@@ -54,7 +54,7 @@ class Pipeline {
   check::Check& run_rules(const check::Rules& rules);
   void replay();
 
-  // Runs the stages that a diff needs, for the main step.
+  // Runs the stages that a diff needs.
   diff::Side side();
 
   // Writes the graph with its devices, or if it has not been placed its requests.

@@ -96,6 +96,14 @@ class Judge {
         .nodes.emplace_back(diff_.name_of(change));
   }
 
+  // A log tells of no errors, and the JSON of `place` of none in sizes.
+  bool could_tell_before(std::string_view code, bool is_of_memory) const {
+    if (is_of_memory && gate_.has_budget) return true;
+    if (diff_.before.kind == Side::Kind::log) return false;
+    return diff_.before.kind != Side::Kind::report || diff_.before.memory ||
+           (!is_of_memory && code != "shape_mismatch");
+  }
+
   // Those that leave a kept node without a device are among the moves.
   void judge_errors() {
     std::set<std::pair<std::string_view, std::string_view>> known;
@@ -104,11 +112,9 @@ class Judge {
       codes.insert(error.code);
       for (const std::string& node : error.nodes) known.emplace(error.code, node);
     }
-    // A log tells of no errors, and the JSON of `place` of none in sizes.
-    if (diff_.before.kind == Side::Kind::log) return;
-    const bool knows_sizes = diff_.before.kind != Side::Kind::report || diff_.before.memory;
     for (const Diagnostic& error : diff_.after.errors) {
-      if (!knows_sizes && is_one_of(error.code, "does_not_fit shape_mismatch")) continue;
+      const bool is_of_memory = is_one_of(error.code, "does_not_fit size_overflow unknown_verdict");
+      if (!could_tell_before(error.code, is_of_memory)) continue;
       std::vector<std::string> nodes = error.nodes;
       std::erase_if(nodes, [&](const std::string& name) {
         const NodeId node = diff_.after.names.find(name);
@@ -118,8 +124,7 @@ class Judge {
                (diff_.device_after(node) == kNoDevice && diff_.device_before(partner) != kNoDevice);
       });
       // The node at a peak changes with anything.
-      const bool is_new =
-          error.code == "does_not_fit" ? !codes.contains(error.code) : !nodes.empty();
+      const bool is_new = is_of_memory ? !codes.contains(error.code) : !nodes.empty();
       if (is_new) add("new_error", true, error.message, error.fix).nodes = std::move(nodes);
     }
   }
@@ -149,25 +154,46 @@ class Judge {
     add_nodes("renamed", "renamed", gate_.rename, diff_.after, new_ends(diff_.renamed));
   }
 
+  using Judged = std::pair<bool, const SizeChange*>;  // Whether it fails.
+
+  // One rule of a plan can change hundreds of devices, so only the worst get a finding.
+  void add_sizes(const std::string& what, std::vector<Judged> changed) {
+    constexpr size_t kMostFindings = 5;
+    const auto rank = [](const Judged& each) {
+      return std::pair(each.first, std::abs(each.second->change().value_or(0)));
+    };
+    std::stable_sort(changed.begin(), changed.end(),
+                     [&](const Judged& a, const Judged& b) { return rank(a) > rank(b); });
+    for (size_t i = 0; i < std::min(changed.size(), kMostFindings); ++i) {
+      const SizeChange& change = *changed[i].second;
+      const size_t rest = i + 1 == kMostFindings ? changed.size() - kMostFindings : 0;
+      add(what + "_changed", changed[i].first,
+          fmt::format("{} of {} goes from {} to {} ({}){}", what, diff_.short_name(change),
+                      amount(change.before.value()), amount(change.after.value()),
+                      format_change(change.change().value()),
+                      rest > 0 ? fmt::format(", and {} more change", format_count(rest)) : ""),
+          "`graphplace memory` shows what each side holds")
+          .subject = diff_.short_name(change);
+    }
+  }
+
   void judge_sizes(const std::string& what, const std::vector<SizeChange>& changes,
                    const std::optional<Gate::Allowance>& allowance) {
     std::vector<std::string> open;
+    std::vector<Judged> changed;
     for (const SizeChange& change : changes) {
       if (!change.before || !change.after) continue;
       const Size &before = *change.before, &after = *change.after;
-      const std::string where = diff_.short_name(change);
       const bool is_bounded = before.most && after.most;
       const bool has_grown =
           allowance && (exceeds(before.least, after.least, *allowance) ||
                         (is_bounded && exceeds(*before.most, *after.most, *allowance)));
-      if (!is_bounded && !has_grown && !change.is_open_alike) open.push_back(where);
+      if (!is_bounded && !has_grown && !change.is_open_alike)
+        open.push_back(diff_.short_name(change));
       if (before.least == after.least && !has_grown) continue;
-      add(what + "_changed", gate_.any || has_grown,
-          fmt::format("{} of {} goes from {} to {} ({})", what, where, amount(before),
-                      amount(after), format_change(after.least - before.least)),
-          "`graphplace memory` shows what each side holds")
-          .subject = where;
+      changed.emplace_back(gate_.any || has_grown, &change);
     }
+    add_sizes(what, std::move(changed));
     if (!allowance) return;
     if (!diff_.has_figures) {
       add(what + "_unknown", true,
@@ -177,8 +203,9 @@ class Judge {
       const std::vector<std::string>& own = diff_.after.settling_flags;
       const std::vector<std::string>& flags = own.empty() ? diff_.before.settling_flags : own;
       add(what + "_unknown", true,
-          fmt::format("cannot tell whether {} grows: what is of unknown size changed for {}", what,
-                      listed(open)),
+          fmt::format(
+              "cannot tell whether {} grows: what is of unknown size may have changed for {}", what,
+              listed(open)),
           flags.empty() ? "see what `graphplace memory` says of each side"
                         : "add " + joined(flags, " "));
     }

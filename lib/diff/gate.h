@@ -25,6 +25,7 @@ struct Gate {
   bool any = false, move = false, gpu_to_cpu = false, checkpoint = false, nodes = false,
        rename = false;
   bool never = false;
+  bool has_budget = false;  // From --budget, which holds even if the old side has no figures.
   std::optional<Allowance> memory, traffic;
 };
 

@@ -30,6 +30,13 @@ std::optional<int64_t> count_if_known(const JsonValue& object, std::string_view 
   return value != nullptr ? std::optional(read_count(*value)) : std::nullopt;
 }
 
+// Earlier releases tell only its name.
+bool is_chore(const JsonValue& step) {
+  const JsonValue* chore = step.find("chore");
+  return chore != nullptr ? chore->as_bool()
+                          : is_one_of(step.at("name").as_string(), "init init_tables restore save");
+}
+
 Shape read_shape(const JsonValue& value) {
   if (value.is_null()) return {};
   std::vector<Dim> dims;
@@ -123,25 +130,36 @@ class ReportReader {
     // The first releases wrote a single step in place.
     const JsonValue* steps = memory.find("steps");
     if (steps != nullptr && steps->items().empty()) return;
-    const JsonValue& step = steps != nullptr ? steps->items()[0] : memory;
-    const JsonValue* name = known(step, "name");
+    const std::vector<const JsonValue*> all = (steps != nullptr ? *steps : memory).one_or_many();
+    const JsonValue* name = known(*all[0], "name");
     Footprint& footprint = side_.memory.emplace(
         Footprint{name != nullptr ? name->as_string() : "", count_if_known(memory, "batch")});
     footprint.is_scaled =
         known(memory, "replicate") != nullptr || count_if_known(memory, "concurrency") > 1;
+    for (const JsonValue* step : all) {
+      if (step == all[0] || !is_chore(*step)) read_step(*step, footprint);
+    }
+    if (known(memory, "unknowns") == nullptr) return;
+    for (const JsonValue& unknown : memory.at("unknowns").items()) {
+      if (const JsonValue* flag = known(unknown, "flag"))
+        side_.settling_flags.push_back(flag->as_string());
+    }
+  }
+
+  void read_step(const JsonValue& step, Footprint& footprint) {
     for (const JsonValue& device : step.at("devices").items()) {
       const int64_t unknown = read_count(device.at("unknown_tensors"));
       Size peak{read_count(device.at("peak_bytes")), count_if_known(device, "upper_bound_bytes")};
       if (unknown == 0 && device.find("upper_bound_bytes") == nullptr) peak.most = peak.least;
-      footprint.figures[{read_device(device.at("device")), kNoDevice}] = {
-          peak, unknown, std::nullopt, count_if_known(device, "capacity_bytes")};
+      footprint.add(read_device(device.at("device")), kNoDevice,
+                    {peak, unknown, std::nullopt, count_if_known(device, "capacity_bytes")});
     }
     for (const JsonValue& object : step.at("transfers").items()) {
-      const Transfer transfer{.from = read_device(object.at("from")),
-                              .to = read_device(object.at("to")),
-                              .bytes = read_count(object.at("bytes")),
-                              .unknown_tensors = read_count(object.at("unknown_tensors"))};
-      footprint.figures[{transfer.from, transfer.to}] = {transfer.size(), transfer.unknown_tensors};
+      const Transfer sent{.from = read_device(object.at("from")),
+                          .to = read_device(object.at("to")),
+                          .bytes = read_count(object.at("bytes")),
+                          .unknown_tensors = read_count(object.at("unknown_tensors"))};
+      footprint.add(sent.from, sent.to, {sent.size(), sent.unknown_tensors});
     }
   }
 

@@ -26,31 +26,67 @@ Size bytes_of(NodeId node, const ShapedGraph& shaped, const CostModel& costs) {
   return bytes;
 }
 
-Footprint footprint_of(const MemoryAudit& audit, const ShapedGraph& shaped) {
-  const StepMemory& step = audit.steps.front();
-  Footprint footprint{step.step->name, audit.batch};
-  footprint.is_scaled = audit.flags.replicate || audit.flags.concurrency > 1;
-  for (const DeviceMemory& memory : step.devices) {
-    Hash shapes = 0;
-    for (const Port& tensor : memory.left_out.tensors) {
-      if (tensor.slot >= shaped.typed.output_count(tensor.node)) continue;
-      shapes += mix(hash_of(shaped.shape(tensor).to_string()), shaped.typed.type(tensor).number());
-    }
-    footprint.figures[{memory.device, kNoDevice}] = {
-        memory.total(), static_cast<int64_t>(memory.left_out.tensors.size()), shapes,
-        memory.capacity};
+// Tells apart two sets of tensors whose sizes are not known.
+class OpenTensors {
+ public:
+  // Without a batch nearly all is open, and so any edit to the graph may change the peak.
+  OpenTensors(const ShapedGraph& shaped, bool has_open_batch) : shaped_(shaped) {
+    if (has_open_batch) structure_.emplace(shaped.graph());
   }
-  for (const Transfer& transfer : step.transfers) {
+
+  Hash hash(const LeftOut& left_out) const {
+    Hash sum = 0;
+    for (const Port& tensor : left_out.tensors) {
+      if (tensor.slot >= shaped_.typed.output_count(tensor.node)) continue;
+      const Hash shape =
+          mix(hash_of(shaped_.shape(tensor).to_string()), shaped_.typed.type(tensor).number());
+      sum += mix(shape, structure_ ? structure_->context[tensor.node]
+                                   : shaped_.graph().data_inputs(tensor.node).size());
+    }
+    return sum;
+  }
+
+ private:
+  const ShapedGraph& shaped_;
+  std::optional<Structure> structure_;
+};
+
+Footprint footprint_of(const MemoryAudit& audit, const OpenTensors& open) {
+  Footprint footprint{audit.steps.front().step->name, audit.batch};
+  footprint.is_scaled = audit.flags.replicate || audit.flags.concurrency > 1;
+  for (const StepMemory& step : audit.steps) {
+    if (step.step->is_chore() && &step != audit.steps.data()) continue;
+    std::map<DeviceId, Hash> hashes;
+    for (const DeviceMemory& memory : step.devices) {
+      hashes[memory.device] = open.hash(memory.left_out);
+      footprint.add(memory.device, kNoDevice,
+                    {memory.total(), static_cast<int64_t>(memory.left_out.tensors.size()),
+                     hashes[memory.device], memory.capacity});
+    }
     // What is sent is among what its receiver holds.
-    const auto receiver = footprint.figures.find({transfer.to, kNoDevice});
-    footprint.figures[{transfer.from, transfer.to}] = {
-        transfer.size(), transfer.unknown_tensors,
-        receiver != footprint.figures.end() ? receiver->second.unknown_shapes : std::nullopt};
+    for (const Transfer& sent : step.transfers)
+      footprint.add(sent.from, sent.to, {sent.size(), sent.unknown_tensors, hashes[sent.to]});
   }
   return footprint;
 }
 
 }  // namespace
+
+void Footprint::add(DeviceId device, DeviceId to, const Figure& figure) {
+  const auto [entry, is_new] = figures.try_emplace({device, to}, figure);
+  if (is_new) return;
+  Figure& all = entry->second;
+  all.bytes = {std::max(all.bytes.least, figure.bytes.least),
+               all.bytes.most && figure.bytes.most ? std::max(all.bytes.most, figure.bytes.most)
+                                                   : std::nullopt};
+  all.unknown_tensors = saturating_sum(all.unknown_tensors, figure.unknown_tensors);
+  if (all.unknown_shapes) *all.unknown_shapes += figure.unknown_shapes.value_or(0);
+}
+
+bool Side::has_open_batch() const {
+  return std::any_of(settling_flags.begin(), settling_flags.end(),
+                     [](const std::string& flag) { return flag.starts_with("--batch"); });
+}
 
 Side::Node* Side::add_node(std::string_view name, std::string_view op) {
   if (names.intern(name) < static_cast<NodeId>(nodes.size())) return nullptr;
@@ -94,8 +130,8 @@ Side side_of_graph(const Source& source, const ShapedGraph& shaped, const Step& 
   side.variables = checkpoint_entries(model);
   side.knows_checkpoint = true;
   if (memory == nullptr) return side;
-  side.memory = footprint_of(*memory, shaped);
   side.settling_flags = settling_flags(memory->unknowns);
+  side.memory = footprint_of(*memory, OpenTensors(shaped, side.has_open_batch()));
   return side;
 }
 

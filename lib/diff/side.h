@@ -17,9 +17,9 @@
 
 namespace graphplace::diff {
 
-// One step's memory. Devices are those of its side.
+// The most that any entry point needs, but for chores. Devices are those of its side.
 struct Footprint {
-  std::string step;
+  std::string step;  // The main one.
   std::optional<int64_t> batch;
   struct Figure {
     Size bytes;
@@ -30,6 +30,9 @@ struct Footprint {
   // By device and kNoDevice for a peak, and by source and destination for traffic.
   std::map<std::pair<DeviceId, DeviceId>, Figure> figures;
   bool is_scaled = false;  // By --replicate or --concurrency.
+
+  // Takes in one step's figure.
+  void add(DeviceId device, DeviceId to, const Figure& figure);
 };
 
 // All that is known of a graph that was placed in this run.
@@ -60,6 +63,7 @@ class Side {
 
   NodeId size() const { return names.size(); }
   std::string_view op(NodeId node) const { return ops[nodes[node].op]; }
+  bool has_open_batch() const;
   // Null unless its kind is graph.
   const Graph* graph() const { return source ? &source->input.typed.graph() : nullptr; }
 

@@ -12,19 +12,25 @@ std::optional<Diagnostic> find_mismatch(const Side& saved, const Side& graph) {
   if (saved.kind != Side::Kind::report || graph.kind != Side::Kind::graph || !saved.memory ||
       !graph.memory)
     return std::nullopt;
-  const bool lacks_batch = saved.memory->batch && !graph.memory->batch;
-  if (!lacks_batch && saved.memory->is_scaled == graph.memory->is_scaled) return std::nullopt;
-  return Diagnostic{
-      .code = "memory_not_compared",
-      .message =
-          fmt::format("{} was saved with other sizes, so memory is not compared", saved.file),
-      .fix = lacks_batch ? fmt::format("pass --batch {}", saved.memory->batch.value_or(0))
-                         : "pass the --replicate and --concurrency that it was saved with"};
+  const Footprint &then = *saved.memory, &now = *graph.memory;
+  std::string fix;
+  if (then.batch && !now.batch) fix = fmt::format("pass --batch {}", *then.batch);
+  if (then.is_scaled != now.is_scaled)
+    fix = "pass the --replicate and --concurrency that it was saved with";
+  if (!then.step.empty() && then.step != now.step)
+    fix = fmt::format("choose its step, '{}', with --signature or --fetch", then.step);
+  if (fix.empty()) return std::nullopt;
+  return Diagnostic{.code = "memory_not_compared",
+                    .message = fmt::format(
+                        "{} was saved with other flags, so memory is not compared", saved.file),
+                    .fix = fix};
 }
 
-bool is_open_alike(const Footprint::Figure& a, const Footprint::Figure& b) {
-  return a.unknown_tensors == b.unknown_tensors &&
-         (!a.unknown_shapes || !b.unknown_shapes || a.unknown_shapes == b.unknown_shapes);
+// A saved report only counts them, which says too little where the whole batch is open.
+bool is_open_alike(const Diff& diff, const Footprint::Figure& a, const Footprint::Figure& b) {
+  if (a.unknown_tensors != b.unknown_tensors) return false;
+  if (a.unknown_shapes && b.unknown_shapes) return a.unknown_shapes == b.unknown_shapes;
+  return !diff.before.has_open_batch() && !diff.after.has_open_batch();
 }
 
 }  // namespace
@@ -49,7 +55,7 @@ void compare_sizes(Diff& diff) {
         .push_back({ends.first, ends.second,
                     diff.before.memory ? std::optional(both[kOld].bytes) : std::nullopt,
                     diff.after.memory ? std::optional(both[kNew].bytes) : std::nullopt,
-                    both[kNew].capacity, is_open_alike(both[kOld], both[kNew])});
+                    both[kNew].capacity, is_open_alike(diff, both[kOld], both[kNew])});
   }
 }
 

@@ -74,6 +74,7 @@ class MemoryJson {
     json_.field("name", step.step->name);
     if (step.verdict) json_.field("verdict", verdict_name(*step.verdict));
     json_.field("trains", step.step->kind == Step::Kind::trains);
+    json_.field("chore", step.step->is_chore());
     json_.field("fetches", names_of(report_, step.step->fetches));
     write_figures(step);
   }

@@ -193,6 +193,11 @@ std::vector<const DeviceMemory*> fullest_first(const StepMemory& step) {
   };
   std::stable_sort(devices.begin(), devices.end(),
                    [&](const auto* a, const auto* b) { return load(a) > load(b); });
+  // One without a capacity comes last, however much it holds.
+  const auto largest = std::max_element(devices.begin(), devices.end(), [&](auto* a, auto* b) {
+    return load(a).second < load(b).second;
+  });
+  if (largest != devices.begin()) std::rotate(devices.begin() + 1, largest, largest + 1);
   return devices;
 }
 

@@ -47,7 +47,7 @@ void add_variables(const Report& report, Document& document);
 
 // The main step, unless another fares worse.
 size_t worst_step(const MemoryAudit& audit);
-// The closest to its capacity first, or else the largest.
+// The closest to its capacity first, then the largest, then the rest by how full they are.
 std::vector<const DeviceMemory*> fullest_first(const StepMemory& step);
 
 // With `details`: every step, and what the peak is made of.

@@ -160,6 +160,10 @@ class Causes(DiffTest):
         small, large, larger = ([feed("x", [size])] for size in (100, 1000, 2000))
         self.diff(small, large, "--budget", "1KiB", "--fail-on", "move")
         self.diff(large, larger, "--budget", "1KiB", "--fail-on", "move", status=0)
+        self.diff(small, [feed("x", [4, None])], "--budget", "1KiB", "--fail-on", "move")
+        saved = self.write("saved", self.report("place", "old.json", *GPUS))
+        self.report("diff", saved, "old.json", *GPUS, "--budget", "100", status=1)
+        self.assert_refused("diff", "old.json", saved, "--budget", "100", saying="is no graph")
 
     @unittest.skipUnless(SHARED.is_dir(), "needs the reference graphs")
     def test_a_tower_that_moves_reads_in_under_25_lines(self):
@@ -323,6 +327,39 @@ class Gates(DiffTest):
         self.report("diff", old, old, *gate)
         (finding,) = self.report("diff", old, new, *gate, status=1)["findings"]
         self.assertEqual((finding["rule"], finding["fix"]), ("memory_unknown", "add --batch N"))
+
+        def joined(times):
+            parts = [feed("x", [None, 4]), node("axis", "Const", value=0)]
+            return self.write(
+                f"j{times}", graph(parts, node("c", "ConcatV2", *["x"] * times, "axis"))
+            )
+
+        self.report("diff", joined(2), joined(9), *gate, status=1)
+        self.run_program("audit", old, "--gpus", 1, "--no-replay", "-o", "out")
+        self.report("diff", "out/report.json", new, *gate, status=1)
+
+    def test_every_signature_counts(self):
+        def served(size):
+            nodes = [
+                feed("a", [4]),
+                node("small", "Neg", "a"),
+                feed("b", [size]),
+                node("large", "Neg", "b"),
+            ]
+            outputs = {"serving_default": "small:0", "save": "large:0"}
+            signatures = {key: {"outputs": {"y": {"name": name}}} for key, name in outputs.items()}
+            return self.write(f"s{size}", {"graphDef": graph(nodes), "signatureDef": signatures})
+
+        gate = ["--gpus", 1, "--fail-on", "memory"]
+        self.report("diff", served(100), served(200), *gate, status=1)
+        self.run_program("audit", "s100", "--gpus", 1, "--no-replay", "-o", "all")
+        self.report("diff", "all/report.json", "s100", *gate)
+        self.report("diff", "all/report.json", "s200", *gate, status=1)
+        self.run_program(
+            "audit", "s200", "--gpus", 1, "--no-replay", "--signature", "save", "-o", "one"
+        )
+        (finding,) = self.report("diff", "one/report.json", "s200", *gate, status=1)["findings"]
+        self.assertEqual(finding["rule"], "memory_unknown")
 
     def test_bad_usage(self):
         self.assert_refused("diff", TOWERS, saying="only one side")

@@ -59,6 +59,12 @@ class SavedReports(CommandTest):
         self.report(*sides, "--batch", 8, "--fail-on", "memory", status=1)
         self.assertIn("pass --batch 4", self.run_program(*sides).stderr)
 
+    def test_an_audit_has_the_figures_of_its_graph_whatever_its_chores(self):
+        for path in (TOWERS, TESTDATA / "linear", TESTDATA / "control_flow"):
+            self.run_program("audit", path, "--batch", 1, "--no-replay", "-o", "out")
+            report = self.report("diff", "out/report.json", path, "--batch", 1)
+            self.assertEqual({each["change"] for each in report["memory"]}, {0})
+
     def test_the_report_of_an_earlier_release(self):
         saved = TESTDATA / "ten_nodes.first_audit.json"
         flags = ["--gpus", 2, "--soft", "--batch", 4]

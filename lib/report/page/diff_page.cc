@@ -20,7 +20,9 @@ std::string title_of(const diff::Diff& diff) {
   const auto name = [](const diff::Side& side) {
     return std::filesystem::path(side.file).filename().string();
   };
-  if (name(diff.before) == name(diff.after)) return "Diff of " + name(diff.after);
+  if (diff.after.kind == diff::Side::Kind::nothing) return "Diff of " + name(diff.before);
+  if (name(diff.before) == name(diff.after) || diff.before.kind == diff::Side::Kind::nothing)
+    return "Diff of " + name(diff.after);
   return fmt::format("Diff of {} and {}", name(diff.before), name(diff.after));
 }
 
@@ -52,7 +54,7 @@ Banner banner_of(const diff::Diff& diff, const Section& sides) {
   banner.verdict = diff_verdict(diff);
   if (!diff.is_narrowed && !diff.findings.empty())
     banner.verdict.insert(0, diff.fails() ? "Fails: " : "Passes: ");
-  banner.figures = {{"Moved", counted(diff.moved_count(), "node"),
+  banner.figures = {{"Moved, placed or unplaced", counted(diff.moved_count(), "node"),
                      diff.causes.empty() ? "" : "from " + counted(diff.causes.size(), "cause")},
                     {"Added / removed",
                      format_count(diff.added.size()) + " / " + format_count(diff.removed.size()),

@@ -34,7 +34,7 @@ function timelineChart({ device, moments }, { parts, peak, capacity }, width) {
     plot.bottom - ((plot.bottom - plot.top) * bytes) / most;
 
   const points = moments.map(([at, bytes]) => ({ x: x(at), y: y(resident + bytes) }));
-  const line = points.map((point) => `${point.x},${point.y}`).join("L");
+  const line = points.map((at, i) => (i ? `H${at.x}V${at.y}` : `${at.x},${at.y}`)).join("");
   const first = moments.reduce((top, each, i) => (each[1] > moments[top][1] ? i : top), 0);
   const floor = y(resident);
   const xTicks = roundTicks(last, Math.max(2, width / 130)).filter(Number.isInteger);
