@@ -9,6 +9,7 @@
 #include "catalog/op_registry.h"
 #include "catalog/unknown_ops.h"
 #include "check/built_in.h"
+#include "graph/each_attr.h"
 
 namespace graphplace::check {
 namespace {
@@ -24,15 +25,6 @@ struct Site {
                             : fmt::format("a node in the function '{}' of '{}'", function, node);
   }
 };
-
-template <class Visit>
-void for_each_attr(std::string_view attrs, Visit visit) {
-  for (const wire::Field& field : wire::Fields(attrs)) {
-    if (!field.is_bytes(node_field::kAttr)) continue;
-    visit(wire::bytes_field(field.bytes, node_field::kKey),
-          Attr(wire::bytes_field(field.bytes, node_field::kValue)));
-  }
-}
 
 // Every node that TensorFlow could meet. It never looks into a function that nothing names.
 void for_each_site(const Model& model, const std::function<void(const Site&)>& visit) {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <functional>
 
-#include "base/wire.h"
+#include "graph/each_attr.h"
 
 namespace graphplace::diff {
 namespace {
@@ -30,13 +30,9 @@ Hash hash_of_value(std::string_view name, const Attr& value) {
 Hash own_hash(const Graph& graph, NodeId node) {
   // A sum, as attributes come in any order.
   Hash hash = hash_of(graph.op(node));
-  for (const wire::Field& field : wire::Fields(graph.attrs(node))) {
-    if (!field.is_bytes(node_field::kAttr)) continue;
-    const std::string_view name = wire::bytes_field(field.bytes, node_field::kKey);
-    if (follows_the_name(name)) continue;
-    const Attr value(wire::bytes_field(field.bytes, node_field::kValue));
-    hash += mix(hash_of(name), hash_of_value(name, value));
-  }
+  for_each_attr(graph.attrs(node), [&](std::string_view name, const Attr& value) {
+    if (!follows_the_name(name)) hash += mix(hash_of(name), hash_of_value(name, value));
+  });
   return hash;
 }
 

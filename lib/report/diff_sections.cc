@@ -45,7 +45,10 @@ class DiffWriter {
       section.blocks.emplace_back(std::move(item));
       section.blocks.emplace_back(fold_table(cause.folds, true, true));
     }
-    add_rest(diff_.causes.size(), "cause", section);
+    if (diff_.causes.size() > entries_) {
+      section.blocks.emplace_back(counted(diff_.causes.size() - entries_, "more cause") +
+                                  "; --all lists them.");
+    }
     return section;
   }
 
@@ -138,12 +141,6 @@ class DiffWriter {
                           shown < pairs.size() ? ", such as" : "")};
     for (size_t i = 0; i < shown; ++i) item.details.push_back(word(pairs[i]));
     section.blocks.emplace_back(std::move(item));
-  }
-
-  void add_rest(size_t count, std::string_view noun, Section& section) const {
-    if (count <= entries_) return;
-    section.blocks.emplace_back(fmt::format("{} more; --all lists them.",
-                                            counted(static_cast<int64_t>(count - entries_), noun)));
   }
 
   const Diff& diff_;

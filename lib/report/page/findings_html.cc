@@ -96,9 +96,6 @@ void add_coverage(const check::Check& check, Html& html) {
     if (!rule.gap.empty())
       gaps.rows.push_back({rule.id, rule.is_skipped ? "at all" : "in part", rule.gap});
   }
-  if (!check.accepted.empty())
-    html.add_note(
-        fmt::format("The baseline accepts {}.", counted(check.accepted.size(), "finding")));
   if (gaps.rows.empty()) return;
   html.add_folded({fmt::format("Not checked, or only in part: {} of {}", gaps.rows.size(),
                                counted(check.rules.size(), "rule")),
