@@ -106,10 +106,9 @@ class Judge {
 
   // Those that leave a kept node without a device are among the moves.
   void judge_errors() {
-    std::set<std::pair<std::string_view, std::string_view>> known;
-    std::set<std::string_view> codes;
+    std::set<std::pair<std::string_view, std::string_view>> known, subjects;
     for (const Diagnostic& error : diff_.before.errors) {
-      codes.insert(error.code);
+      subjects.emplace(error.code, error.subject);
       for (const std::string& node : error.nodes) known.emplace(error.code, node);
     }
     for (const Diagnostic& error : diff_.after.errors) {
@@ -123,8 +122,11 @@ class Judge {
         return known.contains({error.code, diff_.before.names[partner]}) ||
                (diff_.device_after(node) == kNoDevice && diff_.device_before(partner) != kNoDevice);
       });
-      // The node at a peak changes with anything.
-      const bool is_new = is_of_memory ? !codes.contains(error.code) : !nodes.empty();
+      // The node at a peak changes with anything, so these go by their step and device, which a
+      // saved report does not give.
+      const bool is_new = is_of_memory ? !subjects.contains({error.code, error.subject}) &&
+                                             !subjects.contains({error.code, ""})
+                                       : !nodes.empty();
       if (is_new) add("new_error", true, error.message, error.fix).nodes = std::move(nodes);
     }
   }

@@ -160,6 +160,8 @@ class Causes(DiffTest):
         small, large, larger = ([feed("x", [size])] for size in (100, 1000, 2000))
         self.diff(small, large, "--budget", "1KiB", "--fail-on", "move")
         self.diff(large, larger, "--budget", "1KiB", "--fail-on", "move", status=0)
+        both = [*large, feed("y", [1000], device="/gpu:1")]
+        self.diff(large, both, "--budget", "1KiB", "--fail-on", "move")
         self.diff(small, [feed("x", [4, None])], "--budget", "1KiB", "--fail-on", "move")
         saved = self.write("saved", self.report("place", "old.json", *GPUS))
         self.report("diff", saved, "old.json", *GPUS, "--budget", "100", status=1)
