@@ -27,8 +27,8 @@ if(NOT Protobuf_FOUND)
   find_package(Protobuf MODULE REQUIRED)
 endif()
 
-foreach(stage base graph catalog formats functions shapes plan placer inspect memory cost replay diff
-              check report)
+foreach(stage base graph catalog formats functions shapes plan deploy placer inspect memory cost
+              replay diff check report)
   add_subdirectory(lib/${stage})
 endforeach()
 add_subdirectory(cli)

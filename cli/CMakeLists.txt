@@ -4,7 +4,8 @@ add_executable(graphplace
   memory_command.cc pipeline.cc place_command.cc replay_command.cc replay_flags.cc revision.cc
   shapes_command.cc variables_command.cc)
 graphplace_configure(graphplace)
-target_link_libraries(graphplace PRIVATE graphplace_functions graphplace_report CLI11::CLI11 fmt::fmt)
+target_link_libraries(graphplace
+  PRIVATE graphplace_deploy graphplace_functions graphplace_report CLI11::CLI11 fmt::fmt)
 set_source_files_properties(command_line.cc PROPERTIES
   COMPILE_DEFINITIONS "GRAPHPLACE_VERSION=\"${PROJECT_VERSION}\"")
 

@@ -72,6 +72,11 @@ const TypedGraph& Pipeline::typed() {
   Lowered lowered = lower(file_.model, catalog_);
   lowered_ = std::move(lowered.model);
   if (lowered_) report_.model = &*lowered_;
+  rewritten_ = rewrite(file_, *report_.model, plan_, catalog_, shape_flags_);
+  if (rewritten_) {
+    report_.model = &rewritten_->file.model;
+    report_.diagnostics.append({.warnings = rewritten_->warnings});
+  }
   const TypedGraph& result = typed_.emplace(*report_.model, catalog_);
   report_.diagnostics.append(lowered.diagnostics);
   report_.diagnostics.append(result.diagnostics());
@@ -249,7 +254,7 @@ void Pipeline::audit_memory(bool is_placed) {
 
 check::Check& Pipeline::run_rules(const check::Rules& rules) {
   const PlacedGraph placed(*shaped_, *cluster_, placement_, opened_.has_value());
-  check_ = check::run_rules({file_, catalog_, *placer_input_, placement_, placed, steps_,
+  check_ = check::run_rules({final_file(), catalog_, *placer_input_, placement_, placed, steps_,
                              report_.memory, report_.diagnostics},
                             rules);
   report_.check = &check_;
@@ -303,7 +308,8 @@ void Pipeline::write_graph(Encoding encoding, const std::string& path, const Byt
   const Model& model = typed().model();
   const Editor edits =
       placer_input_ ? placed_edits(*placer_input_, placement_) : requested_edits(model, requests_);
-  graphplace::write_graph(file_, write_back(file_.model, model, edits), encoding, path, sink);
+  graphplace::write_graph(final_file(), write_back(final_file().model, model, edits), encoding,
+                          path, sink);
   if (placer_input_)
     report_.diagnostics.append({.warnings = pinning_warnings(*placer_input_, placement_)});
 }

@@ -6,6 +6,7 @@
 
 #include "catalog/typed_graph.h"
 #include "check/rules.h"
+#include "deploy/rewrite.h"
 #include "formats/checkpoint_files.h"
 #include "formats/graph_file.h"
 #include "formats/graph_writer.h"
@@ -69,8 +70,10 @@ class Pipeline {
   report::Report& report() { return report_; }
 
  private:
-  // Lowers and types the graph when first asked.
+  // Lowers, rewrites and types the graph when first asked.
   const TypedGraph& typed();
+  // What the placed graph is written from.
+  const GraphFile& final_file() const { return rewritten_ ? rewritten_->file : file_; }
   // The same, with the calls opened that are placed whole.
   const TypedGraph& opened();
   // Parsed when first asked for, and again if the batch has changed.
@@ -87,6 +90,7 @@ class Pipeline {
 
   Inventory inventory_;
   std::optional<Model> lowered_;
+  std::optional<Rewritten> rewritten_;
   std::optional<TypedGraph> typed_;
   std::optional<Model> opened_model_;
   std::optional<TypedGraph> opened_;

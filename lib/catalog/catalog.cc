@@ -79,9 +79,9 @@ Shape read_shape(const JsonValue& value) {
 
 // Empty for tensors and functions, whose defaults no rule reads.
 std::string encode_element(std::string_view kind, const JsonValue& value) {
-  if (kind == "string") return wire::encode_bytes(Attr::kString, value.as_string());
+  if (kind == "string") return encode_string(value.as_string());
   if (kind == "int") return wire::encode_varint(Attr::kInteger, any_integer(value));
-  if (kind == "bool") return wire::encode_varint(Attr::kBool, value.as_bool() ? 1 : 0);
+  if (kind == "bool") return encode_bool(value.as_bool());
   if (kind == "shape") return wire::encode_bytes(Attr::kShape, encode_shape(read_shape(value)));
   if (kind == "type") return encode_type(dtype_from_name(value.as_string()));
   if (kind != "float") return {};

@@ -180,6 +180,7 @@ void read_json(GraphFile& file, std::string_view text, const ReadOptions& option
 }  // namespace
 
 std::string_view GraphFile::meta_graph() const {
+  if (rewritten_meta_graph) return rewritten_meta_graph->view();
   if (tfjs) return tfjs->meta_graph();
   if (format.container == Container::graph_def) return {};
   return format.container == Container::meta_graph ? encoded.view() : nesting.front().bytes;

@@ -32,6 +32,9 @@ struct GraphFile {
   Bytes encoded;  // The container in wire format, whatever its encoding on disk.
   // The fields that lead from the container to the GraphDef, outermost first.
   std::vector<wire::Field> nesting;
+  // If a plan has rewritten the graph: the MetaGraph's other fields. The nodes are then written
+  // from `model`, and not from `encoded`.
+  std::optional<Bytes> rewritten_meta_graph;
   Model model;
   Diagnostics diagnostics;
 

@@ -27,8 +27,9 @@ bool is_replaced(const wire::Field& field, const NodeEdit& edit) {
   return (edit.classes && name == kClassAttr) || edit.attrs.contains(std::string(name));
 }
 
-void write_node(uint32_t number, std::string_view node, const NodeEdit& edit,
-                const ByteSink& sink) {
+// The node's fields are those of `node`, and then the attributes and later fields of `tail`.
+void write_node(uint32_t number, std::string_view node, const NodeEdit& edit, const ByteSink& sink,
+                std::string_view tail = {}) {
   std::string added;
   if (edit.device && !edit.device->empty())
     added = wire::encode_bytes(node_field::kDevice, *edit.device);
@@ -39,7 +40,7 @@ void write_node(uint32_t number, std::string_view node, const NodeEdit& edit,
   }
   const auto write = [&](const ByteSink& out) {
     std::string_view pending = added;
-    for (const wire::Field& field : wire::Fields(node)) {
+    const auto write_field = [&](const wire::Field& field) {
       // In field order, as protobuf itself would write it.
       if (field.number >= node_field::kDevice && !pending.empty()) out(std::exchange(pending, {}));
       if (edit.op && field.is_bytes(node_field::kOp)) {
@@ -47,6 +48,10 @@ void write_node(uint32_t number, std::string_view node, const NodeEdit& edit,
       } else if (!is_replaced(field, edit)) {
         out(field.raw);
       }
+    };
+    for (const wire::Field& field : wire::Fields(node)) write_field(field);
+    for (const wire::Field& field : wire::Fields(tail)) {
+      if (field.number >= node_field::kAttr) write_field(field);
     }
     out(pending);
   };
@@ -90,11 +95,27 @@ void write_library(std::string_view library, const FunctionLibrary& functions,
   }
 }
 
+void write_derived_nodes(const Graph& graph, const Editor& edit, const ByteSink& sink) {
+  for (NodeId node = 0; node < graph.size(); ++node) {
+    std::string head = wire::encode_bytes(node_field::kName, graph.name(node)) +
+                       wire::encode_bytes(node_field::kOp, graph.op(node));
+    for (const Port& input : graph.inputs(node)) {
+      std::string name = (input.slot == kControl ? "^" : "") + std::string(graph.name(input.node));
+      if (input.slot > 0) name += ":" + std::to_string(input.slot);
+      head += wire::encode_bytes(node_field::kInput, name);
+    }
+    if (!graph.device(node).empty())
+      head += wire::encode_bytes(node_field::kDevice, graph.device(node));
+    write_node(kNodeField, head, edit(node), sink, graph.attrs(node));
+  }
+}
+
 void write_graph_def(const GraphFile& file, const GraphEdits& edits, const ByteSink& sink) {
+  if (file.rewritten_meta_graph) write_derived_nodes(file.model.graph, edits.node, sink);
   NodeId node = 0;
   for (const wire::Field& field : wire::Fields(file.graph_def())) {
     if (field.is_bytes(kNodeField)) {
-      write_node(kNodeField, field.bytes, edits.node(node++), sink);
+      if (!file.rewritten_meta_graph) write_node(kNodeField, field.bytes, edits.node(node++), sink);
     } else if (field.is_bytes(kLibraryField) && !edits.functions.empty()) {
       write_message(
           kLibraryField,
@@ -122,6 +143,14 @@ void write_wire(const GraphFile& file, const GraphEdits& edits, const ByteSink& 
     const std::string_view inner = file.nesting[depth].raw;
     before[depth] = outer.substr(0, inner.data() - outer.data());
     after[depth] = outer.substr(before[depth].size() + inner.size());
+    if (file.rewritten_meta_graph && depth + 1 == headers.size()) {
+      // A MetaGraph is recognised by the order of its first fields.
+      after[depth] = file.meta_graph();
+      std::string_view rest = after[depth];
+      const bool leads = !rest.empty() && wire::take_field(rest).number < kInnerContainerField;
+      before[depth] = after[depth].substr(0, leads ? after[depth].size() - rest.size() : 0);
+      after[depth].remove_prefix(before[depth].size());
+    }
     headers[depth] = wire::bytes_header(kInnerContainerField, size);
     size += before[depth].size() + headers[depth].size() + after[depth].size();
   }

@@ -9,12 +9,13 @@
 namespace graphplace {
 namespace {
 
+using namespace collection_field;
 using namespace meta_field;
+using namespace variable_field;
 using node_field::kKey;
 using node_field::kValue;
 
 enum SaverField : uint32_t { kFileName = 1, kSaveTensor = 2, kRestoreOp = 3 };
-enum CollectionField : uint32_t { kNodeList = 1, kBytesList = 2, kElement = 1, kVariableName = 1 };
 enum SignatureField : uint32_t { kInputs = 1, kOutputs = 2 };
 enum TensorInfoField : uint32_t { kTensorName = 1, kSparse = 4, kComposite = 5, kComponent = 2 };
 
@@ -45,7 +46,6 @@ std::vector<NodeId> read_collection(const Graph& graph, std::string_view collect
 }
 
 void note_slices(std::string_view collection, Model& model) {
-  enum : uint32_t { kSlice = 4, kWholeName = 1, kWholeShape = 2 };
   for (const auto element : wire::all_bytes(wire::bytes_field(collection, kBytesList), kElement)) {
     const std::string_view name = variable_name(element);
     const std::string_view slice = name.empty() ? "" : wire::bytes_field(element, kSlice);

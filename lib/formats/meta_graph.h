@@ -22,6 +22,23 @@ enum : uint32_t {
 enum : uint32_t { kOpList = 2, kTag = 4, kTensorFlowVersion = 5 };
 }  // namespace meta_field
 
+// The fields of CollectionDef and its lists, and of VariableDef and its SaveSliceInfoDef.
+namespace collection_field {
+enum : uint32_t { kNodeList = 1, kBytesList = 2, kElement = 1 };
+}  // namespace collection_field
+namespace variable_field {
+enum : uint32_t {
+  kVariableName = 1,
+  kInitializer,
+  kSnapshot,
+  kSlice,
+  kIsResource,
+  kInitialValue,
+  kIsTrainable
+};
+enum : uint32_t { kWholeName = 1, kWholeShape, kSliceOffset, kSliceShape };
+}  // namespace variable_field
+
 std::vector<std::string> tags_of(std::string_view meta_graph);
 // As --tags takes them, and the same for the same set.
 std::string tag_set(const std::vector<std::string>& tags);

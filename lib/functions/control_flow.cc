@@ -152,7 +152,7 @@ std::vector<BranchCall> lower_while(WorkGraph& work, NodeId node,
   std::vector<Port> values;
   const Attr parallel = Attr::find(work[node].attrs, "parallel_iterations");
   const std::string frame =
-      encode_attr("frame_name", wire::encode_bytes(Attr::kString, work[node].name)) +
+      encode_attr("frame_name", encode_string(work[node].name)) +
       (parallel ? encode_attr("parallel_iterations", parallel.encoded()) : "");
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (!body.hands_back_resource(i)) turning.push_back(i);

@@ -163,12 +163,11 @@ class Inliner {
 void fence_call(WorkGraph& work, NodeId call, const FunctionBody& body) {
   const auto add = [&](std::string_view side, std::vector<Port> inputs,
                        const std::vector<DType>& types) {
-    return work.add_helper(
-        call, {work.new_name(fmt::format("Func/{}/{}", work[call].name, side)), "IdentityN",
-               std::move(inputs),
-               encode_attr("T", encode_types(types)) +
-                   encode_attr(kCallBoundaryAttr, wire::encode_bytes(Attr::kString, side)),
-               call});
+    return work.add_helper(call, {work.new_name(fmt::format("Func/{}/{}", work[call].name, side)),
+                                  "IdentityN", std::move(inputs),
+                                  encode_attr("T", encode_types(types)) +
+                                      encode_attr(kCallBoundaryAttr, encode_string(side)),
+                                  call});
   };
   // A handle stays with its variable, which may be on another device.
   const std::vector<Port> arguments = work.data_inputs(call);

@@ -61,8 +61,7 @@ void expand_accumulate(WorkGraph& work, NodeId node, bool in_parallel_loop) {
     return hand_over(work, node, "AddN", with_waits(inputs, waits),
                      typed + integer_attr("N", static_cast<int64_t>(inputs.size())));
   }
-  const std::string named =
-      encode_attr("var_name", wire::encode_bytes(Attr::kString, work[node].name));
+  const std::string named = encode_attr("var_name", encode_string(work[node].name));
   const Port sum =
       add_part(work, node, "TemporaryVariable", {},
                type_attr(dtype, "dtype") + named +
@@ -70,11 +69,10 @@ void expand_accumulate(WorkGraph& work, NodeId node, bool in_parallel_loop) {
   const Port shape = add_part(work, node, "Shape", {inputs[0]}, typed);
   const Port zero = add_part(
       work, node, "Const", {},
-      type_attr(dtype, "dtype") + encode_attr("value", encode_zeros(dtype, Shape::scalar())));
+      type_attr(dtype, "dtype") + encode_attr("value", encode_tensor(dtype, Shape::scalar())));
   const Port zeros = add_part(work, node, "Fill", {shape, zero}, typed);
-  std::vector<Port> last = {
-      add_part(work, node, "Assign", with_waits({sum, zeros}, waits),
-               typed + encode_attr("validate_shape", wire::encode_varint(Attr::kBool, 0)))};
+  std::vector<Port> last = {add_part(work, node, "Assign", with_waits({sum, zeros}, waits),
+                                     typed + encode_attr("validate_shape", encode_bool(false)))};
   for (const Port& input : inputs) {
     last.push_back(after(add_part(work, node, "AssignAdd", {last[0], input}, typed).node));
   }

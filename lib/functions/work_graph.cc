@@ -245,14 +245,6 @@ void copy_edges(const Graph& graph, const std::vector<NodeId>& copies, WorkGraph
   }
 }
 
-std::string type_attr(DType dtype, std::string_view name) {
-  return encode_attr(name, encode_type(dtype));
-}
-
-std::string integer_attr(std::string_view name, int64_t value) {
-  return encode_attr(name, wire::encode_varint(Attr::kInteger, value));
-}
-
 std::string colocation_attr(std::string_view target) {
   return encode_attr(kClassAttr, encode_strings({std::string(kColocationPrefix).append(target)}));
 }

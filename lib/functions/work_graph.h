@@ -100,9 +100,7 @@ class WorkGraph {
 // Connects `copies`, a WorkGraph's node for each of `graph`, as TensorFlow's importer would.
 void copy_edges(const Graph& graph, const std::vector<NodeId>& copies, WorkGraph& work);
 
-// Attributes for helpers.
-std::string type_attr(DType dtype, std::string_view name = "T");
-std::string integer_attr(std::string_view name, int64_t value);
+// An attribute for helpers.
 std::string colocation_attr(std::string_view target);
 
 }  // namespace graphplace::functions

@@ -222,6 +222,10 @@ std::string encode_attr(std::string_view name, std::string_view value, uint32_t 
                                            wire::encode_bytes(node_field::kValue, value));
 }
 
+std::string encode_bool(bool value) { return wire::encode_varint(Attr::kBool, value ? 1 : 0); }
+
+std::string encode_string(std::string_view text) { return wire::encode_bytes(Attr::kString, text); }
+
 std::string encode_type(DType dtype) {
   return wire::encode_varint(Attr::kType, static_cast<uint8_t>(dtype));
 }
@@ -232,16 +236,24 @@ std::string encode_types(const std::vector<DType>& dtypes) {
   return wire::encode_bytes(Attr::kList, list);
 }
 
-std::string encode_zeros(DType dtype, const Shape& shape) {
-  return wire::encode_bytes(Attr::kTensor,
-                            wire::encode_varint(kDtype, static_cast<uint8_t>(dtype)) +
-                                wire::encode_bytes(kTensorShape, encode_shape(shape)));
+std::string encode_tensor(DType dtype, const Shape& shape, std::string_view values) {
+  return wire::encode_bytes(
+      Attr::kTensor, wire::encode_varint(kDtype, static_cast<uint8_t>(dtype)) +
+                         wire::encode_bytes(kTensorShape, encode_shape(shape)).append(values));
 }
 
 std::string encode_strings(const std::vector<std::string>& strings) {
   std::string list;
   for (const std::string& text : strings) list += wire::encode_bytes(Attr::kString, text);
   return wire::encode_bytes(Attr::kList, list);
+}
+
+std::string type_attr(DType dtype, std::string_view name) {
+  return encode_attr(name, encode_type(dtype));
+}
+
+std::string integer_attr(std::string_view name, int64_t value) {
+  return encode_attr(name, wire::encode_varint(Attr::kInteger, value));
 }
 
 }  // namespace graphplace

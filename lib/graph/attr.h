@@ -97,11 +97,17 @@ class Attr {
 // An entry of a map of attributes, and values for it.
 std::string encode_attr(std::string_view name, std::string_view value,
                         uint32_t map_field = node_field::kAttr);
+std::string encode_bool(bool value);
+std::string encode_string(std::string_view text);
 std::string encode_type(DType dtype);
 std::string encode_types(const std::vector<DType>& dtypes);
 std::string encode_strings(const std::vector<std::string>& strings);
-// A tensor without values, which TensorFlow fills with zeros.
-std::string encode_zeros(DType dtype, const Shape& shape);
+// `values` are fields of a TensorProto. Without any, TensorFlow fills the tensor with zeros.
+std::string encode_tensor(DType dtype, const Shape& shape, std::string_view values = {});
+
+// Whole entries.
+std::string type_attr(DType dtype, std::string_view name = "T");
+std::string integer_attr(std::string_view name, int64_t value);
 
 // From a TensorShapeProto.
 Shape decode_shape(std::string_view encoded);

@@ -35,14 +35,12 @@ struct Use {
   int32_t slot;
 };
 
-// Where a node came from. A derived graph names the node it copied and which copy this is.
+// Where a node of a lowered graph came from. Derivation tells the same of clones and shards.
 struct Origin {
   enum class Kind : uint8_t {
     file,
     function,
     helper,  // TensorFlow adds it to lower `source`, so no file holds it.
-    clone,
-    shard,
   };
 
   Kind kind = Kind::file;

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "graph/derivation.h"
 
 namespace graphplace {
 
@@ -21,7 +22,7 @@ std::vector<NodeId> Model::sinks() const {
   if (lowering) return lowering->sinks;
   std::vector<NodeId> nodes;
   for (NodeId node = 0; node < graph.size(); ++node) {
-    if (graph.uses(node).empty()) nodes.push_back(node);
+    if (graph.uses(node).empty() && !graph.attr(node, kOnRequestAttr)) nodes.push_back(node);
   }
   return nodes;
 }

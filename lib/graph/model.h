@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,6 +13,8 @@
 #include "graph/lowering.h"
 
 namespace graphplace {
+
+struct Derivation;
 
 struct Signature {
   std::map<std::string, Port, std::less<>> inputs;
@@ -45,14 +48,15 @@ struct Model {
   std::map<std::string, Signature, std::less<>> signatures;
   std::map<std::string_view, VariableNote> variable_notes;  // By node name or shared name.
   NodeId save = kNoNode, restore = kNoNode;
-  NodeId checkpoint_path = kNoNode;  // What the saver is fed.
-  std::optional<Lowering> lowering;  // If `graph` is not the file's own.
+  NodeId checkpoint_path = kNoNode;              // What the saver is fed.
+  std::optional<Lowering> lowering;              // If `graph` is not the file's own.
+  std::shared_ptr<const Derivation> derivation;  // If a plan has rewritten the file.
 
   bool is_helper(NodeId node) const { return graph.origin(node).kind == Origin::Kind::helper; }
   bool is_stand_in(NodeId node) const { return lowering && lowering->stand_ins.contains(node); }
   // The op that the file gives the node, even if it has been lowered.
   std::string_view written_op(NodeId node) const;
-  // The file's nodes that nothing in the file reads.
+  // The file's nodes that nothing in the file reads, but for those that run only on request.
   std::vector<NodeId> sinks() const;
 
   bool is_fed_by_signature(NodeId node) const;

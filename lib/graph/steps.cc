@@ -30,20 +30,6 @@ bool is_gradient(const Graph& graph, NodeId node) {
          graph.name(node).find("gradient_tape/") != std::string_view::npos;
 }
 
-std::vector<bool> downstream(const Graph& graph, const std::vector<NodeId>& roots) {
-  std::vector<bool> reached(graph.size());
-  for (const NodeId root : roots) reached[root] = true;
-  for (std::vector<NodeId> pending = roots; !pending.empty();) {
-    const NodeId node = pending.back();
-    pending.pop_back();
-    for (const Use& use : graph.uses(node)) {
-      if (!reached[use.consumer]) pending.push_back(use.consumer);
-      reached[use.consumer] = true;
-    }
-  }
-  return reached;
-}
-
 class StepFinder {
  public:
   StepFinder(const Model& model, const StepChoice& choice)
@@ -212,6 +198,20 @@ class StepFinder {
 };
 
 }  // namespace
+
+std::vector<bool> downstream(const Graph& graph, const std::vector<NodeId>& roots) {
+  std::vector<bool> reached(graph.size());
+  for (const NodeId root : roots) reached[root] = true;
+  for (std::vector<NodeId> pending = roots; !pending.empty();) {
+    const NodeId node = pending.back();
+    pending.pop_back();
+    for (const Use& use : graph.uses(node)) {
+      if (!reached[use.consumer]) pending.push_back(use.consumer);
+      reached[use.consumer] = true;
+    }
+  }
+  return reached;
+}
 
 std::vector<bool> after_gradients(const Graph& graph) {
   std::vector<NodeId> gradients;

@@ -32,6 +32,9 @@ struct StepChoice {
 // sinks if there is neither, then initialise, save and restore. The first is the main one.
 std::vector<Step> find_steps(const Model& model, const StepChoice& choice);
 
+// Marks the roots, and all that depends on them.
+std::vector<bool> downstream(const Graph& graph, const std::vector<NodeId>& roots);
+
 // Marks the gradients, and all that is computed from them.
 std::vector<bool> after_gradients(const Graph& graph);
 

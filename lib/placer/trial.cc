@@ -17,7 +17,8 @@ void widen(std::optional<Rule>& rule, const std::optional<Rule>& more) {
 Plan extended(Plan plan, const std::string& json) {
   if (json.empty()) return plan;
   const Plan more = parse_plan(json, "the suggested plan");
-  plan.scopes.insert(plan.scopes.begin(), more.scopes.begin(), more.scopes.end());
+  plan.scopes.insert(plan.scopes.begin() + (plan.deployment() != nullptr ? 1 : 0),
+                     more.scopes.begin(), more.scopes.end());
   widen(plan.clear_devices, more.clear_devices);
   widen(plan.clear_colocation, more.clear_colocation);
   return plan;

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <queue>
+#include <stdexcept>
 
 #include "base/error.h"
 #include "base/quantities.h"
+#include "graph/derivation.h"
 
 namespace graphplace {
 namespace {
@@ -32,6 +34,31 @@ DeviceSpec cpu_of_task(const DeviceSpec& job, int32_t task) {
   return job.with(DeviceSpec::kTask, task)
       .with(DeviceSpec::kType, DeviceSpec::kCpu)
       .with(DeviceSpec::kIndex, 0);
+}
+
+// As TF-Slim's DeploymentConfig gives them.
+DeviceSpec host_device(const Deployment& deployment) {
+  const DeviceSpec cpu = DeviceSpec::first_of(DeviceSpec::kCpu);
+  return deployment.ps_tasks == 0 ? cpu : cpu.with_job(deployment.worker_job);
+}
+
+DeviceSpec clone_device(const Deployment& deployment, int32_t clone) {
+  const DeviceSpec host = host_device(deployment);
+  return deployment.clone_on_cpu
+             ? host
+             : host.with(DeviceSpec::kType, DeviceSpec::kGpu).with(DeviceSpec::kIndex, clone);
+}
+
+// A request for "/cpu:*" within clone 3 does not mean CPU:3.
+DeviceSpec fill_around(const DeviceSpec& outer, const DeviceSpec& request) {
+  const bool is_other_type =
+      request.has(DeviceSpec::kType) && request[DeviceSpec::kType] != outer[DeviceSpec::kType];
+  return (is_other_type ? outer.with(DeviceSpec::kIndex, 0) : outer).overlaid(request);
+}
+
+DeviceSpec server_device(const Deployment& deployment, int32_t task) {
+  return deployment.ps_tasks == 0 ? host_device(deployment)
+                                  : cpu_of_task(DeviceSpec().with_job(deployment.ps_job), task);
 }
 
 DeviceSpec unchanged(NodeId, const DeviceSpec& request) { return request; }
@@ -106,6 +133,25 @@ class FunctionMaker {
     };
   }
 
+  DeviceFunction operator()(const Deployment& deployment) const {
+    const Derivation* derivation = environment_.model.derivation.get();
+    if (derivation == nullptr) throw std::logic_error("a deployment's graph was not rewritten");
+    return [deployment, derivation, host = host_device(deployment), turn = 0](
+               NodeId node, const DeviceSpec& request) mutable {
+      const Derived& derived = derivation->nodes[node];
+      if (derived.site == Derived::Site::host) return fill_around(host, request);
+      if (derived.site == Derived::Site::clone)
+        return fill_around(clone_device(deployment, derived.clone), request);
+      // A variable that has been sent to another job, or to a task, takes no turn.
+      const DeviceSpec server = server_device(deployment, turn);
+      if (request.has(DeviceSpec::kJob) && request.job() != deployment.ps_job)
+        return fill_around(host, request);
+      if (deployment.ps_tasks > 0 && !request.has(DeviceSpec::kTask))
+        turn = (turn + 1) % deployment.ps_tasks;
+      return fill_around(server, request);
+    };
+  }
+
  private:
   const std::string& place_;
   const ScopeEnvironment& environment_;
@@ -134,6 +180,10 @@ struct DeviceLister {
     Devices devices = action.devices;
     devices.push_back(action.worker_device);
     return devices;
+  }
+  Devices operator()(const Deployment& deployment) const {
+    return {clone_device(deployment, deployment.clones - 1),
+            server_device(deployment, deployment.ps_tasks - 1)};
   }
 };
 

@@ -47,6 +47,14 @@ std::optional<int32_t> read_ps_tasks(const JsonValue& object) {
   return static_cast<int32_t>(tasks->as_integer(0, kMostDevices));
 }
 
+bool chooses_second(const JsonValue& value, std::string_view noun, std::string_view first,
+                    std::string_view second) {
+  const std::string& word = value.as_string();
+  if (word != first && word != second)
+    value.fail(fmt::format("unknown {} '{}'", noun, word), suggest(word, {first, second}));
+  return word == second;
+}
+
 ReplicaSetter read_setter(const JsonValue& object) {
   object.allow_keys("ps_tasks ps_device worker_device merge_devices ps_ops strategy");
   const std::vector<std::string_view> standard = split(kStandardPsOps, ' ');
@@ -57,15 +65,57 @@ ReplicaSetter read_setter(const JsonValue& object) {
   if (const JsonValue* merge = object.find("merge_devices"))
     setter.merge_devices = merge->as_bool();
   if (const JsonValue* ops = object.find("ps_ops")) setter.ps_ops = read_strings(*ops);
-  if (const JsonValue* strategy = object.find("strategy")) {
-    const std::string& name = strategy->as_string();
-    if (!is_one_of(name, "round_robin greedy")) {
-      strategy->fail(fmt::format("unknown strategy '{}'", name),
-                     suggest(name, {"round_robin", "greedy"}));
-    }
-    setter.greedy = name == "greedy";
-  }
+  if (const JsonValue* strategy = object.find("strategy"))
+    setter.greedy = chooses_second(*strategy, "strategy", "round_robin", "greedy");
   return setter;
+}
+
+std::string read_job_name(const JsonValue& value) {
+  const std::string& name = value.as_string();
+  if (!is_job_name(name)) {
+    value.fail(fmt::format("'{}' cannot name a job", name),
+               "write a letter, then letters, digits and underscores");
+  }
+  return name;
+}
+
+Deployment read_deployment(const JsonValue& object) {
+  object.allow_keys(
+      "num_clones clone_on_cpu num_ps_tasks worker_job_name ps_job_name variables cache_variables "
+      "inputs");
+  Deployment result{.place = object.place()};
+  for (const JsonValue& value : object.members()) {
+    const std::string& key = value.key();
+    if (key == "num_clones") result.clones = static_cast<int32_t>(value.as_integer(1, kMostClones));
+    if (key == "clone_on_cpu") result.clone_on_cpu = value.as_bool();
+    if (key == "num_ps_tasks")
+      result.ps_tasks = static_cast<int32_t>(value.as_integer(0, kMostDevices));
+    if (key == "worker_job_name") result.worker_job = read_job_name(value);
+    if (key == "ps_job_name") result.ps_job = read_job_name(value);
+    if (key == "variables")
+      result.mirrors_variables = chooses_second(value, "choice", "shared", "mirrored");
+    if (key == "cache_variables") result.caches_variables = value.as_bool();
+    if (key == "inputs" && chooses_second(value, "choice", "per_clone", "split"))
+      result.inputs = Deployment::Inputs::split;
+  }
+  return result;
+}
+
+PartitionRule read_partition(const JsonValue& object) {
+  object.allow_keys("match shards max_shard_bytes");
+  PartitionRule rule{{read_selector(object.at("match")), object.place(), object.to_text()}};
+  if (const JsonValue* shards = object.find("shards"))
+    rule.shards = shards->as_integer(1, kMostShards);
+  if (const JsonValue* bytes = object.find("max_shard_bytes")) {
+    rule.max_shard_bytes = bytes->as_bytes();
+    if (rule.max_shard_bytes < 1)
+      bytes->fail("no shard is that small", "write a size like \"64MiB\"");
+  }
+  if (rule.shards.has_value() == rule.max_shard_bytes.has_value()) {
+    object.fail(rule.shards ? "this rule has two sizes" : "this rule has no size",
+                R"(give it either "shards" or "max_shard_bytes")");
+  }
+  return rule;
 }
 
 Action read_action(const JsonValue& value) {
@@ -152,15 +202,11 @@ Selector read_selector(const JsonValue& object) {
 
 Plan parse_plan(std::string_view text, const std::string& file) {
   const JsonValue root = JsonValue::parse(text, file);
-  for (const char* reserved : {"deployment", "partition"}) {
-    if (const JsonValue* value = root.find(reserved)) {
-      value->fail("this release of graphplace does not rewrite graphs", "remove the key");
-    }
-  }
   if (const JsonValue* jobs = root.find("jobs")) {
     jobs->fail("this is a cluster, not a plan", "pass the file with --cluster");
   }
-  root.allow_keys("$schema version clear_devices clear_colocation colocate scopes");
+  root.allow_keys(
+      "$schema version partition deployment clear_devices clear_colocation colocate scopes");
   if (const JsonValue* version = root.find("version")) version->as_integer(1, 1);
 
   Plan plan{.clear_devices = read_clearing(root.find("clear_devices")),
@@ -172,6 +218,10 @@ Plan parse_plan(std::string_view text, const std::string& file) {
                                rule.at("with").as_string()});
     }
   }
+  if (const JsonValue* rules = root.find("partition"))
+    plan.partition = read_each(*rules, read_partition);
+  if (const JsonValue* object = root.find("deployment"))
+    plan.scopes.push_back({{{}, object->place(), object->to_text()}, read_deployment(*object)});
   if (const JsonValue* scopes = root.find("scopes")) {
     for (const JsonValue& scope : scopes->items()) plan.scopes.push_back(read_scope(scope));
   }

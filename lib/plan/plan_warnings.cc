@@ -122,6 +122,7 @@ void review_listed_values(const Rule& rule, const Model& model, std::vector<Diag
 void review_scope(const Scope& scope, const ScopeUse& use, const ScopeEnvironment& environment,
                   std::vector<Diagnostic>& warnings) {
   const Graph& graph = environment.model.graph;
+  if (std::holds_alternative<Deployment>(scope.action)) return;
   if (use.matched == 0) return warnings.push_back(matches_nothing(scope, environment.model));
   review_listed_values(scope, environment.model, warnings);
   if (!use.has_effect) {

@@ -7,6 +7,7 @@
 
 #include "base/quantities.h"
 #include "base/text.h"
+#include "graph/derivation.h"
 
 namespace graphplace {
 namespace {
@@ -35,6 +36,55 @@ std::vector<bool> test_each(const NameTable& table, Test test) {
   std::vector<bool> results;
   for (const std::string_view name : table.names()) results.push_back(test(name));
   return results;
+}
+
+auto op_test(const std::vector<std::string>& ops, const Model& model) {
+  const auto is_wanted = [&ops](std::string_view op) { return any_matches(ops, op, glob_matches); };
+  return [&model, is_wanted, wanted = test_each(model.graph.ops(), is_wanted)](NodeId node) {
+    return model.is_stand_in(node) ? is_wanted(model.written_op(node))
+                                   : wanted[model.graph.op_id(node)];
+  };
+}
+
+auto device_test(const std::vector<DeviceSpec>& devices, const Model& model) {
+  const auto is_wanted = [&](std::string_view device) { return requests_any(devices, device); };
+  return [&model, wanted = test_each(model.graph.devices(), is_wanted)](NodeId node) -> bool {
+    return wanted[model.graph.device_id(node)];
+  };
+}
+
+auto scope_test(const std::vector<std::string>& scopes, const Model& model) {
+  return [&](NodeId node) { return any_matches(scopes, model.graph.name(node), lies_under); };
+}
+
+auto name_test(const std::vector<std::string>& names, const Model& model) {
+  // Long lists are plain names, which need no search.
+  std::vector<bool> named(model.graph.size());
+  std::vector<std::string> globs;
+  for (const std::string& name : names) {
+    if (name.find_first_of("*?[") != std::string::npos) {
+      globs.push_back(name);
+    } else if (const NodeId node = model.graph.find(name); node != kNoNode) {
+      named[node] = true;
+    }
+  }
+  return [&model, named = std::move(named), globs = std::move(globs)](NodeId node) {
+    return named[node] || any_matches(globs, model.graph.name(node), glob_matches);
+  };
+}
+
+auto size_test(int64_t min_bytes, const Model& model) {
+  return [&model, min_bytes](NodeId node) {
+    return is_variable_op(model.graph.op(node)) && variable_bytes(model.graph, node) >= min_bytes;
+  };
+}
+
+auto collection_test(const std::vector<std::string>& collections, const Model& model) {
+  std::vector<bool> listed(model.graph.size());
+  for (const std::string& name : collections) {
+    for (const NodeId node : model.collection(name)) listed[node] = true;
+  }
+  return [listed = std::move(listed)](NodeId node) -> bool { return listed[node]; };
 }
 
 std::vector<NodeId> selected_by_any(const std::vector<Selector>& selectors, const Model& model) {
@@ -67,62 +117,33 @@ Mismatch no_such(std::string_view phrase, const std::vector<std::string>& values
 std::vector<bool> select(const Selector& selector, const Model& model) {
   const Graph& graph = model.graph;
   std::vector<bool> selected(graph.size(), true);
-  const auto keep = [&](const auto& passes) {
+  // `make_test` gives a test of one key for a model's nodes. A copy or a shard also passes if its
+  // original does.
+  const auto keep = [&](const auto& make_test) {
+    const Derivation* derivation = model.derivation.get();
+    const auto passes = make_test(model);
+    const auto original_passes =
+        derivation == nullptr ? std::nullopt : std::optional(make_test(*derivation->source));
     for (NodeId node = 0; node < graph.size(); ++node) {
-      if (selected[node] && !passes(node)) selected[node] = false;
+      if (!selected[node] || passes(node)) continue;
+      const NodeId original = original_passes ? derivation->nodes[node].original : kNoNode;
+      selected[node] = original != kNoNode && (*original_passes)(original);
     }
   };
 
-  if (selector.ops) {
-    const auto wanted = test_each(graph.ops(), [&](std::string_view op) {
-      return any_matches(*selector.ops, op, glob_matches);
-    });
-    keep([&](NodeId node) {
-      return model.is_stand_in(node)
-                 ? any_matches(*selector.ops, model.written_op(node), glob_matches)
-                 : wanted[graph.op_id(node)];
-    });
-  }
-  if (selector.devices) {
-    const auto wanted = test_each(graph.devices(), [&](std::string_view device) {
-      return requests_any(*selector.devices, device);
-    });
-    keep([&](NodeId node) { return wanted[graph.device_id(node)]; });
-  }
-  if (selector.scopes) {
-    keep([&](NodeId node) { return any_matches(*selector.scopes, graph.name(node), lies_under); });
-  }
-  if (selector.names) {
-    // Long lists are plain names, which need no search.
-    std::vector<bool> named(graph.size());
-    std::vector<std::string> globs;
-    for (const std::string& name : *selector.names) {
-      if (name.find_first_of("*?[") != std::string::npos) {
-        globs.push_back(name);
-      } else if (const NodeId node = graph.find(name); node != kNoNode) {
-        named[node] = true;
-      }
-    }
-    keep([&](NodeId node) {
-      return named[node] || any_matches(globs, graph.name(node), glob_matches);
-    });
-  }
-  if (selector.min_bytes) {
-    keep([&](NodeId node) {
-      return is_variable_op(graph.op(node)) && variable_bytes(graph, node) >= selector.min_bytes;
-    });
-  }
-  if (selector.collections) {
-    std::vector<bool> listed(graph.size());
-    for (const std::string& name : *selector.collections) {
-      for (const NodeId node : model.collection(name)) listed[node] = true;
-    }
-    keep([&](NodeId node) { return listed[node]; });
-  }
+  if (selector.ops) keep([&](const Model& of) { return op_test(*selector.ops, of); });
+  if (selector.devices) keep([&](const Model& of) { return device_test(*selector.devices, of); });
+  if (selector.scopes) keep([&](const Model& of) { return scope_test(*selector.scopes, of); });
+  if (selector.names) keep([&](const Model& of) { return name_test(*selector.names, of); });
+  if (selector.min_bytes) keep([&](const Model& of) { return size_test(*selector.min_bytes, of); });
+  if (selector.collections)
+    keep([&](const Model& of) { return collection_test(*selector.collections, of); });
   if (selector.upstream_of) {
     const std::vector<bool> upstream =
         graph.upstream(selected_by_any(*selector.upstream_of, model));
-    keep([&](NodeId node) { return upstream[node]; });
+    for (NodeId node = 0; node < graph.size(); ++node) {
+      if (!upstream[node]) selected[node] = false;
+    }
   }
   for (const NodeId node : selected_by_any(selector.excluded, model)) selected[node] = false;
   return selected;
