@@ -133,6 +133,7 @@ OpDef read_op(const JsonValue& entry) {
   entry.allow_keys("inputs outputs attrs stateful colocation_exempt host_data kernels");
   OpDef op{.inputs = read_args(entry, "inputs"),
            .outputs = read_args(entry, "outputs"),
+           .is_stateful = is_set(entry, "stateful"),
            .is_colocation_exempt = is_set(entry, "colocation_exempt"),
            .host_data = strings_at(entry, "host_data")};
   for (const JsonValue& attr : items_at(entry, "attrs")) {

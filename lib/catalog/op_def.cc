@@ -68,8 +68,9 @@ std::optional<std::vector<TensorType>> OpDef::types(std::string_view node_attrs,
 }
 
 OpDef decode_op_def(std::string_view encoded) {
-  enum : uint32_t { kInput = 2, kOutput = 3, kAttr = 4 };
-  OpDef op{.kernels = {{.device = "DEFAULT"}}};
+  enum : uint32_t { kInput = 2, kOutput = 3, kAttr = 4, kIsStateful = 17 };
+  OpDef op{.kernels = {{.device = "DEFAULT"}},
+           .is_stateful = wire::varint_field(encoded, kIsStateful) != 0};
   for (const wire::Field& field : wire::Fields(encoded)) {
     if (field.is_bytes(kInput)) op.inputs.push_back(decode_arg(field.bytes));
     if (field.is_bytes(kOutput)) op.outputs.push_back(decode_arg(field.bytes));

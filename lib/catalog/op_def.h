@@ -49,6 +49,7 @@ struct OpDef {
   std::vector<ArgDef> inputs, outputs;
   std::vector<AttrDef> attrs;
   std::vector<KernelDef> kernels;
+  bool is_stateful = false;
   bool is_colocation_exempt = false;
   // An output lives on the host "always", or if one of these attributes holds a string type.
   std::vector<std::string> host_data;

@@ -3,6 +3,7 @@
 #include <numeric>
 #include <unordered_map>
 
+#include "base/disjoint_sets.h"
 #include "placer/host_data.h"
 
 namespace graphplace {
@@ -76,11 +77,7 @@ class Grouper {
     return group;
   }
 
-  NodeId find(NodeId node) {
-    std::vector<NodeId>& parent = result_.root;
-    while (parent[node] != node) node = parent[node] = parent[parent[node]];
-    return node;
-  }
+  NodeId find(NodeId node) { return find_root(result_.root, node); }
 
   void join_reference_edges() {
     const auto visit = [&](NodeId node, int32_t input) {

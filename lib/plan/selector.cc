@@ -122,12 +122,16 @@ std::vector<bool> select(const Selector& selector, const Model& model) {
   const auto keep = [&](const auto& make_test) {
     const Derivation* derivation = model.derivation.get();
     const auto passes = make_test(model);
-    const auto original_passes =
-        derivation == nullptr ? std::nullopt : std::optional(make_test(*derivation->source));
+    if (derivation == nullptr) {
+      for (NodeId node = 0; node < graph.size(); ++node)
+        selected[node] = selected[node] && passes(node);
+      return;
+    }
+    const auto original_passes = make_test(*derivation->source);
     for (NodeId node = 0; node < graph.size(); ++node) {
       if (!selected[node] || passes(node)) continue;
-      const NodeId original = original_passes ? derivation->nodes[node].original : kNoNode;
-      selected[node] = original != kNoNode && (*original_passes)(original);
+      const NodeId original = derivation->nodes[node].original;
+      selected[node] = original != kNoNode && original_passes(original);
     }
   };
 
