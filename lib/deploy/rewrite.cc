@@ -1,13 +1,16 @@
 #include "deploy/rewrite.h"
 
+#include "deploy/deployment.h"
 #include "deploy/draft.h"
 
 namespace graphplace {
 
 std::optional<Rewritten> rewrite(const GraphFile& file, const Model& model, const Plan& plan,
-                                 const Catalog&, const ShapeFlags&) {
+                                 const Catalog& catalog, const ShapeFlags& flags) {
   if (plan.partition.empty() && plan.deployment() == nullptr) return std::nullopt;
   Rewritten result{deploy::Draft(file, model).finish()};
+  if (const Deployment* deployment = plan.deployment())
+    result.file = deploy::deploy(result.file, *deployment, catalog, flags, result.warnings);
   return result;
 }
 

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "placer/ties.h"
 #include "report/report.h"
+#include "report/rewrite_output.h"
 #include "report/sections.h"
 
 namespace graphplace::report {
@@ -32,13 +33,16 @@ Section heading(const Report& report) {
                    counted(file.model.graph.size(), "node"),
                    report.graph().size() == file.model.graph.size()
                        ? ""
-                       : fmt::format(" ({} once inlined)", format_count(report.graph().size())),
+                       : fmt::format(" ({} once {})", format_count(report.graph().size()),
+                                     report.model->derivation ? "rewritten" : "inlined"),
                    is_about_the_file ? "" : fmt::format(", TensorFlow {} rules", report.release))}};
   if (report.placer != nullptr) {
     section.blocks.emplace_back(fmt::format("Cluster ({}), soft placement {}",
                                             report.placer->cluster.describe(),
                                             report.placer->soft ? "on" : "off"));
   }
+  if (std::string line = deployment_line(report); !line.empty())
+    section.blocks.emplace_back(std::move(line));
   return section;
 }
 

@@ -8,6 +8,7 @@
 #include "placer/reasons.h"
 #include "placer/ties.h"
 #include "report/json_output.h"
+#include "report/rewrite_output.h"
 #include "report/sections.h"
 
 namespace graphplace::report {
@@ -49,6 +50,7 @@ std::array<Section, GroundsText::kSections> GroundsText::sections(const Grounds&
 }
 
 std::string GroundsText::origin(NodeId node) const {
+  if (report_.model->derivation) return derivation_line(*report_.model, node);
   const Origin& origin = report_.graph().origin(node);
   if (origin.kind == Origin::Kind::helper)
     return fmt::format("TensorFlow adds it as it lowers '{}'.", name_(origin.source));

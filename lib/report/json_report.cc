@@ -1,5 +1,6 @@
 #include "placer/reasons.h"
 #include "report/json_output.h"
+#include "report/rewrite_output.h"
 #include "report/sections.h"
 
 namespace graphplace::report {
@@ -86,6 +87,7 @@ class JsonReport {
     json_.field("wrapper", unless_empty(report_.file->wrapper()));
     json_.field("node_count", report_.file->model.graph.size());
     json_.end();
+    write_deployment(report_, json_);
     if (report_.placer == nullptr) return;
     json_.field("soft", report_.placer->soft);
     json_.key("cluster").begin_list();
@@ -165,6 +167,7 @@ void write_node(const Report& report, NodeId node, JsonWriter& json) {
                          : kind == Origin::Kind::helper ? "helper"
                                                         : "function");
   }
+  write_derivation(*report.model, node, json);
   if (report.placement == nullptr) return;
   const DeviceId device = report.placement->device(node);
   const Reason reason = reason_for(node, *report.placer, *report.placement);

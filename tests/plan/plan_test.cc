@@ -108,7 +108,9 @@ TEST_CASE("a mistake names its line and key, and the nearest valid one") {
   CHECK_HAS(mistake(R"({"scopes": [{"round_robin": []}]})"), "the list is empty");
   CHECK_HAS(mistake(R"({"scopes": [{"replica_setter": {"strategy": "gredy"}}]})"), "'greedy'?");
   CHECK_HAS(mistake(R"({"version": 2})"), "write 1");
-  CHECK_HAS(mistake(R"({"deployment": {}})"), "does not rewrite graphs");
+  CHECK_HAS(mistake(R"({"deployment": {"variables": "mirored"}})"), "did you mean 'mirrored'");
+  CHECK_HAS(mistake(R"({"deployment": {"ps_job_name": "/job:ps"}})"), "cannot name a job");
+  CHECK_HAS(mistake(R"({"partition": [{"match": {}}]})"), "this rule has no size");
 }
 
 TEST_CASE("a scope that does nothing says why") {

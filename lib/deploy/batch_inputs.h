@@ -1,0 +1,45 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "deploy/roles.h"
+#include "plan/plan.h"
+#include "shapes/shapes.h"
+
+namespace graphplace::deploy {
+
+// Where examples enter the step.
+struct BatchInputs {
+  struct Input {
+    Shape shape;
+    int axis = 0;
+  };
+
+  std::map<Port, Input> tensors;
+  bool is_split = true;          // Else each clone runs the queue or iterator itself.
+  std::optional<int64_t> fixed;  // The batch size, if the graph is built for one.
+  InputShapes given;             // By the user's flags.
+};
+
+// Throws Error, unless there is one clone.
+BatchInputs find_batch_inputs(const Roles& roles, const Deployment& deployment,
+                              const ShapeFlags& flags);
+
+// Two primes, so that neither arises from a model's own sizes by chance.
+inline constexpr std::array<Dim, 2> kProbeBatches = {1009, 1013};
+
+// The graph's shapes at two batch sizes. What differs between them follows the batch.
+struct Probes {
+  std::array<Shapes, 2> shapes;
+  // The tensors to split, with their axes: the inputs, and constants of a fixed batch's size.
+  std::map<Port, int> splits;
+  // For a Reshape whose target spells out a fixed batch: a target that leaves it open.
+  std::map<NodeId, std::vector<int64_t>> open_targets;
+};
+
+Probes probe_batches(const TypedGraph& typed, const BatchInputs& inputs);
+
+}  // namespace graphplace::deploy

@@ -1,0 +1,89 @@
+#include "deploy/deployment.h"
+
+#include <algorithm>
+
+#include "deploy/clones.h"
+#include "deploy/refusal.h"
+#include "deploy/sites.h"
+#include "deploy/variable_copies.h"
+
+namespace graphplace::deploy {
+namespace {
+
+// Of all clones together. Ten times the largest graph that is benchmarked.
+constexpr int64_t kMostClonedNodes = 10'000'000;
+
+void check_size(const Model& model, const Cloning& cloning, const Deployment& deployment) {
+  const int64_t each = std::count(cloning.is_cloned.begin(), cloning.is_cloned.end(), true);
+  if (each == 0) {
+    throw Error(deployment.place,
+                fmt::format("no part of {} can be computed on a part of the batch", model.file),
+                "set num_clones to 1");
+  }
+  if (each * deployment.clones > kMostClonedNodes) {
+    throw Error(deployment.place,
+                fmt::format("{} clones of {} nodes are more than the limit of {} nodes",
+                            deployment.clones, each, kMostClonedNodes),
+                "lower num_clones");
+  }
+}
+
+Batching describe_batch(const Graph& graph, const BatchInputs& inputs, int32_t clones) {
+  Batching batching{.clones = clones, .is_split = inputs.is_split, .fixed = inputs.fixed};
+  const auto first = std::find_if(inputs.tensors.begin(), inputs.tensors.end(),
+                                  [](const auto& entry) { return entry.second.shape.rank() > 0; });
+  if (first == inputs.tensors.end()) return batching;
+  const std::string_view name = graph.name(first->first.node);
+  batching.input = inputs.is_split || clones == 1 ? std::string(name) : name_in_clone(0, name);
+  batching.slot = first->first.slot;
+  batching.axis = first->second.axis;
+  return batching;
+}
+
+void clone_step(Draft& draft, const TypedGraph& typed, const Deployment& deployment,
+                const ShapeFlags& flags, std::vector<Diagnostic>& warnings) {
+  const Roles roles(typed);
+  const BatchInputs inputs = find_batch_inputs(roles, deployment, flags);
+  draft.batching() = describe_batch(typed.graph(), inputs, deployment.clones);
+  if (deployment.clones == 1) return mark_only_clone(draft, roles, find_pass(roles, inputs));
+  if (!typed.diagnostics().errors.empty()) {
+    const Diagnostic& first = typed.diagnostics().errors.front();
+    throw Error(deployment.place, "a graph with an error cannot be cloned: " + first.message,
+                first.fix);
+  }
+  const Cloning cloning = inputs.is_split
+                              ? clone_with_split_batch(roles, inputs, deployment.place, warnings)
+                              : clone_with_own_batches(roles, inputs, deployment.place);
+  check_size(typed.model(), cloning, deployment);
+  add_clones(draft, roles, cloning, deployment);
+}
+
+template <class Pass>
+GraphFile run_pass(const GraphFile& file, const Catalog& catalog, Pass pass) {
+  const TypedGraph typed(file.model, catalog);
+  Draft draft(file);
+  pass(draft, typed);
+  return std::move(draft).finish();
+}
+
+}  // namespace
+
+GraphFile deploy(const GraphFile& file, const Deployment& deployment, const Catalog& catalog,
+                 const ShapeFlags& flags, std::vector<Diagnostic>& warnings) {
+  GraphFile result = run_pass(file, catalog, [&](Draft& draft, const TypedGraph& typed) {
+    clone_step(draft, typed, deployment, flags, warnings);
+  });
+  // A clone's mirror is on its own device, so there is nothing left to cache.
+  if (deployment.mirrors_variables) {
+    result = run_pass(result, catalog, [&](Draft& draft, const TypedGraph& typed) {
+      mirror_variables(draft, typed, deployment);
+    });
+  } else if (deployment.caches_variables) {
+    result = run_pass(result, catalog, cache_variables);
+  }
+  return run_pass(result, catalog, [&](Draft& draft, const TypedGraph& typed) {
+    assign_sites(draft, typed, deployment, warnings);
+  });
+}
+
+}  // namespace graphplace::deploy

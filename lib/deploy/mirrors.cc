@@ -1,0 +1,262 @@
+#include <algorithm>
+#include <deque>
+
+#include "base/disjoint_sets.h"
+#include "base/text.h"
+#include "deploy/clones.h"
+#include "deploy/op_maker.h"
+#include "deploy/refusal.h"
+#include "deploy/variable_copies.h"
+#include "graph/steps.h"
+
+namespace graphplace::deploy {
+namespace {
+
+constexpr std::string_view kForwarding = "Identity RefIdentity Switch RefSwitch Enter RefEnter";
+constexpr std::string_view kReading =
+    "ReadVariableOp ResourceGather ResourceGatherNd VariableShape VarIsInitializedOp "
+    "IsVariableInitialized DisableCopyOnRead";
+
+// Every write to a variable is repeated on each of its mirrors, so they never drift apart.
+class MirrorWriter {
+ public:
+  MirrorWriter(Draft& draft, const TypedGraph& typed, const Deployment& deployment)
+      : draft_(draft),
+        typed_(typed),
+        graph_(typed.graph()),
+        deployment_(deployment),
+        has_masters_(deployment.ps_tasks > 0),
+        variable_of_(graph_.size(), kNoNode),
+        is_mirrored_(graph_.size()),
+        mirrors_(graph_.size()) {}
+
+  void write() {
+    trace_variables();
+    choose_variables();
+    for (NodeId node = 0; node < graph_.size(); ++node) {
+      if (is_mirrored_[node]) variables_.push_back(node);
+      if (is_mirrored_[node] || (is_attached(node) && writes(node))) repeat(node);
+    }
+    for (NodeId node = 0; node < graph_.size(); ++node) {
+      const int32_t clone = draft_[node].derived.clone;
+      if (clone != kNoClone && !is_mirrored_[node]) {
+        redirect(node, clone);
+      } else if (has_masters_ && is_in_step_[node] && (!is_attached(node) || writes(node))) {
+        redirect(node, 0);
+      }
+    }
+    add_transfers();
+    list_mirrors();
+    for (; !pending_.empty(); pending_.pop_front())
+      redirect(pending_.front(), draft_[pending_.front()].derived.clone);
+    // Last, so that no mirror inherits these edges.
+    for (const auto& [write, each] : later_waits_) draft_[write].waits_for.push_back(each);
+  }
+
+ private:
+  bool is_variable(NodeId node) const { return is_variable_op(graph_.op(node)); }
+  bool is_access(Port port) const {
+    const TensorType type = typed_.type(port);
+    return variable_of_[port.node] != kNoNode && (type.is_ref || type.dtype == DType::resource);
+  }
+  // Whether it is a mirrored variable, or a shared node that works on one.
+  bool is_attached(NodeId node) const {
+    return node < graph_.size() && variable_of_[node] != kNoNode &&
+           is_mirrored_[variable_of_[node]] && (is_variable(node) || !is_of_clone_[node]);
+  }
+  bool takes_access(NodeId node, size_t input) const {
+    const Port port = graph_.inputs(node)[input];
+    return is_access(port) && (typed_.type(port).dtype == DType::resource ||
+                               typed_.input_type(node, static_cast<int32_t>(input)).is_ref ||
+                               is_one_of(graph_.op(node), kForwarding));
+  }
+  bool writes(NodeId node) const {
+    const std::string_view op = graph_.op(node);
+    return !is_variable(node) && !is_one_of(op, kForwarding) && !is_one_of(op, kReading);
+  }
+
+  void trace_variables() {
+    std::vector<NodeId> of_clones;
+    is_of_clone_.resize(graph_.size());
+    for (const NodeId node : graph_.order()) {
+      is_of_clone_[node] = draft_[node].derived.clone != kNoClone;
+      if (is_of_clone_[node]) of_clones.push_back(node);
+      if (is_variable(node)) variable_of_[node] = node;
+      for (size_t i = graph_.data_inputs(node).size(); i-- > 0;) {
+        if (takes_access(node, i)) variable_of_[node] = variable_of_[graph_.inputs(node)[i].node];
+      }
+    }
+    const std::vector<bool> follows = downstream(graph_, of_clones);
+    std::vector<NodeId> ends;
+    for (NodeId node = 0; node < graph_.size(); ++node) {
+      if (follows[node]) ends.push_back(node);
+    }
+    is_in_step_ = graph_.upstream(ends);
+  }
+
+  // A variable goes with those that one op updates beside it, or that are colocated with it.
+  void choose_variables() {
+    DisjointSets families(graph_.size());
+    std::vector<NodeId> read;
+    for (NodeId node = 0; node < graph_.size(); ++node) {
+      const auto inputs = graph_.data_inputs(node);
+      for (size_t i = 0; i < inputs.size(); ++i) {
+        const NodeId variable = variable_of_[inputs[i].node];
+        if (variable == kNoNode) continue;
+        if (takes_access(node, i)) families.join(variable, variable_of_[node]);
+        if (is_of_clone_[node] && is_floating(dtype_of(variable))) read.push_back(variable);
+      }
+      for (const NodeId target : draft_[node].colocated_with) {
+        if (is_variable(node) && is_variable(target)) families.join(node, target);
+      }
+    }
+    std::vector<bool> is_read(graph_.size());
+    for (const NodeId variable : read) is_read[families.find(variable)] = true;
+    for (NodeId node = 0; node < graph_.size(); ++node)
+      is_mirrored_[node] = is_variable(node) && is_read[families.find(node)];
+  }
+
+  DType dtype_of(NodeId variable) const { return graph_.attr(variable, "dtype").type().dtype; }
+
+  // Whether the node itself serves the first clone. A master is only set, and never trained.
+  bool is_first_mirror(NodeId node) const {
+    return !has_masters_ || (is_in_step_[node] && writes(node));
+  }
+
+  void repeat(NodeId node) {
+    if (typed_.is_call(node) || typed_.is_assumed(node)) {
+      refuse(deployment_.place, typed_.model(), node,
+             "takes a variable, and what it does to that is not known",
+             R"(use "variables": "shared")");
+    }
+    for (int32_t clone = 0; clone < deployment_.clones; ++clone) {
+      const NodeId each = mirror(node, clone);
+      if (each != node && !is_variable(node)) later_waits_.emplace_back(node, each);
+    }
+    if (is_variable(node) && !has_masters_) draft_[node].derived.clone = 0;
+  }
+
+  NodeId mirror(NodeId node, int32_t clone) {
+    if (clone == 0 && is_first_mirror(node)) return node;
+    mirrors_[node].resize(deployment_.clones, kNoNode);
+    NodeId& id = mirrors_[node][clone];
+    if (id != kNoNode) return id;
+    Draft::Node copy = draft_[node];
+    const auto inputs = graph_.data_inputs(node);
+    copy.inputs.assign(inputs.begin(), inputs.end());
+    copy.colocated_with.clear();
+    if (!is_variable(node)) copy.colocated_with = {variable_of_[node]};
+    copy.derived = {Derived::Kind::mirror, copy.derived.original, clone};
+    id = draft_.add(name_in_clone(clone, copy.name), copy);
+    const std::string_view shared = draft_.attr(id, "shared_name").string();
+    if (!shared.empty())
+      draft_.set_attr(id, "shared_name", encode_string(name_in_clone(clone, shared)));
+    pending_.push_back(id);
+    return id;
+  }
+
+  void redirect(NodeId node, int32_t clone) {
+    for (Port& input : draft_[node].inputs) {
+      if (is_attached(input.node)) input.node = mirror(input.node, clone);
+    }
+    for (NodeId& target : draft_[node].colocated_with) {
+      if (is_attached(target)) target = mirror(variable_of_[target], clone);
+    }
+  }
+
+  Port value_of(OpMaker& make, NodeId variable, DType dtype) {
+    const bool is_resource = draft_[variable].op == "VarHandleOp";
+    const Port value = is_resource ? make.op("ReadVariableOp", {{variable}}, type_attr(dtype, "dtype"))
+                                   : make.typed("Identity", dtype, {{variable}});
+    draft_[value.node].colocated_with = {variable};
+    return value;
+  }
+
+  NodeId assign(OpMaker& make, NodeId variable, Port value, DType dtype) {
+    const bool is_resource = draft_[variable].op == "VarHandleOp";
+    const Port write = make.op(is_resource ? "AssignVariableOp" : "Assign", {{variable}, value},
+                               type_attr(dtype, is_resource ? "dtype" : "T"));
+    draft_[write.node].colocated_with = {variable};
+    return write.node;
+  }
+
+  void add_transfers() {
+    const NodeId last = graph_.size();
+    std::vector<NodeId> syncs, averages;
+    for (const NodeId variable : variables_) {
+      const DType dtype = dtype_of(variable);
+      const std::string_view name = graph_.name(variable);
+      OpMaker sync(draft_, {.scope = fmt::format("sync_mirrors/{}", name), .position = last});
+      OpMaker average(draft_, {.scope = fmt::format("average_mirrors/{}", name), .position = last});
+      Port source;
+      std::vector<Port> values;
+      for (int32_t clone = 0; clone < deployment_.clones; ++clone) {
+        const NodeId each = mirror(variable, clone);
+        if (each == variable) continue;
+        if (source.node == kNoNode) source = value_of(sync, variable, dtype);
+        syncs.push_back(assign(sync, each, source, dtype));
+        if (has_masters_ && (clone == 0 || is_floating(dtype)))
+          values.push_back(value_of(average, each, dtype));
+      }
+      if (!has_masters_) continue;
+      const Port mean = values.size() == 1 ? values.front() : average.mean(values, dtype);
+      averages.push_back(assign(average, variable, mean, dtype));
+    }
+    OpMaker make(draft_, {.position = last});
+    make.named("sync_mirrors").group(syncs);
+    if (has_masters_) make.named("average_mirrors").group(averages);
+  }
+
+  void list_mirrors() {
+    Collections::Lists& lists = draft_.collections().lists();
+    std::vector<std::string> entries;
+    for (const char* key : {"variables", "local_variables"}) {
+      const auto found = lists.find(key);
+      if (found == lists.end() || found->second.holds_names) continue;
+      for (const std::string& item : found->second.items) {
+        if (const auto definition = VariableDef::decode(item)) describe_mirrors(*definition, entries);
+      }
+    }
+    if (!entries.empty()) {
+      std::vector<std::string>& items = lists["local_variables"].items;
+      items.insert(items.end(), entries.begin(), entries.end());
+    }
+  }
+
+  void describe_mirrors(const VariableDef& definition, std::vector<std::string>& entries) {
+    const NodeId variable = graph_.find(TensorName::parse(definition.variable).node);
+    if (variable == kNoNode || !is_mirrored_[variable]) return;
+    for (int32_t clone = has_masters_ ? 0 : 1; clone < deployment_.clones; ++clone) {
+      VariableDef own = definition;
+      for (std::string* name : {&own.variable, &own.initializer, &own.snapshot}) {
+        const NodeId node = graph_.find(TensorName::parse(*name).node);
+        if (node == kNoNode || !is_attached(node)) continue;
+        const NodeId each = mirror(node, clone);
+        *name = name == &own.initializer ? std::string(draft_[each].name) : draft_.tensor_name({each});
+      }
+      own.slice.reset();
+      own.is_trainable = false;
+      entries.push_back(own.encode());
+    }
+  }
+
+  Draft& draft_;
+  const TypedGraph& typed_;
+  const Graph& graph_;
+  const Deployment& deployment_;
+  const bool has_masters_;
+  std::vector<NodeId> variable_of_;  // For a variable, and for each node that takes one.
+  std::vector<bool> is_mirrored_, is_of_clone_, is_in_step_;
+  std::vector<NodeId> variables_;
+  std::vector<std::vector<NodeId>> mirrors_;
+  std::deque<NodeId> pending_;
+  std::vector<std::pair<NodeId, NodeId>> later_waits_;
+};
+
+}  // namespace
+
+void mirror_variables(Draft& draft, const TypedGraph& typed, const Deployment& deployment) {
+  MirrorWriter(draft, typed, deployment).write();
+}
+
+}  // namespace graphplace::deploy

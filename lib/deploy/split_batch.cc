@@ -1,0 +1,383 @@
+#include <algorithm>
+
+#include "base/text.h"
+#include "deploy/mixing.h"
+#include "deploy/refusal.h"
+#include "deploy/spread.h"
+
+namespace graphplace::deploy {
+namespace {
+
+using Kind = Spread::Kind;
+
+constexpr std::string_view kSumming =
+    "Sum MatMul BatchMatMul BatchMatMulV2 BatchMatMulV3 Einsum L2Loss UnsortedSegmentSum Bincount";
+// Linear in each input, if the others are held still.
+constexpr std::string_view kLinear =
+    "Identity Reshape Neg Sum Squeeze ExpandDims Cast Transpose Mul MatMul RsqrtGrad SqrtGrad";
+constexpr std::string_view kSifting = "Where DynamicPartition DynamicStitch Merge";
+constexpr std::string_view kCannotSplit =
+    "take it out of the training step, or let each clone draw its own batch from an iterator";
+
+// How a tensor's shape follows the batch.
+struct Extent {
+  enum class Form : uint8_t { constant, rows, sifted, pairs, unknown };
+
+  Form form = Form::constant;
+  int axis = 0;
+  bool is_proportional = true;
+};
+
+Extent compare(const Shape& small, const Shape& large) {
+  using Form = Extent::Form;
+  if (!small.has_rank() || small.rank() != large.rank() || !large.has_rank()) return {Form::unknown};
+  Extent extent;
+  for (int axis = 0; axis < small.rank(); ++axis) {
+    if (small[axis] == large[axis]) continue;
+    if (extent.form == Form::rows) return {Form::pairs};
+    extent = {Form::rows, axis, small[axis] * kProbeBatches[1] == large[axis] * kProbeBatches[0]};
+  }
+  if (extent.form == Form::rows || small.is_known()) return extent;
+  return {small.slice(1).is_known() ? Form::sifted : Form::unknown};
+}
+
+// Follows the batch through the graph, to find how each tensor is spread over the clones.
+class BatchTracer {
+ public:
+  BatchTracer(const Roles& roles, const BatchInputs& inputs)
+      : roles_(roles),
+        typed_(roles.typed),
+        graph_(typed_.graph()),
+        probes_(probe_batches(typed_, inputs)),
+        small_{typed_, probes_.shapes[0]},
+        large_{typed_, probes_.shapes[1]},
+        cloning_(find_pass(roles, with_splits(inputs))),
+        in_pass_(cloning_.is_cloned) {
+    cloning_.splits = probes_.splits;
+    cloning_.open_targets = probes_.open_targets;
+  }
+
+  Cloning run(const std::string& place, std::vector<Diagnostic>& warnings) && {
+    // A loop's back edges carry what the sweep before has found.
+    for (int sweep = 0; sweep <= 2 * roles_.loops.size(); ++sweep) {
+      const std::vector<Spread> before = cloning_.spreads;
+      obstacles_.clear();
+      for (const NodeId node : graph_.order()) visit(node);
+      if (roles_.loops.size() == 1 || before == cloning_.spreads) break;
+    }
+    for (const auto& [node, reason] : obstacles_) {
+      if (!roles_.trains[node] && roles_.unit[node] == kNoNode) continue;
+      refuse(place, typed_.model(), node, reason,
+             small_.shapes.mismatches.contains(node) ? "export the graph with an open batch size"
+                                                     : std::string(kCannotSplit));
+    }
+    if (!obstacles_.empty()) warnings.push_back(uncloned_warning());
+    return std::move(cloning_);
+  }
+
+ private:
+  BatchInputs with_splits(BatchInputs inputs) const {
+    for (const auto& entry : probes_.splits) inputs.tensors.try_emplace(entry.first);
+    return inputs;
+  }
+
+  Diagnostic uncloned_warning() const {
+    const auto& [first, reason] = obstacles_.front();
+    Diagnostic warning{
+        .code = "not_cloned",
+        .message = fmt::format("'{}' ({}) {}; it and what follows run once, on the whole batch",
+                               graph_.name(first), graph_.op(first), reason),
+        .fix = "the results are right; to choose where they are computed, add a scope"};
+    for (const auto& obstacle : obstacles_) warning.nodes.emplace_back(graph_.name(obstacle.first));
+    return warning;
+  }
+
+  Spread& spread(Port port) { return cloning_.spreads[typed_.tensor(port)]; }
+  Extent extent(Port port) const { return compare(small_.shape(port), large_.shape(port)); }
+  bool reads(Kind kind) const {
+    return std::any_of(inputs_.begin(), inputs_.end(),
+                       [&](const Spread& input) { return input.kind == kind; });
+  }
+  bool reads(bool Spread::*flag) const {
+    return std::any_of(inputs_.begin(), inputs_.end(),
+                       [&](const Spread& input) { return input.*flag; });
+  }
+  bool reads_partial() const { return reads(Kind::sum) || reads(Kind::mean) || reads(Kind::fold); }
+  // tf.nn.moments gives a batch norm its statistics, which each clone keeps to itself.
+  bool is_of_moments(NodeId node) const {
+    const auto scopes = split(graph_.name(node), '/');
+    return std::any_of(scopes.begin(), scopes.end(),
+                       [](std::string_view scope) { return scope.starts_with("moments"); });
+  }
+
+  void visit(NodeId node) {
+    inputs_.clear();
+    for (const Port& input : graph_.data_inputs(node)) inputs_.push_back(spread(input));
+    reason_.clear();
+    cloning_.reads_parts[node] = false;
+    const bool is_cloned = in_pass_[node] && trace(node) && reason_.empty();
+    const bool is_bound = in_pass_[node] && roles_.unit[node] != kNoNode;
+    if (!is_cloned && is_bound && reason_.empty())
+      reason_ = "needs the whole batch within a loop that each clone runs alone";
+    if (reason_.empty() && roles_.trains[node] && !roles_.optimizes[node] && !in_pass_[node] &&
+        reads(Kind::rows) && graph_.op(node).find("PyFunc") != std::string_view::npos) {
+      reason_ = "runs code that may mix examples";
+    }
+    if (!reason_.empty()) obstacles_.emplace_back(node, reason_);
+    cloning_.is_cloned[node] = is_cloned || is_bound;
+    for (int32_t slot = 0; slot < typed_.output_count(node); ++slot) {
+      const Port port{node, slot};
+      if (!is_cloned) spread(port) = {is_gathered(port) ? Kind::gathered : Kind::shared};
+      const auto split = probes_.splits.find(port);
+      if (split == probes_.splits.end()) continue;
+      cloning_.is_cloned[node] = false;
+      spread(port) = {Kind::rows, static_cast<int16_t>(split->second)};
+    }
+  }
+
+  bool is_gathered(Port port) const {
+    return (reads(Kind::rows) || reads(Kind::gathered) || reads(Kind::size)) &&
+           (extent(port).form != Extent::Form::constant ||
+            (reads(Kind::gathered) && !is_floating(typed_.type(port).dtype) &&
+             small_.facts(port).values != large_.facts(port).values));
+  }
+
+  // Sets the spreads of the node's outputs. False if it runs once.
+  bool trace(NodeId node) {
+    if (reads(Kind::gathered)) return false;
+    if (const auto found = small_.shapes.mismatches.find(node);
+        found != small_.shapes.mismatches.end() && !probes_.open_targets.contains(node)) {
+      reason_ = "does not work at another batch size: " + found->second.cause;
+      return false;
+    }
+    if ((typed_.is_call(node) || small_.shapes.without_rule.contains(node)) &&
+        (reads(Kind::rows) || reads(Kind::size))) {
+      reason_ = "is not known to treat each example alone";
+      return false;
+    }
+    if (roles_.unit[node] != kNoNode && roles_.has_effect(node)) {
+      reason_ = "has an effect that each clone's loop would repeat";
+      return false;
+    }
+    if (typed_.output_count(node) == 0)
+      return roles_.unit[node] != kNoNode || roles_.is_gradient[node] || reads(Kind::rows);
+    for (int32_t slot = 0; slot < typed_.output_count(node); ++slot) {
+      const Spread result = trace_output({node, slot});
+      if (result.kind == Kind::shared) return false;
+      spread({node, slot}) = result;
+    }
+    return !reads_total_in_loop(node);
+  }
+
+  bool reads_total_in_loop(NodeId node) const {
+    if (roles_.loops.of(node) == kOutermost || !reads_partial()) return false;
+    return !cloning_.reads_parts[node] || reads(Kind::mean) || reads(Kind::fold);
+  }
+
+  Spread trace_output(Port port) {
+    const NodeId node = port.node;
+    const std::string_view op = graph_.op(node);
+    const Extent size = extent(port);
+    const DType dtype = typed_.type(port).dtype;
+    if (is_one_of(op, "Shape ShapeN Size Rank")) return measure(port);
+    if (dtype == DType::resource || dtype == DType::variant ||
+        (is_container_op(op) && size.form == Extent::Form::constant)) {
+      return contain(port);
+    }
+    if (op == "Merge" && port.slot == 1) return {Kind::same};
+    const bool is_statistic = op.starts_with("FusedBatchNorm") && port.slot > 0;
+    if (is_statistic) {
+      const bool is_summed = op.find("Grad") != std::string_view::npos && port.slot < 3;
+      return {is_summed ? Kind::sum : Kind::local};
+    }
+    if (size.form == Extent::Form::rows || size.form == Extent::Form::pairs)
+      return by_rows(port, size);
+    if (size.form != Extent::Form::constant && follows_rows(port)) return by_rows(port, size);
+    return reads(Kind::rows) ? contract(port) : without_rows(port);
+  }
+
+  // Of a tensor whose shape is not known.
+  bool follows_rows(Port port) const {
+    return reads(Kind::rows) || is_container_op(graph_.op(port.node)) ||
+           (reads(Kind::size) && is_floating(typed_.type(port).dtype));
+  }
+
+  Spread measure(Port port) {
+    const std::string_view op = graph_.op(port.node);
+    const Spread& input = inputs_[op == "ShapeN" ? port.slot : 0];
+    cloning_.reads_parts[port.node] = true;
+    if (input.kind != Kind::rows || op == "Rank") return {Kind::same};
+    const int rank = small_.input_shape(port.node, op == "ShapeN" ? port.slot : 0).rank();
+    return {Kind::size, input.axis, static_cast<int16_t>(std::max(rank, input.axis + 1))};
+  }
+
+  Spread contain(Port port) {
+    const std::string_view op = graph_.op(port.node);
+    const bool unstacks = op.starts_with("TensorArrayScatter") || op == "TensorListFromTensor";
+    for (size_t i = 0; unstacks && i < inputs_.size(); ++i) {
+      if (inputs_[i].kind == Kind::rows && inputs_[i].axis == 0)
+        reason_ = "starts a loop over the batch's axis, whose turns may depend on each other";
+    }
+    const bool differs = small_.facts(port).values != large_.facts(port).values;
+    return {differs ? Kind::size : Kind::same};
+  }
+
+  Spread by_rows(Port port, const Extent& size) {
+    const NodeId node = port.node;
+    const std::string_view op = graph_.op(node);
+    Spread result{.kind = Kind::rows, .axis = static_cast<int16_t>(size.axis)};
+    const DType dtype = typed_.type(port).dtype;
+    const bool is_index = dtype == DType::int32 || dtype == DType::int64;
+    result.is_positions = is_one_of(op, "Range Where") ||
+                          (is_index && reads(&Spread::is_positions) && !is_lookup_op(op));
+    result.has_local_rows =
+        !size.is_proportional || size.form != Extent::Form::rows
+            ? reads(&Spread::has_local_rows) || (op == "ConcatV2" && reads(Kind::local))
+            : false;
+    result.is_reordered = result.has_local_rows || reorders(port, size);
+    if (!roles_.is_gradient[node]) {
+      check_rows(node, size, result);
+      return result;
+    }
+    // Sparse gradients with a part that owes nothing to the batch, which must count once.
+    if (op == "ConcatV2" && !size.is_proportional && roles_.unit[node] == kNoNode &&
+        std::any_of(inputs_.begin(), inputs_.end() - 1,
+                    [](const Spread& input) { return input.kind != Kind::rows; })) {
+      return {};
+    }
+    const bool pads = !size.is_proportional || size.form == Extent::Form::sifted;
+    cloning_.reads_parts[node] =
+        is_of_moments(node) || (pads && is_one_of(op, "Pad StridedSliceGrad ConcatV2"));
+    return result;
+  }
+
+  bool reorders(Port port, const Extent& size) const {
+    const std::string_view op = graph_.op(port.node);
+    if (size.form != Extent::Form::rows) return reads(&Spread::is_reordered);
+    const Shape& shape = small_.shape(port);
+    if (shape[size.axis] == kProbeBatches[0]) return false;
+    if (reads(&Spread::is_reordered)) return true;
+    if (inputs_.empty() || inputs_[0].kind != Kind::rows) return op != "Range";
+    const Shape input = small_.input_shape(port.node, 0);
+    if (op == "Reshape")
+      return input.slice(0, inputs_[0].axis).elements() != shape.slice(0, size.axis).elements();
+    return input.rank() <= inputs_[0].axis || input[inputs_[0].axis] != shape[size.axis];
+  }
+
+  void check_rows(NodeId node, const Extent& size, const Spread& result) {
+    using Form = Extent::Form;
+    const auto inputs = graph_.data_inputs(node);
+    const bool is_sifted =
+        is_one_of(graph_.op(node), kSifting) || is_container_op(graph_.op(node)) ||
+        std::any_of(inputs.begin(), inputs.end(),
+                    [&](Port input) { return extent(input).form == Form::sifted; });
+    if (size.form == Form::pairs) {
+      reason_ = "relates each example to every other";
+    } else if (size.form == Form::unknown || (size.form == Form::sifted && !is_sifted)) {
+      reason_ = "has a shape that does not show where the batch is";
+    } else if (!size.is_proportional && !result.has_local_rows) {
+      reason_ = "adds rows to the batch, or drops some";
+    } else {
+      reason_ = why_rows_mix(small_, node, inputs_);
+    }
+  }
+
+  // A result that takes in rows, and has none.
+  Spread contract(Port port) {
+    const NodeId node = port.node;
+    const std::string_view op = graph_.op(node);
+    const bool is_float = is_floating(typed_.type(port).dtype);
+    if (op.ends_with("CandidateSampler")) return {Kind::local};
+    if (roles_.is_gradient[node] && is_float) return {Kind::sum};
+    if (reads(&Spread::has_local_rows)) {
+      if (is_one_of(op, "Slice StridedSlice")) return {Kind::local};
+    } else if (op == "Mean" && is_float) {
+      return {is_of_moments(node) ? Kind::local : Kind::mean};
+    } else if (is_one_of(op, "Max Min Prod All Any")) {
+      return {Kind::fold};
+    } else if (is_one_of(op, kSumming) && !reads(&Spread::is_positions)) {
+      return {Kind::sum};
+    }
+    reason_ = "reduces the batch in a way that cannot be put together from its parts";
+    return {};
+  }
+
+  Spread without_rows(Port port) {
+    const NodeId node = port.node;
+    const bool is_bound = roles_.unit[node] != kNoNode;
+    if (reads(Kind::sum) && passes_sum_on(node)) {
+      cloning_.reads_parts[node] = true;
+      return {Kind::sum};
+    }
+    if (reads(Kind::local)) {
+      if (roles_.is_gradient[node] && reads(Kind::sum))
+        reason_ = "mixes the gradients of all clones with one clone's own values";
+      return {Kind::local};
+    }
+    if (reads(Kind::size)) return from_sizes(port);
+    if (is_bound) return {Kind::same};
+    if (reads_partial() || is_random_op(graph_.op(node))) return {};
+    const auto inputs = graph_.inputs(node);
+    const bool follows_clone = std::any_of(inputs.begin(), inputs.end(), [&](Port input) {
+      return cloning_.is_cloned[input.node];
+    });
+    return {follows_clone && roles_.is_repeatable(node) ? Kind::same : Kind::shared};
+  }
+
+  // Shapes stay with the clone. A count that enters the arithmetic is that of the whole batch,
+  // which is what weights each clone's gradient rightly.
+  Spread from_sizes(Port port) {
+    const auto& values = small_.facts(port).values;
+    const DType dtype = typed_.type(port).dtype;
+    const bool is_constant = values && values == large_.facts(port).values &&
+                             std::count(values->begin(), values->end(), kUnknownValue) == 0;
+    if (is_constant) return {Kind::same};
+    if (dtype == DType::int32 || dtype == DType::int64) {
+      const bool counts = reads(Kind::sum) || reads(Kind::mean);
+      return {counts ? Kind::shared : Kind::size};
+    }
+    if (is_of_moments(port.node)) return {Kind::local};
+    const bool only_shapes = is_one_of(graph_.op(port.node), "Reshape Fill Tile BroadcastTo");
+    return {only_shapes && roles_.unit[port.node] != kNoNode ? Kind::same : Kind::shared};
+  }
+
+  // Backpropagation is linear, so the clones' parts of a gradient can be added up at its end.
+  bool passes_sum_on(NodeId node) const {
+    if (!roles_.is_gradient[node] || reads(Kind::mean) || reads(Kind::fold)) return false;
+    const auto ports = graph_.data_inputs(node);
+    size_t sums = 0;
+    for (size_t i = 0; i < ports.size(); ++i) {
+      if (inputs_[i].kind != Kind::sum) continue;
+      if (!roles_.is_gradient[ports[i].node]) return false;
+      ++sums;
+    }
+    const std::string_view op = graph_.op(node);
+    // In a loop, the other term is an accumulator that starts from zero.
+    const bool is_in_loop = roles_.loops.of(node) != kOutermost;
+    if (is_one_of(op, "AddN Add AddV2")) return sums == ports.size() || is_in_loop;
+    if (roles_.loops.flow(node) != Flow::plain) return is_in_loop;
+    if (op.ends_with("Grad") && inputs_[0].kind == Kind::sum) return false;
+    return sums == 1 && (is_one_of(op, kLinear) || (op == "RealDiv" && inputs_[0].kind == Kind::sum));
+  }
+
+  const Roles& roles_;
+  const TypedGraph& typed_;
+  const Graph& graph_;
+  const Probes probes_;
+  const ShapedGraph small_, large_;
+  Cloning cloning_;
+  const std::vector<bool> in_pass_;
+  std::vector<std::pair<NodeId, std::string>> obstacles_;
+  // Of the node being visited.
+  std::vector<Spread> inputs_;
+  std::string reason_;
+};
+
+}  // namespace
+
+Cloning clone_with_split_batch(const Roles& roles, const BatchInputs& inputs,
+                               const std::string& place, std::vector<Diagnostic>& warnings) {
+  return BatchTracer(roles, inputs).run(place, warnings);
+}
+
+}  // namespace graphplace::deploy

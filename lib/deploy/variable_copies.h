@@ -1,0 +1,15 @@
+#pragma once
+
+#include "deploy/draft.h"
+#include "deploy/roles.h"
+#include "plan/plan.h"
+
+namespace graphplace::deploy {
+
+// Gives each clone its own copy of the variables that it reads, and of their slots. Throws Error.
+void mirror_variables(Draft& draft, const TypedGraph& typed, const Deployment& deployment);
+
+// Lets the clones share one read of each variable, on the worker.
+void cache_variables(Draft& draft, const TypedGraph& typed);
+
+}  // namespace graphplace::deploy

@@ -1,0 +1,215 @@
+"""Small models, each with something that a naive tower loop gets wrong."""
+
+import numpy
+import tensorflow as tf
+from deployed import DeploymentTest, random_feeds
+
+v1 = tf.compat.v1
+train = v1.train
+
+
+def weights(name, *shape, resource=False):
+    start = numpy.random.RandomState(len(name)).randn(*shape).astype("float32") / 2
+    return v1.get_variable(name, initializer=start, use_resource=resource)
+
+
+def dense(batch=None, resource=False):
+    x = v1.placeholder(tf.float32, [batch, 4], "x")
+    kernel = weights("kernel", 4, 3, resource=resource)
+    return tf.tanh(x @ kernel + weights("b", 3, resource=resource), "out"), kernel
+
+
+def mean_loss(resource=False, batch=None):
+    out, kernel = dense(batch, resource)
+    return tf.reduce_mean(tf.square(out - 1)) + 0.3 * tf.nn.l2_loss(kernel)
+
+
+def masked_loss():
+    out, _ = dense()
+    labels = v1.placeholder(tf.int32, [None], "labels")
+    return v1.losses.sparse_softmax_cross_entropy(labels % 3, out, tf.cast(labels > 3, tf.float32))
+
+
+def boolean_mask():
+    out, _ = dense()
+    return tf.reduce_sum(tf.square(tf.boolean_mask(out, out[:, 0] > -0.5)))
+
+
+def nonlinear_in_the_batch():
+    out, _ = dense()
+    centred = out - tf.reduce_mean(out, 0)
+    return tf.sqrt(tf.reduce_sum(centred**2)) + tf.reduce_max(out) + tf.reduce_logsumexp(out)
+
+
+def embedding(resource=False, tied=False):
+    table = weights("table", 10, 4, resource=resource)
+    rows = tf.nn.embedding_lookup(table, v1.placeholder(tf.int32, [None, None], "ids"))
+    loss = tf.reduce_mean(tf.square(rows - 1))
+    if tied:
+        logits = tf.matmul(tf.reshape(rows, [-1, 4]), table, transpose_b=True)
+        loss += tf.reduce_mean(tf.sin(logits)) + 0.1 * tf.nn.l2_loss(table)
+    return loss
+
+
+def fixed_batch():
+    out, _ = dense(batch=7)
+    return tf.reduce_mean(tf.square(tf.reshape(out, [21, 1]) - 1))
+
+
+def branches():
+    out, kernel = dense()
+    flag = v1.placeholder_with_default(True, [], "flag")
+    other = weights("other", 3, 3)
+    return tf.reduce_mean(tf.cond(flag, lambda: tf.sin(out @ other), lambda: out * 2))
+
+
+def loop():
+    out, _ = dense()
+    step = weights("step", 3, 3)
+    _, state = tf.while_loop(lambda i, _: i < 3, lambda i, h: (i + 1, tf.tanh(h @ step)), (0, out))
+    return tf.reduce_mean(tf.square(state - 1))
+
+
+class Cloning(DeploymentTest):
+    def setUp(self):
+        super().setUp()
+        self.addCleanup(v1.enable_control_flow_v2)
+        v1.disable_control_flow_v2()
+
+    def export(self, build, optimizer=None):
+        path = self.folder / "model.meta"
+        with tf.Graph().as_default():
+            result = build()
+            if optimizer:
+                loss = tf.identity(result, "loss")
+                gradients, variables = zip(*optimizer.compute_gradients(loss))
+                clipped, _ = tf.clip_by_global_norm(gradients, 0.5)
+                step = train.get_or_create_global_step()
+                optimizer.apply_gradients(zip(clipped, variables), step, "train")
+            train.export_meta_graph(str(path), saver_def=train.Saver().as_saver_def())
+        return path
+
+    def test_the_step_equals_the_one_device_step(self):
+        models = {
+            "mean": mean_loss,
+            "resource": lambda: mean_loss(resource=True),
+            "masked": masked_loss,
+            "boolean mask": boolean_mask,
+            "nonlinear": nonlinear_in_the_batch,
+            "sparse": embedding,
+            "sparse resource": lambda: embedding(resource=True),
+            "tied": lambda: embedding(tied=True),
+            "fixed batch": fixed_batch,
+            "cond": branches,
+            "while": loop,
+        }
+        ways = (
+            {"cache_variables": True},
+            {"variables": "mirrored"},
+            {"variables": "mirrored", "num_ps_tasks": 2},
+        )
+        for name, build in models.items():
+            graph = self.export(build, train.AdamOptimizer(0.1, epsilon=0.1))
+            for way in ways:
+                with self.subTest(name, **way):
+                    self.assert_same_steps(graph, 7, ["loss:0"], num_clones=3, **way)
+
+    def test_a_clone_may_be_left_without_examples(self):
+        graph = self.export(mean_loss, train.MomentumOptimizer(0.1, 0.9))
+        self.assert_same_steps(graph, 2, ["loss:0", "out:0"], num_clones=4)
+
+    def test_sparse_gradients_stay_sparse_and_mirrors_stay_equal(self):
+        graph = self.export(embedding, train.AdagradOptimizer(0.1))
+        deployed, _ = self.assert_same_steps(graph, 5, num_clones=2, variables="mirrored")
+        ops = [op.type for op in deployed.graph.get_operations()]
+        self.assertEqual((ops.count("SparseApplyAdagrad"), ops.count("ApplyAdagrad")), (2, 0))
+        mirrors = deployed.run(deployed.local_variables)
+        self.assertEqual(sorted(mirrors), ["clone_1/table", "clone_1/table/Adagrad"])
+        for name, value in mirrors.items():
+            numpy.testing.assert_array_equal(value, deployed.values()[name[len("clone_1/") :]])
+
+    def test_checkpoints_pass_both_ways(self):
+        graph = self.export(mean_loss, train.MomentumOptimizer(0.1, 0.9))
+        original = self.open(graph)
+        deployed = self.open(self.deploy(graph, num_clones=2, variables="mirrored"))
+        feeds = random_feeds(original.graph, 4, 0)
+        for source, target in ((original, deployed), (deployed, original)):
+            source.run("train", feeds)
+            saved = source.saver.save(source.session, str(self.folder / "saved"))
+            target.saver.restore(target.session, saved)
+            numpy.testing.assert_equal(target.values(), source.values())
+
+    def test_batch_norm_updates_and_summaries_are_the_first_clones(self):
+        def build():
+            out, _ = dense()
+            mean, variance = tf.nn.moments(out, [0])
+            moving = v1.get_variable("moving", initializer=tf.zeros([3]), trainable=False)
+            tf.identity(moving.assign(mean), "update")
+            v1.summary.histogram("seen", out)
+            normal = tf.nn.batch_normalization(out, mean, variance, None, weights("scale", 3), 0.1)
+            tf.identity(tf.gradients(tf.reduce_sum(tf.sin(normal)), v1.trainable_variables()[0])[0], "g")
+
+        graph = self.export(build)
+        original, deployed = self.open(graph), self.open(self.deploy(graph, num_clones=2))
+        x = numpy.random.RandomState(0).randn(8, 4)
+        halves = [original.run(["update:0", "seen:0", "g:0"], {"x:0": half}) for half in (x[:4], x[4:])]
+        update, seen, gradient = deployed.run(["update:0", "seen:0", "g:0"], {"x:0": x})
+        self.assertEqual(v1.Summary.FromString(seen).value[0].histo.num, 4 * 3)
+        self.assert_close(
+            {"update": update, "gradient": gradient},
+            {"update": halves[0][0], "gradient": halves[0][2] + halves[1][2]},
+        )
+
+    def test_an_inference_graph_concatenates_its_outputs(self):
+        def build():
+            out, _ = dense()
+            tf.argmax(out, 1, name="class")
+            tf.reshape(tf.transpose(out), [-1], "by_column")
+            tf.cumsum(out, name="running")
+            tf.nn.top_k(out, 2, name="best")
+
+        graph = self.export(build)
+        original, deployed = self.open(graph), self.open(self.deploy(graph, num_clones=3))
+        wanted = {name: name for name in ("out:0", "class:0", "by_column:0", "running:0", "best:1")}
+        feeds = random_feeds(original.graph, 8, 0)
+        self.assert_close(deployed.run(wanted, feeds), original.run(wanted, feeds))
+        self.assertEqual(deployed.run("clone_2/out:0", feeds).shape, (2, 3))
+
+    def test_each_clone_draws_its_own_batch_or_a_part_of_one(self):
+        def drawing(batch):
+            def build():
+                ids = numpy.random.RandomState(0).randint(0, 10, [48])
+                batches = v1.data.Dataset.from_tensor_slices(ids).batch(batch, drop_remainder=True)
+                table = weights("table", 10, 4)
+                rows = tf.gather(table, v1.data.make_one_shot_iterator(batches).get_next())
+                kernel = weights("kernel", 4, 3)
+                return tf.reduce_mean(tf.sin(rows @ kernel)) + 0.3 * tf.nn.l2_loss(kernel)
+
+            return self.export(build, train.AdagradOptimizer(0.5))
+
+        original = self.open(drawing(8))
+        losses = [original.run(["loss:0", "train"])[0] for _ in range(3)]
+        for batch, inputs in ((4, "per_clone"), (8, "split")):
+            with self.subTest(inputs):
+                deployed = self.open(self.deploy(drawing(batch), num_clones=2, inputs=inputs))
+                first = [deployed.run(["loss:0", "train"])[0] for _ in range(3)][0]
+                self.assertAlmostEqual(first, losses[0], 4)
+                self.assert_close(deployed.values(), original.values())
+
+    def test_a_step_that_mixes_examples_is_refused(self):
+        mixings = {
+            "Cumsum": lambda out: tf.cumsum(out),
+            "MatMul": lambda out: tf.matmul(out, out, transpose_b=True),
+            "StridedSlice": lambda out: out[1:],
+            "GatherV2": lambda out: tf.gather(out, tf.argmax(out, 1)),
+            "Softmax": lambda out: tf.nn.softmax(tf.transpose(out)),
+            "Cast": lambda out: out[:, 0] * tf.cast(tf.range(tf.shape(out)[0]), tf.float32),
+        }
+        plan = self.write("plan.json", {"deployment": {"num_clones": 2}})
+        for op, mix in mixings.items():
+            with self.subTest(op):
+                graph = self.export(
+                    lambda mix=mix: tf.reduce_sum(tf.sin(mix(dense()[0]))),
+                    train.GradientDescentOptimizer(0.1),
+                )
+                self.assert_refused("place", graph, "--plan", plan, saying=f"' ({op}) ")
