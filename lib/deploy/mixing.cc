@@ -15,6 +15,10 @@ constexpr std::string_view kAlwaysMixing =
     "SegmentSum SegmentMean SegmentMax SegmentMin SegmentProd LinSpace Reverse SpaceToBatch "
     "StatelessShuffle CropAndResize";
 
+constexpr std::string_view kArithmetic =
+    "Add AddV2 Sub Mul Div FloorDiv FloorMod Minimum Maximum Less LessEqual Greater GreaterEqual "
+    "Equal NotEqual";
+
 class Operands {
  public:
   Operands(const ShapedGraph& shaped, NodeId node, const std::vector<Spread>& spreads)
@@ -102,6 +106,10 @@ std::string why_rows_mix(const ShapedGraph& shaped, NodeId node,
       !op.ends_with("DynamicStitch") && !is_one_of(op, "ScatterNd SparseToDense")) {
     return "computes with the examples' places in the batch";
   }
+  const bool reads_size = std::any_of(inputs.begin(), inputs.end(),
+                                      [](const Spread& input) { return input.kind == Kind::size; });
+  if (reads_size && !reads_positions && is_one_of(op, kArithmetic))
+    return "computes with the size of the batch";
   return {};
 }
 

@@ -99,7 +99,7 @@ bool Roles::has_effect(NodeId node) const {
   if (is_summary_op(op)) return true;
   if (is_random_op(op) || is_container_op(op) || is_lookup_op(op) || op.starts_with("CudnnRNN") ||
       op.starts_with("LookupTableFind") ||
-      is_one_of(op, "ReadVariableOp VariableShape Assert CheckNumerics RefSwitch RefEnter")) {
+      is_one_of(op, "ReadVariableOp VariableShape Assert Print CheckNumerics RefSwitch RefEnter")) {
     return false;
   }
   const auto inputs = typed.declared_inputs(node);

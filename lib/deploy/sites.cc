@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/disjoint_sets.h"
 #include "base/quantities.h"
 #include "graph/device_spec.h"
@@ -37,7 +39,9 @@ void keep_with_state(Draft& draft, const Graph& graph, const std::vector<NodeId>
     const bool is_variable = is_variable_op(graph.op(owner));
     if (!is_variable && draft[owner].derived.clone == draft[node].derived.clone) continue;
     std::vector<NodeId>& targets = draft[node].colocated_with;
-    if (targets.empty() || !is_variable) targets = {owner};
+    const auto is_a_variable = [&](NodeId target) { return is_variable_op(graph.op(target)); };
+    if (!is_variable || std::none_of(targets.begin(), targets.end(), is_a_variable))
+      targets = {owner};
     // A slot stays with the variable that it is updated with.
     if (!is_optimizer_op(graph.op(node))) continue;
     for (const Port& input : graph.data_inputs(node)) {

@@ -119,10 +119,10 @@ class BatchTracer {
     const bool is_bound = in_pass_[node] && roles_.unit[node] != kNoNode;
     if (!is_cloned && is_bound && reason_.empty())
       reason_ = "needs the whole batch within a loop that each clone runs alone";
-    if (reason_.empty() && roles_.trains[node] && !roles_.optimizes[node] && !in_pass_[node] &&
-        reads(Kind::rows) && graph_.op(node).find("PyFunc") != std::string_view::npos) {
-      reason_ = "runs code that may mix examples";
-    }
+    const bool gathers = !in_pass_[node] && roles_.trains[node] && reads(Kind::rows) &&
+                         typed_.output_count(node) > 0 && !typed_.type({node}).is_ref &&
+                         !probes_.splits.contains({node}) && is_gathered({node});
+    if (gathers) reason_ = "has state, and so is not known to treat each example alone";
     if (!reason_.empty()) obstacles_.emplace_back(node, reason_);
     cloning_.is_cloned[node] = is_cloned || is_bound;
     for (int32_t slot = 0; slot < typed_.output_count(node); ++slot) {
@@ -352,10 +352,10 @@ class BatchTracer {
       ++sums;
     }
     const std::string_view op = graph_.op(node);
-    // In a loop, the other term is an accumulator that starts from zero.
-    const bool is_in_loop = roles_.loops.of(node) != kOutermost;
-    if (is_one_of(op, "AddN Add AddV2")) return sums == ports.size() || is_in_loop;
-    if (roles_.loops.flow(node) != Flow::plain) return is_in_loop;
+    // A loop's accumulator starts from zero.
+    if (is_one_of(op, "AddN Add AddV2"))
+      return sums == ports.size() || roles_.loops.flow(ports[0].node) == Flow::turn;
+    if (roles_.loops.flow(node) != Flow::plain) return roles_.loops.of(node) != kOutermost;
     if (op.ends_with("Grad") && inputs_[0].kind == Kind::sum) return false;
     return sums == 1 && (is_one_of(op, kLinear) || (op == "RealDiv" && inputs_[0].kind == Kind::sum));
   }

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 from support import median_seconds
@@ -23,6 +24,14 @@ def measure_process(command: list[str], runs: int) -> tuple[float, float]:
     return seconds * 1e3, int(timed.stderr.split()[-1]) / 1024
 
 
+def print_row(label: str, command: list[str], theirs: tuple[float, float]) -> None:
+    ours = measure_process([*command, "--soft", "--tensorflow", "2.14"], 20)
+    print(f"  {label:46}", end="")
+    for unit, a, b in zip(("ms", "MiB"), ours, theirs, strict=True):
+        print(f"{a:9.1f}{b:8.1f} {unit:3}{b / a:4.0f} times less", end="")
+    print()
+
+
 def bench_commands(program: str, graph: str) -> None:
     theirs = measure_process([sys.executable, "-c", LOAD, graph], 5)
     print(f"\n{Path(graph).name}: a command, and Python importing TensorFlow and loading the graph")
@@ -34,10 +43,9 @@ def bench_commands(program: str, graph: str) -> None:
         "diff --batch 32 --new-gpus 0 --fail-on never",
     ):
         command, *flags = words.split()
-        ours = measure_process(
-            [program, command, graph, "--gpus", "1", "--soft", "--tensorflow", "2.14", *flags], 20
-        )
-        print(f"  {words:46}", end="")
-        for unit, a, b in zip(("ms", "MiB"), ours, theirs, strict=True):
-            print(f"{a:9.1f}{b:8.1f} {unit:3}{b / a:4.0f} times less", end="")
-        print()
+        print_row(words, [program, command, graph, "--gpus", "1", *flags], theirs)
+    with tempfile.TemporaryDirectory() as folder:
+        plan = Path(folder, "plan.json")
+        plan.write_text('{"deployment": {"num_clones": 8}}')
+        place = [program, "place", graph, "--plan", str(plan), "--gpus", "8"]
+        print_row("place 8 clones, and write them", [*place, "-o", f"{folder}/out.meta"], theirs)
