@@ -37,6 +37,7 @@ int first_open_axis(const Shape& shape) {
 
 struct Candidates {
   Inputs drawn, open, closed;
+  std::vector<NodeId> unshaped;
 };
 
 Candidates find_candidates(const Roles& roles, const InputShapes& given) {
@@ -62,6 +63,7 @@ Candidates find_candidates(const Roles& roles, const InputShapes& given) {
         shape[axis] = kUnknownDim;
       }
       if (!is_fed && is_of_step) found.drawn[port] = {shape, 0};
+      if (is_fed && !shape.has_rank() && flag == given.fixed.end()) found.unshaped.push_back(node);
       if (!is_fed || shape.rank() == 0) continue;
       if (is_open) found.open[port] = {shape, axis};
       if (!is_open && is_of_step && graph.op(node) == "Placeholder") found.closed[port] = {shape};
@@ -115,7 +117,8 @@ BatchInputs find_batch_inputs(const Roles& roles, const Deployment& deployment,
   if (inputs.is_split) {
     std::erase_if(inputs.tensors, [](const auto& entry) { return entry.second.shape.rank() == 0; });
     inputs.tensors.insert(found.open.begin(), found.open.end());
-    if (inputs.tensors.empty()) inputs.tensors = found.closed;
+    (inputs.tensors.empty() ? inputs.tensors : inputs.closed) = found.closed;
+    inputs.unshaped = found.unshaped;
   }
   if (!inputs.tensors.empty()) {
     const BatchInputs::Input& first = inputs.tensors.begin()->second;

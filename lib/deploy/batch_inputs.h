@@ -19,6 +19,8 @@ struct BatchInputs {
   };
 
   std::map<Port, Input> tensors;
+  std::map<Port, Input> closed;  // Fed at a fixed size beside open ones. They may be batches too.
+  std::vector<NodeId> unshaped;  // Placeholders of unknown rank, which are taken for scalars.
   bool is_split = true;          // Else each clone runs the queue or iterator itself.
   std::optional<int64_t> fixed;  // The batch size, if the graph is built for one.
   InputShapes given;             // By the user's flags.
@@ -31,11 +33,17 @@ BatchInputs find_batch_inputs(const Roles& roles, const Deployment& deployment,
 // Two primes, so that neither arises from a model's own sizes by chance.
 inline constexpr std::array<Dim, 2> kProbeBatches = {1009, 1013};
 
+// Where a tensor is split.
+struct Cut {
+  int axis = 0;
+  Dim rows_per_example = 1;
+};
+
 // The graph's shapes at two batch sizes. What differs between them follows the batch.
 struct Probes {
   std::array<Shapes, 2> shapes;
-  // The tensors to split, with their axes: the inputs, and constants of a fixed batch's size.
-  std::map<Port, int> splits;
+  // The tensors to split: the inputs, and constants of a fixed batch's size.
+  std::map<Port, Cut> splits;
   // For a Reshape whose target spells out a fixed batch: a target that leaves it open.
   std::map<NodeId, std::vector<int64_t>> open_targets;
 };

@@ -80,11 +80,14 @@ class CloneWriter {
 
   bool has_whole(NodeId node) const {
     if (!cloning_.is_cloned[node] || roles_.unit[node] == kNoNode) return true;
-    const auto types = typed_.output_types(node);
-    return !is_in_loop(node) && !types.empty() && spread({node}).kind != Kind::size &&
-           std::none_of(types.begin(), types.end(), [](TensorType type) {
-             return type.dtype == DType::resource || type.dtype == DType::variant;
-           });
+    for (int32_t slot = 0; slot < typed_.output_count(node); ++slot) {
+      const DType dtype = typed_.type({node, slot}).dtype;
+      if (dtype == DType::resource || dtype == DType::variant ||
+          spread({node, slot}).kind == Kind::size) {
+        return false;
+      }
+    }
+    return !is_in_loop(node) && typed_.output_count(node) > 0;
   }
 
   std::vector<NodeId> named_nodes() const {
@@ -211,13 +214,13 @@ class CloneWriter {
 
   // The tensor as one clone sees it.
   Port part(Port port, int32_t clone) {
-    const auto axis = cloning_.splits.find(port);
-    if (axis == cloning_.splits.end())
+    const auto cut = cloning_.splits.find(port);
+    if (cut == cloning_.splits.end())
       return is_copied(port.node) ? Port{copy(port.node, clone), port.slot} : whole(port);
     const auto [split, is_new] = splits_.try_emplace(port);
     if (is_new) {
       OpMaker make = maker(port.node, fmt::format("{}/to_clones", graph_.name(port.node)));
-      split->second = split_batch(make, whole(port), typed_.type(port).dtype, axis->second,
+      split->second = split_batch(make, whole(port), typed_.type(port).dtype, cut->second,
                                   deployment_.clones);
     }
     return {split->second, clone};
@@ -252,6 +255,7 @@ class CloneWriter {
 
   void connect_whole(NodeId node) {
     Draft::Node& self = draft_[node];
+    if (cloning_.is_after_batch[node]) draft_.set_attr(node, "_output_shapes", "");
     for (Port& input : self.inputs)
       input = reads_first_clone(node, input) ? part(input, 0) : whole(input);
     for (const NodeId source : std::exchange(self.waits_for, {})) {

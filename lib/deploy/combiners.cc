@@ -1,7 +1,5 @@
 #include "deploy/combiners.h"
 
-#include <numeric>
-
 namespace graphplace::deploy {
 namespace {
 
@@ -72,13 +70,16 @@ Port combine(OpMaker& make, const Parts& parts, std::string_view name) {
   }
 }
 
-NodeId split_batch(OpMaker& make, Port tensor, DType dtype, int axis, int32_t clones) {
+NodeId split_batch(OpMaker& make, Port tensor, DType dtype, Cut cut, int32_t clones) {
+  constexpr DType kInt = DType::int32;
+  const Dim unit = cut.rows_per_example;
   std::vector<int64_t> spare(clones);
-  std::iota(spare.rbegin(), spare.rend(), 0);
-  const Port batch = make.part_of(make.shape(tensor, dtype), DType::int32, axis, 1);
-  const Port padded = make.typed("Add", DType::int32, {batch, make.integers(spare)});
-  const Port sizes = make.typed("FloorDiv", DType::int32, {padded, make.integer(clones)});
-  return make.split(tensor, dtype, sizes, clones, axis);
+  for (int32_t clone = 0; clone < clones; ++clone) spare[clone] = (clones - 1 - clone) * unit;
+  const Port rows = make.part_of(make.shape(tensor, dtype), kInt, cut.axis, 1);
+  const Port padded = make.typed("Add", kInt, {rows, make.integers(spare)});
+  Port sizes = make.typed("FloorDiv", kInt, {padded, make.integer(clones * unit)});
+  if (unit > 1) sizes = make.typed("Mul", kInt, {sizes, make.integer(unit)});
+  return make.split(tensor, dtype, sizes, clones, cut.axis);
 }
 
 }  // namespace graphplace::deploy

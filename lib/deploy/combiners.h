@@ -20,7 +20,7 @@ struct Parts {
 // Adds the nodes that make the whole of the parts. The last has `name`, unless that is empty.
 Port combine(OpMaker& make, const Parts& parts, std::string_view name);
 
-// Splits a tensor into `clones` parts along `axis`. The first parts take what is left over.
-NodeId split_batch(OpMaker& make, Port tensor, DType dtype, int axis, int32_t clones);
+// Splits a tensor into `clones` parts of whole examples. The first take what is left over.
+NodeId split_batch(OpMaker& make, Port tensor, DType dtype, Cut cut, int32_t clones);
 
 }  // namespace graphplace::deploy

@@ -22,11 +22,13 @@ class Prober {
       }
       shape[input.axis] = 1;
       scaled_[port] = {shape, input.axis};
-      probes_.splits[port] = input.axis;
+      probes_.splits[port] = {input.axis};
     }
     infer(0);
     if (inputs_.fixed && !probes_.shapes[0].mismatches.empty()) {
-      const Shapes built = infer_shapes(typed_, flags());
+      InputShapes as_built = flags();
+      as_built.batch = inputs_.fixed;
+      const Shapes built = infer_shapes(typed_, as_built);
       for (int round = 0; round < kMostRounds && free_constants({typed_, built}); ++round) infer(0);
     }
     infer(1);
@@ -36,6 +38,7 @@ class Prober {
  private:
   InputShapes flags() const {
     InputShapes flags{.fixed = inputs_.given.fixed, .ignores_annotations = true};
+    for (const NodeId node : inputs_.unshaped) flags.fixed[{node}] = Shape::scalar();
     // A default may be overridden, so neither branch that it chooses is dead.
     const Graph& graph = typed_.graph();
     for (NodeId node = 0; node < graph.size(); ++node) {
@@ -81,7 +84,7 @@ class Prober {
           continue;
         }
         scaled_[input] = *part;
-        probes_.splits[input] = 0;
+        probes_.splits[input] = {0, part->shape[0]};
       }
     }
     return scaled_.size() > before;
@@ -96,11 +99,21 @@ class Prober {
 }  // namespace
 
 Probes probe_batches(const TypedGraph& typed, const BatchInputs& inputs) {
-  Probes filled = Prober(typed, inputs).run(true);
-  if (filled.shapes[0].mismatches.empty()) return filled;
-  Probes open = Prober(typed, inputs).run(false);
-  return std::move(open.shapes[0].mismatches.size() < filled.shapes[0].mismatches.size() ? open
-                                                                                         : filled);
+  Probes best = Prober(typed, inputs).run(true);
+  const auto attempt = [&](const BatchInputs& tried, bool fills_lengths) {
+    if (best.shapes[0].mismatches.empty()) return;
+    Probes other = Prober(typed, tried).run(fills_lengths);
+    if (other.shapes[0].mismatches.size() < best.shapes[0].mismatches.size()) best = std::move(other);
+  };
+  attempt(inputs, false);
+  if (inputs.closed.empty() || inputs.fixed) return best;
+  BatchInputs all = inputs;
+  all.fixed = inputs.closed.begin()->second.shape[0];
+  for (const auto& entry : inputs.closed) {
+    if (entry.second.shape[0] == all.fixed) all.tensors.insert(entry);
+  }
+  if (all.fixed > 0) attempt(all, true);
+  return best;
 }
 
 }  // namespace graphplace::deploy

@@ -11,6 +11,10 @@ std::optional<Rewritten> rewrite(const GraphFile& file, const Model& model, cons
   Rewritten result{deploy::Draft(file, model).finish()};
   if (const Deployment* deployment = plan.deployment())
     result.file = deploy::deploy(result.file, *deployment, catalog, flags, result.warnings);
+  if (plan.clear_devices) {
+    std::erase_if(result.warnings,
+                  [](const Diagnostic& warning) { return warning.code == "clones_pinned"; });
+  }
   return result;
 }
 

@@ -73,9 +73,16 @@ void assign_sites(Draft& draft, const TypedGraph& typed, const Deployment& deplo
   const Graph& graph = typed.graph();
   const std::vector<NodeId> owners = find_owners(typed);
   keep_with_state(draft, graph, owners);
+  for (NodeId node = 0; node < graph.size(); ++node) {
+    if (!is_summary_op(graph.op(node)) || owners[node] != kNoNode) continue;
+    drop_gpu_request(draft[node]);
+    for (const Port& input : graph.data_inputs(node)) {
+      if (typed.type(input).dtype == DType::string && graph.op(input.node) == "Const")
+        drop_gpu_request(draft[input.node]);
+    }
+  }
   DisjointSets groups(graph.size());
   for (NodeId node = 0; node < graph.size(); ++node) {
-    if (is_summary_op(graph.op(node)) && owners[node] == kNoNode) drop_gpu_request(draft[node]);
     if (owners[node] != kNoNode) groups.join(node, owners[node]);
     for (const NodeId target : draft[node].colocated_with) groups.join(node, target);
   }

@@ -131,7 +131,7 @@ class BatchTracer {
       const auto split = probes_.splits.find(port);
       if (split == probes_.splits.end()) continue;
       cloning_.is_cloned[node] = false;
-      spread(port) = {Kind::rows, static_cast<int16_t>(split->second)};
+      spread(port) = {Kind::rows, static_cast<int16_t>(split->second.axis)};
     }
   }
 
@@ -235,10 +235,15 @@ class BatchTracer {
             ? reads(&Spread::has_local_rows) || (op == "ConcatV2" && reads(Kind::local))
             : false;
     result.is_reordered = result.has_local_rows || reorders(port, size);
-    if (!roles_.is_gradient[node]) {
-      check_rows(node, size, result);
-      return result;
+    if (!roles_.is_gradient[node]) check_rows(node, size, result);
+    for (const Port& input : graph_.data_inputs(node)) {
+      const auto cut = probes_.splits.find(input);
+      if (cut != probes_.splits.end() && cut->second.rows_per_example > 1 &&
+          reads(&Spread::is_reordered)) {
+        reason_ = "pairs a tensor of a fixed size with rows that are not in the batch's order";
+      }
     }
+    if (!roles_.is_gradient[node]) return result;
     // Sparse gradients with a part that owes nothing to the batch, which must count once.
     if (op == "ConcatV2" && !size.is_proportional && roles_.unit[node] == kNoNode &&
         std::any_of(inputs_.begin(), inputs_.end() - 1,
@@ -305,6 +310,7 @@ class BatchTracer {
   Spread without_rows(Port port) {
     const NodeId node = port.node;
     const bool is_bound = roles_.unit[node] != kNoNode;
+    if (is_random_op(graph_.op(node)) && !is_bound) return {};
     if (reads(Kind::sum) && passes_sum_on(node)) {
       cloning_.reads_parts[node] = true;
       return {Kind::sum};
@@ -316,7 +322,7 @@ class BatchTracer {
     }
     if (reads(Kind::size)) return from_sizes(port);
     if (is_bound) return {Kind::same};
-    if (reads_partial() || is_random_op(graph_.op(node))) return {};
+    if (reads_partial()) return {};
     const auto inputs = graph_.inputs(node);
     const bool follows_clone = std::any_of(inputs.begin(), inputs.end(), [&](Port input) {
       return cloning_.is_cloned[input.node];

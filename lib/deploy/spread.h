@@ -42,7 +42,7 @@ struct Cloning {
   std::vector<bool> reads_parts;  // A clone that reads its own part of a sum, not the total.
   std::vector<bool> is_after_batch;
   std::vector<Spread> spreads;  // Indexed by TensorId.
-  std::map<Port, int> splits;
+  std::map<Port, Cut> splits;
   std::map<NodeId, std::vector<int64_t>> open_targets;  // As in Probes.
 };
 

@@ -36,7 +36,8 @@ class Loaded:
 
     def load(self, values):
         for name, value in values.items():
-            self.variables[name].load(value, self.session)
+            initializer = self.variables[name].initializer
+            self.run(initializer, {initializer.inputs[1]: value})
 
 
 def random_feeds(graph, batch, seed, length=6, classes=10):

@@ -135,8 +135,10 @@ class Cloning(DeploymentTest):
         feeds = random_feeds(original.graph, 4, 0)
         for source, target in ((original, deployed), (deployed, original)):
             source.run("train", feeds)
-            saved = source.saver.save(source.session, str(self.folder / "saved"))
-            target.saver.restore(target.session, saved)
+            with source.graph.as_default():
+                saved = source.saver.save(source.session, str(self.folder / "saved"))
+            with target.graph.as_default():
+                target.saver.restore(target.session, saved)
             numpy.testing.assert_equal(target.values(), source.values())
 
     def test_batch_norm_updates_and_summaries_are_the_first_clones(self):
