@@ -182,7 +182,10 @@ class CloneWriter {
   }
 
   NodeId copy(NodeId node, int32_t clone) {
-    copies_[node].resize(deployment_.clones, kNoNode);
+    if (copies_[node].empty()) {
+      copies_[node].resize(deployment_.clones, kNoNode);
+      if (cloning_.is_cloned[node]) draft_.set_attr(node, "_output_shapes", "");
+    }
     NodeId& id = copies_[node][clone];
     if (id != kNoNode) return id;
     const Draft::Node& original = draft_[node];
@@ -192,18 +195,24 @@ class CloneWriter {
                      .attrs = original.attrs,
                      .derived = {Derived::Kind::clone, original.derived.original, clone},
                      .position = node});
-    if (cloning_.is_cloned[node]) draft_.set_attr(id, "_output_shapes", "");
-    draft_.set_attr(id, kOnRequestAttr, "");
-    for (const std::string_view name : {"frame_name", "tensor_array_name", "stack_name"}) {
-      const std::string_view value = draft_.attr(id, name).string();
-      if (!value.empty()) draft_.set_attr(id, name, encode_string(name_in_clone(clone, value)));
-    }
-    // With one seed, every clone would drop out the same units.
-    const auto seed = draft_.attr(id, "seed2").integer();
-    if (seed && (*seed != 0 || draft_.attr(id, "seed").integer().value_or(0) != 0))
-      draft_.set_attr(id, "seed2", wire::encode_varint(Attr::kInteger, uint64_t(*seed) + clone));
+    tell_apart(id, clone);
     pending_.push_back({node, clone});
     return id;
+  }
+
+  // Clones share no frame, array or stack. With one seed they would all drop out the same units.
+  void tell_apart(NodeId id, int32_t clone) {
+    const std::string_view op = draft_[id].op;
+    if (op.ends_with("Enter") || is_container_op(op)) {
+      for (const std::string_view name : {"frame_name", "tensor_array_name", "stack_name"}) {
+        const std::string_view value = draft_.attr(id, name).string();
+        if (!value.empty()) draft_.set_attr(id, name, encode_string(name_in_clone(clone, value)));
+      }
+    }
+    if (!is_random_op(op) && !op.starts_with("CudnnRNN")) return;
+    const auto seed = static_cast<uint64_t>(draft_.attr(id, "seed2").integer().value_or(0));
+    if (seed != 0 || draft_.attr(id, "seed").integer().value_or(0) != 0)
+      draft_.set_attr(id, "seed2", wire::encode_varint(Attr::kInteger, seed + clone));
   }
 
   std::vector<NodeId> all_copies(NodeId node) {
@@ -226,19 +235,31 @@ class CloneWriter {
     return {split->second, clone};
   }
 
+  // Under tf.control_dependencies(update_ops), hundreds of nodes wait for the same hundred.
+  NodeId barrier(const std::vector<NodeId>& sources, NodeId waiter, int32_t clone) {
+    if (sources.size() == 1) return sources.front();
+    std::vector<NodeId>& barriers = barriers_[sources];
+    barriers.resize(deployment_.clones, kNoNode);
+    if (barriers[clone] == kNoNode)
+      barriers[clone] = maker(waiter, name_in_clone(clone, "after"), clone).group(sources);
+    return barriers[clone];
+  }
+
   void connect_copy(NodeId node, int32_t clone) {
     Draft::Node& self = draft_[copies_[node][clone]];
+    std::vector<NodeId> shared_waits;
     for (const Port& input : graph_.inputs(node)) {
       if (input.slot == kControl && is_copied(input.node)) {
         self.waits_for.push_back(copy(input.node, clone));
       } else if (input.slot == kControl) {
         keep(input.node);
-        self.waits_for.push_back(input.node);
+        shared_waits.push_back(input.node);
       } else {
         const bool needs_total = spread(input).is_partial() && !cloning_.reads_parts[node];
         self.inputs.push_back(needs_total ? whole(input) : part(input, clone));
       }
     }
+    if (!shared_waits.empty()) self.waits_for.push_back(barrier(shared_waits, node, clone));
     if (const auto target = cloning_.open_targets.find(node); target != cloning_.open_targets.end()) {
       self.inputs[1] = maker(node, std::string(self.name), clone)
                            .integers(target->second, typed_.type(graph_.inputs(node)[1]).dtype);
@@ -311,6 +332,7 @@ class CloneWriter {
   std::vector<NodeId> stand_in_;  // What now has the name of a replaced node.
   std::map<Port, Port> wholes_;
   std::map<Port, NodeId> splits_;
+  std::map<std::vector<NodeId>, std::vector<NodeId>> barriers_;
   std::deque<Task> pending_;
 };
 

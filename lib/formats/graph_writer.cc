@@ -96,16 +96,20 @@ void write_library(std::string_view library, const FunctionLibrary& functions,
 }
 
 void write_derived_nodes(const Graph& graph, const Editor& edit, const ByteSink& sink) {
+  std::string head, name;
+  const auto add = [&](uint32_t field, std::string_view text) {
+    head.append(wire::bytes_header(field, text.size())).append(text);
+  };
   for (NodeId node = 0; node < graph.size(); ++node) {
-    std::string head = wire::encode_bytes(node_field::kName, graph.name(node)) +
-                       wire::encode_bytes(node_field::kOp, graph.op(node));
+    head.clear();
+    add(node_field::kName, graph.name(node));
+    add(node_field::kOp, graph.op(node));
     for (const Port& input : graph.inputs(node)) {
-      std::string name = (input.slot == kControl ? "^" : "") + std::string(graph.name(input.node));
-      if (input.slot > 0) name += ":" + std::to_string(input.slot);
-      head += wire::encode_bytes(node_field::kInput, name);
+      name.assign(input.slot == kControl ? "^" : "").append(graph.name(input.node));
+      if (input.slot > 0) name.append(":").append(std::to_string(input.slot));
+      add(node_field::kInput, name);
     }
-    if (!graph.device(node).empty())
-      head += wire::encode_bytes(node_field::kDevice, graph.device(node));
+    if (!graph.device(node).empty()) add(node_field::kDevice, graph.device(node));
     write_node(kNodeField, head, edit(node), sink, graph.attrs(node));
   }
 }

@@ -56,6 +56,10 @@ def fixed_batch():
     return tf.reduce_mean(tf.square(tf.reshape(out, [21, 1]) - 1))
 
 
+def fixed_labels():
+    return tf.reduce_mean(tf.square(dense()[0] - v1.placeholder(tf.float32, [7, 3], "labels")))
+
+
 def branches():
     out, kernel = dense()
     flag = v1.placeholder_with_default(True, [], "flag")
@@ -100,6 +104,7 @@ class Cloning(DeploymentTest):
             "sparse resource": lambda: embedding(resource=True),
             "tied": lambda: embedding(tied=True),
             "fixed batch": fixed_batch,
+            "fixed labels": fixed_labels,
             "cond": branches,
             "while": loop,
         }

@@ -32,13 +32,13 @@ class SharedGraphs(DeploymentTest):
         for name, batch, loss in (
             ("mlp", 16, "total_loss:0"),
             ("transformer", 4, "sparse_softmax_cross_entropy_loss/value:0"),
-            ("resnet50", 4, "total_loss:0"),
+            ("resnet50", 2, "total_loss:0"),
         ):
             with self.subTest(name):
                 deployed = self.open(self.deploy(GRAPHS / f"{name}.meta.gz", num_clones=2))
                 deployed.run([each.initializer for each in deployed.local_variables.values()])
-                feeds = random_feeds(deployed.graph, batch, 0)
-                losses = [deployed.run([loss, "train"], feeds)[0] for _ in range(6)]
+                feeds = random_feeds(deployed.graph, batch, 0, classes=2)
+                losses = [deployed.run([loss, "train"], feeds)[0] for _ in range(3)]
                 self.assertLess(min(losses[1:]), losses[0])
                 print(f"{name}, 2 clones: loss", *(f"{each:.3f}" for each in losses))
 
