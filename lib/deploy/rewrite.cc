@@ -1,13 +1,16 @@
 #include "deploy/rewrite.h"
 
 #include "deploy/draft.h"
+#include "deploy/partition.h"
 
 namespace graphplace {
 
 std::optional<Rewritten> rewrite(const GraphFile& file, const Model& model, const Plan& plan,
-                                 const Catalog&, const ShapeFlags&) {
+                                 const Catalog& catalog, const ShapeFlags&) {
   if (plan.partition.empty() && plan.deployment() == nullptr) return std::nullopt;
   Rewritten result{deploy::Draft(file, model).finish()};
+  if (!plan.partition.empty())
+    result.file = deploy::partition(result.file, plan.partition, catalog, result.warnings);
   return result;
 }
 
