@@ -118,6 +118,8 @@ class Partition(CommandTest):
     def test_word2vec_loads_four_servers_evenly(self):
         tables = {"match": {"collection": "trainable_variables"}, "shards": 8}
         report = self.report("memory", *self.flags(WORD2VEC, tables, servers=4), "--batch", 128)
-        peaks = [each["peak_bytes"] for each in report["devices"] if "/job:ps/" in each["device"]]
-        self.assertEqual(len(peaks), 4)
-        self.assertLess(max(peaks), 1.05 * min(peaks))
+        self.assertEqual([step["name"] for step in report["steps"]], ["GradientDescent", "init"])
+        for step in report["steps"]:
+            peaks = [each["peak_bytes"] for each in step["devices"] if "/job:ps/" in each["device"]]
+            self.assertEqual(len(peaks), 4)
+            self.assertLess(max(peaks), 1.05 * min(peaks))

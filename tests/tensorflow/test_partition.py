@@ -50,14 +50,17 @@ class PartitionTest(CommandTest):
         self.addCleanup(session.close)
         return session, saver
 
-    def save(self, session, saver, name="checkpoint"):
-        return saver.save(session, str(self.folder / name), write_meta_graph=False)
+    def save(self, session, saver, name="saved"):
+        with session.graph.as_default():
+            return saver.save(session, str(self.folder / name), write_meta_graph=False)
 
     def twins(self, source, init="start", **rule):
         """The graph and its split form, which has restored the other's checkpoint."""
         whole, parts = self.load(source), self.load(self.split(source, **rule))
         whole[0].run(init)
-        parts[1].restore(parts[0], self.save(*whole))
+        checkpoint = self.save(*whole)
+        with parts[0].graph.as_default():
+            parts[1].restore(parts[0], checkpoint)
         return whole, parts
 
     def assert_same_checkpoints(self, whole, parts):
