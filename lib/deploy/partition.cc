@@ -154,8 +154,18 @@ class Partitioner {
     const auto found = shards_.copy(node, *table.layout, [&](int32_t shard, NodeId made) {
       draft_[made].inputs[0] = table.ports[shard];
       router.give_rows(shard, made);
+      if (graph_.op(node) == "GatherV2") bring_axis(node, made);
     });
     shards_.replace(node, router.stitch(found));
+  }
+
+  // Or else the axis would be sent to every server in every step.
+  void bring_axis(NodeId lookup, NodeId copy) {
+    const Port axis = graph_.data_inputs(lookup)[2];
+    if (graph_.op(axis.node) != "Const") return;
+    OpMaker beside(draft_, {std::string(draft_[copy].name), lookup, draft_[copy].colocated_with,
+                            draft_[axis.node].waits_for});
+    draft_[copy].inputs[2] = beside.integer(0, typed_.type(axis).dtype);
   }
 
   void ask_every_shard(NodeId node, const Pieces& table) {
