@@ -2,6 +2,7 @@
 
 #include "deploy/deployment.h"
 #include "deploy/draft.h"
+#include "deploy/partition.h"
 
 namespace graphplace {
 
@@ -9,6 +10,8 @@ std::optional<Rewritten> rewrite(const GraphFile& file, const Model& model, cons
                                  const Catalog& catalog, const ShapeFlags& flags) {
   if (plan.partition.empty() && plan.deployment() == nullptr) return std::nullopt;
   Rewritten result{deploy::Draft(file, model).finish()};
+  if (!plan.partition.empty())
+    result.file = deploy::partition(result.file, plan.partition, catalog, result.warnings);
   if (const Deployment* deployment = plan.deployment())
     result.file = deploy::deploy(result.file, *deployment, catalog, flags, result.warnings);
   if (plan.clear_devices) {
