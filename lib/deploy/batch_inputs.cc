@@ -53,8 +53,8 @@ Candidates find_candidates(const Roles& roles, const InputShapes& given) {
     const bool is_of_step = roles.trains[node] || !roles.has_gradients;
     for (int32_t slot = 0; slot < typed.output_count(node); ++slot) {
       const Port port{node, slot};
-      Shape shape = is_fed ? graph.attr(node, "shape").shape()
-                           : declared.tensors[typed.tensor(port)].shape;
+      Shape shape =
+          is_fed ? graph.attr(node, "shape").shape() : declared.tensors[typed.tensor(port)].shape;
       const auto flag = given.fixed.find(port);
       const int axis = shape.is_known() ? 0 : first_open_axis(shape);
       const bool is_open = !shape.is_known();

@@ -23,7 +23,8 @@ bool takes_variable(const TypedGraph& typed, NodeId node) {
 // Makes only what is asked for, starting from the names that must go on working.
 class CloneWriter {
  public:
-  CloneWriter(Draft& draft, const Roles& roles, const Cloning& cloning, const Deployment& deployment)
+  CloneWriter(Draft& draft, const Roles& roles, const Cloning& cloning,
+              const Deployment& deployment)
       : draft_(draft),
         roles_(roles),
         typed_(roles.typed),
@@ -94,8 +95,9 @@ class CloneWriter {
     const Model& model = typed_.model();
     std::vector<NodeId> nodes = model.sinks();
     for (NodeId node = 0; node < graph_.size(); ++node) {
-      const bool is_container = is_container_op(graph_.op(node)) && cloning_.is_cloned[node] &&
-                                (typed_.output_count(node) == 0 || spread({node}).kind != Kind::rows);
+      const bool is_container =
+          is_container_op(graph_.op(node)) && cloning_.is_cloned[node] &&
+          (typed_.output_count(node) == 0 || spread({node}).kind != Kind::rows);
       if (!roles_.is_gradient[node] && graph_.op(node) != "Const" && !is_container)
         nodes.push_back(node);
     }
@@ -141,9 +143,10 @@ class CloneWriter {
       }
       OpMaker make = maker(node, "");
       make.named(graph_.name(node));
-      stand_in_[node] = outputs.empty()
-                            ? make.group(all_copies(node))
-                            : make.op("IdentityN", outputs, encode_attr("T", encode_types(types))).node;
+      stand_in_[node] =
+          outputs.empty()
+              ? make.group(all_copies(node))
+              : make.op("IdentityN", outputs, encode_attr("T", encode_types(types))).node;
     }
   }
 
@@ -229,8 +232,8 @@ class CloneWriter {
     const auto [split, is_new] = splits_.try_emplace(port);
     if (is_new) {
       OpMaker make = maker(port.node, fmt::format("{}/to_clones", graph_.name(port.node)));
-      split->second = split_batch(make, whole(port), typed_.type(port).dtype, cut->second,
-                                  deployment_.clones);
+      split->second =
+          split_batch(make, whole(port), typed_.type(port).dtype, cut->second, deployment_.clones);
     }
     return {split->second, clone};
   }
@@ -260,7 +263,8 @@ class CloneWriter {
       }
     }
     if (!shared_waits.empty()) self.waits_for.push_back(barrier(shared_waits, node, clone));
-    if (const auto target = cloning_.open_targets.find(node); target != cloning_.open_targets.end()) {
+    if (const auto target = cloning_.open_targets.find(node);
+        target != cloning_.open_targets.end()) {
       self.inputs[1] = maker(node, std::string(self.name), clone)
                            .integers(target->second, typed_.type(graph_.inputs(node)[1]).dtype);
     }
@@ -310,7 +314,8 @@ class CloneWriter {
   void trim_collections() {
     Collections::Lists& lists = draft_.collections().lists();
     for (const char* contexts : {"cond_context", "while_context"}) {
-      if (const auto found = lists.find(contexts); found != lists.end()) found->second.items.clear();
+      if (const auto found = lists.find(contexts); found != lists.end())
+        found->second.items.clear();
     }
     for (auto& entry : lists) {
       if (!entry.second.holds_names) continue;
@@ -348,7 +353,8 @@ void mark_only_clone(Draft& draft, const Roles& roles, const Cloning& cloning) {
   std::vector<NodeId> pass;
   std::vector<bool> is_shared(graph.size());
   for (NodeId node = 0; node < graph.size(); ++node) {
-    const bool is_cloned = cloning.is_cloned[node] || (roles.is_gradient[node] && !roles.has_effect(node));
+    const bool is_cloned =
+        cloning.is_cloned[node] || (roles.is_gradient[node] && !roles.has_effect(node));
     if (is_cloned) pass.push_back(node);
     is_shared[node] = !is_cloned && !roles.is_repeatable(node);
   }

@@ -44,8 +44,8 @@ Batching describe_batch(const Graph& graph, const BatchInputs& inputs, int32_t c
 Diagnostic unshaped_warning(const Graph& graph, const std::vector<NodeId>& placeholders) {
   Diagnostic warning{.code = "not_split"};
   for (const NodeId node : placeholders) warning.nodes.emplace_back(graph.name(node));
-  warning.message = fmt::format("no shape is declared for {}, so every clone gets what is fed whole",
-                                listed(warning.nodes));
+  warning.message = fmt::format(
+      "no shape is declared for {}, so every clone gets what is fed whole", listed(warning.nodes));
   warning.fix = fmt::format("that suits a scalar; for a batch, pass --input {}=BxN or the like",
                             warning.nodes.front());
   return warning;
@@ -65,7 +65,8 @@ void clone_step(Draft& draft, const TypedGraph& typed, const Deployment& deploym
   const Cloning cloning = inputs.is_split
                               ? clone_with_split_batch(roles, inputs, deployment.place, warnings)
                               : clone_with_own_batches(roles, inputs, deployment.place);
-  if (!inputs.unshaped.empty()) warnings.push_back(unshaped_warning(typed.graph(), inputs.unshaped));
+  if (!inputs.unshaped.empty())
+    warnings.push_back(unshaped_warning(typed.graph(), inputs.unshaped));
   check_size(typed.model(), cloning, deployment);
   add_clones(draft, roles, cloning, deployment);
 }

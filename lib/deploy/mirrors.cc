@@ -166,8 +166,9 @@ class MirrorWriter {
 
   Port value_of(OpMaker& make, NodeId variable, DType dtype) {
     const bool is_resource = draft_[variable].op == "VarHandleOp";
-    const Port value = is_resource ? make.op("ReadVariableOp", {{variable}}, type_attr(dtype, "dtype"))
-                                   : make.typed("Identity", dtype, {{variable}});
+    const Port value = is_resource
+                           ? make.op("ReadVariableOp", {{variable}}, type_attr(dtype, "dtype"))
+                           : make.typed("Identity", dtype, {{variable}});
     draft_[value.node].colocated_with = {variable};
     return value;
   }
@@ -214,7 +215,8 @@ class MirrorWriter {
       const auto found = lists.find(key);
       if (found == lists.end() || found->second.holds_names) continue;
       for (const std::string& item : found->second.items) {
-        if (const auto definition = VariableDef::decode(item)) describe_mirrors(*definition, entries);
+        if (const auto definition = VariableDef::decode(item))
+          describe_mirrors(*definition, entries);
       }
     }
     if (!entries.empty()) {
@@ -232,7 +234,8 @@ class MirrorWriter {
         const NodeId node = graph_.find(TensorName::parse(*name).node);
         if (node == kNoNode || !is_attached(node)) continue;
         const NodeId each = mirror(node, clone);
-        *name = name == &own.initializer ? std::string(draft_[each].name) : draft_.tensor_name({each});
+        *name =
+            name == &own.initializer ? std::string(draft_[each].name) : draft_.tensor_name({each});
       }
       own.slice.reset();
       own.is_trainable = false;

@@ -84,8 +84,8 @@ bool picks_other_examples(const ShapedGraph& shaped, NodeId node, const Operands
   const std::string_view op = shaped.graph().op(node);
   if (!is_lookup_op(op) || inputs.size() < 2) return false;
   const bool is_batched = shaped.typed.attr(node, "batch_dims").integer().value_or(0) > 0;
-  const bool picks_rows =
-      op == "GatherV2" ? operands.is_along_batch(0, 2) : operands.has_rows(0) && operands.axis(0) == 0;
+  const bool picks_rows = op == "GatherV2" ? operands.is_along_batch(0, 2)
+                                           : operands.has_rows(0) && operands.axis(0) == 0;
   return !is_batched && picks_rows != inputs[1].is_positions;
 }
 

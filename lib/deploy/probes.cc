@@ -103,7 +103,8 @@ Probes probe_batches(const TypedGraph& typed, const BatchInputs& inputs) {
   const auto attempt = [&](const BatchInputs& tried, bool fills_lengths) {
     if (best.shapes[0].mismatches.empty()) return;
     Probes other = Prober(typed, tried).run(fills_lengths);
-    if (other.shapes[0].mismatches.size() < best.shapes[0].mismatches.size()) best = std::move(other);
+    if (other.shapes[0].mismatches.size() < best.shapes[0].mismatches.size())
+      best = std::move(other);
   };
   attempt(inputs, false);
   if (inputs.closed.empty() || inputs.fixed) return best;

@@ -46,8 +46,8 @@ void keep_with_state(Draft& draft, const Graph& graph, const std::vector<NodeId>
     if (!is_optimizer_op(graph.op(node))) continue;
     for (const Port& input : graph.data_inputs(node)) {
       Draft::Node& slot = draft[input.node];
-      const bool is_free = slot.colocated_with.empty() ||
-                           slot.colocated_with == std::vector<NodeId>{input.node};
+      const bool is_free =
+          slot.colocated_with.empty() || slot.colocated_with == std::vector<NodeId>{input.node};
       if (input.node != owner && is_variable_op(slot.op) && is_free) slot.colocated_with = {owner};
     }
   }
@@ -90,8 +90,9 @@ void assign_sites(Draft& draft, const TypedGraph& typed, const Deployment& deplo
   for (NodeId node = 0; node < graph.size(); ++node) {
     if (!typed.kernels(node)[DeviceSpec::kGpu]) needs_cpu[groups.find(node)] = true;
   }
-  Diagnostic pinned{.code = "clones_pinned",
-                    .fix = R"(add "clear_devices": true to the plan, so that each clone goes to its own)"};
+  Diagnostic pinned{
+      .code = "clones_pinned",
+      .fix = R"(add "clear_devices": true to the plan, so that each clone goes to its own)"};
   for (NodeId node = 0; node < graph.size(); ++node) {
     Derived& derived = draft[node].derived;
     if (derived.clone == kNoClone) {

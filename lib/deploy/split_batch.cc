@@ -30,7 +30,8 @@ struct Extent {
 
 Extent compare(const Shape& small, const Shape& large) {
   using Form = Extent::Form;
-  if (!small.has_rank() || small.rank() != large.rank() || !large.has_rank()) return {Form::unknown};
+  if (!small.has_rank() || small.rank() != large.rank() || !large.has_rank())
+    return {Form::unknown};
   Extent extent;
   for (int axis = 0; axis < small.rank(); ++axis) {
     if (small[axis] == large[axis]) continue;
@@ -324,9 +325,8 @@ class BatchTracer {
     if (is_bound) return {Kind::same};
     if (reads_partial()) return {};
     const auto inputs = graph_.inputs(node);
-    const bool follows_clone = std::any_of(inputs.begin(), inputs.end(), [&](Port input) {
-      return cloning_.is_cloned[input.node];
-    });
+    const bool follows_clone = std::any_of(
+        inputs.begin(), inputs.end(), [&](Port input) { return cloning_.is_cloned[input.node]; });
     return {follows_clone && roles_.is_repeatable(node) ? Kind::same : Kind::shared};
   }
 
@@ -363,7 +363,8 @@ class BatchTracer {
       return sums == ports.size() || roles_.loops.flow(ports[0].node) == Flow::turn;
     if (roles_.loops.flow(node) != Flow::plain) return roles_.loops.of(node) != kOutermost;
     if (op.ends_with("Grad") && inputs_[0].kind == Kind::sum) return false;
-    return sums == 1 && (is_one_of(op, kLinear) || (op == "RealDiv" && inputs_[0].kind == Kind::sum));
+    return sums == 1 &&
+           (is_one_of(op, kLinear) || (op == "RealDiv" && inputs_[0].kind == Kind::sum));
   }
 
   const Roles& roles_;

@@ -71,7 +71,7 @@ std::vector<Diagnostic> imbalance_warnings(const Graph& graph,
                      format_bytes(balance.cause_bytes)),
          static_cast<double>(balance.cause_bytes) > mean * kTolerated
              ? fmt::format("partition '{}', as it is more than one task's share", name)
-             : R"(give the replica setter "strategy": "greedy")"});
+             : R"(use a replica setter with "strategy": "greedy", or partition the largest)"});
     warnings.back().subject = balance.job;
   }
   return warnings;

@@ -110,7 +110,9 @@ class Deployment(CommandTest):
         )
         text = self.run_program("memory", *flags, "--batch", 32).stdout
         self.assertIn("3 clones, batch up to 11 per clone, 32 global", text)
-        shapes = {t["name"]: t["shape"] for t in self.report("shapes", *flags, "--batch", 32)["tensors"]}
+        shapes = {
+            t["name"]: t["shape"] for t in self.report("shapes", *flags, "--batch", 32)["tensors"]
+        }
         self.assertEqual([shapes[f"clone_{i}/out:0"][0] for i in range(3)], [11, 11, 10])
         report = self.report("place", *flags)
         self.assertIsNone(report["deployment"]["global_batch"])
@@ -129,10 +131,14 @@ class Deployment(CommandTest):
 
     def test_mixing_is_refused_in_training_and_runs_once_elsewhere(self):
         pairs = node("pairs", "MatMul", "out", "out", transpose_b=True)
-        flags = self.flags(training(pairs, node("gradients/pairs_grad/Neg", "Neg", "pairs")), num_clones=2)
+        flags = self.flags(
+            training(pairs, node("gradients/pairs_grad/Neg", "Neg", "pairs")), num_clones=2
+        )
         self.assert_refused("place", *flags, saying="'pairs' (MatMul) relates each example")
         report = self.report("place", *self.flags(training(pairs), num_clones=2), "--gpus", 2)
-        self.assertEqual([(w["code"], w["nodes"]) for w in report["warnings"]], [("not_cloned", ["pairs"])])
+        self.assertEqual(
+            [(w["code"], w["nodes"]) for w in report["warnings"]], [("not_cloned", ["pairs"])]
+        )
         self.assertNotIn("clone_0/pairs", [each["name"] for each in report["nodes"]])
 
     def test_a_graph_without_a_batch_is_refused(self):

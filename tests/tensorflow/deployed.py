@@ -49,7 +49,9 @@ def random_feeds(graph, batch, seed, length=6, classes=10):
         first, *rest = op.outputs[0].shape.as_list()
         shape = [first or batch] + [size or length for size in rest]
         is_float = op.outputs[0].dtype.is_floating
-        feeds[op.name + ":0"] = random.randn(*shape) if is_float else random.randint(0, classes, shape)
+        feeds[op.name + ":0"] = (
+            random.randn(*shape) if is_float else random.randint(0, classes, shape)
+        )
     return feeds
 
 

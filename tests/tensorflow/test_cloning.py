@@ -119,6 +119,21 @@ class Cloning(DeploymentTest):
                 with self.subTest(name, **way):
                     self.assert_same_steps(graph, 7, ["loss:0"], num_clones=3, **way)
 
+    def test_shards_are_cloned_like_any_variable(self):
+        plan = {"partition": [{"match": {"name": "table"}, "shards": 3}]}
+        for build in (embedding, lambda: embedding(resource=True, tied=True)):
+            graph = self.export(build, train.AdagradOptimizer(0.5))
+            original = self.open(graph)
+            deployed = self.open(self.deploy(graph, plan=plan, num_clones=2, num_ps_tasks=2))
+            for step in range(3):
+                feeds = random_feeds(original.graph, 5, step)
+                losses = [each.run(["loss:0", "train"], feeds)[0] for each in (original, deployed)]
+                self.assertAlmostEqual(*losses, 4)
+            shards = [deployed.values()[f"table/part_{i}"] for i in range(3)]
+            self.assert_close(
+                {"all": numpy.concatenate(shards)}, {"all": original.values()["table"]}
+            )
+
     def test_a_clone_may_be_left_without_examples(self):
         graph = self.export(mean_loss, train.MomentumOptimizer(0.1, 0.9))
         self.assert_same_steps(graph, 2, ["loss:0", "out:0"], num_clones=4)
@@ -154,12 +169,16 @@ class Cloning(DeploymentTest):
             tf.identity(moving.assign(mean), "update")
             v1.summary.histogram("seen", out)
             normal = tf.nn.batch_normalization(out, mean, variance, None, weights("scale", 3), 0.1)
-            tf.identity(tf.gradients(tf.reduce_sum(tf.sin(normal)), v1.trainable_variables()[0])[0], "g")
+            tf.identity(
+                tf.gradients(tf.reduce_sum(tf.sin(normal)), v1.trainable_variables()[0])[0], "g"
+            )
 
         graph = self.export(build)
         original, deployed = self.open(graph), self.open(self.deploy(graph, num_clones=2))
         x = numpy.random.RandomState(0).randn(8, 4)
-        halves = [original.run(["update:0", "seen:0", "g:0"], {"x:0": half}) for half in (x[:4], x[4:])]
+        halves = [
+            original.run(["update:0", "seen:0", "g:0"], {"x:0": half}) for half in (x[:4], x[4:])
+        ]
         update, seen, gradient = deployed.run(["update:0", "seen:0", "g:0"], {"x:0": x})
         self.assertEqual(v1.Summary.FromString(seen).value[0].histo.num, 4 * 3)
         self.assert_close(
