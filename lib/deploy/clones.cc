@@ -72,7 +72,7 @@ class CloneWriter {
     if (!cloning_.is_cloned[node]) return false;
     const std::string_view op = graph_.op(node);
     if (roles_.unit[node] != kNoNode || typed_.output_count(node) == 0) return true;
-    if (op == "Switch" || op == "RefSwitch") return false;
+    if (is_one_of(op, "Switch RefSwitch IdentityN")) return false;
     if (is_one_of(op, "Shape ShapeN Size Rank") || is_random_op(op)) return true;
     const Spread& first = spread({node});
     if (first.kind == Kind::same || first.kind == Kind::size) return false;
@@ -132,7 +132,7 @@ class CloneWriter {
 
   void keep_name(NodeId node) {
     if (!is_replaced(node)) return keep(node);
-    if (typed_.output_count(node) == 1) {
+    if (typed_.output_count(node) == 1 && graph_.op(node) != "IdentityN") {
       whole({node});
     } else if (stand_in_[node] == kNoNode) {
       std::vector<Port> outputs;
@@ -151,6 +151,11 @@ class CloneWriter {
   }
 
   Port whole(Port port) {
+    // Each of an IdentityN's tensors is spread in its own way.
+    while (graph_.op(port.node) == "IdentityN" && cloning_.is_cloned[port.node] &&
+           (is_replaced(port.node) || draft_[port.node].waits_for.empty())) {
+      port = graph_.inputs(port.node)[port.slot];
+    }
     const NodeId node = port.node;
     if (!is_replaced(node)) {
       keep(node);
@@ -278,11 +283,22 @@ class CloneWriter {
     return kind == Kind::average && roles_.has_effect(node);
   }
 
+  Port input_of_whole(NodeId node, Port input) {
+    // A metric counts the batches of all clones.
+    const bool counts = cloning_.has_own_batches && graph_.op(node).starts_with("AssignAdd") &&
+                        cloning_.is_cloned[input.node] && !roles_.is_gradient[input.node] &&
+                        spread(input).kind != Kind::rows;
+    if (!counts) return reads_first_clone(node, input) ? part(input, 0) : whole(input);
+    std::vector<Port> parts;
+    for (const NodeId each : all_copies(input.node)) parts.push_back({each, input.slot});
+    return maker(node, fmt::format("{}/from_clones", graph_.name(node)))
+        .sum(parts, typed_.type(input).dtype);
+  }
+
   void connect_whole(NodeId node) {
     Draft::Node& self = draft_[node];
     if (cloning_.is_after_batch[node]) draft_.set_attr(node, "_output_shapes", "");
-    for (Port& input : self.inputs)
-      input = reads_first_clone(node, input) ? part(input, 0) : whole(input);
+    for (Port& input : self.inputs) input = input_of_whole(node, input);
     for (const NodeId source : std::exchange(self.waits_for, {})) {
       if (cloning_.is_cloned[source]) {
         for (const NodeId each : all_copies(source)) self.waits_for.push_back(each);

@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <set>
+
 #include "deploy/refusal.h"
 #include "deploy/spread.h"
 #include "graph/steps.h"
@@ -51,6 +54,43 @@ void clone_indices(const Roles& roles, const std::vector<bool>& is_slices, Cloni
   }
 }
 
+// Other sparse gradients show by their shape: no variable's, with a row for each index.
+void find_slices_by_shape(const Roles& roles, const ShapedGraph& shaped, Cloning& cloning) {
+  const TypedGraph& typed = roles.typed;
+  const Graph& source = typed.model().derivation->source->graph;
+  std::set<std::vector<Dim>> dense;
+  for (const Graph* graph : {&source, &typed.graph()}) {
+    for (NodeId node = 0; node < graph->size(); ++node) {
+      if (is_variable_op(graph->op(node))) dense.insert(graph->attr(node, "shape").shape().dims());
+    }
+  }
+  std::set<Dim> index_counts = {kUnknownDim};
+  std::vector<Port> averaged;
+  for (NodeId node = 0; node < typed.graph().size(); ++node) {
+    for (int32_t slot = 0; roles.is_gradient[node] && slot < typed.output_count(node); ++slot) {
+      const Kind kind = cloning.spreads[typed.tensor({node, slot})].kind;
+      if (kind == Kind::rows) index_counts.insert(shaped.shape({node, slot})[0]);
+      if (kind == Kind::average) averaged.push_back({node, slot});
+    }
+  }
+  for (const Port& port : averaged) {
+    const Shape& shape = shaped.shape(port);
+    if (shape.rank() > 0 && index_counts.contains(shape[0]) && !dense.contains(shape.dims()))
+      cloning.spreads[typed.tensor(port)].kind = Kind::slices;
+  }
+}
+
+bool trains_a_variable(const Roles& roles, NodeId node) {
+  const Graph& graph = roles.typed.graph();
+  const std::string_view op = graph.op(node);
+  if (is_optimizer_op(op)) return true;
+  if (!roles.has_effect(node) || is_summary_op(op) || graph.data_inputs(node).empty()) return false;
+  const auto& trainable = roles.typed.model().collection("trainable_variables");
+  return (!roles.has_gradients && op.find("Scatter") != std::string_view::npos) ||
+         (op.starts_with("AssignSub") &&
+          std::count(trainable.begin(), trainable.end(), graph.inputs(node).front().node) > 0);
+}
+
 }  // namespace
 
 Cloning find_pass(const Roles& roles, const BatchInputs& inputs) {
@@ -88,7 +128,7 @@ Cloning clone_with_own_batches(const Roles& roles, const BatchInputs& inputs,
   flags.batch = inputs.fixed.value_or(kProbeBatches[0]);
   const Shapes shapes = infer_shapes(typed, flags);
   for (NodeId node = 0; node < graph.size(); ++node) {
-    if (is_optimizer_op(graph.op(node)) && cloning.is_after_batch[node] && !roles.optimizes[node]) {
+    if (cloning.is_after_batch[node] && !roles.optimizes[node] && trains_a_variable(roles, node)) {
       refuse(place, typed.model(), node, "applies a gradient that tf.gradients did not name",
              R"(add "inputs": "split" to the deployment, which needs no names)");
     }
@@ -111,6 +151,8 @@ Cloning clone_with_own_batches(const Roles& roles, const BatchInputs& inputs,
       }
     }
   }
+  find_slices_by_shape(roles, {typed, shapes}, cloning);
+  cloning.has_own_batches = true;
   return cloning;
 }
 

@@ -15,7 +15,10 @@ constexpr std::string_view kSumming =
 // Linear in each input, if the others are held still.
 constexpr std::string_view kLinear =
     "Identity Reshape Neg Sum Squeeze ExpandDims Cast Transpose Mul MatMul RsqrtGrad SqrtGrad";
-constexpr std::string_view kSifting = "Where DynamicPartition DynamicStitch Merge";
+constexpr std::string_view kComparing =
+    "Less LessEqual Greater GreaterEqual Equal NotEqual Minimum";
+constexpr std::string_view kSifting =
+    "ComputeAccidentalHits Where DynamicPartition DynamicStitch Merge";
 constexpr std::string_view kCannotSplit =
     "take it out of the training step, or let each clone draw its own batch from an iterator";
 
@@ -59,12 +62,10 @@ class BatchTracer {
   }
 
   Cloning run(const std::string& place, std::vector<Diagnostic>& warnings) && {
-    // A loop's back edges carry what the sweep before has found.
-    for (int sweep = 0; sweep <= 2 * roles_.loops.size(); ++sweep) {
-      const std::vector<Spread> before = cloning_.spreads;
-      obstacles_.clear();
-      for (const NodeId node : graph_.order()) visit(node);
-      if (roles_.loops.size() == 1 || before == cloning_.spreads) break;
+    settle();
+    if (moments_need_totals_) {
+      keeps_moments_ = false;
+      settle();
     }
     for (const auto& [node, reason] : obstacles_) {
       if (!roles_.trains[node] && roles_.unit[node] == kNoNode) continue;
@@ -77,6 +78,18 @@ class BatchTracer {
   }
 
  private:
+  // A loop's back edges carry what the sweep before has found.
+  void settle() {
+    std::fill(cloning_.spreads.begin(), cloning_.spreads.end(), Spread());
+    for (int sweep = 0; sweep <= 4 * roles_.loops.size(); ++sweep) {
+      const std::vector<Spread> before = cloning_.spreads;
+      obstacles_.clear();
+      moments_need_totals_ = false;
+      for (const NodeId node : graph_.order()) visit(node);
+      if (roles_.loops.size() == 1 || before == cloning_.spreads) break;
+    }
+  }
+
   BatchInputs with_splits(BatchInputs inputs) const {
     for (const auto& entry : probes_.splits) inputs.tensors.try_emplace(entry.first);
     return inputs;
@@ -106,6 +119,7 @@ class BatchTracer {
   bool reads_partial() const { return reads(Kind::sum) || reads(Kind::mean) || reads(Kind::fold); }
   // tf.nn.moments gives a batch norm its statistics, which each clone keeps to itself.
   bool is_of_moments(NodeId node) const {
+    if (!keeps_moments_ || !roles_.trains[node]) return false;
     const auto scopes = split(graph_.name(node), '/');
     return std::any_of(scopes.begin(), scopes.end(),
                        [](std::string_view scope) { return scope.starts_with("moments"); });
@@ -181,6 +195,10 @@ class BatchTracer {
     const Extent size = extent(port);
     const DType dtype = typed_.type(port).dtype;
     if (is_one_of(op, "Shape ShapeN Size Rank")) return measure(port);
+    if (op == "IdentityN") {
+      cloning_.reads_parts[node] = true;
+      return inputs_[port.slot].kind == Kind::shared ? Spread{Kind::same} : inputs_[port.slot];
+    }
     if (dtype == DType::resource || dtype == DType::variant ||
         (is_container_op(op) && size.form == Extent::Form::constant)) {
       return contain(port);
@@ -229,7 +247,7 @@ class BatchTracer {
     Spread result{.kind = Kind::rows, .axis = static_cast<int16_t>(size.axis)};
     const DType dtype = typed_.type(port).dtype;
     const bool is_index = dtype == DType::int32 || dtype == DType::int64;
-    result.is_positions = is_one_of(op, "Range Where") ||
+    result.is_positions = (is_index && is_one_of(op, "Range Where ComputeAccidentalHits")) ||
                           (is_index && reads(&Spread::is_positions) && !is_lookup_op(op));
     result.has_local_rows =
         !size.is_proportional || size.form != Extent::Form::rows
@@ -250,6 +268,10 @@ class BatchTracer {
         std::any_of(inputs_.begin(), inputs_.end() - 1,
                     [](const Spread& input) { return input.kind != Kind::rows; })) {
       return {};
+    }
+    if (is_of_moments(node) && is_one_of(op, "Tile BroadcastTo") && inputs_[0].kind != Kind::sum &&
+        inputs_[0].kind != Kind::rows) {
+      moments_need_totals_ = true;
     }
     const bool pads = !size.is_proportional || size.form == Extent::Form::sifted;
     cloning_.reads_parts[node] =
@@ -317,8 +339,10 @@ class BatchTracer {
       return {Kind::sum};
     }
     if (reads(Kind::local)) {
-      if (roles_.is_gradient[node] && reads(Kind::sum))
+      if (roles_.is_gradient[node] && reads(Kind::sum)) {
         reason_ = "mixes the gradients of all clones with one clone's own values";
+        moments_need_totals_ = true;
+      }
       return {Kind::local};
     }
     if (reads(Kind::size)) return from_sizes(port);
@@ -337,7 +361,10 @@ class BatchTracer {
     const DType dtype = typed_.type(port).dtype;
     const bool is_constant = values && values == large_.facts(port).values &&
                              std::count(values->begin(), values->end(), kUnknownValue) == 0;
-    if (is_constant) return {Kind::same};
+    // A bound on the batch size gives one result at both probes, but not at every size.
+    const bool compares = is_one_of(graph_.op(port.node), kComparing) &&
+                          (inputs_[0].kind != Kind::size || inputs_[1].kind != Kind::size);
+    if (is_constant && !compares) return {Kind::same};
     if (dtype == DType::int32 || dtype == DType::int64) {
       const bool counts = reads(Kind::sum) || reads(Kind::mean);
       return {counts ? Kind::shared : Kind::size};
@@ -359,8 +386,11 @@ class BatchTracer {
     }
     const std::string_view op = graph_.op(node);
     // A loop's accumulator starts from zero.
-    if (is_one_of(op, "AddN Add AddV2"))
-      return sums == ports.size() || roles_.loops.flow(ports[0].node) == Flow::turn;
+    const auto is_summand = [&](Port port) {
+      return cloning_.spreads[typed_.tensor(port)].kind == Kind::sum ||
+             roles_.loops.flow(graph_.behind_identities(port).node) == Flow::turn;
+    };
+    if (is_one_of(op, "AddN Add AddV2")) return std::all_of(ports.begin(), ports.end(), is_summand);
     if (roles_.loops.flow(node) != Flow::plain) return roles_.loops.of(node) != kOutermost;
     if (op.ends_with("Grad") && inputs_[0].kind == Kind::sum) return false;
     return sums == 1 &&
@@ -375,6 +405,8 @@ class BatchTracer {
   Cloning cloning_;
   const std::vector<bool> in_pass_;
   std::vector<std::pair<NodeId, std::string>> obstacles_;
+  // Unless the loss uses them otherwise than a batch norm does. Then they are the whole batch's.
+  bool keeps_moments_ = true, moments_need_totals_ = false;
   // Of the node being visited.
   std::vector<Spread> inputs_;
   std::string reason_;

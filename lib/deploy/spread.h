@@ -44,6 +44,7 @@ struct Cloning {
   std::vector<Spread> spreads;  // Indexed by TensorId.
   std::map<Port, Cut> splits;
   std::map<NodeId, std::vector<int64_t>> open_targets;  // As in Probes.
+  bool has_own_batches = false;
 };
 
 // Marks what follows the batch and comes before the optimizer, but for what must run once.

@@ -155,9 +155,11 @@ std::vector<BranchCall> lower_while(WorkGraph& work, NodeId node,
       encode_attr("frame_name", encode_string(work[node].name)) +
       (parallel ? encode_attr("parallel_iterations", parallel.encoded()) : "");
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (!body.hands_back_resource(i)) turning.push_back(i);
-    values.push_back(
-        helpers.add("enter", "Enter", {inputs[i]}, type_attr(types[i]) + frame, inputs[i].node));
+    const bool is_invariant = body.hands_back_resource(i);
+    if (!is_invariant) turning.push_back(i);
+    const std::string attrs =
+        type_attr(types[i]) + frame + encode_attr("is_constant", encode_bool(is_invariant));
+    values.push_back(helpers.add("enter", "Enter", {inputs[i]}, attrs, inputs[i].node));
   }
   if (const std::vector<Port> waits = work.control_inputs(node); !waits.empty()) {
     const NodeId start = helpers.add("LoopControlInputs", "NoOp", waits, "", node).node;

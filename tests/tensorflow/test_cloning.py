@@ -86,10 +86,10 @@ class Cloning(DeploymentTest):
             result = build()
             if optimizer:
                 loss = tf.identity(result, "loss")
-                gradients, variables = zip(*optimizer.compute_gradients(loss))
+                gradients, variables = zip(*optimizer.compute_gradients(loss), strict=True)
                 clipped, _ = tf.clip_by_global_norm(gradients, 0.5)
                 step = train.get_or_create_global_step()
-                optimizer.apply_gradients(zip(clipped, variables), step, "train")
+                optimizer.apply_gradients(zip(clipped, variables, strict=True), step, "train")
             train.export_meta_graph(str(path), saver_def=train.Saver().as_saver_def())
         return path
 
