@@ -34,9 +34,9 @@ class PartitionTest(CommandTest):
             v1.train.export_meta_graph(str(self.folder / "whole.meta"))
         return "whole.meta"
 
-    def plan(self, names="table", shards=3):
-        rule = {"match": {"name": names}, "shards": shards}
-        return "--plan", self.write("plan.json", {"partition": [rule]}), "--tensorflow", "2.14"
+    def plan(self, names="table", shards=3, **more):
+        plan = {"partition": [{"match": {"name": names}, "shards": shards}], **more}
+        return "--plan", self.write("plan.json", plan), "--tensorflow", "2.14"
 
     def split(self, source, output="split.meta", **rule):
         self.run_program("place", source, *self.plan(**rule), "--gpus", "0", "-o", output)
@@ -119,8 +119,8 @@ class Word2Vec(PartitionTest):
 
 
 class Training(PartitionTest):
-    def assert_trains_alike(self, build, *arguments):
-        whole, parts = self.twins(self.export(build, *arguments))
+    def assert_trains_alike(self, build, *arguments, **plan):
+        whole, parts = self.twins(self.export(build, *arguments), **plan)
         for session, _ in (whole, parts):
             for _ in range(3):
                 session.run("train", IDS)
@@ -144,6 +144,18 @@ class Training(PartitionTest):
                         self.assert_never_whole(session, fetch)
                     if sparse:
                         self.assert_never_whole(session, "train")
+
+    def test_clones_share_the_shards(self):
+        def build(resource, optimizer):
+            optimizer(0.1).minimize(
+                tf.reduce_mean(tf.square(lookup(table(resource)))), name="train"
+            )
+
+        deployment = {"num_clones": 2, "clone_on_cpu": True, "inputs": "split"}
+        for optimizer in (v1.train.GradientDescentOptimizer, v1.train.AdamOptimizer):
+            for resource in (False, True):
+                with self.subTest(optimizer=optimizer.__name__, resource=resource):
+                    self.assert_trains_alike(build, resource, optimizer, deployment=deployment)
 
     def test_moving_averages_follow_their_variable(self):
         def build(resource):
