@@ -56,6 +56,10 @@ def fixed_batch():
     return tf.reduce_mean(tf.square(tf.reshape(out, [21, 1]) - 1))
 
 
+def fixed_labels():
+    return tf.reduce_mean(tf.square(dense()[0] - v1.placeholder(tf.float32, [7, 3], "labels")))
+
+
 def branches():
     out, kernel = dense()
     flag = v1.placeholder_with_default(True, [], "flag")
@@ -100,6 +104,7 @@ class Cloning(DeploymentTest):
             "sparse resource": lambda: embedding(resource=True),
             "tied": lambda: embedding(tied=True),
             "fixed batch": fixed_batch,
+            "fixed labels": fixed_labels,
             "cond": branches,
             "while": loop,
         }
@@ -135,8 +140,10 @@ class Cloning(DeploymentTest):
         feeds = random_feeds(original.graph, 4, 0)
         for source, target in ((original, deployed), (deployed, original)):
             source.run("train", feeds)
-            saved = source.saver.save(source.session, str(self.folder / "saved"))
-            target.saver.restore(target.session, saved)
+            with source.graph.as_default():
+                saved = source.saver.save(source.session, str(self.folder / "saved"))
+            with target.graph.as_default():
+                target.saver.restore(target.session, saved)
             numpy.testing.assert_equal(target.values(), source.values())
 
     def test_batch_norm_updates_and_summaries_are_the_first_clones(self):
