@@ -220,8 +220,11 @@ Plan parse_plan(std::string_view text, const std::string& file) {
   }
   if (const JsonValue* rules = root.find("partition"))
     plan.partition = read_each(*rules, read_partition);
-  if (const JsonValue* object = root.find("deployment"))
-    plan.scopes.push_back({{{}, object->place(), object->to_text()}, read_deployment(*object)});
+  if (const JsonValue* object = root.find("deployment")) {
+    // Apart, because GCC 12 destroys the base of an aggregate twice if a later member throws.
+    Action deployment = read_deployment(*object);
+    plan.scopes.push_back({{{}, object->place(), object->to_text()}, std::move(deployment)});
+  }
   if (const JsonValue* scopes = root.find("scopes")) {
     for (const JsonValue& scope : scopes->items()) plan.scopes.push_back(read_scope(scope));
   }

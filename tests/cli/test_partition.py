@@ -114,6 +114,11 @@ class Partition(CommandTest):
         too_fine = self.flags(embedding(10**6), rule(max_shard_bytes=16))
         self.assert_refused("place", *too_fine, saying="would have 1000000 shards")
 
+    def test_a_misspelt_key_of_a_deployment_is_refused(self):
+        plan = self.write("plan.json", {"partition": [rule()], "deployment": {"ps_tasks": 2}})
+        source = self.write("graph.json", embedding())
+        self.assert_refused("place", source, "--plan", plan, saying="unknown key 'ps_tasks'")
+
     @unittest.skipUnless(WORD2VEC.exists(), "needs the shared graphs")
     def test_word2vec_loads_four_servers_evenly(self):
         tables = {"match": {"collection": "trainable_variables"}, "shards": 8}
