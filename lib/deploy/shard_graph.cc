@@ -19,7 +19,7 @@ const Pieces* ShardGraph::find(Port tensor) const {
 }
 
 const Pieces& ShardGraph::note(Port tensor, Pieces pieces) {
-  return pieces_.try_emplace(tensor, std::move(pieces)).first->second;
+  return pieces_.emplace(tensor, std::move(pieces)).first->second;
 }
 
 // As TensorFlow names them: "table/part_3/read", and "table/part_3/Adam" for a slot.

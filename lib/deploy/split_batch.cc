@@ -208,7 +208,10 @@ class BatchTracer {
     cloning_.reads_parts[port.node] = true;
     if (input.kind != Kind::rows || op == "Rank") return {Kind::same};
     const int rank = small_.input_shape(port.node, op == "ShapeN" ? port.slot : 0).rank();
-    return {Kind::size, input.axis, static_cast<int16_t>(std::max(rank, input.axis + 1))};
+    Spread size{Kind::size, input.axis, static_cast<int16_t>(std::max(rank, input.axis + 1))};
+    // A lookup in shards numbers its rows, and some of those may be the clone's own samples.
+    size.has_local_rows = op == "Size" && input.has_local_rows;
+    return size;
   }
 
   Spread contain(Port port) {

@@ -98,6 +98,11 @@ class Word2Vec(PartitionTest):
         for fetch in ("predict:0", "embedding_lookup:0", "nce_weights:0", "nce_biases/read:0"):
             assert_array_equal(parts.run(fetch, self.feeds), whole.run(fetch, self.feeds))
 
+    def assert_learns(self, session):
+        session.run("init")
+        losses = [session.run(["Mean:0", "train"], self.feeds)[0] for _ in range(60)]
+        self.assertLess(numpy.mean(losses[-10:]), 0.8 * numpy.mean(losses[:10]))
+
     def test_a_new_saver_restores_the_whole_checkpoint(self):
         self.assert_restores_and_predicts("w2v.meta")
 
@@ -107,12 +112,17 @@ class Word2Vec(PartitionTest):
             saver.export_meta_graph(str(self.folder / "saving.meta"))
         self.assert_restores_and_predicts("saving.meta")
 
+    def test_two_clones_train_the_shards(self):
+        deployment = {"num_clones": 2, "clone_on_cpu": True}
+        session, _ = self.load(
+            self.split("w2v.meta", names=TABLES, shards=8, deployment=deployment)
+        )
+        self.assert_learns(session)
+
     def test_it_trains_without_a_whole_table(self):
         session, _ = self.load(self.split("w2v.meta", names=TABLES, shards=8))
         self.assertEqual(len(session.graph.get_collection("trainable_variables")), 24)
-        session.run("init")
-        losses = [session.run(["Mean:0", "train"], self.feeds)[0] for _ in range(60)]
-        self.assertLess(numpy.mean(losses[-10:]), 0.8 * numpy.mean(losses[:10]))
+        self.assert_learns(session)
         shape = tuple(session.graph.get_tensor_by_name("embedding:0").shape)
         for fetch in ("init", "train"):
             self.assert_never_whole(session, fetch, shape)
