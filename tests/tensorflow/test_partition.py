@@ -34,9 +34,9 @@ class PartitionTest(CommandTest):
             v1.train.export_meta_graph(str(self.folder / "whole.meta"))
         return "whole.meta"
 
-    def plan(self, names="table", shards=3):
-        rule = {"match": {"name": names}, "shards": shards}
-        return "--plan", self.write("plan.json", {"partition": [rule]}), "--tensorflow", "2.14"
+    def plan(self, names="table", shards=3, **more):
+        plan = {"partition": [{"match": {"name": names}, "shards": shards}], **more}
+        return "--plan", self.write("plan.json", plan), "--tensorflow", "2.14"
 
     def split(self, source, output="split.meta", **rule):
         self.run_program("place", source, *self.plan(**rule), "--gpus", "0", "-o", output)
@@ -98,6 +98,11 @@ class Word2Vec(PartitionTest):
         for fetch in ("predict:0", "embedding_lookup:0", "nce_weights:0", "nce_biases/read:0"):
             assert_array_equal(parts.run(fetch, self.feeds), whole.run(fetch, self.feeds))
 
+    def assert_learns(self, session):
+        session.run("init")
+        losses = [session.run(["Mean:0", "train"], self.feeds)[0] for _ in range(60)]
+        self.assertLess(numpy.mean(losses[-10:]), 0.8 * numpy.mean(losses[:10]))
+
     def test_a_new_saver_restores_the_whole_checkpoint(self):
         self.assert_restores_and_predicts("w2v.meta")
 
@@ -107,20 +112,25 @@ class Word2Vec(PartitionTest):
             saver.export_meta_graph(str(self.folder / "saving.meta"))
         self.assert_restores_and_predicts("saving.meta")
 
+    def test_two_clones_train_the_shards(self):
+        deployment = {"num_clones": 2, "clone_on_cpu": True}
+        session, _ = self.load(
+            self.split("w2v.meta", names=TABLES, shards=8, deployment=deployment)
+        )
+        self.assert_learns(session)
+
     def test_it_trains_without_a_whole_table(self):
         session, _ = self.load(self.split("w2v.meta", names=TABLES, shards=8))
         self.assertEqual(len(session.graph.get_collection("trainable_variables")), 24)
-        session.run("init")
-        losses = [session.run(["Mean:0", "train"], self.feeds)[0] for _ in range(60)]
-        self.assertLess(numpy.mean(losses[-10:]), 0.8 * numpy.mean(losses[:10]))
+        self.assert_learns(session)
         shape = tuple(session.graph.get_tensor_by_name("embedding:0").shape)
         for fetch in ("init", "train"):
             self.assert_never_whole(session, fetch, shape)
 
 
 class Training(PartitionTest):
-    def assert_trains_alike(self, build, *arguments):
-        whole, parts = self.twins(self.export(build, *arguments))
+    def assert_trains_alike(self, build, *arguments, **plan):
+        whole, parts = self.twins(self.export(build, *arguments), **plan)
         for session, _ in (whole, parts):
             for _ in range(3):
                 session.run("train", IDS)
@@ -144,6 +154,18 @@ class Training(PartitionTest):
                         self.assert_never_whole(session, fetch)
                     if sparse:
                         self.assert_never_whole(session, "train")
+
+    def test_clones_share_the_shards(self):
+        def build(resource, optimizer):
+            optimizer(0.1).minimize(
+                tf.reduce_mean(tf.square(lookup(table(resource)))), name="train"
+            )
+
+        deployment = {"num_clones": 2, "clone_on_cpu": True, "inputs": "split"}
+        for optimizer in (v1.train.GradientDescentOptimizer, v1.train.AdamOptimizer):
+            for resource in (False, True):
+                with self.subTest(optimizer=optimizer.__name__, resource=resource):
+                    self.assert_trains_alike(build, resource, optimizer, deployment=deployment)
 
     def test_moving_averages_follow_their_variable(self):
         def build(resource):
