@@ -284,15 +284,15 @@ class CloneWriter {
   }
 
   Port input_of_whole(NodeId node, Port input) {
-    // A metric counts the batches of all clones.
+    // A metric takes the clones' mean, as its count of a fixed batch is a constant.
     const bool counts = cloning_.has_own_batches && graph_.op(node).starts_with("AssignAdd") &&
                         cloning_.is_cloned[input.node] && !roles_.is_gradient[input.node] &&
-                        spread(input).kind != Kind::rows;
+                        spread(input).kind != Kind::rows && is_floating(typed_.type(input).dtype);
     if (!counts) return reads_first_clone(node, input) ? part(input, 0) : whole(input);
     std::vector<Port> parts;
     for (const NodeId each : all_copies(input.node)) parts.push_back({each, input.slot});
     return maker(node, fmt::format("{}/from_clones", graph_.name(node)))
-        .sum(parts, typed_.type(input).dtype);
+        .mean(parts, typed_.type(input).dtype);
   }
 
   void connect_whole(NodeId node) {

@@ -3,6 +3,7 @@
 
 #include "deploy/refusal.h"
 #include "deploy/spread.h"
+#include "graph/derivation.h"
 #include "graph/steps.h"
 
 namespace graphplace::deploy {
@@ -69,7 +70,8 @@ void find_slices_by_shape(const Roles& roles, const ShapedGraph& shaped, Cloning
   for (NodeId node = 0; node < typed.graph().size(); ++node) {
     for (int32_t slot = 0; roles.is_gradient[node] && slot < typed.output_count(node); ++slot) {
       const Kind kind = cloning.spreads[typed.tensor({node, slot})].kind;
-      if (kind == Kind::rows) index_counts.insert(shaped.shape({node, slot})[0]);
+      const Shape& shape = shaped.shape({node, slot});
+      if (kind == Kind::rows && shape.rank() == 1) index_counts.insert(shape[0]);
       if (kind == Kind::average) averaged.push_back({node, slot});
     }
   }
@@ -141,9 +143,11 @@ Cloning clone_with_own_batches(const Roles& roles, const BatchInputs& inputs,
       if (roles.is_gradient[node] && is_float) {
         kind = is_slices[node] ? Kind::slices : Kind::average;
       } else if (roles.is_gradient[node]) {
-        const bool is_shape = shapes.tensors[tensor].values && graph.op(node) != "Reshape" &&
-                              graph.op(node) != "ConcatV2";
-        kind = is_shape || shape.rank() != 1 ? Kind::local : Kind::rows;
+        const auto& values = shapes.tensors[tensor].values;
+        const bool is_shape = values &&
+                              std::count(values->begin(), values->end(), kUnknownValue) == 0 &&
+                              graph.op(node) != "Reshape" && graph.op(node) != "ConcatV2";
+        kind = is_shape || (shape.has_rank() && shape.rank() != 1) ? Kind::local : Kind::rows;
       } else if (shape.rank() > 0 && shape[0] == flags.batch) {
         kind = Kind::rows;
       } else {

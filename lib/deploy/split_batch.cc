@@ -14,7 +14,8 @@ constexpr std::string_view kSumming =
     "Sum MatMul BatchMatMul BatchMatMulV2 BatchMatMulV3 Einsum L2Loss UnsortedSegmentSum Bincount";
 // Linear in each input, if the others are held still.
 constexpr std::string_view kLinear =
-    "Identity Reshape Neg Sum Squeeze ExpandDims Cast Transpose Mul MatMul RsqrtGrad SqrtGrad";
+    "Identity Reshape Neg Sum Squeeze ExpandDims Cast Transpose Mul MatMul RsqrtGrad SqrtGrad "
+    "Slice StridedSlice StridedSliceGrad Pad";
 constexpr std::string_view kComparing =
     "Less LessEqual Greater GreaterEqual Equal NotEqual Minimum";
 constexpr std::string_view kSifting =
@@ -70,8 +71,9 @@ class BatchTracer {
     for (const auto& [node, reason] : obstacles_) {
       if (!roles_.trains[node] && roles_.unit[node] == kNoNode) continue;
       refuse(place, typed_.model(), node, reason,
-             small_.shapes.mismatches.contains(node) ? "export the graph with an open batch size"
-                                                     : std::string(kCannotSplit));
+             small_.shapes.mismatches.contains(node)
+                 ? "give every input an open batch size, and one row for each example"
+                 : std::string(kCannotSplit));
     }
     if (!obstacles_.empty()) warnings.push_back(uncloned_warning());
     return std::move(cloning_);
@@ -393,7 +395,8 @@ class BatchTracer {
       return cloning_.spreads[typed_.tensor(port)].kind == Kind::sum ||
              roles_.loops.flow(graph_.behind_identities(port).node) == Flow::turn;
     };
-    if (is_one_of(op, "AddN Add AddV2")) return std::all_of(ports.begin(), ports.end(), is_summand);
+    if (is_one_of(op, "AddN Add AddV2 Pack"))
+      return std::all_of(ports.begin(), ports.end(), is_summand);
     if (roles_.loops.flow(node) != Flow::plain) return roles_.loops.of(node) != kOutermost;
     if (op.ends_with("Grad") && inputs_[0].kind == Kind::sum) return false;
     return sums == 1 &&

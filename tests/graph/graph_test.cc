@@ -42,7 +42,7 @@ TEST_CASE("a derived chain of 200,000 nodes needs no recursion") {
     std::string node = wire::encode_bytes(node_field::kName, std::to_string(i)) +
                        wire::encode_bytes(node_field::kOp, "NoOp");
     if (i + 1 < kLength) node += wire::encode_bytes(node_field::kInput, fmt::format("^{}", i + 1));
-    builder.add(builder.keep(Bytes(node)), {Origin::Kind::clone, i, 3});
+    builder.add(builder.keep(Bytes(node)), {Origin::Kind::function, i, 3});
   }
   const Graph graph = std::move(builder).build();
   CHECK(graph.order().front() == kLength - 1);

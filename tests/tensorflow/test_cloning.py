@@ -74,20 +74,52 @@ def loop():
     return tf.reduce_mean(tf.square(state - 1))
 
 
+def functional_loop():
+    v1.enable_control_flow_v2()
+    out, _ = dense(resource=True)
+    step = weights("step", 3, 3, resource=True)
+    _, state = tf.while_loop(lambda i, _: i < 3, lambda i, h: (i + 1, tf.tanh(h @ step)), (0, out))
+    return tf.reduce_mean(tf.square(state - 1))
+
+
+def moments_in_the_loss():
+    return tf.reduce_sum(tf.nn.moments(dense()[0], [0])[1])
+
+
+def choice_by_batch_size():
+    out, _ = dense()
+    return tf.reduce_mean(tf.cond(tf.shape(out)[0] > 5, lambda: tf.sin(out), lambda: out * 2))
+
+
+def lookups(ids, table):
+    """Ways to a sparse gradient."""
+    yield lambda: tf.gather(table(), ids())
+    yield lambda: tf.gather(tf.concat([tf.zeros([1, 4]), table()], 0), ids())
+    yield lambda: tf.gather_nd(table(), ids()[:, None])
+
+    def in_a_loop():
+        rows, chosen = table(), ids()
+        start = (0, tf.zeros([tf.size(chosen), 4]))
+        body = lambda i, h: (i + 1, tf.sin(h + tf.gather(rows, chosen)))  # noqa: E731
+        return tf.while_loop(lambda i, _: i < 2, body, start)[1]
+
+    yield in_a_loop
+
+
 class Cloning(DeploymentTest):
     def setUp(self):
         super().setUp()
         self.addCleanup(v1.enable_control_flow_v2)
         v1.disable_control_flow_v2()
 
-    def export(self, build, optimizer=None):
+    def export(self, build, optimizer=None, clips=True):
         path = self.folder / "model.meta"
         with tf.Graph().as_default():
             result = build()
             if optimizer:
                 loss = tf.identity(result, "loss")
                 gradients, variables = zip(*optimizer.compute_gradients(loss), strict=True)
-                clipped, _ = tf.clip_by_global_norm(gradients, 0.5)
+                clipped = tf.clip_by_global_norm(gradients, 0.5)[0] if clips else gradients
                 step = train.get_or_create_global_step()
                 optimizer.apply_gradients(zip(clipped, variables, strict=True), step, "train")
             train.export_meta_graph(str(path), saver_def=train.Saver().as_saver_def())
@@ -107,6 +139,9 @@ class Cloning(DeploymentTest):
             "fixed labels": fixed_labels,
             "cond": branches,
             "while": loop,
+            "moments": moments_in_the_loss,
+            "batch size": choice_by_batch_size,
+            "functional while": functional_loop,
         }
         ways = (
             {"cache_variables": True},
@@ -202,25 +237,43 @@ class Cloning(DeploymentTest):
         self.assertEqual(deployed.run("clone_2/out:0", feeds).shape, (2, 3))
 
     def test_each_clone_draws_its_own_batch_or_a_part_of_one(self):
-        def drawing(batch):
+        def drawing(batch, way):
+            def ids():
+                every = numpy.random.RandomState(0).randint(0, 10, [48])
+                batches = v1.data.Dataset.from_tensor_slices(every).batch(batch, True)
+                return v1.data.make_one_shot_iterator(batches).get_next()
+
             def build():
-                ids = numpy.random.RandomState(0).randint(0, 10, [48])
-                batches = v1.data.Dataset.from_tensor_slices(ids).batch(batch, drop_remainder=True)
-                table = weights("table", 10, 4)
-                rows = tf.gather(table, v1.data.make_one_shot_iterator(batches).get_next())
+                rows = list(lookups(ids, lambda: weights("table", 10, 4)))[way]()
+                tf.identity(v1.metrics.mean(rows)[1], "metric")
                 kernel = weights("kernel", 4, 3)
                 return tf.reduce_mean(tf.sin(rows @ kernel)) + 0.3 * tf.nn.l2_loss(kernel)
 
-            return self.export(build, train.AdagradOptimizer(0.5))
+            return self.export(build, train.AdagradOptimizer(0.5), clips=False)
 
-        original = self.open(drawing(8))
-        losses = [original.run(["loss:0", "train"])[0] for _ in range(3)]
-        for batch, inputs in ((4, "per_clone"), (8, "split")):
-            with self.subTest(inputs):
-                deployed = self.open(self.deploy(drawing(batch), num_clones=2, inputs=inputs))
-                first = [deployed.run(["loss:0", "train"])[0] for _ in range(3)][0]
-                self.assertAlmostEqual(first, losses[0], 4)
-                self.assert_close(deployed.values(), original.values())
+        def steps(loaded):
+            loaded.run([each.initializer for each in loaded.local_variables.values()])
+            first = loaded.run({"loss": "loss:0", "metric": "metric:0"})
+            loaded.run("train")
+            loaded.run("train")
+            return first | loaded.values()
+
+        for way, batch, inputs in [(0, 8, "split"), *((way, 4, "per_clone") for way in range(4))]:
+            with self.subTest(way=way, inputs=inputs):
+                expected = steps(self.open(drawing(8, way)))
+                path = self.deploy(drawing(batch, way), num_clones=2, inputs=inputs)
+                self.assert_close(steps(self.open(path)), expected)
+
+    def test_an_update_from_unnamed_gradients_is_refused(self):
+        def build():
+            ids = v1.data.make_one_shot_iterator(v1.data.Dataset.range(8).batch(2)).get_next()
+            table = weights("table", 10, 4, resource=True)
+            with tf.GradientTape() as tape:
+                loss = tf.reduce_mean(tf.gather(table, ids))
+            train.GradientDescentOptimizer(1).apply_gradients([(tape.gradient(loss, table), table)])
+
+        plan = self.write("plan.json", {"deployment": {"num_clones": 2}})
+        self.assert_refused("place", self.export(build), "--plan", plan, saying="did not name")
 
     def test_a_step_that_mixes_examples_is_refused(self):
         mixings = {
