@@ -57,6 +57,12 @@ Folded fold_like(const Context&, const Shape& shape) {
   return Values(shape.elements().value_or(0), kValue);
 }
 
+Dim product_of_positive(const Shape& shape) {
+  Dim product = 1;
+  for (const Dim dim : shape.dims()) product = dim_product(product, std::max<Dim>(dim, 1));
+  return product;
+}
+
 Shape reshape(const Context& op) {
   Shape shape = op.shape_in(1);
   const auto elements = op.input(0).elements();
@@ -64,11 +70,17 @@ Shape reshape(const Context& op) {
   const auto open = std::count(shape.dims().begin(), shape.dims().end(), kUnknownDim);
   Dim known = 1;
   for (const Dim dim : shape.dims()) known = dim_product(known, dim == kUnknownDim ? 1 : dim);
-  if (open == 0 ? known != *elements : known != 0 && *elements % known != 0) {
+  if (open == 0 ? known != *elements : (known == 0 ? *elements : *elements % known) != 0) {
     fail(fmt::format("{} cannot be reshaped to {}", op.input(0).to_string(), shape.to_string()));
   }
-  for (int i = 0; open == 1 && known != 0 && i < shape.rank(); ++i) {
-    if (shape[i] == kUnknownDim) shape[i] = *elements / known;
+  for (int i = 0; open == 1 && i < shape.rank(); ++i) {
+    if (shape[i] != kUnknownDim) continue;
+    if (known != 0) {
+      shape[i] = *elements / known;
+    } else if (op.known_values(1) && op.input(0).is_known()) {
+      // For an empty batch, the kernel works out a -1 from the sizes that are not 0.
+      shape[i] = product_of_positive(op.input(0)) / product_of_positive(shape);
+    }
   }
   return shape;
 }

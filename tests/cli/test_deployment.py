@@ -158,3 +158,14 @@ class Deployment(CommandTest):
             told = self.report("memory", GRAPHS / "input_pipeline.meta.gz", "--plan", plan)
             figures = told["deployment"]
             self.assertEqual((figures["per_clone_batch"], figures["global_batch"]), batches)
+
+    @unittest.skipUnless(GRAPHS.is_dir(), "needs the shared graphs")
+    def test_the_largest_batch_is_found_past_a_clone_without_examples(self):
+        plan = self.write("plan.json", {"deployment": {"num_clones": 2}})
+        flags = ["memory", GRAPHS / "convnet.meta.gz", "--gpus", 2, "--budget", "GPU=64MiB"]
+        flags += ["--plan", plan]
+        largest = self.report(*flags, "--max-batch")["max_batch"]
+        self.assertGreater(largest, 2)
+        self.report(*flags, "--batch", 1)
+        self.report(*flags, "--batch", largest)
+        self.report(*flags, "--batch", largest + 1, status=1)

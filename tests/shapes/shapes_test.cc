@@ -22,6 +22,22 @@ TEST_CASE("partly known sizes fold through shape arithmetic") {
   CHECK_HAS(spell(review(graph).warnings), "'x' has an open batch | pass --batch N");
 }
 
+TEST_CASE("an empty batch is flattened as TensorFlow's kernel does it") {
+  const Analysis graph(R"(
+    empty Placeholder shape=[0,8,8]
+    full Placeholder shape=[3,4]
+    target Const value={0,-1}
+    flat Reshape empty target
+    width Placeholder shape=[] dtype=int32
+    zero Const value={0}!
+    open Pack zero width N=2 T=int32
+    fed Reshape empty open
+    wrong Reshape full target)");
+  CHECK(graph.shape("flat") == "[0, 64]");
+  CHECK(graph.shape("fed") == "[0, ?]");
+  CHECK_HAS(spell(review(graph).errors), "[3, 4] cannot be reshaped to [0, ?]");
+}
+
 TEST_CASE("--batch and --input fill the inputs") {
   constexpr std::string_view kLines = R"(
     x Placeholder shape=[?,3]
