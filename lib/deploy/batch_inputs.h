@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "deploy/roles.h"
+#include "deploy/size_operands.h"
 #include "plan/plan.h"
 #include "shapes/shapes.h"
 
@@ -44,8 +45,8 @@ struct Probes {
   std::array<Shapes, 2> shapes;
   // The tensors to split: the inputs, and constants of a fixed batch's size.
   std::map<Port, Cut> splits;
-  // For a Reshape whose target spells out a fixed batch: a target that leaves it open.
-  std::map<NodeId, std::vector<int64_t>> open_targets;
+  std::map<NodeId, OpenSizes> open_sizes;
+  std::optional<int64_t> fixed;  // The batch size that the graph is built for.
 };
 
 Probes probe_batches(const TypedGraph& typed, const BatchInputs& inputs);

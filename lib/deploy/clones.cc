@@ -192,7 +192,7 @@ class CloneWriter {
   NodeId copy(NodeId node, int32_t clone) {
     if (copies_[node].empty()) {
       copies_[node].resize(deployment_.clones, kNoNode);
-      if (cloning_.is_cloned[node]) draft_.set_attr(node, "_output_shapes", "");
+      if (cloning_.is_cloned[node]) forget_sizes(node);
     }
     NodeId& id = copies_[node][clone];
     if (id != kNoNode) return id;
@@ -206,6 +206,12 @@ class CloneWriter {
     tell_apart(id, clone);
     pending_.push_back({node, clone});
     return id;
+  }
+
+  void forget_sizes(NodeId node) {
+    draft_.set_attr(node, "_output_shapes", "");
+    if (cloning_.splits_fixed_batch && graph_.op(node).starts_with("TensorArray"))
+      draft_.set_attr(node, "element_shape", "");
   }
 
   // Clones share no frame, array or stack. With one seed they would all drop out the same units.
@@ -255,9 +261,13 @@ class CloneWriter {
 
   void connect_copy(NodeId node, int32_t clone) {
     Draft::Node& self = draft_[copies_[node][clone]];
+    const auto open = cloning_.open_sizes.find(node);
+    const bool opens = cloning_.is_cloned[node] && open != cloning_.open_sizes.end();
     std::vector<NodeId> shared_waits;
     for (const Port& input : graph_.inputs(node)) {
-      if (input.slot == kControl && is_copied(input.node)) {
+      if (opens && input.slot != kControl && std::ssize(self.inputs) == open->second.operand) {
+        self.inputs.push_back(own_sizes(node, open->second, clone));
+      } else if (input.slot == kControl && is_copied(input.node)) {
         self.waits_for.push_back(copy(input.node, clone));
       } else if (input.slot == kControl) {
         keep(input.node);
@@ -268,11 +278,18 @@ class CloneWriter {
       }
     }
     if (!shared_waits.empty()) self.waits_for.push_back(barrier(shared_waits, node, clone));
-    if (const auto target = cloning_.open_targets.find(node);
-        target != cloning_.open_targets.end()) {
-      self.inputs[1] = maker(node, std::string(self.name), clone)
-                           .integers(target->second, typed_.type(graph_.inputs(node)[1]).dtype);
-    }
+  }
+
+  Port own_sizes(NodeId node, const OpenSizes& open, int32_t clone) {
+    const Port sizes = graph_.inputs(node)[open.operand];
+    const Port source = open.rows ? graph_.inputs(node)[open.rows->input] : sizes;
+    const bool needs_pivot = roles_.loops.of(node) != kOutermost;
+    const Port data = open.rows || needs_pivot ? part(source, clone) : Port();
+    OpMaker make(draft_, {.scope = name_in_clone(clone, graph_.name(node)),
+                          .position = node,
+                          .pivots = needs_pivot ? std::vector{data.node} : std::vector<NodeId>(),
+                          .derived = {.kind = Derived::Kind::added, .clone = clone}});
+    return make_sizes(make, open, data, typed_.type(source).dtype, typed_.type(sizes).dtype);
   }
 
   // Summaries show the first clone's examples. With batches of their own, so does every effect.

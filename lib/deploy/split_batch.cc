@@ -12,6 +12,11 @@ using Kind = Spread::Kind;
 
 constexpr std::string_view kSumming =
     "Sum MatMul BatchMatMul BatchMatMulV2 BatchMatMulV3 Einsum L2Loss UnsortedSegmentSum Bincount";
+constexpr std::string_view kSummingGradients =
+    "BiasAddGrad ScatterNd SparseToDense TensorScatterAdd BlockLSTMGrad BlockLSTMGradV2 "
+    "LSTMBlockCellGrad CudnnRNNBackprop CudnnRNNBackpropV2 CudnnRNNBackpropV3 "
+    "FakeQuantWithMinMaxVarsGradient FakeQuantWithMinMaxVarsPerChannelGradient "
+    "QuantizeAndDequantizeV4Grad BatchNormWithGlobalNormalizationGrad";
 // Linear in each input, if the others are held still.
 constexpr std::string_view kLinear =
     "Identity Reshape Neg Sum Squeeze ExpandDims Cast Transpose Mul MatMul RsqrtGrad SqrtGrad "
@@ -59,7 +64,8 @@ class BatchTracer {
         cloning_(find_pass(roles, with_splits(inputs))),
         in_pass_(cloning_.is_cloned) {
     cloning_.splits = probes_.splits;
-    cloning_.open_targets = probes_.open_targets;
+    cloning_.open_sizes = probes_.open_sizes;
+    cloning_.splits_fixed_batch = probes_.fixed.has_value();
   }
 
   Cloning run(const std::string& place, std::vector<Diagnostic>& warnings) && {
@@ -71,7 +77,7 @@ class BatchTracer {
     for (const auto& [node, reason] : obstacles_) {
       if (!roles_.trains[node] && roles_.unit[node] == kNoNode) continue;
       refuse(place, typed_.model(), node, reason,
-             small_.shapes.mismatches.contains(node)
+             small_.shapes.mismatches.contains(node) || (probes_.fixed && roles_.is_gradient[node])
                  ? "give every input an open batch size, and one row for each example"
                  : std::string(kCannotSplit));
     }
@@ -88,6 +94,12 @@ class BatchTracer {
       obstacles_.clear();
       moments_need_totals_ = false;
       for (const NodeId node : graph_.order()) visit(node);
+      // Another sweep would blame the loop's head for what its body has gathered.
+      const auto stops_loop = [&](const auto& obstacle) {
+        return roles_.unit[obstacle.first] != kNoNode && typed_.output_count(obstacle.first) > 0 &&
+               spread({obstacle.first}).kind == Kind::gathered;
+      };
+      if (std::any_of(obstacles_.begin(), obstacles_.end(), stops_loop)) break;
       if (roles_.loops.size() == 1 || before == cloning_.spreads) break;
     }
   }
@@ -163,7 +175,7 @@ class BatchTracer {
   bool trace(NodeId node) {
     if (reads(Kind::gathered)) return false;
     if (const auto found = small_.shapes.mismatches.find(node);
-        found != small_.shapes.mismatches.end() && !probes_.open_targets.contains(node)) {
+        found != small_.shapes.mismatches.end()) {
       reason_ = "does not work at another batch size: " + found->second.cause;
       return false;
     }
@@ -260,6 +272,8 @@ class BatchTracer {
             : false;
     result.is_reordered = result.has_local_rows || reorders(port, size);
     if (!roles_.is_gradient[node]) check_rows(node, size, result);
+    if (op == "Reshape" && size.form == Extent::Form::rows) check_reshape(node, size.axis);
+    if (roles_.loops.flow(node) == Flow::merge) check_branches(node);
     for (const Port& input : graph_.data_inputs(node)) {
       const auto cut = probes_.splits.find(input);
       if (cut != probes_.splits.end() && cut->second.rows_per_example > 1 &&
@@ -315,13 +329,39 @@ class BatchTracer {
     }
   }
 
+  void check_reshape(NodeId node, int axis) {
+    const Spread& input = inputs_[0];
+    const Shape from = small_.input_shape(node, 0), to = small_.shape({node});
+    if (input.kind != Kind::rows || from.rank() <= input.axis) return;
+    // Constant sizes do not tell where the batch lies among rows that are in another order.
+    const bool is_sound =
+        input.is_reordered
+            ? !probes_.open_sizes.contains(node) || to[axis] % from[input.axis] == 0
+            : roles_.is_gradient[node] ||
+                  keeps_examples_apart(from, input.axis, to, axis, kProbeBatches[0]);
+    if (!is_sound) reason_ = "may put parts of several examples into one row";
+  }
+
+  // Only a sparse gradient's zeros may stand in for rows.
+  void check_branches(NodeId node) {
+    const auto ports = graph_.data_inputs(node);
+    for (size_t i = 0; reads(Kind::rows) && i < ports.size(); ++i) {
+      const bool is_filler =
+          roles_.is_gradient[node] &&
+          (!is_floating(typed_.type(ports[i]).dtype) ||
+           is_one_of(graph_.op(graph_.behind_identities(ports[i]).node), "Const Fill ZerosLike"));
+      if (inputs_[i].kind != Kind::rows && !is_filler)
+        reason_ = "has a row for each example in one branch, and not in another";
+    }
+  }
+
   // A result that takes in rows, and has none.
   Spread contract(Port port) {
     const NodeId node = port.node;
     const std::string_view op = graph_.op(node);
     const bool is_float = is_floating(typed_.type(port).dtype);
     if (op.ends_with("CandidateSampler")) return {Kind::local};
-    if (roles_.is_gradient[node] && is_float) return {Kind::sum};
+    if (roles_.is_gradient[node] && is_float && sums_gradient(op)) return {Kind::sum};
     if (reads(&Spread::has_local_rows)) {
       if (is_one_of(op, "Slice StridedSlice")) return {Kind::local};
     } else if (op == "Mean" && is_float) {
@@ -333,6 +373,11 @@ class BatchTracer {
     }
     reason_ = "reduces the batch in a way that cannot be put together from its parts";
     return {};
+  }
+
+  bool sums_gradient(std::string_view op) const {
+    return is_one_of(op, kSumming) || is_one_of(op, kSummingGradients) ||
+           op.find("BackpropFilter") != std::string_view::npos || reads(&Spread::has_local_rows);
   }
 
   Spread without_rows(Port port) {

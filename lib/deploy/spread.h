@@ -43,7 +43,8 @@ struct Cloning {
   std::vector<bool> is_after_batch;
   std::vector<Spread> spreads;  // Indexed by TensorId.
   std::map<Port, Cut> splits;
-  std::map<NodeId, std::vector<int64_t>> open_targets;  // As in Probes.
+  std::map<NodeId, OpenSizes> open_sizes;
+  bool splits_fixed_batch = false;
   bool has_own_batches = false;
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -9,6 +10,7 @@
 
 #include "catalog/typed_graph.h"
 #include "graph/shape.h"
+#include "shapes/facts.h"
 
 namespace graphplace {
 
@@ -35,6 +37,8 @@ struct SparsePart {
   std::string name;  // Of the whole.
 };
 
+struct Shapes;
+
 // What the user says of the inputs.
 struct InputShapes {
   std::optional<int64_t> batch;
@@ -44,6 +48,8 @@ struct InputShapes {
   Counts values_per_example, iterations;
   bool ignores_annotations = false;
   std::map<Port, SparsePart> sparse_parts;
+  // For a rewrite that will change some nodes: corrects each node's outputs as they are inferred.
+  std::function<void(Shapes& so_far, NodeId node, std::vector<TensorFacts>& outputs)> amend;
 };
 
 // Throws Error.

@@ -69,6 +69,7 @@ std::vector<TensorFacts> NodeInference::infer(NodeId node) {
 void NodeInference::complete(NodeId node, std::vector<TensorFacts>& outputs) {
   outputs.resize(typed_.output_count(node));
   fill_from_annotation(node, outputs);
+  if (pass_.inputs.amend) pass_.inputs.amend(pass_.result, node, outputs);
   for (int32_t slot = 0; slot < typed_.output_count(node); ++slot) {
     TensorFacts& output = outputs[slot];
     const Port port{node, slot};
