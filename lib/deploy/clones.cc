@@ -210,8 +210,15 @@ class CloneWriter {
 
   void forget_sizes(NodeId node) {
     draft_.set_attr(node, "_output_shapes", "");
-    if (cloning_.splits_fixed_batch && graph_.op(node).starts_with("TensorArray"))
-      draft_.set_attr(node, "element_shape", "");
+    if (!cloning_.splits_fixed_batch) return;
+    if (graph_.op(node).starts_with("TensorArray")) draft_.set_attr(node, "element_shape", "");
+    if (graph_.op(node) != "OptionalGetValue") return;
+    std::string shapes;
+    for (const Shape& shape : graph_.attr(node, "output_shapes").shapes()) {
+      const Shape open = shape.has_rank() ? Shape::of_rank(shape.rank()) : shape;
+      shapes += wire::encode_bytes(Attr::kShape, encode_shape(open));
+    }
+    draft_.set_attr(node, "output_shapes", wire::encode_bytes(Attr::kList, shapes));
   }
 
   // Clones share no frame, array or stack. With one seed they would all drop out the same units.

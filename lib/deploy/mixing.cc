@@ -32,14 +32,14 @@ class Operands {
   bool is_among_last(size_t input, int count) const {
     return has_rows(input) && axis(input) >= rank(input) - count;
   }
-  const std::optional<Values>& values(size_t input) const {
-    return shaped_.facts(ports_[input]).values;
+  std::optional<Values> values(size_t input) const {
+    return input < ports_.size() ? shaped_.facts(ports_[input]).values : std::nullopt;
   }
 
   // Whether the input `axes` may name the batch's axis of the input `data`.
   bool is_along_batch(size_t data, size_t axes) const {
     if (!has_rows(data) || axes >= ports_.size()) return false;
-    const auto& known = values(axes);
+    const auto known = values(axes);
     return !known || std::any_of(known->begin(), known->end(), [&](int64_t each) {
       return each == kUnknownValue || each == axis(data) || each == axis(data) - rank(data);
     });
@@ -65,18 +65,45 @@ bool works_along_batch(const ShapedGraph& shaped, NodeId node, const Operands& o
     return operands.has_rows(0) && shaped.typed.attr(node, "seq_dim").integer() == operands.axis(0);
   if (op.starts_with("Conv") || op.find("Pool") != std::string_view::npos ||
       op.starts_with("Depthwise") || op.ends_with("CrossEntropyWithLogits")) {
-    return operands.has_rows(0) && operands.axis(0) != 0;
+    // A transposed convolution takes sizes, a filter and then the images.
+    const size_t images = op.find("BackpropInput") == std::string_view::npos ? 0 : 2;
+    const bool has_filter = op.find("Conv") != std::string_view::npos;
+    return (operands.has_rows(images) && operands.axis(images) != 0) ||
+           (has_filter && operands.has_rows(1));
   }
   if (op.starts_with("CudnnRNN")) return operands.has_rows(0) && operands.axis(0) == 0;
   if (op.starts_with("BlockLSTM")) return operands.has_rows(1) && operands.axis(1) == 0;
   if (op == "StridedSlice" && operands.has_rows(0)) {
-    const auto& strides = operands.values(3);
+    const auto strides = operands.values(3);
     const auto axis = static_cast<size_t>(operands.axis(0));
     return !strides || (axis < strides->size() && (*strides)[axis] != 1);
   }
   return is_one_of(op, kAlwaysMixing) ||
          (op.starts_with("Sparse") && op != "SparseSoftmaxCrossEntropyWithLogits" &&
           op != "SparseToDense");
+}
+
+// Of rows whose number depends on data, the shapes cannot show that some are added or dropped.
+bool resizes_first_axis(const ShapedGraph& shaped, NodeId node, const Operands& operands) {
+  const std::string_view op = shaped.graph().op(node);
+  const auto starts_with = [&](size_t input, const Values& start) {
+    const auto values = operands.values(input);
+    return values && values->size() >= start.size() &&
+           std::equal(start.begin(), start.end(), values->begin());
+  };
+  const auto covers = [&](const char* mask) {
+    return (shaped.typed.attr(node, mask).integer().value_or(0) & 1) != 0;
+  };
+  if (op == "ConcatV2") {
+    for (size_t input = 0; input + 1 < shaped.graph().data_inputs(node).size(); ++input) {
+      if (!operands.has_rows(input)) return true;
+    }
+  }
+  if (!operands.has_rows(0)) return false;
+  if (op == "StridedSlice")
+    return !covers("ellipsis_mask") && !(covers("begin_mask") && covers("end_mask"));
+  if (op == "Slice") return !starts_with(1, {0}) || !starts_with(2, {-1});
+  return is_one_of(op, "Pad PadV2 MirrorPad") && !starts_with(1, {0, 0});
 }
 
 bool picks_other_examples(const ShapedGraph& shaped, NodeId node, const Operands& operands,
@@ -96,6 +123,15 @@ std::string why_rows_mix(const ShapedGraph& shaped, NodeId node,
   const Operands operands(shaped, node, inputs);
   if (works_along_batch(shaped, node, operands))
     return "works along the batch, so each result depends on other examples";
+  const Shape result_shape = shaped.output_shape(node);
+  const bool has_local_rows = std::any_of(inputs.begin(), inputs.end(),
+                                          [](const Spread& input) { return input.has_local_rows; });
+  const bool is_along_first_axis = std::none_of(
+      inputs.begin(), inputs.end(), [](const Spread& input) { return input.axis != 0; });
+  if (result_shape.rank() > 0 && result_shape[0] == kUnknownDim && !has_local_rows &&
+      is_along_first_axis && resizes_first_axis(shaped, node, operands)) {
+    return "adds rows to the batch, or drops some";
+  }
   if (picks_other_examples(shaped, node, operands, inputs))
     return "picks rows by their place in the whole batch";
   const std::string_view op = shaped.graph().op(node);

@@ -28,8 +28,10 @@ class Prober {
     probes_.fixed = inputs_.fixed;
     if (inputs_.fixed) infer_as_built();
     infer(0);
-    for (int round = 0; inputs_.fixed && round < kMostRounds && split_constants(); ++round) infer(0);
+    for (int round = 0; inputs_.fixed && round < kMostRounds && split_constants(); ++round)
+      infer(0);
     infer(1);
+    split_stateless_draws();
     return std::move(probes_);
   }
 
@@ -128,7 +130,7 @@ class Prober {
           aligned[input] = axis;
       }
     }
-    return aligned.empty() ? leading : aligned;
+    return aligned.empty() && leading.size() == 1 ? leading : aligned;
   }
 
   // Nothing is split within a loop, so this looks for what brought the fixed size into it.
@@ -162,6 +164,18 @@ class Prober {
       }
     }
     return scaled_.size() > before;
+  }
+
+  // From one seed, every clone would draw the first examples' numbers.
+  void split_stateless_draws() {
+    const ShapedGraph small{typed_, probes_.shapes[0]}, large{typed_, probes_.shapes[1]};
+    for (NodeId node = 0; node < graph_.size(); ++node) {
+      if (!is_stateless_random_op(graph_.op(node)) || small.shapes.loops.of(node) != kOutermost)
+        continue;
+      const Shape shape = small.output_shape(node);
+      const auto axis = grown_axis(shape, large.output_shape(node));
+      if (axis && shape[*axis] == kProbeBatches[0]) probes_.splits[{node}] = {*axis};
+    }
   }
 
   const TypedGraph& typed_;

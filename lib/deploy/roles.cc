@@ -126,6 +126,11 @@ bool is_random_op(std::string_view op) {
          op.ends_with("TruncatedNormal") || op.ends_with("CandidateSampler") || op == "Multinomial";
 }
 
+bool is_stateless_random_op(std::string_view op) {
+  return op.starts_with("StatelessRandom") || op == "StatelessMultinomial" ||
+         (op.starts_with("Stateless") && op.find("TruncatedNormal") != std::string_view::npos);
+}
+
 bool is_summary_op(std::string_view op) { return op.find("Summary") != std::string_view::npos; }
 
 bool is_lookup_op(std::string_view op) {

@@ -29,6 +29,7 @@ struct Roles {
 };
 
 bool is_random_op(std::string_view op);
+bool is_stateless_random_op(std::string_view op);
 bool is_summary_op(std::string_view op);
 bool is_lookup_op(std::string_view op);
 // An op on an array, a list or a stack that lives for one step.

@@ -121,7 +121,8 @@ std::optional<OpenSizes> find_open_sizes(const ShapedGraph& built, const ShapedG
   (*sizes)[*axis] /= batch;
   const bool is_implied =
       op == "Slice" || (op == "Reshape" && std::count(sizes->begin(), sizes->end(), -1) == 0);
-  return OpenSizes{sized->sizes, std::move(*sizes),
+  return OpenSizes{sized->sizes,
+                   std::move(*sizes),
                    {{sized->data, *from_axis, *axis, from[*from_axis] / batch, is_implied}}};
 }
 

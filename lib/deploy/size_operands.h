@@ -25,7 +25,8 @@ struct OpenSizes {
 std::optional<int> grown_axis(const Shape& built, const Shape& probed);
 
 // Whether a reshape leaves each example's elements in rows of their own. True if that is not known.
-bool keeps_examples_apart(const Shape& from, int from_axis, const Shape& to, int to_axis, Dim batch);
+bool keeps_examples_apart(const Shape& from, int from_axis, const Shape& to, int to_axis,
+                          Dim batch);
 
 // Compares the graph at its own `batch` with what is known so far of it at another.
 std::optional<OpenSizes> find_open_sizes(const ShapedGraph& built, const ShapedGraph& probed,

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "deploy/mixing.h"
 #include "deploy/refusal.h"
+#include "deploy/row_order.h"
 #include "deploy/spread.h"
 
 namespace graphplace::deploy {
@@ -152,6 +153,8 @@ class BatchTracer {
                          typed_.output_count(node) > 0 && !typed_.type({node}).is_ref &&
                          !probes_.splits.contains({node}) && is_gathered({node});
     if (gathers) reason_ = "has state, and so is not known to treat each example alone";
+    if (!is_cloned && reason_.empty() && reads_unordered_gradient(node))
+      reason_ = "needs the whole of a gradient whose rows each clone numbers for itself";
     if (!reason_.empty()) obstacles_.emplace_back(node, reason_);
     cloning_.is_cloned[node] = is_cloned || is_bound;
     for (int32_t slot = 0; slot < typed_.output_count(node); ++slot) {
@@ -162,6 +165,19 @@ class BatchTracer {
       cloning_.is_cloned[node] = false;
       spread(port) = {Kind::rows, static_cast<int16_t>(split->second.axis)};
     }
+  }
+
+  // Gradients are only ever concatenated, which suits the rows of a sparse one in any order.
+  bool reads_unordered_gradient(NodeId node) const {
+    const auto ports = graph_.data_inputs(node);
+    for (size_t i = 0; roles_.trains[node] && i < ports.size(); ++i) {
+      if (roles_.is_gradient[ports[i].node] &&
+          (inputs_[i].is_positions ||
+           (inputs_[i].is_reordered && probes_.splits.contains({node})))) {
+        return true;
+      }
+    }
+    return false;
   }
 
   bool is_gathered(Port port) const {
@@ -270,9 +286,14 @@ class BatchTracer {
         !size.is_proportional || size.form != Extent::Form::rows
             ? reads(&Spread::has_local_rows) || (op == "ConcatV2" && reads(Kind::local))
             : false;
-    result.is_reordered = result.has_local_rows || reorders(port, size);
-    if (!roles_.is_gradient[node]) check_rows(node, size, result);
-    if (op == "Reshape" && size.form == Extent::Form::rows) check_reshape(node, size.axis);
+    const RowOrder order{small_, port, size.axis, inputs_};
+    const bool is_counted = size.form == Extent::Form::rows;
+    result.is_orderless = order.is_orderless();
+    result.is_reordered = result.has_local_rows ||
+                          (!result.is_orderless &&
+                           (is_counted ? order.is_reordered() : reads(&Spread::is_reordered)));
+    if (!roles_.is_gradient[node]) check_rows(order, size, result);
+    if (op == "Reshape" && is_counted) check_reshape(node, order);
     if (roles_.loops.flow(node) == Flow::merge) check_branches(node);
     for (const Port& input : graph_.data_inputs(node)) {
       const auto cut = probes_.splits.find(input);
@@ -283,7 +304,8 @@ class BatchTracer {
     }
     if (!roles_.is_gradient[node]) return result;
     // Sparse gradients with a part that owes nothing to the batch, which must count once.
-    if (op == "ConcatV2" && !size.is_proportional && roles_.unit[node] == kNoNode &&
+    const bool is_uneven = !size.is_proportional || size.form == Extent::Form::sifted;
+    if (op == "ConcatV2" && is_uneven && roles_.unit[node] == kNoNode &&
         std::any_of(inputs_.begin(), inputs_.end() - 1,
                     [](const Spread& input) { return input.kind != Kind::rows; })) {
       return {};
@@ -292,27 +314,14 @@ class BatchTracer {
         inputs_[0].kind != Kind::rows) {
       moments_need_totals_ = true;
     }
-    const bool pads = !size.is_proportional || size.form == Extent::Form::sifted;
     cloning_.reads_parts[node] =
-        is_of_moments(node) || (pads && is_one_of(op, "Pad StridedSliceGrad ConcatV2"));
+        is_of_moments(node) || (is_uneven && is_one_of(op, "Pad StridedSliceGrad ConcatV2"));
     return result;
   }
 
-  bool reorders(Port port, const Extent& size) const {
-    const std::string_view op = graph_.op(port.node);
-    if (size.form != Extent::Form::rows) return reads(&Spread::is_reordered);
-    const Shape& shape = small_.shape(port);
-    if (shape[size.axis] == kProbeBatches[0]) return false;
-    if (reads(&Spread::is_reordered)) return true;
-    if (inputs_.empty() || inputs_[0].kind != Kind::rows) return op != "Range";
-    const Shape input = small_.input_shape(port.node, 0);
-    if (op == "Reshape")
-      return input.slice(0, inputs_[0].axis).elements() != shape.slice(0, size.axis).elements();
-    return input.rank() <= inputs_[0].axis || input[inputs_[0].axis] != shape[size.axis];
-  }
-
-  void check_rows(NodeId node, const Extent& size, const Spread& result) {
+  void check_rows(const RowOrder& order, const Extent& size, const Spread& result) {
     using Form = Extent::Form;
+    const NodeId node = order.port.node;
     const auto inputs = graph_.data_inputs(node);
     const bool is_sifted =
         is_one_of(graph_.op(node), kSifting) || is_container_op(graph_.op(node)) ||
@@ -324,22 +333,22 @@ class BatchTracer {
       reason_ = "has a shape that does not show where the batch is";
     } else if (!size.is_proportional && !result.has_local_rows) {
       reason_ = "adds rows to the batch, or drops some";
+    } else if (size.form == Form::rows && !result.has_local_rows && !result.is_positions &&
+               order.pairs_two_orders()) {
+      reason_ = "pairs rows that are in the batch's order with rows that are not";
+    } else if (is_stateless_random_op(graph_.op(node)) && !probes_.splits.contains({node})) {
+      reason_ = "would draw the same numbers in every clone";
     } else {
       reason_ = why_rows_mix(small_, node, inputs_);
     }
   }
 
-  void check_reshape(NodeId node, int axis) {
-    const Spread& input = inputs_[0];
-    const Shape from = small_.input_shape(node, 0), to = small_.shape({node});
-    if (input.kind != Kind::rows || from.rank() <= input.axis) return;
-    // Constant sizes do not tell where the batch lies among rows that are in another order.
-    const bool is_sound =
-        input.is_reordered
-            ? !probes_.open_sizes.contains(node) || to[axis] % from[input.axis] == 0
-            : roles_.is_gradient[node] ||
-                  keeps_examples_apart(from, input.axis, to, axis, kProbeBatches[0]);
-    if (!is_sound) reason_ = "may put parts of several examples into one row";
+  // Constant sizes do not tell where the batch lies among rows that are in another order.
+  void check_reshape(NodeId node, const RowOrder& order) {
+    if ((probes_.open_sizes.contains(node) && order.splits_reordered_rows()) ||
+        (!roles_.is_gradient[node] && !order.keeps_examples_apart())) {
+      reason_ = "may put parts of several examples into one row";
+    }
   }
 
   // Only a sparse gradient's zeros may stand in for rows.
@@ -361,12 +370,13 @@ class BatchTracer {
     const std::string_view op = graph_.op(node);
     const bool is_float = is_floating(typed_.type(port).dtype);
     if (op.ends_with("CandidateSampler")) return {Kind::local};
-    if (roles_.is_gradient[node] && is_float && sums_gradient(op)) return {Kind::sum};
+    if (roles_.is_gradient[node] && is_float && sums_gradient(node)) return {Kind::sum};
     if (reads(&Spread::has_local_rows)) {
       if (is_one_of(op, "Slice StridedSlice")) return {Kind::local};
     } else if (op == "Mean" && is_float) {
       return {is_of_moments(node) ? Kind::local : Kind::mean};
-    } else if (is_one_of(op, "Max Min Prod All Any")) {
+    } else if (is_one_of(op, "Max Min All Any") || (op == "Prod" && !roles_.trains[node])) {
+      // A product's gradient runs along the batch.
       return {Kind::fold};
     } else if (is_one_of(op, kSumming) && !reads(&Spread::is_positions)) {
       return {Kind::sum};
@@ -375,7 +385,11 @@ class BatchTracer {
     return {};
   }
 
-  bool sums_gradient(std::string_view op) const {
+  bool sums_gradient(NodeId node) const {
+    const std::string_view op = graph_.op(node);
+    if (reads(&Spread::is_positions)) return false;
+    // A broadcast's gradient is summed over axes that are not always known, and then reshaped.
+    if (op == "Reshape") return extent(graph_.inputs(node)[0]).form != Extent::Form::rows;
     return is_one_of(op, kSumming) || is_one_of(op, kSummingGradients) ||
            op.find("BackpropFilter") != std::string_view::npos || reads(&Spread::has_local_rows);
   }

@@ -131,6 +131,15 @@ Shape described_by(const Context& op) {
   return op.shape_in(kInput);
 }
 
+// Fails unless the gradient in input `kGradient` has as many examples as the result.
+template <int kGradient, Shape (*kRule)(const Context&)>
+Shape per_example(const Context& op) {
+  Shape shape = kRule(op);
+  if (shape.rank() > 0 && op.input(kGradient).rank() > 0)
+    require_same(shape, 0, op.input(kGradient), 0, "batch sizes");
+  return shape;
+}
+
 // A row of a family's table: ops, separated by spaces, and how to find their outputs.
 struct Rule {
   // One shape, which every output has.

@@ -94,6 +94,12 @@ Shape sized_by(const Context& op) {
   return sizes_in(op, kInput, kRank);
 }
 
+template <int kRank>
+Shape filter_gradient(const Context& op) {
+  per_example<2, same_as_input>(op);
+  return sizes_in(op, 1, kRank);
+}
+
 Outputs filter_and_bias_gradients(const Context& op) {
   const Shape filter = sizes_in(op, 1, 4);
   return {{filter}, {filter.slice(3)}};
@@ -183,21 +189,22 @@ constexpr Rule kRules[] = {
     {"QuantizedDepthwiseConv2D QuantizedDepthwiseConv2DWithBias "
      "QuantizedDepthwiseConv2DWithBiasAndRelu",
      then_unknown<depthwise<4>>},
-    {"Conv2DBackpropInput _MklNativeConv2DBackpropInput", convolution_input_gradient},
-    {"AvgPoolGrad DepthwiseConv2dNativeBackpropInput FractionalAvgPoolGrad _MklNativeAvgPoolGrad "
-     "_MklNativeDepthwiseConv2dNativeBackpropInput",
-     sized_by<0, 4>},
-    {"AvgPool3DGrad Conv3DBackpropInputV2 _MklNativeAvgPool3DGrad _MklNativeConv3DBackpropInputV2",
-     sized_by<0, 5>},
+    {"Conv2DBackpropInput _MklNativeConv2DBackpropInput",
+     per_example<2, convolution_input_gradient>},
+    {"AvgPoolGrad FractionalAvgPoolGrad _MklNativeAvgPoolGrad", per_example<1, sized_by<0, 4>>},
+    {"DepthwiseConv2dNativeBackpropInput _MklNativeDepthwiseConv2dNativeBackpropInput",
+     per_example<2, sized_by<0, 4>>},
+    {"AvgPool3DGrad _MklNativeAvgPool3DGrad", per_example<1, sized_by<0, 5>>},
+    {"Conv3DBackpropInputV2 _MklNativeConv3DBackpropInputV2", per_example<2, sized_by<0, 5>>},
     {"Conv2DBackpropFilter DepthwiseConv2dNativeBackpropFilter _MklNativeConv2DBackpropFilter "
      "_MklNativeDepthwiseConv2dNativeBackpropFilter",
-     sized_by<1, 4>},
-    {"Conv3DBackpropFilterV2 _MklNativeConv3DBackpropFilterV2", sized_by<1, 5>},
+     filter_gradient<4>},
+    {"Conv3DBackpropFilterV2 _MklNativeConv3DBackpropFilterV2", filter_gradient<5>},
     {"_MklNativeConv2DBackpropFilterWithBias", filter_and_bias_gradients},
     {"Conv2DBackpropInputV2 Conv3DBackpropInput Dilation2DBackpropInput FractionalMaxPoolGrad "
-     "MaxPool3DGrad MaxPoolGrad MaxPoolGradV2 MaxPoolGradWithArgmax _MklNativeMaxPool3DGrad "
-     "_MklNativeMaxPoolGrad",
-     same_as_input},
+     "MaxPool3DGrad MaxPoolGrad MaxPoolGradV2 _MklNativeMaxPool3DGrad _MklNativeMaxPoolGrad",
+     per_example<2, same_as_input>},
+    {"MaxPoolGradWithArgmax", per_example<1, same_as_input>},
     {"Conv2DBackpropFilterV2 Conv3DBackpropFilter Dilation2DBackpropFilter MaxPool3DGradGrad "
      "MaxPoolGradGrad MaxPoolGradGradV2",
      same_as<1>},

@@ -91,7 +91,7 @@ constexpr Rule kRules[] = {
      resize<1>},
     {"ImageProjectiveTransformV2 ImageProjectiveTransformV3", resize<2>},
     {"QuantizedResizeBilinear", then_scalars<resize<1>>},
-    {"ResizeBicubicGrad ResizeBilinearGrad ScaleAndTranslateGrad", same_as<1>},
+    {"ResizeBicubicGrad ResizeBilinearGrad ScaleAndTranslateGrad", per_example<0, same_as<1>>},
     {"CropAndResize", crop_and_resize},
     {"CropAndResizeGradBoxes", same_as<2>},
     {"CropAndResizeGradImage", described_by<3>},
