@@ -96,6 +96,9 @@ TEST_CASE("a mismatch is a finding that quotes both shapes") {
   CHECK_HAS(finding("c Reshape a five"), "[2, 3] cannot be reshaped to [5]");
   CHECK_HAS(finding("c Conv2D image filter strides=(1,1,1,1) padding='VALID'"), "does not fit");
   CHECK_HAS(finding("c Conv2D image filter strides=(1,0,1,1) padding='SAME'"), "strides");
+  CHECK_HAS(finding("c Select a b b"), "the condition differ: [4, 5] and [2, 3]");
+  CHECK_HAS(finding("c MaxPoolGrad a a b"), "the batch sizes differ");
+  CHECK_HAS(finding("c Conv2DBackpropFilter a five b"), "the batch sizes differ");
   CHECK_HAS(finding("c MatMul a"), "it has 1 input, and needs more");
 }
 

@@ -15,13 +15,21 @@ def read_meta_graph(path):
     return v1.MetaGraphDef.FromString(gzip.decompress(data) if data[:2] == b"\x1f\x8b" else data)
 
 
+def seed_initializers(meta_graph):
+    for number, node in enumerate(meta_graph.graph_def.node):
+        if "/Initializer/" in node.name and node.op in ("RandomUniform", "TruncatedNormal"):
+            node.attr["seed"].i = node.attr["seed"].i or number + 1
+    return meta_graph
+
+
 class Loaded:
     """A MetaGraph in a session. Without a target, the CPU stands in for every device."""
 
     def __init__(self, path, target="", config=None):
         self.graph = tf.Graph()
         with self.graph.as_default():
-            self.saver = v1.train.import_meta_graph(read_meta_graph(path), clear_devices=not target)
+            meta_graph = seed_initializers(read_meta_graph(path))
+            self.saver = v1.train.import_meta_graph(meta_graph, clear_devices=not target)
             self.variables = {each.op.name: each for each in v1.global_variables()}
             self.local_variables = {each.op.name: each for each in v1.local_variables()}
         self.session = v1.Session(target, self.graph, config)

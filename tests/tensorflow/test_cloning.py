@@ -2,21 +2,11 @@
 
 import numpy
 import tensorflow as tf
-from deployed import DeploymentTest, random_feeds
+from deployed import random_feeds
+from small_models import SmallModelTest, dense, flag, weights
 
 v1 = tf.compat.v1
 train = v1.train
-
-
-def weights(name, *shape, resource=False):
-    start = numpy.random.RandomState(len(name)).randn(*shape).astype("float32") / 2
-    return v1.get_variable(name, initializer=start, use_resource=resource)
-
-
-def dense(batch=None, resource=False):
-    x = v1.placeholder(tf.float32, [batch, 4], "x")
-    kernel = weights("kernel", 4, 3, resource=resource)
-    return tf.tanh(x @ kernel + weights("b", 3, resource=resource), "out"), kernel
 
 
 def mean_loss(resource=False, batch=None):
@@ -62,9 +52,8 @@ def fixed_labels():
 
 def branches():
     out, kernel = dense()
-    flag = v1.placeholder_with_default(True, [], "flag")
     other = weights("other", 3, 3)
-    return tf.reduce_mean(tf.cond(flag, lambda: tf.sin(out @ other), lambda: out * 2))
+    return tf.reduce_mean(tf.cond(flag(), lambda: tf.sin(out @ other), lambda: out * 2))
 
 
 def loop():
@@ -91,6 +80,24 @@ def choice_by_batch_size():
     return tf.reduce_mean(tf.cond(tf.shape(out)[0] > 5, lambda: tf.sin(out), lambda: out * 2))
 
 
+def stateless_noise():
+    out, _ = dense()
+    return tf.reduce_mean(tf.sin(out + tf.random.stateless_normal(tf.shape(out), [1, 2])))
+
+
+def lookup_in_either_branch():
+    table, ids = weights("table", 10, 4), v1.placeholder(tf.int32, [None], "ids")
+    loss = lambda rows: tf.reduce_mean(tf.sin(tf.gather(table, rows)))  # noqa: E731
+    return tf.cond(flag(False), lambda: loss(ids), lambda: loss([1, 2]))
+
+
+def flattened(order):
+    x, labels = v1.placeholder(tf.float32, [None, 5, 4]), v1.placeholder(tf.int32, [None, 5])
+    logits = tf.reshape(tf.transpose(x, [*order, 2]), [-1, 4]) @ weights("kernel", 4, 10)
+    labels = tf.reshape(tf.transpose(labels, order), [-1])
+    return v1.losses.sparse_softmax_cross_entropy(labels, 2 * logits * tf.ones(tf.shape(logits)))
+
+
 def lookups(ids, table):
     """Ways to a sparse gradient."""
     yield lambda: tf.gather(table(), ids())
@@ -106,25 +113,7 @@ def lookups(ids, table):
     yield in_a_loop
 
 
-class Cloning(DeploymentTest):
-    def setUp(self):
-        super().setUp()
-        self.addCleanup(v1.enable_control_flow_v2)
-        v1.disable_control_flow_v2()
-
-    def export(self, build, optimizer=None, clips=True):
-        path = self.folder / "model.meta"
-        with tf.Graph().as_default():
-            result = build()
-            if optimizer:
-                loss = tf.identity(result, "loss")
-                gradients, variables = zip(*optimizer.compute_gradients(loss), strict=True)
-                clipped = tf.clip_by_global_norm(gradients, 0.5)[0] if clips else gradients
-                step = train.get_or_create_global_step()
-                optimizer.apply_gradients(zip(clipped, variables, strict=True), step, "train")
-            train.export_meta_graph(str(path), saver_def=train.Saver().as_saver_def())
-        return path
-
+class Cloning(SmallModelTest):
     def test_the_step_equals_the_one_device_step(self):
         models = {
             "mean": mean_loss,
@@ -141,6 +130,10 @@ class Cloning(DeploymentTest):
             "while": loop,
             "moments": moments_in_the_loss,
             "batch size": choice_by_batch_size,
+            "stateless noise": stateless_noise,
+            "lookup in either branch": lookup_in_either_branch,
+            "flat by example": lambda: flattened([0, 1]),
+            "flat by time": lambda: flattened([1, 0]),
             "functional while": functional_loop,
         }
         ways = (
@@ -276,19 +269,25 @@ class Cloning(DeploymentTest):
         self.assert_refused("place", self.export(build), "--plan", plan, saying="did not name")
 
     def test_a_step_that_mixes_examples_is_refused(self):
-        mixings = {
-            "Cumsum": lambda out: tf.cumsum(out),
-            "MatMul": lambda out: tf.matmul(out, out, transpose_b=True),
-            "StridedSlice": lambda out: out[1:],
-            "GatherV2": lambda out: tf.gather(out, tf.argmax(out, 1)),
-            "Softmax": lambda out: tf.nn.softmax(tf.transpose(out)),
-            "Cast": lambda out: out[:, 0] * tf.cast(tf.range(tf.shape(out)[0]), tf.float32),
-        }
-        plan = self.write("plan.json", {"deployment": {"num_clones": 2}})
-        for op, mix in mixings.items():
-            with self.subTest(op):
-                graph = self.export(
-                    lambda mix=mix: tf.reduce_sum(tf.sin(mix(dense()[0]))),
-                    train.GradientDescentOptimizer(0.1),
-                )
-                self.assert_refused("place", graph, "--plan", plan, saying=f"' ({op}) ")
+        def kept(out):
+            return tf.boolean_mask(out, out[:, 0] > 0)
+
+        mixings = [
+            ("Cumsum", lambda out: tf.cumsum(out)),
+            ("MatMul", lambda out: tf.matmul(out, out, transpose_b=True)),
+            ("StridedSlice", lambda out: out[1:]),
+            ("GatherV2", lambda out: tf.gather(out, tf.argmax(out, 1))),
+            ("Softmax", lambda out: tf.nn.softmax(tf.transpose(out))),
+            ("Cast", lambda out: out[:, 0] * tf.cast(tf.range(tf.shape(out)[0]), tf.float32)),
+            ("Prod", lambda out: tf.reduce_prod(out, 0)),
+            ("Reshape", lambda out: tf.reshape(out, [3, -1])),
+            ("Mul", lambda out: tf.reshape(out, [-1]) * tf.reshape(tf.transpose(out), [-1])),
+            ("Merge", lambda out: tf.cond(flag(), lambda: out, lambda: tf.ones([1, 3]))),
+            ("StridedSlice", lambda out: kept(out)[:2]),
+            ("Slice", lambda out: tf.slice(kept(out), [1, 0], [-1, 2])),
+            ("Pad", lambda out: tf.pad(kept(out), [[1, 0], [0, 0]])),
+            ("ConcatV2", lambda out: tf.concat([kept(out), tf.ones([2, 3])], 0)),
+        ]
+        for number, (op, mix) in enumerate(mixings):
+            with self.subTest(number, op=op):
+                self.assert_not_cloned(lambda mix=mix: tf.reduce_sum(tf.sin(mix(dense()[0]))), op)

@@ -24,6 +24,12 @@ def lookup(variable):
     return tf.nn.embedding_lookup(variable, v1.placeholder(tf.int32, [None, 3], "ids"))
 
 
+def initialize(session):
+    """One by one: in a single run, a moving average's initializer races with its variable's."""
+    for variable in session.graph.get_collection("variables"):
+        session.run(variable.initializer)
+
+
 class PartitionTest(CommandTest):
     def export(self, build, *arguments, saves=True):
         with tf.Graph().as_default():
@@ -54,10 +60,13 @@ class PartitionTest(CommandTest):
         with session.graph.as_default():
             return saver.save(session, str(self.folder / name), write_meta_graph=False)
 
-    def twins(self, source, init="start", **rule):
+    def twins(self, source, init=None, **rule):
         """The graph and its split form, which has restored the other's checkpoint."""
         whole, parts = self.load(source), self.load(self.split(source, **rule))
-        whole[0].run(init)
+        if init:
+            whole[0].run(init)
+        else:
+            initialize(whole[0])
         checkpoint = self.save(*whole)
         with parts[0].graph.as_default():
             parts[1].restore(parts[0], checkpoint)
@@ -180,7 +189,7 @@ class Training(PartitionTest):
             with self.subTest(resource=resource):
                 session = self.assert_trains_alike(build, resource)
                 self.assertEqual(len(session.graph.get_collection("variables")), 9)
-                session.run("start")
+                initialize(session)
                 assert_array_equal(*session.run(["table:0", "table/ExponentialMovingAverage:0"]))
 
     def test_lookups_and_updates_in_loops_and_branches(self):
