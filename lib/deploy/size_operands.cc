@@ -46,6 +46,25 @@ std::optional<OpenSizes> open_element_shape(const ShapedGraph& built, const Shap
   return std::nullopt;
 }
 
+// The axes to sum over are those of the graph as built, and a constant shape fits no clone's own.
+std::optional<OpenSizes> pin_broadcast_shape(const ShapedGraph& built, const ShapedGraph& probed,
+                                             NodeId node) {
+  const auto inputs = built.graph().data_inputs(node);
+  for (int own = 0; inputs.size() == 2 && own < 2; ++own) {
+    const auto other = constant_sizes(built, probed, inputs[1 - own]);
+    auto sizes = built.facts(inputs[own]).values;
+    if (!other || !sizes || sizes == probed.facts(inputs[own]).values) continue;
+    for (size_t back = 1; back <= sizes->size(); ++back) {
+      // An open length is as long as the other's, or else any size that is not broadcast.
+      const Dim beside = back <= other->size() ? (*other)[other->size() - back] : 1;
+      Dim& size = (*sizes)[sizes->size() - back];
+      if (size == kUnknownValue) size = std::max<Dim>(beside, 2);
+    }
+    return OpenSizes{.operand = own, .sizes = std::move(*sizes)};
+  }
+  return std::nullopt;
+}
+
 // The axis of a sliced tensor that became `axis` of the slice.
 std::optional<int> axis_before_slicing(const TypedGraph& typed, NodeId node, int axis) {
   const auto mask = [&](const char* name) { return typed.attr(node, name).integer().value_or(0); };
@@ -104,6 +123,7 @@ std::optional<OpenSizes> find_open_sizes(const ShapedGraph& built, const ShapedG
   const std::string_view op = built.graph().op(node);
   if (op.find("TensorList") != std::string_view::npos)
     return open_element_shape(built, probed, node, batch);
+  if (op == "BroadcastGradientArgs") return pin_broadcast_shape(built, probed, node);
   const auto* sized = std::find_if(std::begin(kSizedOps), std::end(kSizedOps),
                                    [&](const SizedOp& each) { return is_one_of(op, each.ops); });
   const auto inputs = built.graph().data_inputs(node);

@@ -456,10 +456,21 @@ class BatchTracer {
     };
     if (is_one_of(op, "AddN Add AddV2 Pack"))
       return std::all_of(ports.begin(), ports.end(), is_summand);
+    // What a gradient selects against is zeros.
+    if (op.starts_with("Select"))
+      return sums == 1 && inputs_[0].kind != Kind::sum && reads_zeros(node);
     if (roles_.loops.flow(node) != Flow::plain) return roles_.loops.of(node) != kOutermost;
     if (op.ends_with("Grad") && inputs_[0].kind == Kind::sum) return false;
     return sums == 1 &&
            (is_one_of(op, kLinear) || (op == "RealDiv" && inputs_[0].kind == Kind::sum));
+  }
+
+  bool reads_zeros(NodeId node) const {
+    const auto ports = graph_.data_inputs(node);
+    return std::any_of(ports.begin(), ports.end(), [&](Port port) {
+      return roles_.is_gradient[port.node] &&
+             split(graph_.name(port.node), '/').back().starts_with("zeros");
+    });
   }
 
   const Roles& roles_;
