@@ -94,7 +94,7 @@ Folded fold_clip(const Context& op, const Shape& shape) {
 Shape ternary(const Context& op) { return broadcast(binary(op), op.input(2)); }
 
 Shape select(const Context& op) {
-  const Shape shape = require_same(op.input(1), op.input(2), "branches");
+  Shape shape = require_same(op.input(1), op.input(2), "branches");
   const Shape& condition = op.input(0);
   if (condition.rank() > 1) return require_same(shape, condition, "branches and the condition");
   if (condition.rank() == 1 && shape.rank() > 0) require_same(shape, 0, condition, 0, "rows");
