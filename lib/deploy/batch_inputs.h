@@ -33,6 +33,8 @@ BatchInputs find_batch_inputs(const Roles& roles, const Deployment& deployment,
 
 // Two primes, so that neither arises from a model's own sizes by chance.
 inline constexpr std::array<Dim, 2> kProbeBatches = {1009, 1013};
+// For a graph that is built for one of those.
+inline constexpr std::array<Dim, 2> kSpareProbeBatches = {1019, 1021};
 
 // Where a tensor is split.
 struct Cut {
@@ -42,6 +44,7 @@ struct Cut {
 
 // The graph's shapes at two batch sizes. What differs between them follows the batch.
 struct Probes {
+  std::array<Dim, 2> batches = kProbeBatches;
   std::array<Shapes, 2> shapes;
   // The tensors to split: the inputs, and constants of a fixed batch's size.
   std::map<Port, Cut> splits;

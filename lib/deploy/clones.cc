@@ -33,9 +33,11 @@ class CloneWriter {
         deployment_(deployment),
         copies_(graph_.size()),
         is_kept_(graph_.size()),
+        runs_whole_(graph_.size()),
         stand_in_(graph_.size(), kNoNode) {}
 
   void write() {
+    find_whole_work();
     for (NodeId node = 0; node < graph_.size(); ++node) {
       if (is_replaced(node)) draft_.remove(node);
     }
@@ -76,7 +78,7 @@ class CloneWriter {
     if (is_one_of(op, "Shape ShapeN Size Rank") || is_random_op(op)) return true;
     const Spread& first = spread({node});
     if (first.kind == Kind::same || first.kind == Kind::size) return false;
-    return roles_.is_gradient[node] || !(first.is_reordered || first.is_positions);
+    return roles_.is_gradient[node] || !(first.is_reordered() || first.is_positions);
   }
 
   bool has_whole(NodeId node) const {
@@ -90,6 +92,27 @@ class CloneWriter {
     }
     return !is_in_loop(node) && typed_.output_count(node) > 0;
   }
+
+  // What the step computes once even if the clones have copies. An update must wait for that too,
+  // or it may change a variable that is yet to be read.
+  void find_whole_work() {
+    std::vector<NodeId> open;
+    for (NodeId node = 0; node < graph_.size(); ++node) {
+      if (!is_copied(node) && (roles_.trains[node] || roles_.optimizes[node])) open.push_back(node);
+    }
+    while (!open.empty()) {
+      const NodeId node = open.back();
+      open.pop_back();
+      for (const Port& input : graph_.data_inputs(node)) {
+        if (runs_whole_[input.node] || is_replaced(input.node) || graph_.op(input.node) == "Const")
+          continue;
+        runs_whole_[input.node] = true;
+        open.push_back(input.node);
+      }
+    }
+  }
+
+  bool is_awaited_whole(NodeId node) const { return runs_whole_[node] && roles_.is_gradient[node]; }
 
   std::vector<NodeId> named_nodes() const {
     const Model& model = typed_.model();
@@ -274,9 +297,9 @@ class CloneWriter {
     for (const Port& input : graph_.inputs(node)) {
       if (opens && input.slot != kControl && std::ssize(self.inputs) == open->second.operand) {
         self.inputs.push_back(own_sizes(node, open->second, clone));
-      } else if (input.slot == kControl && is_copied(input.node)) {
-        self.waits_for.push_back(copy(input.node, clone));
       } else if (input.slot == kControl) {
+        if (is_copied(input.node)) self.waits_for.push_back(copy(input.node, clone));
+        if (is_copied(input.node) && !is_awaited_whole(input.node)) continue;
         keep(input.node);
         shared_waits.push_back(input.node);
       } else {
@@ -326,7 +349,8 @@ class CloneWriter {
     for (const NodeId source : std::exchange(self.waits_for, {})) {
       if (cloning_.is_cloned[source]) {
         for (const NodeId each : all_copies(source)) self.waits_for.push_back(each);
-      } else {
+      }
+      if (!cloning_.is_cloned[source] || is_awaited_whole(source)) {
         keep(source);
         self.waits_for.push_back(source);
       }
@@ -373,7 +397,7 @@ class CloneWriter {
   const Cloning& cloning_;
   const Deployment& deployment_;
   std::vector<std::vector<NodeId>> copies_;
-  std::vector<bool> is_kept_;
+  std::vector<bool> is_kept_, runs_whole_;
   std::vector<NodeId> stand_in_;  // What now has the name of a replaced node.
   std::map<Port, Port> wholes_;
   std::map<Port, NodeId> splits_;

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "shapes/context.h"
+#include "shapes/strided_slice.h"
 
 namespace graphplace::deploy {
 namespace {
@@ -27,7 +29,14 @@ class Operands {
   bool has_rows(size_t input) const {
     return input < spreads_.size() && spreads_[input].kind == Kind::rows;
   }
+  bool is_size(size_t input) const {
+    return input < spreads_.size() && spreads_[input].kind == Kind::size;
+  }
   int axis(size_t input) const { return spreads_[input].axis; }
+  const Spread& spread(size_t input) const { return spreads_[input]; }
+  Dim rows(size_t input) const {
+    return axis(input) < rank(input) ? shaped_.shape(ports_[input])[axis(input)] : kUnknownDim;
+  }
   int rank(size_t input) const { return shaped_.shape(ports_[input]).rank(); }
   bool is_among_last(size_t input, int count) const {
     return has_rows(input) && axis(input) >= rank(input) - count;
@@ -51,6 +60,46 @@ class Operands {
   const std::vector<Spread>& spreads_;
 };
 
+// What a slice would take of the batch's axis, if that had `rows`.
+shapes::Span batch_span(const ShapedGraph& shaped, NodeId node, const Operands& operands,
+                        Dim rows) {
+  Shape shape = shaped.input_shape(node, 0);
+  const int axis = operands.axis(0);
+  const auto value = [&](int input, int entry) {
+    const auto values = operands.values(input);
+    return values && entry < std::ssize(*values) ? (*values)[entry] : kUnknownValue;
+  };
+  if (axis >= shape.rank()) return {};
+  if (shaped.graph().op(node) == "Slice") {
+    const int64_t start = value(1, axis), count = value(2, axis);
+    if (start == kUnknownValue || count == kUnknownValue) return {};
+    return {start, count == -1 ? rows - start : count};
+  }
+  shape[axis] = rows;
+  try {
+    const Dim entries = shapes::rows_of(shaped.input_shape(node, 3));
+    const auto spans = shapes::slice_by_strides(shaped.typed, node, shape, entries, value).spans;
+    return axis < std::ssize(spans) ? spans[axis] : shapes::Span();
+  } catch (const shapes::Mismatch&) {
+    return {};
+  }
+}
+
+// A slice may take whole passes through the batch, as one that undoes a concatenation does.
+bool slices_batch(const ShapedGraph& shaped, NodeId node, const Operands& operands) {
+  // A constant bound that lies past the probe's batch still cuts a larger one.
+  constexpr Dim kLargestBatch = 1 << 30;
+  const bool has_constant_bounds = !operands.is_size(1) && !operands.is_size(2);
+  const Dim rows = has_constant_bounds ? kLargestBatch : operands.rows(0);
+  const shapes::Span span = batch_span(shaped, node, operands, rows);
+  if (span.stride != 1) return true;
+  const Spread& input = operands.spread(0);
+  if (span.count == rows || rows == kUnknownDim || input.has_local_rows) return false;
+  const Dim per_pass = input.passes > 0 ? rows / input.passes : 0;
+  return has_constant_bounds || per_pass == 0 || span.count == kUnknownDim ||
+         span.start % per_pass != 0 || span.count % per_pass != 0;
+}
+
 bool works_along_batch(const ShapedGraph& shaped, NodeId node, const Operands& operands) {
   const std::string_view op = shaped.graph().op(node);
   if (is_one_of(op, "Cumsum Cumprod CumulativeLogsumexp ReverseV2"))
@@ -73,11 +122,8 @@ bool works_along_batch(const ShapedGraph& shaped, NodeId node, const Operands& o
   }
   if (op.starts_with("CudnnRNN")) return operands.has_rows(0) && operands.axis(0) == 0;
   if (op.starts_with("BlockLSTM")) return operands.has_rows(1) && operands.axis(1) == 0;
-  if (op == "StridedSlice" && operands.has_rows(0)) {
-    const auto strides = operands.values(3);
-    const auto axis = static_cast<size_t>(operands.axis(0));
-    return !strides || (axis < strides->size() && (*strides)[axis] != 1);
-  }
+  if (op == "StridedSlice" || (op == "Slice" && (operands.is_size(1) || operands.is_size(2))))
+    return operands.has_rows(0) && slices_batch(shaped, node, operands);
   return is_one_of(op, kAlwaysMixing) ||
          (op.starts_with("Sparse") && op != "SparseSoftmaxCrossEntropyWithLogits" &&
           op != "SparseToDense");

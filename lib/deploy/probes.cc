@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/text.h"
 #include "deploy/batch_inputs.h"
 
 namespace graphplace::deploy {
@@ -9,6 +10,7 @@ namespace {
 constexpr Dim kProbeLength = 64;
 // Each round splits the constants that the round before has shown to spell out a fixed batch.
 constexpr int kMostRounds = 64;
+constexpr const char* kMixedElements = "one of its elements has a fixed size";
 
 class Prober {
  public:
@@ -26,12 +28,15 @@ class Prober {
       probes_.splits[port] = {input.axis};
     }
     probes_.fixed = inputs_.fixed;
+    if (inputs_.fixed == kProbeBatches[0] || inputs_.fixed == kProbeBatches[1])
+      probes_.batches = kSpareProbeBatches;
     if (inputs_.fixed) infer_as_built();
     infer(0);
     for (int round = 0; inputs_.fixed && round < kMostRounds && split_constants(); ++round)
       infer(0);
     infer(1);
     split_stateless_draws();
+    note_mixed_arrays();
     return std::move(probes_);
   }
 
@@ -57,12 +62,13 @@ class Prober {
   void infer(size_t probe) {
     InputShapes probing = flags();
     for (const auto& [port, input] : scaled_)
-      (probing.fixed[port] = input.shape)[input.axis] *= kProbeBatches[probe];
+      (probing.fixed[port] = input.shape)[input.axis] *= probes_.batches[probe];
     probes_.open_sizes.clear();
     if (inputs_.fixed) {
       probing.amend = [&](Shapes& so_far, NodeId node, std::vector<TensorFacts>& outputs) {
-        if (outputs.empty() || open_sizes(so_far, node, kProbeBatches[probe], outputs[0])) return;
+        if (outputs.empty() || open_sizes(so_far, node, probes_.batches[probe], outputs[0])) return;
         look_past_mismatch(so_far, node, outputs[0]);
+        look_past_mixed_list(so_far, node, outputs[0]);
       };
     }
     probes_.shapes[probe] = infer_shapes(typed_, probing);
@@ -106,6 +112,25 @@ class Prober {
     if (!grown || (merges && !has_constant)) return;
     so_far.mismatches.try_emplace(node, ShapeMismatch{"one of its inputs has a fixed size"});
     output = {.shape = *grown, .is_dead = output.is_dead};
+  }
+
+  // A list takes a constant among rows without complaint, and its reads then look like constants.
+  void look_past_mixed_list(Shapes& so_far, NodeId node, TensorFacts& output) const {
+    const auto inputs = graph_.data_inputs(node);
+    if (!is_one_of(graph_.op(node), "TensorListSetItem TensorListPushBack") || inputs.empty())
+      return;
+    const ShapedGraph probed{typed_, so_far};
+    const auto& held = probed.facts(inputs[0]).contents;
+    if (!held || !held->is_written || !output.contents) return;
+    const Shape &added = probed.shape(inputs.back()), &built = built_.shape(inputs.back());
+    if (!added.is_known() || !held->element.shape.is_known() || added == held->element.shape)
+      return;
+    const auto& as_built = built_.facts({node}).contents;
+    if (!as_built || as_built->element.shape != built) return;
+    so_far.mismatches.try_emplace(node, ShapeMismatch{kMixedElements});
+    Contents contents = *output.contents;
+    contents.element.shape = added == built ? held->element.shape : added;
+    output.contents = std::make_shared<const Contents>(std::move(contents));
   }
 
   bool is_constant(const ShapedGraph& probed, Port port) const {
@@ -174,7 +199,22 @@ class Prober {
         continue;
       const Shape shape = small.output_shape(node);
       const auto axis = grown_axis(shape, large.output_shape(node));
-      if (axis && shape[*axis] == kProbeBatches[0]) probes_.splits[{node}] = {*axis};
+      if (axis && shape[*axis] == probes_.batches[0]) probes_.splits[{node}] = {*axis};
+    }
+  }
+
+  // TensorFlow wants an array's elements alike, which a constant among a clone's rows is not.
+  void note_mixed_arrays() {
+    const ShapedGraph small{typed_, probes_.shapes[0]}, large{typed_, probes_.shapes[1]};
+    std::map<NodeId, bool> holds_rows;
+    for (NodeId node = 0; node < graph_.size(); ++node) {
+      if (!graph_.op(node).starts_with("TensorArrayWrite")) continue;
+      const Shape element = small.input_shape(node, 2);
+      if (!element.is_known()) continue;
+      const NodeId array = small.facts(graph_.inputs(node)[0]).handle_of;
+      const bool has_rows = element != large.input_shape(node, 2);
+      if (array != kNoNode && holds_rows.try_emplace(array, has_rows).first->second != has_rows)
+        probes_.shapes[0].mismatches.try_emplace(node, ShapeMismatch{kMixedElements});
     }
   }
 

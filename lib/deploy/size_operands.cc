@@ -53,14 +53,18 @@ std::optional<OpenSizes> pin_broadcast_shape(const ShapedGraph& built, const Sha
   for (int own = 0; inputs.size() == 2 && own < 2; ++own) {
     const auto other = constant_sizes(built, probed, inputs[1 - own]);
     auto sizes = built.facts(inputs[own]).values;
-    if (!other || !sizes || sizes == probed.facts(inputs[own]).values) continue;
+    const auto& grown = probed.facts(inputs[own]).values;
+    if (!other || !sizes || sizes == grown) continue;
+    bool spells_batch = !grown || grown->size() != sizes->size();
     for (size_t back = 1; back <= sizes->size(); ++back) {
       // An open length is as long as the other's, or else any size that is not broadcast.
       const Dim beside = back <= other->size() ? (*other)[other->size() - back] : 1;
       Dim& size = (*sizes)[sizes->size() - back];
+      spells_batch =
+          spells_batch || (beside > 1 && size == beside && size != (*grown)[sizes->size() - back]);
       if (size == kUnknownValue) size = std::max<Dim>(beside, 2);
     }
-    return OpenSizes{.operand = own, .sizes = std::move(*sizes)};
+    if (spells_batch) return OpenSizes{.operand = own, .sizes = std::move(*sizes)};
   }
   return std::nullopt;
 }
@@ -77,6 +81,15 @@ std::optional<int> axis_before_slicing(const TypedGraph& typed, NodeId node, int
     if ((irregular & bit) != 0) break;
   }
   return std::nullopt;
+}
+
+// Whether a reshape leaves each example's elements in rows of their own. True if that is not known.
+bool keeps_examples_apart(const Shape& from, int from_axis, const Shape& to, int to_axis,
+                          Dim batch) {
+  const auto runs = from.slice(0, from_axis).elements(), blocks = to.slice(0, to_axis).elements();
+  if (runs.value_or(0) == 0 || blocks.value_or(0) == 0 || to[to_axis] == kUnknownDim) return true;
+  return *runs % *blocks == 0 && to[to_axis] % batch == 0 &&
+         to[to_axis] / batch % (*runs / *blocks) == 0;
 }
 
 std::optional<int> result_axis(const ShapedGraph& built, NodeId node, const Shape& from, int axis,
@@ -108,14 +121,6 @@ std::optional<int> grown_axis(const Shape& built, const Shape& probed) {
     if (built[axis] > 0 && probed[axis] > 0 && built[axis] != probed[axis]) return axis;
   }
   return std::nullopt;
-}
-
-bool keeps_examples_apart(const Shape& from, int from_axis, const Shape& to, int to_axis,
-                          Dim batch) {
-  const auto runs = from.slice(0, from_axis).elements(), blocks = to.slice(0, to_axis).elements();
-  if (runs.value_or(0) == 0 || blocks.value_or(0) == 0 || to[to_axis] == kUnknownDim) return true;
-  return *runs % *blocks == 0 && to[to_axis] % batch == 0 &&
-         to[to_axis] / batch % (*runs / *blocks) == 0;
 }
 
 std::optional<OpenSizes> find_open_sizes(const ShapedGraph& built, const ShapedGraph& probed,

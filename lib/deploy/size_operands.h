@@ -24,10 +24,6 @@ struct OpenSizes {
 // The axis along which the tensor has grown from its size as built.
 std::optional<int> grown_axis(const Shape& built, const Shape& probed);
 
-// Whether a reshape leaves each example's elements in rows of their own. True if that is not known.
-bool keeps_examples_apart(const Shape& from, int from_axis, const Shape& to, int to_axis,
-                          Dim batch);
-
 // Compares the graph at its own `batch` with what is known so far of it at another.
 std::optional<OpenSizes> find_open_sizes(const ShapedGraph& built, const ShapedGraph& probed,
                                          NodeId node, Dim batch);

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <functional>
 
 #include "base/text.h"
 #include "deploy/mixing.h"
@@ -26,6 +27,7 @@ constexpr std::string_view kComparing =
     "Less LessEqual Greater GreaterEqual Equal NotEqual Minimum";
 constexpr std::string_view kSifting =
     "ComputeAccidentalHits Where DynamicPartition DynamicStitch Merge";
+constexpr std::string_view kTwoOrders = "pairs rows that go through the batch in different orders";
 constexpr std::string_view kCannotSplit =
     "take it out of the training step, or let each clone draw its own batch from an iterator";
 
@@ -38,7 +40,7 @@ struct Extent {
   bool is_proportional = true;
 };
 
-Extent compare(const Shape& small, const Shape& large) {
+Extent compare(const Shape& small, const Shape& large, const std::array<Dim, 2>& batches) {
   using Form = Extent::Form;
   if (!small.has_rank() || small.rank() != large.rank() || !large.has_rank())
     return {Form::unknown};
@@ -46,7 +48,7 @@ Extent compare(const Shape& small, const Shape& large) {
   for (int axis = 0; axis < small.rank(); ++axis) {
     if (small[axis] == large[axis]) continue;
     if (extent.form == Form::rows) return {Form::pairs};
-    extent = {Form::rows, axis, small[axis] * kProbeBatches[1] == large[axis] * kProbeBatches[0]};
+    extent = {Form::rows, axis, small[axis] * batches[1] == large[axis] * batches[0]};
   }
   if (extent.form == Form::rows || small.is_known()) return extent;
   return {small.slice(1).is_known() ? Form::sifted : Form::unknown};
@@ -122,14 +124,17 @@ class BatchTracer {
   }
 
   Spread& spread(Port port) { return cloning_.spreads[typed_.tensor(port)]; }
-  Extent extent(Port port) const { return compare(small_.shape(port), large_.shape(port)); }
+  Extent extent(Port port) const {
+    return compare(small_.shape(port), large_.shape(port), probes_.batches);
+  }
   bool reads(Kind kind) const {
     return std::any_of(inputs_.begin(), inputs_.end(),
                        [&](const Spread& input) { return input.kind == kind; });
   }
-  bool reads(bool Spread::*flag) const {
+  template <class Flag>
+  bool reads(Flag Spread::*flag) const {
     return std::any_of(inputs_.begin(), inputs_.end(),
-                       [&](const Spread& input) { return input.*flag; });
+                       [&](const Spread& input) { return std::invoke(flag, input); });
   }
   bool reads_partial() const { return reads(Kind::sum) || reads(Kind::mean) || reads(Kind::fold); }
   // tf.nn.moments gives a batch norm its statistics, which each clone keeps to itself.
@@ -173,7 +178,7 @@ class BatchTracer {
     for (size_t i = 0; roles_.trains[node] && i < ports.size(); ++i) {
       if (roles_.is_gradient[ports[i].node] &&
           (inputs_[i].is_positions ||
-           (inputs_[i].is_reordered && probes_.splits.contains({node})))) {
+           (inputs_[i].is_reordered() && probes_.splits.contains({node})))) {
         return true;
       }
     }
@@ -286,23 +291,18 @@ class BatchTracer {
         !size.is_proportional || size.form != Extent::Form::rows
             ? reads(&Spread::has_local_rows) || (op == "ConcatV2" && reads(Kind::local))
             : false;
-    const RowOrder order{small_, port, size.axis, inputs_};
+    const RowOrder order{small_, probes_.batches[0], port, size.axis, inputs_};
     const bool is_counted = size.form == Extent::Form::rows;
     result.is_orderless = order.is_orderless();
-    result.is_reordered = result.has_local_rows ||
-                          (!result.is_orderless &&
-                           (is_counted ? order.is_reordered() : reads(&Spread::is_reordered)));
+    result.passes = order.passes();
     if (!roles_.is_gradient[node]) check_rows(order, size, result);
     if (op == "Reshape" && is_counted) check_reshape(node, order);
     if (roles_.loops.flow(node) == Flow::merge) check_branches(node);
-    for (const Port& input : graph_.data_inputs(node)) {
-      const auto cut = probes_.splits.find(input);
-      if (cut != probes_.splits.end() && cut->second.rows_per_example > 1 &&
-          reads(&Spread::is_reordered)) {
-        reason_ = "pairs a tensor of a fixed size with rows that are not in the batch's order";
-      }
-    }
+    check_split_constants(node);
     if (!roles_.is_gradient[node]) return result;
+    // Of a sum by segments whose total, being of the batch's size, was split again.
+    if (probes_.fixed && is_lookup_op(op) && inputs_[0].kind == Kind::rows && reason_.empty())
+      reason_ = why_rows_mix(small_, node, inputs_);
     // Sparse gradients with a part that owes nothing to the batch, which must count once.
     const bool is_uneven = !size.is_proportional || size.form == Extent::Form::sifted;
     if (op == "ConcatV2" && is_uneven && roles_.unit[node] == kNoNode &&
@@ -333,13 +333,22 @@ class BatchTracer {
       reason_ = "has a shape that does not show where the batch is";
     } else if (!size.is_proportional && !result.has_local_rows) {
       reason_ = "adds rows to the batch, or drops some";
-    } else if (size.form == Form::rows && !result.has_local_rows && !result.is_positions &&
-               order.pairs_two_orders()) {
-      reason_ = "pairs rows that are in the batch's order with rows that are not";
+    } else if (!result.has_local_rows && !result.is_positions && order.pairs_two_orders()) {
+      reason_ = kTwoOrders;
     } else if (is_stateless_random_op(graph_.op(node)) && !probes_.splits.contains({node})) {
       reason_ = "would draw the same numbers in every clone";
     } else {
       reason_ = why_rows_mix(small_, node, inputs_);
+    }
+  }
+
+  void check_split_constants(NodeId node) {
+    for (const Port& input : graph_.data_inputs(node)) {
+      const auto cut = probes_.splits.find(input);
+      if (cut != probes_.splits.end() && cut->second.rows_per_example > 1 &&
+          reads(&Spread::is_reordered)) {
+        reason_ = "pairs a tensor of a fixed size with rows that are not in the batch's order";
+      }
     }
   }
 
@@ -370,6 +379,9 @@ class BatchTracer {
     const std::string_view op = graph_.op(node);
     const bool is_float = is_floating(typed_.type(port).dtype);
     if (op.ends_with("CandidateSampler")) return {Kind::local};
+    const RowOrder order{small_, probes_.batches[0], port, 0, inputs_};
+    if (!roles_.is_gradient[node] && order.contracts_two_orders()) reason_ = kTwoOrders;
+    check_split_constants(node);
     if (roles_.is_gradient[node] && is_float && sums_gradient(node)) return {Kind::sum};
     if (reads(&Spread::has_local_rows)) {
       if (is_one_of(op, "Slice StridedSlice")) return {Kind::local};

@@ -28,11 +28,15 @@ struct Spread {
 
   Kind kind = Kind::shared;
   int16_t axis = 0, rank = 0;   // For a Shape, those of the tensor that it measures.
-  bool is_reordered = false;    // Concatenation gives the right rows in another order.
   bool is_orderless = false;    // Its rows are alike, as a fill's are, and so fit any order.
   bool is_positions = false;    // Its values number the clone's own rows.
   bool has_local_rows = false;  // Such as sampled classes after the true ones.
+  // How often its rows go through the batch: `time` times after flattening [time, batch].
+  // An order that is less regular has a negative label.
+  int64_t passes = 1;
 
+  // Concatenation gives the right rows in another order.
+  bool is_reordered() const { return passes != 1 || has_local_rows; }
   bool is_partial() const { return kind == Kind::sum || kind == Kind::mean || kind == Kind::fold; }
   bool operator==(const Spread&) const = default;
 };

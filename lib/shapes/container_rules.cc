@@ -63,7 +63,8 @@ Contents stored(const Context& op) {
 
 Outputs new_store(const Context& op) {
   const bool is_array = op.typed().graph().op(op.node()).starts_with("TensorArray");
-  const Contents fresh{{op.attr("element_shape").shape()}, is_array ? op.size_in(0) : kUnknownDim};
+  const Contents fresh{TensorFacts{op.attr("element_shape").shape()},
+                       is_array ? op.size_in(0) : kUnknownDim};
   const auto [entry, is_new] = op.pass().stores.try_emplace(op.node(), fresh);
   if (!is_new && !op.attr("dynamic_size").is_true())
     entry->second = join(entry->second, fresh, op.pass().join_mode());
@@ -131,6 +132,7 @@ Contents listed(const Context& op, int input = 0) {
   return op.facts(input).contents ? *op.facts(input).contents : Contents{.is_written = true};
 }
 
+// Callers name the element's type: GCC 12 destroys one in bare braces twice if the length throws.
 TensorFacts list_of(Contents contents) {
   return {.shape = Shape::scalar(),
           .contents = std::make_shared<const Contents>(std::move(contents))};
@@ -147,19 +149,21 @@ TensorFacts list_element(const Context& op, int shape_input) {
   return element;
 }
 
-Outputs empty_list(const Context& op) { return {list_of({{element_shape_in(op, 0)}, 0})}; }
+Outputs empty_list(const Context& op) {
+  return {list_of({TensorFacts{element_shape_in(op, 0)}, 0})};
+}
 
 Outputs reserved_list(const Context& op) {
-  return {list_of({{element_shape_in(op, 0)}, op.size_in(1)})};
+  return {list_of({TensorFacts{element_shape_in(op, 0)}, op.size_in(1)})};
 }
 
 Outputs list_from_tensor(const Context& op) {
-  return {list_of({{row_of(op, 0)}, rows_of(op.input(0)), true})};
+  return {list_of({TensorFacts{row_of(op, 0)}, rows_of(op.input(0)), true})};
 }
 
 Outputs list_scatter(const Context& op) {
   const Dim least = op.input_count() < 4 || op.scalar(3) == -1 ? 0 : op.size_in(3);
-  return {list_of({{row_of(op, 0)}, least > 0 ? least : reach_of(op, 1), true})};
+  return {list_of({TensorFacts{row_of(op, 0)}, least > 0 ? least : reach_of(op, 1), true})};
 }
 
 Outputs list_scatter_into(const Context& op) {
@@ -169,7 +173,7 @@ Outputs list_scatter_into(const Context& op) {
 }
 
 Outputs list_split(const Context& op) {
-  return {list_of({{piece_of(op, 0, 2)}, rows_of(op.input(2)), true})};
+  return {list_of({TensorFacts{piece_of(op, 0, 2)}, rows_of(op.input(2)), true})};
 }
 
 Outputs list_push(const Context& op) {

@@ -135,6 +135,8 @@ Outputs list_difference(const Context& op) {
 
 Shape unsorted_segments(const Context& op) {
   if (!op.input(1).has_rank()) return {};
+  if (op.input(0).rank() > 0 && op.input(1).rank() > 0)
+    require_same(op.input(0), 0, op.input(1), 0, "numbers of rows and ids");
   return Shape{op.size_in(2)} + op.input(0).slice(op.input(1).rank());
 }
 

@@ -99,6 +99,9 @@ TEST_CASE("a mismatch is a finding that quotes both shapes") {
   CHECK_HAS(finding("c Select a b b"), "the condition differ: [4, 5] and [2, 3]");
   CHECK_HAS(finding("c MaxPoolGrad a a b"), "the batch sizes differ");
   CHECK_HAS(finding("c Conv2DBackpropFilter a five b"), "the batch sizes differ");
+  CHECK_HAS(finding("c UnsortedSegmentSum a b five"), "the numbers of rows and ids differ");
+  CHECK_HAS(finding("c TensorListReserve five"), "it has 1 input, and needs more");
+  CHECK_HAS(finding("c TensorArrayV3 element_shape=[2,3]"), "and needs more");
   CHECK_HAS(finding("c MatMul a"), "it has 1 input, and needs more");
 }
 

@@ -70,6 +70,14 @@ def initial_state():
     return loss(tf.while_loop(lambda i, _: i < 3, body, (0, tf.ones([7, 7])))[1])
 
 
+def two_in_an_array():
+    return loss(tf.TensorArray(tf.float32, 2).write(0, hidden()).write(1, feed(7)).stack())
+
+
+def open_length():
+    return loss(hidden()[:, : v1.placeholder_with_default(1, [])] * shared("gain", 7))
+
+
 class FixedBatch(SmallModelTest):
     def assert_cloned(self, models):
         for name, build in models.items():
@@ -93,6 +101,10 @@ class FixedBatch(SmallModelTest):
                 "attention": attention,
                 "where": choice,
                 "scan": scanned,
+                "open length": open_length,
+                "segments": lambda: loss(
+                    tf.math.unsorted_segment_sum(hidden(), [0, 0, 1, 1, 1, 2, 0], 3)
+                ),
             }
         )
 
@@ -101,6 +113,28 @@ class FixedBatch(SmallModelTest):
         for choose in (v1.disable_control_flow_v2, v1.enable_control_flow_v2):
             choose()
             self.assert_cloned({f"{each.__name__}, {choose.__name__}": each for each in models})
+
+    def test_a_list_takes_the_zeros_of_its_gradient(self):
+        v1.enable_control_flow_v2()
+        self.assert_cloned({"list": two_in_an_array})
+
+    def test_a_batch_of_a_size_that_is_probed(self):
+        def build():
+            return loss(tf.tanh(v1.placeholder(tf.float32, [1009, 7]) @ shared("kernel", 7, 7)))
+
+        graph = self.export(build, v1.train.GradientDescentOptimizer(0.1))
+        self.assert_same_steps(graph, 1009, num_clones=2)
+
+    def test_an_update_waits_for_a_gradient_that_is_computed_once(self):
+        def build():
+            return loss(tf.einsum("bij,jk->k", hidden(7), weights("last", 7, 7, resource=True)))
+
+        graph = self.export(build, v1.train.GradientDescentOptimizer(0.1), clips=False)
+        deployed = self.open(self.deploy(graph, num_clones=2)).graph.as_graph_def()
+        before = v1.graph_util.extract_sub_graph(
+            deployed, ["train/update_last/ResourceApplyGradientDescent"]
+        )
+        self.assertIn("einsum/Einsum/ReadVariableOp", [node.name for node in before.node])
 
     def test_what_the_constants_leave_in_doubt_is_refused(self):
         def by_time():
@@ -111,5 +145,14 @@ class FixedBatch(SmallModelTest):
             out = hidden()
             return loss(tf.gather_nd(out, tf.where(out[:, 0] > 0)))
 
+        def weighted():
+            return loss(tf.linspace([0.0], [1.0], 14, axis=1) @ tf.concat([hidden(), feed(7)], 0))
+
+        def constant_in_an_array():
+            array = tf.TensorArray(tf.float32, 2).write(0, hidden())
+            return loss(array.write(1, tf.ones([7, 7])).stack())
+
+        self.assert_not_cloned(weighted, "MatMul")
+        self.assert_not_cloned(constant_in_an_array, "TensorArrayWriteV3")
         self.assert_not_cloned(by_time, "Reshape")
         self.assert_not_cloned(picked, "UnsortedSegmentSum")
