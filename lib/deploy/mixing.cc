@@ -34,9 +34,7 @@ class Operands {
   }
   int axis(size_t input) const { return spreads_[input].axis; }
   const Spread& spread(size_t input) const { return spreads_[input]; }
-  Dim rows(size_t input) const {
-    return axis(input) < rank(input) ? shaped_.shape(ports_[input])[axis(input)] : kUnknownDim;
-  }
+  Dim rows(size_t input) const { return shaped_.shape(ports_[input]).size_along(axis(input)); }
   int rank(size_t input) const { return shaped_.shape(ports_[input]).rank(); }
   bool is_among_last(size_t input, int count) const {
     return has_rows(input) && axis(input) >= rank(input) - count;

@@ -22,7 +22,7 @@ int64_t irregular(int64_t so_far, int64_t step) {
 bool RowOrder::is_orderless() const {
   if (!reads_rows()) {
     const Shape input = shaped.input_shape(port.node, 0);
-    return op() == "Tile" ? axis < input.rank() && input[axis] == 1
+    return op() == "Tile" ? input.size_along(axis) == 1
                           : is_one_of(op(), "Fill BroadcastTo") || is_random_op(op());
   }
   // Flattening makes rows of what differed within one.
@@ -86,24 +86,15 @@ bool RowOrder::splits_reordered_rows() const {
   return inputs[0].is_reordered() && input_rows(0) > 0 && rows() % input_rows(0) != 0;
 }
 
-Dim RowOrder::rows() const {
-  const Shape& shape = shaped.shape(port);
-  return axis < shape.rank() ? shape[axis] : kUnknownDim;
-}
+Dim RowOrder::rows() const { return shaped.shape(port).size_along(axis); }
 
 Dim RowOrder::input_rows(size_t input) const {
-  const Shape shape = shaped.input_shape(port.node, input);
-  return inputs[input].axis < shape.rank() ? shape[inputs[input].axis] : kUnknownDim;
+  return shaped.input_shape(port.node, input).size_along(inputs[input].axis);
 }
 
 bool RowOrder::has_order(size_t input) const {
   return input < inputs.size() && inputs[input].kind == Kind::rows && !inputs[input].is_orderless &&
          !inputs[input].has_local_rows;
-}
-
-bool RowOrder::reads_rows() const {
-  return std::any_of(inputs.begin(), inputs.end(),
-                     [](const Spread& input) { return input.kind == Kind::rows; });
 }
 
 bool RowOrder::reads_like_elements() const {

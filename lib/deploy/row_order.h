@@ -31,7 +31,7 @@ struct RowOrder {
   Dim rows() const;
   Dim input_rows(size_t input) const;
   bool has_order(size_t input) const;
-  bool reads_rows() const;
+  bool reads_rows() const { return has_kind(inputs, Spread::Kind::rows); }
   bool reads_like_elements() const;
   bool reads_two_orders_of(Dim count) const;
   int64_t concatenated_passes() const;

@@ -2,6 +2,8 @@
 #include <functional>
 
 #include "base/text.h"
+#include "deploy/extent.h"
+#include "deploy/gradient_sums.h"
 #include "deploy/mixing.h"
 #include "deploy/refusal.h"
 #include "deploy/row_order.h"
@@ -19,10 +21,6 @@ constexpr std::string_view kSummingGradients =
     "LSTMBlockCellGrad CudnnRNNBackprop CudnnRNNBackpropV2 CudnnRNNBackpropV3 "
     "FakeQuantWithMinMaxVarsGradient FakeQuantWithMinMaxVarsPerChannelGradient "
     "QuantizeAndDequantizeV4Grad BatchNormWithGlobalNormalizationGrad";
-// Linear in each input, if the others are held still.
-constexpr std::string_view kLinear =
-    "Identity Reshape Neg Sum Squeeze ExpandDims Cast Transpose Mul MatMul RsqrtGrad SqrtGrad "
-    "Slice StridedSlice StridedSliceGrad Pad";
 constexpr std::string_view kComparing =
     "Less LessEqual Greater GreaterEqual Equal NotEqual Minimum";
 constexpr std::string_view kSifting =
@@ -30,29 +28,6 @@ constexpr std::string_view kSifting =
 constexpr std::string_view kTwoOrders = "pairs rows that go through the batch in different orders";
 constexpr std::string_view kCannotSplit =
     "take it out of the training step, or let each clone draw its own batch from an iterator";
-
-// How a tensor's shape follows the batch.
-struct Extent {
-  enum class Form : uint8_t { constant, rows, sifted, pairs, unknown };
-
-  Form form = Form::constant;
-  int axis = 0;
-  bool is_proportional = true;
-};
-
-Extent compare(const Shape& small, const Shape& large, const std::array<Dim, 2>& batches) {
-  using Form = Extent::Form;
-  if (!small.has_rank() || small.rank() != large.rank() || !large.has_rank())
-    return {Form::unknown};
-  Extent extent;
-  for (int axis = 0; axis < small.rank(); ++axis) {
-    if (small[axis] == large[axis]) continue;
-    if (extent.form == Form::rows) return {Form::pairs};
-    extent = {Form::rows, axis, small[axis] * batches[1] == large[axis] * batches[0]};
-  }
-  if (extent.form == Form::rows || small.is_known()) return extent;
-  return {small.slice(1).is_known() ? Form::sifted : Form::unknown};
-}
 
 // Follows the batch through the graph, to find how each tensor is spread over the clones.
 class BatchTracer {
@@ -125,18 +100,14 @@ class BatchTracer {
 
   Spread& spread(Port port) { return cloning_.spreads[typed_.tensor(port)]; }
   Extent extent(Port port) const {
-    return compare(small_.shape(port), large_.shape(port), probes_.batches);
+    return extent_between(small_.shape(port), large_.shape(port), probes_.batches);
   }
-  bool reads(Kind kind) const {
-    return std::any_of(inputs_.begin(), inputs_.end(),
-                       [&](const Spread& input) { return input.kind == kind; });
-  }
+  bool reads(Kind kind) const { return has_kind(inputs_, kind); }
   template <class Flag>
   bool reads(Flag Spread::*flag) const {
     return std::any_of(inputs_.begin(), inputs_.end(),
                        [&](const Spread& input) { return std::invoke(flag, input); });
   }
-  bool reads_partial() const { return reads(Kind::sum) || reads(Kind::mean) || reads(Kind::fold); }
   // tf.nn.moments gives a batch norm its statistics, which each clone keeps to itself.
   bool is_of_moments(NodeId node) const {
     if (!keeps_moments_ || !roles_.trains[node]) return false;
@@ -220,7 +191,7 @@ class BatchTracer {
   }
 
   bool reads_total_in_loop(NodeId node) const {
-    if (roles_.loops.of(node) == kOutermost || !reads_partial()) return false;
+    if (roles_.loops.of(node) == kOutermost || !reads(&Spread::is_partial)) return false;
     return !cloning_.reads_parts[node] || reads(Kind::mean) || reads(Kind::fold);
   }
 
@@ -410,7 +381,7 @@ class BatchTracer {
     const NodeId node = port.node;
     const bool is_bound = roles_.unit[node] != kNoNode;
     if (is_random_op(graph_.op(node)) && !is_bound) return {};
-    if (reads(Kind::sum) && passes_sum_on(node)) {
+    if (reads(Kind::sum) && passes_sum_on(roles_, node, inputs_)) {
       cloning_.reads_parts[node] = true;
       return {Kind::sum};
     }
@@ -423,7 +394,7 @@ class BatchTracer {
     }
     if (reads(Kind::size)) return from_sizes(port);
     if (is_bound) return {Kind::same};
-    if (reads_partial()) return {};
+    if (reads(&Spread::is_partial)) return {};
     const auto inputs = graph_.inputs(node);
     const bool follows_clone = std::any_of(
         inputs.begin(), inputs.end(), [&](Port input) { return cloning_.is_cloned[input.node]; });
@@ -448,41 +419,6 @@ class BatchTracer {
     if (is_of_moments(port.node)) return {Kind::local};
     const bool only_shapes = is_one_of(graph_.op(port.node), "Reshape Fill Tile BroadcastTo");
     return {only_shapes && roles_.unit[port.node] != kNoNode ? Kind::same : Kind::shared};
-  }
-
-  // Backpropagation is linear, so the clones' parts of a gradient can be added up at its end.
-  bool passes_sum_on(NodeId node) const {
-    if (!roles_.is_gradient[node] || reads(Kind::mean) || reads(Kind::fold)) return false;
-    const auto ports = graph_.data_inputs(node);
-    size_t sums = 0;
-    for (size_t i = 0; i < ports.size(); ++i) {
-      if (inputs_[i].kind != Kind::sum) continue;
-      if (!roles_.is_gradient[ports[i].node]) return false;
-      ++sums;
-    }
-    const std::string_view op = graph_.op(node);
-    // A loop's accumulator starts from zero.
-    const auto is_summand = [&](Port port) {
-      return cloning_.spreads[typed_.tensor(port)].kind == Kind::sum ||
-             roles_.loops.flow(graph_.behind_identities(port).node) == Flow::turn;
-    };
-    if (is_one_of(op, "AddN Add AddV2 Pack"))
-      return std::all_of(ports.begin(), ports.end(), is_summand);
-    // What a gradient selects against is zeros.
-    if (op.starts_with("Select"))
-      return sums == 1 && inputs_[0].kind != Kind::sum && reads_zeros(node);
-    if (roles_.loops.flow(node) != Flow::plain) return roles_.loops.of(node) != kOutermost;
-    if (op.ends_with("Grad") && inputs_[0].kind == Kind::sum) return false;
-    return sums == 1 &&
-           (is_one_of(op, kLinear) || (op == "RealDiv" && inputs_[0].kind == Kind::sum));
-  }
-
-  bool reads_zeros(NodeId node) const {
-    const auto ports = graph_.data_inputs(node);
-    return std::any_of(ports.begin(), ports.end(), [&](Port port) {
-      return roles_.is_gradient[port.node] &&
-             split(graph_.name(port.node), '/').back().starts_with("zeros");
-    });
   }
 
   const Roles& roles_;

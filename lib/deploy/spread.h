@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <string>
@@ -40,6 +41,11 @@ struct Spread {
   bool is_partial() const { return kind == Kind::sum || kind == Kind::mean || kind == Kind::fold; }
   bool operator==(const Spread&) const = default;
 };
+
+inline bool has_kind(const std::vector<Spread>& spreads, Spread::Kind kind) {
+  return std::any_of(spreads.begin(), spreads.end(),
+                     [&](const Spread& spread) { return spread.kind == kind; });
+}
 
 // What to copy, and how the copies relate to the graph as it was.
 struct Cloning {

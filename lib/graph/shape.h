@@ -33,6 +33,8 @@ class Shape {
   const std::vector<Dim>& dims() const { return dims_; }
   Dim operator[](int axis) const { return dims_[axis]; }
   Dim& operator[](int axis) { return dims_[axis]; }
+  // Unknown for an axis past the last.
+  Dim size_along(int axis) const { return axis < rank() ? dims_[axis] : kUnknownDim; }
 
   bool is_known() const;
   // Nothing if unknown, or too many to count.

@@ -56,8 +56,7 @@ Outputs concat(const Context& op) {
     all.count = dim_sum(all.count, part.count);
     if (all.dense.rank() == 0) continue;
     const int axis = normalized_axis(op.integer_attr("concat_dim"), all.dense.rank());
-    all.dense[axis] =
-        dim_sum(all.dense[axis], axis < part.dense.rank() ? part.dense[axis] : kUnknownDim);
+    all.dense[axis] = dim_sum(all.dense[axis], part.dense.size_along(axis));
   }
   return all.parts();
 }
