@@ -7,6 +7,7 @@ add_executable(graphplace
 graphplace_configure(graphplace)
 target_link_libraries(graphplace
   PRIVATE graphplace_deploy graphplace_functions graphplace_report CLI11::CLI11 fmt::fmt)
+graphplace_link_runtime_statically(graphplace)
 set_source_files_properties(command_line.cc PROPERTIES
   COMPILE_DEFINITIONS "GRAPHPLACE_VERSION=\"${PROJECT_VERSION}\"")
 
