@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.22)
-project(graphplace VERSION 0.1.0 LANGUAGES CXX)
+project(graphplace VERSION 0.1.0 LANGUAGES CXX
+  DESCRIPTION "Places TensorFlow graphs, and audits their memory and kernels")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -16,7 +17,9 @@ include(cmake/Targets.cmake)
 
 find_package(CLI11 QUIET)
 if(NOT CLI11_FOUND)
-  message(FATAL_ERROR "Libraries are missing. On Debian, ./run installs them and builds.")
+  message(FATAL_ERROR "Libraries are missing. On Debian, ./run installs them and builds. Or: "
+    "apt-get install g++ libcli11-dev nlohmann-json3-dev libprotobuf-dev protobuf-compiler "
+    "libfmt-dev zlib1g-dev libdnnl-dev ocl-icd-opencl-dev")
 endif()
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
@@ -24,7 +27,9 @@ find_package(ZLIB REQUIRED)
 # Loading the shared protobuf would take longer than placing a small graph.
 set(Protobuf_USE_STATIC_LIBS ON)
 find_package(Protobuf CONFIG QUIET)
+set(protobuf_search CONFIG)
 if(NOT Protobuf_FOUND)
+  set(protobuf_search MODULE)
   find_package(Protobuf MODULE REQUIRED)
 endif()
 
@@ -34,5 +39,9 @@ foreach(stage base graph catalog formats functions shapes plan deploy placer ins
 endforeach()
 add_subdirectory(cli)
 
-enable_testing()
-add_subdirectory(tests)
+include(cmake/Install.cmake)
+if(NOT SKBUILD)
+  include(cmake/Packages.cmake)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,5 +1,6 @@
 add_executable(graphplace
-  audit_command.cc calibrate_command.cc check_command.cc command_line.cc console.cc
+  audit_command.cc calibrate_command.cc check_command.cc command_line.cc command_table.cc
+  completion.cc console.cc manual.cc
   convert_command.cc diff_command.cc diff_sides.cc explain_command.cc graph_output.cc inputs.cc
   inspect_command.cc main.cc memory_command.cc optimize_command.cc pipeline.cc pipeline_costs.cc
   place_command.cc replay_command.cc replay_flags.cc revision.cc shapes_command.cc
@@ -8,10 +9,17 @@ graphplace_configure(graphplace)
 target_link_libraries(graphplace
   PRIVATE graphplace_deploy graphplace_functions graphplace_report CLI11::CLI11 fmt::fmt)
 graphplace_link_runtime_statically(graphplace)
-set_source_files_properties(command_line.cc PROPERTIES
+set_source_files_properties(manual.cc PROPERTIES
   COMPILE_DEFINITIONS "GRAPHPLACE_VERSION=\"${PROJECT_VERSION}\"")
 
 add_dependencies(graphplace graphplace_cpu)
 if(TARGET graphplace_cuda)
   add_dependencies(graphplace graphplace_cuda)
 endif()
+
+# The program writes these from its own tables.
+add_custom_command(TARGET graphplace POST_BUILD
+  COMMAND graphplace --manual > graphplace.1
+  COMMAND graphplace --completion bash > graphplace.bash
+  COMMAND graphplace --completion zsh > graphplace.zsh
+  BYPRODUCTS graphplace.1 graphplace.bash graphplace.zsh)

@@ -7,46 +7,11 @@
 #include "base/quantities.h"
 #include "base/text.h"
 #include "command.h"
-#include "plan/plan.h"
+#include "command_table.h"
+#include "completion.h"
+#include "manual.h"
 
 namespace graphplace::cli {
-
-std::vector<Flag> common_flags() {
-  return {
-      {"--plan", "FILE", "Scopes, setters and colocation rules to apply", &Options::plan},
-      {"--cluster", "FILE", "The devices that exist: a cluster file or a TF_CONFIG",
-       &Options::cluster},
-      {"--gpus", "N", "One host with N GPUs; with a TF_CONFIG, GPUs per task outside ps",
-       Flag::Count{&Options::gpus, 0, kMostDevices}},
-      {"--soft", "", "allow_soft_placement", &Options::soft},
-      {"--batch", "N", "The unknown leading dimension of every input",
-       Flag::Count{&Options::batch, 1, INT64_MAX}},
-      {"--input", "NAME=Bx512", "One input's shape; B is the batch. Repeatable", &Options::inputs},
-      {"--values-per-example", "[NAME=]N",
-       "How many values each example of a sparse or ragged input has. Repeatable",
-       &Options::values_per_example},
-      {"--assume", "TENSOR=SHAPE", "The shape of any other tensor. Repeatable",
-       &Options::assumptions},
-      {"--iterations", "[LOOP=]N", "How often a loop runs if its data decides. Repeatable",
-       &Options::iterations},
-      {"--ignore-output-shapes", "", "Take no shape from the file's _output_shapes",
-       &Options::ignore_output_shapes},
-      {"--fetch", "NODE", "The step to analyse. Repeatable", &Options::fetches},
-      {"--signature", "NAME", "The step to analyse, by signature", &Options::signature},
-      {"--tensorflow", "RELEASE", "Whose ops and kernels to follow; the newest shipped by default",
-       &Options::tensorflow},
-      {"--catalog", "FILE", "Ops and kernels of your own build, or more ops for that release",
-       &Options::catalog},
-      {"--tags", "serve,gpu", "Which MetaGraph of a SavedModel to read; the first by default",
-       &Options::tags},
-  };
-}
-
-std::vector<Flag> only(std::vector<Flag> flags, std::string_view names) {
-  std::erase_if(flags, [&](const Flag& flag) { return !is_one_of(flag.names, names); });
-  return flags;
-}
-
 namespace {
 
 class FlagAdder {
@@ -101,19 +66,6 @@ class FlagAdder {
   Options& options_;
 };
 
-std::vector<Flag> all_flags(const Command& command) {
-  std::vector<Flag> flags = command.flags;
-  if (command.first.first.empty()) return flags;
-  for (const Flag& flag : common_flags()) flags.push_back(flag);
-  const std::string formats =
-      fmt::format("text json markdown junit sarif github {}", command.formats);
-  const std::vector<std::string_view> words = split(formats, ' ');
-  flags.push_back({"--format", "FORMAT",
-                   fmt::format("{}; text by default", joined({words.begin(), words.end()})),
-                   Flag::Choice{&Options::format, formats}});
-  return flags;
-}
-
 [[noreturn]] void refuse_argument(const Command& command, const std::vector<std::string>& extras) {
   const std::string help = fmt::format("see `graphplace {} --help`", command.name);
   const auto flag = std::find_if(extras.begin(), extras.end(), [](const std::string& extra) {
@@ -150,14 +102,14 @@ std::optional<Invocation> parse_command(const Command& command, int argc, char**
         FlagAdder(app, flag, flag.side ? options.sides[*flag.side] : options), flag.target);
     option->option_text(std::string(flag.value_name));
     if (flag.side) option->group("Options of one side");
-    if (flag.names.starts_with('-')) continue;
+    if (!is_argument(flag)) continue;
     option->multi_option_policy(CLI::MultiOptionPolicy::Throw)->option_text(" ");
     option->required(!flag.names.starts_with('['));
   }
   try {
     app.parse(argc, argv);
   } catch (const CLI::CallForHelp&) {
-    fmt::print("{}", app.help());
+    print_text(app.help());
     return std::nullopt;
   } catch (const CLI::ParseError& error) {
     throw Error("", error.what(), fmt::format("see `graphplace {} --help`", command.name));
@@ -168,26 +120,10 @@ std::optional<Invocation> parse_command(const Command& command, int argc, char**
   return Invocation{command, std::move(options)};
 }
 
-void print_overview(const std::vector<Command>& commands) {
-  fmt::print(
-      "Places a TensorFlow graph as TensorFlow would, and audits its memory and kernels.\n\n"
-      "Usage: graphplace COMMAND GRAPH [OPTIONS]\n\nCommands:\n");
-  for (const Command& command : commands) fmt::print("  {:11}{}\n", command.name, command.summary);
-  fmt::print(
-      "\nExamples:\n"
-      "  graphplace audit model.meta --gpus 2 --soft --batch 32 -o out\n"
-      "  graphplace place --help\n\n"
-      "Exit status: 0 nothing to report, 1 a finding, 2 the job could not be done.\n");
-}
-
 }  // namespace
 
 std::optional<Invocation> parse_command_line(int argc, char** argv) {
-  const std::vector<Command> commands = {
-      audit_command(),     inspect_command(), place_command(),    explain_command(),
-      variables_command(), shapes_command(),  memory_command(),   replay_command(),
-      diff_command(),      check_command(),   simulate_command(), optimize_command(),
-      calibrate_command(), convert_command()};
+  const std::vector<Command> commands = all_commands();
   std::vector<std::string_view> names;
   names.reserve(commands.size());
   for (const Command& command : commands) names.push_back(command.name);
@@ -198,9 +134,13 @@ std::optional<Invocation> parse_command_line(int argc, char** argv) {
     if (word == command.name) return parse_command(command, argc - 1, argv + 1);
   }
   if (word == "--version") {
-    fmt::print("graphplace {}\n", GRAPHPLACE_VERSION);
+    print_text(version_text());
   } else if (is_one_of(word, "--help -h help")) {
-    print_overview(commands);
+    print_text(overview_text(commands));
+  } else if (word == "--manual") {
+    print_text(manual_page(commands));
+  } else if (word == "--completion") {
+    print_text(completion_script(commands, argc > 2 ? argv[2] : ""));
   } else {
     throw Error("", fmt::format("'{}' is not a command", word), suggest(word, names));
   }

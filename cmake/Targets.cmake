@@ -5,7 +5,7 @@ get_filename_component(GRAPHPLACE_ROOT "${CMAKE_CURRENT_LIST_DIR}/.." ABSOLUTE)
 
 # Warnings and the include root. Designated initializers leave fields out on purpose.
 function(graphplace_configure target)
-  target_include_directories(${target} PUBLIC "${GRAPHPLACE_ROOT}/lib")
+  target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${GRAPHPLACE_ROOT}/lib>")
   target_compile_options(${target} PRIVATE
     "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers>")
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
@@ -24,6 +24,8 @@ function(graphplace_stage name)
   cmake_parse_arguments(stage "" "" "SOURCES;USES;PRIVATE" ${ARGN})
   add_library(graphplace_${name} STATIC ${stage_SOURCES})
   graphplace_configure(graphplace_${name})
+  set_target_properties(graphplace_${name} PROPERTIES EXPORT_NAME ${name})
+  set_property(GLOBAL APPEND PROPERTY GRAPHPLACE_STAGES graphplace_${name})
   list(TRANSFORM stage_USES PREPEND graphplace_)
   target_link_libraries(graphplace_${name} PUBLIC ${stage_USES} PRIVATE fmt::fmt ${stage_PRIVATE})
 endfunction()

@@ -24,3 +24,6 @@ find_program(TEST_PYTHON python3 HINTS /usr/bin)
 add_test(NAME command_line
   COMMAND "${CMAKE_COMMAND}" -E env "GRAPHPLACE=$<TARGET_FILE:graphplace>"
           "${TEST_PYTHON}" -B -m unittest discover -s "${CMAKE_CURRENT_SOURCE_DIR}/cli")
+add_test(NAME shipping
+  COMMAND "${CMAKE_COMMAND}" -E env "GRAPHPLACE=$<TARGET_FILE:graphplace>"
+          "${TEST_PYTHON}" -B -m unittest discover -s "${CMAKE_CURRENT_SOURCE_DIR}/shipping")

@@ -49,12 +49,15 @@ std::unique_ptr<Module> open_module(const std::string& name, const std::string& 
     const std::filesystem::path path = module_path(name);
     if (!std::filesystem::exists(path)) {
       throw Unavailable{path.filename().string() + " is missing; building it needs " + needs,
-                        "install those and build again, or copy it next to the program"};
+                        "install or build it, and keep it next to the program or in " +
+                            path.parent_path().string()};
     }
     check_hardware();
     return std::make_unique<Module>(name, load_module(path), threads);
   } catch (const std::runtime_error& failure) {
-    throw Unavailable{failure.what(), "build graphplace again with this machine's " + needs};
+    throw Unavailable{
+        failure.what(),
+        "install what is missing, or build graphplace again with this machine's " + needs};
   }
 }
 

@@ -1,6 +1,7 @@
 #include "replay/engine/module.h"
 
 #include <dlfcn.h>
+#include <sys/auxv.h>
 
 #include <cstdlib>
 #include <stdexcept>
@@ -16,11 +17,24 @@ const abi::Api& compatible(const abi::Api& api, const std::string& name) {
   return api;
 }
 
+// With symbolic links followed.
+std::filesystem::path program_path() {
+  std::error_code failure;
+  std::filesystem::path path = std::filesystem::read_symlink("/proc/self/exe", failure);
+  if (!failure) return path;
+  // A chroot may have no /proc. This is the name that the program was started by.
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  return std::filesystem::canonical(reinterpret_cast<const char*>(getauxval(AT_EXECFN)));
+}
+
 }  // namespace
 
+// In a build folder it lies next to the program, and once installed in ../lib/graphplace.
 std::filesystem::path module_path(const std::string& name) {
-  return std::filesystem::read_symlink("/proc/self/exe")
-      .replace_filename("graphplace-" + name + ".so");
+  const std::string file = "graphplace-" + name + ".so";
+  const std::filesystem::path folder = program_path().parent_path();
+  if (std::filesystem::exists(folder / file)) return folder / file;
+  return folder.parent_path() / "lib" / "graphplace" / file;
 }
 
 const abi::Api& load_module(const std::filesystem::path& path) {

@@ -1,0 +1,70 @@
+#include "command_table.h"
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "plan/plan.h"
+
+namespace graphplace::cli {
+
+std::vector<Command> all_commands() {
+  return {audit_command(),     inspect_command(), place_command(),    explain_command(),
+          variables_command(), shapes_command(),  memory_command(),   replay_command(),
+          diff_command(),      check_command(),   simulate_command(), optimize_command(),
+          calibrate_command(), convert_command()};
+}
+
+std::vector<Flag> common_flags() {
+  return {
+      {"--plan", "FILE", "Scopes, setters and colocation rules to apply", &Options::plan},
+      {"--cluster", "FILE", "The devices that exist: a cluster file or a TF_CONFIG",
+       &Options::cluster},
+      {"--gpus", "N", "One host with N GPUs; with a TF_CONFIG, GPUs per task outside ps",
+       Flag::Count{&Options::gpus, 0, kMostDevices}},
+      {"--soft", "", "allow_soft_placement", &Options::soft},
+      {"--batch", "N", "The unknown leading dimension of every input",
+       Flag::Count{&Options::batch, 1, INT64_MAX}},
+      {"--input", "NAME=Bx512", "One input's shape; B is the batch. Repeatable", &Options::inputs},
+      {"--values-per-example", "[NAME=]N",
+       "How many values each example of a sparse or ragged input has. Repeatable",
+       &Options::values_per_example},
+      {"--assume", "TENSOR=SHAPE", "The shape of any other tensor. Repeatable",
+       &Options::assumptions},
+      {"--iterations", "[LOOP=]N", "How often a loop runs if its data decides. Repeatable",
+       &Options::iterations},
+      {"--ignore-output-shapes", "", "Take no shape from the file's _output_shapes",
+       &Options::ignore_output_shapes},
+      {"--fetch", "NODE", "The step to analyse. Repeatable", &Options::fetches},
+      {"--signature", "NAME", "The step to analyse, by signature", &Options::signature},
+      {"--tensorflow", "RELEASE", "Whose ops and kernels to follow; the newest shipped by default",
+       &Options::tensorflow},
+      {"--catalog", "FILE", "Ops and kernels of your own build, or more ops for that release",
+       &Options::catalog},
+      {"--tags", "serve,gpu", "Which MetaGraph of a SavedModel to read; the first by default",
+       &Options::tags},
+  };
+}
+
+std::vector<Flag> only(std::vector<Flag> flags, std::string_view names) {
+  std::erase_if(flags, [&](const Flag& flag) { return !is_one_of(flag.names, names); });
+  return flags;
+}
+
+Flag format_flag(const Command& command) {
+  const std::string formats =
+      fmt::format("text json markdown junit sarif github {}", command.formats);
+  const std::vector<std::string_view> words = split(formats, ' ');
+  return {"--format", "FORMAT",
+          fmt::format("{}; text by default", joined({words.begin(), words.end()})),
+          Flag::Choice{&Options::format, formats}};
+}
+
+std::vector<Flag> all_flags(const Command& command) {
+  std::vector<Flag> flags = command.flags;
+  if (!takes_common_flags(command)) return flags;
+  for (Flag& flag : common_flags()) flags.push_back(std::move(flag));
+  flags.push_back(format_flag(command));
+  return flags;
+}
+
+}  // namespace graphplace::cli
