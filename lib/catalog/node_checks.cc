@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <map>
 
 #include "base/quantities.h"
@@ -35,20 +36,29 @@ std::string type_name(TensorType type) {
 }
 
 bool is_node_name(std::string_view name) {
-  const auto is_allowed = [](char c) {
-    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '-' && c <= '9') || c == '_' ||
-           c == '>';
-  };
+  static constexpr auto kIsForbidden = [] {
+    std::array<bool, 256> table{};
+    for (int c = 0; c < 256; ++c) {
+      table[c] = !((c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '-' && c <= '9') ||
+                   c == '_' || c == '>');
+    }
+    return table;
+  }();
   // A first underscore marks the nodes that TensorFlow itself makes.
-  return name.find_first_of("-/>") != 0 && std::all_of(name.begin(), name.end(), is_allowed);
+  bool is_refused = name[0] == '-' || name[0] == '/' || name[0] == '>';
+  for (const char c : name) is_refused |= kIsForbidden[static_cast<uint8_t>(c)];
+  return !is_refused;
 }
 
 class NodeChecker {
  public:
-  explicit NodeChecker(const TypedGraph& typed) : typed_(typed), graph_(typed.graph()) {}
+  explicit NodeChecker(const TypedGraph& typed)
+      : typed_(typed), graph_(typed.graph()), attrs_to_check_(graph_.ops().size()) {}
 
   Diagnostics run() && {
     for (const NodeId node : graph_.order()) {
+      constexpr NodeId kAhead = 8;
+      __builtin_prefetch(graph_.name(std::min(node + kAhead, graph_.size() - 1)).data());
       check_spelling(node);
       check_outputs_named(node);
       if (typed_.definition(node) == nullptr) continue;
@@ -140,11 +150,22 @@ class NodeChecker {
     });
   }
 
-  void check_attrs(NodeId node) {
+  const std::vector<const AttrDef*>& attrs_to_check(NodeId node) {
+    const bool is_typed = !typed_.lacks_deciding_attr(node);
+    auto& attrs = attrs_to_check_[graph_.op_id(node)][is_typed ? 1 : 0];
+    if (attrs) return *attrs;
+    attrs.emplace();
     for (const AttrDef& attr : typed_.definition(node)->attrs) {
-      if (attr.default_value) continue;
-      // Typing has looked these up already.
-      if (!typed_.lacks_deciding_attr(node) && typed_.is_deciding_attr(node, attr.name)) continue;
+      // Typing has looked the deciding ones up already.
+      if (!attr.default_value && !(is_typed && typed_.is_deciding_attr(node, attr.name)))
+        attrs->push_back(&attr);
+    }
+    return *attrs;
+  }
+
+  void check_attrs(NodeId node) {
+    for (const AttrDef* required : attrs_to_check(node)) {
+      const AttrDef& attr = *required;
       if (graph_.attr(node, attr.name) || follows_from_an_error(node, attr)) continue;
       add(result_.errors, node, "lacks " + attr.name, [&] {
         return Diagnostic{
@@ -241,6 +262,7 @@ class NodeChecker {
 
   const TypedGraph& typed_;
   const Graph& graph_;
+  std::vector<std::array<std::optional<std::vector<const AttrDef*>>, 2>> attrs_to_check_;  // By op.
   std::map<std::pair<std::string_view, std::string>, size_t> index_;
   std::map<NodeId, size_t> first_error_;
   Diagnostics result_;

@@ -3,12 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <deque>
 #include <set>
-#include <unordered_map>
 
 #include "base/error.h"
 #include "base/quantities.h"
 #include "base/text.h"
+#include "base/wire.h"
 #include "catalog/node_checks.h"
 #include "catalog/unknown_ops.h"
 
@@ -132,19 +133,29 @@ std::string TypedGraph::describe_kernel(NodeId node) const {
 }
 
 void TypedGraph::resolve_variants() {
-  std::unordered_map<std::string, int32_t> known;
+  NameTable known;
+  std::deque<std::string> keys;
   std::string key;
+  std::vector<std::string_view> values;
   size_t declared = 0;
   variant_.reserve(graph().size());
   for (NodeId node = 0; node < graph().size(); ++node) {
-    key = graph().op(node);
-    for (const std::string& name : ops_[graph().op_id(node)].deciding_attrs) {
-      // A zero is no valid tag, so it cannot be mistaken for the start of a value.
-      key.append(1, '\0').append(graph().attr(node, name).encoded());
+    constexpr NodeId kAhead = 8;
+    __builtin_prefetch(graph().attrs(std::min(node + kAhead, graph().size() - 1)).data());
+    const std::vector<std::string>& names = ops_[graph().op_id(node)].deciding_attrs;
+    values.assign(names.size(), {});
+    for (const wire::Field& field : wire::Fields(graph().attrs(node))) {
+      if (!field.is_bytes(node_field::kAttr)) continue;
+      const auto name = std::find(names.begin(), names.end(), Attr::key_of(field.bytes));
+      if (name != names.end()) values[name - names.begin()] = field.raw;
     }
-    const auto [entry, is_new] = known.try_emplace(key, static_cast<int32_t>(variants_.size()));
-    variant_.push_back(entry->second);
-    if (!is_new) continue;
+    // Whole fields say where they end.
+    const int32_t op = graph().op_id(node);
+    key.assign(reinterpret_cast<const char*>(&op), sizeof op);
+    for (const std::string_view value : values) key += value;
+    variant_.push_back(known.find(key));
+    if (variant_.back() != NameTable::kMissing) continue;
+    variant_.back() = known.intern(keys.emplace_back(key));
     variants_.push_back(resolve(node));
     declared += variants_.back().inputs.size() + variants_.back().outputs.size();
     if (declared > kMostTensors) {
@@ -219,6 +230,7 @@ const KernelDef* TypedGraph::best_kernel(NodeId node, std::string_view device) c
 }
 
 void TypedGraph::number_tensors() {
+  first_tensor_.reserve(graph().size() + 1);
   for (NodeId node = 0; node < graph().size(); ++node) {
     const std::vector<TensorType>& declared = variants_[variant_[node]].outputs;
     types_.insert(types_.end(), declared.begin(), declared.end());

@@ -94,9 +94,21 @@ void find_graph_def(GraphFile& file, const std::optional<std::string>& tags) {
   file.nesting.push_back(enter(file.meta_graph()).back());
 }
 
+size_t count_nodes(std::string_view graph_def) {
+  constexpr size_t kSmallestNode = 6;  // A name and an op.
+  size_t count = 0;
+  for (const wire::Field& field : wire::Fields(graph_def)) {
+    // Each step depends on the last, so the processor would not fetch ahead by itself.
+    __builtin_prefetch(field.raw.data() + 2048);
+    count += field.is_bytes(kNodeField) && field.bytes.size() >= kSmallestNode ? 1 : 0;
+  }
+  return count;
+}
+
 void read_graph_def(GraphFile& file) {
   GraphBuilder builder(file.model.file);
   builder.keep(file.encoded);
+  builder.reserve(count_nodes(file.graph_def()));
   NodeId count = 0;
   for (const wire::Field& field : wire::Fields(file.graph_def())) {
     if (field.is_bytes(kNodeField)) {

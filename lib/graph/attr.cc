@@ -34,13 +34,6 @@ std::vector<Wide> unpacked(std::string_view content) {
   return values;
 }
 
-// Every look-up passes each entry of a map, so the usual layout is read in place.
-std::string_view key_of(std::string_view entry) {
-  constexpr char kKeyTag = node_field::kKey << 3 | 2;
-  const bool starts_with_key = entry.size() >= 2 && entry[0] == kKeyTag && (entry[1] & 0x80) == 0;
-  return starts_with_key ? entry.substr(2, entry[1]) : wire::bytes_field(entry, node_field::kKey);
-}
-
 }  // namespace
 
 Shape decode_shape(std::string_view encoded) {
@@ -124,6 +117,13 @@ std::optional<std::vector<double>> TensorValue::reals(int64_t limit) const {
 
 std::vector<std::string_view> TensorValue::strings() const {
   return all_bytes(encoded_, kStringValues);
+}
+
+// Every look-up passes each entry of a map, so the usual layout is read in place.
+std::string_view Attr::key_of(std::string_view entry) {
+  constexpr char kKeyTag = node_field::kKey << 3 | 2;
+  const bool starts_with_key = entry.size() >= 2 && entry[0] == kKeyTag && (entry[1] & 0x80) == 0;
+  return starts_with_key ? entry.substr(2, entry[1]) : wire::bytes_field(entry, node_field::kKey);
 }
 
 Attr Attr::find(std::string_view message, std::string_view name, uint32_t map_field) {

@@ -51,6 +51,9 @@ class Attr {
   static Attr find(std::string_view message, std::string_view name,
                    uint32_t map_field = node_field::kAttr);
 
+  // The name in one entry of such a map.
+  static std::string_view key_of(std::string_view entry);
+
   explicit operator bool() const { return !encoded_.empty(); }
   std::string_view encoded() const { return encoded_; }
 

@@ -12,8 +12,7 @@ template <class Visit>
 void for_each_attr(std::string_view attrs, Visit visit) {
   for (const wire::Field& field : wire::Fields(attrs)) {
     if (!field.is_bytes(node_field::kAttr)) continue;
-    visit(wire::bytes_field(field.bytes, node_field::kKey),
-          Attr(wire::bytes_field(field.bytes, node_field::kValue)));
+    visit(Attr::key_of(field.bytes), Attr(wire::bytes_field(field.bytes, node_field::kValue)));
   }
 }
 

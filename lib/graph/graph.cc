@@ -1,10 +1,24 @@
 #include "graph/graph.h"
 
+#include <array>
 #include <limits>
 
 #include "base/text.h"
 
 namespace graphplace {
+
+std::vector<NodeId> Graph::find_all(std::span<const std::string_view> names) const {
+  constexpr size_t kAhead = 8;
+  std::array<uint32_t, kAhead> hashes{};
+  std::vector<NodeId> nodes(names.size());
+  for (size_t i = 0; i < names.size() + kAhead; ++i) {
+    uint32_t& hash = hashes[i % kAhead];
+    if (i >= kAhead) nodes[i - kAhead] = names_.find(names[i - kAhead], hash);
+    if (i + kAhead < names.size()) __builtin_prefetch(names[i + kAhead].data());
+    if (i < names.size()) names_.prefetch(hash = hash_name(names[i]));
+  }
+  return nodes;
+}
 
 bool Graph::is_merge(NodeId node) const { return op(node) == "Merge" || op(node) == "RefMerge"; }
 
@@ -34,8 +48,9 @@ std::vector<bool> Graph::upstream(std::vector<NodeId> roots, const std::vector<b
 
 TensorName TensorName::parse(std::string_view text) {
   if (text.starts_with('^')) return {text.substr(1), kControl};
-  const size_t colon = text.find_last_not_of("0123456789");
-  if (colon != std::string_view::npos && text[colon] == ':') {
+  size_t digits = text.size();
+  while (digits > 0 && text[digits - 1] >= '0' && text[digits - 1] <= '9') --digits;
+  if (const size_t colon = digits - 1; digits > 0 && text[colon] == ':') {
     const auto slot = parse_count(text.substr(colon + 1));
     if (slot && *slot < std::numeric_limits<int32_t>::max()) {
       return {text.substr(0, colon), static_cast<int32_t>(*slot)};

@@ -54,6 +54,8 @@ class Graph {
  public:
   NodeId size() const { return names_.size(); }
   NodeId find(std::string_view name) const { return names_.find(name); }
+  // The same for many names, whose waits for memory then overlap.
+  std::vector<NodeId> find_all(std::span<const std::string_view> names) const;
   const std::vector<std::string_view>& names() const { return names_.names(); }
   std::string_view name(NodeId node) const { return names_[node]; }
   const Origin& origin(NodeId node) const { return nodes_[node].origin; }
@@ -67,7 +69,9 @@ class Graph {
   std::string_view device(NodeId node) const { return devices_[device_id(node)]; }
 
   // As written; TypedGraph adds the op's defaults.
-  Attr attr(NodeId node, std::string_view name) const { return Attr::find(attrs(node), name); }
+  Attr attr(NodeId node, std::string_view name) const {
+    return (nodes_[node].attr_bits & attr_bit(name)) == 0 ? Attr() : Attr::find(attrs(node), name);
+  }
   // The end of the NodeDef, from its first attribute.
   std::string_view attrs(NodeId node) const { return nodes_[node].attrs; }
 
@@ -105,11 +109,14 @@ class Graph {
 
   struct Node {
     std::string_view attrs;
+    uint64_t attr_bits;  // So that asking for what it lacks seldom reads the file.
     int32_t op;
     int32_t device;
     int32_t data_inputs;
     Origin origin;
   };
+
+  static uint64_t attr_bit(std::string_view name) { return uint64_t{1} << (hash_name(name) & 63); }
 
   std::vector<Bytes> storage_;
   NameTable names_, ops_, devices_;

@@ -30,36 +30,56 @@ void GraphBuilder::keep_storage_of(const Graph& graph) {
   graph_.storage_.insert(graph_.storage_.end(), graph.storage_.begin(), graph.storage_.end());
 }
 
+void GraphBuilder::reserve(size_t nodes) {
+  graph_.names_.reserve(nodes);
+  graph_.nodes_.reserve(nodes);
+  graph_.first_input_.reserve(nodes + 1);
+  graph_.inputs_.reserve(nodes * 2);
+}
+
 NodeId GraphBuilder::add(std::string_view node_def, Origin origin) {
-  std::string_view name, op, device, attrs;
-  const size_t first_input = input_names_.size();
+  Parts node;
+  uint64_t attr_bits = 0;
+  input_names_.clear();
   for (const wire::Field& field : wire::Fields(node_def)) {
-    if (field.is_bytes(node_field::kName)) name = field.bytes;
-    if (field.is_bytes(node_field::kOp)) op = field.bytes;
-    if (field.is_bytes(node_field::kDevice)) device = field.bytes;
-    if (field.is_bytes(node_field::kInput)) input_names_.push_back(field.bytes);
-    if (field.is_bytes(node_field::kAttr) && attrs.empty()) {
-      attrs = node_def.substr(field.raw.data() - node_def.data());
-    }
+    if (field.type != wire::Type::bytes) continue;
+    if (field.number == node_field::kName) node.name = field.bytes;
+    if (field.number == node_field::kOp) node.op = field.bytes;
+    if (field.number == node_field::kDevice) node.device = field.bytes;
+    if (field.number == node_field::kInput) input_names_.push_back(field.bytes);
+    if (field.number != node_field::kAttr) continue;
+    if (node.attrs.empty()) node.attrs = node_def.substr(field.raw.data() - node_def.data());
+    attr_bits |= Graph::attr_bit(Attr::key_of(field.bytes));
   }
-  const auto begin = input_names_.begin() + static_cast<ptrdiff_t>(first_input);
+  const uint32_t name_hash = hash_name(node.name);
+  graph_.names_.prefetch(name_hash);
+
   const auto is_data = [](std::string_view input) { return !input.starts_with('^'); };
-  if (!std::is_partitioned(begin, input_names_.end(), is_data)) {
-    std::stable_partition(begin, input_names_.end(), is_data);
+  if (!std::is_partitioned(input_names_.begin(), input_names_.end(), is_data)) {
+    std::stable_partition(input_names_.begin(), input_names_.end(), is_data);
     graph_.misordered_.push_back(graph_.size());
   }
-  return add_node({name, op, device, attrs}, input_names_.size() - first_input,
-                  std::count_if(begin, input_names_.end(), is_data), origin);
+  // Most inputs are nodes that were just added, which are still in the cache.
+  for (const std::string_view text : input_names_) {
+    const TensorName input = TensorName::parse(text);
+    const NodeId source = graph_.find(input.node);
+    if (source == kNoNode) forward_.push_back({graph_.size(), graph_.inputs_.size(), text});
+    graph_.inputs_.push_back({source, input.slot});
+  }
+  return add_node(node, name_hash, attr_bits, origin);
 }
 
 NodeId GraphBuilder::add(const Parts& node, Origin origin) {
   graph_.inputs_.insert(graph_.inputs_.end(), node.inputs.begin(), node.inputs.end());
-  const auto is_data = [](const Port& input) { return input.slot != kControl; };
-  return add_node(node, node.inputs.size(),
-                  std::count_if(node.inputs.begin(), node.inputs.end(), is_data), origin);
+  uint64_t attr_bits = 0;
+  for (const wire::Field& field : wire::Fields(node.attrs)) {
+    if (field.is_bytes(node_field::kAttr)) attr_bits |= Graph::attr_bit(Attr::key_of(field.bytes));
+  }
+  return add_node(node, hash_name(node.name), attr_bits, origin);
 }
 
-NodeId GraphBuilder::add_node(const Parts& node, size_t inputs, size_t data_inputs, Origin origin) {
+NodeId GraphBuilder::add_node(const Parts& node, uint32_t name_hash, uint64_t attr_bits,
+                              Origin origin) {
   const NodeId id = graph_.size();
   if (node.name.empty()) {
     throw Error(file_, fmt::format("node number {} has no name", id + 1), "give it one");
@@ -67,23 +87,27 @@ NodeId GraphBuilder::add_node(const Parts& node, size_t inputs, size_t data_inpu
   if (node.op.empty()) {
     throw Error(file_, fmt::format("node '{}' has no op", node.name), "give it one");
   }
-  if (const NodeId first = graph_.names_.intern(node.name); first != id) {
+  if (const NodeId first = graph_.names_.intern(node.name, name_hash); first != id) {
     throw Error(file_,
                 fmt::format("duplicate node name '{}': nodes number {} ({}) and {} ({}) share it",
                             node.name, first + 1, graph_.op(first), id + 1, node.op),
                 "rename one of them");
   }
+  const auto inputs = std::span(graph_.inputs_).subspan(graph_.first_input_.back());
+  const auto data_inputs = std::count_if(inputs.begin(), inputs.end(),
+                                         [](const Port& input) { return input.slot != kControl; });
   graph_.nodes_.push_back({.attrs = node.attrs,
+                           .attr_bits = attr_bits,
                            .op = graph_.ops_.intern(node.op),
                            .device = graph_.devices_.intern(node.device),
                            .data_inputs = static_cast<int32_t>(data_inputs),
                            .origin = origin});
-  graph_.first_input_.push_back(graph_.first_input_.back() + inputs);
+  graph_.first_input_.push_back(graph_.inputs_.size());
   return id;
 }
 
 Graph GraphBuilder::build() && {
-  if (!input_names_.empty()) resolve_inputs();
+  resolve_forward_inputs();
   std::vector<NodeId> file_order(graph_.size());
   std::iota(file_order.begin(), file_order.end(), 0);
   index_uses(file_order);
@@ -92,24 +116,23 @@ Graph GraphBuilder::build() && {
   return std::move(graph_);
 }
 
-void GraphBuilder::resolve_inputs() {
-  graph_.inputs_.reserve(input_names_.size());
-  for (NodeId node = 0; node < graph_.size(); ++node) {
-    for (size_t i = graph_.first_input_[node]; i < graph_.first_input_[node + 1]; ++i) {
-      const TensorName input = TensorName::parse(input_names_[i]);
-      const NodeId source = graph_.find(input.node);
-      if (source == kNoNode) {
-        std::vector<std::string_view> others = graph_.names();
-        others.erase(others.begin() + node);
-        throw Error(file_,
-                    fmt::format("node '{}' has the input '{}', but there is no node '{}'",
-                                graph_.name(node), input_names_[i], input.node),
-                    suggest(input.node, others, "add that node, or remove the input"));
-      }
-      graph_.inputs_.push_back({source, input.slot});
-    }
+void GraphBuilder::resolve_forward_inputs() {
+  std::vector<std::string_view> names;
+  names.reserve(forward_.size());
+  for (const Forward& input : forward_) names.push_back(TensorName::parse(input.text).node);
+  const std::vector<NodeId> sources = graph_.find_all(names);
+  for (size_t i = 0; i < sources.size(); ++i) {
+    const Forward& input = forward_[i];
+    graph_.inputs_[input.input].node = sources[i];
+    if (sources[i] != kNoNode) continue;
+    std::vector<std::string_view> others = graph_.names();
+    others.erase(others.begin() + input.consumer);
+    throw Error(file_,
+                fmt::format("node '{}' has the input '{}', but there is no node '{}'",
+                            graph_.name(input.consumer), input.text, names[i]),
+                suggest(names[i], others, "add that node, or remove the input"));
   }
-  input_names_ = {};
+  forward_ = {};
 }
 
 void GraphBuilder::index_uses(const std::vector<NodeId>& consumers) {
@@ -129,6 +152,7 @@ void GraphBuilder::index_uses(const std::vector<NodeId>& consumers) {
 }
 
 void GraphBuilder::sort() {
+  graph_.order_.reserve(graph_.size());
   std::vector<int32_t> waiting(graph_.size());
   for (NodeId node = 0; node < graph_.size(); ++node) {
     waiting[node] = static_cast<int32_t>(graph_.inputs(node).size());

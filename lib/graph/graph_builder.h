@@ -23,6 +23,9 @@ class GraphBuilder {
   // Has it keep all that `graph` does.
   void keep_storage_of(const Graph& graph);
 
+  // Makes room for that many nodes in all.
+  void reserve(size_t nodes);
+
   NodeId add(std::string_view node_def, Origin origin);
 
   // A node in parts, for a rewrite that knows its edges. A builder takes all its nodes one way.
@@ -35,15 +38,23 @@ class GraphBuilder {
   Graph build() &&;
 
  private:
-  NodeId add_node(const Parts& node, size_t inputs, size_t data_inputs, Origin origin);
-  void resolve_inputs();
+  // An input that names a later node, or none.
+  struct Forward {
+    NodeId consumer;
+    size_t input;  // Among all of the graph's.
+    std::string_view text;
+  };
+
+  NodeId add_node(const Parts& node, uint32_t name_hash, uint64_t attr_bits, Origin origin);
+  void resolve_forward_inputs();
   void index_uses(const std::vector<NodeId>& consumers);
   void sort();
   [[noreturn]] void report_cycle(const std::vector<int32_t>& waiting) const;
 
   std::string file_;
   Graph graph_;
-  std::vector<std::string_view> input_names_;
+  std::vector<std::string_view> input_names_;  // Of the node that is being added.
+  std::vector<Forward> forward_;
 };
 
 }  // namespace graphplace
