@@ -7,17 +7,12 @@
 
 #include "base/quantities.h"
 #include "base/text.h"
+#include "plan/selector_set.h"
 
 namespace graphplace {
 namespace {
 
-std::vector<NodeId> selected_variables(const ScopeUse& use, const Graph& graph) {
-  std::vector<NodeId> variables;
-  for (NodeId node = 0; node < graph.size(); ++node) {
-    if (use.selected[node] && is_variable_op(graph.op(node))) variables.push_back(node);
-  }
-  return variables;
-}
+constexpr std::array kListKeys = {&Selector::names, &Selector::scopes};
 
 Mismatch why_idle(const Scope& scope, const ScopeUse& use, const ScopeEnvironment& environment) {
   const Graph& graph = environment.model.graph;
@@ -57,8 +52,7 @@ Mismatch why_idle(const Scope& scope, const ScopeUse& use, const ScopeEnvironmen
     return {fmt::format("'{}' has no request to copy", action->node),
             "use a \"colocate\" rule to follow wherever it is placed"};
   }
-  if (std::holds_alternative<VariableChooser>(scope.action) &&
-      selected_variables(use, graph).empty()) {
+  if (std::holds_alternative<VariableChooser>(scope.action) && use.variables.empty()) {
     return {"none of its nodes is a variable", "select the variables"};
   }
   return {"its nodes already have a request for what it sets, from the file or a later scope",
@@ -69,7 +63,7 @@ void review_ps_ops(const Scope& scope, const ReplicaSetter& setter, const ScopeU
                    const Graph& graph, std::vector<Diagnostic>& warnings) {
   std::vector<std::string> missed;
   std::set<std::string> ops;
-  for (const NodeId node : selected_variables(use, graph)) {
+  for (const NodeId node : use.variables) {
     if (std::count(setter.ps_ops.begin(), setter.ps_ops.end(), graph.op(node)) > 0) continue;
     missed.emplace_back(graph.name(node));
     ops.emplace(graph.op(node));
@@ -85,7 +79,7 @@ void review_ps_ops(const Scope& scope, const ReplicaSetter& setter, const ScopeU
 void review_unknown_sizes(const Scope& scope, const ScopeUse& use, const Graph& graph,
                           std::vector<Diagnostic>& warnings) {
   std::vector<std::string> nodes;
-  for (const NodeId node : selected_variables(use, graph)) {
+  for (const NodeId node : use.variables) {
     if (!variable_elements(graph, node)) nodes.emplace_back(graph.name(node));
   }
   if (nodes.empty()) return;
@@ -95,52 +89,101 @@ void review_unknown_sizes(const Scope& scope, const ScopeUse& use, const Graph& 
                       "place those with a later scope of their own"});
 }
 
-// Far quicker than a selection, which matters for the long lists that `optimize` writes.
-bool plainly_matches(const std::string& value, bool is_scope, const Graph& graph) {
-  if (graph.find(value) != kNoNode) return is_scope || value.find('[') == std::string::npos;
-  const std::string prefix = value + '/';
-  return is_scope && std::any_of(graph.names().begin(), graph.names().end(),
-                                 [&](std::string_view name) { return name.starts_with(prefix); });
+Selector only_value(std::optional<std::vector<std::string>> Selector::*key,
+                    const std::string& value) {
+  Selector selector;
+  selector.*key = std::vector{value};
+  return selector;
+}
+
+// The names and scopes in lists that match no node. Lists of ops are often wider than one graph
+// on purpose.
+std::set<const std::string*> idle_values(const std::vector<const Selector*>& selectors,
+                                         const Model& model) {
+  struct Value {
+    Selector match;
+    const std::string* text;
+  };
+  std::vector<Value> doubtful;
+  std::set<const std::string*> idle;
+  for (const Selector* selector : selectors) {
+    for (const auto key : kListKeys) {
+      if (!(selector->*key) || (selector->*key)->size() < 2) continue;
+      for (const std::string& value : *(selector->*key)) {
+        if (model.graph.find(value) != kNoNode && value.find('[') == std::string::npos) continue;
+        doubtful.push_back({only_value(key, value), &value});
+        idle.insert(&value);
+      }
+    }
+  }
+  SelectorSet set(selectors_of(doubtful), model);
+  for (NodeId node = 0; node < model.graph.size() && !idle.empty(); ++node) {
+    for (const int32_t id : set.matching(node)) idle.erase(doubtful[id].text);
+  }
+  return idle;
 }
 
 }  // namespace
 
-Diagnostic matches_nothing(const Rule& rule, const Model& model) {
-  const Mismatch why = explain_mismatch(rule.match, model);
-  return {
-      "matches_nothing", {}, fmt::format("{} matches nothing: {}", rule.place, why.cause), why.fix};
+bool treats_variables_apart(const Scope& scope) {
+  return std::holds_alternative<ReplicaSetter>(scope.action) ||
+         std::holds_alternative<VariableChooser>(scope.action) ||
+         std::holds_alternative<LeastLoaded>(scope.action);
 }
 
-Diagnostic changes_nothing(const Rule& rule, const Mismatch& why) {
-  return {
-      "changes_nothing", {}, fmt::format("{} changes nothing: {}", rule.place, why.cause), why.fix};
+PlanReview::PlanReview(const Plan& plan, const Model& model, std::vector<Diagnostic>& warnings)
+    : model_(model), warnings_(warnings) {
+  std::vector<const Selector*> selectors = selectors_of(plan.scopes);
+  for (const Rule& rule : plan.colocate) selectors.push_back(&rule.match);
+  if (plan.clear_devices) selectors.push_back(&plan.clear_devices->match);
+  if (plan.clear_colocation) selectors.push_back(&plan.clear_colocation->match);
+  idle_values_ = idle_values(selectors, model);
 }
 
-void review_listed_values(const Rule& rule, const Model& model, std::vector<Diagnostic>& warnings) {
-  for (const auto key : {&Selector::names, &Selector::scopes}) {
-    const auto& values = rule.match.*key;
-    for (size_t i = 0; values && values->size() > 1 && i < values->size(); ++i) {
-      if (plainly_matches((*values)[i], key == &Selector::scopes, model.graph)) continue;
-      Rule part{.place = "a value of " + rule.place};
-      part.match.*key = std::vector{(*values)[i]};
-      if (selects_nothing(part.match, model)) warnings.push_back(matches_nothing(part, model));
+void PlanReview::matches_nothing(const Rule& rule) {
+  // Each explanation searches all names, and a plan for another graph may need thousands.
+  constexpr int64_t kMostNamesSearched = 2'000'000;
+  const Mismatch why = explained_++ * model_.graph.size() < kMostNamesSearched
+                           ? explain_mismatch(rule.match, model_)
+                           : Mismatch{"no node passes it", "check that the plan is for this graph"};
+  warnings_.push_back({.code = "matches_nothing",
+                       .message = fmt::format("{} matches nothing: {}", rule.place, why.cause),
+                       .fix = why.fix});
+}
+
+void PlanReview::changes_nothing(const Rule& rule, const Mismatch& why) {
+  warnings_.push_back({.code = "changes_nothing",
+                       .message = fmt::format("{} changes nothing: {}", rule.place, why.cause),
+                       .fix = why.fix});
+}
+
+void PlanReview::review_listed_values(const Rule& rule) {
+  for (const auto key : kListKeys) {
+    if (!(rule.match.*key)) continue;
+    for (const std::string& value : *(rule.match.*key)) {
+      if (idle_values_.contains(&value))
+        matches_nothing({only_value(key, value), "a value of " + rule.place});
     }
   }
 }
 
-void review_scope(const Scope& scope, const ScopeUse& use, const ScopeEnvironment& environment,
-                  std::vector<Diagnostic>& warnings) {
-  const Graph& graph = environment.model.graph;
+void PlanReview::review_rule(const Rule& rule, bool has_matched,
+                             const std::optional<std::string>& why_idle) {
+  if (!has_matched) return matches_nothing(rule);
+  review_listed_values(rule);
+  if (why_idle) changes_nothing(rule, {*why_idle, "remove it"});
+}
+
+void PlanReview::review_scope(const Scope& scope, const ScopeUse& use,
+                              const ScopeEnvironment& environment) {
   if (std::holds_alternative<Deployment>(scope.action)) return;
-  if (use.matched == 0) return warnings.push_back(matches_nothing(scope, environment.model));
-  review_listed_values(scope, environment.model, warnings);
-  if (!use.has_effect) {
-    return warnings.push_back(changes_nothing(scope, why_idle(scope, use, environment)));
-  }
+  if (use.matched == 0) return matches_nothing(scope);
+  review_listed_values(scope);
+  if (!use.has_effect) return changes_nothing(scope, why_idle(scope, use, environment));
   const auto* setter = std::get_if<ReplicaSetter>(&scope.action);
-  if (setter != nullptr) review_ps_ops(scope, *setter, use, graph, warnings);
+  if (setter != nullptr) review_ps_ops(scope, *setter, use, model_.graph, warnings_);
   if ((setter != nullptr && setter->greedy) || std::holds_alternative<LeastLoaded>(scope.action)) {
-    review_unknown_sizes(scope, use, graph, warnings);
+    review_unknown_sizes(scope, use, model_.graph, warnings_);
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -13,7 +14,7 @@ namespace graphplace {
 
 // What a scope met as the plan was applied.
 struct ScopeUse {
-  std::vector<bool> selected;
+  std::vector<NodeId> variables;  // Those that it matched, if it treats variables apart.
   int64_t matched = 0;
   int64_t colocated = 0;
   int64_t bound = 0;  // Nodes whose request TensorFlow derives from another's.
@@ -24,15 +25,26 @@ struct ScopeUse {
   bool has_effect = false;  // Something that it did is left in a final request.
 };
 
-Diagnostic matches_nothing(const Rule& rule, const Model& model);
-Diagnostic changes_nothing(const Rule& rule, const Mismatch& why);
+bool treats_variables_apart(const Scope& scope);
 
-// Warns of each name or scope in a list that matches nothing, though others do. Lists of ops are
-// often wider than one graph on purpose.
-void review_listed_values(const Rule& rule, const Model& model, std::vector<Diagnostic>& warnings);
+// Warns of each way in which a plan's rules do less than their author will expect.
+class PlanReview {
+ public:
+  PlanReview(const Plan& plan, const Model& model, std::vector<Diagnostic>& warnings);
 
-// Adds a warning for each way in which the scope does less than its author will expect.
-void review_scope(const Scope& scope, const ScopeUse& use, const ScopeEnvironment& environment,
-                  std::vector<Diagnostic>& warnings);
+  // For a rule that clears or colocates. `why_idle` is given if it changed nothing.
+  void review_rule(const Rule& rule, bool has_matched, const std::optional<std::string>& why_idle);
+  void review_scope(const Scope& scope, const ScopeUse& use, const ScopeEnvironment& environment);
+
+ private:
+  void matches_nothing(const Rule& rule);
+  void changes_nothing(const Rule& rule, const Mismatch& why);
+  void review_listed_values(const Rule& rule);
+
+  const Model& model_;
+  std::vector<Diagnostic>& warnings_;
+  std::set<const std::string*> idle_values_;  // Of lists of names and scopes.
+  int64_t explained_ = 0;
+};
 
 }  // namespace graphplace

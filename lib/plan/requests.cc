@@ -6,7 +6,9 @@
 #include <map>
 #include <utility>
 
+#include "base/wire.h"
 #include "plan/plan_warnings.h"
+#include "plan/selector_set.h"
 
 namespace graphplace {
 namespace {
@@ -15,7 +17,11 @@ namespace {
 class PlanRun {
  public:
   PlanRun(const Model& model, const Plan& plan, const std::optional<JobSizes>& cluster)
-      : model_(model), graph_(model.graph), plan_(plan), cluster_(cluster) {
+      : model_(model),
+        graph_(model.graph),
+        plan_(plan),
+        cluster_(cluster),
+        review_(plan, model, warnings()) {
     if (!model.lowering) return;
     copied_.assign(graph_.size(), kNoNode);
     for (const Follower& follower : model.lowering->followers) {
@@ -46,15 +52,16 @@ class PlanRun {
     for (const std::string_view device : graph_.devices().names()) {
       parsed.push_back(DeviceSpec::parse(device, syntax));
     }
-    result_.nodes.resize(graph_.size());
+    result_.nodes.reserve(graph_.size());
     for (NodeId node = 0; node < graph_.size(); ++node) {
-      Request& request = result_.nodes[node];
-      request.device = parsed[graph_.device_id(node)].value_or(DeviceSpec());
-      request.is_malformed = !parsed[graph_.device_id(node)];
-      for (const std::string_view entry : graph_.attr(node, kClassAttr).strings()) {
-        if (entry.starts_with(kColocationPrefix)) {
-          request.colocated_with.push_back(entry.substr(kColocationPrefix.size()));
-        }
+      const std::optional<DeviceSpec>& device = parsed[graph_.device_id(node)];
+      Request& request = result_.nodes.emplace_back(
+          Request{.device = device.value_or(DeviceSpec()), .is_malformed = !device});
+      const Attr classes = graph_.attr(node, kClassAttr);
+      if (!classes) continue;
+      for (const auto& entry : wire::Fields(wire::bytes_field(classes.encoded(), Attr::kList))) {
+        if (entry.is_bytes(Attr::kString) && entry.bytes.starts_with(kColocationPrefix))
+          request.colocated_with.push_back(entry.bytes.substr(kColocationPrefix.size()));
       }
     }
   }
@@ -62,29 +69,27 @@ class PlanRun {
   // `change` says whether it altered the request.
   template <class Change>
   void apply_rule(const Rule& rule, const std::string& why_idle, Change change) {
-    const std::vector<bool> selected = select(rule.match, model_);
+    const NodeTest passes = make_test(rule.match, model_);
     bool matched = false, changed = false;
     for (NodeId node = 0; node < graph_.size(); ++node) {
-      if (!selected[node]) continue;
+      if (!passes(node)) continue;
       matched = true;
-      if (!model_.is_helper(node)) changed |= change(node, result_.nodes[node]);
+      if (!model_.is_helper(node)) changed |= change(result_.nodes[node]);
     }
-    if (!matched) return warnings().push_back(matches_nothing(rule, model_));
-    review_listed_values(rule, model_, warnings());
-    if (!changed) warnings().push_back(changes_nothing(rule, {why_idle, "remove it"}));
+    review_.review_rule(rule, matched, changed ? std::nullopt : std::optional(why_idle));
   }
 
   void clear() {
     if (plan_.clear_devices) {
       apply_rule(*plan_.clear_devices, "the file requests no device for these nodes",
-                 [](NodeId, Request& request) {
+                 [](Request& request) {
                    const bool had_one = std::exchange(request.is_malformed, false);
                    return !std::exchange(request.device, {}).empty() || had_one;
                  });
     }
     if (plan_.clear_colocation) {
       apply_rule(*plan_.clear_colocation, "the file colocates none of these nodes",
-                 [](NodeId, Request& request) {
+                 [](Request& request) {
                    request.colocation_changed = !std::exchange(request.colocated_with, {}).empty();
                    return request.colocation_changed;
                  });
@@ -92,17 +97,35 @@ class PlanRun {
   }
 
   void colocate() {
-    for (const ColocateRule& rule : plan_.colocate) {
-      const NodeId target = model_.require_node(rule.with, rule.place + ".with");
-      apply_rule(rule, fmt::format("its nodes are '{}' or already colocated with it", rule.with),
-                 [&](NodeId node, Request& request) {
-                   auto& names = request.colocated_with;
-                   if (node == target || std::count(names.begin(), names.end(), rule.with) > 0) {
-                     return false;
-                   }
-                   names.push_back(graph_.name(target));
-                   return request.colocation_changed = true;
-                 });
+    const std::vector<ColocateRule>& rules = plan_.colocate;
+    if (rules.empty()) return;
+    struct Outcome {
+      NodeId target;
+      bool matched = false, changed = false;
+    };
+    std::vector<Outcome> outcomes;
+    outcomes.reserve(rules.size());
+    for (const ColocateRule& rule : rules)
+      outcomes.push_back({model_.require_node(rule.with, rule.place + ".with")});
+    SelectorSet selectors(selectors_of(rules), model_);
+    for (NodeId node = 0; node < graph_.size(); ++node) {
+      Request& request = result_.nodes[node];
+      for (const int32_t rule : selectors.matching(node)) {
+        Outcome& outcome = outcomes[rule];
+        outcome.matched = true;
+        auto& names = request.colocated_with;
+        if (model_.is_helper(node) || node == outcome.target ||
+            std::count(names.begin(), names.end(), rules[rule].with) > 0)
+          continue;
+        names.push_back(graph_.name(outcome.target));
+        outcome.changed = request.colocation_changed = true;
+      }
+    }
+    for (size_t i = 0; i < rules.size(); ++i) {
+      const std::string why_idle =
+          fmt::format("its nodes are '{}' or already colocated with it", rules[i].with);
+      review_.review_rule(rules[i], outcomes[i].matched,
+                          outcomes[i].changed ? std::nullopt : std::optional(why_idle));
     }
   }
 
@@ -125,30 +148,32 @@ class PlanRun {
     const ScopeEnvironment environment{model_, cluster_,
                                        [this](NodeId node) { return result_.nodes[node].device; }};
     std::vector<DeviceFunction> functions;
-    std::vector<ScopeUse> uses;
+    std::vector<ScopeUse> uses(plan_.scopes.size());
     for (const Scope& scope : plan_.scopes) {
       functions.push_back(make_device_function(scope, environment));
-      uses.push_back({.selected = select(scope.match, model_)});
       result_.scope_places.push_back(scope.place);
     }
-    for (const NodeId node : graph_.order()) apply_scopes_to(node, functions, uses);
-    for (size_t i = 0; i < uses.size(); ++i) {
-      review_scope(plan_.scopes[i], uses[i], environment, warnings());
-    }
+    SelectorSet selectors(selectors_of(plan_.scopes), model_);
+    for (const NodeId node : graph_.order())
+      apply_scopes_to(node, selectors.matching(node), functions, uses);
+    for (size_t i = 0; i < uses.size(); ++i)
+      review_.review_scope(plan_.scopes[i], uses[i], environment);
   }
 
-  void apply_scopes_to(NodeId node, std::vector<DeviceFunction>& functions,
-                       std::vector<ScopeUse>& uses) {
+  void apply_scopes_to(NodeId node, const std::vector<int32_t>& scopes,
+                       std::vector<DeviceFunction>& functions, std::vector<ScopeUse>& uses) {
     Request& request = result_.nodes[node];
     const bool bound = is_bound(node), colocated = is_colocated(node);
     // TensorFlow's importer leaves a function's body as it is.
     if (colocated && graph_.origin(node).kind == Origin::Kind::file) request.device = {};
     DeviceSpec device = request.device;
     ScopeUse* isolating = nullptr;
-    for (auto scope = static_cast<int32_t>(uses.size()); scope-- > 0;) {
+    for (size_t inner = scopes.size(); inner-- > 0;) {
+      const int32_t scope = scopes[inner];
       ScopeUse& use = uses[scope];
-      if (!use.selected[node]) continue;
       ++use.matched;
+      if (treats_variables_apart(plan_.scopes[scope]) && is_variable_op(graph_.op(node)))
+        use.variables.push_back(node);
       if (bound) {
         if (use.bound++ == 0) use.bound_example = node;
       } else if (colocated) {
@@ -242,19 +267,25 @@ class PlanRun {
   void report_dangling_colocations() {
     Diagnostic warning{.code = "dangling_colocation",
                        .fix = "drop these entries with a plan's clear_colocation"};
+    std::vector<std::string_view> names;
+    std::vector<NodeId> namers;
     for (NodeId node = 0; node < graph_.size(); ++node) {
-      for (const std::string_view name : result_.nodes[node].colocated_with) {
-        if (graph_.find(name) != kNoNode) continue;
-        if (warning.nodes.empty()) {
-          const bool in_function = graph_.origin(node).kind != Origin::Kind::file;
-          warning.message = fmt::format(
-              "'{}' is colocated with '{}', which does not exist; TensorFlow can place such a "
-              "graph{}",
-              graph_.name(node), name, in_function ? "" : ", but not import it from Python");
-        }
-        warning.nodes.emplace_back(graph_.name(node));
-        break;
+      const auto& own = result_.nodes[node].colocated_with;
+      names.insert(names.end(), own.begin(), own.end());
+      namers.resize(names.size(), node);
+    }
+    const std::vector<NodeId> targets = graph_.find_all(names);
+    for (size_t i = 0; i < names.size(); ++i) {
+      if (targets[i] != kNoNode) continue;
+      const std::string_view namer = graph_.name(namers[i]);
+      if (warning.nodes.empty()) {
+        const bool in_function = graph_.origin(namers[i]).kind != Origin::Kind::file;
+        warning.message = fmt::format(
+            "'{}' is colocated with '{}', which does not exist; TensorFlow can place such a "
+            "graph{}",
+            namer, names[i], in_function ? "" : ", but not import it from Python");
       }
+      if (warning.nodes.empty() || warning.nodes.back() != namer) warning.nodes.emplace_back(namer);
     }
     if (!warning.nodes.empty()) warnings().push_back(std::move(warning));
   }
@@ -267,6 +298,7 @@ class PlanRun {
   const std::optional<JobSizes>& cluster_;
   std::vector<NodeId> copied_;  // For each node of a lowered graph, whose request it copies.
   Requests result_;
+  PlanReview review_;
 };
 
 }  // namespace

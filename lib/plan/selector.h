@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -24,7 +25,11 @@ inline Selector any_of(std::vector<Selector> selectors) {
   return {.excluded = {Selector{.excluded = std::move(selectors)}}};
 }
 
-// One flag for each node, judged on the graph as it was read.
+// Whether a node matches, judged on the graph as it was read. It views the selector and the model.
+using NodeTest = std::function<bool(NodeId)>;
+NodeTest make_test(const Selector& selector, const Model& model);
+
+// The same, as one flag for each node.
 std::vector<bool> select(const Selector& selector, const Model& model);
 
 bool selects_nothing(const Selector& selector, const Model& model);
