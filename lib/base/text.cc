@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
-#include <numeric>
 
 namespace graphplace {
 namespace {
@@ -29,26 +28,28 @@ size_t match_one(std::string_view pattern, char c) {
   return pattern[0] == '?' || pattern[0] == c ? 1 : 0;
 }
 
-// Ignores case, and counts a swap of neighbours as one edit.
-size_t edit_distance(std::string_view a, std::string_view b) {
+// Ignores case, and counts a swap of neighbours as one edit. It stops counting at `limit`.
+size_t edit_distance(std::string_view a, std::string_view b, size_t limit) {
   const auto same = [&](size_t i, size_t j) {
     return std::tolower(static_cast<unsigned char>(a[i])) ==
            std::tolower(static_cast<unsigned char>(b[j]));
   };
-  std::vector<size_t> older(b.size() + 1), previous(b.size() + 1), row(b.size() + 1);
-  std::iota(previous.begin(), previous.end(), 0);
-  for (size_t i = 0; i < a.size(); ++i) {
-    row[0] = i + 1;
-    for (size_t j = 0; j < b.size(); ++j) {
-      row[j + 1] = std::min({row[j] + 1, previous[j + 1] + 1, previous[j] + (same(i, j) ? 0 : 1)});
-      if (i > 0 && j > 0 && same(i, j - 1) && same(i - 1, j)) {
-        row[j + 1] = std::min(row[j + 1], older[j - 1] + 1);
-      }
-    }
-    older.swap(previous);
-    previous.swap(row);
+  while (!a.empty() && !b.empty() && same(0, 0)) {
+    a.remove_prefix(1);
+    b.remove_prefix(1);
   }
-  return previous.back();
+  const auto [shorter, longer] = std::minmax({a.size(), b.size()});
+  if (shorter == 0 || longer - shorter >= limit) return std::min(longer - shorter, limit);
+  // The limit is small, so trying each edit is quicker than filling a table.
+  size_t best = limit;
+  const auto try_edit = [&](size_t from_a, size_t from_b) {
+    if (best > 1) best = 1 + edit_distance(a.substr(from_a), b.substr(from_b), best - 1);
+  };
+  try_edit(1, 1);
+  try_edit(1, 0);
+  try_edit(0, 1);
+  if (shorter > 1 && same(0, 1) && same(1, 0)) try_edit(2, 2);
+  return best;
 }
 
 bool is_invisible_command(std::string_view character) {
@@ -121,7 +122,7 @@ std::optional<std::string_view> nearest(std::string_view word,
   for (const std::string_view candidate : candidates) {
     const auto [shorter, longer] = std::minmax({word.size(), candidate.size()});
     if (longer - shorter >= to_beat) continue;
-    if (const size_t distance = edit_distance(word, candidate); distance < to_beat) {
+    if (const size_t distance = edit_distance(word, candidate, to_beat); distance < to_beat) {
       to_beat = distance;
       best = candidate;
     }

@@ -30,6 +30,10 @@ TEST_CASE("suggestions are near, or absent") {
   CHECK(nearest("scoeps", {"colocate", "scopes"}) == "scopes");
   CHECK(nearest("loss", {"tower/loss"}) == "tower/loss");
   CHECK_FALSE(nearest("zebra", {"colocate", "scopes"}));
+  CHECK(nearest("Tower_1/ernell", {"tower_12/kernel", "tower_1/kernel", "tower_1"}) ==
+        "tower_1/kernel");
+  CHECK(nearest("abcdefghijkl", {"bacdxfhijklm"}) == "bacdxfhijklm");
+  CHECK_FALSE(nearest("abcdefghijkl", {"bacdxfhiyklm"}));
 }
 
 TEST_CASE("what a terminal would obey is escaped") {
