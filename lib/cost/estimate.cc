@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 #include <tuple>
+#include <utility>
 
 namespace graphplace {
 namespace {
@@ -44,11 +44,21 @@ Activity activity_of(const Event& event, const TaskGraph& graph, const Machine& 
 // Adds up the calls of each kernel or transfer, in the order of their first.
 class Totals {
  public:
+  explicit Totals(NodeId nodes) : first_of_node_(nodes, kNone) {}
+
   void add(const Activity& call) {
-    const auto [entry, is_new] =
-        index_.try_emplace({call.subject, call.from, call.to}, all_.size());
-    if (is_new) return all_.push_back(call);
-    Activity& total = all_[entry->second];
+    size_t* link = &first_of_node_[call.subject.node];
+    const auto is_alike = [&](const Activity& other) {
+      return other.subject == call.subject && other.from == call.from && other.to == call.to;
+    };
+    // Most nodes have one total, which needs no search.
+    if (*link != kNone && !is_alike(all_[*link]))
+      link = &others_.try_emplace({call.subject, call.from, call.to}, kNone).first->second;
+    if (*link == kNone) {
+      *link = all_.size();
+      return all_.push_back(call);
+    }
+    Activity& total = all_[*link];
     total.calls += call.calls;
     total.bytes += call.bytes;
     total.seconds += call.seconds;
@@ -57,14 +67,17 @@ class Totals {
   std::vector<Activity> take() && { return std::move(all_); }
 
  private:
-  std::map<std::tuple<Port, DeviceId, DeviceId>, size_t> index_;
+  static constexpr size_t kNone = SIZE_MAX;
+
+  std::vector<size_t> first_of_node_;
+  std::map<std::tuple<Port, DeviceId, DeviceId>, size_t> others_;
   std::vector<Activity> all_;
 };
 
 StepEstimate summary_of(const Schedule& schedule, const TaskGraph& graph, const Machine& machine,
-                        bool with_timeline) {
+                        NodeId nodes, bool with_timeline) {
   StepEstimate estimate{.machine = &machine, .known_seconds = schedule.seconds};
-  Totals critical, transfers;
+  Totals critical(nodes), transfers(nodes);
   std::vector<bool> is_critical(schedule.events.size());
   double reached = 0;
   for (const EventId id : schedule.critical_path()) {
@@ -155,7 +168,7 @@ double StepModel::seconds(const PlacedGraph& placed) const {
 
 StepEstimate StepModel::estimate(const PlacedGraph& placed, bool with_timeline) const {
   StepEstimate estimate = simulate(placed, [&](const Schedule& schedule, const TaskGraph& graph) {
-    return summary_of(schedule, graph, machine(), with_timeline);
+    return summary_of(schedule, graph, machine(), placed.graph().size(), with_timeline);
   });
   estimate.step = &work_.step();
   estimate.replicate = question_.replicate;
@@ -194,8 +207,8 @@ void StepModel::review(const PlacedGraph& placed, StepEstimate& estimate) const 
       if (!each.is_known) unknown.push_back(subject.node);
     }
   }
-  std::set<NodeId> seen;
-  std::erase_if(unknown, [&](NodeId node) { return !seen.insert(node).second; });
+  std::vector<uint8_t> seen(graph.size());
+  std::erase_if(unknown, [&](NodeId node) { return std::exchange(seen[node], 1) != 0; });
 
   std::vector<Diagnostic>& warnings = estimate.diagnostics.warnings;
   if (!unknown.empty()) {

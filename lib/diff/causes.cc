@@ -230,8 +230,7 @@ class CauseFinder {
                    .family = "held"};
     }
     for (const size_t side : {kOld, kNew}) {
-      const std::vector<DeviceSpec>& others = at(1 - side).devices;
-      if (std::count(others.begin(), others.end(), device(side, node)) == 0) return other_devices();
+      if (!at(1 - side).has_device(device(side, node))) return other_devices();
     }
     for (const size_t side : {kNew, kOld}) {
       if (at(side).nodes[leaders[side]].reason.code == "no_gpu_kernel" &&

@@ -34,7 +34,13 @@ NodeId NodeChanges::leader(size_t side, NodeId node) const {
   return reason.code == "grouped" && reason.because != kNoNode ? reason.because : node;
 }
 
-NodeChanges::NodeChanges(const Matching& matching) : matching_(matching) {
+NodeChanges::NodeChanges(const Matching& matching)
+    : matching_(matching), has_other_devices_(at(kOld).devices != at(kNew).devices) {
+  for (const size_t side : {kOld, kNew}) {
+    if (!at(side).source) continue;
+    for (const ColocateRule& rule : at(side).source.value().plan.colocate)
+      rules_by_target_[side].emplace(rule.with, &rule);
+  }
   if (!at(kOld).source || !at(kNew).source) return;
   for (const size_t side : {kOld, kNew}) {
     std::set<std::string_view> theirs;
@@ -42,14 +48,20 @@ NodeChanges::NodeChanges(const Matching& matching) : matching_(matching) {
     for (const Rule* rule : rules_of(at(side).source.value().plan)) {
       if (!theirs.contains(rule->text)) own_rules_[side].insert(rule);
     }
+    for (const Scope& scope : at(side).source.value().plan.scopes) {
+      if (std::holds_alternative<Isolate>(scope.action) && is_only_on(side, scope))
+        own_isolations_[side].push_back(&scope);
+    }
   }
 }
 
 Cause NodeChanges::blame(size_t side, const Rule& rule) const {
   const Plan& plan = at(side).source.value().plan;
   const auto is_it = [&](const Rule& each) { return &each == &rule; };
-  const auto [code, noun] = std::any_of(plan.colocate.begin(), plan.colocate.end(), is_it)
-                                ? std::pair("colocation_rule", "colocation rule")
+  const std::less_equal<const Rule*> is_in_order;
+  const bool colocates = !plan.colocate.empty() && is_in_order(plan.colocate.data(), &rule) &&
+                         is_in_order(&rule, &plan.colocate.back());
+  const auto [code, noun] = colocates ? std::pair("colocation_rule", "colocation rule")
                             : (plan.clear_devices && is_it(*plan.clear_devices)) ||
                                     (plan.clear_colocation && is_it(*plan.clear_colocation))
                                 ? std::pair("clearing_rule", "rule")
@@ -73,14 +85,14 @@ std::optional<Cause> NodeChanges::only_changed_rule() const {
 }
 
 bool NodeChanges::selects(size_t side, const Rule& rule, NodeId node) {
-  const auto [entry, is_new] = selections_.try_emplace(&rule);
-  if (is_new) entry->second = select(rule.match, at(side).source.value().input.typed.model());
-  return entry->second[node];
+  const auto [entry, is_new] = tests_.try_emplace(&rule);
+  if (is_new) entry->second = make_test(rule.match, at(side).source.value().input.typed.model());
+  return entry->second(node);
 }
 
 const ColocateRule* NodeChanges::rule_for(size_t side, NodeId node, std::string_view target) {
-  for (const ColocateRule& rule : at(side).source.value().plan.colocate) {
-    if (rule.with == target && selects(side, rule, node)) return &rule;
+  for (auto [entry, end] = rules_by_target_[side].equal_range(target); entry != end; ++entry) {
+    if (selects(side, *entry->second, node)) return entry->second;
   }
   return nullptr;
 }
@@ -88,11 +100,8 @@ const ColocateRule* NodeChanges::rule_for(size_t side, NodeId node, std::string_
 // A "device": null sets no field, and so leaves no trace in a request.
 std::optional<Cause> NodeChanges::by_isolation(const Ends& node) {
   for (const size_t side : {kNew, kOld}) {
-    if (own_rules_[side].empty()) continue;
-    for (const Scope& scope : at(side).source.value().plan.scopes) {
-      if (std::holds_alternative<Isolate>(scope.action) && is_only_on(side, scope) &&
-          selects(side, scope, node[side]))
-        return blame(side, scope);
+    for (const Scope* scope : own_isolations_[side]) {
+      if (selects(side, *scope, node[side])) return blame(side, *scope);
     }
   }
   return std::nullopt;
@@ -183,7 +192,7 @@ std::optional<Cause> NodeChanges::by_scope(const Ends& node) {
   // A setter that is as it was deals otherwise for other tasks, or if a rule takes a node from it.
   if (auto cause = only_changed_rule()) return cause;
   if (before != nullptr && after != nullptr && before->size() == after->size() &&
-      at(kOld).devices != at(kNew).devices)
+      has_other_devices_)
     return other_devices();
   for (const size_t side : {kNew, kOld}) {
     if (scopes[side] != nullptr) return blame(side, *scopes[side]);

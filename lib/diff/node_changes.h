@@ -48,8 +48,11 @@ class NodeChanges {
   std::optional<Cause> by_isolation(const Ends& node);
 
   const Matching& matching_;
-  std::map<const Rule*, std::vector<bool>> selections_;
+  bool has_other_devices_;
+  std::map<const Rule*, NodeTest> tests_;
   std::array<std::set<const Rule*>, 2> own_rules_;  // Those that the other side's plan lacks.
+  std::array<std::vector<const Scope*>, 2> own_isolations_;
+  std::array<std::multimap<std::string_view, const ColocateRule*>, 2> rules_by_target_;
 };
 
 }  // namespace graphplace::diff

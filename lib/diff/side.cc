@@ -114,7 +114,10 @@ Side side_of_graph(const Source& source, const ShapedGraph& shaped, const Step& 
   for (const Device& device : source.input.cluster.devices()) side.add_device(device.spec);
   const CostModel costs(shaped, step);
   side.nodes.reserve(graph.size());
+  side.names.reserve(graph.size());
   for (NodeId node = 0; node < graph.size(); ++node) {
+    constexpr NodeId kAhead = 8;
+    side.names.prefetch(hash_name(graph.name(std::min(node + kAhead, graph.size() - 1))));
     Side::Node& entry = *side.add_node(graph.name(node), model.written_op(node));
     entry.device = source.placement.device(node);
     entry.request = source.input.requests.nodes[node].device;

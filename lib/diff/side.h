@@ -72,6 +72,7 @@ class Side {
   // The views must outlive the side. Null if a node has that name already.
   Node* add_node(std::string_view name, std::string_view op);
   DeviceId add_device(const DeviceSpec& spec);
+  bool has_device(const DeviceSpec& spec) const { return device_ids_.contains(spec); }
   // For a side that does not know its checkpoint.
   void list_variables_by_op();
 

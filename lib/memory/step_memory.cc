@@ -39,18 +39,17 @@ void charge_residents(const Holdings& holdings, const Step& step,
   }
 }
 
+// Leaves one transfer for each two devices, in their order.
 void keep_larger(std::vector<Transfer>& kept, const std::vector<Transfer>& others) {
-  for (const Transfer& other : others) {
-    const auto is_before = [](const Transfer& a, const Transfer& b) {
-      return std::pair(a.from, a.to) < std::pair(b.from, b.to);
-    };
-    const auto place = std::lower_bound(kept.begin(), kept.end(), other, is_before);
-    if (place == kept.end() || is_before(other, *place)) {
-      kept.insert(place, other);
-    } else if (other.bytes > place->bytes) {
-      *place = other;
-    }
-  }
+  const auto ends = [](const Transfer& each) { return std::pair(each.from, each.to); };
+  kept.insert(kept.end(), others.begin(), others.end());
+  std::stable_sort(kept.begin(), kept.end(), [&](const Transfer& a, const Transfer& b) {
+    return std::pair(ends(a), b.bytes) < std::pair(ends(b), a.bytes);
+  });
+  const auto have_same_ends = [&](const Transfer& a, const Transfer& b) {
+    return ends(a) == ends(b);
+  };
+  kept.erase(std::unique(kept.begin(), kept.end(), have_same_ends), kept.end());
 }
 
 }  // namespace

@@ -103,29 +103,43 @@ class Grouper {
     group.holds_host_data = true;
   }
 
+  // TensorFlow gathers nodes by name: each under its own, and under those that it refers to.
   void join_colocations() {
-    // Only names that some node refers to can gather a group.
-    std::unordered_map<std::string_view, NodeId> first_under;
-    for (const Request& request : requests_.nodes) {
-      for (const std::string_view name : request.colocated_with) first_under[name] = kNoNode;
-    }
     const Model& model = typed_.model();
+    const std::vector<NodeId> order = placing_order(model);
     static const std::unordered_map<NodeId, std::string_view> kNone;
     const auto& namesakes = model.lowering ? model.lowering->namesakes : kNone;
-    for (const auto& namesake : namesakes) first_under[namesake.second] = kNoNode;
-    const auto gather = [&](NodeId node, std::string_view name) {
-      const auto found = first_under.find(name);
-      if (found == first_under.end()) return;
-      if (found->second == kNoNode) found->second = node;
-      join({.kind = Join::Kind::colocation,
-            .first = node,
-            .second = found->second,
-            .is_by_name_only = namesakes.contains(node) || graph_.find(name) == kNoNode});
-    };
-    for (const NodeId node : placing_order(model)) {
-      for (const std::string_view name : binding_colocations(model, requests_, node))
-        gather(node, name);
-      gather(node, namesakes.contains(node) ? namesakes.at(node) : graph_.name(node));
+    std::vector<std::string_view> names;
+    for (const NodeId node : order) {
+      const auto referred = binding_colocations(model, requests_, node);
+      names.insert(names.end(), referred.begin(), referred.end());
+      if (namesakes.contains(node)) names.push_back(namesakes.at(node));
+    }
+    result_.joins.reserve(result_.joins.size() + names.size());
+
+    // A name is numbered as its node is, or else after all nodes.
+    std::vector<NodeId> numbers = graph_.find_all(names);
+    NameTable of_no_node;
+    for (size_t i = 0; i < names.size(); ++i) {
+      if (numbers[i] == kNoNode) numbers[i] = graph_.size() + of_no_node.intern(names[i]);
+    }
+    std::vector<NodeId> first_under(graph_.size() + of_no_node.size(), kNoNode);
+    auto next = numbers.begin();
+    for (const NodeId node : order) {
+      const bool has_namesake = namesakes.contains(node);
+      const auto gather = [&](NodeId name) {
+        if (first_under[name] == kNoNode) {
+          first_under[name] = node;
+          return;
+        }
+        join({.kind = Join::Kind::colocation,
+              .first = node,
+              .second = first_under[name],
+              .is_by_name_only = has_namesake || name >= graph_.size()});
+      };
+      for (size_t i = binding_colocations(model, requests_, node).size(); i > 0; --i)
+        gather(*next++);
+      gather(has_namesake ? *next++ : node);
     }
   }
 
@@ -178,6 +192,7 @@ class Grouper {
   }
 
   static void merge_requests(Group& kept, const Group& lost) {
+    if (lost.request == kept.request && lost.resource.empty() && kept.resource.empty()) return;
     const Group before = kept;
     const auto conflict = kept.request.conflict(lost.request);
     adopt_fields(kept, lost.request, lost);

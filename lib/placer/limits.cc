@@ -33,6 +33,24 @@ std::map<std::string, std::set<std::string>> values_with_kernels(const TypedGrap
   return values;
 }
 
+bool has_device(const Job& job, const DeviceSpec& request) {
+  const int32_t task = request[DeviceSpec::kTask], type = request[DeviceSpec::kType];
+  // A field that is not set is below 0.
+  const auto is_among = [&](DeviceSpec::Field field, int32_t count) {
+    return std::max(request[field], 0) < count;
+  };
+  const auto has_unit = [&](int32_t own_type, int32_t count) {
+    return (type == DeviceSpec::kUnset || type == own_type) && is_among(DeviceSpec::kIndex, count);
+  };
+  const std::vector<int32_t>& sparse = job.sparse_tasks;
+  return (!request.has(DeviceSpec::kJob) || request.job() == job.name) &&
+         is_among(DeviceSpec::kReplica, job.replicas) &&
+         (sparse.empty() || task == DeviceSpec::kUnset
+              ? is_among(DeviceSpec::kTask, job.tasks)
+              : std::find(sparse.begin(), sparse.end(), task) != sparse.end()) &&
+         (has_unit(DeviceSpec::kCpu, job.cpus) || has_unit(DeviceSpec::kGpu, job.gpus));
+}
+
 }  // namespace
 
 std::optional<DeviceSpec::Field> first_absent_field(const DeviceSpec& request,
@@ -40,8 +58,8 @@ std::optional<DeviceSpec::Field> first_absent_field(const DeviceSpec& request,
   DeviceSpec prefix;
   for (const DeviceSpec::Field field : DeviceSpec::kFields) {
     prefix = prefix.with(field, request[field]);
-    if (std::none_of(cluster.devices().begin(), cluster.devices().end(),
-                     [&](const Device& device) { return device.spec.satisfies(prefix); })) {
+    if (std::none_of(cluster.jobs().begin(), cluster.jobs().end(),
+                     [&](const Job& job) { return has_device(job, prefix); })) {
       return field;
     }
   }

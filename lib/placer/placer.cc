@@ -1,72 +1,14 @@
 #include "placer/placer.h"
 
 #include <algorithm>
-#include <map>
-#include <tuple>
 
+#include "placer/candidates.h"
 #include "placer/failures.h"
 
 namespace graphplace {
 namespace {
 
 using Basis = Decision::Basis;
-
-// The devices that a group may take: those that satisfy `filter` and have its kernels.
-struct Candidates {
-  DeviceId first = kNoDevice;
-  DeviceSpec filter;
-  bool softened = false;
-};
-
-class CandidateFinder {
- public:
-  CandidateFinder(const Cluster& cluster, bool soft) : devices_(cluster.devices()), soft_(soft) {
-    for (DeviceId id = 0; id < static_cast<DeviceId>(devices_.size()); ++id) {
-      by_type_[devices_[id].spec[DeviceSpec::kType]].push_back(id);
-    }
-    for (std::vector<DeviceId>& ids : by_type_) {
-      // Names compare as strings, so task:10 comes before task:2.
-      std::sort(ids.begin(), ids.end(), [&](DeviceId a, DeviceId b) {
-        return std::tie(devices_[b].is_local, devices_[a].name) <
-               std::tie(devices_[a].is_local, devices_[b].name);
-      });
-    }
-  }
-
-  std::array<bool, 2> cluster_types() const { return {!by_type_[0].empty(), !by_type_[1].empty()}; }
-
-  const Candidates& of(const Group& group) {
-    const auto [entry, is_new] = cache_.try_emplace({group.request, group.resource, group.kernels});
-    if (is_new) entry->second = find(group);
-    return entry->second;
-  }
-
-  bool allows(const Group& group, DeviceId device) {
-    if (device == kNoDevice) return false;
-    const DeviceSpec& spec = devices_[device].spec;
-    return spec.satisfies(of(group).filter) && group.kernels[spec[DeviceSpec::kType]];
-  }
-
- private:
-  Candidates find(const Group& group) const {
-    const DeviceSpec task = group.request.host();
-    for (const DeviceSpec& filter : {group.request, task.overlaid(group.resource), task}) {
-      const bool softened = filter != group.request;
-      if (softened && !soft_) break;
-      for (const int32_t type : ranked_types(group.kernels)) {
-        for (const DeviceId id : by_type_[type]) {
-          if (devices_[id].spec.satisfies(filter)) return {id, filter, softened};
-        }
-      }
-    }
-    return {};
-  }
-
-  const std::vector<Device>& devices_;
-  bool soft_;
-  std::array<std::vector<DeviceId>, 2> by_type_;
-  std::map<std::tuple<DeviceSpec, DeviceSpec, KernelSupport>, Candidates> cache_;
-};
 
 class Placer {
  public:

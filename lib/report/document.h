@@ -10,6 +10,9 @@
 
 namespace graphplace::report {
 
+// The most rows of a table that a page shows.
+inline constexpr size_t kPageRows = 300;
+
 struct Table {
   // A title that starts with '>' aligns its column to the right.
   std::vector<std::string_view> titles;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 
 #include "base/quantities.h"
 #include "base/text.h"
@@ -24,9 +25,11 @@ class Tally {
   };
 
   void add(const Report& report, NodeId node) {
-    Key key{kNoDevice, report.requests->nodes[node].device};
-    if (report.placement != nullptr) key = {report.placement->device(node), {}};
-    Entry& entry = entries_.try_emplace(key, Entry{node}).first->second;
+    Entry& entry =
+        report.placement != nullptr
+            ? by_device_.try_emplace(report.placement->device(node), Entry{node}).first->second
+            : by_request_.try_emplace(report.requests->nodes[node].device, Entry{node})
+                  .first->second;
     ++entry.nodes;
     if (is_variable_op(report.graph().op(node))) ++entry.variables;
     ++total_;
@@ -36,14 +39,15 @@ class Tally {
 
   std::vector<Entry> entries() const {
     std::vector<Entry> result;
-    result.reserve(entries_.size());
-    for (const auto& entry : entries_) result.push_back(entry.second);
+    result.reserve(by_device_.size() + by_request_.size());
+    for (const auto& entry : by_device_) result.push_back(entry.second);
+    for (const auto& entry : by_request_) result.push_back(entry.second);
     return result;
   }
 
  private:
-  using Key = std::pair<DeviceId, DeviceSpec>;
-  std::map<Key, Entry> entries_;
+  std::map<DeviceId, Entry> by_device_;
+  std::map<DeviceSpec, Entry> by_request_;
   int64_t total_ = 0;
 };
 
@@ -82,21 +86,39 @@ Section device_section(const Report& report) {
 }
 
 Section scope_section(const Report& report) {
-  std::map<std::string_view, Tally> by_scope;
-  for (NodeId node = 0; node < report.graph().size(); ++node) {
+  const Graph& graph = report.graph();
+  NameTable names;
+  std::vector<int32_t> scope_of(graph.size()), sizes;
+  for (NodeId node = 0; node < graph.size(); ++node) {
     // What TensorFlow adds for a call counts with it, not under "Func".
     NodeId owner = node;
-    while (report.model->is_helper(owner)) owner = report.graph().origin(owner).source;
-    const std::string_view name = report.graph().name(owner);
-    by_scope[name.substr(0, name.find('/'))].add(report, node);
+    while (report.model->is_helper(owner)) owner = graph.origin(owner).source;
+    const std::string_view name = graph.name(owner);
+    scope_of[node] = names.intern(name.substr(0, name.find('/')));
+    sizes.resize(names.size());
+    ++sizes[scope_of[node]];
   }
-  std::vector<std::pair<std::string_view, Tally>> scopes(by_scope.begin(), by_scope.end());
-  std::stable_sort(scopes.begin(), scopes.end(), [](const auto& a, const auto& b) {
-    return a.second.total() > b.second.total();
-  });
+  // Without name scopes, each node is one.
+  std::vector<int32_t> largest(names.size());
+  std::iota(largest.begin(), largest.end(), 0);
+  const size_t shown = std::min(largest.size(), kPageRows);
+  std::partial_sort(largest.begin(), largest.begin() + static_cast<ptrdiff_t>(shown), largest.end(),
+                    [&](int32_t a, int32_t b) {
+                      return std::pair(sizes[b], names[a]) < std::pair(sizes[a], names[b]);
+                    });
+  std::vector<std::pair<std::string_view, Tally>> scopes(shown);
+  std::vector<Tally*> tallies(names.size());
+  for (size_t row = 0; row < shown; ++row) {
+    scopes[row].first = names[largest[row]];
+    tallies[largest[row]] = &scopes[row].second;
+  }
+  for (NodeId node = 0; node < graph.size(); ++node) {
+    if (Tally* tally = tallies[scope_of[node]]) tally->add(report, node);
+  }
 
   Table table{.titles = {"Name scope", ">Nodes", location_title(report)},
-              .terminal_rows = kTerminalRows};
+              .terminal_rows = kTerminalRows,
+              .unlisted_rows = largest.size() - shown};
   for (const auto& [scope, tally] : scopes) {
     std::vector<Tally::Entry> entries = tally.entries();
     std::stable_sort(entries.begin(), entries.end(),

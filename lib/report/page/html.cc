@@ -9,11 +9,6 @@
 #include "base/text.h"
 
 namespace graphplace::report {
-namespace {
-
-constexpr size_t kMostRows = 300;
-
-}  // namespace
 
 std::string_view tone_name(Item::Tone tone) {
   return std::array{"bad", "caution", "good", "quiet"}[static_cast<size_t>(tone)];
@@ -38,7 +33,7 @@ void Html::add_table(const Table& table) {
   body_ += "<div class=\"table\"><table>\n<tr>";
   for (size_t i = 0; i < table.titles.size(); ++i)
     add_text("th", is_number(i) ? "number" : "", table.titles[i].substr(is_number(i) ? 1 : 0));
-  const size_t shown = std::min(table.rows.size(), kMostRows);
+  const size_t shown = std::min(table.rows.size(), kPageRows);
   for (size_t row = 0; row < shown; ++row) {
     body_ += "</tr>\n<tr>";
     for (size_t i = 0; i < table.rows[row].size(); ++i)

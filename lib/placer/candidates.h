@@ -1,0 +1,40 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <tuple>
+#include <vector>
+
+#include "placer/cluster.h"
+#include "placer/groups.h"
+
+namespace graphplace {
+
+// The devices that a group may take: those that satisfy `filter` and have its kernels.
+struct Candidates {
+  DeviceId first = kNoDevice;
+  DeviceSpec filter;
+  bool softened = false;
+};
+
+class CandidateFinder {
+ public:
+  CandidateFinder(const Cluster& cluster, bool soft);
+
+  std::array<bool, 2> cluster_types() const { return {!by_type_[0].empty(), !by_type_[1].empty()}; }
+  const Candidates& of(const Group& group);
+  bool allows(const Group& group, DeviceId device);
+
+ private:
+  Candidates find(const Group& group);
+  DeviceId first_of(int32_t type, const DeviceSpec& filter);
+
+  const std::vector<Device>& devices_;
+  bool soft_;
+  std::array<std::vector<DeviceId>, 2> by_type_;  // In TensorFlow's order of preference.
+  std::map<std::pair<int32_t, DeviceSpec>, std::map<DeviceSpec, DeviceId>> indexes_;
+  std::map<std::tuple<DeviceSpec, DeviceSpec, KernelSupport>, Candidates> cache_;
+  const decltype(cache_)::value_type* last_ = nullptr;
+};
+
+}  // namespace graphplace
