@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from support import median_seconds
+from support import median_seconds, run_measured
 
 LOAD = """
 import gzip, sys, tensorflow.compat.v1 as tf
@@ -19,9 +19,7 @@ with tf.Graph().as_default():
 def measure_process(command: list[str], runs: int) -> tuple[float, float]:
     """Returns its milliseconds and its peak resident MiB."""
     seconds = median_seconds(lambda: subprocess.run(command, capture_output=True, check=True), runs)
-    # A child of this process would start with our own peak.
-    timed = subprocess.run(["/usr/bin/time", "-f", "%M", *command], capture_output=True, check=True)
-    return seconds * 1e3, int(timed.stderr.split()[-1]) / 1024
+    return seconds * 1e3, run_measured(command)[1]
 
 
 def print_row(label: str, command: list[str], theirs: tuple[float, float]) -> None:

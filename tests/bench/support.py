@@ -24,6 +24,14 @@ def median_seconds(action: Callable[[], Any], runs: int) -> float:
     return statistics.median(times[1:])
 
 
+def run_measured(command: list[str]) -> tuple[float, float]:
+    """Returns its seconds and its peak resident MiB."""
+    start = time.perf_counter()
+    # A child of this process would start with our own peak.
+    timed = subprocess.run(["/usr/bin/time", "-f", "%M", *command], capture_output=True, check=True)
+    return time.perf_counter() - start, int(timed.stderr.split()[-1]) / 1024
+
+
 def run_json(*command: object) -> tuple[Any, float]:
     """Returns what the command prints, and how long it took."""
     start = time.perf_counter()

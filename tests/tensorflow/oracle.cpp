@@ -1,7 +1,10 @@
 // TensorFlow's own lowering and placer, on devices that need not exist. oracle.py compiles it.
 //
-// Each line of standard input is a job:   GRAPH.pb strict|soft DEVICE...
+// Each line of standard input is a job:   GRAPH.pb strict|soft|timed DEVICE...
 // Each answer is a line of JSON:          {"NODE": "DEVICE", ...}, or null if TensorFlow refuses.
+// `timed` places softly without lowering, and answers with the seconds that all this took.
+#include <chrono>
+#include <cstdlib>
 #include <iostream>
 #include <memory>
 #include <sstream>
@@ -27,7 +30,8 @@ struct ImaginaryDevice : Device {
   Allocator* GetAllocator(AllocatorAttributes) override { return nullptr; }
 };
 
-Outcome place(const std::string& path, bool soft, const DeviceSet& devices) {
+Outcome place(const std::string& path, const std::string& mode, const DeviceSet& devices) {
+  const auto start = std::chrono::steady_clock::now();
   GraphDef definition;
   TF_RETURN_IF_ERROR(ReadBinaryProto(Env::Default(), path, &definition));
   FunctionLibraryDefinition library(OpRegistry::Global(), definition.library());
@@ -45,9 +49,17 @@ Outcome place(const std::string& path, bool soft, const DeviceSet& devices) {
   passes.graph = &graph;
   passes.flib_def = &library;
   passes.device_set = &devices;
-  TF_RETURN_IF_ERROR(OptimizationPassRegistry::Global()->RunGrouping(
-      OptimizationPassRegistry::PRE_PLACEMENT, passes));
+  if (mode != "timed") {
+    TF_RETURN_IF_ERROR(OptimizationPassRegistry::Global()->RunGrouping(
+        OptimizationPassRegistry::PRE_PLACEMENT, passes));
+  }
+  const bool soft = mode != "strict";
   TF_RETURN_IF_ERROR(Placer(graph.get(), "", &library, &devices, nullptr, soft, false).Run());
+  if (mode == "timed") {
+    const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
+    std::cout << taken.count() << std::endl;
+    std::_Exit(0);
+  }
 
   const char* separator = "{";
   for (const Node* node : graph->op_nodes()) {
@@ -74,7 +86,7 @@ int main() {
       attributes.set_device_type(name.find("GPU") == std::string::npos ? "CPU" : "GPU");
       devices.AddDevice(owned.emplace_back(std::make_unique<ImaginaryDevice>(attributes)).get());
     }
-    if (const Outcome outcome = place(path, mode == "soft", devices); !outcome.ok()) {
+    if (const Outcome outcome = place(path, mode, devices); !outcome.ok()) {
       std::cerr << outcome.message() << '\n';
       std::cout << "null" << std::endl;
     }

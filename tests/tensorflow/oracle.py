@@ -14,13 +14,18 @@ from link_tensorflow import compile_program  # noqa: E402
 RELEASE = ".".join(tf.__version__.split(".")[:2])
 
 
+def compiled_oracle(folder):
+    program = Path(folder) / f"oracle-{tf.__version__}"
+    source = HERE / "oracle.cpp"
+    if not program.exists() or program.stat().st_mtime < source.stat().st_mtime:
+        compile_program(source, program)
+    return program
+
+
 class Oracle:
     def __init__(self, folder):
         """Keeps the compiled program, and each graph as it is asked about, in `folder`."""
-        program = Path(folder) / f"oracle-{tf.__version__}"
-        source = HERE / "oracle.cpp"
-        if not program.exists() or program.stat().st_mtime < source.stat().st_mtime:
-            compile_program(source, program)
+        program = compiled_oracle(folder)
         self.graph = Path(folder) / f"oracle-{tf.__version__}.pb"
         self.process = subprocess.Popen(
             [program], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
