@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/text.h"
 #include "memory/balance.h"
@@ -39,8 +40,9 @@ class Reviewer {
 
  private:
   static const DeviceMemory& memory_of(const StepMemory& step, const Pool& pool) {
-    return *std::find_if(step.devices.begin(), step.devices.end(),
-                         [&](const DeviceMemory& memory) { return memory.device >= pool.device; });
+    return *std::partition_point(
+        step.devices.begin(), step.devices.end(),
+        [&](const DeviceMemory& memory) { return memory.device < pool.device; });
   }
 
   void too_large(const StepMemory& step, const Pool& pool) {
@@ -94,9 +96,10 @@ class Reviewer {
   void undecided() {
     Diagnostic finding{.code = "unknown_verdict", .message = open_pool()};
     std::vector<std::string> names;
+    std::set<NodeId> seen;
     for (const UnknownSize& unknown : audit_.unknowns) {
+      if (!seen.insert(unknown.node).second) continue;
       const std::string name(graph_.name(unknown.node));
-      if (std::count(finding.nodes.begin(), finding.nodes.end(), name) > 0) continue;
       finding.nodes.push_back(name);
       names.push_back(fmt::format("'{}'", name));
     }

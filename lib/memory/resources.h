@@ -19,6 +19,7 @@ struct Resource {
   std::vector<NodeId> users, feeders;
 };
 
+// In the order of their nodes.
 std::vector<Resource> find_resources(const ShapedGraph& shaped, const TensorSizes& sizes);
 
 // Every table, and the queues and iterators that the step reads or that feed those.

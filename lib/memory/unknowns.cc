@@ -64,22 +64,23 @@ class CauseFinder {
         return add({node, 0}, "is a variable of open shape", "--assume {}=", shape_pattern(shape));
       return add({node, 0}, "is a variable whose elements vary in size", "--size {}=BYTES");
     }
-    for (const Resource& resource : holdings_.resources) {
-      if (resource.node != node) continue;
-      const auto settles = [&](NodeId user) {
-        const auto types = typed_.output_types(user);
-        return shapes_.open_inputs.contains(user) && typed_.attr(node, "capacity").integer() > 0 &&
-               std::all_of(types.begin(), types.end(),
-                           [](TensorType type) { return element_bytes(type.dtype).has_value(); });
-      };
-      const auto user = std::find_if(resource.users.begin(), resource.users.end(), settles);
-      if (user != resource.users.end()) return ends.push_back(*user);
-      add({node, 0},
-          resource.kind == Resource::Kind::table   ? "is a table of unknown size"
-          : resource.kind == Resource::Kind::queue ? "is a queue of unknown size"
-                                                   : "is an iterator whose buffers cannot be sized",
-          "--size {}=BYTES");
-    }
+    const std::vector<Resource>& resources = holdings_.resources;
+    const auto resource = std::partition_point(
+        resources.begin(), resources.end(), [&](const Resource& each) { return each.node < node; });
+    if (resource == resources.end() || resource->node != node) return;
+    const auto settles = [&](NodeId user) {
+      const auto types = typed_.output_types(user);
+      return shapes_.open_inputs.contains(user) && typed_.attr(node, "capacity").integer() > 0 &&
+             std::all_of(types.begin(), types.end(),
+                         [](TensorType type) { return element_bytes(type.dtype).has_value(); });
+    };
+    const auto user = std::find_if(resource->users.begin(), resource->users.end(), settles);
+    if (user != resource->users.end()) return ends.push_back(*user);
+    add({node, 0},
+        resource->kind == Resource::Kind::table   ? "is a table of unknown size"
+        : resource->kind == Resource::Kind::queue ? "is a queue of unknown size"
+                                                  : "is an iterator whose buffers cannot be sized",
+        "--size {}=BYTES");
   }
 
   bool is_open(Port tensor) const {

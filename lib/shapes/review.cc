@@ -21,19 +21,20 @@ std::optional<Port> open_output(const ShapedGraph& shaped, NodeId node) {
 
 void review_inputs(const ShapedGraph& shaped, const std::vector<bool>& relevant,
                    std::vector<Diagnostic>& warnings) {
+  constexpr size_t kMostShown = 4;
   Diagnostic warning{.code = "unknown_input_shape"};
   std::vector<std::string> described;
   std::vector<std::string> flags;
   for (const OpenInput& input : open_inputs(shaped, relevant)) {
     const std::string_view name = shaped.graph().name(input.node);
-    if (std::count(flags.begin(), flags.end(), input.flag) == 0) flags.push_back(input.flag);
+    if (flags.size() <= kMostShown && std::count(flags.begin(), flags.end(), input.flag) == 0)
+      flags.push_back(input.flag);
     if (!warning.nodes.empty() && warning.nodes.back() == name) continue;
     warning.nodes.emplace_back(name);
     described.push_back(fmt::format("'{}' {}", name, input.cause));
   }
   if (warning.nodes.empty()) return;
   warning.message = "input shapes are open: " + listed(described);
-  constexpr size_t kMostShown = 4;
   const bool has_more = flags.size() > kMostShown;
   flags.resize(std::min(flags.size(), kMostShown));
   warning.fix = "pass " + joined(flags, " ") + (has_more ? " and so on" : "");
