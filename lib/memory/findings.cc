@@ -162,10 +162,11 @@ class Reviewer {
 
   void single_tasks() {
     const Step& step = *audit_.steps.front().step;
+    auto in_use = tasks_in_use(placed_, step);
     for (const Job& job : cluster_.jobs()) {
       const int64_t count = int64_t{job.replicas} * job.tasks;
       if (count < 2 || job.name == audit_.flags.replicate) continue;
-      const std::vector<DeviceSpec> tasks = tasks_in_use(placed_, step, job.name);
+      const std::vector<DeviceSpec>& tasks = in_use[job.name];
       if (tasks.size() != 1) continue;
       result_.warnings.push_back(
           {.code = "one_task_of_job",

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 #include <utility>
 
 #include "base/error.h"
@@ -30,15 +29,19 @@ void multiply(Transfer& transfer, int64_t count) {
 class Replicator {
  public:
   Replicator(const Holdings& holdings, const std::string& job, const DeviceSpec& task)
-      : holdings_(holdings), devices_(holdings.placed.cluster().devices()), task_(task) {
-    for (DeviceId id = 0; id < static_cast<DeviceId>(devices_.size()); ++id) {
-      const DeviceSpec host = devices_[id].spec.host();
-      if (host == task && first_ == kNoDevice) first_ = id;
-      if (host.job() == job && (id == 0 || devices_[id - 1].spec.host() != host))
-        firsts_.push_back(id);
+      : holdings_(holdings),
+        devices_(holdings.placed.cluster().devices()),
+        task_(task),
+        firsts_(first_devices(holdings.placed.cluster(), job)),
+        variables_on_(devices_.size()),
+        is_shared_(holdings.placed.graph().size()) {
+    for (const DeviceId first : firsts_) {
+      if (is_own(first)) first_ = first;
     }
     for (const Variable& variable : holdings.variables)
-      has_servers_ |= devices_[variable.device].spec.job() != job;
+      variables_on_[variable.device].push_back(&variable);
+    for (const NodeId node : shared_variables(holdings.placed.cluster(), holdings.variables, job))
+      is_shared_[node] = true;
   }
 
   void apply(StepMemory& step) const {
@@ -62,20 +65,17 @@ class Replicator {
  private:
   bool is_own(DeviceId device) const { return devices_[device].spec.host() == task_; }
 
-  // Beside parameter servers, what the graph puts on a worker is that worker's own.
-  bool is_shared(const Variable& variable) const {
-    return !has_servers_ && !variable.is_in("local_variables");
-  }
-
   DeviceMemory on_other_task(const DeviceMemory& original, DeviceId device, bool runs) const {
     DeviceMemory copy = runs ? original : DeviceMemory{.left_out = original.left_out};
     copy.weights = copy.slots = {};
     Size fetched;
-    for (const Variable& variable : holdings_.variables) {
-      if (variable.device != device) continue;
-      const Size size = variable_size(holdings_.placed.shaped(), holdings_.sizes, variable.node);
-      if (!is_shared(variable)) (variable.slot_of ? copy.slots : copy.weights) += size;
-      if (is_shared(variable) && !variable.slot_of && runs) fetched += size;
+    for (const Variable* variable : variables_on_[device]) {
+      const Size size = variable_size(holdings_.placed.shaped(), holdings_.sizes, variable->node);
+      if (!is_shared_[variable->node]) {
+        (variable->slot_of ? copy.slots : copy.weights) += size;
+      } else if (!variable->slot_of && runs) {
+        fetched += size;
+      }
     }
     Activity& activity = copy.activity;
     activity.peak += fetched;
@@ -118,7 +118,8 @@ class Replicator {
   DeviceSpec task_;
   DeviceId first_ = kNoDevice;    // Of that task. The tasks of a job have the same devices.
   std::vector<DeviceId> firsts_;  // Of each task of the job.
-  bool has_servers_ = false;
+  std::vector<std::vector<const Variable*>> variables_on_;  // Indexed by DeviceId.
+  std::vector<bool> is_shared_;                             // Indexed by NodeId.
 };
 
 }  // namespace
@@ -128,18 +129,42 @@ void run_concurrently(StepMemory& step, int64_t count) {
   for (DeviceMemory& memory : step.devices) multiply(memory, count);
 }
 
-std::vector<DeviceSpec> tasks_in_use(const PlacedGraph& placed, const Step& step,
-                                     std::string_view job) {
+std::map<std::string_view, std::vector<DeviceSpec>> tasks_in_use(const PlacedGraph& placed,
+                                                                 const Step& step) {
   const std::vector<Device>& devices = placed.cluster().devices();
   std::vector<bool> is_used(devices.size());
   for (NodeId node = 0; node < placed.graph().size(); ++node) {
     if (step.runs[node]) is_used[placed.device(node)] = true;
   }
-  std::set<DeviceSpec> tasks;
+  std::map<std::string_view, std::vector<DeviceSpec>> by_job;
   for (size_t i = 0; i < devices.size(); ++i) {
-    if (is_used[i] && devices[i].spec.job() == job) tasks.insert(devices[i].spec.host());
+    if (!is_used[i]) continue;
+    const DeviceSpec task = devices[i].spec.host();
+    std::vector<DeviceSpec>& tasks = by_job[devices[i].spec.job()];
+    if (tasks.empty() || tasks.back() != task) tasks.push_back(task);
   }
-  return {tasks.begin(), tasks.end()};
+  return by_job;
+}
+
+std::vector<DeviceId> first_devices(const Cluster& cluster, std::string_view job) {
+  const std::vector<Device>& devices = cluster.devices();
+  std::vector<DeviceId> firsts;
+  for (DeviceId id = 0; id < static_cast<DeviceId>(devices.size()); ++id) {
+    const DeviceSpec task = devices[id].spec.host();
+    if (task.job() == job && (id == 0 || devices[id - 1].spec.host() != task)) firsts.push_back(id);
+  }
+  return firsts;
+}
+
+std::vector<NodeId> shared_variables(const Cluster& cluster, const std::vector<Variable>& variables,
+                                     std::string_view job) {
+  std::vector<NodeId> shared;
+  for (const Variable& variable : variables) {
+    // Beside parameter servers, what the graph puts on a worker is that worker's own.
+    if (cluster.devices()[variable.device].spec.job() != job) return {};
+    if (!variable.is_in("local_variables")) shared.push_back(variable.node);
+  }
+  return shared;
 }
 
 std::vector<DeviceSpec> tasks_to_replicate(const PlacedGraph& placed, const Step& step,
@@ -150,7 +175,7 @@ std::vector<DeviceSpec> tasks_to_replicate(const PlacedGraph& placed, const Step
   if (std::count(jobs.begin(), jobs.end(), job) == 0)
     throw Error(place, "the cluster has no such job", suggest(job, jobs));
 
-  std::vector<DeviceSpec> tasks = tasks_in_use(placed, step, job);
+  std::vector<DeviceSpec> tasks = tasks_in_use(placed, step)[job];
   if (tasks.size() > 1 && !step.is_chore()) {
     throw Error(place,
                 fmt::format("step '{}' already runs on {} of that job", step.name,
