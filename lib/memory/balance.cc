@@ -10,43 +10,58 @@ namespace {
 
 constexpr int64_t kLeastBytes = 1024;
 
+struct TaskLoad {
+  int64_t bytes = 0;
+  NodeId largest = kNoNode;
+  int64_t largest_bytes = 0;  // With its slots.
+};
+
+// By job, then task.
+using Loads = std::map<std::string_view, std::map<DeviceSpec, TaskLoad>>;
+
+Loads loads_of(const Cluster& cluster, const std::vector<Variable>& variables) {
+  std::vector<int64_t> with_slots(variables.size());
+  for (size_t i = 0; i < variables.size(); ++i) {
+    int64_t& total = with_slots[variables[i].slot_of.value_or(i)];
+    total = saturating_sum(total, variables[i].bytes().value_or(0));
+  }
+  Loads loads;
+  for (const Device& device : cluster.devices())
+    loads[device.spec.job()].try_emplace(device.spec.host());
+  for (size_t i = 0; i < variables.size(); ++i) {
+    const DeviceSpec& device = cluster.devices()[variables[i].device].spec;
+    TaskLoad& load = loads[device.job()][device.host()];
+    load.bytes = saturating_sum(load.bytes, variables[i].bytes().value_or(0));
+    if (with_slots[i] <= load.largest_bytes) continue;
+    load.largest = variables[i].node;
+    load.largest_bytes = with_slots[i];
+  }
+  return loads;
+}
+
 }  // namespace
 
 std::vector<Balance> find_balances(const Cluster& cluster, const std::vector<Variable>& variables) {
-  std::map<DeviceSpec, int64_t> held;
-  std::vector<int64_t> with_slots(variables.size());
-  const auto host_of = [&](const Variable& variable) {
-    return cluster.devices()[variable.device].spec.host();
-  };
-  for (const Device& device : cluster.devices()) held[device.spec.host()] = 0;
-  for (size_t i = 0; i < variables.size(); ++i) {
-    const int64_t bytes = variables[i].bytes().value_or(0);
-    for (int64_t* total :
-         {&held[host_of(variables[i])], &with_slots[variables[i].slot_of.value_or(i)]})
-      *total = saturating_sum(*total, bytes);
-  }
-
+  Loads loads = loads_of(cluster, variables);
   std::vector<Balance> balances;
   for (const Job& job : cluster.jobs()) {
+    const std::map<DeviceSpec, TaskLoad>& tasks = loads[job.name];
     Balance balance{job.name};
     double total = 0;
     int holders = 0;
-    for (const auto& [task, bytes] : held) {
-      if (task.job() != job.name) continue;
-      balance.tasks.emplace_back(task, bytes);
-      if (bytes > balance.tasks[balance.fullest].second) balance.fullest = balance.tasks.size() - 1;
-      total += static_cast<double>(bytes);
-      holders += bytes > 0 ? 1 : 0;
+    for (const auto& [task, load] : tasks) {
+      balance.tasks.emplace_back(task, load.bytes);
+      if (load.bytes > balance.tasks[balance.fullest].second)
+        balance.fullest = balance.tasks.size() - 1;
+      total += static_cast<double>(load.bytes);
+      holders += load.bytes > 0 ? 1 : 0;
     }
-    if (balance.tasks.size() < 2 || holders < (job.name == kPsJob ? 1 : 2)) continue;
-    const auto& [task, bytes] = balance.tasks[balance.fullest];
+    if (tasks.size() < 2 || holders < (job.name == kPsJob ? 1 : 2)) continue;
+    const TaskLoad& fullest = tasks.at(balance.tasks[balance.fullest].first);
     balance.imbalance =
-        static_cast<double>(bytes) * static_cast<double>(balance.tasks.size()) / total;
-    for (size_t i = 0; i < variables.size(); ++i) {
-      if (host_of(variables[i]) != task || with_slots[i] <= balance.cause_bytes) continue;
-      balance.cause = variables[i].node;
-      balance.cause_bytes = with_slots[i];
-    }
+        static_cast<double>(fullest.bytes) * static_cast<double>(tasks.size()) / total;
+    balance.cause = fullest.largest;
+    balance.cause_bytes = fullest.largest_bytes;
     balances.push_back(std::move(balance));
   }
   return balances;
