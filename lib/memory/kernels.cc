@@ -66,7 +66,9 @@ BufferId Kernels::produce(const Invocation& call, Port output) {
   if (size.most == 0) return kResident;
   const DeviceId home = placed_.home(output);
   const auto sources = graph_.data_inputs(output.node);
-  for (int i = 0; i < static_cast<int>(inputs.size()); ++i) {
+  // Only the first two outputs can take an input's place, and a node may have very many of both.
+  const int candidates = output.slot < 2 ? static_cast<int>(inputs.size()) : 0;
+  for (int i = 0; i < candidates; ++i) {
     if (!ledger_.is_sole(inputs[i]) || !stage_.rules.may_overwrite(output, i) ||
         ledger_.device(inputs[i]) != home) {
       continue;

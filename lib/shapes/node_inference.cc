@@ -70,6 +70,8 @@ void NodeInference::complete(NodeId node, std::vector<TensorFacts>& outputs) {
   outputs.resize(typed_.output_count(node));
   fill_from_annotation(node, outputs);
   if (pass_.inputs.amend) pass_.inputs.amend(pass_.result, node, outputs);
+  const bool is_input = is_input_[graph_.op_id(node)];
+  const bool takes_batch = is_input && !is_whole_dataset(typed_, node);
   for (int32_t slot = 0; slot < typed_.output_count(node); ++slot) {
     TensorFacts& output = outputs[slot];
     const Port port{node, slot};
@@ -77,7 +79,7 @@ void NodeInference::complete(NodeId node, std::vector<TensorFacts>& outputs) {
       output = {fixed->second};
     } else {
       assume(port, output);
-      if (is_input_[graph_.op_id(node)]) fill_input(port, output);
+      if (is_input) fill_input(port, takes_batch, output);
     }
     if (pass_.is_bounding()) overlay_certain(pass_.certain->tensors[typed_.tensor(port)], output);
     check_size(port, output);
@@ -259,7 +261,7 @@ void NodeInference::fill_from_annotation(NodeId node, std::vector<TensorFacts>& 
   }
 }
 
-void NodeInference::fill_input(Port port, TensorFacts& output) {
+void NodeInference::fill_input(Port port, bool takes_batch, TensorFacts& output) {
   Shape& shape = output.shape;
   const auto part = pass_.inputs.sparse_parts.find(port);
   if (part != pass_.inputs.sparse_parts.end()) {
@@ -268,7 +270,7 @@ void NodeInference::fill_input(Port port, TensorFacts& output) {
     } catch (const Mismatch& mismatch) {
       note_mismatch(port.node, mismatch.what());
     }
-  } else if (shape.rank() > 0 && shape[0] == kUnknownDim && !is_whole_dataset(typed_, port.node)) {
+  } else if (takes_batch && shape.rank() > 0 && shape[0] == kUnknownDim) {
     const Context op(pass_, port.node);
     shape[0] = op.batch(port.slot);
     const NodeId iterator = op.input_count() > 0 ? op.facts(0).handle_of : kNoNode;

@@ -29,7 +29,7 @@ class NodeInference {
   std::vector<TensorFacts> branch(NodeId node);
 
   void fill_from_annotation(NodeId node, std::vector<TensorFacts>& outputs) const;
-  void fill_input(Port port, TensorFacts& output);
+  void fill_input(Port port, bool takes_batch, TensorFacts& output);
   void assume(Port port, TensorFacts& output);
   void check_size(Port port, TensorFacts& output);
 

@@ -21,6 +21,10 @@ Keys keys_in(const Context& op, int first, int count = 1) {
   return keys;
 }
 
+int count_of(const Context& op, std::string_view types) {
+  return static_cast<int>(op.attr(types).types().size());
+}
+
 // Lists the outputs of a parser, group by group.
 class Features {
  public:
@@ -29,7 +33,8 @@ class Features {
   // In a sequence, an example's values are spread over its steps.
   Features& sparse(const Keys& keys, std::string_view types, bool in_steps = false) {
     std::vector<SparseTensor> tensors;
-    for (size_t i = 0; i < op_.attr(types).types().size(); ++i) {
+    const size_t count = count_of(op_, types);
+    for (size_t i = 0; i < count; ++i) {
       const Dim each = length(keys, i);
       const Shape own = in_steps ? Shape{op_.at_most(each), op_.at_most(each)} : Shape{each};
       tensors.push_back({dim_product(elements_of(examples_), each), examples_ + own});
@@ -52,12 +57,12 @@ class Features {
   }
 
   Features& lengths(std::string_view types) {
-    outputs_.insert(outputs_.end(), op_.attr(types).types().size(), {examples_});
+    outputs_.insert(outputs_.end(), count_of(op_, types), {examples_});
     return *this;
   }
 
   Features& ragged(const Keys& keys, std::string_view types, bool in_steps = false) {
-    const size_t count = op_.attr(types).types().size();
+    const size_t count = count_of(op_, types);
     const Dim rows = elements_of(examples_);
     for (size_t i = 0; i < count; ++i) outputs_.push_back({{dim_product(rows, length(keys, i))}});
     for (size_t i = 0; i < count; ++i) outputs_.push_back(row_splits(rows, length(keys, i)));
@@ -79,10 +84,6 @@ class Features {
   Shape examples_;
   Outputs outputs_;
 };
-
-int count_of(const Context& op, std::string_view types) {
-  return static_cast<int>(op.attr(types).types().size());
-}
 
 Outputs parse_example(const Context& op) {
   const int sparse = count_of(op, "sparse_types");
