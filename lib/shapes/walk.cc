@@ -134,7 +134,7 @@ class Walk {
       const auto is_newer = [&](const Port& input) {
         return changed_at_[input.node] > inferred_at_[node];
       };
-      if (inferred_at_[node] != 0 && !reads_store_[graph_.op_id(node)] &&
+      if (inferred_at_[node] > trial_ended_at_ && !reads_store_[graph_.op_id(node)] &&
           std::none_of(inputs.begin(), inputs.end(), is_newer)) {
         continue;
       }
@@ -213,8 +213,7 @@ class Walk {
         state[i].values = std::min(state[i].values, std::optional(Values{0}));
     }
     // What was inferred on trial has not been remembered.
-    std::fill(inferred_at_.begin(), inferred_at_.end(), 0);
-    visits_ += static_cast<int64_t>(inferred_at_.size()) / kVisitsPerInference;
+    trial_ended_at_ = clock_;
   }
 
   void follow(LoopId loop) {
@@ -310,8 +309,8 @@ class Walk {
   std::vector<Parts> parts_;
   std::vector<bool> has_run_, is_after_test_, reads_store_;
 
-  // A node in a loop is inferred again only if an input has changed since.
-  int64_t clock_ = 0;
+  // A node in a loop is inferred again only if an input has changed since, or a trial has ended.
+  int64_t clock_ = 0, trial_ended_at_ = 0;
   std::vector<int64_t> inferred_at_, changed_at_;
   std::map<TensorId, TensorFacts> seen_;
   std::map<TensorId, std::map<int64_t, int64_t>> growth_;
