@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "base/text.h"
 #include "shapes/dataset_batch.h"
@@ -14,18 +15,30 @@ constexpr std::string_view kUnbuffered =
     "AssertCardinality Batch Concatenate Filter Finalize Map MaxIntraOpParallelism Model Optimize "
     "Options PaddedBatch PrivateThreadPool Random Range Repeat Shard Skip Take TakeWhile Zip";
 
-class Pipeline {
+class Pipelines {
  public:
-  Pipeline(const ShapedGraph& shaped, const TensorSizes& sizes)
-      : shaped_(shaped), typed_(shaped.typed), graph_(shaped.graph()), sizes_(sizes) {}
+  Pipelines(const ShapedGraph& shaped, const TensorSizes& sizes)
+      : shaped_(shaped),
+        typed_(shaped.typed),
+        graph_(shaped.graph()),
+        sizes_(sizes),
+        reached_from_(graph_.size(), kNoNode) {
+    for (const NodeId node : graph_.order()) {
+      if (typed_.is_dataset(node)) note_length(node);
+    }
+  }
 
+  // Once for each dataset.
   Size buffers(NodeId last) {
-    const std::vector<bool> feeds = graph_.upstream({last});
     Size total =
         typed_.is_dataset(graph_.behind_identities({last, 0}).node) ? Size() : Size::unknown();
-    for (const NodeId node : graph_.order()) {
-      if (!feeds[node] || !typed_.is_dataset(node)) continue;
-      count(node);
+    // Graph::upstream() would cost the whole graph for each iterator.
+    for (std::vector<NodeId> pending = {last}; !pending.empty();) {
+      const NodeId node = pending.back();
+      pending.pop_back();
+      if (std::exchange(reached_from_[node], last) == last) continue;
+      for (const Port& input : graph_.inputs(node)) pending.push_back(input.node);
+      if (!typed_.is_dataset(node)) continue;
       const auto given = sizes_.given(node);
       total += given ? Size::exactly(given) : held_by(node) + captured_by(node);
     }
@@ -45,7 +58,7 @@ class Pipeline {
   }
 
   // How many elements a stage yields at most, where that is plain.
-  void count(NodeId node) {
+  void note_length(NodeId node) {
     const std::string_view stage = dataset_stage(graph_.op(node));
     const auto inputs = graph_.data_inputs(node);
     if (inputs.empty()) return;
@@ -126,12 +139,18 @@ class Pipeline {
   const Graph& graph_;
   const TensorSizes& sizes_;
   std::map<NodeId, std::optional<int64_t>> lengths_;
+  std::vector<NodeId> reached_from_;
 };
 
 }  // namespace
 
-Size dataset_buffers(const ShapedGraph& shaped, const TensorSizes& sizes, NodeId last) {
-  return Pipeline(shaped, sizes).buffers(last);
+std::map<NodeId, Size> dataset_buffers(const ShapedGraph& shaped, const TensorSizes& sizes,
+                                       const std::set<NodeId>& datasets) {
+  if (datasets.empty()) return {};
+  Pipelines pipelines(shaped, sizes);
+  std::map<NodeId, Size> buffers;
+  for (const NodeId last : datasets) buffers[last] = pipelines.buffers(last);
+  return buffers;
 }
 
 }  // namespace graphplace

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "base/text.h"
 #include "memory/datasets.h"
@@ -26,10 +27,6 @@ std::optional<Kind> kind_of(const TypedGraph& typed, NodeId node) {
   }
   if (has(op, "Iterator")) return Kind::dataset;
   return has(op, "Queue") || has(op, "Accumulator") || op == "Barrier" ? Kind::queue : Kind::table;
-}
-
-Size larger(const Size& a, const Size& b) {
-  return {std::max(a.least, b.least), a.most && b.most ? std::max(a.most, b.most) : std::nullopt};
 }
 
 class Sizer {
@@ -116,7 +113,7 @@ class Sizer {
     }
     Size largest = queue.feeders.empty() ? Size::unknown() : Size();
     for (const NodeId feeder : queue.feeders)
-      largest = larger(largest, one_of(feeder, graph_.data_inputs(feeder)));
+      largest = Size::larger(largest, one_of(feeder, graph_.data_inputs(feeder)));
     return largest;
   }
 
@@ -132,13 +129,14 @@ bool feeds(std::string_view op) {
          is_one_of(op, "MakeIterator MultiDeviceIteratorInit");
 }
 
-}  // namespace
-
-std::vector<Resource> find_resources(const ShapedGraph& shaped, const TensorSizes& sizes) {
+// With their users and feeders, but no sizes yet.
+std::vector<Resource> list_resources(const ShapedGraph& shaped) {
   const Graph& graph = shaped.graph();
   std::vector<Resource> resources;
   std::map<NodeId, size_t> of_node;
   std::map<std::pair<Kind, std::string_view>, size_t> of_name;
+  std::map<std::string_view, std::vector<size_t>> all_of_name;
+  std::vector<size_t> iterators;
   for (NodeId node = 0; node < graph.size(); ++node) {
     const auto kind = kind_of(shaped.typed, node);
     if (!kind) continue;
@@ -146,7 +144,11 @@ std::vector<Resource> find_resources(const ShapedGraph& shaped, const TensorSize
     of_node[node] = name.empty()
                         ? resources.size()
                         : of_name.try_emplace({*kind, name}, resources.size()).first->second;
-    if (of_node[node] == resources.size()) resources.push_back({node, *kind});
+    if (of_node[node] == resources.size()) {
+      all_of_name[name].push_back(resources.size());
+      if (kind == Kind::dataset) iterators.push_back(resources.size());
+      resources.push_back({node, *kind});
+    }
     resources[of_node[node]].users.push_back(node);
     if (feeds(graph.op(node))) resources[of_node[node]].feeders.push_back(node);
   }
@@ -163,15 +165,24 @@ std::vector<Resource> find_resources(const ShapedGraph& shaped, const TensorSize
     // These reach theirs by a name, or by a handle that is fed.
     const bool unstages = has(op, "Unstage") || op.ends_with("Peek");
     if (!unstages && !op.starts_with("IteratorFromStringHandle")) continue;
-    for (Resource& resource : resources) {
-      if (unstages ? graph.attr(resource.node, "shared_name").string() ==
-                         graph.attr(node, "shared_name").string()
-                   : resource.kind == Kind::dataset) {
-        resource.users.push_back(node);
-      }
-    }
+    for (const size_t index :
+         unstages ? all_of_name[graph.attr(node, "shared_name").string()] : iterators)
+      resources[index].users.push_back(node);
   }
+  return resources;
+}
 
+}  // namespace
+
+std::vector<Resource> find_resources(const ShapedGraph& shaped, const TensorSizes& sizes) {
+  std::vector<Resource> resources = list_resources(shaped);
+  const auto dataset_of = [&](NodeId feeder) { return shaped.graph().data_inputs(feeder)[0].node; };
+  std::set<NodeId> datasets;
+  for (const Resource& resource : resources) {
+    if (resource.kind != Kind::dataset || sizes.given(resource.node)) continue;
+    for (const NodeId feeder : resource.feeders) datasets.insert(dataset_of(feeder));
+  }
+  const std::map<NodeId, Size> buffers = dataset_buffers(shaped, sizes, datasets);
   const Sizer sizer(shaped, sizes);
   for (Resource& resource : resources) {
     if (const auto given = sizes.given(resource.node)) {
@@ -182,10 +193,8 @@ std::vector<Resource> find_resources(const ShapedGraph& shaped, const TensorSize
       resource.size = sizer.queue(resource);
     } else {
       resource.size = resource.feeders.empty() ? Size::unknown() : Size();
-      for (const NodeId feeder : resource.feeders) {
-        resource.size = larger(resource.size,
-                               dataset_buffers(shaped, sizes, graph.data_inputs(feeder)[0].node));
-      }
+      for (const NodeId feeder : resource.feeders)
+        resource.size = Size::larger(resource.size, buffers.at(dataset_of(feeder)));
     }
   }
   return resources;

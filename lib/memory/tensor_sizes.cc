@@ -43,6 +43,27 @@ std::optional<int64_t> share_of(std::optional<int64_t> total, const Shape& shape
   return *total / std::max<int64_t>(shape.elements().value_or(1), 1) + 1;
 }
 
+// A table's values are no output of it, so their text is noted under the slot that has no tensor.
+Port values_of_table(NodeId table) { return {table, kControl}; }
+
+// The longest value of each hash table that a constant fills.
+std::map<Port, int64_t> text_in_tables(const ShapedGraph& shaped) {
+  const Graph& graph = shaped.graph();
+  std::map<Port, int64_t> text;
+  for (NodeId node = 0; node < graph.size(); ++node) {
+    const auto inputs = graph.data_inputs(node);
+    const NodeId table = inputs.size() == 3 ? shaped.facts(inputs[0]).handle_of : kNoNode;
+    if (table == kNoNode || !graph.op(table).starts_with("HashTable") ||
+        graph.op(node).starts_with("LookupTableFind")) {
+      continue;
+    }
+    const NodeId values = graph.behind_identities(inputs[2]).node;
+    if (graph.op(values) == "Const" && shaped.typed.type(inputs[2]).dtype == DType::string)
+      text.try_emplace(values_of_table(table), longest_in(graph.attr(values, "value").tensor()));
+  }
+  return text;
+}
+
 std::optional<int64_t> known_bytes(const ShapedGraph& shaped, Port tensor) {
   const NodeId node = tensor.node;
   if (is_variable_op(shaped.graph().op(node))) return variable_bytes(shaped.graph(), node);
@@ -89,7 +110,10 @@ bool makes_handle(const TypedGraph& typed, NodeId node) {
 }
 
 TensorSizes::TensorSizes(const ShapedGraph& shaped, const GivenSizes& given)
-    : shaped_(shaped), given_(given), sizes_(shaped.typed.tensor_count()) {
+    : shaped_(shaped),
+      given_(given),
+      sizes_(shaped.typed.tensor_count()),
+      text_(text_in_tables(shaped)) {
   bool restores_unknown = false;
   for (const NodeId node : shaped.graph().order()) {
     for (int32_t slot = 0; slot < shaped.typed.output_count(node); ++slot) {
@@ -158,20 +182,8 @@ std::optional<int64_t> TensorSizes::text_of(Port tensor) const {
   return found == text_.end() ? std::nullopt : std::optional(found->second);
 }
 
-// If only constants fill it.
 std::optional<int64_t> TensorSizes::text_in_table(NodeId table) const {
-  const Graph& graph = shaped_.graph();
-  if (table == kNoNode || !graph.op(table).starts_with("HashTable")) return std::nullopt;
-  for (NodeId node = 0; node < graph.size(); ++node) {
-    const auto inputs = graph.data_inputs(node);
-    if (inputs.size() != 3 || shaped_.facts(inputs[0]).handle_of != table ||
-        graph.op(node).starts_with("LookupTableFind")) {
-      continue;
-    }
-    const NodeId values = graph.behind_identities(inputs[2]).node;
-    if (graph.op(values) == "Const") return longest_in(graph.attr(values, "value").tensor());
-  }
-  return std::nullopt;
+  return text_of(values_of_table(table));
 }
 
 std::optional<int64_t> TensorSizes::longest_text(Port tensor) {
