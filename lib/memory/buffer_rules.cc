@@ -35,8 +35,7 @@ BufferRules::Kind BufferRules::classify(std::string_view op) {
        "ZerosLike Zeta"},
       {Kind::overwrites_first,
        "AdjustHue BiasAdd BiasAddV1 Cholesky ClipByValue LogSoftmax MatrixBandPart MatrixInverse "
-       "MatrixSetDiag MatrixSetDiagV2 MatrixSetDiagV3 MaxPoolGrad MaxPoolGradV2 Softmax "
-       ""},
+       "MatrixSetDiag MatrixSetDiagV2 MatrixSetDiagV3 MaxPoolGrad MaxPoolGradV2 Softmax"},
       {Kind::overwrites_logits,
        "SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits"},
   };

@@ -127,9 +127,7 @@ Folded joined_values(const Context& op, int first, int end, const Shape& result,
 }
 
 Shape pack(const Context& op) {
-  Shape element = op.input(0);
-  for (int i = 1; i < op.input_count(); ++i) element = require_same(element, op.input(i));
-  return with_axis(element, op.integer_attr("axis"), op.input_count());
+  return with_axis(all_alike(op), op.integer_attr("axis"), op.input_count());
 }
 
 Folded fold_pack(const Context& op, const Shape& shape) {
@@ -214,10 +212,7 @@ Shape bitcast(const Context& op) {
 
 Shape unravel_index(const Context& op) { return op.input_of_rank(1, 1) + op.input(0); }
 
-Shape fingerprint(const Context& op) {
-  const Shape input = op.input_of_rank_at_least(0, 1);
-  return {input.has_rank() ? input[0] : kUnknownDim, 8};
-}
+Shape fingerprint(const Context& op) { return {rows_of(op.input_of_rank_at_least(0, 1)), 8}; }
 
 constexpr Rule kRules[] = {
     {"Const HostConst", constant, fold_constant},

@@ -12,13 +12,12 @@ Shape joined_strings(const Context& op) {
 }
 
 constexpr Rule kRules[] = {
-    {"AsString StaticRegexFullMatch StringToHashBucket StringToHashBucketFast StringToNumber",
+    {"AsString DecodeBase64 DecodeCompressed EncodeBase64 RegexFullMatch RegexReplace "
+     "StaticRegexFullMatch StaticRegexReplace StringLength StringLower StringStrip "
+     "StringToHashBucket StringToHashBucketFast StringToHashBucketStrong StringToNumber "
+     "StringUpper UnicodeScript UnicodeTranscode _TensorToHashBucketFast",
      same_as_input},
     {"StringJoin", joined_strings},
-    {"DecodeBase64 DecodeCompressed EncodeBase64 RegexFullMatch RegexReplace StaticRegexReplace "
-     "StringLength StringLower StringStrip StringToHashBucketStrong StringUpper UnicodeScript "
-     "UnicodeTranscode _TensorToHashBucketFast",
-     same_as_input},
     {"Substr", binary},
     {"StringFormat", scalar_output},
 };
