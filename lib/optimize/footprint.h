@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "optimize/space.h"
+#include "optimize/recording.h"
 
 namespace graphplace::optimize {
 
@@ -20,39 +20,12 @@ class Footprint {
   // After peaks(): the bytes of each unit at the peak of one memory.
   std::vector<double> holdings(const Assignment& assignment, DeviceId memory) const;
 
-  int64_t size() const { return std::ssize(calls_) + std::ssize(uses_); }
+  int64_t size() const { return std::ssize(step_.calls) + std::ssize(step_.uses); }
 
  private:
-  class Recorder;
-  // Where a reader finds its buffer.
-  using Slot = int32_t;
-  static constexpr int32_t kNone = -1;
-
-  struct Call {
-    UnitId unit;
-    double scratch = 0;
-    int32_t end_of_outputs = 0, end_of_slots = 0;
-  };
-
-  struct Output {
-    double bytes;
-    bool is_on_host = false, is_view = false, is_kept = false;
-    // What it views, or may overwrite. A view of none is resident.
-    Slot sources[2] = {kNone, kNone};
-    int32_t end_of_uses = 0;
-  };
-
-  struct Use {
-    Slot slot;
-    UnitId unit;
-    bool is_on_host;
-  };
-
-  struct Resident {
-    UnitId unit;
-    bool is_on_host, is_input;
-    double bytes;
-  };
+  using Output = Recording::Output;
+  using Use = Recording::Use;
+  static constexpr int32_t kNone = Recording::kNone;
 
   struct Buffer {
     double bytes;
@@ -70,11 +43,7 @@ class Footprint {
 
   const Machine& machine_;
   const Budget& budget_;
-  std::vector<Call> calls_;
-  std::vector<Output> outputs_;
-  std::vector<Use> uses_;
-  std::vector<Slot> read_slots_;
-  std::vector<Resident> residents_;
+  Recording step_;
 
   std::vector<int32_t> slots_, made_, copies_;
   std::vector<Buffer> buffers_;
