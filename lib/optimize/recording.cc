@@ -64,8 +64,10 @@ class Recorder {
         rules_(shaped_, work.step()),
         scratch_(shaped_),
         least_bytes_(std::max<int64_t>(least_bytes, 1)),
+        is_fetched_(graph_.size()),
         uses_(tasks_.values.size()),
         slots_(std::ssize(tasks_.inputs)) {
+    for (const NodeId node : work.step().fetches) is_fetched_[node] = true;
     for (TaskId task = 0; task < tasks_.size(); ++task) {
       Slot slot = tasks_.tasks[task].first_input;
       for (const TaskGraph::Input& input : tasks_.inputs_of(task)) {
@@ -130,8 +132,7 @@ class Recorder {
   Output describe(TaskId task, Port tensor) const {
     Output output{static_cast<double>(work_.bytes(tensor)), is_on_host(tensor)};
     const NodeId node = tensor.node;
-    const std::vector<NodeId>& fetches = work_.step().fetches;
-    output.is_kept = std::count(fetches.begin(), fetches.end(), node) > 0;
+    output.is_kept = is_fetched_[node];
     const auto viewed = graph_.is_merge(node) ? std::optional(0) : rules_.viewed_input(tensor);
     output.is_view = viewed || work_.step().fed[node] || rules_.is_resident(node) ||
                      rules_.shared_variable(node) != kNoNode || shaped_.typed.type(tensor).is_ref;
@@ -242,6 +243,7 @@ class Recorder {
   BufferRules rules_;
   Scratch scratch_;
   int64_t least_bytes_;
+  std::vector<bool> is_fetched_;
   std::vector<std::vector<Use>> uses_;  // Indexed by value.
   Slot slots_;                          // One for each input, then two for each item.
   // What stacks, arrays and lists hold, by handle and size. A list has no handle.
