@@ -58,10 +58,8 @@ Outcome outcome_of(const Space& space, std::vector<DeviceId> devices) {
                      0,
                      count_devices(space, placed)};
   for (const StepMemory& step : outcome.memory.steps) {
-    for (const Pool& pool : step.pools) {
-      outcome.figures.shortfall = std::max(
-          outcome.figures.shortfall, pool.bytes.most.value_or(pool.bytes.least) - pool.capacity);
-    }
+    for (const Pool& pool : step.pools)
+      outcome.figures.shortfall = std::max(outcome.figures.shortfall, bytes_over(pool));
   }
   return outcome;
 }

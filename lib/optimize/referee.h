@@ -16,6 +16,16 @@ struct Outcome {
   bool is_better_than(const Outcome& other) const;
 };
 
+// Negative if it has room to spare.
+inline int64_t bytes_over(const Pool& pool) {
+  return pool.bytes.most.value_or(pool.bytes.least) - pool.capacity;
+}
+
+// The plan as the user's next command will read it.
+inline Plan parsed(const WrittenPlan& plan) {
+  return parse_plan(plan.text, "the plan that was found");
+}
+
 // These run the stages that `place`, `memory` and `simulate` do.
 Outcome outcome_of(const Space& space, std::vector<DeviceId> devices);
 Outcome outcome_of(const Space& space, const Plan& plan);
