@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <map>
+#include <set>
 
 namespace graphplace::optimize {
 namespace {
@@ -50,6 +51,15 @@ Candidate LocalSearch::judged(Assignment assignment) {
   ++tries_;
   const double seconds = judge_.schedule(assignment).seconds, excess = judge_.excess(assignment);
   return {std::move(assignment), seconds, excess};
+}
+
+std::vector<Candidate> LocalSearch::ranked(const std::vector<Assignment>& attempts) {
+  std::vector<Candidate> candidates;
+  for (const Assignment& attempt : std::set(attempts.begin(), attempts.end()))
+    candidates.push_back(judged(attempt));
+  std::stable_sort(candidates.begin(), candidates.end(),
+                   [](const Candidate& a, const Candidate& b) { return a.is_better_than(b); });
+  return candidates;
 }
 
 void LocalSearch::aim_at_memory(const Assignment& assignment, double excess) {

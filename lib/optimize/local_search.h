@@ -27,6 +27,8 @@ class LocalSearch {
   int64_t tries() const { return tries_; }
 
   Candidate judged(Assignment assignment);
+  // Best first, and each once.
+  std::vector<Candidate> ranked(const std::vector<Assignment>& attempts);
 
   // Simulated annealing. An overflow of a whole capacity multiplies the time by `penalty`.
   Candidate anneal(const Assignment& start, int64_t work, double penalty);

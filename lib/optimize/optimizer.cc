@@ -1,6 +1,5 @@
-
-#include <set>
-
+// The search: from the baselines and the placement as it is, to a plan.
+#include "optimize/baselines.h"
 #include "optimize/local_search.h"
 #include "optimize/plan_text.h"
 #include "optimize/referee.h"
@@ -11,7 +10,7 @@ namespace graphplace::optimize {
 namespace {
 
 // In the judge's units. A small graph gets the work of kLeastNodes.
-constexpr int64_t kWorkForEachNode = 36'000, kLeastNodes = 400, kWorkOfAuditedTask = 100;
+constexpr int64_t kWorkForEachNode = 36'000, kLeastNodes = 400;
 // What a plan with fewer rules may cost, as a share of the step.
 constexpr double kPriceOfTidiness = 0.005;
 
@@ -27,7 +26,7 @@ class Optimizer {
 
   Optimum run() && {
     // The audits of the start and of the result.
-    judge_.count_work(2 * work_of_audit());
+    judge_.count_work(2 * work_of_audit(space_));
     try_start();
     try_baselines();
     if (settings_.method == Method::search && can_be_judged() && goes_on()) search();
@@ -47,14 +46,6 @@ class Optimizer {
   }
 
  private:
-  // Its outcome is that of the plan, if it has one, and else of the assignment.
-  struct Finalist {
-    Assignment assignment;
-    Outcome outcome;
-  };
-
-  int64_t work_of_audit() const { return kWorkOfAuditedTask * space_.model.tasks().size(); }
-
   bool has_fit() const { return best_ && best_->outcome.figures.fits(); }
 
   bool goes_on() {
@@ -84,18 +75,6 @@ class Optimizer {
       best_ = Finalist{assignment, std::move(outcome)};
   }
 
-  Outcome outcome_of_plan(const WrittenPlan& plan) const {
-    return outcome_of(space_, parse_plan(plan.text, "the plan that was found"));
-  }
-
-  Outcome realised(const Assignment& assignment) {
-    judge_.count_work(work_of_audit());
-    const std::vector<DeviceId> devices = space_.node_devices(assignment);
-    return space_.freedom.has_unreachable_nodes()
-               ? outcome_of_plan(write_plan(space_, devices, Fidelity::nodes))
-               : outcome_of(space_, devices);
-  }
-
   void try_start() {
     const Problem& problem = space_.problem;
     Outcome start = outcome_of(space_, problem.plan);
@@ -114,44 +93,15 @@ class Optimizer {
     if (keeps_rules) offer(assignment, std::move(start));
   }
 
-  std::vector<Candidate> ranked(const std::vector<Assignment>& attempts) {
-    std::vector<Candidate> candidates;
-    for (const Assignment& attempt : std::set(attempts.begin(), attempts.end()))
-      candidates.push_back(search_.judged(attempt));
-    std::stable_sort(candidates.begin(), candidates.end(),
-                     [](const Candidate& a, const Candidate& b) { return a.is_better_than(b); });
-    return candidates;
-  }
-
-  // The heuristic's best attempt. The judge can be wrong about one that nearly fits.
-  void try_baseline(Method method, const std::vector<Assignment>& attempts) {
-    if (settings_.stops_at_first_fit && has_fit()) return;
-    constexpr size_t kMostAudits = 3;
-    constexpr double kNearMiss = 0.05;
-    const std::vector<Candidate> candidates = ranked(attempts);
-    std::optional<Finalist> best;
-    for (size_t i = 0; i < std::min(candidates.size(), kMostAudits); ++i) {
-      if (best && (best->outcome.figures.fits() || candidates[i].excess > kNearMiss)) break;
-      Outcome outcome = realised(candidates[i].assignment);
-      if (!best || outcome.is_better_than(best->outcome))
-        best = Finalist{candidates[i].assignment, std::move(outcome)};
-    }
-    result_.baselines.push_back({method, best->outcome.figures});
-    starts_.push_back(search_.judged(best->assignment));
-    if (settings_.method == Method::search || settings_.method == method)
-      offer(best->assignment, std::move(best->outcome));
-  }
-
   void try_baselines() {
-    std::vector<Assignment> singles;
-    std::set<std::pair<int32_t, std::optional<int64_t>>> seen;
-    for (const DeviceId device : space_.processors) {
-      if (seen.emplace(space_.machine.kind(device), space_.budget.capacity(device)).second)
-        singles.push_back(space_.all_on(device));
+    for (const Method method : {Method::one_device, Method::layers, Method::earliest_first}) {
+      if (settings_.stops_at_first_fit && has_fit()) return;
+      Finalist best = find_baseline(method, space_, judge_, search_);
+      result_.baselines.push_back({method, best.outcome.figures});
+      starts_.push_back(search_.judged(best.assignment));
+      if (settings_.method == Method::search || settings_.method == method)
+        offer(best.assignment, std::move(best.outcome));
     }
-    try_baseline(Method::one_device, singles);
-    try_baseline(Method::layers, layer_splits(space_, judge_, space_.processors));
-    try_baseline(Method::earliest_first, earliest_first(space_, judge_));
   }
 
   double promise(const Candidate& candidate) const {
@@ -170,7 +120,7 @@ class Optimizer {
   void add_starts() {
     const std::span<const DeviceId> all = space_.processors;
     for (size_t count = 2; count < all.size() && goes_on(); count += 1 + count / 4)
-      starts_.push_back(ranked(layer_splits(space_, judge_, all.first(count))).front());
+      starts_.push_back(search_.ranked(layer_splits(space_, judge_, all.first(count))).front());
     for (size_t i = 0, count = starts_.size(); i < count && goes_on(); ++i) {
       starts_.push_back(
           search_.judged(with_gradients_spread(space_, judge_, starts_[i].assignment)));
@@ -192,7 +142,7 @@ class Optimizer {
   // Holds the candidate against `memory`, and tells the judge how far off it was.
   bool audit(Candidate& candidate) {
     if (judge_.excess(candidate.assignment) > 0 && judge_.spills()) return false;
-    Outcome outcome = realised(candidate.assignment);
+    Outcome outcome = realised(space_, judge_, candidate.assignment);
     const bool fits = outcome.figures.fits();
     if (outcome.figures.is_placed) {
       if (!fits && candidate.excess == 0) margin_ = std::max(2 * margin_, 0.002);
@@ -271,7 +221,7 @@ class Optimizer {
     add_packed_start();
     Candidate now = race_starts(work_left(0.35));
     // Long loops make an audit dear, and then one at the end has to do.
-    const bool can_wait = has_fit() && now.excess == 0 && work_of_audit() > share(0.08);
+    const bool can_wait = has_fit() && now.excess == 0 && work_of_audit(space_) > share(0.08);
     if (!can_wait && !audit(now) &&
         !make_fit(now, has_fit() ? kRoundsOfRepair : kRoundsForAnyFit)) {
       if (!has_fit() && !audit(now)) return;
@@ -291,7 +241,7 @@ class Optimizer {
         search_.tidy(before, share(0.08), before.seconds * (1 + kPriceOfTidiness));
     if (after.assignment == before.assignment) return;
     WrittenPlan plan = write_plan(space_, space_.node_devices(after.assignment), Fidelity::figures);
-    const Figures figures = outcome_of_plan(plan).figures;
+    const Figures figures = outcome_of(space_, parsed(plan)).figures;
     if (!is_good_enough(figures, 2 * kPriceOfTidiness)) return;
     result_.plan = std::move(plan);
     result_.found = figures;
@@ -318,7 +268,7 @@ class Optimizer {
     Outcome outcome;
     for (const Fidelity fidelity : {Fidelity::figures, Fidelity::nodes}) {
       result_.plan = write_plan(space_, devices, fidelity);
-      outcome = outcome_of_plan(result_.plan);
+      outcome = outcome_of(space_, parsed(result_.plan));
       if (is_good_enough(outcome.figures, 0)) break;
     }
     result_.found = outcome.figures;

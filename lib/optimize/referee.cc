@@ -75,4 +75,17 @@ Outcome outcome_of(const Space& space, const Plan& plan) {
   return outcome_of(space, std::move(devices));
 }
 
+int64_t work_of_audit(const Space& space) {
+  constexpr int64_t kWorkOfAuditedTask = 100;
+  return kWorkOfAuditedTask * space.model.tasks().size();
+}
+
+Outcome realised(const Space& space, Judge& judge, const Assignment& assignment) {
+  judge.count_work(work_of_audit(space));
+  const std::vector<DeviceId> devices = space.node_devices(assignment);
+  return space.freedom.has_unreachable_nodes()
+             ? outcome_of(space, parsed(write_plan(space, devices, Fidelity::nodes)))
+             : outcome_of(space, devices);
+}
+
 }  // namespace graphplace::optimize

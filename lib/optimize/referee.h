@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "optimize/judge.h"
 #include "optimize/optimize.h"
 
 namespace graphplace::optimize {
@@ -29,5 +30,17 @@ inline Plan parsed(const WrittenPlan& plan) {
 // These run the stages that `place`, `memory` and `simulate` do.
 Outcome outcome_of(const Space& space, std::vector<DeviceId> devices);
 Outcome outcome_of(const Space& space, const Plan& plan);
+
+// What one outcome costs, in the judge's units.
+int64_t work_of_audit(const Space& space);
+
+// What TensorFlow would make of an assignment: by way of a plan, if rules cannot reach every node.
+// The work is counted with the judge's.
+Outcome realised(const Space& space, Judge& judge, const Assignment& assignment);
+
+struct Finalist {
+  Assignment assignment;
+  Outcome outcome;
+};
 
 }  // namespace graphplace::optimize
