@@ -1,4 +1,3 @@
-#include <limits>
 #include <numeric>
 #include <queue>
 
@@ -114,8 +113,6 @@ class ListScheduler {
   std::vector<DeviceId> devices_;
 };
 
-constexpr double kNoLimit = std::numeric_limits<double>::infinity();
-
 }  // namespace
 
 std::vector<Assignment> earliest_first(const Space& space, Judge& judge) {
@@ -124,11 +121,7 @@ std::vector<Assignment> earliest_first(const Space& space, Judge& judge) {
                  space.layers.is_forward};
   const std::vector<double> held = unit_memory(space, judge);
   for (const UnitId unit : space.movable) layers.bytes[layers.of_unit[unit]] += held[unit];
-  std::vector<double> room;
-  for (DeviceId device = 0; device < space.machine.size(); ++device) {
-    const std::optional<int64_t> capacity = space.budget.capacity(device);
-    room.push_back(capacity ? static_cast<double>(*capacity) : kNoLimit);
-  }
+  std::vector<double> room = capacities_of(space);
   // Copies and later peaks are in no layer's bytes, so a device that overflows is offered less.
   constexpr int kMostRounds = 12;
   std::vector<Assignment> attempts;

@@ -2,7 +2,6 @@
 
 #include <bit>
 #include <cmath>
-#include <limits>
 #include <numeric>
 #include <set>
 
@@ -15,7 +14,6 @@ constexpr int32_t kMostCopies = 8;
 constexpr double kNegligible = 2e-5;
 // What a host without a capacity may take on, as a share of a GPU's.
 constexpr double kRoomOnHost = 0.02;
-constexpr double kNoLimit = std::numeric_limits<double>::infinity();
 
 ReplicaMap replicas_of(const Space& space) {
   Placement placement;
@@ -28,6 +26,15 @@ ReplicaMap replicas_of(const Space& space) {
 
 }  // namespace
 
+std::vector<double> capacities_of(const Space& space) {
+  std::vector<double> capacities;
+  for (DeviceId device = 0; device < space.machine.size(); ++device) {
+    const std::optional<int64_t> capacity = space.budget.capacity(device);
+    capacities.push_back(capacity ? static_cast<double>(*capacity) : kNoLimit);
+  }
+  return capacities;
+}
+
 Judge::Judge(const Space& space)
     : space_(space),
       replicas_(replicas_of(space)),
@@ -35,11 +42,8 @@ Judge::Judge(const Space& space)
       copies_(copy_count_ > 1
                   ? std::optional(replicated(space.tasks, space.units.size(), copy_count_))
                   : std::nullopt),
-      simulator_(tasks(), space.machine, space.model.times()) {
-  for (DeviceId device = 0; device < space.machine.size(); ++device) {
-    const std::optional<int64_t> capacity = space.budget.capacity(device);
-    capacities_.push_back(capacity ? static_cast<double>(*capacity) : kNoLimit);
-  }
+      simulator_(tasks(), space.machine, space.model.times()),
+      capacities_(capacities_of(space)) {
   const double smallest = *std::min_element(capacities_.begin(), capacities_.end());
   // Nobody knows what a host without a capacity can hold, so it is no place to spill to.
   std::set<DeviceId> unjudged_hosts;

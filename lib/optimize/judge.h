@@ -1,12 +1,18 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <optional>
 #include <vector>
 
 #include "optimize/footprint.h"
 
 namespace graphplace::optimize {
+
+inline constexpr double kNoLimit = std::numeric_limits<double>::infinity();
+
+// Indexed by DeviceId, with kNoLimit for a device that has none.
+std::vector<double> capacities_of(const Space& space);
 
 // Tells quickly how long an assignment takes, and by how much it overflows.
 class Judge {
@@ -46,7 +52,7 @@ class Judge {
   Simulator simulator_;
   std::vector<DeviceId> sites_;
 
-  std::vector<double> capacities_;                        // Infinite for none.
+  std::vector<double> capacities_;  // A host without one is given a little room.
   std::vector<std::pair<size_t, Footprint>> footprints_;  // Of the steps that could overflow.
   std::vector<std::vector<double>> offsets_;
   std::vector<double> fullness_;
