@@ -39,7 +39,7 @@ constexpr BuiltIn kRules[] = {
      .codes = "missing_attribute wrong_dtype wrong_output_index function_mismatch shape_mismatch "
               "wrong_input_count invalid_name control_input_first"},
     {"needs_soft_placement", kWarning, "The graph places only with allow_soft_placement",
-     judge_soft_placement, "request_dropped colocation_ignored"},
+     judge_soft_placement, kSoftPlacementCodes},
     {"over_budget", kError, "A step does not fit a device's budget, or may not", judge_budget,
      kBudgetCodes, "", false},
     {"heavy_work_on_cpu", kWarning, "Heavy work fell to the CPU beside a GPU", judge_work_on_cpu,
@@ -83,26 +83,6 @@ const BuiltIn* find_built_in(std::string_view id) {
 bool has_rule_for(std::string_view code) {
   return std::any_of(std::begin(kRules), std::end(kRules),
                      [&](const BuiltIn& rule) { return is_one_of(code, rule.codes); });
-}
-
-void adopt(Inquiry& inquiry, const Diagnostic& entry, bool is_warning) {
-  Finding finding{.message = entry.message,
-                  .fix = entry.fix,
-                  .subject = entry.subject.empty() ? entry.code : entry.subject};
-  for (const std::string& node : entry.nodes) {
-    if (!inquiry.ignores(node)) finding.nodes.push_back(node);
-  }
-  if (finding.nodes.empty() && !entry.nodes.empty()) return;
-  inquiry.add(std::move(finding), is_warning ? Severity::warning : Severity::error);
-}
-
-void adopt(Inquiry& inquiry, std::string_view codes) {
-  const Diagnostics& all = inquiry.subject.diagnostics;
-  for (const auto* entries : {&all.errors, &all.warnings}) {
-    for (const Diagnostic& entry : *entries) {
-      if (is_one_of(entry.code, codes)) adopt(inquiry, entry, entries == &all.warnings);
-    }
-  }
 }
 
 }  // namespace graphplace::check

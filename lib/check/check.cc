@@ -1,47 +1,10 @@
 #include "check/check.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "check/built_in.h"
 
 namespace graphplace::check {
-
-Inquiry::Inquiry(const Subject& of, const Settings& with, RuleRun& into)
-    : subject(of), settings(with), run(into) {
-  if (settings.ignore) ignored_ = select(*settings.ignore, subject.placed.typed().model());
-}
-
-bool Inquiry::ignores(std::string_view node) const {
-  if (ignored_.empty()) return false;
-  const NodeId id = subject.placed.graph().find(node);
-  return id != kNoNode && ignored_[id];
-}
-
-void Inquiry::add(const std::string& topic, std::string_view node,
-                  const std::function<Words()>& word) {
-  if (ignores(node)) return;
-  const auto [entry, is_new] = index_of_topic_.try_emplace(topic, findings.size());
-  if (is_new) {
-    Words words = word();
-    add({.message = std::move(words.message), .fix = std::move(words.fix), .subject = topic},
-        words.at_most);
-  }
-  std::vector<std::string>& nodes = findings[entry->second].nodes;
-  if (nodes.empty() || nodes.back() != node) nodes.emplace_back(node);
-}
-
-void Inquiry::add(Finding finding, Severity at_most) {
-  finding.rule = run.id;
-  finding.severity = settings.severity.value_or(std::min(run.severity, at_most));
-  findings.push_back(std::move(finding));
-}
-
-void Inquiry::skip(std::string why) {
-  run.gap = std::move(why);
-  run.is_skipped = true;
-}
 
 Check run_rules(const Subject& subject, const Rules& rules) {
   Check check;

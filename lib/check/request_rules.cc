@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "base/quantities.h"
 #include "base/text.h"
 #include "check/built_in.h"
 #include "check/refusals.h"
@@ -54,7 +53,7 @@ std::string spell_devices(const std::vector<DeviceSpec>& devices) {
 void judge_soft_placement(Inquiry& inquiry) {
   const PlacerInput& input = inquiry.subject.input;
   const Placement& given = inquiry.subject.placement;
-  if (input.soft) return adopt(inquiry, "request_dropped colocation_ignored");
+  if (input.soft) return adopt(inquiry, kSoftPlacementCodes);
   if (given.diagnostics.errors.empty()) return;
   const Placement soft = place({input.typed, input.requests, input.cluster, true});
   if (!soft.diagnostics.errors.empty()) return;
@@ -115,11 +114,8 @@ void judge_kernels(Inquiry& inquiry) {
   const PlacedGraph& placed = subject.placed;
   const Graph& graph = placed.graph();
   for (NodeId node = 0; node < graph.size(); ++node) {
+    if (!inquiry.can_judge(node)) continue;
     const DeviceId device = placed.device(node);
-    if (device == kNoDevice) {
-      inquiry.run.gap = "some nodes cannot be placed";
-      continue;
-    }
     const int32_t type = placed.is_gpu(device) ? DeviceSpec::kGpu : DeviceSpec::kCpu;
     const auto refusal = find_refusal(placed.shaped(), node, type, subject.catalog);
     if (!refusal || subject.is_compiled(node)) continue;

@@ -34,11 +34,7 @@ class TripFinder {
 
   void run() {
     for (const NodeId node : graph_.order()) {
-      if (!step_.runs[node] || step_.fed[node]) continue;
-      if (placed_.device(node) == kNoDevice) {
-        inquiry_.run.gap = "some nodes cannot be placed";
-        continue;
-      }
+      if (!step_.runs[node] || step_.fed[node] || !inquiry_.can_judge(node)) continue;
       is_weight_[node] = reads_a_weight(node);
       for (const Port& input : graph_.data_inputs(node)) follow(input, node);
     }

@@ -36,10 +36,7 @@ class Work {
     const CostModel costs(subject.placed.shaped(), step);
     for (NodeId node = 0; node < subject.placed.graph().size(); ++node) {
       if (!step.runs[node] || step.fed[node] || costs.is_free(node)) continue;
-      if (subject.placed.device(node) == kNoDevice) {
-        inquiry.run.gap = "some nodes cannot be placed";
-        continue;
-      }
+      if (!inquiry.can_judge(node)) continue;
       const auto cost = costs.cost(node);
       const int64_t products = multiplies(subject.placed.graph(), node) ? 1 : 0;
       const Load load{cost ? cost->weight() : 0, products, cost ? 0 : products};
