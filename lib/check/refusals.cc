@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "check/refusals_table.h"
 #include "graph/device_spec.h"
+#include "graph/xla.h"
 
 namespace graphplace::check {
 namespace refusals {
@@ -42,9 +43,8 @@ LimitsByOp index_limits() {
 
 // The limits are those of the usual kernel, which XLA or a label replaces.
 bool may_run_another_kernel(const Node& node) {
-  const auto names = [&](std::string_view name) { return !node.attr(name).string().empty(); };
-  return node.attr("_XlaCompile").is_true() || node.attr("_XlaMustCompile").is_true() ||
-         names("_xla_compile_id") || names("_tpu_replicate") || names("_kernel");
+  return is_left_to_xla(node.shaped.graph().attrs(node.id)) || node.attr("_XlaCompile").is_true() ||
+         !node.attr("_kernel").string().empty();
 }
 
 // Many kernels return early when there is nothing to compute.

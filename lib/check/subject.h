@@ -4,6 +4,7 @@
 
 #include "catalog/catalog.h"
 #include "formats/graph_file.h"
+#include "graph/xla.h"
 #include "memory/memory.h"
 #include "memory/placed_graph.h"
 #include "placer/placer.h"
@@ -27,20 +28,13 @@ struct Subject {
 
   // The node that the placer saw: itself, or the call that it lies in.
   NodeId as_placed(NodeId opened) const {
-    const Graph& graph = placed.graph();
-    if (&graph == &input.typed.graph()) return opened;
-    while (graph.origin(opened).kind != Origin::Kind::file) opened = graph.origin(opened).source;
-    return graph.origin(opened).source;
+    return &placed.graph() == &graph() ? opened : node_before_opening(placed.graph(), opened);
   }
 
   bool is_inside_a_call(NodeId opened) const { return input.typed.is_call(as_placed(opened)); }
 
   // XLA brings its own code for such a node, whatever kernels its op has.
-  bool is_compiled(NodeId opened) const {
-    const NodeId node = as_placed(opened);
-    return graph().attr(node, "_XlaMustCompile").is_true() ||
-           graph().attr(node, "_xla_compile_id") || graph().attr(node, "_tpu_replicate");
-  }
+  bool is_compiled(NodeId opened) const { return is_left_to_xla(graph().attrs(as_placed(opened))); }
 };
 
 }  // namespace graphplace::check

@@ -176,6 +176,10 @@ class BuiltInRules(CheckTest):
         self.fires("kernel_refuses", "warning", branched, "--gpus", 0, saying="branch")
         self.quiet("kernel_refuses", convolved("NCHW"), "--gpus", 1)
         self.quiet("kernel_refuses", convolved("NHWC"), "--gpus", 0)
+        for cluster, findings in (("cluster_0", 0), ("", 1)):
+            marked = convolved("NCHW")
+            marked[2]["attr"] |= node("n", "NoOp", _xla_compile_id=cluster)["attr"]
+            self.assertEqual(len(self.findings("kernel_refuses", marked, "--gpus", 0)), findings)
 
     def test_unknown_op(self):
         self.fires("unknown_op", "error", [node("n", "GlobalIterId")], saying="TensorFlow 2.22")
