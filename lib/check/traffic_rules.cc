@@ -35,6 +35,7 @@ class TripFinder {
   void run() {
     for (const NodeId node : graph_.order()) {
       if (!step_.runs[node] || step_.fed[node] || !inquiry_.can_judge(node)) continue;
+      is_free_.reset();
       is_weight_[node] = reads_a_weight(node);
       for (const Port& input : graph_.data_inputs(node)) follow(input, node);
     }
@@ -63,7 +64,8 @@ class TripFinder {
     }
     if (from != to && !placed_.shaped().bytes(input)) return;
     Trip next = from == to ? trip->second : Trip{input, node};
-    if (!costs_.is_free(node)) ++next.kernels;
+    if (!is_free_) is_free_ = costs_.is_free(node);
+    if (!*is_free_) ++next.kernels;
     // A product is worth the trip to a GPU.
     if (next.kernels > kMostKernels || (placed_.is_gpu(to) && multiplies(placed_.graph(), node)))
       return;
@@ -117,6 +119,9 @@ class TripFinder {
   CostModel costs_;
   int64_t least_;
   std::vector<bool> is_gradient_, is_weight_;
+  // Of the node whose inputs are followed. Asking takes a pass over its outputs, so it is done
+  // once.
+  std::optional<bool> is_free_;
   std::unordered_map<NodeId, Trip> trips_;  // For each node that works on a tensor from elsewhere.
 };
 

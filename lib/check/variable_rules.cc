@@ -1,3 +1,4 @@
+// Variables that nothing sets before the first step.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -9,18 +10,30 @@
 namespace graphplace::check {
 namespace {
 
+// The restore ops, and the Identities that hand their results on.
+std::vector<bool> restored_values(const Graph& graph) {
+  std::vector<bool> is_restored(graph.size());
+  for (const NodeId node : graph.order()) {
+    const auto inputs = graph.data_inputs(node);
+    is_restored[node] =
+        graph.op(node).starts_with("Restore") ||
+        (graph.op(node) == "Identity" && !inputs.empty() && is_restored[inputs[0].node]);
+  }
+  return is_restored;
+}
+
 // Python gives every variable an initializer, but only an init op that waits for it runs it.
 class Initializers {
  public:
   explicit Initializers(const ShapedGraph& shaped) {
     const Graph& graph = shaped.graph();
+    const std::vector<bool> is_restored = restored_values(graph);
     for (NodeId node = 0; node < graph.size(); ++node) {
       const NodeId variable = assigned_variable(shaped, node);
       if (variable == kNoNode) continue;
       Setters& setters = setters_[variable];
       if (graph.name(node) != fmt::format("{}/Assign", graph.name(variable))) {
-        const NodeId source = graph.behind_identities(graph.data_inputs(node)[1]).node;
-        setters.is_restored |= graph.op(source).starts_with("Restore");
+        setters.is_restored |= is_restored[graph.data_inputs(node)[1].node];
         continue;
       }
       setters.has_own = true;
