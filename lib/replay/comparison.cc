@@ -1,0 +1,129 @@
+#include "replay/comparison.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/quantities.h"
+#include "replay/kernel_errors.h"
+#include "replay/time_budget.h"
+
+namespace graphplace::replay {
+namespace {
+
+class Comparison {
+ public:
+  Comparison(const Graph& graph, const ReplayOptions& options, Replay& replay)
+      : graph_(graph),
+        options_(options),
+        baseline_(*options.baseline),
+        replay_(replay),
+        time_(options) {}
+
+  void run(int64_t uncompared) {
+    std::vector<std::pair<Workload*, const Baseline::Entry*>> suspects;
+    for (Workload& workload : replay_.kernels) {
+      const auto* before = baseline_.find(workload, replay_.processor(workload).backend, graph_);
+      if (before == nullptr || !workload.is_verified()) continue;
+      workload.baseline_seconds = before->seconds;
+      suspects.emplace_back(&workload, before);
+    }
+    warn_of_differences(!suspects.empty(), uncompared);
+
+    // A disturbance passes, and a slowdown stays.
+    constexpr int kRetries = 4;
+    for (int round = 0; round <= kRetries; ++round) {
+      const size_t count = suspects.size();
+      std::erase_if(suspects, [&](const auto& suspect) {
+        const auto& [workload, before] = suspect;
+        return round == 0 ? !is_slower(workload->measurement.timing, *before, options_.tolerance, 1)
+                          : is_settled_now(*workload, *before, count);
+      });
+    }
+    for (const auto& [workload, before] : suspects)
+      replay_.diagnostics.errors.push_back(slowdown(*workload, *before, graph_));
+    if (excused_ > 1) {
+      replay_.diagnostics.warnings.push_back(
+          {.code = "busy_machine",
+           .message = fmt::format("the machine itself is {:.1f} times as slow as for the baseline, "
+                                  "so a slowdown of that much passed",
+                                  excused_),
+           .fix = "run it again when the machine is idle"});
+    }
+  }
+
+ private:
+  // Times the kernel again, and keeps its better time. A wrong result is an error of its own.
+  bool is_settled_now(Workload& workload, const Baseline::Entry& before, size_t suspects) {
+    if (!time_.has_room_for(workload, replay_.processor(workload))) return false;
+    const Sampling sampling = time_.shared_among(suspects);
+    const Measurement again = replay_.processor(workload).measure(workload.task, sampling);
+    if (again.outcome == Outcome::wrong) {
+      workload.measurement = again;
+      replay_.diagnostics.errors.push_back(wrong_result(workload, graph_));
+      return true;
+    }
+    if (again.outcome != Outcome::verified) return false;
+    if (again.timing.median_seconds < workload.call_seconds()) workload.measurement = again;
+    if (!is_slower(workload.measurement.timing, before, options_.tolerance, 1)) return true;
+    const double drift = drift_of(replay_.processor(workload));
+    if (is_slower(again.timing, before, options_.tolerance, drift)) return false;
+    excused_ = std::max(excused_, drift);
+    return true;
+  }
+
+  // How many times as slow the baseline's own hardware is at this moment.
+  double drift_of(const Processor& now) const {
+    const Processor* before = baseline_.processor(now.backend);
+    if (before == nullptr || before->hardware != now.hardware) return 1;
+    const auto ratio = [&](std::optional<double> then, abi::Probe kind) {
+      const std::optional<double> rate = then ? now.probe(kind, time_.within(0)) : std::nullopt;
+      return rate ? *then / *rate : 1;
+    };
+    return std::max({1.0, ratio(before->roofline.copy_bytes, abi::Probe::copy),
+                     ratio(before->roofline.peak(Element::float32), abi::Probe::arithmetic)});
+  }
+
+  void warn_of_differences(bool has_matches, int64_t uncompared) {
+    const auto warn = [&](const std::string& cause) {
+      replay_.diagnostics.warnings.push_back({.code = "baseline_differs",
+                                              .message = baseline_.file() + " " + cause,
+                                              .fix = "save a new baseline here, with these flags"});
+    };
+    if (uncompared > 0) {
+      // A gate that compared nothing has not been passed.
+      (has_matches ? replay_.diagnostics.warnings : replay_.diagnostics.errors)
+          .push_back({.code = "not_compared",
+                      .message = fmt::format("the time limit left no room for {} of {}",
+                                             counted(uncompared, "kernel"), baseline_.file()),
+                      .fix = "raise --time-limit"});
+      if (!has_matches) return;
+    }
+    if (!has_matches) return warn("has none of these kernels, so nothing was compared");
+    if (!baseline_.has_cold_caches()) {
+      return warn("was timed with warm caches, so only products and convolutions were compared");
+    }
+    for (const Processor& each : replay_.processors) {
+      const Processor* before = baseline_.processor(each.backend);
+      if (before != nullptr && before->hardware != each.hardware) {
+        warn("was timed on " + before->hardware);
+      }
+    }
+  }
+
+  const Graph& graph_;
+  const ReplayOptions& options_;
+  const Baseline& baseline_;
+  Replay& replay_;
+  TimeBudget time_;
+  double excused_ = 1;  // The largest drift that let a kernel pass.
+};
+
+}  // namespace
+
+void compare_with_baseline(const Graph& graph, const ReplayOptions& options, int64_t uncompared,
+                           Replay& replay) {
+  Comparison(graph, options, replay).run(uncompared);
+}
+
+}  // namespace graphplace::replay
