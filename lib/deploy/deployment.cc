@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/quantities.h"
 #include "base/text.h"
 #include "deploy/clones.h"
 #include "deploy/refusal.h"
@@ -11,22 +12,23 @@
 namespace graphplace::deploy {
 namespace {
 
-// Of all clones together. Ten times the largest graph that is benchmarked.
-constexpr int64_t kMostClonedNodes = 10'000'000;
-
 void check_size(const Model& model, const Cloning& cloning, const Deployment& deployment) {
-  const int64_t each = std::count(cloning.is_cloned.begin(), cloning.is_cloned.end(), true);
-  if (each == 0) {
+  Growth each;
+  for (NodeId node = 0; node < model.graph.size(); ++node) {
+    if (cloning.is_cloned[node]) each += Growth::of_copy(model.graph, node);
+  }
+  if (each.nodes == 0) {
     throw Error(deployment.place,
                 fmt::format("no part of {} can be computed on a part of the batch", model.file),
                 "set num_clones to 1");
   }
-  if (each * deployment.clones > kMostClonedNodes) {
-    throw Error(deployment.place,
-                fmt::format("{} clones of {} nodes are more than the limit of {} nodes",
-                            deployment.clones, each, kMostClonedNodes),
-                "lower num_clones");
-  }
+  // Mirrors are counted now too, so that no clone is made in vain.
+  if (deployment.mirrors_variables) each += growth_of_mirror(model.graph, cloning.is_cloned);
+  (each * deployment.clones)
+      .require_within_limits(
+          deployment.place,
+          fmt::format("{} of {}", counted(deployment.clones, "clone"), counted(each.nodes, "node")),
+          "lower num_clones");
 }
 
 Batching describe_batch(const Graph& graph, const BatchInputs& inputs, int32_t clones) {

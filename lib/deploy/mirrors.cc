@@ -258,6 +258,22 @@ class MirrorWriter {
 
 }  // namespace
 
+Growth growth_of_mirror(const Graph& graph, const std::vector<bool>& is_cloned) {
+  // Beside itself, a mirror has the nodes that set it, read it and average it.
+  constexpr int64_t kNodesOfAMirror = 4;
+  Growth growth;
+  std::vector<bool> holds_variable(graph.size());
+  for (const NodeId node : graph.order()) {
+    const auto inputs = graph.data_inputs(node);
+    const bool is_variable = is_variable_op(graph.op(node));
+    if (!is_variable && (inputs.empty() || !holds_variable[inputs[0].node])) continue;
+    holds_variable[node] = is_variable || is_one_of(graph.op(node), kForwarding);
+    if (!is_cloned[node])
+      growth += Growth::of_copy(graph, node) * (is_variable ? kNodesOfAMirror : 1);
+  }
+  return growth;
+}
+
 void mirror_variables(Draft& draft, const TypedGraph& typed, const Deployment& deployment) {
   MirrorWriter(draft, typed, deployment).write();
 }

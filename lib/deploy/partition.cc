@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "deploy/shard_checkpoints.h"
 #include "deploy/shard_graph.h"
+#include "deploy/shard_growth.h"
 #include "deploy/shard_layout.h"
 #include "deploy/shard_rows.h"
 #include "deploy/shard_values.h"
@@ -16,15 +17,6 @@ namespace graphplace::deploy {
 namespace {
 
 using Kind = Pieces::Kind;
-
-bool is_update(std::string_view op) {
-  if (is_optimizer_op(op)) return true;
-  if (op.starts_with("Resource")) op.remove_prefix(std::string_view("Resource").size());
-  return is_one_of(op,
-                   "Assign AssignAdd AssignAddVariableOp AssignSub AssignSubVariableOp "
-                   "AssignVariableOp ScatterAdd ScatterDiv ScatterMax ScatterMin ScatterMul "
-                   "ScatterSub ScatterUpdate");
-}
 
 bool takes_variable(TensorType declared) {
   return declared.is_ref || declared.dtype == DType::resource;
@@ -303,6 +295,7 @@ GraphFile partition(const GraphFile& file, const std::vector<PartitionRule>& rul
   // Without the user's flags, so that the result holds for every batch.
   const Shapes shapes = infer_shapes(typed, {});
   const ShapedGraph shaped{typed, shapes};
+  check_growth(shaped, layouts);
   return Partitioner(file, shaped).run(layouts);
 }
 

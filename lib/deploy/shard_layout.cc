@@ -144,6 +144,15 @@ void refuse_aliases(const Model& model, const std::vector<ShardLayout>& layouts)
 
 }  // namespace
 
+bool is_update(std::string_view op) {
+  if (is_optimizer_op(op)) return true;
+  if (op.starts_with("Resource")) op.remove_prefix(std::string_view("Resource").size());
+  return is_one_of(op,
+                   "Assign AssignAdd AssignAddVariableOp AssignSub AssignSubVariableOp "
+                   "AssignVariableOp ScatterAdd ScatterDiv ScatterMax ScatterMin ScatterMul "
+                   "ScatterSub ScatterUpdate");
+}
+
 std::string_view shared_name_of(const Graph& graph, NodeId variable) {
   // Handles with this name are each a variable of their own.
   constexpr std::string_view kAnonymous = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";

@@ -36,6 +36,9 @@ std::vector<ShardLayout> choose_layouts(const TypedGraph& typed,
                                         const std::vector<PartitionRule>& rules,
                                         std::vector<Diagnostic>& warnings);
 
+// Whether the op writes the variable that is its first input, in a way that has a form for shards.
+bool is_update(std::string_view op);
+
 // The name under which other nodes may hold the same variable; empty if none can.
 std::string_view shared_name_of(const Graph& graph, NodeId variable);
 

@@ -52,6 +52,10 @@ bool is_gradient(std::string_view name) {
 
 }  // namespace
 
+bool may_be_cut(std::string_view op) {
+  return op == "Const" || is_one_of(op, kGenerators) || is_one_of(op, kElementwise);
+}
+
 std::optional<Shape> ValueCutter::shape_by_rows(NodeId node, size_t input,
                                                 const Shape& result) const {
   if (graph_.data_inputs(node).size() == 1) return result;

@@ -7,6 +7,9 @@
 
 namespace graphplace::deploy {
 
+// Whether a ValueCutter may copy a node with this op for each shard.
+bool may_be_cut(std::string_view op);
+
 // Cuts the values that are written to a split variable. Where it can, it makes each piece beside
 // its shard, so that no device holds the whole: fills, random numbers, restored slices, and
 // arithmetic on those and on split variables.

@@ -2,6 +2,7 @@
 
 #include "deploy/draft.h"
 #include "deploy/roles.h"
+#include "graph/growth.h"
 #include "plan/plan.h"
 
 namespace graphplace::deploy {
@@ -11,5 +12,8 @@ void mirror_variables(Draft& draft, const TypedGraph& typed, const Deployment& d
 
 // Lets the clones share one read of each variable, on the worker.
 void cache_variables(Draft& draft, const TypedGraph& typed);
+
+// About what mirror_variables() will add for each clone, judged before the graph is cloned.
+Growth growth_of_mirror(const Graph& graph, const std::vector<bool>& is_cloned);
 
 }  // namespace graphplace::deploy

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/quantities.h"
 #include "base/text.h"
 #include "base/wire.h"
 #include "graph/graph_builder.h"
@@ -15,18 +16,27 @@ namespace {
 using node_field::kKey;
 using node_field::kValue;
 
+// A body can hold far more than its definition: a list stands for any number of tensors, and a
+// function with attributes is read again for each of their values, which can double at each call.
+constexpr int64_t kMostUnfoldedBytes = 64 << 20;
+constexpr int64_t kBytesOfATensor = 256, kBytesOfABody = 2048, kBytesForEachRead = 8;
+
 class BodyReader {
  public:
-  BodyReader(const Model& model, FunctionId function, OpRegistry& ops, std::string_view bindings)
+  BodyReader(const Model& model, FunctionId function, const OpDef& signature, OpRegistry& ops,
+             std::string_view bindings, int64_t& unfolded_bytes)
       : definition_(model.functions.definition(function)),
         node_defs_(model.functions.nodes(function)),
-        signature_(decode_op_def(model.functions.signature(function))),
+        signature_(signature),
         place_(fmt::format("{}, function '{}'", model.file, model.functions.name(function))),
         ops_(ops),
         bindings_(bindings),
+        unfolded_bytes_(unfolded_bytes),
         builder_(place_) {}
 
-  FunctionBody read() && {
+  FunctionBody read(bool is_repeat) && {
+    if (is_repeat)
+      unfold(kBytesOfABody + kBytesForEachRead * std::ssize(definition_) + std::ssize(bindings_));
     list_arguments();
     for (const std::string_view node_def : node_defs_) list_node(node_def);
     for (size_t i = 0; i < node_defs_.size(); ++i) connect(node_defs_[i], body_.first_node() + i);
@@ -54,14 +64,36 @@ class BodyReader {
     std::vector<std::string_view> guessed_outputs;  // Of an op that nothing describes.
   };
 
+  // The nodes of one argument, or the slots of one output.
+  struct Run {
+    int32_t first = 0;
+    int64_t count = 0;
+  };
+
   std::string_view keep(std::string text) { return builder_.keep(Bytes(std::move(text))); }
+
+  void unfold(int64_t bytes) const {
+    if ((unfolded_bytes_ += bytes) <= kMostUnfoldedBytes) return;
+    throw Error(place_,
+                fmt::format("the functions' attributes and lists unfold past the limit of {}",
+                            format_bytes(kMostUnfoldedBytes)),
+                "check the counts and function attributes that its calls give it");
+  }
+
+  void unfold_list(int64_t tensors) const {
+    unfold(kBytesOfATensor * std::max<int64_t>(tensors - 1, 0));
+  }
+
+  std::vector<DType> unfolded_types(const ArgDef& arg) const {
+    unfold_list(count_tensors(signature_, {&arg, 1}, bindings_));
+    return dtypes_of(signature_, {arg}, bindings_);
+  }
 
   void list_arguments() {
     for (const ArgDef& arg : signature_.inputs) {
-      const std::vector<DType> types = dtypes_of(signature_, {arg}, bindings_);
-      std::vector<Port>& ports = arguments_[arg.name];
+      const std::vector<DType> types = unfolded_types(arg);
+      arguments_.try_emplace(arg.name, Run{static_cast<int32_t>(nodes_.size()), std::ssize(types)});
       for (size_t i = 0; i < types.size(); ++i) {
-        ports.push_back({static_cast<NodeId>(nodes_.size())});
         add({keep(types.size() == 1 ? arg.name : fmt::format("{}_{}", arg.name, i)), "_Arg"});
         body_.argument_types.push_back(types[i]);
       }
@@ -96,7 +128,11 @@ class BodyReader {
 
   std::string bind_value(Attr value, int depth) const {
     const std::string_view name = wire::bytes_field(value.encoded(), Attr::kPlaceholder);
-    if (!name.empty()) return std::string(signature_.attr(bindings_, name).encoded());
+    if (!name.empty()) {
+      const std::string_view given = signature_.attr(bindings_, name).encoded();
+      unfold(kBytesForEachRead * std::ssize(given));
+      return std::string(given);
+    }
     constexpr int kDeepest = 32;
     const std::vector<std::string_view> references = value.function_references();
     if (references.empty() || depth == kDeepest) return std::string(value.encoded());
@@ -121,7 +157,7 @@ class BodyReader {
       returned[wire::bytes_field(entry, kKey)] = wire::bytes_field(entry, kValue);
     }
     for (const ArgDef& result : signature_.outputs) {
-      const std::vector<DType> types = dtypes_of(signature_, {result}, bindings_);
+      const std::vector<DType> types = unfolded_types(result);
       const auto found = returned.find(result.name);
       const auto ports =
           found == returned.end() ? std::vector<Port>() : resolve(found->second, result.name);
@@ -150,37 +186,45 @@ class BodyReader {
     const std::string_view name = parts.empty() ? "" : parts[0];
     const auto argument = arguments_.find(name);
     const auto node = by_name_.find(name);
-    const bool is_argument = argument != arguments_.end() && !argument->second.empty();
+    const bool is_argument = argument != arguments_.end() && argument->second.count > 0;
     if (!is_argument && node == by_name_.end()) {
       std::vector<std::string_view> names;
       for (const auto& entry : by_name_) names.push_back(entry.first);
       throw refuse(suggest(name, names, "add that node, or remove the input"));
     }
-    if (is_control) return {{is_argument ? argument->second[0].node : node->second, kControl}};
+    if (is_control) return {{is_argument ? argument->second.first : node->second, kControl}};
 
     const size_t index_at = is_argument ? 1 : 2;
-    std::vector<Port> ports;
-    if (is_argument) ports = argument->second;
+    Run run = is_argument ? argument->second : Run();
     if (!is_argument && parts.size() > 1) {
       const auto& op = ops_.find(nodes_[node->second].op).definition;
       if (!op) return {guess_output(node->second, input)};
-      ports = output_ports(*op, node->second, parts[1]);
+      run = output_slots(*op, node->second, parts[1]);
     }
-    if (parts.size() == index_at && !ports.empty()) return ports;
+    const auto port = [&](int64_t index) {
+      const int32_t at = run.first + static_cast<int32_t>(index);
+      return is_argument ? Port{at} : Port{node->second, at};
+    };
+    if (parts.size() == index_at && run.count > 0) {
+      unfold_list(run.count);
+      std::vector<Port> ports(run.count);
+      for (int64_t index = 0; index < run.count; ++index) ports[index] = port(index);
+      return ports;
+    }
     const auto index = parts.size() == index_at + 1 ? parse_count(parts.back()) : std::nullopt;
-    if (index && *index < static_cast<int64_t>(ports.size())) return {ports[*index]};
+    if (index && *index < run.count) return {port(*index)};
     throw refuse("inside a function, write NODE:OUTPUT:INDEX, such as 'sum:z:0'");
   }
 
-  std::vector<Port> output_ports(const OpDef& op, NodeId node, std::string_view output) const {
-    std::vector<Port> ports;
-    int32_t slot = 0;
+  Run output_slots(const OpDef& op, NodeId node, std::string_view output) const {
+    int64_t slot = 0;
     for (const ArgDef& arg : op.outputs) {
-      for (size_t count = dtypes_of(op, {arg}, nodes_[node].attrs).size(); count-- > 0; ++slot) {
-        if (arg.name == output) ports.push_back({node, slot});
-      }
+      const int64_t count = count_tensors(op, {&arg, 1}, nodes_[node].attrs);
+      if (slot + count > kMostTensorsOfANode) break;
+      if (arg.name == output) return {static_cast<int32_t>(slot), count};
+      slot += count;
     }
-    return ports;
+    return {};
   }
 
   // The order of the outputs is unknown, and changes no placement.
@@ -194,28 +238,40 @@ class BodyReader {
 
   std::string_view definition_;
   std::vector<std::string_view> node_defs_;
-  OpDef signature_;
+  const OpDef& signature_;
   std::string place_;
   OpRegistry& ops_;
   std::string_view bindings_;
+  int64_t& unfolded_bytes_;
   GraphBuilder builder_;
   std::vector<Node> nodes_;
   std::map<std::string_view, NodeId> by_name_;
-  std::map<std::string_view, std::vector<Port>> arguments_;
+  std::map<std::string_view, Run> arguments_;
   FunctionBody body_;
 };
 
 }  // namespace
 
+FunctionBodies::Header& FunctionBodies::header(FunctionId function) {
+  const auto [entry, is_new] = headers_.try_emplace(function);
+  if (!is_new) return entry->second;
+  const std::string_view definition = model_.functions.definition(function);
+  return entry->second = {decode_op_def(model_.functions.signature(function)),
+                          Attr::find(definition, "_noinline", function_field::kAttr).is_true() ||
+                              Attr::find(definition, "api_implements", function_field::kAttr)};
+}
+
 const FunctionBody& FunctionBodies::find(FunctionId function, std::string_view caller_attrs) {
-  const OpDef signature = decode_op_def(model_.functions.signature(function));
+  Header& known = header(function);
+  const OpDef& signature = known.signature;
   std::pair<FunctionId, std::string> key(function, "");
   for (const AttrDef& attr : signature.attrs) {
     key.second += encode_attr(attr.name, signature.attr(caller_attrs, attr.name).encoded());
   }
   auto found = bodies_.find(key);
   if (found == bodies_.end()) {
-    found = bodies_.emplace(key, BodyReader(model_, function, ops_, key.second).read()).first;
+    BodyReader reader(model_, function, signature, ops_, key.second, unfolded_bytes_);
+    found = bodies_.emplace(key, std::move(reader).read(std::exchange(known.is_read, true))).first;
   }
   return found->second;
 }
@@ -237,6 +293,21 @@ std::vector<DType> dtypes_of(const OpDef& op, const std::vector<ArgDef>& args,
     }
   }
   return dtypes;
+}
+
+int64_t count_tensors(const OpDef& op, std::span<const ArgDef> args, std::string_view attrs) {
+  int64_t total = 0;
+  for (const ArgDef& arg : args) {
+    if (!arg.type_list_attr.empty()) {
+      total += std::ssize(op.attr(attrs, arg.type_list_attr).types());
+    } else if (arg.count_attr.empty()) {
+      ++total;
+    } else if (const int64_t count = op.attr(attrs, arg.count_attr).integer().value_or(0);
+               count > 0 && count <= kMostTensorsOfANode) {
+      total += count;
+    }
+  }
+  return total;
 }
 
 }  // namespace graphplace::functions

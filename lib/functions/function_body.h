@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -33,11 +34,22 @@ class FunctionBodies {
 
   // `caller_attrs` binds the function's attributes. Throws Error if the body is broken.
   const FunctionBody& find(FunctionId function, std::string_view caller_attrs);
+  // Whether it is marked so that TensorFlow does not inline it.
+  bool stays_whole(FunctionId function) { return header(function).stays_whole; }
 
  private:
+  struct Header {
+    OpDef signature;
+    bool stays_whole = false, is_read = false;
+  };
+
+  Header& header(FunctionId function);
+
   const Model& model_;
   OpRegistry& ops_;
+  std::map<FunctionId, Header> headers_;
   std::map<std::pair<FunctionId, std::string>, FunctionBody> bodies_;
+  int64_t unfolded_bytes_ = 0;
 };
 
 // The attributes that a NameAttrList binds, as a NodeDef would hold them.
@@ -46,5 +58,7 @@ std::string bound_attrs(std::string_view reference);
 // The types of all these arguments, for a node with these attributes.
 std::vector<DType> dtypes_of(const OpDef& op, const std::vector<ArgDef>& args,
                              std::string_view attrs);
+// How many those are, without listing them.
+int64_t count_tensors(const OpDef& op, std::span<const ArgDef> args, std::string_view attrs);
 
 }  // namespace graphplace::functions

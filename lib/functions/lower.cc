@@ -10,30 +10,19 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/wire.h"
+#include "functions/expansion.h"
 #include "functions/rewrites.h"
 
 namespace graphplace {
 namespace functions {
 namespace {
 
-constexpr std::string_view kOneShotIterator = "OneShotIterator";
-
-bool is_if(std::string_view op) { return op == "If" || op == "StatelessIf"; }
-bool is_case(std::string_view op) { return op == "Case" || op == "StatelessCase"; }
-bool is_while(std::string_view op) { return op == "While" || op == "StatelessWhile"; }
-
 bool has_work(const Model& model) {
   const std::vector<std::string_view>& ops = model.graph.ops().names();
   return std::any_of(ops.begin(), ops.end(), [&](std::string_view op) {
-    return is_partitioned_call(op) || is_if(op) || is_case(op) || is_while(op) ||
+    return is_partitioned_call(op) || is_control_flow(op) ||
            is_one_of(op, "AccumulateNV2 ParallelConcat") || model.functions.find(op) != kNoFunction;
   });
-}
-
-bool is_left_to_xla(std::string_view attrs) {
-  return Attr::find(attrs, "_XlaMustCompile").is_true() ||
-         !Attr::find(attrs, "_xla_compile_id").string().empty() ||
-         !Attr::find(attrs, "_tpu_replicate").string().empty();
 }
 
 std::string spell(const std::vector<DType>& arguments, const std::vector<DType>& results) {
@@ -48,20 +37,15 @@ std::string spell(const std::vector<DType>& arguments, const std::vector<DType>&
 
 class Lowerer {
  public:
-  Lowerer(const Model& model, const Catalog& catalog, bool opens_all)
-      : model_(model),
-        opens_all_(opens_all),
-        ops_(model, catalog),
-        bodies_(model, ops_),
-        work_(model) {}
+  Lowerer(const Model& model, OpRegistry& ops, FunctionBodies& bodies, Inlining inlining)
+      : model_(model), inlining_(inlining), ops_(ops), bodies_(bodies), work_(model) {}
 
   Lowered run() && {
     // It comes first, so TensorFlow cannot run an AccumulateNV2 inside a function.
-    if (!opens_all_) expand_sums();
+    if (inlining_ == Inlining::as_tensorflow) expand_sums();
     // What a rewrite adds is visited too, which lowers nested calls.
     for (NodeId node = 0; node < work_.size(); ++node) {
-      if (!work_.is_removed(node) && (opens_all_ || !is_left_to_xla(work_[node].attrs)))
-        visit(node);
+      if (!work_.is_removed(node)) visit(node);
     }
     for (const NodeId node : sound_nodes("ParallelConcat")) expand_parallel_concat(work_, node);
     return {std::move(work_).finish(), std::move(diagnostics_)};
@@ -77,6 +61,10 @@ class Lowerer {
     const auto& op = ops_.find(work_[node].op).definition;
     if (!op) return std::nullopt;
     const std::string_view attrs = work_[node].attrs;
+    if (count_tensors(*op, op->inputs, attrs) != std::ssize(work_.data_inputs(node)) ||
+        count_tensors(*op, op->outputs, attrs) > kMostTensorsOfANode) {
+      return std::nullopt;
+    }
     Types types{dtypes_of(*op, op->inputs, attrs), dtypes_of(*op, op->outputs, attrs)};
     for (const AttrDef& attr : op->attrs) {
       if (!attr.default_value && !Attr::find(attrs, attr.name)) return std::nullopt;
@@ -85,7 +73,6 @@ class Lowerer {
       if (work_.source(edge).slot >= static_cast<int32_t>(types.outputs.size()))
         return std::nullopt;
     }
-    if (work_.data_inputs(node).size() != types.inputs.size()) return std::nullopt;
     return types;
   }
 
@@ -93,16 +80,19 @@ class Lowerer {
     const std::string_view op = work_[node].op, attrs = work_[node].attrs;
     if (const auto branch = branch_calls_.find(node); branch != branch_calls_.end()) {
       inline_if_allowed(node, branch->second, Spread::many_devices);
-    } else if (is_partitioned_call(op)) {
+      return;
+    }
+    // A function may have the name of a helper's op.
+    if (work_[node].is_made || stays_closed(op, attrs, inlining_)) return;
+    if (is_partitioned_call(op)) {
       const auto types = sound_types(node);
-      const auto callees = types ? find_callees(node, {"f"}) : std::vector<Callee>();
+      const auto callees = types ? find_callees(node) : std::vector<Callee>();
       if (callees.size() == 1 && fits(node, callees[0], *types)) {
         inline_if_allowed(node, callees[0], Spread::many_devices);
       }
-    } else if (is_if(op) || is_case(op) || is_while(op)) {
-      if (opens_all_ || Attr::find(attrs, "_lower_using_switch_merge").is_true())
-        lower_control_flow(node);
-    } else if (opens_all_ && op == kOneShotIterator) {
+    } else if (is_control_flow(op)) {
+      lower_control_flow(node);
+    } else if (op == kOneShotIterator) {
       open_dataset(node);
     } else if (!op.empty() && ops_.find(op).source == OpRegistry::Source::function &&
                sound_types(node)) {
@@ -114,7 +104,7 @@ class Lowerer {
 
   // As if it were an ordinary iterator, made from what its function returns.
   void open_dataset(NodeId iterator) {
-    std::vector<Callee> callees = find_callees(iterator, {"dataset_factory"});
+    std::vector<Callee> callees = find_callees(iterator);
     if (callees.size() != 1 || !fits(iterator, callees[0], {{}, {DType::variant}})) return;
     const auto name = [&](std::string_view role) {
       return fmt::format("{}/{}", work_[iterator].name, role);
@@ -133,9 +123,9 @@ class Lowerer {
   }
 
   // Empty if one is missing.
-  std::vector<Callee> find_callees(NodeId node, std::initializer_list<std::string_view> attrs) {
+  std::vector<Callee> find_callees(NodeId node) {
     std::vector<Callee> callees;
-    for (const std::string_view attr : attrs) {
+    for (const std::string_view attr : callee_attrs(work_[node].op)) {
       int32_t position = 0;
       for (const auto reference : Attr::find(work_[node].attrs, attr).function_references()) {
         const std::string_view name = wire::bytes_field(reference, Attr::kFunctionName);
@@ -174,43 +164,19 @@ class Lowerer {
   }
 
   void inline_if_allowed(NodeId node, const Callee& callee, Spread spread) {
-    const std::string_view definition = model_.functions.definition(callee.function);
-    const bool stays_whole = Attr::find(definition, "_noinline", function_field::kAttr).is_true() ||
-                             Attr::find(definition, "api_implements", function_field::kAttr);
-    if (stays_whole && !opens_all_) return;
-    refuse_recursion(node, callee.function);
-    if (stays_whole || is_left_to_xla(work_[node].attrs)) fence_call(work_, node, *callee.body);
-    inlined_[node] = callee.function;
+    const bool stays_whole =
+        bodies_.stays_whole(callee.function) || is_left_to_xla(work_[node].attrs);
+    if (stays_whole && inlining_ == Inlining::as_tensorflow) return;
+    if (stays_whole) fence_call(work_, node, *callee.body);
     if (kept_bodies_.insert(callee.body).second) work_.keep_storage_of(callee.body->graph);
     inline_call(work_, node, callee, spread, model_.functions);
-  }
-
-  void refuse_recursion(NodeId call, FunctionId function) const {
-    std::vector<FunctionId> callers;
-    for (NodeId node = call; work_[node].origin.kind != Origin::Kind::file;) {
-      node = work_[node].origin.source;
-      if (const auto outer = inlined_.find(node); outer != inlined_.end())
-        callers.push_back(outer->second);
-      if (callers.empty() || callers.back() != function) continue;
-      std::string cycle;
-      for (; !callers.empty(); callers.pop_back()) {
-        cycle.append(model_.functions.name(callers.back())).append(" -> ");
-      }
-      throw Error(fmt::format("{}, node '{}'", model_.file, work_[node].name),
-                  fmt::format("its function is recursive, and cannot be inlined: {}{}", cycle,
-                              model_.functions.name(function)),
-                  "write the recursion as a tf.while_loop, or mark the function \"_noinline\"");
-    }
   }
 
   void lower_control_flow(NodeId node) {
     auto types = sound_types(node);
     if (!types || types->inputs.empty()) return;
     const std::string_view op = work_[node].op;
-    const std::vector<Callee> callees = is_if(op)
-                                            ? find_callees(node, {"then_branch", "else_branch"})
-                                        : is_case(op) ? find_callees(node, {"branches"})
-                                                      : find_callees(node, {"cond", "body"});
+    const std::vector<Callee> callees = find_callees(node);
     if (callees.empty() || (!is_case(op) && callees.size() != 2)) return;
     std::vector<BranchCall> calls;
     if (is_while(op)) {
@@ -248,22 +214,29 @@ class Lowerer {
   }
 
   const Model& model_;
-  bool opens_all_;
-  OpRegistry ops_;
-  FunctionBodies bodies_;
+  Inlining inlining_;
+  OpRegistry& ops_;
+  FunctionBodies& bodies_;
   WorkGraph work_;
   std::unordered_set<const FunctionBody*> kept_bodies_;
   std::unordered_map<NodeId, Callee> branch_calls_;
-  std::unordered_map<NodeId, FunctionId> inlined_;
   std::unordered_map<std::string, size_t> error_of_;
   Diagnostics diagnostics_;
 };
+
+Lowered run_lowerer(const Model& model, const Catalog& catalog, Inlining inlining) {
+  OpRegistry ops(model, catalog);
+  FunctionBodies bodies(model, ops);
+  check_expansion(model, ops, bodies, inlining);
+  return Lowerer(model, ops, bodies, inlining).run();
+}
 
 }  // namespace
 }  // namespace functions
 
 Lowered lower(const Model& model, const Catalog& catalog) {
-  return functions::has_work(model) ? functions::Lowerer(model, catalog, false).run() : Lowered();
+  if (!functions::has_work(model)) return {};
+  return functions::run_lowerer(model, catalog, functions::Inlining::as_tensorflow);
 }
 
 std::optional<Model> open_calls(const Model& model, const Catalog& catalog) {
@@ -271,9 +244,9 @@ std::optional<Model> open_calls(const Model& model, const Catalog& catalog) {
       model.graph.ops().find(functions::kOneShotIterator) != NameTable::kMissing;
   if (!functions::has_work(model) && !hides_dataset) return std::nullopt;
   try {
-    return functions::Lowerer(model, catalog, true).run().model;
+    return functions::run_lowerer(model, catalog, functions::Inlining::everything).model;
   } catch (const Error&) {
-    // TensorFlow can run a recursive function that it does not inline.
+    // TensorFlow can run a function that it does not inline, however that would expand.
     return std::nullopt;
   }
 }

@@ -15,7 +15,7 @@ struct Lowered {
 
 // What TensorFlow does to a graph before placing it: inlines calls, turns If, While and Case into
 // Switch and Merge, and expands the two ops that have no kernels. The result keeps the model's
-// bytes alive. Throws Error for recursion, or a function whose body cannot be read.
+// bytes alive. Throws Error for recursion, growth past the limits, or a body that cannot be read.
 Lowered lower(const Model& model, const Catalog& catalog);
 
 // Also inlines the calls that TensorFlow places whole, and the datasets of one-shot iterators, so

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "functions/calls.h"
 #include "functions/function_body.h"
 #include "functions/work_graph.h"
 
@@ -47,10 +48,6 @@ std::vector<BranchCall> lower_while(WorkGraph& work, NodeId node,
 std::vector<bool> in_parallel_loops(const WorkGraph& work);
 void expand_accumulate(WorkGraph& work, NodeId node, bool in_parallel_loop);
 void expand_parallel_concat(WorkGraph& work, NodeId node);
-
-inline bool is_partitioned_call(std::string_view op) {
-  return op == "PartitionedCall" || op == "StatefulPartitionedCall";
-}
 
 // Makes a call that is about to be inlined still run as a whole: it starts when all its arguments
 // are there, and holds them until all its results are.

@@ -4,18 +4,9 @@
 
 #include <algorithm>
 
-#include "base/error.h"
-#include "base/quantities.h"
 #include "base/wire.h"
 
 namespace graphplace::functions {
-namespace {
-
-// Calls that each make several more grow a small file exponentially.
-constexpr int64_t kMostAddedNodes = 3'000'000;
-constexpr int64_t kMostNameBytes = int64_t{1} << 29;
-
-}  // namespace
 
 WorkGraph::WorkGraph(const Model& model)
     : model_(model), builder_(model.file), of_file_(model.graph.size()) {
@@ -56,18 +47,12 @@ std::string WorkGraph::new_name(std::string_view prefix) {
 }
 
 NodeId WorkGraph::add(const Node& node, size_t data_inputs) {
-  if (size() >= model_.graph.size()) name_bytes_ += static_cast<int64_t>(node.name.size());
-  if (size() - model_.graph.size() > kMostAddedNodes || name_bytes_ > kMostNameBytes) {
-    throw Error(model_.file,
-                fmt::format("inlining its functions makes over {} nodes or {} of names",
-                            format_count(kMostAddedNodes), format_bytes(kMostNameBytes)),
-                "mark the functions that are called most with \"_noinline\"");
-  }
   entries_.push_back({.node = node, .inputs = std::vector<Input>(data_inputs)});
   return size() - 1;
 }
 
-NodeId WorkGraph::add_connected(const Node& node, std::span<const Port> inputs) {
+NodeId WorkGraph::add_connected(Node node, std::span<const Port> inputs) {
+  node.is_made = true;
   const NodeId id = add(node, inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) connect(inputs[i], id, static_cast<int32_t>(i));
   return id;

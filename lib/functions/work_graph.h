@@ -21,6 +21,7 @@ class WorkGraph {
   struct Node {
     std::string_view name, op, device, attrs;
     Origin origin;
+    bool is_made = false;  // A helper or a stand-in, and no copy.
   };
 
   // A node that TensorFlow adds.
@@ -82,7 +83,7 @@ class WorkGraph {
     NodeId stand_in = kNoNode;
   };
 
-  NodeId add_connected(const Node& node, std::span<const Port> inputs);
+  NodeId add_connected(Node node, std::span<const Port> inputs);
   std::vector<Port> inputs_where(NodeId node, bool control) const;
   std::vector<NodeId> final_numbers() const;
   void build_nodes(const std::vector<NodeId>& number, Lowering& lowering);
@@ -93,7 +94,7 @@ class WorkGraph {
   std::vector<NodeId> of_file_;
   std::vector<Call> calls_;
   std::vector<Follower> followers_;
-  int64_t edges_made_ = 0, names_made_ = 0, name_bytes_ = 0;
+  int64_t edges_made_ = 0, names_made_ = 0;
   bool is_function_body_;  // A traced one, whose nodes nobody fetches by name.
 };
 

@@ -89,8 +89,10 @@ Cluster::Cluster(std::vector<Job> jobs, const DeviceSpec& local, const std::stri
   for (const Job& job : jobs_) total += 1.0 * job.replicas * job.tasks * (job.cpus + job.gpus);
   if (total == 0) throw Error(source, "the cluster has no devices", "give it a job with a task");
   if (total > kMostDevices) {
-    throw Error(source, fmt::format("the cluster has over {} devices", format_count(kMostDevices)),
-                "check the numbers of tasks and devices");
+    throw Error(
+        source,
+        fmt::format("the cluster has more than the limit of {}", counted(kMostDevices, "device")),
+        "check the numbers of tasks and devices");
   }
   for (const Job& job : jobs_) {
     for (int32_t i = 0; i < job.replicas * job.tasks; ++i) {

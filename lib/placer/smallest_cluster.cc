@@ -1,7 +1,10 @@
 // The least cluster that has a device for each request.
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <set>
 #include <tuple>
+#include <unordered_map>
 
 #include "placer/cluster.h"
 
@@ -37,12 +40,12 @@ std::vector<Job> grown(std::vector<Job> jobs, const std::vector<DeviceSpec>& req
     if (!job.sparse_tasks.empty()) job.tasks = std::min(job.sparse_tasks.back(), kMostDevices) + 1;
     job.sparse_tasks.clear();
   }
+  std::unordered_map<std::string, size_t> place_of;
+  for (const Job& job : jobs) place_of.try_emplace(job.name, &job - jobs.data());
   const auto job_called = [&](std::string_view name) -> Job& {
-    const auto found =
-        std::find_if(jobs.begin(), jobs.end(), [&](const Job& job) { return job.name == name; });
-    return found != jobs.end() ? *found
-                               : jobs.emplace_back(Job{.name = std::string(name),
-                                                       .gpus = name == kPsJob ? 0 : gpus});
+    const auto [entry, is_new] = place_of.try_emplace(std::string(name), jobs.size());
+    if (is_new) jobs.push_back({.name = entry->first, .gpus = name == kPsJob ? 0 : gpus});
+    return jobs[entry->second];
   };
   // The largest first, so that the smaller ones fit where it does.
   const std::set<DeviceSpec, std::greater<>> distinct(requests.begin(), requests.end());
@@ -61,6 +64,12 @@ std::vector<Job> grown(std::vector<Job> jobs, const std::vector<DeviceSpec>& req
   return jobs;
 }
 
+// How many devices its own job needs.
+double reach(const DeviceSpec& device) {
+  const auto count = [&](DeviceSpec::Field field) { return std::max(device[field], 0) + 1.0; };
+  return count(DeviceSpec::kReplica) * count(DeviceSpec::kTask) * count(DeviceSpec::kIndex);
+}
+
 }  // namespace
 
 Cluster Cluster::smallest_for(const Requests& requests, const Plan& plan) {
@@ -74,7 +83,14 @@ Cluster Cluster::smallest_for(const Requests& requests, const Plan& plan) {
 
   std::vector<Job> jobs = grown({}, named, 1);
   std::sort(jobs.begin(), jobs.end(), [](const Job& a, const Job& b) { return a.name < b.name; });
-  return {std::move(jobs), {}, "the devices that the graph and plan name"};
+  DeviceSpec furthest;
+  for (const DeviceSpec& device : named) {
+    if (reach(device) > reach(furthest)) furthest = device;
+  }
+  return {
+      std::move(jobs),
+      {},
+      fmt::format("the devices that the graph and plan name, up to '{}'", furthest.to_string())};
 }
 
 std::vector<Job> Cluster::jobs_grown_for(const std::vector<DeviceSpec>& requests) const {

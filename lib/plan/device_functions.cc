@@ -14,11 +14,11 @@ namespace {
 // Picks the bin that holds least, the first of equals.
 class Lightest {
  public:
-  explicit Lightest(size_t bins) {
-    for (size_t bin = 0; bin < bins; ++bin) loads_.emplace(0, static_cast<int32_t>(bin));
-  }
+  explicit Lightest(size_t bins) : bins_(static_cast<int32_t>(bins)) {}
 
   int32_t add(int64_t weight) {
+    // Bins come as they are needed, since a plan can name a million in each scope.
+    if (std::ssize(loads_) < bins_) loads_.emplace(0, static_cast<int32_t>(loads_.size()));
     const auto [load, bin] = loads_.top();
     loads_.pop();
     loads_.emplace(saturating_sum(load, weight), bin);
@@ -28,6 +28,7 @@ class Lightest {
  private:
   using Load = std::pair<int64_t, int32_t>;
   std::priority_queue<Load, std::vector<Load>, std::greater<>> loads_;
+  int32_t bins_;
 };
 
 DeviceSpec cpu_of_task(const DeviceSpec& job, int32_t task) {

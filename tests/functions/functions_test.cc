@@ -182,7 +182,7 @@ TEST_CASE("recursion, broken bodies and endless growth are refused") {
                               call(stem + "a", fmt::format("f{}", i + 1), "x") +
                                   call(stem + "b", fmt::format("f{}", i + 1), "x"));
   }
-  CHECK_HAS(lowering(doubling), "inlining its functions makes over");
+  CHECK_HAS(lowering(doubling), "would add more than the limit of");
 }
 
 TEST_CASE("a call that does not fit its function is a finding") {
