@@ -14,6 +14,7 @@ endif()
 
 include(cmake/StaticRuntime.cmake)
 include(cmake/Targets.cmake)
+include(cmake/Sanitizers.cmake)
 
 find_package(CLI11 QUIET)
 if(NOT CLI11_FOUND)

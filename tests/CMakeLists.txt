@@ -11,6 +11,7 @@ if(doctest_FOUND)
   target_compile_options(graphplace_tests PRIVATE -O0)
   add_dependencies(graphplace_tests graphplace)
   add_test(NAME unit COMMAND graphplace_tests)
+  add_subdirectory(fuzz)
   add_subdirectory(replay)
   if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
     # Our kernels follow oneDNN's setting, so this runs their version for older processors.
