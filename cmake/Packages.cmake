@@ -7,8 +7,6 @@ endif()
 set(CPACK_PACKAGE_DIRECTORY "${PROJECT_BINARY_DIR}/packages")
 set(CPACK_PACKAGE_FILE_NAME "graphplace-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR}")
 set(CPACK_PACKAGE_CONTACT "The graphplace authors" CACHE STRING "The maintainer of the .deb files")
-set(CPACK_PACKAGE_DESCRIPTION
-  "It reads a saved graph, and needs no TensorFlow and no GPU.")
 set(CPACK_STRIP_FILES ON)
 set(CPACK_VERBATIM_VARIABLES ON)
 set(CPACK_SOURCE_GENERATOR "")
@@ -21,6 +19,12 @@ set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PROGRAM_PACKAGE_NAME graphplace)
 set(CPACK_DEBIAN_PROGRAM_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PROGRAM_PACKAGE_SUGGESTS "git, graphplace-cuda")
+set(CPACK_DEBIAN_PROGRAM_DESCRIPTION "It reads a saved graph, and needs no TensorFlow and no GPU.")
+# dpkg-shlibdeps would accept any 2.x, and the earlier ones lack functions that we call.
+find_package(dnnl CONFIG QUIET)
+if(dnnl_VERSION_MAJOR EQUAL 2)
+  set(CPACK_DEBIAN_PROGRAM_PACKAGE_DEPENDS "libdnnl2 (>= 2.6)")
+endif()
 
 # NVIDIA's libraries come under many package names, or under none.
 set(CPACK_DEBIAN_CUDA_PACKAGE_DEPENDS "graphplace (= ${PROJECT_VERSION})")

@@ -17,7 +17,8 @@ HAS_CUDA = (BUILD / "graphplace-cuda.so").exists()
 PACKAGES = os.environ.get("GRAPHPLACE_PACKAGES")
 TOWERS = ROOT / "testdata" / "towers.meta.gz"
 AUDIT = "audit towers.meta.gz --gpus 2 --soft --batch 8 --backend cpu --top 3 -o out".split()
-C_LIBRARY = re.compile(r"ld-linux.*|lib(c|m|dl|rt|pthread)\.so.*")
+# What the manylinux standard lets a wheel take from the system.
+SYSTEM_LIBRARY = re.compile(r"ld-linux.*|lib(c|m|dl|rt|pthread|stdc\+\+|gcc_s|z)\.so.*")
 ZSH_COMPLETION = "share/zsh/site-functions/_graphplace"
 
 
@@ -64,8 +65,8 @@ class InstalledTest(unittest.TestCase):
     def assert_carries_its_libraries(self, prefix):
         loaded = self.assert_audits(prefix / "bin/graphplace", prefix)
         outside = [path for path in loaded if not path.is_relative_to(prefix)]
-        self.assertEqual([path for path in outside if not C_LIBRARY.fullmatch(path.name)], [])
-        with self.subTest("in a root that holds only the C library"):
+        self.assertEqual([path for path in outside if not SYSTEM_LIBRARY.fullmatch(path.name)], [])
+        with self.subTest("in a root that holds nothing else"):
             self.assert_audits_in_a_root_with(outside, prefix)
 
     def assert_audits_in_a_root_with(self, libraries, prefix):

@@ -18,7 +18,7 @@ class PackageTest(InstalledTest):
         run(setting("CMAKE_CPACK_COMMAND"), "--config", config, "-G", generator, "-B", folder)
         return folder
 
-    def test_the_tarball_needs_only_the_c_library(self):
+    def test_the_tarball_carries_its_libraries(self):
         (tarball,) = self.packages("TGZ").glob("*.tar.gz")
         run("tar", "-xzf", tarball, "-C", self.folder)
         (prefix,) = self.folder.iterdir()

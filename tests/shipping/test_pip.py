@@ -16,7 +16,7 @@ class PipTest(InstalledTest):
         run(sys.executable, "-m", "venv", self.prefix)
         run(self.prefix / "bin/pip", "install", *arguments, env={**os.environ, **environment})
 
-    def test_the_wheel_needs_only_the_c_library_and_uninstalls_whole(self):
+    def test_the_wheel_carries_its_libraries_and_uninstalls_whole(self):
         (wheel,) = Path(PACKAGES).glob("*.whl")
         self.assertIn(f"-{setting('CMAKE_PROJECT_VERSION')}-py3-none-manylinux_", wheel.name)
         self.install("--no-index", wheel)
