@@ -19,11 +19,10 @@ include(cmake/Sanitizers.cmake)
 find_package(CLI11 QUIET)
 if(NOT CLI11_FOUND)
   message(FATAL_ERROR "Libraries are missing. On Debian, ./run installs them and builds. Or: "
-    "apt-get install g++ libcli11-dev nlohmann-json3-dev libprotobuf-dev protobuf-compiler "
+    "apt-get install g++ libcli11-dev libprotobuf-dev protobuf-compiler "
     "libfmt-dev zlib1g-dev libdnnl-dev ocl-icd-opencl-dev")
 endif()
 find_package(fmt REQUIRED)
-find_package(nlohmann_json REQUIRED)
 find_package(ZLIB REQUIRED)
 # Loading the shared protobuf would take longer than placing a small graph.
 set(Protobuf_USE_STATIC_LIBS ON)

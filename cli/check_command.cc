@@ -1,4 +1,5 @@
 #include "base/error.h"
+#include "base/input_file.h"
 #include "base/output_file.h"
 #include "base/text.h"
 #include "check/baseline.h"
@@ -32,10 +33,11 @@ void run_check(Pipeline& pipeline, const Options& options) {
   report.command = report::Command::check;
   const std::optional<Severity> fail_on = read_threshold(options);
   const check::Rules rules =
-      options.rules ? check::parse_rules(Bytes::read(*options.rules).view(), *options.rules)
+      options.rules ? check::parse_rules(read_input_file(*options.rules).view(), *options.rules)
                     : check::Rules();
   std::optional<check::Baseline> baseline;
-  if (options.accepted) baseline.emplace(Bytes::read(*options.accepted).view(), *options.accepted);
+  if (options.accepted)
+    baseline.emplace(read_input_file(*options.accepted).view(), *options.accepted);
   if (options.output) {
     pipeline.protect_inputs_from(*options.output);
     refuse_to_overwrite(*options.output, {options.rules.value_or("")});

@@ -1,14 +1,17 @@
 #include "console.h"
 
+#include <fcntl.h>
+#include <fmt/core.h>
 #include <unistd.h>
 
 #include <cerrno>
-#include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <map>
 
 #include "base/error.h"
+#include "base/interrupts.h"
 #include "report/ci/formats.h"
 
 namespace graphplace::cli {
@@ -26,10 +29,10 @@ class Stream {
 
   void write(const report::Document& document) { write(render_text(document, takes_colour())); }
 
-  // A reader that has seen enough, such as `head`, is no failure.
-  bool finish() {
+  // The cause of the failure, or 0. A reader that has seen enough, such as `head`, is none.
+  int finish() {
     if (error_ == 0 && std::fflush(file_) != 0) error_ = errno;
-    return error_ == EPIPE || (error_ == 0 && std::ferror(file_) == 0);
+    return error_ == EPIPE ? 0 : error_;
   }
 
  private:
@@ -43,9 +46,18 @@ class Stream {
   int error_ = 0;
 };
 
-void finish_output(Stream& out) {
-  if (!out.finish())
-    throw Error("standard output", "cannot be written", "send it somewhere with room");
+Stream& standard_output() {
+  static Stream out(stdout);
+  return out;
+}
+
+void finish_output() {
+  const int error = standard_output().finish();
+  if (error == 0) return;
+  throw Error(
+      "standard output",
+      fmt::format("cannot be written ({})", error == EBADF ? "it is closed" : std::strerror(error)),
+      error == EBADF ? "send it to /dev/null instead" : "send it somewhere with room");
 }
 
 void write_result(const report::Report& report, const std::string& format, Stream& out) {
@@ -60,27 +72,34 @@ void write_result(const report::Report& report, const std::string& format, Strea
 
 }  // namespace
 
+void prepare_console() {
+  // A file that we open must not take the place of a closed stream. Opened the wrong way round,
+  // the stand-in fails as the closed one would.
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+  }
+  handle_interrupts();
+}
+
+void write_standard_output(std::string_view bytes) { standard_output().write(bytes); }
+
 ExitStatus print_report(const report::Report& report, const std::string& format) {
-  // So that the exit status is the verdict, even behind a closed pipe.
-  std::signal(SIGPIPE, SIG_IGN);
-  Stream errors(stderr), out(stdout);
+  Stream errors(stderr);
   errors.write(warnings(report));
   // These have no place for them.
   if (format == "csv" || format == "dot") errors.write(report::errors(report));
-  if (!report.is_silent) write_result(report, format, out);
-  finish_output(out);
+  if (!report.is_silent) write_result(report, format, standard_output());
+  finish_output();
   return fails(report) ? kFinding : kNothingToReport;
 }
 
 ExitStatus print_text(std::string_view text) {
-  Stream out(stdout);
-  out.write(text);
-  finish_output(out);
+  write_standard_output(text);
+  finish_output();
   return kNothingToReport;
 }
 
 ExitStatus refuse(std::string_view cause, std::string_view fix) {
-  std::signal(SIGPIPE, SIG_IGN);
   const report::Item item{
       report::Item::Tone::bad, "error:", std::string(cause), {"fix: " + std::string(fix)}};
   Stream(stderr).write({{"", {item}}});

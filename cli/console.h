@@ -7,6 +7,12 @@
 
 namespace graphplace::cli {
 
+// First of all: makes closed streams and signals safe for the outputs.
+void prepare_console();
+
+// A failure is reported by print_report or print_text, so one of them must follow.
+void write_standard_output(std::string_view bytes);
+
 enum ExitStatus : int { kNothingToReport = 0, kFinding = 1, kCouldNotRun = 2 };
 
 // The warnings to standard error, and the result to standard output. Throws Error.

@@ -1,7 +1,6 @@
-#include <cstdio>
-
 #include "base/error.h"
 #include "command.h"
+#include "console.h"
 #include "formats/transcode.h"
 #include "graph_output.h"
 #include "pipeline.h"
@@ -35,8 +34,7 @@ void run_convert(Pipeline& pipeline, const Options& options) {
   };
   if (path == "-" && report.diagnostics.errors.empty()) {
     report.is_silent = true;
-    write(chosen_encoding(options, path), "standard output",
-          [](std::string_view bytes) { std::fwrite(bytes.data(), 1, bytes.size(), stdout); });
+    write(chosen_encoding(options, path), "standard output", write_standard_output);
   } else {
     write_graph_output(pipeline, options, path, write);
   }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/input_file.h"
 #include "base/output_file.h"
 #include "base/text.h"
 #include "formats/event_file.h"
@@ -82,8 +83,7 @@ void DiffSides::open(Input& input) {
     side.memory.emplace();
     return;
   }
-  if (!is_record_file(input.content.view()) && is_gzip(input.content.view()))
-    input.content = gunzip(input.content.view(), input.file);
+  if (!is_record_file(input.content.view())) input.content = unpacked(input.content, input.file);
   if (auto saved = diff::side_of_report(input.content.view(), input.file)) {
     input.side.emplace(std::move(*saved));
   } else {

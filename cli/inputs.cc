@@ -2,6 +2,8 @@
 
 #include <filesystem>
 
+#include "base/input_file.h"
+#include "base/json_cursor.h"
 #include "formats/locate.h"
 #include "revision.h"
 
@@ -9,9 +11,8 @@ namespace graphplace::cli {
 namespace {
 
 Bytes read_input(const Options& options, const std::string& name) {
-  const Bytes bytes =
-      options.reads_revisions && names_a_revision(name) ? read_revision(name) : Bytes::read(name);
-  return is_gzip(bytes.view()) ? gunzip(bytes.view(), name) : bytes;
+  return options.reads_revisions && names_a_revision(name) ? unpacked(read_revision(name), name)
+                                                           : read_input_file(name);
 }
 
 }  // namespace
@@ -27,7 +28,7 @@ std::optional<Cluster> read_cluster(const Options& options) {
       options.gpus ? std::optional(static_cast<int32_t>(*options.gpus)) : std::nullopt;
   if (!options.cluster) return gpus ? std::optional(Cluster::one_host(*gpus)) : std::nullopt;
   // As in --cluster "$TF_CONFIG".
-  if (options.cluster->find('{') == options.cluster->find_first_not_of(" \t\n")) {
+  if (options.cluster->empty() || JsonCursor::starts_object(*options.cluster)) {
     return Cluster::parse(*options.cluster, "--cluster", gpus);
   }
   return Cluster::parse(read_input(options, *options.cluster).view(), *options.cluster, gpus);

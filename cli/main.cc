@@ -26,9 +26,11 @@ ExitStatus run(const Invocation& invocation) {
 
 int main(int argc, char** argv) {
   using namespace graphplace::cli;
+  prepare_console();
   try {
     const auto invocation = parse_command_line(argc, argv);
-    return invocation ? run(*invocation) : kNothingToReport;
+    // Help has been printed, but not yet flushed.
+    return invocation ? run(*invocation) : print_text("");
   } catch (const graphplace::Error& error) {
     return refuse(error.what(), error.fix());
   } catch (const std::bad_alloc&) {

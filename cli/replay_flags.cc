@@ -1,7 +1,7 @@
 #include "replay_flags.h"
 
-#include "base/bytes.h"
 #include "base/error.h"
+#include "base/input_file.h"
 #include "base/quantities.h"
 
 namespace graphplace::cli {
@@ -27,7 +27,8 @@ ReplayFlags::ReplayFlags(const Options& options)
   if (options.time_limit)
     options_.time_limit = require_seconds(*options.time_limit, "--time-limit");
   options_.tolerance = static_cast<double>(options.tolerance.value_or(kDefaultTolerance)) / 100;
-  if (options.baseline) baseline_.emplace(Bytes::read(*options.baseline).view(), *options.baseline);
+  if (options.baseline)
+    baseline_.emplace(read_input_file(*options.baseline).view(), *options.baseline);
 }
 
 replay::ReplayOptions ReplayFlags::options() const {

@@ -32,7 +32,7 @@ set(CPACK_DEBIAN_CUDA_DESCRIPTION
   "This is the CUDA back end. To be used, it needs a GPU, cuBLAS and cuDNN.")
 
 string(JOIN ", " CPACK_DEBIAN_DEV_PACKAGE_DEPENDS "graphplace (= ${PROJECT_VERSION})"
-  libfmt-dev libprotobuf-dev nlohmann-json3-dev zlib1g-dev)
+  libfmt-dev libprotobuf-dev zlib1g-dev)
 set(CPACK_DEBIAN_DEV_DESCRIPTION "This is the C++ library, for find_package(graphplace).")
 
 include(CPack)

@@ -3,16 +3,16 @@
 #include <fmt/core.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <zlib.h>
 
-#include <algorithm>
 #include <array>
 #include <cerrno>
-#include <climits>
 #include <cstdio>
 #include <cstring>
 
 #include "base/error.h"
+#include "base/input_file.h"
+#include "base/interrupts.h"
+#include "base/quantities.h"
 
 namespace graphplace {
 namespace {
@@ -21,16 +21,6 @@ namespace {
   if (error == ENOENT) throw Error(path, "no such file", "check the path");
   throw Error(path, fmt::format("cannot be read ({})", std::strerror(error)),
               "name a file that you may read");
-}
-
-// The last four bytes of whole gzip data give its size; those of truncated data give noise.
-size_t likely_size(std::string_view compressed) {
-  constexpr size_t kUsualBestRatio = 100;
-  uint32_t stated = 0;
-  if (compressed.size() >= sizeof stated) {
-    std::memcpy(&stated, compressed.data() + compressed.size() - sizeof stated, sizeof stated);
-  }
-  return std::min<size_t>(stated, compressed.size() * kUsualBestRatio);
 }
 
 struct CloseUnlessStdin {
@@ -58,8 +48,12 @@ Bytes Bytes::read(const std::string& path) {
     void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fileno(file.get()), 0);
     if (start != MAP_FAILED) {
       Bytes bytes;
-      bytes.owner_ = std::shared_ptr<void>(start, [size](void* mapped) { munmap(mapped, size); });
       bytes.view_ = {static_cast<const char*>(start), size};
+      bytes.owner_ = std::shared_ptr<void>(start, [view = bytes.view_](void* mapped) {
+        unlist_mapping(view);
+        munmap(mapped, view.size());
+      });
+      list_mapping(bytes.view_, path);
       return bytes;
     }
   }
@@ -69,43 +63,14 @@ Bytes Bytes::read(const std::string& path) {
   std::string content;
   std::array<char, 1 << 16> block{};
   while (const size_t count = std::fread(block.data(), 1, block.size(), file.get())) {
+    if (content.size() + count > kLargestUnpacked) {
+      throw Error(path, fmt::format("a pipe may give at most {}", format_bytes(kLargestUnpacked)),
+                  "save it as a file, which has no limit, and name that");
+    }
     content.append(block.data(), count);
   }
   if (std::ferror(file.get())) cannot_read(path, errno);
   return Bytes(std::move(content));
-}
-
-bool is_gzip(std::string_view bytes) { return bytes.starts_with("\x1f\x8b"); }
-
-Bytes gunzip(std::string_view compressed, const std::string& path) {
-  z_stream stream{};
-  constexpr int kGzipWindow = 16 + MAX_WBITS;
-  if (inflateInit2(&stream, kGzipWindow) != Z_OK) throw std::bad_alloc();
-  const std::unique_ptr<z_stream, int (*)(z_stream*)> closer(&stream, inflateEnd);
-
-  std::string content;
-  content.reserve(likely_size(compressed));
-  std::string_view rest = compressed;
-  std::array<char, 1 << 16> block{};
-  while (true) {
-    const auto offered = static_cast<uInt>(std::min<size_t>(rest.size(), UINT_MAX));
-    stream.next_in = reinterpret_cast<Bytef*>(const_cast<char*>(rest.data()));
-    stream.avail_in = offered;
-    stream.next_out = reinterpret_cast<Bytef*>(block.data());
-    stream.avail_out = block.size();
-    const int status = inflate(&stream, Z_NO_FLUSH);
-    rest.remove_prefix(offered - stream.avail_in);
-    content.append(block.data(), block.size() - stream.avail_out);
-    if (status == Z_STREAM_END) {
-      if (!is_gzip(rest)) return Bytes(std::move(content));
-      inflateReset(&stream);
-    } else if (status != Z_OK) {
-      throw Error(fmt::format("{}, byte {}", path, compressed.size() - rest.size()),
-                  status == Z_BUF_ERROR ? "the file is truncated: its gzip data ends early"
-                                        : "the gzip data is damaged",
-                  "copy or download the file again");
-    }
-  }
 }
 
 }  // namespace graphplace

@@ -1,232 +1,174 @@
-// The one file that includes nlohmann_json.
+#include "base/json_parser.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
-#include <nlohmann/json.hpp>
-#include <set>
+#include <tuple>
 
 #include "base/error.h"
-#include "base/json_value.h"
 
 namespace graphplace {
 namespace {
 
-constexpr size_t kDeepest = 200;
+using Kind = JsonValue::Kind;
+using Token = JsonCursor::Token;
 
-// The parser's events carry no position, so the input tells us how far it has been read.
-struct Cursor {
-  using iterator_category = std::input_iterator_tag;
-  using value_type = char;
-  using difference_type = std::ptrdiff_t;
-  using pointer = const char*;
-  using reference = const char&;
+constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
-  const char* at;
-  const char** last_read;
-
-  const char& operator*() const { return *(*last_read = at); }
-  Cursor& operator++() {
-    ++at;
-    return *this;
-  }
-  bool operator==(const Cursor& other) const { return at == other.at; }
-};
-
-[[noreturn]] void syntax_error(std::string_view text, size_t position, const std::string& file,
-                               std::string_view what) {
-  const std::string_view before = text.substr(0, position > 0 ? position - 1 : 0);
-  const size_t detail = what.find(" - ");
-  what = what.substr(detail == std::string_view::npos ? 0 : detail + 3);
-  what = what.substr(0, what.find("; last read"));
-  const bool ends_early = position > text.size();
-  throw Error(fmt::format("{}:{}", file, std::count(before.begin(), before.end(), '\n') + 1),
-              ends_early ? "the JSON ends early" : fmt::format("not valid JSON: {}", what),
-              ends_early ? "close each bracket and quote, or copy the file again if it is truncated"
-                         : "check the commas, quotes and brackets there");
-}
-
-class JsonSearch : public nlohmann::json::json_sax_t {
+class JsonSearch {
  public:
-  using Kind = JsonValue::Kind;
+  JsonSearch(JsonCursor cursor, JsonTest matches) : cursor_(cursor), matches_(matches) {}
 
-  explicit JsonSearch(JsonTest matches) : matches_(matches) {}
+  struct Found {};
 
-  bool has_matched() const { return has_matched_; }
-
-  bool null() override { return passes(Kind::null); }
-  bool boolean(bool) override { return passes(Kind::boolean); }
-  bool number_integer(int64_t) override { return passes(Kind::integer); }
-  bool number_unsigned(uint64_t) override { return passes(Kind::integer); }
-  bool number_float(double, const std::string&) override { return passes(Kind::real); }
-  bool string(std::string& value) override { return passes(Kind::string, value); }
-  bool binary(binary_t&) override { return false; }
-  bool start_object(size_t) override { return open(Kind::object); }
-  bool start_array(size_t) override { return open(Kind::array); }
-  bool end_object() override { return close(); }
-  bool end_array() override { return close(); }
-  bool key(std::string& key) override {
-    path_.back() = key;
-    return true;
-  }
-  bool parse_error(size_t, const std::string&, const nlohmann::json::exception&) override {
-    return false;
+  // Throws Found at the first match.
+  void search() {
+    const Token token = cursor_.peek();
+    if (token != Token::list && token != Token::object) {
+      const JsonValue value = take_json_value(cursor_, "", "");
+      return test(value.kind(), token == Token::string ? value.as_string() : "");
+    }
+    test(token == Token::list ? Kind::array : Kind::object, "");
+    path_.emplace_back(kJsonItem);
+    if (token == Token::list) {
+      cursor_.for_each_item([&] { search(); });
+    } else {
+      cursor_.for_each_member([&](std::string_view key) {
+        path_.back() = key;
+        search();
+      });
+    }
+    path_.pop_back();
   }
 
  private:
-  bool passes(Kind kind, std::string_view text = {}) {
-    has_matched_ = matches_(path_, kind, text);
-    return !has_matched_;
+  void test(Kind kind, std::string_view text) const {
+    if (matches_(path_, kind, text)) throw Found();
   }
 
-  bool open(Kind kind) {
-    const bool passed = passes(kind);
-    path_.emplace_back(kJsonItem);
-    return passed && path_.size() <= kDeepest;
-  }
-
-  bool close() {
-    path_.pop_back();
-    return true;
-  }
-
+  JsonCursor cursor_;
   JsonTest matches_;
-  bool has_matched_ = false;
   std::vector<std::string> path_;
 };
 
 }  // namespace
 
-class JsonBuilder : public nlohmann::json::json_sax_t {
+class JsonBuilder {
  public:
-  using Kind = JsonValue::Kind;
+  JsonBuilder(JsonCursor& cursor, const JsonValue::Stream& stream)
+      : cursor_(cursor),
+        stream_(stream),
+        file_(std::make_shared<const std::string>(cursor.file())) {}
 
-  JsonBuilder(std::string_view text, const std::string& file, const JsonValue::Stream& stream)
-      : text_(text), stream_(stream), file_(std::make_shared<const std::string>(file)) {}
-
-  JsonValue build() {
-    nlohmann::json::sax_parse(Cursor{text_.data(), &last_read_},
-                              Cursor{text_.data() + text_.size(), &last_read_}, this,
-                              nlohmann::json::input_format_t::json, /*strict=*/true,
-                              /*ignore_comments=*/true);
-    return std::move(root_);
-  }
-
-  bool null() override { return add(Kind::null) != nullptr; }
-  bool boolean(bool value) override {
-    add(Kind::boolean)->integer_ = value ? 1 : 0;
-    return true;
-  }
-  bool number_integer(int64_t value) override {
-    add(Kind::integer)->integer_ = value;
-    return true;
-  }
-  bool number_unsigned(uint64_t value) override {
-    return value <= INT64_MAX ? number_integer(static_cast<int64_t>(value))
-                              : number_float(static_cast<double>(value), std::to_string(value));
-  }
-  bool number_float(double value, const std::string& written) override {
-    // 1e6 is a whole number too.
-    const bool is_whole = std::abs(value) < 0x1p53 && value == std::trunc(value);
-    JsonValue* number = add(is_whole ? Kind::integer : Kind::real);
-    number->integer_ = is_whole ? static_cast<int64_t>(value) : 0;
-    number->real_ = value;
-    number->string_ = written;
-    return true;
-  }
-  bool string(std::string& value) override {
-    add(Kind::string)->string_ = std::move(value);
-    return true;
-  }
-  bool binary(binary_t&) override { return false; }
-  bool start_object(size_t) override { return open(Kind::object); }
-  bool start_array(size_t) override { return open(Kind::array); }
-  bool end_object() override { return close(); }
-  bool end_array() override { return close(); }
-  bool key(std::string& key) override {
-    key_ = std::move(key);
-    return true;
-  }
-  bool parse_error(size_t position, const std::string&,
-                   const nlohmann::json::exception& error) override {
-    syntax_error(text_, position, *file_, error.what());
+  JsonValue build(std::string_view key, std::string path) {
+    JsonValue root;
+    root.key_ = key;
+    root.path_ = std::move(path);
+    read(root, 0);
+    return root;
   }
 
  private:
-  struct Open {
-    JsonValue* value;
-    std::set<std::string> keys;
-    size_t items = 0;
-  };
-
-  JsonValue* add(Kind kind) {
-    line_ += static_cast<int>(std::count(counted_to_, last_read_, '\n'));
-    counted_to_ = last_read_;
-    JsonValue* parent = open_.empty() ? nullptr : open_.back().value;
-    JsonValue* value = parent != nullptr ? &parent->children_.emplace_back() : &root_;
-    value->kind_ = kind;
-    value->file_ = file_;
-    value->line_ = line_;
-    if (parent == nullptr) return value;
-    if (parent->kind_ == Kind::array) {
-      value->path_ = parent->path_ + "[" + std::to_string(open_.back().items++) + "]";
-      return value;
+  void read(JsonValue& value, int depth) {
+    const Token token = cursor_.peek();
+    value.file_ = file_;
+    value.line_ = static_cast<int>(cursor_.line());
+    switch (token) {
+      case Token::null:
+        return cursor_.skip_value();
+      case Token::boolean:
+        value.kind_ = Kind::boolean;
+        value.integer_ = cursor_.take_bool() ? 1 : 0;
+        return;
+      case Token::string:
+        value.kind_ = Kind::string;
+        value.string_ = cursor_.take_string(buffer_);
+        return;
+      case Token::number:
+        return value.set_number(cursor_.take_number());
+      case Token::list:
+        return read_items(value, depth);
+      case Token::object:
+        return read_members(value, depth);
     }
-    value->key_ = key_;
-    value->path_ = parent->path_.empty() ? key_ : parent->path_ + "." + key_;
-    if (!open_.back().keys.insert(key_).second) {
-      value->fail("this key is given twice", "keep one of the two");
-    }
-    return value;
   }
 
-  bool open(Kind kind) {
-    JsonValue* value = add(kind);
-    if (open_.size() == kDeepest) {
-      throw Error(fmt::format("{}:{}", *file_, line_), "nested too deeply",
-                  fmt::format("nest at most {} levels", kDeepest));
-    }
-    open_.push_back({value, {}});
-    return true;
+  void read_items(JsonValue& list, int depth) {
+    list.kind_ = Kind::array;
+    const bool is_streamed = stream_.take && depth == 1 && list.key_ == stream_.key;
+    size_t index = 0;
+    cursor_.for_each_item([&] {
+      JsonValue& item = add_child(list, "[", std::to_string(index++) + "]");
+      read(item, depth + 1);
+      if (!is_streamed || item.kind_ < Kind::array) return;
+      stream_.take(item);
+      list.children_.pop_back();
+    });
   }
 
-  bool close() {
-    open_.pop_back();
-    if (stream_.take && open_.size() == 2 && open_.back().value->key_ == stream_.key) {
-      std::vector<JsonValue>& items = open_.back().value->children_;
-      stream_.take(items.back());
-      items.pop_back();
-    }
-    return true;
+  void read_members(JsonValue& object, int depth) {
+    object.kind_ = Kind::object;
+    cursor_.for_each_member([&](std::string_view key) {
+      JsonValue& member = add_child(object, object.path_.empty() ? "" : ".", key);
+      member.key_ = key;
+      read(member, depth + 1);
+    });
+    if (object.children_.size() < 2) return;
+    std::vector<const JsonValue*> sorted;
+    sorted.reserve(object.children_.size());
+    for (const JsonValue& member : object.children_) sorted.push_back(&member);
+    std::sort(sorted.begin(), sorted.end(), [](const JsonValue* a, const JsonValue* b) {
+      return std::tie(a->key_, a) < std::tie(b->key_, b);
+    });
+    const auto twice = std::adjacent_find(sorted.begin(), sorted.end(),
+                                          [](auto* a, auto* b) { return a->key_ == b->key_; });
+    if (twice != sorted.end()) twice[1]->fail("this key is given twice", "keep one of the two");
   }
 
-  std::string_view text_;
+  // Every value holds its path, so a huge key must not be copied into each below it.
+  static JsonValue& add_child(JsonValue& parent, std::string_view joint, std::string_view step) {
+    constexpr size_t kUsualChildren = 4, kLongestPath = 400;
+    if (parent.children_.empty()) parent.children_.reserve(kUsualChildren);
+    JsonValue& child = parent.children_.emplace_back();
+    const std::string_view above = std::string_view(parent.path_).substr(0, kLongestPath);
+    child.path_.reserve(above.size() + joint.size() + step.size());
+    child.path_.append(above).append(above.size() < parent.path_.size() ? "..." : "");
+    child.path_.append(joint).append(step);
+    return child;
+  }
+
+  JsonCursor& cursor_;
   const JsonValue::Stream& stream_;
   std::shared_ptr<const std::string> file_;
-  const char* last_read_ = text_.data();
-  const char* counted_to_ = text_.data();
-  int line_ = 1;
-  JsonValue root_;
-  std::vector<Open> open_;
-  std::string key_;
+  std::string buffer_;
 };
 
+JsonValue take_json_value(JsonCursor& cursor, std::string_view key, std::string path) {
+  return JsonBuilder(cursor, {}).build(key, std::move(path));
+}
+
 JsonValue JsonValue::parse(std::string_view text, const std::string& file, const Stream& stream) {
+  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
   if (text.find_first_not_of(" \t\r\n") == std::string_view::npos) {
     throw Error(file, "the file is empty", "write a JSON object in it");
   }
-  return JsonBuilder(text, file, stream).build();
-}
-
-bool is_strict_json_without(std::string_view text, JsonTest matches) {
-  JsonSearch search(matches);
-  return nlohmann::json::sax_parse(text, &search);
+  JsonCursor cursor(text, file);
+  JsonValue root = JsonBuilder(cursor, stream).build("", "");
+  cursor.require_end();
+  return root;
 }
 
 bool json_has(std::string_view text, JsonTest matches) {
-  JsonSearch search(matches);
-  nlohmann::json::sax_parse(text, &search);
-  return search.has_matched();
+  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  const std::string no_file;
+  try {
+    JsonSearch(JsonCursor(text, no_file), matches).search();
+  } catch (const JsonSearch::Found&) {
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+  return false;
 }
 
 }  // namespace graphplace

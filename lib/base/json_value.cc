@@ -4,11 +4,14 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
+#include <charconv>
 #include <cmath>
 #include <limits>
 
 #include "base/error.h"
 #include "base/json_writer.h"
+#include "base/literals.h"
 #include "base/quantities.h"
 #include "base/text.h"
 
@@ -21,7 +24,39 @@ const char* describe(JsonValue::Kind kind) {
   return kNames[static_cast<size_t>(kind)];
 }
 
+std::string snake_case(std::string_view key) {
+  std::string result;
+  for (const unsigned char c : key) {
+    if (std::isupper(c) != 0) result += '_';
+    result += static_cast<char>(std::tolower(c));
+  }
+  return result;
+}
+
 }  // namespace
+
+void JsonValue::set_number(std::string_view written) {
+  const char* end = written.data() + written.size();
+  const auto [stop, error] = std::from_chars(written.data(), end, integer_);
+  kind_ = Kind::integer;
+  if (error == std::errc() && stop == end) return;
+  string_ = written;
+  real_ = parse_decimal(written).value();
+  if (!std::isfinite(real_)) fail("this number is out of range", "write a smaller one");
+  // 1e6 is a whole number too.
+  const bool is_whole = std::abs(real_) < 0x1p53 && real_ == std::trunc(real_);
+  kind_ = is_whole ? Kind::integer : Kind::real;
+  integer_ = is_whole ? static_cast<int64_t>(real_) : 0;
+}
+
+std::optional<JsonValue> JsonValue::quoted_number() const {
+  if (kind_ != Kind::string || !std::isfinite(parse_decimal(string_).value_or(NAN)))
+    return std::nullopt;
+  JsonValue number = *this;
+  number.string_.clear();
+  number.set_number(string_);
+  return number;
+}
 
 void JsonValue::require(Kind kind) const {
   if (kind_ == kind) return;
@@ -35,6 +70,7 @@ bool JsonValue::as_bool() const {
 }
 
 int64_t JsonValue::as_integer(int64_t least, int64_t most) const {
+  if (const auto number = quoted_number()) return number->as_integer(least, most);
   const bool is_too_large = kind_ == Kind::real && real_ == std::trunc(real_);
   if (!is_too_large) require(Kind::integer);
   if (is_too_large || integer_ < least || integer_ > most) {
@@ -46,6 +82,7 @@ int64_t JsonValue::as_integer(int64_t least, int64_t most) const {
 }
 
 double JsonValue::as_real() const {
+  if (const auto number = quoted_number()) return number->as_real();
   if (kind_ == Kind::integer) return static_cast<double>(integer_);
   require(Kind::real);
   return real_;
@@ -97,10 +134,18 @@ const JsonValue& JsonValue::at(std::string_view key) const {
 
 void JsonValue::allow_keys(std::string_view keys) const {
   for (const JsonValue& member : members()) {
-    if (!is_one_of(member.key_, keys)) {
+    if (is_one_of(member.key_, keys)) continue;
+    std::string keyword = snake_case(member.key_);
+    if (!is_one_of(keyword, keys)) {
       member.fail(fmt::format("unknown key '{}'", member.key_),
                   suggest(member.key_, split(keys, ' ')));
     }
+    if (find(keyword) != nullptr) {
+      member.fail(fmt::format("this key is given twice; '{}' and '{}' are the same key", keyword,
+                              member.key_),
+                  "keep one of the two");
+    }
+    member.key_ = std::move(keyword);
   }
 }
 

@@ -22,7 +22,7 @@ class JsonValue {
     std::function<void(const JsonValue&)> take;
   };
 
-  // Allows comments and refuses a key given twice. `file` is for messages.
+  // Allows comments and trailing commas, and refuses a key given twice. `file` is for messages.
   static JsonValue parse(std::string_view text, const std::string& file, const Stream& stream = {});
 
   Kind kind() const { return kind_; }
@@ -33,6 +33,7 @@ class JsonValue {
   const std::string& key() const { return key_; }
 
   bool as_bool() const;
+  // A number may stand in quotes.
   int64_t as_integer(int64_t least, int64_t most) const;
   double as_real() const;
   const std::string& as_string() const;
@@ -45,7 +46,8 @@ class JsonValue {
 
   const JsonValue* find(std::string_view key) const;
   const JsonValue& at(std::string_view key) const;
-  // Refuses any key but these, which are separated by spaces.
+  // Refuses any key but these, which are separated by spaces. As in protobuf JSON, "psTasks" is
+  // "ps_tasks", and key() then spells it so.
   void allow_keys(std::string_view keys) const;
 
   // As JSON on one line. Where `replace` gives text for a member or item, at any depth, that is
@@ -62,13 +64,15 @@ class JsonValue {
   friend class JsonBuilder;
 
   void require(Kind kind) const;
+  std::optional<JsonValue> quoted_number() const;
+  void set_number(std::string_view written);
 
   Kind kind_ = Kind::null;
   int64_t integer_ = 0;
   double real_ = 0;
   std::string string_;  // Or a real number as it was written.
   std::vector<JsonValue> children_;
-  std::string key_;
+  mutable std::string key_;  // Only allow_keys() knows that it is a keyword, and no name.
   std::string path_;
   std::shared_ptr<const std::string> file_;
   int line_ = 1;
@@ -77,11 +81,9 @@ class JsonValue {
 // Stands for an item of a list in a path of keys.
 inline constexpr std::string_view kJsonItem = "[]";
 
-// Whether `text` is JSON to the letter, and has no value that `matches`. It builds no tree.
 using JsonTest = bool (*)(const std::vector<std::string>& path, JsonValue::Kind,
                           std::string_view text);
-bool is_strict_json_without(std::string_view text, JsonTest matches);
-// Whether a value `matches`, before any fault in the text.
+// Whether a value `matches`, before any fault in the text. It builds no tree.
 bool json_has(std::string_view text, JsonTest matches);
 
 // Throws Error if a later graphplace wrote the report.

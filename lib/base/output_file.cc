@@ -8,9 +8,11 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
+#include <random>
 #include <utility>
 
 #include "base/error.h"
+#include "base/interrupts.h"
 
 namespace graphplace {
 namespace fs = std::filesystem;
@@ -23,8 +25,10 @@ fs::path resolved(const std::string& path) {
   return error ? fs::path(path) : result;
 }
 
+// Not by the process's number, which repeats in containers: a killed run may have left its own.
 fs::path hidden_twin(const fs::path& path) {
-  return path.parent_path() / fmt::format(".{}.{}.partial", path.filename().string(), getpid());
+  std::random_device dice;
+  return path.parent_path() / fmt::format(".graphplace-{:08x}{:08x}.partial", dice(), dice());
 }
 
 }  // namespace
@@ -38,16 +42,24 @@ OutputFile::OutputFile(const std::string& path, std::string shown)
   }
   // "T" turns compression off, and leaves zlib's buffering.
   const std::string mode = path_.ends_with(".gz") ? "wb" : "wbT";
-  file_ = temporary_.empty() ? gzopen(path.c_str(), mode.c_str())
-                             : gzopen(temporary_.c_str(), (mode + "x").c_str());
-  if (file_ == nullptr) fail(errno);
+  if (temporary_.empty()) {
+    file_ = gzopen(path.c_str(), mode.c_str());
+    if (file_ == nullptr) fail(errno);
+  } else {
+    const InterruptsHeld held;
+    file_ = gzopen(temporary_.c_str(), (mode + "x").c_str());
+    if (file_ == nullptr) fail(errno);
+    list_partial(temporary_);
+  }
   if (exists && !temporary_.empty()) chmod(temporary_.c_str(), existing.st_mode & ACCESSPERMS);
   gzbuffer(file_, 1 << 18);
 }
 
 OutputFile::~OutputFile() {
   if (file_ != nullptr) gzclose(file_);
-  if (!temporary_.empty()) std::remove(temporary_.c_str());
+  if (temporary_.empty()) return;
+  std::remove(temporary_.c_str());
+  unlist_partial(temporary_);
 }
 
 void OutputFile::write(std::string_view bytes) {
@@ -61,10 +73,15 @@ void OutputFile::close() {
 void OutputFile::commit() {
   close();
   if (!temporary_.empty() && std::rename(temporary_.c_str(), target_.c_str()) != 0) fail(errno);
-  temporary_.clear();
+  unlist_partial(std::exchange(temporary_, {}));
 }
 
 void OutputFile::fail(int error) const {
+  // The kernel met the end of a mapped file.
+  if (error == EFAULT) {
+    throw Error(path_, "cannot be written, as an input was cut short while it was being read",
+                "run again once nothing is writing the input");
+  }
   throw Error(path_, fmt::format("cannot be written ({})", std::strerror(error)),
               error == ENOENT   ? "create its folder first"
               : error == EISDIR ? "name a file, not a folder"
@@ -108,7 +125,10 @@ OutputFolder::OutputFolder(std::string path) : path_(std::move(path)), inside_(r
 
 OutputFolder::~OutputFolder() {
   files_.clear();
-  for (; !made_folders_.empty(); made_folders_.pop_back()) rmdir(made_folders_.back().c_str());
+  for (; !made_folders_.empty(); made_folders_.pop_back()) {
+    rmdir(made_folders_.back().c_str());
+    unlist_partial(made_folders_.back());
+  }
   std::error_code gone;
   if (!staging_.empty()) fs::remove_all(staging_, gone);
 }
@@ -120,7 +140,9 @@ void OutputFolder::add_folder(const std::string& name) {
   for (const fs::path& part : inside_ / name) {
     // If this fails, opening a file says why.
     std::error_code error;
-    if (fs::create_directory(folder /= part, error)) made_folders_.push_back(folder);
+    const InterruptsHeld held;
+    if (fs::create_directory(folder /= part, error))
+      list_partial(made_folders_.emplace_back(folder));
   }
 }
 
@@ -137,6 +159,7 @@ void OutputFolder::commit() {
     throw Error(path, fmt::format("cannot be replaced ({})", error.message()),
                 "remove it, or write to a new folder");
   };
+  const InterruptsHeld held;
   std::error_code error;
   for (const std::string& name : dropped_) {
     fs::remove(inside_ / name, error);
@@ -145,6 +168,7 @@ void OutputFolder::commit() {
   for (OutputFile& file : files_) file.commit();
   if (!staging_.empty()) fs::rename(staging_, first_new_, error);
   check(path_, error);
+  for (const fs::path& folder : made_folders_) unlist_partial(folder);
   made_folders_.clear();
 }
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/json_cursor.h"
 #include "base/json_value.h"
 #include "base/text.h"
 #include "diff/side.h"
@@ -178,9 +179,8 @@ class ReportReader {
 }  // namespace
 
 std::optional<Side> side_of_report(std::string_view text, const std::string& file) {
-  const size_t start = text.find_first_not_of(" \t\r\n\xef\xbb\xbf");
-  if (start == std::string_view::npos || text[start] != '{' ||
-      text.find("\"command\"") == std::string_view::npos || !json_has(text, is_command))
+  if (!JsonCursor::starts_object(text) || text.find("\"command\"") == std::string_view::npos ||
+      !json_has(text, is_command))
     return std::nullopt;
   return ReportReader(file).read(text);
 }

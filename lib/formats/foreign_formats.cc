@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "base/error.h"
+#include "base/json_cursor.h"
 #include "base/text.h"
 #include "base/wire.h"
 
@@ -27,7 +28,7 @@ struct Sample {
                std::string_view::npos;
   }
   bool is_zip() const { return starts("PK\x03\x04"); }
-  bool is_json() const { return starts("{", content.find_first_not_of(" \t\r\n")); }
+  bool is_json() const { return JsonCursor::starts_object(content); }
 };
 
 // A ModelProto has its IR version, a few strings, then the graph.
@@ -114,6 +115,14 @@ constexpr Foreign kForeign[] = {
     {"a JSON list", "if it lists nodes, write it as {\"node\": [...]}",
      [](const Sample& s) {
        return s.starts("[", s.content.find_first_not_of(" \t\r\n")) && s.mentions("\"op\"");
+     }},
+    {"UTF-16 text without a byte-order mark", "save it as UTF-8",
+     [](const Sample& s) {
+       const auto has_zeros_from = [&](size_t first) {
+         return s.starts("\0"sv, first) && s.starts("\0"sv, first + 2) &&
+                s.starts("\0"sv, first + 4);
+       };
+       return has_zeros_from(0) != has_zeros_from(1);
      }},
     {"a web page", "download the file itself, by its raw link",
      [](const Sample& s) {

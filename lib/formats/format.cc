@@ -8,9 +8,11 @@
 #include <optional>
 
 #include "base/error.h"
+#include "base/json_cursor.h"
 #include "base/text.h"
 #include "base/wire.h"
 #include "formats/foreign_formats.h"
+#include "formats/layouts.h"
 #include "formats/transcode.h"
 #include "graph/graph.h"
 
@@ -61,28 +63,29 @@ std::string_view skip_space_and_comments(std::string_view text) {
   while (true) {
     text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
     if (!text.starts_with('#')) return text;
-    text.remove_prefix(std::min(text.find('\n'), text.size()));
+    text.remove_prefix(std::min(text.find_first_of("\r\n"), text.size()));
   }
 }
 
 // The containers share no field name, so the first one tells them apart.
 Format text_format(std::string_view content, const std::string& file) {
-  std::string_view text = skip_space_and_comments(content);
+  const std::string_view text = skip_space_and_comments(content);
   if (text.empty()) {
     refuse_foreign_format(content, file);
     throw Error(file, "the file is empty", "export the graph again");
   }
-  const Encoding encoding = text[0] == '{' ? Encoding::json : Encoding::text;
-  if (encoding == Encoding::json) text.remove_prefix(text.find('"') + 1);
-  const size_t length =
-      std::find_if_not(text.begin(), text.end(), is_word_character) - text.begin();
-  const std::string_view key = text.substr(0, std::min<size_t>(length, 40));
+  const Encoding encoding = JsonCursor::starts_object(text) ? Encoding::json : Encoding::text;
+  std::string key = encoding == Encoding::json
+                        ? JsonCursor(content, file).first_key().value_or("")
+                        : std::string(text.begin(), std::find_if_not(text.begin(), text.end(),
+                                                                     is_word_character));
+  key.resize(std::min<size_t>(key.size(), 40));
 
   std::vector<std::string_view> known;
   for (const Container container : kContainers) {
-    const std::vector<std::string_view> keys = field_names(container);
-    if (std::find(keys.begin(), keys.end(), key) != keys.end()) return {container, encoding};
-    known.insert(known.end(), keys.begin(), keys.end());
+    if (layout_of(container).find(key) != nullptr) return {container, encoding};
+    for (const FieldLayout& field : layout_of(container).fields)
+      known.insert(known.end(), {field.name, field.json_name});
   }
   refuse_foreign_format(content, file);
   throw Error(file,

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "base/input_file.h"
 #include "base/quantities.h"
 #include "base/text.h"
 #include "formats/event_file.h"
@@ -12,8 +13,9 @@
 #include "formats/json_graph.h"
 #include "formats/locate.h"
 #include "formats/meta_graph.h"
+#include "formats/text_reader.h"
 #include "formats/tfjs.h"
-#include "formats/transcode.h"
+#include "graph/device_spec.h"
 #include "graph/graph_builder.h"
 
 namespace graphplace {
@@ -32,6 +34,16 @@ void require_whole(const GraphFile& file) {
                     damage.what()),
         "copy or export the file again");
   }
+}
+
+void warn_if_too_large(GraphFile& file) {
+  const auto size = static_cast<int64_t>(file.encoded.view().size());
+  if (size <= INT32_MAX) return;
+  file.diagnostics.warnings.push_back(
+      {.code = "past_2gb",
+       .message = fmt::format("this {} takes {}, and TensorFlow cannot read one past 2 GB",
+                              container_name(file.format.container), format_bytes(size)),
+       .fix = "keep the weights in variables and a checkpoint, and not in constants"});
 }
 
 std::vector<wire::Field> inner_containers(std::string_view message) {
@@ -134,6 +146,7 @@ void read_container(GraphFile& file, Bytes encoded, const ReadOptions& options) 
                 .has_weights_elsewhere = file.tfjs != nullptr};
   file.diagnostics = {};
   require_whole(file);
+  warn_if_too_large(file);
   try {
     find_graph_def(file, options.tags);
     read_graph_def(file);
@@ -154,14 +167,27 @@ bool needs_a_producer(const GraphFile& file) {
   return false;
 }
 
+// People write "gpu:0" as they do in Python, and TensorFlow's runtime does not take that.
+void respell_devices(const Graph& graph, std::map<NodeId, NodeEdit>& edits) {
+  std::vector<std::optional<std::string>> respelled;
+  for (const std::string_view device : graph.devices().names()) {
+    const auto meant = DeviceSpec::parse(device);
+    const bool differs = meant && meant != DeviceSpec::parse(device, DeviceSpec::Syntax::runtime);
+    respelled.push_back(differs ? std::optional(meant->to_string()) : std::nullopt);
+  }
+  for (NodeId node = 0; node < graph.size(); ++node) {
+    if (const auto& device = respelled[graph.device_id(node)]) edits[node].device = device;
+  }
+}
+
 void read_json(GraphFile& file, std::string_view text, const ReadOptions& options) {
   const std::optional<Catalog> newest =
       options.catalog == nullptr ? std::optional(Catalog::shipped("")) : std::nullopt;
   const Catalog& catalog = newest ? *newest : *options.catalog;
   const std::string name = file.model.file;
-  JsonGraph json = file.tfjs
-                       ? read_json_graph(file.tfjs->graph(), file.format.container, catalog, name)
-                       : read_json_graph(text, file.format.container, catalog, name);
+  JsonGraph json =
+      read_json_graph(file.tfjs ? file.tfjs->graph() : JsonCursor(text, name),
+                      file.tfjs ? TfjsModel::kGraphKey : "", file.format.container, catalog);
   read_container(file, Bytes(std::move(json.encoded)), options);
 
   ImpliedAttrs found = implied_attrs(file.model.graph, catalog);
@@ -171,6 +197,7 @@ void read_json(GraphFile& file, std::string_view text, const ReadOptions& option
   }
   const bool is_undated = json.is_plain && needs_a_producer(file);
   file.is_hand_written = !file.tfjs && (json.is_plain || !implied.empty());
+  if (file.is_hand_written) respell_devices(file.model.graph, implied);
   if (implied.empty() && !is_undated) return;
   std::string completed;
   write_wire(file, {[&](NodeId node) { return implied[node]; }},
@@ -229,8 +256,7 @@ GraphFile read_graph_file(const std::string& path, const ReadOptions& options) {
 }
 
 GraphFile parse_graph_file(Bytes content, const std::string& file, const ReadOptions& options) {
-  if (!is_record_file(content.view()) && is_gzip(content.view()))
-    content = gunzip(content.view(), file);
+  if (!is_record_file(content.view())) content = unpacked(std::move(content), file);
   GraphFile result;
   result.model.file = file;
   if (is_record_file(content.view())) {
@@ -241,17 +267,18 @@ GraphFile parse_graph_file(Bytes content, const std::string& file, const ReadOpt
     return result;
   }
 
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-  const std::string_view view =
-      content.view().substr(content.view().starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
-  result.tfjs = TfjsModel::parse(view, file);
+  const std::string_view view = content.view();
+  result.tfjs = TfjsModel::parse(content, file);
   result.format =
       result.tfjs ? Format{Container::graph_def, Encoding::json} : recognise(view, file);
   if (result.format.encoding == Encoding::json) {
     read_json(result, view, options);
+  } else if (result.format.encoding == Encoding::text) {
+    TextMessage text = read_text_message(view, layout_of(result.format.container), file);
+    read_container(result, Bytes(std::move(text.encoded)), options);
+    result.diagnostics.append({.warnings = std::move(text.warnings)});
   } else {
-    const bool is_text = result.format.encoding == Encoding::text;
-    read_container(result, is_text ? Bytes(to_wire(view, result.format, file)) : content, options);
+    read_container(result, content, options);
   }
   return result;
 }

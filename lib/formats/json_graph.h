@@ -1,9 +1,8 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 
-#include "base/json_value.h"
+#include "base/json_cursor.h"
 #include "catalog/catalog.h"
 #include "formats/format.h"
 
@@ -14,10 +13,9 @@ struct JsonGraph {
   bool is_plain = false;  // Some attribute was not written as protobuf JSON has it.
 };
 
-// Protobuf JSON, in which any attribute may instead be plain. Both throw Error.
-JsonGraph read_json_graph(std::string_view text, Container container, const Catalog& catalog,
-                          const std::string& file);
-JsonGraph read_json_graph(const JsonValue& root, Container container, const Catalog& catalog,
-                          const std::string& file);
+// Protobuf JSON, in which any attribute may instead be plain. `path` says where the cursor stands
+// in its document; if it is empty, the graph must be the whole of it. Throws Error.
+JsonGraph read_json_graph(JsonCursor cursor, const std::string& path, Container container,
+                          const Catalog& catalog);
 
 }  // namespace graphplace

@@ -6,10 +6,11 @@
 #include <filesystem>
 #include <vector>
 
-#include "base/bytes.h"
 #include "base/error.h"
+#include "base/input_file.h"
 #include "base/text.h"
 #include "formats/event_file.h"
+#include "formats/text_scanner.h"
 
 namespace graphplace {
 namespace fs = std::filesystem;
@@ -39,6 +40,23 @@ std::string unnumbered(std::string name) {
               fs::exists(path / ".." / "saved_model.pb", error)
                   ? "name the SavedModel's folder, which is above it"
                   : "export the model with tf.saved_model.save, and name that folder");
+}
+
+// From a line of a checkpoint's state file: as TensorFlow escapes it, and as people type Windows
+// paths, with single backslashes.
+std::vector<std::string> latest_paths_in(std::string_view line) {
+  const size_t quote = line.find_first_of("\"'");
+  if (quote == std::string_view::npos ||
+      line.find("model_checkpoint_path") != line.find_first_not_of(" \t"))
+    return {};
+  line.remove_prefix(quote);
+  std::string typed(line.substr(1, line.rfind(line[0]) - 1));
+  try {
+    const std::string no_file;
+    return {std::string(TextScanner(line, no_file).take_string()), typed};
+  } catch (const Error&) {
+    return {typed};
+  }
 }
 
 class Folder {
@@ -95,12 +113,12 @@ class Folder {
   // The state file's path is often that of the machine that trained, so only its end counts.
   std::string latest_checkpoint() const {
     if (matching("checkpoint").empty()) return {};
-    const Bytes state = Bytes::read(path_ / "checkpoint");
+    const Bytes state = read_input_file(path_ / "checkpoint");
     for (const std::string_view line : split(state.view(), '\n')) {
-      const std::vector<std::string_view> parts = split(line, '"');
-      if (!line.starts_with("model_checkpoint_path") || parts.size() < 2) continue;
-      std::string name = fmt::format("{}.meta", parts[1].substr(parts[1].find_last_of("/\\") + 1));
-      if (std::count(files_.begin(), files_.end(), name) > 0) return name;
+      for (const std::string& path : latest_paths_in(line)) {
+        std::string name = fmt::format("{}.meta", path.substr(path.find_last_of("/\\") + 1));
+        if (std::count(files_.begin(), files_.end(), name) > 0) return name;
+      }
     }
     return {};
   }

@@ -11,7 +11,7 @@ class DescriptorPool;
 class Message;
 }  // namespace google::protobuf
 
-// TensorFlow's messages as the protobuf library holds them, for transcode.cc.
+// TensorFlow's messages as the protobuf library holds them, for writing text and JSON.
 namespace graphplace {
 
 inline constexpr const char* kTypeUrl = "type.googleapis.com";

@@ -5,10 +5,14 @@
 #include <algorithm>
 #include <cctype>
 #include <cmath>
+#include <functional>
 #include <limits>
 
-#include "base/base64.h"
+#include "base/literals.h"
 #include "base/text.h"
+#include "base/wire.h"
+#include "formats/message_builder.h"
+#include "graph/attr.h"
 #include "graph/shape.h"
 
 namespace graphplace {
@@ -18,24 +22,41 @@ using Kind = JsonValue::Kind;
 constexpr int64_t kLeast = std::numeric_limits<int64_t>::min(),
                   kMost = std::numeric_limits<int64_t>::max();
 
-template <class Items, class Spell>
-std::string list_of(const Items& items, Spell spell) {
-  std::string text;
-  for (const auto& item : items) text.append(text.empty() ? "" : ",").append(spell(item));
-  return "[" + text + "]";
-}
+// The fields of TensorProto, and of TensorShapeProto.
+constexpr uint32_t kDType = 1, kTensorShape = 2, kFloats = 5, kDoubles = 6, kInts = 7, kStrings = 8,
+                   kInt64s = 10, kBools = 11, kHalves = 13, kUint32s = 16, kUint64s = 17;
+constexpr uint32_t kDim = 2, kUnknownRank = 3, kSize = 1;
 
-// The standard takes "Infinity", "-Infinity" and "NaN" as strings.
+using Values = std::vector<const JsonValue*>;
+
+// The standard takes any number as a string, and "Infinity", "-Infinity" and "NaN" only so.
 double read_real(const JsonValue& value) {
-  if (value.kind() != Kind::string) return value.as_real();
-  if (!is_one_of(value.as_string(), "inf -inf nan Infinity -Infinity NaN")) return value.as_real();
-  return std::stod(value.as_string());
+  const auto written =
+      value.kind() == Kind::string ? parse_decimal(value.as_string()) : std::nullopt;
+  return written ? *written : value.as_real();
 }
 
-std::string real_text(const JsonValue& value) {
+float read_float(const JsonValue& value) {
   const double number = read_real(value);
-  if (std::isfinite(number)) return fmt::format("{}", number);
-  return std::isnan(number) ? "\"NaN\"" : number > 0 ? "\"Infinity\"" : "\"-Infinity\"";
+  if (std::isfinite(number) && std::isinf(static_cast<float>(number)))
+    value.fail(fmt::format("{} is out of range", number),
+               R"(write a smaller number, or "Infinity")");
+  return static_cast<float>(number);
+}
+
+// `read` gives a float, a double or an integer.
+template <class Read>
+std::string encode_packed(uint32_t field, const Values& values, Read read) {
+  std::string bytes;
+  for (const JsonValue* value : values) {
+    const auto number = read(*value);
+    if constexpr (std::is_floating_point_v<decltype(number)>) {
+      bytes.append(reinterpret_cast<const char*>(&number), sizeof number);
+    } else {
+      append_varint(bytes, static_cast<uint64_t>(number));
+    }
+  }
+  return bytes.empty() ? bytes : wire::encode_bytes(field, bytes);
 }
 
 // Sixteen-bit floats are stored as their bits.
@@ -58,11 +79,12 @@ Shape read_shape(const JsonValue& value) {
   return Shape(std::move(dims));
 }
 
-std::string shape_text(const Shape& shape) {
-  if (!shape.has_rank()) return R"({"unknownRank":true})";
-  return fmt::format(R"({{"dim":{}}})", list_of(shape.dims(), [](Dim dim) {
-                       return fmt::format(R"({{"size":"{}"}})", dim);
-                     }));
+std::string shape_bytes(const Shape& shape) {
+  if (!shape.has_rank()) return wire::encode_varint(kUnknownRank, 1);
+  std::string bytes;
+  for (const Dim dim : shape.dims())
+    bytes += wire::encode_bytes(kDim, dim == 0 ? "" : wire::encode_varint(kSize, dim));
+  return bytes;
 }
 
 // Nested lists, row by row.
@@ -107,26 +129,21 @@ class Elements {
   std::vector<const JsonValue*> values_;
 };
 
-std::string element_text(std::string_view kind, const JsonValue& value, DType tensor_dtype);
-
-// The key that holds a tensor's values, with them.
-std::string values_text(const Elements& elements, DType dtype, const JsonValue& whole) {
+// The field that holds a tensor's values.
+std::string encode_values(const Values& values, DType dtype, const JsonValue& whole) {
   const std::string name = dtype_name(dtype);
-  const auto field = [&](std::string_view key, auto spell) {
-    return fmt::format(R"("{}":{})", key, list_of(elements.values(), [&](const JsonValue* value) {
-                         return spell(*value);
-                       }));
-  };
-  if (is_one_of(name, "float32 float64"))
-    return field(name == "float32" ? "floatVal" : "doubleVal", real_text);
+  if (name == "float32") return encode_packed(kFloats, values, read_float);
+  if (name == "float64") return encode_packed(kDoubles, values, read_real);
+  if (name == "bool") return encode_packed(kBools, values, std::mem_fn(&JsonValue::as_bool));
   if (is_one_of(name, "float16 bfloat16")) {
-    return field("halfVal", [&](const JsonValue& value) {
-      return std::to_string(narrow_float_bits(read_real(value), name == "float16" ? 10 : 7));
+    return encode_packed(kHalves, values, [&](const JsonValue& value) {
+      return narrow_float_bits(read_real(value), name == "float16" ? 10 : 7);
     });
   }
-  if (is_one_of(name, "string bool")) {
-    return field(name + "Val",
-                 [&](const JsonValue& value) { return element_text(name, value, dtype); });
+  if (name == "string") {
+    std::string bytes;
+    for (const JsonValue* value : values) bytes += wire::encode_bytes(kStrings, value->as_string());
+    return bytes;
   }
   if (!name.starts_with("int") && !name.starts_with("uint")) {
     whole.fail(fmt::format("plain values cannot be {}", name),
@@ -136,13 +153,14 @@ std::string values_text(const Elements& elements, DType dtype, const JsonValue& 
   const auto bits = static_cast<int>(parse_count(name.substr(is_signed ? 3 : 4)).value_or(64)) -
                     (is_signed ? 1 : 0);
   const int64_t most = bits >= 63 ? kMost : (int64_t{1} << bits) - 1;
-  return field(bits >= 32 ? name + "Val" : "intVal", [&](const JsonValue& value) {
-    return fmt::format("\"{}\"", value.as_integer(is_signed ? -most - 1 : 0, most));
+  const uint32_t field = bits < 32 ? kInts : is_signed ? kInt64s : bits == 32 ? kUint32s : kUint64s;
+  return encode_packed(field, values, [&](const JsonValue& value) {
+    return value.as_integer(is_signed ? -most - 1 : 0, most);
   });
 }
 
 // Values alone, or an object with a shape and, unless it is all zeros, values.
-std::string tensor_text(const JsonValue& value, DType dtype) {
+std::string tensor_bytes(const JsonValue& value, DType dtype) {
   const JsonValue* values = &value;
   std::optional<Shape> shape;
   if (value.kind() == Kind::object) {
@@ -160,21 +178,38 @@ std::string tensor_text(const JsonValue& value, DType dtype) {
     value.fail(fmt::format("{} values do not fill the shape {}", count, shape->to_string()),
                "give every size, and one value for all elements or one for each");
   }
-  return fmt::format(R"({{"dtype":{},"tensorShape":{}{}}})", static_cast<int>(dtype),
-                     shape_text(*shape),
-                     elements ? "," + values_text(*elements, dtype, value) : "");
+  return wire::encode_varint(kDType, static_cast<uint64_t>(dtype))
+      .append(wire::encode_bytes(kTensorShape, shape_bytes(*shape)))
+      .append(elements ? encode_values(elements->values(), dtype, value) : "");
 }
 
-std::string element_text(std::string_view kind, const JsonValue& value, DType tensor_dtype) {
-  if (kind == "string") return fmt::format("\"{}\"", to_base64(value.as_string()));
-  if (kind == "int") return fmt::format("\"{}\"", value.as_integer(kLeast, kMost));
-  if (kind == "float") return real_text(value);
-  if (kind == "bool") return value.as_bool() ? "true" : "false";
-  if (kind == "type") return std::to_string(read_dtype(value).number());
-  if (kind == "shape") return shape_text(read_shape(value));
-  if (kind == "tensor") return tensor_text(value, tensor_dtype);
-  value.as_string();
-  return fmt::format(R"({{"name":{}}})", value.to_text());
+int64_t read_integer(const JsonValue& value) { return value.as_integer(kLeast, kMost); }
+
+int64_t read_dtype_number(const JsonValue& value) { return read_dtype(value).number(); }
+
+// A field of an AttrValue, or of its list.
+std::string encode_element(std::string_view kind, const JsonValue& value, DType tensor_dtype,
+                           uint32_t function_field) {
+  if (kind == "type") return wire::encode_varint(Attr::kType, read_dtype_number(value));
+  if (kind == "string") return wire::encode_bytes(Attr::kString, value.as_string());
+  if (kind == "int") return wire::encode_varint(Attr::kInteger, read_integer(value));
+  if (kind == "float") return wire::encode_float(Attr::kFloat, read_float(value));
+  if (kind == "bool") return wire::encode_varint(Attr::kBool, value.as_bool());
+  if (kind == "shape") return wire::encode_bytes(Attr::kShape, encode_plain_shape(value));
+  if (kind == "tensor") return wire::encode_bytes(Attr::kTensor, tensor_bytes(value, tensor_dtype));
+  return wire::encode_bytes(function_field,
+                            wire::encode_bytes(Attr::kFunctionName, value.as_string()));
+}
+
+std::string encode_list(std::string_view kind, const Values& items, DType tensor_dtype) {
+  if (kind == "type") return encode_packed(Attr::kType, items, read_dtype_number);
+  if (kind == "int") return encode_packed(Attr::kInteger, items, read_integer);
+  if (kind == "float") return encode_packed(Attr::kFloat, items, read_float);
+  if (kind == "bool") return encode_packed(Attr::kBool, items, std::mem_fn(&JsonValue::as_bool));
+  std::string bytes;
+  for (const JsonValue* item : items)
+    bytes += encode_element(kind, *item, tensor_dtype, Attr::kFunctionInList);
+  return bytes;
 }
 
 std::string_view guess_element(const JsonValue& value, std::string_view name) {
@@ -191,6 +226,7 @@ std::string_view guess_element(const JsonValue& value, std::string_view name) {
 }  // namespace
 
 TensorType read_dtype(const JsonValue& value) {
+  if (value.kind() == Kind::integer) return TensorType::from_number(value.as_integer(1, INT32_MAX));
   std::string name = value.as_string();
   for (char& c : name) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
   if (name.starts_with("dt_")) name.erase(0, 3);
@@ -206,7 +242,7 @@ TensorType read_dtype(const JsonValue& value) {
       suggest(name, split("float32 float16 bfloat16 float64 int32 int64 uint8 bool string", ' ')));
 }
 
-std::string standard_shape(const JsonValue& value) { return shape_text(read_shape(value)); }
+std::string encode_plain_shape(const JsonValue& value) { return shape_bytes(read_shape(value)); }
 
 std::string guess_attr_type(const JsonValue& value) {
   const std::string& name = value.key();
@@ -221,19 +257,15 @@ std::string guess_attr_type(const JsonValue& value) {
   return fmt::format("list({})", element);
 }
 
-std::string standard_attr(const JsonValue& value, std::string_view type, DType tensor_dtype) {
+std::string encode_plain_attr(const JsonValue& value, std::string_view type, DType tensor_dtype) {
   constexpr std::string_view kList = "list(";
   const bool is_list = type.starts_with(kList);
   const std::string_view kind =
       is_list ? type.substr(kList.size(), type.size() - kList.size() - 1) : type;
-  const std::string_view key = is_one_of(kind, "string int float bool") ? kind.substr(0, 1) : kind;
-  if (!is_list) return fmt::format(R"({{"{}":{}}})", key, element_text(kind, value, tensor_dtype));
+  if (!is_list) return encode_element(kind, value, tensor_dtype, Attr::kFunction);
   // One name may stand for a list of one, but `"ksize": 2` means no such thing.
   if (value.kind() != Kind::string) value.items();
-  return fmt::format(R"({{"list":{{"{}":{}}}}})", key,
-                     list_of(value.one_or_many(), [&](const JsonValue* item) {
-                       return element_text(kind, *item, tensor_dtype);
-                     }));
+  return wire::encode_bytes(Attr::kList, encode_list(kind, value.one_or_many(), tensor_dtype));
 }
 
 }  // namespace graphplace

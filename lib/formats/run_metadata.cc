@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/error.h"
+#include "base/json_cursor.h"
 #include "base/quantities.h"
 #include "base/wire.h"
 #include "formats/event_file.h"
@@ -110,9 +111,7 @@ std::vector<NodeTime> read_run_metadata(std::string_view content, const std::str
   try {
     if (is_record_file(content)) return times_in(find_logged_run(content));
     if (!is_text(content)) return times_in(content);
-    if (content.starts_with("\xef\xbb\xbf")) content.remove_prefix(3);
-    const size_t brace = content.find('{');
-    const bool is_json = brace != content.npos && brace == content.find_first_not_of(" \t\r\n");
+    const bool is_json = JsonCursor::starts_object(content);
     return times_in(profile_to_wire(content, is_json ? Encoding::json : Encoding::text, file));
   } catch (const wire::Malformed& damage) {
     throw Error(file, std::string("not a RunMetadata, or a damaged one: ") + damage.what(),

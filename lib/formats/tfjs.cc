@@ -1,47 +1,64 @@
 #include "formats/tfjs.h"
 
+#include <fmt/core.h>
+
+#include <map>
+
+#include "base/error.h"
+#include "base/json_value.h"
+#include "formats/json_reader.h"
 #include "formats/meta_graph.h"
-#include "formats/transcode.h"
 #include "graph/attr.h"
 
 namespace graphplace {
-namespace {
 
-const JsonValue* object_in(const JsonValue* holder, std::string_view key) {
-  const JsonValue* value = holder != nullptr ? holder->find(key) : nullptr;
-  return value != nullptr && value->kind() == JsonValue::Kind::object ? value : nullptr;
-}
-
-}  // namespace
-
-std::shared_ptr<const TfjsModel> TfjsModel::parse(std::string_view text, const std::string& file) {
-  const size_t start = text.find_first_not_of(" \t\r\n");
-  if (start == std::string_view::npos || text[start] != '{' ||
-      text.find("\"modelTopology\"") == std::string_view::npos) {
-    return nullptr;
+std::shared_ptr<const TfjsModel> TfjsModel::parse(const Bytes& text, const std::string& file) {
+  if (!JsonCursor::starts_object(text.view())) return nullptr;
+  const JsonCursor root(text.view(), file);
+  const std::string first = root.first_key().value_or("");
+  for (const Container container : kContainers) {
+    if (layout_of(container).find(first) != nullptr) return nullptr;
   }
-  JsonValue root = JsonValue::parse(text, file);
-  const JsonValue* graph = object_in(&root, "modelTopology");
-  if (graph == nullptr || graph->find("node") == nullptr) return nullptr;
-  return std::make_shared<const TfjsModel>(std::move(root));
+  if (text.view().find(kGraphKey) == std::string_view::npos) return nullptr;
+  const std::optional<JsonCursor> graph = root.find(kGraphKey);
+  if (!graph || !graph->find("node")) return nullptr;
+  return std::make_shared<const TfjsModel>(text, file);
 }
 
-TfjsModel::TfjsModel(JsonValue root) : root_(std::move(root)) {
-  const JsonValue* signature = object_in(&root_, "signature");
-  if (signature == nullptr)
-    signature = object_in(object_in(&root_, "userDefinedMetadata"), "signature");
-  if (signature == nullptr) return;
-  // Converters add keys of their own, such as "resourceId".
-  meta_graph_ = encode_attr(
-      "serving_default",
-      message_from_json("SignatureDef", signature->to_text(), signature->place(), Unknown::drop),
-      meta_field::kSignature);
+TfjsModel::TfjsModel(Bytes text, std::string file)
+    : text_(std::move(text)), file_(std::move(file)) {
+  std::map<std::string, JsonCursor> members;
+  JsonCursor cursor = root();
+  cursor.peek();
+  cursor.for_each_member([&](std::string_view key) {
+    if (!members.emplace(key, cursor).second) {
+      throw Error(fmt::format("{}:{}: {}", file_, cursor.line(), key), "this key is given twice",
+                  "keep one of the two");
+    }
+    cursor.skip_value();
+  });
+  cursor.require_end();
+
+  const auto read_signature = [&](std::optional<JsonCursor> signature, const char* path) {
+    if (!meta_graph_.empty() || !signature || signature->peek() != JsonCursor::Token::object)
+      return;
+    // Converters add keys of their own, such as "resourceId".
+    JsonReader reader(*signature, path, Unknown::drop);
+    meta_graph_ =
+        encode_attr("serving_default", reader.read(*find_layout("tensorflow.SignatureDef")),
+                    meta_field::kSignature);
+  };
+  if (const auto own = members.find("signature"); own != members.end())
+    read_signature(own->second, "signature");
+  if (const auto older = members.find("userDefinedMetadata"); older != members.end())
+    read_signature(older->second.find("signature"), "userDefinedMetadata.signature");
 }
 
 std::string TfjsModel::with_graph(const std::string& json) const {
-  return root_.to_text([&](const JsonValue&, const JsonValue& member) {
-    return &member == &graph() ? json : member.to_text();
-  });
+  return JsonValue::parse(text_.view(), file_)
+      .to_text([&](const JsonValue&, const JsonValue& member) {
+        return member.key() == kGraphKey ? json : member.to_text();
+      });
 }
 
 }  // namespace graphplace

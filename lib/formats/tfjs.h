@@ -4,26 +4,32 @@
 #include <string>
 #include <string_view>
 
-#include "base/json_value.h"
+#include "base/bytes.h"
+#include "base/json_cursor.h"
 
 namespace graphplace {
 
 // A TensorFlow.js graph model: a GraphDef in JSON, beside a list of the files with its weights.
 class TfjsModel {
  public:
+  static constexpr const char* kGraphKey = "modelTopology";
+
   // Null if the text is something else. Throws Error.
-  static std::shared_ptr<const TfjsModel> parse(std::string_view text, const std::string& file);
+  static std::shared_ptr<const TfjsModel> parse(const Bytes& text, const std::string& file);
 
-  explicit TfjsModel(JsonValue root);
+  TfjsModel(Bytes text, std::string file);
 
-  const JsonValue& graph() const { return root_.at("modelTopology"); }
+  JsonCursor graph() const { return root().find(kGraphKey).value(); }
   // A MetaGraph that holds only the model's signature, if it has one.
   std::string_view meta_graph() const { return meta_graph_; }
   // The whole file, with another graph.
   std::string with_graph(const std::string& json) const;
 
  private:
-  JsonValue root_;
+  JsonCursor root() const { return {text_.view(), file_}; }
+
+  Bytes text_;
+  std::string file_;
   std::string meta_graph_;
 };
 

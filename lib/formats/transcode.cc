@@ -2,83 +2,36 @@
 
 #include <fmt/core.h>
 #include <google/protobuf/descriptor.h>
-#include <google/protobuf/io/tokenizer.h>
-#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 #include <google/protobuf/text_format.h>
 #include <google/protobuf/util/json_util.h>
 #include <google/protobuf/util/type_resolver.h>
 #include <google/protobuf/util/type_resolver_util.h>
 
-#include <algorithm>
 #include <array>
 #include <climits>
 #include <memory>
 
 #include "base/error.h"
 #include "base/text.h"
+#include "formats/json_reader.h"
 #include "formats/messages.h"
+#include "formats/text_reader.h"
 
 namespace graphplace {
 namespace {
 
 namespace pb = google::protobuf;
 
-std::string type_of(Container container) {
-  return std::array{"tensorflow.GraphDef", "tensorflow.MetaGraphDef",
-                    "tensorflow.SavedModel"}[static_cast<size_t>(container)];
-}
-
-struct FirstError : pb::io::ErrorCollector {
-#if GOOGLE_PROTOBUF_VERSION < 4022000
-  void AddError(int at_line, int at_column, const std::string& text) override {
-#else
-  void RecordError(int at_line, int at_column, absl::string_view text) override {
-#endif
-    if (!message.empty()) return;
-    line = at_line + 1;
-    column = at_column + 1;
-    message = std::string(text);
-  }
-
-  int line = 0, column = 0;
-  std::string message;
-};
-
 int checked_size(std::string_view content, const std::string& file) {
   if (content.size() <= INT_MAX) return static_cast<int>(content.size());
-  throw Error(file, "text and JSON graphs are limited to 2 GB", "use binary protobuf");
+  throw Error(file, "a graph past 2 GB can only be copied as it is", "write binary protobuf");
 }
 
-void parse_text(std::string_view text, pb::Message& message, const std::string& file,
-                Unknown unknown = Unknown::refuse) {
-  FirstError error;
-  pb::TextFormat::Parser parser;
-  parser.AllowUnknownField(unknown == Unknown::drop);
-  parser.RecordErrorsTo(&error);
-  parser.SetRecursionLimit(100);
-  pb::io::ArrayInputStream stream(text.data(), checked_size(text, file));
-  if (parser.Parse(&stream, &message)) return;
-
-  const size_t last = text.find_last_not_of(" \t\r\n");
-  const bool at_end = error.line > std::count(text.begin(), text.begin() + last, '\n');
-  throw Error(fmt::format("{}:{}:{}", file, error.line, error.column),
-              "not valid text protobuf: " + error.message,
-              at_end ? "correct the last line; if the file is truncated, copy it again"
-                     : "correct it there");
-}
-
-void parse_json(std::string_view text, pb::Message& message, const std::string& place,
-                Unknown unknown) {
-  checked_size(text, place);
-  pb::util::JsonParseOptions options;
-  options.ignore_unknown_fields = unknown == Unknown::drop;
-  const auto status = pb::util::JsonStringToMessage(std::string(text), &message, options);
-  if (status.ok()) return;
-  throw Error(
-      place,
-      fmt::format("not protobuf JSON for a {}: {}", std::string(message.GetDescriptor()->name()),
-                  std::string(status.message())),
-      "correct that key; docs/formats.md shows what JSON may hold");
+std::string read_message(std::string_view content, Encoding encoding, const MessageLayout& layout,
+                         const std::string& file, Unknown unknown) {
+  if (encoding != Encoding::json) return read_text_message(content, layout, file, unknown).encoded;
+  JsonReader reader(JsonCursor(content, file), "", unknown);
+  return reader.read(layout);
 }
 
 // Protobuf's C++ printer rounds the largest float up, past what its Python parser takes, and writes
@@ -104,25 +57,18 @@ std::string with_portable_floats(std::string_view json) {
 
 }  // namespace
 
-std::string to_wire(std::string_view content, Format format, const std::string& file) {
-  const auto message = make_message(type_of(format.container));
-  format.encoding == Encoding::json ? parse_json(content, *message, file, Unknown::refuse)
-                                    : parse_text(content, *message, file);
-  return serialised(*message, file);
+const MessageLayout& layout_of(Container container) {
+  return *find_layout(std::array{"tensorflow.GraphDef", "tensorflow.MetaGraphDef",
+                                 "tensorflow.SavedModel"}[static_cast<size_t>(container)]);
 }
 
-std::string message_from_json(std::string_view type, std::string_view json,
-                              const std::string& place, Unknown unknown) {
-  const auto message = make_message(fmt::format("tensorflow.{}", type));
-  parse_json(json, *message, place, unknown);
-  return serialised(*message, place);
+std::string to_wire(std::string_view content, Format format, const std::string& file) {
+  return read_message(content, format.encoding, layout_of(format.container), file, Unknown::refuse);
 }
 
 std::string profile_to_wire(std::string_view content, Encoding encoding, const std::string& file) {
-  const auto message = make_message("graphplace.RunMetadata");
-  encoding == Encoding::json ? parse_json(content, *message, file, Unknown::drop)
-                             : parse_text(content, *message, file, Unknown::drop);
-  return serialised(*message, file);
+  return read_message(content, encoding, *find_layout("graphplace.RunMetadata"), file,
+                      Unknown::drop);
 }
 
 std::string from_wire(std::string_view encoded, Format format, const std::string& file,
@@ -132,10 +78,10 @@ std::string from_wire(std::string_view encoded, Format format, const std::string
                  fmt::format("cannot be written as {}: {}", encoding_name(format.encoding), cause),
                  fmt::format("write binary protobuf, which keeps every byte{}", or_else));
   };
-  const std::string type = type_of(format.container);
+  const std::string& type = layout_of(format.container).name;
   const auto message = make_message(type);
   if (!message->ParseFromArray(encoded.data(), checked_size(encoded, file))) {
-    throw refuse("part of the input is not valid protobuf");
+    throw refuse("part of the input is not valid protobuf, or is nested more than 100 deep");
   }
   const std::vector<std::string> losses = prune(*message, format.encoding, file);
   if (dropped != nullptr) {
@@ -160,16 +106,6 @@ std::string from_wire(std::string_view encoded, Format format, const std::string
                                    serialised(*message, file), &text, options);
   if (!status.ok()) throw refuse(std::string(status.message()));
   return with_portable_floats(text);
-}
-
-std::vector<std::string_view> field_names(Container container) {
-  const pb::Descriptor& descriptor = *message_pool().FindMessageTypeByName(type_of(container));
-  std::vector<std::string_view> names;
-  for (int i = 0; i < descriptor.field_count(); ++i) {
-    names.emplace_back(descriptor.field(i)->name());
-    names.emplace_back(descriptor.field(i)->json_name());
-  }
-  return names;
 }
 
 }  // namespace graphplace

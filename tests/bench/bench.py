@@ -9,10 +9,12 @@ import tensorflow.compat.v1 as tf  # noqa: E402  (it reads the variables above a
 from commands import bench_commands  # noqa: E402
 from estimates import bench_estimates  # noqa: E402
 from kernels import bench_kernels  # noqa: E402
+from loading import bench_loading  # noqa: E402
 from page import bench_page  # noqa: E402
 from placements import bench_placements  # noqa: E402
 from steps import bench_steps  # noqa: E402
 from support import ROOT  # noqa: E402
+from weights import bench_weights  # noqa: E402
 
 
 def main() -> None:
@@ -20,7 +22,7 @@ def main() -> None:
     parser.add_argument("program", help=argparse.SUPPRESS)
     parser.add_argument("graphs", nargs="*", metavar="META_GRAPH", help="to time commands on")
     parser.add_argument(
-        "--only", choices=["commands", "kernels", "steps", "estimates", "placements", "page"]
+        "--only", choices=["commands", "kernels", "steps", "estimates", "placements", "page", "loading", "weights"]
     )
     arguments = parser.parse_intermixed_args()
     tf.logging.set_verbosity(tf.logging.ERROR)
@@ -29,6 +31,10 @@ def main() -> None:
     if arguments.only in (None, "commands"):
         for graph in arguments.graphs or [str(ROOT / "testdata" / "towers.meta.gz")]:
             bench_commands(arguments.program, graph)
+    if arguments.only in (None, "loading"):
+        bench_loading(arguments.program)
+    if arguments.only in (None, "weights"):
+        bench_weights(arguments.program)
     if arguments.only in (None, "kernels"):
         bench_kernels(arguments.program)
     if arguments.only in (None, "steps"):

@@ -1,0 +1,229 @@
+// Our readers of text and JSON, held against the protobuf library.
+#include <fmt/core.h>
+#include <google/protobuf/message.h>
+#include <google/protobuf/text_format.h>
+#include <google/protobuf/util/json_util.h>
+
+#include <array>
+
+#include "formats/layouts.h"
+#include "formats/messages.h"
+#include "formats/transcode.h"
+#include "support/graphs.h"
+
+namespace graphplace::test {
+namespace {
+
+constexpr Format kText{Container::meta_graph, Encoding::text};
+constexpr Format kJson{Container::meta_graph, Encoding::json};
+
+// Nothing if it refuses the content.
+std::optional<std::string> by_library(const std::string& content, Format format) {
+  const auto message = make_message(layout_of(format.container).name);
+  const bool is_read =
+      format.encoding == Encoding::text
+          ? google::protobuf::TextFormat::ParseFromString(content, message.get())
+          : google::protobuf::util::JsonStringToMessage(content, message.get()).ok();
+  return is_read ? std::optional(serialised(*message, "f")) : std::nullopt;
+}
+
+void check_same(const std::string& content, Format format) {
+  INFO(content);
+  const std::optional<std::string> expected = by_library(content, format);
+  REQUIRE(expected);
+  CHECK(to_wire(content, format, "f") == *expected);
+}
+
+std::string text_attr(std::string_view value) {
+  return fmt::format("graph_def {{ node {{ attr {{ key: 'k' value {{ {} }} }} }} }}", value);
+}
+
+std::string json_attr(std::string_view value) {
+  return fmt::format(R"({{"graphDef": {{"node": [{{"attr": {{"k": {{{}}}}}}}]}}}})", value);
+}
+
+// A value in each field of each message, down to `depth`. `turn` chooses within each oneof.
+std::string every_field(const MessageLayout& layout, int depth, size_t turn) {
+  std::vector<const FieldLayout*> choices;
+  for (const FieldLayout& field : layout.fields) {
+    if (field.oneof) choices.push_back(&field);
+  }
+  std::string text;
+  for (const FieldLayout& field : layout.fields) {
+    if (field.oneof && &field != choices[turn % choices.size()]) continue;
+    const bool is_signed = field.fit(true, 1).has_value();
+    std::string value = field.is_delimited() ? "'v'"
+                        : field.is_real()    ? "-1.5"
+                        : is_signed          ? "-300"
+                                             : "1";
+    if (field.enumeration != nullptr) value = field.enumeration->names.back();
+    if (field.message != nullptr) {
+      const bool is_filled = depth > 0 && field.message->name != kAnyType;
+      value = fmt::format("{{{}}}", is_filled ? every_field(*field.message, depth - 1, turn) : "");
+    }
+    text.insert(0, fmt::format("{}: {} ", field.name, value));
+  }
+  return text;
+}
+
+TEST_CASE("every field of a MetaGraph is read from text and JSON as the library reads it") {
+  for (size_t turn = 0; turn < 16; ++turn) {
+    const std::string text = every_field(layout_of(Container::meta_graph), 6, turn);
+    check_same(text, kText);
+    check_same(from_wire(to_wire(text, kText, "f"), kJson, "f"), kJson);
+  }
+}
+
+TEST_CASE("each spelling of text protobuf gives the library's bytes") {
+  for (const char* value :
+       {"i: 0",
+        "i: -9223372036854775808",
+        "i: 0x1F",
+        "i: 017",
+        "i: - 3",
+        "f: 1",
+        "f: -0",
+        "f: .5",
+        "f: 1e-3f",
+        "f: 1E+39",
+        "f: 1e-999",
+        "f: -inf",
+        "f: Infinity",
+        "f: nan",
+        "f: 3.40282347e+38",
+        "b: t",
+        "b: False",
+        "b: 1",
+        "type: 101",
+        "type: 999",
+        "s: ''",
+        R"(s: 'a' "b" '"')",
+        R"(s: "\0\12\377\x7\xfF\a\?\'\u00e9\U0001F600\ud83d\ude00")",
+        "shape: <dim <size: 0>>",
+        "list { i: [] }",
+        "list { i: [1, 2]; f: 1, i: 3 # note\n s: ['a', 'b'] }",
+        "list { shape: [{}, {unknown_rank: true}] }",
+        "tensor { version_number: 0 dtype: DT_INVALID }",
+        "func { attr { key: 'b' } attr { value { i: 1 } key: 'a' } attr {} }"}) {
+    check_same(text_attr(value), kText);
+  }
+  check_same(
+      "meta_info_def { any_info { [type.googleapis.com/tensorflow.TensorInfo] { name: 'a' } } }",
+      kText);
+  check_same("graph_def { library { function { arg_attr { key: 300 } arg_attr { key: 2 } } } }",
+             kText);
+}
+
+TEST_CASE("each spelling of protobuf JSON gives the library's bytes") {
+  for (const char* value :
+       {R"("i": 5)", R"("i": "-9223372036854775808")", R"("i": 1e3)", R"("i": 2.0)", R"("i": null)",
+        R"("f": "1.5")", R"("f": "NaN")", R"("f": "-Infinity")", R"("f": 3.4028234663852886e+38)",
+        R"("b": "true")", R"("type": 1)", R"("type": "DT_INT64_REF")", R"("s": "-_8")",
+        R"("s": "+/8=")", R"("placeholder": "\u00e9\ud83d\ude00\n\/ \u0000")",
+        R"("list": {"i": []})", R"("list": {"type": [1, "DT_HALF"], "i": [1, "2"]})",
+        R"("tensor": {"tensor_shape": {"dim": [{}]}, "uint64Val": ["18446744073709551615"]})"}) {
+    check_same(json_attr(value), kJson);
+  }
+  check_same(R"({"meta_info_def": {"anyInfo":
+      {"name": "a", "@type": "type.googleapis.com/tensorflow.TensorInfo"}}})",
+             kJson);
+}
+
+TEST_CASE("a mistake in text protobuf names its line, column and cause") {
+  const auto reading = [](std::string_view value) {
+    const std::string text = text_attr(fmt::format("\n{}\n", value));
+    CHECK_FALSE(by_library(text, kText));
+    return refusal([&] { to_wire(text, kText, "f"); });
+  };
+  CHECK_HAS(reading("  tpye: DT_FLOAT"),
+            "f:2:3: not valid text protobuf: AttrValue has no field 'tpye' | did you mean 'type'?");
+  CHECK_HAS(reading("type: DT_FLAOT"), "did you mean 'DT_FLOAT'?");
+  CHECK_HAS(reading("type: 'DT_FLOAT'"), "expected a name without quotes");
+  CHECK_HAS(reading("i: 1 i: 2"), "f:2:6: not valid text protobuf: 'i' is given twice");
+  CHECK_HAS(reading("i: 1 f: 2"), "'i' and 'f' exclude each other");
+  CHECK_HAS(reading("i: 9223372036854775808"), "out of range");
+  CHECK_HAS(reading("i: 1.5"), "expected a whole number, found '1.5'");
+  CHECK_HAS(reading("i 1"), "expected ':'");
+  CHECK_HAS(reading("b: 2"), "out of range");
+  CHECK_HAS(reading("f: 1,5"), "no field '5'");
+  CHECK_HAS(reading("s: 'a"), "runs past the end of its line");
+  CHECK_HAS(reading(R"(s: 'C:\models')"), "write \\\\ for a backslash");
+  CHECK_HAS(reading("list {"),
+            "found the end of the file | correct it there; if the file is trunc");
+}
+
+TEST_CASE("a mistake in protobuf JSON names its line, keys and cause") {
+  const auto reading = [](std::string_view value) {
+    return refusal([&] { parse(json_attr(fmt::format("\n{}", value))); });
+  };
+  CHECK_HAS(reading(R"("tensor": {"floatVals": []})"),
+            "graph:2: graphDef.node[0].attr.k.tensor.floatVals: unknown key 'floatVals' in a "
+            "TensorProto | did you mean 'float_val'?");
+  CHECK_HAS(reading(R"("tensor": {"floatVal": [], "float_val": []})"),
+            "'float_val' and 'floatVal' are the same key");
+  CHECK_HAS(reading(R"("i": 1, "i": 1)"), "k.i: this key is given twice");
+  CHECK_HAS(reading(R"("i": 1}, "k": {"i": 2)"),
+            "graph:2: graphDef.node[0].attr.k: this key is given twice");
+  CHECK_HAS(reading(R"("i": 1, "f": 1)"), "exclude each other");
+  CHECK_HAS(reading(R"("i": 1.5)"), "'1.5' is not a whole number");
+  CHECK_HAS(reading(R"("i": "9223372036854775808")"), "out of range");
+  CHECK_HAS(reading(R"("f": 1e39)"), "out of range");
+  CHECK_HAS(reading(R"("f": NaN)"), "in quotes");
+  CHECK_HAS(reading(R"("list": {"i": [1, [2]]})"), "i[1]: expected a whole number, found a list");
+  CHECK_HAS(reading(R"("tensor": {"tensorContent": "a b"})"), "is not base64");
+}
+
+TEST_CASE("text that gives an attribute twice keeps the last, with a warning") {
+  const GraphFile file = parse(
+      "node { name: 'a' op: 'NoOp' attr { key: '_k' value { i: 1 } }\n"
+      "attr { key: '_k' value { i: 2 } } }");
+  CHECK(file.model.graph.attr(0, "_k").integer() == 2);
+  CHECK_HAS(spell(file.diagnostics.warnings),
+            "repeated_key: graph:2:6: the attr '_k' is given twice");
+}
+
+TEST_CASE("a profile's other fields are skipped") {
+  const std::string expected = profile_to_wire("step_stats { dev_stats {} }", Encoding::text, "f");
+  CHECK_FALSE(expected.empty());
+  CHECK(profile_to_wire(
+            "a { b: [1, -2.5e-3] c < d: 'x' 'y' > [e/f.g] {} } step_stats { dev_stats {} }",
+            Encoding::text, "f") == expected);
+  CHECK(profile_to_wire(R"({"a": [{}, 1], "stepStats": {"devStats": [{"b": null}]}})",
+                        Encoding::json, "f") == expected);
+}
+
+TEST_CASE("plain attributes have the bytes of standard ones") {
+  const auto attrs = [](std::string_view text) {
+    return std::string(
+        parse(fmt::format(R"({{"node": [{{"attr": {{{}}}, "name": "n", "op": "X"}}]}})", text))
+            .encoded.view());
+  };
+  CHECK(attrs(R"("a": [0, -1], "b": [0.5], "c": [], "d": false, "shape": [0, null], "e": ["x"])") ==
+        attrs(R"("a": {"list": {"i": [0, -1]}}, "b": {"list": {"f": [0.5]}}, "c": {"list": {}},
+                 "d": {"b": false}, "shape": {"shape": {"dim": [{}, {"size": -1}]}},
+                 "e": {"list": {"s": ["eA=="]}})"));
+  const auto constant = [](std::string_view dtype, std::string_view value) {
+    return std::string(parse(fmt::format(R"({{"node": [{{"name": "n", "op": "Const",
+        "attr": {{"value": {}, "dtype": "{}"}}}}]}})",
+                                         value, dtype))
+                           .encoded.view());
+  };
+  for (const auto& [dtype, field, plain, standard] :
+       std::vector<std::array<const char*, 4>>{{"DT_FLOAT", "floatVal", R"("NaN")", R"("NaN")"},
+                                               {"DT_DOUBLE", "doubleVal", "0.1", "0.1"},
+                                               {"DT_HALF", "halfVal", "1", "15360"},
+                                               {"DT_INT8", "intVal", "-1", "-1"},
+                                               {"DT_INT64", "int64Val", R"("7")", "7"},
+                                               {"DT_UINT32", "uint32Val", "7", "7"},
+                                               {"DT_UINT64", "uint64Val", "7", "7"},
+                                               {"DT_BOOL", "boolVal", "true", "true"},
+                                               {"DT_STRING", "stringVal", R"("x")", R"("eA==")"}}) {
+    CHECK(constant(dtype, plain) ==
+          constant(dtype, fmt::format(
+                              R"({{"tensor": {{"dtype": "{}", "tensorShape": {{}}, "{}": [{}]}}}})",
+                              dtype, field, standard)));
+  }
+}
+
+}  // namespace
+}  // namespace graphplace::test
