@@ -4,7 +4,11 @@ add_executable(graphplace
   convert_command.cc diff_command.cc diff_sides.cc explain_command.cc graph_output.cc inputs.cc
   inspect_command.cc main.cc memory_command.cc optimize_command.cc pipeline.cc pipeline_costs.cc
   place_command.cc replay_command.cc replay_flags.cc revision.cc shapes_command.cc
-  simulate_command.cc variables_command.cc large_pages.cc)
+  simulate_command.cc variables_command.cc)
+# AddressSanitizer has an operator new of its own.
+if(NOT GRAPHPLACE_SANITIZE)
+  target_sources(graphplace PRIVATE large_pages.cc)
+endif()
 graphplace_configure(graphplace)
 target_link_libraries(graphplace
   PRIVATE graphplace_deploy graphplace_functions graphplace_report CLI11::CLI11 fmt::fmt)

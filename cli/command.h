@@ -77,6 +77,9 @@ std::vector<Flag> time_flags();
 // Those of `flags` that have one of the space-separated `names`.
 std::vector<Flag> only(std::vector<Flag> flags, std::string_view names);
 
+// For a flag that names a file to write beside the report. Throws Error.
+void refuse_standard_output(const std::string& flag, const std::optional<std::string>& path);
+
 struct Invocation {
   Command command;
   Options options;

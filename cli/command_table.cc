@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/error.h"
 #include "base/text.h"
 #include "plan/plan.h"
 
@@ -48,6 +49,10 @@ std::vector<Flag> common_flags() {
 std::vector<Flag> only(std::vector<Flag> flags, std::string_view names) {
   std::erase_if(flags, [&](const Flag& flag) { return !is_one_of(flag.names, names); });
   return flags;
+}
+
+void refuse_standard_output(const std::string& flag, const std::optional<std::string>& path) {
+  if (path == "-") throw Error(flag, "standard output takes the report", "name a file");
 }
 
 Flag format_flag(const Command& command) {

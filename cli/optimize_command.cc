@@ -37,7 +37,7 @@ void run_optimize(Pipeline& pipeline, const Options& options) {
   const replay::Stopwatch watch;
   report::Report& report = pipeline.report();
   report.command = report::Command::optimize;
-  if (options.output == "-") throw Error("-o", "standard output takes the report", "name a file");
+  refuse_standard_output("-o", options.output);
   // Refuse what can be refused before the search, which takes a while.
   std::optional<OutputFile> file;
   if (options.output) {

@@ -8,7 +8,7 @@ namespace {
 
 void run_place(Pipeline& pipeline, const Options& options) {
   pipeline.report().command = report::Command::place;
-  if (options.output == "-") throw Error("-o", "standard output takes the report", "name a file");
+  refuse_standard_output("-o", options.output);
   if (options.output) pipeline.protect_inputs_from(*options.output);
   pipeline.apply_plan();
   if (!options.requested) pipeline.place();

@@ -11,8 +11,7 @@ namespace {
 void run_simulate(Pipeline& pipeline, const Options& options) {
   report::Report& report = pipeline.report();
   report.command = report::Command::simulate;
-  if (options.trace == "-")
-    throw Error("--trace", "standard output takes the report", "name a file");
+  refuse_standard_output("--trace", options.trace);
   if (options.trace) pipeline.protect_inputs_from(*options.trace);
   pipeline.apply_plan();
   pipeline.place();

@@ -12,8 +12,6 @@
 namespace graphplace {
 namespace {
 
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
-
 // To the first quote, backslash, control character or byte outside ASCII. Weights make strings of
 // megabytes, so it tests eight bytes at a time.
 const char* skip_plain_characters(const char* at, const char* end) {

@@ -8,6 +8,11 @@
 // What JSON and text protobuf write alike: numbers, and characters by their codes.
 namespace graphplace {
 
+// Of a file's own text, in a message.
+inline constexpr size_t kLongestQuote = 80;
+
+inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
 // Digits of that base and nothing else, if they fit.
 std::optional<uint64_t> parse_digits(std::string_view digits, int base);
 

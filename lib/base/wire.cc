@@ -9,8 +9,8 @@ static_assert(std::endian::native == std::endian::little, "fixed-width values ar
 
 std::string varint(uint64_t value) {
   std::string bytes;
-  for (; value >= 0x80; value >>= 7) bytes += static_cast<char>(value | 0x80);
-  return bytes += static_cast<char>(value);
+  append_varint(bytes, value);
+  return bytes;
 }
 
 std::string tag(uint32_t number, Type type) {

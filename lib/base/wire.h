@@ -43,6 +43,11 @@ inline uint64_t take_varint(std::string_view& rest) {
   return value;
 }
 
+inline void append_varint(std::string& bytes, uint64_t value) {
+  for (; value >= 0x80; value >>= 7) bytes += static_cast<char>(value | 0x80);
+  bytes += static_cast<char>(value);
+}
+
 // What to do with a field that claims more bytes than are left.
 enum class Overrun : uint8_t { refuse, clamp };
 

@@ -19,8 +19,6 @@ class ReplicaMap {
              const std::string& job);
 
   int32_t copies() const { return static_cast<int32_t>(hosts_.size()); }
-  // Of the task that the graph names.
-  DeviceId own_host() const { return own_host_; }
 
   // Where a copy runs a node that the graph has on `device`.
   DeviceId device(int32_t copy, NodeId node, DeviceId device) const {
@@ -30,7 +28,7 @@ class ReplicaMap {
 
  private:
   const Machine* machine_ = nullptr;
-  DeviceId own_host_ = kNoDevice;
+  DeviceId own_host_ = kNoDevice;  // Of the task that the graph names.
   std::vector<DeviceId> hosts_ = {kNoDevice};
   std::vector<bool> is_shared_;  // Without parameter servers: the variables, and what updates them.
 };

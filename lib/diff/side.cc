@@ -140,13 +140,7 @@ std::vector<Job> jobs_of(const Side& side) {
   std::map<std::string_view, Job> by_name;
   for (const DeviceSpec& device : side.devices) {
     Job& job = by_name.try_emplace(device.job(), Job{std::string(device.job())}).first->second;
-    const auto grow = [&](int32_t& count, DeviceSpec::Field field) {
-      count = std::max(count, std::min(device[field], kMostDevices) + 1);
-    };
-    grow(job.replicas, DeviceSpec::kReplica);
-    grow(job.tasks, DeviceSpec::kTask);
-    if (device[DeviceSpec::kType] == DeviceSpec::kCpu) grow(job.cpus, DeviceSpec::kIndex);
-    if (device[DeviceSpec::kType] == DeviceSpec::kGpu) grow(job.gpus, DeviceSpec::kIndex);
+    make_room(job, device);
   }
   std::vector<Job> jobs;
   jobs.reserve(by_name.size());

@@ -16,7 +16,6 @@ namespace {
 using Token = JsonCursor::Token;
 using Type = FieldLayout::Type;
 
-constexpr size_t kLongestQuote = 80;
 constexpr std::string_view kTypeKey = "@type";
 
 // These have a form of their own in JSON: an Any, and BoolValue and the other wrappers.

@@ -45,11 +45,6 @@ std::pair<uint64_t, std::string_view> key_of(std::string_view entry) {
 
 }  // namespace
 
-void append_varint(std::string& bytes, uint64_t value) {
-  for (; value >= 0x80; value >>= 7) bytes += static_cast<char>(value | 0x80);
-  bytes += static_cast<char>(value);
-}
-
 const FieldLayout* MessageBuilder::claim(const FieldLayout& field) {
   std::vector<const FieldLayout*>& claimed = levels_[depth_].claimed;
   for (const FieldLayout* earlier : claimed) {
@@ -67,7 +62,7 @@ void MessageBuilder::add_integer(const FieldLayout& field, uint64_t value) {
     value = value << 1 ^ (0 - (value >> 63));
   const wire::Type type = wire_type(field.type);
   if (type == wire::Type::varint) {
-    append_varint(values, value);
+    wire::append_varint(values, value);
   } else {
     values.append(reinterpret_cast<const char*>(&value), type == wire::Type::fixed32 ? 4 : 8);
   }
@@ -167,8 +162,8 @@ void MessageBuilder::encode(Level& level, std::string& out) {
       size += next->size;
     } while (++next != level.entries.end() && field.is_packed && next->field == &field);
     const wire::Type type = field.is_packed ? wire::Type::bytes : wire_type(field.type);
-    append_varint(out, field.number << 3 | static_cast<uint8_t>(type));
-    if (type == wire::Type::bytes) append_varint(out, size);
+    wire::append_varint(out, field.number << 3 | static_cast<uint8_t>(type));
+    if (type == wire::Type::bytes) wire::append_varint(out, size);
     for (; entry != next; ++entry) out.append(level.values, entry->start, entry->size);
   }
   level.values.clear();

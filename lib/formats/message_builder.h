@@ -13,8 +13,6 @@ namespace graphplace {
 // As in the protobuf library, and so in TensorFlow.
 inline constexpr size_t kDeepestMessage = 100;
 
-void append_varint(std::string& bytes, uint64_t value);
-
 // Encodes fields that come in any order as the protobuf library would: by number, with maps
 // sorted, lists packed and defaults left out. So one graph has the same bytes in any encoding.
 class MessageBuilder {

@@ -11,7 +11,6 @@
 #include "base/literals.h"
 #include "base/text.h"
 #include "base/wire.h"
-#include "formats/message_builder.h"
 #include "graph/attr.h"
 #include "graph/shape.h"
 
@@ -53,7 +52,7 @@ std::string encode_packed(uint32_t field, const Values& values, Read read) {
     if constexpr (std::is_floating_point_v<decltype(number)>) {
       bytes.append(reinterpret_cast<const char*>(&number), sizeof number);
     } else {
-      append_varint(bytes, static_cast<uint64_t>(number));
+      wire::append_varint(bytes, static_cast<uint64_t>(number));
     }
   }
   return bytes.empty() ? bytes : wire::encode_bytes(field, bytes);

@@ -13,8 +13,6 @@ namespace {
 
 using Type = FieldLayout::Type;
 
-constexpr size_t kLongestQuote = 80;
-
 // As in C: 0x1f, 017 or 15.
 std::optional<uint64_t> parse_magnitude(std::string_view word) {
   if (word.starts_with("0x") || word.starts_with("0X")) return parse_digits(word.substr(2), 16);

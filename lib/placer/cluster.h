@@ -28,6 +28,9 @@ struct Job {
   std::optional<int64_t> memory, gpu_memory;  // Of each task's host, and of each GPU.
 };
 
+// Grows the job to hold the device.
+void make_room(Job& job, const DeviceSpec& device);
+
 // "ps: 2 tasks, no GPU; worker: 2 tasks, 4 GPUs each".
 std::string describe_jobs(const std::vector<Job>& jobs);
 

@@ -11,21 +11,6 @@
 namespace graphplace {
 namespace {
 
-// Grows the job to hold the device.
-void make_room(Job& job, const DeviceSpec& device) {
-  const auto grow = [&](int32_t& count, DeviceSpec::Field field) {
-    count = std::max(count, std::min(device[field], kMostDevices) + 1);
-  };
-  grow(job.replicas, DeviceSpec::kReplica);
-  job.tasks = std::max(job.tasks, 1);
-  grow(job.tasks, DeviceSpec::kTask);
-  if (device[DeviceSpec::kType] == DeviceSpec::kCpu) grow(job.cpus, DeviceSpec::kIndex);
-  if (device[DeviceSpec::kType] == DeviceSpec::kGpu) {
-    job.gpus = std::max(job.gpus, 1);
-    grow(job.gpus, DeviceSpec::kIndex);
-  }
-}
-
 bool has_room(const Job& job, const DeviceSpec& device) {
   Job grown = job;
   make_room(grown, device);
@@ -71,6 +56,20 @@ double reach(const DeviceSpec& device) {
 }
 
 }  // namespace
+
+void make_room(Job& job, const DeviceSpec& device) {
+  const auto grow = [&](int32_t& count, DeviceSpec::Field field) {
+    count = std::max(count, std::min(device[field], kMostDevices) + 1);
+  };
+  grow(job.replicas, DeviceSpec::kReplica);
+  job.tasks = std::max(job.tasks, 1);
+  grow(job.tasks, DeviceSpec::kTask);
+  if (device[DeviceSpec::kType] == DeviceSpec::kCpu) grow(job.cpus, DeviceSpec::kIndex);
+  if (device[DeviceSpec::kType] == DeviceSpec::kGpu) {
+    job.gpus = std::max(job.gpus, 1);
+    grow(job.gpus, DeviceSpec::kIndex);
+  }
+}
 
 Cluster Cluster::smallest_for(const Requests& requests, const Plan& plan) {
   std::vector<DeviceSpec> named;

@@ -4,7 +4,7 @@ graphplace_stage(report
           memory_sections.cc optimum_json.cc optimum_sections.cc peak_sections.cc
           placement_sections.cc replay_json.cc replay_sections.cc rewrite_output.cc
           simulation_json.cc simulation_sections.cc tensor_section.cc text_renderer.cc trace.cc
-          variable_output.cc
+          variable_json.cc variable_sections.cc variable_totals.cc
   USES check diff inspect optimize replay)
 add_subdirectory(ci)
 include(page/sources.cmake)

@@ -19,33 +19,6 @@ constexpr size_t kAll = std::numeric_limits<size_t>::max();
 
 std::string file_name(const std::string& path) { return std::filesystem::path(path).filename(); }
 
-Section heading(const Report& report) {
-  const GraphFile& file = *report.file;
-  std::string kind(container_name(file.format.container));
-  if (!file.wrapper().empty())
-    kind += fmt::format(" in {} {}", file.is_event_file ? "an" : "a", file.wrapper());
-  const bool is_about_the_file =
-      report.command == Command::inspect || report.command == Command::convert;
-  if (is_about_the_file) kind += fmt::format(" ({})", encoding_name(file.format.encoding));
-  Section section{
-      "",
-      {fmt::format("{}: {}, {}{}{}", file_name(file.model.file), kind,
-                   counted(file.model.graph.size(), "node"),
-                   report.graph().size() == file.model.graph.size()
-                       ? ""
-                       : fmt::format(" ({} once {})", format_count(report.graph().size()),
-                                     report.model->derivation ? "rewritten" : "inlined"),
-                   is_about_the_file ? "" : fmt::format(", TensorFlow {} rules", report.release))}};
-  if (report.placer != nullptr) {
-    section.blocks.emplace_back(fmt::format("Cluster ({}), soft placement {}",
-                                            report.placer->cluster.describe(),
-                                            report.placer->soft ? "on" : "off"));
-  }
-  if (std::string line = deployment_line(report); !line.empty())
-    section.blocks.emplace_back(std::move(line));
-  return section;
-}
-
 void add_fix(const Diagnostic& entry, std::vector<std::string>& lines) {
   if (entry.remedies.empty()) lines.push_back("fix: " + entry.fix);
   for (const Remedy& remedy : entry.remedies) {
@@ -203,7 +176,32 @@ Document comment(const Report& report) {
   return document;
 }
 
-Section page_heading(const Report& report) { return heading(report); }
+Section heading(const Report& report) {
+  const GraphFile& file = *report.file;
+  std::string kind(container_name(file.format.container));
+  if (!file.wrapper().empty())
+    kind += fmt::format(" in {} {}", file.is_event_file ? "an" : "a", file.wrapper());
+  const bool is_about_the_file =
+      report.command == Command::inspect || report.command == Command::convert;
+  if (is_about_the_file) kind += fmt::format(" ({})", encoding_name(file.format.encoding));
+  Section section{
+      "",
+      {fmt::format("{}: {}, {}{}{}", file_name(file.model.file), kind,
+                   counted(file.model.graph.size(), "node"),
+                   report.graph().size() == file.model.graph.size()
+                       ? ""
+                       : fmt::format(" ({} once {})", format_count(report.graph().size()),
+                                     report.model->derivation ? "rewritten" : "inlined"),
+                   is_about_the_file ? "" : fmt::format(", TensorFlow {} rules", report.release))}};
+  if (report.placer != nullptr) {
+    section.blocks.emplace_back(fmt::format("Cluster ({}), soft placement {}",
+                                            report.placer->cluster.describe(),
+                                            report.placer->soft ? "on" : "off"));
+  }
+  if (std::string line = deployment_line(report); !line.empty())
+    section.blocks.emplace_back(std::move(line));
+  return section;
+}
 
 std::vector<std::string> details_of(const Diagnostic& entry) {
   std::vector<std::string> lines;

@@ -137,7 +137,6 @@ void add_explanation(const Report& report, Document& document) {
 void write_explanation(const Report& report, JsonWriter& json) {
   const Explanation& explanation = *report.explanation;
   const Graph& graph = report.graph();
-  const std::vector<Device>& devices = report.placer->cluster.devices();
   write_node(report, explanation.node, json);
   write_objects(json, "request_fields", explanation.request, [&](const auto& field) {
     json.field("field", field.name);
@@ -155,13 +154,12 @@ void write_explanation(const Report& report, JsonWriter& json) {
     json.field("code", entry.code);
     json.field("why", entry.why);
     json.key("devices").begin_list();
-    for (const DeviceId device : entry.devices) json.value(devices[device].name);
+    for (const DeviceId device : entry.devices) json.value(report.device_name(device));
     json.end();
   });
   const Explanation::Move& move = explanation.move;
   json.key("move").begin_object();
-  json.field("to",
-             unless_empty(move.to == kNoDevice ? "" : std::string_view(devices[move.to].name)));
+  json.field("to", unless_empty(report.device_name(move.to)));
   json.key("plan").literal(move.plan.empty() ? "null" : move.plan);
   json.field("other_nodes_moved", move.plan.empty() ? std::nullopt : std::optional(move.others));
   json.field("obstacle", unless_empty(move.obstacle));

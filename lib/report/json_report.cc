@@ -182,10 +182,7 @@ void write_node(const Report& report, NodeId node, JsonWriter& json) {
   if (report.placement == nullptr) return;
   const DeviceId device = report.placement->device(node);
   const Reason reason = reason_for(node, *report.placer, *report.placement);
-  json.field("device",
-             unless_empty(device == kNoDevice
-                              ? ""
-                              : std::string_view(report.placer->cluster.devices()[device].name)));
+  json.field("device", unless_empty(report.device_name(device)));
   json.field("reason", reason.code);
   json.field("because", unless_empty(reason.because == kNoNode ? "" : graph.name(reason.because)));
   if (report.placer->typed.is_assumed(node)) json.field("assumed", true);

@@ -41,10 +41,6 @@ class MemoryJson {
   }
 
  private:
-  const std::string& device_name(DeviceId id) const {
-    return report_.placer->cluster.devices()[id].name;
-  }
-
   void write_max_batch(const MaxBatch& found) {
     const auto if_found = [&](auto value) {
       return found.step != nullptr ? std::optional(value) : std::nullopt;
@@ -57,7 +53,7 @@ class MemoryJson {
     json_.field("limiting_step",
                 found.step != nullptr ? std::optional(found.step->name) : std::nullopt);
     json_.field("limiting_device", found.step != nullptr
-                                       ? std::optional(device_name(found.limit.device))
+                                       ? std::optional(report_.device_name(found.limit.device))
                                        : std::nullopt);
   }
 
@@ -95,8 +91,8 @@ class MemoryJson {
         json_, "devices", step.devices, [&](const DeviceMemory& memory) { write_device(memory); },
         kTall);
     write_objects(json_, "transfers", step.transfers, [&](const Transfer& transfer) {
-      json_.field("from", device_name(transfer.from));
-      json_.field("to", device_name(transfer.to));
+      json_.field("from", report_.device_name(transfer.from));
+      json_.field("to", report_.device_name(transfer.to));
       json_.field("bytes", transfer.bytes);
       json_.field("tensors", transfer.tensors);
       json_.field("unknown_tensors", transfer.unknown_tensors);
@@ -112,7 +108,7 @@ class MemoryJson {
 
   void write_device(const DeviceMemory& memory) {
     const Activity& activity = memory.activity;
-    json_.field("device", device_name(memory.device));
+    json_.field("device", report_.device_name(memory.device));
     json_.field("variable_bytes", memory.variables().least);
     json_.field("constant_bytes", memory.constants.least);
     json_.field("input_bytes", memory.inputs.least);

@@ -18,7 +18,7 @@ void write_figures(const Figures& figures, bool is_timed, JsonWriter& json) {
 void write_shortfall(const Report& report, const optimize::Shortfall& shortfall, JsonWriter& json) {
   json.key("shortfall").begin_object();
   json.field("bytes", report.optimum->found.shortfall);
-  json.field("device", report.placer->cluster.devices()[shortfall.device].name);
+  json.field("device", report.device_name(shortfall.device));
   json.field("step", shortfall.step);
   json.field("group", shortfall.group);
   json.field("group_bytes", shortfall.group_bytes);

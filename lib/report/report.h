@@ -75,6 +75,10 @@ struct Report {
   std::vector<std::string> explain_arguments;
 
   const Graph& graph() const { return model->graph; }
+  // In full; empty for none.
+  std::string_view device_name(DeviceId device) const {
+    return device == kNoDevice ? std::string_view() : placer->cluster.devices()[device].name;
+  }
 };
 
 // What CI formats and pages list, worst first: a check's or a diff's findings, and the errors and
@@ -100,7 +104,7 @@ Document comment(const Report& report);
 // report.html, of an audit or a diff.
 void write_html(const Report& report, const JsonWriter::Sink& sink);
 // What it shares with a summary: the file and the cluster, and a diagnostic's chain and fixes.
-Section page_heading(const Report& report);
+Section heading(const Report& report);
 std::vector<std::string> details_of(const Diagnostic& entry);
 
 }  // namespace graphplace::report

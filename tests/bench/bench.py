@@ -2,6 +2,7 @@
 
 import argparse
 import os
+from collections.abc import Callable
 
 os.environ.update(TF_CPP_MIN_LOG_LEVEL="3", TF_ENABLE_ONEDNN_OPTS="1", CUDA_VISIBLE_DEVICES="")
 
@@ -12,39 +13,45 @@ from kernels import bench_kernels  # noqa: E402
 from loading import bench_loading  # noqa: E402
 from page import bench_page  # noqa: E402
 from placements import bench_placements  # noqa: E402
+from scale import bench_growth, bench_million  # noqa: E402
+from start import bench_start  # noqa: E402
 from steps import bench_steps  # noqa: E402
 from support import ROOT  # noqa: E402
 from weights import bench_weights  # noqa: E402
+
+
+def benchmarks(graphs: list[str], is_alone: bool) -> dict[str, Callable[[str], None]]:
+    def commands(program: str) -> None:
+        for graph in graphs or [str(ROOT / "testdata" / "towers.meta.gz")]:
+            bench_commands(program, graph)
+
+    return {
+        "commands": commands,
+        "start": bench_start,
+        "million": bench_million,
+        "growth": bench_growth,
+        "loading": bench_loading,
+        "weights": bench_weights,
+        "kernels": bench_kernels,
+        "steps": bench_steps,
+        "estimates": bench_estimates,
+        "placements": bench_placements,
+        "page": lambda program: bench_page(program, graphs if is_alone else []),
+    }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)
     parser.add_argument("program", help=argparse.SUPPRESS)
     parser.add_argument("graphs", nargs="*", metavar="META_GRAPH", help="to time commands on")
-    parser.add_argument(
-        "--only", choices=["commands", "kernels", "steps", "estimates", "placements", "page", "loading", "weights"]
-    )
+    parser.add_argument("--only", choices=list(benchmarks([], False)))
     arguments = parser.parse_intermixed_args()
     tf.logging.set_verbosity(tf.logging.ERROR)
     tf.disable_v2_behavior()
     print(f"TensorFlow {tf.__version__}, {os.cpu_count()} cores. Ours first; medians.", flush=True)
-    if arguments.only in (None, "commands"):
-        for graph in arguments.graphs or [str(ROOT / "testdata" / "towers.meta.gz")]:
-            bench_commands(arguments.program, graph)
-    if arguments.only in (None, "loading"):
-        bench_loading(arguments.program)
-    if arguments.only in (None, "weights"):
-        bench_weights(arguments.program)
-    if arguments.only in (None, "kernels"):
-        bench_kernels(arguments.program)
-    if arguments.only in (None, "steps"):
-        bench_steps(arguments.program)
-    if arguments.only in (None, "estimates"):
-        bench_estimates(arguments.program)
-    if arguments.only in (None, "placements"):
-        bench_placements(arguments.program)
-    if arguments.only in (None, "page"):
-        bench_page(arguments.program, arguments.graphs if arguments.only else [])
+    for name, bench in benchmarks(arguments.graphs, arguments.only is not None).items():
+        if arguments.only in (None, name):
+            bench(arguments.program)
 
 
 if __name__ == "__main__":

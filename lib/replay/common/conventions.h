@@ -53,7 +53,6 @@ constexpr bool is_logical(Formula formula) {
 }
 
 inline constexpr Optimizer kLastOptimizer = Optimizer::centered_rms_prop;
-inline constexpr int kMaxSlots = 3;
 
 GP_HOST_DEVICE constexpr int slot_count(Optimizer optimizer) {
   if (optimizer == Optimizer::centered_rms_prop) return 3;

@@ -45,10 +45,6 @@ class Csv {
   const Sink& sink_;
 };
 
-std::string_view device_name(const Report& report, DeviceId device) {
-  return device == kNoDevice ? "" : std::string_view(report.placer->cluster.devices()[device].name);
-}
-
 std::string shape_text(const Shape& shape) { return shape.has_rank() ? shape.to_string() : ""; }
 
 void write_nodes(const Report& report, const Sink& sink) {
@@ -59,8 +55,8 @@ void write_nodes(const Report& report, const Sink& sink) {
     const Reason reason =
         is_placed ? reason_for(node, *report.placer, *report.placement) : Reason();
     csv.row(graph.name(node), report.model->written_op(node), requested_text(report, node),
-            device_name(report, is_placed ? report.placement->device(node) : kNoDevice),
-            reason.code, reason.because == kNoNode ? "" : graph.name(reason.because));
+            report.device_name(is_placed ? report.placement->device(node) : kNoDevice), reason.code,
+            reason.because == kNoNode ? "" : graph.name(reason.because));
   }
 }
 
@@ -68,7 +64,7 @@ void write_variables(const Report& report, const Sink& sink) {
   const Csv csv(sink, "name,dtype,shape,elements,bytes,device,kind,trainable,slot_of");
   for (const Variable& each : *report.variables) {
     csv.row(each.name, dtype_name(each.dtype), shape_text(each.shape), each.shape.elements(),
-            each.bytes(), device_name(report, each.device), each.is_resource ? "resource" : "ref",
+            each.bytes(), report.device_name(each.device), each.is_resource ? "resource" : "ref",
             each.is_trainable, each.slot_of ? (*report.variables)[*each.slot_of].name : "");
   }
 }
@@ -90,7 +86,7 @@ void write_devices(const Report& report, const Sink& sink) {
   if (report.memory == nullptr) return;
   for (const StepMemory& step : report.memory->steps) {
     for (const DeviceMemory& each : step.devices) {
-      csv.row(step.step->name, device_name(report, each.device), each.variables().least,
+      csv.row(step.step->name, report.device_name(each.device), each.variables().least,
               each.constants.least, each.inputs.least, each.resources().least,
               each.activity.peak.least, each.total().least, each.left_out.tensors.size(),
               each.total().most, each.capacity);
@@ -114,7 +110,7 @@ void write_loads(const Report& report, const Sink& sink) {
   if (report.estimate == nullptr) return;
   const StepEstimate& estimate = *report.estimate;
   for (const StepEstimate::Load& load : estimate.devices) {
-    csv.row(device_name(report, load.device), estimate.machine->hardware(load.device).name,
+    csv.row(report.device_name(load.device), estimate.machine->hardware(load.device).name,
             rounded(load.calls), estimate.seconds() ? std::optional(load.seconds) : std::nullopt,
             estimate.seconds());
   }

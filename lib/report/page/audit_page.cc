@@ -87,7 +87,7 @@ Figure replay_figure(const Report& report) {
 Banner banner_of(const Report& report, const std::vector<Finding>& findings) {
   const std::string file = std::filesystem::path(report.file->model.file).filename();
   Banner banner{"Audit of " + file};
-  for (const auto& line : page_heading(report).blocks)
+  for (const auto& line : heading(report).blocks)
     banner.context.push_back(std::get<std::string>(line));
   if (banner.context[0].starts_with(file + ": ")) banner.context[0].erase(0, file.size() + 2);
   std::tie(banner.tone, banner.verdict) = verdict_of(report, findings);
