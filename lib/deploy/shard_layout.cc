@@ -168,13 +168,9 @@ std::vector<ShardLayout> choose_layouts(const TypedGraph& typed,
   const Graph& graph = model.graph;
   const SlotOwners owners(typed);
   std::map<NodeId, ShardLayout> chosen;
+  PlanReview review(rules, model, warnings);
   for (auto rule = rules.rbegin(); rule != rules.rend(); ++rule) {
     const std::vector<bool> selected = select(rule->match, model);
-    if (std::find(selected.begin(), selected.end(), true) == selected.end()) {
-      warnings.push_back(matches_nothing(*rule, model));
-      continue;
-    }
-    review_listed_values(*rule, model, warnings);
     bool has_variable = false, has_owner = false, has_effect = false;
     for (NodeId node = 0; node < graph.size(); ++node) {
       if (!selected[node] || !is_variable_op(graph.op(node))) continue;
@@ -188,7 +184,9 @@ std::vector<ShardLayout> choose_layouts(const TypedGraph& typed,
       // One shard is how a later rule exempts a variable.
       has_effect |= shards > 1 || (rule->shards == 1 && rules.size() > 1);
     }
-    if (!has_effect) warnings.push_back(changes_nothing(*rule, why_idle(has_variable, has_owner)));
+    review.review_rule(
+        *rule, std::find(selected.begin(), selected.end(), true) != selected.end(),
+        has_effect ? std::nullopt : std::optional(why_idle(has_variable, has_owner)));
   }
   for (NodeId node = 0; node < graph.size(); ++node) {
     const auto owner = chosen.find(owners.of(node));

@@ -140,6 +140,10 @@ PlanReview::PlanReview(const Plan& plan, const Model& model, std::vector<Diagnos
   idle_values_ = idle_values(selectors, model);
 }
 
+PlanReview::PlanReview(const std::vector<PartitionRule>& rules, const Model& model,
+                       std::vector<Diagnostic>& warnings)
+    : model_(model), warnings_(warnings), idle_values_(idle_values(selectors_of(rules), model)) {}
+
 void PlanReview::matches_nothing(const Rule& rule) {
   // Each explanation searches all names, and a plan for another graph may need thousands.
   constexpr int64_t kMostNamesSearched = 2'000'000;
@@ -168,10 +172,10 @@ void PlanReview::review_listed_values(const Rule& rule) {
 }
 
 void PlanReview::review_rule(const Rule& rule, bool has_matched,
-                             const std::optional<std::string>& why_idle) {
+                             const std::optional<Mismatch>& why_idle) {
   if (!has_matched) return matches_nothing(rule);
   review_listed_values(rule);
-  if (why_idle) changes_nothing(rule, {*why_idle, "remove it"});
+  if (why_idle) changes_nothing(rule, *why_idle);
 }
 
 void PlanReview::review_scope(const Scope& scope, const ScopeUse& use,

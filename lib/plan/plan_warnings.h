@@ -31,9 +31,11 @@ bool treats_variables_apart(const Scope& scope);
 class PlanReview {
  public:
   PlanReview(const Plan& plan, const Model& model, std::vector<Diagnostic>& warnings);
+  PlanReview(const std::vector<PartitionRule>& rules, const Model& model,
+             std::vector<Diagnostic>& warnings);
 
-  // For a rule that clears or colocates. `why_idle` is given if it changed nothing.
-  void review_rule(const Rule& rule, bool has_matched, const std::optional<std::string>& why_idle);
+  // For a rule that clears, colocates or partitions. `why_idle` is given if it changed nothing.
+  void review_rule(const Rule& rule, bool has_matched, const std::optional<Mismatch>& why_idle);
   void review_scope(const Scope& scope, const ScopeUse& use, const ScopeEnvironment& environment);
 
  private:

@@ -76,7 +76,8 @@ class PlanRun {
       matched = true;
       if (!model_.is_helper(node)) changed |= change(result_.nodes[node]);
     }
-    review_.review_rule(rule, matched, changed ? std::nullopt : std::optional(why_idle));
+    review_.review_rule(rule, matched,
+                        changed ? std::nullopt : std::optional(Mismatch{why_idle, "remove it"}));
   }
 
   void clear() {
@@ -124,8 +125,9 @@ class PlanRun {
     for (size_t i = 0; i < rules.size(); ++i) {
       const std::string why_idle =
           fmt::format("its nodes are '{}' or already colocated with it", rules[i].with);
-      review_.review_rule(rules[i], outcomes[i].matched,
-                          outcomes[i].changed ? std::nullopt : std::optional(why_idle));
+      review_.review_rule(
+          rules[i], outcomes[i].matched,
+          outcomes[i].changed ? std::nullopt : std::optional(Mismatch{why_idle, "remove it"}));
     }
   }
 

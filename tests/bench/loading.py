@@ -2,7 +2,6 @@
 
 import json
 import resource
-import statistics
 import subprocess
 import tempfile
 import time
@@ -11,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from google.protobuf import json_format, text_format
-from support import ROOT, SHARED
+from support import ROOT, SHARED, medians
 from tensorflow.core.framework.graph_pb2 import GraphDef
 from tensorflow.core.protobuf.meta_graph_pb2 import MetaGraphDef
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
@@ -50,7 +49,7 @@ def compare(program: str, label: str, graph: Path, message: Any, text: str) -> N
         (our_seconds(program, graph), seconds_of(lambda: parse(text, message())))
         for _ in range(RUNS)
     ]
-    ours, theirs = (statistics.median(side) * 1e3 for side in zip(*pairs, strict=True))
+    ours, theirs = (seconds * 1e3 for seconds in medians(pairs))
     size = graph.stat().st_size / 1e6
     print(
         f"  {label:50}{size:6.2f} MB{ours:8.1f}{theirs:8.1f} ms{theirs / ours:6.1f} times as fast"

@@ -1,13 +1,12 @@
 """A million nodes beside TensorFlow's placer, and how time and memory grow on the way there."""
 
-import statistics
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 from large_graphs import KINDS, tiled
-from support import ROOT, ROUNDS, run_measured
+from support import ROOT, ROUNDS, medians, run_measured
 
 SMALL, LARGE = 100_000, 1_000_000
 RULES = ["--soft", "--tensorflow", "2.14"]
@@ -26,10 +25,6 @@ def tensorflow_places(program: Path, graph: Path) -> tuple[float, float]:
         check=True,
     )
     return float(done.stdout), int(done.stderr.split()[-1]) / 1024
-
-
-def medians(runs: list[tuple[float, float]]) -> tuple[float, float]:
-    return statistics.median(run[0] for run in runs), statistics.median(run[1] for run in runs)
 
 
 def bench_million(program: str) -> None:

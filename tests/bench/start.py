@@ -1,17 +1,16 @@
 """`place` on ten nodes, beside a C++ program that does nothing."""
 
 import json
-import statistics
 import subprocess
 import tempfile
 from pathlib import Path
 
-from support import ROOT, ROUNDS
+from support import ROOT, ROUNDS, medians
 
 RUNS = 300
 
 
-def medians(commands: list[str], folder: str) -> list[float]:
+def milliseconds(commands: list[str], folder: str) -> list[float]:
     """By hyperfine, since a process that holds TensorFlow is slow to start a child."""
     results = Path(folder, "results.json")
     flags = ["--shell=none", "--warmup=20", f"--runs={RUNS}", f"--export-json={results}"]
@@ -31,7 +30,7 @@ def bench_start(program: str) -> None:
             convert = [program, "convert", "ten.json", file]
             subprocess.run(convert, cwd=folder, capture_output=True, check=True)
         commands = ["./empty", *(f"./graphplace place {file} --gpus 2 --soft" for file in files)]
-        rounds = [medians(commands, folder) for _ in range(ROUNDS)]
-    empty, *ours = map(statistics.median, zip(*rounds, strict=True))
+        rounds = [milliseconds(commands, folder) for _ in range(ROUNDS)]
+    empty, *ours = medians(rounds)
     for file, time in zip(files, ours, strict=True):
         print(f"  {file:10}{time:6.2f}{empty:6.2f} ms{time / empty:5.1f} times as long")

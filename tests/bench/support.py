@@ -4,7 +4,7 @@ import json
 import statistics
 import subprocess
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,11 @@ ROOT = Path(__file__).resolve().parents[2]
 SHARED = ROOT.parent / "shared"
 # Timings on a shared machine vary twofold, so the two sides take turns.
 ROUNDS = 3
+
+
+def medians(rounds: Iterable[Iterable[float]]) -> list[float]:
+    """Of each figure that a round gives."""
+    return [statistics.median(figures) for figures in zip(*rounds, strict=True)]
 
 
 def median_seconds(action: Callable[[], Any], runs: int) -> float:

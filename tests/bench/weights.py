@@ -2,7 +2,6 @@
 
 import re
 import shutil
-import statistics
 import subprocess
 import tempfile
 import time
@@ -10,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import tensorflow.compat.v1 as tf
+from support import medians
 
 LAYERS = 90
 WIDTH = 2048
@@ -78,5 +78,5 @@ def bench_weights(program: str) -> None:
                 (seconds_to_write(command, output), seconds_to_write(copy, output))
                 for _ in range(RUNS)
             ]
-            ours, theirs = map(statistics.median, zip(*pairs, strict=True))
+            ours, theirs = medians(pairs)
             print(f"  {name:10}{ours:6.2f}{theirs:6.2f} s{ours / theirs:6.2f} times as long")

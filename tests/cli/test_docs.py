@@ -1,4 +1,4 @@
-"""The README and the manual: their commands run, their output is real and their links lead somewhere."""
+"""The README and the manual: their commands run, their output is real and their links work."""
 
 import gzip
 import json
@@ -12,8 +12,11 @@ from harness import PROGRAM, ROOT, SHARED, TESTDATA, TOWERS, CommandTest
 
 PAGES = {path: path.read_text() for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 TRANSFORMER = SHARED / "cases" / "graphs" / "transformer.meta.gz"
-# These need TensorFlow, a GPU or a build of their own, and other suites run them.
-ELSEWHERE = ("./run ", "python ", "git config ", "printf ")
+# These need TensorFlow, a GPU, a terminal or a build of their own. Other suites do what they do.
+ELSEWHERE = ("./run ", "python ", "git config ", "printf ", "source <(graphplace --completion ")
+ELSEWHERE += ("cmake ", "/tmp/example/", "pip install ", "GRAPHPLACE_SEED=")
+# These would change the machine.
+INSTALLERS = ("apt-get install ", "micromamba create ")
 COMMIT = """
 git init -q && git add . && git -c user.name=test -c user.email=test@example.com commit -q -m first
 git update-ref refs/remotes/origin/main HEAD
@@ -73,7 +76,9 @@ class Manual(CommandTest):
             self.write("plan.json", {})
             for command in script.splitlines():
                 if not is_ours(command):
-                    self.assertTrue(command.startswith(ELSEWHERE), f"nothing tests: {command}")
+                    self.assertTrue(
+                        command.startswith(ELSEWHERE + INSTALLERS), f"nothing tests: {command}"
+                    )
                     continue
                 with self.subTest(page=page.name, command=command):
                     done = self.shell(command)
@@ -135,6 +140,21 @@ class Manual(CommandTest):
                     self.assertTrue(target.exists())
                     if anchor:
                         self.assertIn(anchor, anchors(target.read_text()))
+
+    def test_the_packages_listed_are_those_that_run_installs(self):
+        def packages(text, start):
+            return set(re.search(rf"{start} (g\+\+ .*)", text.replace("\\\n", ""))[1].split())
+
+        installed = packages((ROOT / "run").read_text(), "install") - {"ccache", "doctest-dev"}
+        self.assertEqual(packages(PAGES[ROOT / "docs/install.md"], "apt-get install"), installed)
+
+    def test_the_files_that_the_architecture_names_exist(self):
+        names = re.findall(r"`([\w./*]+\.(?:h|cc|py|cmake))`", PAGES[ROOT / "docs/architecture.md"])
+        self.assertGreater(len(names), 40)
+        folders = ("cli", "cmake", "lib", "schemas", "testdata", "tests")
+        files = [path for folder in folders for path in (ROOT / folder).rglob("*")]
+        for name in names:
+            self.assertTrue(any(path.match(name) for path in files), name)
 
     def test_the_readme_lists_each_page(self):
         for page in ROOT.glob("docs/*.md"):
