@@ -19,16 +19,15 @@ std::string tag(uint32_t number, Type type) {
 
 }  // namespace
 
-uint64_t take_long_varint(std::string_view& rest) {
+void refuse(const char* cause, const char* at) { throw Malformed(cause, at); }
+
+Varint read_long_varint(std::string_view bytes) {
   uint64_t value = 0;
-  for (size_t i = 0; i < rest.size() && i < 10; ++i) {
-    value |= static_cast<uint64_t>(rest[i] & 0x7f) << (7 * i);
-    if ((rest[i] & 0x80) == 0) {
-      rest.remove_prefix(i + 1);
-      return value;
-    }
+  for (size_t i = 0; i < bytes.size() && i < 10; ++i) {
+    value |= static_cast<uint64_t>(bytes[i] & 0x7f) << (7 * i);
+    if ((bytes[i] & 0x80) == 0) return {value, i + 1};
   }
-  throw Malformed("a number has no end", rest.data());
+  refuse("a number has no end", bytes.data());
 }
 
 std::string_view bytes_field(std::string_view message, uint32_t number) {

@@ -34,13 +34,22 @@ class Malformed : public std::runtime_error {
   const char* at_;
 };
 
-uint64_t take_long_varint(std::string_view& rest);
+// Throws Malformed. Out of line, so that what is inlined stays small.
+[[noreturn]] void refuse(const char* cause, const char* at);
+
+struct Varint {
+  uint64_t value;
+  size_t size;
+};
+
+// By value both ways, so that a caller's views can stay in registers.
+Varint read_long_varint(std::string_view bytes);
 
 inline uint64_t take_varint(std::string_view& rest) {
-  if (rest.empty() || (rest[0] & 0x80) != 0) return take_long_varint(rest);
-  const auto value = static_cast<uint8_t>(rest[0]);
-  rest.remove_prefix(1);
-  return value;
+  const bool is_short = !rest.empty() && (rest[0] & 0x80) == 0;
+  const Varint read = is_short ? Varint{static_cast<uint8_t>(rest[0]), 1} : read_long_varint(rest);
+  rest.remove_prefix(read.size);
+  return read.value;
 }
 
 inline void append_varint(std::string& bytes, uint64_t value) {
@@ -51,10 +60,14 @@ inline void append_varint(std::string& bytes, uint64_t value) {
 // What to do with a field that claims more bytes than are left.
 enum class Overrun : uint8_t { refuse, clamp };
 
-inline Field take_field(std::string_view& rest, Overrun overrun = Overrun::refuse) {
+// In place: to copy a Field that was just filled would stall on its stores, and halve the speed.
+[[gnu::always_inline]] inline void take_field_into(Field& field, std::string_view& rest,
+                                                   Overrun overrun) {
   const char* start = rest.data();
   const uint64_t tag = take_varint(rest);
-  Field field{.number = static_cast<uint32_t>(tag >> 3), .type = static_cast<Type>(tag & 7)};
+  field.number = static_cast<uint32_t>(tag >> 3);
+  field.type = static_cast<Type>(tag & 7);
+  field.integer = 0;
   uint64_t size = 0;
   if (field.type == Type::bytes) {
     size = take_varint(rest);
@@ -63,39 +76,58 @@ inline Field take_field(std::string_view& rest, Overrun overrun = Overrun::refus
   } else if (field.type == Type::fixed32 || field.type == Type::fixed64) {
     size = field.type == Type::fixed32 ? 4 : 8;
   } else {
-    throw Malformed("a field has no valid type", start);
+    refuse("a field has no valid type", start);
   }
-  if (field.number == 0) throw Malformed("a field has no number", start);
-  if (size > rest.size() && overrun == Overrun::refuse) {
-    throw Malformed("a field runs past the end of the data", start);
+  if (field.number == 0) refuse("a field has no number", start);
+  if (size > rest.size()) {
+    if (overrun == Overrun::refuse) refuse("a field runs past the end of the data", start);
+    size = rest.size();
   }
-  field.bytes = rest.substr(0, size);
-  rest.remove_prefix(field.bytes.size());
+  field.bytes = {rest.data(), size};
+  rest.remove_prefix(size);
   field.raw = {start, rest.data()};
+}
+
+inline Field take_field(std::string_view& rest) {
+  Field field;
+  take_field_into(field, rest, Overrun::refuse);
   return field;
 }
 
 // A message's fields, for a range-based `for`.
 class Fields {
  public:
-  explicit Fields(std::string_view message, Overrun overrun = Overrun::refuse)
-      : rest_(message), overrun_(overrun) {}
+  class Iterator {
+   public:
+    [[gnu::always_inline]] Iterator(std::string_view message, Overrun overrun)
+        : rest_(message), overrun_(overrun) {
+      ++*this;
+    }
 
-  Fields begin() const { return ++Fields(*this); }
+    const Field& operator*() const { return field_; }
+    bool operator==(std::default_sentinel_t) const { return done_; }
+    [[gnu::always_inline]] Iterator& operator++() {
+      done_ = rest_.empty();
+      if (!done_) take_field_into(field_, rest_, overrun_);
+      return *this;
+    }
+
+   private:
+    std::string_view rest_;
+    Overrun overrun_;
+    Field field_;
+    bool done_ = false;
+  };
+
+  explicit Fields(std::string_view message, Overrun overrun = Overrun::refuse)
+      : message_(message), overrun_(overrun) {}
+
+  [[gnu::always_inline]] Iterator begin() const { return {message_, overrun_}; }
   std::default_sentinel_t end() const { return {}; }
-  const Field& operator*() const { return field_; }
-  bool operator==(std::default_sentinel_t) const { return done_; }
-  Fields& operator++() {
-    done_ = rest_.empty();
-    if (!done_) field_ = take_field(rest_, overrun_);
-    return *this;
-  }
 
  private:
-  std::string_view rest_;
+  std::string_view message_;
   Overrun overrun_;
-  Field field_;
-  bool done_ = false;
 };
 
 // The last field of that number, as protobuf takes it; empty or 0 if there is none.

@@ -160,6 +160,16 @@ std::optional<std::pair<int64_t, int64_t>> parse_release(std::string_view text) 
 // A line reads "Name":{...}, with a comma unless it is the last.
 std::string_view name_on(std::string_view line) { return line.substr(1, line.find('"', 1) - 1); }
 
+// Several stages ask for each op, and parsing it for each would be a third of a small run.
+OpDef op_on(std::string_view line) {
+  thread_local std::map<const char*, OpDef> parsed;
+  if (const auto found = parsed.find(line.data()); found != parsed.end()) return found->second;
+  const size_t brace = line.find('{');
+  const std::string_view entry = line.substr(brace, line.rfind('}') + 1 - brace);
+  const std::string file = fmt::format("the catalog's {}", name_on(line));
+  return parsed.emplace(line.data(), read_op(JsonValue::parse(entry, file))).first->second;
+}
+
 }  // namespace
 
 Catalog::Catalog(std::string_view release, std::string_view text) : release_(release) {
@@ -222,11 +232,7 @@ std::optional<OpDef> Catalog::find(std::string_view op) const {
     const size_t start = range.rfind('\n', end - 1) + 1;
     const std::string_view line = range.substr(start, end - start);
     const std::string_view name = name_on(line);
-    if (name == op) {
-      const size_t brace = line.find('{');
-      const std::string_view entry = line.substr(brace, line.rfind('}') + 1 - brace);
-      return read_op(JsonValue::parse(entry, fmt::format("the catalog's {}", op)));
-    }
+    if (name == op) return op_on(line);
     range = op < name ? range.substr(0, start) : range.substr(end + 1);
   }
   return std::nullopt;

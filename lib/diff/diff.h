@@ -28,7 +28,7 @@ struct Cause {
   std::string_view code;  // Stable; docs/diff.md lists them.
   std::string text;       // "the colocation rule at plan.json:3: colocate[0] is new".
   std::string place;      // Of the plan's rule, if it is one.
-  std::string rule;       // That rule, as JSON.
+  std::string_view rule;  // That rule, as JSON. It views the plan, as it may be long.
   std::string aside;      // Why some of its nodes end on a CPU, if the change alone does not say.
   // Set for a change to single nodes of the file. Many of one family are one edit to the model.
   std::string_view family;

@@ -23,10 +23,13 @@ namespace {
 
 constexpr uint32_t kProducerField = 1;
 
+// Each step over a file's fields depends on the last, so the processor would not do this by itself.
+void fetch_ahead(std::string_view bytes) { __builtin_prefetch(bytes.data() + 2048); }
+
 void require_whole(const GraphFile& file) {
   std::string_view rest = file.encoded.view();
   try {
-    while (!rest.empty()) wire::take_field(rest);
+    while (!rest.empty()) fetch_ahead(wire::take_field(rest).raw);
   } catch (const wire::Malformed& damage) {
     throw Error(
         fmt::format("{}, byte {}", file.model.file, damage.at() - file.encoded.view().data()),
@@ -110,8 +113,7 @@ size_t count_nodes(std::string_view graph_def) {
   constexpr size_t kSmallestNode = 6;  // A name and an op.
   size_t count = 0;
   for (const wire::Field& field : wire::Fields(graph_def)) {
-    // Each step depends on the last, so the processor would not fetch ahead by itself.
-    __builtin_prefetch(field.raw.data() + 2048);
+    fetch_ahead(field.raw);
     count += field.is_bytes(kNodeField) && field.bytes.size() >= kSmallestNode ? 1 : 0;
   }
   return count;

@@ -18,6 +18,16 @@ CandidateFinder::CandidateFinder(const Cluster& cluster, bool soft)
   }
 }
 
+size_t CandidateFinder::KeyHash::operator()(const Key& key) const noexcept {
+  constexpr size_t kPrime = 1'000'003;
+  size_t hash = 0;
+  for (const DeviceSpec::Field field : DeviceSpec::kFields) {
+    hash = hash * kPrime + static_cast<uint32_t>(std::get<0>(key)[field]);
+    hash = hash * kPrime + static_cast<uint32_t>(std::get<1>(key)[field]);
+  }
+  return hash;
+}
+
 const Candidates& CandidateFinder::of(const Group& group) {
   // Neighbours are mostly alike.
   if (last_ == nullptr || last_->first != std::tie(group.request, group.resource, group.kernels)) {

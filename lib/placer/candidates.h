@@ -3,6 +3,7 @@
 #include <array>
 #include <map>
 #include <tuple>
+#include <unordered_map>
 #include <vector>
 
 #include "placer/cluster.h"
@@ -26,6 +27,11 @@ class CandidateFinder {
   bool allows(const Group& group, DeviceId device);
 
  private:
+  using Key = std::tuple<DeviceSpec, DeviceSpec, KernelSupport>;
+  struct KeyHash {
+    size_t operator()(const Key& key) const noexcept;
+  };
+
   Candidates find(const Group& group);
   DeviceId first_of(int32_t type, const DeviceSpec& filter);
 
@@ -33,7 +39,7 @@ class CandidateFinder {
   bool soft_;
   std::array<std::vector<DeviceId>, 2> by_type_;  // In TensorFlow's order of preference.
   std::map<std::pair<int32_t, DeviceSpec>, std::map<DeviceSpec, DeviceId>> indexes_;
-  std::map<std::tuple<DeviceSpec, DeviceSpec, KernelSupport>, Candidates> cache_;
+  std::unordered_map<Key, Candidates, KeyHash> cache_;
   const decltype(cache_)::value_type* last_ = nullptr;
 };
 

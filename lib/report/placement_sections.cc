@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
+#include <unordered_map>
 
 #include "base/quantities.h"
 #include "base/text.h"
@@ -40,13 +41,14 @@ class Tally {
   std::vector<Entry> entries() const {
     std::vector<Entry> result;
     result.reserve(by_device_.size() + by_request_.size());
-    for (const auto& entry : by_device_) result.push_back(entry.second);
+    for (const auto& entry : std::map<DeviceId, Entry>(by_device_.begin(), by_device_.end()))
+      result.push_back(entry.second);
     for (const auto& entry : by_request_) result.push_back(entry.second);
     return result;
   }
 
  private:
-  std::map<DeviceId, Entry> by_device_;
+  std::unordered_map<DeviceId, Entry> by_device_;
   std::map<DeviceSpec, Entry> by_request_;
   int64_t total_ = 0;
 };

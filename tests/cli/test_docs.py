@@ -61,8 +61,8 @@ class Manual(CommandTest):
         return subprocess.run(["bash", "-e", "-c", script], timeout=300, **options)
 
     def assert_shown(self, shown, output):
-        """Each line that a page shows is printed, in that order. A replay's times are its own."""
-        shown = shown.split("\nKernels of")[0]
+        """Each line that a page shows is printed, in that order. Times and paths are a run's own."""
+        shown = re.split(r"\nKernels of|(?<=back ends:)", shown)[0]
         printed = iter(output.splitlines())
         for line in shown.splitlines():
             if line not in ("", "..."):
@@ -126,7 +126,7 @@ class Manual(CommandTest):
         for flags, shown in zip(steps, blocks(text, "text"), strict=True):
             common = ["memory", TRANSFORMER, "--batch", 256, "--budget", "GPU=4GiB"]
             output = self.run_program(*common, *flags, status=int("does not fit" in shown)).stdout
-            for line in shown.splitlines():
+            for line in filter(None, shown.splitlines()):
                 # The page leaves out columns.
                 cells = map(re.escape, re.split(r"  +", line.strip()))
                 self.assertRegex(output, ".*".join(cells))

@@ -66,7 +66,7 @@ class Limits(CommandTest):
                 self.assert_refused("memory", *self.inputs(model, plan), *flags, saying=saying)
 
     def test_what_reaches_a_limit_is_not(self):
-        setters = [{"replica_setter": {"ps_tasks": 1_000_000}}] * 10_000
+        setters = [{"replica_setter": {"ps_tasks": 1_000_000, "worker_device": ""}}] * 10_000
         cases = {
             "depth": (big.nested(500), {}),
             "frames": (big.nested_frames(100), {}),
@@ -89,10 +89,10 @@ class Limits(CommandTest):
         def unknown_nodes(depth):
             model = big.nested(depth, 2, _noinline={"b": True})
             report = self.report("memory", *self.inputs(model, {}), "--gpus", "0")
-            return [each["node"] for each in report["unknowns"]]
+            return {each["node"] for each in report["unknowns"]}
 
-        self.assertEqual(unknown_nodes(3), [])
-        self.assertEqual(unknown_nodes(40), ["top"])
+        self.assertEqual(unknown_nodes(3), set())
+        self.assertEqual(unknown_nodes(40), {"top"})
 
     def test_a_far_device_is_a_finding_on_a_cluster_that_is_given(self):
         model = graph(feed("x", [2], device="/task:2147483647/gpu:2147483647"))

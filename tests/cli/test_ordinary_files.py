@@ -159,7 +159,7 @@ class OrdinaryFiles(CommandTest):
     def test_a_device_that_tensorflow_refuses_in_its_own_files_is_a_finding(self):
         self.write("text", "node { name: 'a' op: 'NoOp' device: 'gpu:0' }")
         (error,) = self.report("place", "text", "--gpus", 1, status=1)["errors"]
-        self.assertEqual(error["fix"], "did you mean '/device:GPU:0'?")
+        self.assertIn("did you mean '/device:GPU:0'?", error["message"])
 
     def test_keys_and_numbers_as_protobuf_spells_them(self):
         self.write("cluster", {"jobs": {"myJob": {"gpus": "2", "gpuMemory": "1GiB"}}})

@@ -51,7 +51,8 @@ TEST_CASE("a fused product or convolution multiplies as often as the plain one")
     k Placeholder shape=[3,3,2,4]
     conv _FusedConv2D x k bias TArgs=<float> num_args=1 strides=(1,2,2,1) padding='SAME'
     d Placeholder shape=[3,3,2,2]
-    depthwise FusedDepthwiseConv2dNative x d bias num_args=1 strides=(1,1,1,1) padding='VALID')");
+    depthwise FusedDepthwiseConv2dNative x d bias T=float strides=(1,1,1,1) padding='VALID'
+    out Identity depthwise)");
   CHECK(multiplications(graph, "product") == (2 * 4) * 3);
   CHECK(multiplications(graph, "conv") == (2 * 4 * 4 * 4) * (3 * 3 * 2));
   CHECK(multiplications(graph, "depthwise") == (2 * 6 * 6 * 4) * (3 * 3));

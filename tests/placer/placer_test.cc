@@ -147,7 +147,7 @@ TEST_CASE("clusters") {
   CHECK_HAS(described(R"({"jobs": {"ps": {"memory": "lots"}}})"), "'lots' is not a size");
   CHECK_HAS(described(R"({"jobs": {"ps": {}}, "local": "/job:chief"})"), "no task of this cluster");
   CHECK_HAS(described(R"({"jobs": {"ps": {"tasks": 1000000, "gpus": 1000000}}})"),
-            "over 1,000,000");
+            "limit of 1,000,000 devices");
   CHECK_HAS(described(R"({"jobs": {}})"), "no devices");
   CHECK_HAS(described(R"({"jobs": {"ps": {}}})", 1), "drop --gpus");
 }
