@@ -160,8 +160,21 @@ std::optional<std::pair<int64_t, int64_t>> parse_release(std::string_view text) 
 // A line reads "Name":{...}, with a comma unless it is the last.
 std::string_view name_on(std::string_view line) { return line.substr(1, line.find('"', 1) - 1); }
 
+// Halves the sorted lines. It searches forwards only, which is the fast direction.
+std::string_view line_of(std::string_view op, std::string_view lines) {
+  while (!lines.empty()) {
+    size_t start = lines.find('\n', lines.size() / 2) + 1;
+    if (start == lines.size()) start = 0;
+    const size_t end = lines.find('\n', start);
+    const std::string_view line = lines.substr(start, end - start);
+    if (name_on(line) == op) return line;
+    lines = op < name_on(line) ? lines.substr(0, start) : lines.substr(end + 1);
+  }
+  return {};
+}
+
 // Several stages ask for each op, and parsing it for each would be a third of a small run.
-OpDef op_on(std::string_view line) {
+const OpDef& op_on(std::string_view line) {
   thread_local std::map<const char*, OpDef> parsed;
   if (const auto found = parsed.find(line.data()); found != parsed.end()) return found->second;
   const size_t brace = line.find('{');
@@ -227,15 +240,8 @@ std::string Catalog::describe() const {
 
 std::optional<OpDef> Catalog::find(std::string_view op) const {
   if (const auto own = own_ops_.find(op); own != own_ops_.end()) return own->second;
-  for (std::string_view range = lines_; !range.empty();) {
-    const size_t end = range.find('\n', range.size() / 2);
-    const size_t start = range.rfind('\n', end - 1) + 1;
-    const std::string_view line = range.substr(start, end - start);
-    const std::string_view name = name_on(line);
-    if (name == op) return op_on(line);
-    range = op < name ? range.substr(0, start) : range.substr(end + 1);
-  }
-  return std::nullopt;
+  const std::string_view line = line_of(op, lines_);
+  return line.empty() ? std::nullopt : std::optional(op_on(line));
 }
 
 std::vector<std::string_view> Catalog::op_names() const {
