@@ -15,4 +15,7 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # Interleaves the long chains of exp and its kin, which a processor cannot see past.
   set_source_files_properties(elementwise.cc softmax.cc PROPERTIES
     COMPILE_OPTIONS "-fschedule-insns;-fsched-pressure")
+elseif(CMAKE_CXX_COMPILER_ID MATCHES "Clang")
+  # It warns of each `omp simd` loop that it leaves as it is, which under the sanitizers is all.
+  target_compile_options(graphplace_cpu PRIVATE -Wno-pass-failed)
 endif()
