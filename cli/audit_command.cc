@@ -57,6 +57,7 @@ void run_audit(Pipeline& pipeline, const Options& options) {
   report::Report& report = pipeline.report();
   report.command = report::Command::audit;
   if (!options.output) throw Error("audit", "no folder for the results is given", "add -o DIR");
+  refuse_standard_output("-o", options.output);
   // Refuse what can be refused before the replay, which takes a while.
   pipeline.protect_inputs_from(*options.output);
   OutputFolder folder(*options.output);

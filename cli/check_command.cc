@@ -38,6 +38,7 @@ void run_check(Pipeline& pipeline, const Options& options) {
   std::optional<check::Baseline> baseline;
   if (options.accepted)
     baseline.emplace(read_input_file(*options.accepted).view(), *options.accepted);
+  refuse_standard_output("--write-baseline", options.output);
   if (options.output) {
     pipeline.protect_inputs_from(*options.output);
     refuse_to_overwrite(*options.output, {options.rules.value_or("")});

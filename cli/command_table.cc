@@ -52,7 +52,7 @@ std::vector<Flag> only(std::vector<Flag> flags, std::string_view names) {
 }
 
 void refuse_standard_output(const std::string& flag, const std::optional<std::string>& path) {
-  if (path == "-") throw Error(flag, "standard output takes the report", "name a file");
+  if (path == "-") throw Error(flag, "standard output takes the report", "give a path");
 }
 
 Flag format_flag(const Command& command) {

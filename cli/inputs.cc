@@ -1,6 +1,7 @@
 #include "inputs.h"
 
 #include <filesystem>
+#include <map>
 
 #include "base/input_file.h"
 #include "base/json_cursor.h"
@@ -10,9 +11,18 @@
 namespace graphplace::cli {
 namespace {
 
+bool is_file(const std::string& name) {
+  std::error_code error;
+  return name != "-" && std::filesystem::is_regular_file(name, error);
+}
+
 Bytes read_input(const Options& options, const std::string& name) {
-  return options.reads_revisions && names_a_revision(name) ? unpacked(read_revision(name), name)
-                                                           : read_input_file(name);
+  if (options.reads_revisions && names_a_revision(name)) return unpacked(read_revision(name), name);
+  if (is_file(name)) return read_input_file(name);
+  // A pipe can be read only once, and both sides of a diff may name it.
+  static std::map<std::string, Bytes> piped;
+  const auto found = piped.find(name);
+  return found != piped.end() ? found->second : piped[name] = read_input_file(name);
 }
 
 }  // namespace
@@ -28,7 +38,8 @@ std::optional<Cluster> read_cluster(const Options& options) {
       options.gpus ? std::optional(static_cast<int32_t>(*options.gpus)) : std::nullopt;
   if (!options.cluster) return gpus ? std::optional(Cluster::one_host(*gpus)) : std::nullopt;
   // As in --cluster "$TF_CONFIG".
-  if (options.cluster->empty() || JsonCursor::starts_object(*options.cluster)) {
+  if (options.cluster->empty() ||
+      (JsonCursor::starts_object(*options.cluster) && !is_file(*options.cluster))) {
     return Cluster::parse(*options.cluster, "--cluster", gpus);
   }
   return Cluster::parse(read_input(options, *options.cluster).view(), *options.cluster, gpus);

@@ -49,8 +49,10 @@ std::string to_utf8(std::string_view content, const Mark& mark, const std::strin
 
 Bytes unpacked(Bytes content, const std::string& file) {
   if (is_gzip(content.view())) content = gunzip(content.view(), file);
-  const std::string_view view = content.view();
-  if (view.starts_with(kUtf8Mark)) return content.narrowed(view.substr(kUtf8Mark.size()));
+  std::string_view view = content.view();
+  // Joining files, or saving one twice, can leave several.
+  while (view.starts_with(kUtf8Mark)) view.remove_prefix(kUtf8Mark.size());
+  if (view.size() < content.view().size()) return content.narrowed(view);
   for (const Mark& mark : kWideMarks) {
     if (view.starts_with(mark.bytes)) return Bytes(to_utf8(view, mark, file));
   }

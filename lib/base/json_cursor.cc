@@ -30,6 +30,9 @@ std::string fix_for(std::string_view found) {
   const auto starts = [&](auto... words) { return (found.starts_with(words) || ...); };
   if (starts('\0')) return "save the file as UTF-8, or as UTF-16 with a byte-order mark";
   if (starts("'", "\u201c", "\u201d")) return "write strings in plain double quotes";
+  if (starts("\u00a0", "\u200b", "\ufeff"))
+    return "delete that invisible character, which is no plain space";
+  if (starts("<<<<<<<", "=======", ">>>>>>>")) return "resolve the merge conflict";
   if (starts("True", "False", "None")) return "write true, false or null";
   if (starts("NaN", "Infinity")) return R"(write "NaN", "Infinity" or "-Infinity", in quotes)";
   return "check the commas, quotes and brackets there";

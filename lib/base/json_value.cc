@@ -94,8 +94,9 @@ const std::string& JsonValue::as_string() const {
 }
 
 int64_t JsonValue::as_bytes() const {
-  if (kind_ != Kind::string) return as_integer(0, std::numeric_limits<int64_t>::max());
-  const auto bytes = parse_bytes(string_);
+  const auto bytes = kind_ == Kind::string ? parse_bytes(string_) : std::nullopt;
+  if (!bytes && (kind_ != Kind::string || quoted_number()))
+    return as_integer(0, std::numeric_limits<int64_t>::max());
   if (!bytes) {
     fail(fmt::format("'{}' is not a size", string_), "write it like \"16GiB\" or \"500MB\"");
   }

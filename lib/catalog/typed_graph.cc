@@ -159,7 +159,9 @@ void TypedGraph::resolve_variants() {
     variants_.push_back(resolve(node));
     declared += variants_.back().inputs.size() + variants_.back().outputs.size();
     if (declared > kMostTensors) {
-      throw Error(model_.file, "its nodes declare more tensors than a graph can have",
+      throw Error(model_.file,
+                  fmt::format("its nodes declare more than the limit of {} tensors",
+                              format_count(kMostTensors)),
                   fmt::format("check the counts in the attributes of '{}'", graph().name(node)));
     }
   }
@@ -252,7 +254,9 @@ void TypedGraph::number_tensors() {
       if (static_cast<size_t>(use.input) < expected.size()) types_[tensor] = expected[use.input];
     }
     if (types_.size() > kMostTensors) {
-      throw Error(model_.file, "its nodes have more outputs than a graph can have",
+      throw Error(model_.file,
+                  fmt::format("its nodes have more than the limit of {} outputs",
+                              format_count(kMostTensors)),
                   fmt::format("check the outputs of '{}' and before", graph().name(node)));
     }
     first_tensor_.push_back(static_cast<TensorId>(types_.size()));

@@ -12,6 +12,20 @@ struct Line {
   DeviceSpec device;
 };
 
+// As a terminal's reader sees it: colours are dropped, and a progress bar ends its own line.
+std::string plain_lines(std::string_view text) {
+  std::string plain;
+  plain.reserve(text.size());
+  for (size_t at = 0; at < text.size(); ++at) {
+    if (text.substr(at).starts_with("\x1b[")) {
+      at = std::min(text.find_first_not_of("0123456789;?", at + 2), text.size());
+    } else {
+      plain += text[at] == '\r' || text[at] == '\b' ? '\n' : text[at];
+    }
+  }
+  return plain;
+}
+
 std::string_view last_word(std::string_view text) {
   return text.substr(text.find_last_of(" \t]") + 1);
 }
@@ -27,7 +41,7 @@ std::optional<Line> parse_line(std::string_view text) {
   const size_t start = text.rfind("/job:");
   if (start == std::string_view::npos) return std::nullopt;
   const auto device =
-      parse_whole_device(text.substr(start, text.find_last_not_of(" \t\r") + 1 - start));
+      parse_whole_device(text.substr(start, text.find_last_not_of(" \t") + 1 - start));
   if (!device) return std::nullopt;
   Line line{.device = *device};
   text = text.substr(0, start);
@@ -60,9 +74,11 @@ bool is_eager(const std::vector<Line>& lines, size_t index) {
 }  // namespace
 
 std::optional<Side> side_of_log(std::string_view text, const std::string& file) {
+  if (text.find("/job:") == std::string_view::npos) return std::nullopt;
   Side side(Side::Kind::log, file);
   std::vector<Line> lines;
-  for (const std::string_view each : split(text, '\n')) {
+  const std::string log = plain_lines(text);
+  for (const std::string_view each : split(log, '\n')) {
     // "Device mapping:" lists each GPU, even one that gets no node.
     if (const size_t arrow = each.find(" -> device: "); arrow != std::string_view::npos) {
       const auto device = parse_whole_device(last_word(each.substr(0, arrow)));

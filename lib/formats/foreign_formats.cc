@@ -7,6 +7,7 @@
 #include "base/json_cursor.h"
 #include "base/text.h"
 #include "base/wire.h"
+#include "formats/format.h"
 
 namespace graphplace {
 namespace {
@@ -124,6 +125,15 @@ constexpr Foreign kForeign[] = {
        };
        return has_zeros_from(0) != has_zeros_from(1);
      }},
+    {"gzipped twice", "unpack it once with gunzip",
+     [](const Sample& s) { return s.starts("\x1f\x8b"); }},
+    {"a file with a merge conflict in it", "resolve the conflict, or export the graph again",
+     [](const Sample& s) { return s.starts("<<<<<<< "); }},
+    {"text protobuf with a // comment", "start its comments with #",
+     [](const Sample& s) { return s.starts("//") && s.mentions("node {"); }},
+    {"a binary file whose line ends were changed, as if it were text",
+     "copy it again; for git, mark it as binary in .gitattributes",
+     [](const Sample& s) { return s.starts("\r\n") && !is_text(s.content); }},
     {"a web page", "download the file itself, by its raw link",
      [](const Sample& s) {
        const size_t start = s.content.find_first_not_of(" \t\r\n");

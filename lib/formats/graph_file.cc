@@ -258,7 +258,12 @@ GraphFile read_graph_file(const std::string& path, const ReadOptions& options) {
 }
 
 GraphFile parse_graph_file(Bytes content, const std::string& file, const ReadOptions& options) {
+  const bool is_utf16 = content.view().starts_with("\xff\xfe");
   if (!is_record_file(content.view())) content = unpacked(std::move(content), file);
+  if (is_utf16 && !is_text(content.view())) {
+    throw Error(file, "this is a binary file that was saved as UTF-16 text, which damaged it",
+                "copy it again, and not with PowerShell's >");
+  }
   GraphFile result;
   result.model.file = file;
   if (is_record_file(content.view())) {

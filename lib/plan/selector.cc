@@ -1,10 +1,12 @@
 #include "plan/selector.h"
 
 #include <algorithm>
+#include <memory>
 #include <unordered_set>
 
 #include "base/text.h"
 #include "graph/derivation.h"
+#include "plan/selector_set.h"
 
 namespace graphplace {
 namespace {
@@ -128,6 +130,16 @@ NodeTest key_test(const Value& value, Make make, const Model& model) {
   };
 }
 
+NodeTest exclusion_test(const std::vector<Selector>& excluded, const Model& model) {
+  if (excluded.size() == 1) return std::not_fn(make_test(excluded[0], model));
+  std::vector<const Selector*> selectors;
+  selectors.reserve(excluded.size());
+  for (const Selector& each : excluded) selectors.push_back(&each);
+  return [set = std::make_shared<SelectorSet>(selectors, model)](NodeId node) {
+    return set->matching(node).empty();
+  };
+}
+
 }  // namespace
 
 NodeTest make_test(const Selector& selector, const Model& model) {
@@ -140,8 +152,7 @@ NodeTest make_test(const Selector& selector, const Model& model) {
   if (selector.collections)
     tests.push_back(key_test(*selector.collections, collection_test, model));
   if (selector.upstream_of) tests.push_back(upstream_test(*selector.upstream_of, model));
-  for (const Selector& excluded : selector.excluded)
-    tests.emplace_back(std::not_fn(make_test(excluded, model)));
+  if (!selector.excluded.empty()) tests.push_back(exclusion_test(selector.excluded, model));
   if (tests.size() == 1) return std::move(tests[0]);
   return [tests = std::move(tests)](NodeId node) {
     return std::all_of(tests.begin(), tests.end(),

@@ -15,6 +15,7 @@ def windows(text):
 
 SAVINGS = {
     "byte-order mark": lambda text: text.encode("utf-8-sig"),
+    "two marks": lambda text: codecs.BOM_UTF8 + text.encode("utf-8-sig"),
     "CRLF": lambda text: windows(text).encode(),
     "PowerShell": lambda text: codecs.BOM_UTF16_LE + windows(text).encode("utf-16-le"),
     "big-endian": lambda text: codecs.BOM_UTF16_BE + text.encode("utf-16-be"),
@@ -176,6 +177,8 @@ class OrdinaryFiles(CommandTest):
             "marked as UTF-16LE, but is damaged": codecs.BOM_UTF16_LE + b"{\0}",
             "plain double quotes": "{'version': 1}",
             "write true, false or null": '{"clear_devices": True}',
+            "delete that invisible character": '{"version":\u00a01}',
+            "resolve the merge conflict": '{\n<<<<<<< HEAD\n"version": 1}',
             "a comment has no end": "{} /*",
             "expected a key in double quotes, found ','": '{"version": 1,,}',
         }
@@ -186,3 +189,41 @@ class OrdinaryFiles(CommandTest):
                 )
         self.write("wide", pretty(GRAPH).encode("utf-16-be"))
         self.assert_refused("place", "wide", saying="UTF-16 text without a byte-order mark")
+
+    def test_what_spoilt_a_graph_is_named(self):
+        binary = gzip.decompress(TOWERS.read_bytes())
+        graphs = {
+            "gzipped twice": gzip.compress(TOWERS.read_bytes()),
+            "merge conflict": "<<<<<<< HEAD\n" + pretty(GRAPH),
+            "start its comments with #": "// mine\nnode { name: 'a' op: 'NoOp' }",
+            "line ends were changed": binary.replace(b"\n", b"\r\n"),
+            "PowerShell's >": codecs.BOM_UTF16_LE + binary.decode("latin-1").encode("utf-16-le"),
+        }
+        for message, content in graphs.items():
+            with self.subTest(message=message):
+                self.assert_refused("place", self.write("spoilt", content), saying=message)
+
+    def test_a_log_may_have_colours_and_progress_bars(self):
+        nodes = self.report("place", "g", "--gpus", 2)["nodes"]
+        lines = [f"{each['name']}: ({each['op']}): {each['device']}" for each in nodes]
+        forms = ["\x1b[1;31m{}\x1b[0m\n", "\r 10%|# |\r{}\n", "3/9 [=>.]\b\b{}\n", "{}\r"]
+        for form in forms:
+            with self.subTest(form=form):
+                self.write("log", "".join(map(form.format, lines)))
+                self.assertEqual(self.report("diff", "g", "log", "--gpus", 2)["findings"], [])
+
+    def test_both_sides_of_a_diff_get_a_piped_plan(self):
+        plan = json.dumps({"scopes": [{"override": "/cpu:0"}]})
+        flags = ["--old-gpus", 1, "--new-gpus", 2, "--plan", "-", "--format", "json"]
+        done = self.run_program("diff", "g", *flags, input=plan)
+        self.assertEqual(json.loads(done.stdout)["moved"], [])
+
+    def test_a_cluster_may_have_a_brace_in_its_name_and_a_quoted_size(self):
+        self.write("{c}.json", {"jobs": {"localhost": {"gpus": 2, "gpu_memory": "1.6e10"}}})
+        report = self.report("memory", "g", "--cluster", "{c}.json", "--assume", "b=4x4")
+        self.assertIn(16_000_000_000, [each["capacity_bytes"] for each in report["devices"]])
+
+    def test_a_dash_never_becomes_a_file(self):
+        for words in ("audit g -o", "diff g g -o", "check g --write-baseline", "place g -o"):
+            with self.subTest(words):
+                self.assert_refused(*words.split(), "-", saying="standard output takes the report")
