@@ -10,6 +10,8 @@ if(doctest_FOUND)
             protobuf::libprotobuf)
   # Optimizing the assertions would take longer than running them.
   target_compile_options(graphplace_tests PRIVATE -O0)
+  set_source_files_properties(optimize/optimize_test.cc PROPERTIES
+    COMPILE_DEFINITIONS "GRAPHPLACE_SANITIZE=$<BOOL:${GRAPHPLACE_SANITIZE}>")
   add_dependencies(graphplace_tests graphplace)
   add_test(NAME unit COMMAND graphplace_tests)
   add_subdirectory(fuzz)

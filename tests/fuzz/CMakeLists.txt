@@ -32,6 +32,7 @@ graphplace_fuzz_target(device graphplace_graph)
 graphplace_fuzz_target(graph graphplace_fuzz_stages)
 graphplace_fuzz_target(log graphplace_fuzz_stages)
 graphplace_fuzz_target(plan graphplace_fuzz_stages)
+graphplace_fuzz_target(reader graphplace_fuzz_stages)
 
 set_source_files_properties(replay_test.cc TARGET_DIRECTORY graphplace_tests PROPERTIES
   COMPILE_DEFINITIONS "GRAPHPLACE_FUZZ_FOLDER=\"${CMAKE_CURRENT_SOURCE_DIR}\"")

@@ -14,7 +14,14 @@ from typing import Any
 HERE = Path(__file__).resolve().parent
 TESTDATA = HERE.parents[1] / "testdata"
 # Each with its longest input. Short ones run faster, and a change to them counts for more.
-TARGETS = {"device": 256, "cluster": 1024, "plan": 1024, "log": 16384, "graph": 16384}
+TARGETS = {
+    "device": 256,
+    "cluster": 1024,
+    "plan": 1024,
+    "log": 16384,
+    "reader": 4096,
+    "graph": 16384,
+}
 
 
 def record(data: bytes) -> bytes:
@@ -86,7 +93,7 @@ class Seeder:
 def seed(program: str, target: str, corpus: Path) -> None:
     fresh = corpus.with_suffix(".new")
     fresh.mkdir(parents=True, exist_ok=True)
-    if target == "graph":
+    if target in ("reader", "graph"):
         Seeder(program, fresh).graph()
     elif target == "log":
         Seeder(program, fresh).log()
@@ -103,16 +110,17 @@ def fuzz(program: str, build: Path, target: str, seconds: int) -> bool:
     corpus = build / "corpus" / target
     if not corpus.exists():
         seed(program, target, corpus)
+    kind = "graph" if target == "reader" else target
     flags = {
         "max_total_time": seconds,
         "max_len": TARGETS[target],
         "timeout": 30,
-        "dict": HERE / "dictionaries" / f"{target}.dict",
+        "dict": HERE / "dictionaries" / f"{kind}.dict",
         "artifact_prefix": f"{build}/{target}-",
         "print_final_stats": 1,
     }
     command = [build / f"fuzz_{target}", *(f"-{key}={value}" for key, value in flags.items())]
-    return subprocess.run([*map(str, command), corpus, HERE / "seeds" / target]).returncode == 0
+    return subprocess.run([*map(str, command), corpus, HERE / "seeds" / kind]).returncode == 0
 
 
 def main() -> int:

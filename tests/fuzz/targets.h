@@ -9,6 +9,8 @@
 // a finding: a crash, a hang, or an exception that the program would not report as bad input.
 namespace graphplace::fuzz {
 
+// Only reads a graph, and so tries many times as many inputs as graph() does.
+bool reader(std::string_view input);
 // Also a graph's lowering, placement, shapes, memory, rules and writing.
 bool graph(std::string_view input);
 bool device(std::string_view input);

@@ -80,8 +80,10 @@ struct Search {
 
 TEST_CASE("on graphs that can be enumerated, the result is within 2% of the best") {
   std::mt19937 random(7);
+  // Under the sanitizers, enumerating the larger graphs takes minutes.
+  constexpr int kRounds = GRAPHPLACE_SANITIZE ? 2 : 24;
   int compared = 0, searched = 0;
-  for (int round = 0; round < 24; ++round) {
+  for (int round = 0; round < kRounds; ++round) {
     const int gpus = round % 3 == 2 ? 3 : 2;
     Search search(random_products(random, gpus == 3 ? 7 : 4 + round % 9), gpus);
     if (round % 2 == 1) search.limit(0.7);
@@ -95,8 +97,8 @@ TEST_CASE("on graphs that can be enumerated, the result is within 2% of the best
     ++compared;
     searched += optimum.is_exhaustive ? 0 : 1;
   }
-  CHECK(compared >= 20);
-  CHECK(searched >= 10);
+  CHECK(compared >= kRounds * 5 / 6);
+  CHECK(searched >= kRounds * 5 / 12);
 }
 
 TEST_CASE("the search's own count of memory is that of `memory`, on a graph without loops") {
