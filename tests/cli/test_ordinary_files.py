@@ -220,7 +220,9 @@ class OrdinaryFiles(CommandTest):
 
     def test_a_cluster_may_have_a_brace_in_its_name_and_a_quoted_size(self):
         self.write("{c}.json", {"jobs": {"localhost": {"gpus": 2, "gpu_memory": "1.6e10"}}})
-        report = self.report("memory", "g", "--cluster", "{c}.json", "--assume", "b=4x4")
+        report = self.report(
+            "memory", self.write("x", graph(feed("x", [2]))), "--cluster", "{c}.json"
+        )
         self.assertIn(16_000_000_000, [each["capacity_bytes"] for each in report["devices"]])
 
     def test_a_dash_never_becomes_a_file(self):
