@@ -1,3 +1,4 @@
+#include <cstdlib>
 #include <exception>
 #include <new>
 
@@ -15,7 +16,8 @@ ExitStatus run(const Invocation& invocation) {
   Pipeline pipeline(options);
   try {
     invocation.command.run(pipeline, options);
-    return print_report(pipeline.report(), options.format);
+    // All is written and flushed. To free a graph piece by piece would only take time.
+    std::_Exit(print_report(pipeline.report(), options.format));
   } catch (const wire::Malformed& damage) {
     throw pipeline.report().file->explain(damage);
   }

@@ -50,7 +50,10 @@ bool JsonCursor::starts_object(std::string_view text) {
 
 char JsonCursor::skip_space() {
   while (true) {
-    at_ = std::find_if(at_, end_, [](char c) { return c != ' '; });
+    // Indentation is half of a file.
+    constexpr std::string_view kIndent = "    ";
+    while (std::string_view(at_, end_).starts_with(kIndent)) at_ += kIndent.size();
+    while (at_ != end_ && *at_ == ' ') ++at_;
     if (at_ == end_) return 0;
     if (*at_ == '\n' || *at_ == '\r' || *at_ == '\t') {
       line_ += *at_++ == '\n' ? 1 : 0;

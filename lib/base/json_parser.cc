@@ -126,10 +126,11 @@ class JsonBuilder {
   }
 
   // Every value holds its path, so a huge key must not be copied into each below it.
-  static JsonValue& add_child(JsonValue& parent, std::string_view joint, std::string_view step) {
+  JsonValue& add_child(JsonValue& parent, std::string_view joint, std::string_view step) const {
     constexpr size_t kUsualChildren = 4, kLongestPath = 400;
     if (parent.children_.empty()) parent.children_.reserve(kUsualChildren);
     JsonValue& child = parent.children_.emplace_back();
+    if (file_->empty()) return child;  // No message will name its place.
     const std::string_view above = std::string_view(parent.path_).substr(0, kLongestPath);
     child.path_.reserve(above.size() + joint.size() + step.size());
     child.path_.append(above).append(above.size() < parent.path_.size() ? "..." : "");

@@ -1,6 +1,7 @@
 #include "base/output_file.h"
 
 #include <fmt/core.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -29,6 +30,16 @@ fs::path resolved(const std::string& path) {
 fs::path hidden_twin(const fs::path& path) {
   std::random_device dice;
   return path.parent_path() / fmt::format(".graphplace-{:08x}{:08x}.partial", dice(), dice());
+}
+
+// Weights view a mapped file, and the kernel would otherwise stop its copy every few pages.
+void map_ahead([[maybe_unused]] std::string_view bytes) {
+#ifdef MADV_POPULATE_READ
+  constexpr size_t kLarge = 1 << 20, kPage = 4 << 10;
+  if (bytes.size() < kLarge) return;
+  const size_t offset = reinterpret_cast<uintptr_t>(bytes.data()) % kPage;
+  madvise(const_cast<char*>(bytes.data()) - offset, bytes.size() + offset, MADV_POPULATE_READ);
+#endif
 }
 
 }  // namespace
@@ -63,6 +74,7 @@ OutputFile::~OutputFile() {
 }
 
 void OutputFile::write(std::string_view bytes) {
+  map_ahead(bytes);
   if (gzfwrite(bytes.data(), 1, bytes.size(), file_) != bytes.size()) fail(errno);
 }
 

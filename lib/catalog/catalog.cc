@@ -179,8 +179,7 @@ const OpDef& op_on(std::string_view line) {
   if (const auto found = parsed.find(line.data()); found != parsed.end()) return found->second;
   const size_t brace = line.find('{');
   const std::string_view entry = line.substr(brace, line.rfind('}') + 1 - brace);
-  const std::string file = fmt::format("the catalog's {}", name_on(line));
-  return parsed.emplace(line.data(), read_op(JsonValue::parse(entry, file))).first->second;
+  return parsed.emplace(line.data(), read_op(JsonValue::parse(entry, ""))).first->second;
 }
 
 }  // namespace

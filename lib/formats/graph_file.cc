@@ -23,13 +23,21 @@ namespace {
 
 constexpr uint32_t kProducerField = 1;
 
-// Each step over a file's fields depends on the last, so the processor would not do this by itself.
-void fetch_ahead(std::string_view bytes) { __builtin_prefetch(bytes.data() + 2048); }
+size_t count_nodes(std::string_view graph_def) {
+  constexpr size_t kSmallestNode = 6;  // A name and an op.
+  size_t count = 0;
+  for (const wire::Field& field : wire::Fields(graph_def)) {
+    // Each step depends on the last, so the processor would not fetch ahead by itself.
+    __builtin_prefetch(field.raw.data() + 2048);
+    count += field.is_bytes(kNodeField) && field.bytes.size() >= kSmallestNode ? 1 : 0;
+  }
+  return count;
+}
 
-void require_whole(const GraphFile& file) {
-  std::string_view rest = file.encoded.view();
+// If the file is a bare GraphDef, the same pass gives the number of its nodes.
+size_t require_whole(const GraphFile& file) {
   try {
-    while (!rest.empty()) fetch_ahead(wire::take_field(rest).raw);
+    return count_nodes(file.encoded.view());
   } catch (const wire::Malformed& damage) {
     throw Error(
         fmt::format("{}, byte {}", file.model.file, damage.at() - file.encoded.view().data()),
@@ -109,20 +117,10 @@ void find_graph_def(GraphFile& file, const std::optional<std::string>& tags) {
   file.nesting.push_back(enter(file.meta_graph()).back());
 }
 
-size_t count_nodes(std::string_view graph_def) {
-  constexpr size_t kSmallestNode = 6;  // A name and an op.
-  size_t count = 0;
-  for (const wire::Field& field : wire::Fields(graph_def)) {
-    fetch_ahead(field.raw);
-    count += field.is_bytes(kNodeField) && field.bytes.size() >= kSmallestNode ? 1 : 0;
-  }
-  return count;
-}
-
-void read_graph_def(GraphFile& file) {
+void read_graph_def(GraphFile& file, size_t nodes) {
   GraphBuilder builder(file.model.file);
   builder.keep(file.encoded);
-  builder.reserve(count_nodes(file.graph_def()));
+  builder.reserve(nodes);
   NodeId count = 0;
   for (const wire::Field& field : wire::Fields(file.graph_def())) {
     if (field.is_bytes(kNodeField)) {
@@ -147,11 +145,11 @@ void read_container(GraphFile& file, Bytes encoded, const ReadOptions& options) 
                 .implies_types = file.format.encoding == Encoding::json,
                 .has_weights_elsewhere = file.tfjs != nullptr};
   file.diagnostics = {};
-  require_whole(file);
+  const size_t bare_nodes = require_whole(file);
   warn_if_too_large(file);
   try {
     find_graph_def(file, options.tags);
-    read_graph_def(file);
+    read_graph_def(file, file.nesting.empty() ? bare_nodes : count_nodes(file.graph_def()));
     read_meta_graph(file.meta_graph(), file.model);
   } catch (const wire::Malformed& damage) {
     throw file.explain(damage);
