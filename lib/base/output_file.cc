@@ -7,9 +7,9 @@
 #include <zlib.h>
 
 #include <cerrno>
+#include <chrono>
 #include <cstdio>
 #include <cstring>
-#include <random>
 #include <utility>
 
 #include "base/error.h"
@@ -28,8 +28,10 @@ fs::path resolved(const std::string& path) {
 
 // Not by the process's number, which repeats in containers: a killed run may have left its own.
 fs::path hidden_twin(const fs::path& path) {
-  std::random_device dice;
-  return path.parent_path() / fmt::format(".graphplace-{:08x}{:08x}.partial", dice(), dice());
+  // std::random_device would need glibc 2.36, and so rule out Ubuntu 22.04.
+  auto number = static_cast<uint64_t>(std::chrono::system_clock::now().time_since_epoch().count());
+  [[maybe_unused]] const int failed = getentropy(&number, sizeof number);  // The time then does.
+  return path.parent_path() / fmt::format(".graphplace-{:016x}.partial", number);
 }
 
 // Weights view a mapped file, and the kernel would otherwise stop its copy every few pages.

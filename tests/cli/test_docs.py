@@ -61,7 +61,7 @@ class Manual(CommandTest):
         return subprocess.run(["bash", "-e", "-c", script], timeout=300, **options)
 
     def assert_shown(self, shown, output):
-        """Each line that a page shows is printed, in that order. Times and paths are a run's own."""
+        """Each line that a page shows is printed, in that order, but for times and paths."""
         shown = re.split(r"\nKernels of|(?<=back ends:)", shown)[0]
         printed = iter(output.splitlines())
         for line in shown.splitlines():
