@@ -8,7 +8,7 @@
 namespace graphplace::replay::abi {
 
 // Raise this when anything here or in kernel.h changes.
-inline constexpr uint32_t kVersion = 2;
+inline constexpr uint32_t kVersion = 3;
 inline constexpr const char* kEntryPoint = "graphplace_replay_module";
 
 struct Text {
@@ -47,12 +47,15 @@ struct Request {
   const Buffer* buffers;
   int64_t buffer_count;
   int64_t spare_bytes;  // Host memory that the module may take for copies and scratch space.
+  uint32_t rejected_algorithms;  // Of `Notes::algorithm`: those whose results were wrong.
 };
 
 // What a module says of a job that it has prepared.
 struct Notes {
   bool converts_layout;     // Before or after the part that is timed.
   double operations_saved;  // The share of the definition's that its algorithm does without.
+  bool rounds_to_tf32;      // A product's float32 operands may keep only ten bits of mantissa.
+  uint32_t algorithm;       // A bit for the one that was chosen, or 0 if there is no choice.
 };
 
 // Jobs that find a device's limits. `amount` counts bytes read and written, bytes that cross to or

@@ -1,3 +1,4 @@
+#include <exception>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -7,8 +8,16 @@
 #include "replay/cuda/gpu_job.h"
 
 namespace graphplace::replay::cuda {
+namespace {
+
+bool rounds_to_tf32(const GpuJob& job) {
+  return job.kernel().element == Element::float32 && job.runtime().has_tf32();
+}
+
+}  // namespace
 
 void set_up_matmul(GpuJob& job) {
+  job.notes.rounds_to_tf32 = rounds_to_tf32(job);
   const std::vector<Array> arrays = job.upload_range(0, 3);
   job.add_step(job.runtime().prepare(
       gemm_call(job.kernel(), arrays[0].data, arrays[1].data, arrays[2].data)));
@@ -17,8 +26,12 @@ void set_up_matmul(GpuJob& job) {
 void set_up_convolution(GpuJob& job) {
   const Image& op = job.kernel().image;
   const Array x = job.upload(0, padded_input(op)), filter = job.upload(1, transposed_filter(op));
-  job.add_step(job.runtime().prepare(
-      convolution_call(job.kernel(), x.data, filter.data, job.upload(2).data)));
+  const ChosenAlgorithm chosen =
+      job.runtime().prepare(convolution_call(job.kernel(), x.data, filter.data, job.upload(2).data),
+                            job.rejected_algorithms());
+  job.notes.rounds_to_tf32 = rounds_to_tf32(job);
+  job.notes.algorithm = chosen.bit;
+  job.add_step(chosen.step);
 }
 
 namespace {
@@ -31,7 +44,12 @@ class GpuDevice : public Device {
 
   std::unique_ptr<Job> prepare(const abi::Request& request) override {
     auto job = std::make_unique<GpuJob>(request, *runtime_);
-    set_up(*job);
+    try {
+      set_up(*job);
+    } catch (const LibraryError&) {
+      // Failing here would skip the kernel, and a broken library would pass.
+      job->add_step([failure = std::current_exception()] { std::rethrow_exception(failure); });
+    }
     return job;
   }
 

@@ -21,6 +21,7 @@ class GpuJob : public Job {
   const Kernel& kernel() const { return request_.kernel; }
   int64_t buffer_count() const { return request_.buffer_count; }
   const abi::Buffer& buffer(int64_t index) const { return request_.buffers[index]; }
+  uint32_t rejected_algorithms() const { return request_.rejected_algorithms; }
   Runtime& runtime() const { return runtime_; }
 
   // The memory lasts as long as the job.

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <stdexcept>
 #include <string>
 
 #include "replay/cuda/library_calls.h"
@@ -12,6 +13,16 @@ namespace graphplace::replay::cuda {
 // Queues its work on the default stream, and need not wait for it. It owns its workspace.
 using Step = std::function<void()>;
 
+// A library refused a call that should have worked. Lack of memory or hardware is no such error.
+struct LibraryError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+struct ChosenAlgorithm {
+  Step step;
+  uint32_t bit;  // As `abi::Notes::algorithm`.
+};
+
 // All that the back end asks of NVIDIA's libraries. nvidia/ passes it on to them; the tests have
 // one that runs on the host. What fails throws std::runtime_error.
 class Runtime {
@@ -19,6 +30,8 @@ class Runtime {
   virtual ~Runtime() = default;
 
   virtual std::string hardware() const = 0;
+  // Whether float32 products and convolutions run in TF32, as they do in TensorFlow.
+  virtual bool has_tf32() const = 0;
 
   // Aligned for any vector load.
   virtual std::shared_ptr<void> allocate(int64_t bytes) = 0;
@@ -32,7 +45,7 @@ class Runtime {
   virtual double time(const Step& step) = 0;
 
   virtual Step prepare(const GemmCall& call) = 0;
-  virtual Step prepare(const ConvolutionCall& call) = 0;
+  virtual ChosenAlgorithm prepare(const ConvolutionCall& call, uint32_t rejected) = 0;
   virtual Step prepare(const SortCall& call) = 0;
 };
 

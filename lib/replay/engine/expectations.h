@@ -28,16 +28,23 @@ struct Estimate {
 
 // Rounding errors grow with the terms of a sum, however much they cancel.
 struct Sum {
-  double value = 0, magnitude = 0;
+  double value = 0, magnitude = 0, squares = 0;
 
   void add(double term) {
     value += term;
     magnitude += std::abs(term);
+    squares += term * term;
   }
 
   Estimate within(double roundings) const { return {value, roundings * kRounding * magnitude}; }
   // For `count` terms that do not cancel, whose error grows with their number.
   Estimate within_long(double count) const { return within(kSumRoundings + 4 * std::sqrt(count)); }
+  // TF32 changes each term by up to 2^-9. The terms' signs are random, so those changes add up as
+  // the root of their squares does, and a term that is missing from a long sum still shows.
+  Estimate of_products(double roundings, bool rounds_to_tf32) const {
+    return {value,
+            within(roundings).tolerance + (rounds_to_tf32 ? 0x1p-7 * std::sqrt(squares) : 0)};
+  }
 };
 
 // The places of a result to check when the reference takes `terms` steps for each: all of them if

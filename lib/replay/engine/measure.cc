@@ -44,7 +44,8 @@ Timing time_job(Module::Job& job, const Sample& first, const Sampling& sampling)
   return time_calls([&] { return run_once(job); }, first, sampling);
 }
 
-Measurement verify_and_time(Module& module, const Task& task, const Sampling& sampling) {
+Measurement verify_and_time(Module& module, const Task& task, const Sampling& sampling,
+                            uint32_t rejected_algorithms, abi::Notes& notes) {
   Operands operands = operands_of(task);
   const int64_t spare_bytes = require_memory(task.kernel, operands);
   std::vector<abi::Buffer> buffers;
@@ -53,11 +54,11 @@ Measurement verify_and_time(Module& module, const Task& task, const Sampling& sa
     buffers.push_back(
         {tensor.data(), tensor.elements(), tensor.element(), tensor.role() != Role::input});
   }
-  const Expectations expected = reference(task.kernel, operands);
-
-  abi::Notes notes{};
-  Module::Job job = module.prepare(
-      {task.kernel, buffers.data(), static_cast<int64_t>(buffers.size()), spare_bytes}, notes);
+  Module::Job job =
+      module.prepare({task.kernel, buffers.data(), static_cast<int64_t>(buffers.size()),
+                      spare_bytes, rejected_algorithms},
+                     notes);
+  const Expectations expected = reference(task.kernel, operands, notes.rounds_to_tf32);
   // A kernel that was accepted and then fails is at fault, and not merely left out.
   try {
     const Sample first = run_once(job);
@@ -74,11 +75,23 @@ Measurement verify_and_time(Module& module, const Task& task, const Sampling& sa
   }
 }
 
+// Some of a library's algorithms round more than the reference allows, so the next one gets a turn.
+Measurement try_algorithms(Module& module, const Task& task, const Sampling& sampling) {
+  abi::Notes notes{};
+  Measurement fastest = verify_and_time(module, task, sampling, 0, notes);
+  for (uint32_t rejected = 0; fastest.outcome == Outcome::wrong && (notes.algorithm & ~rejected);) {
+    rejected |= notes.algorithm;
+    Measurement next = verify_and_time(module, task, sampling, rejected, notes);
+    if (next.outcome == Outcome::verified) return next;
+  }
+  return fastest;
+}
+
 }  // namespace
 
 Measurement measure(Module& module, const Task& task, const Sampling& sampling) {
   try {
-    return verify_and_time(module, task, sampling);
+    return try_algorithms(module, task, sampling);
   } catch (const std::bad_alloc&) {
     return {.outcome = Outcome::skipped, .detail = "out of memory"};
   } catch (const std::exception& failure) {

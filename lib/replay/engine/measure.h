@@ -21,7 +21,7 @@ struct Measurement {
 };
 
 // Runs the kernel on seeded inputs, checks its outputs against the reference, then times it. One
-// that is too large, malformed or refused by its library is skipped: nothing is thrown.
+// that is too large, malformed or beyond the hardware is skipped: nothing is thrown.
 Measurement measure(Module& module, const Task& task, const Sampling& sampling = {});
 
 // In bytes or operations a second. Nothing if the back end has no such probe, or no room for it.

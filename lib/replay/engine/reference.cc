@@ -11,7 +11,7 @@
 namespace graphplace::replay {
 namespace {
 
-Expectations matmul_reference(const Matmul& op, const Operands& operands) {
+Expectations matmul_reference(const Matmul& op, const Operands& operands, bool rounds_to_tf32) {
   Expectations expected;
   expected.add_sample(operands[2], op.k, [&](const Point& p) {
     const int64_t a = op.shares_a ? 0 : p[0], b = op.shares_b ? 0 : p[0];
@@ -19,7 +19,7 @@ Expectations matmul_reference(const Matmul& op, const Operands& operands) {
     for (int64_t i = 0; i < op.k; ++i) {
       sum.add(operands[0].at(a, p[1], i) * operands[1].at(b, i, p[2]));
     }
-    return sum.within(kSumRoundings);
+    return sum.of_products(kSumRoundings, rounds_to_tf32);
   });
   // A library may split the sum, and add its parts in the result.
   expected.allow_narrow_partials(1);
@@ -135,14 +135,14 @@ int64_t reference_bytes(const Kernel& kernel) {
   return kernel.family == Family::update ? kernel.update.indices * 16 : 0;
 }
 
-Expectations reference(const Kernel& kernel, const Operands& operands) {
+Expectations reference(const Kernel& kernel, const Operands& operands, bool rounds_to_tf32) {
   switch (kernel.family) {
     case Family::matmul:
-      return matmul_reference(kernel.matmul, operands);
+      return matmul_reference(kernel.matmul, operands, rounds_to_tf32);
     case Family::conv_forward:
     case Family::conv_backward_data:
     case Family::conv_backward_filter:
-      return conv_reference(kernel.family, kernel.image, operands);
+      return conv_reference(kernel.family, kernel.image, operands, rounds_to_tf32);
     case Family::batch_norm_forward:
     case Family::batch_norm_backward:
       return batch_norm_reference(kernel.family, kernel.image, operands);

@@ -12,13 +12,14 @@
 namespace graphplace::replay {
 
 // Reads the inputs, so it comes before a kernel that updates them in place.
-Expectations reference(const Kernel& kernel, const Operands& operands);
+Expectations reference(const Kernel& kernel, const Operands& operands, bool rounds_to_tf32 = false);
 
 // What it needs beside the operands and the sample.
 int64_t reference_bytes(const Kernel& kernel);
 
 // reference_image.cc
-Expectations conv_reference(Family family, const Image& op, const Operands& operands);
+Expectations conv_reference(Family family, const Image& op, const Operands& operands,
+                            bool rounds_to_tf32);
 Expectations pool_reference(Family family, const Image& op, const Operands& operands);
 Expectations batch_norm_reference(Family family, const Image& op, const Operands& operands);
 

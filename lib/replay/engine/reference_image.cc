@@ -191,7 +191,8 @@ void expect_gradients(const Image& op, const Operands& operands, int64_t c, int6
 
 }  // namespace
 
-Expectations conv_reference(Family family, const Image& op, const Operands& operands) {
+Expectations conv_reference(Family family, const Image& op, const Operands& operands,
+                            bool rounds_to_tf32) {
   const Tensor& x = operands[0];
   const Tensor& filter = operands[1];
   const Tensor& y = operands[2];
@@ -206,7 +207,7 @@ Expectations conv_reference(Family family, const Image& op, const Operands& oper
         return x.at(p[0], first + c, h.input, w.input) * filter.at(h.window, w.window, c, p[1]);
       };
       return sum_over(inputs, taps_of_output(op.height, p[2]), taps_of_output(op.width, p[3]), term)
-          .within(kConvRoundings);
+          .of_products(kConvRoundings, rounds_to_tf32);
     });
   } else if (family == Family::conv_backward_data) {
     expected.add_sample(x, window * outputs, [&](const Point& p) {
@@ -216,7 +217,7 @@ Expectations conv_reference(Family family, const Image& op, const Operands& oper
                filter.at(h.window, w.window, input, first + c);
       };
       return sum_over(outputs, taps_of_input(op.height, p[2]), taps_of_input(op.width, p[3]), term)
-          .within(kConvRoundings);
+          .of_products(kConvRoundings, rounds_to_tf32);
     });
   } else {
     expected.add_sample(filter, y.elements() / op.out_channels, [&](const Point& p) {
@@ -226,7 +227,7 @@ Expectations conv_reference(Family family, const Image& op, const Operands& oper
       };
       return sum_over(op.batch, taps_of_window(op.height, p[0]), taps_of_window(op.width, p[1]),
                       term)
-          .within(kConvRoundings);
+          .of_products(kConvRoundings, rounds_to_tf32);
     });
   }
   // Those algorithms also spread one output's error over its neighbours.

@@ -11,6 +11,7 @@
 #include <functional>
 #include <stdexcept>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "replay/engine/free_memory.h"
@@ -26,27 +27,29 @@ const abi::Api& cpu_api() { return load_module(module_path("cpu")); }
 
 using Tampering = std::function<void(abi::Request&)>;
 
-// Measures on the CPU module, with `before` applied to the request and `after` to its results.
+// Applies `before` to the request and `after` to its results.
 Measurement measure_tampered(
-    const Task& kernel, const Tampering& before, const Tampering& after = [](abi::Request&) {}) {
+    const Task& kernel, const Tampering& before, const Tampering& after = [](abi::Request&) {},
+    const std::string& backend = "cpu") {
   // The interface takes plain functions, so they find their state here.
   static struct {
     Tampering before, after;
+    abi::Api real;
     abi::Request request;
   } state;
-  state = {before, after};
-  abi::Api api = cpu_api();
+  state = {before, after, load_module(module_path(backend))};
+  abi::Api api = state.real;
   api.prepare = [](void* device, const abi::Request* request, abi::Notes* notes, abi::Text* error) {
     state.request = *request;
     state.before(state.request);
-    return cpu_api().prepare(device, &state.request, notes, error);
+    return state.real.prepare(device, &state.request, notes, error);
   };
   api.fetch = [](void* job, abi::Text* error) {
-    const bool fetched = cpu_api().fetch(job, error);
+    const bool fetched = state.real.fetch(job, error);
     state.after(state.request);
     return fetched;
   };
-  Module module("cpu", api);
+  Module module(backend, api);
   return measure(module, kernel, kOneSample);
 }
 
@@ -178,11 +181,46 @@ TEST_CASE("a kernel that contradicts itself is skipped") {
   check_skipped(image(Family::conv_forward, {1, 1, 1, {.stride = 0}}), "out of range");
 }
 
-TEST_CASE("a library's refusal is a skip") {
+TEST_CASE("oneDNN's refusal is a skip") {
   check_outcome(
       measure_tampered(image(Family::conv_forward, small_image()),
                        [](abi::Request& request) { ++request.kernel.image.width.output; }),
       Outcome::skipped, "oneDNN: ");
+}
+
+TEST_CASE("cuDNN's refusal is a failure") {
+  const auto widen = [](abi::Request& request) { ++request.kernel.image.width.output; };
+  check_outcome(measure_tampered(image(Family::conv_forward, small_image()), widen, untouched,
+                                 "simulated_gpu"),
+                Outcome::wrong, "it failed: cuDNN would refuse");
+}
+
+TEST_CASE("TF32's tolerance still catches one missing term in thousands") {
+  const Task product = matmul({1, 1, 4096, 64});
+  const auto shorten = [](abi::Request& request) { --request.kernel.matmul.k; };
+  check_outcome(measure_tampered(product, untouched, untouched, "simulated_gpu"), Outcome::verified,
+                "");
+  check_outcome(measure_tampered(product, shorten, untouched, "simulated_gpu"), Outcome::wrong,
+                "element");
+}
+
+TEST_CASE("an algorithm whose result is wrong gives way to the next, if there is one") {
+  const Task convolution = image(Family::conv_forward, small_image());
+  const auto spoil = [](abi::Request& request) {
+    *static_cast<float*>(request.buffers[2].data) = 99;
+  };
+  check_outcome(measure_tampered(convolution, untouched, spoil, "simulated_gpu"), Outcome::wrong,
+                "element 0 of y is 99");
+  uint32_t rejected = 0;
+  const auto offer_another = [&](abi::Request& request) {
+    rejected = std::exchange(request.rejected_algorithms, 0);
+  };
+  const auto spoil_first = [&](abi::Request& request) {
+    if (rejected == 0) spoil(request);
+  };
+  check_outcome(measure_tampered(convolution, offer_another, spoil_first, "simulated_gpu"),
+                Outcome::verified, "");
+  CHECK(rejected == 1);
 }
 
 TEST_CASE("a kernel that fails as it runs is wrong, not skipped") {

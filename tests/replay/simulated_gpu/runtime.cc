@@ -13,8 +13,10 @@
 namespace graphplace::replay::cuda {
 namespace {
 
+// At its worst, TF32 drops the last 13 bits without rounding.
 float get(const Array& array, int64_t at) {
-  return array.visit_floating([=](auto* all) { return convert<float>(all[at]); });
+  const float value = array.visit_floating([=](auto* all) { return convert<float>(all[at]); });
+  return math::bit_cast<float>(math::bit_cast<uint32_t>(value) >> 13 << 13);
 }
 
 void set(const Array& array, int64_t at, double value) {
@@ -50,14 +52,18 @@ Quad point_of(int64_t index, const Quad& sizes) {
           index / sizes[3] % sizes[2], index % sizes[3]};
 }
 
-void convolve(const ConvolutionCall& call) {
+void require_consistent(const ConvolutionCall& call) {
   const Quad &x = call.x.sizes, &w = call.filter.sizes, &y = call.y.sizes;
   for (int i = 0; i < 2; ++i) {
     const int64_t room = x[2 + i] + 2 * call.padding[i] - (w[2 + i] - 1) * call.dilation[i] - 1;
     if (y[2 + i] != room / call.stride[i] + 1 || x[1] != w[1] * call.groups || y[1] != w[0]) {
-      throw std::runtime_error("cuDNN would refuse these sizes");
+      throw LibraryError("cuDNN would refuse these sizes");
     }
   }
+}
+
+void convolve(const ConvolutionCall& call) {
+  const Quad &x = call.x.sizes, &w = call.filter.sizes, &y = call.y.sizes;
   const auto offset = [&](const Quad& sizes, int64_t n, int64_t c, int64_t h, int64_t column) {
     return call.channels_first ? ((n * sizes[1] + c) * sizes[2] + h) * sizes[3] + column
                                : ((n * sizes[2] + h) * sizes[3] + column) * sizes[1] + c;
@@ -87,6 +93,7 @@ void convolve(const ConvolutionCall& call) {
 class SimulatedRuntime : public Runtime {
  public:
   std::string hardware() const override { return "a simulated GPU"; }
+  bool has_tf32() const override { return true; }
 
   // It starts as rubbish, and ends near a page that may not be touched.
   std::shared_ptr<void> allocate(int64_t bytes) override {
@@ -116,8 +123,10 @@ class SimulatedRuntime : public Runtime {
     return [call] { multiply(call); };
   }
 
-  Step prepare(const ConvolutionCall& call) override {
-    return [call] { convolve(call); };
+  ChosenAlgorithm prepare(const ConvolutionCall& call, uint32_t rejected) override {
+    if (rejected != 0) throw LibraryError("cuDNN has no algorithm for it");
+    require_consistent(call);
+    return {[call] { convolve(call); }, 1};
   }
 
   Step prepare(const SortCall& call) override {

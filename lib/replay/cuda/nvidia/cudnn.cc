@@ -2,7 +2,6 @@
 
 #include "replay/cuda/nvidia/cudnn.h"
 
-#include <algorithm>
 #include <vector>
 
 #include "replay/common/conventions.h"
@@ -23,7 +22,6 @@ struct Forward {
   static constexpr auto kFind = cudnnFindConvolutionForwardAlgorithm;
   static constexpr auto kWorkspace = cudnnGetConvolutionForwardWorkspaceSize;
   static constexpr auto kRun = cudnnConvolutionForward;
-  static constexpr auto kLargeTiles = CUDNN_CONVOLUTION_FWD_ALGO_WINOGRAD_NONFUSED;
 };
 
 struct BackwardData {
@@ -31,7 +29,6 @@ struct BackwardData {
   static constexpr auto kFind = cudnnFindConvolutionBackwardDataAlgorithm;
   static constexpr auto kWorkspace = cudnnGetConvolutionBackwardDataWorkspaceSize;
   static constexpr auto kRun = cudnnConvolutionBackwardData;
-  static constexpr auto kLargeTiles = CUDNN_CONVOLUTION_BWD_DATA_ALGO_WINOGRAD_NONFUSED;
 };
 
 struct BackwardFilter {
@@ -39,13 +36,12 @@ struct BackwardFilter {
   static constexpr auto kFind = cudnnFindConvolutionBackwardFilterAlgorithm;
   static constexpr auto kWorkspace = cudnnGetConvolutionBackwardFilterWorkspaceSize;
   static constexpr auto kRun = cudnnConvolutionBackwardFilter;
-  static constexpr auto kLargeTiles = CUDNN_CONVOLUTION_BWD_FILTER_ALGO_WINOGRAD_NONFUSED;
 };
 
 template <class Pass, class First, class Second, class Result>
-Step fastest(cudnnHandle_t handle, const ConvolutionCall& call, const CudnnDescriptors& described,
-             const Operand<First>& first, const Operand<Second>& second,
-             const Operand<Result>& result) {
+ChosenAlgorithm fastest(cudnnHandle_t handle, uint32_t rejected, const CudnnDescriptors& described,
+                        const Operand<First>& first, const Operand<Second>& second,
+                        const Operand<Result>& result) {
   constexpr int kMaxTrials = 32;
   const auto convolution = described.convolution;
   std::vector<typename Pass::Trial> trials(kMaxTrials);
@@ -54,32 +50,33 @@ Step fastest(cudnnHandle_t handle, const ConvolutionCall& call, const CudnnDescr
                           result.layout.get(), kMaxTrials, &count, trials.data()));
   cudaGetLastError();  // A trial that ran out of memory must not fail our next launch.
   trials.resize(count);
-  // It also tries the default math, whose times say little of float32 without TF32.
-  const bool is_float32 = call.element == Element::float32;
-  std::stable_partition(trials.begin(), trials.end(), [&](const auto& trial) {
-    return !is_float32 || trial.mathType == described.math;
-  });
 
+  bool lacks_memory = false;
   for (const auto& trial : trials) {
-    // Winograd's rounding error grows quickly with its tile, and so with the window.
-    const bool imprecise =
-        trial.algo == Pass::kLargeTiles && (call.filter.sizes[2] > 3 || !is_float32);
-    if (trial.status != CUDNN_STATUS_SUCCESS || imprecise) continue;
-    if (!is_float32) check_cudnn(cudnnSetConvolutionMathType(convolution.get(), trial.mathType));
+    const uint32_t bit = 1U << trial.algo;
+    lacks_memory |= trial.status == CUDNN_STATUS_ALLOC_FAILED;
+    if (trial.status != CUDNN_STATUS_SUCCESS || (rejected & bit) != 0) continue;
+    check_cudnn(cudnnSetConvolutionMathType(convolution.get(), trial.mathType));
     size_t bytes = 0;
     if (Pass::kWorkspace(handle, first.layout.get(), second.layout.get(), convolution.get(),
-                         result.layout.get(), trial.algo, &bytes) != CUDNN_STATUS_SUCCESS ||
-        static_cast<int64_t>(bytes) > free_device_bytes() / 10 * 9) {
+                         result.layout.get(), trial.algo, &bytes) != CUDNN_STATUS_SUCCESS) {
       continue;
     }
-    return [=, algorithm = trial.algo, workspace = allocate_device(static_cast<int64_t>(bytes))] {
+    if (static_cast<int64_t>(bytes) > free_device_bytes() / 10 * 9) {
+      lacks_memory = true;
+      continue;
+    }
+    Step step = [=, algorithm = trial.algo,
+                 workspace = allocate_device(static_cast<int64_t>(bytes))] {
       const float one = 1, zero = 0;
       check_cudnn(Pass::kRun(handle, &one, first.layout.get(), first.data, second.layout.get(),
                              second.data, convolution.get(), algorithm, workspace.get(), bytes,
                              &zero, result.layout.get(), result.data));
     };
+    return {std::move(step), bit};
   }
-  throw std::runtime_error("cuDNN has no algorithm for it, or none whose workspace fits " +
+  if (!lacks_memory) throw LibraryError("cuDNN has no algorithm for it");
+  throw std::runtime_error("cuDNN has no algorithm whose workspace fits " +
                            std::to_string(free_device_bytes() >> 20) + " MiB");
 }
 
@@ -94,7 +91,7 @@ std::string Cudnn::version() {
   return std::to_string(major) + "." + std::to_string(minor);
 }
 
-Step Cudnn::prepare(const ConvolutionCall& call) const {
+ChosenAlgorithm Cudnn::prepare(const ConvolutionCall& call, uint32_t rejected) const {
   // The search works on tensors of its own.
   int64_t bytes = 0;
   for (const Quad& sizes : {call.x.sizes, call.filter.sizes, call.y.sizes}) {
@@ -107,12 +104,12 @@ Step Cudnn::prepare(const ConvolutionCall& call) const {
   const Operand<cudnnTensorStruct> x = {described.x, call.x.data}, y = {described.y, call.y.data};
   const Operand<cudnnFilterStruct> filter = {described.filter, call.filter.data};
   if (call.pass == Family::conv_forward) {
-    return fastest<Forward>(handle_.get(), call, described, x, filter, y);
+    return fastest<Forward>(handle_.get(), rejected, described, x, filter, y);
   }
   if (call.pass == Family::conv_backward_data) {
-    return fastest<BackwardData>(handle_.get(), call, described, filter, y, x);
+    return fastest<BackwardData>(handle_.get(), rejected, described, filter, y, x);
   }
-  return fastest<BackwardFilter>(handle_.get(), call, described, x, y, filter);
+  return fastest<BackwardFilter>(handle_.get(), rejected, described, x, y, filter);
 }
 
 }  // namespace graphplace::replay::cuda

@@ -15,8 +15,9 @@ class Cudnn {
 
   static std::string version();
 
-  // Lets cuDNN time its algorithms, and takes the fastest whose workspace fits.
-  Step prepare(const ConvolutionCall& call) const;
+  // Lets cuDNN time its algorithms, and takes the fastest whose workspace fits, but for the
+  // `rejected`.
+  ChosenAlgorithm prepare(const ConvolutionCall& call, uint32_t rejected) const;
 
  private:
   std::shared_ptr<cudnnContext> handle_;

@@ -3,7 +3,6 @@
 #include <cudnn.h>
 
 #include <memory>
-#include <stdexcept>
 #include <string>
 
 #include "replay/cuda/nvidia/support.h"
@@ -12,7 +11,7 @@ namespace graphplace::replay::cuda {
 
 inline void check_cudnn(cudnnStatus_t status) {
   if (status != CUDNN_STATUS_SUCCESS) {
-    throw std::runtime_error(std::string("cuDNN: ") + cudnnGetErrorString(status));
+    throw LibraryError(std::string("cuDNN: ") + cudnnGetErrorString(status));
   }
 }
 
@@ -23,11 +22,8 @@ struct CudnnDescriptors {
       make_handle(cudnnCreateFilterDescriptor, cudnnDestroyFilterDescriptor, check_cudnn);
   std::shared_ptr<cudnnConvolutionStruct> convolution =
       make_handle(cudnnCreateConvolutionDescriptor, cudnnDestroyConvolutionDescriptor, check_cudnn);
-  // For float32 the default would round the operands to TF32, which would not verify.
-  cudnnMathType_t math;
 
-  explicit CudnnDescriptors(const ConvolutionCall& call)
-      : math(call.element == Element::float32 ? CUDNN_FMA_MATH : CUDNN_TENSOR_OP_MATH) {
+  explicit CudnnDescriptors(const ConvolutionCall& call) {
     const cudnnTensorFormat_t format = call.channels_first ? CUDNN_TENSOR_NCHW : CUDNN_TENSOR_NHWC;
     const cudnnDataType_t type = call.element == Element::float32   ? CUDNN_DATA_FLOAT
                                  : call.element == Element::float16 ? CUDNN_DATA_HALF
@@ -42,7 +38,8 @@ struct CudnnDescriptors {
         convolution.get(), call.padding[0], call.padding[1], call.stride[0], call.stride[1],
         call.dilation[0], call.dilation[1], CUDNN_CROSS_CORRELATION, CUDNN_DATA_FLOAT));
     check_cudnn(cudnnSetConvolutionGroupCount(convolution.get(), call.groups));
-    check_cudnn(cudnnSetConvolutionMathType(convolution.get(), math));
+    // For float32 this means TF32.
+    check_cudnn(cudnnSetConvolutionMathType(convolution.get(), CUDNN_TENSOR_OP_MATH));
   }
 
  private:

@@ -13,14 +13,15 @@
 namespace graphplace::replay::cuda {
 namespace {
 
+constexpr int kAmpere = 8;
+
 void check_cublas(cublasStatus_t status) {
   if (status != CUBLAS_STATUS_SUCCESS) {
-    throw std::runtime_error(std::string("cuBLAS: ") + cublasGetStatusString(status));
+    throw LibraryError(std::string("cuBLAS: ") + cublasGetStatusString(status));
   }
 }
 
-// CUBLAS_COMPUTE_32F takes float factors for all three types, and in the default math mode does not
-// round to TF32.
+// CUBLAS_COMPUTE_32F takes float factors for all three types.
 void multiply(cublasHandle_t handle, const GemmCall& call) {
   const float one = 1, zero = 0;
   const cudaDataType type = call.element == Element::float32   ? CUDA_R_32F
@@ -48,9 +49,9 @@ cudaDeviceProp first_device() {
 class NvidiaRuntime : public Runtime {
  public:
   NvidiaRuntime() {
-    // The parts of a long sum are then added in float32, as the reference expects.
-    check_cublas(
-        cublasSetMathMode(cublas_.get(), CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION));
+    // The parts of a long sum are added in float32, as the reference expects.
+    const int math = CUBLAS_TF32_TENSOR_OP_MATH | CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
+    check_cublas(cublasSetMathMode(cublas_.get(), static_cast<cublasMath_t>(math)));
   }
 
   std::string hardware() const override {
@@ -59,6 +60,8 @@ class NvidiaRuntime : public Runtime {
     return std::string(device_.name) + ", CUDA " + std::to_string(version / 1000) + "." +
            std::to_string(version % 1000 / 10) + ", cuDNN " + Cudnn::version();
   }
+
+  bool has_tf32() const override { return device_.major >= kAmpere; }
 
   std::shared_ptr<void> allocate(int64_t bytes) override { return allocate_device(bytes); }
 
@@ -91,16 +94,15 @@ class NvidiaRuntime : public Runtime {
     return [call, handle = cublas_.get()] { multiply(handle, call); };
   }
 
-  Step prepare(const ConvolutionCall& call) override {
+  ChosenAlgorithm prepare(const ConvolutionCall& call, uint32_t rejected) override {
     require_hardware_for(call.element);
-    return cudnn_.prepare(call);
+    return cudnn_.prepare(call, rejected);
   }
 
   Step prepare(const SortCall& call) override { return prepare_sort(call); }
 
  private:
   void require_hardware_for(Element element) const {
-    constexpr int kAmpere = 8;
     if (element == Element::bfloat16 && device_.major < kAmpere) {
       throw std::runtime_error("this GPU does not multiply in bfloat16");
     }
@@ -120,7 +122,7 @@ class NvidiaRuntime : public Runtime {
 void check(cudaError_t status) {
   if (status == cudaSuccess) return;
   cudaGetLastError();  // Clears the error, or the next kernel would be blamed for it.
-  throw std::runtime_error(std::string("CUDA: ") + cudaGetErrorString(status));
+  throw LibraryError(std::string("CUDA: ") + cudaGetErrorString(status));
 }
 
 int64_t free_device_bytes() {
