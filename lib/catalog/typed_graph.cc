@@ -20,6 +20,10 @@ namespace {
 constexpr std::string_view kCallOps =
     "PartitionedCall StatefulPartitionedCall If StatelessIf While StatelessWhile Case "
     "StatelessCase";
+constexpr std::string_view kOpaqueOps =
+    "BatchFunction DatasetToSingleElement For MapDefun ReduceDataset RemoteCall SymbolicGradient "
+    "TPUPartitionedCall TRTEngineOp XlaCallModule XlaCustomCall XlaCustomCallV2 XlaIf XlaLaunch "
+    "XlaLaunchV2 XlaWhile _XlaRun";
 
 constexpr int64_t kMostTensors = 1 << 25;
 
@@ -45,7 +49,7 @@ std::vector<std::string> deciding_attrs(const OpDef& op) {
 }  // namespace
 
 TypedGraph::TypedGraph(const Model& model, const Catalog& catalog)
-    : model_(model), keeps_identities_with_inputs_(catalog.is_at_least(2, 17)) {
+    : model_(model), catalog_(catalog), keeps_identities_with_inputs_(catalog.is_at_least(2, 17)) {
   OpRegistry registry(model, catalog);
   for (const std::string_view name : graph().ops().names()) {
     const auto& [source, definition] = registry.find(name);
@@ -53,6 +57,7 @@ TypedGraph::TypedGraph(const Model& model, const Catalog& catalog)
         {.source = source,
          .definition = definition,
          .is_call = source == OpRegistry::Source::function || is_one_of(name, kCallOps)});
+    ops_.back().is_opaque = ops_.back().is_call || is_one_of(name, kOpaqueOps);
     if (definition) ops_.back().deciding_attrs = deciding_attrs(*definition);
   }
   resolve_variants();

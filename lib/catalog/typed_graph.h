@@ -19,7 +19,7 @@ using TensorId = int32_t;
 // The priority of the best kernel on each device type, indexed by DeviceSpec::kCpu and kGpu.
 using KernelSupport = std::array<std::optional<int32_t>, 2>;
 
-// A model seen through a catalog: each node's defaults, tensor types and kernels. The model must
+// A model seen through a catalog: each node's defaults, tensor types and kernels. Both must
 // outlive it. An op that the catalog lacks is taken to run wherever its package does, with a
 // warning. What is wrong with a node is a diagnostic.
 class TypedGraph {
@@ -28,6 +28,7 @@ class TypedGraph {
   TypedGraph(const TypedGraph&) = delete;
 
   const Model& model() const { return model_; }
+  const Catalog& catalog() const { return catalog_; }
   const Graph& graph() const { return model_.graph; }
   // From TensorFlow 2.17 on, an Identity can stay beside its input.
   bool keeps_identities_with_inputs() const { return keeps_identities_with_inputs_; }
@@ -49,6 +50,8 @@ class TypedGraph {
   bool lacks_deciding_attr(NodeId node) const { return variant(node).lacks_deciding_attr; }
   // Whether the node runs a function that was not inlined, whose body no stage sees.
   bool is_call(NodeId node) const { return ops_[graph().op_id(node)].is_call; }
+  // The same, or it runs a program that is no graph of ours: XLA's, TensorRT's or another task's.
+  bool is_opaque(NodeId node) const { return ops_[graph().op_id(node)].is_opaque; }
 
   // Whether it makes a dataset, or is one stage of it.
   bool is_dataset(NodeId node) const;
@@ -87,7 +90,7 @@ class TypedGraph {
     OpRegistry::Source source = OpRegistry::Source::none;
     std::optional<OpDef> definition;
     std::vector<std::string> deciding_attrs;  // Those that types and kernels depend on.
-    bool is_call = false;
+    bool is_call = false, is_opaque = false;
   };
 
   // Shared by all nodes with one op and the same deciding attributes.
@@ -108,6 +111,7 @@ class TypedGraph {
   void warn_of_assumptions(const Catalog& catalog);
 
   const Model& model_;
+  const Catalog& catalog_;
   bool keeps_identities_with_inputs_;
   std::vector<Op> ops_;
   std::vector<Variant> variants_;

@@ -6,6 +6,7 @@
 #include "base/quantities.h"
 #include "check/built_in.h"
 #include "cost/node_cost.h"
+#include "graph/training.h"
 
 namespace graphplace::check {
 namespace {

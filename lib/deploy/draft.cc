@@ -30,6 +30,8 @@ Draft::Draft(const GraphFile& file, const Model& model)
       input.slot == kControl ? node.waits_for.push_back(input.node) : node.inputs.push_back(input);
     }
     by_name_.emplace(node.name, id);
+    // The new file holds a real variable or placeholder in its place.
+    if (graph.attr(id, kCapturedAttr)) set_attr(id, kCapturedAttr, encode_string(node.op));
     // Once inlined, its request would move the variable, as it could not from inside its function.
     if (model.is_placed_late(id) &&
         (node.op.ends_with("VariableOp") || node.op.starts_with("Resource") ||
@@ -160,6 +162,7 @@ GraphFile Draft::finish() && {
                              .producer = model_.producer,
                              .implies_types = model_.implies_types,
                              .has_weights_elsewhere = model_.has_weights_elsewhere,
+                             .is_saved_model = model_.is_saved_model,
                              .functions = model_.functions}};
   read_meta_graph(result.meta_graph(), result.model);
   result.model.derivation = std::make_shared<Derivation>(std::move(derivation_));

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "deploy/op_maker.h"
-#include "graph/steps.h"
 
 namespace graphplace::deploy {
 namespace {
@@ -42,8 +41,8 @@ bool is_read(const Graph& graph, NodeId node) {
 // A GAN's generator may train on the size alone.
 bool is_always_fed_with(const Roles& roles, NodeId scalar, NodeId input) {
   const Graph& graph = roles.typed.graph();
-  const std::vector<bool> needs_scalar = downstream(graph, {scalar}),
-                          needs_input = downstream(graph, {input});
+  const std::vector<bool> needs_scalar = graph.downstream({scalar}),
+                          needs_input = graph.downstream({input});
   for (NodeId node = 0; node < graph.size(); ++node) {
     if (needs_scalar[node] && !needs_input[node] && roles.has_effect(node)) return false;
   }

@@ -8,7 +8,6 @@
 #include "deploy/op_maker.h"
 #include "deploy/refusal.h"
 #include "deploy/variable_copies.h"
-#include "graph/steps.h"
 
 namespace graphplace::deploy {
 namespace {
@@ -99,7 +98,7 @@ class MirrorWriter {
         if (takes_access(node, i)) variable_of_[node] = variable_of_[graph_.inputs(node)[i].node];
       }
     }
-    const std::vector<bool> follows = downstream(graph_, of_clones);
+    const std::vector<bool> follows = graph_.downstream(of_clones);
     std::vector<NodeId> ends;
     for (NodeId node = 0; node < graph_.size(); ++node) {
       if (follows[node]) ends.push_back(node);

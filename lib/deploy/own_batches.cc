@@ -4,7 +4,6 @@
 #include "deploy/refusal.h"
 #include "deploy/spread.h"
 #include "graph/derivation.h"
-#include "graph/steps.h"
 
 namespace graphplace::deploy {
 namespace {
@@ -48,7 +47,7 @@ void clone_indices(const Roles& roles, const std::vector<bool>& is_slices, Cloni
     if (!is_slices[node] || !cloning.is_cloned[node] || graph.op(node) != "Reshape") continue;
     const NodeId indices = graph.find(std::string(graph.name(node)) + "_1");
     if (cloning.is_cloned[indices]) continue;
-    const std::vector<bool> follows = downstream(graph, {indices});
+    const std::vector<bool> follows = graph.downstream({indices});
     for (NodeId other = 0; other < graph.size(); ++other) {
       if (follows[other] && roles.is_gradient[other]) cloning.is_cloned[other] = true;
     }
@@ -101,7 +100,7 @@ Cloning find_pass(const Roles& roles, const BatchInputs& inputs) {
   for (const auto& entry : inputs.tensors) sources.push_back(entry.first.node);
   Cloning cloning{.is_cloned = std::vector<bool>(graph.size()),
                   .reads_parts = std::vector<bool>(graph.size()),
-                  .is_after_batch = downstream(graph, sources),
+                  .is_after_batch = graph.downstream(sources),
                   .spreads = std::vector<Spread>(roles.typed.tensor_count())};
   std::vector<bool> unit_is_cloned(graph.size());
   for (const NodeId node : graph.order()) {

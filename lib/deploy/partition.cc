@@ -11,7 +11,6 @@
 #include "deploy/shard_layout.h"
 #include "deploy/shard_rows.h"
 #include "deploy/shard_values.h"
-#include "graph/steps.h"
 
 namespace graphplace::deploy {
 namespace {
@@ -25,7 +24,7 @@ std::vector<bool> after_updates(const Graph& graph) {
   for (NodeId node = 0; node < graph.size(); ++node) {
     if (is_update(graph.op(node))) updates.push_back(node);
   }
-  return downstream(graph, updates);
+  return graph.downstream(updates);
 }
 
 // Follows the split variables through the graph, and rewrites each node that takes one.

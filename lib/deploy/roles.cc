@@ -4,7 +4,7 @@
 
 #include "base/disjoint_sets.h"
 #include "base/text.h"
-#include "graph/steps.h"
+#include "graph/training.h"
 
 namespace graphplace::deploy {
 namespace {
@@ -12,18 +12,11 @@ namespace {
 // Clones share a larger constant, so that the file holds it once.
 constexpr int64_t kMostRepeatedBytes = 4096;
 
-bool is_gradient_scope(std::string_view scope) {
-  constexpr std::string_view kNumbered = "gradients_";
-  return scope == "gradients" || scope == "gradient_tape" ||
-         (scope.starts_with(kNumbered) && parse_count(scope.substr(kNumbered.size())));
-}
-
 // tf.gradients names its nodes SCOPE/FORWARD_grad/OP.
 bool is_named_as_gradient(const Graph& graph, NodeId node) {
   const std::string_view name = graph.name(node);
   if (name.find("grad") == std::string_view::npos) return false;
-  const std::vector<std::string_view> scopes = split(name, '/');
-  if (std::any_of(scopes.begin(), scopes.end() - 1, is_gradient_scope)) return true;
+  if (!gradient_scope(name).empty()) return true;
   const size_t end = name.rfind("_grad/");
   if (end == std::string_view::npos) return false;
   for (size_t slash = name.find('/'); slash < end; slash = name.find('/', slash + 1)) {
@@ -91,7 +84,7 @@ Roles::Roles(const TypedGraph& typed)
         results.push_back(reader);
     }
   }
-  optimizes = downstream(graph, results);
+  optimizes = graph.downstream(results);
 }
 
 bool Roles::has_effect(NodeId node) const {

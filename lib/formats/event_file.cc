@@ -5,10 +5,12 @@
 #include <array>
 #include <bit>
 #include <cstring>
+#include <map>
 #include <optional>
 
 #include "base/error.h"
 #include "base/wire.h"
+#include "graph/attr.h"
 
 namespace graphplace {
 namespace {
@@ -41,17 +43,23 @@ Number number_at(const char* bytes) {
 }
 
 // What tf.summary.trace_export logs: a RunMetadata, inside a string tensor.
-std::string_view traced_graph(std::string_view summary) {
+LoggedGraph traced_graph(std::string_view summary) {
   enum : uint32_t { kValue = 1, kTensor = 8, kMetadata = 9, kPluginData = 1, kPluginName = 1 };
-  enum : uint32_t { kStringValue = 8, kFunctionGraphs = 4, kBeforeOptimization = 2 };
+  enum : uint32_t {
+    kStringValue = 8,
+    kFunctionGraphs = 4,
+    kBeforeOptimization = 2,
+    kOptimized = 3
+  };
   for (const std::string_view value : wire::all_bytes(summary, kValue)) {
     const auto plugin = wire::bytes_field(wire::bytes_field(value, kMetadata), kPluginData);
     if (!wire::bytes_field(plugin, kPluginName).starts_with("graph_run_metadata")) continue;
     const auto run = wire::bytes_field(wire::bytes_field(value, kTensor), kStringValue);
-    std::string_view largest;
+    LoggedGraph largest;
     for (const std::string_view function : wire::all_bytes(run, kFunctionGraphs)) {
       const std::string_view graph = wire::bytes_field(function, kBeforeOptimization);
-      if (graph.size() > largest.size()) largest = graph;
+      if (graph.size() > largest.encoded.size())
+        largest = {Container::graph_def, graph, wire::bytes_field(function, kOptimized)};
     }
     return largest;
   }
@@ -64,7 +72,7 @@ LoggedGraph graph_in(std::string_view event) {
     for (const wire::Field& field : wire::Fields(event)) {
       if (field.is_bytes(kGraphDef)) return {Container::graph_def, field.bytes};
       if (field.is_bytes(kMetaGraph)) return {Container::meta_graph, field.bytes};
-      if (field.is_bytes(kSummary)) return {Container::graph_def, traced_graph(field.bytes)};
+      if (field.is_bytes(kSummary)) return traced_graph(field.bytes);
     }
   } catch (const wire::Malformed&) {
     return {};  // A data set's records may be anything.
@@ -120,6 +128,39 @@ LoggedGraph find_logged_graph(std::string_view content, const std::string& file)
   }
   if (checksum(record) != number_at<uint32_t>(record.data() + record.size())) throw damaged(record);
   return graph;
+}
+
+std::string with_handle_data(const LoggedGraph& trace) {
+  constexpr uint32_t kNode = 1;
+  const auto argument_name = [](std::string_view node) {
+    return wire::bytes_field(node, node_field::kOp) == "_Arg"
+               ? wire::bytes_field(node, node_field::kName)
+               : "";
+  };
+  std::map<std::string_view, std::string> additions;
+  std::string completed;
+  try {
+    for (const std::string_view node : wire::all_bytes(trace.optimized, kNode)) {
+      if (argument_name(node).empty() || !Attr::find(node, "_handle_shapes")) continue;
+      std::string& added = additions[argument_name(node)];
+      for (const char* name : {"_handle_dtypes", "_handle_shapes"})
+        added += encode_attr(name, Attr::find(node, name).encoded());
+      // The devices of the machine that made the trace say nothing of the one that will train.
+      const std::string_view device = wire::bytes_field(node, node_field::kDevice);
+      if (device.starts_with("/job:ps/")) added += wire::encode_bytes(node_field::kDevice, device);
+    }
+    if (additions.empty()) return {};
+    for (const wire::Field& field : wire::Fields(trace.encoded)) {
+      const auto found =
+          field.is_bytes(kNode) ? additions.find(argument_name(field.bytes)) : additions.end();
+      completed += found == additions.end()
+                       ? std::string(field.raw)
+                       : wire::encode_bytes(kNode, std::string(field.bytes) + found->second);
+    }
+  } catch (const wire::Malformed&) {
+    return {};  // Reading the graph itself says where it is damaged.
+  }
+  return completed;
 }
 
 std::string_view find_logged_run(std::string_view content) {

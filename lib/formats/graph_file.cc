@@ -147,7 +147,8 @@ void read_container(GraphFile& file, Bytes encoded, const ReadOptions& options) 
   file.nesting.clear();
   file.model = {.file = file.model.file,
                 .implies_types = file.format.encoding == Encoding::json,
-                .has_weights_elsewhere = file.tfjs != nullptr};
+                .has_weights_elsewhere = file.tfjs != nullptr,
+                .is_saved_model = file.format.container == Container::saved_model};
   file.diagnostics = {};
   const size_t bare_nodes = require_whole(file);
   warn_if_too_large(file);
@@ -272,7 +273,10 @@ GraphFile parse_graph_file(Bytes content, const std::string& file, const ReadOpt
     const LoggedGraph logged = find_logged_graph(content.view(), file);
     result.format.container = logged.container;
     result.is_event_file = true;
-    read_container(result, content.narrowed(logged.encoded), options);
+    std::string completed = with_handle_data(logged);
+    read_container(
+        result, completed.empty() ? content.narrowed(logged.encoded) : Bytes(std::move(completed)),
+        options);
     return result;
   }
 

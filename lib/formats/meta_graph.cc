@@ -58,6 +58,17 @@ void note_slices(std::string_view collection, Model& model) {
   }
 }
 
+void note_queue_runners(std::string_view collection, Model& model) {
+  constexpr uint32_t kEnqueueOp = 2;
+  for (const auto runner : wire::all_bytes(wire::bytes_field(collection, kBytesList), kElement)) {
+    if (variable_name(runner).empty()) continue;
+    for (const std::string_view name : wire::all_bytes(runner, kEnqueueOp)) {
+      const NodeId node = find_port(model.graph, name).node;
+      if (node != kNoNode) model.queue_runner_ops.push_back(node);
+    }
+  }
+}
+
 void note_objects(std::string_view object_graph, Model& model) {
   enum : uint32_t { kObject = 1, kSlot = 3, kVariable = 7, kTrainable = 3, kName = 6 };
   enum : uint32_t { kOriginal = 1, kSlotName = 2, kSlotVariable = 3 };
@@ -144,13 +155,19 @@ void read_meta_graph(std::string_view meta_graph, Model& model) {
       model.checkpoint_path = find_port(model.graph, part(kFileName)).node;
     } else if (field.is_bytes(kObjects)) {
       note_objects(field.bytes, model);
+      model.has_object_graph = true;
       model.takes_ragged = field.bytes.find("RaggedTensorSpec") != std::string_view::npos;
     } else if (field.is_bytes(kCollection)) {
       model.collections[std::string(part(kKey))] = read_collection(model.graph, part(kValue));
       if (is_one_of(part(kKey), "variables local_variables")) note_slices(part(kValue), model);
+      if (part(kKey) == "queue_runners") note_queue_runners(part(kValue), model);
     } else if (field.is_bytes(kSignature)) {
       model.signatures[std::string(part(kKey))] = read_signature(model.graph, part(kValue));
     }
+  }
+  for (const auto& signature : model.signatures) {
+    for (const auto& input : signature.second.inputs)
+      model.signature_inputs.insert(input.second.node);
   }
 }
 

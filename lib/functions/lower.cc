@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/wire.h"
+#include "functions/captures.h"
 #include "functions/expansion.h"
 #include "functions/rewrites.h"
 
@@ -265,12 +266,34 @@ Lowered run_lowerer(const Model& model, const Catalog& catalog, Inlining inlinin
   return Lowerer(model, ops, bodies, inlining).run();
 }
 
+Graph standalone_graph(const std::string& file, const FunctionBody& body) {
+  const Graph& graph = body.graph;
+  GraphBuilder builder(file);
+  builder.keep_storage_of(graph);
+  for (NodeId node = 0; node < graph.size(); ++node) {
+    GraphBuilder::Parts parts{graph.name(node), graph.op(node), "", graph.attrs(node),
+                              graph.inputs(node)};
+    if (node < body.first_node()) {
+      parts.op = "Placeholder";
+      parts.attrs =
+          builder.keep(Bytes(type_attr(body.argument_types[node], "dtype") + shape_attr({})));
+    } else if (node >= body.first_result()) {
+      parts.op = "Identity";
+      parts.attrs = builder.keep(Bytes(type_attr(body.result_types[node - body.first_result()])));
+    }
+    builder.add(parts, {.source = node});
+  }
+  return std::move(builder).build();
+}
+
 }  // namespace
 }  // namespace functions
 
 Lowered lower(const Model& model, const Catalog& catalog) {
-  if (!functions::has_work(model)) return {};
-  return functions::run_lowerer(model, catalog, functions::Inlining::as_tensorflow);
+  std::optional<Model> declared = functions::declare_captures(model, catalog);
+  if (!functions::has_work(model)) return {std::move(declared)};
+  return functions::run_lowerer(declared ? *declared : model, catalog,
+                                functions::Inlining::as_tensorflow);
 }
 
 std::optional<Model> open_calls(const Model& model, const Catalog& catalog) {
@@ -281,6 +304,36 @@ std::optional<Model> open_calls(const Model& model, const Catalog& catalog) {
     return functions::run_lowerer(model, catalog, functions::Inlining::everything).model;
   } catch (const Error&) {
     // TensorFlow can run a function that it does not inline, however that would expand.
+    return std::nullopt;
+  }
+}
+
+std::optional<OpenedFunction> open_function(const Model& model, const Catalog& catalog,
+                                            std::string_view reference) {
+  const FunctionId function =
+      model.functions.find(wire::bytes_field(reference, Attr::kFunctionName));
+  if (function == kNoFunction) return std::nullopt;
+  try {
+    OpRegistry ops(model, catalog);
+    functions::FunctionBodies bodies(model, ops);
+    const functions::FunctionBody& body = bodies.find(function, functions::bound_attrs(reference));
+    OpenedFunction opened{{.file = model.file,
+                           .graph = functions::standalone_graph(model.file, body),
+                           .producer = model.producer,
+                           .functions = model.functions,
+                           .op_list = model.op_list}};
+    if (auto declared = functions::declare_captures(opened.model, catalog))
+      opened.model = std::move(*declared);
+    if (auto inlined = open_calls(opened.model, catalog)) opened.model = std::move(*inlined);
+    const auto number = [&](NodeId node) {
+      return opened.model.lowering ? opened.model.lowering->of_file[node] : node;
+    };
+    for (NodeId node = 0; node < body.first_node(); ++node)
+      opened.arguments.push_back(number(node));
+    for (NodeId node = body.first_result(); node < body.graph.size(); ++node)
+      opened.results.push_back(number(node));
+    return opened;
+  } catch (const Error&) {
     return std::nullopt;
   }
 }

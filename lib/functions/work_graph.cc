@@ -11,10 +11,10 @@ namespace graphplace::functions {
 WorkGraph::WorkGraph(const Model& model)
     : model_(model), builder_(model.file), of_file_(model.graph.size()) {
   const Graph& graph = model.graph;
-  is_function_body_ = graph.ops().find("_Arg") != NameTable::kMissing ||
-                      graph.ops().find("_Retval") != NameTable::kMissing;
+  is_function_body_ = graph.ops().find("_Retval") != NameTable::kMissing;
   keep_storage_of(graph);
   for (const NodeId node : graph.order()) {
+    is_function_body_ |= model.written_op(node) == "_Arg";
     of_file_[node] = add({graph.name(node), graph.op(node), graph.device(node), graph.attrs(node),
                           Origin{Origin::Kind::file, node}},
                          graph.data_inputs(node).size());
@@ -201,11 +201,14 @@ Model WorkGraph::finish() && {
                .implies_types = model_.implies_types,
                .has_weights_elsewhere = model_.has_weights_elsewhere,
                .is_for_session = model_.is_for_session,
+               .is_saved_model = model_.is_saved_model,
+               .has_object_graph = model_.has_object_graph,
                .takes_ragged = model_.takes_ragged,
                .functions = model_.functions,
                .op_list = model_.op_list,
                .collections = model_.collections,
                .signatures = model_.signatures,
+               .queue_runner_ops = model_.queue_runner_ops,
                .variable_notes = model_.variable_notes,
                .save = model_.save,
                .restore = model_.restore,
@@ -226,6 +229,9 @@ Model WorkGraph::finish() && {
       for (Port& part : input.second) carry_over(part.node);
     }
   }
+  for (const NodeId node : model_.signature_inputs)
+    result.signature_inputs.insert(lowering.of_file[node]);
+  for (NodeId& node : result.queue_runner_ops) carry_over(node);
   carry_over(result.save);
   carry_over(result.restore);
   carry_over(result.checkpoint_path);

@@ -252,6 +252,10 @@ std::string type_attr(DType dtype, std::string_view name) {
   return encode_attr(name, encode_type(dtype));
 }
 
+std::string shape_attr(const Shape& shape) {
+  return encode_attr("shape", wire::encode_bytes(Attr::kShape, encode_shape(shape)));
+}
+
 std::string integer_attr(std::string_view name, int64_t value) {
   return encode_attr(name, wire::encode_varint(Attr::kInteger, value));
 }

@@ -110,6 +110,7 @@ std::string encode_tensor(DType dtype, const Shape& shape, std::string_view valu
 
 // Whole entries.
 std::string type_attr(DType dtype, std::string_view name = "T");
+std::string shape_attr(const Shape& shape);
 std::string integer_attr(std::string_view name, int64_t value);
 
 // From a TensorShapeProto.

@@ -46,6 +46,21 @@ std::vector<bool> Graph::upstream(std::vector<NodeId> roots, const std::vector<b
   return reached;
 }
 
+std::vector<bool> Graph::downstream(std::vector<NodeId> roots) const {
+  std::vector<bool> reached(size());
+  for (const NodeId root : roots) reached[root] = true;
+  std::vector<NodeId>& pending = roots;
+  while (!pending.empty()) {
+    const NodeId node = pending.back();
+    pending.pop_back();
+    for (const Use& use : uses(node)) {
+      if (!reached[use.consumer]) pending.push_back(use.consumer);
+      reached[use.consumer] = true;
+    }
+  }
+  return reached;
+}
+
 TensorName TensorName::parse(std::string_view text) {
   if (text.starts_with('^')) return {text.substr(1), kControl};
   size_t digits = text.size();

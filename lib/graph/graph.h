@@ -103,6 +103,8 @@ class Graph {
 
   // Marks the roots and all that they depend on, not looking behind a node in `stops`.
   std::vector<bool> upstream(std::vector<NodeId> roots, const std::vector<bool>& stops = {}) const;
+  // Marks the roots, and all that depends on them.
+  std::vector<bool> downstream(std::vector<NodeId> roots) const;
 
  private:
   friend class GraphBuilder;

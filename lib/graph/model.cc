@@ -15,6 +15,7 @@ const std::vector<NodeId>& Model::collection(std::string_view name) const {
 }
 
 std::string_view Model::written_op(NodeId node) const {
+  if (const Attr captured = graph.attr(node, kCapturedAttr)) return captured.string();
   return is_stand_in(node) ? lowering->stand_ins.at(node) : graph.op(node);
 }
 
@@ -27,13 +28,8 @@ std::vector<NodeId> Model::sinks() const {
   return nodes;
 }
 
-bool Model::is_fed_by_signature(NodeId node) const {
-  for (const auto& signature : signatures) {
-    for (const auto& input : signature.second.inputs) {
-      if (input.second.node == node) return true;
-    }
-  }
-  return false;
+bool Model::is_captured_variable(NodeId node) const {
+  return graph.attr(node, kCapturedAttr) && is_variable_op(graph.op(node));
 }
 
 NodeId Model::require_node(std::string_view name, const std::string& place) const {

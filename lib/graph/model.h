@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -34,6 +35,10 @@ struct VariableNote {
 // Up to this version of GraphDef, a Placeholder of unknown shape was written as a scalar.
 inline constexpr int64_t kLastProducerWithoutScalars = 21;
 
+// On a node that stands for an argument of a traced function: the op that the file gives it. If it
+// is a variable, its value comes from outside the graph.
+inline constexpr std::string_view kCapturedAttr = "_captured_as";
+
 // A graph, with what its container says about it.
 struct Model {
   std::string file;  // For messages.
@@ -42,11 +47,15 @@ struct Model {
   bool implies_types = false;          // JSON may leave out the types that inputs determine.
   bool has_weights_elsewhere = false;  // So a constant without values is not all zeros.
   bool is_for_session = false;         // Otherwise it may be the body of a tf.function.
-  bool takes_ragged = false;           // One of its functions has a ragged argument.
+  bool is_saved_model = false;
+  bool has_object_graph = false;  // TensorFlow 2 saved it, so only its signatures can be run.
+  bool takes_ragged = false;      // One of its functions has a ragged argument.
   FunctionLibrary functions;
   std::string_view op_list;  // A MetaGraph's OpList: the signatures of its ops.
   std::map<std::string, std::vector<NodeId>, std::less<>> collections;
   std::map<std::string, Signature, std::less<>> signatures;
+  std::set<NodeId> signature_inputs;
+  std::vector<NodeId> queue_runner_ops;                     // One for each thread.
   std::map<std::string_view, VariableNote> variable_notes;  // By node name or shared name.
   NodeId save = kNoNode, restore = kNoNode;
   NodeId checkpoint_path = kNoNode;              // What the saver is fed.
@@ -72,7 +81,8 @@ struct Model {
   // The file's nodes that nothing in the file reads, but for those that run only on request.
   std::vector<NodeId> sinks() const;
 
-  bool is_fed_by_signature(NodeId node) const;
+  bool is_fed_by_signature(NodeId node) const { return signature_inputs.contains(node); }
+  bool is_captured_variable(NodeId node) const;
 
   // Empty if there is no such collection.
   const std::vector<NodeId>& collection(std::string_view name) const;

@@ -4,36 +4,32 @@
 
 #include <algorithm>
 #include <optional>
+#include <set>
 
 #include "base/error.h"
 #include "base/text.h"
+#include "graph/other_work.h"
+#include "graph/training.h"
 
 namespace graphplace {
 namespace {
 
 constexpr std::string_view kInitSignature = "__saved_model_init_op";
-
-bool is_accumulating_op(std::string_view op) {
-  return is_one_of(op,
-                   "AssignAdd AssignSub AssignAddVariableOp AssignSubVariableOp ScatterAdd "
-                   "ScatterSub ResourceScatterAdd ResourceScatterSub NegTrain");
-}
-
-bool is_assigning_op(std::string_view op) {
-  return is_one_of(op, "Assign AssignVariableOp ScatterUpdate ResourceScatterUpdate");
-}
-
-bool is_gradient(const Graph& graph, NodeId node) {
-  const std::string_view op = graph.op(node);
-  return op.ends_with("Grad") || op.find("Backprop") != std::string_view::npos ||
-         graph.name(node).find("_grad/") != std::string_view::npos ||
-         graph.name(node).find("gradient_tape/") != std::string_view::npos;
-}
+constexpr const char* kBySignature = "a signature";
 
 class StepFinder {
  public:
   StepFinder(const Model& model, const StepChoice& choice)
-      : model_(model), graph_(model.graph), choice_(choice), updates_(updates()) {}
+      : model_(model),
+        graph_(model.graph),
+        choice_(choice),
+        updates_(find_updates(model)),
+        is_update_(graph_.size()),
+        maker_(model) {
+    for (const NodeId node : updates_) is_update_[node] = true;
+    for (NodeId node = 0; node < graph_.size(); ++node)
+      is_traced_ |= model.is_captured_variable(node);
+  }
 
   Step chosen() const {
     std::vector<NodeId> fetches;
@@ -53,41 +49,88 @@ class StepFinder {
     return signature_step(found->first, found->second, fetches);
   }
 
-  std::vector<Step> entry_points() const {
-    std::vector<Step> steps = training();
+  std::vector<Step> all() const {
+    std::vector<Step> signatures;
     for (const bool is_default : {true, false}) {
       for (const auto& [name, signature] : model_.signatures) {
         if (name != kInitSignature && (name == "serving_default") == is_default) {
-          steps.push_back(signature_step(name, signature, {}));
+          signatures.push_back(signature_step(name, signature, {}));
         }
       }
     }
-    const std::vector<Step> chores = housekeeping();
+    std::vector<Step> chores = housekeeping();
+    if (auto tables = table_step()) chores.push_back(std::move(*tables));
+    std::vector<bool> is_covered(graph_.size());
+    const auto cover = [&](const std::vector<Step>& steps) {
+      for (const Step& each : steps) {
+        for (const NodeId node : each.nodes) is_covered[node] = true;
+      }
+    };
+    cover(signatures);
+    std::vector<Step> steps = training(is_covered);
+    std::move(signatures.begin(), signatures.end(), std::back_inserter(steps));
+    cover(chores);
     if (steps.empty()) {
       std::vector<NodeId> rest = model_.sinks();
-      for (const Step& chore : chores) {
-        std::erase_if(rest, [&](NodeId node) { return chore.runs[node]; });
-      }
+      const std::set<NodeId> runners(model_.queue_runner_ops.begin(),
+                                     model_.queue_runner_ops.end());
+      std::erase_if(rest, [&](NodeId node) { return is_covered[node] || runners.contains(node); });
       if (!rest.empty()) steps.push_back(step("all sinks", "the nodes that nothing reads", rest));
     }
-    steps.insert(steps.end(), chores.begin(), chores.end());
-    if (auto tables = table_step()) steps.push_back(std::move(*tables));
+    cover(steps);
+    std::move(chores.begin(), chores.end(), std::back_inserter(steps));
+    if (!model_.has_object_graph && !is_traced_) add_other_work(is_covered, steps);
+    put_main_step_first(steps);
+    make_names_unique(steps);
     return steps;
   }
 
  private:
   Step step(std::string name, std::string found_by, std::vector<NodeId> fetches,
             const std::vector<NodeId>& also_fed = {}) const {
-    std::vector<bool> fed(graph_.size());
-    for (const NodeId node : choice_.fed) fed[node] = true;
-    for (const NodeId node : also_fed) fed[node] = true;
-    std::vector<bool> runs = graph_.upstream(fetches, fed);
-    const bool trains = std::any_of(updates_.begin(), updates_.end(),
-                                    [&](NodeId node) { return static_cast<bool>(runs[node]); });
-    const Step::Kind kind = fetches == initializers() ? Step::Kind::sets_variables
-                            : trains                  ? Step::Kind::trains
-                                                      : Step::Kind::computes;
-    return {std::move(name), std::move(found_by), std::move(fetches), fed, std::move(runs), kind};
+    std::vector<NodeId> fed = choice_.fed;
+    fed.insert(fed.end(), also_fed.begin(), also_fed.end());
+    Step result = maker_.step(std::move(name), std::move(found_by), std::move(fetches), fed);
+    for (const NodeId node : result.nodes) {
+      if (is_update_[node]) result.kind = Step::Kind::trains;
+    }
+    if (result.fetches == initializers()) result.kind = Step::Kind::sets_variables;
+    return result;
+  }
+
+  void add_other_work(const std::vector<bool>& is_covered, std::vector<Step>& steps) const {
+    for (OtherWork& work : find_other_work(model_, is_covered)) {
+      std::string name(graph_.name(work.sinks.front()));
+      const char* found_by = work.kind == Step::Kind::enqueues ? "an op that fills a queue"
+                             : work.sinks.size() == 1          ? "a node that no other step runs"
+                                                               : "nodes that no other step runs";
+      Step& added = steps.emplace_back(step(std::move(name), found_by, std::move(work.sinks)));
+      if (added.kind != Step::Kind::trains) added.kind = work.kind;
+      added.is_entry_point = false;
+    }
+  }
+
+  // With accumulated gradients, the train op does the smaller part of the work.
+  static void put_main_step_first(std::vector<Step>& steps) {
+    const auto weight = [](const Step& step) {
+      return step.kind == Step::Kind::trains ? step.nodes.size() : 0;
+    };
+    std::stable_sort(steps.begin(), steps.end(), [&](const Step& a, const Step& b) {
+      return std::pair(!a.is_chore(), weight(a)) > std::pair(!b.is_chore(), weight(b));
+    });
+  }
+
+  // A signature keeps its name.
+  static void make_names_unique(std::vector<Step>& steps) {
+    std::set<std::string> taken;
+    for (const bool of_signature : {true, false}) {
+      for (Step& step : steps) {
+        if ((step.found_by == kBySignature) != of_signature) continue;
+        const std::string name = step.name;
+        for (int copy = 2; !taken.insert(step.name).second; ++copy)
+          step.name = fmt::format("{} ({})", name, copy);
+      }
+    }
   }
 
   std::vector<NodeId> initializers() const {
@@ -98,20 +141,12 @@ class StepFinder {
 
   // What fills the tables, if anything does.
   std::optional<Step> table_step() const {
-    std::vector<NodeId> fetches;
-    for (const char* name : {"table_initializer", "saved_model_main_op", "legacy_init_op"}) {
-      for (const NodeId node : model_.collection(name)) fetches.push_back(node);
-    }
-    if (const auto found = model_.signatures.find(kInitSignature);
-        found != model_.signatures.end()) {
-      for (const Port& output : found->second.outputs) fetches.push_back(output.node);
-    }
+    std::vector<NodeId> fetches = table_initializers(model_);
     if (fetches.empty()) return std::nullopt;
     Step result = step("init_tables", "the table initializers", std::move(fetches));
     result.kind = Step::Kind::sets_tables;
-    for (NodeId node = 0; node < graph_.size(); ++node) {
-      if (result.runs[node] && graph_.op(node).find("Table") != std::string_view::npos)
-        return result;
+    for (const NodeId node : result.nodes) {
+      if (graph_.op(node).find("Table") != std::string_view::npos) return result;
     }
     return std::nullopt;
   }
@@ -125,58 +160,33 @@ class StepFinder {
     std::vector<NodeId> fed;
     for (const auto& input : signature.inputs) fed.push_back(input.second.node);
     for (const Port& output : signature.outputs) fetches.push_back(output.node);
-    return step(name, "a signature", std::move(fetches), fed);
+    return step(name, kBySignature, std::move(fetches), fed);
   }
 
-  std::vector<Step> training() const {
+  std::vector<Step> training(const std::vector<bool>& is_in_signature) const {
     std::vector<Step> steps;
     for (const NodeId node : model_.collection("train_op")) {
       steps.push_back(node_step(node, "the train_op collection"));
     }
     // Optimizers list their own op, and wrappers add one that runs it: keep the outer one.
-    const auto size = [](const Step& step) {
-      return std::count(step.runs.begin(), step.runs.end(), true);
-    };
     std::stable_sort(steps.begin(), steps.end(),
-                     [&](const Step& a, const Step& b) { return size(a) > size(b); });
+                     [](const Step& a, const Step& b) { return a.nodes.size() > b.nodes.size(); });
     for (size_t i = 0; i < steps.size(); ++i) {
       const std::vector<bool> runs = steps[i].runs;
       steps.erase(std::remove_if(steps.begin() + static_cast<ptrdiff_t>(i) + 1, steps.end(),
                                  [&](const Step& inner) { return runs[inner.fetches[0]]; }),
                   steps.end());
     }
-    if (!steps.empty()) return steps;
+    if (!steps.empty() || updates_.empty()) return steps;
+    // One call of a function runs all that it does.
+    if (is_traced_) return {step("train", "the traced function", sinks_without_dead_ends(model_))};
 
-    const std::vector<bool> after_update = downstream(graph_, updates_);
+    const std::vector<bool> after_update = graph_.downstream(updates_);
     std::vector<NodeId> ends = model_.sinks();
-    std::erase_if(ends, [&](NodeId node) { return !after_update[node]; });
+    std::erase_if(ends, [&](NodeId node) { return !after_update[node] || is_in_signature[node]; });
     if (ends.size() == 1) return {node_step(ends[0], "the sink that updates variables")};
     if (!ends.empty()) return {step("train", "the sinks that update variables", ends)};
     return {};
-  }
-
-  // The nodes that train a variable: not those that initialise, restore, count or average.
-  std::vector<NodeId> updates() const {
-    std::vector<NodeId> found, variables;
-    for (NodeId node = 0; node < graph_.size(); ++node) {
-      if (is_optimizer_op(graph_.op(node))) found.push_back(node);
-      if (is_variable_op(graph_.op(node))) variables.push_back(node);
-    }
-    std::vector<bool> is_trainable(graph_.size());
-    for (const NodeId node : model_.collection("trainable_variables")) is_trainable[node] = true;
-    const std::vector<bool> from_gradient = after_gradients(graph_);
-    for (const NodeId variable : variables) {
-      for (const Use& use : graph_.uses(variable)) {
-        if (use.input != 0) continue;
-        const std::string_view op = graph_.op(use.consumer);
-        const bool accumulates = is_accumulating_op(op);
-        const bool learns = from_gradient[graph_.data_inputs(use.consumer).back().node];
-        if (learns ? accumulates || is_assigning_op(op) : accumulates && is_trainable[variable]) {
-          found.push_back(use.consumer);
-        }
-      }
-    }
-    return found;
   }
 
   std::vector<Step> housekeeping() const {
@@ -195,36 +205,72 @@ class StepFinder {
   const Graph& graph_;
   const StepChoice& choice_;
   std::vector<NodeId> updates_;
+  std::vector<bool> is_update_;
+  StepMaker maker_;
+  bool is_traced_ = false;
 };
 
 }  // namespace
 
-std::vector<bool> downstream(const Graph& graph, const std::vector<NodeId>& roots) {
-  std::vector<bool> reached(graph.size());
-  for (const NodeId root : roots) reached[root] = true;
-  for (std::vector<NodeId> pending = roots; !pending.empty();) {
-    const NodeId node = pending.back();
-    pending.pop_back();
-    for (const Use& use : graph.uses(node)) {
-      if (!reached[use.consumer]) pending.push_back(use.consumer);
-      reached[use.consumer] = true;
-    }
-  }
-  return reached;
+StepMaker::StepMaker(const Model& model) : graph_(model.graph), position_(graph_.size()) {
+  for (NodeId i = 0; i < graph_.size(); ++i) position_[graph_.order()[i]] = i;
 }
 
-std::vector<bool> after_gradients(const Graph& graph) {
-  std::vector<NodeId> gradients;
-  for (NodeId node = 0; node < graph.size(); ++node) {
-    if (is_gradient(graph, node)) gradients.push_back(node);
+Step StepMaker::step(std::string name, std::string found_by, std::vector<NodeId> fetches,
+                     const std::vector<NodeId>& fed) const {
+  Step result{std::move(name), std::move(found_by), std::move(fetches),
+              std::vector<bool>(graph_.size()), std::vector<bool>(graph_.size())};
+  for (const NodeId node : fed) result.fed[node] = true;
+  // Graph::upstream() would not list them, and a signature may be a small part of the graph.
+  std::vector<NodeId>& nodes = result.nodes;
+  const auto reach = [&](NodeId node) {
+    if (!result.runs[node]) nodes.push_back(node);
+    result.runs[node] = true;
+  };
+  std::for_each(result.fetches.begin(), result.fetches.end(), reach);
+  for (size_t next = 0; next < nodes.size(); ++next) {
+    const NodeId node = nodes[next];
+    if (result.fed[node]) continue;
+    for (const Port& input : graph_.inputs(node)) reach(input.node);
   }
-  return downstream(graph, gradients);
+  for (NodeId& node : nodes) node = position_[node];
+  std::sort(nodes.begin(), nodes.end());
+  for (NodeId& node : nodes) node = graph_.order()[node];
+  return result;
+}
+
+std::vector<NodeId> table_initializers(const Model& model) {
+  std::vector<NodeId> nodes;
+  for (const char* name : {"table_initializer", "saved_model_main_op", "legacy_init_op"}) {
+    for (const NodeId node : model.collection(name)) nodes.push_back(node);
+  }
+  if (const auto found = model.signatures.find(kInitSignature); found != model.signatures.end()) {
+    for (const Port& output : found->second.outputs) nodes.push_back(output.node);
+  }
+  return nodes;
+}
+
+std::vector<bool> nodes_in_use(const Model& model) {
+  const Graph& graph = model.graph;
+  if (!model.is_saved_model) return std::vector<bool>(graph.size(), true);
+  std::vector<NodeId> roots = table_initializers(model);
+  if (model.restore != kNoNode) roots.push_back(model.restore);
+  for (const auto& signature : model.signatures) {
+    for (const Port& output : signature.second.outputs) roots.push_back(output.node);
+  }
+  // A script may run any assignment of an older one by its name.
+  for (NodeId node = 0; !model.has_object_graph && node < graph.size(); ++node) {
+    const std::string_view op = graph.op(node);
+    if (op.starts_with("Assign") || op.find("Table") != op.npos) roots.push_back(node);
+  }
+  for (const NodeId node : model.collection("train_op")) roots.push_back(node);
+  return graph.upstream(roots);
 }
 
 std::vector<Step> find_steps(const Model& model, const StepChoice& choice) {
   const StepFinder finder(model, choice);
   if (!choice.fetches.empty() || !choice.signature.empty()) return {finder.chosen()};
-  std::vector<Step> steps = finder.entry_points();
+  std::vector<Step> steps = finder.all();
   if (steps.empty()) {
     throw Error(model.file, "the graph has no entry point, and every node feeds another",
                 "name the node to run with --fetch");

@@ -10,16 +10,25 @@ namespace graphplace {
 // One call of Session.run.
 struct Step {
   // The last three are chores, which one task runs alone.
-  enum class Kind : uint8_t { trains, computes, sets_variables, sets_tables, checkpoints };
+  enum class Kind : uint8_t {
+    trains,
+    computes,
+    enqueues,
+    sets_variables,
+    sets_tables,
+    checkpoints
+  };
 
   std::string name;
   std::string found_by;  // "the train_op collection", "--fetch", ...
   std::vector<NodeId> fetches;
-  std::vector<bool> fed;   // Nodes whose outputs the caller supplies.
-  std::vector<bool> runs;  // What the fetches depend on, fed nodes included.
+  std::vector<bool> fed;      // Nodes whose outputs the caller supplies.
+  std::vector<bool> runs;     // What the fetches depend on, fed nodes included.
+  std::vector<NodeId> nodes;  // The same, in dependency order.
   Kind kind = Kind::computes;
+  bool is_entry_point = true;  // Otherwise it is there so that no work is left out.
 
-  bool is_chore() const { return kind > Kind::computes; }
+  bool is_chore() const { return kind > Kind::enqueues; }
 };
 
 struct StepChoice {
@@ -28,14 +37,29 @@ struct StepChoice {
   std::vector<NodeId> fed;
 };
 
-// The step that the user chose. Failing that each entry point: training, signatures, the other
-// sinks if there is neither, then initialise, save and restore. The first is the main one.
+// Makes any number of steps of one model, each at a cost that follows its own size.
+class StepMaker {
+ public:
+  explicit StepMaker(const Model& model);
+
+  // It is of the kind `computes`.
+  Step step(std::string name, std::string found_by, std::vector<NodeId> fetches,
+            const std::vector<NodeId>& fed = {}) const;
+
+ private:
+  const Graph& graph_;
+  std::vector<NodeId> position_;  // In dependency order.
+};
+
+// The step that the user chose. Failing that, all that a job may run: training, signatures, the
+// other sinks, then initialise, save and restore. The first is the main one. No two share a name.
 std::vector<Step> find_steps(const Model& model, const StepChoice& choice);
 
-// Marks the roots, and all that depends on them.
-std::vector<bool> downstream(const Graph& graph, const std::vector<NodeId>& roots);
+// All nodes, but in a SavedModel only those that a signature, an initializer or the
+// restore op runs: a handle that none of them uses never holds anything.
+std::vector<bool> nodes_in_use(const Model& model);
 
-// Marks the gradients, and all that is computed from them.
-std::vector<bool> after_gradients(const Graph& graph);
+// What loading a SavedModel runs after its restore op.
+std::vector<NodeId> table_initializers(const Model& model);
 
 }  // namespace graphplace

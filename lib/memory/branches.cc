@@ -43,8 +43,8 @@ Routes find_routes(const ShapedGraph& shaped, const Step& step) {
   const Graph& graph = shaped.graph();
   std::vector<NodeId> open, assertions;
   std::map<NodeId, Port> pushed;
-  for (NodeId node = 0; node < graph.size(); ++node) {
-    if (!step.runs[node] || shaped.shapes.dead[node]) continue;
+  for (const NodeId node : step.nodes) {
+    if (shaped.shapes.dead[node]) continue;
     const auto inputs = graph.data_inputs(node);
     if (graph.op(node) == "Assert" && !inputs.empty()) assertions.push_back(node);
     if (inputs.size() != 2) continue;

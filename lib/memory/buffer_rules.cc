@@ -50,11 +50,11 @@ BufferRules::Kind BufferRules::classify(std::string_view op) {
 BufferRules::BufferRules(const ShapedGraph& shaped, const Step& step) : shaped_(shaped) {
   const Graph& graph = shaped.graph();
   for (const std::string_view op : graph.ops().names()) kinds_.push_back(classify(op));
-  for (NodeId node = 0; node < graph.size(); ++node) {
+  for (const NodeId node : step.nodes) {
     const std::string_view op = graph.op(node);
     const bool is_sparse = op == "ResourceGather" || op.starts_with("ResourceScatter") ||
                            op.starts_with("ResourceSparseApply");
-    if (!is_sparse || !step.runs[node]) continue;
+    if (!is_sparse) continue;
     for (const Port& input : graph.data_inputs(node)) {
       if (const NodeId variable = shaped.facts(input).handle_of; variable != kNoNode) {
         copied_on_read_.insert(variable);
@@ -142,7 +142,11 @@ std::optional<int> BufferRules::viewed_input(Port output) const {
   if (shaped_.typed.type(output).is_ref) return 0;
   switch (kinds_[shaped_.graph().op_id(output.node)]) {
     case Kind::views_first:
-      return 0;
+      // With the rows of --batch, a placeholder is fed, and leaves its default aside.
+      if (!shaped_.shapes.batched.contains(output) ||
+          shaped_.shape(output) == shaped_.shape(inputs[0]))
+        return 0;
+      break;
     case Kind::views_each:
       if (output.slot < count) return output.slot;
       break;

@@ -5,47 +5,74 @@
 #include <utility>
 
 #include "base/text.h"
-#include "shapes/dataset_batch.h"
+#include "memory/step_memory.h"
+#include "shapes/datasets.h"
 
 namespace graphplace {
 namespace {
 
-// They hold no element once they have handed it on.
-constexpr std::string_view kUnbuffered =
-    "AssertCardinality Batch Concatenate Filter Finalize Map MaxIntraOpParallelism Model Optimize "
-    "Options PaddedBatch PrivateThreadPool Random Range Repeat Shard Skip Take TakeWhile Zip";
+// They hand on what they are given, and keep none of it.
+constexpr std::string_view kHandsOn =
+    "AssertCardinality AssertNext AutoShard Concatenate DirectedInterleave Filter Finalize FlatMap "
+    "IgnoreErrors Interleave MaxIntraOpParallelism Model NonSerializable Optimize Options "
+    "PrivateThreadPool Repeat Sampling Shard Skip Take TakeWhile ThreadPool Zip";
+// They make each element anew, and keep none of it.
+constexpr std::string_view kMakes = "Batch Map PaddedBatch Random Range Rebatch Scan Unbatch";
+
+// What TensorFlow spends on a buffered tensor beside its data: 204 bytes in all for an int64.
+constexpr int64_t kTensorOverhead = 196;
+// A shuffle makes room for all its places at once, however short the dataset is.
+constexpr int64_t kShufflePlace = 24;
+
+using Parts = std::vector<Size>;
+
+Size sum_of(const Parts& parts) {
+  Size total;
+  for (const Size& part : parts) total += part;
+  return total;
+}
 
 class Pipelines {
  public:
   Pipelines(const ShapedGraph& shaped, const TensorSizes& sizes)
-      : shaped_(shaped),
-        typed_(shaped.typed),
-        graph_(shaped.graph()),
-        sizes_(sizes),
-        reached_from_(graph_.size(), kNoNode) {
+      : shaped_(shaped), typed_(shaped.typed), graph_(shaped.graph()), sizes_(sizes) {
     for (const NodeId node : graph_.order()) {
-      if (typed_.is_dataset(node)) note_length(node);
+      if (!shaped.shapes.datasets.contains(node)) continue;
+      stages_[node].length = length_of(node);
+      run_functions(node);
+      size_element(node);
     }
   }
 
   // Once for each dataset.
-  Size buffers(NodeId last) {
-    Size total =
-        typed_.is_dataset(graph_.behind_identities({last, 0}).node) ? Size() : Size::unknown();
+  Size buffers(Port last) const {
+    Size total = stages_.contains(dataset_behind(graph_, last)) ? Size() : Size::unknown();
     // Graph::upstream() would cost the whole graph for each iterator.
-    for (std::vector<NodeId> pending = {last}; !pending.empty();) {
+    std::set<NodeId> seen;
+    for (std::vector<NodeId> pending = {last.node}; !pending.empty();) {
       const NodeId node = pending.back();
       pending.pop_back();
-      if (std::exchange(reached_from_[node], last) == last) continue;
-      for (const Port& input : graph_.inputs(node)) pending.push_back(input.node);
-      if (!typed_.is_dataset(node)) continue;
+      if (!seen.insert(node).second) continue;
+      for (const Port& input : graph_.inputs(node)) {
+        if (input.slot == kControl || typed_.type(input).dtype == DType::variant)
+          pending.push_back(input.node);
+      }
+      if (!stages_.contains(node)) continue;
       const auto given = sizes_.given(node);
-      total += given ? Size::exactly(given) : held_by(node) + captured_by(node);
+      total +=
+          given ? Size::exactly(given) : buffered_by(node) + in_flight(node) + captured_by(node);
     }
     return total;
   }
 
  private:
+  struct Stage {
+    std::optional<int64_t> length;  // How many elements it yields at most.
+    Parts element;
+    Size call;  // What one call of its functions holds at its peak.
+    Parts results;
+  };
+
   // A scalar argument. A negative one asks TensorFlow to tune it as it runs.
   std::optional<int64_t> argument(NodeId node, std::string_view name) const {
     const auto inputs = graph_.data_inputs(node);
@@ -57,43 +84,111 @@ class Pipelines {
     return std::nullopt;
   }
 
-  // How many elements a stage yields at most, where that is plain.
-  void note_length(NodeId node) {
-    const std::string_view stage = dataset_stage(graph_.op(node));
+  const Stage& source_of(NodeId node) const {
+    static const Stage kUnknown{.element = {Size::unknown()}};
     const auto inputs = graph_.data_inputs(node);
-    if (inputs.empty()) return;
-    const std::optional<int64_t> before = lengths_[graph_.behind_identities(inputs[0]).node];
-    const auto batch = argument(node, "batch_size");
-    const Shape& source = shaped_.shape(inputs[0]);
-    if (stage == "TensorSlice" && source.rank() > 0 && source[0] > 0) lengths_[node] = source[0];
+    const auto found =
+        inputs.empty() ? stages_.end() : stages_.find(dataset_behind(graph_, inputs[0]));
+    return found == stages_.end() ? kUnknown : found->second;
+  }
+
+  std::optional<int64_t> length_of(NodeId node) const {
+    const std::string_view stage = dataset_stage(graph_.op(node));
+    const std::optional<int64_t> before = source_of(node).length, count = argument(node, "count");
+    const Shape sliced = shaped_.input_shape(node, 0);
+    if (stage == "TensorSlice" && sliced.size_along(0) > 0) return sliced[0];
+    if (stage == "Range" && argument(node, "start") && argument(node, "step") > 0)
+      return argument(node, "stop");
+    if (stage == "Take" && count) return std::min(*count, before.value_or(*count));
+    if (stage == "Repeat") return checked_product(before, count);
     if (is_one_of(stage, "Cache Filter Map Options ParallelMap Prefetch Shard Shuffle Skip Take"))
-      lengths_[node] = before;
-    if (before && batch > 0) lengths_[node] = (*before - 1) / *batch + 1;
+      return before;
+    const auto batch = argument(node, "batch_size");
+    return before && batch > 0 ? std::optional((*before - 1) / *batch + 1) : std::nullopt;
   }
 
-  // After a map, only the user can say that the rows are still the batch.
-  Dim rows_of(NodeId node) const {
-    const StatedBatch stated = batch_of_dataset(typed_, node);
-    if (!stated.size || (!stated.is_kept && !shaped_.shapes.batch)) return kUnknownDim;
-    return std::max(*stated.size, shaped_.shapes.batch.value_or(0));
-  }
-
-  Size element(NodeId node) {
-    std::vector<Shape> shapes = typed_.attr(node, "output_shapes").shapes();
-    std::vector<TensorType> types = typed_.attr(node, "output_types").types();
-    if (types.empty()) types = typed_.attr(node, "Toutput_types").types();
-    if (types.empty() || types.size() != shapes.size()) return Size::unknown();
-    Size total;
-    for (size_t i = 0; i < types.size(); ++i) {
-      if (shapes[i].rank() > 0 && shapes[i][0] == kUnknownDim) shapes[i][0] = rows_of(node);
-      total += Size::exactly(shapes[i].bytes(types[i].dtype));
+  // Plays the function on a CPU of its own. One that returns a dataset keeps that open.
+  static Size play(const DatasetFunction& function, const Shapes& shapes, const Parts& arguments,
+                   Parts& results) {
+    const ShapedGraph shaped{function.typed, shapes};
+    const Graph& graph = shaped.graph();
+    GivenSizes text;
+    for (NodeId node = 0; node < std::min<NodeId>(graph.size(), std::ssize(arguments)); ++node) {
+      const Port argument{function.arguments[node], 0};
+      if (arguments[node].most && function.typed.type(argument).dtype == DType::string)
+        text[argument] = *arguments[node].most;
     }
-    return total;
+    const TensorSizes sizes(shaped, text);
+    const Cluster host = Cluster::one_host(0);
+    const Placement placement{std::vector<Decision>(graph.size(), {.device = 0})};
+    const PlacedGraph placed(shaped, host, placement);
+    const Step step = StepMaker(function.model).step("", "", function.model.sinks());
+    const DeviceMemory memory = count_step(Holdings(placed, sizes), step).devices[0];
+    Size peak = memory.constants + memory.activity.peak;
+    if (!memory.activity.left_out.unbounded.empty()) peak.most.reset();
+    results.clear();
+    for (const NodeId result : function.results) {
+      results.push_back(sizes.of({result, 0}));
+      if (!shapes.datasets.contains(dataset_behind(graph, {result, 0}))) continue;
+      const Pipelines inner(shaped, sizes);
+      results = inner.stages_.at(dataset_behind(graph, {result, 0})).element;
+      return peak + inner.buffers({result, 0});
+    }
+    return peak;
   }
 
-  Size elements(NodeId node, std::optional<int64_t> count) {
+  void run_functions(NodeId node) {
+    Stage& stage = stages_[node];
+    for (const auto& function : shaped_.shapes.datasets.at(node).functions) {
+      if (!function) {
+        stage.call += Size::unknown();
+        continue;
+      }
+      Parts arguments = source_of(node).element;
+      if (dataset_stage(graph_.op(node)) == "Scan" || arguments.size() > function->arguments.size())
+        arguments.clear();
+      Size peak = play(*function, function->shapes, arguments, stage.results);
+      if (function->largest)
+        peak.most = play(*function, *function->largest, arguments, stage.results).most;
+      stage.call += peak;
+    }
+  }
+
+  // Shapes tell all but the length of text, which is carried along from constants.
+  void size_element(NodeId node) {
+    const std::vector<Element::Part>& parts = shaped_.shapes.datasets.at(node).element.parts;
+    const std::string_view name = dataset_stage(graph_.op(node));
+    const auto inputs = graph_.data_inputs(node);
+    Stage& stage = stages_[node];
+    const bool batches = batch_size_input(graph_.op(node), inputs.size()).has_value();
+    const bool maps = name.find("Map") != name.npos || name.find("Interleave") != name.npos;
+    const Parts& source = maps ? stage.results : source_of(node).element;
+    if (parts.empty()) stage.element = {Size::unknown()};
+    for (size_t i = 0; i < parts.size(); ++i) {
+      const auto& [dtype, shape, bound] = parts[i];
+      Size size{shape.bytes(dtype).value_or(0), bound.bytes(dtype)};
+      if (dtype == DType::string && name.starts_with("Tensor") && i < inputs.size()) {
+        const Dim rows = name == "Tensor" ? 1 : shaped_.shape(inputs[i]).size_along(0);
+        if (const auto all = sizes_.of(inputs[i]).most; all && rows > 0)
+          size.most = *all / rows + kStringBytes * (bound.elements().value_or(0) + 1);
+      } else if (dtype == DType::string && source.size() == parts.size() &&
+                 (batches || maps || keeps_elements(name))) {
+        size.most = bound.size_along(0) == kUnknownDim && batches
+                        ? std::nullopt
+                        : checked_product(source[i].most, batches ? bound[0] : 1);
+      }
+      stage.element.push_back(size);
+    }
+  }
+
+  static Size in_buffer(const Parts& element) {
+    return sum_of(element) + Size::exactly(kTensorOverhead * std::ssize(element));
+  }
+
+  Size elements(NodeId node, std::optional<int64_t> count) const {
     if (!count) return Size::unknown();
-    return element(node) * std::min(*count, lengths_[node].value_or(*count));
+    const Stage& stage = stages_.at(node);
+    return in_buffer(stage.element) * std::min(*count, stage.length.value_or(*count));
   }
 
   // What its function closes over.
@@ -101,22 +196,51 @@ class Pipelines {
     const auto inputs = graph_.data_inputs(node);
     Size total;
     for (size_t i = 0; i < inputs.size(); ++i) {
-      if (typed_.input_name(node, i) == "other_arguments") total += sizes_.of(inputs[i]);
+      if (typed_.input_name(node, i).ends_with("other_arguments")) total += sizes_.of(inputs[i]);
     }
     return total;
   }
 
-  Size held_by(NodeId node) {
+  // What it takes to make the next element.
+  Size in_flight(NodeId node) const {
+    const std::string_view name = dataset_stage(graph_.op(node));
+    const Stage& stage = stages_.at(node);
+    const bool is_parallel = name.starts_with("Parallel") || name == "MapAndBatch";
+    const auto calls = name.ends_with("Interleave") ? argument(node, "cycle_length")
+                       : is_parallel                ? argument(node, "num_parallel_calls")
+                                                    : 1;
+    Size total = calls || stage.call.most == 0 ? stage.call * calls.value_or(0)
+                                               : stage.call + Size::unknown();
+    if (is_one_of(name, kHandsOn) || keeps_elements(name)) return total;
+    total = Size::larger(total, sum_of(stage.element));
+    // A batch is copied together once all its rows are there.
+    if (is_one_of(name, "Batch PaddedBatch ParallelBatch")) {
+      const auto& parts = shaped_.shapes.datasets.at(node).element.parts;
+      const Dim rows = parts.empty() ? kUnknownDim : parts[0].shape.size_along(0);
+      const Dim most = parts.empty() ? kUnknownDim : parts[0].bound.size_along(0);
+      const Size overhead = Size::exactly(kTensorOverhead * std::ssize(parts));
+      total += sum_of(stage.element);
+      total += Size{(overhead * std::max<Dim>(rows, 0)).least,
+                    most < 0 ? std::nullopt : (overhead * most).most};
+    }
+    return total;
+  }
+
+  Size buffered_by(NodeId node) const {
     const std::string_view stage = dataset_stage(graph_.op(node));
     const auto inputs = graph_.data_inputs(node);
-    if (is_one_of(stage, kUnbuffered)) return {};
+    if (is_one_of(stage, kHandsOn) || is_one_of(stage, kMakes)) return {};
     if (is_one_of(stage, "Tensor TensorSlice SparseTensorSlice")) {
       Size total;
       for (const Port& input : inputs) total += sizes_.of(input);
       return total;
     }
-    if (is_one_of(stage, "Prefetch Shuffle ShuffleAndRepeat"))
-      return elements(node, argument(node, "buffer_size"));
+    const std::optional<int64_t> size = argument(node, "buffer_size");
+    if (stage == "Prefetch") return elements(node, size);
+    if (is_one_of(stage, "Shuffle ShuffleAndRepeat")) {
+      const int64_t empty = size.value_or(0) - stages_.at(node).length.value_or(size.value_or(0));
+      return elements(node, size) + Size::exactly(kShufflePlace) * std::max<int64_t>(empty, 0);
+    }
     if (is_one_of(stage, "MapAndBatch ParallelBatch ParallelMap ParseExample")) {
       auto calls = argument(node, "num_parallel_calls");
       // Its calls are for single examples, and it works one batch ahead.
@@ -125,31 +249,29 @@ class Pipelines {
         calls = *calls / *batch + 1;
       return elements(node, calls);
     }
-    if (is_one_of(stage, "FixedLengthRecord TFRecord TextLine"))
-      return Size::exactly(argument(node, "buffer_size"));
+    if (is_one_of(stage, "FixedLengthRecord TFRecord TextLine")) return Size::exactly(size);
     if (stage == "Cache" && inputs.size() > 1) {
       // With a file name, it is on disk.
-      return shaped_.bytes(inputs[1]) > 0 ? Size() : elements(node, lengths_[node]);
+      return shaped_.bytes(inputs[1]) > 0 ? Size() : elements(node, stages_.at(node).length);
     }
     return Size::unknown();
   }
 
-  const ShapedGraph& shaped_;
+  ShapedGraph shaped_;
   const TypedGraph& typed_;
   const Graph& graph_;
   const TensorSizes& sizes_;
-  std::map<NodeId, std::optional<int64_t>> lengths_;
-  std::vector<NodeId> reached_from_;
+  std::map<NodeId, Stage> stages_;
 };
 
 }  // namespace
 
-std::map<NodeId, Size> dataset_buffers(const ShapedGraph& shaped, const TensorSizes& sizes,
-                                       const std::set<NodeId>& datasets) {
+std::map<Port, Size> dataset_buffers(const ShapedGraph& shaped, const TensorSizes& sizes,
+                                     const std::set<Port>& datasets) {
   if (datasets.empty()) return {};
-  Pipelines pipelines(shaped, sizes);
-  std::map<NodeId, Size> buffers;
-  for (const NodeId last : datasets) buffers[last] = pipelines.buffers(last);
+  const Pipelines pipelines(shaped, sizes);
+  std::map<Port, Size> buffers;
+  for (const Port& last : datasets) buffers[last] = pipelines.buffers(last);
   return buffers;
 }
 

@@ -8,8 +8,8 @@
 namespace graphplace {
 
 // For each dataset that an iterator is made from, what the stages of its tf.data pipeline hold when
-// their buffers are full.
-std::map<NodeId, Size> dataset_buffers(const ShapedGraph& shaped, const TensorSizes& sizes,
-                                       const std::set<NodeId>& datasets);
+// their buffers are full and each is making its next element.
+std::map<Port, Size> dataset_buffers(const ShapedGraph& shaped, const TensorSizes& sizes,
+                                     const std::set<Port>& datasets);
 
 }  // namespace graphplace

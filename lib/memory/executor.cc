@@ -57,13 +57,14 @@ class Executor {
         ledger_(stage.placed.cluster().devices().size(), extent),
         kernels_(stage, ledger_),
         layouts_(loops_.size()),
-        places_(graph_.size()),
-        is_fetched_(graph_.size()) {
-    for (const NodeId node : stage.step.fetches) is_fetched_[node] = true;
+        places_(stage.step.nodes.size()),
+        is_fetched_(stage.step.nodes.size()) {
+    for (const NodeId node : stage.step.fetches) is_fetched_[stage_.wiring.index(node)] = true;
     for (const NodeId node : stage.wiring.nodes()) lay_out(node);
     for (const NodeId node : stage.wiring.nodes()) {
       for (const Use& use : stage.wiring.uses(node)) {
-        Pending& waits = layouts_[loops_.of(use.consumer)].pending[places_[use.consumer].index];
+        Pending& waits = layouts_[loops_.of(use.consumer)]
+                             .pending[places_[stage_.wiring.index(use.consumer)].index];
         if (use.slot == kControl) ++waits.controls;
         if (use.slot != kControl && loops_.flow(use.consumer) != Flow::head) ++waits.data;
       }
@@ -123,7 +124,7 @@ class Executor {
 
   void lay_out(NodeId node) {
     Layout& layout = layouts_[loops_.of(node)];
-    places_[node] = {layout.pending.size(), layout.inputs};
+    places_[stage_.wiring.index(node)] = {layout.pending.size(), layout.inputs};
     layout.inputs += graph_.data_inputs(node).size();
     layout.pending.emplace_back();
     const Flow flow = loops_.flow(node);
@@ -132,7 +133,7 @@ class Executor {
   }
 
   Pending& pending(NodeId node, Iteration& iteration) const {
-    return iteration.pending[places_[node].index];
+    return iteration.pending[places_[stage_.wiring.index(node)].index];
   }
 
   bool merges(NodeId node) const {
@@ -168,7 +169,8 @@ class Executor {
           if (is_new) copy->second = kernels_.send(tensor, buffer, device, to.turn);
           buffer = copy->second;
         }
-        to.inputs[places_[use.consumer].first_input + use.input] = ledger_.hold(buffer);
+        to.inputs[places_[stage_.wiring.index(use.consumer)].first_input + use.input] =
+            ledger_.hold(buffer);
       }
       queue_if_ready(use.consumer, to);
     }
@@ -180,8 +182,9 @@ class Executor {
     const Flow flow = loops_.flow(node);
     const bool is_dead =
         merges(node) ? !arrived.has_live : arrived.has_dead && flow != Flow::trigger;
-    const std::span<BufferId> inputs(iteration.inputs.data() + places_[node].first_input,
-                                     graph_.data_inputs(node).size());
+    const std::span<BufferId> inputs(
+        iteration.inputs.data() + places_[stage_.wiring.index(node)].first_input,
+        graph_.data_inputs(node).size());
     if (!merges(node)) std::replace(inputs.begin(), inputs.end(), kDead, kResident);
     outputs_.assign(shaped_.typed.output_count(node), kDead);
     if (!is_dead) kernels_.run({node, iteration.turn, inputs, outputs_});
@@ -191,7 +194,7 @@ class Executor {
 
     hand_on(node, is_dead, iteration);
     for (const BufferId output : outputs_) {
-      if (!is_fetched_[node]) ledger_.release(output);
+      if (!is_fetched_[stage_.wiring.index(node)]) ledger_.release(output);
     }
     --iteration.unfinished;
     retire(*iteration.frame);

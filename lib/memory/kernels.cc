@@ -16,8 +16,8 @@ Kernels::Kernels(const Stage& stage, Ledger& ledger)
       scratch_(shaped_) {
   if (stage.step.kind != Step::Kind::sets_variables) return;
   // Until it is set, a variable takes no room.
-  for (NodeId node = 0; node < graph_.size(); ++node) {
-    const NodeId variable = stage.step.runs[node] ? assigned_variable(shaped_, node) : kNoNode;
+  for (const NodeId node : stage.step.nodes) {
+    const NodeId variable = assigned_variable(shaped_, node);
     if (variable == kNoNode || shaped_.shapes.dead[node]) continue;
     const Size size = variable_size(shaped_, stage.sizes, variable);
     if (size.is_exact() && unset_.insert(variable).second)

@@ -22,7 +22,9 @@ struct Trial {
 class Search {
  public:
   Search(const MemoryQuestion& question, ShapeFlags inputs)
-      : question_(question), inputs_(std::move(inputs)) {}
+      : question_(question), inputs_(std::move(inputs)) {
+    inputs_.stated_batches = StatedBatches::replaced;
+  }
 
   MaxBatch run() && {
     find_multiple();
@@ -183,6 +185,7 @@ std::map<DeviceId, int64_t> find_bytes_per_example(const MemoryQuestion& questio
                                                    ShapeFlags inputs) {
   // It divides among any usual number of towers.
   constexpr int64_t kLargeBatch = 3 << 16;
+  inputs.stated_batches = StatedBatches::replaced;
   std::map<DeviceId, int64_t> growth;
   for (const int64_t multiple : {1, 2}) {
     inputs.batch = multiple * kLargeBatch;

@@ -1,5 +1,7 @@
 #include "memory/memory.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <functional>
@@ -87,8 +89,7 @@ MemoryAudit count_under(const Capacities& capacities, const MemoryQuestion& ques
   const GivenSizes given = parse_sizes({question.typed, stated}, flags.sizes);
   const TensorSizes sizes(placed.shaped(), given);
   MemoryAudit audit{.variables = list_variables(placed), .batch = shapes.batch, .flags = flags};
-  const Holdings holdings{placed, sizes, audit.variables, find_resources(placed.shaped(), sizes),
-                          after_gradients(placed.graph())};
+  const Holdings holdings(placed, sizes, audit.variables);
   std::vector<bool> has_node(question.cluster.devices().size());
   for (const Decision& decision : question.placement.nodes) has_node[decision.device] = true;
 
@@ -116,8 +117,32 @@ MemoryAudit count_under(const Capacities& capacities, const MemoryQuestion& ques
   return audit;
 }
 
+// The job runs at the batch that its graph states, whatever --batch says.
+void allow_for_stated_batches(const MemoryAudit& stated, const MemoryQuestion& question,
+                              const Shapes& shapes, MemoryAudit& audit) {
+  if (stated.verdict == Verdict::fits) return;
+  audit.verdict = Verdict::unknown;
+  for (size_t i = 0; i < audit.steps.size(); ++i) {
+    StepMemory& step = audit.steps[i];
+    if (stated.steps[i].verdict <= Verdict::fits) continue;
+    step.verdict = Verdict::unknown;
+    for (Pool& pool : step.pools) {
+      for (const Pool& larger : stated.steps[i].pools) {
+        if (larger.device == pool.device)
+          pool.bytes.most = Size::larger(pool.bytes, larger.bytes).most;
+      }
+    }
+  }
+  for (const auto& [node, size] : shapes.other_batches) {
+    if (size > shapes.batch) {
+      audit.unknowns.push_back({node, stated_batch_words(question.typed.graph(), node, size),
+                                fmt::format("--batch {}", size)});
+    }
+  }
+}
+
 bool is_about_examples(const UnknownSize& unknown) {
-  return unknown.flag.starts_with("--batch") || unknown.flag.starts_with("--values-per-example");
+  return unknown.flag == "--batch N" || unknown.flag.starts_with("--values-per-example");
 }
 
 // Without a batch little else can be told apart, so a trial with one finds what would come next.
@@ -151,8 +176,12 @@ Verdict Pool::verdict() const {
 }
 
 MemoryAudit count_memory(const MemoryQuestion& question, const Shapes& shapes) {
-  return count_under(Capacities(question.cluster, question.flags.capacity), question, shapes,
-                     shapes);
+  const Capacities capacities(question.cluster, question.flags.capacity);
+  MemoryAudit audit = count_under(capacities, question, shapes, shapes);
+  if (audit.verdict == Verdict::fits && shapes.as_stated)
+    allow_for_stated_batches(count_under(capacities, question, *shapes.as_stated, shapes), question,
+                             shapes, audit);
+  return audit;
 }
 
 MemoryAudit audit_memory(const MemoryQuestion& question, const Shapes& shapes,

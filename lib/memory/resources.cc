@@ -16,15 +16,39 @@ bool has(std::string_view op, std::string_view part) {
   return op.find(part) != std::string_view::npos;
 }
 
+// What a traced function captures lives outside the graph, and only its users tell what it is.
+std::optional<Kind> kind_of_capture(const ShapedGraph& shaped, NodeId handle) {
+  const Graph& graph = shaped.graph();
+  std::set<NodeId> seen;
+  for (std::vector<NodeId> pending = {handle}; !pending.empty();) {
+    const NodeId node = pending.back();
+    pending.pop_back();
+    for (const Use& use : graph.uses(node)) {
+      if (use.slot == kControl || shaped.facts({node, use.slot}).handle_of != handle ||
+          !seen.insert(use.consumer).second)
+        continue;
+      const std::string_view op = graph.op(use.consumer);
+      if (has(op, "Iterator")) return Kind::dataset;
+      if (has(op, "Queue")) return Kind::queue;
+      if (!has(op, "Collective") && !has(op, "Summary") && !has(op, "Mutex") &&
+          !is_one_of(op, "Enter Exit Identity IdentityN Merge NextIteration Switch _Retval"))
+        return Kind::table;
+      pending.push_back(use.consumer);
+    }
+  }
+  return std::nullopt;
+}
+
 // Nothing for a handle that holds no tensors to speak of.
-std::optional<Kind> kind_of(const TypedGraph& typed, NodeId node) {
-  const std::string_view op = typed.graph().op(node);
+std::optional<Kind> kind_of(const ShapedGraph& shaped, NodeId node) {
+  const std::string_view op = shaped.graph().op(node);
   if (op == "Stage" || op.ends_with("MapStage")) return Kind::queue;
-  if (!makes_handle(typed, node) || is_variable_op(op) || op.starts_with("Placeholder") ||
-      op.ends_with("Reader") || op.ends_with("ReaderV2") || op.starts_with("Dummy") ||
-      is_one_of(op, "MutexV2 SummaryWriter _Arg")) {
+  if (!makes_handle(shaped.typed, node) || is_variable_op(op) || op.ends_with("Reader") ||
+      op.ends_with("ReaderV2") || op.starts_with("Dummy") ||
+      is_one_of(op, "MutexV2 SummaryWriter")) {
     return std::nullopt;
   }
+  if (op.starts_with("Placeholder")) return kind_of_capture(shaped, node);
   if (has(op, "Iterator")) return Kind::dataset;
   return has(op, "Queue") || has(op, "Accumulator") || op == "Barrier" ? Kind::queue : Kind::table;
 }
@@ -137,9 +161,10 @@ std::vector<Resource> list_resources(const ShapedGraph& shaped) {
   std::map<std::pair<Kind, std::string_view>, size_t> of_name;
   std::map<std::string_view, std::vector<size_t>> all_of_name;
   std::vector<size_t> iterators;
+  const std::vector<bool> is_loaded = nodes_in_use(shaped.typed.model());
   for (NodeId node = 0; node < graph.size(); ++node) {
-    const auto kind = kind_of(shaped.typed, node);
-    if (!kind) continue;
+    const auto kind = kind_of(shaped, node);
+    if (!kind || (kind == Kind::table && !is_loaded[node])) continue;
     const std::string_view name = graph.attr(node, "shared_name").string();
     of_node[node] = name.empty()
                         ? resources.size()
@@ -176,13 +201,13 @@ std::vector<Resource> list_resources(const ShapedGraph& shaped) {
 
 std::vector<Resource> find_resources(const ShapedGraph& shaped, const TensorSizes& sizes) {
   std::vector<Resource> resources = list_resources(shaped);
-  const auto dataset_of = [&](NodeId feeder) { return shaped.graph().data_inputs(feeder)[0].node; };
-  std::set<NodeId> datasets;
+  const auto dataset_of = [&](NodeId feeder) { return shaped.graph().data_inputs(feeder)[0]; };
+  std::set<Port> datasets;
   for (const Resource& resource : resources) {
     if (resource.kind != Kind::dataset || sizes.given(resource.node)) continue;
     for (const NodeId feeder : resource.feeders) datasets.insert(dataset_of(feeder));
   }
-  const std::map<NodeId, Size> buffers = dataset_buffers(shaped, sizes, datasets);
+  const std::map<Port, Size> buffers = dataset_buffers(shaped, sizes, datasets);
   const Sizer sizer(shaped, sizes);
   for (Resource& resource : resources) {
     if (const auto given = sizes.given(resource.node)) {
@@ -210,14 +235,13 @@ std::vector<const Resource*> resources_of(const Step& step, const Graph& graph,
     for (size_t i = 0; i < resources.size(); ++i) {
       const Resource& resource = resources[i];
       const auto runs = [&](NodeId node) { return step.runs[node] || feeds_step[node]; };
-      if (is_used[i] || (resource.kind != Kind::table &&
-                         std::none_of(resource.users.begin(), resource.users.end(), runs))) {
+      if (is_used[i] || resource.kind == Kind::table ||
+          std::none_of(resource.users.begin(), resource.users.end(), runs)) {
         continue;
       }
       is_used[i] = true;
       used.push_back(&resource);
-      if (resource.kind != Kind::table)
-        feeders.insert(feeders.end(), resource.feeders.begin(), resource.feeders.end());
+      feeders.insert(feeders.end(), resource.feeders.begin(), resource.feeders.end());
     }
     if (!feeders.empty()) feeds_step = graph.upstream(feeders);
   }

@@ -22,7 +22,7 @@ struct Resource {
 // In the order of their nodes.
 std::vector<Resource> find_resources(const ShapedGraph& shaped, const TensorSizes& sizes);
 
-// Every table, and the queues and iterators that the step reads or that feed those.
+// The queues and iterators that the step reads or that feed those.
 std::vector<const Resource*> resources_of(const Step& step, const Graph& graph,
                                           const std::vector<Resource>& resources);
 

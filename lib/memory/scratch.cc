@@ -6,28 +6,9 @@
 
 #include "base/text.h"
 #include "memory/einsum_scratch.h"
+#include "memory/gpu_scratch.h"
 
 namespace graphplace {
-
-// A node with the shapes of its tensors: the certain ones, or their bounds. All are known.
-struct SizedNode {
-  const ShapedGraph& shaped;
-  NodeId node;
-  std::vector<Shape> inputs;
-  Shape output;
-  int64_t width;  // Of an element of the first output.
-
-  Attr attr(std::string_view name) const { return shaped.typed.attr(node, name); }
-  std::string_view op() const { return shaped.graph().op(node); }
-  int64_t bytes(const Shape& shape) const {
-    return saturating_product(shape.elements().value_or(INT64_MAX), width);
-  }
-  int64_t all_operands() const {
-    int64_t total = bytes(output);
-    for (const Shape& input : inputs) total = saturating_sum(total, bytes(input));
-    return total;
-  }
-};
 
 namespace {
 
@@ -109,6 +90,11 @@ int64_t einsum(const SizedNode& kernel) {
 
 int64_t copy_of_input(const SizedNode& kernel) { return kernel.bytes(kernel.inputs[0]); }
 
+// A ring receives each other member's share into a buffer of its own. NCCL brings its own memory.
+int64_t ring_buffers(const SizedNode& kernel) {
+  return kernel.attr("communication_hint").string() == "nccl" ? 0 : copy_of_input(kernel);
+}
+
 // Real transforms go through the whole complex spectrum.
 int64_t full_spectrum(const SizedNode& kernel) {
   const bool is_inverse = kernel.op().starts_with('I');
@@ -129,25 +115,30 @@ int64_t cell_gates(const SizedNode& kernel) {
 struct Scratch::Rule {
   std::string_view ops;
   size_t inputs;
-  int64_t (*bytes)(const SizedNode&);
-  bool is_also_on_gpu = false;
+  int64_t (*on_cpu)(const SizedNode&);
+  int64_t (*on_gpu)(const SizedNode&) = nullptr;
 };
 
 Scratch::Scratch(const ShapedGraph& shaped) : shaped_(shaped), rules_(shaped.graph().ops().size()) {
   static constexpr Rule kRules[] = {
       {"Conv2DBackpropFilter Conv2DBackpropInput Conv3DBackpropFilterV2 Conv3DBackpropInputV2", 3,
-       unfolded_images},
-      {"Conv2D", 2, grouped_convolution},
+       unfolded_images, gpu_scratch::convolution},
+      {"Conv2D _FusedConv2D", 2, grouped_convolution, gpu_scratch::convolution},
+      {"Conv3D", 2, nullptr, gpu_scratch::convolution},
+      {"TopK TopKV2", 1, nullptr, gpu_scratch::top_k},
+      {"LogSoftmax Softmax", 1, nullptr, gpu_scratch::softmax},
+      {"SoftmaxCrossEntropyWithLogits", 1, nullptr, copy_of_input},
+      {"CollectiveReduce CollectiveReduceV2", 1, ring_buffers, ring_buffers},
       {"MaxPoolGrad MaxPoolGradV2", 3, pooling_indices},
       {"FusedBatchNorm FusedBatchNormGrad FusedBatchNormGradV2 FusedBatchNormGradV3 "
        "FusedBatchNormV2 FusedBatchNormV3",
        1, transposed_images},
-      {"All Any EuclideanNorm Max Mean Min Prod Sum", 2, shuffled_reduction, true},
+      {"All Any EuclideanNorm Max Mean Min Prod Sum", 2, shuffled_reduction, shuffled_reduction},
       {"BatchMatMul BatchMatMulV2 MatMul", 2, widened_operands},
-      {"Einsum", 1, einsum, true},
-      {"MirrorPadGrad", 1, copy_of_input, true},
+      {"Einsum", 1, einsum, einsum},
+      {"MirrorPadGrad", 1, copy_of_input, copy_of_input},
       {"IRFFT IRFFT2D IRFFT3D RFFT RFFT2D RFFT3D", 1, full_spectrum},
-      {"GRUBlockCell LSTMBlockCell", 4, cell_gates, true},
+      {"GRUBlockCell LSTMBlockCell", 4, cell_gates, cell_gates},
   };
   for (const Rule& rule : kRules) {
     for (const std::string_view op : split(rule.ops, ' ')) {
@@ -160,7 +151,8 @@ Scratch::Scratch(const ShapedGraph& shaped) : shaped_(shaped), rules_(shaped.gra
 Size Scratch::of(NodeId node, bool is_on_gpu) const {
   const Rule* rule = rules_[shaped_.graph().op_id(node)];
   const auto inputs = shaped_.graph().data_inputs(node);
-  if (rule == nullptr || (is_on_gpu && !rule->is_also_on_gpu) || inputs.size() < rule->inputs ||
+  const auto bytes_of = rule == nullptr ? nullptr : is_on_gpu ? rule->on_gpu : rule->on_cpu;
+  if (bytes_of == nullptr || inputs.size() < rule->inputs ||
       shaped_.typed.output_count(node) == 0) {
     return {};
   }
@@ -178,7 +170,7 @@ Size Scratch::of(NodeId node, bool is_on_gpu) const {
   if (!kernel.output.is_known() ||
       !std::all_of(kernel.inputs.begin(), kernel.inputs.end(), std::mem_fn(&Shape::is_known)))
     return {};
-  const int64_t bytes = rule->bytes(kernel);
+  const int64_t bytes = bytes_of(kernel);
   return is_certain ? Size::exactly(bytes) : Size::at_most(bytes);
 }
 

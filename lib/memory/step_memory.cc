@@ -2,32 +2,37 @@
 
 #include <algorithm>
 
+#include "graph/training.h"
 #include "memory/executor.h"
 
 namespace graphplace {
 namespace {
 
-void charge_residents(const Holdings& holdings, const Step& step,
-                      std::vector<DeviceMemory>& devices) {
+const std::vector<Variable> kNoVariables;
+
+void charge_queues_and_datasets(const Holdings& holdings, const Step& step,
+                                std::vector<DeviceMemory>& devices) {
+  for (const Resource* resource : resources_of(step, holdings.placed.graph(), holdings.resources)) {
+    devices[holdings.placed.device(resource->node)].charge(
+        resource->kind == Resource::Kind::queue ? &DeviceMemory::queues : &DeviceMemory::datasets,
+        resource->size, {resource->node, 0});
+    for (const NodeId feeder : resource->feeders) {
+      const auto runner = holdings.runners.find(feeder);
+      if (runner == holdings.runners.end() || step.runs[feeder]) continue;
+      for (size_t i = 0; i < devices.size(); ++i) {
+        devices[i].queues += runner->second[i].queues;
+        devices[i].left_out.add(runner->second[i].left_out);
+      }
+    }
+  }
+}
+
+void charge_inputs_and_constants(const Holdings& holdings, const Step& step,
+                                 std::vector<DeviceMemory>& devices) {
   const PlacedGraph& placed = holdings.placed;
   const Graph& graph = placed.graph();
-  for (const Variable& variable : holdings.variables) {
-    const DeviceId home =
-        variable.dtype == DType::string ? placed.home({variable.node, 0}) : variable.device;
-    devices[home].charge(variable.slot_of ? &DeviceMemory::slots : &DeviceMemory::weights,
-                         variable_size(placed.shaped(), holdings.sizes, variable.node),
-                         {variable.node, 0});
-  }
-  for (const Resource* resource : resources_of(step, graph, holdings.resources)) {
-    DeviceMemory& memory = devices[placed.device(resource->node)];
-    memory.charge(resource->kind == Resource::Kind::table   ? &DeviceMemory::tables
-                  : resource->kind == Resource::Kind::queue ? &DeviceMemory::queues
-                                                            : &DeviceMemory::datasets,
-                  resource->size, {resource->node, 0});
-    memory.tables += Size::at_most(resource->overhead);
-  }
-  for (NodeId node = 0; node < graph.size(); ++node) {
-    if (!step.runs[node] || placed.shaped().shapes.dead[node]) continue;
+  for (const NodeId node : step.nodes) {
+    if (placed.shaped().shapes.dead[node]) continue;
     const std::string_view op = graph.op(node);
     const bool is_input = step.fed[node] || op == "Placeholder" || op == "PlaceholderV2";
     if (!is_input && op != "Const" && op != "HostConst") continue;
@@ -52,13 +57,11 @@ void keep_larger(std::vector<Transfer>& kept, const std::vector<Transfer>& other
   kept.erase(std::unique(kept.begin(), kept.end(), have_same_ends), kept.end());
 }
 
-}  // namespace
-
-StepMemory count_step(const Holdings& holdings, const Step& step) {
+// Adds what the step itself takes and makes.
+void add_run(const Holdings& holdings, const Step& step, StepMemory& result) {
   const ShapedGraph& shaped = holdings.placed.shaped();
-  StepMemory result{&step, std::vector<DeviceMemory>(holdings.placed.cluster().devices().size())};
   std::vector<DeviceMemory>& devices = result.devices;
-  charge_residents(holdings, step, devices);
+  charge_inputs_and_constants(holdings, step, devices);
 
   const BufferRules rules(shaped, step);
   const Wiring wiring(holdings.placed, step);
@@ -79,7 +82,7 @@ StepMemory count_step(const Holdings& holdings, const Step& step) {
   // Turns that overlap can hold more than one does.
   for (LoopId loop = 1; loop < shaped.shapes.loops.size(); ++loop)
     is_exact &= shaped.shapes.turns[loop].most == shaped.shapes.turns[loop].least;
-  if (is_exact) return result;
+  if (is_exact) return;
 
   for (const Route& route : routes.are_all ? routes.tried : std::vector{routes.widest}) {
     const Play run = play(stage, route, Extent::most);
@@ -92,6 +95,67 @@ StepMemory count_step(const Holdings& holdings, const Step& step) {
                  : std::nullopt;
     }
   }
+}
+
+std::map<NodeId, std::vector<DeviceMemory>> count_runners(const Holdings& holdings) {
+  const Model& model = holdings.placed.typed().model();
+  std::map<NodeId, int64_t> threads;
+  for (const NodeId node : model.queue_runner_ops) ++threads[node];
+  std::optional<StepMaker> maker;
+  std::map<NodeId, std::vector<DeviceMemory>> runners;
+  for (const Resource& resource : holdings.resources) {
+    for (const NodeId feeder : resource.feeders) {
+      if (!model.graph.op(feeder).starts_with("QueueEnqueue")) continue;
+      if (!maker) maker.emplace(model);
+      StepMemory run{.devices = std::vector<DeviceMemory>(holdings.residents.size())};
+      add_run(holdings, maker->step("", "", {feeder}), run);
+      for (DeviceMemory& memory : run.devices) {
+        memory.queues = memory.constants + (memory.inputs + memory.activity.peak) *
+                                               std::max<int64_t>(threads[feeder], 1);
+      }
+      runners[feeder] = std::move(run.devices);
+    }
+  }
+  return runners;
+}
+
+}  // namespace
+
+Holdings::Holdings(const PlacedGraph& graph, const TensorSizes& tensors)
+    : placed(graph),
+      sizes(tensors),
+      variables(kNoVariables),
+      is_gradient(graph.graph().size()),
+      residents(graph.cluster().devices().size()) {}
+
+Holdings::Holdings(const PlacedGraph& graph, const TensorSizes& tensors,
+                   const std::vector<Variable>& all)
+    : placed(graph),
+      sizes(tensors),
+      variables(all),
+      resources(find_resources(graph.shaped(), tensors)),
+      is_gradient(after_gradients(graph.graph())),
+      residents(graph.cluster().devices().size()) {
+  for (const Variable& variable : variables) {
+    const DeviceId home =
+        variable.dtype == DType::string ? placed.home({variable.node, 0}) : variable.device;
+    residents[home].charge(variable.slot_of ? &DeviceMemory::slots : &DeviceMemory::weights,
+                           variable_size(placed.shaped(), sizes, variable.node),
+                           {variable.node, 0});
+  }
+  for (const Resource& resource : resources) {
+    if (resource.kind != Resource::Kind::table) continue;
+    DeviceMemory& memory = residents[placed.device(resource.node)];
+    memory.charge(&DeviceMemory::tables, resource.size, {resource.node, 0});
+    memory.tables += Size::at_most(resource.overhead);
+  }
+  runners = count_runners(*this);
+}
+
+StepMemory count_step(const Holdings& holdings, const Step& step) {
+  StepMemory result{&step, holdings.residents};
+  charge_queues_and_datasets(holdings, step, result.devices);
+  add_run(holdings, step, result);
   return result;
 }
 
@@ -100,8 +164,8 @@ std::vector<int64_t> library_workspace(const Holdings& holdings, const Step& ste
   const PlacedGraph& placed = holdings.placed;
   const Graph& graph = placed.graph();
   std::vector<int64_t> bytes(placed.cluster().devices().size());
-  for (NodeId node = 0; node < graph.size(); ++node) {
-    if (!step.runs[node] || !placed.is_gpu(placed.device(node))) continue;
+  for (const NodeId node : step.nodes) {
+    if (!placed.is_gpu(placed.device(node))) continue;
     int64_t& largest = bytes[placed.device(node)];
     const std::string_view op = graph.op(node);
     if (op.find("MatMul") != std::string_view::npos || op == "Einsum")

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "memory/memory.h"
@@ -9,11 +10,18 @@ namespace graphplace {
 
 // What all the steps of a graph have in common.
 struct Holdings {
+  // Of a dataset's function, which owns nothing.
+  Holdings(const PlacedGraph& graph, const TensorSizes& tensors);
+  Holdings(const PlacedGraph& graph, const TensorSizes& tensors, const std::vector<Variable>& all);
+
   const PlacedGraph& placed;
   const TensorSizes& sizes;
   const std::vector<Variable>& variables;
   std::vector<Resource> resources;
   std::vector<bool> is_gradient;
+  std::vector<DeviceMemory> residents;  // The variables and tables of each device.
+  // By the op that fills a queue: what its threads hold on each device, beside any step.
+  std::map<NodeId, std::vector<DeviceMemory>> runners;
 };
 
 // One run of the step, by one task. `devices` has every device of the cluster.

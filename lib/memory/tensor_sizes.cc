@@ -64,7 +64,7 @@ std::map<Port, int64_t> text_in_tables(const ShapedGraph& shaped) {
 }  // namespace
 
 bool hides_its_work(const TypedGraph& typed, NodeId node) {
-  return typed.is_call(node) ||
+  return typed.is_opaque(node) ||
          (typed.definition(node) == nullptr && typed.output_count(node) == 0);
 }
 
@@ -111,7 +111,10 @@ Size TensorSizes::find(Port tensor) {
   const bool is_variable = owner != kNoNode && is_variable_op(shaped_.graph().op(owner));
   if (dtype == DType::resource || (owner != kNoNode && dtype == DType::string && !is_variable))
     return {};
-  if (const auto found = given_.find(tensor); found != given_.end()) {
+  // For such a node, --size is what it holds as it runs.
+  const bool is_scratch =
+      shaped_.typed.is_opaque(tensor.node) && shaped_.shape(tensor).bytes(dtype);
+  if (const auto found = given_.find(tensor); found != given_.end() && !is_scratch) {
     text_[tensor] = share_of(found->second, shaped_.bound(tensor)).value_or(0);
     return Size::exactly(found->second);
   }

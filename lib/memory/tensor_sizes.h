@@ -49,7 +49,7 @@ class TensorSizes {
 // What TensorFlow allocates for each string, beside its text.
 inline constexpr int64_t kStringBytes = 24;
 
-// A call that could not be opened, or an unknown op that shows no output.
+// A node that runs code which cannot be seen into, or an unknown op that shows no output.
 bool hides_its_work(const TypedGraph& typed, NodeId node);
 
 // Whether the node's outputs only refer to a variable or another resource that outlives the step.

@@ -9,6 +9,8 @@
 #include <unordered_set>
 
 #include "base/text.h"
+#include "graph/steps.h"
+#include "graph/training.h"
 
 namespace graphplace {
 namespace {
@@ -27,8 +29,9 @@ class VariableFinder {
         model_(placed.typed().model()) {}
 
   std::vector<Variable> list() && {
+    const std::vector<bool> is_in_use = nodes_in_use(model_);
     for (NodeId node = 0; node < graph_.size(); ++node) {
-      if (is_variable_op(graph_.op(node))) add(node);
+      if (is_variable_op(graph_.op(node)) && is_in_use[node]) add(node);
     }
     if (all_.empty()) return {};
     read_collections();
@@ -39,6 +42,7 @@ class VariableFinder {
         all_[target->second].is_set = !reads_own_target(node);
     }
     for (Variable& variable : all_) tie_by_name(variable);
+    tie_by_arithmetic();
     for (Variable& variable : all_) find_whole(variable);
     return std::move(all_);
   }
@@ -60,7 +64,8 @@ class VariableFinder {
                     .shape = shaped_.variable_shape(node),
                     .is_resource = graph_.op(node) == "VarHandleOp",
                     .device = device,
-                    .is_trainable = note(node).is_trainable});
+                    .is_trainable = note(node).is_trainable,
+                    .is_set = model_.is_captured_variable(node)});
     by_name_.try_emplace(graph_.name(node), index);
     if (!shared.empty()) by_name_.try_emplace(shared, index);
   }
@@ -138,6 +143,22 @@ class VariableFinder {
     try_owner(name.substr(second + 1), name.substr(first + 1, second - first - 1), false);
   }
 
+  void tie_by_arithmetic() {
+    const OptimizerState state = find_optimizer_state(model_);
+    for (const auto& [slot, owner] : state.owners) {
+      if (!of_node_.contains(slot) || !of_node_.contains(owner)) continue;
+      Variable& variable = all_[of_node_[slot]];
+      const Shape scalar = Shape::scalar();
+      // A scalar, such as a running product of decay rates, serves all variables alike.
+      const bool is_shared = variable.shape == scalar && all_[of_node_[owner]].shape != scalar;
+      if (variable.is_trainable != true && !is_shared) tie(variable, of_node_[owner], "state");
+    }
+    for (const NodeId node : state.trained) {
+      if (model_.is_captured_variable(node) && !all_[of_node_.at(node)].slot_of)
+        all_[of_node_.at(node)].is_trainable = true;
+    }
+  }
+
   void find_whole(Variable& variable) const {
     const VariableNote noted = note(variable.node);
     variable.whole = noted.whole;
@@ -207,19 +228,13 @@ Diagnostics review_variables(const std::vector<Variable>& variables) {
   return {.warnings = {warning}};
 }
 
-NodeId assigned_variable(const ShapedGraph& shaped, NodeId node) {
-  const Graph& graph = shaped.graph();
-  const auto inputs = graph.data_inputs(node);
-  if (inputs.size() != 2 || (graph.op(node) != "Assign" && graph.op(node) != "AssignVariableOp"))
-    return kNoNode;
-  const NodeId owner = shaped.facts(inputs[0]).handle_of;
-  return owner != kNoNode && is_variable_op(graph.op(owner)) ? owner : kNoNode;
-}
-
 Size variable_size(const ShapedGraph& shaped, const TensorSizes& sizes, NodeId variable) {
   const auto given = sizes.given(variable);
   const DType dtype = shaped.graph().attr(variable, "dtype").type().dtype;
-  return Size::exactly(given ? given : shaped.variable_shape(variable).bytes(dtype));
+  const std::optional<int64_t> bytes = given ? given : shaped.variable_shape(variable).bytes(dtype);
+  // One that grows without end starts as it is declared.
+  return bytes ? Size::exactly(bytes)
+               : Size{variable_bytes(shaped.graph(), variable).value_or(0), std::nullopt};
 }
 
 }  // namespace graphplace

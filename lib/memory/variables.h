@@ -36,9 +36,6 @@ std::vector<Variable> list_variables(const PlacedGraph& placed);
 // Of variables that nothing sets.
 Diagnostics review_variables(const std::vector<Variable>& variables);
 
-// The variable that the node gives a whole new value, if any.
-NodeId assigned_variable(const ShapedGraph& shaped, NodeId node);
-
 Size variable_size(const ShapedGraph& shaped, const TensorSizes& sizes, NodeId variable);
 
 }  // namespace graphplace

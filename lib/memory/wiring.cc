@@ -1,60 +1,75 @@
 #include "memory/wiring.h"
 
+#include <algorithm>
 #include <numeric>
+#include <utility>
 
 namespace graphplace {
 
 Wiring::Wiring(const PlacedGraph& placed, const Step& step)
-    : first_use_(placed.graph().size() + 1) {
+    : blocks_(placed.graph().size() / kBlock + 1), first_use_(step.nodes.size() + 1) {
+  for (const NodeId node : step.nodes)
+    blocks_[node / kBlock].members |= uint64_t{1} << node % kBlock;
+  for (size_t i = 1; i < blocks_.size(); ++i)
+    blocks_[i].before = blocks_[i - 1].before + std::popcount(blocks_[i - 1].members);
+
   const Graph& graph = placed.graph();
   const Loops& loops = placed.shaped().shapes.loops;
   const auto carries = [&](NodeId source, NodeId consumer) {
-    return step.runs[consumer] && !step.fed[consumer] &&
-           loops.after(source) == loops.of(consumer) &&
+    return !step.fed[consumer] && loops.after(source) == loops.of(consumer) &&
            (loops.flow(consumer) != Flow::merge || !graph.is_back_edge(source, consumer));
   };
   // For each Identity that is dropped, the tensor that its readers take instead.
-  std::vector<Port> stands_for(graph.size());
-  std::vector<bool> is_fetched(graph.size());
-  for (const NodeId node : step.fetches) is_fetched[node] = true;
-  for (const NodeId node : graph.order()) {
-    if (!step.runs[node]) continue;
+  std::vector<Port> stands_for(step.nodes.size());
+  std::vector<bool> is_fetched(step.nodes.size());
+  std::vector<size_t> position(step.nodes.size());
+  for (const NodeId node : step.fetches) is_fetched[index(node)] = true;
+  for (const NodeId& node : step.nodes) {
+    position[index(node)] = &node - step.nodes.data();
     const auto inputs = graph.data_inputs(node);
     const Flow before = inputs.empty() ? Flow::plain : loops.flow(inputs[0].node);
     if (graph.op(node) == "Identity" && inputs.size() == 1 && graph.inputs(node).size() == 1 &&
-        !is_fetched[node] && carries(inputs[0].node, node) && before != Flow::branch &&
+        !is_fetched[index(node)] && carries(inputs[0].node, node) && before != Flow::branch &&
         before != Flow::turn && !placed.typed().type(inputs[0]).is_ref &&
         placed.device(inputs[0].node) == placed.device(node)) {
-      const Port earlier = stands_for[inputs[0].node];
-      stands_for[node] = earlier.node == kNoNode ? inputs[0] : earlier;
+      const Port earlier = stands_for[index(inputs[0].node)];
+      stands_for[index(node)] = earlier.node == kNoNode ? inputs[0] : earlier;
     } else {
       nodes_.push_back(node);
     }
   }
 
-  // An edge that is moved comes after those that its new source had.
-  std::vector<std::pair<NodeId, Use>> edges;
-  for (const bool control : {false, true}) {
-    for (const bool moved : {false, true}) {
-      for (const NodeId node : graph.order()) {
-        const Port source = stands_for[node];
-        if (!step.runs[node] || (source.node != kNoNode) != moved) continue;
-        for (Use use : graph.uses(node)) {
-          if ((use.slot == kControl) != control || !carries(node, use.consumer) ||
-              stands_for[use.consumer].node != kNoNode) {
-            continue;
-          }
-          if (moved && !control) use.slot = source.slot;
-          edges.emplace_back(moved ? source.node : node, use);
-          ++first_use_[edges.back().first + 1];
-        }
-      }
+  // From the readers' side, as a variable may be read by many other steps.
+  struct Edge {
+    size_t source, moved_from;
+    Use use;
+  };
+  std::vector<Edge> edges[2][2];  // By whether they are control edges, and have been moved.
+  for (const NodeId node : nodes_) {
+    int32_t input = -1;
+    for (const Port& from : graph.inputs(node)) {
+      ++input;
+      if (!carries(from.node, node)) continue;
+      const Port moved = stands_for[index(from.node)];
+      const bool is_control = from.slot == kControl, is_moved = moved.node != kNoNode;
+      const Port source = is_moved ? moved : from;
+      edges[is_control ? 1 : 0][is_moved ? 1 : 0].push_back(
+          {index(source.node),
+           position[index(from.node)],
+           {node, is_control ? kControl : input, is_control ? kControl : source.slot}});
+      ++first_use_[index(source.node) + 1];
     }
   }
   std::partial_sum(first_use_.begin(), first_use_.end(), first_use_.begin());
   std::vector<size_t> next = first_use_;
-  uses_.resize(edges.size());
-  for (const auto& [source, use] : edges) uses_[next[source]++] = use;
+  uses_.resize(first_use_.back());
+  // An edge that is moved comes after those that its new source had.
+  for (auto& [kept, moved] : edges) {
+    std::stable_sort(moved.begin(), moved.end(),
+                     [](const Edge& a, const Edge& b) { return a.moved_from < b.moved_from; });
+    for (const Edge& edge : kept) uses_[next[edge.source]++] = edge.use;
+    for (const Edge& edge : moved) uses_[next[edge.source]++] = edge.use;
+  }
 }
 
 }  // namespace graphplace

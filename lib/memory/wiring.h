@@ -1,5 +1,7 @@
 #pragma once
 
+#include <bit>
+#include <cstdint>
 #include <span>
 #include <vector>
 
@@ -18,10 +20,24 @@ class Wiring {
   const std::vector<NodeId>& nodes() const { return nodes_; }
   // In the order in which they are signalled: data first, then control edges.
   std::span<const Use> uses(NodeId node) const {
-    return {uses_.data() + first_use_[node], uses_.data() + first_use_[node + 1]};
+    const size_t at = index(node);
+    return {uses_.data() + first_use_[at], uses_.data() + first_use_[at + 1]};
+  }
+  // Numbers the step's nodes from 0, so that a small step of a large graph needs no large arrays.
+  size_t index(NodeId node) const {
+    const Block& block = blocks_[node / kBlock];
+    return block.before + std::popcount(block.members & ((uint64_t{1} << node % kBlock) - 1));
   }
 
  private:
+  static constexpr NodeId kBlock = 64;
+
+  struct Block {
+    uint64_t members = 0;
+    size_t before = 0;
+  };
+
+  std::vector<Block> blocks_;
   std::vector<NodeId> nodes_;
   std::vector<size_t> first_use_;
   std::vector<Use> uses_;

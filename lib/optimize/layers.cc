@@ -1,4 +1,5 @@
 #include "optimize/layers.h"
+#include "graph/training.h"
 
 #include <unordered_map>
 
@@ -20,7 +21,7 @@ class LayerFinder {
   }
 
   Layers run() && {
-    number_forward_kernels(downstream(graph_, inputs()));
+    number_forward_kernels(graph_.downstream(inputs()));
     if (result_.count == 0) number_forward_kernels(std::vector<bool>(graph_.size(), true));
     place_variables();
     for (const NodeId node : nodes_) {

@@ -45,8 +45,10 @@ std::vector<bool> test_each(const NameTable& table, Test test) {
 NodeTest op_test(const std::vector<std::string>& ops, const Model& model) {
   const auto is_wanted = [&ops](std::string_view op) { return any_matches(ops, op, glob_matches); };
   return [&model, is_wanted, wanted = test_each(model.graph.ops(), is_wanted)](NodeId node) {
-    return model.is_stand_in(node) ? is_wanted(model.written_op(node))
-                                   : wanted[model.graph.op_id(node)];
+    return model.is_stand_in(node)
+               ? is_wanted(model.written_op(node))
+               : wanted[model.graph.op_id(node)] ||
+                     (model.graph.attr(node, kCapturedAttr) && is_wanted(model.written_op(node)));
   };
 }
 

@@ -41,9 +41,9 @@ class MemoryJson {
     write_objects(
         json_, "parameter_servers", audit_.balances,
         [&](const Balance& balance) { write_balance(balance); }, kTall);
-    // Filling the tables belongs to whatever else the file does.
+    // Filling the tables, and work beside the entry points, belong to whatever else the file does.
     const auto stands_alone = [](const StepMemory& step) {
-      return step.step->kind != Step::Kind::sets_tables;
+      return step.step->kind != Step::Kind::sets_tables && step.step->is_entry_point;
     };
     if (std::count_if(audit_.steps.begin(), audit_.steps.end(), stands_alone) <= 1)
       write_figures(audit_.steps.empty() ? StepMemory() : audit_.steps[0]);

@@ -14,6 +14,16 @@ Shape rows_by_group(const Context& op) {
   return shape;
 }
 
+// Replicas gather their shapes so as to pad to the largest. They are taken to be alike.
+std::optional<Values> from_each_member(const Context& op, const Shape& shape) {
+  const std::optional<Values>& own = op.facts(0).values;
+  if (!own || own->empty() || op.typed().graph().op(op.source(0).node) != "Shape")
+    return std::nullopt;
+  Values all;
+  while (std::ssize(all) < shape.elements()) all.insert(all.end(), own->begin(), own->end());
+  return all;
+}
+
 // The graph does not say how many processes take part.
 Shape rows_from_all(const Context& op) { return Shape{kUnknownDim} + op.input(0).slice(1); }
 
@@ -38,7 +48,7 @@ constexpr Rule kCollectiveRules[] = {
     {"CollectiveBcastRecv", shape_attribute},
     {"CollectiveBcastRecvV2", described_by<3>},
     {"_NcclBroadcastRecv", described_by<0>},
-    {"CollectiveGather CollectiveGatherV2", rows_by_group<dim_product>},
+    {"CollectiveGather CollectiveGatherV2", rows_by_group<dim_product>, from_each_member},
     {"CollectiveReduceScatterV2", rows_by_group<exact_quotient>},
     {"HorovodAllgather", rows_from_all},
     {"AllToAll", all_to_all},

@@ -89,8 +89,17 @@ Dim Context::values_per_example(std::string_view name) const {
 }
 
 Shape Context::variable_shape() const {
-  const NodeId owner = facts(0).handle_of;
-  return owner == kNoNode ? Shape() : ShapedGraph{typed_, pass_.result}.variable_shape(owner);
+  return facts(0).handle_of == kNoNode ? Shape() : shape_of_variable(facts(0).handle_of);
+}
+
+Shape Context::shape_of_variable(NodeId variable) const {
+  const auto found = pass_.result.variables.find(variable);
+  if (found == pass_.result.variables.end())
+    return ShapedGraph{typed_, pass_.result}.variable_shape(variable);
+  const auto& [shape, largest] = found->second;
+  if (shape == largest) return shape;
+  used_bound_ = pass_.has_bounds = true;
+  return pass_.is_bounding() ? largest : shape;
 }
 
 std::string_view Context::handle_op() const {

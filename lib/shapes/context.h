@@ -65,6 +65,7 @@ class Context {
   Attr handle_attr(std::string_view name) const;
   // Of the variable in input 0.
   Shape variable_shape() const;
+  Shape shape_of_variable(NodeId variable) const;
 
   // For the few rules that keep state between nodes.
   Pass& pass() const { return pass_; }

@@ -6,19 +6,23 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "shapes/variable_shapes.h"
 
 namespace graphplace {
 namespace {
 
-Port find_input(const Model& model, std::string_view name, const std::string& place) {
+std::vector<Port> find_inputs(const Model& model, std::string_view name, const std::string& place) {
   const TensorName tensor = TensorName::parse(name);
-  if (model.graph.find(tensor.node) == kNoNode) {
-    for (const auto& signature : model.signatures) {
-      const auto found = signature.second.inputs.find(name);
-      if (found != signature.second.inputs.end()) return found->second;
-    }
+  const NodeId named = model.graph.find(tensor.node);
+  std::vector<Port> ports;
+  for (const auto& signature : model.signatures) {
+    const auto found = signature.second.inputs.find(name);
+    if (found != signature.second.inputs.end()) ports.push_back(found->second);
   }
-  return {model.require_node(tensor.node, place), tensor.slot};
+  // A key may also be the name of some node that is no input.
+  if (ports.empty() || (named != kNoNode && model.graph.op(named).starts_with("Placeholder")))
+    ports.push_back({model.require_node(tensor.node, place), tensor.slot});
+  return ports;
 }
 
 Shape parse_shape(std::string_view text, std::optional<int64_t> batch, const std::string& place) {
@@ -45,25 +49,33 @@ Shape parse_shape(std::string_view text, std::optional<int64_t> batch, const std
 }
 
 void add_shapes(const TypedGraph& typed, std::string_view flag,
-                const std::vector<std::string>& specs, std::map<Port, Shape>& shapes,
+                const std::vector<std::string>& specs, std::map<Port, Shape>& into,
                 InputShapes& inputs) {
   const Graph& graph = typed.graph();
   for (const std::string_view spec : specs) {
     const std::string place = fmt::format("{} {}", flag, spec);
-    const auto [port, text] =
+    const auto [ports, text] =
         parse_assignment(typed.model(), spec, place, "write NAME=8x224x224x3");
     const Shape shape = parse_shape(text, inputs.batch, place);
-    typed.require_output(port, place);
-    const Shape declared = graph.attr(port.node, "shape").shape();
-    const std::string_view op = graph.op(port.node);
-    if ((op.starts_with("Placeholder") || is_variable_op(op)) && declared.rank() > 0 &&
-        !unify(declared, shape)) {
+    const auto declared = [&](const Port& port) { return graph.attr(port.node, "shape").shape(); };
+    // Signatures may give one key different shapes.
+    bool is_taken = false;
+    for (const Port& port : ports) {
+      typed.require_output(port, place);
+      const std::string_view op = graph.op(port.node);
+      const bool is_declared = op.starts_with("Placeholder") ||
+                               (is_variable_op(op) && !shapes::is_resizable(typed, port.node));
+      const bool may_be_old_scalar = declared(port).rank() == 0 && ports.size() == 1;
+      if (is_declared && !may_be_old_scalar && !unify(declared(port), shape)) continue;
+      into[port] = shape;
+      is_taken = true;
+    }
+    if (!is_taken) {
       throw Error(place,
-                  fmt::format("'{}' takes {}, not {}", graph.name(port.node), declared.to_string(),
-                              shape.to_string()),
+                  fmt::format("'{}' takes {}, not {}", graph.name(ports[0].node),
+                              declared(ports[0]).to_string(), shape.to_string()),
                   "give sizes only where the graph has a ?, and repeat the others");
     }
-    shapes[port] = shape;
     inputs.fixed_use_batch |= text.find('B') != std::string_view::npos;
   }
 }
@@ -93,11 +105,13 @@ std::optional<int64_t> Counts::find(std::string_view name, std::string_view othe
   return std::nullopt;
 }
 
-std::pair<Port, std::string_view> parse_assignment(const Model& model, std::string_view spec,
-                                                   const std::string& place, const char* form) {
+std::pair<std::vector<Port>, std::string_view> parse_assignment(const Model& model,
+                                                                std::string_view spec,
+                                                                const std::string& place,
+                                                                const char* form) {
   const size_t equals = spec.rfind('=');
   if (equals == std::string_view::npos) throw Error(place, "it has no '='", form);
-  return {find_input(model, spec.substr(0, equals), place), spec.substr(equals + 1)};
+  return {find_inputs(model, spec.substr(0, equals), place), spec.substr(equals + 1)};
 }
 
 std::string flag_name(const Graph& graph, Port tensor) {
@@ -111,6 +125,7 @@ InputShapes parse_input_shapes(const TypedGraph& typed, const ShapeFlags& flags)
       .values_per_example = parse_counts("--values-per-example", flags.values_per_example),
       .iterations = parse_counts("--iterations", flags.iterations),
       .ignores_annotations = flags.ignores_annotations,
+      .stated_batches = flags.stated_batches,
       .sparse_parts = find_sparse_parts(typed)};
   add_shapes(typed, "--input", flags.inputs, inputs.fixed, inputs);
   add_shapes(typed, "--assume", flags.assumptions, inputs.assumed, inputs);

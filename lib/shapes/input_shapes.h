@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -14,12 +15,20 @@
 
 namespace graphplace {
 
+// What becomes of a batch that a dataset or a default states, if --batch is smaller.
+enum class StatedBatches : uint8_t {
+  also_counted,  // The figures are for --batch, and "fits" must hold for both.
+  replaced,      // As in the search for the largest batch.
+  kept,
+};
+
 // The flags that say what a graph leaves open, as they were typed.
 struct ShapeFlags {
   std::optional<int64_t> batch;
   std::vector<std::string> inputs, assumptions;  // NAME=8x224x224x3, where B is the batch.
   std::vector<std::string> values_per_example, iterations;  // [NAME=]N
   bool ignores_annotations = false;
+  StatedBatches stated_batches = StatedBatches::also_counted;
 };
 
 // By name. The empty name stands for all others.
@@ -47,18 +56,27 @@ struct InputShapes {
   bool fixed_use_batch = false;
   Counts values_per_example, iterations;
   bool ignores_annotations = false;
+  StatedBatches stated_batches = StatedBatches::replaced;
   std::map<Port, SparsePart> sparse_parts;
   // For a rewrite that will change some nodes: corrects each node's outputs as they are inferred.
   std::function<void(Shapes& so_far, NodeId node, std::vector<TensorFacts>& outputs)> amend;
+
+  // For an input of which the graph states `stated` rows.
+  Dim batch_for(Dim stated) const {
+    const Dim given = batch.value_or(kUnknownDim);
+    return stated_batches == StatedBatches::kept ? std::max(given, stated) : given;
+  }
 };
 
 // Throws Error.
 InputShapes parse_input_shapes(const TypedGraph& typed, const ShapeFlags& flags);
 
-// "NAME=VALUE" as a tensor, found by node name or signature key, and the value. Throws Error,
-// whose fix is `form`.
-std::pair<Port, std::string_view> parse_assignment(const Model& model, std::string_view spec,
-                                                   const std::string& place, const char* form);
+// "NAME=VALUE" as the tensor of that name, or that of each signature with that key, and the value.
+// Throws Error, whose fix is `form`.
+std::pair<std::vector<Port>, std::string_view> parse_assignment(const Model& model,
+                                                                std::string_view spec,
+                                                                const std::string& place,
+                                                                const char* form);
 
 // As a flag names the tensor: "node", or "node:1".
 std::string flag_name(const Graph& graph, Port tensor);

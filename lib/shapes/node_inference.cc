@@ -6,7 +6,7 @@
 
 #include "base/quantities.h"
 #include "base/text.h"
-#include "shapes/dataset_batch.h"
+#include "shapes/datasets.h"
 #include "shapes/families.h"
 #include "shapes/refinements.h"
 
@@ -28,7 +28,8 @@ NodeInference::NodeInference(Pass& pass)
       graph_(typed_.graph()),
       rules_(rules_by_op(graph_)),
       open_branches_(graph_.size()),
-      varies_(graph_.size()) {
+      varies_(graph_.size()),
+      optional_value_(graph_.ops().find("OptionalGetValue")) {
   pass.result.may_be_dead.resize(graph_.size());
   for (const std::string_view op : graph_.ops().names()) {
     is_input_.push_back(is_input_op(op));
@@ -70,12 +71,13 @@ void NodeInference::complete(NodeId node, std::vector<TensorFacts>& outputs) {
   outputs.resize(typed_.output_count(node));
   fill_from_annotation(node, outputs);
   if (pass_.inputs.amend) pass_.inputs.amend(pass_.result, node, outputs);
-  const bool is_input = is_input_[graph_.op_id(node)];
+  const bool is_input = is_input_[graph_.op_id(node)] || unwraps_element(node);
   const bool takes_batch = is_input && !is_whole_dataset(typed_, node);
   for (int32_t slot = 0; slot < typed_.output_count(node); ++slot) {
     TensorFacts& output = outputs[slot];
     const Port port{node, slot};
-    if (const auto fixed = pass_.inputs.fixed.find(port); fixed != pass_.inputs.fixed.end()) {
+    if (const auto fixed = pass_.inputs.fixed.find(port);
+        fixed != pass_.inputs.fixed.end() && !is_variable_op(graph_.op(node))) {
       output = {fixed->second};
     } else {
       assume(port, output);
@@ -261,6 +263,36 @@ void NodeInference::fill_from_annotation(NodeId node, std::vector<TensorFacts>& 
   }
 }
 
+bool NodeInference::unwraps_element(NodeId node) {
+  return graph_.op_id(node) == optional_value_ && !graph_.data_inputs(node).empty() &&
+         pass_.facts(graph_.data_inputs(node)[0]).handle_of != kNoNode;
+}
+
+bool NodeInference::fill_from_dataset(const Context& op, int32_t slot, TensorFacts& output) {
+  if (op.input_count() == 0 || op.facts(0).handle_of == kNoNode) return false;
+  const bool is_fed = op.handle_op().find("FromStringHandle") != std::string_view::npos;
+  const auto found = pass_.elements.find(is_fed ? kNoNode : op.facts(0).handle_of);
+  if (found == pass_.elements.end() || std::ssize(found->second.parts) != op.output_count())
+    return false;
+  const Element& element = found->second;
+  const Element::Part& part = element.parts[slot];
+  Shape& shape = output.shape;
+  if (!unify(shape, part.bound)) return false;
+  shape = unify(shape, part.shape).value_or(shape);
+  const std::optional<int64_t> batch = pass_.inputs.batch;
+  const bool has_rows = part.bound.size_along(0) != kUnknownDim;
+  if (element.takes_batch && has_rows) op.batch(slot);
+  if (batch && element.stated_batch && batch != element.stated_batch)
+    pass_.result.other_batches[op.node()] = *element.stated_batch;
+  if (!shape.has_rank() && pass_.is_bounding()) shape = rank_only(part.bound);
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    if (shape[axis] != kUnknownDim || part.bound.size_along(axis) == kUnknownDim) continue;
+    shape[axis] = op.at_most(part.bound[axis]);
+    output.is_bound = pass_.is_bounding();
+  }
+  return has_rows;
+}
+
 void NodeInference::fill_input(Port port, bool takes_batch, TensorFacts& output) {
   Shape& shape = output.shape;
   const auto part = pass_.inputs.sparse_parts.find(port);
@@ -270,26 +302,18 @@ void NodeInference::fill_input(Port port, bool takes_batch, TensorFacts& output)
     } catch (const Mismatch& mismatch) {
       note_mismatch(port.node, mismatch.what());
     }
-  } else if (takes_batch && shape.rank() > 0 && shape[0] == kUnknownDim) {
+  } else if (takes_batch && !shape.is_known()) {
     const Context op(pass_, port.node);
-    shape[0] = op.batch(port.slot);
-    const NodeId iterator = op.input_count() > 0 ? op.facts(0).handle_of : kNoNode;
-    const StatedBatch stated = batch_of_iterator(typed_, iterator);
-    if (stated.size && shape[0] != kUnknownDim && shape[0] != *stated.size)
-      pass_.result.other_batches[port.node] = *stated.size;
-    // The last batch may be smaller.
-    if (stated.is_kept && shape[0] == kUnknownDim) {
-      shape[0] = op.at_most(stated.size.value_or(kUnknownDim));
-      output.is_bound = pass_.is_bounding();
-    }
+    const bool has_rows = fill_from_dataset(op, port.slot, output);
+    if (!has_rows && shape.rank() > 0 && shape[0] == kUnknownDim) shape[0] = op.batch(port.slot);
   }
   if (!shape.is_known()) pass_.result.open_inputs.insert(port.node);
 }
 
 void NodeInference::assume(Port port, TensorFacts& output) {
   const auto assumed = pass_.inputs.assumed.find(port);
-  if (assumed == pass_.inputs.assumed.end() || graph_.op(port.node) == "VarHandleOp") return;
-  if (!unify(output.shape, assumed->second) && !is_variable_op(graph_.op(port.node))) {
+  if (assumed == pass_.inputs.assumed.end() || is_variable_op(graph_.op(port.node))) return;
+  if (!unify(output.shape, assumed->second)) {
     note_mismatch(port.node, fmt::format("it is {}, but --assume says {}", output.shape.to_string(),
                                          assumed->second.to_string()));
   }

@@ -29,6 +29,9 @@ class NodeInference {
   std::vector<TensorFacts> branch(NodeId node);
 
   void fill_from_annotation(NodeId node, std::vector<TensorFacts>& outputs) const;
+  bool unwraps_element(NodeId node);
+  // Returns whether the dataset tells how many rows there are, or may be.
+  bool fill_from_dataset(const Context& op, int32_t slot, TensorFacts& output);
   void fill_input(Port port, bool takes_batch, TensorFacts& output);
   void assume(Port port, TensorFacts& output);
   void check_size(Port port, TensorFacts& output);
@@ -41,6 +44,7 @@ class NodeInference {
   std::vector<int> open_branches_;
   // Whether a node's data comes from a loop variable, so that it may differ from turn to turn.
   std::vector<bool> varies_;
+  int32_t optional_value_;  // The op's id.
 };
 
 }  // namespace graphplace::shapes

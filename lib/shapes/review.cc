@@ -129,6 +129,12 @@ void check_names(const ShapedGraph& shaped, const InputShapes& inputs) {
   check("--iterations", inputs.iterations, "loop", loops, {});
 }
 
+std::string stated_batch_words(const Graph& graph, NodeId input, int64_t size) {
+  return graph.op(input) == "PlaceholderWithDefault"
+             ? fmt::format("has a default of {} rows", size)
+             : fmt::format("reads a dataset that makes batches of {}", size);
+}
+
 std::string unused_batch_fix(const TypedGraph& typed) {
   const Graph& graph = typed.graph();
   for (NodeId node = 0; node < graph.size(); ++node) {
@@ -169,9 +175,9 @@ Diagnostics review_shapes(const ShapedGraph& shaped, const std::vector<bool>& re
     result.warnings.push_back(
         {.code = "batch_differs",
          .nodes = {std::string(graph.name(node))},
-         .message = fmt::format(
-             "the figures are for a batch of {}, but the dataset behind '{}' makes batches of {}",
-             shaped.shapes.batch.value_or(0), graph.name(node), size),
+         .message = fmt::format("the figures are for a batch of {}, but '{}' {}",
+                                shaped.shapes.batch.value_or(0), graph.name(node),
+                                stated_batch_words(graph, node, size)),
          .fix = fmt::format("pass --batch {} for the graph as it is", size),
          .subject = fmt::format("batches of {}", size)});
   }

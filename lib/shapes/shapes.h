@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
@@ -35,6 +36,34 @@ struct SparseSource {
   auto operator<=>(const SparseSource&) const = default;
 };
 
+struct VariableShape {
+  Shape shape;
+  Shape largest;  // The same, unless assignments resize the variable.
+
+  bool operator==(const VariableShape&) const = default;
+};
+using VariableShapes = std::map<NodeId, VariableShape>;
+
+// What a dataset yields at a time.
+struct Element {
+  struct Part {
+    DType dtype = DType::unknown;
+    Shape shape, bound;
+  };
+
+  std::vector<Part> parts;   // None if they are not known.
+  bool takes_batch = false;  // It comes of a batching stage whose size --batch stands for.
+  std::optional<int64_t> stated_batch;  // The size that the graph gives that stage.
+};
+
+struct DatasetFunction;
+
+struct DatasetStage {
+  Element element;
+  std::vector<std::shared_ptr<const DatasetFunction>> functions;  // Null if it cannot be opened.
+};
+using Datasets = std::map<NodeId, DatasetStage>;
+
 struct Shapes {
   // Indexed by TensorId. In a loop, what holds on every turn.
   std::vector<TensorFacts> tensors;
@@ -51,10 +80,13 @@ struct Shapes {
   std::set<NodeId> open_inputs;  // Inputs whose shapes are still not fully known.
   std::set<Port> batched;        // Those whose size follows from --batch.
   std::set<SparseSource> sparse_sources;
-  std::map<NodeId, Shape> assumed_variables;
+  VariableShapes variables;  // Those whose own attribute does not tell all.
+  Datasets datasets;
   std::optional<int64_t> batch;
   bool batch_is_unused = false;
-  std::map<NodeId, int64_t> other_batches;  // Iterators whose dataset states another.
+  // Inputs that took --batch, though their dataset or their default states another.
+  std::map<NodeId, int64_t> other_batches;
+  std::shared_ptr<const Shapes> as_stated;  // If one of those is larger: the shapes with it.
 };
 
 // A typed graph with its shapes: what the later stages read.
@@ -70,10 +102,10 @@ struct ShapedGraph {
     const auto found = shapes.bounds.find(typed.tensor(port));
     return found == shapes.bounds.end() ? shape(port) : found->second;
   }
-  // Of the value that a variable holds.
+  // Of the largest value that a variable holds.
   Shape variable_shape(NodeId node) const {
-    const auto found = shapes.assumed_variables.find(node);
-    if (found != shapes.assumed_variables.end()) return found->second;
+    const auto found = shapes.variables.find(node);
+    if (found != shapes.variables.end()) return found->second.largest;
     // A handle that is fed has only its own shape, which is a scalar's.
     return graph().op(node).starts_with("Placeholder") ? Shape()
                                                        : graph().attr(node, "shape").shape();
@@ -97,6 +129,12 @@ struct ShapedGraph {
 
 Shapes infer_shapes(const TypedGraph& typed, const InputShapes& inputs);
 
+// The same, but for the datasets and what iterators take from them.
+Shapes infer_tensors(const TypedGraph& typed, const InputShapes& inputs);
+
+// The variable that the node gives a whole new value, if any.
+NodeId assigned_variable(const ShapedGraph& shaped, NodeId node);
+
 // Throws Error if a flag names a sparse input or a loop that the graph lacks.
 void check_names(const ShapedGraph& shaped, const InputShapes& inputs);
 
@@ -111,6 +149,9 @@ struct OpenInput {
 
 // Among the nodes marked in `relevant`.
 std::vector<OpenInput> open_inputs(const ShapedGraph& shaped, const std::vector<bool>& relevant);
+
+// For an entry of Shapes::other_batches, to follow the input's name.
+std::string stated_batch_words(const Graph& graph, NodeId input, int64_t size);
 
 // What to do about a batch that no input takes.
 std::string unused_batch_fix(const TypedGraph& typed);

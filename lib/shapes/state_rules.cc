@@ -1,6 +1,7 @@
 // Inputs, variables, optimizers, queues, tables, checkpoints and summaries.
 #include <algorithm>
 #include <functional>
+#include <set>
 
 #include "base/quantities.h"
 #include "shapes/common.h"
@@ -17,22 +18,69 @@ Shape resource_variable(const Context& op) {
   return Shape::scalar();
 }
 
-Shape placeholder(const Context& op) {
-  const Shape shape = shape_attribute(op);
-  return shape.rank() == 0 && op.producer() <= kLastProducerWithoutScalars ? Shape() : shape;
+Shape reference_variable(const Context& op) {
+  const Shape declared = shape_attribute(op);
+  return op.pass().result.variables.contains(op.node()) ? op.shape_of_variable(op.node())
+                                                        : declared;
 }
 
-// Unless a signature feeds it, it has its default's shape. The value may still be fed, so it is
-// not folded.
+// The shape of the variable that the node is only there to set, as Keras 2's set_weights has it.
+Shape shape_of_target(const Context& op) {
+  const Graph& graph = op.typed().graph();
+  const auto uses = graph.uses(op.node());
+  if (uses.size() != 1 || uses[0].input != 1) return {};
+  const NodeId write = uses[0].consumer;
+  const bool keeps_shape =
+      graph.op(write) == "AssignVariableOp" ||
+      (graph.op(write) == "Assign" && op.typed().attr(write, "validate_shape").is_true());
+  const NodeId target = graph.data_inputs(write)[0].node;
+  return keeps_shape && is_variable_op(graph.op(target)) ? graph.attr(target, "shape").shape()
+                                                         : Shape();
+}
+
+Shape placeholder(const Context& op) {
+  Shape shape = shape_attribute(op);
+  if (shape.rank() == 0 && op.producer() <= kLastProducerWithoutScalars) shape = {};
+  return shape.is_known() ? shape : unify(shape, shape_of_target(op)).value_or(shape);
+}
+
+// Such a default is as large as the batch needs already.
+bool default_follows_input(const Context& op) {
+  constexpr size_t kMostVisits = 1000;
+  const Graph& graph = op.typed().graph();
+  std::set<NodeId> seen;
+  for (std::vector<NodeId> pending = {op.source(0).node}; !pending.empty();) {
+    const NodeId node = pending.back();
+    pending.pop_back();
+    if (!seen.insert(node).second) continue;
+    if (seen.size() == kMostVisits || op.pass().result.batched.contains({node, 0})) return true;
+    for (const Port& input : graph.data_inputs(node)) pending.push_back(input.node);
+  }
+  return false;
+}
+
+// Unless a signature feeds it, it has its default's shape, with the rows of --batch if it may be
+// fed any number. The value may be fed, so it is not folded.
 Shape placeholder_with_default(const Context& op) {
-  if (op.typed().model().is_fed_by_signature(op.node())) return shape_attribute(op);
-  return unify(shape_attribute(op), op.input(0)).value_or(shape_attribute(op));
+  const Shape declared = shape_attribute(op);
+  if (op.typed().model().is_fed_by_signature(op.node())) return declared;
+  Shape shape = unify(declared, op.input(0)).value_or(declared);
+  Pass& pass = op.pass();
+  const bool has_open_rows =
+      declared.has_rank() ? rows_of(declared) == kUnknownDim : shape.rank() > 1;
+  if (!pass.feeds_defaults || !pass.inputs.batch || shape.rank() == 0 || !has_open_rows ||
+      default_follows_input(op))
+    return shape;
+  if (shape[0] > op.batch()) pass.result.other_batches[op.node()] = shape[0];
+  shape[0] = pass.inputs.batch_for(shape[0]);
+  return shape;
 }
 
 Shape assign(const Context& op) {
   if (!op.attr("validate_shape").is_true()) return op.input(1);
   // `Variable`, too, wrote an unknown shape as an empty one.
   if (op.input(0).rank() == 0) return op.input(1);
+  if (op.facts(0).is_bound) return op.input(1);
   return require_same(op.input(0), op.input(1), "shapes of the variable and its value");
 }
 
@@ -104,6 +152,14 @@ Outputs next_element(const Context& op) {
   return each_after(Shape::scalar(), op.attr("output_shapes").shapes());
 }
 
+// The element is counted where it is unwrapped.
+Outputs next_if_any(const Context& op) {
+  const Contents empty{.length = 1, .is_optional = true};
+  return {{.shape = Shape::scalar(),
+           .handle_of = op.facts(0).handle_of,
+           .contents = std::make_shared<const Contents>(empty)}};
+}
+
 // A checkpoint's tensors have the shapes of the variables that they are assigned to.
 Outputs restore(const Context& op) {
   const Graph& graph = op.typed().graph();
@@ -156,7 +212,8 @@ Shape fake_parameter(const Context& op) {
 constexpr Rule kStateRules[] = {
     {"Placeholder", placeholder},
     {"PlaceholderWithDefault", placeholder_with_default},
-    {"PlaceholderV2 TemporaryVariable Variable VariableV2 _ParallelConcatStart", shape_attribute},
+    {"PlaceholderV2 TemporaryVariable _ParallelConcatStart", shape_attribute},
+    {"Variable VariableV2", reference_variable},
     {"VarHandleOp", resource_variable},
     {"Assign", assign},
     {"AssignVariableOp", assign_resource},
@@ -187,6 +244,7 @@ constexpr Rule kStateRules[] = {
     {"DatasetToSingleElement IteratorGetNext IteratorGetNextSync "
      "MultiDeviceIteratorGetNextFromShard ReduceDataset",
      next_element},
+    {"IteratorGetNextAsOptional", next_if_any},
     {"Barrier ConditionalAccumulator FIFOQueue FixedLengthRecordReader HashTable IdentityReader "
      "MutableDenseHashTable MutableHashTable MutableHashTableOfTensors PaddingFIFOQueue "
      "PriorityQueue RandomShuffleQueue SparseConditionalAccumulator TFRecordReader TextLineReader "
@@ -198,7 +256,7 @@ constexpr Rule kStateRules[] = {
      "QueueSizeV2 ReadFile ReaderRead ReaderReadV2 ScalarSummary ShardedFilename ShardedFilespec "
      "TensorSummary TensorSummaryV2 VarIsInitializedOp AccumulatorNumAccumulated "
      "DatasetCardinality IteratorFromStringHandle IteratorFromStringHandleV2 "
-     "IteratorGetNextAsOptional IteratorToStringHandle MultiDeviceIteratorInit "
+     "IteratorToStringHandle MultiDeviceIteratorInit "
      "MultiDeviceIteratorToStringHandle MutableDenseHashTableV2 MutexLock ReaderNumRecordsProduced "
      "ReaderNumWorkUnitsCompleted ResourceCountUpTo StageSize",
      scalar_output},

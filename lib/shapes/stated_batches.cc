@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "base/wire.h"
 #include "graph/each_attr.h"
-#include "shapes/dataset_batch.h"
+#include "shapes/datasets.h"
 
 namespace graphplace {
 namespace {
@@ -97,8 +97,9 @@ class BatchFinder {
       add_callees(node, body.callees);
       std::vector<std::string_view> inputs = wire::all_bytes(node, node_field::kInput);
       std::erase_if(inputs, [](std::string_view input) { return input.starts_with('^'); });
-      const auto index = batch_size_input(wire::bytes_field(node, node_field::kOp), inputs.size());
-      if (!index) continue;
+      const std::string_view op = wire::bytes_field(node, node_field::kOp);
+      const auto index = batch_size_input(op, inputs.size());
+      if (!index || op.ends_with("RebatchDataset")) continue;
       // The limit also ends a cycle.
       constexpr int kMostSteps = 16;
       std::string_view source;

@@ -1,0 +1,180 @@
+#include "functions/captures.h"
+
+#include <map>
+#include <set>
+
+#include "base/text.h"
+#include "base/wire.h"
+#include "functions/calls.h"
+#include "functions/function_body.h"
+#include "graph/graph_builder.h"
+
+namespace graphplace::functions {
+namespace {
+
+// What is known of the variable behind a handle. Without a type, it is no variable.
+struct HandleData {
+  DType dtype = DType::unknown;
+  Shape shape;
+
+  void add(const HandleData& other) {
+    if (dtype == DType::unknown) dtype = other.dtype;
+    shape = unify(shape, other.shape).value_or(shape);
+  }
+};
+
+Shape first_of(const Attr& list) {
+  const std::vector<Shape> shapes = list.shapes();
+  return shapes.empty() ? Shape() : shapes[0];
+}
+
+// What a node says of the variable in one of its inputs.
+HandleData told_by(const Graph& graph, const Use& use) {
+  const std::string_view op = graph.op(use.consumer);
+  const auto type = [&](const char* name) { return graph.attr(use.consumer, name).type().dtype; };
+  if (op == "ReadVariableOp")
+    return {type("dtype"), first_of(graph.attr(use.consumer, "_output_shapes"))};
+  // A generator's state, as Philox has it.
+  if (use.input == 0 && (op.starts_with("Rng") || op.starts_with("StatefulUniform") ||
+                         op.starts_with("StatefulStandardNormal")))
+    return {DType::int64, {3}};
+  const bool takes_variable = op.ends_with("VariableOp") ||
+                              (op.starts_with("Resource") && op.find("Accumulator") == op.npos);
+  if (!takes_variable) return {};
+  return {type("dtype") != DType::unknown ? type("dtype") : type("T")};
+}
+
+class HandleFollower {
+ public:
+  HandleFollower(const Model& model, const Catalog& catalog)
+      : model_(model), ops_(model, catalog), bodies_(model, ops_) {}
+
+  HandleData follow(const Graph& graph, NodeId source, int depth = 0) {
+    HandleData found;
+    std::set<Port> seen;
+    for (std::vector<Port> pending = {{source, 0}}; !pending.empty();) {
+      const Port handle = pending.back();
+      pending.pop_back();
+      if (!seen.insert(handle).second) continue;
+      for (const Use& use : graph.uses(handle.node)) {
+        if (use.slot != handle.slot) continue;
+        const std::string_view op = graph.op(use.consumer);
+        if (is_one_of(op, "Enter Exit Identity Merge NextIteration Switch"))
+          pending.push_back({use.consumer, 0});
+        if (op == "Switch") pending.push_back({use.consumer, 1});
+        if (op == "IdentityN" || is_while(op)) pending.push_back({use.consumer, use.input});
+        found.add(told_by(graph, use));
+        found.add(told_by_callees(graph, use, depth));
+      }
+    }
+    return found;
+  }
+
+ private:
+  HandleData told_by_callees(const Graph& graph, const Use& use, int depth) {
+    const std::string_view op = graph.op(use.consumer), attrs = graph.attrs(use.consumer);
+    HandleData found = told_in(model_.functions.find(op), attrs, use.input, depth);
+    for (const std::string_view attr : callee_attrs(op)) {
+      for (const std::string_view reference : Attr::find(attrs, attr).function_references()) {
+        const std::string_view name = wire::bytes_field(reference, Attr::kFunctionName);
+        found.add(told_in(model_.functions.find(name), bound_attrs(reference),
+                          use.input - (is_if(op) || is_case(op) ? 1 : 0), depth));
+      }
+    }
+    return found;
+  }
+
+  HandleData told_in(FunctionId function, std::string_view bindings, int32_t argument, int depth) {
+    constexpr int kDeepest = 200;
+    if (function == kNoFunction || depth == kDeepest) return {};
+    const FunctionBody& body = bodies_.find(function, bindings);
+    if (argument < 0 || argument >= body.first_node()) return {};
+    // The entry stands while the body is followed, which ends a recursion.
+    const auto [entry, is_new] = known_.try_emplace({&body, argument});
+    if (!is_new) return entry->second;
+    HandleData found = follow(body.graph, argument, depth + 1);
+    if (found.dtype != DType::unknown) found.add({.shape = declared_shape(function, argument)});
+    return entry->second = found;
+  }
+
+  Shape declared_shape(FunctionId function, size_t argument) {
+    enum : uint32_t { kInputArg = 2, kHandleData = 7, kShape = 2 };
+    const auto [entry, is_new] = arguments_.try_emplace(function);
+    if (is_new) entry->second = wire::all_bytes(model_.functions.signature(function), kInputArg);
+    if (argument >= entry->second.size()) return {};
+    for (const wire::Field& field :
+         wire::Fields(wire::bytes_field(entry->second[argument], kHandleData))) {
+      if (field.is_bytes(kShape)) return decode_shape(field.bytes);
+    }
+    return {};
+  }
+
+  const Model& model_;
+  OpRegistry ops_;
+  FunctionBodies bodies_;
+  std::map<std::pair<const FunctionBody*, int32_t>, HandleData> known_;
+  std::map<FunctionId, std::vector<std::string_view>> arguments_;
+};
+
+HandleData stated_data(const Graph& graph, NodeId node) {
+  const std::vector<TensorType> types = graph.attr(node, "_handle_dtypes").types();
+  if (types.size() == 1) return {types[0].dtype, first_of(graph.attr(node, "_handle_shapes"))};
+  // Early releases wrote the variable's shape in the place of the handle's.
+  const Shape noted = first_of(graph.attr(node, "_output_shapes"));
+  return {.shape = noted.rank() > 0 ? noted : Shape()};
+}
+
+std::string declaration(const Graph& graph, NodeId node, DType dtype, const Shape& shape) {
+  std::string attrs = type_attr(dtype, "dtype") + shape_attr(shape) +
+                      encode_attr(kCapturedAttr, encode_string(graph.op(node)));
+  if (const Attr colocations = graph.attr(node, kClassAttr))
+    attrs += encode_attr(kClassAttr, colocations.encoded());
+  return attrs;
+}
+
+}  // namespace
+
+std::optional<Model> declare_captures(const Model& model, const Catalog& catalog) {
+  const Graph& graph = model.graph;
+  const int32_t argument = graph.ops().find("_Arg"), placeholder = graph.ops().find("Placeholder");
+  std::optional<HandleFollower> handles;
+  std::map<NodeId, std::pair<std::string_view, std::string>> declared;
+  for (NodeId node = 0; node < graph.size(); ++node) {
+    const bool is_argument = graph.op_id(node) == argument;
+    if (!is_argument && graph.op_id(node) != placeholder) continue;
+    const DType dtype = graph.attr(node, is_argument ? "T" : "dtype").type().dtype;
+    HandleData data;
+    if (dtype == DType::resource) {
+      if (!handles) handles.emplace(model, catalog);
+      data = handles->follow(graph, node);
+    }
+    if (data.dtype != DType::unknown) {
+      data.add(stated_data(graph, node));
+      declared[node] = {"VarHandleOp",
+                        declaration(graph, node, data.dtype, data.shape) +
+                            encode_attr("shared_name", encode_string(graph.name(node)))};
+    } else if (is_argument && dtype != DType::unknown) {
+      const Shape shape =
+          dtype == DType::resource ? Shape::scalar() : first_of(graph.attr(node, "_output_shapes"));
+      declared[node] = {"Placeholder", declaration(graph, node, dtype, shape)};
+    }
+  }
+  if (declared.empty()) return std::nullopt;
+
+  GraphBuilder builder(model.file);
+  builder.keep_storage_of(graph);
+  for (NodeId node = 0; node < graph.size(); ++node) {
+    GraphBuilder::Parts parts{graph.name(node), graph.op(node), graph.device(node),
+                              graph.attrs(node), graph.inputs(node)};
+    if (const auto found = declared.find(node); found != declared.end()) {
+      parts.op = found->second.first;
+      parts.attrs = builder.keep(Bytes(std::move(found->second.second)));
+    }
+    builder.add(parts, graph.origin(node));
+  }
+  Model result = model;
+  result.graph = std::move(builder).build();
+  return result;
+}
+
+}  // namespace graphplace::functions

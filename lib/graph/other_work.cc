@@ -1,0 +1,151 @@
+#include "graph/other_work.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "base/disjoint_sets.h"
+#include "base/text.h"
+#include "graph/training.h"
+
+namespace graphplace {
+namespace {
+
+// Each step costs as much to count as the nodes that it runs, so the smaller ones share the last.
+constexpr size_t kMostStepsOfAKind = 16;
+
+// Beside these, a node without inputs does nothing until it is read.
+constexpr std::string_view kIdleOps =
+    "DisableCopyOnRead Identity IdentityN IsVariableInitialized IteratorToStringHandle NoOp "
+    "PlaceholderWithDefault QueueClose QueueCloseV2 QueueSize QueueSizeV2 ReadVariableOp "
+    "VarIsInitializedOp";
+
+// What a node and those before it do that no step does yet.
+enum Doing : uint8_t {
+  kWorks = 1,
+  kEnqueues = 2,
+  kSaves = 4,
+  kLoads = 8,  // Weights, from a checkpoint or from the caller.
+  kInitializes = 16,
+  kAssigns = 32,  // In any other way.
+};
+
+class WorkFinder {
+ public:
+  WorkFinder(const Model& model, const std::vector<bool>& is_covered)
+      : model_(model), graph_(model.graph), handles_(graph_), doing_(graph_.size()) {
+    for (const NodeId node : graph_.order()) {
+      if (is_covered[node]) continue;
+      doing_[node] = own_doing(node);
+      for (const Port& input : graph_.inputs(node)) doing_[node] |= doing_[input.node];
+    }
+  }
+
+  std::vector<OtherWork> find() const {
+    std::map<Doing, std::vector<NodeId>> sinks;
+    for (const NodeId sink : sinks_without_dead_ends(model_)) {
+      if (doing_[sink] != 0) sinks[main_doing(doing_[sink])].push_back(sink);
+    }
+    std::vector<OtherWork> found;
+    const auto add = [&](Step::Kind kind, std::vector<std::vector<NodeId>> groups) {
+      for (size_t i = 0; i < groups.size(); ++i) {
+        if (i < kMostStepsOfAKind) found.push_back({kind});
+        std::vector<NodeId>& into = found.back().sinks;
+        into.insert(into.end(), groups[i].begin(), groups[i].end());
+      }
+    };
+    add(Step::Kind::computes, sharing_work(sinks[kWorks]));
+    std::vector<std::vector<NodeId>> enqueues;
+    for (const NodeId sink : sinks[kEnqueues]) enqueues.push_back({sink});
+    add(Step::Kind::enqueues, enqueues);
+    if (!sinks[kInitializes].empty()) add(Step::Kind::sets_variables, {sinks[kInitializes]});
+    add(Step::Kind::checkpoints, sharing_work(sinks[kSaves]));
+    add(Step::Kind::checkpoints, sharing_work(sinks[kLoads]));
+    return found;
+  }
+
+ private:
+  uint8_t own_doing(NodeId node) const {
+    const std::string_view op = graph_.op(node);
+    const auto inputs = graph_.data_inputs(node);
+    if (inputs.empty() || is_one_of(op, kIdleOps)) return 0;
+    if (op.starts_with("QueueEnqueue") || op.ends_with("Stage")) return kEnqueues;
+    if (is_one_of(op, "Save SaveSlices SaveV2")) return kSaves;
+    if (op.starts_with("Restore")) return kLoads;
+    const NodeId variable = handles_.written_by(node);
+    if (variable == kNoNode) return kWorks;
+    if (op != "Assign" && op != "AssignVariableOp") return kAssigns;
+    if (graph_.op(graph_.behind_identities(inputs.back()).node) == "Placeholder") return kLoads;
+    const std::string_view name = graph_.name(node), owner = graph_.name(variable);
+    return name.starts_with(owner) && name.substr(owner.size()) == "/Assign" ? kInitializes
+                                                                             : kAssigns;
+  }
+
+  static Doing main_doing(uint8_t all) {
+    for (const Doing each : {kSaves, kLoads}) {
+      if ((all & each) != 0) return each;
+    }
+    if ((all & kAssigns) != 0) return kWorks;
+    return (all & kEnqueues) != 0 ? kEnqueues : (all & kInitializes) != 0 ? kInitializes : kWorks;
+  }
+
+  // Sinks go together if they have a computation in common, and not merely inputs or variables.
+  // The largest group comes first.
+  std::vector<std::vector<NodeId>> sharing_work(const std::vector<NodeId>& sinks) const {
+    if (sinks.empty()) return {};
+    const std::vector<bool> runs = graph_.upstream(sinks);
+    DisjointSets sets(graph_.size());
+    for (NodeId node = 0; node < graph_.size(); ++node) {
+      for (const Port& input : graph_.inputs(node)) {
+        const bool is_source = graph_.data_inputs(input.node).empty() ||
+                               handles_.read_by(input.node) != kNoNode ||
+                               graph_.op(input.node) == "PlaceholderWithDefault";
+        if (runs[node] && !is_source) sets.join(node, input.node);
+      }
+    }
+    std::vector<NodeId> size(graph_.size());
+    for (NodeId node = 0; node < graph_.size(); ++node) ++size[sets.find(node)];
+    std::map<NodeId, size_t> index;
+    std::vector<std::vector<NodeId>> groups;
+    for (const NodeId sink : sinks) {
+      const auto [entry, is_new] = index.try_emplace(sets.find(sink), groups.size());
+      if (is_new) groups.emplace_back();
+      groups[entry->second].push_back(sink);
+    }
+    std::stable_sort(groups.begin(), groups.end(), [&](const auto& a, const auto& b) {
+      return size[sets.find(a[0])] > size[sets.find(b[0])];
+    });
+    return groups;
+  }
+
+  const Model& model_;
+  const Graph& graph_;
+  VariableHandles handles_;
+  std::vector<uint8_t> doing_;
+};
+
+}  // namespace
+
+std::vector<NodeId> sinks_without_dead_ends(const Model& model) {
+  const Graph& graph = model.graph;
+  std::vector<NodeId> sinks = model.sinks();
+  const auto is_gradient = [&](NodeId node) { return !gradient_scope(graph.name(node)).empty(); };
+  if (std::none_of(sinks.begin(), sinks.end(), is_gradient)) return sinks;
+  // Where nothing reads any gradient of a scope, they are there to be fetched.
+  std::set<std::string_view> read_scopes;
+  for (NodeId node = 0; node < graph.size(); ++node) {
+    if (is_gradient(node) || model.is_helper(node)) continue;
+    for (const Port& input : graph.data_inputs(node))
+      read_scopes.insert(gradient_scope(graph.name(input.node)));
+  }
+  std::erase_if(sinks, [&](NodeId sink) {
+    return is_gradient(sink) && read_scopes.contains(gradient_scope(graph.name(sink)));
+  });
+  return sinks;
+}
+
+std::vector<OtherWork> find_other_work(const Model& model, const std::vector<bool>& is_covered) {
+  return WorkFinder(model, is_covered).find();
+}
+
+}  // namespace graphplace
