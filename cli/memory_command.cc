@@ -6,6 +6,7 @@ namespace {
 
 void run_memory(Pipeline& pipeline, const Options& options) {
   pipeline.report().command = report::Command::memory;
+  if (options.gpu) pipeline.expect_batch_search();
   pipeline.apply_plan();
   const bool placed = pipeline.place();
   pipeline.find_steps();

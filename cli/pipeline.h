@@ -47,6 +47,8 @@ class Pipeline {
   void explain();
   void list_variables();
   void find_steps();
+  // Before any other stage, so that a shape may hold B though no --batch is given.
+  void expect_batch_search();
   // For --gpu: the largest batch on each card. The later stages judge by the smallest card, and
   // unless --batch is given take its batch.
   void choose_cards(bool is_placed);

@@ -33,6 +33,15 @@ bool Pipeline::asks_for_verdict() {
   return Capacities(*cluster_, capacity_flags()).ask_for_verdict();
 }
 
+void Pipeline::expect_batch_search() {
+  for (const auto* specs : {&options_.inputs, &options_.assumptions}) {
+    for (const std::string& spec : *specs) {
+      if (spec.find('B', spec.rfind('=')) != spec.npos)
+        shape_flags_.batch = shape_flags_.batch.value_or(1);
+    }
+  }
+}
+
 void Pipeline::choose_cards(bool is_placed) {
   const std::vector<Job>& jobs = cluster_->jobs();
   if (std::none_of(jobs.begin(), jobs.end(),

@@ -45,6 +45,11 @@ void judge_round_trips(Inquiry& inquiry);
 // variable_rules.cc
 void judge_variables(Inquiry& inquiry);
 
+// serving_rules.cc
+void judge_tables(Inquiry& inquiry);
+void judge_restored_variables(Inquiry& inquiry);
+void judge_callbacks(Inquiry& inquiry);
+
 // import_rules.cc
 void judge_nodes(Inquiry& inquiry);
 void judge_dangling_colocations(Inquiry& inquiry);

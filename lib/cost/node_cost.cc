@@ -10,12 +10,16 @@
 namespace graphplace {
 namespace {
 
-constexpr std::string_view kProductOps = "MatMul _FusedMatMul SparseMatMul";
-constexpr std::string_view kBatchedProductOps = "BatchMatMul BatchMatMulV2 BatchMatMulV3";
+constexpr std::string_view kProductOps =
+    "MatMul SparseMatMul UniformQuantizedDot UniformQuantizedDotHybrid";
+constexpr std::string_view kBatchedProductOps = "BatchMatMul";
 constexpr std::string_view kConvolutionOps =
-    "Conv2D Conv2DBackpropInput Conv2DBackpropFilter Conv3D Conv3DBackpropInputV2 "
-    "Conv3DBackpropFilterV2 DepthwiseConv2dNative DepthwiseConv2dNativeBackpropInput "
-    "DepthwiseConv2dNativeBackpropFilter _FusedConv2D FusedDepthwiseConv2dNative";
+    "Conv Conv2D Conv2DBackpropInput Conv2DBackpropFilter Conv3D Conv3DBackpropInput "
+    "Conv3DBackpropFilter DepthwiseConv2d DepthwiseConv2dNative DepthwiseConv2dNativeBackpropInput "
+    "DepthwiseConv2dNativeBackpropFilter PadConv2D ResizeAndPadConv2D";
+// Their arithmetic follows from attributes that we do not read.
+constexpr std::string_view kUnreadProductOps =
+    "UniformQuantizedConvolution UniformQuantizedConvolutionHybrid XlaConv XlaDot XlaEinsum";
 // Containers take and give references to single tensors, and copy nothing.
 constexpr std::string_view kFreeOps =
     "Const ControlTrigger HostConst NoOp Placeholder PlaceholderV2 Rank RefSwitch Shape ShapeN "
@@ -23,6 +27,17 @@ constexpr std::string_view kFreeOps =
     "TensorArrayReadV3 "
     "TensorArraySizeV3 TensorArrayV3 TensorArrayWriteV3 TensorListGetItem TensorListPopBack "
     "TensorListPushBack TensorListReserve TensorListSetItem";
+
+// The op that does the arithmetic of a fused, quantized or renumbered one: "Conv3D" of
+// "_FusedConv3D".
+std::string_view plain_op(std::string_view op) {
+  for (const std::string_view prefix :
+       {"_", "Mkl", "Native", "Fused", "Quantized", "PadWithFused", "PadWith"}) {
+    if (op.starts_with(prefix)) op.remove_prefix(prefix.size());
+  }
+  op = op.substr(0, std::min({op.find("With"), op.find("AndRe"), op.find("PerChannel")}));
+  return op.ends_with("V2") || op.ends_with("V3") ? op.substr(0, op.size() - 2) : op;
+}
 
 // Each row of the input meets each weight, once for each pass.
 struct Recurrence {
@@ -62,10 +77,24 @@ std::optional<int64_t> recurrent_multiply_adds(const ShapedGraph& shaped, NodeId
 }  // namespace
 
 bool multiplies(const Graph& graph, NodeId node) {
-  const std::string_view op = graph.op(node);
+  const std::string_view op = plain_op(graph.op(node));
   return is_one_of(op, kProductOps) || is_one_of(op, kBatchedProductOps) ||
-         is_one_of(op, kConvolutionOps) || recurrence_of(op) != nullptr ||
+         is_one_of(op, kConvolutionOps) || is_one_of(op, kUnreadProductOps) ||
+         recurrence_of(graph.op(node)) != nullptr ||
          (op == "Einsum" && graph.data_inputs(node).size() == 2);
+}
+
+bool has_unknown_cost(const TypedGraph& typed, NodeId node) {
+  return typed.is_opaque(node) ||
+         is_one_of(typed.graph().op(node), "EagerPyFunc PyFunc PyFuncStateless");
+}
+
+Shape filter_of(const ShapedGraph& shaped, NodeId convolution) {
+  const std::string_view op = shaped.graph().op(convolution);
+  if (op.find("Filter") != std::string_view::npos) return shaped.output_shape(convolution);
+  return shaped.input_shape(convolution, op == "FusedResizeAndPadConv2D" ? 3
+                                         : op == "FusedPadConv2D"        ? 2
+                                                                         : 1);
 }
 
 Shapes at_bounds(Shapes shapes) {
@@ -82,7 +111,7 @@ double Cost::weight() const {
 bool CostModel::is_free(NodeId node) const {
   const TypedGraph& typed = shaped_.typed;
   const std::string_view op = shaped_.graph().op(node);
-  if (typed.is_call(node)) return false;
+  if (has_unknown_cost(typed, node)) return false;
   if (makes_handle(typed, node) || shaped_.graph().is_merge(node) || is_one_of(op, kFreeOps)) {
     return true;
   }
@@ -101,7 +130,7 @@ bool CostModel::is_free(NodeId node) const {
 
 std::optional<Cost> CostModel::cost(NodeId node) const {
   const auto bytes = traffic(node);
-  if (!bytes || shaped_.typed.is_call(node)) return std::nullopt;
+  if (!bytes || has_unknown_cost(shaped_.typed, node)) return std::nullopt;
   if (!multiplies(shaped_.graph(), node)) return Cost{*bytes};
   const auto flops = checked_product(multiply_adds(node), 2);
   return flops ? std::optional(Cost{*bytes, flops}) : std::nullopt;
@@ -150,7 +179,8 @@ std::optional<int64_t> CostModel::traffic(NodeId node) const {
     } else if (!is_state(index)) {
       add(shaped_.bytes(input), dtype == DType::int32 || dtype == DType::int64 ? 1 : moves);
     } else if (!scatters && owner != kNoNode && is_variable_op(shaped_.graph().op(owner))) {
-      add(variable_bytes(shaped_.graph(), owner), assigns ? 1 : 2);
+      add(shaped_.variable_shape(owner).bytes(shaped_.graph().attr(owner, "dtype").type().dtype),
+          assigns ? 1 : 2);
     }
   }
   for (int32_t slot = 0; slot < typed.output_count(node); ++slot) {
@@ -162,13 +192,14 @@ std::optional<int64_t> CostModel::traffic(NodeId node) const {
 }
 
 std::optional<int64_t> CostModel::multiply_adds(NodeId node) const {
-  const std::string_view op = shaped_.graph().op(node);
+  const std::string_view op = plain_op(shaped_.graph().op(node));
+  if (is_one_of(op, kUnreadProductOps)) return std::nullopt;
   const Shape result = shaped_.output_shape(node);
   if (op == "Einsum") {
     const std::optional<Contraction> product = contraction_of(shaped_, node);
     return product ? checked_product(result.elements(), product->k) : std::nullopt;
   }
-  if (const Recurrence* layer = recurrence_of(op))
+  if (const Recurrence* layer = recurrence_of(shaped_.graph().op(node)))
     return recurrent_multiply_adds(shaped_, node, *layer);
   if (const bool is_batched = is_one_of(op, kBatchedProductOps);
       is_batched || is_one_of(op, kProductOps)) {
@@ -181,8 +212,7 @@ std::optional<int64_t> CostModel::multiply_adds(NodeId node) const {
   // All three passes of a convolution cost what the forward one does.
   const bool is_gradient = op.find("Backprop") != std::string_view::npos;
   const Shape forward = is_gradient ? shaped_.input_shape(node, 2) : result;
-  const Shape filter =
-      op.find("Filter") != std::string_view::npos ? result : shaped_.input_shape(node, 1);
+  const Shape filter = filter_of(shaped_, node);
   const int unused_axes = op.find("Depthwise") != std::string_view::npos ? 2 : 1;
   return checked_product(forward.elements(),
                          filter.slice(0, filter.rank() - unused_axes).elements());

@@ -21,6 +21,12 @@ struct Cost {
 // Whether it is a product, a convolution or a recurrent layer.
 bool multiplies(const Graph& graph, NodeId node);
 
+// Whether it runs code that cannot be seen into, whatever the sizes of its tensors.
+bool has_unknown_cost(const TypedGraph& typed, NodeId node);
+
+// Of a convolution, or of either gradient.
+Shape filter_of(const ShapedGraph& shaped, NodeId convolution);
+
 // With each shape that depends on data at its upper bound.
 Shapes at_bounds(Shapes shapes);
 

@@ -11,8 +11,7 @@ Work arithmetic(const ShapedGraph& shaped, NodeId node, const Cost& cost) {
   const std::string_view op = shaped.graph().op(node);
   Work work{Work::Kind::product, shaped.typed.type({node, 0}).dtype, cost};
   if (op.find("Conv") == std::string_view::npos) return work;
-  const Shape filter = op.find("Filter") != std::string_view::npos ? shaped.output_shape(node)
-                                                                   : shaped.input_shape(node, 1);
+  const Shape filter = filter_of(shaped, node);
   if (filter.rank() >= 2 && filter[filter.rank() - 2] > 0)
     work.occupancy =
         std::min(static_cast<double>(filter[filter.rank() - 2]) / kChannelsAtOnce, 1.0);
@@ -78,14 +77,14 @@ bool StepWork::is_bookkeeping(NodeId node) const {
   for (int32_t slot = 0; slot < outputs; ++slot) {
     if (!is_small_integer({node, slot})) return false;
   }
-  return outputs > 0 && !inputs.empty() && !shaped_.typed.is_call(node) &&
+  return outputs > 0 && !inputs.empty() && !has_unknown_cost(shaped_.typed, node) &&
          std::all_of(inputs.begin(), inputs.end(), is_small_integer);
 }
 
 // Text, handles and datasets are no traffic that a shape tells, so only numbers can be unknown.
 Work StepWork::from_sizes(NodeId node) const {
   const TypedGraph& typed = shaped_.typed;
-  Work work{.kind = Work::Kind::streams, .is_known = !typed.is_call(node)};
+  Work work{.kind = Work::Kind::streams, .is_known = !has_unknown_cost(typed, node)};
   const auto add = [&](Port tensor) {
     work.cost.bytes = saturating_sum(work.cost.bytes, bytes(tensor));
     if (element_bytes(typed.type(tensor).dtype) && !sizes_.of(tensor).most) work.is_known = false;

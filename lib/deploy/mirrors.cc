@@ -8,6 +8,7 @@
 #include "deploy/op_maker.h"
 #include "deploy/refusal.h"
 #include "deploy/variable_copies.h"
+#include "graph/training.h"
 
 namespace graphplace::deploy {
 namespace {
@@ -122,6 +123,8 @@ class MirrorWriter {
         if (is_variable(node) && is_variable(target)) families.join(node, target);
       }
     }
+    const OptimizerState state = find_optimizer_state(typed_.model());
+    for (const auto& [slot, owner] : state.owners) families.join(slot, owner);
     std::vector<bool> is_read(graph_.size());
     for (const NodeId variable : read) is_read[families.find(variable)] = true;
     for (NodeId node = 0; node < graph_.size(); ++node)

@@ -15,7 +15,17 @@ namespace graphplace {
 namespace {
 
 constexpr std::string_view kInitSignature = "__saved_model_init_op";
-constexpr const char* kBySignature = "a signature";
+
+std::vector<NodeId> main_ops(const Model& model) {
+  std::vector<NodeId> nodes;
+  for (const char* name : {"saved_model_main_op", "legacy_init_op"}) {
+    for (const NodeId node : model.collection(name)) nodes.push_back(node);
+  }
+  if (const auto found = model.signatures.find(kInitSignature); found != model.signatures.end()) {
+    for (const Port& output : found->second.outputs) nodes.push_back(output.node);
+  }
+  return nodes;
+}
 
 class StepFinder {
  public:
@@ -125,7 +135,7 @@ class StepFinder {
     std::set<std::string> taken;
     for (const bool of_signature : {true, false}) {
       for (Step& step : steps) {
-        if ((step.found_by == kBySignature) != of_signature) continue;
+        if (step.is_signature != of_signature) continue;
         const std::string name = step.name;
         for (int copy = 2; !taken.insert(step.name).second; ++copy)
           step.name = fmt::format("{} ({})", name, copy);
@@ -141,7 +151,8 @@ class StepFinder {
 
   // What fills the tables, if anything does.
   std::optional<Step> table_step() const {
-    std::vector<NodeId> fetches = table_initializers(model_);
+    std::vector<NodeId> fetches = model_.collection("table_initializer");
+    for (const NodeId node : main_ops(model_)) fetches.push_back(node);
     if (fetches.empty()) return std::nullopt;
     Step result = step("init_tables", "the table initializers", std::move(fetches));
     result.kind = Step::Kind::sets_tables;
@@ -160,7 +171,9 @@ class StepFinder {
     std::vector<NodeId> fed;
     for (const auto& input : signature.inputs) fed.push_back(input.second.node);
     for (const Port& output : signature.outputs) fetches.push_back(output.node);
-    return step(name, kBySignature, std::move(fetches), fed);
+    Step result = step(name, "a signature", std::move(fetches), fed);
+    result.is_signature = true;
+    return result;
   }
 
   std::vector<Step> training(const std::vector<bool>& is_in_signature) const {
@@ -239,22 +252,16 @@ Step StepMaker::step(std::string name, std::string found_by, std::vector<NodeId>
   return result;
 }
 
-std::vector<NodeId> table_initializers(const Model& model) {
-  std::vector<NodeId> nodes;
-  for (const char* name : {"table_initializer", "saved_model_main_op", "legacy_init_op"}) {
-    for (const NodeId node : model.collection(name)) nodes.push_back(node);
-  }
-  if (const auto found = model.signatures.find(kInitSignature); found != model.signatures.end()) {
-    for (const Port& output : found->second.outputs) nodes.push_back(output.node);
-  }
+std::vector<NodeId> run_at_load(const Model& model) {
+  std::vector<NodeId> nodes = main_ops(model);
+  if (model.restore != kNoNode) nodes.push_back(model.restore);
   return nodes;
 }
 
 std::vector<bool> nodes_in_use(const Model& model) {
   const Graph& graph = model.graph;
   if (!model.is_saved_model) return std::vector<bool>(graph.size(), true);
-  std::vector<NodeId> roots = table_initializers(model);
-  if (model.restore != kNoNode) roots.push_back(model.restore);
+  std::vector<NodeId> roots = run_at_load(model);
   for (const auto& signature : model.signatures) {
     for (const Port& output : signature.second.outputs) roots.push_back(output.node);
   }

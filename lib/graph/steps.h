@@ -26,6 +26,7 @@ struct Step {
   std::vector<bool> runs;     // What the fetches depend on, fed nodes included.
   std::vector<NodeId> nodes;  // The same, in dependency order.
   Kind kind = Kind::computes;
+  bool is_signature = false;
   bool is_entry_point = true;  // Otherwise it is there so that no work is left out.
 
   bool is_chore() const { return kind > Kind::enqueues; }
@@ -59,7 +60,7 @@ std::vector<Step> find_steps(const Model& model, const StepChoice& choice);
 // restore op runs: a handle that none of them uses never holds anything.
 std::vector<bool> nodes_in_use(const Model& model);
 
-// What loading a SavedModel runs after its restore op.
-std::vector<NodeId> table_initializers(const Model& model);
+// What loading a SavedModel runs: its restore op, then its main op.
+std::vector<NodeId> run_at_load(const Model& model);
 
 }  // namespace graphplace

@@ -8,8 +8,13 @@
 namespace graphplace {
 namespace {
 
-// Inner loops are cut short once the loops around them have multiplied to this many turns.
-constexpr int64_t kMostNestedTurns = 1 << 16;
+// Inner loops are cut short once the loops around them have multiplied to this many turns. A deep
+// nest gets fewer, as each of its turns costs more.
+int64_t most_nested_turns(int64_t depth) {
+  return depth <= 2   ? 1 << 16
+         : depth == 3 ? 1 << 12
+                      : std::max<int64_t>((1 << 14) / (depth * depth * depth), 1);
+}
 
 // What a node still waits for, on one turn.
 struct Pending {
@@ -35,6 +40,7 @@ struct Frame {
   Iteration* parent;
   int64_t turns = 0, played = 0, played_in_all = 1;
   int64_t missing_enters = 0, started = 0;
+  int64_t unplayed_overlap = 1;  // How many times more turns it may have in flight than are played.
   bool is_dead = false;
   std::deque<std::unique_ptr<Iteration>> open;
   // Each holds its buffer: what every turn reads, and what the next one will.
@@ -117,9 +123,11 @@ class Executor {
     std::vector<Pending> pending;
     size_t inputs = 0;
     int64_t enters = 0;
+    int depth_of_nest = 0;  // Of the deepest loop in it, for an outermost one.
   };
   struct Place {
     size_t index = 0, first_input = 0;
+    uint64_t waits_at = 0;  // A bit for each depth at which it needs the data of the turn before.
   };
 
   void lay_out(NodeId node) {
@@ -129,7 +137,47 @@ class Executor {
     layout.pending.emplace_back();
     const Flow flow = loops_.flow(node);
     if (flow == Flow::head) layout.pending.back().data = 1;
+    if (loops_.of(node) != kOutermost) note_nesting(node);
     if (flow == Flow::enter || flow == Flow::invariant) ++layouts_[loops_.after(node)].enters;
+  }
+
+  LoopId outermost_around(LoopId loop) const {
+    while (loops_[loop].depth > 1) loop = loops_[loop].parent;
+    return loop;
+  }
+
+  static uint64_t depth_bit(int depth) { return uint64_t{1} << std::min(depth, 63); }
+
+  void note_nesting(NodeId node) {
+    const int depth = loops_[loops_.of(node)].depth;
+    uint64_t& waits_at = places_[stage_.wiring.index(node)].waits_at;
+    for (Port input : graph_.data_inputs(node)) {
+      if (stage_.step.fed[node]) break;
+      // The Identities that the executor drops have no place.
+      input = graph_.behind_identities(input);
+      if (stage_.step.runs[input.node] && loops_.of(input.node) != kOutermost)
+        waits_at |= places_[stage_.wiring.index(input.node)].waits_at;
+    }
+    waits_at &= depth_bit(depth) * 2 - 1;
+    if (loops_.flow(node) != Flow::head || shaped_.typed.output_count(node) == 0) return;
+    if (shaped_.shape({node, 0}) != Shape::scalar()) waits_at |= depth_bit(depth);
+    int& deepest = layouts_[outermost_around(loops_.of(node))].depth_of_nest;
+    deepest = std::max(deepest, depth);
+  }
+
+  // What needs nothing of the turn before may be there once for each turn in flight.
+  void allow_for_unplayed_turns(NodeId node, const Frame& innermost) {
+    const uint64_t waits_at = places_[stage_.wiring.index(node)].waits_at;
+    int64_t copies = 1;
+    for (const Frame* frame = &innermost; frame->parent != nullptr; frame = frame->parent->frame) {
+      if ((waits_at & depth_bit(loops_[frame->loop].depth)) == 0)
+        copies = saturating_product(copies, frame->unplayed_overlap);
+    }
+    for (const BufferId output : outputs_) {
+      if (copies == 1 || output < 0 || ledger_.tensor(output).node != node) continue;
+      ledger_.leave_out(ledger_.device(output), ledger_.tensor(output), true);
+      if (ledger_.extent() == Extent::most) ledger_.weigh(output, copies);
+    }
   }
 
   Pending& pending(NodeId node, Iteration& iteration) const {
@@ -188,6 +236,7 @@ class Executor {
     if (!merges(node)) std::replace(inputs.begin(), inputs.end(), kDead, kResident);
     outputs_.assign(shaped_.typed.output_count(node), kDead);
     if (!is_dead) kernels_.run({node, iteration.turn, inputs, outputs_});
+    if (has_cut_overlap_) allow_for_unplayed_turns(node, *iteration.frame);
     for (BufferId& input : inputs) ledger_.release(std::exchange(input, kDead));
     if (flow == Flow::turn || flow == Flow::branch) close_branches(node, iteration);
     if (flow == Flow::turn && is_dead) iteration.frame->is_dead = true;
@@ -248,11 +297,14 @@ class Executor {
             ? std::max<int64_t>(turns.least, 1)
             : turns.most.value_or(std::max(turns.least, loops_[loop].parallel_turns));
     const int64_t around = parent.frame->played_in_all;
-    const int64_t played =
-        std::min(count, std::clamp<int64_t>(kMostNestedTurns / around, 1, kMostTurnsPlayed));
+    const int64_t most = most_nested_turns(layouts_[outermost_around(loop)].depth_of_nest);
+    const int64_t played = std::min(count, std::clamp<int64_t>(most / around, 1, kMostTurnsPlayed));
     frame = std::make_unique<Frame>(Frame{loop, &parent, count, played,
                                           around * std::max<int64_t>(played, 1),
                                           layouts_[loop].enters});
+    if (played > 0 && played < kMostTurnsPlayed)
+      frame->unplayed_overlap = (std::min(count, loops_[loop].parallel_turns) - 1) / played + 1;
+    has_cut_overlap_ |= frame->unplayed_overlap > 1;
     ++parent.unfinished;
     start_turn(*frame);
     return *frame;
@@ -321,6 +373,7 @@ class Executor {
   std::vector<std::deque<Task>> queues_;  // First in, first out; the last queue goes first.
   std::vector<Task> ready_;
   std::vector<BufferId> outputs_;
+  bool has_cut_overlap_ = false;
 };
 
 }  // namespace

@@ -140,6 +140,10 @@ class Reviewer {
           : names.empty()
               ? "allow the upper bound, which counts every branch and the empty slots of tables"
               : "mend the shapes first";
+      if (std::any_of(seen.begin(), seen.end(), [&](NodeId node) {
+            return placed_.typed().model().is_captured_variable(node);
+          }))
+        finding.fix += "; or export the graph with as_graph_def(add_shapes=True)";
     }
     finding.message = "cannot tell whether it fits: " + finding.message;
     result_.errors.push_back(std::move(finding));

@@ -17,7 +17,13 @@ class CauseFinder {
         shapes_(shaped_.shapes),
         stated_{typed_, stated},
         are_bounded_(are_bounded),
-        is_explained_(graph_.size()) {}
+        is_explained_(graph_.size()) {
+    for (const Variable& variable : holdings.variables) {
+      if (variable.is_trainable == true && !variable.shape.is_known() &&
+          typed_.model().is_captured_variable(variable.node))
+        open_weights_.insert(variable.node);
+    }
+  }
 
   std::vector<UnknownSize> find(const std::set<Port>& left_out) && {
     std::vector<NodeId> ends;
@@ -60,6 +66,12 @@ class CauseFinder {
     if (is_variable_op(graph_.op(node))) {
       const Shape shape = shaped_.variable_shape(node);
       if (shapes_.mismatches.contains(node)) return;
+      // Slots and metrics follow from the weights.
+      if (!open_weights_.empty() && typed_.model().is_captured_variable(node) &&
+          !open_weights_.contains(node)) {
+        is_explained_[node] = true;
+        return;
+      }
       if (element_bytes(graph_.attr(node, "dtype").type().dtype))
         return add({node, 0}, "is a variable of open shape", "--assume {}=", shape_pattern(shape));
       return add({node, 0}, "is a variable whose elements vary in size", "--size {}=BYTES");
@@ -68,6 +80,9 @@ class CauseFinder {
     const auto resource = std::partition_point(
         resources.begin(), resources.end(), [&](const Resource& each) { return each.node < node; });
     if (resource == resources.end() || resource->node != node) return;
+    if (graph_.op(node).starts_with("Placeholder"))
+      return add({node, 0}, "is an iterator, table or queue from outside the graph",
+                 "--size {}=BYTES");
     const auto settles = [&](NodeId user) {
       const auto types = typed_.output_types(user);
       return shapes_.open_inputs.contains(user) && typed_.attr(node, "capacity").integer() > 0 &&
@@ -174,6 +189,7 @@ class CauseFinder {
   ShapedGraph stated_;
   bool are_bounded_;
   std::vector<bool> is_explained_;  // It is a cause, or comes after one.
+  std::set<NodeId> open_weights_;   // That a traced function captures.
   std::vector<UnknownSize> found_;
 };
 

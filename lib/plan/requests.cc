@@ -267,6 +267,8 @@ class PlanRun {
   }
 
   void report_dangling_colocations() {
+    // A trace renames a function's arguments, and is never imported.
+    if (graph_.ops().find("_Retval") != NameTable::kMissing) return;
     Diagnostic warning{.code = "dangling_colocation",
                        .fix = "drop these entries with a plan's clear_colocation"};
     std::vector<std::string_view> names;

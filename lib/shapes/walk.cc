@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/quantities.h"
+#include "shapes/loop_counters.h"
 #include "shapes/loop_state.h"
 #include "shapes/node_inference.h"
 
@@ -12,6 +13,8 @@ namespace {
 
 // After this many turns in which no shape changed, the rest are counted and not followed.
 constexpr int64_t kSteadyTurns = 64, kSteadyInnerTurns = 8;
+// But a loop with a value that has no fixed stride is followed for this many first.
+constexpr int64_t kIrregularTurns = 1 << 14, kIrregularInnerTurns = 64;
 // Past this much work in loops, the rest of them count as unknown.
 constexpr int64_t kMostVisits = 10'000'000, kMoreForEachNode = 1000, kVisitsPerInference = 10;
 
@@ -21,6 +24,9 @@ using Members = std::vector<Loop::Member>;
 struct Parts {
   std::vector<NodeId> heads;
   Members test, body, exits;
+  std::optional<std::vector<bool>> has_fixed_stride;  // For each head, once asked for.
+  bool uses_store = false;                            // Or a loop inside it does.
+  int64_t followed_at = 0;
 };
 
 class Walk {
@@ -42,6 +48,11 @@ class Walk {
       reads_store_.push_back(op.starts_with("TensorArray") || op.starts_with("Stack"));
     for (const NodeId node : graph_.order()) find_side(node);
     for (LoopId loop = 1; loop < loops_.size(); ++loop) split(loop);
+    for (NodeId node = 0; node < graph_.size(); ++node) {
+      for (LoopId loop = loops_.of(node); loop != kOutermost && reads_store_[graph_.op_id(node)];
+           loop = loops_[loop].parent)
+        parts_[loop].uses_store = true;
+    }
   }
 
   void run() {
@@ -126,7 +137,7 @@ class Walk {
     for (const Loop::Member& member : members) {
       ++visits_;
       if (member.node == kNoNode) {
-        follow(member.inner);
+        follow_if_changed(member.inner);
         continue;
       }
       const NodeId node = member.node;
@@ -142,6 +153,31 @@ class Walk {
       inferred_at_[node] = ++clock_;
       set(node, nodes_.infer(node));
     }
+  }
+
+  // Otherwise each level of nesting would multiply the work.
+  void follow_if_changed(LoopId loop) {
+    Parts& parts = parts_[loop];
+    const std::vector<NodeId>& enters = loops_[loop].enters;
+    const auto is_newer = [&](NodeId enter) { return changed_at_[enter] > parts.followed_at; };
+    if (parts.followed_at > trial_ended_at_ && !parts.uses_store &&
+        std::none_of(enters.begin(), enters.end(), is_newer))
+      return;
+    follow(loop);
+    parts.followed_at = is_probing_ ? 0 : ++clock_;
+  }
+
+  // Forgets the values that have no fixed stride. Returns whether there were any.
+  bool drop_irregular_values(LoopId loop, LoopState& state) {
+    Parts& parts = parts_[loop];
+    if (!parts.has_fixed_stride)
+      parts.has_fixed_stride = have_fixed_strides(graph_, loops_, loop, parts.heads);
+    bool has_dropped = false;
+    for (size_t i = 0; i < state.size(); ++i) {
+      if (!(*parts.has_fixed_stride)[i])
+        has_dropped |= std::exchange(state[i].values, {}).has_value();
+    }
+    return has_dropped;
   }
 
   LoopState next_state(LoopId loop, const LoopState& state) {
@@ -239,12 +275,19 @@ class Walk {
       const LoopState before = std::exchange(state, next_state(loop, state));
 
       steady = shape_changes_ == changes ? steady + 1 : 0;
-      const bool can_leap = steady == (is_outer ? kSteadyTurns : kSteadyInnerTurns);
-      if (!can_leap && (has_looked_ahead || !earliest_end || turn < kSteadyInnerTurns)) continue;
+      const int64_t enough = is_outer ? kSteadyTurns : kSteadyInnerTurns;
+      const int64_t patience = is_outer ? kIrregularTurns : kIrregularInnerTurns;
+      const bool looks_ahead = !has_looked_ahead && earliest_end && turn >= kSteadyInnerTurns;
+      if (steady != enough && steady != patience && !looks_ahead) continue;
       has_looked_ahead = true;
-      const Stride stride(before, state);
+      LoopState regular = state;
+      const bool is_irregular = drop_irregular_values(loop, regular);
+      const bool can_leap = steady == (is_irregular ? patience : enough);
+      if (!can_leap && !looks_ahead) continue;
+      const Stride stride(before, regular);
       const auto left = turns_left(loop, stride, turn + 1);
-      if (!left && (can_leap || earliest_end)) break;
+      if (!left && (can_leap || !is_irregular)) break;
+      if (can_leap) state = regular;
       // The last turn is followed, as it writes the last element of each array.
       if (can_leap && left > 1) {
         state = stride.after(*left - 1);
