@@ -18,10 +18,7 @@ class Serving {
         model_(shaped_.typed.model()),
         graph_(shaped_.graph()) {}
 
-  bool applies() const {
-    if (!model_.is_saved_model) inquiry_.skip("it is no SavedModel");
-    return model_.is_saved_model;
-  }
+  bool applies() const { return model_.is_saved_model; }
   bool is_of_tensorflow_2() const { return model_.has_object_graph; }
 
   // Calls `visit(signature, node)` for what a request may run.

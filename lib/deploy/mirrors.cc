@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <deque>
 #include <map>
+#include <set>
 
 #include "base/disjoint_sets.h"
 #include "base/text.h"
@@ -29,14 +30,18 @@ class MirrorWriter {
         has_masters_(deployment.ps_tasks > 0),
         variable_of_(graph_.size(), kNoNode),
         is_mirrored_(graph_.size()),
+        is_arithmetic_(graph_.size()),
         mirrors_(graph_.size()) {}
 
   void write() {
     trace_variables();
-    choose_variables();
+    const OptimizerState state = find_optimizer_state(typed_.model());
+    choose_variables(state);
+    attach_arithmetic(state);
     for (NodeId node = 0; node < graph_.size(); ++node) {
       if (is_mirrored_[node]) variables_.push_back(node);
-      if (is_mirrored_[node] || (is_attached(node) && writes(node))) repeat(node);
+      if (is_mirrored_[node] || (is_attached(node) && writes(node) && !is_arithmetic_[node]))
+        repeat(node);
     }
     for (NodeId node = 0; node < graph_.size(); ++node) {
       const int32_t clone = draft_[node].derived.clone;
@@ -108,7 +113,7 @@ class MirrorWriter {
   }
 
   // A variable goes with those that one op updates beside it, or that are colocated with it.
-  void choose_variables() {
+  void choose_variables(const OptimizerState& state) {
     DisjointSets families(graph_.size());
     std::vector<NodeId> read;
     for (NodeId node = 0; node < graph_.size(); ++node) {
@@ -123,12 +128,42 @@ class MirrorWriter {
         if (is_variable(node) && is_variable(target)) families.join(node, target);
       }
     }
-    const OptimizerState state = find_optimizer_state(typed_.model());
     for (const auto& [slot, owner] : state.owners) families.join(slot, owner);
     std::vector<bool> is_read(graph_.size());
     for (const NodeId variable : read) is_read[families.find(variable)] = true;
     for (NodeId node = 0; node < graph_.size(); ++node)
       is_mirrored_[node] = is_variable(node) && is_read[families.find(node)];
+  }
+
+  // An optimizer that is plain arithmetic runs beside each mirror, as a fused one does.
+  void attach_arithmetic(const OptimizerState& state) {
+    const auto served_by = [&](NodeId node) {
+      const NodeId variable = variable_of_[node];
+      if (is_arithmetic_[node]) return variable;
+      if (!is_attached(node) || !graph_.op(node).starts_with("Assign") ||
+          !graph_.op(node).ends_with("VariableOp"))
+        return kNoNode;
+      if (const auto slot = state.owners.find(variable); slot != state.owners.end())
+        return slot->second;
+      return std::binary_search(state.trained.begin(), state.trained.end(), variable) ? variable
+                                                                                      : kNoNode;
+    };
+    for (auto each = graph_.order().rbegin(); each != graph_.order().rend(); ++each) {
+      const NodeId node = *each;
+      const Derived& derived = draft_[node].derived;
+      if (derived.kind != Derived::Kind::kept || is_of_clone_[node] || !is_in_step_[node] ||
+          variable_of_[node] != kNoNode || !is_elementwise_op(graph_.op(node)) ||
+          graph_.op(node) == "Identity")
+        continue;
+      std::set<NodeId> served;
+      for (const Use& use : graph_.uses(node)) {
+        if (use.slot != kControl) served.insert(served_by(use.consumer));
+      }
+      if (served.size() != 1 || *served.begin() == kNoNode) continue;
+      is_arithmetic_[node] = true;
+      variable_of_[node] = *served.begin();
+      draft_[node].colocated_with = {variable_of_[node]};
+    }
   }
 
   DType dtype_of(NodeId variable) const { return graph_.attr(variable, "dtype").type().dtype; }
@@ -167,6 +202,14 @@ class MirrorWriter {
     if (!shared.empty())
       draft_.set_attr(id, "shared_name", encode_string(name_in_clone(clone, shared)));
     pending_.push_back(id);
+    // A write must not overtake the reads of its own mirror.
+    for (const Port& input : graph_.inputs(node)) {
+      if (input.slot == kControl && is_attached(input.node) && is_in_step_[input.node] &&
+          graph_.op(input.node) == "ReadVariableOp") {
+        const NodeId read = mirror(input.node, clone);
+        draft_[id].waits_for.push_back(read);
+      }
+    }
     return id;
   }
 
@@ -320,7 +363,7 @@ class MirrorWriter {
   const Deployment& deployment_;
   const bool has_masters_;
   std::vector<NodeId> variable_of_;  // For a variable, and for each node that takes one.
-  std::vector<bool> is_mirrored_, is_of_clone_, is_in_step_;
+  std::vector<bool> is_mirrored_, is_arithmetic_, is_of_clone_, is_in_step_;
   std::vector<NodeId> variables_;
   std::vector<std::vector<NodeId>> mirrors_;
   std::map<NodeId, NodeId> initializers_, averages_;  // By variable.

@@ -12,13 +12,16 @@ namespace graphplace {
 namespace {
 
 // Each step costs as much to count as the nodes that it runs, so the smaller ones share the last.
-constexpr size_t kMostStepsOfAKind = 16;
+constexpr size_t kMostStepsOfAKind = 4;
 
 // Beside these, a node without inputs does nothing until it is read.
 constexpr std::string_view kIdleOps =
-    "DisableCopyOnRead Identity IdentityN IsVariableInitialized IteratorToStringHandle NoOp "
-    "PlaceholderWithDefault QueueClose QueueCloseV2 QueueSize QueueSizeV2 ReadVariableOp "
-    "VarIsInitializedOp";
+    "DisableCopyOnRead Identity IdentityN IsVariableInitialized IteratorToStringHandle Merge NoOp "
+    "PlaceholderWithDefault QueueClose QueueCloseV2 QueueSize QueueSizeV2 Rank ReadVariableOp "
+    "RefSwitch Shape ShapeN Size Switch VarIsInitializedOp";
+// Python leaves such arithmetic on shapes behind, wherever it could use a static one instead.
+constexpr std::string_view kArithmeticOnSizes =
+    "Add AddV2 Cast ConcatV2 Equal FloorDiv Identity Maximum Mul Pack Prod Slice StridedSlice Sub";
 
 // What a node and those before it do that no step does yet.
 enum Doing : uint8_t {
@@ -28,16 +31,28 @@ enum Doing : uint8_t {
   kLoads = 8,  // Weights, from a checkpoint or from the caller.
   kInitializes = 16,
   kAssigns = 32,  // In any other way.
+  kStartsIterator = 64,
 };
 
 class WorkFinder {
  public:
   WorkFinder(const Model& model, const std::vector<bool>& is_covered)
-      : model_(model), graph_(model.graph), handles_(graph_), doing_(graph_.size()) {
+      : model_(model),
+        graph_(model.graph),
+        handles_(graph_),
+        doing_(graph_.size()),
+        depth_(graph_.size()),
+        gives_sizes_(graph_.size()) {
     for (const NodeId node : graph_.order()) {
+      gives_sizes_[node] = gives_sizes(node);
       if (is_covered[node]) continue;
-      doing_[node] = own_doing(node);
-      for (const Port& input : graph_.inputs(node)) doing_[node] |= doing_[input.node];
+      const uint8_t own = gives_sizes_[node] ? 0 : own_doing(node);
+      doing_[node] = own;
+      for (const Port& input : graph_.inputs(node)) {
+        doing_[node] |= doing_[input.node];
+        depth_[node] = std::max(depth_[node], depth_[input.node]);
+      }
+      if (own != 0) ++depth_[node];
     }
   }
 
@@ -46,6 +61,10 @@ class WorkFinder {
     for (const NodeId sink : sinks_without_dead_ends(model_)) {
       if (doing_[sink] != 0) sinks[main_doing(doing_[sink])].push_back(sink);
     }
+    // A step is named for its first sink, which is then the one behind most work.
+    for (auto& [doing, nodes] : sinks)
+      std::stable_sort(nodes.begin(), nodes.end(),
+                       [&](NodeId a, NodeId b) { return depth_[a] > depth_[b]; });
     std::vector<OtherWork> found;
     const auto add = [&](Step::Kind kind, std::vector<std::vector<NodeId>> groups) {
       for (size_t i = 0; i < groups.size(); ++i) {
@@ -59,18 +78,34 @@ class WorkFinder {
     for (const NodeId sink : sinks[kEnqueues]) enqueues.push_back({sink});
     add(Step::Kind::enqueues, enqueues);
     if (!sinks[kInitializes].empty()) add(Step::Kind::sets_variables, {sinks[kInitializes]});
+    if (!sinks[kStartsIterator].empty()) add(Step::Kind::sets_tables, {sinks[kStartsIterator]});
     add(Step::Kind::checkpoints, sharing_work(sinks[kSaves]));
     add(Step::Kind::checkpoints, sharing_work(sinks[kLoads]));
     return found;
   }
 
  private:
+  bool gives_sizes(NodeId node) const {
+    constexpr int64_t kMostSizes = 16;
+    const std::string_view op = graph_.op(node);
+    if (op == "Const")
+      return graph_.attr(node, "value").tensor().shape().elements().value_or(INT64_MAX) <=
+             kMostSizes;
+    const auto inputs = graph_.data_inputs(node);
+    return is_one_of(op, "Rank Shape ShapeN Size") ||
+           (std::all_of(
+                inputs.begin(), inputs.end(),
+                [&](const Port& input) { return static_cast<bool>(gives_sizes_[input.node]); }) &&
+            is_one_of(op, kArithmeticOnSizes));
+  }
+
   uint8_t own_doing(NodeId node) const {
     const std::string_view op = graph_.op(node);
     const auto inputs = graph_.data_inputs(node);
     if (inputs.empty() || is_one_of(op, kIdleOps)) return 0;
     if (op.starts_with("QueueEnqueue") || op.ends_with("Stage")) return kEnqueues;
     if (is_one_of(op, "Save SaveSlices SaveV2")) return kSaves;
+    if (op == "MakeIterator") return kStartsIterator;
     if (op.starts_with("Restore")) return kLoads;
     const NodeId variable = handles_.written_by(node);
     if (variable == kNoNode) return kWorks;
@@ -82,7 +117,7 @@ class WorkFinder {
   }
 
   static Doing main_doing(uint8_t all) {
-    for (const Doing each : {kSaves, kLoads}) {
+    for (const Doing each : {kSaves, kLoads, kStartsIterator}) {
       if ((all & each) != 0) return each;
     }
     if ((all & kAssigns) != 0) return kWorks;
@@ -122,6 +157,8 @@ class WorkFinder {
   const Graph& graph_;
   VariableHandles handles_;
   std::vector<uint8_t> doing_;
+  std::vector<int32_t> depth_;  // The longest chain of such work up to each node.
+  std::vector<bool> gives_sizes_;
 };
 
 }  // namespace

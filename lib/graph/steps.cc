@@ -120,14 +120,17 @@ class StepFinder {
     }
   }
 
-  // With accumulated gradients, the train op does the smaller part of the work.
-  static void put_main_step_first(std::vector<Step>& steps) {
-    const auto weight = [](const Step& step) {
-      return step.kind == Step::Kind::trains ? step.nodes.size() : 0;
+  // With accumulated gradients, the train op only applies what another step has computed.
+  void put_main_step_first(std::vector<Step>& steps) const {
+    const auto trains = [](const Step& step) { return step.kind == Step::Kind::trains; };
+    const auto has_gradients = [&](const Step& step) {
+      return std::any_of(step.nodes.begin(), step.nodes.end(),
+                         [&](NodeId node) { return !gradient_scope(graph_.name(node)).empty(); });
     };
-    std::stable_sort(steps.begin(), steps.end(), [&](const Step& a, const Step& b) {
-      return std::pair(!a.is_chore(), weight(a)) > std::pair(!b.is_chore(), weight(b));
-    });
+    std::stable_partition(steps.begin(), steps.end(),
+                          [](const Step& step) { return !step.is_chore(); });
+    std::stable_partition(steps.begin(), std::stable_partition(steps.begin(), steps.end(), trains),
+                          has_gradients);
   }
 
   // A signature keeps its name.

@@ -166,6 +166,7 @@ class Executor {
   }
 
   // What needs nothing of the turn before may be there once for each turn in flight.
+  // Counters are left out.
   void allow_for_unplayed_turns(NodeId node, const Frame& innermost) {
     const uint64_t waits_at = places_[stage_.wiring.index(node)].waits_at;
     int64_t copies = 1;
@@ -174,7 +175,9 @@ class Executor {
         copies = saturating_product(copies, frame->unplayed_overlap);
     }
     for (const BufferId output : outputs_) {
-      if (copies == 1 || output < 0 || ledger_.tensor(output).node != node) continue;
+      if (copies == 1 || output < 0 || ledger_.tensor(output).node != node ||
+          shaped_.shape(ledger_.tensor(output)) == Shape::scalar())
+        continue;
       ledger_.leave_out(ledger_.device(output), ledger_.tensor(output), true);
       if (ledger_.extent() == Extent::most) ledger_.weigh(output, copies);
     }

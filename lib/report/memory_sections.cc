@@ -91,6 +91,18 @@ Section step_section(const Report& report, const StepMemory& step) {
   return {"Memory: " + step.step->name, {title, device_table(report, step)}};
 }
 
+// A row for each step, as a graph may have many that hardly matter.
+Section other_work_section(const Report& report, const std::vector<const StepMemory*>& steps) {
+  if (steps.empty()) return {};
+  Table table{.titles = {">Peak", "On", "Step"}, .terminal_rows = kTerminalRows};
+  for (const StepMemory* step : steps) {
+    const DeviceMemory& memory = *fullest_first(*step)[0];
+    table.rows.push_back({amount(memory.total()), report.placer->cluster.short_name(memory.device),
+                          step->step->name});
+  }
+  return {"Memory: other work", {"What else the graph can run", std::move(table)}};
+}
+
 std::string reserve_note(const StepMemory& step) {
   int64_t reserve = 0, workspace = 0;
   bool is_judged = false;
@@ -231,8 +243,14 @@ void add_memory(const Report& report, bool details, Document& document) {
   if (report.memory == nullptr) return document.push_back(device_section(report));
   const std::vector<StepMemory>& steps = report.memory->steps;
   const StepMemory& worst = steps[worst_step(*report.memory)];
+  std::vector<const StepMemory*> others;
   for (const StepMemory& step : steps) {
     if (!details && &step != steps.data()) break;
+    if (!step.step->is_entry_point && &step != steps.data() && step.verdict <= Verdict::fits &&
+        !step.devices.empty()) {
+      others.push_back(&step);
+      continue;
+    }
     document.push_back(step_section(report, step));
     if (details && &step != &worst) continue;
     if (const std::string note = reserve_note(step); !note.empty())
@@ -241,6 +259,7 @@ void add_memory(const Report& report, bool details, Document& document) {
     add_peak(report, step, *fullest_first(step)[0], document);
     document.push_back(transfer_section(report, step));
   }
+  if (details) document.push_back(other_work_section(report, others));
   if (details) document.push_back(unknown_section(report));
   Section last = conclusion(report, details);
   if (details) return document.push_back(std::move(last));

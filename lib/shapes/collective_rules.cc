@@ -17,7 +17,9 @@ Shape rows_by_group(const Context& op) {
 // Replicas gather their shapes so as to pad to the largest. They are taken to be alike.
 std::optional<Values> from_each_member(const Context& op, const Shape& shape) {
   const std::optional<Values>& own = op.facts(0).values;
-  if (!own || own->empty() || op.typed().graph().op(op.source(0).node) != "Shape")
+  const std::string_view source = op.typed().graph().op(op.source(0).node);
+  if (!own || own->empty() || op.input_dtype(0) != DType::int32 ||
+      (source != "Shape" && source != "Const"))
     return std::nullopt;
   Values all;
   while (std::ssize(all) < shape.elements()) all.insert(all.end(), own->begin(), own->end());
