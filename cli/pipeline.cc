@@ -223,12 +223,9 @@ void Pipeline::infer_shapes(size_t steps) {
   report_.shaped = &shaped_.emplace(ShapedGraph{opened(), shapes_});
   check_names(*shaped_, inputs);
   std::vector<bool>& shown = report_.shown;
-  shown.assign(graph.size(), steps_.empty());
-  for (size_t i = 0; i < std::min(steps, steps_.size()); ++i) {
-    for (NodeId node = 0; node < graph.size(); ++node) {
-      if (steps_[i].runs[node]) shown[node] = true;
-    }
-  }
+  shown = steps_.empty()
+              ? std::vector<bool>(graph.size(), true)
+              : run_by_any(std::span(steps_).first(std::min(steps, steps_.size())), graph);
   // The results of an opened call are still listed under its own name.
   for (NodeId node = 0; opened_ && node < graph.size(); ++node) {
     for (const Port& result : graph.data_inputs(node)) {

@@ -33,7 +33,6 @@ void judge_soft_placement(Inquiry& inquiry);
 void judge_overridden_requests(Inquiry& inquiry);
 void judge_host_ops(Inquiry& inquiry);
 void judge_kernels(Inquiry& inquiry);
-void judge_requirement(Inquiry& inquiry, const Requirement& rule);
 
 // work_rules.cc
 void judge_work_on_cpu(Inquiry& inquiry);

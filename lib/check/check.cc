@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "check/built_in.h"
+#include "check/requirements.h"
 
 namespace graphplace::check {
 
@@ -25,9 +26,12 @@ Check run_rules(const Subject& subject, const Rules& rules) {
               rule.judge != nullptr ? rule.judge(inquiry) : adopt(inquiry, rule.codes);
             });
   }
+  Requirements requirements(subject, rules.requirements);
   for (const Requirement& rule : rules.requirements) {
     inquire({rule.id, rule.why.empty() ? "The rule at " + rule.place : rule.why, rule.severity},
-            defaults, [&](Inquiry& inquiry) { judge_requirement(inquiry, rule); });
+            defaults, [&](Inquiry& inquiry) {
+              requirements.judge(inquiry, &rule - rules.requirements.data());
+            });
   }
   std::stable_sort(check.findings.begin(), check.findings.end(),
                    [](const Finding& a, const Finding& b) { return a.severity > b.severity; });

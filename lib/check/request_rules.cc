@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "base/error.h"
 #include "base/text.h"
 #include "check/built_in.h"
 #include "check/refusals.h"
@@ -40,47 +39,6 @@ std::string_view doubt_that_it_runs(const Subject& subject, NodeId node) {
     return "; no entry point runs it";
   if (shapes.dead[node] || shapes.may_be_dead[node]) return "; its branch may not be taken";
   return subject.is_inside_a_call(node) ? ", unless XLA compiles its function" : "";
-}
-
-std::string spell_devices(const std::vector<DeviceSpec>& devices) {
-  std::vector<std::string> names;
-  names.reserve(devices.size());
-  for (const DeviceSpec& device : devices) names.push_back(device.to_string());
-  return joined(names, " or ");
-}
-
-// A misspelt device would switch its rule off.
-void require_devices(const Requirement& rule, const Cluster& cluster) {
-  for (const auto* devices : {&rule.on, &rule.not_on}) {
-    for (const DeviceSpec& spec : *devices) {
-      if (!first_absent_field(spec, cluster)) continue;
-      throw Error(rule.place,
-                  fmt::format("the rule '{}' names {}, which is no device of the cluster ({})",
-                              rule.id, spec.to_string(), cluster.describe()),
-                  "name one that it has, such as /device:CPU:0, or change --gpus or --cluster");
-    }
-  }
-}
-
-// So would a misspelt value in a list. An op that merely does not occur is no mistake.
-void judge_listed_values(Inquiry& inquiry, const Requirement& rule) {
-  const Model& model = inquiry.subject.input.typed.model();
-  for (const auto key : {&Selector::names, &Selector::scopes, &Selector::ops}) {
-    for (const std::string& value : (rule.match.*key).value_or(std::vector<std::string>())) {
-      const bool is_sound = key == &Selector::ops
-                                ? inquiry.subject.catalog.find(value).has_value() ||
-                                      value.find_first_of("*?[") != std::string::npos
-                                : model.graph.find(value) != kNoNode;
-      Selector alone;
-      alone.*key = std::vector{value};
-      if (is_sound || !selects_nothing(alone, model)) continue;
-      const Mismatch why = explain_mismatch(alone, model);
-      inquiry.add({.message = "a value of the rule matches no node: " + why.cause,
-                   .fix = why.fix,
-                   .subject = "matches_nothing " + value},
-                  Severity::warning);
-    }
-  }
 }
 
 }  // namespace
@@ -168,46 +126,6 @@ void judge_kernels(Inquiry& inquiry) {
                       refusal->fix, doubt.empty() ? Severity::error : Severity::warning};
                 });
   }
-}
-
-void judge_requirement(Inquiry& inquiry, const Requirement& rule) {
-  const Subject& subject = inquiry.subject;
-  const Model& model = subject.input.typed.model();
-  require_devices(rule, subject.input.cluster);
-  const std::vector<bool> selected = select(rule.match, model);
-  if (std::find(selected.begin(), selected.end(), true) == selected.end()) {
-    const Mismatch why = explain_mismatch(rule.match, model);
-    return inquiry.add({.message = "the rule matches no node: " + why.cause,
-                        .fix = why.fix,
-                        .subject = "matches_nothing",
-                        .place = rule.place},
-                       Severity::warning);
-  }
-  judge_listed_values(inquiry, rule);
-  for (NodeId node = 0; node < model.graph.size(); ++node) {
-    if (!selected[node] || model.is_helper(node)) continue;
-    const DeviceId device = subject.placement.device(node);
-    if (device == kNoDevice) {
-      inquiry.run.gap = "some of its nodes cannot be placed";
-      continue;
-    }
-    const auto is_there = [&](const DeviceSpec& spec) {
-      return subject.input.cluster.devices()[device].spec.satisfies(spec);
-    };
-    const bool is_banned = std::any_of(rule.not_on.begin(), rule.not_on.end(), is_there);
-    if (!is_banned && (rule.on.empty() || std::any_of(rule.on.begin(), rule.on.end(), is_there)))
-      continue;
-    inquiry.add(is_banned ? "not_on" : "on", model.graph.name(node), [&] {
-      return Words{
-          fmt::format("'{}' runs on {} ({}), but must {}be on {}{}", model.graph.name(node),
-                      subject.input.cluster.short_name(device),
-                      describe_reason(node, subject.input, subject.placement),
-                      is_banned ? "not " : "", spell_devices(is_banned ? rule.not_on : rule.on),
-                      rule.why.empty() ? "" : ": " + rule.why),
-          "`graphplace explain GRAPH NODE --to DEVICE` gives a plan that moves it"};
-    });
-  }
-  for (Finding& finding : inquiry.findings) finding.place = rule.place;
 }
 
 }  // namespace graphplace::check

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/json_value.h"
 #include "base/text.h"
@@ -57,22 +58,22 @@ std::vector<DeviceSpec> read_devices(const JsonValue* value) {
   return devices;
 }
 
-std::string read_id(const JsonValue& value, const std::vector<Requirement>& earlier) {
+std::string read_id(const JsonValue& value, std::set<std::string>& taken) {
   const std::string& id = value.as_string();
   const auto is_plain = [](unsigned char c) {
     return std::isalnum(c) != 0 || c == '_' || c == '-' || c == '.';
   };
   if (id.empty() || !std::all_of(id.begin(), id.end(), is_plain))
     value.fail(fmt::format("'{}' cannot be an id", id), "use letters, digits and _ - .");
-  const auto has_it = [&](const Requirement& other) { return other.id == id; };
-  if (find_built_in(id) != nullptr || std::any_of(earlier.begin(), earlier.end(), has_it))
+  if (find_built_in(id) != nullptr || !taken.insert(id).second)
     value.fail(fmt::format("another rule has the id '{}'", id), "choose another");
   return id;
 }
 
-void read_requirement(const JsonValue& object, std::vector<Requirement>& requirements) {
+void read_requirement(const JsonValue& object, std::set<std::string>& ids,
+                      std::vector<Requirement>& requirements) {
   object.allow_keys("id severity match on not_on why");
-  Requirement rule{.id = read_id(object.at("id"), requirements),
+  Requirement rule{.id = read_id(object.at("id"), ids),
                    .place = object.place(),
                    .match = read_selector(object.at("match")),
                    .on = read_devices(object.find("on")),
@@ -82,7 +83,10 @@ void read_requirement(const JsonValue& object, std::vector<Requirement>& require
   if (const JsonValue* why = object.find("why")) rule.why = why->as_string();
   const JsonValue* given = object.find("severity");
   const auto severity = given != nullptr ? read_severity(*given) : Severity::error;
-  if (!severity) return;
+  if (!severity) {
+    ids.erase(rule.id);
+    return;
+  }
   rule.severity = *severity;
   requirements.push_back(std::move(rule));
 }
@@ -110,7 +114,8 @@ Rules parse_rules(std::string_view text, const std::string& file) {
       rules.settings[value.key()] = read_settings(value, *find_built_in(value.key()));
   }
   if (const JsonValue* own = root.find("require")) {
-    for (const JsonValue& object : own->items()) read_requirement(object, rules.requirements);
+    std::set<std::string> ids;
+    for (const JsonValue& object : own->items()) read_requirement(object, ids, rules.requirements);
   }
   return rules;
 }

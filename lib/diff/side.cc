@@ -123,6 +123,8 @@ Side side_of_graph(const Source& source, const ShapedGraph& shaped, const std::v
   side.soft = source.input.soft;
   for (const Device& device : source.input.cluster.devices()) side.add_device(device.spec);
   const CostModel costs(shaped, steps.at(0));
+  const std::vector<bool> is_work =
+      run_by_any(steps, shaped.graph(), [](const Step& step) { return !step.is_chore(); });
   std::vector<bool> is_kernel(graph.size());
   side.nodes.reserve(graph.size());
   side.names.reserve(graph.size());
@@ -139,9 +141,7 @@ Side side_of_graph(const Source& source, const ShapedGraph& shaped, const std::v
     const NodeId sized = &shaped.graph() == &graph ? node : shaped.graph().find(graph.name(node));
     if (sized == kNoNode) continue;
     entry.bytes = bytes_of(sized, shaped, costs);
-    const auto runs_it = [&](const Step& step) { return !step.is_chore() && step.runs[sized]; };
-    is_kernel[node] = source.input.typed.is_call(node) ||
-                      (!costs.is_free(sized) && std::any_of(steps.begin(), steps.end(), runs_it));
+    is_kernel[node] = source.input.typed.is_call(node) || (!costs.is_free(sized) && is_work[sized]);
   }
   for (const NodeId node : find_round_trips(source, is_kernel))
     side.nodes[node].is_round_trip = true;

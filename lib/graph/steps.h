@@ -1,9 +1,11 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
 #include "graph/model.h"
+#include "graph/node_set.h"
 
 namespace graphplace {
 
@@ -22,8 +24,8 @@ struct Step {
   std::string name;
   std::string found_by;  // "the train_op collection", "--fetch", ...
   std::vector<NodeId> fetches;
-  std::vector<bool> fed;      // Nodes whose outputs the caller supplies.
-  std::vector<bool> runs;     // What the fetches depend on, fed nodes included.
+  NodeSet fed;                // Nodes whose outputs the caller supplies.
+  NodeSet runs;               // What the fetches depend on, fed nodes included.
   std::vector<NodeId> nodes;  // The same, in dependency order.
   Kind kind = Kind::computes;
   bool is_signature = false;
@@ -49,7 +51,8 @@ class StepMaker {
 
  private:
   const Graph& graph_;
-  std::vector<NodeId> position_;  // In dependency order.
+  std::vector<NodeId> position_;          // In dependency order.
+  mutable std::vector<bool> is_reached_;  // All false between calls.
 };
 
 // The step that the user chose. Failing that, all that a job may run: training, signatures, the
@@ -59,6 +62,10 @@ std::vector<Step> find_steps(const Model& model, const StepChoice& choice);
 // All nodes, but in a SavedModel only those that a signature, an initializer or the
 // restore op runs: a handle that none of them uses never holds anything.
 std::vector<bool> nodes_in_use(const Model& model);
+
+// Marks what any of the steps runs; with `is_wanted`, any of those that pass it.
+std::vector<bool> run_by_any(std::span<const Step> steps, const Graph& graph,
+                             bool (*is_wanted)(const Step&) = nullptr);
 
 // What loading a SavedModel runs: its restore op, then its main op.
 std::vector<NodeId> run_at_load(const Model& model);

@@ -22,7 +22,9 @@ struct Trial {
 class Search {
  public:
   Search(const MemoryQuestion& question, ShapeFlags inputs)
-      : question_(question), inputs_(std::move(inputs)) {
+      : question_(question),
+        inputs_(std::move(inputs)),
+        runs_(run_by_any(question.steps, question.typed.graph())) {
     inputs_.stated_batches = StatedBatches::replaced;
   }
 
@@ -93,10 +95,7 @@ class Search {
            });
   }
 
-  bool runs(NodeId node) const {
-    return std::any_of(question_.steps.begin(), question_.steps.end(),
-                       [&](const Step& step) { return static_cast<bool>(step.runs[node]); });
-  }
+  bool runs(NodeId node) const { return runs_[node]; }
 
   [[noreturn]] void refuse(const std::string& cause, std::string fix) const {
     throw FixedBatch(
@@ -174,6 +173,7 @@ class Search {
 
   const MemoryQuestion& question_;
   ShapeFlags inputs_;
+  std::vector<bool> runs_;
   int64_t multiple_ = 1;
   bool leaves_room_ = false;
   std::map<int64_t, Trial> trials_;

@@ -7,12 +7,7 @@
 namespace graphplace {
 
 Wiring::Wiring(const PlacedGraph& placed, const Step& step)
-    : blocks_(placed.graph().size() / kBlock + 1), first_use_(step.nodes.size() + 1) {
-  for (const NodeId node : step.nodes)
-    blocks_[node / kBlock].members |= uint64_t{1} << node % kBlock;
-  for (size_t i = 1; i < blocks_.size(); ++i)
-    blocks_[i].before = blocks_[i - 1].before + std::popcount(blocks_[i - 1].members);
-
+    : step_(step), first_use_(step.nodes.size() + 1) {
   const Graph& graph = placed.graph();
   const Loops& loops = placed.shaped().shapes.loops;
   const auto carries = [&](NodeId source, NodeId consumer) {

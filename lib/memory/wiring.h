@@ -1,7 +1,5 @@
 #pragma once
 
-#include <bit>
-#include <cstdint>
 #include <span>
 #include <vector>
 
@@ -24,20 +22,10 @@ class Wiring {
     return {uses_.data() + first_use_[at], uses_.data() + first_use_[at + 1]};
   }
   // Numbers the step's nodes from 0, so that a small step of a large graph needs no large arrays.
-  size_t index(NodeId node) const {
-    const Block& block = blocks_[node / kBlock];
-    return block.before + std::popcount(block.members & ((uint64_t{1} << node % kBlock) - 1));
-  }
+  size_t index(NodeId node) const { return step_.runs.index(node); }
 
  private:
-  static constexpr NodeId kBlock = 64;
-
-  struct Block {
-    uint64_t members = 0;
-    size_t before = 0;
-  };
-
-  std::vector<Block> blocks_;
+  const Step& step_;
   std::vector<NodeId> nodes_;
   std::vector<size_t> first_use_;
   std::vector<Use> uses_;

@@ -85,4 +85,15 @@ const std::vector<int32_t>& SelectorSet::matching(NodeId node) {
   return matches_;
 }
 
+std::vector<std::vector<NodeId>> select_each(const std::vector<const Selector*>& selectors,
+                                             const Model& model) {
+  if (selectors.empty()) return {};
+  std::vector<std::vector<NodeId>> selected(selectors.size());
+  SelectorSet set(selectors, model);
+  for (NodeId node = 0; node < model.graph.size(); ++node) {
+    for (const int32_t index : set.matching(node)) selected[index].push_back(node);
+  }
+  return selected;
+}
+
 }  // namespace graphplace

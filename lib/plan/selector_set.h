@@ -26,6 +26,10 @@ class SelectorSet {
   WordFinder words_;
 };
 
+// The nodes that each selector matches, in order.
+std::vector<std::vector<NodeId>> select_each(const std::vector<const Selector*>& selectors,
+                                             const Model& model);
+
 // The selector of each rule.
 template <class Rules>
 std::vector<const Selector*> selectors_of(const Rules& rules) {

@@ -97,6 +97,7 @@ class MemoryJson {
     json_.field("chore", step.step->is_chore());
     json_.field("fetches", names_of(report_, step.step->fetches));
     write_figures(step);
+    ++steps_written_;
   }
 
   void write_figures(const StepMemory& step) {
@@ -165,11 +166,16 @@ class MemoryJson {
                     json_.field("kind", purpose_name(live.purpose));
                     write_shape("shape", shape_of(shaped, live), json_);
                   });
-    write_objects(json_, "scopes", scopes_of(report_, memory), [&](const ScopeMemory& scope) {
-      json_.field("scope", scope.scope);
-      json_.field("variable_bytes", scope.variable_bytes);
-      json_.field("activation_bytes", scope.activation_bytes);
-    });
+    // Each list covers every variable, which thousands of signatures would multiply.
+    constexpr size_t kMostVariablesListed = 200'000;
+    const bool has_scopes = steps_written_ * audit_.variables.size() <= kMostVariablesListed;
+    write_objects(json_, "scopes",
+                  has_scopes ? scopes_of(report_, memory) : std::vector<ScopeMemory>(),
+                  [&](const ScopeMemory& scope) {
+                    json_.field("scope", scope.scope);
+                    json_.field("variable_bytes", scope.variable_bytes);
+                    json_.field("activation_bytes", scope.activation_bytes);
+                  });
     const int64_t resident = memory.total().least - activity.peak.least;
     write_objects(json_, "timeline", activity.timeline, [&](const Moment& moment) {
       json_.field("position", moment.position);
@@ -181,6 +187,7 @@ class MemoryJson {
   const Report& report_;
   const MemoryAudit& audit_;
   JsonWriter& json_;
+  size_t steps_written_ = 0;
 };
 
 }  // namespace

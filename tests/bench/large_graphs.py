@@ -144,6 +144,38 @@ def many_devices(path: Path, nodes: int) -> Arguments:
     ]
 
 
+def many_rules(path: Path, nodes: int) -> Arguments:
+    """A rule of `check` for each layer, each with two values."""
+    count = nodes // NODES_IN_A_LAYER
+    scopes = [[f"model/layer_{i}", f"model/layer_{i}/product"] for i in range(count)]
+    rules = [{"id": f"r{i}", "match": {"scope": each}, "on": "/gpu:0"} for i, each in enumerate(scopes)]
+    return [*write(path, layers(count)), *with_json(path, "rules", {"require": rules}), "--gpus", "1"]
+
+
+def many_signatures(path: Path, nodes: int) -> Arguments:
+    """A SavedModel with a layer of its own behind each signature."""
+
+    def tensor(number: int, name: str) -> bytes:
+        return field(number, field(1, b"x") + field(2, field(1, f"{name}:0".encode())))
+
+    graph, signatures = [], []
+    for i in range(nodes // NODES_IN_A_LAYER):
+        last = f"head_{i}/product"
+        graph += [
+            node(f"input_{i}", "Placeholder", [], SQUARE),
+            node(f"head_{i}/weights", "VariableV2", [], SQUARE),
+            node(last, "MatMul", [f"input_{i}", f"head_{i}/weights"], FLOAT),
+        ]
+        for j in range(NODES_IN_A_LAYER - 3):
+            graph.append(node(f"head_{i}/relu_{j}", "Relu", [last], FLOAT))
+            last = f"head_{i}/relu_{j}"
+        signature = tensor(1, f"input_{i}") + tensor(2, last)
+        signatures.append(field(5, field(1, f"head_{i}".encode()) + field(2, signature)))
+    meta_graph = field(1, field(4, b"serve")) + field(2, b"".join(graph) + field(4, b"\x08\x7f"))
+    path.write_bytes(b"\x08\x01" + field(2, meta_graph + b"".join(signatures)))
+    return [str(path), "--gpus", "1"]
+
+
 # Each writes its files for about that many nodes, and gives the arguments that use them.
 KINDS: dict[str, Callable[[Path, int], Arguments]] = {
     "tiled training graph": tiled,
@@ -152,4 +184,6 @@ KINDS: dict[str, Callable[[Path, int], Arguments]] = {
     "100,000 inputs": many_inputs,
     "10,000 scopes": many_scopes,
     "10,000 devices": many_devices,
+    "10,000 rules": many_rules,
+    "10,000 signatures": many_signatures,
 }

@@ -45,6 +45,8 @@ def bench_million(program: str) -> None:
 
 def commands(program: str, arguments: list[str]) -> dict[str, list[str]]:
     graph, *flags = [*arguments, *RULES]
+    if "--rules" in flags:
+        return {"check": [program, "check", graph, *flags]}
     # The other side of the diff moves every node off the GPUs.
     other = graph + ".plan.json"
     Path(other).write_text('{"scopes": [{"override": "/cpu:0"}]}')
@@ -52,12 +54,12 @@ def commands(program: str, arguments: list[str]) -> dict[str, list[str]]:
         "place": [program, "place", graph, *flags],
         "memory": [program, "memory", graph, *flags],
         "diff": [program, "diff", graph, graph, *flags, "--new-plan", other, "--fail-on", "never"],
-        "check": [program, "check", graph, *flags],
+        "check": [program, "check", graph, *flags, "--fail-on", "never"],
     }
 
 
 def bench_growth(program: str) -> None:
-    print("\nA million nodes, and the growth from a tenth of the nodes, inputs, scopes or devices")
+    print("\nA million nodes, and the growth from a tenth of the nodes, inputs, scopes and so on")
     for kind, make in KINDS.items():
         with tempfile.TemporaryDirectory() as folder:
             small = commands(program, make(Path(folder, "small.pb"), SMALL))
