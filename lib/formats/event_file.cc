@@ -66,6 +66,21 @@ LoggedGraph traced_graph(std::string_view summary) {
   return {};
 }
 
+// TensorFlow runs an eager op as a function of that op alone, and names the node after it.
+bool is_single_op(std::string_view graph) {
+  constexpr uint32_t kNode = 1;
+  try {
+    std::vector<std::string_view> nodes = wire::all_bytes(graph, kNode);
+    std::erase_if(nodes, [](std::string_view node) {
+      return wire::bytes_field(node, node_field::kOp).starts_with('_');
+    });
+    return nodes.size() == 1 && wire::bytes_field(nodes[0], node_field::kName) ==
+                                    wire::bytes_field(nodes[0], node_field::kOp);
+  } catch (const wire::Malformed&) {
+    return false;
+  }
+}
+
 LoggedGraph graph_in(std::string_view event) {
   enum : uint32_t { kGraphDef = 4, kSummary = 5, kMetaGraph = 9 };
   try {
@@ -127,6 +142,11 @@ LoggedGraph find_logged_graph(std::string_view content, const std::string& file)
                 "a SavedModel from it");
   }
   if (checksum(record) != number_at<uint32_t>(record.data() + record.size())) throw damaged(record);
+  if (!graph.optimized.empty() && is_single_op(graph.encoded)) {
+    throw Error(file, "this trace holds only single ops, and no tf.function",
+                "TensorFlow does not trace what XLA compiles: trace with jit_compile=False, or log "
+                "the concrete function's graph with tf.summary.graph");
+  }
   return graph;
 }
 

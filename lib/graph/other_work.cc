@@ -63,8 +63,9 @@ class WorkFinder {
     }
     // A step is named for its first sink, which is then the one behind most work.
     for (auto& [doing, nodes] : sinks)
-      std::stable_sort(nodes.begin(), nodes.end(),
-                       [&](NodeId a, NodeId b) { return depth_[a] > depth_[b]; });
+      std::stable_sort(nodes.begin(), nodes.end(), [&](NodeId a, NodeId b) {
+        return std::pair(depth_[a], a) > std::pair(depth_[b], b);
+      });
     std::vector<OtherWork> found;
     const auto add = [&](Step::Kind kind, std::vector<std::vector<NodeId>> groups) {
       for (size_t i = 0; i < groups.size(); ++i) {

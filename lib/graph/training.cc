@@ -42,9 +42,10 @@ std::vector<NodeId> gradient_nodes(const Graph& graph) {
   std::vector<NodeId> nodes;
   for (NodeId node = 0; node < graph.size(); ++node) {
     const std::string_view name = graph.name(node);
-    if (by_op[graph.op_id(node)] || name.find("_grad/") != name.npos ||
-        name.find("gradient_tape/") != name.npos)
-      nodes.push_back(node);
+    const bool is_named =
+        name.find("_grad/") != name.npos || name.find("gradient_tape/") != name.npos;
+    // Lowering names a Switch after its data, and it also takes a predicate.
+    if (by_op[graph.op_id(node)] || (is_named && graph.op(node) != "Switch")) nodes.push_back(node);
   }
   return nodes;
 }

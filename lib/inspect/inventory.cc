@@ -8,6 +8,7 @@
 #include "base/quantities.h"
 #include "base/text.h"
 #include "catalog/unknown_ops.h"
+#include "functions/captures.h"
 
 namespace graphplace {
 namespace {
@@ -22,7 +23,11 @@ void add_to(Inventory::Total& total, const Inventory::Tensor& tensor) {
 class Clerk {
  public:
   Clerk(const GraphFile& file, const Catalog& catalog)
-      : file_(file), model_(file.model), graph_(file.model.graph), catalog_(catalog) {}
+      : file_(file),
+        declared_(functions::declare_captures(file.model, catalog)),
+        model_(declared_ ? *declared_ : file.model),
+        graph_(model_.graph),
+        catalog_(catalog) {}
 
   Inventory run() && {
     for (const std::string_view meta_graph : file_.all_meta_graphs()) {
@@ -31,7 +36,10 @@ class Clerk {
       result_.meta_graphs.push_back(summarise_meta_graph(meta_graph));
     }
     for (NodeId node = 0; node < graph_.size(); ++node) {
-      visit("", graph_.name(node), graph_.op(node), graph_.device(node), graph_.attrs(node));
+      visit("", graph_.name(node), file_.model.graph.op(node), graph_.device(node),
+            graph_.attrs(node));
+      if (is_variable_op(graph_.op(node)) || graph_.op(node).starts_with("Placeholder"))
+        list_tensor(node);
       result_.control_edges +=
           static_cast<int64_t>(graph_.inputs(node).size() - graph_.data_inputs(node).size());
     }
@@ -75,16 +83,19 @@ class Clerk {
       add_to(result_.constant_total,
              result_.largest_constants.emplace_back(
                  Inventory::Tensor{full_name(), op, value.dtype(), value.shape(), value.bytes()}));
-    } else if (function.empty() && (is_variable_op(op) || op.starts_with("Placeholder"))) {
-      const DType dtype = Attr::find(attrs, "dtype").type().dtype;
-      Shape shape = Attr::find(attrs, "shape").shape();
-      if (op == "Placeholder" && shape.rank() == 0 &&
-          model_.producer <= kLastProducerWithoutScalars)
-        shape = {};
-      const Inventory::Tensor tensor{full_name(), op, dtype, shape, shape.bytes(dtype)};
-      (is_variable_op(op) ? result_.variables : result_.inputs).push_back(tensor);
-      if (is_variable_op(op)) add_to(result_.variable_total, tensor);
     }
+  }
+
+  void list_tensor(NodeId node) {
+    const std::string_view op = graph_.op(node);
+    const DType dtype = graph_.attr(node, "dtype").type().dtype;
+    Shape shape = graph_.attr(node, "shape").shape();
+    if (op == "Placeholder" && shape.rank() == 0 && model_.producer <= kLastProducerWithoutScalars)
+      shape = {};
+    const Inventory::Tensor tensor{std::string(graph_.name(node)), file_.model.graph.op(node),
+                                   dtype, shape, shape.bytes(dtype)};
+    (is_variable_op(op) ? result_.variables : result_.inputs).push_back(tensor);
+    if (is_variable_op(op)) add_to(result_.variable_total, tensor);
   }
 
   void rank() {
@@ -114,6 +125,7 @@ class Clerk {
   }
 
   const GraphFile& file_;
+  std::optional<Model> declared_;  // With a variable or a placeholder for each capture.
   const Model& model_;
   const Graph& graph_;
   const Catalog& catalog_;

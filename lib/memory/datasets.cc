@@ -156,7 +156,7 @@ class Pipelines {
 
   // Shapes tell all but the length of text, which is carried along from constants.
   void size_element(NodeId node) {
-    const std::vector<Element::Part>& parts = shaped_.shapes.datasets.at(node).element.parts;
+    const std::vector<DatasetElement::Part>& parts = shaped_.shapes.datasets.at(node).element.parts;
     const std::string_view name = dataset_stage(graph_.op(node));
     const auto inputs = graph_.data_inputs(node);
     Stage& stage = stages_[node];
@@ -211,8 +211,11 @@ class Pipelines {
                                                     : 1;
     Size total = calls || stage.call.most == 0 ? stage.call * calls.value_or(0)
                                                : stage.call + Size::unknown();
-    if (is_one_of(name, kHandsOn) || keeps_elements(name)) return total;
-    total = Size::larger(total, sum_of(stage.element));
+    // A map's result is part of what its function holds, or else was made by an earlier stage.
+    if (is_one_of(name, kHandsOn) || keeps_elements(name) ||
+        is_one_of(name, "Map ParallelMap Scan"))
+      return total;
+    total += sum_of(stage.element);
     // A batch is copied together once all its rows are there.
     if (is_one_of(name, "Batch PaddedBatch ParallelBatch")) {
       const auto& parts = shaped_.shapes.datasets.at(node).element.parts;

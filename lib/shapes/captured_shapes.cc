@@ -135,7 +135,8 @@ class CaptureShaper {
       } else if (!shape.has_rank() && is_elementwise_op(op) && seen.size() < kMostVisits) {
         pending.insert(pending.end(), inputs.begin(), inputs.end());
       } else {
-        found.has_data |= op != "ReadVariableOp" && op != "Const" && !shaped_.facts(tensor).values;
+        found.has_data |= op != "ReadVariableOp" && op != "Const" &&
+                          (!shaped_.facts(tensor).values || !is_elementwise_op(op));
         found.shape = broadcast(found.shape, shape);
       }
     }

@@ -19,7 +19,7 @@ Shape larger_bound(const Shape& a, const Shape& b) {
   return join(TensorFacts{a}, TensorFacts{b}, Join::bounds).shape;
 }
 
-Element either(Element a, const Element& b) {
+DatasetElement either(DatasetElement a, const DatasetElement& b) {
   if (a.parts.size() != b.parts.size()) return {};
   for (size_t i = 0; i < a.parts.size(); ++i) {
     a.parts[i].shape = relax(a.parts[i].shape, b.parts[i].shape);
@@ -62,7 +62,7 @@ class StageShaper {
   }
 
  private:
-  Element::Part part_of(Port tensor) const {
+  DatasetElement::Part part_of(Port tensor) const {
     const NodeId owner = shaped_.facts(tensor).handle_of;
     const DType dtype = typed_.type(tensor).dtype;
     if (dtype != DType::resource) return {dtype, shaped_.shape(tensor), shaped_.bound(tensor)};
@@ -71,8 +71,8 @@ class StageShaper {
     return {dtype, held, held};
   }
 
-  std::vector<Element::Part> parts_named(NodeId node, std::string_view argument) const {
-    std::vector<Element::Part> parts;
+  std::vector<DatasetElement::Part> parts_named(NodeId node, std::string_view argument) const {
+    std::vector<DatasetElement::Part> parts;
     const auto inputs = graph_.data_inputs(node);
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (typed_.input_name(node, i) == argument) parts.push_back(part_of(inputs[i]));
@@ -80,25 +80,25 @@ class StageShaper {
     return parts;
   }
 
-  std::vector<Element> sources_of(NodeId node) const {
-    std::vector<Element> sources;
+  std::vector<DatasetElement> sources_of(NodeId node) const {
+    std::vector<DatasetElement> sources;
     for (const Port& input : graph_.data_inputs(node)) {
       if (typed_.type(input).dtype != DType::variant) continue;
       const auto found = stages_.find(dataset_behind(graph_, input));
-      sources.push_back(found == stages_.end() ? Element() : found->second.element);
+      sources.push_back(found == stages_.end() ? DatasetElement() : found->second.element);
     }
     return sources;
   }
 
-  Element yielded_by(NodeId node, DatasetStage& stage) {
+  DatasetElement yielded_by(NodeId node, DatasetStage& stage) {
     const std::string_view name = dataset_stage(graph_.op(node));
     if (name == "Tensor" || name == "TensorSlice") {
-      const Element whole{parts_named(node, "components")};
+      const DatasetElement whole{parts_named(node, "components")};
       return name == "Tensor" ? whole : rows_of(whole);
     }
-    const std::vector<Element> sources = sources_of(node);
-    const Element source = sources.empty() ? Element() : sources[0];
-    Element made = call_functions(node, source, stage);
+    const std::vector<DatasetElement> sources = sources_of(node);
+    const DatasetElement source = sources.empty() ? DatasetElement() : sources[0];
+    DatasetElement made = call_functions(node, source, stage);
     if (keeps_elements(name)) return source;
     if (name == "Unbatch") return rows_of(source);
     if (name == "Concatenate" && sources.size() == 2) return either(source, sources[1]);
@@ -106,7 +106,7 @@ class StageShaper {
       made = sources[1];
       for (size_t i = 2; i < sources.size(); ++i) made = either(made, sources[i]);
     } else if (name == "Zip") {
-      for (const Element& each : sources) {
+      for (const DatasetElement& each : sources) {
         made.parts.insert(made.parts.end(), each.parts.begin(), each.parts.end());
         made.takes_batch |= each.takes_batch;
         made.stated_batch = std::max(made.stated_batch, each.stated_batch);
@@ -114,7 +114,7 @@ class StageShaper {
     } else if (name == "ParseExample" && source.parts.size() == 1) {
       made = source;
       made.parts = declared(node);
-      for (Element::Part& part : made.parts) {
+      for (DatasetElement::Part& part : made.parts) {
         part.shape = source.parts[0].shape + part.shape.slice(source.parts[0].shape.rank());
         part.bound = source.parts[0].bound + part.bound.slice(source.parts[0].bound.rank());
       }
@@ -130,18 +130,18 @@ class StageShaper {
                    graph_.data_inputs(node)[*size_input]);
   }
 
-  static Element rows_of(Element element) {
-    for (Element::Part& part : element.parts)
+  static DatasetElement rows_of(DatasetElement element) {
+    for (DatasetElement::Part& part : element.parts)
       part = {part.dtype, part.shape.slice(1), part.bound.slice(1)};
     return {std::move(element.parts)};
   }
 
-  Element batched(NodeId node, Element element, Port size) const {
+  DatasetElement batched(NodeId node, DatasetElement element, Port size) const {
     const Values sizes = shaped_.facts(size).values.value_or(Values());
     const Dim stated = sizes.empty() || *std::min_element(sizes.begin(), sizes.end()) <= 0
                            ? kUnknownDim
                            : *std::max_element(sizes.begin(), sizes.end());
-    const std::vector<Element::Part> own = declared(node);
+    const std::vector<DatasetElement::Part> own = declared(node);
     if (element.parts.size() != own.size()) element = rows_of({own});
     element = {std::move(element.parts)};
     // The last batch may be smaller, unless the stage drops it.
@@ -154,7 +154,7 @@ class StageShaper {
     }
     const bool pads = dataset_stage(graph_.op(node)) == "PaddedBatch";
     for (size_t i = 0; i < own.size(); ++i) {
-      Element::Part& part = element.parts[i];
+      DatasetElement::Part& part = element.parts[i];
       const auto with_rows = [&](Dim count, const Shape& row) {
         Shape shape = Shape{count} + row;
         for (int axis = 1; pads && axis < shape.rank(); ++axis)
@@ -166,22 +166,22 @@ class StageShaper {
     return element;
   }
 
-  std::vector<Element::Part> declared(NodeId node) const {
+  std::vector<DatasetElement::Part> declared(NodeId node) const {
     const std::vector<Shape> shapes = typed_.attr(node, "output_shapes").shapes();
     std::vector<TensorType> types = typed_.attr(node, "output_types").types();
     if (types.empty()) types = typed_.attr(node, "Toutput_types").types();
     const std::string_view name = dataset_stage(graph_.op(node));
     if (is_one_of(name, "FixedLengthRecord TFRecord TextLine"))
       return {{DType::string, Shape::scalar(), Shape::scalar()}};
-    std::vector<Element::Part> parts;
+    std::vector<DatasetElement::Part> parts;
     for (size_t i = 0; i < types.size() && types.size() == shapes.size(); ++i)
       parts.push_back({types[i].dtype, shapes[i], shapes[i]});
     return parts;
   }
 
   // The stage's own attributes count where the two disagree.
-  void complete(NodeId node, Element& element) const {
-    std::vector<Element::Part> parts = declared(node);
+  void complete(NodeId node, DatasetElement& element) const {
+    std::vector<DatasetElement::Part> parts = declared(node);
     if (parts.empty()) return;
     for (size_t i = 0; parts.size() == element.parts.size() && i < parts.size(); ++i) {
       parts[i].shape = unify(parts[i].shape, element.parts[i].shape).value_or(parts[i].shape);
@@ -191,17 +191,17 @@ class StageShaper {
   }
 
   // Gives what the last of them returns, or the elements of the dataset that one returns.
-  Element call_functions(NodeId node, const Element& source, DatasetStage& stage) {
-    Element made;
+  DatasetElement call_functions(NodeId node, const DatasetElement& source, DatasetStage& stage) {
+    DatasetElement made;
     for_each_attr(graph_.attrs(node), [&](std::string_view attr, const Attr& value) {
       if (attr.starts_with('_')) return;
       for (const std::string_view reference : value.function_references()) {
-        const std::vector<Element::Part> state = parts_named(node, "initial_state");
-        std::vector<Element::Part> arguments = state;
+        const std::vector<DatasetElement::Part> state = parts_named(node, "initial_state");
+        std::vector<DatasetElement::Part> arguments = state;
         const bool takes_element = is_one_of(attr, "f key_func predicate");
         if (takes_element)
           arguments.insert(arguments.end(), source.parts.begin(), source.parts.end());
-        std::vector<Element::Part> captured = parts_named(node, "other_arguments");
+        std::vector<DatasetElement::Part> captured = parts_named(node, "other_arguments");
         if (captured.empty()) captured = parts_named(node, std::string(attr) + "_other_arguments");
         const auto function = call(node, reference, arguments, captured);
         stage.functions.push_back(function);
@@ -212,17 +212,18 @@ class StageShaper {
     return made;
   }
 
-  static Element results_of(const DatasetFunction& function, size_t first, const Element& source) {
+  static DatasetElement results_of(const DatasetFunction& function, size_t first,
+                                   const DatasetElement& source) {
     const ShapedGraph certain{function.typed, function.shapes};
     const ShapedGraph largest{function.typed,
                               function.largest ? *function.largest : function.shapes};
-    Element element{{}, source.takes_batch, source.stated_batch};
+    DatasetElement element{{}, source.takes_batch, source.stated_batch};
     for (size_t i = first; i < function.results.size(); ++i) {
       const Port result{function.results[i], 0};
       const NodeId inner = dataset_behind(function.model.graph, result);
       if (function.results.size() == 1 && certain.shapes.datasets.contains(inner)) {
-        Element yielded = certain.shapes.datasets.at(inner).element;
-        const Element& bounded = largest.shapes.datasets.at(inner).element;
+        DatasetElement yielded = certain.shapes.datasets.at(inner).element;
+        const DatasetElement& bounded = largest.shapes.datasets.at(inner).element;
         for (size_t k = 0; k < std::min(yielded.parts.size(), bounded.parts.size()); ++k)
           yielded.parts[k].bound = bounded.parts[k].bound;
         return yielded;
@@ -235,8 +236,8 @@ class StageShaper {
 
   // The arguments come first, and what the function captures last.
   std::shared_ptr<const DatasetFunction> call(NodeId node, std::string_view reference,
-                                              const std::vector<Element::Part>& arguments,
-                                              const std::vector<Element::Part>& captured) {
+                                              const std::vector<DatasetElement::Part>& arguments,
+                                              const std::vector<DatasetElement::Part>& captured) {
     if (depth_ == kDeepestFunction || budget_ < 0) return nullptr;
     std::optional<OpenedFunction> opened =
         open_function(typed_.model(), typed_.catalog(), reference);
@@ -252,7 +253,8 @@ class StageShaper {
     InputShapes largest = certain;
     for (size_t i = 0; i < arguments.size() + captured.size(); ++i) {
       const bool is_captured = i >= arguments.size();
-      const Element::Part& part = is_captured ? captured[i - arguments.size()] : arguments[i];
+      const DatasetElement::Part& part =
+          is_captured ? captured[i - arguments.size()] : arguments[i];
       const size_t place =
           is_captured ? opened->arguments.size() - arguments.size() - captured.size() + i : i;
       const Port port{opened->arguments[place], 0};
@@ -313,12 +315,13 @@ Datasets find_datasets(const ShapedGraph& shaped, const InputShapes& inputs) {
   return StageShaper(shaped, inputs, 0, budget).run(ends);
 }
 
-std::map<NodeId, Element> iterator_elements(const ShapedGraph& shaped, const Datasets& datasets) {
-  std::map<NodeId, Element> elements;
+std::map<NodeId, DatasetElement> iterator_elements(const ShapedGraph& shaped,
+                                                   const Datasets& datasets) {
+  std::map<NodeId, DatasetElement> elements;
   if (datasets.empty()) return elements;
   for (const auto& [dataset, iterator] : iterated(shaped)) {
     const auto found = datasets.find(dataset);
-    const Element own = found == datasets.end() ? Element() : found->second.element;
+    const DatasetElement own = found == datasets.end() ? DatasetElement() : found->second.element;
     // A handle that is fed may be any iterator's.
     for (const NodeId key : {iterator, kNoNode}) {
       const auto [entry, is_new] = elements.try_emplace(key, own);

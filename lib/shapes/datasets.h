@@ -43,7 +43,8 @@ namespace shapes {
 Datasets find_datasets(const ShapedGraph& shaped, const InputShapes& inputs);
 
 // What each iterator may yield, from any of the datasets that it is made from.
-std::map<NodeId, Element> iterator_elements(const ShapedGraph& shaped, const Datasets& datasets);
+std::map<NodeId, DatasetElement> iterator_elements(const ShapedGraph& shaped,
+                                                   const Datasets& datasets);
 
 }  // namespace shapes
 }  // namespace graphplace

@@ -87,7 +87,7 @@ class Inference {
   const InputShapes& inputs_;
   Loops loops_;
   shapes::VariableShapeFinder variables_;
-  std::map<NodeId, Element> elements_;
+  std::map<NodeId, DatasetElement> elements_;
   bool feeds_defaults_;
 };
 

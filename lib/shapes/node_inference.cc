@@ -31,6 +31,12 @@ NodeInference::NodeInference(Pass& pass)
       varies_(graph_.size()),
       optional_value_(graph_.ops().find("OptionalGetValue")) {
   pass.result.may_be_dead.resize(graph_.size());
+  std::vector<NodeId> resized;
+  for (const auto& [variable, found] : pass.result.variables) {
+    const Shape declared = graph_.attr(variable, "shape").shape();
+    if (declared.is_known() && found.shape != declared) resized.push_back(variable);
+  }
+  if (!resized.empty()) follows_resized_ = graph_.downstream(resized);
   for (const std::string_view op : graph_.ops().names()) {
     is_input_.push_back(is_input_op(op));
     may_shrink_.push_back(may_shrink_as_bounds_grow(op));
@@ -257,6 +263,7 @@ void NodeInference::fill_from_annotation(NodeId node, std::vector<TensorFacts>& 
   const auto is_known = [](const TensorFacts& output) { return output.shape.is_known(); };
   if (pass_.inputs.ignores_annotations || std::all_of(outputs.begin(), outputs.end(), is_known))
     return;
+  if (!follows_resized_.empty() && follows_resized_[node]) return;
   const std::vector<Shape> noted = graph_.attr(node, "_output_shapes").shapes();
   for (size_t slot = 0; slot < std::min(noted.size(), outputs.size()); ++slot) {
     outputs[slot].shape = unify(outputs[slot].shape, noted[slot]).value_or(outputs[slot].shape);
@@ -274,8 +281,8 @@ bool NodeInference::fill_from_dataset(const Context& op, int32_t slot, TensorFac
   const auto found = pass_.elements.find(is_fed ? kNoNode : op.facts(0).handle_of);
   if (found == pass_.elements.end() || std::ssize(found->second.parts) != op.output_count())
     return false;
-  const Element& element = found->second;
-  const Element::Part& part = element.parts[slot];
+  const DatasetElement& element = found->second;
+  const DatasetElement::Part& part = element.parts[slot];
   Shape& shape = output.shape;
   if (!unify(shape, part.bound)) return false;
   shape = unify(shape, part.shape).value_or(shape);

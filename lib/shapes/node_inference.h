@@ -44,6 +44,8 @@ class NodeInference {
   std::vector<int> open_branches_;
   // Whether a node's data comes from a loop variable, so that it may differ from turn to turn.
   std::vector<bool> varies_;
+  std::vector<bool>
+      follows_resized_;     // Python noted shapes for a variable's first value. May be empty.
   int32_t optional_value_;  // The op's id.
 };
 

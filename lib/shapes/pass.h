@@ -20,8 +20,8 @@ struct Pass {
   const Shapes* certain;  // In the second pass, the result of the first.
   // From an earlier walk, as no edge leads from an enqueue to a dequeue.
   const Queued& queued_before;
-  const std::map<NodeId, Element>& elements;  // By iterator; under kNoNode, of any.
-  bool feeds_defaults;                        // Whether --batch reaches a PlaceholderWithDefault.
+  const std::map<NodeId, DatasetElement>& elements;  // By iterator; under kNoNode, of any.
+  bool feeds_defaults;  // Whether --batch reaches a PlaceholderWithDefault.
 
   Shapes result;
   std::map<NodeId, Contents> stores;  // Tensor arrays and stacks.

@@ -45,7 +45,7 @@ struct VariableShape {
 using VariableShapes = std::map<NodeId, VariableShape>;
 
 // What a dataset yields at a time.
-struct Element {
+struct DatasetElement {
   struct Part {
     DType dtype = DType::unknown;
     Shape shape, bound;
@@ -59,7 +59,7 @@ struct Element {
 struct DatasetFunction;
 
 struct DatasetStage {
-  Element element;
+  DatasetElement element;
   std::vector<std::shared_ptr<const DatasetFunction>> functions;  // Null if it cannot be opened.
 };
 using Datasets = std::map<NodeId, DatasetStage>;

@@ -148,8 +148,15 @@ def many_rules(path: Path, nodes: int) -> Arguments:
     """A rule of `check` for each layer, each with two values."""
     count = nodes // NODES_IN_A_LAYER
     scopes = [[f"model/layer_{i}", f"model/layer_{i}/product"] for i in range(count)]
-    rules = [{"id": f"r{i}", "match": {"scope": each}, "on": "/gpu:0"} for i, each in enumerate(scopes)]
-    return [*write(path, layers(count)), *with_json(path, "rules", {"require": rules}), "--gpus", "1"]
+    rules = [
+        {"id": f"r{i}", "match": {"scope": each}, "on": "/gpu:0"} for i, each in enumerate(scopes)
+    ]
+    return [
+        *write(path, layers(count)),
+        *with_json(path, "rules", {"require": rules}),
+        "--gpus",
+        "1",
+    ]
 
 
 def many_signatures(path: Path, nodes: int) -> Arguments:

@@ -1,7 +1,7 @@
 import json
 import re
 
-from harness import ON_TWO_BY_TWO, TESTDATA, TOWERS, CommandTest
+from harness import ON_TWO_BY_TWO, TESTDATA, TOWER_STEPS, TOWERS, CommandTest
 
 WEIGHTS = 5 * 5 * 3 * 32 + 5 * 5 * 32 * 64 + 8 * 8 * 64 * 512 + 512 * 10
 
@@ -18,7 +18,7 @@ class Memory(CommandTest):
     def test_each_entry_point(self):
         report = self.report("memory", TOWERS, *ON_TWO_BY_TWO, "--batch", "4")
         names = [step["name"] for step in report["steps"]]
-        self.assertEqual(names, ["train", "init", "save", "restore"])
+        self.assertEqual(names, TOWER_STEPS)
         self.assertEqual(report["steps"][0]["verdict"], "fits")
 
     def test_verdicts(self):

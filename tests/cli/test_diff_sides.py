@@ -68,8 +68,12 @@ class SavedReports(CommandTest):
     def test_the_report_of_an_earlier_release(self):
         saved = TESTDATA / "ten_nodes.first_audit.json"
         flags = ["--gpus", 2, "--soft", "--batch", 4]
+        flags += ["--fail-on", "move"]
         report = self.report("diff", saved, TESTDATA / "ten_nodes.json", *flags)
-        self.assertEqual({each["change"] for each in report["memory"]}, {0})
+        # That release did not count the scratch space of a GPU's convolution.
+        self.assertEqual(
+            [each["change"] > 0 for each in report["memory"] if each["change"]], [True]
+        )
         self.assertEqual([each["code"] for each in report["warnings"]], ["checkpoint_not_compared"])
 
     def test_what_holds_no_placement_is_refused(self):

@@ -1,6 +1,6 @@
 import json
 
-from harness import ON_TWO_BY_TWO, TESTDATA, TOWERS, CommandTest
+from harness import ON_TWO_BY_TWO, TESTDATA, TOWER_STEPS, TOWERS, CommandTest
 
 TEN_NODES = TESTDATA / "ten_nodes.json"
 
@@ -101,9 +101,7 @@ class Inspect(CommandTest):
             report["variable_total"]["elements"], 2 * (2400 + 51200 + 4096 * 512 + 5120)
         )
         self.assertEqual(report["inputs"][0]["shape"], [None, 32, 32, 3])
-        self.assertEqual(
-            [step["name"] for step in report["entry_points"]], ["train", "init", "save", "restore"]
-        )
+        self.assertEqual([step["name"] for step in report["entry_points"]], TOWER_STEPS)
         self.assertIn("tower_0/loss_summary", [output["name"] for output in report["outputs"]])
         self.assertIn("and 3 more", self.run_program("inspect", TOWERS).stdout)
         self.assertNotIn("more", self.run_program("inspect", TOWERS, "--all").stdout)

@@ -1,7 +1,7 @@
 import re
 import unittest
 
-from harness import ON_TWO_BY_TWO, SHARED, TESTDATA, TOWERS, CommandTest
+from harness import ON_TWO_BY_TWO, SHARED, TESTDATA, TOWER_STEPS, TOWERS, CommandTest
 
 PARTS = ["variable", "constant", "input", "resource", "activation_peak"]
 
@@ -9,7 +9,7 @@ PARTS = ["variable", "constant", "input", "resource", "activation_peak"]
 class Memory(CommandTest):
     def test_the_parts_add_up_in_every_step(self):
         report = self.report("memory", TOWERS, *ON_TWO_BY_TWO, "--batch", "16")
-        self.assertEqual([s["name"] for s in report["steps"]], ["train", "init", "save", "restore"])
+        self.assertEqual([s["name"] for s in report["steps"]], TOWER_STEPS)
         for device in (device for step in report["steps"] for device in step["devices"]):
             self.assertEqual(sum(device[f"{part}_bytes"] for part in PARTS), device["peak_bytes"])
             self.assertEqual(sum(device["variables"].values()), device["variable_bytes"])
@@ -70,7 +70,7 @@ class Memory(CommandTest):
               {element % "Toutput_types"} }}
             ret {{ key: "out" value: "slices:handle:0" }} }} }}"""
         (device,) = self.report("memory", self.write("g.pbtxt", graph), "--gpus", "0")["devices"]
-        self.assertEqual(device["resources"]["datasets"], 50 * 4 * 4)
+        self.assertEqual(device["resources"]["datasets"], (50 + 1) * 4 * 4)
 
     def test_bad_flags_are_refused(self):
         memory = ["memory", TOWERS, "--gpus", "1", "--soft"]

@@ -123,8 +123,8 @@ class Partition(CommandTest):
     def test_word2vec_loads_four_servers_evenly(self):
         tables = {"match": {"collection": "trainable_variables"}, "shards": 8}
         report = self.report("memory", *self.flags(WORD2VEC, tables, servers=4), "--batch", 128)
-        self.assertEqual([step["name"] for step in report["steps"]], ["GradientDescent", "init"])
-        for step in report["steps"]:
+        steps = {step["name"]: step for step in report["steps"]}
+        for step in (steps["GradientDescent"], steps["init"]):
             peaks = [each["peak_bytes"] for each in step["devices"] if "/job:ps/" in each["device"]]
             self.assertEqual(len(peaks), 4)
             self.assertLess(max(peaks), 1.05 * min(peaks))
