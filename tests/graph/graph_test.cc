@@ -89,11 +89,14 @@ constexpr std::string_view kTrainer = R"(
   predict Mul w x)";
 
 TEST_CASE("entry points are found") {
-  SUBCASE("from the sinks that update variables") { CHECK(steps_of(kTrainer) == "wrapper;init;"); }
+  SUBCASE("from the sinks that update variables") {
+    CHECK(steps_of(kTrainer) == "wrapper;predict;init;");
+  }
   SUBCASE("from train_op, without the ops that another of them runs") {
     CHECK(steps_of(kTrainer,
                    "collection_def { key: 'train_op' value { node_list { value: ['update', 'step'] "
-                   "} } } saver_def { restore_op_name: 'w/Assign' }") == "step;init;restore;");
+                   "} } } saver_def { restore_op_name: 'w/Assign' }") ==
+          "step;predict;init;restore;");
   }
   SUBCASE("an optimizer written with plain assignments trains") {
     CHECK(

@@ -83,7 +83,8 @@ TEST_CASE("a convolution's gradient holds scratch space on the CPU") {
     out Conv2DBackpropFilter images sizes gradient strides=(1,1,1,1) padding='SAME')";
   constexpr int64_t kFilter = 3 * 3 * 32 * 64 * 4, kMeasuredInTensorFlow = 21'528'576;
   CHECK(Audit(kLines).peak() == kFilter + kMeasuredInTensorFlow);
-  CHECK(Audit(kLines, {}).peak(1) == kFilter);
+  // A GPU only copies the filter into the layout of cuDNN.
+  CHECK(Audit(kLines, {}).peak(1) == 2 * kFilter);
 }
 
 TEST_CASE("a slice of aligned rows is a view, and keeps the whole buffer") {
@@ -203,8 +204,10 @@ TEST_CASE("tables, queues and datasets are sized from the graph") {
     out QueueDequeueV2 queue component_types=<float>)");
   CHECK(audit.device().tables.least == 16'000);
   CHECK(audit.device().tables.most > 32'000);
-  CHECK(audit.device().queues.most == 48);
-  CHECK(audit.device().datasets.most == 800 + 20 * 16);
+  constexpr int64_t kRow = 16, kOverhead = 196;
+  // One more row is on its way into the queue, and one out of the slices.
+  CHECK(audit.device().queues.most == 3 * kRow + kRow);
+  CHECK(audit.device().datasets.most == 50 * kRow + 20 * (kRow + kOverhead) + kRow);
 }
 
 }  // namespace
