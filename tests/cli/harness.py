@@ -13,7 +13,7 @@ TESTDATA = ROOT / "testdata"
 # Other people's graphs and TensorFlow's answers, where they lie beside the project.
 SHARED = ROOT.parent / "shared"
 TOWERS = TESTDATA / "towers.meta.gz"
-TOWER_STEPS = ["train", "tower_0/loss_summary", "tower_1/loss_summary", "init", "save", "restore"]
+TOWER_STEPS = ["train", "tower_1/loss_summary", "tower_0/loss_summary", "init", "save", "restore"]
 ON_TWO_BY_TWO = [
     *("--plan", TESTDATA / "towers.plan.json"),
     *("--cluster", TESTDATA / "two_by_two.cluster.json"),

@@ -15,6 +15,8 @@ IDLE = re.compile(
     "Queue(Close|Size).*|.*Queue(V2)?|.*Table(V2)?|.*Reader(V2)?|.*Iterator.*|_.*|"
     ".*PartitionedCall|.*If|.*While"
 )
+# Gradients and nodes of a function that nothing reads, and the call of a lowered branch.
+DEAD_END = re.compile("(^|/)gradient(s|s_[0-9]+|_tape)/|PartitionedCall/|/(then|else)/_[0-9]+:")
 
 
 def every_graph():
@@ -65,7 +67,7 @@ class EveryGraph(CommandTest):
             for each in output_of("shapes", path, "--batch", "8")["tensors"]
             if each["name"] not in run
             and (each["bytes"] or 0) > 256
-            and not re.search("(^|/)gradient(s|s_[0-9]+|_tape)/", each["name"])
+            and not DEAD_END.search(each["name"])
             and not IDLE.fullmatch(ops.get(each["name"].rpartition(":")[0], "NoOp"))
         ]
         self.assertEqual(left_out, [])
