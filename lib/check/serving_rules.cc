@@ -6,9 +6,49 @@
 
 #include "base/text.h"
 #include "check/built_in.h"
+#include "graph/training.h"
+#include "shapes/datasets.h"
 
 namespace graphplace::check {
 namespace {
+
+bool is_callback(std::string_view op) {
+  return is_one_of(op, "EagerPyFunc PyFunc PyFuncStateless");
+}
+
+bool reads_table(std::string_view op) {
+  return op.starts_with("LookupTableFind") || op.starts_with("LookupTableExport");
+}
+
+// Whether the node is such an op, or a stage of a dataset whose functions have one.
+bool runs_op(const ShapedGraph& shaped, NodeId node, bool (*is_wanted)(std::string_view)) {
+  if (is_wanted(shaped.graph().op(node))) return true;
+  const auto stage = shaped.shapes.datasets.find(node);
+  if (stage == shaped.shapes.datasets.end()) return false;
+  for (const auto& function : stage->second.functions) {
+    for (NodeId inner = 0; function && inner < function->model.graph.size(); ++inner) {
+      if (!function->shapes.may_be_dead[inner] && !function->shapes.dead[inner] &&
+          runs_op({function->typed, function->shapes}, inner, is_wanted))
+        return true;
+    }
+  }
+  return false;
+}
+
+// As in v = v + 1, which cannot give a variable its first value.
+bool assigns_from_itself(const Graph& graph, const VariableHandles& handles, NodeId write) {
+  constexpr size_t kMostVisits = 256;
+  const NodeId variable = handles.written_by(write);
+  std::vector<NodeId> queue = {graph.data_inputs(write).back().node};
+  for (size_t next = 0; variable != kNoNode && next < std::min(queue.size(), kMostVisits); ++next) {
+    const NodeId node = queue[next];
+    if (handles.read_by(node) == variable) return true;
+    // One branch may be for the first request.
+    if (graph.is_merge(node)) continue;
+    for (const Port& input : graph.data_inputs(node)) queue.push_back(input.node);
+  }
+  return false;
+}
 
 class Serving {
  public:
@@ -99,7 +139,7 @@ void judge_tables(Inquiry& inquiry) {
   serving.find_unset(
       [&](NodeId node, NodeId table) {
         return graph.op(table).starts_with("HashTable") &&
-               graph.op(node).starts_with("LookupTableFind");
+               runs_op(inquiry.subject.placed.shaped(), node, reads_table);
       },
       [&](NodeId node) {
         return graph.op(node).starts_with("InitializeTable") ||
@@ -119,8 +159,10 @@ void judge_restored_variables(Inquiry& inquiry) {
   const Serving serving(inquiry);
   if (!serving.applies()) return;
   const Graph& graph = inquiry.subject.placed.graph();
+  const VariableHandles handles(graph);
   const auto sets = [&](NodeId node) {
-    return is_one_of(graph.op(node), "Assign AssignVariableOp");
+    return is_one_of(graph.op(node), "Assign AssignVariableOp") &&
+           !assigns_from_itself(graph, handles, node);
   };
   serving.find_unset(
       [&](NodeId node, NodeId variable) {
@@ -148,14 +190,24 @@ void judge_callbacks(Inquiry& inquiry) {
   const Serving serving(inquiry);
   if (!serving.applies()) return;
   const Graph& graph = inquiry.subject.placed.graph();
+  const ShapedGraph& shaped = inquiry.subject.placed.shaped();
+  const auto word = [](std::string_view name) {
+    return Words{fmt::format("'{}' calls Python code, which a SavedModel does not hold", name),
+                 "write what tf.py_function, tf.numpy_function or a generator does with "
+                 "TensorFlow's ops, or move it to the caller"};
+  };
   serving.for_each_request([&](const std::string& signature, NodeId node) {
-    if (!is_one_of(graph.op(node), "EagerPyFunc PyFunc PyFuncStateless")) return;
-    serving.add(signature, node, graph.name(node), [](std::string_view name) {
-      return Words{fmt::format("'{}' calls Python code, which a SavedModel does not hold", name),
-                   "write what tf.py_function or tf.numpy_function does with TensorFlow's ops, or "
-                   "move it to the caller"};
-    });
+    if (runs_op(shaped, node, is_callback)) serving.add(signature, node, graph.name(node), word);
   });
+  const std::vector<bool> loads = graph.upstream(run_at_load(shaped.typed.model()));
+  for (NodeId node = 0; node < graph.size(); ++node) {
+    if (!loads[node] || !is_callback(graph.op(node)) || shaped.shapes.may_be_dead[node]) continue;
+    inquiry.add("loading", graph.name(node), [&] {
+      Words words = word(graph.name(node));
+      words.message = "loading the model fails: " + words.message;
+      return words;
+    });
+  }
 }
 
 }  // namespace graphplace::check

@@ -85,7 +85,7 @@ bool multiplies(const Graph& graph, NodeId node) {
 }
 
 bool has_unknown_cost(const TypedGraph& typed, NodeId node) {
-  return typed.is_opaque(node) ||
+  return typed.is_opaque(node) || typed.definition(node) == nullptr ||
          is_one_of(typed.graph().op(node), "EagerPyFunc PyFunc PyFuncStateless");
 }
 

@@ -87,6 +87,16 @@ void refuse_unsplittable(const Roles& roles, const Deployment& deployment, Batch
            "is part of a sparse input, which cannot be split by rows",
            "feed a padded dense tensor, or let each clone draw from an iterator");
   }
+  for (NodeId node = 0; inputs.tensors.empty() && node < model.graph.size(); ++node) {
+    if (roles.typed.is_call(node)) {
+      refuse(deployment.place, model, node, "is a call that is not inlined, and may hide the step",
+             "trace the step without jit_compile and _noinline");
+    }
+    if (roles.unit[node] != kNoNode && draws_batches(model.graph.op(node))) {
+      refuse(deployment.place, model, node, "draws the batches inside a loop",
+             "save one step, which takes its batch as arguments");
+    }
+  }
   if (inputs.tensors.empty()) {
     throw Error(deployment.place,
                 fmt::format("{} has no input with a batch to share among clones", model.file),

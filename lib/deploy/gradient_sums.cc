@@ -50,6 +50,7 @@ bool passes_sum_on(const Roles& roles, NodeId node, const std::vector<Spread>& i
     return sums == 1 && inputs[0].kind != Kind::sum && reads_zeros(roles, node);
   if (roles.loops.flow(node) != Flow::plain) return roles.loops.of(node) != kOutermost;
   if (op.ends_with("Grad") && inputs[0].kind == Kind::sum) return false;
+  if (op == "ConcatV2") return sums + 1 == ports.size();
   return sums == 1 && (is_one_of(op, kLinear) || (op == "RealDiv" && inputs[0].kind == Kind::sum));
 }
 

@@ -2,7 +2,8 @@ graphplace_stage(formats
   SOURCES checkpoint_files.cc checkpoint_keys.cc event_file.cc foreign_formats.cc format.cc
           graph_file.cc graph_writer.cc implied_attrs.cc json_graph.cc json_reader.cc layouts.cc
           locate.cc message_builder.cc messages.cc meta_graph.cc plain_attr.cc prune.cc
-          run_metadata.cc model_folder.cc text_reader.cc text_scanner.cc tfjs.cc transcode.cc
+          run_metadata.cc model_folder.cc text_reader.cc text_scanner.cc tfjs.cc trace.cc
+          transcode.cc
   USES catalog
   PRIVATE protobuf::libprotobuf)
 

@@ -5,12 +5,11 @@
 #include <array>
 #include <bit>
 #include <cstring>
-#include <map>
 #include <optional>
 
 #include "base/error.h"
 #include "base/wire.h"
-#include "graph/attr.h"
+#include "formats/trace.h"
 
 namespace graphplace {
 namespace {
@@ -45,40 +44,14 @@ Number number_at(const char* bytes) {
 // What tf.summary.trace_export logs: a RunMetadata, inside a string tensor.
 LoggedGraph traced_graph(std::string_view summary) {
   enum : uint32_t { kValue = 1, kTensor = 8, kMetadata = 9, kPluginData = 1, kPluginName = 1 };
-  enum : uint32_t {
-    kStringValue = 8,
-    kFunctionGraphs = 4,
-    kBeforeOptimization = 2,
-    kOptimized = 3
-  };
+  constexpr uint32_t kStringValue = 8;
   for (const std::string_view value : wire::all_bytes(summary, kValue)) {
     const auto plugin = wire::bytes_field(wire::bytes_field(value, kMetadata), kPluginData);
     if (!wire::bytes_field(plugin, kPluginName).starts_with("graph_run_metadata")) continue;
     const auto run = wire::bytes_field(wire::bytes_field(value, kTensor), kStringValue);
-    LoggedGraph largest;
-    for (const std::string_view function : wire::all_bytes(run, kFunctionGraphs)) {
-      const std::string_view graph = wire::bytes_field(function, kBeforeOptimization);
-      if (graph.size() > largest.encoded.size())
-        largest = {Container::graph_def, graph, wire::bytes_field(function, kOptimized)};
-    }
-    return largest;
+    if (has_traced_functions(run)) return {Container::graph_def, run, true};
   }
   return {};
-}
-
-// TensorFlow runs an eager op as a function of that op alone, and names the node after it.
-bool is_single_op(std::string_view graph) {
-  constexpr uint32_t kNode = 1;
-  try {
-    std::vector<std::string_view> nodes = wire::all_bytes(graph, kNode);
-    std::erase_if(nodes, [](std::string_view node) {
-      return wire::bytes_field(node, node_field::kOp).starts_with('_');
-    });
-    return nodes.size() == 1 && wire::bytes_field(nodes[0], node_field::kName) ==
-                                    wire::bytes_field(nodes[0], node_field::kOp);
-  } catch (const wire::Malformed&) {
-    return false;
-  }
 }
 
 LoggedGraph graph_in(std::string_view event) {
@@ -142,45 +115,7 @@ LoggedGraph find_logged_graph(std::string_view content, const std::string& file)
                 "a SavedModel from it");
   }
   if (checksum(record) != number_at<uint32_t>(record.data() + record.size())) throw damaged(record);
-  if (!graph.optimized.empty() && is_single_op(graph.encoded)) {
-    throw Error(file, "this trace holds only single ops, and no tf.function",
-                "TensorFlow does not trace what XLA compiles: trace with jit_compile=False, or log "
-                "the concrete function's graph with tf.summary.graph");
-  }
   return graph;
-}
-
-std::string with_handle_data(const LoggedGraph& trace) {
-  constexpr uint32_t kNode = 1;
-  const auto argument_name = [](std::string_view node) {
-    return wire::bytes_field(node, node_field::kOp) == "_Arg"
-               ? wire::bytes_field(node, node_field::kName)
-               : "";
-  };
-  std::map<std::string_view, std::string> additions;
-  std::string completed;
-  try {
-    for (const std::string_view node : wire::all_bytes(trace.optimized, kNode)) {
-      if (argument_name(node).empty() || !Attr::find(node, "_handle_shapes")) continue;
-      std::string& added = additions[argument_name(node)];
-      for (const char* name : {"_handle_dtypes", "_handle_shapes"})
-        added += encode_attr(name, Attr::find(node, name).encoded());
-      // The devices of the machine that made the trace say nothing of the one that will train.
-      const std::string_view device = wire::bytes_field(node, node_field::kDevice);
-      if (device.starts_with("/job:ps/")) added += wire::encode_bytes(node_field::kDevice, device);
-    }
-    if (additions.empty()) return {};
-    for (const wire::Field& field : wire::Fields(trace.encoded)) {
-      const auto found =
-          field.is_bytes(kNode) ? additions.find(argument_name(field.bytes)) : additions.end();
-      completed += found == additions.end()
-                       ? std::string(field.raw)
-                       : wire::encode_bytes(kNode, std::string(field.bytes) + found->second);
-    }
-  } catch (const wire::Malformed&) {
-    return {};  // Reading the graph itself says where it is damaged.
-  }
-  return completed;
 }
 
 std::string_view find_logged_run(std::string_view content) {

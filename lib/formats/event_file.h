@@ -13,15 +13,11 @@ bool is_record_file(std::string_view content);
 struct LoggedGraph {
   Container container = Container::graph_def;
   std::string_view encoded;
-  std::string_view optimized;  // Of a trace: the same function as it ran.
+  bool is_trace = false;  // Then it is a RunMetadata.
 };
 
 // The last graph logged. A run that is still writing may end in half a record. Throws Error.
 LoggedGraph find_logged_graph(std::string_view content, const std::string& file);
-
-// Only the optimized graph of a trace says what its variables hold, and on which servers. Gives the
-// traced graph with that; empty if there is nothing to add.
-std::string with_handle_data(const LoggedGraph& trace);
 
 // The last RunMetadata that add_run_metadata() logged; empty if there is none.
 std::string_view find_logged_run(std::string_view content);

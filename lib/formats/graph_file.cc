@@ -15,6 +15,7 @@
 #include "formats/meta_graph.h"
 #include "formats/text_reader.h"
 #include "formats/tfjs.h"
+#include "formats/trace.h"
 #include "graph/device_spec.h"
 #include "graph/graph_builder.h"
 
@@ -161,6 +162,22 @@ void read_container(GraphFile& file, Bytes encoded, const ReadOptions& options) 
   }
 }
 
+void read_trace(GraphFile& file, std::string_view run_metadata, const ReadOptions& options) {
+  TracedGraph traced;
+  try {
+    traced = join_traced_functions(run_metadata);
+  } catch (const wire::Malformed& damage) {
+    throw file.explain(damage);
+  }
+  if (traced.encoded.empty()) {
+    throw Error(file.model.file, "this trace holds only single ops, and no tf.function",
+                "TensorFlow does not trace what XLA compiles: trace with jit_compile=False, or log "
+                "the concrete function's graph with tf.summary.graph");
+  }
+  read_container(file, Bytes(std::move(traced.encoded)), options);
+  file.model.traced_scopes = std::move(traced.scopes);
+}
+
 // Without one, TensorFlow would not take `"shape": []` for a scalar.
 bool needs_a_producer(const GraphFile& file) {
   const Graph& graph = file.model.graph;
@@ -273,10 +290,11 @@ GraphFile parse_graph_file(Bytes content, const std::string& file, const ReadOpt
     const LoggedGraph logged = find_logged_graph(content.view(), file);
     result.format.container = logged.container;
     result.is_event_file = true;
-    std::string completed = with_handle_data(logged);
-    read_container(
-        result, completed.empty() ? content.narrowed(logged.encoded) : Bytes(std::move(completed)),
-        options);
+    if (logged.is_trace) {
+      read_trace(result, logged.encoded, options);
+    } else {
+      read_container(result, content.narrowed(logged.encoded), options);
+    }
     return result;
   }
 

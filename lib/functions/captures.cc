@@ -81,7 +81,25 @@ class HandleFollower {
                           use.input - (is_if(op) || is_case(op) ? 1 : 0), depth));
       }
     }
+    found.add(told_by_dataset_function(graph, use, depth));
     return found;
+  }
+
+  // What it captures follows the dataset and the state, and comes last among its arguments.
+  HandleData told_by_dataset_function(const Graph& graph, const Use& use, int depth) {
+    constexpr uint32_t kInputArg = 2;
+    const NodeId stage = use.consumer;
+    const auto references = graph.attr(stage, "f").function_references();
+    if (graph.op(stage).find("Dataset") == std::string_view::npos || references.size() != 1)
+      return {};
+    const FunctionId function =
+        model_.functions.find(wire::bytes_field(references[0], Attr::kFunctionName));
+    if (function == kNoFunction) return {};
+    const auto count = [&](const char* types) { return graph.attr(stage, types).types().size(); };
+    const size_t arguments =
+        wire::all_bytes(model_.functions.signature(function), kInputArg).size();
+    const size_t place = arguments - count("Targuments") + use.input - 1 - count("Tstate");
+    return told_in(function, bound_attrs(references[0]), static_cast<int32_t>(place), depth);
   }
 
   HandleData told_in(FunctionId function, std::string_view bindings, int32_t argument, int depth) {
@@ -132,6 +150,41 @@ std::string declaration(const Graph& graph, NodeId node, DType dtype, const Shap
   return attrs;
 }
 
+// TensorFlow puts no request on the reads of a mirrored variable, so only its users tell its
+// replica.
+std::string_view replica_of(const Graph& graph, NodeId variable) {
+  std::string_view device;
+  for (const Use& read : graph.uses(variable)) {
+    if (!graph.device(read.consumer).empty()) return "";
+    for (const Use& use : graph.uses(read.consumer)) {
+      if (device.empty() && use.slot != kControl) device = graph.device(use.consumer);
+    }
+  }
+  return device;
+}
+
+struct Tracing {
+  bool is_mirrored = false;
+  // Updates record where their variables were, which says nothing if the machine had no GPU.
+  bool records_only_cpu = true;
+};
+
+constexpr std::string_view kOnlyCpu = "/job:localhost/replica:0/task:0/device:CPU:0";
+
+Tracing tracing_of(const Graph& graph) {
+  Tracing tracing;
+  for (NodeId node = 0; node < graph.size(); ++node) {
+    const std::string_view device = graph.device(node), op = graph.op(node);
+    tracing.is_mirrored |= graph.name(node).starts_with("replica_1/");
+    const bool is_forward =
+        op.find("MatMul") != op.npos || op.starts_with("Conv") || op == "Einsum";
+    if (device == kOnlyCpu ? is_forward
+                           : device.starts_with("/job:") || device.find("GPU") != device.npos)
+      tracing.records_only_cpu = false;
+  }
+  return tracing;
+}
+
 }  // namespace
 
 std::optional<Model> declare_captures(const Model& model, const Catalog& catalog) {
@@ -161,6 +214,8 @@ std::optional<Model> declare_captures(const Model& model, const Catalog& catalog
   }
   if (declared.empty()) return std::nullopt;
 
+  const Tracing tracing =
+      handles && !model.is_for_session ? tracing_of(graph) : Tracing{false, false};
   GraphBuilder builder(model.file);
   builder.keep_storage_of(graph);
   for (NodeId node = 0; node < graph.size(); ++node) {
@@ -169,7 +224,10 @@ std::optional<Model> declare_captures(const Model& model, const Catalog& catalog
     if (const auto found = declared.find(node); found != declared.end()) {
       parts.op = found->second.first;
       parts.attrs = builder.keep(Bytes(std::move(found->second.second)));
+      if (tracing.is_mirrored && parts.op == "VarHandleOp" && parts.device.empty())
+        parts.device = replica_of(graph, node);
     }
+    if (tracing.records_only_cpu && parts.device == kOnlyCpu) parts.device = "";
     builder.add(parts, graph.origin(node));
   }
   Model result = model;

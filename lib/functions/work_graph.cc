@@ -208,6 +208,7 @@ Model WorkGraph::finish() && {
                .op_list = model_.op_list,
                .collections = model_.collections,
                .signatures = model_.signatures,
+               .traced_scopes = model_.traced_scopes,
                .queue_runner_ops = model_.queue_runner_ops,
                .variable_notes = model_.variable_notes,
                .save = model_.save,

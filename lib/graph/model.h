@@ -55,7 +55,8 @@ struct Model {
   std::map<std::string, std::vector<NodeId>, std::less<>> collections;
   std::map<std::string, Signature, std::less<>> signatures;
   std::set<NodeId> signature_inputs;
-  std::vector<NodeId> queue_runner_ops;                     // One for each thread.
+  std::vector<std::string> traced_scopes;  // Of the functions of a trace, but for the first.
+  std::vector<NodeId> queue_runner_ops;    // One for each thread.
   std::map<std::string_view, VariableNote> variable_notes;  // By node name or shared name.
   NodeId save = kNoNode, restore = kNoNode;
   NodeId checkpoint_path = kNoNode;              // What the saver is fed.

@@ -169,15 +169,32 @@ std::vector<NodeId> sinks_without_dead_ends(const Model& model) {
   std::vector<NodeId> sinks = model.sinks();
   const auto is_gradient = [&](NodeId node) { return !gradient_scope(graph.name(node)).empty(); };
   if (std::none_of(sinks.begin(), sinks.end(), is_gradient)) return sinks;
+  const VariableHandles handles(graph);
+  std::vector<NodeId> writes, writes_in_scope, optimizers;
+  for (NodeId node = 0; node < graph.size(); ++node) {
+    if (handles.written_by(node) == kNoNode) continue;
+    writes.push_back(node);
+    if (is_gradient(node)) writes_in_scope.push_back(node);
+    if (is_optimizer_op(graph.op(node))) optimizers.push_back(node);
+  }
+  // An optimizer that is fed its gradients needs them all fetched, though a summary reads one.
+  const std::vector<bool> after_gradient = after_gradients(graph);
+  const bool are_fed_back = std::any_of(optimizers.begin(), optimizers.end(),
+                                        [&](NodeId node) { return !after_gradient[node]; });
+  const std::vector<bool> counts_as_reader =
+      are_fed_back ? graph.upstream(writes) : std::vector<bool>(graph.size(), true);
   // Where nothing reads any gradient of a scope, they are there to be fetched.
   std::set<std::string_view> read_scopes;
   for (NodeId node = 0; node < graph.size(); ++node) {
-    if (is_gradient(node) || model.is_helper(node)) continue;
+    if (is_gradient(node) || model.is_helper(node) || !counts_as_reader[node]) continue;
     for (const Port& input : graph.data_inputs(node))
       read_scopes.insert(gradient_scope(graph.name(input.node)));
   }
+  // People name their own scopes "gradients" too.
+  const std::vector<bool> has_effect = graph.downstream(writes_in_scope);
   std::erase_if(sinks, [&](NodeId sink) {
-    return is_gradient(sink) && read_scopes.contains(gradient_scope(graph.name(sink)));
+    return is_gradient(sink) && !has_effect[sink] &&
+           read_scopes.contains(gradient_scope(graph.name(sink)));
   });
   return sinks;
 }

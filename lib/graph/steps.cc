@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <optional>
 #include <set>
 
@@ -193,9 +194,8 @@ class StepFinder {
                                  [&](const Step& inner) { return runs[inner.fetches[0]]; }),
                   steps.end());
     }
-    if (!steps.empty() || updates_.empty()) return steps;
-    // One call of a function runs all that it does.
-    if (is_traced_) return {step("train", "the traced function", sinks_without_dead_ends(model_))};
+    if (!steps.empty() || (updates_.empty() && model_.traced_scopes.empty())) return steps;
+    if (is_traced_ || !model_.traced_scopes.empty()) return traced_functions();
 
     const std::vector<bool> after_update = graph_.downstream(updates_);
     std::vector<NodeId> ends = model_.sinks();
@@ -203,6 +203,24 @@ class StepFinder {
     if (ends.size() == 1) return {node_step(ends[0], "the sink that updates variables")};
     if (!ends.empty()) return {step("train", "the sinks that update variables", ends)};
     return {};
+  }
+
+  // One call of a function runs all that it does.
+  std::vector<Step> traced_functions() const {
+    const std::set<std::string_view> scopes(model_.traced_scopes.begin(),
+                                            model_.traced_scopes.end());
+    std::map<std::string_view, std::vector<NodeId>> sinks;
+    for (const NodeId sink : sinks_without_dead_ends(model_)) {
+      const std::string_view scope = graph_.name(sink).substr(0, graph_.name(sink).find('/'));
+      sinks[scopes.contains(scope) ? scope : ""].push_back(sink);
+    }
+    std::vector<Step> steps;
+    for (auto& [scope, nodes] : sinks) {
+      Step& added =
+          steps.emplace_back(step(std::string(scope), "the traced function", std::move(nodes)));
+      if (scope.empty()) added.name = added.kind == Step::Kind::trains ? "train" : "function_1";
+    }
+    return steps;
   }
 
   std::vector<Step> housekeeping() const {
@@ -243,9 +261,10 @@ Step StepMaker::step(std::string name, std::string found_by, std::vector<NodeId>
     is_reached_[node] = true;
   };
   std::for_each(result.fetches.begin(), result.fetches.end(), reach);
-  for (size_t next = 0; next < nodes.size(); ++next) {
-    if (result.fed[nodes[next]]) continue;
-    for (const Port& input : graph_.inputs(nodes[next])) reach(input.node);
+  for (size_t next = 0; next < nodes.size();) {
+    const NodeId node = nodes[next++];
+    if (result.fed[node]) continue;
+    for (const Port& input : graph_.inputs(node)) reach(input.node);
   }
   for (const NodeId node : nodes) is_reached_[node] = false;
   result.runs = {nodes, graph_.size()};

@@ -190,8 +190,8 @@ class Learning {
     };
     visit_reads(slot);
     NodeId other = kNoNode;
-    for (size_t next = 0; next < queue.size(); ++next) {
-      const NodeId node = queue[next], target = handles_.written_by(node);
+    for (size_t next = 0; next < queue.size();) {
+      const NodeId node = queue[next++], target = handles_.written_by(node);
       if (target != slot && trained.contains(target) && may_serve(slot, target)) {
         if (of_model.contains(target)) return target;
         other = target;

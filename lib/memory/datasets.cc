@@ -1,6 +1,7 @@
 #include "memory/datasets.h"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <utility>
 
@@ -38,17 +39,19 @@ class Pipelines {
       : shaped_(shaped), typed_(shaped.typed), graph_(shaped.graph()), sizes_(sizes) {
     for (const NodeId node : graph_.order()) {
       if (!shaped.shapes.datasets.contains(node)) continue;
+      stages_[node].position = stages_.size();
       stages_[node].length = length_of(node);
       run_functions(node);
       size_element(node);
     }
   }
 
-  // Once for each dataset.
+  // A stage that is used twice has two iterators, which share only its data.
   Size buffers(Port last) const {
     Size total = stages_.contains(dataset_behind(graph_, last)) ? Size() : Size::unknown();
     // Graph::upstream() would cost the whole graph for each iterator.
     std::set<NodeId> seen;
+    std::map<size_t, NodeId, std::greater<>> last_first;
     for (std::vector<NodeId> pending = {last.node}; !pending.empty();) {
       const NodeId node = pending.back();
       pending.pop_back();
@@ -57,16 +60,31 @@ class Pipelines {
         if (input.slot == kControl || typed_.type(input).dtype == DType::variant)
           pending.push_back(input.node);
       }
-      if (!stages_.contains(node)) continue;
+      if (stages_.contains(node)) last_first[stages_.at(node).position] = node;
+    }
+    std::map<NodeId, int64_t> iterators;
+    for (const auto& [position, node] : last_first) {
+      const std::string_view stage = dataset_stage(graph_.op(node));
+      const int64_t count = std::max<int64_t>(iterators[node], 1);
+      NodeId before = kNoNode;
+      for (const Port& input : graph_.data_inputs(node)) {
+        const NodeId source = dataset_behind(graph_, input);
+        // It is done with its first input before it starts on the second.
+        if (std::exchange(before, source) != source || stage != "Concatenate")
+          iterators[source] = saturating_sum(iterators[source], count);
+      }
+      const bool is_shared = is_one_of(stage, "Cache SparseTensorSlice Tensor TensorSlice");
       const auto given = sizes_.given(node);
-      total +=
-          given ? Size::exactly(given) : buffered_by(node) + in_flight(node) + captured_by(node);
+      total += given ? Size::exactly(given)
+                     : buffered_by(node) * (is_shared ? 1 : count) + in_flight(node) * count +
+                           captured_by(node);
     }
     return total;
   }
 
  private:
   struct Stage {
+    size_t position = 0;            // After all its sources.
     std::optional<int64_t> length;  // How many elements it yields at most.
     Parts element;
     Size call;  // What one call of its functions holds at its peak.
@@ -97,14 +115,21 @@ class Pipelines {
     const std::optional<int64_t> before = source_of(node).length, count = argument(node, "count");
     const Shape sliced = shaped_.input_shape(node, 0);
     if (stage == "TensorSlice" && sliced.size_along(0) > 0) return sliced[0];
-    if (stage == "Range" && argument(node, "start") && argument(node, "step") > 0)
-      return argument(node, "stop");
+    if (stage == "Range") {
+      const auto start = argument(node, "start"), stop = argument(node, "stop"),
+                 step = argument(node, "step");
+      if (!start || !stop || step <= 0) return std::nullopt;
+      return stop > start ? (*stop - *start - 1) / *step + 1 : 0;
+    }
     if (stage == "Take" && count) return std::min(*count, before.value_or(*count));
     if (stage == "Repeat") return checked_product(before, count);
     if (is_one_of(stage, "Cache Filter Map Options ParallelMap Prefetch Shard Shuffle Skip Take"))
       return before;
-    const auto batch = argument(node, "batch_size");
-    return before && batch > 0 ? std::optional((*before - 1) / *batch + 1) : std::nullopt;
+    // Its own rows, as --batch may stand for its argument.
+    const auto& parts = shaped_.shapes.datasets.at(node).element.parts;
+    const bool batches = is_one_of(stage, "Batch MapAndBatch PaddedBatch ParallelBatch");
+    const Dim rows = batches && !parts.empty() ? parts[0].bound.size_along(0) : kUnknownDim;
+    return before && rows > 0 ? std::optional((*before - 1) / rows + 1) : std::nullopt;
   }
 
   // Plays the function on a CPU of its own. One that returns a dataset keeps that open.

@@ -64,7 +64,11 @@ class Sizer {
     if (const auto limit = typed_.attr(queue.node, "memory_limit").integer(); limit > 0)
       return Size::exactly(limit);
     const int64_t capacity = typed_.attr(queue.node, "capacity").integer().value_or(0);
-    return capacity > 0 ? element(queue) * capacity : Size::unknown();
+    if (capacity <= 0) return Size::unknown();
+    // What TensorFlow spends on a queued tensor beside its data: 146 bytes in all for a float.
+    constexpr int64_t kQueuedTensorOverhead = 142;
+    const int64_t tensors = std::ssize(typed_.attr(queue.node, "component_types").types());
+    return (element(queue) + Size::exactly(kQueuedTensorOverhead * tensors)) * capacity;
   }
 
   void size_table(Resource& table) const {

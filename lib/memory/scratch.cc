@@ -123,7 +123,7 @@ Scratch::Scratch(const ShapedGraph& shaped) : shaped_(shaped), rules_(shaped.gra
   static constexpr Rule kRules[] = {
       {"Conv2DBackpropFilter Conv2DBackpropInput Conv3DBackpropFilterV2 Conv3DBackpropInputV2", 3,
        unfolded_images, gpu_scratch::convolution},
-      {"Conv2D _FusedConv2D", 2, grouped_convolution, gpu_scratch::convolution},
+      {"Conv Conv2D _FusedConv2D", 2, grouped_convolution, gpu_scratch::convolution},
       {"Conv3D", 2, nullptr, gpu_scratch::convolution},
       {"TopK TopKV2", 1, nullptr, gpu_scratch::top_k},
       {"LogSoftmax Softmax", 1, nullptr, gpu_scratch::softmax},

@@ -44,6 +44,26 @@ void charge_inputs_and_constants(const Holdings& holdings, const Step& step,
   }
 }
 
+// A function that cannot be seen into also works where its variables are.
+void charge_hidden_work(const Holdings& holdings, const Step& step,
+                        std::vector<DeviceMemory>& devices) {
+  const PlacedGraph& placed = holdings.placed;
+  for (const NodeId node : step.nodes) {
+    if (!hides_its_work(placed.typed(), node) || placed.shaped().shapes.dead[node]) continue;
+    std::set<DeviceId> homes;
+    for (const Port& input : placed.graph().data_inputs(node)) {
+      const NodeId owner = placed.shaped().facts(input).handle_of;
+      if (owner != kNoNode && is_variable_op(placed.graph().op(owner)))
+        homes.insert(placed.device(owner));
+    }
+    homes.erase(placed.device(node));
+    for (const DeviceId home : homes) {
+      devices[home].charge(&DeviceMemory::datasets, Size::exactly(holdings.sizes.given(node)),
+                           {node, 0});
+    }
+  }
+}
+
 // Leaves one transfer for each two devices, in their order.
 void keep_larger(std::vector<Transfer>& kept, const std::vector<Transfer>& others) {
   const auto ends = [](const Transfer& each) { return std::pair(each.from, each.to); };
@@ -62,6 +82,7 @@ void add_run(const Holdings& holdings, const Step& step, StepMemory& result) {
   const ShapedGraph& shaped = holdings.placed.shaped();
   std::vector<DeviceMemory>& devices = result.devices;
   charge_inputs_and_constants(holdings, step, devices);
+  charge_hidden_work(holdings, step, devices);
 
   const BufferRules rules(shaped, step);
   const Wiring wiring(holdings.placed, step);

@@ -64,7 +64,10 @@ std::map<Port, int64_t> text_in_tables(const ShapedGraph& shaped) {
 }  // namespace
 
 bool hides_its_work(const TypedGraph& typed, NodeId node) {
-  return typed.is_opaque(node) ||
+  // `for x in dataset` becomes such a stage, whose function runs on any device.
+  const bool is_loop =
+      typed.graph().op(node) == "ScanDataset" && !typed.attr(node, "use_default_device").is_true();
+  return typed.is_opaque(node) || is_loop ||
          (typed.definition(node) == nullptr && typed.output_count(node) == 0);
 }
 

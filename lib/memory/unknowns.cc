@@ -91,6 +91,12 @@ class CauseFinder {
     };
     const auto user = std::find_if(resource->users.begin(), resource->users.end(), settles);
     if (user != resource->users.end()) return ends.push_back(*user);
+    if (resource->kind == Resource::Kind::dataset && resource->size.least > 0) {
+      return add({node, 0},
+                 fmt::format("is an iterator whose buffers take {} and more that cannot be sized",
+                             format_bytes(resource->size.least)),
+                 "--size {}=BYTES");
+    }
     add({node, 0},
         resource->kind == Resource::Kind::table   ? "is a table of unknown size"
         : resource->kind == Resource::Kind::queue ? "is a queue of unknown size"

@@ -118,7 +118,7 @@ class Placer {
     const bool takes_nothing = graph_.data_inputs(node).empty() ||
                                (!readers_of_call_.empty() && readers_of_call_.contains(node));
     return takes_nothing && input_.typed.output_count(node) == 1 &&
-           !input_.typed.type({node, 0}).is_ref;
+           !input_.typed.type({node, 0}).is_ref && !model_.is_captured_variable(node);
   }
 
   NodeId input_to_stay_with(NodeId node) const {

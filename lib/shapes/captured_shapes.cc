@@ -1,5 +1,7 @@
 #include "shapes/captured_shapes.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <set>
 
@@ -77,10 +79,13 @@ class CaptureShaper {
     } else if (op.starts_with("ResourceScatter") && op.find("Nd") == op.npos) {
       if (input(1).has_rank() && input(2).rank() > 0)
         learn(variable_in(node, 0), Shape{kUnknownDim} + input(2).slice(input(1).rank()));
+      learn_from_sparse_update(node);
     } else if (is_optimizer_op(op)) {
       learn_from_optimizer(node);
     } else if (op == "ReadVariableOp") {
       learn(variable_in(node, 0), shaped_.output_shape(node));
+    } else if (op == "ResourceGather") {
+      learn_from_lookup(node);
     } else if (op == "MatMul") {
       const Dim inner = input(0).size_along(typed_.attr(node, "transpose_a").is_true() ? 0 : 1);
       learn(value_in(node, 1), typed_.attr(node, "transpose_b").is_true()
@@ -91,6 +96,32 @@ class CaptureShaper {
       for (size_t index = 1; index < graph_.data_inputs(node).size(); ++index)
         learn(value_in(node, index), {channels_in(node)});
     }
+  }
+
+  // An optimizer finds the distinct rows of one gradient, and writes them in the table and its
+  // slots.
+  void learn_from_sparse_update(NodeId write) {
+    const auto inputs = graph_.data_inputs(write);
+    if (inputs.size() < 2 || graph_.op(inputs[1].node) != "Unique") return;
+    for (const Use& use : graph_.uses(inputs[1].node)) {
+      const NodeId other = variable_in(use.consumer, 0);
+      if (other != kNoNode && graph_.op(use.consumer).starts_with("ResourceScatter"))
+        learn(variable_in(write, 0), shaped_.variable_shape(other));
+    }
+  }
+
+  // Only the lookup's gradient tells how many rows there are.
+  void learn_from_lookup(NodeId node) {
+    const Shape indices = shaped_.input_shape(node, 1), rows = shaped_.output_shape(node);
+    if (typed_.attr(node, "batch_dims").integer().value_or(0) != 0) return;
+    if (indices.has_rank() && rows.rank() >= indices.rank())
+      learn(variable_in(node, 0), Shape{kUnknownDim} + rows.slice(indices.rank()));
+    const NodeId sizes = graph_.find(fmt::format("gradient_tape/{}/Const", graph_.name(node)));
+    if (sizes == kNoNode || graph_.op(sizes) != "Const") return;
+    const Values values = shaped_.facts({sizes, 0}).values.value_or(Values());
+    Shape whole = Shape::scalar();
+    for (const int64_t size : values) whole = whole + Shape{std::max(size, kUnknownDim)};
+    if (!values.empty() && values.size() <= Shape::kMaxRank) learn(variable_in(node, 0), whole);
   }
 
   // The variable, its slots and a dense gradient are alike, and the settings are scalars.
@@ -143,6 +174,15 @@ class CaptureShaper {
     return found;
   }
 
+  // As a metric's total does. Any other arithmetic may well broadcast a scalar over a large tensor.
+  bool adds_scalar(NodeId write, NodeId variable) const {
+    const NodeId sum = graph_.behind_identities(graph_.data_inputs(write).back()).node;
+    const auto is_term = [&](size_t own) {
+      return value_in(sum, own) == variable && shaped_.input_shape(sum, 1 - own) == Shape::scalar();
+    };
+    return is_one_of(graph_.op(sum), "Add AddV2") && (is_term(0) || is_term(1));
+  }
+
   // A variable keeps its shape, so a slot has that of its gradient, and a counter that of its
   // terms.
   void learn_from_arithmetic(NodeId variable) {
@@ -155,7 +195,7 @@ class CaptureShaper {
         const Operands operands = operands_of(write, variable);
         if (operands.shape.rank() > 0) learn(variable, operands.shape);
         is_counter &= operands.shape == Shape::scalar() && !operands.has_open_state;
-        counts |= operands.has_data;
+        counts |= operands.has_data && adds_scalar(write, variable);
       } catch (const Mismatch&) {
         return;
       }
@@ -174,7 +214,7 @@ class CaptureShaper {
         if (use.slot == kControl || !seen.insert(use.consumer).second) continue;
         const std::string_view op = graph_.op(use.consumer);
         if (const NodeId target = variable_in(use.consumer, 0); writes_.contains(target)) {
-          updated.insert(target);
+          if (shaped_.variable_shape(target).rank() > 0) updated.insert(target);
         } else if (is_elementwise_op(op) || is_one_of(op, "Switch UnsortedSegmentSum")) {
           pending.push_back(use.consumer);
         } else if (op != "_Retval") {

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "functions/lower.h"
 #include "graph/each_attr.h"
+#include "shapes/stated_batches.h"
 
 namespace graphplace {
 namespace shapes {
@@ -32,13 +33,15 @@ DatasetElement either(DatasetElement a, const DatasetElement& b) {
 
 class StageShaper {
  public:
-  StageShaper(const ShapedGraph& shaped, const InputShapes& inputs, int depth, int64_t& budget)
+  StageShaper(const ShapedGraph& shaped, const InputShapes& inputs, int depth, int64_t& budget,
+              int64_t outer_batch = 0)
       : shaped_(shaped),
         typed_(shaped.typed),
         graph_(shaped.graph()),
         inputs_(inputs),
         depth_(depth),
-        budget_(budget) {}
+        budget_(budget),
+        outer_batch_(outer_batch) {}
 
   // --batch stands for the last batching stage before each of `ends`.
   Datasets run(std::vector<NodeId> ends) && {
@@ -97,7 +100,7 @@ class StageShaper {
       return name == "Tensor" ? whole : rows_of(whole);
     }
     const std::vector<DatasetElement> sources = sources_of(node);
-    const DatasetElement source = sources.empty() ? DatasetElement() : sources[0];
+    DatasetElement source = sources.empty() ? DatasetElement() : sources[0];
     DatasetElement made = call_functions(node, source, stage);
     if (keeps_elements(name)) return source;
     if (name == "Unbatch") return rows_of(source);
@@ -149,21 +152,35 @@ class StageShaper {
         most = std::max(rows, stated);
     if (rows == kUnknownDim && reaches_end_.contains(node)) {
       element.takes_batch = true;
-      if (stated > 0) element.stated_batch = stated;
-      if (inputs_.batch) rows = most = inputs_.batch_for(stated);
+      // A default or a table of sizes states one too, though it bounds nothing.
+      const Dim named =
+          std::max({stated, batch_of_stage(shaped_, node), sizes.empty() ? outer_batch_ : 0});
+      if (named > 0) element.stated_batch = named;
+      if (inputs_.batch) rows = most = inputs_.batch_for(named);
     }
     const bool pads = dataset_stage(graph_.op(node)) == "PaddedBatch";
     for (size_t i = 0; i < own.size(); ++i) {
       DatasetElement::Part& part = element.parts[i];
       const auto with_rows = [&](Dim count, const Shape& row) {
         Shape shape = Shape{count} + row;
-        for (int axis = 1; pads && axis < shape.rank(); ++axis)
-          shape[axis] = std::max(shape[axis], own[i].shape.size_along(axis));
+        for (int axis = 1; pads && axis < shape.rank(); ++axis) {
+          const int64_t length = padded_length(node, i, axis - 1);
+          if (length != -1) shape[axis] = length == kUnknownValue ? kUnknownDim : length;
+        }
         return shape;
       };
       part = {part.dtype, with_rows(rows, part.shape), with_rows(most, part.bound)};
     }
     return element;
+  }
+
+  // -1 stands for the longest row.
+  int64_t padded_length(NodeId node, size_t part, size_t axis) const {
+    const auto inputs = graph_.data_inputs(node);
+    const Values lengths = part + 2 < inputs.size()
+                               ? shaped_.facts(inputs[part + 2]).values.value_or(Values())
+                               : Values();
+    return axis < lengths.size() && lengths[axis] >= -1 ? lengths[axis] : kUnknownValue;
   }
 
   std::vector<DatasetElement::Part> declared(NodeId node) const {
@@ -264,19 +281,22 @@ class StageShaper {
       (is_variable ? certain.assumed : certain.fixed)[port] = part.shape;
       (is_variable ? largest.assumed : largest.fixed)[port] = part.bound;
     }
-    function->shapes = infer_with_datasets(*function, certain, reaches_end_.contains(node));
+    function->shapes = infer_with_datasets(*function, certain, node);
     if (largest.fixed != certain.fixed)
-      function->largest = infer_with_datasets(*function, largest, reaches_end_.contains(node));
+      function->largest = infer_with_datasets(*function, largest, node);
     return function;
   }
 
   Shapes infer_with_datasets(const DatasetFunction& function, const InputShapes& given,
-                             bool reaches_end) {
+                             NodeId caller) {
     Shapes shapes = infer_tensors(function.typed, given);
     std::vector<NodeId> ends;
-    if (reaches_end && function.results.size() == 1)
+    if (reaches_end_.contains(caller) && function.results.size() == 1)
       ends.push_back(dataset_behind(function.model.graph, {function.results[0], 0}));
-    shapes.datasets = StageShaper({function.typed, shapes}, inputs_, depth_ + 1, budget_).run(ends);
+    const int64_t batch =
+        ends.empty() ? 0 : std::max(outer_batch_, batch_of_stage(shaped_, caller));
+    shapes.datasets =
+        StageShaper({function.typed, shapes}, inputs_, depth_ + 1, budget_, batch).run(ends);
     return shapes;
   }
 
@@ -286,6 +306,7 @@ class StageShaper {
   const InputShapes& inputs_;
   int depth_;
   int64_t& budget_;
+  int64_t outer_batch_;           // What the stage that calls this function states.
   std::set<NodeId> reaches_end_;  // With no batching stage after them.
   Datasets stages_;
 };

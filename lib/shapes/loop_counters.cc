@@ -1,8 +1,9 @@
 #include "shapes/loop_counters.h"
 
-#include <set>
+#include <algorithm>
 
 #include "base/text.h"
+#include "shapes/context.h"
 
 namespace graphplace::shapes {
 namespace {
@@ -19,10 +20,28 @@ Port behind_copies(const Graph& graph, const Loops& loops, Port tensor) {
   }
 }
 
+bool is_nonlinear(const TypedGraph& typed, const Loops& loops, NodeId node,
+                  const std::set<NodeId>& varies) {
+  const std::string_view op = typed.graph().op(node);
+  const auto inputs = typed.graph().data_inputs(node);
+  if (typed.output_count(node) == 0 || inputs.empty() || !is_integer(typed.type({node, 0}).dtype) ||
+      loops.flow(node) != Flow::plain)
+    return false;
+  if (op == "Cast") return !is_integer(typed.type(inputs[0]).dtype);
+  if (is_one_of(op, "Slice StridedSlice")) {
+    return std::any_of(inputs.begin() + 1, inputs.end(),
+                       [&](const Port& index) { return varies.contains(index.node); });
+  }
+  return !is_one_of(op,
+                    "Add AddN AddV2 ConcatV2 ExpandDims Identity IdentityN Mul Neg Pack Reshape "
+                    "Squeeze Sub Unpack");
+}
+
 }  // namespace
 
-std::vector<bool> have_fixed_strides(const Graph& graph, const Loops& loops, LoopId loop,
-                                     const std::vector<NodeId>& heads) {
+LoopCounters find_counters(const TypedGraph& typed, const Loops& loops, LoopId loop,
+                           const std::vector<NodeId>& heads) {
+  const Graph& graph = typed.graph();
   std::vector<NodeId> nexts, pending;
   for (const NodeId head : heads) {
     NodeId& next = nexts.emplace_back(head);
@@ -47,7 +66,10 @@ std::vector<bool> have_fixed_strides(const Graph& graph, const Loops& loops, Loo
         pending.push_back(use.consumer);
     }
   }
-  std::vector<bool> are_fixed;
+  LoopCounters counters;
+  for (const NodeId node : varies) {
+    if (is_nonlinear(typed, loops, node, varies)) counters.nonlinear.insert(node);
+  }
   for (size_t i = 0; i < heads.size(); ++i) {
     const auto terms = graph.data_inputs(nexts[i]);
     const auto adds = [&](size_t own) {
@@ -55,11 +77,11 @@ std::vector<bool> have_fixed_strides(const Graph& graph, const Loops& loops, Loo
              !varies.contains(behind_copies(graph, loops, terms[1 - own]).node);
     };
     const std::string_view op = graph.op(nexts[i]);
-    are_fixed.push_back(!varies.contains(nexts[i]) ||
-                        (terms.size() == 2 && is_one_of(op, "Add AddV2 Sub") &&
-                         (adds(0) || (op != "Sub" && adds(1)))));
+    counters.has_fixed_stride.push_back(!varies.contains(nexts[i]) ||
+                                        (terms.size() == 2 && is_one_of(op, "Add AddV2 Sub") &&
+                                         (adds(0) || (op != "Sub" && adds(1)))));
   }
-  return are_fixed;
+  return counters;
 }
 
 }  // namespace graphplace::shapes

@@ -1,14 +1,22 @@
 #pragma once
 
+#include <set>
 #include <vector>
 
+#include "catalog/typed_graph.h"
 #include "graph/loops.h"
 
 namespace graphplace::shapes {
 
-// For each of a loop's `heads`: whether it changes by the same amount on every turn, or not at all.
-// Only such a value can be carried over turns that are not followed.
-std::vector<bool> have_fixed_strides(const Graph& graph, const Loops& loops, LoopId loop,
-                                     const std::vector<NodeId>& heads);
+// What decides whether a loop's values can be carried over turns that are not followed.
+struct LoopCounters {
+  // For each head: whether it changes by the same amount on every turn, or not at all.
+  std::vector<bool> has_fixed_stride;
+  // Integers that follow a counter in jumps, such as i % 100.
+  std::set<NodeId> nonlinear;
+};
+
+LoopCounters find_counters(const TypedGraph& typed, const Loops& loops, LoopId loop,
+                           const std::vector<NodeId>& heads);
 
 }  // namespace graphplace::shapes

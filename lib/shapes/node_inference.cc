@@ -18,8 +18,6 @@ bool is_input_op(std::string_view op) {
          is_one_of(op, "IteratorGetNext IteratorGetNextSync MultiDeviceIteratorGetNextFromShard");
 }
 
-bool is_integer(DType dtype) { return dtype == DType::int32 || dtype == DType::int64; }
-
 }  // namespace
 
 NodeInference::NodeInference(Pass& pass)

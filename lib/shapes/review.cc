@@ -132,7 +132,8 @@ void check_names(const ShapedGraph& shaped, const InputShapes& inputs) {
 std::string stated_batch_words(const Graph& graph, NodeId input, int64_t size) {
   return graph.op(input) == "PlaceholderWithDefault"
              ? fmt::format("has a default of {} rows", size)
-             : fmt::format("reads a dataset that makes batches of {}", size);
+             : fmt::format("reads a {} that makes batches of {}",
+                           graph.op(input).starts_with("Queue") ? "queue" : "dataset", size);
 }
 
 std::string unused_batch_fix(const TypedGraph& typed) {

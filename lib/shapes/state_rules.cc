@@ -6,6 +6,7 @@
 #include "base/quantities.h"
 #include "shapes/common.h"
 #include "shapes/families.h"
+#include "shapes/stated_batches.h"
 
 namespace graphplace::shapes {
 namespace {
@@ -62,7 +63,7 @@ bool default_follows_input(const Context& op) {
 // Unless a signature feeds it, it has its default's shape, with the rows of --batch if it may be
 // fed any number. The value may be fed, so it is not folded.
 Shape placeholder_with_default(const Context& op) {
-  const Shape declared = shape_attribute(op);
+  Shape declared = shape_attribute(op);
   if (op.typed().model().is_fed_by_signature(op.node())) return declared;
   Shape shape = unify(declared, op.input(0)).value_or(declared);
   Pass& pass = op.pass();
@@ -146,7 +147,19 @@ std::vector<Shape> queue_element(const Context& op) {
 Outputs dequeue(const Context& op) { return each_after(Shape::scalar(), queue_element(op)); }
 
 // DequeueUpTo gives fewer only as the queue closes.
-Outputs dequeue_many(const Context& op) { return each_after({op.size_in(1)}, queue_element(op)); }
+Outputs dequeue_many(const Context& op) {
+  Dim rows = op.size_in(1);
+  Pass& pass = op.pass();
+  if (rows == kUnknownDim && pass.inputs.batch) {
+    const int64_t stated = batch_in_tensor({op.typed(), pass.result}, op.source(1));
+    if (stated > *pass.inputs.batch) {
+      op.batch();
+      pass.result.other_batches[op.node()] = stated;
+      rows = pass.inputs.batch_for(stated);
+    }
+  }
+  return each_after({rows}, queue_element(op));
+}
 
 Outputs next_element(const Context& op) {
   return each_after(Shape::scalar(), op.attr("output_shapes").shapes());

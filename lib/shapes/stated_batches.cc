@@ -33,7 +33,7 @@ class BatchFinder {
     const auto index = batch_size_input(graph.op(stage), inputs.size());
     // The first Rebatch takes a number of replicas there.
     if (!index || graph.op(stage).ends_with("RebatchDataset")) return of_functions(stage);
-    return of_tensor(inputs[*index]);
+    return batch_in_tensor(shaped_, inputs[*index]);
   }
 
  private:
@@ -51,20 +51,12 @@ class BatchFinder {
     });
   }
 
-  int64_t of_tensor(Port size) const {
-    const Graph& graph = shaped_.graph();
-    while (largest_of(shaped_.facts(size).values) <= 0 &&
-           is_one_of(graph.op(size.node), kPicking) && !graph.data_inputs(size.node).empty())
-      size = graph.data_inputs(size.node)[0];
-    return largest_of(shaped_.facts(size).values);
-  }
-
   int64_t of_captures(NodeId stage) const {
     const auto inputs = shaped_.graph().data_inputs(stage);
     int64_t largest = 0;
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (shaped_.typed.input_name(stage, i).ends_with("other_arguments"))
-        largest = std::max(largest, of_tensor(inputs[i]));
+        largest = std::max(largest, batch_in_tensor(shaped_, inputs[i]));
     }
     return largest;
   }
@@ -122,6 +114,18 @@ class BatchFinder {
 };
 
 }  // namespace
+
+int64_t batch_in_tensor(const ShapedGraph& shaped, Port size) {
+  const Graph& graph = shaped.graph();
+  while (largest_of(shaped.facts(size).values) <= 0 && is_one_of(graph.op(size.node), kPicking) &&
+         !graph.data_inputs(size.node).empty())
+    size = graph.data_inputs(size.node)[0];
+  return largest_of(shaped.facts(size).values);
+}
+
+int64_t batch_of_stage(const ShapedGraph& shaped, NodeId stage) {
+  return BatchFinder(shaped).of_stage(stage);
+}
 
 std::map<NodeId, int64_t> stated_batches(const ShapedGraph& opened, const Graph& placed) {
   const Graph& graph = opened.graph();

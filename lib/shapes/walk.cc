@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/quantities.h"
+#include "base/text.h"
 #include "shapes/loop_counters.h"
 #include "shapes/loop_state.h"
 #include "shapes/node_inference.h"
@@ -13,8 +14,9 @@ namespace {
 
 // After this many turns in which no shape changed, the rest are counted and not followed.
 constexpr int64_t kSteadyTurns = 64, kSteadyInnerTurns = 8;
-// But a loop with a value that has no fixed stride is followed for this many first.
+// But a loop with an irregular value is followed for this many first.
 constexpr int64_t kIrregularTurns = 1 << 14, kIrregularInnerTurns = 64;
+constexpr int64_t kMostTurns = int64_t{1} << 40;
 // Past this much work in loops, the rest of them count as unknown.
 constexpr int64_t kMostVisits = 10'000'000, kMoreForEachNode = 1000, kVisitsPerInference = 10;
 
@@ -24,8 +26,8 @@ using Members = std::vector<Loop::Member>;
 struct Parts {
   std::vector<NodeId> heads;
   Members test, body, exits;
-  std::optional<std::vector<bool>> has_fixed_stride;  // For each head, once asked for.
-  bool uses_store = false;                            // Or a loop inside it does.
+  std::optional<LoopCounters> counters;  // Once asked for.
+  bool uses_store = false;               // Or a loop inside it does.
   int64_t followed_at = 0;
 };
 
@@ -106,6 +108,10 @@ class Walk {
   }
 
   void set(NodeId node, std::vector<TensorFacts> outputs) {
+    for (const std::set<NodeId>* nodes : forgotten_) {
+      if (!nodes->contains(node)) continue;
+      for (TensorFacts& output : outputs) output = {.shape = output.shape};
+    }
     nodes_.complete(node, outputs);
     const bool in_loop = loops_.of(node) != kOutermost;
     for (int32_t slot = 0; slot < typed_.output_count(node); ++slot) {
@@ -170,14 +176,20 @@ class Walk {
   // Forgets the values that have no fixed stride. Returns whether there were any.
   bool drop_irregular_values(LoopId loop, LoopState& state) {
     Parts& parts = parts_[loop];
-    if (!parts.has_fixed_stride)
-      parts.has_fixed_stride = have_fixed_strides(graph_, loops_, loop, parts.heads);
+    if (!parts.counters) parts.counters = find_counters(typed_, loops_, loop, parts.heads);
     bool has_dropped = false;
     for (size_t i = 0; i < state.size(); ++i) {
-      if (!(*parts.has_fixed_stride)[i])
+      if (!parts.counters->has_fixed_stride[i])
         has_dropped |= std::exchange(state[i].values, {}).has_value();
     }
     return has_dropped;
+  }
+
+  bool has_nonlinear_values(LoopId loop) {
+    const std::set<NodeId>& nodes = parts_[loop].counters->nonlinear;
+    return std::any_of(nodes.begin(), nodes.end(), [&](NodeId node) {
+      return pass_.facts({node, 0}).values.has_value();
+    });
   }
 
   LoopState next_state(LoopId loop, const LoopState& state) {
@@ -214,6 +226,22 @@ class Walk {
     return turn < *told ? Answer::yes : Answer::no;
   }
 
+  // The difference between the two sides of each `==` or `!=` in the loop's test.
+  std::vector<std::optional<int64_t>> gaps_in_test(LoopId loop, const LoopState& state) {
+    goes_on(loop, state, 0);
+    std::vector<std::optional<int64_t>> gaps;
+    for (const Loop::Member& member : parts_[loop].test) {
+      if (member.node == kNoNode || !is_one_of(graph_.op(member.node), "Equal NotEqual")) continue;
+      const Context op(pass_, member.node);
+      int64_t gap = 0;
+      const bool is_known = op.input_count() == 2 && op.scalar(0) && op.scalar(1) &&
+                            !__builtin_sub_overflow(*op.scalar(0), *op.scalar(1), &gap) &&
+                            gap > -kMostTurns && gap < kMostTurns;
+      gaps.push_back(is_known ? std::optional(gap) : std::nullopt);
+    }
+    return gaps;
+  }
+
   // How many turns after `turn` the test first fails, if the state keeps changing by `stride`.
   std::optional<int64_t> turns_left(LoopId loop, const Stride& stride, int64_t turn) {
     const bool was_probing = std::exchange(is_probing_, true);
@@ -222,12 +250,19 @@ class Walk {
       const Answer answer = goes_on(loop, stride.after(turns), saturating_sum(turn, turns));
       return answer == Answer::no || (answer == Answer::maybe && !pass_.is_bounding());
     };
-    constexpr int64_t kMostTurns = int64_t{1} << 40;
     int64_t fewer = -1, enough = 1;
     while (enough <= kMostTurns && !ends_within(enough)) fewer = std::exchange(enough, enough * 2);
     while (enough <= kMostTurns && enough - fewer > 1) {
       const int64_t middle = fewer + (enough - fewer) / 2;
       (ends_within(middle) ? enough : fewer) = middle;
+    }
+    // Doubling steps over the one turn on which `i != n` fails.
+    const auto now = gaps_in_test(loop, stride.after(0)),
+               next = gaps_in_test(loop, stride.after(1));
+    for (size_t i = 0; i < now.size(); ++i) {
+      if (!now[i] || !next[i] || now[i] == next[i]) continue;
+      const int64_t meeting = *now[i] / (*now[i] - *next[i]);
+      if (meeting >= 0 && meeting < enough && ends_within(meeting)) enough = meeting;
     }
     is_probing_ = was_probing;
     result_.mismatches = std::move(mismatches);
@@ -261,6 +296,7 @@ class Walk {
 
     if (pass_.is_bounding() && !is_dead) start_counters_low(loop, state);
     std::optional<LoopState> earliest_end;
+    const size_t forgotten_before = forgotten_.size();
     Turns turns;
     int64_t turn = 0, steady = 0;
     for (bool has_looked_ahead = false; !is_dead && visits_ < most_visits_; ++turn) {
@@ -281,7 +317,7 @@ class Walk {
       if (steady != enough && steady != patience && !looks_ahead) continue;
       has_looked_ahead = true;
       LoopState regular = state;
-      const bool is_irregular = drop_irregular_values(loop, regular);
+      const bool is_irregular = drop_irregular_values(loop, regular) || has_nonlinear_values(loop);
       const bool can_leap = steady == (is_irregular ? patience : enough);
       if (!can_leap && !looks_ahead) continue;
       const Stride stride(before, regular);
@@ -292,9 +328,11 @@ class Walk {
       if (can_leap && left > 1) {
         state = stride.after(*left - 1);
         turn += *left - 1;
+        forgotten_.push_back(&parts.counters->nonlinear);
       }
     }
 
+    forgotten_.resize(forgotten_before);
     if (is_dead) turns.most = 0;
     if (!turns.most || is_dead) widen(loop, state);
     if (turns.most == 0 && !is_dead) skip_body(loop);
@@ -359,6 +397,8 @@ class Walk {
   std::map<TensorId, std::map<int64_t, int64_t>> growth_;
   const int64_t most_visits_ = kMostVisits + kMoreForEachNode * graph_.size();
   int64_t visits_ = 0, shape_changes_ = 0, outer_turn_ = 0;
+  // After a leap: the nodes whose values may have been anything on the turns that it skipped.
+  std::vector<const std::set<NodeId>*> forgotten_;
   bool is_probing_ = false;  // Trying states that may never occur.
 };
 
