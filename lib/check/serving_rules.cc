@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 #include "check/built_in.h"
-#include "graph/training.h"
+#include "memory/variables.h"
 #include "shapes/datasets.h"
 
 namespace graphplace::check {
@@ -31,21 +31,6 @@ bool runs_op(const ShapedGraph& shaped, NodeId node, bool (*is_wanted)(std::stri
           runs_op({function->typed, function->shapes}, inner, is_wanted))
         return true;
     }
-  }
-  return false;
-}
-
-// As in v = v + 1, which cannot give a variable its first value.
-bool assigns_from_itself(const Graph& graph, const VariableHandles& handles, NodeId write) {
-  constexpr size_t kMostVisits = 256;
-  const NodeId variable = handles.written_by(write);
-  std::vector<NodeId> queue = {graph.data_inputs(write).back().node};
-  for (size_t next = 0; variable != kNoNode && next < std::min(queue.size(), kMostVisits); ++next) {
-    const NodeId node = queue[next];
-    if (handles.read_by(node) == variable) return true;
-    // One branch may be for the first request.
-    if (graph.is_merge(node)) continue;
-    for (const Port& input : graph.data_inputs(node)) queue.push_back(input.node);
   }
   return false;
 }
@@ -159,10 +144,9 @@ void judge_restored_variables(Inquiry& inquiry) {
   const Serving serving(inquiry);
   if (!serving.applies()) return;
   const Graph& graph = inquiry.subject.placed.graph();
-  const VariableHandles handles(graph);
   const auto sets = [&](NodeId node) {
     return is_one_of(graph.op(node), "Assign AssignVariableOp") &&
-           !assigns_from_itself(graph, handles, node);
+           !reads_own_target(inquiry.subject.placed.shaped(), node);
   };
   serving.find_unset(
       [&](NodeId node, NodeId variable) {

@@ -27,7 +27,7 @@ std::string_view op_in(std::string_view node) { return wire::bytes_field(node, n
 bool is_single_op(std::string_view graph) {
   std::vector<std::string_view> nodes = wire::all_bytes(graph, kNodeField);
   std::erase_if(nodes, [](std::string_view node) { return op_in(node).starts_with('_'); });
-  return nodes.size() == 1 && name_in(nodes[0]) == op_in(nodes[0]);
+  return nodes.empty() || (nodes.size() == 1 && name_in(nodes[0]) == op_in(nodes[0]));
 }
 
 struct Capture {

@@ -9,6 +9,7 @@
 #include <unordered_set>
 
 #include "base/text.h"
+#include "graph/derivation.h"
 #include "graph/steps.h"
 #include "graph/training.h"
 
@@ -39,10 +40,11 @@ class VariableFinder {
       if (is_optimizer_op(graph_.op(node))) tie_slots_of(node);
       const auto target = of_node_.find(assigned_variable(shaped_, node));
       if (target != of_node_.end() && !all_[target->second].is_set)
-        all_[target->second].is_set = !reads_own_target(node);
+        all_[target->second].is_set = !reads_own_target(shaped_, node);
     }
     for (Variable& variable : all_) tie_by_name(variable);
     tie_by_arithmetic();
+    if (model_.derivation) tie_mirrors(*model_.derivation);
     for (Variable& variable : all_) find_whole(variable);
     return std::move(all_);
   }
@@ -159,6 +161,25 @@ class VariableFinder {
     }
   }
 
+  // A mirror is what its master is, though its clone's arithmetic may not show that.
+  void tie_mirrors(const Derivation& derivation) {
+    std::map<std::pair<NodeId, int32_t>, size_t> mirrors;  // By original and clone.
+    std::map<NodeId, size_t> masters;
+    for (size_t i = 0; i < all_.size() && std::ssize(derivation.nodes) == graph_.size(); ++i) {
+      const Derived& derived = derivation.nodes[all_[i].node];
+      if (derived.kind == Derived::Kind::mirror) mirrors[{derived.original, derived.clone}] = i;
+      if (derived.kind == Derived::Kind::kept) masters[derived.original] = i;
+    }
+    for (const auto& [key, mirror] : mirrors) {
+      if (!masters.contains(key.first)) continue;
+      const Variable& master = all_[masters[key.first]];
+      if (!master.slot_of) continue;
+      const auto owner =
+          mirrors.find({derivation.nodes[all_[*master.slot_of].node].original, key.second});
+      if (owner != mirrors.end()) tie(all_[mirror], owner->second, master.slot);
+    }
+  }
+
   void find_whole(Variable& variable) const {
     const VariableNote noted = note(variable.node);
     variable.whole = noted.whole;
@@ -173,25 +194,6 @@ class VariableFinder {
       variable.whole = fmt::format("{}{}", variable.name.substr(0, start), rest.substr(end));
   }
 
-  // As in v = v + 1, which cannot give a variable its first value.
-  bool reads_own_target(NodeId assign) const {
-    constexpr size_t kMostVisits = 1000;
-    const NodeId target = assigned_variable(shaped_, assign);
-    std::unordered_set<NodeId> seen;
-    for (std::vector<NodeId> pending = {graph_.data_inputs(assign)[1].node};
-         !pending.empty() && seen.size() < kMostVisits;) {
-      const NodeId node = pending.back();
-      pending.pop_back();
-      if (node == target) return true;
-      if (is_one_of(graph_.op(node), "IsVariableInitialized RestoreV2 VarIsInitializedOp"))
-        continue;
-      for (const Port& input : graph_.data_inputs(node)) {
-        if (seen.insert(input.node).second) pending.push_back(input.node);
-      }
-    }
-    return false;
-  }
-
   const PlacedGraph& placed_;
   const ShapedGraph& shaped_;
   const Graph& graph_;
@@ -203,6 +205,27 @@ class VariableFinder {
 };
 
 }  // namespace
+
+bool reads_own_target(const ShapedGraph& shaped, NodeId assign) {
+  constexpr size_t kMostVisits = 1000;
+  const Graph& graph = shaped.graph();
+  const NodeId target = assigned_variable(shaped, assign);
+  if (target == kNoNode) return false;
+  std::unordered_set<NodeId> seen;
+  std::vector<NodeId> queue = {graph.data_inputs(assign)[1].node};
+  for (size_t next = 0; next < std::min(queue.size(), kMostVisits); ++next) {
+    const NodeId node = queue[next];
+    if (shaped.typed.output_count(node) > 0 && shaped.facts({node, 0}).handle_of == target)
+      return true;
+    // One branch of a cond may be there for the first time.
+    if (is_one_of(graph.op(node), "IsVariableInitialized Merge RestoreV2 VarIsInitializedOp"))
+      continue;
+    for (const Port& input : graph.data_inputs(node)) {
+      if (seen.insert(input.node).second) queue.push_back(input.node);
+    }
+  }
+  return false;
+}
 
 bool Variable::is_in(std::string_view collection) const {
   return std::count(collections.begin(), collections.end(), collection) > 0;

@@ -329,6 +329,7 @@ class Walk {
         state = stride.after(*left - 1);
         turn += *left - 1;
         forgotten_.push_back(&parts.counters->nonlinear);
+        for (const NodeId node : *forgotten_.back()) inferred_at_[node] = 0;
       }
     }
 

@@ -45,7 +45,9 @@ class Traces(CommandTest):
 
     def step(self, *flags):
         report = self.report("memory", *flags, "--budget", "8GiB")
-        (step,) = report["steps"]
+        # `fit` traces its step again for a last batch that is smaller.
+        step, *others = report["steps"]
+        self.assertEqual(len(others), "fit" in flags[0].parts)
         self.assertTrue(step["trains"])
         return step
 
@@ -66,6 +68,8 @@ class Traces(CommandTest):
         self.assertIn(rest, range(12, copies * count["scalars"] + 1))
         if kind == "mirrored":
             self.assertEqual([each["variables"]["slots"] for each in devices], [count["slots"]] * 2)
+            for each in devices:
+                self.assertGreaterEqual(each["variables"]["weights"], count["weights"])
         if kind == "servers":
             servers = [each for each in devices if "/job:ps/" in each["device"]]
             self.assertEqual(held(servers, "slots"), count["slots"])
@@ -96,6 +100,37 @@ class Traces(CommandTest):
                 self.assertGreater(self.report("simulate", *flags, "--gpus", 1)["step_seconds"], 0)
                 self.assertTrue(self.report("optimize", *flags, "--gpus", 2)["fits"])
                 self.assertEqual(len(self.report("inspect", flags[0])["inputs"]), 2)
+
+
+class SeveralFunctions(CommandTest):
+    def trace(self, run):
+        with tf.summary.create_file_writer(str(self.folder / "trace")).as_default():
+            tf.summary.trace_on(graph=True)
+            run()
+            tf.summary.trace_export("run", step=0)
+        steps = self.report("memory", "trace", "--gpus", 1, "--soft")["steps"]
+        return {step["name"]: step["devices"][-1] for step in steps}
+
+    def model(self):
+        model = keras.Sequential([keras.Input((64,)), keras.layers.Dense(256, use_bias=False)])
+        model.compile("adam", "mse", jit_compile=False)
+        model.optimizer.build(model.trainable_variables)
+        return model
+
+    def test_validation_is_a_step_with_the_same_weights(self):
+        model, few, many = self.model(), *[(np.ones((n, 64)), np.ones((n, 256))) for n in (8, 4096)]
+        steps = self.trace(
+            lambda: model.fit(*few, validation_data=many, validation_batch_size=4096, verbose=0)
+        )
+        self.assertEqual(list(steps), ["train", "function_2"])
+        self.assertEqual(steps["train"]["variable_bytes"] >> 16, 3)
+        self.assertGreater(steps["function_2"]["peak_bytes"], 8 << 20)
+
+    def test_two_models_alike_keep_their_own_slots(self):
+        data = tf.ones((8, 64)), tf.ones((8, 256))
+        functions = [tf.function(self.model().train_step) for _ in "ab"]
+        steps = self.trace(lambda: [function(data) for function in functions])
+        self.assertEqual([each["variable_bytes"] >> 16 for each in steps.values()], [6, 6])
 
 
 class Mirrors(CommandTest):
@@ -131,10 +166,13 @@ class Mirrors(CommandTest):
     def test_two_mirrored_clones_train_as_one_does(self):
         for optimizer in (keras.optimizers.AdamW(), keras.optimizers.Nadam()):
             with self.subTest(optimizer.name):
-                self.compare(optimizer)
+                self.compare(optimizer, keras.layers.Dense(16, "tanh"))
 
-    def compare(self, optimizer):
-        layers = [keras.layers.Dense(16, "tanh"), keras.layers.Dense(6)]
+    def test_a_recurrent_layer(self):
+        self.compare(keras.optimizers.Adam(), keras.layers.Reshape((3, 2)), keras.layers.GRU(4))
+
+    def compare(self, optimizer, *hidden):
+        layers = [*hidden, keras.layers.Dense(6)]
         model = keras.Sequential([keras.Input((6,)), *layers])
         model.compile(optimizer, "mse", jit_compile=False)
         optimizer.build(model.trainable_variables)

@@ -65,7 +65,7 @@ def make_model(optimizer, jit_compile=False):
             layers.Embedding(1000, 16),
             layers.Conv1D(8, 3),
             layers.Flatten(),
-            layers.Dense(32),
+            layers.Dense(32, trainable=False),
             layers.BatchNormalization(),
             layers.Dropout(0.1),
             layers.Dense(10),

@@ -67,6 +67,29 @@ class Steps(GraphTest):
         )
         self.assertGreater(peaks["evaluate"], 8 * MIB)
 
+    def test_gradients_count_in_a_scope_of_that_name_and_beside_a_summary(self):
+        def accumulated(gradients, weights):
+            total = v1.Variable(tf.zeros(weights[0].shape), trainable=False)
+            with tf.name_scope("gradients/"):
+                tf.group(total.assign_add(gradients[0]))
+            return [total, gradients[1]]
+
+        def fetched(gradients, weights):
+            v1.summary.scalar("norm", tf.norm(gradients[1]))
+            return [v1.placeholder(tf.float32, each.shape) for each in weights]
+
+        for use in (accumulated, fetched):
+            with self.subTest(use.__name__):
+                with self.graph():
+                    weights = [v1.get_variable("a", [1, 1024]), v1.get_variable("b", [])]
+                    total = tf.reduce_sum(tf.gather(weights[0] * 2, tf.zeros(2048, "int32")) ** 2)
+                    gradients = tf.gradients(total + weights[1], weights)
+                    gradients[0] = gradients[0] if use is fetched else gradients[0] * 1
+                    pairs = zip(use(gradients, weights), weights, strict=True)
+                    v1.train.GradientDescentOptimizer(1).apply_gradients(pairs)
+                fetches = [f"--fetch={n}" for s in self.memory()["steps"] for n in s["fetches"]]
+                self.assertIn(gradients[0].name, self.shapes(*fetches))
+
     def test_a_queue_runner_counts_beside_the_step_once_for_each_thread(self):
         with self.graph():
             queue = tf.queue.FIFOQueue(2, tf.float32, [[]])
@@ -105,7 +128,18 @@ class Sizes(GraphTest):
         def by_default():
             return v1.placeholder_with_default(tf.zeros([1 << 16, 256]), [None, 256])
 
-        for make in (from_dataset, by_default):
+        def rows():
+            return tf.data.Dataset.from_tensors(tf.zeros([256])).repeat()
+
+        def sized_by_default():
+            data = rows().batch(v1.placeholder_with_default(np.int64(1 << 16), []))
+            return v1.data.make_initializable_iterator(data).get_next()
+
+        def from_queue():
+            queue = tf.queue.FIFOQueue(1, tf.float32, [[256]])
+            return queue.dequeue_many(v1.placeholder_with_default(1 << 16, []))
+
+        for make in (from_dataset, by_default, sized_by_default, from_queue):
             with self.subTest(make.__name__):
                 with self.graph():
                     tf.tile(make(), [1, 8], name="out")
@@ -145,6 +179,34 @@ class Sizes(GraphTest):
                 *_, rows = tf.while_loop(lambda i, *_: i < 12000, body, [0, 100, 0])
                 real = session.run(tf.zeros([rows], name="out")).shape
             self.assertEqual(tuple(self.shapes()["out:0"]), real, name)
+
+    def test_a_size_that_jumps_with_the_counter(self):
+        def grow(turns):
+            def body(i, rows):
+                return i + 1, tf.concat([rows, tf.zeros([tf.cast(i % 100 == 90, "int32")])], 0)
+
+            shapes = [tf.TensorShape([]), tf.TensorShape([None])]
+            _, rows = tf.while_loop(lambda i, _: i < turns, body, [0, tf.zeros([0])], shapes)
+            return tf.identity(rows, "out")
+
+        with self.graph(), v1.Session() as session:
+            real = session.run(grow(1000)).shape
+        self.assertEqual(tuple(self.shapes()["out:0"]), real)
+
+    def test_a_jump_after_the_turns_that_are_followed_is_unknown(self):
+        def body(i, total):
+            rows = tf.cast(tf.equal(i, 50000), "int32") * MIB
+            return i + 1, total + tf.reduce_sum(tf.ones([rows]))
+
+        with self.graph():
+            tf.while_loop(lambda i, _: i < 100000, body, [0, 0.0])
+        self.assertNotEqual(self.memory("--budget", "1MiB", status=1)["verdict"], "fits")
+
+    def test_a_loop_that_ends_on_one_value(self):
+        with self.graph():
+            turns = tf.while_loop(lambda i: tf.not_equal(i, 30000), lambda i: [i + 3], [0])
+            tf.zeros(tf.nest.flatten(turns), name="out")
+        self.assertEqual(self.shapes()["out:0"], [30000])
 
 
 class Pipelines(GraphTest):
@@ -190,11 +252,28 @@ class Pipelines(GraphTest):
             "own element": (lambda: numbers(9).map(lambda i: tf.fill([MIB], i)).unbatch(), 8),
             "shuffled scalars": (lambda: numbers(1 << 30).shuffle(MIB), 204),
             "empty places": (lambda: numbers(9).shuffle(MIB), 24),
+            "used thrice": (lambda: tf.data.Dataset.zip((numbers(1 << 30).shuffle(MIB),) * 3), 612),
+            "late range": (lambda: numbers(1 << 30, (1 << 30) + 2 * MIB, 2).cache(), 204),
         }
         for name, (make, mebibytes) in pipelines.items():
             with self.subTest(name):
                 known, bound = self.datasets(make)
                 self.assertEqual((known // MIB, bound // MIB), (mebibytes, mebibytes))
+
+    def test_a_cache_holds_all_rows_at_any_batch(self):
+        def cached():
+            return tf.data.Dataset.range(1 << 16).map(lambda i: tf.zeros([4096])).batch(16).cache()
+
+        for batch in (16, 64):
+            self.assertEqual(self.datasets(cached, "--batch", batch)[0] >> 26, 16)
+
+    def test_padding_to_a_length_that_is_computed_has_no_bound(self):
+        def padded(length):
+            return lambda: tf.data.Dataset.from_tensors(tf.ones([4])).padded_batch(2, length())
+
+        self.assertIsNotNone(self.datasets(padded(lambda: [100]))[1])
+        self.assertEqual(self.shapes()["out:0"], [2, 100])
+        self.assertIsNone(self.datasets(padded(lambda: v1.placeholder(tf.int64, [1])))[1])
 
     def test_a_function_of_unknown_sizes_has_no_bound(self):
         def images():
@@ -204,6 +283,47 @@ class Pipelines(GraphTest):
 
         self.assertIsNone(self.datasets(images)[1])
         self.assertEqual(self.datasets(images, "--size", "IteratorV2=1MiB")[0], MIB)
+
+
+class TracedFunctions(CommandTest):
+    def held(self, function, *specs, add_shapes=True, status=0):
+        graph = tf.function(function).get_concrete_function(*specs).graph
+        self.write("f.pb", graph.as_graph_def(add_shapes=add_shapes).SerializeToString())
+        flags = ["f.pb", "--gpus", 1, "--soft", "--batch", 8, "--budget", "GPU=8GiB"]
+        report = self.report("memory", *flags, status=status)
+        return report["verdict"], report["devices"][-1]["variable_bytes"]
+
+    def test_a_loop_over_a_dataset_keeps_its_variables_on_the_gpu_and_hides_its_work(self):
+        total = tf.Variable(tf.zeros([1024]))
+        data = tf.data.Dataset.range(4)
+
+        def add(count, _):
+            total.assign_add(tf.ones([1024]))
+            return count + 1
+
+        self.assertEqual(self.held(lambda: data.reduce(0, add), status=1), ("unknown", 4096))
+
+    def test_a_broadcast_does_not_make_a_variable_a_scalar(self):
+        average = tf.Variable(tf.zeros([1024]))
+
+        def decay(x):
+            return average.assign(average * 0.99 + tf.reduce_mean(x))
+
+        spec = tf.TensorSpec([None])
+        self.assertEqual(self.held(decay, spec), ("fits", 4096))
+        self.assertEqual(self.held(decay, spec, add_shapes=False, status=1)[0], "unknown")
+
+    def test_a_table_that_is_only_looked_up_and_an_optimizer_that_records_the_cpu(self):
+        if not tf.keras.__name__.startswith(("keras.api._v2", "tf_keras")):
+            self.skipTest("needs Keras 2")
+        for optimizer in (tf.keras.optimizers.Adagrad(), tf.keras.optimizers.legacy.Adagrad()):
+            layers = [tf.keras.layers.Embedding(5000, 4), tf.keras.layers.Dense(4, use_bias=False)]
+            model = tf.keras.Sequential(layers)
+            model.compile(optimizer, "mse")
+            model.train_step((tf.zeros([1], "int32"), tf.zeros([1, 4])))
+            specs = tf.TensorSpec([None], "int32"), tf.TensorSpec([None, 4])
+            verdict, held = self.held(lambda x, y, m=model: m.train_step((x, y)), *specs)
+            self.assertEqual((verdict, held // 1000), ("fits", 160))
 
 
 class Serving(CommandTest):
@@ -251,6 +371,28 @@ class Serving(CommandTest):
     def test_a_python_callback(self):
         errors, _ = self.export(lambda x: tf.numpy_function(np.negative, [x], tf.int64))
         self.assertEqual(errors, ["python_callback"])
+
+    def test_what_a_dataset_s_function_runs(self):
+        def mapped(x, function):
+            return tf.data.Dataset.from_tensors(x).map(function).get_single_element()
+
+        def look_up(x):
+            entries = tf.lookup.KeyValueTensorInitializer([0], [5], tf.int64, tf.int64)
+            return mapped(x, tf.lookup.StaticHashTable(entries, -1).lookup)
+
+        def call_back(x):
+            return mapped(x, lambda each: tf.numpy_function(np.negative, [each], tf.int64))
+
+        self.assertEqual(self.export(look_up), (["table_not_initialized"], True))
+        self.assertEqual(self.export(look_up, True), ([], False))
+        self.assertEqual(self.export(call_back)[0], ["python_callback"])
+
+    def test_a_variable_that_is_only_set_from_itself(self):
+        def count(x):
+            total = v1.Variable(np.int64(0), collections=["local_variables"], use_resource=True)
+            return x + total.assign(total + 1)
+
+        self.assertEqual(self.export(count), (["variable_not_restored"], True))
 
     def test_signatures_share_keys_and_never_a_step_name(self):
         module = tf.Module()
