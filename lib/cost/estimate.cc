@@ -213,14 +213,12 @@ void StepModel::review(const PlacedGraph& placed, StepEstimate& estimate) const 
   std::erase_if(unknown, [&](NodeId node) { return std::exchange(seen[node], 1) != 0; });
 
   std::vector<Diagnostic>& warnings = estimate.diagnostics.warnings;
-  const auto is_hidden = [&](NodeId node) { return has_unknown_cost(placed.typed(), node); };
-  if (const auto hidden = std::find_if(unknown.begin(), unknown.end(), is_hidden);
-      hidden != unknown.end()) {
-    warnings.push_back(warning_about(
-        graph, unknown, "unknown_time",
-        fmt::format("the step's time is unknown, as '{}' runs code that cannot be seen into",
-                    graph.name(*hidden)),
-        "measure a step, and pass its RunMetadata with --profile"));
+  const auto is_hidden = [&](NodeId node) { return has_unknown_cost(placed.shaped(), node); };
+  if (std::any_of(unknown.begin(), unknown.end(), is_hidden)) {
+    std::stable_partition(unknown.begin(), unknown.end(), is_hidden);
+    warnings.push_back(warning_about(graph, unknown, "unknown_time",
+                                     "the step's time is unknown, as some nodes run hidden code",
+                                     "measure a step, and pass its RunMetadata with --profile"));
   } else if (!unknown.empty()) {
     warnings.push_back(warning_about(
         graph, unknown, "unknown_time", "the step's time is unknown, as some sizes or loops are",

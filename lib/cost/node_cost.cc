@@ -84,8 +84,10 @@ bool multiplies(const Graph& graph, NodeId node) {
          (op == "Einsum" && graph.data_inputs(node).size() == 2);
 }
 
-bool has_unknown_cost(const TypedGraph& typed, NodeId node) {
-  return typed.is_opaque(node) || typed.definition(node) == nullptr ||
+bool has_unknown_cost(const ShapedGraph& shaped, NodeId node) {
+  const TypedGraph& typed = shaped.typed;
+  return typed.is_opaque(node) ||
+         (typed.is_assumed(node) && shaped.shapes.without_rule.contains(node)) ||
          is_one_of(typed.graph().op(node), "EagerPyFunc PyFunc PyFuncStateless");
 }
 
@@ -111,7 +113,7 @@ double Cost::weight() const {
 bool CostModel::is_free(NodeId node) const {
   const TypedGraph& typed = shaped_.typed;
   const std::string_view op = shaped_.graph().op(node);
-  if (has_unknown_cost(typed, node)) return false;
+  if (has_unknown_cost(shaped_, node)) return false;
   if (makes_handle(typed, node) || shaped_.graph().is_merge(node) || is_one_of(op, kFreeOps)) {
     return true;
   }
@@ -130,7 +132,7 @@ bool CostModel::is_free(NodeId node) const {
 
 std::optional<Cost> CostModel::cost(NodeId node) const {
   const auto bytes = traffic(node);
-  if (!bytes || has_unknown_cost(shaped_.typed, node)) return std::nullopt;
+  if (!bytes || has_unknown_cost(shaped_, node)) return std::nullopt;
   if (!multiplies(shaped_.graph(), node)) return Cost{*bytes};
   const auto flops = checked_product(multiply_adds(node), 2);
   return flops ? std::optional(Cost{*bytes, flops}) : std::nullopt;

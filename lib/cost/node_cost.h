@@ -22,7 +22,7 @@ struct Cost {
 bool multiplies(const Graph& graph, NodeId node);
 
 // Whether it runs code that cannot be seen into, whatever the sizes of its tensors.
-bool has_unknown_cost(const TypedGraph& typed, NodeId node);
+bool has_unknown_cost(const ShapedGraph& shaped, NodeId node);
 
 // Of a convolution, or of either gradient.
 Shape filter_of(const ShapedGraph& shaped, NodeId convolution);

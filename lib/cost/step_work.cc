@@ -77,14 +77,14 @@ bool StepWork::is_bookkeeping(NodeId node) const {
   for (int32_t slot = 0; slot < outputs; ++slot) {
     if (!is_small_integer({node, slot})) return false;
   }
-  return outputs > 0 && !inputs.empty() && !has_unknown_cost(shaped_.typed, node) &&
+  return outputs > 0 && !inputs.empty() && !has_unknown_cost(shaped_, node) &&
          std::all_of(inputs.begin(), inputs.end(), is_small_integer);
 }
 
 // Text, handles and datasets are no traffic that a shape tells, so only numbers can be unknown.
 Work StepWork::from_sizes(NodeId node) const {
   const TypedGraph& typed = shaped_.typed;
-  Work work{.kind = Work::Kind::streams, .is_known = !has_unknown_cost(typed, node)};
+  Work work{.kind = Work::Kind::streams, .is_known = !has_unknown_cost(shaped_, node)};
   const auto add = [&](Port tensor) {
     work.cost.bytes = saturating_sum(work.cost.bytes, bytes(tensor));
     if (element_bytes(typed.type(tensor).dtype) && !sizes_.of(tensor).most) work.is_known = false;

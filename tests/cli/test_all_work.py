@@ -106,6 +106,11 @@ class Kernels(CommandTest):
             seconds("_FusedConv3D", "b", num_args=1, fused_ops=["BiasAdd"]), seconds("Conv3D")
         )
 
+    def test_a_custom_op_has_no_known_cost(self):
+        path = self.write("g.json", graph(feed("x", [4]), node("y", "MyAttention", "x")))
+        report = self.report("simulate", path, "--gpus", 0, "--assume", "y=4")
+        self.assertIsNone(report["step_seconds"])
+
     def test_an_opaque_call_has_no_known_cost_or_size(self):
         call = node("y", "XlaCallModule", "x", version=5, module="", Sout=[[4]], Tout=["float32"])
         call["attr"] |= {"Tin": ["float32"], "_output_shapes": [[4]]}

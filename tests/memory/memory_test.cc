@@ -43,9 +43,9 @@ TEST_CASE("the parts add up, and every variable counts once") {
   CHECK(memory.variables().least == 820);
   CHECK(memory.constants.least == 8);
   CHECK(memory.inputs.least == 20);
-  CHECK(memory.queues.least == 200);
+  CHECK(memory.queues.least == 10 * (20 + 142));
   CHECK(memory.activity.peak.least == 20);
-  CHECK(memory.total().least == 1068);
+  CHECK(memory.total().least == 2488);
   CHECK(memory.left_out.tensors.empty());
 }
 
@@ -206,7 +206,7 @@ TEST_CASE("tables, queues and datasets are sized from the graph") {
   CHECK(audit.device().tables.most > 32'000);
   constexpr int64_t kRow = 16, kOverhead = 196;
   // One more row is on its way into the queue, and one out of the slices.
-  CHECK(audit.device().queues.most == 3 * kRow + kRow);
+  CHECK(audit.device().queues.most == 3 * (kRow + 142) + kRow);
   CHECK(audit.device().datasets.most == 50 * kRow + 20 * (kRow + kOverhead) + kRow);
 }
 
