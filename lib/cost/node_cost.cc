@@ -86,7 +86,7 @@ bool multiplies(const Graph& graph, NodeId node) {
 
 bool has_unknown_cost(const ShapedGraph& shaped, NodeId node) {
   const TypedGraph& typed = shaped.typed;
-  return typed.is_opaque(node) ||
+  return hides_its_work(typed, node) ||
          (typed.is_assumed(node) && shaped.shapes.without_rule.contains(node)) ||
          is_one_of(typed.graph().op(node), "EagerPyFunc PyFunc PyFuncStateless");
 }

@@ -107,9 +107,10 @@ class Kernels(CommandTest):
         )
 
     def test_a_custom_op_has_no_known_cost(self):
-        path = self.write("g.json", graph(feed("x", [4]), node("y", "MyAttention", "x")))
-        report = self.report("simulate", path, "--gpus", 0, "--assume", "y=4")
-        self.assertIsNone(report["step_seconds"])
+        custom = [feed("x", [4]), node("y", "MyAttention", "x")]
+        for readers, flags in (([], []), ([node("z", "Neg", "y")], ["--assume", "y=4"])):
+            path = self.write("g.json", graph(custom, readers))
+            self.assertIsNone(self.report("simulate", path, "--gpus", 0, *flags)["step_seconds"])
 
     def test_an_opaque_call_has_no_known_cost_or_size(self):
         call = node("y", "XlaCallModule", "x", version=5, module="", Sout=[[4]], Tout=["float32"])
