@@ -61,13 +61,22 @@ Contents stored(const Context& op) {
   return found == op.pass().stores.end() ? Contents() : found->second;
 }
 
+void set_store(Pass& pass, NodeId owner, Contents contents) {
+  Contents& held = pass.stores[owner];
+  if (held != contents) ++pass.store_changes;
+  held = std::move(contents);
+}
+
 Outputs new_store(const Context& op) {
   const bool is_array = op.typed().graph().op(op.node()).starts_with("TensorArray");
   const Contents fresh{TensorFacts{op.attr("element_shape").shape()},
                        is_array ? op.size_in(0) : kUnknownDim};
-  const auto [entry, is_new] = op.pass().stores.try_emplace(op.node(), fresh);
-  if (!is_new && !op.attr("dynamic_size").is_true())
-    entry->second = join(entry->second, fresh, op.pass().join_mode());
+  const auto found = op.pass().stores.find(op.node());
+  if (found == op.pass().stores.end()) {
+    set_store(op.pass(), op.node(), fresh);
+  } else if (!op.attr("dynamic_size").is_true()) {
+    set_store(op.pass(), op.node(), join(found->second, fresh, op.pass().join_mode()));
+  }
   return {{.shape = {2}, .handle_of = op.node()}, {Shape::scalar()}};
 }
 
@@ -76,7 +85,7 @@ void store(const Context& op, TensorFacts element, Dim reach) {
   Contents contents = with_element(op, stored(op), std::move(element));
   if (op.handle_attr("dynamic_size").is_true())
     contents.length = join(contents.length, reach, Join::bounds);
-  op.pass().stores[op.facts(0).handle_of] = std::move(contents);
+  set_store(op.pass(), op.facts(0).handle_of, std::move(contents));
 }
 
 Outputs push(const Context& op) {

@@ -25,6 +25,7 @@ struct Pass {
 
   Shapes result;
   std::map<NodeId, Contents> stores;  // Tensor arrays and stacks.
+  int64_t store_changes = 0;
   Queued queued;
   bool reads_queued = false;
   bool has_bounds = false;  // Whether a second pass would learn anything.

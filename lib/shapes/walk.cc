@@ -26,9 +26,9 @@ using Members = std::vector<Loop::Member>;
 struct Parts {
   std::vector<NodeId> heads;
   Members test, body, exits;
-  std::optional<LoopCounters> counters;  // Once asked for.
-  bool uses_store = false;               // Or a loop inside it does.
-  int64_t followed_at = 0;
+  std::optional<LoopCounters> counters;        // Once asked for.
+  bool uses_store = false;                     // Or a loop inside it does.
+  int64_t followed_at = 0, store_changes = 0;  // The latter as it was last entered.
 };
 
 class Walk {
@@ -166,7 +166,9 @@ class Walk {
     Parts& parts = parts_[loop];
     const std::vector<NodeId>& enters = loops_[loop].enters;
     const auto is_newer = [&](NodeId enter) { return changed_at_[enter] > parts.followed_at; };
-    if (parts.followed_at > trial_ended_at_ && !parts.uses_store &&
+    const bool stores_differ =
+        std::exchange(parts.store_changes, pass_.store_changes) != pass_.store_changes;
+    if (parts.followed_at > trial_ended_at_ && !(parts.uses_store && stores_differ) &&
         std::none_of(enters.begin(), enters.end(), is_newer))
       return;
     follow(loop);

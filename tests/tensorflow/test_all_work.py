@@ -202,6 +202,23 @@ class Sizes(GraphTest):
             tf.while_loop(lambda i, _: i < 100000, body, [0, 0.0])
         self.assertNotEqual(self.memory("--budget", "1MiB", status=1)["verdict"], "fits")
 
+    def test_the_gradient_of_a_deep_nest_keeps_a_tensor_for_each_turn(self):
+        def nest(depth, x):
+            if depth == 0:
+                return tf.tanh(x)
+            return v1.while_loop(
+                lambda i, _: i < 10, lambda i, a: (i + 1, nest(depth - 1, a)), [0, x]
+            )[1]
+
+        v1.disable_control_flow_v2()
+        self.addCleanup(v1.enable_control_flow_v2)
+        with self.graph():
+            x = v1.placeholder(tf.float32, [250])
+            tf.gradients(nest(8, x), x)
+        (device,) = self.memory()["devices"]
+        self.assertEqual(device["peak_bytes"] // 10**9, 100)
+        self.assertIsNotNone(device["upper_bound_bytes"])
+
     def test_a_loop_that_ends_on_one_value(self):
         with self.graph():
             turns = tf.while_loop(lambda i: tf.not_equal(i, 30000), lambda i: [i + 3], [0])
