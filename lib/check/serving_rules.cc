@@ -12,10 +12,6 @@
 namespace graphplace::check {
 namespace {
 
-bool is_callback(std::string_view op) {
-  return is_one_of(op, "EagerPyFunc PyFunc PyFuncStateless");
-}
-
 bool reads_table(std::string_view op) {
   return op.starts_with("LookupTableFind") || op.starts_with("LookupTableExport");
 }
@@ -181,11 +177,13 @@ void judge_callbacks(Inquiry& inquiry) {
                  "TensorFlow's ops, or move it to the caller"};
   };
   serving.for_each_request([&](const std::string& signature, NodeId node) {
-    if (runs_op(shaped, node, is_callback)) serving.add(signature, node, graph.name(node), word);
+    if (runs_op(shaped, node, is_python_callback_op))
+      serving.add(signature, node, graph.name(node), word);
   });
   const std::vector<bool> loads = graph.upstream(run_at_load(shaped.typed.model()));
   for (NodeId node = 0; node < graph.size(); ++node) {
-    if (!loads[node] || !is_callback(graph.op(node)) || shaped.shapes.may_be_dead[node]) continue;
+    if (!loads[node] || !is_python_callback_op(graph.op(node)) || shaped.shapes.may_be_dead[node])
+      continue;
     inquiry.add("loading", graph.name(node), [&] {
       Words words = word(graph.name(node));
       words.message = "loading the model fails: " + words.message;

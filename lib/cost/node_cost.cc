@@ -88,7 +88,7 @@ bool has_unknown_cost(const ShapedGraph& shaped, NodeId node) {
   const TypedGraph& typed = shaped.typed;
   return hides_its_work(typed, node) ||
          (typed.is_assumed(node) && shaped.shapes.without_rule.contains(node)) ||
-         is_one_of(typed.graph().op(node), "EagerPyFunc PyFunc PyFuncStateless");
+         is_python_callback_op(typed.graph().op(node));
 }
 
 Shape filter_of(const ShapedGraph& shaped, NodeId convolution) {
@@ -179,10 +179,9 @@ std::optional<int64_t> CostModel::traffic(NodeId node) const {
                           shaped_.input_shape(node, 1).elements()),
           1);
     } else if (!is_state(index)) {
-      add(shaped_.bytes(input), dtype == DType::int32 || dtype == DType::int64 ? 1 : moves);
+      add(shaped_.bytes(input), is_integer(dtype) ? 1 : moves);
     } else if (!scatters && owner != kNoNode && is_variable_op(shaped_.graph().op(owner))) {
-      add(shaped_.variable_shape(owner).bytes(shaped_.graph().attr(owner, "dtype").type().dtype),
-          assigns ? 1 : 2);
+      add(shaped_.variable_bytes(owner), assigns ? 1 : 2);
     }
   }
   for (int32_t slot = 0; slot < typed.output_count(node); ++slot) {

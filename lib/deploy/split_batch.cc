@@ -255,7 +255,7 @@ class BatchTracer {
     const std::string_view op = graph_.op(node);
     Spread result{.kind = Kind::rows, .axis = static_cast<int16_t>(size.axis)};
     const DType dtype = typed_.type(port).dtype;
-    const bool is_index = dtype == DType::int32 || dtype == DType::int64;
+    const bool is_index = is_integer(dtype);
     result.is_positions = (is_index && is_one_of(op, "Range Where ComputeAccidentalHits")) ||
                           (is_index && reads(&Spread::is_positions) && !is_lookup_op(op));
     result.has_local_rows =
@@ -418,7 +418,7 @@ class BatchTracer {
     const bool compares = is_one_of(graph_.op(port.node), kComparing) &&
                           (inputs_[0].kind != Kind::size || inputs_[1].kind != Kind::size);
     if (is_constant && !compares) return {Kind::same};
-    if (dtype == DType::int32 || dtype == DType::int64) {
+    if (is_integer(dtype)) {
       const bool counts = reads(Kind::sum) || reads(Kind::mean);
       return {counts ? Kind::shared : Kind::size};
     }

@@ -16,8 +16,7 @@ namespace {
 Size bytes_of(NodeId node, const ShapedGraph& shaped, const CostModel& costs) {
   const Graph& graph = shaped.graph();
   const std::string_view op = graph.op(node);
-  if (is_variable_op(op))
-    return Size::exactly(shaped.variable_shape(node).bytes(graph.attr(node, "dtype").type().dtype));
+  if (is_variable_op(op)) return Size::exactly(shaped.variable_bytes(node));
   if (!graph.data_inputs(node).empty() && costs.is_free(node)) return {};
   Size bytes;
   for (int32_t slot = 0; slot < shaped.typed.output_count(node); ++slot) {

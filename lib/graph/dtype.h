@@ -36,6 +36,8 @@ std::string dtype_name(DType dtype);
 DType dtype_from_name(std::string_view name);
 
 inline bool is_real(DType dtype) { return dtype == DType::float32 || dtype == DType::float64; }
+// Of the two types that sizes, indices and counters have.
+inline bool is_integer(DType dtype) { return dtype == DType::int32 || dtype == DType::int64; }
 
 // Nothing for types whose elements vary in size.
 std::optional<int64_t> element_bytes(DType dtype);

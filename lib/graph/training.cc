@@ -124,7 +124,7 @@ class Learning {
       const NodeId variable = handles_.written_by(write);
       if (variable == kNoNode) continue;
       const DType dtype = graph_.attr(variable, "dtype").type().dtype;
-      if (dtype == DType::int32 || dtype == DType::int64 || dtype == DType::boolean) continue;
+      if (is_integer(dtype) || dtype == DType::boolean) continue;
       if (!after_update[write] && !from_product_[write]) continue;
       if (!of_model.contains(variable)) changed.emplace(variable, write);
       if (std::binary_search(learning.begin(), learning.end(), write)) trained.insert(variable);

@@ -69,8 +69,7 @@ class Executor {
     for (const NodeId node : stage.wiring.nodes()) lay_out(node);
     for (const NodeId node : stage.wiring.nodes()) {
       for (const Use& use : stage.wiring.uses(node)) {
-        Pending& waits = layouts_[loops_.of(use.consumer)]
-                             .pending[places_[stage_.wiring.index(use.consumer)].index];
+        Pending& waits = layouts_[loops_.of(use.consumer)].pending[place_of(use.consumer).index];
         if (use.slot == kControl) ++waits.controls;
         if (use.slot != kControl && loops_.flow(use.consumer) != Flow::head) ++waits.data;
       }
@@ -132,7 +131,7 @@ class Executor {
 
   void lay_out(NodeId node) {
     Layout& layout = layouts_[loops_.of(node)];
-    places_[stage_.wiring.index(node)] = {layout.pending.size(), layout.inputs};
+    place_of(node) = {layout.pending.size(), layout.inputs};
     layout.inputs += graph_.data_inputs(node).size();
     layout.pending.emplace_back();
     const Flow flow = loops_.flow(node);
@@ -140,6 +139,8 @@ class Executor {
     if (loops_.of(node) != kOutermost) note_nesting(node);
     if (flow == Flow::enter || flow == Flow::invariant) ++layouts_[loops_.after(node)].enters;
   }
+
+  Place& place_of(NodeId node) { return places_[stage_.wiring.index(node)]; }
 
   LoopId outermost_around(LoopId loop) const {
     while (loops_[loop].depth > 1) loop = loops_[loop].parent;
@@ -150,13 +151,13 @@ class Executor {
 
   void note_nesting(NodeId node) {
     const int depth = loops_[loops_.of(node)].depth;
-    uint64_t& waits_at = places_[stage_.wiring.index(node)].waits_at;
+    uint64_t& waits_at = place_of(node).waits_at;
     for (Port input : graph_.data_inputs(node)) {
       if (stage_.step.fed[node]) break;
       // The Identities that the executor drops have no place.
       input = graph_.behind_identities(input);
       if (stage_.step.runs[input.node] && loops_.of(input.node) != kOutermost)
-        waits_at |= places_[stage_.wiring.index(input.node)].waits_at;
+        waits_at |= place_of(input.node).waits_at;
     }
     waits_at &= depth_bit(depth) * 2 - 1;
     if (loops_.flow(node) != Flow::head || shaped_.typed.output_count(node) == 0) return;
@@ -168,7 +169,7 @@ class Executor {
   // What needs nothing of the turn before may be there once for each turn in flight.
   // Counters are left out.
   void allow_for_unplayed_turns(NodeId node, const Frame& innermost) {
-    const uint64_t waits_at = places_[stage_.wiring.index(node)].waits_at;
+    const uint64_t waits_at = place_of(node).waits_at;
     int64_t copies = 1;
     for (const Frame* frame = &innermost; frame->parent != nullptr; frame = frame->parent->frame) {
       if ((waits_at & depth_bit(loops_[frame->loop].depth)) == 0)
@@ -183,8 +184,8 @@ class Executor {
     }
   }
 
-  Pending& pending(NodeId node, Iteration& iteration) const {
-    return iteration.pending[places_[stage_.wiring.index(node)].index];
+  Pending& pending(NodeId node, Iteration& iteration) {
+    return iteration.pending[place_of(node).index];
   }
 
   bool merges(NodeId node) const {
@@ -220,8 +221,7 @@ class Executor {
           if (is_new) copy->second = kernels_.send(tensor, buffer, device, to.turn);
           buffer = copy->second;
         }
-        to.inputs[places_[stage_.wiring.index(use.consumer)].first_input + use.input] =
-            ledger_.hold(buffer);
+        to.inputs[place_of(use.consumer).first_input + use.input] = ledger_.hold(buffer);
       }
       queue_if_ready(use.consumer, to);
     }
@@ -233,9 +233,8 @@ class Executor {
     const Flow flow = loops_.flow(node);
     const bool is_dead =
         merges(node) ? !arrived.has_live : arrived.has_dead && flow != Flow::trigger;
-    const std::span<BufferId> inputs(
-        iteration.inputs.data() + places_[stage_.wiring.index(node)].first_input,
-        graph_.data_inputs(node).size());
+    const std::span<BufferId> inputs(iteration.inputs.data() + place_of(node).first_input,
+                                     graph_.data_inputs(node).size());
     if (!merges(node)) std::replace(inputs.begin(), inputs.end(), kDead, kResident);
     outputs_.assign(shaped_.typed.output_count(node), kDead);
     if (!is_dead) kernels_.run({node, iteration.turn, inputs, outputs_});

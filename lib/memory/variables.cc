@@ -253,8 +253,7 @@ Diagnostics review_variables(const std::vector<Variable>& variables) {
 
 Size variable_size(const ShapedGraph& shaped, const TensorSizes& sizes, NodeId variable) {
   const auto given = sizes.given(variable);
-  const DType dtype = shaped.graph().attr(variable, "dtype").type().dtype;
-  const std::optional<int64_t> bytes = given ? given : shaped.variable_shape(variable).bytes(dtype);
+  const std::optional<int64_t> bytes = given ? given : shaped.variable_bytes(variable);
   // One that grows without end starts as it is declared.
   return bytes ? Size::exactly(bytes)
                : Size{variable_bytes(shaped.graph(), variable).value_or(0), std::nullopt};

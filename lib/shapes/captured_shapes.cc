@@ -188,7 +188,7 @@ class CaptureShaper {
   void learn_from_arithmetic(NodeId variable) {
     if (!open_.contains(variable)) return;
     const DType dtype = graph_.attr(variable, "dtype").type().dtype;
-    bool is_counter = true, counts = dtype == DType::int32 || dtype == DType::int64;
+    bool is_counter = true, counts = is_integer(dtype);
     for (const NodeId write : writes_.at(variable)) {
       if (!graph_.op(write).ends_with("VariableOp")) return;
       try {

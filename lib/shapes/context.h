@@ -12,8 +12,6 @@
 
 namespace graphplace::shapes {
 
-inline bool is_integer(DType dtype) { return dtype == DType::int32 || dtype == DType::int64; }
-
 // TensorFlow would reject the node. The driver adds its name.
 class Mismatch : public std::runtime_error {
  public:

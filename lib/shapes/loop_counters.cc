@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "shapes/context.h"
 
 namespace graphplace::shapes {
 namespace {

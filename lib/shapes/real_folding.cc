@@ -39,7 +39,7 @@ double compute(std::string_view op, double a, double b) {
 int64_t encode(double value, DType dtype) {
   constexpr double kLargest = 0x1p62;
   if (!(std::abs(value) < kLargest)) return kUnknownValue;
-  if (dtype == DType::int32 || dtype == DType::int64) return static_cast<int64_t>(value);
+  if (is_integer(dtype)) return static_cast<int64_t>(value);
   if (!is_real(dtype)) return kUnknownValue;
   // Adding zero removes a negative zero, whose bits stand for an unknown value.
   return std::bit_cast<int64_t>((dtype == DType::float32 ? static_cast<float>(value) : value) +

@@ -111,6 +111,10 @@ struct ShapedGraph {
                                                        : graph().attr(node, "shape").shape();
   }
 
+  std::optional<int64_t> variable_bytes(NodeId node) const {
+    return variable_shape(node).bytes(graph().attr(node, "dtype").type().dtype);
+  }
+
   // Of strings, known only for a constant.
   std::optional<int64_t> bytes(Port port) const {
     const DType dtype = typed.type(port).dtype;
