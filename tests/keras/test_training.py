@@ -74,6 +74,10 @@ class Traces(CommandTest):
             servers = [each for each in devices if "/job:ps/" in each["device"]]
             self.assertEqual(held(servers, "slots"), count["slots"])
 
+    def test_each_shard_counts_once(self):
+        report = self.report("variables", *self.flags("servers", "", "shards"))
+        self.assertEqual([each["bytes"] for each in report["variables"]], [32000, 32000])
+
     def test_the_trainable_variables_are_those_of_keras(self):
         report = self.report("variables", *self.flags("none", "adamw", "function"))
         trainable = sum(each["bytes"] for each in report["variables"] if each["trainable"])

@@ -54,7 +54,7 @@ def make_strategy(kind):
         for task in range(cluster.num_tasks(job))
     ]
     resolver = tf.distribute.cluster_resolver.SimpleClusterResolver(cluster, rpc_layer="grpc")
-    return tf.distribute.ParameterServerStrategy(resolver), servers
+    return tf.distribute.ParameterServerStrategy(resolver), (resolver, servers)
 
 
 def make_model(optimizer, jit_compile=False):
@@ -123,14 +123,32 @@ def trace_fit(folder, jit_compile):
     return count(model)
 
 
+def trace_shards(resolver, path):
+    """A table of 1000 by 16 floats, in two shards. Keras 3 takes no partitioner."""
+    partitioner = tf.distribute.experimental.partitioners.FixedShardsPartitioner(2)
+    sharding = tf.distribute.ParameterServerStrategy(resolver, partitioner)
+    with sharding.scope():
+        table = tf.Variable(tf.ones([1000, 16]))
+
+    def step(ids):
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_sum(tf.nn.embedding_lookup(table, ids) ** 2)
+        for shard, rows in zip(table.variables, tape.gradient(loss, table.variables), strict=True):
+            shard.assign_sub(tf.convert_to_tensor(rows))
+
+    write(tf.function(step).get_concrete_function(SPECS[1]).graph, path, add_shapes=True)
+
+
 def main():
     kind, folder = sys.argv[1], Path(sys.argv[2])
-    strategy, _servers = make_strategy(kind)
+    strategy, cluster = make_strategy(kind)
     optimizers = OPTIMIZERS | (OTHER_OPTIMIZERS if kind == "none" else {})
     counts = {name: trace(strategy, make, folder / name) for name, make in optimizers.items()}
     if kind == "none":
         counts["fit"] = trace_fit(folder / "fit", False)
         counts["compiled_fit"] = trace_fit(folder / "compiled_fit", True)
+    if kind == "servers":
+        trace_shards(cluster[0], folder / "shards")
     print(json.dumps(counts), flush=True)
     # Servers cannot be stopped.
     os._exit(0)
