@@ -25,9 +25,10 @@ find_package(CLI11 QUIET)
 if(NOT CLI11_FOUND)
   message(FATAL_ERROR "Libraries are missing. On Debian, ./run installs them and builds. Or: "
     "apt-get install g++ libcli11-dev libprotobuf-dev protobuf-compiler "
-    "libfmt-dev zlib1g-dev libdnnl-dev ocl-icd-opencl-dev")
+    "nlohmann-json3-dev libfmt-dev zlib1g-dev libdnnl-dev ocl-icd-opencl-dev")
 endif()
 find_package(fmt REQUIRED)
+find_package(nlohmann_json 3.10 REQUIRED)
 find_package(ZLIB REQUIRED)
 # Loading the shared protobuf would take longer than placing a small graph.
 set(Protobuf_USE_STATIC_LIBS ON)
@@ -38,10 +39,7 @@ if(NOT Protobuf_FOUND)
   find_package(Protobuf MODULE REQUIRED)
 endif()
 
-foreach(stage base graph catalog formats functions shapes plan deploy placer inspect memory cost
-              replay diff check optimize report)
-  add_subdirectory(lib/${stage})
-endforeach()
+add_subdirectory(lib)
 add_subdirectory(cli)
 
 include(cmake/Install.cmake)

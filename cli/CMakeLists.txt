@@ -1,17 +1,13 @@
-add_executable(graphplace
-  audit_command.cc calibrate_command.cc check_command.cc command_line.cc command_table.cc
-  completion.cc console.cc manual.cc
-  convert_command.cc diff_command.cc diff_sides.cc explain_command.cc graph_output.cc inputs.cc
-  inspect_command.cc main.cc memory_command.cc optimize_command.cc pipeline.cc pipeline_costs.cc
-  place_command.cc replay_command.cc replay_flags.cc revision.cc shapes_command.cc
-  simulate_command.cc variables_command.cc)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+list(FILTER sources EXCLUDE REGEX "large_pages|static_fmt")
+add_executable(graphplace ${sources})
+target_include_directories(graphplace PRIVATE .)
 # AddressSanitizer has an operator new of its own.
 if(NOT GRAPHPLACE_SANITIZE)
   target_sources(graphplace PRIVATE large_pages.cc)
 endif()
 graphplace_configure(graphplace)
-target_link_libraries(graphplace
-  PRIVATE graphplace_deploy graphplace_functions graphplace_report CLI11::CLI11 fmt::fmt)
+target_link_libraries(graphplace PRIVATE graphplace_library CLI11::CLI11 fmt::fmt)
 graphplace_link_runtime_statically(graphplace)
 target_compile_definitions(graphplace PRIVATE "GRAPHPLACE_VERSION=\"${PROJECT_VERSION}\"")
 # CLI11 is half of the program's code to compile, and runs once.

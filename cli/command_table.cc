@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "plan/plan.h"
+#include "graph/plan/plan.h"
 
 namespace graphplace::cli {
 

@@ -6,9 +6,9 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "catalog/catalog.h"
 #include "command_table.h"
 #include "manual.h"
+#include "tensorflow/catalog/catalog.h"
 
 namespace graphplace::cli {
 namespace {

@@ -11,7 +11,7 @@
 #include <map>
 
 #include "base/error.h"
-#include "base/interrupts.h"
+#include "base/files/interrupts.h"
 #include "report/ci/formats.h"
 
 namespace graphplace::cli {

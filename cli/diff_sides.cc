@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <set>
 
-#include "base/input_file.h"
-#include "base/output_file.h"
+#include "base/files/input_file.h"
+#include "base/files/output_file.h"
 #include "base/text.h"
-#include "formats/event_file.h"
-#include "formats/locate.h"
 #include "revision.h"
+#include "tensorflow/formats/event_file.h"
+#include "tensorflow/formats/locate.h"
 
 namespace graphplace::cli {
 namespace {

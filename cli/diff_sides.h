@@ -4,7 +4,7 @@
 #include <memory>
 #include <optional>
 
-#include "diff/side.h"
+#include "analysis/diff/side.h"
 #include "options.h"
 #include "pipeline.h"
 

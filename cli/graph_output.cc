@@ -3,9 +3,9 @@
 #include <filesystem>
 
 #include "base/error.h"
-#include "base/output_file.h"
+#include "base/files/output_file.h"
 #include "base/text.h"
-#include "formats/model_folder.h"
+#include "tensorflow/formats/model_folder.h"
 
 namespace graphplace::cli {
 namespace fs = std::filesystem;

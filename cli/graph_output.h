@@ -4,10 +4,10 @@
 #include <string>
 #include <string_view>
 
-#include "base/output_file.h"
-#include "formats/graph_writer.h"
+#include "base/files/output_file.h"
 #include "options.h"
 #include "pipeline.h"
+#include "tensorflow/formats/graph_writer.h"
 
 namespace graphplace::cli {
 

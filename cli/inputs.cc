@@ -3,10 +3,10 @@
 #include <filesystem>
 #include <map>
 
-#include "base/input_file.h"
-#include "base/json_cursor.h"
-#include "formats/locate.h"
+#include "base/files/input_file.h"
+#include "base/json/cursor.h"
 #include "revision.h"
+#include "tensorflow/formats/locate.h"
 
 namespace graphplace::cli {
 namespace {

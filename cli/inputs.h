@@ -4,12 +4,12 @@
 #include <string>
 #include <vector>
 
-#include "base/json_value.h"
-#include "catalog/catalog.h"
-#include "cost/measured_times.h"
+#include "analysis/cost/measured_times.h"
+#include "base/json/value.h"
+#include "graph/cluster.h"
+#include "graph/plan/plan.h"
 #include "options.h"
-#include "placer/cluster.h"
-#include "plan/plan.h"
+#include "tensorflow/catalog/catalog.h"
 
 // What the flags say that a graph is placed with. The readers throw Error.
 namespace graphplace::cli {

@@ -7,9 +7,9 @@
 #include <stdexcept>
 
 #include "base/text.h"
-#include "catalog/catalog.h"
 #include "command_table.h"
 #include "replay/engine/module.h"
+#include "tensorflow/catalog/catalog.h"
 
 namespace graphplace::cli {
 namespace {

@@ -5,19 +5,19 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/output_file.h"
+#include "analysis/check/subject.h"
+#include "analysis/memory/placed_graph.h"
+#include "base/files/output_file.h"
 #include "base/quantities.h"
 #include "base/text.h"
-#include "check/subject.h"
-#include "functions/lower.h"
-#include "functions/write_back.h"
 #include "inputs.h"
-#include "memory/placed_graph.h"
-#include "placer/edits.h"
-#include "placer/remedies.h"
-#include "placer/soft_warnings.h"
 #include "progress_bar.h"
 #include "replay/common/stopwatch.h"
+#include "tensorflow/functions/lower.h"
+#include "tensorflow/functions/write_back.h"
+#include "tensorflow/placer/edits.h"
+#include "tensorflow/placer/remedies.h"
+#include "tensorflow/placer/soft_warnings.h"
 
 namespace graphplace::cli {
 

@@ -4,16 +4,16 @@
 #include <string>
 #include <vector>
 
-#include "base/json_value.h"
-#include "catalog/typed_graph.h"
-#include "check/rules.h"
-#include "deploy/rewrite.h"
-#include "formats/checkpoint_files.h"
-#include "formats/graph_file.h"
-#include "formats/graph_writer.h"
+#include "analysis/check/rules.h"
+#include "base/json/value.h"
 #include "options.h"
 #include "replay_flags.h"
 #include "report/report.h"
+#include "tensorflow/catalog/typed_graph.h"
+#include "tensorflow/deploy/rewrite.h"
+#include "tensorflow/formats/checkpoint_files.h"
+#include "tensorflow/formats/graph_file.h"
+#include "tensorflow/formats/graph_writer.h"
 
 namespace graphplace::cli {
 

@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "analysis/placement/trial.h"
 #include "base/text.h"
 #include "pipeline.h"
-#include "placer/trial.h"
 
 namespace graphplace::cli {
 

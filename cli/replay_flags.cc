@@ -1,7 +1,7 @@
 #include "replay_flags.h"
 
 #include "base/error.h"
-#include "base/input_file.h"
+#include "base/files/input_file.h"
 #include "base/quantities.h"
 
 namespace graphplace::cli {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "base/bytes.h"
+#include "base/files/bytes.h"
 
 // Files as git holds them, named REV:PATH.
 namespace graphplace::cli {

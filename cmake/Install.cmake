@@ -54,14 +54,14 @@ install(CODE "
   COMPONENT libraries EXCLUDE_FROM_ALL)
 
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME dev)
-get_property(stages GLOBAL PROPERTY GRAPHPLACE_STAGES)
+
 set(include_dir "${CMAKE_INSTALL_INCLUDEDIR}/graphplace")
 set(config_dir "${CMAKE_INSTALL_LIBDIR}/cmake/graphplace")
-install(TARGETS ${stages} EXPORT graphplace_dev ARCHIVE DESTINATION "${CMAKE_INSTALL_LIBDIR}")
+install(TARGETS graphplace_library EXPORT graphplace_dev ARCHIVE DESTINATION "${CMAKE_INSTALL_LIBDIR}")
 install(DIRECTORY lib/ DESTINATION "${include_dir}" FILES_MATCHING PATTERN *.h
   REGEX "/replay/(cpu|cuda)$" EXCLUDE)
 install(EXPORT graphplace_dev NAMESPACE graphplace:: DESTINATION "${config_dir}" FILE stages.cmake)
-list(TRANSFORM stages REPLACE "^graphplace_" "graphplace::")
+
 configure_package_config_file(cmake/graphplace-config.cmake.in graphplace-config.cmake
   INSTALL_DESTINATION "${config_dir}" PATH_VARS CMAKE_INSTALL_INCLUDEDIR module_dir)
 write_basic_package_version_file(graphplace-config-version.cmake COMPATIBILITY SameMinorVersion)

@@ -22,7 +22,7 @@ function(graphplace_tune_sanitized_target target)
   get_target_property(type ${target} TYPE)
   # Optimizing takes half as long again, so it is kept for where tests and fuzzers spend their time.
   if(type STREQUAL "MODULE_LIBRARY"
-     OR target MATCHES "^graphplace_(base|graph|catalog|formats|replay_engine)$")
+     OR target MATCHES "^graphplace_(base|graph|tensorflow_catalog|tensorflow_formats|replay_engine)$")
     target_compile_options(${target} PRIVATE -O1)
   endif()
   # What guides the fuzzers, in the stages that they reach.

@@ -19,15 +19,28 @@ function(graphplace_configure target)
   endif()
 endfunction()
 
-# One folder of lib/. USES names the earlier stages; PRIVATE what its headers keep to themselves.
-function(graphplace_stage name)
-  cmake_parse_arguments(stage "" "" "SOURCES;USES;PRIVATE" ${ARGN})
-  add_library(graphplace_${name} STATIC ${stage_SOURCES})
+# One folder of lib/, as a part of the library.
+function(graphplace_folder folder)
+  string(REPLACE / _ target graphplace_${folder})
+  add_library(${target} OBJECT ${ARGN})
+  graphplace_configure(${target})
+  target_link_libraries(${target}
+    PRIVATE fmt::fmt nlohmann_json::nlohmann_json protobuf::libprotobuf ZLIB::ZLIB)
+  target_sources(graphplace_library PRIVATE $<TARGET_OBJECTS:${target}>)
+endfunction()
+
+# A back end of replay: graphplace-NAME.so, next to the program.
+function(graphplace_replay_module name)
+  add_library(graphplace_${name} MODULE ${ARGN})
   graphplace_configure(graphplace_${name})
-  set_target_properties(graphplace_${name} PROPERTIES EXPORT_NAME ${name})
-  set_property(GLOBAL APPEND PROPERTY GRAPHPLACE_STAGES graphplace_${name})
-  list(TRANSFORM stage_USES PREPEND graphplace_)
-  target_link_libraries(graphplace_${name} PUBLIC ${stage_USES} PRIVATE fmt::fmt ${stage_PRIVATE})
+  # Together, the CPU's kernels take three times as long to compile.
+  set_target_properties(graphplace_${name} PROPERTIES
+    UNITY_BUILD OFF
+    PREFIX ""
+    OUTPUT_NAME graphplace-${name}
+    LIBRARY_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}"
+    CXX_VISIBILITY_PRESET hidden
+    CUDA_VISIBILITY_PRESET hidden)
 endfunction()
 
 # Defines `std::string_view graphplace::embedded::NAME()`, which returns the bytes of a file.

@@ -6,8 +6,7 @@ if(doctest_FOUND)
   graphplace_configure(graphplace_tests)
   target_include_directories(graphplace_tests PRIVATE .)
   target_link_libraries(graphplace_tests
-    PRIVATE graphplace_deploy graphplace_functions graphplace_report doctest::doctest fmt::fmt
-            protobuf::libprotobuf)
+    PRIVATE graphplace_library doctest::doctest fmt::fmt protobuf::libprotobuf)
   # Optimizing the assertions would take longer than running them.
   target_compile_options(graphplace_tests PRIVATE -O0)
   set_source_files_properties(optimize/optimize_test.cc PROPERTIES

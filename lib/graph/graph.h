@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/bytes.h"
+#include "base/files/bytes.h"
 #include "base/name_table.h"
 #include "graph/attr.h"
 

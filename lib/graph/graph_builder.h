@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/bytes.h"
+#include "base/files/bytes.h"
 #include "graph/graph.h"
 
 namespace graphplace {

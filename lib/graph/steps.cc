@@ -9,8 +9,8 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "graph/other_work.h"
-#include "graph/training.h"
+#include "tensorflow/steps/other_work.h"
+#include "tensorflow/steps/training.h"
 
 namespace graphplace {
 namespace {

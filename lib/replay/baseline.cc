@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/json_value.h"
+#include "base/json/value.h"
 #include "replay/common/conventions.h"
 #include "replay/size_text.h"
 

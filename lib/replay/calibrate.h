@@ -3,7 +3,7 @@
 #include <functional>
 #include <string>
 
-#include "cost/hardware.h"
+#include "analysis/cost/hardware.h"
 #include "replay/processor.h"
 
 namespace graphplace::replay {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "cost/node_cost.h"
+#include "analysis/cost/node_cost.h"
 #include "replay/engine/measure.h"
 
 namespace graphplace::replay {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "analysis/memory/schedule.h"
 #include "base/quantities.h"
-#include "memory/schedule.h"
 #include "replay/describe/describe_node.h"
 
 namespace graphplace::replay {

@@ -8,9 +8,9 @@
 #include <string_view>
 #include <vector>
 
-#include "cost/node_cost.h"
+#include "analysis/cost/node_cost.h"
+#include "graph/cluster.h"
 #include "graph/steps.h"
-#include "placer/cluster.h"
 #include "replay/engine/measure.h"
 #include "replay/kernel.h"
 

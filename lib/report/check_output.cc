@@ -5,8 +5,8 @@
 
 #include "base/quantities.h"
 #include "base/text.h"
-#include "report/json_output.h"
-#include "report/sections.h"
+#include "report/json/json_output.h"
+#include "report/text/sections.h"
 
 namespace graphplace::report {
 namespace {

@@ -3,13 +3,13 @@
 
 #include <fmt/core.h>
 
+#include "analysis/placement/reasons.h"
+#include "analysis/placement/ties.h"
 #include "base/quantities.h"
 #include "base/text.h"
-#include "placer/reasons.h"
-#include "placer/ties.h"
-#include "report/json_output.h"
+#include "report/json/json_output.h"
 #include "report/rewrite_output.h"
-#include "report/sections.h"
+#include "report/text/sections.h"
 
 namespace graphplace::report {
 namespace {

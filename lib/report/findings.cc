@@ -4,7 +4,7 @@
 
 #include "base/quantities.h"
 #include "base/text.h"
-#include "report/sections.h"
+#include "report/text/sections.h"
 
 namespace graphplace::report {
 

@@ -5,21 +5,21 @@
 #include <string_view>
 #include <vector>
 
+#include "analysis/check/check.h"
+#include "analysis/cost/cards.h"
+#include "analysis/cost/estimate.h"
+#include "analysis/diff/diff.h"
+#include "analysis/memory/max_batch.h"
+#include "analysis/memory/memory.h"
+#include "analysis/optimize/optimize.h"
+#include "analysis/placement/explanation.h"
 #include "base/diagnostic.h"
-#include "base/json_writer.h"
-#include "check/check.h"
-#include "cost/cards.h"
-#include "cost/estimate.h"
-#include "diff/diff.h"
-#include "formats/graph_file.h"
-#include "inspect/inventory.h"
-#include "memory/max_batch.h"
-#include "memory/memory.h"
-#include "optimize/optimize.h"
-#include "placer/explanation.h"
-#include "placer/placer.h"
+#include "base/json/writer.h"
 #include "replay/replay.h"
-#include "report/document.h"
+#include "report/text/document.h"
+#include "tensorflow/formats/graph_file.h"
+#include "tensorflow/inspect/inventory.h"
+#include "tensorflow/placer/placer.h"
 
 namespace graphplace::report {
 

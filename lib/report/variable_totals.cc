@@ -1,6 +1,6 @@
 #include "report/variable_totals.h"
 
-#include "memory/scopes.h"
+#include "analysis/memory/scopes.h"
 
 namespace graphplace::report {
 

@@ -1,5 +1,5 @@
-#include "base/json_value.h"
-#include "base/json_writer.h"
+#include "base/json/value.h"
+#include "base/json/writer.h"
 #include "base/name_table.h"
 #include "base/quantities.h"
 #include "base/text.h"

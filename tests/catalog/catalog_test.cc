@@ -1,4 +1,4 @@
-#include "catalog/catalog.h"
+#include "tensorflow/catalog/catalog.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "check/refusals.h"
+#include "tensorflow/rules/refusals.h"
 
 #include <fmt/core.h>
 

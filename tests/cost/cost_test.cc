@@ -1,4 +1,4 @@
-#include "cost/node_cost.h"
+#include "analysis/cost/node_cost.h"
 
 #include "support/graphs.h"
 

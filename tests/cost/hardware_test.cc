@@ -1,6 +1,6 @@
-#include "cost/hardware.h"
+#include "analysis/cost/hardware.h"
 
-#include "base/json_value.h"
+#include "base/json/value.h"
 #include "support/graphs.h"
 
 namespace graphplace::test {

@@ -1,7 +1,7 @@
 // What a diff makes of names alone.
 
-#include "diff/folds.h"
-#include "diff/structure.h"
+#include "analysis/diff/folds.h"
+#include "analysis/diff/structure.h"
 #include "support/graphs.h"
 
 namespace graphplace::test {

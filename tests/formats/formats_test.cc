@@ -1,5 +1,5 @@
-#include "formats/graph_writer.h"
 #include "support/graphs.h"
+#include "tensorflow/formats/graph_writer.h"
 
 namespace graphplace::test {
 namespace {

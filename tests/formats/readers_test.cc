@@ -6,10 +6,10 @@
 
 #include <array>
 
-#include "formats/layouts.h"
-#include "formats/messages.h"
-#include "formats/transcode.h"
 #include "support/graphs.h"
+#include "tensorflow/formats/encodings/layouts.h"
+#include "tensorflow/formats/encodings/messages.h"
+#include "tensorflow/formats/encodings/transcode.h"
 
 namespace graphplace::test {
 namespace {

@@ -1,9 +1,9 @@
 #include <fmt/core.h>
 
-#include "functions/write_back.h"
-#include "placer/edits.h"
-#include "placer/soft_warnings.h"
 #include "support/graphs.h"
+#include "tensorflow/functions/write_back.h"
+#include "tensorflow/placer/edits.h"
+#include "tensorflow/placer/soft_warnings.h"
 
 namespace graphplace::test {
 namespace {

@@ -24,11 +24,11 @@ endfunction()
 add_library(graphplace_fuzz_stages STATIC EXCLUDE_FROM_ALL stages.cc)
 graphplace_configure(graphplace_fuzz_stages)
 target_link_libraries(graphplace_fuzz_stages
-  PUBLIC graphplace_check graphplace_deploy graphplace_diff graphplace_functions graphplace_inspect)
+  PUBLIC graphplace_library fmt::fmt)
 graphplace_embed(graphplace_fuzz_stages fuzz_model "${CMAKE_CURRENT_SOURCE_DIR}/model.json")
 
 graphplace_fuzz_target(cluster graphplace_fuzz_stages)
-graphplace_fuzz_target(device graphplace_graph)
+graphplace_fuzz_target(device graphplace_fuzz_stages)
 graphplace_fuzz_target(graph graphplace_fuzz_stages)
 graphplace_fuzz_target(log graphplace_fuzz_stages)
 graphplace_fuzz_target(plan graphplace_fuzz_stages)

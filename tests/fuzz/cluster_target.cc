@@ -1,4 +1,4 @@
-#include "cost/hardware.h"
+#include "analysis/cost/hardware.h"
 #include "stages.h"
 #include "targets.h"
 

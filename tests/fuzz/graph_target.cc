@@ -1,6 +1,6 @@
-#include "inspect/inventory.h"
 #include "stages.h"
 #include "targets.h"
+#include "tensorflow/inspect/inventory.h"
 
 namespace graphplace::fuzz {
 

@@ -1,4 +1,4 @@
-#include "diff/gate.h"
+#include "analysis/diff/gate.h"
 #include "stages.h"
 #include "targets.h"
 

@@ -1,6 +1,6 @@
-#include "formats/graph_file.h"
 #include "stages.h"
 #include "targets.h"
+#include "tensorflow/formats/graph_file.h"
 
 namespace graphplace::fuzz {
 

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <map>
 
-#include "base/bytes.h"
+#include "base/files/bytes.h"
 #include "targets.h"
 
 namespace graphplace::fuzz {

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "check/check.h"
-#include "check/subject.h"
-#include "functions/lower.h"
-#include "functions/write_back.h"
-#include "placer/edits.h"
-#include "placer/remedies.h"
-#include "placer/soft_warnings.h"
+#include "analysis/check/check.h"
+#include "analysis/check/subject.h"
+#include "tensorflow/functions/lower.h"
+#include "tensorflow/functions/write_back.h"
+#include "tensorflow/placer/edits.h"
+#include "tensorflow/placer/remedies.h"
+#include "tensorflow/placer/soft_warnings.h"
 
 namespace graphplace::embedded {
 std::string_view fuzz_model();

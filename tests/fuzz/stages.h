@@ -2,11 +2,11 @@
 
 #include <optional>
 
-#include "check/rules.h"
-#include "deploy/rewrite.h"
-#include "diff/side.h"
-#include "formats/graph_file.h"
-#include "plan/plan.h"
+#include "analysis/check/rules.h"
+#include "analysis/diff/side.h"
+#include "graph/plan/plan.h"
+#include "tensorflow/deploy/rewrite.h"
+#include "tensorflow/formats/graph_file.h"
 
 namespace graphplace::fuzz {
 

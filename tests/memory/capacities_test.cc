@@ -1,4 +1,4 @@
-#include "memory/capacities.h"
+#include "analysis/memory/capacities.h"
 
 #include "support/graphs.h"
 

@@ -1,5 +1,5 @@
 // Budgets, verdicts, and several runs at once.
-#include "memory/max_batch.h"
+#include "analysis/memory/max_batch.h"
 #include "support/audit.h"
 
 namespace graphplace::test {

@@ -1,6 +1,6 @@
-#include "memory/variables.h"
+#include "analysis/memory/variables.h"
 
-#include "memory/scopes.h"
+#include "analysis/memory/scopes.h"
 #include "support/graphs.h"
 
 namespace graphplace::test {

@@ -1,12 +1,12 @@
-#include "optimize/optimize.h"
-#include "cost/cards.h"
+#include "analysis/optimize/optimize.h"
+#include "analysis/cost/cards.h"
 
 #include <fmt/core.h>
 
 #include <random>
 
-#include "optimize/judge.h"
-#include "optimize/referee.h"
+#include "analysis/optimize/judge.h"
+#include "analysis/optimize/referee.h"
 #include "support/graphs.h"
 
 namespace graphplace::test {

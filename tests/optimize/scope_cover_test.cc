@@ -1,4 +1,4 @@
-#include "optimize/scope_cover.h"
+#include "analysis/optimize/scope_cover.h"
 
 #include <doctest/doctest.h>
 

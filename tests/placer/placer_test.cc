@@ -1,6 +1,6 @@
-#include "placer/edits.h"
-#include "placer/reasons.h"
+#include "analysis/placement/reasons.h"
 #include "support/graphs.h"
+#include "tensorflow/placer/edits.h"
 
 namespace graphplace::test {
 namespace {

@@ -1,4 +1,4 @@
-#include "plan/plan.h"
+#include "graph/plan/plan.h"
 
 #include "support/graphs.h"
 

@@ -1,4 +1,4 @@
-#include "plan/selector_set.h"
+#include "graph/plan/selector_set.h"
 
 #include <fmt/core.h>
 

@@ -1,4 +1,4 @@
-#include "report/document.h"
+#include "report/text/document.h"
 
 #include "report/page/html.h"
 #include "support/graphs.h"

@@ -1,5 +1,5 @@
 // tests/cli/test_shapes.py checks each family of rules against a real run.
-#include "shapes/shapes.h"
+#include "analysis/shapes/shapes.h"
 
 #include "support/graphs.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "memory/findings.h"
+#include "analysis/memory/findings.h"
 #include "support/graphs.h"
 
 namespace graphplace::test {

@@ -8,9 +8,9 @@
 #include <string_view>
 #include <vector>
 
-#include "formats/graph_file.h"
-#include "functions/lower.h"
-#include "memory/memory.h"
+#include "analysis/memory/memory.h"
+#include "tensorflow/formats/graph_file.h"
+#include "tensorflow/functions/lower.h"
 
 namespace graphplace::test {
 

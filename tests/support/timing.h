@@ -2,7 +2,7 @@
 
 #include <sstream>
 
-#include "cost/estimate.h"
+#include "analysis/cost/estimate.h"
 #include "support/graphs.h"
 
 namespace graphplace::test {

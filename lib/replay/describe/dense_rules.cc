@@ -2,9 +2,9 @@
 
 #include <utility>
 
-#include "cost/contraction.h"
+#include "analysis/cost/contraction.h"
+#include "analysis/shapes/window.h"
 #include "replay/describe/node_view.h"
-#include "shapes/window.h"
 
 namespace graphplace::replay {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <unordered_map>
 
+#include "analysis/shapes/context.h"
 #include "base/text.h"
 #include "replay/describe/node_view.h"
-#include "shapes/context.h"
 
 namespace graphplace::replay {
 namespace {

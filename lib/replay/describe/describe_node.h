@@ -3,8 +3,8 @@
 #include <string>
 #include <variant>
 
+#include "analysis/shapes/shapes.h"
 #include "replay/kernel.h"
-#include "shapes/shapes.h"
 
 namespace graphplace::replay {
 

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <optional>
 
+#include "analysis/shapes/context.h"
 #include "base/text.h"
 #include "replay/common/conventions.h"
-#include "shapes/context.h"
 
 namespace graphplace::replay {
 namespace {

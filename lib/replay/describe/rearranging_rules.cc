@@ -1,8 +1,8 @@
 // Ops whose result is a walk through their input.
 
+#include "analysis/shapes/common.h"
 #include "replay/describe/node_view.h"
-#include "shapes/common.h"
-#include "shapes/strided_slice.h"
+#include "tensorflow/ops/strided_slice.h"
 
 namespace graphplace::replay {
 namespace {

@@ -1,7 +1,7 @@
 // Ops that combine many elements.
 
+#include "analysis/shapes/common.h"
 #include "replay/describe/node_view.h"
-#include "shapes/common.h"
 
 namespace graphplace::replay {
 namespace {

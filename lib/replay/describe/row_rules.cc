@@ -1,7 +1,7 @@
 // Ops that copy whole rows.
 
+#include "analysis/shapes/context.h"
 #include "replay/describe/node_view.h"
-#include "shapes/context.h"
 
 namespace graphplace::replay {
 namespace {

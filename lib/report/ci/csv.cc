@@ -1,12 +1,12 @@
 // Each command's main table, with plain numbers. An empty cell is unknown, or does not apply.
 #include <fmt/core.h>
 
+#include "analysis/placement/reasons.h"
 #include "base/text.h"
-#include "placer/reasons.h"
 #include "replay/common/conventions.h"
 #include "replay/size_text.h"
 #include "report/ci/formats.h"
-#include "report/sections.h"
+#include "report/text/sections.h"
 
 namespace graphplace::report {
 namespace {

@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "report/ci/formats.h"
 #include "report/palette.h"
-#include "report/sections.h"
+#include "report/text/sections.h"
 
 namespace graphplace::report {
 namespace {

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "report/ci/formats.h"
 #include "report/ci/location.h"
-#include "report/sections.h"
+#include "report/text/sections.h"
 
 namespace graphplace::report {
 namespace {

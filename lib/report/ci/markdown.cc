@@ -7,7 +7,7 @@
 #include "base/quantities.h"
 #include "base/text.h"
 #include "report/ci/formats.h"
-#include "report/sections.h"
+#include "report/text/sections.h"
 
 namespace graphplace::report {
 namespace {

@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "report/ci/formats.h"
 #include "report/ci/location.h"
-#include "report/json_output.h"
+#include "report/json/json_output.h"
 
 namespace graphplace::report {
 namespace {

@@ -7,9 +7,9 @@
 #include "replay/common/conventions.h"
 #include "replay/size_text.h"
 #include "replay/totals.h"
-#include "report/json_output.h"
+#include "report/json/json_output.h"
 #include "report/page/page_data.h"
-#include "report/sections.h"
+#include "report/text/sections.h"
 
 namespace graphplace::report {
 namespace {

@@ -9,7 +9,7 @@
 #include "replay/totals.h"
 #include "report/page/audit_data.h"
 #include "report/page/parts.h"
-#include "report/sections.h"
+#include "report/text/sections.h"
 
 namespace graphplace::report {
 namespace {

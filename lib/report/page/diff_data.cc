@@ -1,6 +1,6 @@
 // What the charts, the map and the search of a diff are drawn from.
 #include "base/text.h"
-#include "report/json_output.h"
+#include "report/json/json_output.h"
 #include "report/page/page_data.h"
 
 namespace graphplace::report {

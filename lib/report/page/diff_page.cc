@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "analysis/diff/gate.h"
 #include "base/quantities.h"
-#include "diff/gate.h"
 #include "report/page/parts.h"
-#include "report/sections.h"
+#include "report/text/sections.h"
 
 namespace graphplace::report {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "base/quantities.h"
 #include "report/page/parts.h"
-#include "report/sections.h"
+#include "report/text/sections.h"
 
 namespace graphplace::report {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "report/document.h"
+#include "report/text/document.h"
 
 namespace graphplace::report {
 

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "analysis/check/check.h"
+#include "analysis/check/rules.h"
+#include "analysis/check/subject.h"
+
+namespace graphplace::check {
+
+struct Words {
+  std::string message, fix;
+  // For a case that is milder than its rule. A severity in the rules file goes before it.
+  Severity at_most = Severity::error;
+};
+
+// One rule at work: what it reads, and what it has found.
+class Inquiry {
+ public:
+  Inquiry(const Subject& of, const Settings& with, RuleRun& into);
+
+  bool ignores(std::string_view node) const;
+
+  // Adds the node to the finding about `topic`, unless it is ignored. `word` is asked for the
+  // first.
+  void add(const std::string& topic, std::string_view node, const std::function<Words()>& word);
+  void add(Finding finding, Severity at_most = Severity::error);
+  void skip(std::string why);
+  // Whether a node of `subject.placed` has a device. If not, the rule is only partly checked.
+  bool can_judge(NodeId node);
+
+  const Subject& subject;
+  const Settings& settings;
+  RuleRun& run;
+  std::vector<Finding> findings;
+
+ private:
+  std::vector<bool> ignored_;  // Empty for none.
+  std::map<std::string, size_t> index_of_topic_;
+};
+
+// Make a finding of one error or warning, or of each with one of these codes.
+void adopt(Inquiry& inquiry, const Diagnostic& entry, bool is_warning);
+void adopt(Inquiry& inquiry, std::string_view codes);
+
+}  // namespace graphplace::check

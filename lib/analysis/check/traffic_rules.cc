@@ -1,0 +1,133 @@
+// Finds detours: a large tensor leaves a device, and after a few kernels another comes back.
+#include <fmt/core.h>
+
+#include <unordered_map>
+
+#include "analysis/check/built_in.h"
+#include "analysis/cost/node_cost.h"
+#include "base/quantities.h"
+#include "tensorflow/steps/training.h"
+
+namespace graphplace::check {
+namespace {
+
+constexpr int64_t kUsualBytes = 1 << 20;
+// More kernels than this are a stage of the model, and no detour.
+constexpr int kMostKernels = 4;
+
+struct Trip {
+  Port tensor;   // That left.
+  NodeId first;  // That took it in.
+  int kernels = 0;
+};
+
+class TripFinder {
+ public:
+  explicit TripFinder(Inquiry& inquiry)
+      : inquiry_(inquiry),
+        placed_(inquiry.subject.placed),
+        graph_(placed_.graph()),
+        step_(inquiry.subject.steps.front()),
+        costs_(placed_.shaped(), step_),
+        least_(inquiry.settings.min_bytes.value_or(kUsualBytes)),
+        is_gradient_(after_gradients(graph_)),
+        is_weight_(graph_.size()) {}
+
+  void run() {
+    for (const NodeId node : graph_.order()) {
+      if (!step_.runs[node] || step_.fed[node] || !inquiry_.can_judge(node)) continue;
+      is_free_.reset();
+      is_weight_[node] = reads_a_weight(node);
+      for (const Port& input : graph_.data_inputs(node)) follow(input, node);
+    }
+  }
+
+ private:
+  // Weights go out and their updates come back by design.
+  bool reads_a_weight(NodeId node) const {
+    const auto inputs = graph_.data_inputs(node);
+    if (inputs.empty()) return is_variable_op(graph_.op(node)) || graph_.op(node) == "Const";
+    return is_weight_[inputs[0].node] &&
+           (costs_.is_free(node) || graph_.op(node) == "ReadVariableOp");
+  }
+
+  void follow(Port input, NodeId node) {
+    const DeviceId from = placed_.device(input.node), to = placed_.device(node);
+    const auto trip = trips_.find(input.node);
+    if (from == kNoDevice || (from == to && trip == trips_.end()) || is_weight_[input.node] ||
+        !is_large(input, from != to, trip != trips_.end()))
+      return;
+    if (trip != trips_.end() && placed_.device(trip->second.tensor.node) == to) {
+      // So does a gradient, for each activation that crosses.
+      if (is_gradient_[input.node] == is_gradient_[trip->second.tensor.node])
+        report(trip->second, input, node);
+      return;
+    }
+    if (from != to && !placed_.shaped().bytes(input)) return;
+    Trip next = from == to ? trip->second : Trip{input, node};
+    if (!is_free_) is_free_ = costs_.is_free(node);
+    if (!*is_free_) ++next.kernels;
+    // A product is worth the trip to a GPU.
+    if (next.kernels > kMostKernels || (placed_.is_gpu(to) && multiplies(placed_.graph(), node)))
+      return;
+    trips_.try_emplace(node, next);
+  }
+
+  // What is made from a large tensor may be large too, as after a py_func.
+  bool is_large(Port tensor, bool crosses, bool is_from_large) {
+    const TensorType type = placed_.typed().type(tensor);
+    // A GPU's kernels keep these in the host's memory.
+    if (crosses && placed_.home(tensor) != placed_.device(tensor.node)) return false;
+    if (!element_bytes(type.dtype)) return false;
+    const auto bytes = placed_.shaped().bytes(tensor);
+    if (!bytes && crosses && inquiry_.run.gap.empty()) inquiry_.run.gap = "some sizes are unknown";
+    return bytes ? *bytes >= least_ : is_from_large;
+  }
+
+  void report(const Trip& trip, Port back, NodeId consumer) {
+    const Cluster& cluster = placed_.cluster();
+    const DeviceId home = placed_.device(consumer), away = placed_.device(trip.first);
+    const std::string topic =
+        fmt::format("{} on {}", graph_.op(trip.first), cluster.devices()[away].name);
+    inquiry_.add(topic, graph_.name(trip.first), [&] {
+      const auto size = [&](Port tensor) {
+        const auto bytes = placed_.shaped().bytes(tensor);
+        return bytes ? format_bytes(*bytes) : "a tensor of unknown size";
+      };
+      const bool could_stay =
+          placed_.typed()
+              .kernels(trip.first)[placed_.is_gpu(home) ? DeviceSpec::kGpu : DeviceSpec::kCpu]
+              .has_value();
+      return Words{
+          fmt::format("{} from '{}' goes from {} to {} for '{}', and {} comes back to '{}'",
+                      size(trip.tensor), graph_.name(trip.tensor.node), cluster.short_name(home),
+                      cluster.short_name(away), graph_.name(trip.first), size(back),
+                      graph_.name(consumer)),
+          could_stay
+              ? fmt::format("move '{}' to {}, or its neighbours to {}", graph_.name(trip.first),
+                            cluster.short_name(home), cluster.short_name(away))
+              : fmt::format("replace {} with an op that runs on {}, or move its "
+                            "neighbours to {}",
+                            placed_.typed().describe_kernel(trip.first), cluster.short_name(home),
+                            cluster.short_name(away))};
+    });
+  }
+
+  Inquiry& inquiry_;
+  const PlacedGraph& placed_;
+  const Graph& graph_;
+  const Step& step_;
+  CostModel costs_;
+  int64_t least_;
+  std::vector<bool> is_gradient_, is_weight_;
+  // Of the node whose inputs are followed. Asking takes a pass over its outputs, so it is done
+  // once.
+  std::optional<bool> is_free_;
+  std::unordered_map<NodeId, Trip> trips_;  // For each node that works on a tensor from elsewhere.
+};
+
+}  // namespace
+
+void judge_round_trips(Inquiry& inquiry) { TripFinder(inquiry).run(); }
+
+}  // namespace graphplace::check

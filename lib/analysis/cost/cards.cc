@@ -1,0 +1,60 @@
+#include "analysis/cost/cards.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace graphplace {
+
+std::vector<CardFit> parse_cards(std::string_view names, const Cluster& cluster,
+                                 CapacityFlags flags, const HardwareBook& book) {
+  std::vector<CardFit> cards;
+  for (const std::string_view name : split(names, ',')) {
+    const Hardware& card = book.require(name, "--gpu");
+    if (!card.memory.total) {
+      throw Error("--gpu", fmt::format("the profile '{}' has no capacity", card.name),
+                  R"(name a GPU, or give its profile a "memory")");
+    }
+    flags.card = card.memory;
+    const Capacities capacities(cluster, flags);
+    CardFit& fit = cards.emplace_back(CardFit{&card, INT64_MAX});
+    for (DeviceId device = 0; device < std::ssize(cluster.devices()); ++device) {
+      if (cluster.devices()[device].spec[DeviceSpec::kType] == DeviceSpec::kGpu)
+        fit.usable = std::min(fit.usable, capacities.usable(device).value());
+    }
+  }
+  if (cards.empty()) throw Error("--gpu", "no card is named", "write --gpu t4,a100-40gb");
+  return cards;
+}
+
+void add_profiles(const Cluster& cluster, const HardwareBook& book, CapacityFlags& flags) {
+  for (const Job& job : cluster.jobs()) {
+    if (const Hardware* gpu = book.find(job.gpu_model)) flags.gpus[job.name] = gpu->memory;
+    if (const Hardware* cpu = book.find(job.cpu_model.empty() ? kDefaultCpu : job.cpu_model))
+      flags.hosts[job.name] = cpu->memory;
+  }
+}
+
+void find_card_batches(MemoryQuestion question, const ShapeFlags& inputs,
+                       std::vector<CardFit>& cards) {
+  for (CardFit& fit : cards) {
+    question.flags.capacity.card = fit.card->memory;
+    try {
+      fit.max_batch = find_max_batch(question, inputs);
+    } catch (const FixedBatch&) {
+      return;
+    }
+  }
+}
+
+void judge_cards(MemoryQuestion question, const Shapes& shapes, std::vector<CardFit>& cards) {
+  for (CardFit& fit : cards) {
+    question.flags.capacity.card = fit.card->memory;
+    fit.verdict = count_memory(question, shapes).verdict;
+  }
+}
+
+}  // namespace graphplace

@@ -1,0 +1,55 @@
+#include "analysis/cost/measured_times.h"
+
+#include "base/error.h"
+#include "base/json/value.h"
+#include "graph/device_spec.h"
+#include "tensorflow/formats/run_metadata.h"
+
+namespace graphplace {
+namespace {
+
+constexpr const char* kHowToMakeOne =
+    "save one with `graphplace replay GRAPH --all --format json > FILE`, or write the RunMetadata "
+    "of a step that ran with trace_level=FULL_TRACE";
+
+bool is_key_of_report(const std::vector<std::string>& path, JsonValue::Kind, std::string_view) {
+  return path.size() == 1 && (path[0] == "command" || path[0] == "kernels");
+}
+
+void read_replay(const JsonValue& report, MeasuredTimes& times) {
+  require_known_version(report);
+  const JsonValue* nested = report.find("replay");
+  const JsonValue& replay = nested != nullptr ? *nested : report;
+  if (replay.is_null() || replay.find("kernels") == nullptr) return;
+  for (const JsonValue& kernel : replay.at("kernels").items()) {
+    const JsonValue& seconds = kernel.at("median_seconds");
+    if (seconds.is_null()) continue;
+    if (seconds.as_real() < 0 || seconds.as_real() > 1e9)
+      seconds.fail("no kernel takes that long", kHowToMakeOne);
+    const JsonValue *bytes = kernel.find("bytes"), *backend = kernel.find("backend");
+    if (backend == nullptr) backend = replay.find("backend");
+    const bool is_gpu = backend != nullptr && backend->as_string() != "cpu";
+    MeasuredTimes::Entry entry{seconds.as_real(), kernel.at("op").as_string()};
+    if (bytes != nullptr && !bytes->is_null()) entry.bytes = bytes->as_integer(0, INT64_MAX);
+    for (const JsonValue& node : kernel.at("nodes").items())
+      times.by_type[is_gpu ? DeviceSpec::kGpu : DeviceSpec::kCpu][node.as_string()] = entry;
+  }
+}
+
+}  // namespace
+
+MeasuredTimes MeasuredTimes::parse(std::string_view content, const std::string& file) {
+  MeasuredTimes times{file};
+  if (json_has(content, is_key_of_report)) {
+    read_replay(JsonValue::parse(content, file), times);
+  } else {
+    for (const NodeTime& node : read_run_metadata(content, file))
+      times.by_type[node.is_gpu ? DeviceSpec::kGpu : DeviceSpec::kCpu][node.name] = {
+          node.seconds, node.op, std::nullopt, node.elements};
+  }
+  if (times.by_type[0].empty() && times.by_type[1].empty())
+    throw Error(file, "it holds no times of nodes", kHowToMakeOne);
+  return times;
+}
+
+}  // namespace graphplace

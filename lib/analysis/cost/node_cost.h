@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "analysis/memory/buffer_rules.h"
+#include "analysis/shapes/shapes.h"
+
+namespace graphplace {
+
+// The work of one call. Arithmetic is counted only for ops that multiply, where it can
+// outweigh the traffic.
+struct Cost {
+  int64_t bytes = 0;
+  std::optional<int64_t> flops;
+
+  // For ranking: the slower of the two on a machine that does 10 operations for each byte moved.
+  double weight() const;
+};
+
+// Whether it is a product, a convolution or a recurrent layer.
+bool multiplies(const Graph& graph, NodeId node);
+
+// Whether it runs code that cannot be seen into, whatever the sizes of its tensors.
+bool has_unknown_cost(const ShapedGraph& shaped, NodeId node);
+
+// Of a convolution, or of either gradient.
+Shape filter_of(const ShapedGraph& shaped, NodeId convolution);
+
+// With each shape that depends on data at its upper bound.
+Shapes at_bounds(Shapes shapes);
+
+class CostModel {
+ public:
+  CostModel(const ShapedGraph& shaped, const Step& step)
+      : shaped_(shaped), buffers_(shaped, step) {}
+
+  // Inputs, constants, views, arithmetic on shapes and pure control: nothing worth timing.
+  bool is_free(NodeId node) const;
+
+  // Nothing if a size is unknown.
+  std::optional<Cost> cost(NodeId node) const;
+
+ private:
+  std::optional<int64_t> traffic(NodeId node) const;
+  std::optional<int64_t> multiply_adds(NodeId node) const;
+
+  ShapedGraph shaped_;
+  BufferRules buffers_;
+};
+
+}  // namespace graphplace

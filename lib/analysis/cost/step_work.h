@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "analysis/cost/hardware.h"
+#include "analysis/cost/node_cost.h"
+#include "analysis/memory/tensor_sizes.h"
+
+namespace graphplace {
+
+// What one call of a node asks of a processor.
+struct Work {
+  enum class Kind : uint8_t { none, streams, product, convolution, convolution_3x3 };
+
+  Kind kind = Kind::none;
+  DType dtype = DType::float32;
+  Cost cost;
+  double occupancy = 1;  // Of the arithmetic units, which a few channels do not fill.
+  bool is_known = true;  // If not, `cost` is the known part.
+
+  // The launch, and the slower of arithmetic and memory.
+  double seconds_on(const Hardware& hardware) const;
+};
+
+// The work of each node of a step, wherever it runs. A size that depends on data is at its bound.
+class StepWork {
+ public:
+  // It views its arguments.
+  StepWork(const ShapedGraph& shaped, const Step& step, const TensorSizes& sizes);
+
+  const ShapedGraph& shaped() const { return shaped_; }
+  const Step& step() const { return step_; }
+  const TensorSizes& sizes() const { return sizes_; }
+  const Work& of(NodeId node) const { return nodes_[node]; }
+
+  // Whether the caller supplies it.
+  bool is_input(NodeId node) const {
+    const std::string_view op = shaped_.graph().op(node);
+    return step_.runs[node] && (step_.fed[node] || op == "Placeholder" || op == "PlaceholderV2");
+  }
+
+  // At its bound, or else the known part.
+  int64_t bytes(Port tensor) const {
+    const Size size = sizes_.of(tensor);
+    return size.most.value_or(size.least);
+  }
+
+ private:
+  bool is_bookkeeping(NodeId node) const;
+  Work from_sizes(NodeId node) const;
+
+  ShapedGraph shaped_;
+  const Step& step_;
+  const TensorSizes& sizes_;
+  std::vector<Work> nodes_;
+};
+
+}  // namespace graphplace

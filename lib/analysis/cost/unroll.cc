@@ -1,0 +1,244 @@
+#include <algorithm>
+
+#include "analysis/cost/task_graph.h"
+#include "base/error.h"
+#include "tensorflow/executor/branches.h"
+
+namespace graphplace {
+namespace {
+
+constexpr TaskId kDeadTask = -1;
+// All loops together give no more tasks than about this, for each turn that one may play.
+constexpr int64_t kTasksForEachTurn = 4096;
+constexpr int64_t kMostTasksOfLoops = 8'000'000;
+
+class Unroller {
+ public:
+  Unroller(const StepWork& work, const Route& route, int64_t most_turns)
+      : work_(work),
+        shaped_(work.shaped()),
+        graph_(shaped_.graph()),
+        loops_(shaped_.shapes.loops),
+        step_(work.step()),
+        route_(route),
+        most_turns_(most_turns),
+        latest_(graph_.size(), kDeadTask),
+        taken_(graph_.size(), kEverySlot) {
+    for (NodeId node = 0; node < graph_.size(); ++node)
+      nodes_in_loops_ += step_.runs[node] && loops_.of(node) != kOutermost ? 1 : 0;
+  }
+
+  Unrolled run() && {
+    play_turn(kOutermost, {});
+    std::vector<NodeId>& open = result_.open_loops;
+    std::sort(open.begin(), open.end());
+    open.erase(std::unique(open.begin(), open.end()), open.end());
+    return std::move(result_);
+  }
+
+ private:
+  static constexpr int32_t kEverySlot = -1;
+  static constexpr ValueId kDeadValue = -1;
+
+  struct Pass {
+    double weight = 1;
+    int64_t played_in_all = 1;  // The turns of this loop, times those of the loops around it.
+    bool is_last = false;       // It only finds that the loop is over.
+    std::optional<ValueId> gate;
+    const std::map<NodeId, ValueId>* carried = nullptr;  // For each head, if not the first turn.
+  };
+
+  TaskGraph& tasks() { return result_.graph; }
+
+  // A task's first value is its control edge.
+  ValueId value_of(Port port) {
+    const TaskId task = latest_[port.node];
+    const bool is_untaken =
+        port.slot != kControl &&
+        (taken_[port.node] == kEverySlot
+             ? loops_.flow(port.node) == Flow::branch && shaped_.facts(port).is_dead
+             : taken_[port.node] != port.slot);
+    return task == kDeadTask || is_untaken ? kDeadValue
+                                           : tasks().tasks[task].first_value + port.slot + 1;
+  }
+
+  TaskGraph::Input data_input(NodeId node, int32_t index, ValueId value) const {
+    const DType dtype = shaped_.typed.type(graph_.data_inputs(node)[index]).dtype;
+    return {value, is_on_host(node, TypedGraph::Side::input, index, dtype), index};
+  }
+
+  // As `memory` has it: a handle is not copied, and a list's items are on the device.
+  bool is_on_host(NodeId node, TypedGraph::Side side, int32_t index, DType dtype) const {
+    return dtype == DType::resource ||
+           (dtype != DType::variant && shaped_.typed.is_on_host(node, side, index));
+  }
+
+  void add_task(NodeId node, const Pass& pass) {
+    // Loops in the conditions of loops double at each depth.
+    if (tasks().size() > graph_.size() + kMostTasksOfLoops) {
+      throw Error(shaped_.typed.model().file, "its loops are nested too deeply to simulate",
+                  "choose a step without them with --fetch");
+    }
+    latest_[node] = tasks().add({node, node, pass.weight, work_.of(node).kind != Work::Kind::none});
+    tasks().inputs.insert(tasks().inputs.end(), inputs_.begin(), inputs_.end());
+    tasks().values.push_back({latest_[node]});
+    // The caller's memory is the host's.
+    const bool is_fed = work_.is_input(node);
+    for (int32_t slot = 0; slot < shaped_.typed.output_count(node); ++slot) {
+      const DType dtype = shaped_.typed.type({node, slot}).dtype;
+      tasks().values.push_back({latest_[node], slot, work_.bytes({node, slot}),
+                                is_fed || is_on_host(node, TypedGraph::Side::output, slot, dtype)});
+    }
+  }
+
+  // Into `inputs_`. Returns whether the node is live.
+  bool gather_inputs(NodeId node, const Pass& pass) {
+    inputs_.clear();
+    if (step_.fed[node]) return true;
+    const Flow flow = loops_.flow(node);
+    const bool merges = flow == Flow::merge || flow == Flow::head;
+    const auto ports = graph_.inputs(node);
+    const auto data_count = static_cast<int32_t>(graph_.data_inputs(node).size());
+    bool has_data = false, has_dead = false;
+    for (int32_t index = 0; index < static_cast<int32_t>(ports.size()); ++index) {
+      const bool is_data = index < data_count;
+      ValueId value = value_of(ports[index]);
+      if (is_data && merges) {
+        const bool is_carried = flow == Flow::head && pass.carried != nullptr;
+        if (has_data || graph_.is_back_edge(ports[index].node, node) != is_carried) continue;
+        if (is_carried) value = pass.carried->at(node);
+      }
+      has_dead |= value == kDeadValue;
+      if (value == kDeadValue) continue;
+      has_data |= is_data;
+      inputs_.push_back(is_data ? data_input(node, index, value) : TaskGraph::Input{value});
+    }
+    if (flow == Flow::head && pass.gate) inputs_.push_back({*pass.gate});
+    return merges ? has_data : !has_dead || flow == Flow::trigger;
+  }
+
+  void play_node(NodeId node, const Pass& pass) {
+    if (!step_.runs[node]) return;
+    if (shaped_.shapes.dead[node] || !gather_inputs(node, pass)) {
+      latest_[node] = kDeadTask;
+      return;
+    }
+    add_task(node, pass);
+    if (loops_.flow(node) == Flow::turn) taken_[node] = pass.is_last ? 0 : 1;
+    if (const auto chosen = route_.find(node); chosen != route_.end())
+      taken_[node] = chosen->second;
+  }
+
+  void play_turn(LoopId loop, const Pass& pass) {
+    for (const Loop::Member& member : loops_[loop].members)
+      member.node != kNoNode ? play_node(member.node, pass) : play_loop(member.inner, pass);
+  }
+
+  // TensorFlow hands an invariant to each turn anew, and so sends it each time.
+  void reenter(const std::map<NodeId, ValueId>& invariants, const Pass& pass) {
+    for (const auto& [node, value] : invariants) {
+      inputs_ = {{value, tasks().values[value].is_on_host, 0}};
+      if (pass.gate) inputs_.push_back({*pass.gate});
+      add_task(node, pass);
+    }
+  }
+
+  // Waits for the tasks from `first` on.
+  ValueId end_of_turn(TaskId first) {
+    const TaskId end = tasks().size();
+    std::vector<bool> is_read(end - first);
+    for (TaskId task = first; task < end; ++task) {
+      for (const TaskGraph::Input& input : tasks().inputs_of(task)) {
+        const TaskId producer = tasks().values[input.value].producer;
+        if (producer >= first) is_read[producer - first] = true;
+      }
+    }
+    const TaskId join = tasks().add({});
+    for (TaskId task = first; task < end; ++task) {
+      if (!is_read[task - first]) tasks().inputs.push_back({tasks().tasks[task].first_value});
+    }
+    tasks().values.push_back({.producer = join, .is_sent = false});
+    return tasks().tasks[join].first_value;
+  }
+
+  std::map<NodeId, ValueId> carried_values(LoopId loop) {
+    std::map<NodeId, ValueId> carried;
+    for (const Loop::Member& member : loops_[loop].members) {
+      if (member.node == kNoNode || loops_.flow(member.node) != Flow::head) continue;
+      ValueId& value = carried[member.node] = kDeadValue;
+      for (const Port& input : graph_.data_inputs(member.node)) {
+        if (graph_.is_back_edge(input.node, member.node)) value = value_of(input);
+      }
+    }
+    return carried;
+  }
+
+  void play_loop(LoopId id, const Pass& around) {
+    const Loop& loop = loops_[id];
+    std::map<NodeId, ValueId> invariants;
+    bool is_entered = false;
+    for (const NodeId node : loop.enters) {
+      if (latest_[node] == kDeadTask || shaped_.typed.output_count(node) == 0) continue;
+      is_entered = true;
+      if (loops_.flow(node) == Flow::invariant) invariants[node] = value_of({node, 0});
+    }
+    const Turns& known = shaped_.shapes.turns[id];
+    if (is_entered && !known.most) result_.open_loops.push_back(loop.enters[0]);
+    const int64_t turns = is_entered ? known.most.value_or(std::max<int64_t>(known.least, 1)) : 0;
+    const int64_t room = most_turns_ * kTasksForEachTurn / std::max<int64_t>(nodes_in_loops_, 1);
+    const int64_t played =
+        std::min(turns, std::clamp<int64_t>(room / around.played_in_all, 1, most_turns_));
+    const double each = played == 0 ? 1 : static_cast<double>(turns) / static_cast<double>(played);
+    const auto in_flight = static_cast<size_t>(std::max(
+        loop.parallel_turns > 1 ? 2.0 : 1.0, static_cast<double>(loop.parallel_turns) / each));
+
+    std::vector<ValueId> ends;
+    std::map<NodeId, ValueId> carried;
+    for (int64_t turn = 0; turn <= played; ++turn) {
+      Pass pass{around.weight * (turn < played ? each : 1),
+                around.played_in_all * std::max<int64_t>(played, 1), turn == played};
+      if (ends.size() >= in_flight) pass.gate = ends[ends.size() - in_flight];
+      if (turn > 0) pass.carried = &(carried = carried_values(id));
+      const TaskId first = tasks().size();
+      reenter(invariants, pass);
+      play_turn(id, pass);
+      if (turn < played && in_flight <= static_cast<size_t>(played))
+        ends.push_back(end_of_turn(first));
+    }
+  }
+
+  const StepWork& work_;
+  const ShapedGraph& shaped_;
+  const Graph& graph_;
+  const Loops& loops_;
+  const Step& step_;
+  const Route& route_;
+  int64_t most_turns_, nodes_in_loops_ = 0;
+  std::vector<TaskId> latest_;  // Each node's last run.
+  std::vector<int32_t> taken_;  // The output that a Switch last took.
+  std::vector<TaskGraph::Input> inputs_;
+  Unrolled result_;
+};
+
+const Route& costliest(const std::vector<Route>& routes, const StepWork& work) {
+  const Route* choice = &routes.front();
+  double most = -1;
+  for (size_t i = 0; routes.size() > 1 && i < routes.size(); ++i) {
+    double total = 0;
+    for (const TaskGraph::Task& task : Unroller(work, routes[i], 1).run().graph.tasks)
+      total += task.is_kernel ? task.weight * work.of(task.node).cost.weight() : 0;
+    if (total > most) std::tie(most, choice) = std::pair(total, &routes[i]);
+  }
+  return *choice;
+}
+
+}  // namespace
+
+Unrolled unroll(const StepWork& work, int64_t most_turns) {
+  const Routes routes = find_routes(work.shaped(), work.step());
+  Unrolled result = Unroller(work, costliest(routes.tried, work), most_turns).run();
+  result.chooses_branches = routes.tried.size() > 1;
+  return result;
+}
+
+}  // namespace graphplace

@@ -1,0 +1,426 @@
+#include "analysis/diff/gate.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <set>
+
+#include "base/error.h"
+#include "base/quantities.h"
+#include "base/text.h"
+
+namespace graphplace::diff {
+namespace {
+
+constexpr std::string_view kWords =
+    "any move gpu-to-cpu checkpoint nodes rename memory traffic never";
+
+void read_allowance(std::string_view text, Gate::Allowance& allowance) {
+  if (!text.ends_with('%')) {
+    allowance.bytes = require_bytes(text, "--fail-on");
+    return;
+  }
+  const char* end = text.data() + text.size() - 1;
+  const auto result = std::from_chars(text.data(), end, allowance.percent);
+  if (result.ec == std::errc() && result.ptr == end && std::isfinite(allowance.percent) &&
+      allowance.percent >= 0)
+    return;
+  throw Error("--fail-on", fmt::format("'{}' is not a percentage", text),
+              "write it like memory=5% or memory=256MiB");
+}
+
+bool exceeds(int64_t before, int64_t after, const Gate::Allowance& allowance) {
+  return after - before > allowance.bytes &&
+         static_cast<double>(after - before) >
+             static_cast<double>(before) * allowance.percent / 100;
+}
+
+class Judge {
+ public:
+  Judge(const Gate& gate, const Diff& diff) : gate_(gate), diff_(diff) {}
+
+  std::vector<Finding> run() && {
+    judge_coverage();
+    judge_errors();
+    for (const Cause& cause : diff_.causes) judge_moves(cause);
+    for (const VariableChange& change : diff_.variables) judge_variable(change);
+    judge_nodes();
+    judge_round_trips();
+    judge_dataset_batches();
+    judge_sizes("memory", diff_.memory, gate_.memory);
+    judge_sizes("traffic", diff_.traffic, gate_.traffic);
+    std::stable_partition(findings_.begin(), findings_.end(),
+                          [](const Finding& each) { return each.severity == Severity::error; });
+    return std::move(findings_);
+  }
+
+ private:
+  Finding& add(std::string rule, bool fails, std::string message, std::string fix) {
+    return findings_.emplace_back(
+        Finding{.rule = std::move(rule),
+                .severity = fails && !gate_.never ? Severity::error : Severity::note,
+                .message = std::move(message),
+                .fix = std::move(fix)});
+  }
+
+  bool is_type(DeviceId device, int32_t type) const {
+    return device != kNoDevice && diff_.devices[device][DeviceSpec::kType] == type;
+  }
+
+  void judge_moves(const Cause& cause) {
+    const bool leaves_gpu = std::any_of(cause.folds.begin(), cause.folds.end(), [&](auto& fold) {
+      return is_type(fold.from, DeviceSpec::kGpu) && is_type(fold.to, DeviceSpec::kCpu);
+    });
+    // A graph that no longer places is worse than whatever the gate asks about.
+    const bool is_unplaced = cause.code == "unplaced";
+    const bool fails = gate_.any || gate_.move || (gate_.gpu_to_cpu && leaves_gpu) || is_unplaced;
+    const Fold& largest = cause.folds.front();
+    const auto count = static_cast<int64_t>(cause.moved.size());
+    Finding& finding =
+        add(is_unplaced  ? "unplaced"
+            : leaves_gpu ? "moved_to_cpu"
+                         : "moved",
+            fails,
+            fmt::format("{} moved, {} '{}' from {} to {}: {}", counted(count, "node"),
+                        cause.folds.size() == 1 ? "namely" : "such as", largest.label,
+                        diff_.short_name(largest.from), diff_.short_name(largest.to), cause.text),
+            is_unplaced ? "run `graphplace place` on the new side, which gives remedies"
+                        : "if that is not meant, `graphplace explain` gives a plan that moves a "
+                          "node back");
+    finding.place = cause.place;
+    for (const Pair& node : cause.moved) finding.nodes.emplace_back(diff_.after.names[node.after]);
+  }
+
+  // A gate that compared nothing has not been passed.
+  void judge_coverage() {
+    const Side &before = diff_.before, &after = diff_.after;
+    if (gate_.checkpoint && (!before.knows_checkpoint || !after.knows_checkpoint)) {
+      add("checkpoint_unknown", true,
+          fmt::format("cannot tell whether checkpoints restore: {} holds no keys, shapes or dtypes",
+                      (before.knows_checkpoint ? after : before).file),
+          "name its graph, or the JSON of `place`");
+    }
+    // A model that is new, or gone, has only one side.
+    if ((before.kind == Side::Kind::nothing) != (after.kind == Side::Kind::nothing)) return;
+    const auto is_paired = [](const VariableChange& each) { return each.before && each.after; };
+    if (std::any_of(diff_.variables.begin(), diff_.variables.end(), is_paired)) return;
+    bool has_pairs = false;
+    for (NodeId node = 0; node < after.size(); ++node) {
+      const NodeId partner = diff_.partners[node];
+      if (partner == kNoNode) continue;
+      if (diff_.device_after(node) != kNoDevice || diff_.device_before(partner) != kNoDevice)
+        return;
+      has_pairs = true;
+    }
+    add("not_compared", true,
+        has_pairs ? "nothing was compared: no node has a device on either side"
+                  : "nothing was compared: the two sides have no node in common",
+        has_pairs ? "run `graphplace place` with these flags, which gives remedies"
+                  : "check that both are of the same model");
+  }
+
+  // A saved report or a log has no edges, so any new work on a CPU may lie between GPU kernels.
+  void doubt_round_trips() {
+    const Side& after = diff_.after;
+    std::vector<std::string> names;
+    for (const NodeId node : diff_.added) {
+      const std::string_view op = after.op(node);
+      const bool is_chore = is_variable_op(op) || op.starts_with("Assign") ||
+                            op.starts_with("Save") || op.starts_with("Restore") ||
+                            op.ends_with("Summary") ||
+                            is_one_of(op, "Const Identity NoOp Placeholder");
+      if (!is_chore && is_type(diff_.device_after(node), DeviceSpec::kCpu))
+        names.emplace_back(after.names[node]);
+    }
+    const auto is_gpu = [](const DeviceSpec& each) {
+      return each[DeviceSpec::kType] == DeviceSpec::kGpu;
+    };
+    if (names.empty() || std::none_of(after.devices.begin(), after.devices.end(), is_gpu)) return;
+    add("round_trip_unknown", true,
+        fmt::format("cannot tell whether '{}', which is new on a CPU, runs between GPU kernels: {} "
+                    "holds no edges",
+                    names[0], after.file),
+        "name the graph as the new side")
+        .nodes = names;
+  }
+
+  // One that moved there is among the moves.
+  void judge_round_trips() {
+    if (diff_.before.kind == Side::Kind::nothing) return;
+    if (gate_.gpu_to_cpu && !diff_.after.source) return doubt_round_trips();
+    std::vector<NodeId> nodes;
+    for (NodeId node = 0; node < diff_.after.size(); ++node) {
+      if (!diff_.after.nodes[node].is_round_trip) continue;
+      const NodeId partner = diff_.partners[node];
+      if (partner == kNoNode ? !diff_.has_log() || !diff_.after.nodes[node].is_inlined
+                             : diff_.before.source && !diff_.before.nodes[partner].is_round_trip &&
+                                   is_type(diff_.device_before(partner), DeviceSpec::kCpu))
+        nodes.push_back(node);
+    }
+    if (nodes.empty()) return;
+    Finding& finding = add(
+        "new_round_trip", gate_.any || gate_.gpu_to_cpu,
+        fmt::format("'{}' ({}) now runs on {} between GPU kernels{}", diff_.after.names[nodes[0]],
+                    diff_.after.op(nodes[0]), diff_.short_name(diff_.device_after(nodes[0])),
+                    nodes.size() > 1 ? fmt::format(", with {} more", nodes.size() - 1) : ""),
+        "use an op or a dtype that has a GPU kernel; `graphplace explain` says why it is there");
+    for (const NodeId node : nodes) finding.nodes.emplace_back(diff_.after.names[node]);
+  }
+
+  void judge_dataset_batches() {
+    const std::map<NodeId, int64_t>&before = diff_.before.dataset_batches,
+                           &after = diff_.after.dataset_batches;
+    if (before.empty()) return;
+    // A stage without a partner replaces one that is gone, or else batches anew.
+    std::map<NodeId, int64_t> gone = before;
+    for (const auto& entry : after) gone.erase(diff_.partners[entry.first]);
+    int64_t replaced = 0;
+    for (const auto& entry : gone.empty() ? before : gone)
+      replaced = std::max(replaced, entry.second);
+    // Where the figures do not show it, as under --batch, they grow at most as the batch does.
+    const bool is_hidden =
+        (diff_.after.memory && diff_.after.memory->overrides_datasets) ||
+        std::all_of(diff_.memory.begin(), diff_.memory.end(), [](const SizeChange& each) {
+          return each.change() == 0 && each.before->most == each.after->most;
+        });
+    for (const auto& [node, size] : after) {
+      const auto partner = before.find(diff_.partners[node]);
+      const int64_t old = partner != before.end() ? partner->second : replaced;
+      if (old == size) continue;
+      const auto may_exceed = [&, now = size](const std::optional<Gate::Allowance>& allowance) {
+        return allowance && is_hidden && exceeds(old, now, {.percent = allowance->percent});
+      };
+      add("dataset_batch_changed",
+          gate_.any || may_exceed(gate_.memory) || may_exceed(gate_.traffic),
+          fmt::format("the batch that '{}' makes goes from {} to {}", diff_.after.names[node],
+                      format_count(old), format_count(size)),
+          fmt::format("to see what that costs, pass --old-batch {} --new-batch {}", old, size))
+          .nodes.emplace_back(diff_.after.names[node]);
+    }
+  }
+
+  void judge_variable(const VariableChange& change) {
+    add("variable_changed", gate_.any || (gate_.checkpoint && !change.restores),
+        diff_.describe(change), "convert the checkpoints, or restore them with a list of variables")
+        .nodes.emplace_back(diff_.name_of(change));
+  }
+
+  // A log tells of no errors, and the JSON of `place` of none in sizes.
+  bool could_tell_before(std::string_view code, bool is_of_memory) const {
+    if (is_of_memory && gate_.has_budget) return true;
+    if (diff_.before.kind == Side::Kind::log) return false;
+    return diff_.before.kind != Side::Kind::report || diff_.before.memory ||
+           (!is_of_memory && code != "shape_mismatch");
+  }
+
+  // For a report that does not say: by the most that any device was over what it now has.
+  int64_t excess_before(const Diagnostic& error) const {
+    if (error.excess_bytes) return *error.excess_bytes;
+    int64_t excess = 0;
+    for (const SizeChange& change : diff_.memory) {
+      if (change.before && change.usable)
+        excess = std::max(excess, change.before->least - *change.usable);
+    }
+    return excess;
+  }
+
+  // The node at a peak changes with anything, so these go by their step and device.
+  void judge_memory_error(const Diagnostic& error) {
+    const std::vector<Diagnostic>& before = diff_.before.errors;
+    const auto old = std::find_if(before.begin(), before.end(), [&](const Diagnostic& each) {
+      return each.code == error.code && (each.subject.empty() || each.subject == error.subject);
+    });
+    if (error.code == "unknown_verdict" || old == before.end()) {
+      add(old == before.end() ? "new_error" : "memory_unknown", true, error.message, error.fix)
+          .nodes = error.nodes;
+    } else if (const int64_t was = excess_before(*old); error.excess_bytes > was) {
+      add("further_over_budget", true,
+          fmt::format("{}; before, it was {} too much", error.message, format_bytes(was)),
+          error.fix)
+          .nodes = error.nodes;
+    }
+  }
+
+  // Those that leave a kept node without a device are among the moves.
+  void judge_errors() {
+    std::set<std::pair<std::string_view, std::string_view>> known;
+    for (const Diagnostic& error : diff_.before.errors) {
+      for (const std::string& node : error.nodes) known.emplace(error.code, node);
+    }
+    for (const Diagnostic& error : diff_.after.errors) {
+      const bool is_of_memory = is_one_of(error.code, "does_not_fit size_overflow unknown_verdict");
+      if (!could_tell_before(error.code, is_of_memory)) continue;
+      if (is_of_memory) {
+        judge_memory_error(error);
+        continue;
+      }
+      std::vector<std::string> nodes = error.nodes;
+      std::erase_if(nodes, [&](const std::string& name) {
+        const NodeId node = diff_.after.names.find(name);
+        const NodeId partner = node == kNoNode ? kNoNode : diff_.partners[node];
+        if (partner == kNoNode) return known.contains({error.code, name});
+        return known.contains({error.code, diff_.before.names[partner]}) ||
+               (diff_.device_after(node) == kNoDevice && diff_.device_before(partner) != kNoDevice);
+      });
+      if (!nodes.empty()) add("new_error", true, error.message, error.fix).nodes = std::move(nodes);
+    }
+  }
+
+  void add_nodes(const char* rule, const char* fate, bool fails, const Side& side,
+                 const std::vector<NodeId>& nodes) {
+    if (nodes.empty()) return;
+    Finding& finding =
+        add(rule, fails,
+            fmt::format("{} {}, such as '{}'", counted(static_cast<int64_t>(nodes.size()), "node"),
+                        fate, side.names[nodes[0]]),
+            "if that is meant, narrow --fail-on");
+    for (const NodeId node : nodes) finding.nodes.emplace_back(side.names[node]);
+  }
+
+  void judge_nodes() {
+    const auto new_ends = [](const std::vector<Pair>& pairs) {
+      std::vector<NodeId> nodes;
+      nodes.reserve(pairs.size());
+      for (const Pair& pair : pairs) nodes.push_back(pair.after);
+      return nodes;
+    };
+    const bool fails = gate_.any || gate_.nodes;
+    add_nodes("added", "added", fails, diff_.after, diff_.added);
+    add_nodes("removed", "removed", fails, diff_.before, diff_.removed);
+    add_nodes("op_changed", "with another op", fails, diff_.after, new_ends(diff_.other_op));
+    add_nodes("renamed", "renamed", gate_.rename, diff_.after, new_ends(diff_.renamed));
+  }
+
+  using Judged = std::pair<bool, const SizeChange*>;  // Whether it fails.
+
+  // One rule of a plan can change hundreds of devices, so only the worst get a finding.
+  void add_sizes(const std::string& what, std::vector<Judged> changed) {
+    constexpr size_t kMostFindings = 5;
+    const auto rank = [](const Judged& each) {
+      return std::pair(each.first, std::abs(each.second->change().value_or(0)));
+    };
+    std::stable_sort(changed.begin(), changed.end(),
+                     [&](const Judged& a, const Judged& b) { return rank(a) > rank(b); });
+    for (size_t i = 0; i < std::min(changed.size(), kMostFindings); ++i) {
+      const SizeChange& change = *changed[i].second;
+      const size_t rest = i + 1 == kMostFindings ? changed.size() - kMostFindings : 0;
+      add(what + "_changed", changed[i].first,
+          fmt::format("{} of {} goes from {} to {} ({}){}", what, diff_.short_name(change),
+                      amount(change.before.value()), amount(change.after.value()),
+                      format_change(change.change().value()),
+                      rest > 0 ? fmt::format(", and {} more change", format_count(rest)) : ""),
+          "`graphplace memory` shows what each side holds")
+          .subject = diff_.short_name(change);
+    }
+  }
+
+  // What a peak's known part leaves out.
+  void judge_open_part(const SizeChange& change, bool has_grown) {
+    const Size &before = change.before.value(), &after = change.after.value();
+    const auto& [each_before, each_after] = change.bytes_per_example;
+    const auto bound = [](const Size& size) {
+      return size.most ? format_bytes(*size.most) : "none";
+    };
+    const std::string device = diff_.short_name(change);
+    const auto report = [&](const char* rule, bool fails, const std::string& message) {
+      add(rule, gate_.any || fails, message, "`graphplace memory` shows what each side holds")
+          .subject = device;
+    };
+    // An exact figure is its own bound, and is listed already.
+    const bool is_listed = before.least != after.least && (before.is_exact() || after.is_exact());
+    if (before.most != after.most && !is_listed) {
+      report("bound_changed", has_grown,
+             fmt::format("the bound on the memory of {} goes from {} to {}", device, bound(before),
+                         bound(after)));
+    } else if (each_before && each_after && each_before != each_after) {
+      report("open_size_changed",
+             gate_.memory && exceeds(*each_before, *each_after, {.percent = gate_.memory->percent}),
+             fmt::format("the memory of {} for each example goes from {} to {}", device,
+                         format_bytes(*each_before), format_bytes(*each_after)));
+    } else if (change.has_other_open_shapes && !before.most && !after.most &&
+               before.least == after.least) {
+      report("open_size_changed", false,
+             fmt::format("the tensors of unknown size on {} are not the same", device));
+    }
+  }
+
+  void judge_sizes(const std::string& what, const std::vector<SizeChange>& changes,
+                   const std::optional<Gate::Allowance>& allowance) {
+    std::vector<std::string> open;
+    std::vector<Judged> changed;
+    for (const SizeChange& change : changes) {
+      if (!change.before || !change.after) continue;
+      const Size &before = *change.before, &after = *change.after;
+      const bool is_bounded = before.most && after.most;
+      const bool has_grown =
+          allowance && (exceeds(before.least, after.least, *allowance) ||
+                        (is_bounded && exceeds(*before.most, *after.most, *allowance)));
+      if (!is_bounded && !has_grown && !change.is_open_alike)
+        open.push_back(diff_.short_name(change));
+      if (before.least != after.least) changed.emplace_back(gate_.any || has_grown, &change);
+      if (change.to == kNoDevice) judge_open_part(change, has_grown);
+    }
+    add_sizes(what, std::move(changed));
+    if (!allowance) return;
+    if (!diff_.has_figures) {
+      add(what + "_unknown", true,
+          fmt::format("cannot tell whether {} grows: a side has no figures to compare", what),
+          "name two graphs that can be placed, or audit's report.json with its own sizes");
+    } else if (!open.empty()) {
+      const std::vector<std::string>& own = diff_.after.settling_flags;
+      const std::vector<std::string>& flags = own.empty() ? diff_.before.settling_flags : own;
+      add(what + "_unknown", true,
+          fmt::format(
+              "cannot tell whether {} grows: what is of unknown size may have changed for {}", what,
+              listed(open)),
+          flags.empty() ? "see what `graphplace memory` says of each side"
+                        : "add " + joined(flags, " "));
+    }
+  }
+
+  const Gate& gate_;
+  const Diff& diff_;
+  std::vector<Finding> findings_;
+};
+
+}  // namespace
+
+Gate Gate::parse(const std::vector<std::string>& values) {
+  Gate gate{.any = values.empty()};
+  for (const std::string& value : values) {
+    if (split(value, ',').empty())
+      throw Error("--fail-on", "the value is empty", "give one, or drop the flag");
+    for (const std::string_view item : split(value, ',')) {
+      const size_t equals = item.find('=');
+      const std::string_view word = item.substr(0, equals);
+      const bool is_size = word == "memory" || word == "traffic";
+      if (!is_one_of(word, kWords) || (equals != std::string_view::npos && !is_size)) {
+        throw Error("--fail-on", fmt::format("'{}' is no kind of difference", item),
+                    suggest(word, split(kWords, ' ')));
+      }
+      gate.any |= word == "any";
+      gate.move |= word == "move";
+      gate.gpu_to_cpu |= word == "gpu-to-cpu";
+      gate.checkpoint |= word == "checkpoint";
+      gate.nodes |= word == "nodes";
+      gate.rename |= word == "rename";
+      gate.never |= word == "never";
+      if (!is_size) continue;
+      std::optional<Allowance>& slot = word == "memory" ? gate.memory : gate.traffic;
+      Allowance allowance = slot.value_or(Allowance());
+      if (equals != std::string_view::npos) read_allowance(item.substr(equals + 1), allowance);
+      slot = allowance;
+    }
+  }
+  return gate;
+}
+
+std::vector<Finding> Gate::judge(const Diff& diff) const { return Judge(*this, diff).run(); }
+
+std::string format_change(int64_t bytes) {
+  return (bytes > 0 ? "+" : bytes < 0 ? "-" : "") + format_bytes(std::abs(bytes));
+}
+
+}  // namespace graphplace::diff

@@ -1,0 +1,209 @@
+// Reads the JSON of `place` and `audit`, of this release or an earlier one.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "analysis/diff/side.h"
+#include "base/error.h"
+#include "base/json/cursor.h"
+#include "base/json/value.h"
+#include "base/text.h"
+
+namespace graphplace::diff {
+namespace {
+
+constexpr const char* kHowToMakeOne =
+    "save one with `graphplace place GRAPH --format json > FILE`, or name audit's report.json";
+
+// No graph has this key at its top.
+bool is_command(const std::vector<std::string>& path, JsonValue::Kind, std::string_view) {
+  return path.size() == 1 && path[0] == "command";
+}
+
+// Null if the key is missing or null.
+const JsonValue* known(const JsonValue& object, std::string_view key) {
+  const JsonValue* value = object.find(key);
+  return value != nullptr && !value->is_null() ? value : nullptr;
+}
+
+int64_t read_count(const JsonValue& value) { return value.as_integer(0, INT64_MAX); }
+
+std::optional<int64_t> count_if_known(const JsonValue& object, std::string_view key) {
+  const JsonValue* value = known(object, key);
+  return value != nullptr ? std::optional(read_count(*value)) : std::nullopt;
+}
+
+// Earlier releases tell only its name.
+bool is_chore(const JsonValue& step) {
+  const JsonValue* chore = step.find("chore");
+  return chore != nullptr ? chore->as_bool()
+                          : is_one_of(step.at("name").as_string(), "init init_tables restore save");
+}
+
+Shape read_shape(const JsonValue& value) {
+  if (value.is_null()) return {};
+  std::vector<Dim> dims;
+  for (const JsonValue& dim : value.items())
+    dims.push_back(dim.is_null() ? kUnknownDim : read_count(dim));
+  return Shape(dims);
+}
+
+class ReportReader {
+ public:
+  explicit ReportReader(const std::string& file) : side_(Side::Kind::report, file) {}
+
+  Side read(std::string_view text) && {
+    const JsonValue root = JsonValue::parse(
+        text, side_.file, {"nodes", [&](const JsonValue& node) { read_node(node); }});
+    require_known_version(root);
+    const std::string& command = root.at("command").as_string();
+    if (!is_one_of(command, "place audit")) {
+      throw Error(side_.file, fmt::format("the JSON of `{}` holds no placement", command),
+                  kHowToMakeOne);
+    }
+    if (root.find("cluster") == nullptr)
+      throw Error(side_.file, "it holds requests, and no devices", "save it without --requested");
+    if (side_.size() == 0) throw Error(side_.file, "it lists no nodes", kHowToMakeOne);
+    for (const JsonValue& name : root.at("cluster").items()) read_device(name);
+    side_.release = root.at("tensorflow").as_string();
+    side_.soft = root.at("soft").as_bool();
+    for (const auto& [node, name] : deciders_)
+      side_.nodes[node].reason.because = side_.names.find(name);
+    for (const JsonValue& error : root.at("errors").items()) read_error(error);
+    read_variables(root.find("checkpoint"));
+    if (const JsonValue* resources = root.find("saved_resources"))
+      side_.saved_resources = read_entries(*resources);
+    if (const JsonValue* memory = known(root, "memory")) read_memory(*memory);
+    if (const JsonValue* simulation = known(root, "simulation")) {
+      if (const JsonValue* seconds = known(*simulation, "step_seconds"))
+        side_.step_seconds = std::clamp(seconds->as_real(), 0.0, 1e30);
+    }
+    return std::move(side_);
+  }
+
+ private:
+  DeviceId read_device(const JsonValue& value) {
+    const auto found = devices_.find(value.as_string());
+    if (found != devices_.end()) return found->second;
+    const auto spec = parse_whole_device(value.as_string());
+    if (!spec) value.fail(fmt::format("'{}' is not a device", value.as_string()), kHowToMakeOne);
+    return devices_[value.as_string()] = side_.add_device(*spec);
+  }
+
+  void read_node(const JsonValue& object) {
+    const JsonValue& name = object.at("name");
+    Side::Node* node = side_.add_node(side_.keep(name.as_string()), object.at("op").as_string());
+    if (node == nullptr) name.fail("another node has this name", kHowToMakeOne);
+    node->request = DeviceSpec::parse(object.at("requested").as_string()).value_or(DeviceSpec());
+    if (const JsonValue* device = known(object, "device")) node->device = read_device(*device);
+    if (const JsonValue* origin = known(object, "origin")) {
+      node->is_helper = origin->as_string() == "helper";
+      node->is_inlined = origin->as_string() != "file";
+    }
+    if (const JsonValue* reason = known(object, "reason")) {
+      std::string_view& code = reasons_[reason->as_string()];
+      if (code.empty()) code = side_.keep(reason->as_string());
+      node->reason.code = code;
+    }
+    if (const JsonValue* because = known(object, "because"))
+      deciders_.emplace_back(side_.size() - 1, because->as_string());
+  }
+
+  void read_error(const JsonValue& object) {
+    Diagnostic error{.code = object.at("code").as_string(),
+                     .message = object.at("message").as_string(),
+                     .fix = object.at("fix").as_string()};
+    for (const JsonValue& name : object.at("nodes").items())
+      error.nodes.push_back(name.as_string());
+    if (const JsonValue* subject = known(object, "subject")) error.subject = subject->as_string();
+    error.excess_bytes = count_if_known(object, "excess_bytes");
+    side_.errors.push_back(std::move(error));
+  }
+
+  // Earlier releases wrote no "checkpoint".
+  void read_variables(const JsonValue* checkpoint) {
+    if (checkpoint == nullptr) return side_.list_variables_by_op();
+    side_.knows_checkpoint = true;
+    side_.variables = read_entries(*checkpoint);
+    for (const CheckpointEntry& entry : side_.variables)
+      side_.nodes[entry.node].bytes = Size::exactly(entry.shape.bytes(entry.dtype));
+  }
+
+  NodeId read_node_name(const JsonValue& object) const {
+    const NodeId node = side_.names.find(object.at("node").as_string());
+    if (node == kNoNode) object.at("node").fail("the report has no such node", kHowToMakeOne);
+    return node;
+  }
+
+  std::vector<CheckpointEntry> read_entries(const JsonValue& list) const {
+    std::vector<CheckpointEntry> entries;
+    for (const JsonValue& object : list.items()) {
+      const JsonValue *key = known(object, "key"), *dtype = known(object, "dtype"),
+                      *whole = known(object, "slice_of");
+      entries.push_back({read_node_name(object), key != nullptr ? key->as_string() : "",
+                         dtype != nullptr ? dtype_from_name(dtype->as_string()) : DType::unknown,
+                         read_shape(object.at("shape")),
+                         whole != nullptr ? read_shape(*whole) : Shape()});
+    }
+    return entries;
+  }
+
+  void read_memory(const JsonValue& memory) {
+    // The first releases wrote a single step in place.
+    const JsonValue* steps = memory.find("steps");
+    if (steps != nullptr && steps->items().empty()) return;
+    const std::vector<const JsonValue*> all = (steps != nullptr ? *steps : memory).one_or_many();
+    const JsonValue* name = known(*all[0], "name");
+    Footprint& footprint = side_.memory.emplace(
+        Footprint{name != nullptr ? name->as_string() : "", count_if_known(memory, "batch")});
+    footprint.is_scaled =
+        known(memory, "replicate") != nullptr || count_if_known(memory, "concurrency") > 1;
+    for (const JsonValue* step : all) {
+      if (step == all[0] || !is_chore(*step)) read_step(*step, footprint);
+    }
+    if (const JsonValue* stages = known(memory, "dataset_batches")) {
+      for (const JsonValue& stage : stages->items())
+        side_.dataset_batches[read_node_name(stage)] = read_count(stage.at("batch"));
+      footprint.overrides_datasets = footprint.batch.has_value();
+    }
+    if (known(memory, "unknowns") == nullptr) return;
+    for (const JsonValue& unknown : memory.at("unknowns").items()) {
+      if (const JsonValue* flag = known(unknown, "flag"))
+        side_.settling_flags.push_back(flag->as_string());
+    }
+  }
+
+  void read_step(const JsonValue& step, Footprint& footprint) {
+    for (const JsonValue& device : step.at("devices").items()) {
+      const int64_t unknown = read_count(device.at("unknown_tensors"));
+      Size peak{read_count(device.at("peak_bytes")), count_if_known(device, "upper_bound_bytes")};
+      if (unknown == 0 && device.find("upper_bound_bytes") == nullptr) peak.most = peak.least;
+      footprint.add(read_device(device.at("device")), kNoDevice,
+                    {peak, unknown, std::nullopt, count_if_known(device, "capacity_bytes"),
+                     count_if_known(device, "usable_bytes")});
+    }
+    for (const JsonValue& object : step.at("transfers").items()) {
+      const Transfer sent{.from = read_device(object.at("from")),
+                          .to = read_device(object.at("to")),
+                          .bytes = read_count(object.at("bytes")),
+                          .unknown_tensors = read_count(object.at("unknown_tensors"))};
+      footprint.add(sent.from, sent.to, {sent.size(), sent.unknown_tensors});
+    }
+  }
+
+  Side side_;
+  std::map<std::string, DeviceId> devices_;
+  std::map<std::string, std::string_view> reasons_;
+  std::vector<std::pair<NodeId, std::string>> deciders_;
+};
+
+}  // namespace
+
+std::optional<Side> side_of_report(std::string_view text, const std::string& file) {
+  if (!JsonCursor::starts_object(text) || text.find("\"command\"") == std::string_view::npos ||
+      !json_has(text, is_command))
+    return std::nullopt;
+  return ReportReader(file).read(text);
+}
+
+}  // namespace graphplace::diff

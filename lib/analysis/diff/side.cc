@@ -1,0 +1,192 @@
+#include "analysis/diff/side.h"
+
+#include <algorithm>
+
+#include "analysis/cost/node_cost.h"
+#include "analysis/diff/round_trips.h"
+#include "analysis/diff/structure.h"
+#include "analysis/memory/findings.h"
+#include "base/text.h"
+#include "tensorflow/shapes/stated_batches.h"
+
+namespace graphplace::diff {
+namespace {
+
+// What the node brings to its device. A view of another node's buffer brings nothing.
+Size bytes_of(NodeId node, const ShapedGraph& shaped, const CostModel& costs) {
+  const Graph& graph = shaped.graph();
+  const std::string_view op = graph.op(node);
+  if (is_variable_op(op)) return Size::exactly(shaped.variable_bytes(node));
+  if (!graph.data_inputs(node).empty() && costs.is_free(node)) return {};
+  Size bytes;
+  for (int32_t slot = 0; slot < shaped.typed.output_count(node); ++slot) {
+    const TensorType type = shaped.typed.type({node, slot});
+    if (!type.is_ref && type.dtype != DType::resource)
+      bytes += Size::exactly(shaped.bytes({node, slot}));
+  }
+  return bytes;
+}
+
+// Tells apart two sets of tensors whose sizes are not known.
+class OpenTensors {
+ public:
+  // Without a batch nearly all is open, and so any edit to the graph may change the peak.
+  OpenTensors(const ShapedGraph& shaped, bool has_open_batch) : shaped_(shaped) {
+    if (has_open_batch) structure_.emplace(shaped.graph());
+  }
+
+  // Of what is known of their shapes, and of where they lie in the graph.
+  std::pair<Hash, Hash> hash(const LeftOut& left_out) const {
+    Hash shapes = 0, context = 0;
+    for (const Port& tensor : left_out.tensors) {
+      if (tensor.slot >= shaped_.typed.output_count(tensor.node)) continue;
+      const Hash shape =
+          mix(hash_of(shaped_.shape(tensor).to_string()), shaped_.typed.type(tensor).number());
+      shapes += mix(shape, shaped_.graph().data_inputs(tensor.node).size());
+      if (structure_) context += mix(shape, structure_->context[tensor.node]);
+    }
+    return {shapes, context};
+  }
+
+ private:
+  const ShapedGraph& shaped_;
+  std::optional<Structure> structure_;
+};
+
+Footprint footprint_of(const MemoryAudit& audit, const OpenTensors& open) {
+  Footprint footprint{audit.steps.front().step->name, audit.batch};
+  footprint.is_scaled = audit.flags.replicate || audit.flags.concurrency > 1;
+  for (const StepMemory& step : audit.steps) {
+    if (step.step->is_chore() && &step != audit.steps.data()) continue;
+    std::map<DeviceId, std::pair<Hash, Hash>> hashes;
+    for (const DeviceMemory& memory : step.devices) {
+      hashes[memory.device] = open.hash(memory.left_out);
+      footprint.add(memory.device, kNoDevice,
+                    {memory.total(), static_cast<int64_t>(memory.left_out.tensors.size()),
+                     hashes[memory.device].first, memory.capacity, memory.usable,
+                     hashes[memory.device].second});
+    }
+    // What is sent is among what its receiver holds.
+    for (const Transfer& sent : step.transfers) {
+      footprint.add(sent.from, sent.to,
+                    {.bytes = sent.size(),
+                     .unknown_tensors = sent.unknown_tensors,
+                     .unknown_shapes = hashes[sent.to].first,
+                     .unknown_context = hashes[sent.to].second});
+    }
+  }
+  return footprint;
+}
+
+}  // namespace
+
+void Footprint::add(DeviceId device, DeviceId to, const Figure& figure) {
+  const auto [entry, is_new] = figures.try_emplace({device, to}, figure);
+  if (is_new) return;
+  Figure& all = entry->second;
+  all.bytes = Size::larger(all.bytes, figure.bytes);
+  all.unknown_tensors = saturating_sum(all.unknown_tensors, figure.unknown_tensors);
+  if (all.unknown_shapes) *all.unknown_shapes += figure.unknown_shapes.value_or(0);
+  all.unknown_context += figure.unknown_context;
+}
+
+bool Side::has_open_batch() const {
+  return std::any_of(settling_flags.begin(), settling_flags.end(),
+                     [](const std::string& flag) { return flag.starts_with("--batch"); });
+}
+
+Side::Node* Side::add_node(std::string_view name, std::string_view op) {
+  if (names.intern(name) < static_cast<NodeId>(nodes.size())) return nullptr;
+  const int32_t known = ops.find(op);
+  return &nodes.emplace_back(Node{known != NameTable::kMissing ? known : ops.intern(keep(op))});
+}
+
+DeviceId Side::add_device(const DeviceSpec& spec) {
+  const auto [entry, is_new] = device_ids_.try_emplace(spec, devices.size());
+  if (is_new) devices.push_back(spec);
+  return entry->second;
+}
+
+void Side::list_variables_by_op() {
+  for (NodeId node = 0; node < size(); ++node) {
+    if (is_variable_op(op(node))) variables.push_back({node});
+  }
+}
+
+Side side_of_graph(const Source& source, const ShapedGraph& shaped, const std::vector<Step>& steps,
+                   const MemoryAudit* memory) {
+  const Model& model = source.input.typed.model();
+  const Graph& graph = model.graph;
+  Side side(Side::Kind::graph, model.file);
+  side.source.emplace(source);
+  side.soft = source.input.soft;
+  for (const Device& device : source.input.cluster.devices()) side.add_device(device.spec);
+  const CostModel costs(shaped, steps.at(0));
+  const std::vector<bool> is_work =
+      run_by_any(steps, shaped.graph(), [](const Step& step) { return !step.is_chore(); });
+  std::vector<bool> is_kernel(graph.size());
+  side.nodes.reserve(graph.size());
+  side.names.reserve(graph.size());
+  for (NodeId node = 0; node < graph.size(); ++node) {
+    constexpr NodeId kAhead = 8;
+    side.names.prefetch(hash_name(graph.name(std::min(node + kAhead, graph.size() - 1))));
+    Side::Node& entry = *side.add_node(graph.name(node), model.written_op(node));
+    entry.device = source.placement.device(node);
+    entry.request = source.input.requests.nodes[node].device;
+    entry.reason = reason_for(node, source.input, source.placement);
+    entry.is_helper = model.is_helper(node);
+    entry.is_inlined = graph.origin(node).kind != Origin::Kind::file;
+    // Opening calls numbers the nodes anew.
+    const NodeId sized = &shaped.graph() == &graph ? node : shaped.graph().find(graph.name(node));
+    if (sized == kNoNode) continue;
+    entry.bytes = bytes_of(sized, shaped, costs);
+    is_kernel[node] = source.input.typed.is_call(node) || (!costs.is_free(sized) && is_work[sized]);
+  }
+  for (const NodeId node : find_round_trips(source, is_kernel))
+    side.nodes[node].is_round_trip = true;
+  side.saved_resources = saved_resources(model);
+  side.dataset_batches = stated_batches(shaped, graph);
+  side.variables = checkpoint_entries(model);
+  side.knows_checkpoint = true;
+  if (memory == nullptr) return side;
+  side.settling_flags = settling_flags(memory->unknowns);
+  side.memory = footprint_of(*memory, OpenTensors(shaped, side.has_open_batch()));
+  side.memory->overrides_datasets =
+      memory->batch &&
+      std::any_of(shaped.shapes.batched.begin(), shaped.shapes.batched.end(), [&](Port input) {
+        return !shaped.graph().op(input.node).starts_with("Placeholder");
+      });
+  return side;
+}
+
+std::vector<Job> jobs_of(const Side& side) {
+  std::map<std::string_view, Job> by_name;
+  for (const DeviceSpec& device : side.devices) {
+    Job& job = by_name.try_emplace(device.job(), Job{std::string(device.job())}).first->second;
+    make_room(job, device);
+  }
+  std::vector<Job> jobs;
+  jobs.reserve(by_name.size());
+  for (const auto& entry : by_name) jobs.push_back(entry.second);
+  return jobs;
+}
+
+std::optional<DeviceSpec> parse_whole_device(std::string_view text) {
+  const auto spec = DeviceSpec::parse(text);
+  const auto has = [&](DeviceSpec::Field field) { return spec && spec->has(field); };
+  const auto& fields = DeviceSpec::kFields;
+  return std::all_of(fields.begin(), fields.end(), has) ? spec : std::nullopt;
+}
+
+std::string unnumbered(std::string_view name) {
+  std::string result;
+  for (size_t at = 0; (at = name.find("/_")) != std::string_view::npos;) {
+    result += name.substr(0, at + 2);
+    name.remove_prefix(at + 2);
+    const std::string_view digits = name.substr(0, name.find('/'));
+    if (parse_count(digits)) name.remove_prefix(digits.size());
+  }
+  return result.append(name);
+}
+
+}  // namespace graphplace::diff

@@ -1,0 +1,171 @@
+#include "analysis/memory/capacities.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+#include "base/quantities.h"
+#include "base/text.h"
+
+namespace graphplace {
+namespace {
+
+struct Budget {
+  DeviceSpec devices;
+  int64_t bytes;
+};
+
+DeviceSpec parse_devices(std::string_view text, const Cluster& cluster, const std::string& place) {
+  if (is_one_of(text, "CPU cpu")) return DeviceSpec().with(DeviceSpec::kType, DeviceSpec::kCpu);
+  if (is_one_of(text, "GPU gpu")) return DeviceSpec().with(DeviceSpec::kType, DeviceSpec::kGpu);
+  for (const Job& job : cluster.jobs()) {
+    if (job.name == text) return DeviceSpec().with_job(text);
+  }
+  const auto spec = DeviceSpec::parse(text);
+  if (spec && !spec->empty()) return *spec;
+  throw Error(place, fmt::format("'{}' is not a device type, a job or a device", text),
+              "write GPU=16GiB, GPU:1=8GiB or /job:ps=64GiB");
+}
+
+Budget parse_budget(std::string_view text, const Cluster& cluster, const std::string& place) {
+  const size_t equals = text.find('=');
+  if (equals == std::string_view::npos) return {{}, require_bytes(text, place)};
+  const Budget budget{parse_devices(text.substr(0, equals), cluster, place),
+                      require_bytes(text.substr(equals + 1), place)};
+  const auto matches = [&](const Device& device) { return device.spec.satisfies(budget.devices); };
+  if (std::none_of(cluster.devices().begin(), cluster.devices().end(), matches)) {
+    throw Error(place, fmt::format("the cluster ({}) has no such device", cluster.describe()),
+                "name one that it has, or change --gpus or --cluster");
+  }
+  return budget;
+}
+
+std::vector<Budget> parse_budgets(const std::vector<std::string>& specs, const Cluster& cluster) {
+  std::vector<Budget> budgets;
+  for (const std::string& spec : specs) {
+    // The comma in "1,5GiB" starts no new entry.
+    const bool is_list = std::count(spec.begin(), spec.end(), '=') > 1;
+    for (const std::string_view entry :
+         is_list ? split(spec, ',') : std::vector<std::string_view>{spec}) {
+      const Budget budget = parse_budget(entry, cluster, "--budget " + spec);
+      std::erase_if(budgets, [&](const Budget& other) { return other.devices == budget.devices; });
+      budgets.push_back(budget);
+    }
+  }
+  return budgets;
+}
+
+// A budget gives way to one for a part of its devices; on a GPU, only to one that is for GPUs.
+// Where two merely overlap, both hold.
+std::optional<Budget> tightest(const std::vector<Budget>& budgets, const DeviceSpec& device) {
+  std::vector<Budget> matching;
+  std::copy_if(budgets.begin(), budgets.end(), std::back_inserter(matching),
+               [&](const Budget& budget) { return device.satisfies(budget.devices); });
+  std::optional<Budget> result;
+  for (const Budget& budget : matching) {
+    const auto is_narrower = [&](const Budget& other) {
+      return &other != &budget && other.devices.satisfies(budget.devices) &&
+             (device[DeviceSpec::kType] != DeviceSpec::kGpu ||
+              other.devices.has(DeviceSpec::kType));
+    };
+    if (std::any_of(matching.begin(), matching.end(), is_narrower)) continue;
+    result = result ? Budget{result->devices.overlaid(budget.devices),
+                             std::min(result->bytes, budget.bytes)}
+                    : budget;
+  }
+  return result;
+}
+
+std::optional<int64_t> gpu_capacity(const Device& gpu, const std::optional<Budget>& budget,
+                                    const CardMemory& card, bool is_card_from_flag) {
+  const std::optional<int64_t> own = is_card_from_flag || !gpu.capacity ? card.total : gpu.capacity;
+  if (!budget) return own;
+  // Only a budget for GPUs says that they are larger than the cluster file has them.
+  const bool may_raise = budget->devices.has(DeviceSpec::kType) && !is_card_from_flag;
+  return own && !may_raise ? std::min(*own, budget->bytes) : budget->bytes;
+}
+
+CardMemory profile_of(const std::map<std::string, CardMemory>& by_job, const DeviceSpec& device) {
+  const auto found = by_job.find(std::string(device.job()));
+  return found == by_job.end() ? CardMemory() : found->second;
+}
+
+constexpr int64_t kMiB = 1 << 20;
+
+int64_t reserve_by_formula(int64_t size, const CardMemory& card) {
+  // Fitted to the cards whose usable size is known.
+  const int64_t context = std::min(size / 24, 1440 * kMiB);
+  // TensorFlow's MinSystemMemory(). No card below capability 9 has over 80 GiB.
+  const double capability = card.compute_capability.value_or(size > 81'920 * kMiB ? 9 : 8);
+  const int64_t left_free = size - context < 2048 * kMiB ? 225
+                            : capability < 7             ? 500
+                            : capability < 8             ? 1050
+                            : capability < 9             ? 1536
+                                                         : 1800;
+  return context + left_free * kMiB;
+}
+
+}  // namespace
+
+int64_t runtime_reserve(std::optional<int64_t> capacity, const CardMemory& card) {
+  const int64_t size = capacity.value_or(16'384 * kMiB);
+  // A little more than the card has is its nominal size, such as 16 GiB for a T4.
+  if (!capacity || !card.total || size - *card.total > *card.total / 8)
+    return reserve_by_formula(size, card);
+  const int64_t rest =
+      size - card.usable.value_or(*card.total - reserve_by_formula(*card.total, card));
+  return size >= *card.total ? rest : std::max(rest, reserve_by_formula(size, card));
+}
+
+Capacities::Capacities(const Cluster& cluster, const CapacityFlags& flags)
+    : ask_for_verdict_(flags.are_given()), are_from_flags_(!flags.budgets.empty()) {
+  const std::vector<Budget> budgets = parse_budgets(flags.budgets, cluster);
+  const int64_t given_reserve = require_bytes(flags.reserve.value_or("0"), "--reserve");
+  DeviceSpec shared_host;
+  DeviceId shared_pool = kNoDevice;
+  for (const Device& device : cluster.devices()) {
+    const std::optional<Budget> budget = tightest(budgets, device.spec);
+    const auto id = static_cast<DeviceId>(devices_.size());
+    Entry& entry = devices_.emplace_back(Entry{.pool = id});
+    if (device.spec[DeviceSpec::kType] == DeviceSpec::kGpu) {
+      const CardMemory card = flags.card.value_or(profile_of(flags.gpus, device.spec));
+      entry.capacity = gpu_capacity(device, budget, card, flags.card.has_value());
+      entry.reserve = flags.reserve ? given_reserve : runtime_reserve(entry.capacity, card);
+      if (entry.capacity) entry.reserve = std::min(entry.reserve, *entry.capacity);
+    } else {
+      entry.capacity = budget            ? budget->bytes
+                       : device.capacity ? device.capacity
+                                         : profile_of(flags.hosts, device.spec).total;
+      if (!budget || !budget->devices.has(DeviceSpec::kIndex)) {
+        if (std::exchange(shared_host, device.spec.host()) != device.spec.host()) shared_pool = id;
+        entry.pool = shared_pool;
+      }
+    }
+    ask_for_verdict_ |= entry.capacity.has_value();
+  }
+  // A card that no profile describes still asks for one.
+  for (const Job& job : cluster.jobs()) {
+    if (job.gpus * job.tasks == 0 || job.gpu_model.empty()) continue;
+    ask_for_verdict_ = true;
+    are_from_flags_ &= flags.gpus.contains(job.name);
+  }
+}
+
+Capacities Capacities::without_limits() const {
+  Capacities result = *this;
+  result.are_from_flags_ = true;
+  for (DeviceId device = 0; device < std::ssize(devices_); ++device) {
+    result.devices_[device] = {capacity(device) ? std::optional(INT64_MAX - 1) : std::nullopt, 0,
+                               device};
+  }
+  return result;
+}
+
+std::optional<int64_t> Capacities::usable(DeviceId device) const {
+  const Entry& entry = devices_[device];
+  return entry.capacity ? std::optional(*entry.capacity - entry.reserve) : std::nullopt;
+}
+
+}  // namespace graphplace

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <vector>
+
+#include "analysis/memory/size.h"
+#include "graph/cluster.h"
+
+namespace graphplace {
+
+// Why a step holds a buffer.
+enum class Purpose : uint8_t {
+  forward,
+  gradient,
+  loop,      // A loop keeps it from an earlier turn.
+  received,  // A copy from another device.
+  scratch,
+  update,  // A variable's new value.
+};
+inline constexpr size_t kPurposes = 6;
+
+// What is missing from the known part.
+struct LeftOut {
+  std::set<Port> tensors;
+  std::set<Port> unbounded;  // Those of them that have no upper bound either.
+
+  void add(Port tensor, bool is_bounded) {
+    tensors.insert(tensor);
+    if (!is_bounded) unbounded.insert(tensor);
+  }
+  void add(const LeftOut& other) {
+    tensors.insert(other.tensors.begin(), other.tensors.end());
+    unbounded.insert(other.unbounded.begin(), other.unbounded.end());
+  }
+};
+
+// The buffers of one tensor at the peak: several, if a loop made it.
+struct LiveTensor {
+  Port tensor;
+  Purpose purpose;
+  int64_t bytes = 0;
+};
+
+struct Moment {
+  int64_t position;  // How many kernels of the step have started.
+  NodeId node;
+  int64_t bytes;
+};
+
+// What a step itself does to one device.
+struct Activity {
+  Size peak;
+  NodeId peak_at = kNoNode;
+  std::array<int64_t, kPurposes> by_purpose{};  // They add up to the known peak.
+  std::vector<LiveTensor> live;                 // Largest first.
+  std::vector<Moment> timeline;
+  LeftOut left_out;
+};
+
+struct DeviceMemory {
+  DeviceId device = kNoDevice;
+  Size weights, slots, constants, inputs, tables, queues, datasets;
+  Activity activity;
+  LeftOut left_out;  // Of everything, the activity included.
+
+  std::optional<int64_t> capacity, usable;
+  int64_t reserve_bytes = 0;    // What a GPU's runtime keeps of the capacity.
+  int64_t workspace_bytes = 0;  // What its libraries take if it is free; no part of the total.
+
+  Size variables() const { return weights + slots; }
+  Size resources() const { return tables + queues + datasets; }
+  Size total() const { return variables() + constants + inputs + resources() + activity.peak; }
+
+  void charge(Size DeviceMemory::*part, Size size, Port tensor) {
+    this->*part += size;
+    if (!size.is_exact()) left_out.add(tensor, size.most.has_value());
+  }
+};
+
+// What goes from one device's memory to another's in one step.
+struct Transfer {
+  DeviceId from, to;
+  int64_t bytes = 0, tensors = 0, unknown_tensors = 0;
+
+  Size size() const {
+    return Size::exactly(bytes) + (unknown_tensors > 0 ? Size::unknown() : Size());
+  }
+};
+
+}  // namespace graphplace

@@ -1,0 +1,91 @@
+#include "analysis/memory/einsum_scratch.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/quantities.h"
+
+namespace graphplace {
+namespace {
+
+// In the order in which a matrix product wants them.
+enum class Role : uint8_t { broadcast, batch, free, contracted, summed };
+
+struct Axis {
+  Role role;
+  size_t label;  // Its first place in the equation.
+
+  auto operator<=>(const Axis&) const = default;
+};
+
+class Equation {
+ public:
+  explicit Equation(std::string_view text) : text_(text) {
+    const size_t arrow = std::min(text.find("->"), text.size()),
+                 comma = std::min(text.find(','), arrow);
+    terms_ = {text.substr(0, comma),
+              text.substr(std::min(comma + 1, arrow), arrow - std::min(comma + 1, arrow))};
+    result_ = text.substr(std::min(arrow + 2, text.size()));
+  }
+
+  std::vector<Axis> input(size_t index, int rank) const { return axes(terms_[index], rank); }
+  std::vector<Axis> result(int rank) const { return axes(result_, rank); }
+
+ private:
+  std::vector<Axis> axes(std::string_view term, int rank) const {
+    std::vector<Axis> all;
+    for (size_t i = 0; i < term.size(); ++i) {
+      const auto has = [&](std::string_view other) {
+        return other.find(term[i]) != std::string_view::npos;
+      };
+      if (term[i] == '.') {
+        all.insert(all.end(), std::max(rank + 3 - static_cast<int>(term.size()), 0),
+                   {Role::broadcast, 0});
+        i += 2;
+      } else if (has(terms_[0]) && has(terms_[1])) {
+        all.push_back({has(result_) ? Role::batch : Role::contracted, text_.find(term[i])});
+      } else {
+        all.push_back({has(result_) ? Role::free : Role::summed, text_.find(term[i])});
+      }
+    }
+    return all;
+  }
+
+  std::string_view text_, result_;
+  std::array<std::string_view, 2> terms_;
+};
+
+// The product can take a matrix either way round.
+bool is_in_order(std::vector<Axis> axes) {
+  if (std::is_sorted(axes.begin(), axes.end())) return true;
+  for (Axis& axis : axes) {
+    if (axis.role == Role::free || axis.role == Role::contracted)
+      axis.role = axis.role == Role::free ? Role::contracted : Role::free;
+  }
+  return std::is_sorted(axes.begin(), axes.end());
+}
+
+}  // namespace
+
+int64_t einsum_scratch(std::string_view equation, const std::vector<Shape>& inputs,
+                       const Shape& output) {
+  const Equation parsed(equation);
+  int64_t total = 0;
+  for (size_t i = 0; i < std::min<size_t>(inputs.size(), 2); ++i) {
+    const std::vector<Axis> axes = parsed.input(i, inputs[i].rank());
+    if (static_cast<int>(axes.size()) != inputs[i].rank()) return 0;
+    Shape kept = inputs[i];
+    for (int axis = 0; axis < kept.rank(); ++axis) {
+      if (axes[axis].role == Role::summed) kept[axis] = 1;
+    }
+    if (!is_in_order(axes)) total = saturating_sum(total, inputs[i].elements().value_or(INT64_MAX));
+    if (kept != inputs[i]) total = saturating_sum(total, kept.elements().value_or(INT64_MAX));
+  }
+  const std::vector<Axis> result = parsed.result(output.rank());
+  const int64_t elements = output.elements().value_or(INT64_MAX);
+  if (!std::is_sorted(result.begin(), result.end())) total = saturating_sum(total, elements);
+  // With nothing to multiply, the last copy is the result.
+  return inputs.size() == 1 ? std::max<int64_t>(total - elements, 0) : total;
+}
+
+}  // namespace graphplace

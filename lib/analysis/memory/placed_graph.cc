@@ -1,0 +1,55 @@
+#include "analysis/memory/placed_graph.h"
+
+namespace graphplace {
+
+NodeId node_before_opening(const Graph& opened, NodeId node) {
+  while (opened.origin(node).kind != Origin::Kind::file) node = opened.origin(node).source;
+  return opened.origin(node).source;
+}
+
+PlacedGraph::PlacedGraph(const ShapedGraph& shaped, const Cluster& cluster,
+                         const Placement& placement, bool has_opened_calls)
+    : shaped_(shaped), cluster_(cluster), devices_(graph().size(), kNoDevice) {
+  const std::vector<Device>& all = cluster.devices();
+  for (size_t i = 0; i < all.size(); ++i) {
+    const bool shares_host = i > 0 && all[i].spec.host() == all[i - 1].spec.host();
+    hosts_.push_back(shares_host ? hosts_.back() : static_cast<DeviceId>(i));
+  }
+  for (const NodeId node : graph().order()) {
+    if (!has_opened_calls) {
+      devices_[node] = placement.device(node);
+      continue;
+    }
+    const DeviceId device = placement.device(node_before_opening(graph(), node));
+    const bool is_in_call = graph().origin(node).kind != Origin::Kind::file;
+    devices_[node] = is_in_call && device != kNoDevice ? device_in_call(node, device) : device;
+  }
+}
+
+// TensorFlow places a call's body when it first runs: with the call, where it can.
+DeviceId PlacedGraph::device_in_call(NodeId node, DeviceId of_call) const {
+  for (const Port& input : graph().data_inputs(node)) {
+    if (typed().type(input).dtype == DType::resource && device(input.node) != kNoDevice)
+      return device(input.node);
+  }
+  return is_gpu(of_call) && !typed().kernels(node)[DeviceSpec::kGpu] ? hosts_[of_call] : of_call;
+}
+
+DeviceId PlacedGraph::home(Port output) const {
+  const DeviceId own = device(output.node);
+  if (!is_gpu(own)) return own;
+  // What is fed runs no kernel, and int32 is then the host's.
+  const bool is_fed_index = typed().type(output).dtype == DType::int32 &&
+                            graph().op(output.node).starts_with("Placeholder");
+  return is_fed_index || typed().is_on_host(output.node, TypedGraph::Side::output, output.slot)
+             ? hosts_[own]
+             : own;
+}
+
+DeviceId PlacedGraph::home_of_input(NodeId node, int32_t input) const {
+  const DeviceId own = device(node);
+  return is_gpu(own) && typed().is_on_host(node, TypedGraph::Side::input, input) ? hosts_[own]
+                                                                                 : own;
+}
+
+}  // namespace graphplace

@@ -1,0 +1,204 @@
+#include "analysis/memory/step_memory.h"
+
+#include <algorithm>
+
+#include "tensorflow/executor/executor.h"
+#include "tensorflow/steps/training.h"
+
+namespace graphplace {
+namespace {
+
+const std::vector<Variable> kNoVariables;
+
+void charge_queues_and_datasets(const Holdings& holdings, const Step& step,
+                                std::vector<DeviceMemory>& devices) {
+  for (const Resource* resource : resources_of(step, holdings.placed.graph(), holdings.resources)) {
+    devices[holdings.placed.device(resource->node)].charge(
+        resource->kind == Resource::Kind::queue ? &DeviceMemory::queues : &DeviceMemory::datasets,
+        resource->size, {resource->node, 0});
+    for (const NodeId feeder : resource->feeders) {
+      const auto runner = holdings.runners.find(feeder);
+      if (runner == holdings.runners.end() || step.runs[feeder]) continue;
+      for (size_t i = 0; i < devices.size(); ++i) {
+        devices[i].queues += runner->second[i].queues;
+        devices[i].left_out.add(runner->second[i].left_out);
+      }
+    }
+  }
+}
+
+void charge_inputs_and_constants(const Holdings& holdings, const Step& step,
+                                 std::vector<DeviceMemory>& devices) {
+  const PlacedGraph& placed = holdings.placed;
+  const Graph& graph = placed.graph();
+  for (const NodeId node : step.nodes) {
+    if (placed.shaped().shapes.dead[node]) continue;
+    const std::string_view op = graph.op(node);
+    const bool is_input = step.fed[node] || op == "Placeholder" || op == "PlaceholderV2";
+    if (!is_input && op != "Const" && op != "HostConst") continue;
+    for (int32_t slot = 0; slot < placed.typed().output_count(node); ++slot) {
+      devices[placed.home({node, slot})].charge(
+          is_input ? &DeviceMemory::inputs : &DeviceMemory::constants,
+          holdings.sizes.of({node, slot}), {node, slot});
+    }
+  }
+}
+
+// A function that cannot be seen into also works where its variables are.
+void charge_hidden_work(const Holdings& holdings, const Step& step,
+                        std::vector<DeviceMemory>& devices) {
+  const PlacedGraph& placed = holdings.placed;
+  for (const NodeId node : step.nodes) {
+    if (!hides_its_work(placed.typed(), node) || placed.shaped().shapes.dead[node]) continue;
+    std::set<DeviceId> homes;
+    for (const Port& input : placed.graph().data_inputs(node)) {
+      const NodeId owner = placed.shaped().facts(input).handle_of;
+      if (owner != kNoNode && is_variable_op(placed.graph().op(owner)))
+        homes.insert(placed.device(owner));
+    }
+    homes.erase(placed.device(node));
+    for (const DeviceId home : homes) {
+      devices[home].charge(&DeviceMemory::datasets, Size::exactly(holdings.sizes.given(node)),
+                           {node, 0});
+    }
+  }
+}
+
+// Leaves one transfer for each two devices, in their order.
+void keep_larger(std::vector<Transfer>& kept, const std::vector<Transfer>& others) {
+  const auto ends = [](const Transfer& each) { return std::pair(each.from, each.to); };
+  kept.insert(kept.end(), others.begin(), others.end());
+  std::stable_sort(kept.begin(), kept.end(), [&](const Transfer& a, const Transfer& b) {
+    return std::pair(ends(a), b.bytes) < std::pair(ends(b), a.bytes);
+  });
+  const auto have_same_ends = [&](const Transfer& a, const Transfer& b) {
+    return ends(a) == ends(b);
+  };
+  kept.erase(std::unique(kept.begin(), kept.end(), have_same_ends), kept.end());
+}
+
+// Adds what the step itself takes and makes.
+void add_run(const Holdings& holdings, const Step& step, StepMemory& result) {
+  const ShapedGraph& shaped = holdings.placed.shaped();
+  std::vector<DeviceMemory>& devices = result.devices;
+  charge_inputs_and_constants(holdings, step, devices);
+  charge_hidden_work(holdings, step, devices);
+
+  const BufferRules rules(shaped, step);
+  const Wiring wiring(holdings.placed, step);
+  const Stage stage{holdings.placed, holdings.sizes, holdings.is_gradient, step, rules, wiring};
+  const Routes routes = find_routes(shaped, step);
+  bool is_exact = routes.are_all;
+  for (const Route& route : routes.tried) {
+    Play run = play(stage, route, Extent::least);
+    keep_larger(result.transfers, run.transfers);
+    for (size_t i = 0; i < devices.size(); ++i) {
+      Activity& activity = run.activities[i];
+      devices[i].left_out.add(activity.left_out);
+      is_exact &= activity.left_out.tensors.empty();
+      if (activity.peak.least >= devices[i].activity.peak.least)
+        devices[i].activity = std::move(activity);
+    }
+  }
+  // Turns that overlap can hold more than one does.
+  for (LoopId loop = 1; loop < shaped.shapes.loops.size(); ++loop)
+    is_exact &= shaped.shapes.turns[loop].most == shaped.shapes.turns[loop].least;
+  if (is_exact) return;
+
+  for (const Route& route : routes.are_all ? routes.tried : std::vector{routes.widest}) {
+    const Play run = play(stage, route, Extent::most);
+    for (size_t i = 0; i < devices.size(); ++i) {
+      const Activity& activity = run.activities[i];
+      std::optional<int64_t>& most = devices[i].activity.peak.most;
+      devices[i].left_out.add(activity.left_out);
+      most = most && activity.left_out.unbounded.empty()
+                 ? std::optional(std::max(*most, activity.peak.least))
+                 : std::nullopt;
+    }
+  }
+}
+
+std::map<NodeId, std::vector<DeviceMemory>> count_runners(const Holdings& holdings) {
+  const Model& model = holdings.placed.typed().model();
+  std::map<NodeId, int64_t> threads;
+  for (const NodeId node : model.queue_runner_ops) ++threads[node];
+  std::optional<StepMaker> maker;
+  std::map<NodeId, std::vector<DeviceMemory>> runners;
+  for (const Resource& resource : holdings.resources) {
+    for (const NodeId feeder : resource.feeders) {
+      if (!model.graph.op(feeder).starts_with("QueueEnqueue")) continue;
+      if (!maker) maker.emplace(model);
+      StepMemory run{.devices = std::vector<DeviceMemory>(holdings.residents.size())};
+      add_run(holdings, maker->step("", "", {feeder}), run);
+      for (DeviceMemory& memory : run.devices) {
+        memory.queues = memory.constants + (memory.inputs + memory.activity.peak) *
+                                               std::max<int64_t>(threads[feeder], 1);
+      }
+      runners[feeder] = std::move(run.devices);
+    }
+  }
+  return runners;
+}
+
+}  // namespace
+
+Holdings::Holdings(const PlacedGraph& graph, const TensorSizes& tensors)
+    : placed(graph),
+      sizes(tensors),
+      variables(kNoVariables),
+      is_gradient(graph.graph().size()),
+      residents(graph.cluster().devices().size()) {}
+
+Holdings::Holdings(const PlacedGraph& graph, const TensorSizes& tensors,
+                   const std::vector<Variable>& all)
+    : placed(graph),
+      sizes(tensors),
+      variables(all),
+      resources(find_resources(graph.shaped(), tensors)),
+      is_gradient(after_gradients(graph.graph())),
+      residents(graph.cluster().devices().size()) {
+  for (const Variable& variable : variables) {
+    const DeviceId home =
+        variable.dtype == DType::string ? placed.home({variable.node, 0}) : variable.device;
+    residents[home].charge(variable.slot_of ? &DeviceMemory::slots : &DeviceMemory::weights,
+                           variable_size(placed.shaped(), sizes, variable.node),
+                           {variable.node, 0});
+  }
+  for (const Resource& resource : resources) {
+    if (resource.kind != Resource::Kind::table) continue;
+    DeviceMemory& memory = residents[placed.device(resource.node)];
+    memory.charge(&DeviceMemory::tables, resource.size, {resource.node, 0});
+    memory.tables += Size::at_most(resource.overhead);
+  }
+  runners = count_runners(*this);
+}
+
+StepMemory count_step(const Holdings& holdings, const Step& step) {
+  StepMemory result{&step, holdings.residents};
+  charge_queues_and_datasets(holdings, step, result.devices);
+  add_run(holdings, step, result);
+  return result;
+}
+
+std::vector<int64_t> library_workspace(const Holdings& holdings, const Step& step) {
+  constexpr int64_t kMatrixWorkspace = 32 << 20;
+  const PlacedGraph& placed = holdings.placed;
+  const Graph& graph = placed.graph();
+  std::vector<int64_t> bytes(placed.cluster().devices().size());
+  for (const NodeId node : step.nodes) {
+    if (!placed.is_gpu(placed.device(node))) continue;
+    int64_t& largest = bytes[placed.device(node)];
+    const std::string_view op = graph.op(node);
+    if (op.find("MatMul") != std::string_view::npos || op == "Einsum")
+      largest = std::max(largest, kMatrixWorkspace);
+    if (op.find("Conv") == std::string_view::npos && !op.starts_with("CudnnRNN")) continue;
+    // Room for each operand in another layout.
+    Size operands;
+    for (const Port& input : graph.data_inputs(node)) operands += holdings.sizes.of(input);
+    if (placed.typed().output_count(node) > 0) operands += holdings.sizes.of({node, 0});
+    largest = std::max(largest, operands.least);
+  }
+  return bytes;
+}
+
+}  // namespace graphplace

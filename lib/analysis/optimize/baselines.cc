@@ -1,0 +1,43 @@
+#include "analysis/optimize/baselines.h"
+
+#include <set>
+
+#include "analysis/optimize/starts.h"
+
+namespace graphplace::optimize {
+namespace {
+
+// One for each kind and size of device.
+std::vector<Assignment> single_devices(const Space& space) {
+  std::vector<Assignment> singles;
+  std::set<std::pair<int32_t, std::optional<int64_t>>> seen;
+  for (const DeviceId device : space.processors) {
+    if (seen.emplace(space.machine.kind(device), space.capacities.usable(device)).second)
+      singles.push_back(space.all_on(device));
+  }
+  return singles;
+}
+
+std::vector<Assignment> attempts_of(Method method, const Space& space, Judge& judge) {
+  if (method == Method::one_device) return single_devices(space);
+  if (method == Method::layers) return layer_splits(space, judge, space.processors);
+  return earliest_first(space, judge);
+}
+
+}  // namespace
+
+Finalist find_baseline(Method method, const Space& space, Judge& judge, LocalSearch& search) {
+  constexpr size_t kMostAudits = 3;
+  constexpr double kNearMiss = 0.05;
+  const std::vector<Candidate> candidates = search.ranked(attempts_of(method, space, judge));
+  Finalist best{candidates[0].assignment, realised(space, judge, candidates[0].assignment)};
+  // The judge can be wrong about one that nearly fits.
+  for (size_t i = 1; i < std::min(candidates.size(), kMostAudits); ++i) {
+    if (best.outcome.figures.fits() || candidates[i].excess > kNearMiss) break;
+    Outcome outcome = realised(space, judge, candidates[i].assignment);
+    if (outcome.is_better_than(best.outcome)) best = {candidates[i].assignment, std::move(outcome)};
+  }
+  return best;
+}
+
+}  // namespace graphplace::optimize

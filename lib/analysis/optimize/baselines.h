@@ -1,0 +1,11 @@
+#pragma once
+
+#include "analysis/optimize/local_search.h"
+#include "analysis/optimize/referee.h"
+
+namespace graphplace::optimize {
+
+// The best attempt of a heuristic, with its exact figures. `method` is not Method::search.
+Finalist find_baseline(Method method, const Space& space, Judge& judge, LocalSearch& search);
+
+}  // namespace graphplace::optimize

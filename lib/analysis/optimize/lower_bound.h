@@ -1,0 +1,17 @@
+#pragma once
+
+#include "analysis/optimize/space.h"
+
+namespace graphplace::optimize {
+
+// No placement is faster than either, even with free transfers and endless memory.
+struct LowerBound {
+  double critical_path = 0;
+  double shared_work = 0;  // If every device were busy throughout.
+
+  double seconds() const { return std::max(critical_path, shared_work); }
+};
+
+LowerBound lower_bound(const Space& space);
+
+}  // namespace graphplace::optimize

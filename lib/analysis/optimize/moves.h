@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "analysis/optimize/judge.h"
+#include "analysis/optimize/random.h"
+
+namespace graphplace::optimize {
+
+// Changes to an assignment that are worth trying: a unit that holds the step up or fills a device,
+// with a region around it, and perhaps the same in each block that repeats.
+class Moves {
+ public:
+  Moves(const Space& space, Random& random);
+
+  bool allows(UnitId unit, DeviceId device) const {
+    return is_movable_[unit] && space_.units.allows(unit, device);
+  }
+
+  // What the next moves aim at: the critical path, and the bytes of each unit on a device that
+  // overflows, which are empty if none does.
+  void aim_at(const Schedule& schedule, const Judge& judge);
+  void relieve(const std::vector<double>& holdings);
+
+  // Returns whether anything changed.
+  bool make(Assignment& assignment);
+  void undo(Assignment& assignment);
+
+ private:
+  enum class Region : uint8_t { alone, downstream, upstream, around, layers, scope, exchange };
+
+  struct Focus {
+    UnitId unit;
+    DeviceId to = kNoDevice;
+  };
+
+  struct Recipe {
+    Region region;
+    size_t size;
+    bool goes_back, settles;
+  };
+
+  struct Edge {
+    UnitId other;
+    double seconds;  // If it were cut.
+    bool is_outgoing;
+  };
+
+  void connect_units();
+  void find_twins();
+  Focus pick_focus(const Assignment& assignment);
+  DeviceId pick_target(UnitId unit, const Assignment& assignment);
+  Recipe pick_recipe();
+  void apply(const Recipe& recipe, Focus focus, Assignment& assignment);
+  bool move(UnitId unit, DeviceId to, Assignment& assignment);
+  // What would no longer be sent, less what would.
+  double gain(UnitId unit, DeviceId to, const Assignment& assignment) const;
+  void grow(const Recipe& recipe, Focus focus, Assignment& assignment);
+  void move_layers(const Recipe& recipe, Focus focus, Assignment& assignment);
+  void move_scope(const Recipe& recipe, Focus focus, Assignment& assignment);
+  void settle(size_t first, DeviceId from, DeviceId to, Assignment& assignment);
+  std::string_view name(UnitId unit) const;
+
+  const Space& space_;
+  Random& random_;
+  std::vector<bool> is_movable_;
+  std::vector<std::vector<Edge>> edges_;
+  std::vector<UnitId> by_layer_, by_name_;
+  // Units whose names differ only in their numbers, and whose work is the same.
+  std::vector<int32_t> family_;
+  std::vector<std::vector<UnitId>> families_;
+
+  std::vector<Focus> critical_;
+  std::vector<double> critical_sums_, memory_sums_;
+  std::vector<std::pair<UnitId, DeviceId>> undo_;
+};
+
+}  // namespace graphplace::optimize

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analysis/cost/machine.h"
+#include "analysis/cost/measured_times.h"
+#include "analysis/memory/memory.h"
+#include "graph/plan/plan.h"
+
+namespace graphplace::optimize {
+
+// What is to be placed, where, and within what.
+struct Problem {
+  const TypedGraph& typed;
+  const Plan& plan;              // The user's, whose pins are kept.
+  const JsonValue* plan_source;  // The same as it was written; null if there is none.
+  const Cluster& cluster;
+  bool soft = false;
+
+  // Of `typed`, or of what open_calls() made of it.
+  ShapedGraph shaped;
+  const ShapeFlags& inputs;
+  const std::vector<Step>& steps;  // The first is made fast, and all must fit.
+  MemoryFlags memory;
+  HardwareChoice hardware;
+  const MeasuredTimes* measured = nullptr;
+
+  bool has_opened_calls() const { return &shaped.typed != &typed; }
+  // From a node of `shaped` to one of `typed`.
+  NodeId placed_node(NodeId node) const {
+    return has_opened_calls() ? node_before_opening(shaped.graph(), node) : node;
+  }
+  MemoryQuestion memory_question(const Placement& placement) const {
+    return {shaped.typed, cluster, placement, steps, has_opened_calls(), memory};
+  }
+};
+
+enum class Method : uint8_t { search, one_device, layers, earliest_first };
+
+struct Settings {
+  Method method = Method::search;
+  uint64_t seed = 0;
+  int64_t effort = 1;  // Multiplies the work of the search, which is counted and not timed.
+  bool stops_at_first_fit = false;  // The result then has only its figures.
+  // Both may be empty. `progress` is told the share of the work that is done, and the best time.
+  std::function<bool()> is_out_of_time;
+  std::function<void(double, std::optional<double>)> progress;
+};
+
+}  // namespace graphplace::optimize

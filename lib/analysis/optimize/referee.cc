@@ -1,0 +1,91 @@
+#include "analysis/optimize/referee.h"
+
+#include <set>
+#include <tuple>
+
+namespace graphplace::optimize {
+namespace {
+
+// In any step. Of a cluster without GPUs, the fullest device.
+Size fullest_gpu(const MemoryAudit& audit, const Cluster& cluster) {
+  const auto is_gpu = [](const Device& device) {
+    return device.spec[DeviceSpec::kType] == DeviceSpec::kGpu;
+  };
+  const bool has_gpu = std::any_of(cluster.devices().begin(), cluster.devices().end(), is_gpu);
+  Size fullest;
+  for (const StepMemory& step : audit.steps) {
+    for (const DeviceMemory& memory : step.devices) {
+      if (is_gpu(cluster.devices()[memory.device]) == has_gpu)
+        fullest = Size::larger(fullest, memory.total());
+    }
+  }
+  return fullest;
+}
+
+int64_t count_devices(const Space& space, const PlacedGraph& placed) {
+  std::set<DeviceId> gpus, cpus;
+  for (NodeId node = 0; node < placed.graph().size(); ++node) {
+    if (space.model.work().of(node).kind != Work::Kind::none ||
+        is_variable_op(placed.graph().op(node))) {
+      (placed.is_gpu(placed.device(node)) ? gpus : cpus).insert(placed.device(node));
+    }
+  }
+  return std::ssize(space.machine.is_gpu(space.processors[0]) || !gpus.empty() ? gpus : cpus);
+}
+
+}  // namespace
+
+bool Outcome::is_better_than(const Outcome& other) const {
+  const auto rank = [](const Figures& of) {
+    return std::tuple(!of.is_placed, !of.fits(), of.shortfall, of.seconds);
+  };
+  return rank(figures) < rank(other.figures);
+}
+
+Outcome outcome_of(const Space& space, std::vector<DeviceId> devices) {
+  const Problem& problem = space.problem;
+  Placement placement;
+  placement.nodes.reserve(devices.size());
+  for (const DeviceId device : devices) placement.nodes.push_back({device});
+  const PlacedGraph placed(problem.shaped, problem.cluster, placement, problem.has_opened_calls());
+  Outcome outcome{
+      .devices = std::move(devices),
+      .memory = count_memory(problem.memory_question(placement), problem.shaped.shapes)};
+  outcome.figures = {true,
+                     outcome.memory.verdict.value_or(Verdict::fits),
+                     space.model.seconds(placed),
+                     fullest_gpu(outcome.memory, problem.cluster),
+                     0,
+                     count_devices(space, placed)};
+  for (const StepMemory& step : outcome.memory.steps) {
+    for (const Pool& pool : step.pools)
+      outcome.figures.shortfall = std::max(outcome.figures.shortfall, bytes_over(pool));
+  }
+  return outcome;
+}
+
+Outcome outcome_of(const Space& space, const Plan& plan) {
+  const Problem& problem = space.problem;
+  const Requests requests = apply_plan(problem.typed.model(), plan, problem.cluster.job_sizes());
+  const Placement placement = place({problem.typed, requests, problem.cluster, problem.soft});
+  if (!requests.diagnostics.errors.empty() || !placement.diagnostics.errors.empty()) return {};
+  std::vector<DeviceId> devices;
+  devices.reserve(placement.nodes.size());
+  for (const Decision& decision : placement.nodes) devices.push_back(decision.device);
+  return outcome_of(space, std::move(devices));
+}
+
+int64_t work_of_audit(const Space& space) {
+  constexpr int64_t kWorkOfAuditedTask = 100;
+  return kWorkOfAuditedTask * space.model.tasks().size();
+}
+
+Outcome realised(const Space& space, Judge& judge, const Assignment& assignment) {
+  judge.count_work(work_of_audit(space));
+  const std::vector<DeviceId> devices = space.node_devices(assignment);
+  return space.freedom.has_unreachable_nodes()
+             ? outcome_of(space, parsed(write_plan(space, devices, Fidelity::nodes)))
+             : outcome_of(space, devices);
+}
+
+}  // namespace graphplace::optimize

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <vector>
+
+#include "analysis/optimize/judge.h"
+#include "analysis/optimize/optimize.h"
+
+namespace graphplace::optimize {
+
+// A placement with its exact figures.
+struct Outcome {
+  std::vector<DeviceId> devices;  // Of each node.
+  Figures figures;
+  MemoryAudit memory;
+
+  // One that fits by its time, and else by what it lacks.
+  bool is_better_than(const Outcome& other) const;
+};
+
+// Negative if it has room to spare.
+inline int64_t bytes_over(const Pool& pool) {
+  return pool.bytes.most.value_or(pool.bytes.least) - pool.usable;
+}
+
+// The plan as the user's next command will read it.
+inline Plan parsed(const WrittenPlan& plan) {
+  return parse_plan(plan.text, "the plan that was found");
+}
+
+// These run the stages that `place`, `memory` and `simulate` do.
+Outcome outcome_of(const Space& space, std::vector<DeviceId> devices);
+Outcome outcome_of(const Space& space, const Plan& plan);
+
+// What one outcome costs, in the judge's units.
+int64_t work_of_audit(const Space& space);
+
+// What TensorFlow would make of an assignment: by way of a plan, if rules cannot reach every node.
+// The work is counted with the judge's.
+Outcome realised(const Space& space, Judge& judge, const Assignment& assignment);
+
+struct Finalist {
+  Assignment assignment;
+  Outcome outcome;
+};
+
+}  // namespace graphplace::optimize

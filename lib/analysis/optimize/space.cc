@@ -1,0 +1,89 @@
+#include "analysis/optimize/space.h"
+
+#include <fmt/core.h>
+
+#include <set>
+
+#include "base/error.h"
+
+namespace graphplace::optimize {
+
+namespace {
+
+// The search would put all that is too large on a GPU of unknown size, and call that fitting.
+void require_all_gpus_or_none(const Cluster& cluster, const Capacities& capacities) {
+  DeviceId sized = kNoDevice, unsized = kNoDevice;
+  for (DeviceId device = 0; device < std::ssize(cluster.devices()); ++device) {
+    if (cluster.devices()[device].spec[DeviceSpec::kType] == DeviceSpec::kGpu)
+      (capacities.capacity(device) ? sized : unsized) = device;
+  }
+  if (sized == kNoDevice || unsized == kNoDevice) return;
+  throw Error("optimize",
+              fmt::format("{} has a capacity, but {} has none", cluster.short_name(sized),
+                          cluster.short_name(unsized)),
+              "give every GPU one, with --gpu CARD or --budget GPU=SIZE");
+}
+
+}  // namespace
+
+Space::Space(const Problem& of_problem, const Freedom& of_freedom)
+    : problem(of_problem),
+      freedom(of_freedom),
+      machine(problem.cluster, problem.hardware),
+      capacities(problem.cluster, problem.memory.capacity),
+      model(problem.shaped, problem.steps.front(),
+            {machine, problem.measured, problem.memory.sizes, problem.memory.replicate}),
+      variables(list_variables(
+          {problem.shaped, problem.cluster, freedom.placement(), problem.has_opened_calls()})),
+      units(form_units(problem, freedom, model.work(), variables, capacities)),
+      proposals(balance_servers(problem, freedom, units)),
+      layers(find_layers(model.work(), units)),
+      tasks(contracted(short_tasks(model.work()))) {
+  require_all_gpus_or_none(problem.cluster, capacities);
+  std::set<Choices::Id> sets;
+  for (UnitId unit = 0; unit < units.size(); ++unit) {
+    if (!units.all[unit].matters || units.devices(unit).size() < 2) continue;
+    movable.push_back(unit);
+    sets.insert(units.all[unit].choices);
+  }
+  std::set<DeviceId> gpus, cpus;
+  for (const Choices::Id set : sets) {
+    for (const DeviceId device : units.choices[set])
+      (machine.is_gpu(device) ? gpus : cpus).insert(device);
+  }
+  if (gpus.empty()) gpus = cpus.empty() ? std::set<DeviceId>{0} : cpus;
+  processors.assign(gpus.begin(), gpus.end());
+}
+
+DeviceId Space::nearest(UnitId unit, DeviceId wanted) const {
+  if (units.allows(unit, wanted)) return wanted;
+  const auto distance = [&](DeviceId device) {
+    return std::pair(machine.is_gpu(device) != machine.is_gpu(wanted),
+                     machine.host(device) != machine.host(wanted));
+  };
+  return *std::min_element(units.devices(unit).begin(), units.devices(unit).end(),
+                           [&](DeviceId a, DeviceId b) { return distance(a) < distance(b); });
+}
+
+Assignment Space::all_on(DeviceId device) const {
+  Assignment assignment;
+  for (UnitId unit = 0; unit < units.size(); ++unit) assignment.push_back(nearest(unit, device));
+  return assignment;
+}
+
+std::vector<DeviceId> Space::node_devices(const Assignment& assignment) const {
+  std::vector<DeviceId> devices;
+  devices.reserve(units.of_placed.size());
+  for (const UnitId unit : units.of_placed) devices.push_back(assignment[unit]);
+  return devices;
+}
+
+TaskGraph Space::short_tasks(const StepWork& work) const {
+  const bool is_short = &work == &model.work() && problem.shaped.shapes.loops.size() == 1;
+  TaskGraph graph = is_short ? model.tasks() : unroll(work, kTurns).graph;
+  for (TaskGraph::Task& task : graph.tasks)
+    task.site = task.node == kNoNode ? 0 : units.of_shaped[task.node];
+  return graph;
+}
+
+}  // namespace graphplace::optimize

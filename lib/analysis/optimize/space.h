@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "analysis/cost/estimate.h"
+#include "analysis/optimize/layers.h"
+#include "analysis/optimize/servers.h"
+
+namespace graphplace::optimize {
+
+// The placements that are searched, and all that is the same for each of them.
+struct Space {
+  // Of each loop, in a search: enough for the stages of a pipeline to overlap.
+  static constexpr int64_t kTurns = 8;
+
+  // It views its arguments. `freedom` has no errors.
+  Space(const Problem& of_problem, const Freedom& of_freedom);
+  Space(const Space&) = delete;
+
+  // The unit's own choice that is most like `wanted`.
+  DeviceId nearest(UnitId unit, DeviceId wanted) const;
+  Assignment all_on(DeviceId device) const;
+  // For each node of the graph that is placed.
+  std::vector<DeviceId> node_devices(const Assignment& assignment) const;
+  // The step with a few turns of each loop, and units for sites.
+  TaskGraph short_tasks(const StepWork& work) const;
+
+  const Problem& problem;
+  const Freedom& freedom;
+  Machine machine;
+  Capacities capacities;
+  StepModel model;
+  std::vector<Variable> variables;
+  Units units;
+  std::vector<PartitionProposal> proposals;
+  Layers layers;
+  TaskGraph tasks;  // Short, and contracted.
+  // Those that work may be spread over: the GPUs, or without any the CPUs.
+  std::vector<DeviceId> processors;
+  std::vector<UnitId> movable;  // They matter, and have a choice.
+};
+
+}  // namespace graphplace::optimize

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <vector>
+
+#include "analysis/cost/step_work.h"
+#include "analysis/memory/variables.h"
+#include "analysis/optimize/freedom.h"
+
+namespace graphplace::optimize {
+
+using UnitId = int32_t;
+// A device for each unit.
+using Assignment = std::vector<DeviceId>;
+
+// What moves as one: a colocation group, with the nodes around it that take no time.
+struct Unit {
+  Choices::Id choices = 0;
+  // Its largest variable, or else its costliest kernel, in the graph that shapes see.
+  NodeId chief = kNoNode;
+  int64_t variable_bytes = 0;
+  bool matters = false;  // It has a variable, or a kernel or a large input of the main step.
+};
+
+struct Units {
+  std::vector<Unit> all;
+  Choices choices;
+  // For each node of the graph that is placed, and of the one that shapes see.
+  std::vector<UnitId> of_placed, of_shaped;
+
+  UnitId size() const { return static_cast<UnitId>(all.size()); }
+  const std::vector<DeviceId>& devices(UnitId unit) const { return choices[all[unit].choices]; }
+  bool allows(UnitId unit, DeviceId device) const {
+    return std::binary_search(devices(unit).begin(), devices(unit).end(), device);
+  }
+};
+
+Units form_units(const Problem& problem, const Freedom& freedom, const StepWork& work,
+                 const std::vector<Variable>& variables, const Capacities& capacities);
+
+}  // namespace graphplace::optimize

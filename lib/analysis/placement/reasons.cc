@@ -1,0 +1,62 @@
+#include "analysis/placement/reasons.h"
+
+#include <fmt/core.h>
+
+namespace graphplace {
+namespace {
+
+using Basis = Decision::Basis;
+
+bool has_gpu(const Cluster& cluster) {
+  for (const Job& job : cluster.jobs()) {
+    if (job.gpus > 0 && job.tasks > 0) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+Reason reason_for(NodeId node, const PlacerInput& input, const Placement& placement) {
+  const Decision& decision = placement.nodes[node];
+  if (decision.basis == Basis::unplaced) return {"unplaced"};
+  if (decision.basis == Basis::with_group) return {"grouped", decision.because};
+
+  const Group& group = placement.groups.of(node);
+  const auto other = [&](NodeId member) { return member == node ? kNoNode : member; };
+  const Reason requested = {"requested", other(group.requested_by[group.request.last_field()])};
+  if (!decision.softened && group.request.has(DeviceSpec::kIndex)) return requested;
+  if (decision.basis == Basis::with_call) return {"with_call", decision.because};
+  if (decision.basis == Basis::with_input) return {"with_input", decision.because};
+  if (decision.basis == Basis::with_consumers) return {"with_consumers", decision.because};
+  if (!group.kernels[DeviceSpec::kGpu] && has_gpu(input.cluster)) {
+    return {"no_gpu_kernel", other(group.ruled_out_by[DeviceSpec::kGpu])};
+  }
+  if (decision.softened) return {"softened"};
+  return group.request.empty() ? Reason{"default"} : requested;
+}
+
+std::string describe_reason(NodeId node, const PlacerInput& input, const Placement& placement) {
+  const auto [code, because] = reason_for(node, input, placement);
+  const std::string_view other = because == kNoNode ? "" : input.typed.graph().name(because);
+  if (code == "unplaced") return "see the errors";
+  if (code == "grouped") return fmt::format("grouped with {}", other);
+  if (code == "with_input") return fmt::format("beside its input {}", other);
+  if (code == "with_consumers") return fmt::format("beside its consumer {}", other);
+  if (code == "with_call") return fmt::format("on the device of its call {}", other);
+  if (code == "softened") return "soft placement: the requested device cannot run it";
+  if (code == "default") return "the first device that runs it";
+  if (code == "no_gpu_kernel") {
+    return other.empty() ? "no GPU kernel" : fmt::format("no GPU kernel for {}", other);
+  }
+  if (!other.empty()) return fmt::format("requested for {}", other);
+  return "requested by " +
+         input.requests.source(node, placement.groups.of(node).request.last_field());
+}
+
+bool is_off_request(NodeId node, const PlacerInput& input, const Placement& placement) {
+  const DeviceId device = placement.device(node);
+  return device != kNoDevice &&
+         !input.cluster.devices()[device].spec.satisfies(input.requests.nodes[node].device);
+}
+
+}  // namespace graphplace

@@ -1,0 +1,107 @@
+#include "analysis/shapes/common.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "analysis/shapes/folding.h"
+
+namespace graphplace::shapes {
+
+Dim size_attr(const Context& op, std::string_view name, Dim least) {
+  const auto size = op.attr(name).integer();
+  if (!size || *size < least) fail(fmt::format("its {} must be {} or more", name, least));
+  return *size;
+}
+
+Shape sizes_in(const Context& op, int input, int count) {
+  const auto shape = unify(op.shape_in(input), Shape::of_rank(count));
+  if (!shape) {
+    fail(
+        fmt::format("input {} is {}, but must be [{}]", input, op.input(input).to_string(), count));
+  }
+  return *shape;
+}
+
+Dim dim_difference(Dim a, Dim b) {
+  if (a < 0 || b < 0) return kUnknownDim;
+  if (a < b) fail(fmt::format("it takes {} from an axis of {}", b, a));
+  return a - b;
+}
+
+Dim dim_min(Dim a, Dim b) { return a < 0 || b < 0 ? kUnknownDim : std::min(a, b); }
+
+Dim from_end(const Shape& shape, int place) {
+  return place <= shape.rank() ? shape[shape.rank() - place] : kUnknownDim;
+}
+
+Shape without_last(const Shape& shape, int count) { return shape.slice(0, shape.rank() - count); }
+
+Shape with_axis(const Shape& shape, int64_t axis, Dim size) {
+  if (!shape.has_rank()) return {};
+  const int at = normalized_axis(axis, shape.rank() + 1);
+  return shape.slice(0, at) + Shape{size} + shape.slice(at);
+}
+
+Dim margins(const Context& op, int input, int axis) {
+  return dim_sum(value_at(op, input, 2 * axis), value_at(op, input, 2 * axis + 1));
+}
+
+Shape padded(const Context& op, Shape shape, int input) {
+  for (int i = 0; i < shape.rank(); ++i) shape[i] = dim_sum(shape[i], margins(op, input, i));
+  return shape;
+}
+
+int channel_axis(const Context& op, int rank) { return op.is_channels_first() ? 1 : rank - 1; }
+
+bool has_split_channels(const Context& op) {
+  return op.attr("data_format").string() == "NCHW_VECT_C";
+}
+
+Shape binary(const Context& op) { return broadcast(op.input(0), op.input(1)); }
+
+Shape all_alike(const Context& op) {
+  Shape shape = op.input(0);
+  for (int i = 1; i < op.input_count(); ++i) shape = require_same(shape, op.input(i));
+  return shape;
+}
+
+std::vector<bool> reduced_axes(const Values& axes, int rank) {
+  std::vector<bool> reduced(rank);
+  for (const int64_t axis : axes) reduced[normalized_axis(axis, rank)] = true;
+  return reduced;
+}
+
+Shape reduced_shape(const Shape& shape, const std::optional<Values>& axes, bool keep_dims) {
+  if (!shape.has_rank()) return {};
+  if (!axes) return keep_dims ? Shape::of_rank(shape.rank()) : Shape();
+  const std::vector<bool> reduced = reduced_axes(*axes, shape.rank());
+  std::vector<Dim> dims;
+  for (int i = 0; i < shape.rank(); ++i) {
+    if (!reduced[i] || keep_dims) dims.push_back(reduced[i] ? 1 : shape[i]);
+  }
+  return Shape(std::move(dims));
+}
+
+Shape gathered_by_tuples(const Context& op, const Shape& from) {
+  const Shape indices = op.input_of_rank_at_least(1, 1);
+  const Dim depth = from_end(indices, 1);
+  if (depth == kUnknownDim || !from.has_rank()) return {};
+  if (depth > from.rank())
+    fail(
+        fmt::format("indices {} have too many axes for {}", indices.to_string(), from.to_string()));
+  return without_last(indices, 1) + from.slice(static_cast<int>(depth));
+}
+
+Shape checked_shape(const Attr& attr, Shape shape) {
+  if (const auto size = shape.is_known() ? std::nullopt : attr.negative_size())
+    fail(fmt::format("its shape has the negative size {}; only -1 stands for unknown", *size));
+  return shape;
+}
+
+Shape shape_attribute(const Context& op) {
+  const Attr attr = op.attr("shape");
+  return checked_shape(attr, attr.shape());
+}
+
+}  // namespace graphplace::shapes

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "analysis/shapes/facts.h"
+#include "graph/shape.h"
+#include "tensorflow/catalog/typed_graph.h"
+
+namespace graphplace {
+
+// What becomes of a batch that a dataset or a default states, if --batch is smaller.
+enum class StatedBatches : uint8_t {
+  also_counted,  // The figures are for --batch, and "fits" must hold for both.
+  replaced,      // As in the search for the largest batch.
+  kept,
+};
+
+// The flags that say what a graph leaves open, as they were typed.
+struct ShapeFlags {
+  std::optional<int64_t> batch;
+  std::vector<std::string> inputs, assumptions;  // NAME=8x224x224x3, where B is the batch.
+  std::vector<std::string> values_per_example, iterations;  // [NAME=]N
+  bool ignores_annotations = false;
+  StatedBatches stated_batches = StatedBatches::also_counted;
+};
+
+// By name. The empty name stands for all others.
+struct Counts {
+  std::map<std::string, int64_t, std::less<>> by_name;
+
+  std::optional<int64_t> find(std::string_view name, std::string_view other_name = "") const;
+};
+
+// One tensor of a sparse or ragged input.
+struct SparsePart {
+  enum class Role : uint8_t { values, value_rows, indices, dense_shape, row_splits, inner_splits };
+
+  Role role;
+  std::string name;  // Of the whole.
+};
+
+struct Shapes;
+
+// What the user says of the inputs.
+struct InputShapes {
+  std::optional<int64_t> batch;
+  std::map<Port, Shape> fixed;
+  std::map<Port, Shape> assumed;  // These must agree with what can be inferred.
+  bool fixed_use_batch = false;
+  Counts values_per_example, iterations;
+  bool ignores_annotations = false;
+  StatedBatches stated_batches = StatedBatches::replaced;
+  std::map<Port, SparsePart> sparse_parts;
+  // For a rewrite that will change some nodes: corrects each node's outputs as they are inferred.
+  std::function<void(Shapes& so_far, NodeId node, std::vector<TensorFacts>& outputs)> amend;
+
+  // For an input of which the graph states `stated` rows.
+  Dim batch_for(Dim stated) const {
+    const Dim given = batch.value_or(kUnknownDim);
+    return stated_batches == StatedBatches::kept ? std::max(given, stated) : given;
+  }
+};
+
+// Throws Error.
+InputShapes parse_input_shapes(const TypedGraph& typed, const ShapeFlags& flags);
+
+// "NAME=VALUE" as the tensor of that name, or that of each signature with that key, and the value.
+// Throws Error, whose fix is `form`.
+std::pair<std::vector<Port>, std::string_view> parse_assignment(const Model& model,
+                                                                std::string_view spec,
+                                                                const std::string& place,
+                                                                const char* form);
+
+// As a flag names the tensor: "node", or "node:1".
+std::string flag_name(const Graph& graph, Port tensor);
+
+// The inputs that are parts of a sparse or ragged tensor.
+std::map<Port, SparsePart> find_sparse_parts(const TypedGraph& typed);
+
+}  // namespace graphplace

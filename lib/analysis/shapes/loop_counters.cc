@@ -1,0 +1,86 @@
+#include "analysis/shapes/loop_counters.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace graphplace::shapes {
+namespace {
+
+Port behind_copies(const Graph& graph, const Loops& loops, Port tensor) {
+  while (true) {
+    const auto inputs = graph.data_inputs(tensor.node);
+    const Flow flow = loops.flow(tensor.node);
+    const std::string_view op = graph.op(tensor.node);
+    const int32_t input = op == "IdentityN" ? tensor.slot : 0;
+    const bool copies = flow == Flow::turn || flow == Flow::next || op.starts_with("Identity");
+    if (!copies || input >= std::ssize(inputs)) return tensor;
+    tensor = inputs[input];
+  }
+}
+
+bool is_nonlinear(const TypedGraph& typed, const Loops& loops, NodeId node,
+                  const std::set<NodeId>& varies) {
+  const std::string_view op = typed.graph().op(node);
+  const auto inputs = typed.graph().data_inputs(node);
+  if (typed.output_count(node) == 0 || inputs.empty() || !is_integer(typed.type({node, 0}).dtype) ||
+      loops.flow(node) != Flow::plain)
+    return false;
+  if (op == "Cast") return !is_integer(typed.type(inputs[0]).dtype);
+  if (is_one_of(op, "Slice StridedSlice")) {
+    return std::any_of(inputs.begin() + 1, inputs.end(),
+                       [&](const Port& index) { return varies.contains(index.node); });
+  }
+  return !is_one_of(op,
+                    "Add AddN AddV2 ConcatV2 ExpandDims Identity IdentityN Mul Neg Pack Reshape "
+                    "Squeeze Sub Unpack");
+}
+
+}  // namespace
+
+LoopCounters find_counters(const TypedGraph& typed, const Loops& loops, LoopId loop,
+                           const std::vector<NodeId>& heads) {
+  const Graph& graph = typed.graph();
+  std::vector<NodeId> nexts, pending;
+  for (const NodeId head : heads) {
+    NodeId& next = nexts.emplace_back(head);
+    for (const Port& input : graph.data_inputs(head)) {
+      if (graph.is_back_edge(input.node, head)) next = behind_copies(graph, loops, input).node;
+    }
+    if (next != head) pending.push_back(head);
+  }
+  // A shape that changes is noticed as the turns are followed.
+  std::set<NodeId> varies;
+  while (!pending.empty()) {
+    const NodeId node = pending.back();
+    pending.pop_back();
+    if (!varies.insert(node).second) continue;
+    for (const Use& use : graph.uses(node)) {
+      const Flow flow = loops.flow(use.consumer);
+      const bool is_own = loops.of(use.consumer) == loop;
+      const bool only_goes_on = is_own && flow == Flow::turn && use.input != 0;
+      const bool leaves = is_own && (flow == Flow::next || flow == Flow::exit);
+      if (use.slot != kControl && !only_goes_on && !leaves &&
+          !is_one_of(graph.op(use.consumer), "Rank Shape ShapeN Size"))
+        pending.push_back(use.consumer);
+    }
+  }
+  LoopCounters counters;
+  for (const NodeId node : varies) {
+    if (is_nonlinear(typed, loops, node, varies)) counters.nonlinear.insert(node);
+  }
+  for (size_t i = 0; i < heads.size(); ++i) {
+    const auto terms = graph.data_inputs(nexts[i]);
+    const auto adds = [&](size_t own) {
+      return behind_copies(graph, loops, terms[own]).node == heads[i] &&
+             !varies.contains(behind_copies(graph, loops, terms[1 - own]).node);
+    };
+    const std::string_view op = graph.op(nexts[i]);
+    counters.has_fixed_stride.push_back(!varies.contains(nexts[i]) ||
+                                        (terms.size() == 2 && is_one_of(op, "Add AddV2 Sub") &&
+                                         (adds(0) || (op != "Sub" && adds(1)))));
+  }
+  return counters;
+}
+
+}  // namespace graphplace::shapes

@@ -1,0 +1,412 @@
+#include "analysis/shapes/walk.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "analysis/shapes/loop_counters.h"
+#include "analysis/shapes/loop_state.h"
+#include "analysis/shapes/node_inference.h"
+#include "base/quantities.h"
+#include "base/text.h"
+
+namespace graphplace::shapes {
+namespace {
+
+// After this many turns in which no shape changed, the rest are counted and not followed.
+constexpr int64_t kSteadyTurns = 64, kSteadyInnerTurns = 8;
+// But a loop with an irregular value is followed for this many first.
+constexpr int64_t kIrregularTurns = 1 << 14, kIrregularInnerTurns = 64;
+constexpr int64_t kMostTurns = int64_t{1} << 40;
+// Past this much work in loops, the rest of them count as unknown.
+constexpr int64_t kMostVisits = 10'000'000, kMoreForEachNode = 1000, kVisitsPerInference = 10;
+
+using Members = std::vector<Loop::Member>;
+
+// A loop's members, split at its Switches.
+struct Parts {
+  std::vector<NodeId> heads;
+  Members test, body, exits;
+  std::optional<LoopCounters> counters;        // Once asked for.
+  bool uses_store = false;                     // Or a loop inside it does.
+  int64_t followed_at = 0, store_changes = 0;  // The latter as it was last entered.
+};
+
+class Walk {
+ public:
+  explicit Walk(Pass& pass)
+      : pass_(pass),
+        typed_(pass.typed),
+        graph_(typed_.graph()),
+        loops_(pass.loops),
+        result_(pass.result),
+        nodes_(pass),
+        parts_(loops_.size()),
+        has_run_(loops_.size()) {
+    if (loops_.size() == 1) return;
+    inferred_at_.resize(graph_.size());
+    changed_at_.resize(graph_.size());
+    is_after_test_.resize(graph_.size());
+    for (const std::string_view op : graph_.ops().names())
+      reads_store_.push_back(op.starts_with("TensorArray") || op.starts_with("Stack"));
+    for (const NodeId node : graph_.order()) find_side(node);
+    for (LoopId loop = 1; loop < loops_.size(); ++loop) split(loop);
+    for (NodeId node = 0; node < graph_.size(); ++node) {
+      for (LoopId loop = loops_.of(node); loop != kOutermost && reads_store_[graph_.op_id(node)];
+           loop = loops_[loop].parent)
+        parts_[loop].uses_store = true;
+    }
+  }
+
+  void run() {
+    for (const Loop::Member& member : loops_[kOutermost].members) {
+      if (member.node != kNoNode) {
+        set(member.node, nodes_.infer(member.node));
+        continue;
+      }
+      follow(member.inner);
+      for (auto& [tensor, facts] : seen_) result_.tensors[tensor] = std::move(facts);
+      seen_.clear();
+    }
+  }
+
+ private:
+  // Notes whether the node waits for a Switch of the loop that it feeds.
+  void find_side(NodeId node) {
+    const Flow flow = loops_.flow(node);
+    const auto inputs = graph_.inputs(node);
+    const auto is_after = [&](const Port& input) {
+      const Flow source = loops_.flow(input.node);
+      return source != Flow::enter && source != Flow::invariant && is_after_test_[input.node];
+    };
+    if (flow == Flow::exit) {
+      is_after_test_[node] = enters_after_test(loops_.of(node));
+    } else if (flow != Flow::head && loops_.of(node) != kOutermost) {
+      is_after_test_[node] =
+          flow == Flow::turn || std::any_of(inputs.begin(), inputs.end(), is_after);
+    }
+  }
+
+  bool enters_after_test(LoopId loop) const {
+    const std::vector<NodeId>& enters = loops_[loop].enters;
+    return std::any_of(enters.begin(), enters.end(),
+                       [&](NodeId enter) { return static_cast<bool>(is_after_test_[enter]); });
+  }
+
+  void split(LoopId loop) {
+    Parts& parts = parts_[loop];
+    for (const Loop::Member& member : loops_[loop].members) {
+      const Flow flow = member.node == kNoNode ? Flow::plain : loops_.flow(member.node);
+      const bool is_after =
+          member.node == kNoNode ? enters_after_test(member.inner) : is_after_test_[member.node];
+      if (flow == Flow::head) {
+        parts.heads.push_back(member.node);
+        continue;
+      }
+      if (flow == Flow::turn || flow == Flow::exit) parts.exits.push_back(member);
+      if (flow != Flow::exit) (is_after ? parts.body : parts.test).push_back(member);
+    }
+  }
+
+  void set(NodeId node, std::vector<TensorFacts> outputs) {
+    for (const std::set<NodeId>* nodes : forgotten_) {
+      if (!nodes->contains(node)) continue;
+      for (TensorFacts& output : outputs) output = {.shape = output.shape};
+    }
+    nodes_.complete(node, outputs);
+    const bool in_loop = loops_.of(node) != kOutermost;
+    for (int32_t slot = 0; slot < typed_.output_count(node); ++slot) {
+      TensorFacts& facts = pass_.facts({node, slot});
+      if (in_loop && !is_probing_) remember({node, slot}, outputs[slot]);
+      if (in_loop && facts != outputs[slot]) changed_at_[node] = ++clock_;
+      facts = std::move(outputs[slot]);
+    }
+  }
+
+  // Adds a turn's facts to those that hold on every turn.
+  void remember(Port port, const TensorFacts& facts) {
+    const TensorId tensor = typed_.tensor(port);
+    const auto [seen, is_new] = seen_.try_emplace(tensor, facts);
+    if (is_new) return;
+    seen->second = join(seen->second, facts, pass_.join_mode());
+    const Shape& before = result_.tensors[tensor].shape;
+    if (before == facts.shape) return;
+    pass_.has_bounds = true;
+    ++shape_changes_;
+    const DType dtype = typed_.type(port).dtype;
+    if (loops_[loops_.of(port.node)].depth > 1) return;
+    auto& by_turn = growth_[tensor];
+    by_turn.try_emplace(0, before.bytes(dtype).value_or(kUnknownDim));
+    by_turn[outer_turn_] = facts.shape.bytes(dtype).value_or(kUnknownDim);
+  }
+
+  void visit(const Members& members) {
+    for (const Loop::Member& member : members) {
+      ++visits_;
+      if (member.node == kNoNode) {
+        follow_if_changed(member.inner);
+        continue;
+      }
+      const NodeId node = member.node;
+      const auto inputs = graph_.data_inputs(node);
+      const auto is_newer = [&](const Port& input) {
+        return changed_at_[input.node] > inferred_at_[node];
+      };
+      if (inferred_at_[node] > trial_ended_at_ && !reads_store_[graph_.op_id(node)] &&
+          std::none_of(inputs.begin(), inputs.end(), is_newer)) {
+        continue;
+      }
+      visits_ += kVisitsPerInference;
+      inferred_at_[node] = ++clock_;
+      set(node, nodes_.infer(node));
+    }
+  }
+
+  // Otherwise each level of nesting would multiply the work.
+  void follow_if_changed(LoopId loop) {
+    Parts& parts = parts_[loop];
+    const std::vector<NodeId>& enters = loops_[loop].enters;
+    const auto is_newer = [&](NodeId enter) { return changed_at_[enter] > parts.followed_at; };
+    const bool stores_differ =
+        std::exchange(parts.store_changes, pass_.store_changes) != pass_.store_changes;
+    if (parts.followed_at > trial_ended_at_ && !(parts.uses_store && stores_differ) &&
+        std::none_of(enters.begin(), enters.end(), is_newer))
+      return;
+    follow(loop);
+    parts.followed_at = is_probing_ ? 0 : ++clock_;
+  }
+
+  // Forgets the values that have no fixed stride. Returns whether there were any.
+  bool drop_irregular_values(LoopId loop, LoopState& state) {
+    Parts& parts = parts_[loop];
+    if (!parts.counters) parts.counters = find_counters(typed_, loops_, loop, parts.heads);
+    bool has_dropped = false;
+    for (size_t i = 0; i < state.size(); ++i) {
+      if (!parts.counters->has_fixed_stride[i])
+        has_dropped |= std::exchange(state[i].values, {}).has_value();
+    }
+    return has_dropped;
+  }
+
+  bool has_nonlinear_values(LoopId loop) {
+    const std::set<NodeId>& nodes = parts_[loop].counters->nonlinear;
+    return std::any_of(nodes.begin(), nodes.end(), [&](NodeId node) {
+      return pass_.facts({node, 0}).values.has_value();
+    });
+  }
+
+  LoopState next_state(LoopId loop, const LoopState& state) {
+    LoopState next = state;
+    for (size_t i = 0; i < next.size(); ++i) {
+      const NodeId head = parts_[loop].heads[i];
+      for (const Port& input : graph_.data_inputs(head)) {
+        if (graph_.is_back_edge(input.node, head) && !pass_.facts(input).is_dead)
+          next[i] = pass_.facts(input);
+      }
+      if (is_real(typed_.type({head, 0}).dtype)) next[i].values.reset();
+    }
+    return next;
+  }
+
+  void set_heads(LoopId loop, const LoopState& state) {
+    for (size_t i = 0; i < state.size(); ++i)
+      set(parts_[loop].heads[i], {state[i], {Shape::scalar()}});
+  }
+
+  enum class Answer : uint8_t { no, maybe, yes };
+
+  // Runs the loop's test on a state.
+  Answer goes_on(LoopId loop, const LoopState& state, int64_t turn) {
+    set_heads(loop, state);
+    visit(parts_[loop].test);
+    const NodeId condition = loops_[loop].condition;
+    const Context op(pass_, condition == kNoNode ? loops_[loop].enters[0] : condition);
+    const auto value = condition == kNoNode || op.input_count() == 0 ? std::nullopt : op.scalar(0);
+    if (value == 0) return Answer::no;
+    if (value && !op.facts(0).is_bound) return Answer::yes;
+    const auto told = pass_.inputs.iterations.find(loops_[loop].name);
+    if (!told) return Answer::maybe;
+    return turn < *told ? Answer::yes : Answer::no;
+  }
+
+  // The difference between the two sides of each `==` or `!=` in the loop's test.
+  std::vector<std::optional<int64_t>> gaps_in_test(LoopId loop, const LoopState& state) {
+    goes_on(loop, state, 0);
+    std::vector<std::optional<int64_t>> gaps;
+    for (const Loop::Member& member : parts_[loop].test) {
+      if (member.node == kNoNode || !is_one_of(graph_.op(member.node), "Equal NotEqual")) continue;
+      const Context op(pass_, member.node);
+      int64_t gap = 0;
+      const bool is_known = op.input_count() == 2 && op.scalar(0) && op.scalar(1) &&
+                            !__builtin_sub_overflow(*op.scalar(0), *op.scalar(1), &gap) &&
+                            gap > -kMostTurns && gap < kMostTurns;
+      gaps.push_back(is_known ? std::optional(gap) : std::nullopt);
+    }
+    return gaps;
+  }
+
+  // How many turns after `turn` the test first fails, if the state keeps changing by `stride`.
+  std::optional<int64_t> turns_left(LoopId loop, const Stride& stride, int64_t turn) {
+    const bool was_probing = std::exchange(is_probing_, true);
+    auto mismatches = result_.mismatches;
+    const auto ends_within = [&](int64_t turns) {
+      const Answer answer = goes_on(loop, stride.after(turns), saturating_sum(turn, turns));
+      return answer == Answer::no || (answer == Answer::maybe && !pass_.is_bounding());
+    };
+    int64_t fewer = -1, enough = 1;
+    while (enough <= kMostTurns && !ends_within(enough)) fewer = std::exchange(enough, enough * 2);
+    while (enough <= kMostTurns && enough - fewer > 1) {
+      const int64_t middle = fewer + (enough - fewer) / 2;
+      (ends_within(middle) ? enough : fewer) = middle;
+    }
+    // Doubling steps over the one turn on which `i != n` fails.
+    const auto now = gaps_in_test(loop, stride.after(0)),
+               next = gaps_in_test(loop, stride.after(1));
+    for (size_t i = 0; i < now.size(); ++i) {
+      if (!now[i] || !next[i] || now[i] == next[i]) continue;
+      const int64_t meeting = *now[i] / (*now[i] - *next[i]);
+      if (meeting >= 0 && meeting < enough && ends_within(meeting)) enough = meeting;
+    }
+    is_probing_ = was_probing;
+    result_.mismatches = std::move(mismatches);
+    return enough <= kMostTurns ? std::optional(enough) : std::nullopt;
+  }
+
+  // A counter that goes up from a bound runs longest if it starts at 0.
+  void start_counters_low(LoopId loop, LoopState& state) {
+    const auto is_bound = [](const TensorFacts& facts) { return facts.is_bound && facts.values; };
+    if (std::none_of(state.begin(), state.end(), is_bound)) return;
+    const bool was_probing = std::exchange(is_probing_, true);
+    goes_on(loop, state, 0);
+    visit(parts_[loop].body);
+    is_probing_ = was_probing;
+    const LoopState next = next_state(loop, state);
+    for (size_t i = 0; i < state.size(); ++i) {
+      if (is_bound(state[i]) && state[i].shape == Shape::scalar() &&
+          next[i].values > state[i].values)
+        state[i].values = std::min(state[i].values, std::optional(Values{0}));
+    }
+    // What was inferred on trial has not been remembered.
+    trial_ended_at_ = clock_;
+  }
+
+  void follow(LoopId loop) {
+    const Parts& parts = parts_[loop];
+    const bool is_outer = loops_[loop].depth == 1;
+    LoopState state;
+    for (const NodeId head : parts.heads) state.push_back(nodes_.infer(head)[0]);
+    const bool is_dead = !state.empty() && state[0].is_dead;
+
+    if (pass_.is_bounding() && !is_dead) start_counters_low(loop, state);
+    std::optional<LoopState> earliest_end;
+    const size_t forgotten_before = forgotten_.size();
+    Turns turns;
+    int64_t turn = 0, steady = 0;
+    for (bool has_looked_ahead = false; !is_dead && visits_ < most_visits_; ++turn) {
+      if (is_outer) outer_turn_ = turn;
+      const int64_t changes = shape_changes_;
+      const Answer answer = goes_on(loop, state, turn);
+      if (!earliest_end) turns.least = turn;
+      if (answer == Answer::no) turns.most = turn;
+      if (answer == Answer::maybe && !earliest_end) earliest_end = state;
+      if (answer == Answer::no || (earliest_end && !pass_.is_bounding())) break;
+      visit(parts.body);
+      const LoopState before = std::exchange(state, next_state(loop, state));
+
+      steady = shape_changes_ == changes ? steady + 1 : 0;
+      const int64_t enough = is_outer ? kSteadyTurns : kSteadyInnerTurns;
+      const int64_t patience = is_outer ? kIrregularTurns : kIrregularInnerTurns;
+      const bool looks_ahead = !has_looked_ahead && earliest_end && turn >= kSteadyInnerTurns;
+      if (steady != enough && steady != patience && !looks_ahead) continue;
+      has_looked_ahead = true;
+      LoopState regular = state;
+      const bool is_irregular = drop_irregular_values(loop, regular) || has_nonlinear_values(loop);
+      const bool can_leap = steady == (is_irregular ? patience : enough);
+      if (!can_leap && !looks_ahead) continue;
+      const Stride stride(before, regular);
+      const auto left = turns_left(loop, stride, turn + 1);
+      if (!left && (can_leap || !is_irregular)) break;
+      if (can_leap) state = regular;
+      // The last turn is followed, as it writes the last element of each array.
+      if (can_leap && left > 1) {
+        state = stride.after(*left - 1);
+        turn += *left - 1;
+        forgotten_.push_back(&parts.counters->nonlinear);
+        for (const NodeId node : *forgotten_.back()) inferred_at_[node] = 0;
+      }
+    }
+
+    forgotten_.resize(forgotten_before);
+    if (is_dead) turns.most = 0;
+    if (!turns.most || is_dead) widen(loop, state);
+    if (turns.most == 0 && !is_dead) skip_body(loop);
+    if (turns.most && earliest_end) set_heads(loop, join(*earliest_end, state, Join::bounds));
+    visit(parts.exits);
+    record(loop, turns);
+  }
+
+  // Finds the state that holds whatever the turn.
+  void widen(LoopId loop, LoopState state) {
+    pass_.has_bounds = true;
+    constexpr int kPatientRounds = 16;
+    for (int round = 0; round <= kPatientRounds; ++round) {
+      if (round == kPatientRounds || visits_ > 2 * most_visits_) {
+        state.assign(state.size(), {});
+        round = kPatientRounds;
+      }
+      goes_on(loop, state, 0);
+      visit(parts_[loop].body);
+      const LoopState wider = join(state, next_state(loop, state), Join::forgets);
+      if (wider == std::exchange(state, wider)) break;
+    }
+  }
+
+  // A body that never runs still has shapes, but no findings.
+  void skip_body(LoopId loop) {
+    auto mismatches = result_.mismatches;
+    visit(parts_[loop].body);
+    result_.mismatches = std::move(mismatches);
+  }
+
+  void record(LoopId loop, const Turns& turns) {
+    if (is_probing_) return;
+    Turns& all = result_.turns[loop];
+    if (!has_run_[loop]) all = turns;
+    has_run_[loop] = true;
+    all.least = std::min(all.least, turns.least);
+    all.most = all.most && turns.most ? std::max(all.most, turns.most) : std::nullopt;
+    pass_.has_bounds |= all.most != all.least;
+    if (loops_[loop].depth > 1) return;
+    for (auto& [tensor, by_turn] : growth_) {
+      const auto is_unknown = [](const auto& entry) { return entry.second == kUnknownDim; };
+      if (turns.most == turns.least && std::none_of(by_turn.begin(), by_turn.end(), is_unknown))
+        result_.bytes_by_turn[tensor] = std::move(by_turn);
+    }
+    growth_.clear();
+  }
+
+  Pass& pass_;
+  const TypedGraph& typed_;
+  const Graph& graph_;
+  const Loops& loops_;
+  Shapes& result_;
+  NodeInference nodes_;
+  std::vector<Parts> parts_;
+  std::vector<bool> has_run_, is_after_test_, reads_store_;
+
+  // A node in a loop is inferred again only if an input has changed since, or a trial has ended.
+  int64_t clock_ = 0, trial_ended_at_ = 0;
+  std::vector<int64_t> inferred_at_, changed_at_;
+  std::map<TensorId, TensorFacts> seen_;
+  std::map<TensorId, std::map<int64_t, int64_t>> growth_;
+  const int64_t most_visits_ = kMostVisits + kMoreForEachNode * graph_.size();
+  int64_t visits_ = 0, shape_changes_ = 0, outer_turn_ = 0;
+  // After a leap: the nodes whose values may have been anything on the turns that it skipped.
+  std::vector<const std::set<NodeId>*> forgotten_;
+  bool is_probing_ = false;  // Trying states that may never occur.
+};
+
+}  // namespace
+
+void walk(Pass& pass) { Walk(pass).run(); }
+
+}  // namespace graphplace::shapes

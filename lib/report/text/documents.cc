@@ -1,0 +1,216 @@
+// Which sections each command shows.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+
+#include "analysis/placement/ties.h"
+#include "base/quantities.h"
+#include "base/text.h"
+#include "report/report.h"
+#include "report/rewrite_output.h"
+#include "report/text/sections.h"
+
+namespace graphplace::report {
+namespace {
+
+constexpr size_t kAll = std::numeric_limits<size_t>::max();
+
+std::string file_name(const std::string& path) { return std::filesystem::path(path).filename(); }
+
+void add_fix(const Diagnostic& entry, std::vector<std::string>& lines) {
+  if (entry.remedies.empty()) lines.push_back("fix: " + entry.fix);
+  for (const Remedy& remedy : entry.remedies) {
+    constexpr size_t kLongestShown = 400;
+    lines.push_back(
+        fmt::format("{} {}", &remedy == entry.remedies.data() ? "fix:" : " or:",
+                    remedy.text.size() <= kLongestShown
+                        ? remedy.text
+                        : fmt::format("use the long {} that --format json gives under \"remedies\"",
+                                      remedy.plan.empty() ? "cluster" : "plan")));
+  }
+  if (!entry.advice.empty()) lines.push_back(" or: " + entry.advice);
+}
+
+// `limit` is for each code, so that a flood of one kind hides no other.
+Section diagnostic_section(std::string title, std::string_view kind,
+                           const std::vector<Diagnostic>& entries, size_t limit) {
+  Section section{.title = std::move(title)};
+  std::map<std::string_view, size_t> seen;
+  size_t hidden = 0;
+  for (const Diagnostic& entry : entries) {
+    if (++seen[entry.code] > limit) {
+      ++hidden;
+      continue;
+    }
+    const auto nodes = static_cast<int64_t>(entry.nodes.size());
+    // The other warnings count their nodes in their own words.
+    const bool counts =
+        nodes > 1 &&
+        (kind == "error" ||
+         is_one_of(entry.code,
+                   "request_dropped colocation_ignored dangling_colocation wrong_input_count"));
+    Item item{kind == "error" ? Item::Tone::bad : Item::Tone::caution, fmt::format("{}:", kind),
+              fmt::format("{} [{}{}]", entry.message, entry.code,
+                          counts ? ", " + counted(nodes, "node") : "")};
+    item.details = details_of(entry);
+    section.blocks.emplace_back(std::move(item));
+  }
+  if (hidden > 0)
+    section.blocks.emplace_back(fmt::format("{} more; --format json lists all.", hidden));
+  return section;
+}
+
+// `explain` shows only those that name its node.
+std::vector<Diagnostic> of_interest(const Report& report, std::vector<Diagnostic> entries) {
+  if (report.explanation == nullptr) return entries;
+  std::erase_if(entries, [&](const Diagnostic& entry) {
+    return !entry.nodes.empty() && std::count(entry.nodes.begin(), entry.nodes.end(),
+                                              report.graph().name(report.explanation->node)) == 0;
+  });
+  return entries;
+}
+
+void add_placement(const Report& report, Document& document) {
+  constexpr NodeId kFewNodes = 25;
+  if (report.list_nodes || report.graph().size() <= kFewNodes) {
+    document.push_back(node_section(report));
+    return;
+  }
+  document.push_back(device_section(report));
+  // The errors matter more than where the rest went.
+  if (!report.diagnostics.errors.empty()) return;
+  document.push_back(scope_section(report));
+  document.back().blocks.emplace_back("--nodes lists each node.");
+}
+
+// An audit's exit status does not depend on them, so it only points to them.
+void add_findings_note(const Report& report, Document& document) {
+  const std::vector<Finding>& findings = report.check->findings;
+  const auto restates_an_error = [&](const Finding& finding) {
+    const std::vector<Diagnostic>& errors = report.diagnostics.errors;
+    return std::any_of(errors.begin(), errors.end(),
+                       [&](const Diagnostic& error) { return error.message == finding.message; });
+  };
+  if (std::all_of(findings.begin(), findings.end(), restates_an_error)) return;
+  document[0].blocks.emplace_back(
+      fmt::format("The rules of `check` give {}; report.html lists them.", tally(findings)));
+}
+
+// On the verdict's line if there is one, so that the summary keeps to a screen.
+void add_time_note(const StepEstimate& estimate, bool has_verdict, Section& section) {
+  const std::string note =
+      fmt::format("Estimated step: {}, on {}.", time_words(estimate), hardware_words(estimate));
+  if (!has_verdict) section.blocks.emplace_back(note);
+  if (has_verdict) std::get<std::string>(section.blocks.back()) += " " + note;
+}
+
+Document result(const Report& report, bool is_roomy) {
+  Document document;
+  if (report.diff != nullptr) {
+    add_diff(report, is_roomy, document);
+    return document;
+  }
+  document.push_back(heading(report));
+  if (report.command == Command::place) add_placement(report, document);
+  if (report.command == Command::inspect) add_inventory(report, document);
+  if (report.command == Command::explain) add_explanation(report, document);
+  if (report.command == Command::shapes) document.push_back(tensor_section(report));
+  if (report.command == Command::memory) add_memory(report, true, document);
+  if (report.command == Command::simulate) add_simulation(report, document);
+  if (report.command == Command::optimize) add_optimum(report, document);
+  if ((report.command == Command::simulate || report.command == Command::optimize) &&
+      report.has_verdict())
+    document.back().blocks.emplace_back(verdict_line(report));
+  if (report.command == Command::variables) add_variables(report, document);
+  if (report.command == Command::check || (report.check != nullptr && is_roomy))
+    add_check(report, is_roomy, document);
+  if (report.command == Command::audit) {
+    const std::string note = report.memory != nullptr ? off_request_note(report) : "";
+    if (!note.empty()) document[0].blocks.emplace_back(note);
+    if (!is_roomy) add_findings_note(report, document);
+    add_memory(report, false, document);
+    if (report.estimate != nullptr)
+      add_time_note(*report.estimate, report.memory->verdict.has_value(), document.back());
+  }
+  if (report.replay != nullptr) add_replay(report, report.command == Command::replay, document);
+  return document;
+}
+
+// Without those that a finding restates.
+Section own_diagnostics(const Report& report, std::string title, std::string_view kind,
+                        std::vector<Diagnostic> entries) {
+  std::erase_if(entries, [&](const Diagnostic& entry) {
+    return report.check != nullptr && check::has_rule_for(entry.code);
+  });
+  return diagnostic_section(std::move(title), kind, of_interest(report, std::move(entries)), kAll);
+}
+
+}  // namespace
+
+Document summary(const Report& report) {
+  Document document = result(report, false);
+  document.push_back(errors(report).front());
+  if (!report.written.empty()) document.push_back({"", {"Wrote " + listed(report.written)}});
+  return document;
+}
+
+Document errors(const Report& report) {
+  const std::vector<Diagnostic> shown = of_interest(report, report.diagnostics.errors);
+  Section section = diagnostic_section("", "error", shown, kTerminalRows);
+  if (const size_t rest = report.diagnostics.errors.size() - shown.size(); rest > 0) {
+    section.blocks.emplace_back(fmt::format("Other nodes have {}; `graphplace place` lists them.",
+                                            counted(static_cast<int64_t>(rest), "error")));
+  }
+  return {section};
+}
+
+Document warnings(const Report& report) {
+  return {diagnostic_section("", "warning", of_interest(report, report.diagnostics.warnings),
+                             kTerminalRows)};
+}
+
+Document comment(const Report& report) {
+  Document document = result(report, true);
+  document.insert(document.begin() + 1,
+                  own_diagnostics(report, "Errors", "error", report.diagnostics.errors));
+  document.push_back(own_diagnostics(report, "Warnings", "warning", report.diagnostics.warnings));
+  return document;
+}
+
+Section heading(const Report& report) {
+  const GraphFile& file = *report.file;
+  std::string kind(container_name(file.format.container));
+  if (!file.wrapper().empty())
+    kind += fmt::format(" in {} {}", file.is_event_file ? "an" : "a", file.wrapper());
+  const bool is_about_the_file =
+      report.command == Command::inspect || report.command == Command::convert;
+  if (is_about_the_file) kind += fmt::format(" ({})", encoding_name(file.format.encoding));
+  Section section{
+      "",
+      {fmt::format("{}: {}, {}{}{}", file_name(file.model.file), kind,
+                   counted(file.model.graph.size(), "node"),
+                   report.graph().size() == file.model.graph.size()
+                       ? ""
+                       : fmt::format(" ({} once {})", format_count(report.graph().size()),
+                                     report.model->derivation ? "rewritten" : "inlined"),
+                   is_about_the_file ? "" : fmt::format(", TensorFlow {} rules", report.release))}};
+  if (report.placer != nullptr) {
+    section.blocks.emplace_back(fmt::format("Cluster ({}), soft placement {}",
+                                            report.placer->cluster.describe(),
+                                            report.placer->soft ? "on" : "off"));
+  }
+  if (std::string line = deployment_line(report); !line.empty())
+    section.blocks.emplace_back(std::move(line));
+  return section;
+}
+
+std::vector<std::string> details_of(const Diagnostic& entry) {
+  std::vector<std::string> lines;
+  if (!entry.chain.empty()) lines.push_back("chain: " + spell_chain(entry.chain));
+  add_fix(entry, lines);
+  return lines;
+}
+
+}  // namespace graphplace::report

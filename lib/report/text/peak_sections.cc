@@ -1,0 +1,116 @@
+// What a device's peak is made of.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "analysis/memory/scopes.h"
+#include "base/text.h"
+#include "report/text/sections.h"
+
+namespace graphplace::report {
+namespace {
+
+constexpr size_t kPeakRows = 5;
+
+}  // namespace
+
+std::string_view purpose_name(Purpose purpose) {
+  return std::array{
+      "forward", "gradient", "loop", "received", "scratch", "update"}[static_cast<size_t>(purpose)];
+}
+
+Shape shape_of(const ShapedGraph& shaped, const LiveTensor& live) {
+  const NodeId node = live.tensor.node;
+  if (is_variable_op(shaped.graph().op(node))) return shaped.variable_shape(node);
+  const bool is_output =
+      live.purpose != Purpose::scratch && live.tensor.slot < shaped.typed.output_count(node);
+  return is_output && !shaped.facts(live.tensor).contents ? shaped.shape(live.tensor) : Shape();
+}
+
+std::string scope_title(std::string_view scope) {
+  return std::string(scope.empty() ? "(top level)" : scope);
+}
+
+std::string bytes_cell(int64_t bytes) { return bytes == 0 ? "-" : format_bytes(bytes); }
+
+std::vector<ScopeMemory> scopes_of(const Report& report, const DeviceMemory& memory) {
+  std::vector<NamedBytes> items;
+  for (const Variable& variable : report.memory->variables) {
+    const Variable& owner =
+        variable.slot_of ? report.memory->variables[*variable.slot_of] : variable;
+    if (variable.device == memory.device)
+      items.push_back({owner.name, variable.bytes().value_or(0)});
+  }
+  const size_t variables = items.size();
+  for (const LiveTensor& live : memory.activity.live)
+    items.push_back({report.shaped->graph().name(live.tensor.node), live.bytes});
+  const std::vector<std::string_view> names = telling_scopes(items);
+  std::map<std::string_view, ScopeMemory> totals;
+  for (size_t i = 0; i < items.size(); ++i) {
+    ScopeMemory& scope = totals.try_emplace(names[i], ScopeMemory{names[i]}).first->second;
+    int64_t& total = i < variables ? scope.variable_bytes : scope.activation_bytes;
+    total = saturating_sum(total, items[i].bytes);
+  }
+  std::vector<ScopeMemory> scopes;
+  scopes.reserve(totals.size());
+  for (const auto& entry : totals) scopes.push_back(entry.second);
+  std::stable_sort(scopes.begin(), scopes.end(), [](const ScopeMemory& a, const ScopeMemory& b) {
+    return saturating_sum(a.variable_bytes, a.activation_bytes) >
+           saturating_sum(b.variable_bytes, b.activation_bytes);
+  });
+  return scopes;
+}
+
+void add_peak(const Report& report, const StepMemory& step, const DeviceMemory& memory,
+              Document& document) {
+  const Activity& activity = memory.activity;
+  const ShapedGraph& shaped = *report.shaped;
+  const std::string device = report.placer->cluster.short_name(memory.device);
+  if (activity.peak_at != kNoNode) {
+    std::vector<std::string> parts;
+    for (size_t i = 0; i < kPurposes; ++i) {
+      if (activity.by_purpose[i] == 0) continue;
+      parts.push_back(fmt::format("{} {}", purpose_name(static_cast<Purpose>(i)),
+                                  format_bytes(activity.by_purpose[i])));
+    }
+    Table tensors{.titles = {">Size", "Kind", "Shape", "Largest tensors then"},
+                  .terminal_rows = kPeakRows};
+    constexpr size_t kRowsOnPage = 100;
+    for (const LiveTensor& live : activity.live) {
+      if (tensors.rows.size() == kRowsOnPage) break;
+      const Shape shape = shape_of(shaped, live);
+      tensors.rows.push_back({format_bytes(live.bytes), std::string(purpose_name(live.purpose)),
+                              shape.has_rank() ? shape.to_string() : "",
+                              tensor_name(shaped.graph(), live.tensor)});
+    }
+    tensors.unlisted_rows = activity.live.size() - tensors.rows.size();
+    document.push_back(
+        {"Peak of " + step.step->name,
+         {fmt::format("{} peaks at '{}'", device, shaped.graph().name(activity.peak_at)),
+          "Activations then: " + joined(parts), std::move(tensors)}});
+  }
+  Table scopes{.titles = {">Variables", ">Activations", "Name scope"}, .terminal_rows = kPeakRows};
+  for (const ScopeMemory& scope : scopes_of(report, memory))
+    scopes.rows.push_back({bytes_cell(scope.variable_bytes), bytes_cell(scope.activation_bytes),
+                           scope_title(scope.scope)});
+  if (scopes.rows.size() > 1) document.push_back({"", {std::move(scopes)}});
+}
+
+Section transfer_section(const Report& report, const StepMemory& step) {
+  std::vector<Transfer> transfers = step.transfers;
+  if (transfers.empty()) return {};
+  std::stable_sort(transfers.begin(), transfers.end(),
+                   [](const Transfer& a, const Transfer& b) { return a.bytes > b.bytes; });
+  const Cluster& cluster = report.placer->cluster;
+  Table table{.titles = {"From", "To", ">Each step", ">Tensors"}, .terminal_rows = kPeakRows};
+  for (const Transfer& transfer : transfers) {
+    table.rows.push_back({cluster.short_name(transfer.from), cluster.short_name(transfer.to),
+                          format_bytes(transfer.bytes) + (transfer.unknown_tensors > 0 ? "+" : ""),
+                          format_count(transfer.tensors)});
+  }
+  return {"Transfers of " + step.step->name, {std::move(table)}};
+}
+
+}  // namespace graphplace::report

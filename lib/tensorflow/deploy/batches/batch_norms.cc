@@ -1,0 +1,133 @@
+#include "tensorflow/deploy/batches/batch_norms.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/text.h"
+
+namespace graphplace::deploy {
+namespace {
+
+constexpr std::string_view kReshaping = "Cast ExpandDims Identity Reshape Squeeze StopGradient";
+
+std::string_view scope_of(std::string_view name) {
+  return name.substr(0, std::max<size_t>(name.rfind('/') + 1, 1) - 1);
+}
+
+// TensorFlow numbers a scope that it has used before: "moments_1".
+bool is_scope_named(std::string_view scope, std::string_view word) {
+  const std::string_view last = scope.substr(scope.rfind('/') + 1);
+  return last == word || (last.starts_with(word) && last[word.size()] == '_' &&
+                          parse_count(last.substr(word.size() + 1)));
+}
+
+class BatchNormFinder {
+ public:
+  explicit BatchNormFinder(const Roles& roles)
+      : roles_(roles), graph_(roles.typed.graph()), feeds_gradients_(graph_.size()) {
+    const auto& collections = roles.typed.model().collections;
+    if (const auto found = collections.find("trainable_variables"); found != collections.end())
+      trainable_.insert(found->second.begin(), found->second.end());
+    // An update that the loss merely waits for does not count.
+    for (auto node = graph_.order().rbegin(); node != graph_.order().rend(); ++node) {
+      if (!roles.is_gradient[*node] && !feeds_gradients_[*node]) continue;
+      for (const Port& input : graph_.data_inputs(*node)) feeds_gradients_[input.node] = true;
+    }
+  }
+
+  // They normalise the tensor that they were taken of, through tf.nn.batch_normalization and in no
+  // other way, and that has a learned scale or offset. Where in doubt, the whole batch's are right.
+  bool is_batch_norm(NodeId mean) const {
+    const std::string_view scope = scope_of(graph_.name(mean));
+    const NodeId data = source_of(graph_.data_inputs(mean)[0]);
+    bool normalises = false, learns = false;
+    std::set<NodeId> seen = {mean};
+    for (std::vector<NodeId> pending = {mean}; !pending.empty();) {
+      const NodeId node = pending.back();
+      pending.pop_back();
+      for (const Use& use : graph_.uses(node)) {
+        const NodeId reader = use.consumer;
+        if (use.slot == kControl || roles_.is_gradient[reader] || !seen.insert(reader).second)
+          continue;
+        const std::string_view own_scope = scope_of(graph_.name(reader));
+        const bool is_normalising = is_scope_named(own_scope, "batchnorm");
+        const bool passes_on = own_scope == scope || is_one_of(graph_.op(reader), kReshaping);
+        if (!is_normalising && !passes_on && feeds_gradients_[reader]) return false;
+        const bool gives_rows =
+            is_normalising && reads(reader, [&](NodeId each) { return each == data; });
+        normalises |= gives_rows;
+        learns |= is_normalising && reads(reader, [&](NodeId each) { return is_learned(each); });
+        // The statistics end where the normalised rows begin.
+        if (passes_on ||
+            (is_normalising && !gives_rows && !graph_.name(reader).ends_with("/add_1")))
+          pending.push_back(reader);
+      }
+    }
+    return normalises && learns;
+  }
+
+ private:
+  bool is_learned(NodeId node) const {
+    const auto updates = [&](const Use& use) {
+      return roles_.optimizes[use.consumer] && roles_.has_effect(use.consumer);
+    };
+    const auto uses = graph_.uses(node);
+    return trainable_.contains(node) ||
+           (is_variable_op(graph_.op(node)) && std::any_of(uses.begin(), uses.end(), updates));
+  }
+
+  NodeId source_of(Port tensor) const {
+    NodeId node = tensor.node;
+    while (!graph_.data_inputs(node).empty() &&
+           (is_one_of(graph_.op(node), kReshaping) ||
+            is_one_of(graph_.op(node), "Enter ReadVariableOp RefEnter RefSwitch Switch")))
+      node = graph_.data_inputs(node)[0].node;
+    return node;
+  }
+
+  template <class Test>
+  bool reads(NodeId node, Test test) const {
+    const auto inputs = graph_.data_inputs(node);
+    return std::any_of(inputs.begin(), inputs.end(),
+                       [&](Port input) { return test(source_of(input)); });
+  }
+
+  const Roles& roles_;
+  const Graph& graph_;
+  std::vector<bool> feeds_gradients_;
+  std::set<NodeId> trainable_;
+};
+
+// A gradient is named "gradients/" or the like, and then as its forward node is.
+bool lies_in(const std::set<std::string_view>& scopes, std::string_view name, bool is_gradient) {
+  for (size_t end = 0; (end = name.find('/', end + 1)) != std::string_view::npos;) {
+    std::string_view scope = name.substr(0, end);
+    if (!is_scope_named(scope, "moments")) continue;
+    while (is_gradient && !scopes.contains(scope) && scope.find('/') != std::string_view::npos)
+      scope.remove_prefix(scope.find('/') + 1);
+    if (scopes.contains(scope)) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+std::vector<bool> find_batch_norm_moments(const Roles& roles) {
+  const Graph& graph = roles.typed.graph();
+  const BatchNormFinder finder(roles);
+  std::set<std::string_view> scopes;
+  for (NodeId node = 0; node < graph.size(); ++node) {
+    const std::string_view name = graph.name(node);
+    if (graph.op(node) == "Mean" && name.ends_with("/mean") && roles.trains[node] &&
+        !graph.data_inputs(node).empty() && is_scope_named(scope_of(name), "moments") &&
+        finder.is_batch_norm(node)) {
+      scopes.insert(scope_of(name));
+    }
+  }
+  std::vector<bool> marks(graph.size());
+  for (NodeId node = 0; !scopes.empty() && node < graph.size(); ++node)
+    marks[node] = roles.trains[node] && lies_in(scopes, graph.name(node), roles.is_gradient[node]);
+  return marks;
+}
+
+}  // namespace graphplace::deploy

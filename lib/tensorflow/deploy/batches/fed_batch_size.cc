@@ -1,0 +1,93 @@
+#include "tensorflow/deploy/batches/fed_batch_size.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "tensorflow/deploy/op_maker.h"
+
+namespace graphplace::deploy {
+namespace {
+
+// It has a divisor, to tell the batch size from a number of groups.
+constexpr Dim kBatch = 2 * kProbeBatches[0];
+// Each takes up to four inferences.
+constexpr size_t kMostTried = 16;
+
+size_t count_mismatches(const TypedGraph& typed, const BatchInputs& inputs, NodeId scalar,
+                        std::optional<int64_t> value) {
+  InputShapes probing{.fixed = inputs.given.fixed, .ignores_annotations = true};
+  for (const NodeId node : inputs.unshaped) probing.fixed[{node}] = Shape::scalar();
+  for (const auto& [port, input] : inputs.tensors)
+    (probing.fixed[port] = input.shape)[input.axis] = kBatch;
+  probing.amend = [&](Shapes&, NodeId node, std::vector<TensorFacts>& outputs) {
+    if (node == scalar) outputs[0].values = Values{value.value_or(kUnknownValue)};
+  };
+  return infer_shapes(typed, probing).mismatches.size();
+}
+
+bool must_equal_batch(const TypedGraph& typed, const BatchInputs& inputs, NodeId scalar) {
+  const size_t when_equal = count_mismatches(typed, inputs, scalar, kBatch);
+  return count_mismatches(typed, inputs, scalar, kBatch / 2) > when_equal &&
+         count_mismatches(typed, inputs, scalar, kBatch * 2) > when_equal &&
+         count_mismatches(typed, inputs, scalar, std::nullopt) >= when_equal;
+}
+
+bool is_read(const Graph& graph, NodeId node) {
+  const auto uses = graph.uses(node);
+  return std::any_of(uses.begin(), uses.end(), [](const Use& use) { return use.slot != kControl; });
+}
+
+// A GAN's generator may train on the size alone.
+bool is_always_fed_with(const Roles& roles, NodeId scalar, NodeId input) {
+  const Graph& graph = roles.typed.graph();
+  const std::vector<bool> needs_scalar = graph.downstream({scalar}),
+                          needs_input = graph.downstream({input});
+  for (NodeId node = 0; node < graph.size(); ++node) {
+    if (needs_scalar[node] && !needs_input[node] && roles.has_effect(node)) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+std::optional<FedBatchSizes> find_fed_batch_sizes(const Roles& roles, const BatchInputs& inputs) {
+  const TypedGraph& typed = roles.typed;
+  const Graph& graph = typed.graph();
+  const auto first =
+      std::find_if(inputs.tensors.begin(), inputs.tensors.end(),
+                   [&](const auto& entry) { return roles.trains[entry.first.node]; });
+  if (!inputs.is_split || inputs.fixed || first == inputs.tensors.end()) return std::nullopt;
+  FedBatchSizes fed{first->first, first->second.axis};
+  size_t tried = 0;
+  for (NodeId node = 0; node < graph.size() && tried < kMostTried; ++node) {
+    if (!graph.op(node).starts_with("Placeholder") || !roles.trains[node] ||
+        !is_read(graph, node) || inputs.tensors.contains({node}) ||
+        graph.attr(node, "shape").shape().rank() > 0)
+      continue;
+    const DType dtype = typed.type({node}).dtype;
+    if (dtype != DType::int32 && dtype != DType::int64) continue;
+    ++tried;
+    if (must_equal_batch(typed, inputs, node) && is_always_fed_with(roles, node, fed.input.node))
+      fed.placeholders.push_back(node);
+  }
+  return fed.placeholders.empty() ? std::nullopt : std::optional(fed);
+}
+
+void measure_batch_size(Draft& draft, const TypedGraph& typed, const FedBatchSizes& fed) {
+  const Graph& graph = typed.graph();
+  for (const NodeId scalar : fed.placeholders) {
+    OpMaker make(draft,
+                 {.scope = fmt::format("{}/measured", graph.name(scalar)), .position = scalar});
+    const Port shape = make.shape(fed.input, typed.type(fed.input).dtype);
+    const Port size =
+        make.op("Reshape", {make.part_of(shape, DType::int32, fed.axis, 1), make.integers({})},
+                type_attr(DType::int32) + type_attr(DType::int32, "Tshape"));
+    const Port measured = make.cast(size, DType::int32, typed.type({scalar}).dtype);
+    for (const Use& use : graph.uses(scalar)) {
+      if (use.slot != kControl) draft[use.consumer].inputs[use.input] = measured;
+    }
+  }
+}
+
+}  // namespace graphplace::deploy

@@ -1,0 +1,74 @@
+#include "tensorflow/deploy/batches/unshaped_inputs.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "base/text.h"
+#include "tensorflow/deploy/refusal.h"
+
+namespace graphplace::deploy {
+namespace {
+
+// Where a tensor can only be a scalar: as a size, a predicate or a dropout's rate.
+bool takes_scalar(const Graph& graph, const Use& use) {
+  const std::string_view op = graph.op(use.consumer), name = graph.name(use.consumer);
+  if (is_one_of(op, "Fill Pack Range") || (is_one_of(op, "RefSwitch Switch") && use.input == 1))
+    return true;
+  const size_t slash = name.rfind('/');
+  return slash != std::string_view::npos &&
+         graph.find(fmt::format("{}/random_uniform/RandomUniform", name.substr(0, slash))) !=
+             kNoNode;
+}
+
+// The node of the forward pass that combines the placeholder with a clone's rows, or kNoNode.
+NodeId first_meeting_with_rows(const Roles& roles, const Cloning& cloning, NodeId placeholder) {
+  const Graph& graph = roles.typed.graph();
+  const auto has_rows = [&](Port input) {
+    return cloning.spreads[roles.typed.tensor(input)].kind == Spread::Kind::rows;
+  };
+  std::unordered_set<NodeId> seen;
+  for (std::vector<NodeId> pending = {placeholder}; !pending.empty();) {
+    const NodeId node = pending.back();
+    pending.pop_back();
+    for (const Use& use : graph.uses(node)) {
+      const NodeId reader = use.consumer;
+      if (use.slot == kControl || roles.is_gradient[reader] || takes_scalar(graph, use) ||
+          !seen.insert(reader).second)
+        continue;
+      const auto inputs = graph.data_inputs(reader);
+      if (std::any_of(inputs.begin(), inputs.end(), has_rows)) return reader;
+      if (!cloning.is_after_batch[reader]) pending.push_back(reader);
+    }
+  }
+  return kNoNode;
+}
+
+}  // namespace
+
+void review_unshaped_inputs(const Roles& roles, const BatchInputs& inputs, const Cloning& cloning,
+                            const std::string& place, std::vector<Diagnostic>& warnings) {
+  if (inputs.unshaped.empty()) return;
+  const Graph& graph = roles.typed.graph();
+  Diagnostic warning{.code = "not_split"};
+  for (const NodeId node : inputs.unshaped) {
+    const std::string& name = warning.nodes.emplace_back(graph.name(node));
+    const NodeId meeting = first_meeting_with_rows(roles, cloning, node);
+    if (meeting == kNoNode) continue;
+    refuse(
+        place, roles.typed.model(), node,
+        fmt::format("has no declared shape, and '{}' combines it with the batch",
+                    graph.name(meeting)),
+        fmt::format(
+            "pass --input {0}= if it is a scalar, or else --batch N --input {0}=Bx10 or the like",
+            name));
+  }
+  warning.message = fmt::format(
+      "no shape is declared for {}, so every clone gets what is fed whole", listed(warning.nodes));
+  warning.fix = fmt::format("that suits a scalar; for a batch, pass --input {}=BxN or the like",
+                            warning.nodes.front());
+  warnings.push_back(std::move(warning));
+}
+
+}  // namespace graphplace::deploy

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tensorflow/deploy/draft.h"
+
+namespace graphplace::deploy {
+
+// Adds ops to a draft, as tf.* functions do within a name scope. It writes only ops that
+// TensorFlow has had since 1.14.
+class OpMaker {
+ public:
+  // What each new node is given.
+  struct Setting {
+    std::string scope;  // Nodes are named "SCOPE/OP".
+    NodeId position = 0;
+    std::vector<NodeId> colocated_with;
+    // What a node without inputs waits for, which puts it into that node's loop or branch.
+    std::vector<NodeId> pivots;
+    Derived derived;
+  };
+
+  OpMaker(Draft& draft, Setting setting) : draft_(draft), setting_(std::move(setting)) {}
+
+  // The next node has this whole name, in place of one under the scope.
+  OpMaker& named(std::string_view name);
+
+  // `attrs` are encoded entries. The result is the node's first output.
+  Port op(std::string_view op, std::vector<Port> inputs, const std::string& attrs);
+  // An op whose only attribute is T: Identity, Add, Mul, FloorDiv...
+  Port typed(std::string_view op, DType dtype, std::vector<Port> inputs);
+
+  // Constants. `dtype` is int32 or int64.
+  Port integer(int64_t value, DType dtype = DType::int32);
+  Port integers(const std::vector<int64_t>& values, DType dtype = DType::int32);
+  Port string(std::string_view value);
+  Port strings(const std::vector<std::string>& values);
+
+  // These two take either kind of variable, and are colocated with it.
+  Port read(NodeId variable, DType dtype);
+  NodeId assign(NodeId variable, Port value, DType dtype);
+
+  Port cast(Port tensor, DType from, DType to);
+  // These two give int32.
+  Port shape(Port tensor, DType dtype);
+  Port size(Port tensor, DType dtype);
+  // The elements from `begin` on of an integer vector; with a `count` of -1, all of them.
+  Port part_of(Port vector, DType dtype, int64_t begin, int64_t count);
+  Port concat(std::vector<Port> tensors, DType dtype, int axis);
+  Port sum(std::vector<Port> tensors, DType dtype);
+  Port mean(std::vector<Port> tensors, DType dtype);
+  // Divides a floating-point tensor.
+  Port divided(Port tensor, DType dtype, int64_t divisor);
+  // Gives a node with one output for each of the `parts` elements of `sizes`, an int32 vector.
+  NodeId split(Port tensor, DType dtype, Port sizes, int64_t parts, int axis);
+  NodeId group(std::vector<NodeId> nodes);
+
+ private:
+  Port constant(DType dtype, const Shape& shape, const std::string& values);
+
+  Draft& draft_;
+  Setting setting_;
+  std::string next_name_;
+};
+
+}  // namespace graphplace::deploy

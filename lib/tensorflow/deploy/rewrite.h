@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "analysis/shapes/input_shapes.h"
+#include "base/diagnostic.h"
+#include "graph/plan/plan.h"
+#include "tensorflow/catalog/catalog.h"
+#include "tensorflow/formats/graph_file.h"
+
+namespace graphplace {
+
+struct Rewritten {
+  GraphFile file;
+  std::vector<Diagnostic> warnings;
+};
+
+// Applies the plan's `partition` and `deployment`; nothing if it has neither. `model` is the
+// file's with its calls inlined, and must outlive the result. Of `flags`, only the inputs' shapes
+// count. Throws Error for a graph that cannot be rewritten safely.
+std::optional<Rewritten> rewrite(const GraphFile& file, const Model& model, const Plan& plan,
+                                 const Catalog& catalog, const ShapeFlags& flags);
+
+}  // namespace graphplace

@@ -1,0 +1,387 @@
+#include "tensorflow/executor/executor.h"
+
+#include <algorithm>
+#include <deque>
+#include <memory>
+#include <utility>
+
+namespace graphplace {
+namespace {
+
+// Inner loops are cut short once the loops around them have multiplied to this many turns. A deep
+// nest gets fewer, as each of its turns costs more.
+int64_t most_nested_turns(int64_t depth) {
+  return depth <= 2   ? 1 << 16
+         : depth == 3 ? 1 << 12
+                      : std::max<int64_t>((1 << 14) / (depth * depth * depth), 1);
+}
+
+// What a node still waits for, on one turn.
+struct Pending {
+  int32_t data = 0, controls = 0;
+  bool has_dead = false, has_live = false, is_queued = false;
+};
+
+struct Frame;
+
+struct Iteration {
+  Frame* frame;
+  int64_t number;
+  Turn turn;
+  std::vector<Pending> pending;
+  std::vector<BufferId> inputs;
+  int64_t unfinished = 0;  // Queued nodes and inner loops.
+  std::map<LoopId, std::unique_ptr<Frame>> inner;
+};
+
+// One run of a loop.
+struct Frame {
+  LoopId loop;
+  Iteration* parent;
+  int64_t turns = 0, played = 0, played_in_all = 1;
+  int64_t missing_enters = 0, started = 0;
+  int64_t unplayed_overlap = 1;  // How many times more turns it may have in flight than are played.
+  bool is_dead = false;
+  std::deque<std::unique_ptr<Iteration>> open;
+  // Each holds its buffer: what every turn reads, and what the next one will.
+  std::vector<std::pair<NodeId, BufferId>> invariants, deferred;
+};
+
+struct Task {
+  NodeId node;
+  Iteration* iteration;
+};
+
+class Executor {
+ public:
+  Executor(const Stage& stage, const Route& route, Extent extent)
+      : stage_(stage),
+        shaped_(stage.placed.shaped()),
+        graph_(shaped_.graph()),
+        loops_(shaped_.shapes.loops),
+        route_(route),
+        ledger_(stage.placed.cluster().devices().size(), extent),
+        kernels_(stage, ledger_),
+        layouts_(loops_.size()),
+        places_(stage.step.nodes.size()),
+        is_fetched_(stage.step.nodes.size()) {
+    for (const NodeId node : stage.step.fetches) is_fetched_[stage_.wiring.index(node)] = true;
+    for (const NodeId node : stage.wiring.nodes()) lay_out(node);
+    for (const NodeId node : stage.wiring.nodes()) {
+      for (const Use& use : stage.wiring.uses(node)) {
+        Pending& waits = layouts_[loops_.of(use.consumer)].pending[place_of(use.consumer).index];
+        if (use.slot == kControl) ++waits.controls;
+        if (use.slot != kControl && loops_.flow(use.consumer) != Flow::head) ++waits.data;
+      }
+    }
+    for (const std::string_view op : graph_.ops().names()) {
+      is_asynchronous_.push_back(op.starts_with("StackPush") || op.starts_with("StackPop") ||
+                                 op.starts_with("QueueDequeue") || op.starts_with("QueueEnqueue"));
+    }
+  }
+
+  Play run() && {
+    Frame outermost{kOutermost, nullptr};
+    Iteration& only = start_turn(outermost);
+    for (const NodeId node : stage_.wiring.nodes()) {
+      if (loops_.of(node) == kOutermost) queue_if_ready(node, only);
+    }
+    queues_.emplace_back(ready_.begin(), ready_.end());
+    while (!queues_.empty()) {
+      if (queues_.back().empty()) {
+        queues_.pop_back();
+        continue;
+      }
+      const Task task = queues_.back().front();
+      queues_.back().pop_front();
+      ready_.clear();
+      const bool is_live = execute(task.node, *task.iteration);
+      const std::string_view boundary = graph_.op(task.node) == "IdentityN"
+                                            ? graph_.attr(task.node, kCallBoundaryAttr).string()
+                                            : "";
+      if (boundary == kCallStart) {
+        queues_.emplace_back(ready_.begin(), ready_.end());
+      } else if (is_live && (boundary == kCallEnd || is_asynchronous_[graph_.op_id(task.node)])) {
+        // Its callback runs each reader, and all that this frees, before anything else goes on.
+        for (; !ready_.empty(); ready_.pop_back()) queues_.push_back({ready_.back()});
+      } else {
+        queues_.back().insert(queues_.back().end(), ready_.begin(), ready_.end());
+      }
+    }
+    // A loop that is wired wrongly never hands on its result.
+    for (const NodeId node : stage_.wiring.nodes()) {
+      if (loops_.of(node) == kOutermost && !pending(node, only).is_queued)
+        ledger_.leave_out(stage_.placed.device(node), {node, 0}, false);
+    }
+    return {std::move(ledger_).close(), kernels_.transfers()};
+  }
+
+ private:
+  // How each turn of a loop starts.
+  struct Layout {
+    std::vector<Pending> pending;
+    size_t inputs = 0;
+    int64_t enters = 0;
+    int depth_of_nest = 0;  // Of the deepest loop in it, for an outermost one.
+  };
+  struct Place {
+    size_t index = 0, first_input = 0;
+    uint64_t waits_at = 0;  // A bit for each depth at which it needs the data of the turn before.
+  };
+
+  void lay_out(NodeId node) {
+    Layout& layout = layouts_[loops_.of(node)];
+    place_of(node) = {layout.pending.size(), layout.inputs};
+    layout.inputs += graph_.data_inputs(node).size();
+    layout.pending.emplace_back();
+    const Flow flow = loops_.flow(node);
+    if (flow == Flow::head) layout.pending.back().data = 1;
+    if (loops_.of(node) != kOutermost) note_nesting(node);
+    if (flow == Flow::enter || flow == Flow::invariant) ++layouts_[loops_.after(node)].enters;
+  }
+
+  Place& place_of(NodeId node) { return places_[stage_.wiring.index(node)]; }
+
+  LoopId outermost_around(LoopId loop) const {
+    while (loops_[loop].depth > 1) loop = loops_[loop].parent;
+    return loop;
+  }
+
+  static uint64_t depth_bit(int depth) { return uint64_t{1} << std::min(depth, 63); }
+
+  void note_nesting(NodeId node) {
+    const int depth = loops_[loops_.of(node)].depth;
+    uint64_t& waits_at = place_of(node).waits_at;
+    for (Port input : graph_.data_inputs(node)) {
+      if (stage_.step.fed[node]) break;
+      // The Identities that the executor drops have no place.
+      input = graph_.behind_identities(input);
+      if (stage_.step.runs[input.node] && loops_.of(input.node) != kOutermost)
+        waits_at |= place_of(input.node).waits_at;
+    }
+    waits_at &= depth_bit(depth) * 2 - 1;
+    if (loops_.flow(node) != Flow::head || shaped_.typed.output_count(node) == 0) return;
+    if (shaped_.shape({node, 0}) != Shape::scalar()) waits_at |= depth_bit(depth);
+    int& deepest = layouts_[outermost_around(loops_.of(node))].depth_of_nest;
+    deepest = std::max(deepest, depth);
+  }
+
+  // What needs nothing of the turn before may be there once for each turn in flight.
+  // Counters are left out.
+  void allow_for_unplayed_turns(NodeId node, const Frame& innermost) {
+    const uint64_t waits_at = place_of(node).waits_at;
+    int64_t copies = 1;
+    for (const Frame* frame = &innermost; frame->parent != nullptr; frame = frame->parent->frame) {
+      if ((waits_at & depth_bit(loops_[frame->loop].depth)) == 0)
+        copies = saturating_product(copies, frame->unplayed_overlap);
+    }
+    for (const BufferId output : outputs_) {
+      if (copies == 1 || output < 0 || ledger_.tensor(output).node != node ||
+          shaped_.shape(ledger_.tensor(output)) == Shape::scalar())
+        continue;
+      ledger_.leave_out(ledger_.device(output), ledger_.tensor(output), true);
+      if (ledger_.extent() == Extent::most) ledger_.weigh(output, copies);
+    }
+  }
+
+  Pending& pending(NodeId node, Iteration& iteration) {
+    return iteration.pending[place_of(node).index];
+  }
+
+  bool merges(NodeId node) const {
+    return loops_.flow(node) == Flow::merge || loops_.flow(node) == Flow::head;
+  }
+
+  void queue_if_ready(NodeId node, Iteration& iteration) {
+    Pending& waits = pending(node, iteration);
+    // With every branch taken, a Merge has to see which is the largest.
+    const bool may_go_early = merges(node) && waits.has_live && ledger_.extent() == Extent::least;
+    if (waits.is_queued || waits.controls > 0 || (waits.data > 0 && !may_go_early)) return;
+    waits.is_queued = true;
+    ++iteration.unfinished;
+    ready_.push_back({node, &iteration});
+  }
+
+  void deliver(NodeId node, std::span<const BufferId> outputs, bool is_dead, Iteration& to) {
+    std::map<std::pair<int32_t, DeviceId>, BufferId> copies;
+    for (const Use& use : stage_.wiring.uses(node)) {
+      Pending& waits = pending(use.consumer, to);
+      if (waits.is_queued) continue;
+      const bool is_control = use.slot == kControl;
+      BufferId buffer = is_dead ? kDead : is_control ? kResident : outputs[use.slot];
+      --(is_control ? waits.controls : waits.data);
+      waits.has_dead |= buffer == kDead;
+      if (!is_control && buffer != kDead) {
+        waits.has_live = true;
+        const Port tensor{node, use.slot};
+        const DeviceId device = kernels_.destination(tensor, use);
+        if (device != kernels_.source(tensor)) {
+          // Another device gets one copy, as soon as the tensor exists, for all its readers.
+          const auto [copy, is_new] = copies.try_emplace({use.slot, device});
+          if (is_new) copy->second = kernels_.send(tensor, buffer, device, to.turn);
+          buffer = copy->second;
+        }
+        to.inputs[place_of(use.consumer).first_input + use.input] = ledger_.hold(buffer);
+      }
+      queue_if_ready(use.consumer, to);
+    }
+    for (const auto& copy : copies) ledger_.release(copy.second);
+  }
+
+  bool execute(NodeId node, Iteration& iteration) {
+    const Pending& arrived = pending(node, iteration);
+    const Flow flow = loops_.flow(node);
+    const bool is_dead =
+        merges(node) ? !arrived.has_live : arrived.has_dead && flow != Flow::trigger;
+    const std::span<BufferId> inputs(iteration.inputs.data() + place_of(node).first_input,
+                                     graph_.data_inputs(node).size());
+    if (!merges(node)) std::replace(inputs.begin(), inputs.end(), kDead, kResident);
+    outputs_.assign(shaped_.typed.output_count(node), kDead);
+    if (!is_dead) kernels_.run({node, iteration.turn, inputs, outputs_});
+    if (has_cut_overlap_) allow_for_unplayed_turns(node, *iteration.frame);
+    for (BufferId& input : inputs) ledger_.release(std::exchange(input, kDead));
+    if (flow == Flow::turn || flow == Flow::branch) close_branches(node, iteration);
+    if (flow == Flow::turn && is_dead) iteration.frame->is_dead = true;
+
+    hand_on(node, is_dead, iteration);
+    for (const BufferId output : outputs_) {
+      if (!is_fetched_[stage_.wiring.index(node)]) ledger_.release(output);
+    }
+    --iteration.unfinished;
+    retire(*iteration.frame);
+    return !is_dead;
+  }
+
+  void close_branches(NodeId node, const Iteration& iteration) {
+    std::optional<int32_t> taken;
+    if (loops_.flow(node) == Flow::turn) taken = iteration.number < iteration.frame->played ? 1 : 0;
+    if (const auto chosen = route_.find(node); chosen != route_.end()) taken = chosen->second;
+    for (int32_t slot = 0; slot < static_cast<int32_t>(outputs_.size()); ++slot) {
+      if (taken ? slot != *taken : shaped_.facts({node, slot}).is_dead)
+        ledger_.release(std::exchange(outputs_[slot], kDead));
+    }
+  }
+
+  void hand_on(NodeId node, bool is_dead, Iteration& iteration) {
+    Frame& frame = *iteration.frame;
+    const Flow flow = loops_.flow(node);
+    const BufferId first = is_dead ? kDead : outputs_.empty() ? kResident : outputs_[0];
+    if (flow == Flow::enter || flow == Flow::invariant) {
+      Frame& inner = enter(loops_.after(node), iteration);
+      if (flow == Flow::invariant) inner.invariants.emplace_back(node, ledger_.hold(first));
+      for (size_t i = 0; i < (flow == Flow::invariant ? inner.open.size() : 1); ++i)
+        deliver(node, outputs_, is_dead, *inner.open[i]);
+      --inner.missing_enters;
+      retire(inner);
+    } else if (flow == Flow::exit) {
+      if (!is_dead || frame.is_dead) deliver(node, outputs_, is_dead, *frame.parent);
+    } else if (flow != Flow::next) {
+      deliver(node, outputs_, is_dead, iteration);
+    } else if (!is_dead && iteration.number < frame.played) {
+      if (iteration.number + 1 < frame.started) {
+        deliver(node, outputs_, false, *frame.open[iteration.number + 1 - frame.open[0]->number]);
+      } else if (static_cast<int64_t>(frame.open.size()) < loops_[frame.loop].parallel_turns) {
+        deliver(node, outputs_, false, start_turn(frame));
+      } else {
+        frame.deferred.emplace_back(node, ledger_.hold(first));
+      }
+    }
+  }
+
+  Frame& enter(LoopId loop, Iteration& parent) {
+    std::unique_ptr<Frame>& frame = parent.inner[loop];
+    if (frame) return *frame;
+    const Turns& turns = shaped_.shapes.turns[loop];
+    // Without a bound, enough turns to have as many in flight as there can be.
+    const int64_t count =
+        turns.most == 0 ? 0
+        : ledger_.extent() == Extent::least
+            ? std::max<int64_t>(turns.least, 1)
+            : turns.most.value_or(std::max(turns.least, loops_[loop].parallel_turns));
+    const int64_t around = parent.frame->played_in_all;
+    const int64_t most = most_nested_turns(layouts_[outermost_around(loop)].depth_of_nest);
+    const int64_t played = std::min(count, std::clamp<int64_t>(most / around, 1, kMostTurnsPlayed));
+    frame = std::make_unique<Frame>(Frame{loop, &parent, count, played,
+                                          around * std::max<int64_t>(played, 1),
+                                          layouts_[loop].enters});
+    if (played > 0 && played < kMostTurnsPlayed)
+      frame->unplayed_overlap = (std::min(count, loops_[loop].parallel_turns) - 1) / played + 1;
+    has_cut_overlap_ |= frame->unplayed_overlap > 1;
+    ++parent.unfinished;
+    start_turn(*frame);
+    return *frame;
+  }
+
+  Turn turn_of(const Frame& frame, int64_t number) const {
+    if (frame.parent == nullptr) return {};
+    Turn turn = frame.parent->turn;
+    const Turns& turns = shaped_.shapes.turns[frame.loop];
+    turn.played = std::max<int64_t>(frame.played, 1);
+    const int64_t each = frame.turns / turn.played, extra = frame.turns % turn.played;
+    if (number < frame.played)
+      turn.weight = saturating_product(turn.weight, each + (number < extra ? 1 : 0));
+    if (++turn.depth == 1)
+      turn.number = std::clamp<int64_t>((number + 1) * each + std::min(number + 1, extra) - 1, 0,
+                                        frame.turns);
+    if (turns.most != turns.least) turn.uncertain_depth = turn.depth;
+    if (!turns.most) turn.unbounded_depth = turn.depth;
+    return turn;
+  }
+
+  Iteration& start_turn(Frame& frame) {
+    const Layout& layout = layouts_[frame.loop];
+    const int64_t number = frame.started++;
+    Iteration& iteration = *frame.open.emplace_back(std::make_unique<Iteration>(
+        Iteration{&frame, number, turn_of(frame, number), layout.pending,
+                  std::vector<BufferId>(layout.inputs, kDead)}));
+    for (const auto* values : {&frame.deferred, &frame.invariants}) {
+      for (const auto& [node, buffer] : *values) {
+        deliver(node, std::vector<BufferId>(shaped_.typed.output_count(node), buffer),
+                buffer == kDead, iteration);
+      }
+    }
+    for (const auto& value : std::exchange(frame.deferred, {})) ledger_.release(value.second);
+    return iteration;
+  }
+
+  // Ends the turns that are done, and with the last the loop.
+  void retire(Frame& start) {
+    for (Frame* frame = &start; frame->parent != nullptr;) {
+      while (frame->missing_enters == 0 && !frame->open.empty() &&
+             frame->open[0]->unfinished == 0) {
+        for (const BufferId input : frame->open[0]->inputs) ledger_.release(input);
+        frame->open.pop_front();
+        if (!frame->deferred.empty()) start_turn(*frame);
+      }
+      if (!frame->open.empty()) return;
+      for (const auto& value : frame->invariants) ledger_.release(value.second);
+      Iteration& parent = *frame->parent;
+      parent.inner.erase(LoopId{frame->loop});
+      --parent.unfinished;
+      frame = parent.frame;
+    }
+  }
+
+  const Stage& stage_;
+  const ShapedGraph& shaped_;
+  const Graph& graph_;
+  const Loops& loops_;
+  const Route& route_;
+  Ledger ledger_;
+  Kernels kernels_;
+  std::vector<Layout> layouts_;  // Indexed by LoopId.
+  std::vector<Place> places_;
+  std::vector<bool> is_fetched_, is_asynchronous_;
+  std::vector<std::deque<Task>> queues_;  // First in, first out; the last queue goes first.
+  std::vector<Task> ready_;
+  std::vector<BufferId> outputs_;
+  bool has_cut_overlap_ = false;
+};
+
+}  // namespace
+
+Play play(const Stage& stage, const Route& route, Extent extent) {
+  return Executor(stage, route, extent).run();
+}
+
+}  // namespace graphplace

@@ -1,0 +1,165 @@
+#include "tensorflow/executor/kernels.h"
+
+#include <algorithm>
+
+#include "analysis/memory/variables.h"
+
+namespace graphplace {
+
+Kernels::Kernels(const Stage& stage, Ledger& ledger)
+    : stage_(stage),
+      placed_(stage.placed),
+      shaped_(placed_.shaped()),
+      graph_(placed_.graph()),
+      ledger_(ledger),
+      containers_(placed_, stage.sizes, ledger),
+      scratch_(shaped_) {
+  if (stage.step.kind != Step::Kind::sets_variables) return;
+  // Until it is set, a variable takes no room.
+  for (const NodeId node : stage.step.nodes) {
+    const NodeId variable = assigned_variable(shaped_, node);
+    if (variable == kNoNode || shaped_.shapes.dead[node]) continue;
+    const Size size = variable_size(shaped_, stage.sizes, variable);
+    if (size.is_exact() && unset_.insert(variable).second)
+      ledger.credit(placed_.device(variable), size.least);
+  }
+}
+
+Purpose Kernels::purpose_of(NodeId node) const {
+  return stage_.is_gradient[node] ? Purpose::gradient : Purpose::forward;
+}
+
+void Kernels::run(const Invocation& call) {
+  const NodeId node = call.node;
+  const DeviceId device = placed_.device(node);
+  ledger_.start(node);
+  if (stage_.step.fed[node] || stage_.rules.is_resident(node))
+    return std::fill(call.outputs.begin(), call.outputs.end(), kResident);
+
+  const Size working = hides_its_work(shaped_.typed, node)
+                           ? Size::exactly(stage_.sizes.given(node))
+                           : scratch_.of(node, placed_.is_gpu(device));
+  const BufferId scratch = working.most == 0
+                               ? kResident
+                               : ledger_.allocate(working, device, {node, 0}, Purpose::scratch);
+  containers_.run(call);
+  update_variables(call);
+  for (int32_t slot = 0; slot < static_cast<int32_t>(call.outputs.size()); ++slot) {
+    if (call.outputs[slot] == kDead) call.outputs[slot] = produce(call, {node, slot});
+  }
+  ledger_.release(scratch);
+}
+
+BufferId Kernels::produce(const Invocation& call, Port output) {
+  const std::span<const BufferId> inputs = call.inputs;
+  if (output.slot == 0 && graph_.is_merge(output.node)) {
+    const auto is_smaller = [&](BufferId a, BufferId b) {
+      return std::pair(a != kDead, ledger_.bytes(a)) < std::pair(b != kDead, ledger_.bytes(b));
+    };
+    return ledger_.hold(*std::max_element(inputs.begin(), inputs.end(), is_smaller));
+  }
+  if (const NodeId variable = stage_.rules.shared_variable(output.node); variable != kNoNode)
+    return ledger_.hold(value_of(variable));
+  if (const auto viewed = stage_.rules.viewed_input(output)) return ledger_.hold(inputs[*viewed]);
+
+  const Size size = stage_.sizes.of(output, call.turn.number);
+  if (size.most == 0) return kResident;
+  const DeviceId home = placed_.home(output);
+  const auto sources = graph_.data_inputs(output.node);
+  // Only the first two outputs can take an input's place, and a node may have very many of both.
+  const int candidates = output.slot < 2 ? static_cast<int>(inputs.size()) : 0;
+  for (int i = 0; i < candidates; ++i) {
+    if (!ledger_.is_sole(inputs[i]) || !stage_.rules.may_overwrite(output, i) ||
+        ledger_.device(inputs[i]) != home) {
+      continue;
+    }
+    // The buffer may be larger than the input, which is then a view of a part of it.
+    const Size taken = stage_.sizes.of(sources[i], call.turn.number);
+    if (!size.most || taken.most != size.most || taken.least != size.least) continue;
+    if (!size.is_exact()) ledger_.leave_out(home, output, true);
+    return ledger_.overwrite(inputs[i], output, purpose_of(output.node));
+  }
+  return ledger_.allocate(size, home, output, purpose_of(output.node));
+}
+
+BufferId& Kernels::value_of(NodeId variable) {
+  const auto [entry, is_new] = values_.try_emplace(variable);
+  // The value that it came with is counted with the variables.
+  if (is_new)
+    entry->second = ledger_.allocate({}, placed_.device(variable), {variable, 0}, Purpose::update);
+  return entry->second;
+}
+
+BufferId Kernels::new_value(NodeId variable, NodeId updater) {
+  return ledger_.allocate(variable_size(shaped_, stage_.sizes, variable), placed_.device(updater),
+                          {variable, 0}, Purpose::update);
+}
+
+void Kernels::initialize(const Invocation& call, NodeId variable) {
+  const BufferId given = call.inputs[1];
+  const bool is_ref = graph_.op(variable) != "VarHandleOp";
+  const bool takes_over =
+      (is_ref ? ledger_.is_sole(given) : given >= 0) && ledger_.bytes(given) > 0;
+  ledger_.repurpose(
+      values_[variable] = takes_over ? ledger_.hold(given) : new_value(variable, call.node),
+      Purpose::update);
+}
+
+// A resource variable gets a new buffer when it is assigned, or when a reader still holds its old
+// one.
+void Kernels::update_variables(const Invocation& call) {
+  const Update update = stage_.rules.update(call.node);
+  if (update == Update::none) return;
+  if (const NodeId variable = assigned_variable(shaped_, call.node); unset_.erase(variable) > 0)
+    return initialize(call, variable);
+  for (const Port& input : graph_.data_inputs(call.node)) {
+    const NodeId variable = shaped_.facts(input).handle_of;
+    if (variable == kNoNode || graph_.op(variable) != "VarHandleOp") continue;
+    const BufferId old = value_of(variable);
+    if (update == Update::in_place && ledger_.is_sole(old)) continue;
+    const bool takes_over = update == Update::replaces && call.inputs.size() == 2 &&
+                            !stage_.rules.is_copied_on_read(variable);
+    const BufferId value =
+        takes_over ? ledger_.hold(call.inputs[1]) : new_value(variable, call.node);
+    ledger_.repurpose(value, Purpose::update);
+    value_of(variable) = value;
+    ledger_.release(old);
+  }
+}
+
+// A list's items are on the device, wherever the list itself is.
+DeviceId Kernels::source(Port tensor) const {
+  return shaped_.typed.type(tensor).dtype == DType::variant ? placed_.device(tensor.node)
+                                                            : placed_.home(tensor);
+}
+
+DeviceId Kernels::destination(Port tensor, const Use& use) const {
+  const DType dtype = shaped_.typed.type(tensor).dtype;
+  if (dtype == DType::resource) return source(tensor);
+  return dtype == DType::variant ? placed_.device(use.consumer)
+                                 : placed_.home_of_input(use.consumer, use.input);
+}
+
+BufferId Kernels::send(Port tensor, BufferId buffer, DeviceId to, const Turn& turn) {
+  Size size = stage_.sizes.of(tensor, turn.number);
+  BufferId copy = containers_.copy(buffer, to, tensor);
+  if (copy == kDead) {
+    copy = ledger_.allocate(size, to, tensor, Purpose::received);
+  } else {
+    size = Size::exactly(ledger_.bytes_with_items(copy));
+  }
+  const DeviceId from = source(tensor);
+  Transfer& transfer = transfers_.try_emplace({from, to}, Transfer{from, to}).first->second;
+  transfer.bytes = saturating_sum(transfer.bytes, saturating_product(size.least, turn.weight));
+  transfer.tensors = saturating_sum(transfer.tensors, turn.weight);
+  if (!size.is_exact() || turn.uncertain_depth > 0) ++transfer.unknown_tensors;
+  return copy;
+}
+
+std::vector<Transfer> Kernels::transfers() const {
+  std::vector<Transfer> all;
+  for (const auto& entry : transfers_) all.push_back(entry.second);
+  return all;
+}
+
+}  // namespace graphplace

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "analysis/memory/buffer_rules.h"
+#include "analysis/memory/scratch.h"
+#include "tensorflow/executor/containers.h"
+#include "tensorflow/executor/wiring.h"
+
+namespace graphplace {
+
+// What stays the same in every play of a step.
+struct Stage {
+  const PlacedGraph& placed;
+  const TensorSizes& sizes;
+  const std::vector<bool>& is_gradient;
+  const Step& step;
+  const BufferRules& rules;
+  const Wiring& wiring;
+};
+
+// What each kernel, and each copy between devices, does to the ledger.
+class Kernels {
+ public:
+  Kernels(const Stage& stage, Ledger& ledger);
+
+  // The caller still holds the inputs afterwards.
+  void run(const Invocation& call);
+
+  // Where an edge's tensor must be for its reader, and where it is.
+  DeviceId destination(Port tensor, const Use& use) const;
+  DeviceId source(Port tensor) const;
+  // A copy, which the caller holds.
+  BufferId send(Port tensor, BufferId buffer, DeviceId to, const Turn& turn);
+
+  std::vector<Transfer> transfers() const;
+
+ private:
+  BufferId produce(const Invocation& call, Port output);
+  void update_variables(const Invocation& call);
+  void initialize(const Invocation& call, NodeId variable);
+  BufferId& value_of(NodeId variable);
+  BufferId new_value(NodeId variable, NodeId updater);
+  Purpose purpose_of(NodeId node) const;
+
+  const Stage& stage_;
+  const PlacedGraph& placed_;
+  const ShapedGraph& shaped_;
+  const Graph& graph_;
+  Ledger& ledger_;
+  Containers containers_;
+  Scratch scratch_;
+  std::map<NodeId, BufferId> values_;  // Of resource variables, which hold them.
+  std::set<NodeId> unset_;             // The variables that an initializer has yet to set.
+  std::map<std::pair<DeviceId, DeviceId>, Transfer> transfers_;
+};
+
+}  // namespace graphplace

@@ -1,0 +1,129 @@
+#include "tensorflow/formats/format.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <optional>
+
+#include "base/error.h"
+#include "base/json/cursor.h"
+#include "base/text.h"
+#include "base/wire.h"
+#include "graph/graph.h"
+#include "tensorflow/formats/encodings/layouts.h"
+#include "tensorflow/formats/encodings/transcode.h"
+#include "tensorflow/formats/foreign_formats.h"
+
+namespace graphplace {
+namespace {
+
+constexpr const char* kNameAGraph =
+    "name a GraphDef, a MetaGraph (.meta), a SavedModel, an event file or a TensorFlow.js model";
+
+bool is_word_character(unsigned char c) { return std::isalnum(c) != 0 || c == '_'; }
+
+// Tolerates a truncated file, so that the reader can say that it is.
+std::string_view peek(std::string_view message, uint32_t number) {
+  try {
+    for (const wire::Field& field : wire::Fields(message, wire::Overrun::clamp)) {
+      if (field.is_bytes(number)) return field.bytes;
+    }
+  } catch (const wire::Malformed&) {
+    return {};
+  }
+  return {};
+}
+
+bool is_node(std::string_view message) {
+  const std::string_view op = peek(message, node_field::kOp);
+  return !op.empty() && is_word_character(op[0]) && is_text(op) &&
+         is_text(peek(message, node_field::kName));
+}
+
+// A MetaGraph starts with the signatures of its ops, and may be cut off inside them.
+bool is_meta_info(std::string_view message) {
+  enum : uint32_t { kOpList = 2, kFirst = 1 };
+  const std::string_view op = peek(peek(peek(message, kOpList), kFirst), kFirst);
+  return !op.empty() && std::all_of(op.begin(), op.end(), is_word_character);
+}
+
+std::optional<Container> binary_container(std::string_view content) {
+  for (size_t depth = 0; depth < kContainers.size(); ++depth) {
+    const std::string_view first = peek(content, kNodeField);
+    if (is_node(first)) return kContainers[depth];
+    if (depth + 1 < kContainers.size() && is_meta_info(first)) return kContainers[depth + 1];
+    content = peek(content, kInnerContainerField);
+  }
+  return std::nullopt;
+}
+
+std::string_view skip_space_and_comments(std::string_view text) {
+  while (true) {
+    text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
+    if (!text.starts_with('#')) return text;
+    text.remove_prefix(std::min(text.find_first_of("\r\n"), text.size()));
+  }
+}
+
+// The containers share no field name, so the first one tells them apart.
+Format text_format(std::string_view content, const std::string& file) {
+  const std::string_view text = skip_space_and_comments(content);
+  if (text.empty()) {
+    refuse_foreign_format(content, file);
+    throw Error(file, "the file is empty", "export the graph again");
+  }
+  const Encoding encoding = JsonCursor::starts_object(text) ? Encoding::json : Encoding::text;
+  std::string key = encoding == Encoding::json
+                        ? JsonCursor(content, file).first_key().value_or("")
+                        : std::string(text.begin(), std::find_if_not(text.begin(), text.end(),
+                                                                     is_word_character));
+  key.resize(std::min<size_t>(key.size(), 40));
+
+  std::vector<std::string_view> known;
+  for (const Container container : kContainers) {
+    if (layout_of(container).find(key) != nullptr) return {container, encoding};
+    for (const FieldLayout& field : layout_of(container).fields)
+      known.insert(known.end(), {field.name, field.json_name});
+  }
+  refuse_foreign_format(content, file);
+  throw Error(file,
+              fmt::format("not a TensorFlow graph that graphplace reads: {}{}",
+                          encoding == Encoding::json ? "JSON" : "text",
+                          key.empty() ? "" : fmt::format(" that starts with '{}'", key)),
+              suggest(key, known, kNameAGraph));
+}
+
+}  // namespace
+
+bool is_text(std::string_view content) {
+  const std::string_view head = content.substr(0, 512);
+  return std::none_of(head.begin(), head.end(),
+                      [](unsigned char c) { return c < 0x20 && std::isspace(c) == 0; });
+}
+
+std::string_view container_name(Container container) {
+  return std::array{"GraphDef", "MetaGraph", "SavedModel"}[static_cast<size_t>(container)];
+}
+
+std::string_view encoding_name(Encoding encoding) {
+  return std::array{"binary", "text", "json"}[static_cast<size_t>(encoding)];
+}
+
+Encoding encoding_for_name(std::string_view path) {
+  if (path.ends_with(".gz")) path.remove_suffix(3);
+  if (path.ends_with(".json")) return Encoding::json;
+  return path.ends_with(".pbtxt") ? Encoding::text : Encoding::binary;
+}
+
+Format recognise(std::string_view content, const std::string& file) {
+  // A Git LFS pointer starts as a GraphDef may.
+  if (content.starts_with("version http")) refuse_foreign_format(content, file);
+  if (is_text(content)) return text_format(content, file);
+  if (const auto container = binary_container(content)) return {*container, Encoding::binary};
+  refuse_foreign_format(content, file);
+  throw Error(file, "not a TensorFlow graph that graphplace reads", kNameAGraph);
+}
+
+}  // namespace graphplace

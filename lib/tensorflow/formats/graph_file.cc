@@ -1,0 +1,317 @@
+#include "tensorflow/formats/graph_file.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <functional>
+
+#include "base/files/input_file.h"
+#include "base/quantities.h"
+#include "base/text.h"
+#include "graph/device_spec.h"
+#include "graph/graph_builder.h"
+#include "tensorflow/formats/encodings/implied_attrs.h"
+#include "tensorflow/formats/encodings/json_graph.h"
+#include "tensorflow/formats/encodings/text_reader.h"
+#include "tensorflow/formats/encodings/tfjs.h"
+#include "tensorflow/formats/event_file.h"
+#include "tensorflow/formats/locate.h"
+#include "tensorflow/formats/meta_graph.h"
+#include "tensorflow/formats/trace.h"
+
+namespace graphplace {
+namespace {
+
+constexpr uint32_t kProducerField = 1;
+
+size_t count_nodes(std::string_view graph_def) {
+  constexpr size_t kSmallestNode = 6;  // A name and an op.
+  size_t count = 0;
+  for (const wire::Field& field : wire::Fields(graph_def)) {
+    // Each step depends on the last, so the processor would not fetch ahead by itself.
+    __builtin_prefetch(field.raw.data() + 2048);
+    count += field.is_bytes(kNodeField) && field.bytes.size() >= kSmallestNode ? 1 : 0;
+  }
+  return count;
+}
+
+// If the file is a bare GraphDef, the same pass gives the number of its nodes.
+size_t require_whole(const GraphFile& file) {
+  try {
+    return count_nodes(file.encoded.view());
+  } catch (const wire::Malformed& damage) {
+    throw Error(
+        fmt::format("{}, byte {}", file.model.file, damage.at() - file.encoded.view().data()),
+        fmt::format("this {} is truncated or damaged: {}", container_name(file.format.container),
+                    damage.what()),
+        "copy or export the file again");
+  }
+}
+
+void warn_if_too_large(GraphFile& file) {
+  const auto size = static_cast<int64_t>(file.encoded.view().size());
+  if (size <= INT32_MAX) return;
+  file.diagnostics.warnings.push_back(
+      {.code = "past_2gb",
+       .message = fmt::format("this {} takes {}, and TensorFlow cannot read one past 2 GB",
+                              container_name(file.format.container), format_bytes(size)),
+       .fix = "keep the weights in variables and a checkpoint, and not in constants"});
+}
+
+std::vector<wire::Field> inner_containers(std::string_view message) {
+  std::vector<wire::Field> found;
+  for (const wire::Field& field : wire::Fields(message)) {
+    if (field.is_bytes(kInnerContainerField)) found.push_back(field);
+  }
+  return found;
+}
+
+// As TensorFlow's loader chooses: the tags must be the same set.
+wire::Field choose_meta_graph(GraphFile& file, const std::vector<wire::Field>& choices,
+                              const std::optional<std::string>& tags) {
+  std::vector<std::string> sets;
+  sets.reserve(choices.size());
+  for (const wire::Field& choice : choices) sets.push_back(tag_set(tags_of(choice.bytes)));
+  std::string offer;
+  for (const std::string& set : sets)
+    offer += fmt::format("{}--tags {}", offer.empty() ? "pass " : " or ", set);
+  if (tags) {
+    const std::vector<std::string_view> wanted = split(*tags, ',');
+    const auto found = std::find(sets.begin(), sets.end(), tag_set({wanted.begin(), wanted.end()}));
+    if (found != sets.end()) return choices[found - sets.begin()];
+    throw Error(
+        "--tags",
+        fmt::format("{} has no MetaGraph with exactly the tags '{}'", file.model.file, *tags),
+        offer);
+  }
+  if (choices.size() > 1) {
+    file.diagnostics.warnings.push_back(
+        {.code = "several_meta_graphs",
+         .message =
+             fmt::format("the SavedModel holds {}; only the first, tagged '{}', is analysed",
+                         counted(static_cast<int64_t>(choices.size()), "MetaGraph"), sets[0]),
+         .fix = offer});
+  }
+  return choices.front();
+}
+
+void find_graph_def(GraphFile& file, const std::optional<std::string>& tags) {
+  if (tags && file.format.container != Container::saved_model) {
+    file.diagnostics.warnings.push_back(
+        {.code = "tags_unused",
+         .message = "--tags chooses among a SavedModel's MetaGraphs, and this is no SavedModel",
+         .fix = "drop --tags"});
+  }
+  if (file.format.container == Container::graph_def) return;
+  const auto enter = [&](std::string_view message) {
+    std::vector<wire::Field> inner = inner_containers(message);
+    if (inner.empty()) {
+      throw Error(file.model.file,
+                  fmt::format("this {} holds no graph", container_name(file.format.container)),
+                  "export it again; it may be truncated");
+    }
+    return inner;
+  };
+  if (file.format.container == Container::saved_model) {
+    file.nesting.push_back(choose_meta_graph(file, enter(file.encoded.view()), tags));
+  }
+  file.nesting.push_back(enter(file.meta_graph()).back());
+}
+
+void read_graph_def(GraphFile& file, size_t nodes) {
+  GraphBuilder builder(file.model.file);
+  builder.keep(file.encoded);
+  builder.reserve(nodes);
+  NodeId count = 0;
+  for (const wire::Field& field : wire::Fields(file.graph_def())) {
+    if (field.is_bytes(kNodeField)) {
+      builder.add(field.bytes, {.source = count++});
+    } else if (field.is_bytes(kVersionsField)) {
+      file.model.producer = static_cast<int64_t>(wire::varint_field(field.bytes, kProducerField));
+    } else if (field.is_bytes(kLibraryField)) {
+      for (const auto function : wire::all_bytes(field.bytes, function_field::kFunction)) {
+        file.model.functions.add(function);
+      }
+    }
+  }
+  if (count == 0) throw Error(file.model.file, "the graph has no nodes", "export it again");
+  file.model.graph = std::move(builder).build();
+  // A tf.function holds no variables: it takes them as arguments.
+  const std::vector<std::string_view>& ops = file.model.graph.ops().names();
+  file.model.is_for_session = file.format.container != Container::graph_def ||
+                              std::any_of(ops.begin(), ops.end(), is_variable_op);
+}
+
+// Fills in all that follows from `encoded`, afresh.
+void read_container(GraphFile& file, Bytes encoded, const ReadOptions& options) {
+  file.encoded = std::move(encoded);
+  file.nesting.clear();
+  file.model = {.file = file.model.file,
+                .implies_types = file.format.encoding == Encoding::json,
+                .has_weights_elsewhere = file.tfjs != nullptr,
+                .is_saved_model = file.format.container == Container::saved_model};
+  file.diagnostics = {};
+  const size_t bare_nodes = require_whole(file);
+  warn_if_too_large(file);
+  try {
+    find_graph_def(file, options.tags);
+    read_graph_def(file, file.nesting.empty() ? bare_nodes : count_nodes(file.graph_def()));
+    read_meta_graph(file.meta_graph(), file.model);
+  } catch (const wire::Malformed& damage) {
+    throw file.explain(damage);
+  }
+}
+
+void read_trace(GraphFile& file, std::string_view run_metadata, const ReadOptions& options) {
+  TracedGraph traced;
+  try {
+    traced = join_traced_functions(run_metadata);
+  } catch (const wire::Malformed& damage) {
+    throw file.explain(damage);
+  }
+  if (traced.encoded.empty()) {
+    throw Error(file.model.file, "this trace holds only single ops, and no tf.function",
+                "TensorFlow does not trace what XLA compiles: trace with jit_compile=False, or log "
+                "the concrete function's graph with tf.summary.graph");
+  }
+  read_container(file, Bytes(std::move(traced.encoded)), options);
+  file.model.traced_scopes = std::move(traced.scopes);
+}
+
+// Without one, TensorFlow would not take `"shape": []` for a scalar.
+bool needs_a_producer(const GraphFile& file) {
+  const Graph& graph = file.model.graph;
+  if (file.format.container != Container::graph_def || file.model.producer != 0) return false;
+  for (NodeId node = 0; node < graph.size(); ++node) {
+    if (graph.op(node) == "Placeholder" && graph.attr(node, "shape").shape() == Shape::scalar())
+      return true;
+  }
+  return false;
+}
+
+// People write "gpu:0" as they do in Python, and TensorFlow's runtime does not take that.
+void respell_devices(const Graph& graph, std::map<NodeId, NodeEdit>& edits) {
+  std::vector<std::optional<std::string>> respelled;
+  for (const std::string_view device : graph.devices().names()) {
+    const auto meant = DeviceSpec::parse(device);
+    const bool differs = meant && meant != DeviceSpec::parse(device, DeviceSpec::Syntax::runtime);
+    respelled.push_back(differs ? std::optional(meant->to_string()) : std::nullopt);
+  }
+  for (NodeId node = 0; node < graph.size(); ++node) {
+    if (const auto& device = respelled[graph.device_id(node)]) edits[node].device = device;
+  }
+}
+
+void read_json(GraphFile& file, std::string_view text, const ReadOptions& options) {
+  const std::optional<Catalog> newest =
+      options.catalog == nullptr ? std::optional(Catalog::shipped("")) : std::nullopt;
+  const Catalog& catalog = newest ? *newest : *options.catalog;
+  const std::string name = file.model.file;
+  JsonGraph json =
+      read_json_graph(file.tfjs ? file.tfjs->graph() : JsonCursor(text, name),
+                      file.tfjs ? TfjsModel::kGraphKey : "", file.format.container, catalog);
+  read_container(file, Bytes(std::move(json.encoded)), options);
+
+  ImpliedAttrs found = implied_attrs(file.model.graph, catalog);
+  std::map<NodeId, NodeEdit>& implied = found.edits;
+  for (const auto& [node, edit] : implied) {
+    for (const auto& attr : edit.attrs) file.implied_attrs.emplace(node, attr.first);
+  }
+  const bool is_undated = json.is_plain && needs_a_producer(file);
+  file.is_hand_written = !file.tfjs && (json.is_plain || !implied.empty());
+  if (file.is_hand_written) respell_devices(file.model.graph, implied);
+  if (implied.empty() && !is_undated) return;
+  std::string completed;
+  write_wire(file, {[&](NodeId node) { return implied[node]; }},
+             [&](std::string_view bytes) { completed += bytes; });
+  if (is_undated) {
+    completed += wire::encode_bytes(
+        kVersionsField, wire::encode_varint(kProducerField, kLastProducerWithoutScalars + 1));
+  }
+  read_container(file, Bytes(std::move(completed)), options);
+  if (found.guessed.empty()) return;
+  file.diagnostics.warnings.push_back(
+      {"assumed_type", found.guessed,
+       fmt::format(
+           "'{}' is an unknown op, so its readers assume that it gives the type of its first input",
+           found.guessed[0]),
+       "give it the attribute \"T\", or write the types of its readers"});
+}
+
+}  // namespace
+
+std::string_view GraphFile::meta_graph() const {
+  if (rewritten_meta_graph) return rewritten_meta_graph->view();
+  if (tfjs) return tfjs->meta_graph();
+  if (format.container == Container::graph_def) return {};
+  return format.container == Container::meta_graph ? encoded.view() : nesting.front().bytes;
+}
+
+std::vector<std::string_view> GraphFile::all_meta_graphs() const {
+  if (format.container == Container::saved_model)
+    return wire::all_bytes(encoded.view(), kInnerContainerField);
+  return meta_graph().empty() ? std::vector<std::string_view>() : std::vector{meta_graph()};
+}
+
+std::string_view GraphFile::wrapper() const {
+  return tfjs ? "TensorFlow.js model" : is_event_file ? "event file" : "";
+}
+
+bool GraphFile::holds(const wire::Malformed& damage) const {
+  const std::string_view bytes = encoded.view();
+  return std::less_equal()(bytes.data(), damage.at()) &&
+         std::less_equal()(damage.at(), bytes.data() + bytes.size());
+}
+
+Error GraphFile::explain(const wire::Malformed& damage) const {
+  return {holds(damage)
+              ? fmt::format("{}, byte {}", model.file, damage.at() - encoded.view().data())
+              : model.file,
+          fmt::format("this {} is damaged: {}", container_name(format.container), damage.what()),
+          "copy or export the file again"};
+}
+
+GraphFile read_graph_file(const std::string& path, const ReadOptions& options) {
+  const std::string file = locate_graph(path);
+  return parse_graph_file(Bytes::read(file), file == "-" ? std::string(kStandardInput) : file,
+                          options);
+}
+
+GraphFile parse_graph_file(Bytes content, const std::string& file, const ReadOptions& options) {
+  const bool is_utf16 = content.view().starts_with("\xff\xfe");
+  if (!is_record_file(content.view())) content = unpacked(std::move(content), file);
+  if (is_utf16 && !is_text(content.view())) {
+    throw Error(file, "this is a binary file that was saved as UTF-16 text, which damaged it",
+                "copy it again, and not with PowerShell's >");
+  }
+  GraphFile result;
+  result.model.file = file;
+  if (is_record_file(content.view())) {
+    const LoggedGraph logged = find_logged_graph(content.view(), file);
+    result.format.container = logged.container;
+    result.is_event_file = true;
+    if (logged.is_trace) {
+      read_trace(result, logged.encoded, options);
+    } else {
+      read_container(result, content.narrowed(logged.encoded), options);
+    }
+    return result;
+  }
+
+  const std::string_view view = content.view();
+  result.tfjs = TfjsModel::parse(content, file);
+  result.format =
+      result.tfjs ? Format{Container::graph_def, Encoding::json} : recognise(view, file);
+  if (result.format.encoding == Encoding::json) {
+    read_json(result, view, options);
+  } else if (result.format.encoding == Encoding::text) {
+    TextMessage text = read_text_message(view, layout_of(result.format.container), file);
+    read_container(result, Bytes(std::move(text.encoded)), options);
+    result.diagnostics.append({.warnings = std::move(text.warnings)});
+  } else {
+    read_container(result, content, options);
+  }
+  return result;
+}
+
+}  // namespace graphplace

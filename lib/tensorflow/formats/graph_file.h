@@ -1,0 +1,67 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/diagnostic.h"
+#include "base/error.h"
+#include "base/files/bytes.h"
+#include "base/wire.h"
+#include "graph/model.h"
+#include "tensorflow/catalog/catalog.h"
+#include "tensorflow/formats/format.h"
+
+namespace graphplace {
+
+class TfjsModel;
+
+// What messages call "-".
+inline constexpr std::string_view kStandardInput = "standard input";
+
+// A graph as read, with what the writer needs to give the file back.
+struct GraphFile {
+  Format format;
+  bool is_event_file = false;
+  std::shared_ptr<const TfjsModel> tfjs;
+  bool is_hand_written = false;  // JSON that TensorFlow could not read as it is.
+  std::multimap<NodeId, std::string> implied_attrs;  // Those that the JSON left out.
+  Bytes encoded;  // The container in wire format, whatever its encoding on disk.
+  // The fields that lead from the container to the GraphDef, outermost first.
+  std::vector<wire::Field> nesting;
+  // If a plan has rewritten the graph: the MetaGraph's other fields. The nodes are then written
+  // from `model`, and not from `encoded`.
+  std::optional<Bytes> rewritten_meta_graph;
+  Model model;
+  Diagnostics diagnostics;
+
+  std::string_view graph_def() const {
+    return nesting.empty() ? encoded.view() : nesting.back().bytes;
+  }
+  // The one that was read; empty for a bare GraphDef.
+  std::string_view meta_graph() const;
+  std::vector<std::string_view> all_meta_graphs() const;
+  // What holds the container: "event file", "TensorFlow.js model" or nothing.
+  std::string_view wrapper() const;
+
+  // Lowering copies some attributes, so damage may lie outside the file's own bytes.
+  bool holds(const wire::Malformed& damage) const;
+  // What to tell the user of damage that a later stage met in an attribute.
+  Error explain(const wire::Malformed& damage) const;
+};
+
+struct ReadOptions {
+  const Catalog* catalog = nullptr;  // Types the attributes of JSON; the newest if null.
+  std::optional<std::string> tags;   // Of a SavedModel's MetaGraph, separated by commas.
+};
+
+// `path` is a file, a folder that holds a graph, or "-". Throws Error.
+GraphFile read_graph_file(const std::string& path, const ReadOptions& options = {});
+
+// The same, from a file's content. `file` is for messages.
+GraphFile parse_graph_file(Bytes content, const std::string& file, const ReadOptions& options = {});
+
+}  // namespace graphplace

@@ -1,0 +1,238 @@
+#include "tensorflow/functions/captures.h"
+
+#include <map>
+#include <set>
+
+#include "base/text.h"
+#include "base/wire.h"
+#include "graph/graph_builder.h"
+#include "tensorflow/functions/calls.h"
+#include "tensorflow/functions/function_body.h"
+
+namespace graphplace::functions {
+namespace {
+
+// What is known of the variable behind a handle. Without a type, it is no variable.
+struct HandleData {
+  DType dtype = DType::unknown;
+  Shape shape;
+
+  void add(const HandleData& other) {
+    if (dtype == DType::unknown) dtype = other.dtype;
+    shape = unify(shape, other.shape).value_or(shape);
+  }
+};
+
+Shape first_of(const Attr& list) {
+  const std::vector<Shape> shapes = list.shapes();
+  return shapes.empty() ? Shape() : shapes[0];
+}
+
+// What a node says of the variable in one of its inputs.
+HandleData told_by(const Graph& graph, const Use& use) {
+  const std::string_view op = graph.op(use.consumer);
+  const auto type = [&](const char* name) { return graph.attr(use.consumer, name).type().dtype; };
+  if (op == "ReadVariableOp")
+    return {type("dtype"), first_of(graph.attr(use.consumer, "_output_shapes"))};
+  // A generator's state, as Philox has it.
+  if (use.input == 0 && (op.starts_with("Rng") || op.starts_with("StatefulUniform") ||
+                         op.starts_with("StatefulStandardNormal")))
+    return {DType::int64, {3}};
+  const bool takes_variable = op.ends_with("VariableOp") ||
+                              (op.starts_with("Resource") && op.find("Accumulator") == op.npos);
+  if (!takes_variable) return {};
+  return {type("dtype") != DType::unknown ? type("dtype") : type("T")};
+}
+
+class HandleFollower {
+ public:
+  HandleFollower(const Model& model, const Catalog& catalog)
+      : model_(model), ops_(model, catalog), bodies_(model, ops_) {}
+
+  HandleData follow(const Graph& graph, NodeId source, int depth = 0) {
+    HandleData found;
+    std::set<Port> seen;
+    for (std::vector<Port> pending = {{source, 0}}; !pending.empty();) {
+      const Port handle = pending.back();
+      pending.pop_back();
+      if (!seen.insert(handle).second) continue;
+      for (const Use& use : graph.uses(handle.node)) {
+        if (use.slot != handle.slot) continue;
+        const std::string_view op = graph.op(use.consumer);
+        if (is_one_of(op, "Enter Exit Identity Merge NextIteration Switch"))
+          pending.push_back({use.consumer, 0});
+        if (op == "Switch") pending.push_back({use.consumer, 1});
+        if (op == "IdentityN" || is_while(op)) pending.push_back({use.consumer, use.input});
+        found.add(told_by(graph, use));
+        found.add(told_by_callees(graph, use, depth));
+      }
+    }
+    return found;
+  }
+
+ private:
+  HandleData told_by_callees(const Graph& graph, const Use& use, int depth) {
+    const std::string_view op = graph.op(use.consumer), attrs = graph.attrs(use.consumer);
+    HandleData found = told_in(model_.functions.find(op), attrs, use.input, depth);
+    for (const std::string_view attr : callee_attrs(op)) {
+      for (const std::string_view reference : Attr::find(attrs, attr).function_references()) {
+        const std::string_view name = wire::bytes_field(reference, Attr::kFunctionName);
+        found.add(told_in(model_.functions.find(name), bound_attrs(reference),
+                          use.input - (is_if(op) || is_case(op) ? 1 : 0), depth));
+      }
+    }
+    found.add(told_by_dataset_function(graph, use, depth));
+    return found;
+  }
+
+  // What it captures follows the dataset and the state, and comes last among its arguments.
+  HandleData told_by_dataset_function(const Graph& graph, const Use& use, int depth) {
+    constexpr uint32_t kInputArg = 2;
+    const NodeId stage = use.consumer;
+    const auto references = graph.attr(stage, "f").function_references();
+    if (graph.op(stage).find("Dataset") == std::string_view::npos || references.size() != 1)
+      return {};
+    const FunctionId function =
+        model_.functions.find(wire::bytes_field(references[0], Attr::kFunctionName));
+    if (function == kNoFunction) return {};
+    const auto count = [&](const char* types) { return graph.attr(stage, types).types().size(); };
+    const size_t arguments =
+        wire::all_bytes(model_.functions.signature(function), kInputArg).size();
+    const size_t place = arguments - count("Targuments") + use.input - 1 - count("Tstate");
+    return told_in(function, bound_attrs(references[0]), static_cast<int32_t>(place), depth);
+  }
+
+  HandleData told_in(FunctionId function, std::string_view bindings, int32_t argument, int depth) {
+    constexpr int kDeepest = 200;
+    if (function == kNoFunction || depth == kDeepest) return {};
+    const FunctionBody& body = bodies_.find(function, bindings);
+    if (argument < 0 || argument >= body.first_node()) return {};
+    // The entry stands while the body is followed, which ends a recursion.
+    const auto [entry, is_new] = known_.try_emplace({&body, argument});
+    if (!is_new) return entry->second;
+    HandleData found = follow(body.graph, argument, depth + 1);
+    if (found.dtype != DType::unknown) found.add({.shape = declared_shape(function, argument)});
+    return entry->second = found;
+  }
+
+  Shape declared_shape(FunctionId function, size_t argument) {
+    enum : uint32_t { kInputArg = 2, kHandleData = 7, kShape = 2 };
+    const auto [entry, is_new] = arguments_.try_emplace(function);
+    if (is_new) entry->second = wire::all_bytes(model_.functions.signature(function), kInputArg);
+    if (argument >= entry->second.size()) return {};
+    for (const wire::Field& field :
+         wire::Fields(wire::bytes_field(entry->second[argument], kHandleData))) {
+      if (field.is_bytes(kShape)) return decode_shape(field.bytes);
+    }
+    return {};
+  }
+
+  const Model& model_;
+  OpRegistry ops_;
+  FunctionBodies bodies_;
+  std::map<std::pair<const FunctionBody*, int32_t>, HandleData> known_;
+  std::map<FunctionId, std::vector<std::string_view>> arguments_;
+};
+
+HandleData stated_data(const Graph& graph, NodeId node) {
+  const std::vector<TensorType> types = graph.attr(node, "_handle_dtypes").types();
+  if (types.size() == 1) return {types[0].dtype, first_of(graph.attr(node, "_handle_shapes"))};
+  // Early releases wrote the variable's shape in the place of the handle's.
+  const Shape noted = first_of(graph.attr(node, "_output_shapes"));
+  return {.shape = noted.rank() > 0 ? noted : Shape()};
+}
+
+std::string declaration(const Graph& graph, NodeId node, DType dtype, const Shape& shape) {
+  std::string attrs = type_attr(dtype, "dtype") + shape_attr(shape) +
+                      encode_attr(kCapturedAttr, encode_string(graph.op(node)));
+  if (const Attr colocations = graph.attr(node, kClassAttr))
+    attrs += encode_attr(kClassAttr, colocations.encoded());
+  return attrs;
+}
+
+// TensorFlow puts no request on the reads of a mirrored variable, so only its users tell its
+// replica.
+std::string_view replica_of(const Graph& graph, NodeId variable) {
+  std::string_view device;
+  for (const Use& read : graph.uses(variable)) {
+    if (!graph.device(read.consumer).empty()) return "";
+    for (const Use& use : graph.uses(read.consumer)) {
+      if (device.empty() && use.slot != kControl) device = graph.device(use.consumer);
+    }
+  }
+  return device;
+}
+
+struct Tracing {
+  bool is_mirrored = false;
+  // Updates record where their variables were, which says nothing if the machine had no GPU.
+  bool records_only_cpu = true;
+};
+
+constexpr std::string_view kOnlyCpu = "/job:localhost/replica:0/task:0/device:CPU:0";
+
+Tracing tracing_of(const Graph& graph) {
+  Tracing tracing;
+  for (NodeId node = 0; node < graph.size(); ++node) {
+    const std::string_view device = graph.device(node), op = graph.op(node);
+    tracing.is_mirrored |= graph.name(node).starts_with("replica_1/");
+    const bool is_forward =
+        op.find("MatMul") != op.npos || op.starts_with("Conv") || op == "Einsum";
+    if (device == kOnlyCpu ? is_forward
+                           : device.starts_with("/job:") || device.find("GPU") != device.npos)
+      tracing.records_only_cpu = false;
+  }
+  return tracing;
+}
+
+}  // namespace
+
+std::optional<Model> declare_captures(const Model& model, const Catalog& catalog) {
+  const Graph& graph = model.graph;
+  const int32_t argument = graph.ops().find("_Arg"), placeholder = graph.ops().find("Placeholder");
+  std::optional<HandleFollower> handles;
+  std::map<NodeId, std::pair<std::string_view, std::string>> declared;
+  for (NodeId node = 0; node < graph.size(); ++node) {
+    const bool is_argument = graph.op_id(node) == argument;
+    if (!is_argument && graph.op_id(node) != placeholder) continue;
+    const DType dtype = graph.attr(node, is_argument ? "T" : "dtype").type().dtype;
+    HandleData data;
+    if (dtype == DType::resource) {
+      if (!handles) handles.emplace(model, catalog);
+      data = handles->follow(graph, node);
+    }
+    if (data.dtype != DType::unknown) {
+      data.add(stated_data(graph, node));
+      declared[node] = {"VarHandleOp",
+                        declaration(graph, node, data.dtype, data.shape) +
+                            encode_attr("shared_name", encode_string(graph.name(node)))};
+    } else if (is_argument && dtype != DType::unknown) {
+      const Shape shape =
+          dtype == DType::resource ? Shape::scalar() : first_of(graph.attr(node, "_output_shapes"));
+      declared[node] = {"Placeholder", declaration(graph, node, dtype, shape)};
+    }
+  }
+  if (declared.empty()) return std::nullopt;
+
+  const Tracing tracing =
+      handles && !model.is_for_session ? tracing_of(graph) : Tracing{false, false};
+  GraphBuilder builder(model.file);
+  builder.keep_storage_of(graph);
+  for (NodeId node = 0; node < graph.size(); ++node) {
+    GraphBuilder::Parts parts{graph.name(node), graph.op(node), graph.device(node),
+                              graph.attrs(node), graph.inputs(node)};
+    if (const auto found = declared.find(node); found != declared.end()) {
+      parts.op = found->second.first;
+      parts.attrs = builder.keep(Bytes(std::move(found->second.second)));
+      if (tracing.is_mirrored && parts.op == "VarHandleOp" && parts.device.empty())
+        parts.device = replica_of(graph, node);
+    }
+    if (tracing.records_only_cpu && parts.device == kOnlyCpu) parts.device = "";
+    builder.add(parts, graph.origin(node));
+  }
+  Model result = model;
+  result.graph = std::move(builder).build();
+  return result;
+}
+
+}  // namespace graphplace::functions

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "tensorflow/functions/calls.h"
+#include "tensorflow/functions/function_body.h"
+
+namespace graphplace::functions {
+
+// Throws Error if inlining would recurse, nest too deep or pass kMostGrowth. It visits each body
+// once, however often that is called.
+void check_expansion(const Model& model, OpRegistry& ops, FunctionBodies& bodies,
+                     Inlining inlining);
+
+}  // namespace graphplace::functions

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "graph/model.h"
+#include "tensorflow/catalog/op_registry.h"
+
+namespace graphplace::functions {
+
+// A function as a graph: a node for each argument, then the definition's nodes, then one for each
+// result.
+struct FunctionBody {
+  Graph graph;
+  std::vector<DType> argument_types, result_types;
+  std::vector<bool> is_returned;        // For each argument: whether it is a result as it came.
+  std::vector<NodeId> control_results;  // What must run though no result needs it.
+
+  bool hands_back_resource(size_t argument) const {
+    return argument_types[argument] == DType::resource && is_returned[argument];
+  }
+  NodeId first_node() const { return static_cast<NodeId>(argument_types.size()); }
+  NodeId first_result() const { return graph.size() - static_cast<NodeId>(result_types.size()); }
+};
+
+// Reads each function once for each set of values that its own attributes are given.
+class FunctionBodies {
+ public:
+  FunctionBodies(const Model& model, OpRegistry& ops) : model_(model), ops_(ops) {}
+
+  // `caller_attrs` binds the function's attributes. Throws Error if the body is broken.
+  const FunctionBody& find(FunctionId function, std::string_view caller_attrs);
+  // Whether it is marked so that TensorFlow does not inline it.
+  bool stays_whole(FunctionId function) { return header(function).stays_whole; }
+
+ private:
+  struct Header {
+    OpDef signature;
+    bool stays_whole = false, is_read = false;
+  };
+
+  Header& header(FunctionId function);
+
+  const Model& model_;
+  OpRegistry& ops_;
+  std::map<FunctionId, Header> headers_;
+  std::map<std::pair<FunctionId, std::string>, FunctionBody> bodies_;
+  int64_t unfolded_bytes_ = 0;
+};
+
+// The attributes that a NameAttrList binds, as a NodeDef would hold them.
+std::string bound_attrs(std::string_view reference);
+
+// The types of all these arguments, for a node with these attributes.
+std::vector<DType> dtypes_of(const OpDef& op, const std::vector<ArgDef>& args,
+                             std::string_view attrs);
+// How many those are, without listing them.
+int64_t count_tensors(const OpDef& op, std::span<const ArgDef> args, std::string_view attrs);
+
+}  // namespace graphplace::functions

@@ -1,0 +1,341 @@
+// The driver: decides which nodes TensorFlow lowers, and in what order.
+#include "tensorflow/functions/lower.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "base/wire.h"
+#include "tensorflow/functions/captures.h"
+#include "tensorflow/functions/expansion.h"
+#include "tensorflow/functions/rewrites.h"
+
+namespace graphplace {
+namespace functions {
+namespace {
+
+constexpr std::string_view kMultiDeviceAttr = "_lower_as_multi_device_function";
+
+bool has_work(const Model& model) {
+  const std::vector<std::string_view>& ops = model.graph.ops().names();
+  return std::any_of(ops.begin(), ops.end(), [&](std::string_view op) {
+    return is_partitioned_call(op) || is_control_flow(op) ||
+           is_one_of(op, "AccumulateNV2 ParallelConcat") || model.functions.find(op) != kNoFunction;
+  });
+}
+
+std::string spell(const std::vector<DType>& arguments, const std::vector<DType>& results) {
+  std::string text;
+  for (const auto* types : {&arguments, &results}) {
+    std::vector<std::string> names;
+    for (const DType dtype : *types) names.push_back(dtype_name(dtype));
+    text += fmt::format("{}({})", text.empty() ? "" : " -> ", listed(names, 8));
+  }
+  return text;
+}
+
+class Lowerer {
+ public:
+  Lowerer(const Model& model, OpRegistry& ops, FunctionBodies& bodies, Inlining inlining)
+      : model_(model), inlining_(inlining), ops_(ops), bodies_(bodies), work_(model) {}
+
+  Lowered run() && {
+    // It comes first, so TensorFlow cannot run an AccumulateNV2 inside a function.
+    if (inlining_ == Inlining::as_tensorflow) expand_sums();
+    if (inlining_ == Inlining::as_tensorflow && model_.is_for_session) {
+      lower_as_session();
+    } else {
+      visit_from(0);
+    }
+    for (const NodeId node : sound_nodes("ParallelConcat")) expand_parallel_concat(work_, node);
+    return {std::move(work_).finish(), std::move(diagnostics_)};
+  }
+
+ private:
+  struct Types {
+    std::vector<DType> inputs, outputs;
+  };
+
+  // Nothing if the node disagrees with its own op. It then stays, for check_nodes() to report.
+  std::optional<Types> sound_types(NodeId node) {
+    const auto& op = ops_.find(work_[node].op).definition;
+    if (!op) return std::nullopt;
+    const std::string_view attrs = work_[node].attrs;
+    if (count_tensors(*op, op->inputs, attrs) != std::ssize(work_.data_inputs(node)) ||
+        count_tensors(*op, op->outputs, attrs) > kMostTensorsOfANode) {
+      return std::nullopt;
+    }
+    Types types{dtypes_of(*op, op->inputs, attrs), dtypes_of(*op, op->outputs, attrs)};
+    for (const AttrDef& attr : op->attrs) {
+      if (!attr.default_value && !Attr::find(attrs, attr.name)) return std::nullopt;
+    }
+    for (const Lowering::Edge& edge : work_.consumers(node)) {
+      if (work_.source(edge).slot >= static_cast<int32_t>(types.outputs.size()))
+        return std::nullopt;
+    }
+    return types;
+  }
+
+  // What a rewrite adds is visited too, which lowers nested calls.
+  void visit_from(NodeId first) {
+    for (NodeId node = first; node < work_.size(); ++node) {
+      if (!work_.is_removed(node)) visit(node);
+    }
+  }
+
+  // It lowers control flow before it places the graph, and inlines calls only after.
+  void lower_as_session() {
+    std::vector<NodeId> calls;
+    for (NodeId node = 0; node < work_.size(); ++node) {
+      if (work_.is_removed(node)) continue;
+      waits_for_placement(node) ? calls.push_back(node) : visit(node);
+    }
+    const NodeId outer_size = work_.size();
+    for (const NodeId call : calls) {
+      work_.place_whole(call);
+      visit(call);
+    }
+    visit_from(outer_size);
+  }
+
+  bool waits_for_placement(NodeId node) {
+    const std::string_view op = work_[node].op;
+    if (work_[node].is_made || op.empty() || branch_calls_.contains(node) ||
+        Attr::find(work_[node].attrs, kMultiDeviceAttr).is_true()) {
+      return false;
+    }
+    return is_partitioned_call(op) || ops_.find(op).source == OpRegistry::Source::function;
+  }
+
+  void visit(NodeId node) {
+    const std::string_view op = work_[node].op, attrs = work_[node].attrs;
+    if (const auto branch = branch_calls_.find(node); branch != branch_calls_.end()) {
+      inline_if_allowed(node, branch->second, Spread::many_devices);
+      return;
+    }
+    // A function may have the name of a helper's op.
+    if (work_[node].is_made || stays_closed(op, attrs, inlining_)) return;
+    if (is_partitioned_call(op)) {
+      const auto types = sound_types(node);
+      const auto callees = types ? find_callees(node) : std::vector<Callee>();
+      if (callees.size() == 1 && fits(node, callees[0], *types)) {
+        inline_if_allowed(node, callees[0], Spread::many_devices);
+      }
+    } else if (is_control_flow(op)) {
+      lower_control_flow(node);
+    } else if (op == kOneShotIterator) {
+      open_dataset(node);
+    } else if (!op.empty() && ops_.find(op).source == OpRegistry::Source::function &&
+               sound_types(node)) {
+      const bool spreads = Attr::find(attrs, kMultiDeviceAttr).is_true();
+      inline_if_allowed(node, callee_of(node, "", 0, model_.functions.find(op), std::string(attrs)),
+                        spreads ? Spread::many_devices : Spread::one_device);
+    }
+  }
+
+  // As if it were an ordinary iterator, made from what its function returns.
+  void open_dataset(NodeId iterator) {
+    std::vector<Callee> callees = find_callees(iterator);
+    if (callees.size() != 1 || !fits(iterator, callees[0], {{}, {DType::variant}})) return;
+    const auto name = [&](std::string_view role) {
+      return fmt::format("{}/{}", work_[iterator].name, role);
+    };
+    const NodeId call = work_.add_helper(
+        iterator, {name("dataset"), callees[0].name, {}, callees[0].bindings, iterator});
+    work_.add_helper(iterator, {name("make"), "MakeIterator", {{call}, {iterator}}, "", iterator});
+    branch_calls_.emplace(call, std::move(callees[0]));
+  }
+
+  Callee callee_of(NodeId owner, std::string_view attr, int32_t position, FunctionId function,
+                   std::string bindings) {
+    const FunctionBody& body = bodies_.find(function, bindings);
+    return {owner, attr, position, function, model_.functions.name(function), std::move(bindings),
+            &body};
+  }
+
+  // Empty if one is missing.
+  std::vector<Callee> find_callees(NodeId node) {
+    std::vector<Callee> callees;
+    for (const std::string_view attr : callee_attrs(work_[node].op)) {
+      int32_t position = 0;
+      for (const auto reference : Attr::find(work_[node].attrs, attr).function_references()) {
+        const std::string_view name = wire::bytes_field(reference, Attr::kFunctionName);
+        const FunctionId function = model_.functions.find(name);
+        if (function == kNoFunction) {
+          report(node, "missing_function", name, "which the file's library lacks",
+                 suggest(name, model_.functions.names(),
+                         "export the graph again, with its function library"));
+          return {};
+        }
+        callees.push_back(callee_of(node, attr, position++, function, bound_attrs(reference)));
+      }
+    }
+    return callees;
+  }
+
+  bool fits(NodeId node, const Callee& callee, const Types& types) {
+    const FunctionBody& body = *callee.body;
+    if (body.argument_types == types.inputs && body.result_types == types.outputs) return true;
+    report(node, "function_mismatch", callee.name,
+           fmt::format("which is {}, as {}", spell(body.argument_types, body.result_types),
+                       spell(types.inputs, types.outputs)),
+           "make the node's type attributes and inputs agree with the function");
+    return false;
+  }
+
+  void report(NodeId node, const std::string& code, std::string_view function,
+              const std::string& fault, const std::string& fix) {
+    std::vector<Diagnostic>& errors = diagnostics_.errors;
+    const auto [entry, is_new] = error_of_.try_emplace(code + std::string(function), errors.size());
+    if (is_new) {
+      errors.push_back(
+          {code, {}, fmt::format("'{}' calls '{}', {}", work_[node].name, function, fault), fix});
+    }
+    errors[entry->second].nodes.emplace_back(work_[node].name);
+  }
+
+  void inline_if_allowed(NodeId node, const Callee& callee, Spread spread) {
+    const bool stays_whole =
+        bodies_.stays_whole(callee.function) || is_left_to_xla(work_[node].attrs);
+    if (stays_whole && inlining_ == Inlining::as_tensorflow) return;
+    if (stays_whole) fence_call(work_, node, *callee.body);
+    if (kept_bodies_.insert(callee.body).second) work_.keep_storage_of(callee.body->graph);
+    inline_call(work_, node, callee, spread, model_.functions);
+  }
+
+  void lower_control_flow(NodeId node) {
+    auto types = sound_types(node);
+    if (!types || types->inputs.empty()) return;
+    const std::string_view op = work_[node].op;
+    const std::vector<Callee> callees = find_callees(node);
+    if (callees.empty() || (!is_case(op) && callees.size() != 2)) return;
+    std::vector<BranchCall> calls;
+    if (is_while(op)) {
+      if (!fits(node, callees[0], {types->inputs, {DType::boolean}}) ||
+          !fits(node, callees[1], *types))
+        return;
+      size_t still = 0;
+      while (still < types->inputs.size() && callees[1].body->hands_back_resource(still)) ++still;
+      if (still < types->inputs.size()) calls = lower_while(work_, node, callees);
+    } else {
+      const DType selector = types->inputs[0];
+      types->inputs.erase(types->inputs.begin());
+      const auto is_unfit = [&](const Callee& callee) { return !fits(node, callee, *types); };
+      if (std::any_of(callees.begin(), callees.end(), is_unfit)) return;
+      calls =
+          is_if(op) ? lower_if(work_, node, callees, selector) : lower_case(work_, node, callees);
+    }
+    for (BranchCall& call : calls) branch_calls_.emplace(call.node, std::move(call.callee));
+  }
+
+  std::vector<NodeId> sound_nodes(std::string_view op) {
+    std::vector<NodeId> nodes;
+    for (NodeId node = 0; node < work_.size(); ++node) {
+      if (work_[node].op == op && sound_types(node) && !work_.data_inputs(node).empty())
+        nodes.push_back(node);
+    }
+    return nodes;
+  }
+
+  void expand_sums() {
+    const std::vector<NodeId> sums = sound_nodes("AccumulateNV2");
+    if (sums.empty()) return;
+    const std::vector<bool> in_loop = in_parallel_loops(work_);
+    for (const NodeId node : sums) expand_accumulate(work_, node, in_loop[node]);
+  }
+
+  const Model& model_;
+  Inlining inlining_;
+  OpRegistry& ops_;
+  FunctionBodies& bodies_;
+  WorkGraph work_;
+  std::unordered_set<const FunctionBody*> kept_bodies_;
+  std::unordered_map<NodeId, Callee> branch_calls_;
+  std::unordered_map<std::string, size_t> error_of_;
+  Diagnostics diagnostics_;
+};
+
+Lowered run_lowerer(const Model& model, const Catalog& catalog, Inlining inlining) {
+  OpRegistry ops(model, catalog);
+  FunctionBodies bodies(model, ops);
+  check_expansion(model, ops, bodies, inlining);
+  return Lowerer(model, ops, bodies, inlining).run();
+}
+
+Graph standalone_graph(const std::string& file, const FunctionBody& body) {
+  const Graph& graph = body.graph;
+  GraphBuilder builder(file);
+  builder.keep_storage_of(graph);
+  for (NodeId node = 0; node < graph.size(); ++node) {
+    GraphBuilder::Parts parts{graph.name(node), graph.op(node), "", graph.attrs(node),
+                              graph.inputs(node)};
+    if (node < body.first_node()) {
+      parts.op = "Placeholder";
+      parts.attrs =
+          builder.keep(Bytes(type_attr(body.argument_types[node], "dtype") + shape_attr({})));
+    } else if (node >= body.first_result()) {
+      parts.op = "Identity";
+      parts.attrs = builder.keep(Bytes(type_attr(body.result_types[node - body.first_result()])));
+    }
+    builder.add(parts, {.source = node});
+  }
+  return std::move(builder).build();
+}
+
+}  // namespace
+}  // namespace functions
+
+Lowered lower(const Model& model, const Catalog& catalog) {
+  std::optional<Model> declared = functions::declare_captures(model, catalog);
+  if (!functions::has_work(model)) return {std::move(declared)};
+  return functions::run_lowerer(declared ? *declared : model, catalog,
+                                functions::Inlining::as_tensorflow);
+}
+
+std::optional<Model> open_calls(const Model& model, const Catalog& catalog) {
+  const bool hides_dataset =
+      model.graph.ops().find(functions::kOneShotIterator) != NameTable::kMissing;
+  if (!functions::has_work(model) && !hides_dataset) return std::nullopt;
+  try {
+    return functions::run_lowerer(model, catalog, functions::Inlining::everything).model;
+  } catch (const Error&) {
+    // TensorFlow can run a function that it does not inline, however that would expand.
+    return std::nullopt;
+  }
+}
+
+std::optional<OpenedFunction> open_function(const Model& model, const Catalog& catalog,
+                                            std::string_view reference) {
+  const FunctionId function =
+      model.functions.find(wire::bytes_field(reference, Attr::kFunctionName));
+  if (function == kNoFunction) return std::nullopt;
+  try {
+    OpRegistry ops(model, catalog);
+    functions::FunctionBodies bodies(model, ops);
+    const functions::FunctionBody& body = bodies.find(function, functions::bound_attrs(reference));
+    OpenedFunction opened{{.file = model.file,
+                           .graph = functions::standalone_graph(model.file, body),
+                           .producer = model.producer,
+                           .functions = model.functions,
+                           .op_list = model.op_list}};
+    if (auto declared = functions::declare_captures(opened.model, catalog))
+      opened.model = std::move(*declared);
+    if (auto inlined = open_calls(opened.model, catalog)) opened.model = std::move(*inlined);
+    const auto number = [&](NodeId node) {
+      return opened.model.lowering ? opened.model.lowering->of_file[node] : node;
+    };
+    for (NodeId node = 0; node < body.first_node(); ++node)
+      opened.arguments.push_back(number(node));
+    for (NodeId node = body.first_result(); node < body.graph.size(); ++node)
+      opened.results.push_back(number(node));
+    return opened;
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace graphplace

@@ -1,0 +1,229 @@
+#include "tensorflow/functions/write_back.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <memory>
+#include <unordered_map>
+
+#include "base/wire.h"
+#include "tensorflow/catalog/op_def.h"
+
+namespace graphplace {
+namespace {
+
+// The functions that still run as they are: those of datasets, XLA and calls that stay whole.
+std::vector<bool> run_whole(const Model& model) {
+  const FunctionLibrary& library = model.functions;
+  std::vector<bool> reached(library.size());
+  std::vector<FunctionId> pending;
+  const auto reach = [&](std::string_view name) {
+    const FunctionId function = library.find(name);
+    if (function == kNoFunction || reached[function]) return;
+    reached[function] = true;
+    pending.push_back(function);
+  };
+  const auto visit = [&](std::string_view op, std::string_view attrs) {
+    reach(op);
+    for (const std::string_view entry : wire::all_bytes(attrs, node_field::kAttr)) {
+      for (const auto name : Attr(wire::bytes_field(entry, node_field::kValue)).functions())
+        reach(name);
+    }
+  };
+  for (NodeId node = 0; node < model.graph.size(); ++node)
+    visit(model.graph.op(node), model.graph.attrs(node));
+  while (!pending.empty()) {
+    const FunctionId function = pending.back();
+    pending.pop_back();
+    for (const auto node : library.nodes(function))
+      visit(wire::bytes_field(node, node_field::kOp), node);
+  }
+  return reached;
+}
+
+// The attribute, naming another function at one place.
+std::string renamed(Attr attr, int32_t position, std::string_view name) {
+  std::string result;
+  for (const std::string_view reference : attr.function_references()) {
+    std::string changed = wire::encode_bytes(Attr::kFunctionName, name);
+    for (const wire::Field& field : wire::Fields(reference)) {
+      if (!field.is_bytes(Attr::kFunctionName)) changed += field.raw;
+    }
+    result += wire::encode_bytes(attr.is_list() ? Attr::kFunctionInList : Attr::kFunction,
+                                 position-- == 0 ? changed : reference);
+  }
+  return attr.is_list() ? wire::encode_bytes(Attr::kList, result) : result;
+}
+
+class BodyWriter {
+ public:
+  BodyWriter(const Model& model, const Editor& edit)
+      : model_(model),
+        graph_(model.graph),
+        calls_(model.lowering->calls),
+        edit_(edit),
+        version_of_(calls_.size()) {
+    for (size_t i = 0; i < calls_.size(); ++i) calls_of_[calls_[i].owner].push_back(i);
+  }
+
+  // Also settles what each call is to name, so it comes before edit_node().
+  std::vector<FunctionEdit> edit_functions() {
+    // Inner calls first: a version depends on the versions that it calls.
+    std::map<Version, size_t> known;
+    for (size_t i = calls_.size(); i-- > 0;) {
+      version_of_[i] = known.try_emplace(version_for(calls_[i]), known.size()).first->second;
+    }
+    std::vector<bool> is_taken = run_whole(model_);
+    std::vector<const Version*> versions(known.size());
+    std::vector<bool> is_unchanged(known.size());
+    for (const auto& [version, id] : known) versions[id] = &version;
+    for (size_t id = 0; id < versions.size(); ++id) {
+      const auto& [function, edits, inner] = *versions[id];
+      is_unchanged[id] =
+          std::all_of(edits.begin(), edits.end(), [](auto& edit) { return edit == NodeEdit(); }) &&
+          std::all_of(inner.begin(), inner.end(), [&](size_t each) { return is_unchanged[each]; });
+      if (is_unchanged[id]) is_taken[function] = true;
+    }
+
+    names_.resize(versions.size());
+    std::vector<size_t> first_calls;
+    for (size_t i = 0; i < calls_.size(); ++i) {
+      const size_t id = version_of_[i];
+      const FunctionId function = calls_[i].function;
+      if (!names_[id].empty()) continue;
+      const bool is_copy = !is_unchanged[id] && is_taken[function];
+      names_[id] = is_copy ? copy_name(function) : std::string(model_.functions.name(function));
+      is_taken[function] = true;
+      if (!is_unchanged[id]) first_calls.push_back(i);
+    }
+    std::vector<FunctionEdit> result;
+    for (const size_t i : first_calls) {
+      const Call& call = calls_[i];
+      result.push_back({call.function, names_[version_of_[i]], versions[version_of_[i]]->edits});
+      const std::vector<std::string_view> nodes = model_.functions.nodes(call.function);
+      for (size_t k = 0; k < nodes.size(); ++k)
+        name_callees(call.body[k], nodes[k], result.back().nodes[k]);
+    }
+    return result;
+  }
+
+  NodeEdit edit_node(NodeId node, std::string_view attrs) const {
+    NodeEdit edit = edit_(node);
+    if (edit.classes) edit.classes = local_classes(*edit.classes, nullptr, attrs);
+    name_callees(node, attrs, edit);
+    return edit;
+  }
+
+ private:
+  // One way that a function is to be written.
+  struct Version {
+    FunctionId function;
+    std::vector<NodeEdit> edits;
+    std::vector<size_t> inner;  // The versions that it calls.
+
+    auto operator<=>(const Version&) const = default;
+  };
+
+  Version version_for(const Call& call) const {
+    Version version{call.function};
+    const std::vector<std::string_view> nodes = model_.functions.nodes(call.function);
+    for (size_t k = 0; k < nodes.size(); ++k) {
+      NodeEdit edit = edit_(call.body[k]);
+      if (edit.device == wire::bytes_field(nodes[k], node_field::kDevice)) edit.device.reset();
+      if (edit.classes) edit.classes = local_classes(*edit.classes, &call, nodes[k]);
+      version.edits.push_back(std::move(edit));
+      if (const auto inner = calls_of_.find(call.body[k]); inner != calls_of_.end()) {
+        for (const size_t i : inner->second) version.inner.push_back(version_of_[i]);
+      }
+    }
+    return version;
+  }
+
+  // As the body of `call`, or with none the file, spells them; nothing if it has them already.
+  // A colocation across the edge of a function cannot be added.
+  std::optional<std::vector<std::string>> local_classes(const std::vector<std::string>& classes,
+                                                        const Call* call,
+                                                        std::string_view attrs) const {
+    const std::vector<std::string_view> before = Attr::find(attrs, kClassAttr).strings();
+    std::vector<std::string> result;
+    for (const std::string& entry : classes) {
+      const bool is_location = entry.starts_with(kColocationPrefix);
+      const NodeId target =
+          is_location ? graph_.find(entry.substr(kColocationPrefix.size())) : kNoNode;
+      if (const std::string name = target == kNoNode ? "" : local_name(target, call);
+          !name.empty()) {
+        result.push_back(std::string(kColocationPrefix) + name);
+      } else if (std::count(before.begin(), before.end(), entry) > 0) {
+        result.push_back(entry);
+      }
+    }
+    if (std::equal(result.begin(), result.end(), before.begin(), before.end())) return std::nullopt;
+    return result;
+  }
+
+  std::string local_name(NodeId node, const Call* call) const {
+    const Origin& origin = graph_.origin(node);
+    if (call == nullptr)
+      return std::string(origin.kind == Origin::Kind::file ? graph_.name(node) : "");
+    if (origin.kind == Origin::Kind::function && origin.source == call->node) {
+      return std::string(wire::bytes_field(model_.functions.nodes(call->function)[origin.index],
+                                           node_field::kName));
+    }
+    const size_t argument =
+        std::find(call->arguments.begin(), call->arguments.end(), node) - call->arguments.begin();
+    const OpDef signature = decode_op_def(model_.functions.signature(call->function));
+    return argument < std::min(call->arguments.size(), signature.inputs.size())
+               ? signature.inputs[argument].name
+               : "";
+  }
+
+  std::string copy_name(FunctionId function) {
+    std::string name;
+    do {
+      name = fmt::format("{}_copy_{}", model_.functions.name(function), ++copies_of_[function]);
+    } while (model_.functions.find(name) != kNoFunction);
+    return name;
+  }
+
+  void name_callees(NodeId owner, std::string_view attrs, NodeEdit& edit) const {
+    const auto calls = calls_of_.find(owner);
+    if (calls == calls_of_.end()) return;
+    for (const size_t i : calls->second) {
+      const Call& call = calls_[i];
+      const std::string& name = names_[version_of_[i]];
+      if (name == model_.functions.name(call.function)) continue;
+      if (call.attr.empty()) {
+        edit.op = name;
+        continue;
+      }
+      std::string& value =
+          edit.attrs.try_emplace(std::string(call.attr), Attr::find(attrs, call.attr).encoded())
+              .first->second;
+      value = renamed(Attr(value), call.position, name);
+    }
+  }
+
+  const Model& model_;
+  const Graph& graph_;
+  const std::vector<Call>& calls_;
+  Editor edit_;
+  std::unordered_map<NodeId, std::vector<size_t>> calls_of_;
+  std::vector<size_t> version_of_;  // For each call.
+  std::vector<std::string> names_;  // For each version.
+  std::unordered_map<FunctionId, int> copies_of_;
+};
+
+}  // namespace
+
+GraphEdits write_back(const Model& file, const Model& lowered, const Editor& edit) {
+  if (!lowered.lowering) return {edit};
+  const auto writer = std::make_shared<BodyWriter>(lowered, edit);
+  std::vector<FunctionEdit> functions = writer->edit_functions();
+  return {[writer, &file, &lowered](NodeId node) {
+            return writer->edit_node(lowered.lowering->of_file[node], file.graph.attrs(node));
+          },
+          std::move(functions)};
+}
+
+}  // namespace graphplace

@@ -1,0 +1,178 @@
+// Ops whose sizes follow from indices: searching, partitioning, stitching and segments.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "analysis/shapes/common.h"
+#include "analysis/shapes/folding.h"
+#include "tensorflow/ops/families.h"
+
+namespace graphplace::shapes {
+namespace {
+
+// A sharded lookup stitches by the parts of one range, which together hold all of it.
+Dim reach_of_parts(const Context& op, int parts) {
+  const Graph& graph = op.typed().graph();
+  const NodeId source = op.source(0).node;
+  if (graph.op(source) != "DynamicPartition" || op.typed().output_count(source) != parts ||
+      graph.data_inputs(source).empty()) {
+    return kUnknownDim;
+  }
+  for (int i = 0; i < parts; ++i) {
+    if (op.source(i) != Port{source, i}) return kUnknownDim;
+  }
+  return reach_of(Context(op.pass(), source), 0);
+}
+
+// Gradients of reductions use it to put a 1 at each reduced axis of a shape.
+Shape dynamic_stitch(const Context& op) {
+  const int parts = op.input_count() / 2;
+  Dim rows = 0;
+  Shape row;
+  for (int i = 0; i < parts; ++i) {
+    if (op.input(i).has_rank())
+      row = require_same(row, op.input(parts + i).slice(op.input(i).rank()));
+    for (const int64_t index : op.known_values(i).value_or(Values())) {
+      if (index < 0) fail(fmt::format("{} is not an index", index));
+    }
+    rows = join(rows, reach_of(op, i), Join::bounds);
+  }
+  return Shape{rows == kUnknownDim ? reach_of_parts(op, parts) : rows} + row;
+}
+
+Folded fold_dynamic_stitch(const Context& op, const Shape& shape) {
+  if (shape.rank() != 1) return std::nullopt;
+  const int parts = op.input_count() / 2;
+  Values stitched(shape[0], kUnknownValue);
+  for (int i = 0; i < parts; ++i) {
+    const Folded known = op.known_values(i);
+    if (!known) return std::nullopt;
+    const Values& indices = *known;
+    const Folded& data = op.facts(parts + i).values;
+    for (size_t k = 0; k < indices.size(); ++k) {
+      stitched[indices[k]] = data && k < data->size() ? (*data)[k] : kUnknownValue;
+    }
+  }
+  return stitched;
+}
+
+Outputs dynamic_partition(const Context& op) {
+  if (!op.input(1).has_rank()) return {};
+  const Dim all = elements_of(op.input(1));
+  TensorFacts part{Shape{op.output_count() == 1 ? all : op.at_most(all)} +
+                   op.input(0).slice(op.input(1).rank())};
+  if (op.facts(0).ranges.size() == 1) part.ranges = {{0, op.facts(0).ranges[0].limit}};
+  return Outputs(op.output_count(), part);
+}
+
+Outputs where(const Context& op) {
+  const Shape& mask = op.input(0);
+  TensorFacts found{
+      {op.at_most(elements_of(op.input(0))), mask.has_rank() ? mask.rank() : kUnknownDim}};
+  for (const Dim size : mask.dims()) found.ranges.push_back({0, size});
+  if (const auto values = op.known_values(0); values && !op.facts(0).is_bound)
+    found.shape[0] =
+        std::count_if(values->begin(), values->end(), [](int64_t v) { return v != 0; });
+  return {found};
+}
+
+// If the node's output picks rows of a variable, it has no more distinct values than those.
+Dim rows_indexed_by(const Context& op) {
+  const Graph& graph = op.typed().graph();
+  Dim rows = kUnknownDim;
+  for (const Use& use : graph.uses(op.node())) {
+    const NodeId reader = use.consumer;
+    const std::string_view name = graph.op(reader);
+    const bool picks_rows = is_optimizer_op(name) || name == "ResourceGather" ||
+                            (name.find("Scatter") != std::string_view::npos &&
+                             name.find("Nd") == std::string_view::npos);
+    if (use.slot != 0 || !picks_rows || op.typed().attr(reader, "batch_dims").integer() > 0 ||
+        op.typed().input_name(reader, use.input) != "indices") {
+      continue;
+    }
+    const NodeId table = graph.behind_identities(graph.data_inputs(reader)[0]).node;
+    if (is_variable_op(graph.op(table)))
+      rows = tighter(rows, rows_of(graph.attr(table, "shape").shape()));
+  }
+  return rows;
+}
+
+Outputs unique(const Context& op) {
+  const Shape input = op.input_of_rank(0, 1);
+  const IndexRange range = op.facts(0).ranges.size() == 1 ? op.facts(0).ranges[0] : IndexRange();
+  const Dim limit = tighter(range.limit, rows_indexed_by(op));
+  const Dim count =
+      op.between(std::max<Dim>(range.covered, input[0] > 0 ? 1 : 0), tighter(input[0], limit));
+  return {{.shape = {count}, .ranges = {{range.covered, limit}}},
+          {.shape = input, .ranges = {{range.covered, count}}},
+          {{count}}};
+}
+
+Outputs unique_along_axis(const Context& op) {
+  const auto axes = op.known_values(1);
+  Shape shape = op.input(0);
+  if (!axes || !shape.has_rank()) return {{rank_only(shape)}, {{kUnknownDim}}, {{kUnknownDim}}};
+  if (axes->empty()) return unique(op);
+  Dim& size = shape[normalized_axis(axes->front(), shape.rank())];
+  const Dim all = std::exchange(size, op.at_most(size));
+  return {{shape}, {{all}}, {{size}}};
+}
+
+// The gradient of Prod finds the axes that it did not reduce.
+Outputs list_difference(const Context& op) {
+  const auto all = op.known_values(0), removed = op.known_values(1);
+  if (!all || !removed) return Outputs(2, {{op.at_most(op.input_of_rank(0, 1)[0])}});
+  Values kept, places;
+  for (size_t i = 0; i < all->size(); ++i) {
+    if (std::count(removed->begin(), removed->end(), (*all)[i]) > 0) continue;
+    kept.push_back((*all)[i]);
+    places.push_back(static_cast<int64_t>(i));
+  }
+  const Shape shape = {static_cast<Dim>(kept.size())};
+  return {{shape, kept}, {shape, places}};
+}
+
+Shape unsorted_segments(const Context& op) {
+  if (!op.input(1).has_rank()) return {};
+  if (op.input(0).rank() > 0 && op.input(1).rank() > 0)
+    require_same(op.input(0), 0, op.input(1), 0, "numbers of rows and ids");
+  return Shape{op.size_in(2)} + op.input(0).slice(op.input(1).rank());
+}
+
+template <int kSegmentIds>
+Shape sorted_segments(const Context& op) {
+  return Shape{reach_of(op, kSegmentIds)} + op.input(0).slice(1);
+}
+
+Shape counted_segments(const Context& op) { return Shape{op.size_in(3)} + op.input(0).slice(1); }
+
+Outputs sparse_segment_gradient(const Context& op) {
+  const Dim rows = op.at_most(tighter(elements_of(op.input(1)), op.size_in(3)));
+  return {{Shape{rows} + op.input(0).slice(1)}, {{rows}}};
+}
+
+constexpr Rule kIndexRules[] = {
+    {"DynamicStitch ParallelDynamicStitch", dynamic_stitch, fold_dynamic_stitch},
+    {"DynamicPartition", dynamic_partition},
+    {"Where", where},
+    {"Unique UniqueWithCounts", unique},
+    {"UniqueV2 UniqueWithCountsV2", unique_along_axis},
+    {"ListDiff", list_difference},
+    {"SegmentMaxV2 SegmentMinV2 SegmentProdV2 SegmentSumV2 UnsortedSegmentJoin UnsortedSegmentMax "
+     "UnsortedSegmentMin UnsortedSegmentProd UnsortedSegmentSum",
+     unsorted_segments},
+    {"SegmentMax SegmentMean SegmentMin SegmentProd SegmentSum", sorted_segments<1>},
+    {"SparseSegmentMean SparseSegmentSqrtN SparseSegmentSum", sorted_segments<2>},
+    {"SparseSegmentMeanGrad SparseSegmentMeanWithNumSegments SparseSegmentSqrtNGrad "
+     "SparseSegmentSqrtNWithNumSegments SparseSegmentSumGrad SparseSegmentSumWithNumSegments",
+     counted_segments},
+    {"SparseSegmentMeanGradV2 SparseSegmentSqrtNGradV2 SparseSegmentSumGradV2",
+     sparse_segment_gradient},
+};
+
+}  // namespace
+
+std::span<const Rule> index_rules() { return kIndexRules; }
+
+}  // namespace graphplace::shapes

@@ -1,0 +1,265 @@
+// Matrix products, diagonals, decompositions and solvers.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "analysis/shapes/common.h"
+#include "analysis/shapes/folding.h"
+#include "tensorflow/ops/families.h"
+
+namespace graphplace::shapes {
+namespace {
+
+Shape product_of(const Shape& a, const Shape& b, bool transpose_a, bool transpose_b) {
+  if (!a.has_rank() || !b.has_rank()) return {};
+  const int a_rows = a.rank() - (transpose_a ? 1 : 2), a_columns = a.rank() - (transpose_a ? 2 : 1);
+  const int b_rows = b.rank() - (transpose_b ? 1 : 2), b_columns = b.rank() - (transpose_b ? 2 : 1);
+  require_same(a, a_columns, b, b_rows, "inner dimensions");
+  return broadcast(a.slice(0, a.rank() - 2), b.slice(0, b.rank() - 2)) +
+         Shape{a[a_rows], b[b_columns]};
+}
+
+Shape matmul(const Context& op) {
+  return product_of(op.input_of_rank(0, 2), op.input_of_rank(1, 2),
+                    op.attr("transpose_a").is_true(), op.attr("transpose_b").is_true());
+}
+
+Shape batch_matmul(const Context& op) {
+  return product_of(op.input_of_rank_at_least(0, 2), op.input_of_rank_at_least(1, 2),
+                    op.attr("adj_x").is_true(), op.attr("adj_y").is_true());
+}
+
+// One term of an equation: the labels on each side of its ellipsis.
+struct Subscripts {
+  explicit Subscripts(std::string_view term) : before(term.substr(0, term.find("..."))) {
+    has_ellipsis = before.size() < term.size();
+    if (has_ellipsis) after = term.substr(before.size() + 3);
+    if (term.size() > Shape::kMaxRank) fail("its equation has too many labels");
+  }
+
+  std::string_view before, after;
+  bool has_ellipsis = false;
+};
+
+// What the operands so far say of the sizes in an equation.
+class LabelSizes {
+ public:
+  void learn(const Context& op, int input, const Subscripts& term) {
+    const int before = static_cast<int>(term.before.size());
+    const int after = static_cast<int>(term.after.size());
+    const Shape shape = term.has_ellipsis ? op.input_of_rank_at_least(input, before + after)
+                                          : op.input_of_rank(input, before);
+    batch_ = broadcast(batch_, shape.slice(before, shape.rank() - after));
+    for (int i = 0; i < before; ++i) learn(term.before[i], shape, i);
+    for (int i = 0; i < after; ++i) learn(term.after[i], shape, shape.rank() - after + i);
+  }
+
+  Shape of(const Subscripts& term) const {
+    return of(term.before) + (term.has_ellipsis ? batch_ : Shape::scalar()) + of(term.after);
+  }
+
+ private:
+  // The operand and axis that gave a label its size, to quote if another disagrees.
+  struct Source {
+    Shape shape = {kUnknownDim};
+    int axis = 0;
+  };
+
+  void learn(char label, const Shape& shape, int axis) {
+    Source& source = sources_[label];
+    if (!shape.has_rank() || shape[axis] == kUnknownDim) return;
+    require_same(source.shape, source.axis, shape, axis, fmt::format("sizes of '{}'", label));
+    source = {shape, axis};
+  }
+
+  Shape of(std::string_view labels) const {
+    std::vector<Dim> dims;
+    for (const char label : labels) {
+      const auto found = sources_.find(label);
+      if (found == sources_.end()) fail("its result has a label that no input has");
+      dims.push_back(found->second.shape[found->second.axis]);
+    }
+    return Shape(std::move(dims));
+  }
+
+  std::map<char, Source> sources_;
+  Shape batch_ = Shape::scalar();
+};
+
+Shape einsum(const Context& op) {
+  const std::string_view equation = op.attr("equation").string();
+  const size_t arrow = equation.find("->");
+  std::string_view terms = equation.substr(0, arrow);
+  if (arrow == std::string_view::npos ||
+      std::count(terms.begin(), terms.end(), ',') + 1 != op.input_count()) {
+    fail("its equation needs a term for each input, then '->'");
+  }
+  LabelSizes sizes;
+  for (int i = 0; i < op.input_count(); ++i) {
+    const std::string_view term = terms.substr(0, terms.find(','));
+    sizes.learn(op, i, Subscripts(term));
+    terms.remove_prefix(std::min(term.size() + 1, terms.size()));
+  }
+  return sizes.of(Subscripts(equation.substr(arrow + 2)));
+}
+
+Shape diagonal_tensor(const Context& op) { return op.input(0) + op.input(0); }
+
+Shape diagonal_of_tensor(const Context& op) {
+  const Shape& input = op.input(0);
+  return require_same(input.slice(0, input.rank() / 2), input.slice(input.rank() / 2), "halves");
+}
+
+// The diagonals from `low` to `high`; those above the main one count as positive.
+struct Band {
+  int64_t low = 0, high = 0;
+
+  // How many rows and columns lie outside the longest of them.
+  Dim rows_skipped() const { return std::max<Dim>(-high, 0); }
+  Dim columns_skipped() const { return std::max<Dim>(low, 0); }
+};
+
+// The first forms of the ops know only the main diagonal.
+std::optional<Band> band_of(const Context& op) {
+  if (op.input_count() == 1) return Band();
+  const auto k = op.known_values(1);
+  if (!k) return std::nullopt;
+  if (k->empty() || k->size() > 2 || k->front() > k->back() || k->front() < INT32_MIN ||
+      k->back() > INT32_MAX) {
+    fail("input 1 must be one diagonal, or the lowest and the highest");
+  }
+  return Band{k->front(), k->back()};
+}
+
+Shape matrix_from_band(const Context& op) {
+  const auto band = band_of(op);
+  if (!band) return {};
+  const int band_rank = band->low == band->high ? 1 : 2;
+  const Shape input = op.input_of_rank_at_least(0, band_rank);
+  Dim rows = dim_sum(from_end(input, 1), band->rows_skipped());
+  Dim columns = dim_sum(from_end(input, 1), band->columns_skipped());
+  // -1 asks for the least size that holds the band; twice, for the least square.
+  const auto asked = [&](int index) { return op.input_count() > 1 ? value_at(op, index, 0) : -1; };
+  if (asked(2) == -1 && asked(3) == -1) rows = columns = std::max(rows, columns);
+  if (asked(2) != -1) rows = op.size_in(2);
+  if (asked(3) != -1) columns = op.size_in(3);
+  return without_last(input, band_rank) + Shape{rows, columns};
+}
+
+// An input as a batch of matrices.
+struct Matrices {
+  Matrices(const Context& op, int input)
+      : shape(op.input_of_rank_at_least(input, 2)),
+        batch(without_last(shape, 2)),
+        rows(from_end(shape, 2)),
+        columns(from_end(shape, 1)) {}
+
+  Shape shape, batch;
+  Dim rows, columns;
+};
+
+Matrices squares(const Context& op) {
+  Matrices a(op, 0);
+  const auto side = unify({a.rows}, {a.columns});
+  if (!side) fail(fmt::format("{} is not square", a.shape.to_string()));
+  a.rows = a.columns = (*side)[0];
+  a.shape = a.batch + *side + *side;
+  return a;
+}
+
+Shape band_of_matrix(const Context& op) {
+  const Matrices a(op, 0);
+  const auto band = band_of(op);
+  if (!band) return {};
+  const Dim length = dim_min(dim_difference(a.rows, band->rows_skipped()),
+                             dim_difference(a.columns, band->columns_skipped()));
+  const Dim count = band->high - band->low + 1;
+  return a.batch + (count == 1 ? Shape{length} : Shape{count, length});
+}
+
+Shape square(const Context& op) { return squares(op).shape; }
+
+Shape determinant(const Context& op) { return squares(op).batch; }
+
+Outputs lu(const Context& op) {
+  const Matrices a = squares(op);
+  return {{a.shape}, {a.batch + Shape{a.rows}}};
+}
+
+// The kernels make a scalar of each factor that is not asked for.
+Outputs eigen(const Context& op) {
+  const Matrices a = squares(op);
+  return {{a.batch + Shape{a.rows}}, {op.attr("compute_v").is_true() ? a.shape : Shape::scalar()}};
+}
+
+// The values are a row above the vectors.
+Shape stacked_eigen(const Context& op) {
+  const Matrices a = squares(op);
+  return a.batch + Shape{dim_sum(a.rows, 1), a.columns};
+}
+
+Outputs qr(const Context& op) {
+  const Matrices a(op, 0);
+  const Dim inner = op.attr("full_matrices").is_true() ? a.rows : dim_min(a.rows, a.columns);
+  return {{a.batch + Shape{a.rows, inner}}, {a.batch + Shape{inner, a.columns}}};
+}
+
+Outputs svd(const Context& op) {
+  const Matrices a(op, 0);
+  const Dim least = dim_min(a.rows, a.columns);
+  const auto vectors = [&](Dim size) {
+    if (!op.attr("compute_uv").is_true()) return Shape::scalar();
+    return a.batch + Shape{size, op.attr("full_matrices").is_true() ? size : least};
+  };
+  return {{a.batch + Shape{least}}, {vectors(a.rows)}, {vectors(a.columns)}};
+}
+
+// A banded matrix has a row for each band, so its columns count the equations.
+template <bool kBanded>
+Shape solve(const Context& op) {
+  const Matrices a(op, 0), b(op, 1);
+  if (!a.shape.has_rank() || !b.shape.has_rank()) return {};
+  require_same(a.shape, a.shape.rank() - (kBanded ? 1 : 2), b.shape, b.shape.rank() - 2,
+               "numbers of equations");
+  return broadcast(a.batch, b.batch) + Shape{a.columns, b.columns};
+}
+
+constexpr Rule kLinalgRules[] = {
+    {"MatMul SparseMatMul _FusedMatMul _MklMatMul _MklNativeFusedMatMul", matmul},
+    {"QuantizedMatMul QuantizedMatMulWithBias QuantizedMatMulWithBiasAndDequantize "
+     "QuantizedMatMulWithBiasAndRelu QuantizedMatMulWithBiasAndReluAndRequantize "
+     "QuantizedMatMulWithBiasAndRequantize UniformQuantizedDot UniformQuantizedDotHybrid",
+     then_scalars<matmul>},
+    {"BatchMatMul BatchMatMulV2 BatchMatMulV3 _MklBatchMatMul _MklBatchMatMulV2 "
+     "_MklFusedBatchMatMulV2",
+     batch_matmul},
+    {"Einsum _MklEinsum", einsum},
+    {"Diag", diagonal_tensor},
+    {"DiagPart", diagonal_of_tensor},
+    {"BatchMatrixDiag MatrixDiag MatrixDiagV2 MatrixDiagV3", matrix_from_band},
+    {"BatchMatrixDiagPart MatrixDiagPart MatrixDiagPartV2 MatrixDiagPartV3", band_of_matrix},
+    {"BatchMatrixBandPart BatchMatrixSetDiag MatrixBandPart MatrixSetDiag MatrixSetDiagV2 "
+     "MatrixSetDiagV3",
+     same_as_input},
+    {"BatchCholesky BatchCholeskyGrad BatchMatrixInverse Cholesky CholeskyGrad MatrixExponential "
+     "MatrixInverse MatrixLogarithm MatrixSquareRoot",
+     square},
+    {"BatchMatrixDeterminant LogMatrixDeterminant MatrixDeterminant", determinant},
+    {"Lu", lu},
+    {"BatchSelfAdjointEigV2 Eig SelfAdjointEigV2", eigen},
+    {"BatchSelfAdjointEig SelfAdjointEig", stacked_eigen},
+    {"Qr", qr},
+    {"BatchSvd Svd", svd},
+    {"BatchMatrixSolve BatchMatrixSolveLs BatchMatrixTriangularSolve MatrixSolve MatrixSolveLs "
+     "MatrixTriangularSolve",
+     solve<false>},
+    {"BandedTriangularSolve TridiagonalSolve", solve<true>},
+    {"TridiagonalMatMul", same_as<3>},
+};
+
+}  // namespace
+
+std::span<const Rule> linalg_rules() { return kLinalgRules; }
+
+}  // namespace graphplace::shapes

@@ -1,0 +1,282 @@
+// Inputs, variables, optimizers, queues, tables, checkpoints and summaries.
+#include <algorithm>
+#include <functional>
+#include <set>
+
+#include "analysis/shapes/common.h"
+#include "base/quantities.h"
+#include "tensorflow/ops/families.h"
+#include "tensorflow/shapes/stated_batches.h"
+
+namespace graphplace::shapes {
+namespace {
+
+Shape resource_variable(const Context& op) {
+  const Shape shape = shape_attribute(op);
+  const auto width = element_bytes(op.attr("dtype").type().dtype);
+  if (shape.is_known() && !checked_product(shape.elements(), width.value_or(1)))
+    fail(shape.to_string() + " has more bytes than 64 bits can count");
+  return Shape::scalar();
+}
+
+Shape reference_variable(const Context& op) {
+  const Shape declared = shape_attribute(op);
+  return op.pass().result.variables.contains(op.node()) ? op.shape_of_variable(op.node())
+                                                        : declared;
+}
+
+// The shape of the variable that the node is only there to set, as Keras 2's set_weights has it.
+Shape shape_of_target(const Context& op) {
+  const Graph& graph = op.typed().graph();
+  const auto uses = graph.uses(op.node());
+  if (uses.size() != 1 || uses[0].input != 1) return {};
+  const NodeId write = uses[0].consumer;
+  const bool keeps_shape =
+      graph.op(write) == "AssignVariableOp" ||
+      (graph.op(write) == "Assign" && op.typed().attr(write, "validate_shape").is_true());
+  const NodeId target = graph.data_inputs(write)[0].node;
+  return keeps_shape && is_variable_op(graph.op(target)) ? graph.attr(target, "shape").shape()
+                                                         : Shape();
+}
+
+Shape placeholder(const Context& op) {
+  Shape shape = shape_attribute(op);
+  if (shape.rank() == 0 && op.producer() <= kLastProducerWithoutScalars) shape = {};
+  return shape.is_known() ? shape : unify(shape, shape_of_target(op)).value_or(shape);
+}
+
+// Such a default is as large as the batch needs already.
+bool default_follows_input(const Context& op) {
+  constexpr size_t kMostVisits = 1000;
+  const Graph& graph = op.typed().graph();
+  std::set<NodeId> seen;
+  for (std::vector<NodeId> pending = {op.source(0).node}; !pending.empty();) {
+    const NodeId node = pending.back();
+    pending.pop_back();
+    if (!seen.insert(node).second) continue;
+    if (seen.size() == kMostVisits || op.pass().result.batched.contains({node, 0})) return true;
+    for (const Port& input : graph.data_inputs(node)) pending.push_back(input.node);
+  }
+  return false;
+}
+
+// Unless a signature feeds it, it has its default's shape, with the rows of --batch if it may be
+// fed any number. The value may be fed, so it is not folded.
+Shape placeholder_with_default(const Context& op) {
+  Shape declared = shape_attribute(op);
+  if (op.typed().model().is_fed_by_signature(op.node())) return declared;
+  Shape shape = unify(declared, op.input(0)).value_or(declared);
+  Pass& pass = op.pass();
+  const bool has_open_rows =
+      declared.has_rank() ? rows_of(declared) == kUnknownDim : shape.rank() > 1;
+  if (!pass.feeds_defaults || !pass.inputs.batch || shape.rank() == 0 || !has_open_rows ||
+      default_follows_input(op))
+    return shape;
+  if (shape[0] > op.batch()) pass.result.other_batches[op.node()] = shape[0];
+  shape[0] = pass.inputs.batch_for(shape[0]);
+  return shape;
+}
+
+Shape assign(const Context& op) {
+  if (!op.attr("validate_shape").is_true()) return op.input(1);
+  // `Variable`, too, wrote an unknown shape as an empty one.
+  if (op.input(0).rank() == 0) return op.input(1);
+  if (op.facts(0).is_bound) return op.input(1);
+  return require_same(op.input(0), op.input(1), "shapes of the variable and its value");
+}
+
+Shape read_variable(const Context& op) { return op.variable_shape(); }
+
+Shape assign_resource(const Context& op) {
+  if (op.attr("validate_shape").is_true())
+    require_same(read_variable(op), op.input(1), "shapes of the variable and its value");
+  return {};
+}
+
+Shape gather_nd_from_variable(const Context& op) {
+  return gathered_by_tuples(op, read_variable(op));
+}
+
+Outputs variable_shape(const Context& op) { return {sizes_of(read_variable(op))}; }
+
+Outputs same_variable(const Context& op) { return {op.facts(0)}; }
+
+Outputs each_after(const Shape& prefix, const std::vector<Shape>& shapes) {
+  Outputs outputs;
+  outputs.reserve(shapes.size());
+  for (const Shape& shape : shapes) outputs.push_back({prefix + shape});
+  return outputs;
+}
+
+// A staging area has no handle: its nodes share a name.
+bool stages(const Context& op) { return static_cast<bool>(op.attr("dtypes")); }
+
+std::string queue_name(const Context& op) {
+  if (stages(op)) return std::string(op.attr("shared_name").string());
+  const NodeId queue = op.facts(0).handle_of;
+  return queue == kNoNode ? "" : std::string(op.typed().graph().name(queue));
+}
+
+// Notes what goes in, from input `kFirst` on; of a batch, one row.
+template <int kFirst, int kBatchAxes>
+Shape enqueue(const Context& op) {
+  Outputs parts;
+  for (int i = kFirst; i < op.input_count(); ++i) parts.push_back({op.input(i).slice(kBatchAxes)});
+  Outputs& known = op.pass().queued.try_emplace(queue_name(op), parts).first->second;
+  for (size_t i = 0; i < std::min(known.size(), parts.size()); ++i)
+    known[i] = join(known[i], parts[i], op.pass().join_mode());
+  return {};
+}
+
+std::vector<Shape> queue_element(const Context& op) {
+  std::vector<Shape> shapes;
+  if (!stages(op)) shapes = op.handle_attr("shapes").shapes();
+  if (!shapes.empty() && op.handle_op().starts_with("PriorityQueue"))
+    shapes.insert(shapes.begin(), Shape::scalar());
+  shapes.resize(op.output_count());
+  if (std::all_of(shapes.begin(), shapes.end(), std::mem_fn(&Shape::is_known))) return shapes;
+
+  op.pass().reads_queued = true;
+  const auto queued = op.pass().queued_before.find(queue_name(op));
+  if (queued == op.pass().queued_before.end() || queued->first.empty()) return shapes;
+  for (size_t i = 0; i < std::min(shapes.size(), queued->second.size()); ++i)
+    shapes[i] = unify(shapes[i], queued->second[i].shape).value_or(shapes[i]);
+  return shapes;
+}
+
+Outputs dequeue(const Context& op) { return each_after(Shape::scalar(), queue_element(op)); }
+
+// DequeueUpTo gives fewer only as the queue closes.
+Outputs dequeue_many(const Context& op) {
+  Dim rows = op.size_in(1);
+  Pass& pass = op.pass();
+  if (rows == kUnknownDim && pass.inputs.batch) {
+    const int64_t stated = batch_in_tensor({op.typed(), pass.result}, op.source(1));
+    if (stated > *pass.inputs.batch) {
+      op.batch();
+      pass.result.other_batches[op.node()] = stated;
+      rows = pass.inputs.batch_for(stated);
+    }
+  }
+  return each_after({rows}, queue_element(op));
+}
+
+Outputs next_element(const Context& op) {
+  return each_after(Shape::scalar(), op.attr("output_shapes").shapes());
+}
+
+// The element is counted where it is unwrapped.
+Outputs next_if_any(const Context& op) {
+  const Contents empty{.length = 1, .is_optional = true};
+  return {{.shape = Shape::scalar(),
+           .handle_of = op.facts(0).handle_of,
+           .contents = std::make_shared<const Contents>(empty)}};
+}
+
+// A checkpoint's tensors have the shapes of the variables that they are assigned to.
+Outputs restore(const Context& op) {
+  const Graph& graph = op.typed().graph();
+  Outputs outputs(op.output_count());
+  for (const Use& use : graph.uses(op.node())) {
+    NodeId reader = use.consumer;
+    while (graph.op(reader) == "Identity" && graph.uses(reader).size() == 1) {
+      reader = graph.uses(reader)[0].consumer;
+    }
+    const bool assigns = graph.op(reader) == "Assign" || graph.op(reader) == "AssignVariableOp";
+    if (use.slot != kControl && assigns && !graph.data_inputs(reader).empty()) {
+      const NodeId variable = graph.behind_identities(graph.data_inputs(reader)[0]).node;
+      outputs[use.slot].shape = ShapedGraph{op.typed(), op.pass().result}.variable_shape(variable);
+    }
+  }
+  return outputs;
+}
+
+Shape table_lookup(const Context& op) {
+  // The keys of a dense table may be vectors.
+  if (op.handle_op().empty()) return {};
+  Shape keys = op.input(1);
+  if (op.handle_op().find("Dense") != std::string_view::npos) {
+    const auto empty_key = op.typed().graph().data_inputs(op.facts(0).handle_of);
+    const Shape key = empty_key.empty() ? Shape() : op.pass().facts(empty_key[0]).shape;
+    keys = key.has_rank() ? keys.slice(0, keys.rank() - key.rank()) : Shape();
+  }
+  const Attr value_shape = op.handle_attr("value_shape");
+  return value_shape ? keys + value_shape.shape() : keys;
+}
+
+Outputs table_contents(const Context& op) {
+  const Attr value_shape = op.handle_attr("value_shape");
+  if (op.handle_op().find("Dense") != std::string_view::npos) return {};
+  return {{{kUnknownDim}},
+          {Shape{kUnknownDim} + (value_shape ? value_shape.shape() : Shape::scalar())}};
+}
+
+Shape read_up_to(const Context& op) { return {op.size_in(2)}; }
+
+Shape accumulated(const Context& op) { return op.handle_attr("shape").shape(); }
+
+// The gradient of a cond pads its results with these.
+Shape fake_parameter(const Context& op) {
+  Shape shape = shape_attribute(op);
+  for (int axis = 0; axis < shape.rank(); ++axis) shape[axis] = std::max<Dim>(shape[axis], 0);
+  return shape.has_rank() ? shape : Shape::scalar();
+}
+
+constexpr Rule kStateRules[] = {
+    {"Placeholder", placeholder},
+    {"PlaceholderWithDefault", placeholder_with_default},
+    {"PlaceholderV2 TemporaryVariable _ParallelConcatStart", shape_attribute},
+    {"Variable VariableV2", reference_variable},
+    {"VarHandleOp", resource_variable},
+    {"Assign", assign},
+    {"AssignVariableOp", assign_resource},
+    {"ResourceGatherNd", gather_nd_from_variable},
+    {"FakeParam", fake_parameter},
+    {"AccumulatorTakeGradient ResourceAccumulatorTakeGradient", accumulated},
+    {"ReaderReadUpTo ReaderReadUpToV2", read_up_to},
+    {"LookupTableExport LookupTableExportV2", table_contents},
+    {"QueueEnqueue QueueEnqueueV2", enqueue<1, 0>},
+    {"QueueEnqueueMany QueueEnqueueManyV2", enqueue<1, 1>},
+    {"Stage", enqueue<0, 0>},
+    {"ApplyAdadelta ApplyAdagrad ApplyAdagradDA ApplyAdagradV2 ApplyAdam ApplyAdaMax ApplyAddSign "
+     "ApplyCenteredRMSProp ApplyFtrl ApplyFtrlV2 ApplyGradientDescent ApplyMomentum ApplyPowerSign "
+     "ApplyProximalAdagrad ApplyProximalGradientDescent ApplyRMSProp AssignAdd AssignSub "
+     "ScatterAdd ScatterDiv ScatterMax ScatterMin ScatterMul ScatterNdAdd ScatterNdMax "
+     "ScatterNdMin ScatterNdSub SparseApplyAdagradV2 "
+     "ScatterNdUpdate ScatterSub ScatterUpdate SparseApplyAdadelta SparseApplyAdagrad "
+     "SparseApplyAdagradDA SparseApplyCenteredRMSProp SparseApplyFtrl SparseApplyFtrlV2 "
+     "SparseApplyMomentum SparseApplyProximalAdagrad SparseApplyProximalGradientDescent "
+     "SparseApplyRMSProp StridedSliceAssign",
+     same_variable},
+    {"CountUpTo DestroyTemporaryVariable _ParallelConcatUpdate", same_as_input},
+    {"ReadVariableOp", read_variable},
+    {"VariableShape", variable_shape},
+    {"Restore RestoreSlice RestoreV2", restore},
+    {"QueueDequeue QueueDequeueV2 StagePeek Unstage", dequeue},
+    {"QueueDequeueMany QueueDequeueManyV2 QueueDequeueUpTo QueueDequeueUpToV2", dequeue_many},
+    {"DatasetToSingleElement IteratorGetNext IteratorGetNextSync "
+     "MultiDeviceIteratorGetNextFromShard ReduceDataset",
+     next_element},
+    {"IteratorGetNextAsOptional", next_if_any},
+    {"Barrier ConditionalAccumulator FIFOQueue FixedLengthRecordReader HashTable IdentityReader "
+     "MutableDenseHashTable MutableHashTable MutableHashTableOfTensors PaddingFIFOQueue "
+     "PriorityQueue RandomShuffleQueue SparseConditionalAccumulator TFRecordReader TextLineReader "
+     "WholeFileReader",
+     always<2>},
+    {"LookupTableFind LookupTableFindV2", table_lookup},
+    {"AudioSummary AudioSummaryV2 HistogramSummary ImageSummary IsVariableInitialized "
+     "LookupTableSize LookupTableSizeV2 MergeSummary QueueIsClosed QueueIsClosedV2 QueueSize "
+     "QueueSizeV2 ReadFile ReaderRead ReaderReadV2 ScalarSummary ShardedFilename ShardedFilespec "
+     "TensorSummary TensorSummaryV2 VarIsInitializedOp AccumulatorNumAccumulated "
+     "DatasetCardinality IteratorFromStringHandle IteratorFromStringHandleV2 "
+     "IteratorToStringHandle MultiDeviceIteratorInit "
+     "MultiDeviceIteratorToStringHandle MutableDenseHashTableV2 MutexLock ReaderNumRecordsProduced "
+     "ReaderNumWorkUnitsCompleted ResourceCountUpTo StageSize",
+     scalar_output},
+};
+
+}  // namespace
+
+std::span<const Rule> state_rules() { return kStateRules; }
+
+}  // namespace graphplace::shapes

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "tensorflow/placer/placer.h"
+
+namespace graphplace {
+
+// The plans worth trying for a placement error, as JSON, the least drastic first.
+std::vector<std::string> propose_plans(const Diagnostic& error, const PlacerInput& input,
+                                       const Placement& placement);
+
+}  // namespace graphplace

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "graph/model.h"
+#include "graph/plan/plan.h"
+
+namespace graphplace {
+
+// From a node and its request so far to its new request. It keeps its own turns and loads.
+using DeviceFunction = std::function<DeviceSpec(NodeId, const DeviceSpec&)>;
+
+// The number of tasks in each job of the cluster.
+using JobSizes = std::map<std::string, int32_t, std::less<>>;
+
+struct ScopeEnvironment {
+  const Model& model;
+  const std::optional<JobSizes>& cluster;
+  std::function<DeviceSpec(NodeId)> request_of;
+};
+
+// Throws Error for a missing node, or a setter that needs a cluster and has none.
+DeviceFunction make_device_function(const Scope& scope, const ScopeEnvironment& environment);
+
+// The setter's own count, or else the cluster's.
+int32_t ps_task_count(const ReplicaSetter& setter, const std::string& place,
+                      const std::optional<JobSizes>& cluster);
+
+// Each device that the scope could ask for, or for a run of tasks the last.
+std::vector<DeviceSpec> named_devices(const Scope& scope);
+
+}  // namespace graphplace

@@ -1,0 +1,41 @@
+#include "tensorflow/rules/sites.h"
+
+#include <fmt/core.h>
+
+#include "base/wire.h"
+#include "graph/each_attr.h"
+
+namespace graphplace::check {
+
+std::string Site::describe() const {
+  return function.empty() ? fmt::format("'{}'", node)
+                          : fmt::format("a node in the function '{}' of '{}'", function, node);
+}
+
+void for_each_site(const Model& model, const std::function<void(const Site&)>& visit) {
+  std::vector<bool> is_reached(model.functions.size());
+  std::vector<Site> pending;
+  const auto reach = [&](std::string_view name, std::string_view from) {
+    const FunctionId function = model.functions.find(name);
+    if (function == kNoFunction || is_reached[function]) return;
+    is_reached[function] = true;
+    for (const std::string_view node : model.functions.nodes(function))
+      pending.push_back({wire::bytes_field(node, node_field::kOp), node, from, name});
+  };
+  const Graph& graph = model.graph;
+  for (NodeId node = 0; node < graph.size(); ++node) {
+    if (model.is_helper(node) || model.is_stand_in(node)) continue;
+    for (pending = {{graph.op(node), graph.attrs(node), graph.name(node)}}; !pending.empty();) {
+      const Site site = pending.back();
+      pending.pop_back();
+      visit(site);
+      if (is_reached.empty()) continue;
+      reach(site.op, site.node);
+      for_each_attr(site.attrs, [&](std::string_view, const Attr& value) {
+        for (const std::string_view name : value.functions()) reach(name, site.node);
+      });
+    }
+  }
+}
+
+}  // namespace graphplace::check

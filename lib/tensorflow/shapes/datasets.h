@@ -1,0 +1,50 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "analysis/shapes/shapes.h"
+
+// What the stages of tf.data pipelines yield.
+namespace graphplace {
+
+// A function of a dataset, as a graph of its own that is called on one element.
+struct DatasetFunction {
+  DatasetFunction(Model body, const Catalog& catalog)
+      : model(std::move(body)), typed(model, catalog) {}
+
+  Model model;
+  TypedGraph typed;
+  std::vector<NodeId> arguments, results;
+  Shapes shapes;
+  std::optional<Shapes> largest;  // Where the element has only a bound: with it at that.
+};
+
+// "Shuffle" of "ShuffleDatasetV3".
+std::string_view dataset_stage(std::string_view op);
+
+// Whether the stage yields the elements of its input, or some of them, as they are.
+bool keeps_elements(std::string_view stage);
+
+// Which of an op's `inputs` data inputs sizes its batches, if it is a stage that makes them.
+std::optional<size_t> batch_size_input(std::string_view op, size_t inputs);
+
+// The node that makes the dataset in that tensor.
+NodeId dataset_behind(const Graph& graph, Port tensor);
+
+// Whether a dataset is made from the node's tensor, whose rows are then no batch.
+bool is_whole_dataset(const TypedGraph& typed, NodeId node);
+
+namespace shapes {
+
+// Every stage of the graph. `shaped` need not know what its iterators yield.
+Datasets find_datasets(const ShapedGraph& shaped, const InputShapes& inputs);
+
+// What each iterator may yield, from any of the datasets that it is made from.
+std::map<NodeId, DatasetElement> iterator_elements(const ShapedGraph& shaped,
+                                                   const Datasets& datasets);
+
+}  // namespace shapes
+}  // namespace graphplace

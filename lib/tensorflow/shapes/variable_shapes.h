@@ -1,0 +1,32 @@
+#pragma once
+
+#include <map>
+
+#include "analysis/shapes/shapes.h"
+
+namespace graphplace::shapes {
+
+// Finds what variables hold where their own attributes do not tell: for those that a traced
+// function captures, and those that an assignment resizes.
+class VariableShapeFinder {
+ public:
+  VariableShapeFinder(const TypedGraph& typed, const InputShapes& inputs);
+
+  const VariableShapes& found() const { return found_; }
+  // Learns from shapes that were inferred with found(). Returns whether that has changed.
+  bool refine(const Shapes& shapes);
+
+ private:
+  bool refine_resized(const ShapedGraph& shaped, NodeId variable,
+                      const std::vector<NodeId>& writes);
+
+  const TypedGraph& typed_;
+  const InputShapes& inputs_;
+  VariableShapes found_;
+  std::map<NodeId, int> changes_;
+};
+
+// Whether an assignment may give the variable another shape than it is declared with.
+bool is_resizable(const TypedGraph& typed, NodeId variable);
+
+}  // namespace graphplace::shapes
