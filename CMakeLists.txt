@@ -17,7 +17,6 @@ string(REPLACE -O3 -O2 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 option(CMAKE_UNITY_BUILD "Compile the sources of each target together" ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
-include(cmake/StaticRuntime.cmake)
 include(cmake/Targets.cmake)
 include(cmake/Sanitizers.cmake)
 

@@ -1,5 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
-list(FILTER sources EXCLUDE REGEX "large_pages|static_fmt")
+list(FILTER sources EXCLUDE REGEX "large_pages")
 add_executable(graphplace ${sources})
 target_include_directories(graphplace PRIVATE .)
 # AddressSanitizer has an operator new of its own.
@@ -8,11 +8,11 @@ if(NOT GRAPHPLACE_SANITIZE)
 endif()
 graphplace_configure(graphplace)
 target_link_libraries(graphplace PRIVATE graphplace_library CLI11::CLI11 fmt::fmt)
-graphplace_link_runtime_statically(graphplace)
+target_link_options(graphplace PRIVATE LINKER:--as-needed LINKER:--gc-sections)
 target_compile_definitions(graphplace PRIVATE "GRAPHPLACE_VERSION=\"${PROJECT_VERSION}\"")
 # CLI11 is half of the program's code to compile, and runs once.
 set_source_files_properties(command_line.cc PROPERTIES COMPILE_OPTIONS -O1)
-set_source_files_properties(large_pages.cc static_fmt.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(large_pages.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_dependencies(graphplace graphplace_cpu)
 

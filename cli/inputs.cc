@@ -4,7 +4,7 @@
 #include <map>
 
 #include "base/files/input_file.h"
-#include "base/json/cursor.h"
+#include "base/json/value.h"
 #include "revision.h"
 #include "tensorflow/formats/locate.h"
 
@@ -39,7 +39,7 @@ std::optional<Cluster> read_cluster(const Options& options) {
   if (!options.cluster) return gpus ? std::optional(Cluster::one_host(*gpus)) : std::nullopt;
   // As in --cluster "$TF_CONFIG".
   if (options.cluster->empty() ||
-      (JsonCursor::starts_object(*options.cluster) && !is_file(*options.cluster))) {
+      (is_json_object(*options.cluster) && !is_file(*options.cluster))) {
     return Cluster::parse(*options.cluster, "--cluster", gpus);
   }
   return Cluster::parse(read_input(options, *options.cluster).view(), *options.cluster, gpus);

@@ -26,7 +26,7 @@ function(graphplace_tune_sanitized_target target)
     target_compile_options(${target} PRIVATE -O1)
   endif()
   # What guides the fuzzers, in the stages that they reach.
-  if(type STREQUAL "STATIC_LIBRARY" AND NOT target MATCHES "replay|optimize|report")
+  if(type MATCHES "(OBJECT|STATIC)_LIBRARY" AND NOT target MATCHES "replay|optimize|report")
     target_compile_options(${target} PRIVATE -fsanitize-coverage-ignorelist=ignored.txt
       -fsanitize-coverage=inline-8bit-counters,pc-table,trace-cmp)
   endif()

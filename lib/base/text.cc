@@ -236,4 +236,22 @@ std::string markup_text(std::string_view text) {
   return out;
 }
 
+std::optional<double> parse_decimal(std::string_view text) {
+  double value = 0;
+  const char* end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, value);
+  if (error == std::errc::invalid_argument || stop != end) return std::nullopt;
+  // from_chars does not say at which end of the range it fell off.
+  return error == std::errc() ? value : std::strtod(std::string(text).c_str(), nullptr);
+}
+
+std::string snake_case(std::string_view key) {
+  std::string result;
+  for (const unsigned char c : key) {
+    if (std::isupper(c) != 0) result += '_';
+    result += static_cast<char>(std::tolower(c));
+  }
+  return result;
+}
+
 }  // namespace graphplace

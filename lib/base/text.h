@@ -21,6 +21,12 @@ bool is_one_of(std::string_view word, std::string_view words);
 // Decimal digits and nothing else.
 std::optional<int64_t> parse_count(std::string_view text);
 
+// A decimal number, "inf", "infinity" or "nan", and nothing else. One too large is infinite.
+std::optional<double> parse_decimal(std::string_view text);
+
+// "ps_tasks" of "psTasks".
+std::string snake_case(std::string_view name);
+
 // The candidate that `word` most likely misspells, if one is close.
 std::optional<std::string_view> nearest(std::string_view word,
                                         const std::vector<std::string_view>& candidates);
@@ -39,7 +45,7 @@ std::string joined(const std::vector<std::string>& items, std::string_view separ
 std::string listed(const std::vector<std::string>& items, size_t limit = 3);
 
 // With "..." for its middle, if it has more than `limit` bytes.
-std::string clipped(std::string_view text, size_t limit);
+std::string clipped(std::string_view text, size_t limit = 80);
 
 // Writes each character that `is_special` as "%2C".
 std::string percent_encoded(std::string_view text, const std::function<bool(char)>& is_special);

@@ -7,7 +7,6 @@
 #include <array>
 
 #include "support/graphs.h"
-#include "tensorflow/formats/encodings/layouts.h"
 #include "tensorflow/formats/encodings/messages.h"
 #include "tensorflow/formats/encodings/transcode.h"
 

@@ -12,10 +12,6 @@ constexpr const char* kHowToMakeOne =
     "save one with `graphplace replay GRAPH --all --format json > FILE`, or write the RunMetadata "
     "of a step that ran with trace_level=FULL_TRACE";
 
-bool is_key_of_report(const std::vector<std::string>& path, JsonValue::Kind, std::string_view) {
-  return path.size() == 1 && (path[0] == "command" || path[0] == "kernels");
-}
-
 void read_replay(const JsonValue& report, MeasuredTimes& times) {
   require_known_version(report);
   const JsonValue* nested = report.find("replay");
@@ -40,7 +36,7 @@ void read_replay(const JsonValue& report, MeasuredTimes& times) {
 
 MeasuredTimes MeasuredTimes::parse(std::string_view content, const std::string& file) {
   MeasuredTimes times{file};
-  if (json_has(content, is_key_of_report)) {
+  if (json_object_has(content, "command") || json_object_has(content, "kernels")) {
     read_replay(JsonValue::parse(content, file), times);
   } else {
     for (const NodeTime& node : read_run_metadata(content, file))

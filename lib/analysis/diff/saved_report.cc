@@ -5,7 +5,6 @@
 
 #include "analysis/diff/side.h"
 #include "base/error.h"
-#include "base/json/cursor.h"
 #include "base/json/value.h"
 #include "base/text.h"
 
@@ -14,11 +13,6 @@ namespace {
 
 constexpr const char* kHowToMakeOne =
     "save one with `graphplace place GRAPH --format json > FILE`, or name audit's report.json";
-
-// No graph has this key at its top.
-bool is_command(const std::vector<std::string>& path, JsonValue::Kind, std::string_view) {
-  return path.size() == 1 && path[0] == "command";
-}
 
 // Null if the key is missing or null.
 const JsonValue* known(const JsonValue& object, std::string_view key) {
@@ -200,9 +194,8 @@ class ReportReader {
 }  // namespace
 
 std::optional<Side> side_of_report(std::string_view text, const std::string& file) {
-  if (!JsonCursor::starts_object(text) || text.find("\"command\"") == std::string_view::npos ||
-      !json_has(text, is_command))
-    return std::nullopt;
+  // No graph has this key at its top.
+  if (!json_object_has(text, "command")) return std::nullopt;
   return ReportReader(file).read(text);
 }
 

@@ -11,7 +11,6 @@
 
 #include "base/error.h"
 #include "base/json/writer.h"
-#include "base/literals.h"
 #include "base/quantities.h"
 #include "base/text.h"
 
@@ -24,25 +23,15 @@ const char* describe(JsonValue::Kind kind) {
   return kNames[static_cast<size_t>(kind)];
 }
 
-std::string snake_case(std::string_view key) {
-  std::string result;
-  for (const unsigned char c : key) {
-    if (std::isupper(c) != 0) result += '_';
-    result += static_cast<char>(std::tolower(c));
-  }
-  return result;
-}
-
 }  // namespace
 
 void JsonValue::set_number(std::string_view written) {
   const char* end = written.data() + written.size();
   const auto [stop, error] = std::from_chars(written.data(), end, integer_);
   kind_ = Kind::integer;
+  real_ = parse_decimal(written).value();
   if (error == std::errc() && stop == end) return;
   string_ = written;
-  real_ = parse_decimal(written).value();
-  if (!std::isfinite(real_)) fail("this number is out of range", "write a smaller one");
   // 1e6 is a whole number too.
   const bool is_whole = std::abs(real_) < 0x1p53 && real_ == std::trunc(real_);
   kind_ = is_whole ? Kind::integer : Kind::real;
@@ -83,8 +72,7 @@ int64_t JsonValue::as_integer(int64_t least, int64_t most) const {
 
 double JsonValue::as_real() const {
   if (const auto number = quoted_number()) return number->as_real();
-  if (kind_ == Kind::integer) return static_cast<double>(integer_);
-  require(Kind::real);
+  if (kind_ != Kind::integer) require(Kind::real);
   return real_;
 }
 
@@ -165,8 +153,23 @@ std::string JsonValue::to_text(const Replace& replace) const {
   return text += kind_ == Kind::array ? ']' : '}';
 }
 
+std::string JsonValue::step() const {
+  return index_ < 0 ? "." + key_.substr(0, 80) : fmt::format("[{}]", index_);
+}
+
+std::string JsonValue::path() const {
+  std::string text = step();
+  for (const Holder* holder = holder_.get(); holder->outer; holder = holder->outer.get())
+    text.insert(0, holder->step);
+  // The document itself is a member without a key.
+  return clipped(text.erase(0, text.find_first_not_of('.')), 400);
+}
+
 std::string JsonValue::place() const {
-  return fmt::format("{}:{}{}{}", *file_, line_, path_.empty() ? "" : ": ", path_);
+  const Holder* document = holder_.get();
+  while (document->outer) document = document->outer.get();
+  const std::string keys = path();
+  return fmt::format("{}:{}{}{}", document->step, line_, keys.empty() ? "" : ": ", keys);
 }
 
 void require_known_version(const JsonValue& report) {

@@ -16,10 +16,11 @@ class JsonValue {
  public:
   enum class Kind : uint8_t { null, boolean, integer, real, string, array, object };
 
-  // A list at the top of a document, too long to keep: its objects are handed over one by one.
+  // A list that is too long to keep: its objects are handed over one by one.
   struct Stream {
     std::string_view key;
     std::function<void(const JsonValue&)> take;
+    std::string_view holders;  // Beside the top of the document, the keys that it may lie under.
   };
 
   // Allows comments and trailing commas, and refuses a key given twice. `file` is for messages.
@@ -56,12 +57,22 @@ class JsonValue {
       std::function<std::optional<std::string>(const JsonValue& holder, const JsonValue&)>;
   std::string to_text(const Replace& replace = {}) const;
 
+  // "scopes[1].device".
+  std::string path() const;
   // "plan.json:4: scopes[1].device".
   std::string place() const;
   [[noreturn]] void fail(const std::string& cause, const std::string& fix) const;
 
  private:
   friend class JsonBuilder;
+
+  // An object or a list, as what it holds knows it. The document has its file's name for a step.
+  struct Holder {
+    std::shared_ptr<const Holder> outer;
+    std::string step;
+  };
+
+  std::string step() const;
 
   void require(Kind kind) const;
   std::optional<JsonValue> quoted_number() const;
@@ -73,18 +84,15 @@ class JsonValue {
   std::string string_;  // Or a real number as it was written.
   std::vector<JsonValue> children_;
   mutable std::string key_;  // Only allow_keys() knows that it is a keyword, and no name.
-  std::string path_;
-  std::shared_ptr<const std::string> file_;
-  int line_ = 1;
+  std::shared_ptr<const Holder> holder_;
+  int line_ = 1, index_ = -1;  // The index is in a list.
 };
 
-// Stands for an item of a list in a path of keys.
-inline constexpr std::string_view kJsonItem = "[]";
-
-using JsonTest = bool (*)(const std::vector<std::string>& path, JsonValue::Kind,
-                          std::string_view text);
-// Whether a value `matches`, before any fault in the text. It builds no tree.
-bool json_has(std::string_view text, JsonTest matches);
+// These build no more than they must, and refuse nothing.
+bool is_json_object(std::string_view text);
+// Empty if the text is no object, or breaks off before its first key.
+std::string first_json_key(std::string_view text);
+bool json_object_has(std::string_view text, std::string_view key);
 
 // Throws Error if a later graphplace wrote the report.
 void require_known_version(const JsonValue& report);

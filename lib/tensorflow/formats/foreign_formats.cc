@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "base/error.h"
-#include "base/json/cursor.h"
+#include "base/json/value.h"
 #include "base/text.h"
 #include "base/wire.h"
 #include "tensorflow/formats/format.h"
@@ -29,7 +29,7 @@ struct Sample {
                std::string_view::npos;
   }
   bool is_zip() const { return starts("PK\x03\x04"); }
-  bool is_json() const { return JsonCursor::starts_object(content); }
+  bool is_json() const { return is_json_object(content); }
 };
 
 // A ModelProto has its IR version, a few strings, then the graph.

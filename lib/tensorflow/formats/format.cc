@@ -8,11 +8,10 @@
 #include <optional>
 
 #include "base/error.h"
-#include "base/json/cursor.h"
+#include "base/json/value.h"
 #include "base/text.h"
 #include "base/wire.h"
 #include "graph/graph.h"
-#include "tensorflow/formats/encodings/layouts.h"
 #include "tensorflow/formats/encodings/transcode.h"
 #include "tensorflow/formats/foreign_formats.h"
 
@@ -67,35 +66,32 @@ std::string_view skip_space_and_comments(std::string_view text) {
   }
 }
 
-// The containers share no field name, so the first one tells them apart.
-Format text_format(std::string_view content, const std::string& file) {
-  const std::string_view text = skip_space_and_comments(content);
-  if (text.empty()) {
-    refuse_foreign_format(content, file);
-    throw Error(file, "the file is empty", "export the graph again");
-  }
-  const Encoding encoding = JsonCursor::starts_object(text) ? Encoding::json : Encoding::text;
-  std::string key = encoding == Encoding::json
-                        ? JsonCursor(content, file).first_key().value_or("")
-                        : std::string(text.begin(), std::find_if_not(text.begin(), text.end(),
-                                                                     is_word_character));
-  key.resize(std::min<size_t>(key.size(), 40));
+}  // namespace
 
-  std::vector<std::string_view> known;
+std::optional<Container> container_with_field(const std::string& name) {
   for (const Container container : kContainers) {
-    if (layout_of(container).find(key) != nullptr) return {container, encoding};
-    for (const FieldLayout& field : layout_of(container).fields)
-      known.insert(known.end(), {field.name, field.json_name});
+    if (find_field(message_type(container), name) != nullptr) return container;
   }
-  refuse_foreign_format(content, file);
-  throw Error(file,
-              fmt::format("not a TensorFlow graph that graphplace reads: {}{}",
-                          encoding == Encoding::json ? "JSON" : "text",
-                          key.empty() ? "" : fmt::format(" that starts with '{}'", key)),
-              suggest(key, known, kNameAGraph));
+  return std::nullopt;
 }
 
-}  // namespace
+void refuse_first_field(std::string_view content, const std::string& name,
+                        const std::string& file) {
+  refuse_foreign_format(content, file);
+  if (skip_space_and_comments(content).empty())
+    throw Error(file, "the file is empty", "export the graph again");
+  std::vector<std::string_view> known;
+  for (const Container container : kContainers) {
+    for (const std::string_view field : field_names(message_type(container)))
+      known.push_back(field);
+  }
+  throw Error(
+      file,
+      fmt::format("not a TensorFlow graph that graphplace reads: {}{}",
+                  is_json_object(content) ? "JSON" : "text",
+                  name.empty() ? "" : fmt::format(" that starts with '{}'", name.substr(0, 40))),
+      suggest(name, known, kNameAGraph));
+}
 
 bool is_text(std::string_view content) {
   const std::string_view head = content.substr(0, 512);
@@ -120,7 +116,13 @@ Encoding encoding_for_name(std::string_view path) {
 Format recognise(std::string_view content, const std::string& file) {
   // A Git LFS pointer starts as a GraphDef may.
   if (content.starts_with("version http")) refuse_foreign_format(content, file);
-  if (is_text(content)) return text_format(content, file);
+  if (is_text(content)) {
+    const std::string_view text = skip_space_and_comments(content);
+    const std::string first(text.begin(),
+                            std::find_if_not(text.begin(), text.end(), is_word_character));
+    if (const auto container = container_with_field(first)) return {*container, Encoding::text};
+    refuse_first_field(content, first, file);
+  }
   if (const auto container = binary_container(content)) return {*container, Encoding::binary};
   refuse_foreign_format(content, file);
   throw Error(file, "not a TensorFlow graph that graphplace reads", kNameAGraph);

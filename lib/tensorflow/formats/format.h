@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -33,7 +34,13 @@ Encoding encoding_for_name(std::string_view path);
 // Binary protobuf has a control character in nearly every tag.
 bool is_text(std::string_view content);
 
-// Judges by content alone, which is not compressed. Throws Error for anything but a graph.
+// The containers share no field name, so the first one in text or JSON tells them apart.
+std::optional<Container> container_with_field(const std::string& name);
+[[noreturn]] void refuse_first_field(std::string_view content, const std::string& name,
+                                     const std::string& file);
+
+// Judges by content alone, which is neither compressed nor JSON. Throws Error for anything but a
+// graph.
 Format recognise(std::string_view content, const std::string& file);
 
 }  // namespace graphplace

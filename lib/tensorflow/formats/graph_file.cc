@@ -12,8 +12,7 @@
 #include "graph/graph_builder.h"
 #include "tensorflow/formats/encodings/implied_attrs.h"
 #include "tensorflow/formats/encodings/json_graph.h"
-#include "tensorflow/formats/encodings/text_reader.h"
-#include "tensorflow/formats/encodings/tfjs.h"
+#include "tensorflow/formats/encodings/transcode.h"
 #include "tensorflow/formats/event_file.h"
 #include "tensorflow/formats/locate.h"
 #include "tensorflow/formats/meta_graph.h"
@@ -148,7 +147,7 @@ void read_container(GraphFile& file, Bytes encoded, const ReadOptions& options) 
   file.nesting.clear();
   file.model = {.file = file.model.file,
                 .implies_types = file.format.encoding == Encoding::json,
-                .has_weights_elsewhere = file.tfjs != nullptr,
+                .has_weights_elsewhere = file.tfjs.has_value(),
                 .is_saved_model = file.format.container == Container::saved_model};
   file.diagnostics = {};
   const size_t bare_nodes = require_whole(file);
@@ -202,14 +201,13 @@ void respell_devices(const Graph& graph, std::map<NodeId, NodeEdit>& edits) {
   }
 }
 
-void read_json(GraphFile& file, std::string_view text, const ReadOptions& options) {
+void read_json(GraphFile& file, const Bytes& text, const ReadOptions& options) {
   const std::optional<Catalog> newest =
       options.catalog == nullptr ? std::optional(Catalog::shipped("")) : std::nullopt;
   const Catalog& catalog = newest ? *newest : *options.catalog;
-  const std::string name = file.model.file;
-  JsonGraph json =
-      read_json_graph(file.tfjs ? file.tfjs->graph() : JsonCursor(text, name),
-                      file.tfjs ? TfjsModel::kGraphKey : "", file.format.container, catalog);
+  JsonGraph json = read_json_graph(text.view(), file.model.file, catalog);
+  file.format = {json.container, Encoding::json};
+  if (json.tfjs_meta_graph) file.tfjs = {text, Bytes(std::move(*json.tfjs_meta_graph))};
   read_container(file, Bytes(std::move(json.encoded)), options);
 
   ImpliedAttrs found = implied_attrs(file.model.graph, catalog);
@@ -242,7 +240,7 @@ void read_json(GraphFile& file, std::string_view text, const ReadOptions& option
 
 std::string_view GraphFile::meta_graph() const {
   if (rewritten_meta_graph) return rewritten_meta_graph->view();
-  if (tfjs) return tfjs->meta_graph();
+  if (tfjs) return tfjs->meta_graph.view();
   if (format.container == Container::graph_def) return {};
   return format.container == Container::meta_graph ? encoded.view() : nesting.front().bytes;
 }
@@ -299,13 +297,13 @@ GraphFile parse_graph_file(Bytes content, const std::string& file, const ReadOpt
   }
 
   const std::string_view view = content.view();
-  result.tfjs = TfjsModel::parse(content, file);
-  result.format =
-      result.tfjs ? Format{Container::graph_def, Encoding::json} : recognise(view, file);
-  if (result.format.encoding == Encoding::json) {
-    read_json(result, view, options);
-  } else if (result.format.encoding == Encoding::text) {
-    TextMessage text = read_text_message(view, layout_of(result.format.container), file);
+  if (is_json_object(view)) {
+    read_json(result, content, options);
+    return result;
+  }
+  result.format = recognise(view, file);
+  if (result.format.encoding == Encoding::text) {
+    TextMessage text = read_text_message(view, message_type(result.format.container), file);
     read_container(result, Bytes(std::move(text.encoded)), options);
     result.diagnostics.append({.warnings = std::move(text.warnings)});
   } else {

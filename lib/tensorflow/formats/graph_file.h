@@ -17,7 +17,11 @@
 
 namespace graphplace {
 
-class TfjsModel;
+// A TensorFlow.js graph model: a GraphDef in JSON, beside a list of the files with its weights.
+struct TfjsModel {
+  Bytes text;
+  Bytes meta_graph;  // It holds only the model's signature, if it has one.
+};
 
 // What messages call "-".
 inline constexpr std::string_view kStandardInput = "standard input";
@@ -26,7 +30,7 @@ inline constexpr std::string_view kStandardInput = "standard input";
 struct GraphFile {
   Format format;
   bool is_event_file = false;
-  std::shared_ptr<const TfjsModel> tfjs;
+  std::optional<TfjsModel> tfjs;
   bool is_hand_written = false;  // JSON that TensorFlow could not read as it is.
   std::multimap<NodeId, std::string> implied_attrs;  // Those that the JSON left out.
   Bytes encoded;  // The container in wire format, whatever its encoding on disk.

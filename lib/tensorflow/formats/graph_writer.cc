@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "tensorflow/formats/encodings/tfjs.h"
+#include "tensorflow/formats/encodings/json_graph.h"
 #include "tensorflow/formats/encodings/transcode.h"
 
 namespace graphplace {
@@ -180,7 +180,7 @@ void write_graph(const GraphFile& file, const GraphEdits& edits, Encoding encodi
   write_wire(file, stays_tfjs ? GraphEdits{without_implied, edits.functions} : edits,
              [&](std::string_view bytes) { encoded += bytes; });
   const std::string text = from_wire(encoded, {file.format.container, encoding}, output);
-  sink(stays_tfjs ? file.tfjs->with_graph(text) : text);
+  sink(stays_tfjs ? with_tfjs_graph(file.tfjs->text.view(), text) : text);
 }
 
 }  // namespace graphplace

@@ -1,6 +1,7 @@
 #include "tensorflow/formats/locate.h"
 
 #include <fmt/core.h>
+#include <google/protobuf/io/tokenizer.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -9,7 +10,6 @@
 #include "base/error.h"
 #include "base/files/input_file.h"
 #include "base/text.h"
-#include "tensorflow/formats/encodings/text_scanner.h"
 #include "tensorflow/formats/event_file.h"
 
 namespace graphplace {
@@ -50,13 +50,10 @@ std::vector<std::string> latest_paths_in(std::string_view line) {
       line.find("model_checkpoint_path") != line.find_first_not_of(" \t"))
     return {};
   line.remove_prefix(quote);
-  std::string typed(line.substr(1, line.rfind(line[0]) - 1));
-  try {
-    const std::string no_file;
-    return {std::string(TextScanner(line, no_file).take_string()), typed};
-  } catch (const Error&) {
-    return {typed};
-  }
+  const std::string quoted(line.substr(0, line.rfind(line[0]) + 1));
+  std::string unescaped;
+  google::protobuf::io::Tokenizer::ParseString(quoted, &unescaped);
+  return {unescaped, quoted.substr(1, quoted.size() - 2)};
 }
 
 class Folder {

@@ -4,9 +4,10 @@
 #include <map>
 
 #include "base/error.h"
-#include "base/json/cursor.h"
+#include "base/json/value.h"
 #include "base/quantities.h"
 #include "base/wire.h"
+#include "tensorflow/formats/encodings/json_reader.h"
 #include "tensorflow/formats/encodings/transcode.h"
 #include "tensorflow/formats/event_file.h"
 
@@ -117,8 +118,11 @@ std::vector<NodeTime> read_run_metadata(std::string_view content, const std::str
   try {
     if (is_record_file(content)) return times_in(find_logged_run(content));
     if (!is_text(content)) return times_in(content);
-    const bool is_json = JsonCursor::starts_object(content);
-    return times_in(profile_to_wire(content, is_json ? Encoding::json : Encoding::text, file));
+    // It names only the part that we read.
+    const google::protobuf::Descriptor& type = *message_type("graphplace.RunMetadata");
+    return times_in(is_json_object(content)
+                        ? JsonEncoder(Unknown::drop).encode(JsonValue::parse(content, file), type)
+                        : read_text_message(content, type, file, Unknown::drop).encoded);
   } catch (const wire::Malformed& damage) {
     throw Error(file, std::string("not a RunMetadata, or a damaged one: ") + damage.what(),
                 "name a file that holds run_metadata.SerializeToString(), or the JSON of `replay`");

@@ -1,21 +1,24 @@
 #include "tensorflow/formats/encodings/json_graph.h"
 
 #include <fmt/core.h>
+#include <google/protobuf/descriptor.pb.h>
 
 #include <algorithm>
 #include <map>
 #include <utility>
 
 #include "base/base64.h"
-#include "base/json/parser.h"
+#include "base/json/value.h"
 #include "base/text.h"
+#include "base/wire.h"
 #include "tensorflow/formats/encodings/json_reader.h"
 #include "tensorflow/formats/encodings/plain_attr.h"
+#include "tensorflow/formats/meta_graph.h"
 
 namespace graphplace {
 namespace {
 
-using Token = JsonCursor::Token;
+constexpr std::string_view kTfjsGraphKey = "modelTopology";
 
 // An attribute that only another release has is no slip, and `check` reports it.
 class AttrsOfOp {
@@ -67,114 +70,94 @@ void check_word(const JsonValue& value, const AttrDef& attr) {
 }
 
 // Takes plain attributes too. People who copy the wrappers often leave what is in them plain.
-class GraphReader : public JsonReader {
+class GraphEncoder : public JsonEncoder {
  public:
-  GraphReader(JsonCursor cursor, const std::string& path, const Catalog& catalog)
-      : JsonReader(cursor, path, Unknown::refuse), catalog_(catalog) {}
+  explicit GraphEncoder(const Catalog& catalog) : JsonEncoder(Unknown::refuse), catalog_(catalog) {}
 
+  // Nodes are encoded as they are read, so that a large graph is never held as a tree.
+  JsonValue parse(std::string_view text, const std::string& file) {
+    const auto take = [&](const JsonValue& node) {
+      const std::string path = node.path();
+      nodes_[path.substr(0, path.rfind('['))] += JsonEncoder::encode_field(node, nodes_field_);
+    };
+    return JsonValue::parse(text, file, {"node", take, "graphDef graph_def modelTopology"});
+  }
   bool found_plain() const { return found_plain_; }
 
  private:
-  // The map of attributes that is being read.
-  struct Attrs {
-    JsonCursor start;
-    bool are_of_node;
-    std::string_view name;  // Of the current one.
-  };
-
-  void read_map(const FieldLayout& field) override {
-    const auto outer = std::exchange(attrs_, Attrs{cursor_, &field == node_attrs_});
-    JsonReader::read_map(field);
-    attrs_ = outer;
+  std::string encode_field(const JsonValue& value, const Field& field) override {
+    std::string rest = JsonEncoder::encode_field(value, field);
+    return &field == &nodes_field_ ? std::move(nodes_[value.path()]) + rest : rest;
   }
 
-  void read_value(const FieldLayout& field) override {
-    if (field.message == &node_def_) {
-      node_ = cursor_;
-      op_ = nullptr;
-    } else if (field.message == &attr_value_ && field.name == "value" && attrs_) {
-      attrs_->name = key();
-      if (!is_wrapped()) return read_plain_attr(field);
-    } else if ((&field == string_ || &field == strings_) && cursor_.peek() == Token::string) {
-      return read_wrapped_string(field);
-    } else if (field.enumeration == dtypes_ && is_plain_dtype()) {
-      return builder_.add_integer(field, read_dtype(take_plain()).number());
-    } else if (&field == shape_ && cursor_.peek() == Token::list) {
-      return builder_.add_bytes(field, encode_plain_shape(take_plain()));
+  std::optional<std::string> payload(const JsonValue& value, const Field& field) override {
+    if (field.message_type() == nodes_field_.message_type()) node_ = &value;
+    if (field.message_type() == &attr_value_ && field.containing_type()->options().map_entry()) {
+      const bool is_of_node =
+          field.containing_type()->containing_type() == nodes_field_.message_type();
+      const JsonValue* outer = std::exchange(attr_, is_of_node ? &value : nullptr);
+      std::string bytes = is_wrapped(value) ? encode(value, attr_value_) : plain_attr(value);
+      attr_ = outer;
+      return bytes;
     }
-    JsonReader::read_value(field);
-  }
-
-  JsonValue take_plain() {
+    const Type& holder = *field.containing_type();
+    const bool is_text = value.kind() == JsonValue::Kind::string;
+    if (is_text && field.name() == "s" &&
+        (&holder == &attr_value_ || holder.containing_type() == &attr_value_))
+      return wrapped_string(value.as_string());
+    if (is_text && field.enum_type() == dtypes_ && !value.as_string().starts_with("DT_") &&
+        !parse_count(value.as_string())) {
+      found_plain_ = true;
+      std::string number;
+      wire::append_varint(number, read_dtype(value).number());
+      return number;
+    }
+    if (&holder != &attr_value_ || field.name() != "shape" ||
+        value.kind() != JsonValue::Kind::array)
+      return JsonEncoder::payload(value, field);
     found_plain_ = true;
-    return take_json_value(cursor_, key(), path());
+    return encode_plain_shape(value);
   }
 
-  // Most files never need it, and it may stand after the attributes.
+  // Null outside the attributes of a node. Most files never need it.
   AttrsOfOp* op() {
-    if (!attrs_ || !attrs_->are_of_node || !node_) return nullptr;
-    if (op_ != nullptr) return op_;
-    std::optional<JsonCursor> value = node_->find("op");
-    if (!value || value->peek() != Token::string)
-      fail("this node has no 'op' to give its attributes their types", "add it, as a string");
-    std::string buffer;
-    const std::string_view name = value->take_string(buffer);
-    auto found = ops_.find(name);
-    if (found == ops_.end()) found = ops_.emplace(name, AttrsOfOp(name, catalog_)).first;
-    return op_ = &found->second;
+    if (attr_ == nullptr) return nullptr;
+    const JsonValue* name = node_->find("op");
+    if (name == nullptr || name->kind() != JsonValue::Kind::string)
+      attr_->fail("this node has no 'op' to give its attributes their types",
+                  "add it, as a string");
+    return &ops_.try_emplace(name->as_string(), name->as_string(), catalog_).first->second;
   }
-
-  const AttrDef* declared() {
-    return attrs_ && op() != nullptr ? op()->find(attrs_->name) : nullptr;
-  }
-
-  bool declares_tensor() { return declared() != nullptr && declared()->type == "tensor"; }
+  const AttrDef* declared() { return attr_ != nullptr ? op()->find(attr_->key()) : nullptr; }
 
   // A plain tensor may be an object too, with a "shape" of its own.
-  bool is_wrapped() {
-    if (cursor_.peek() != Token::object) return false;
-    const std::optional<std::string> first = cursor_.first_key();
-    if (!first || (*first != "shape" && attr_value_.find(*first) != nullptr)) return true;
-    return !declares_tensor() || cursor_.find("tensor") || cursor_.find("placeholder");
+  bool is_wrapped(const JsonValue& value) {
+    if (value.kind() != JsonValue::Kind::object) return false;
+    if (value.members().empty()) return true;
+    const std::string& first = value.members()[0].key();
+    return (first != "shape" && find_field(attr_value_, first) != nullptr) ||
+           declared() == nullptr || declared()->type != "tensor" ||
+           value.find("tensor") != nullptr || value.find("placeholder") != nullptr;
   }
 
-  bool is_plain_dtype() {
-    if (cursor_.peek() != Token::string) return false;
-    std::string buffer;
-    const std::string_view name = JsonCursor(cursor_).take_string(buffer);
-    return !name.starts_with("DT_") && !parse_count(name);
-  }
-
-  DType dtype_beside(const JsonCursor& attrs) {
-    std::optional<JsonCursor> dtype = attrs.find("dtype");
-    if (dtype && dtype->peek() == Token::object) dtype = dtype->find("type");
-    if (!dtype) return DType::unknown;
-    std::string place = path();
-    place.resize(place.rfind('.') + 1);
-    return read_dtype(take_json_value(*dtype, "dtype", place + "dtype")).dtype;
-  }
-
-  void read_plain_attr(const FieldLayout& field) {
-    const JsonValue value = take_plain();
+  std::string plain_attr(const JsonValue& value) {
+    found_plain_ = true;
     const AttrDef* attr = declared();
     if (attr == nullptr) {
       const OpDef* definition = op() != nullptr ? op()->definition() : nullptr;
       if (definition != nullptr && !value.key().starts_with('_')) refuse_attr(value, *definition);
-      builder_.add_bytes(field, encode_plain_attr(value, guess_attr_type(value), DType::unknown));
-      return;
+      return encode_plain_attr(value, guess_attr_type(value), DType::unknown);
     }
     if (value.kind() == JsonValue::Kind::string) check_word(value, *attr);
-    const bool is_tensor = attrs_ && attr->type == "tensor";
-    builder_.add_bytes(field,
-                       encode_plain_attr(value, attr->type,
-                                         is_tensor ? dtype_beside(attrs_->start) : DType::unknown));
+    const JsonValue* dtype = attr->type == "tensor" ? node_->at("attr").find("dtype") : nullptr;
+    if (dtype != nullptr && dtype->kind() == JsonValue::Kind::object) dtype = dtype->find("type");
+    return encode_plain_attr(value, attr->type,
+                             dtype != nullptr ? read_dtype(*dtype).dtype : DType::unknown);
   }
 
   // "SAME" and "NHWC" are valid base64, for bytes that no op takes.
-  void read_wrapped_string(const FieldLayout& field) {
+  std::string wrapped_string(const std::string& text) {
     constexpr size_t kLongestWord = 64;
-    std::string buffer;
-    const std::string_view text = cursor_.take_string(buffer);
     const std::optional<std::string> decoded = from_base64(text);
     const auto is_unprintable = [](unsigned char c) { return c < ' ' || c > '~'; };
     const bool is_literal =
@@ -183,32 +166,65 @@ class GraphReader : public JsonReader {
                      (is_one_of(text, "SAME NHWC NCHW HWIO OIHW Relu Tanh Sigmoid") ||
                       is_word_of(declared(), text)));
     found_plain_ |= is_literal;
-    builder_.add_bytes(field, is_literal ? text : std::string_view(*decoded));
+    return is_literal ? text : *decoded;
   }
 
-  const MessageLayout& node_def_ = *find_layout("tensorflow.NodeDef");
-  const MessageLayout& attr_value_ = *find_layout("tensorflow.AttrValue");
-  const FieldLayout* const node_attrs_ = node_def_.find("attr");
-  const FieldLayout* const string_ = attr_value_.find("s");
-  const FieldLayout* const strings_ = attr_value_.find("list")->message->find("s");
-  const FieldLayout* const shape_ = attr_value_.find("shape");
-  const EnumLayout* const dtypes_ = attr_value_.find("type")->enumeration;
-
+  const Field& nodes_field_ = *find_field(message_type(Container::graph_def), "node");
+  const Type& attr_value_ = *message_type("tensorflow.AttrValue");
+  const google::protobuf::EnumDescriptor* const dtypes_ =
+      find_field(attr_value_, "type")->enum_type();
   const Catalog& catalog_;
-  std::map<std::string, AttrsOfOp, std::less<>> ops_;
-  std::optional<JsonCursor> node_;
-  AttrsOfOp* op_ = nullptr;
-  std::optional<Attrs> attrs_;
+  std::map<std::string, AttrsOfOp> ops_;
+  std::map<std::string, std::string> nodes_;  // By the path of their list.
+  const JsonValue *node_ = nullptr, *attr_ = nullptr;
   bool found_plain_ = false;
 };
 
+// Null unless `value` is an object with an object under that key.
+const JsonValue* object_in(const JsonValue* value, std::string_view key) {
+  const auto is_object = [](const JsonValue* each) {
+    return each != nullptr && each->kind() == JsonValue::Kind::object;
+  };
+  return is_object(value) && is_object(value->find(key)) ? value->find(key) : nullptr;
+}
+
+std::string tfjs_meta_graph(const JsonValue& model) {
+  const JsonValue* signature = object_in(&model, "signature");
+  if (signature == nullptr)
+    signature = object_in(object_in(&model, "userDefinedMetadata"), "signature");
+  if (signature == nullptr) return {};
+  // Converters add keys of their own, such as "resourceId".
+  return encode_attr(
+      "serving_default",
+      JsonEncoder(Unknown::drop).encode(*signature, *message_type("tensorflow.SignatureDef")),
+      meta_field::kSignature);
+}
+
 }  // namespace
 
-JsonGraph read_json_graph(JsonCursor cursor, const std::string& path, Container container,
-                          const Catalog& catalog) {
-  GraphReader reader(cursor, path, catalog);
-  std::string encoded = reader.read(layout_of(container));
-  return {std::move(encoded), reader.found_plain()};
+JsonGraph read_json_graph(std::string_view text, const std::string& file, const Catalog& catalog) {
+  const std::string first = first_json_key(text);
+  const std::optional<Container> container = container_with_field(first);
+  // Without a first key, the parser says what is wrong.
+  if (container || first.empty() || text.find(kTfjsGraphKey) != text.npos) {
+    GraphEncoder encoder(catalog);
+    const JsonValue root = encoder.parse(text, file);
+    const JsonValue* graph = container ? &root : object_in(&root, kTfjsGraphKey);
+    if (container || (graph != nullptr && graph->find("node") != nullptr)) {
+      JsonGraph read{container.value_or(Container::graph_def)};
+      read.encoded = encoder.encode(*graph, message_type(read.container));
+      read.is_plain = encoder.found_plain();
+      if (!container) read.tfjs_meta_graph = tfjs_meta_graph(root);
+      return read;
+    }
+  }
+  refuse_first_field(text, first, file);
+}
+
+std::string with_tfjs_graph(std::string_view model, const std::string& graph) {
+  return JsonValue::parse(model, "").to_text([&](const JsonValue&, const JsonValue& member) {
+    return member.key() == kTfjsGraphKey ? graph : member.to_text();
+  });
 }
 
 }  // namespace graphplace

@@ -2,246 +2,219 @@
 
 #include <fmt/core.h>
 
-#include <array>
+#include <algorithm>
+#include <charconv>
 #include <cmath>
+#include <map>
 
 #include "base/base64.h"
-#include "base/error.h"
-#include "base/literals.h"
 #include "base/text.h"
+#include "base/wire.h"
 
 namespace graphplace {
+
 namespace {
 
-using Token = JsonCursor::Token;
-using Type = FieldLayout::Type;
+using Field = JsonEncoder::Field;
+using Kind = JsonValue::Kind;
 
 constexpr std::string_view kTypeKey = "@type";
 
-// These have a form of their own in JSON: an Any, and BoolValue and the other wrappers.
-bool is_well_known(const MessageLayout& layout) {
-  return layout.name.starts_with("google.protobuf.");
+bool is_delimited(const Field& field) {
+  return field.message_type() != nullptr || field.cpp_type() == Field::CPPTYPE_STRING;
+}
+
+std::string tagged(const Field& field, std::string_view payload) {
+  if (is_delimited(field)) return wire::encode_bytes(field.number(), payload);
+  const wire::Type type =
+      field.type() == Field::TYPE_FLOAT ? wire::Type::fixed32
+      : field.type() == Field::TYPE_DOUBLE || field.type() == Field::TYPE_FIXED64
+          ? wire::Type::fixed64
+          : wire::Type::varint;
+  std::string bytes;
+  wire::append_varint(bytes, field.number() << 3 | static_cast<int>(type));
+  return bytes += payload;
+}
+
+template <class Number>
+std::string fixed_bytes(Number number) {
+  return {reinterpret_cast<const char*>(&number), sizeof number};
+}
+
+// A number, with or without quotes.
+std::string numeral_of(const JsonValue& value) {
+  if (value.kind() == Kind::string) return value.as_string();
+  value.as_real();
+  return value.to_text();
+}
+
+std::string integer_payload(const JsonValue& place, std::string_view numeral, const Field& field) {
+  const bool is_negative = numeral.starts_with('-');
+  uint64_t magnitude = 0;
+  const auto [stop, error] =
+      std::from_chars(numeral.data() + (is_negative ? 1 : 0), numeral.end(), magnitude);
+  bool fits = error == std::errc();
+  if (!fits || stop != numeral.end()) {
+    // 1e6 and 2.0 are whole numbers too.
+    const double real = parse_decimal(numeral).value_or(NAN);
+    if (real != std::trunc(real))
+      place.fail(fmt::format("'{}' is not a whole number", clipped(numeral)), "write one");
+    fits = std::abs(real) < 0x1p64;
+    magnitude = fits ? static_cast<uint64_t>(std::abs(real)) : 0;
+  }
+  uint64_t most = field.cpp_type() == Field::CPPTYPE_INT64    ? INT64_MAX
+                  : field.cpp_type() == Field::CPPTYPE_UINT64 ? UINT64_MAX
+                  : field.cpp_type() == Field::CPPTYPE_UINT32 ? UINT32_MAX
+                                                              : INT32_MAX;
+  if (is_negative) most = most == INT32_MAX || most == INT64_MAX ? most + 1 : 0;
+  if (!fits || magnitude > most) {
+    place.fail(fmt::format("{} is out of range", clipped(numeral)),
+               "write a number that the field can hold");
+  }
+  uint64_t number = is_negative ? 0 - magnitude : magnitude;
+  if (field.type() == Field::TYPE_FIXED64) return fixed_bytes(number);
+  if (field.type() == Field::TYPE_SINT64) number = number << 1 ^ (0 - (number >> 63));
+  std::string bytes;
+  wire::append_varint(bytes, number);
+  return bytes;
+}
+
+std::string real_payload(const JsonValue& value, const Field& field) {
+  const std::string numeral = numeral_of(value);
+  const auto real = value.kind() == Kind::string ? parse_decimal(numeral) : value.as_real();
+  if (!real) {
+    value.fail(fmt::format("'{}' is not a number", clipped(numeral)),
+               R"(write it like 0.5, 1e-3, "NaN" or "Infinity")");
+  }
+  const bool is_single = field.type() == Field::TYPE_FLOAT;
+  if (std::isinf(is_single ? static_cast<float>(*real) : *real) &&
+      numeral.find_first_of("iI") == numeral.npos) {
+    value.fail(fmt::format("{} is out of range", clipped(numeral)),
+               R"(write a smaller number, or "Infinity")");
+  }
+  return is_single ? fixed_bytes(static_cast<float>(*real)) : fixed_bytes(*real);
 }
 
 }  // namespace
 
-std::string JsonReader::read(const MessageLayout& layout) {
-  read_message(layout);
-  std::string encoded = builder_.finish();
-  refuse_repeated_key();
-  if (outer_path_.empty()) cursor_.require_end();
-  return encoded;
+std::string JsonEncoder::encode(const JsonValue& value, const Type& type) {
+  if (depth_++ > kDeepestMessage)
+    value.fail("nested too deeply", fmt::format("nest at most {} messages", kDeepestMessage));
+  // An Any has a form of its own, as have BoolValue and the other wrappers.
+  const bool is_special = std::string_view(type.full_name()).starts_with("google.protobuf.");
+  std::string bytes = is_special && type.name() == "Any" ? encode_any(value)
+                      : is_special && value.kind() != Kind::object
+                          ? encode_field(value, *type.field(0))
+                          : encode_members(value, type);
+  --depth_;
+  return bytes;
 }
 
-void JsonReader::read_message(const MessageLayout& layout) {
-  if (!is_well_known(layout)) return read_members(layout);
-  if (layout.name == kAnyType) return read_any(layout);
-  cursor_.peek() == Token::object ? read_members(layout) : read_value(layout.fields[0]);
-}
-
-void JsonReader::read_members(const MessageLayout& layout, bool is_in_any) {
-  require(Token::object, "an object");
-  cursor_.for_each_member([&](std::string_view key) {
-    steps_.push_back({key});
-    if (const FieldLayout* field = layout.find(key)) {
-      read_member(*field);
-    } else if (unknown_ == Unknown::drop || (is_in_any && key == kTypeKey)) {
-      cursor_.skip_value();
-    } else {
-      fail(
-          fmt::format("unknown key '{}' in a {}", clipped(key, kLongestQuote), layout.short_name()),
-          suggest(key, layout.field_names()));
+std::string JsonEncoder::encode_members(const JsonValue& object, const Type& type, bool is_in_any) {
+  std::map<int, std::pair<const Field*, std::string>> by_number;
+  for (const JsonValue& member : object.members()) {
+    const Field* field = find_field(type, member.key());
+    if (field == nullptr && unknown_ == Unknown::refuse &&
+        !(is_in_any && member.key() == kTypeKey)) {
+      member.fail(fmt::format("unknown key '{}' in a {}", clipped(member.key()), type.name()),
+                  suggest(member.key(), field_names(type)));
     }
-    steps_.pop_back();
-  });
+    if (field == nullptr || member.is_null()) continue;
+    for (const auto& [number, earlier] : by_number) {
+      if (earlier.first == field) {
+        member.fail(fmt::format("this key is given twice; '{}' and '{}' are the same key",
+                                field->name(), field->json_name()),
+                    "keep one of the two");
+      }
+      if (field->containing_oneof() != nullptr &&
+          field->containing_oneof() == earlier.first->containing_oneof()) {
+        member.fail(
+            fmt::format("'{}' and '{}' exclude each other", earlier.first->name(), member.key()),
+            "keep one of the two");
+      }
+    }
+    by_number[field->number()] = {field, encode_field(member, *field)};
+  }
+  std::string bytes;
+  for (const auto& entry : by_number) bytes += entry.second.second;
+  return bytes;
 }
 
-void JsonReader::read_member(const FieldLayout& field) {
-  const Token token = cursor_.peek();
-  if (token == Token::null) return cursor_.skip_value();
-  if (const FieldLayout* earlier = builder_.claim(field)) {
-    fail(earlier != &field ? fmt::format("'{}' and '{}' exclude each other", earlier->name, key())
-         : field.name == field.json_name
-             ? "this key is given twice"
-             : fmt::format("this key is given twice; '{}' and '{}' are the same key", field.name,
-                           field.json_name),
-         "keep one of the two");
+std::string JsonEncoder::encode_any(const JsonValue& object) {
+  if (object.members().empty()) return {};
+  const JsonValue* url = object.find(kTypeKey);
+  if (url == nullptr)
+    object.fail("an Any must name its type", R"(add "@type": "type.googleapis.com/NAME")");
+  const Type* type = message_type(url->as_string());
+  if (type == nullptr) {
+    object.fail(fmt::format("the type '{}' is unknown", clipped(url->as_string())),
+                "use binary protobuf, which needs no layout for it");
   }
-  if (field.message != nullptr && field.message->is_map_entry) return read_map(field);
+  const JsonValue* inner = object.find("value");
+  const std::string content = type->name() != "Any" ? encode_members(object, *type, true)
+                              : inner != nullptr    ? encode(*inner, *type)
+                                                    : "";
+  return wire::encode_bytes(1, url->as_string()) +
+         (content.empty() ? "" : wire::encode_bytes(2, content));
+}
+
+std::string JsonEncoder::encode_map(const JsonValue& object, const Field& field) {
+  const Field &key = *field.message_type()->map_key(), &value = *field.message_type()->map_value();
+  // Sorted by key. The shorter of two numbers is the smaller.
+  std::map<std::pair<size_t, std::string_view>, std::string> entries;
+  for (const JsonValue& member : object.members()) {
+    const std::string& name = member.key();
+    entries[{is_delimited(key) ? 0 : name.size(), name}] =
+        tagged(key, is_delimited(key) ? name : integer_payload(member, name, key)) +
+        tagged(value, payload(member, value).value_or(std::string(1, '\0')));
+  }
+  std::string bytes;
+  for (const auto& entry : entries) bytes += tagged(field, entry.second);
+  return bytes;
+}
+
+std::string JsonEncoder::encode_field(const JsonValue& value, const Field& field) {
+  if (field.is_map()) return encode_map(value, field);
+  std::string bytes;
   // One value may stand for a list of one.
-  if (!field.is_repeated || token != Token::list) return read_value(field);
-  size_t index = 0;
-  cursor_.for_each_item([&] {
-    steps_.back().index = index++;
-    read_value(field);
-  });
-}
-
-void JsonReader::read_map(const FieldLayout& field) {
-  const FieldLayout &key_field = field.message->fields[0], &value_field = field.message->fields[1];
-  require(Token::object, "an object");
-  cursor_.for_each_member([&](std::string_view key) {
-    steps_.push_back({key});
-    open(field);
-    key_field.is_delimited() ? builder_.add_bytes(key_field, key)
-                             : builder_.add_integer(key_field, integer(key_field, key));
-    read_value(value_field);
-    builder_.close();
-    steps_.pop_back();
-  });
-}
-
-void JsonReader::read_any(const MessageLayout& any) {
-  require(Token::object, "an object");
-  std::optional<JsonCursor> type = cursor_.find(kTypeKey);
-  if (!type && !cursor_.first_key()) return cursor_.skip_value();
-  if (!type || type->peek() != Token::string)
-    fail("an Any must name its type", R"(add "@type": "type.googleapis.com/NAME")");
-  const std::string_view url = type->take_string(buffer_);
-  const MessageLayout* content = find_layout_by_url(url);
-  if (content == nullptr) {
-    fail(fmt::format("the type '{}' is unknown", clipped(url, kLongestQuote)),
-         "use binary protobuf, which needs no layout for it");
+  for (const JsonValue* item : field.is_repeated() ? value.one_or_many() : std::vector{&value}) {
+    const std::optional<std::string> own = payload(*item, field);
+    const bool is_default =
+        own && !field.is_repeated() && !field.has_presence() &&
+        (is_delimited(field) ? own->empty() : own->find_first_not_of('\0') == own->npos);
+    if (own && !is_default) bytes += field.is_packed() ? *own : tagged(field, *own);
   }
-  builder_.add_bytes(any.fields[0], url);
-  open(any.fields[1]);
-  if (content == &any) {
-    cursor_.for_each_member(
-        [&](std::string_view key) { key == "value" ? read_any(any) : cursor_.skip_value(); });
-  } else {
-    read_members(*content, true);
-  }
-  builder_.close();
+  return field.is_packed() && !bytes.empty() ? wire::encode_bytes(field.number(), bytes) : bytes;
 }
 
-void JsonReader::open(const FieldLayout& field) {
-  if (!builder_.can_open()) {
-    throw Error(fmt::format("{}:{}", cursor_.file(), cursor_.line()), "nested too deeply",
-                fmt::format("nest at most {} messages", kDeepestMessage));
-  }
-  builder_.open(field, cursor_.line());
-}
-
-void JsonReader::refuse_repeated_key() {
-  const auto& twice = builder_.repeated_key();
-  if (!twice) return;
-  steps_.insert(steps_.end(), {{twice->map->name}, {twice->key}});
-  throw Error(fmt::format("{}:{}: {}", cursor_.file(), twice->source, path()),
-              "this key is given twice", "keep one of the two");
-}
-
-void JsonReader::read_value(const FieldLayout& field) {
-  if (field.message != nullptr) {
-    open(field);
-    read_message(*field.message);
-    builder_.close();
-    refuse_repeated_key();
-  } else if (field.is_delimited()) {
-    read_string(field);
-  } else if (field.is_real()) {
-    read_real(field);
-  } else if (field.type == Type::boolean) {
-    read_bool(field);
-  } else if (field.enumeration != nullptr) {
-    read_enum(field);
-  } else {
-    builder_.add_integer(field, integer(field, take_numeral("a whole number")));
-  }
-}
-
-void JsonReader::read_string(const FieldLayout& field) {
-  require(Token::string, "a string");
-  const std::string_view text = cursor_.take_string(buffer_);
-  if (field.type == Type::string) return builder_.add_bytes(field, text);
-  const std::optional<std::string> bytes = from_base64(text);
-  if (!bytes) {
-    fail(fmt::format("'{}' is not base64", clipped(text, kLongestQuote)),
-         text.size() < kLongestQuote ? fmt::format("for that text, write \"{}\"", to_base64(text))
+std::optional<std::string> JsonEncoder::payload(const JsonValue& value, const Field& field) {
+  if (field.message_type() != nullptr) return encode(value, *field.message_type());
+  if (field.type() == Field::TYPE_STRING) return value.as_string();
+  if (field.type() == Field::TYPE_BYTES) {
+    const std::string& text = value.as_string();
+    if (auto bytes = from_base64(text)) return bytes;
+    value.fail(fmt::format("'{}' is not base64", clipped(text)),
+               clipped(text) == text ? fmt::format("for that text, write \"{}\"", to_base64(text))
                                      : "encode the bytes as base64");
   }
-  builder_.add_bytes(field, *bytes);
-}
-
-std::string_view JsonReader::take_numeral(std::string_view what) {
-  if (cursor_.peek() == Token::string) return cursor_.take_string(buffer_);
-  require(Token::number, what);
-  return cursor_.take_number();
-}
-
-uint64_t JsonReader::integer(const FieldLayout& field, std::string_view numeral) const {
-  const bool is_negative = numeral.starts_with('-');
-  std::optional<uint64_t> magnitude = parse_digits(numeral.substr(is_negative ? 1 : 0), 10);
-  if (!magnitude) {
-    // 1e6 and 2.0 are whole numbers too.
-    const std::optional<double> real = parse_decimal(numeral);
-    if (!real || *real != std::trunc(*real))
-      fail(fmt::format("'{}' is not a whole number", clipped(numeral, kLongestQuote)), "write one");
-    if (std::abs(*real) < 0x1p64) magnitude = static_cast<uint64_t>(std::abs(*real));
+  if (field.type() == Field::TYPE_FLOAT || field.type() == Field::TYPE_DOUBLE)
+    return real_payload(value, field);
+  if (field.type() == Field::TYPE_BOOL) {
+    const bool is_quoted =
+        value.kind() == Kind::string && is_one_of(value.as_string(), "true false");
+    return std::string(1, (is_quoted ? value.as_string() == "true" : value.as_bool()) ? 1 : 0);
   }
-  const auto value = magnitude ? field.fit(is_negative, *magnitude) : std::nullopt;
-  if (value) return *value;
-  fail(fmt::format("{} is out of range", clipped(numeral, kLongestQuote)),
-       "write a number that the field can hold");
-}
-
-void JsonReader::read_real(const FieldLayout& field) {
-  const std::string_view numeral = take_numeral("a number");
-  const std::optional<double> value = parse_decimal(numeral);
-  if (!value) {
-    fail(fmt::format("'{}' is not a number", clipped(numeral, kLongestQuote)),
-         R"(write it like 0.5, 1e-3, "NaN" or "Infinity")");
+  std::string numeral = numeral_of(value);
+  if (const auto* choices = field.enum_type(); choices != nullptr && !parse_decimal(numeral)) {
+    const auto* choice = choices->FindValueByName(numeral);
+    if (choice == nullptr && unknown_ == Unknown::drop) return std::nullopt;
+    if (choice == nullptr) {
+      value.fail(fmt::format("'{}' is not a {}", clipped(numeral), choices->full_name()),
+                 suggest(numeral, value_names(*choices)));
+    }
+    numeral = std::to_string(choice->number());
   }
-  const double stored = field.type == Type::float32 ? static_cast<float>(*value) : *value;
-  if (std::isinf(stored) && numeral.find_first_of("iI") == std::string_view::npos) {
-    fail(fmt::format("{} is out of range", clipped(numeral, kLongestQuote)),
-         R"(write a smaller number, or "Infinity")");
-  }
-  builder_.add_real(field, *value);
-}
-
-void JsonReader::read_bool(const FieldLayout& field) {
-  if (cursor_.peek() == Token::string) {
-    const std::string_view word = cursor_.take_string(buffer_);
-    if (word == "true" || word == "false") return builder_.add_integer(field, word == "true");
-    fail("expected true or false, found a string", "write true or false here");
-  }
-  require(Token::boolean, "true or false");
-  builder_.add_integer(field, cursor_.take_bool());
-}
-
-void JsonReader::read_enum(const FieldLayout& field) {
-  const std::string_view word = take_numeral("a name");
-  const EnumLayout& layout = *field.enumeration;
-  if (const auto number = layout.find(word)) return builder_.add_integer(field, int64_t{*number});
-  if (parse_decimal(word)) return builder_.add_integer(field, integer(field, word));
-  if (unknown_ == Unknown::drop) return;
-  fail(fmt::format("'{}' is not a {}", clipped(word, kLongestQuote), layout.name),
-       suggest(word, layout.names));
-}
-
-void JsonReader::require(Token token, std::string_view what) {
-  constexpr std::array kNames = {"null",     "true or false", "a number",
-                                 "a string", "a list",        "an object"};
-  const Token found = cursor_.peek();
-  if (found == token) return;
-  fail(fmt::format("expected {}, found {}", what, kNames[static_cast<size_t>(found)]),
-       fmt::format("write {} here", what));
-}
-
-std::string JsonReader::path() const {
-  std::string text = outer_path_;
-  for (const Step& step : steps_) {
-    text.append(text.empty() ? "" : ".").append(step.key.substr(0, kLongestQuote));
-    if (step.index) text.append("[").append(std::to_string(*step.index)).append("]");
-  }
-  return text;
-}
-
-void JsonReader::fail(const std::string& cause, std::string fix) const {
-  const std::string keys = path();
-  throw Error(
-      fmt::format("{}:{}{}{}", cursor_.file(), cursor_.line(), keys.empty() ? "" : ": ", keys),
-      cause, std::move(fix));
+  return integer_payload(value, numeral, field);
 }
 
 }  // namespace graphplace

@@ -7,52 +7,60 @@
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 
 #include "base/error.h"
-#include "tensorflow/formats/encodings/layouts.h"
 
 namespace graphplace {
 namespace pb = google::protobuf;
 
-namespace {
+namespace embedded {
+std::string_view layouts();  // A FileDescriptorSet, which the build makes of schemas/proto.
+}
 
-// TensorFlow's messages, from the descriptors that the build made of schemas/proto.
-class Descriptors {
- public:
-  static Descriptors& instance() {
-    static Descriptors layouts;
-    return layouts;
-  }
-
-  const pb::DescriptorPool& pool() const { return pool_; }
-
-  std::unique_ptr<pb::Message> make(const std::string& type) {
-    const pb::Descriptor* descriptor = pool_.FindMessageTypeByName(type);
-    return std::unique_ptr<pb::Message>(
-        descriptor != nullptr ? factory_.GetPrototype(descriptor)->New() : nullptr);
-  }
-
- private:
-  Descriptors() {
+const pb::DescriptorPool& message_pool() {
+  static const pb::DescriptorPool* const kPool = [] {
 #if GOOGLE_PROTOBUF_VERSION < 4022000
     pb::SetLogHandler(nullptr);  // We report each failure ourselves.
 #endif
-    const std::string_view encoded = embedded::layouts();
     pb::FileDescriptorSet files;
-    if (!files.ParseFromArray(encoded.data(), static_cast<int>(encoded.size()))) {
+    if (!files.ParseFromString(std::string(embedded::layouts())))
       throw std::logic_error("the embedded message layouts are damaged");
-    }
-    for (const pb::FileDescriptorProto& file : files.file()) pool_.BuildFile(file);
+    auto* pool = new pb::DescriptorPool;
+    for (const pb::FileDescriptorProto& file : files.file()) pool->BuildFile(file);
+    return pool;
+  }();
+  return *kPool;
+}
+
+const pb::Descriptor* message_type(std::string_view name) {
+  return message_pool().FindMessageTypeByName(std::string(name.substr(name.rfind('/') + 1)));
+}
+
+const pb::Descriptor& message_type(Container container) {
+  return *message_type(std::array{"tensorflow.GraphDef", "tensorflow.MetaGraphDef",
+                                  "tensorflow.SavedModel"}[static_cast<size_t>(container)]);
+}
+
+std::vector<std::string_view> field_names(const pb::Descriptor& type) {
+  std::vector<std::string_view> names(type.field_count());
+  for (int i = 0; i < type.field_count(); ++i) names[i] = type.field(i)->name();
+  return names;
+}
+
+std::vector<std::string_view> value_names(const pb::EnumDescriptor& type) {
+  std::vector<std::string_view> names(type.value_count());
+  for (int i = 0; i < type.value_count(); ++i) names[i] = type.value(i)->name();
+  return names;
+}
+
+const pb::FieldDescriptor* find_field(const pb::Descriptor& type, const std::string& name) {
+  for (int i = 0; i < type.field_count(); ++i) {
+    if (type.field(i)->name() == name || type.field(i)->json_name() == name) return type.field(i);
   }
+  return nullptr;
+}
 
-  pb::DescriptorPool pool_;
-  pb::DynamicMessageFactory factory_;
-};
-
-}  // namespace
-
-const pb::DescriptorPool& message_pool() { return Descriptors::instance().pool(); }
-
-std::unique_ptr<pb::Message> make_message(const std::string& type) {
-  return Descriptors::instance().make(type);
+std::unique_ptr<pb::Message> make_message(const pb::Descriptor& type) {
+  static pb::DynamicMessageFactory factory;
+  return std::unique_ptr<pb::Message>(factory.GetPrototype(&type)->New());
 }
 
 std::string serialised(const pb::Message& message, const std::string& file) {

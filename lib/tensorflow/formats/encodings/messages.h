@@ -7,19 +7,34 @@
 #include "tensorflow/formats/format.h"
 
 namespace google::protobuf {
+class Descriptor;
 class DescriptorPool;
+class EnumDescriptor;
+class FieldDescriptor;
 class Message;
 }  // namespace google::protobuf
 
-// TensorFlow's messages as the protobuf library holds them, for writing text and JSON.
+// TensorFlow's messages as the protobuf library holds them, for text and JSON.
 namespace graphplace {
 
 inline constexpr const char* kTypeUrl = "type.googleapis.com";
 
 const google::protobuf::DescriptorPool& message_pool();
 
-// Null for a type that we lack.
-std::unique_ptr<google::protobuf::Message> make_message(const std::string& type);
+// The type that a name or a URL gives: "tensorflow.NodeDef". Null for one that we lack.
+const google::protobuf::Descriptor* message_type(std::string_view name);
+const google::protobuf::Descriptor& message_type(Container container);
+std::vector<std::string_view> field_names(const google::protobuf::Descriptor& type);
+std::vector<std::string_view> value_names(const google::protobuf::EnumDescriptor& type);
+// By either of JSON's spellings. Null if there is none.
+const google::protobuf::FieldDescriptor* find_field(const google::protobuf::Descriptor& type,
+                                                    const std::string& name);
+std::unique_ptr<google::protobuf::Message> make_message(const google::protobuf::Descriptor& type);
+
+// What to do with a field that the shipped layouts do not name.
+enum class Unknown : uint8_t { refuse, drop };
+// As in the protobuf library, and so in TensorFlow.
+inline constexpr int kDeepestMessage = 100;
 
 // With maps sorted, so that the same message always gives the same bytes. `file` is for messages.
 std::string serialised(const google::protobuf::Message& message, const std::string& file);

@@ -8,7 +8,6 @@
 #include <functional>
 #include <limits>
 
-#include "base/literals.h"
 #include "base/text.h"
 #include "base/wire.h"
 #include "graph/attr.h"

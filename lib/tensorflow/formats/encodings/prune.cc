@@ -86,9 +86,9 @@ class Pruner {
     const std::string url = reflection.GetString(any, any.GetDescriptor()->field(0));
     if (any.ByteSizeLong() == 0) return true;
     constexpr size_t kLongestPath = 4096;  // An Any can hold an Any.
-    const auto content = url.starts_with(kTypeUrl) && path_.size() < kLongestPath
-                             ? make_message(url.substr(url.rfind('/') + 1))
-                             : nullptr;
+    const pb::Descriptor* type =
+        url.starts_with(kTypeUrl) && path_.size() < kLongestPath ? message_type(url) : nullptr;
+    const auto content = type != nullptr ? make_message(*type) : nullptr;
     if (content == nullptr || !content->ParseFromString(reflection.GetString(any, value)) ||
         !prune(*content)) {
       note(fmt::format("an Any of the unknown type {}", url.substr(url.rfind('/') + 1)));

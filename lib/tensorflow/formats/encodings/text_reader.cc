@@ -1,215 +1,176 @@
-#include "tensorflow/formats/encodings/text_reader.h"
+// Reads text protobuf with the library's parser, and words its errors.
 
 #include <fmt/core.h>
+#include <google/protobuf/io/tokenizer.h>
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
+#include <google/protobuf/text_format.h>
+
+#include <algorithm>
+#include <map>
+#include <utility>
 
 #include "base/error.h"
-#include "base/literals.h"
 #include "base/text.h"
-#include "tensorflow/formats/encodings/message_builder.h"
-#include "tensorflow/formats/encodings/text_scanner.h"
+#include "tensorflow/formats/encodings/transcode.h"
 
 namespace graphplace {
 namespace {
 
-using Type = FieldLayout::Type;
+namespace pb = google::protobuf;
 
-// As in C: 0x1f, 017 or 15.
-std::optional<uint64_t> parse_magnitude(std::string_view word) {
-  if (word.starts_with("0x") || word.starts_with("0X")) return parse_digits(word.substr(2), 16);
-  return parse_digits(word, word.starts_with('0') ? 8 : 10);
+struct TextError {
+  int line = 0, column = 0;  // From 0.
+  std::string message;
+};
+
+struct FirstError : pb::io::ErrorCollector {
+#if GOOGLE_PROTOBUF_VERSION < 4022000
+  void AddError(int at_line, int at_column, const std::string& words) override {
+#else
+  void RecordError(int at_line, int at_column, absl::string_view words) override {
+#endif
+    if (first.message.empty()) first = {at_line, at_column, std::string(words)};
+  }
+
+  TextError first;
+};
+
+// The library would take only Google's URLs.
+struct AnyFinder : pb::TextFormat::Finder {
+  const pb::Descriptor* FindAnyType(const pb::Message&, const std::string&,
+                                    const std::string& name) const override {
+    return message_type(name);
+  }
+};
+
+// Has no message if the text was read.
+TextError parse_text(std::string_view text, pb::Message& message, Unknown unknown,
+                     pb::TextFormat::ParseInfoTree* places = nullptr) {
+  FirstError error;
+  const AnyFinder finder;
+  pb::TextFormat::Parser parser;
+  parser.RecordErrorsTo(&error);
+  parser.SetFinder(&finder);
+  parser.SetRecursionLimit(kDeepestMessage);
+  parser.AllowUnknownField(unknown == Unknown::drop);
+  parser.WriteLocationsTo(places);
+  pb::io::ArrayInputStream stream(text.data(), static_cast<int>(text.size()));
+  parser.Parse(&stream, &message);
+  return error.first;
 }
 
-class TextReader {
- public:
-  TextReader(std::string_view text, const std::string& file, Unknown unknown)
-      : scanner_(text, file), unknown_(unknown) {}
-
-  TextMessage read(const MessageLayout& layout) && {
-    while (!scanner_.at_end()) read_field(layout);
-    TextMessage result{builder_.finish()};
-    if (const auto& twice = builder_.repeated_key()) {
-      result.warnings.push_back(
-          {.code = "repeated_key",
-           .message =
-               fmt::format("{}: the {} '{}' is given twice; as in TensorFlow, the last counts",
-                           scanner_.place(twice->source), twice->map->name, twice->key),
-           .fix = "keep one of the two"});
-    }
-    return result;
+// People also write JSON's names for fields, and a comma at the end of a list.
+std::string as_strict_text(std::string_view text) {
+  pb::io::ArrayInputStream stream(text.data(), static_cast<int>(text.size()));
+  FirstError error;
+  pb::io::Tokenizer tokens(&stream, &error);
+  tokens.set_comment_style(pb::io::Tokenizer::SH_COMMENT_STYLE);
+  tokens.set_allow_f_after_float(true);
+  std::string strict;
+  for (int line = 0; tokens.Next(); line = tokens.current().line) {
+    const std::string& token = tokens.current().text;
+    if (token == "]" && strict.ends_with(',')) strict.pop_back();
+    strict.append(tokens.current().line - line, '\n') += ' ';
+    strict += token[0] >= 'a' && token[0] <= 'z' ? snake_case(token) : token;
   }
+  return error.first.message.empty() ? strict : std::string(text);
+}
 
- private:
-  void read_field(const MessageLayout& layout) {
-    const size_t start = scanner_.offset();
-    if (scanner_.peek() == '[' && layout.name == kAnyType) {
-      read_any(layout);
-    } else {
-      const std::string_view name = scanner_.take_word("a field's name");
-      const FieldLayout* field = layout.find(name);
-      if (field != nullptr) {
-        claim(*field, start);
-        read_values(*field);
-      } else if (unknown_ == Unknown::drop) {
-        skip_values(0);
-      } else {
-        scanner_.fail(
-            start,
-            fmt::format("{} has no field '{}'", layout.short_name(), clipped(name, kLongestQuote)),
-            suggest(name, layout.field_names()));
+[[noreturn]] void refuse_text(std::string_view text, const std::string& file, TextError error) {
+  size_t end = 0;
+  for (int line = 0; line < error.line && end < text.size(); ++line)
+    end = std::min(text.find('\n', end), text.size() - 1) + 1;
+  std::string fix = "correct it there";
+  // The library quotes names, and points at the token after a wrong one.
+  const std::vector<std::string_view> parts = split(error.message, '"');
+  std::string_view wrong;
+  if (parts.size() > 3 && parts[2] == " has no field named " && message_type(parts[1]) != nullptr) {
+    fix = suggest(wrong = parts[3], field_names(*message_type(parts[1])));
+  } else if (parts.size() > 1 && parts[0].starts_with("Unknown enumeration value")) {
+    fix = suggest(wrong = parts[1],
+                  value_names(*message_pool().FindEnumTypeByName("tensorflow.DataType")), fix);
+  } else if (parts[0].starts_with("Invalid escape")) {
+    fix = R"(write \\ for a backslash)";
+  }
+  if (const size_t at = text.rfind(wrong, end + error.column); !wrong.empty() && at != text.npos) {
+    error.line = static_cast<int>(std::count(text.begin(), text.begin() + at, '\n'));
+    error.column = static_cast<int>(at - (text.rfind('\n', at) + 1));
+  }
+  if (text.find_first_not_of(" \t\r\n", text.find('\n', end)) == text.npos)
+    fix += "; if the file is truncated, copy it again";
+  const std::string place = fmt::format("{}:{}:{}", file, error.line + 1, error.column + 1);
+  if (parts[0].starts_with("Message is too deep"))
+    throw Error(place, "nested too deeply",
+                fmt::format("nest at most {} messages", kDeepestMessage));
+  throw Error(place, "not valid text protobuf: " + clipped(error.message, 200), fix);
+}
+
+// Leaves each map the last value of a key. Says which key was the first to be repeated, and with
+// `places` where.
+std::string drop_repeated_keys(pb::Message& message, const pb::TextFormat::ParseInfoTree* places) {
+  const pb::Reflection& reflection = *message.GetReflection();
+  std::vector<const pb::FieldDescriptor*> fields;
+  reflection.ListFields(message, &fields);
+  std::string first;
+  for (const pb::FieldDescriptor* field : fields) {
+    if (field->message_type() == nullptr) continue;
+    const int size = field->is_repeated() ? reflection.FieldSize(message, field) : 1;
+    std::map<std::string, int> kept;
+    for (int i = 0; i < size; ++i) {
+      const int index = field->is_repeated() ? i : -1;
+      pb::Message& item = index < 0 ? *reflection.MutableMessage(&message, field)
+                                    : *reflection.MutableRepeatedMessage(&message, field, i);
+      std::string found = drop_repeated_keys(
+          item, places != nullptr ? places->GetTreeForNested(field, index) : nullptr);
+      if (field->is_map()) {
+        std::string key;
+        pb::TextFormat::PrintFieldValueToString(item, item.GetDescriptor()->map_key(), -1, &key);
+        const auto [entry, is_new] = kept.try_emplace(key, std::ssize(kept));
+        reflection.SwapElements(&message, field, entry->second, i);
+        const auto at =
+            places != nullptr ? places->GetLocation(field, i) : pb::TextFormat::ParseLocation();
+        if (!is_new)
+          found = fmt::format("{}:{}: the {} {}", at.line + 1, at.column + 1, field->name(), key);
       }
+      if (first.empty()) first = std::move(found);
     }
-    if (!scanner_.take(',')) scanner_.take(';');
+    for (auto left = std::ssize(kept); field->is_map() && left < size; ++left)
+      reflection.RemoveLast(&message, field);
   }
-
-  void claim(const FieldLayout& field, size_t start) {
-    const FieldLayout* earlier = field.is_repeated ? nullptr : builder_.claim(field);
-    if (earlier == nullptr) return;
-    scanner_.fail(start,
-                  earlier == &field
-                      ? fmt::format("'{}' is given twice", field.name)
-                      : fmt::format("'{}' and '{}' exclude each other", earlier->name, field.name),
-                  "keep one of the two");
-  }
-
-  void read_values(const FieldLayout& field) {
-    if (!scanner_.take(':') && field.message == nullptr) scanner_.expected("':'");
-    if (!field.is_repeated || !scanner_.take('[')) return read_value(field);
-    while (!scanner_.take(']')) {
-      read_value(field);
-      if (scanner_.peek() != ']' && !scanner_.take(',')) scanner_.expected("',' or ']'");
-    }
-  }
-
-  void read_value(const FieldLayout& field) {
-    if (field.message != nullptr) return read_message(field, *field.message);
-    if (field.is_delimited()) return builder_.add_bytes(field, scanner_.take_string());
-    if (field.is_real()) return builder_.add_real(field, take_real());
-    builder_.add_integer(field, take_integer(field));
-  }
-
-  char take_opener(bool may_nest) {
-    if (!may_nest) {
-      throw Error(scanner_.place(scanner_.offset()), "nested too deeply",
-                  fmt::format("nest at most {} messages", kDeepestMessage));
-    }
-    if (scanner_.take('<')) return '>';
-    scanner_.require('{');
-    return '}';
-  }
-
-  void read_message(const FieldLayout& field, const MessageLayout& layout) {
-    const size_t start = scanner_.offset();
-    const char closer = take_opener(builder_.can_open());
-    builder_.open(field, start);
-    while (!scanner_.take(closer)) {
-      if (scanner_.at_end()) scanner_.require(closer);
-      read_field(layout);
-    }
-    builder_.close();
-  }
-
-  // [type.googleapis.com/tensorflow.AssetFileDef] { ... }
-  void read_any(const MessageLayout& any) {
-    const size_t start = scanner_.offset();
-    scanner_.require('[');
-    std::string url(scanner_.take_word("a type's URL"));
-    while (scanner_.take('/')) url.append("/").append(scanner_.take_word("a type's name"));
-    scanner_.require(']');
-    const MessageLayout* content = find_layout_by_url(url);
-    if (content == nullptr) {
-      scanner_.fail(start, fmt::format("the type '{}' is unknown", clipped(url, kLongestQuote)),
-                    "use binary protobuf, which needs no layout for it");
-    }
-    for (const FieldLayout& field : any.fields) claim(field, start);
-    builder_.add_bytes(any.fields[0], url);
-    scanner_.take(':');
-    read_message(any.fields[1], *content);
-  }
-
-  double take_real() {
-    const size_t start = scanner_.offset();
-    const bool is_negative = scanner_.take('-');
-    const std::string_view word = scanner_.take_word("a number");
-    std::optional<double> value = parse_decimal(word);
-    if (!value && (word.ends_with('f') || word.ends_with('F')))
-      value = parse_decimal(word.substr(0, word.size() - 1));
-    if (!value) refuse_word(start, word, "a number");
-    return is_negative ? -*value : *value;
-  }
-
-  uint64_t take_integer(const FieldLayout& field) {
-    const std::string_view what = field.type == Type::boolean    ? "true or false"
-                                  : field.enumeration != nullptr ? "a name without quotes"
-                                                                 : "a whole number";
-    const size_t start = scanner_.offset();
-    const bool is_negative = scanner_.take('-');
-    const std::string_view word = scanner_.take_word(what);
-    if (!is_negative && word[0] > '9') {
-      if (field.enumeration != nullptr) return named_value(*field.enumeration, word, start);
-      if (field.type == Type::boolean && is_one_of(word, "true True t")) return 1;
-      if (field.type == Type::boolean && is_one_of(word, "false False f")) return 0;
-    }
-    const std::optional<uint64_t> magnitude = parse_magnitude(word);
-    if (!magnitude && word.find_first_not_of("0123456789") != std::string_view::npos)
-      refuse_word(start, word, what);
-    const auto value = magnitude ? field.fit(is_negative, *magnitude) : std::nullopt;
-    if (value) return *value;
-    scanner_.fail(start, fmt::format("{}{} is out of range for '{}'", is_negative ? "-" : "",
-                                     clipped(word, kLongestQuote), field.name));
-  }
-
-  int64_t named_value(const EnumLayout& layout, std::string_view word, size_t start) const {
-    if (const auto number = layout.find(word)) return *number;
-    if (unknown_ == Unknown::drop) return 0;
-    scanner_.fail(start, fmt::format("'{}' is not a {}", clipped(word, kLongestQuote), layout.name),
-                  suggest(word, layout.names));
-  }
-
-  [[noreturn]] void refuse_word(size_t start, std::string_view word, std::string_view what) const {
-    scanner_.fail(start,
-                  fmt::format("expected {}, found '{}'", what, clipped(word, kLongestQuote)));
-  }
-
-  // What follows the name of a field that we lack.
-  void skip_values(size_t depth) {
-    scanner_.take(':');
-    if (!scanner_.take('[')) return skip_value(depth);
-    while (!scanner_.take(']')) {
-      skip_value(depth);
-      scanner_.take(',');
-    }
-  }
-
-  void skip_value(size_t depth) {
-    if (scanner_.at_string()) {
-      scanner_.take_string();
-    } else if (scanner_.peek() == '{' || scanner_.peek() == '<') {
-      const char closer = take_opener(depth < kDeepestMessage);
-      while (!scanner_.take(closer)) {
-        const bool is_bracketed = scanner_.take('[');
-        do {
-          scanner_.take_word("a field's name");
-        } while (is_bracketed && scanner_.take('/'));
-        if (is_bracketed) scanner_.require(']');
-        skip_values(depth + 1);
-        if (!scanner_.take(',')) scanner_.take(';');
-      }
-    } else {
-      scanner_.take('-');
-      scanner_.take_word("a value");
-    }
-  }
-
-  TextScanner scanner_;
-  MessageBuilder builder_;
-  Unknown unknown_;
-};
+  return first;
+}
 
 }  // namespace
 
-TextMessage read_text_message(std::string_view text, const MessageLayout& layout,
+TextMessage read_text_message(std::string_view text, const pb::Descriptor& type,
                               const std::string& file, Unknown unknown) {
-  return TextReader(text, file, unknown).read(layout);
+  if (text.size() > INT32_MAX)
+    throw Error(file, "text protobuf cannot be read past 2 GB", "export it as binary protobuf");
+  std::string respelled;
+  // To the library, only a line feed ends a comment.
+  if (text.find('\n') == text.npos) {
+    respelled = text;
+    std::replace(respelled.begin(), respelled.end(), '\r', '\n');
+    text = respelled;
+  }
+  const auto message = make_message(type);
+  if (const TextError error = parse_text(text, *message, unknown); !error.message.empty()) {
+    std::string strict = as_strict_text(text);
+    const TextError again = parse_text(strict, *message, unknown);
+    if (!again.message.empty()) refuse_text(text, file, again.line > error.line ? again : error);
+    text = respelled = std::move(strict);
+  }
+  if (drop_repeated_keys(*message, nullptr).empty()) return {serialised(*message, file)};
+
+  // Keeping every place is slow, so it waits until one is needed.
+  pb::TextFormat::ParseInfoTree places;
+  parse_text(text, *message, unknown, &places);
+  const std::string twice = drop_repeated_keys(*message, &places);
+  return {serialised(*message, file),
+          {{.code = "repeated_key",
+            .message =
+                fmt::format("{}:{} is given twice; as in TensorFlow, the last counts", file, twice),
+            .fix = "keep one of the two"}}};
 }
 
 }  // namespace graphplace

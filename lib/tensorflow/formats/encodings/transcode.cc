@@ -13,9 +13,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "tensorflow/formats/encodings/json_reader.h"
 #include "tensorflow/formats/encodings/messages.h"
-#include "tensorflow/formats/encodings/text_reader.h"
 
 namespace graphplace {
 namespace {
@@ -25,13 +23,6 @@ namespace pb = google::protobuf;
 int checked_size(std::string_view content, const std::string& file) {
   if (content.size() <= INT_MAX) return static_cast<int>(content.size());
   throw Error(file, "a graph past 2 GB can only be copied as it is", "write binary protobuf");
-}
-
-std::string read_message(std::string_view content, Encoding encoding, const MessageLayout& layout,
-                         const std::string& file, Unknown unknown) {
-  if (encoding != Encoding::json) return read_text_message(content, layout, file, unknown).encoded;
-  JsonReader reader(JsonCursor(content, file), "", unknown);
-  return reader.read(layout);
 }
 
 // Protobuf's C++ printer rounds the largest float up, past what its Python parser takes, and writes
@@ -57,20 +48,6 @@ std::string with_portable_floats(std::string_view json) {
 
 }  // namespace
 
-const MessageLayout& layout_of(Container container) {
-  return *find_layout(std::array{"tensorflow.GraphDef", "tensorflow.MetaGraphDef",
-                                 "tensorflow.SavedModel"}[static_cast<size_t>(container)]);
-}
-
-std::string to_wire(std::string_view content, Format format, const std::string& file) {
-  return read_message(content, format.encoding, layout_of(format.container), file, Unknown::refuse);
-}
-
-std::string profile_to_wire(std::string_view content, Encoding encoding, const std::string& file) {
-  return read_message(content, encoding, *find_layout("graphplace.RunMetadata"), file,
-                      Unknown::drop);
-}
-
 std::string from_wire(std::string_view encoded, Format format, const std::string& file,
                       std::vector<std::string>* dropped) {
   const auto refuse = [&](const std::string& cause, std::string_view or_else = "") {
@@ -78,7 +55,7 @@ std::string from_wire(std::string_view encoded, Format format, const std::string
                  fmt::format("cannot be written as {}: {}", encoding_name(format.encoding), cause),
                  fmt::format("write binary protobuf, which keeps every byte{}", or_else));
   };
-  const std::string& type = layout_of(format.container).name;
+  const pb::Descriptor& type = message_type(format.container);
   const auto message = make_message(type);
   if (!message->ParseFromArray(encoded.data(), checked_size(encoded, file))) {
     throw refuse("part of the input is not valid protobuf, or is nested more than 100 deep");
@@ -102,7 +79,7 @@ std::string from_wire(std::string_view encoded, Format format, const std::string
   const std::unique_ptr<pb::util::TypeResolver> resolver(
       pb::util::NewTypeResolverForDescriptorPool(kTypeUrl, &message_pool()));
   const auto status =
-      pb::util::BinaryToJsonString(resolver.get(), fmt::format("{}/{}", kTypeUrl, type),
+      pb::util::BinaryToJsonString(resolver.get(), fmt::format("{}/{}", kTypeUrl, type.full_name()),
                                    serialised(*message, file), &text, options);
   if (!status.ok()) throw refuse(std::string(status.message()));
   return with_portable_floats(text);

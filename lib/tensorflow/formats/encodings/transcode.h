@@ -4,21 +4,19 @@
 #include <string_view>
 #include <vector>
 
+#include "base/diagnostic.h"
+#include "tensorflow/formats/encodings/messages.h"
 #include "tensorflow/formats/format.h"
 
 // Between the wire format and text or JSON. Failures throw Error, which names `file`.
 namespace graphplace {
 
-struct MessageLayout;
-const MessageLayout& layout_of(Container container);
-
-std::string to_wire(std::string_view content, Format format, const std::string& file);
-
-// What to do with a field that the shipped layouts do not name.
-enum class Unknown : uint8_t { refuse, drop };
-
-// The part of a RunMetadata or a StepStats that schemas/proto/graphplace/step_profile.proto names.
-std::string profile_to_wire(std::string_view content, Encoding encoding, const std::string& file);
+struct TextMessage {
+  std::string encoded;
+  std::vector<Diagnostic> warnings;
+};
+TextMessage read_text_message(std::string_view text, const google::protobuf::Descriptor& type,
+                              const std::string& file, Unknown unknown = Unknown::refuse);
 
 // Refuses a message with anything that the encoding would lose, and names it. Given `dropped`, it
 // leaves such things out and lists them there.
