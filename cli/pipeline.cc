@@ -195,7 +195,7 @@ void Pipeline::find_steps() {
   for (const auto& input : input_shapes().fixed) {
     // A dequeue or a custom op still runs; --input only says what it yields.
     const NodeId node = input.first.node;
-    if (graph.op(node).starts_with("Placeholder")) choice.fed.push_back(node);
+    if (graph.record(node).can_be_fed()) choice.fed.push_back(node);
   }
   steps_ = graphplace::find_steps(opened().model(), choice);
   for (const std::string& fetch : options_.fetches) {

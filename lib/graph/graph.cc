@@ -20,14 +20,8 @@ std::vector<NodeId> Graph::find_all(std::span<const std::string_view> names) con
   return nodes;
 }
 
-bool Graph::is_merge(NodeId node) const { return op(node) == "Merge" || op(node) == "RefMerge"; }
-
-bool Graph::is_back_edge(NodeId source, NodeId consumer) const {
-  return (op(source) == "NextIteration" || op(source) == "RefNextIteration") && is_merge(consumer);
-}
-
 Port Graph::behind_identities(Port tensor) const {
-  while (op(tensor.node) == "Identity" && !data_inputs(tensor.node).empty())
+  while (role(tensor.node) == Role::identity && !data_inputs(tensor.node).empty())
     tensor = data_inputs(tensor.node)[0];
   return tensor;
 }

@@ -10,6 +10,7 @@
 #include "base/files/bytes.h"
 #include "base/name_table.h"
 #include "graph/attr.h"
+#include "graph/op.h"
 
 namespace graphplace {
 
@@ -64,6 +65,11 @@ class Graph {
   std::string_view op(NodeId node) const { return ops_[op_id(node)]; }
   int32_t op_id(NodeId node) const { return nodes_[node].op; }
   const NameTable& ops() const { return ops_; }
+  // All that the graph's framework knows of the node's op.
+  const Op& record(NodeId node) const { return *records_[op_id(node)]; }
+  Role role(NodeId node) const { return record(node).role; }
+  bool is_variable(NodeId node) const { return role(node) == Role::variable; }
+
   int32_t device_id(NodeId node) const { return nodes_[node].device; }
   const NameTable& devices() const { return devices_; }
   std::string_view device(NodeId node) const { return devices_[device_id(node)]; }
@@ -94,9 +100,11 @@ class Graph {
   // Dependency order, ties by file order: the order in which TensorFlow imports nodes.
   const std::vector<NodeId>& order() const { return order_; }
 
-  bool is_merge(NodeId node) const;
+  bool is_merge(NodeId node) const { return role(node) == Role::merge; }
   // Whether the edge closes a `while` loop.
-  bool is_back_edge(NodeId source, NodeId consumer) const;
+  bool is_back_edge(NodeId source, NodeId consumer) const {
+    return role(source) == Role::next_iteration && is_merge(consumer);
+  }
 
   // The tensor that a chain of Identities hands on.
   Port behind_identities(Port tensor) const;
@@ -122,6 +130,7 @@ class Graph {
 
   std::vector<Bytes> storage_;
   NameTable names_, ops_, devices_;
+  std::vector<const Op*> records_;  // Indexed as ops_.
   std::vector<Node> nodes_;
   std::vector<size_t> first_input_ = {0}, first_use_;
   std::vector<Port> inputs_;

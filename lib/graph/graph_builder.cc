@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/wire.h"
+#include "tensorflow/ops/ops.h"
 
 namespace graphplace {
 namespace {
@@ -103,6 +104,8 @@ NodeId GraphBuilder::add_node(const Parts& node, uint32_t name_hash, uint64_t at
                            .data_inputs = static_cast<int32_t>(data_inputs),
                            .origin = origin});
   graph_.first_input_.push_back(graph_.inputs_.size());
+  if (graph_.op_id(id) == std::ssize(graph_.records_))
+    graph_.records_.push_back(&tf::find_op(node.op));
   return id;
 }
 

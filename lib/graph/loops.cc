@@ -13,22 +13,19 @@ namespace {
 // Analyses recurse over loops, though never over nodes.
 constexpr int kDeepestLoop = 100;
 
-Flow flow_of(std::string_view op) {
-  if (op.starts_with("Ref")) op.remove_prefix(3);
-  if (op == "Enter") return Flow::enter;
-  if (op == "Exit") return Flow::exit;
-  if (op == "NextIteration") return Flow::next;
-  if (op == "Merge") return Flow::merge;
-  if (op == "Switch" || op == "_SwitchN") return Flow::branch;
-  return op == "ControlTrigger" ? Flow::trigger : Flow::plain;
+Flow flow_of(Role role) {
+  if (role == Role::enter) return Flow::enter;
+  if (role == Role::exit) return Flow::exit;
+  if (role == Role::next_iteration) return Flow::next;
+  if (role == Role::merge) return Flow::merge;
+  if (role == Role::branch || role == Role::indexed_branch) return Flow::branch;
+  return role == Role::trigger ? Flow::trigger : Flow::plain;
 }
 
 }  // namespace
 
 Loops::Loops(const Model& model) : loops_(1), nodes_(model.graph.size()) {
   const Graph& graph = model.graph;
-  std::vector<Flow> by_op;
-  for (const std::string_view op : graph.ops().names()) by_op.push_back(flow_of(op));
   std::map<std::pair<LoopId, std::string_view>, LoopId> named;
   for (const NodeId node : graph.order()) {
     Node& own = nodes_[node];
@@ -36,9 +33,9 @@ Loops::Loops(const Model& model) : loops_(1), nodes_(model.graph.size()) {
       const LoopId source = after(input.node);
       if (loops_[source].depth > loops_[own.runs_in].depth) own.runs_in = source;
     }
-    own.flow = refined_flow(graph, node, by_op[graph.op_id(node)]);
+    own.flow = refined_flow(graph, node, flow_of(graph.role(node)));
     own.feeds = own.flow == Flow::exit ? loops_[own.runs_in].parent : own.runs_in;
-    if (own.runs_in != kOutermost && graph.op(node) == "LoopCond")
+    if (own.runs_in != kOutermost && graph.role(node) == Role::loop_condition)
       loops_[own.runs_in].condition = node;
     if (own.flow != Flow::enter && own.flow != Flow::invariant) continue;
 
@@ -68,7 +65,7 @@ Flow Loops::refined_flow(const Graph& graph, NodeId node, Flow by_op) const {
   const auto uses = graph.uses(node);
   const auto feeds = [&](Flow flow) {
     return std::any_of(uses.begin(), uses.end(), [&](const Use& use) {
-      return use.slot != kControl && flow_of(graph.op(use.consumer)) == flow;
+      return use.slot != kControl && flow_of(graph.role(use.consumer)) == flow;
     });
   };
   if (by_op == Flow::enter) {
@@ -78,7 +75,7 @@ Flow Loops::refined_flow(const Graph& graph, NodeId node, Flow by_op) const {
   if (of(node) == kOutermost)
     return by_op == Flow::exit || by_op == Flow::next ? Flow::plain : by_op;
   if (by_op == Flow::branch && inputs.size() == 2 &&
-      (graph.op(inputs[1].node) == "LoopCond" || feeds(Flow::exit))) {
+      (graph.role(inputs[1].node) == Role::loop_condition || feeds(Flow::exit))) {
     return Flow::turn;
   }
   const auto closes = [&](const Port& input) { return graph.is_back_edge(input.node, node); };

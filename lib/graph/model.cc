@@ -29,7 +29,7 @@ std::vector<NodeId> Model::sinks() const {
 }
 
 bool Model::is_captured_variable(NodeId node) const {
-  return is_variable_op(graph.op(node)) && graph.attr(node, kCapturedAttr);
+  return graph.is_variable(node) && graph.attr(node, kCapturedAttr);
 }
 
 NodeId Model::require_node(std::string_view name, const std::string& place) const {
@@ -46,10 +46,6 @@ bool is_variable_op(std::string_view op) {
 bool is_optimizer_op(std::string_view op) {
   if (op.starts_with("Resource")) op.remove_prefix(std::string_view("Resource").size());
   return op.starts_with("Apply") || op.starts_with("SparseApply");
-}
-
-bool is_python_callback_op(std::string_view op) {
-  return is_one_of(op, "EagerPyFunc PyFunc PyFuncStateless");
 }
 
 std::optional<int64_t> variable_elements(const Graph& graph, NodeId node) {

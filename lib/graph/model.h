@@ -95,7 +95,6 @@ struct Model {
 bool is_variable_op(std::string_view op);
 // ApplyAdam, ResourceSparseApplyFtrl and their kind.
 bool is_optimizer_op(std::string_view op);
-bool is_python_callback_op(std::string_view op);
 
 // From the variable's own attributes; nothing if they leave it open.
 std::optional<int64_t> variable_elements(const Graph& graph, NodeId node);

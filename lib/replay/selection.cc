@@ -5,7 +5,7 @@
 
 #include "analysis/memory/schedule.h"
 #include "base/quantities.h"
-#include "replay/describe/describe_node.h"
+#include "replay/describe/node_view.h"
 
 namespace graphplace::replay {
 namespace {

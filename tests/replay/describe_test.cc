@@ -1,6 +1,6 @@
 // The kernel that each kind of node runs.
 
-#include "replay/describe/describe_node.h"
+#include "replay/describe/node_view.h"
 #include "replay/engine/kernels.h"
 #include "replay/size_text.h"
 #include "support/graphs.h"

@@ -46,9 +46,8 @@ class TripFinder {
   // Weights go out and their updates come back by design.
   bool reads_a_weight(NodeId node) const {
     const auto inputs = graph_.data_inputs(node);
-    if (inputs.empty()) return is_variable_op(graph_.op(node)) || graph_.op(node) == "Const";
-    return is_weight_[inputs[0].node] &&
-           (costs_.is_free(node) || graph_.op(node) == "ReadVariableOp");
+    if (inputs.empty()) return graph_.is_variable(node) || graph_.role(node) == Role::constant;
+    return is_weight_[inputs[0].node] && (costs_.is_free(node) || graph_.role(node) == Role::read);
   }
 
   void follow(Port input, NodeId node) {
@@ -68,7 +67,8 @@ class TripFinder {
     if (!is_free_) is_free_ = costs_.is_free(node);
     if (!*is_free_) ++next.kernels;
     // A product is worth the trip to a GPU.
-    if (next.kernels > kMostKernels || (placed_.is_gpu(to) && multiplies(placed_.graph(), node)))
+    if (next.kernels > kMostKernels ||
+        (placed_.is_gpu(to) && arithmetic_of(placed_.shaped(), node)))
       return;
     trips_.try_emplace(node, next);
   }

@@ -38,7 +38,7 @@ class Work {
       if (!step.runs[node] || step.fed[node] || costs.is_free(node)) continue;
       if (!inquiry.can_judge(node)) continue;
       const auto cost = costs.cost(node);
-      const int64_t products = multiplies(subject.placed.graph(), node) ? 1 : 0;
+      const int64_t products = arithmetic_of(subject.placed.shaped(), node) ? 1 : 0;
       const Load load{cost ? cost->weight() : 0, products, cost ? 0 : products};
       total_.add(load);
       if (!inquiry.ignores(subject.placed.graph().name(node))) nodes_.emplace_back(node, load);

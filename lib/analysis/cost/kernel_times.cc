@@ -38,7 +38,7 @@ void KernelTimes::take(const MeasuredTimes& measured, const StepWork& work,
   borrows_from_cpu_ = measured.by_type[DeviceSpec::kGpu].empty();
   bool has_match = false;
   for (NodeId node = 0; node < graph.size(); ++node) {
-    if (work.of(node).kind == Work::Kind::none) continue;
+    if (!work.of(node).is_kernel) continue;
     for (const int32_t type : {DeviceSpec::kCpu, DeviceSpec::kGpu}) {
       const auto found = measured.by_type[type].find(graph.name(node));
       if (found == measured.by_type[type].end()) continue;

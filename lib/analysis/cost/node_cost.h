@@ -18,14 +18,18 @@ struct Cost {
   double weight() const;
 };
 
-// Whether it is a product, a convolution or a recurrent layer.
-bool multiplies(const Graph& graph, NodeId node);
+// Nothing for an op that does not multiply.
+std::optional<Arithmetic> arithmetic_of(const ShapedGraph& shaped, NodeId node);
+
+// For Op::arithmetic. A filter's last two axes are its channels in and out, and a dense window
+// has no stride or dilation.
+std::optional<Arithmetic> unknown_arithmetic(const ShapedGraph& shaped, NodeId node);
+std::optional<Arithmetic> einsum_arithmetic(const ShapedGraph& shaped, NodeId node);
+Arithmetic arithmetic_of_convolution(const Shape& result, const Shape& filter, bool is_depthwise,
+                                     bool is_dense);
 
 // Whether it runs code that cannot be seen into, whatever the sizes of its tensors.
 bool has_unknown_cost(const ShapedGraph& shaped, NodeId node);
-
-// Of a convolution, or of either gradient.
-Shape filter_of(const ShapedGraph& shaped, NodeId convolution);
 
 // With each shape that depends on data at its upper bound.
 Shapes at_bounds(Shapes shapes);
@@ -43,7 +47,6 @@ class CostModel {
 
  private:
   std::optional<int64_t> traffic(NodeId node) const;
-  std::optional<int64_t> multiply_adds(NodeId node) const;
 
   ShapedGraph shaped_;
   BufferRules buffers_;

@@ -3,41 +3,16 @@
 #include <algorithm>
 
 namespace graphplace {
-namespace {
-
-Work arithmetic(const ShapedGraph& shaped, NodeId node, const Cost& cost) {
-  // Vector and tensor units take this many channels at once.
-  constexpr double kChannelsAtOnce = 8;
-  const std::string_view op = shaped.graph().op(node);
-  Work work{Work::Kind::product, shaped.typed.type({node, 0}).dtype, cost};
-  if (op.find("Conv") == std::string_view::npos) return work;
-  const Shape filter = filter_of(shaped, node);
-  if (filter.rank() >= 2 && filter[filter.rank() - 2] > 0)
-    work.occupancy =
-        std::min(static_cast<double>(filter[filter.rank() - 2]) / kChannelsAtOnce, 1.0);
-  const auto is_all_ones = [&](std::string_view attr) {
-    const std::vector<int64_t> steps = shaped.typed.attr(node, attr).integers();
-    return std::all_of(steps.begin(), steps.end(), [](int64_t step) { return step == 1; });
-  };
-  const bool is_3x3 = op.find("Conv2D") != std::string_view::npos && filter.rank() == 4 &&
-                      filter[0] == 3 && filter[1] == 3 && is_all_ones("strides") &&
-                      is_all_ones("dilations");
-  work.kind = is_3x3 && work.occupancy == 1 ? Work::Kind::convolution_3x3 : Work::Kind::convolution;
-  return work;
-}
-
-}  // namespace
 
 double Work::seconds_on(const Hardware& hardware) const {
-  if (kind == Kind::none) return 0;
+  if (!is_kernel) return 0;
   const Efficiency& reached = hardware.efficiency;
-  const double share = kind == Kind::product       ? reached.products
-                       : kind == Kind::convolution ? reached.convolutions
-                                                   : reached.convolutions_3x3;
+  const double share = std::array{reached.products, reached.convolutions,
+                                  reached.convolutions_3x3}[static_cast<size_t>(arithmetic.kind)];
   return hardware.launch_seconds +
          std::max(
              static_cast<double>(cost.flops.value_or(0)) /
-                 (hardware.flops_of(dtype) * share * occupancy),
+                 (hardware.flops_of(dtype) * share * arithmetic.occupancy),
              static_cast<double>(cost.bytes) / (hardware.memory_bytes_per_second * reached.memory));
 }
 
@@ -54,13 +29,10 @@ StepWork::StepWork(const ShapedGraph& shaped, const Step& step, const TensorSize
       continue;
     }
     const std::optional<Cost> cost = costs.cost(node);
-    if (!cost) {
-      nodes_[node] = from_sizes(node);
-    } else if (!cost->flops) {
-      nodes_[node] = {.kind = Work::Kind::streams, .cost = *cost};
-    } else {
-      nodes_[node] = arithmetic(bounded, node, *cost);
-    }
+    nodes_[node] = cost ? Work{.is_kernel = true, .cost = *cost} : from_sizes(node);
+    if (!cost || !cost->flops) continue;
+    nodes_[node].dtype = shaped.typed.type({node, 0}).dtype;
+    nodes_[node].arithmetic = arithmetic_of(bounded, node).value();
   }
 }
 
@@ -84,14 +56,14 @@ bool StepWork::is_bookkeeping(NodeId node) const {
 // Text, handles and datasets are no traffic that a shape tells, so only numbers can be unknown.
 Work StepWork::from_sizes(NodeId node) const {
   const TypedGraph& typed = shaped_.typed;
-  Work work{.kind = Work::Kind::streams, .is_known = !has_unknown_cost(shaped_, node)};
+  Work work{.is_kernel = true, .is_known = !has_unknown_cost(shaped_, node)};
   const auto add = [&](Port tensor) {
     work.cost.bytes = saturating_sum(work.cost.bytes, bytes(tensor));
     if (element_bytes(typed.type(tensor).dtype) && !sizes_.of(tensor).most) work.is_known = false;
   };
   for (const Port& input : shaped_.graph().data_inputs(node)) add(input);
   for (int32_t slot = 0; slot < typed.output_count(node); ++slot) add({node, slot});
-  work.is_known &= !multiplies(shaped_.graph(), node);
+  work.is_known &= !arithmetic_of(shaped_, node);
   return work;
 }
 

@@ -12,12 +12,10 @@ namespace graphplace {
 
 // What one call of a node asks of a processor.
 struct Work {
-  enum class Kind : uint8_t { none, streams, product, convolution, convolution_3x3 };
-
-  Kind kind = Kind::none;
+  bool is_kernel = false;  // Otherwise it takes no time.
   DType dtype = DType::float32;
   Cost cost;
-  double occupancy = 1;  // Of the arithmetic units, which a few channels do not fill.
+  Arithmetic arithmetic;
   bool is_known = true;  // If not, `cost` is the known part.
 
   // The launch, and the slower of arithmetic and memory.
@@ -37,8 +35,7 @@ class StepWork {
 
   // Whether the caller supplies it.
   bool is_input(NodeId node) const {
-    const std::string_view op = shaped_.graph().op(node);
-    return step_.runs[node] && (step_.fed[node] || op == "Placeholder" || op == "PlaceholderV2");
+    return step_.runs[node] && (step_.fed[node] || shaped_.graph().role(node) == Role::input);
   }
 
   // At its bound, or else the known part.

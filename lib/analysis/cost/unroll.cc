@@ -79,7 +79,7 @@ class Unroller {
       throw Error(shaped_.typed.model().file, "its loops are nested too deeply to simulate",
                   "choose a step without them with --fetch");
     }
-    latest_[node] = tasks().add({node, node, pass.weight, work_.of(node).kind != Work::Kind::none});
+    latest_[node] = tasks().add({node, node, pass.weight, work_.of(node).is_kernel});
     tasks().inputs.insert(tasks().inputs.end(), inputs_.begin(), inputs_.end());
     tasks().values.push_back({latest_[node]});
     // The caller's memory is the host's.

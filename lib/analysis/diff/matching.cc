@@ -225,7 +225,8 @@ class Matcher {
   }
 
   std::optional<Hash> name_with_inputs(size_t side, NodeId node) const {
-    if (graph(side).op(node) == "Const" || at(side).nodes[node].is_helper) return std::nullopt;
+    if (graph(side).role(node) == Role::constant || at(side).nodes[node].is_helper)
+      return std::nullopt;
     Hash hash = mix(name(side, node), op(side, node));
     for (const Port& input : graph(side).data_inputs(node))
       hash = mix(hash, name(side, input.node));

@@ -35,7 +35,7 @@ std::vector<NodeId> find_round_trips(const Source& source, const std::vector<boo
         if (is_reached[other] || runs_on(other, DeviceSpec::kGpu)) return;
         is_reached[other] = true;
         // These read no data.
-        if (!is_one_of(graph.op(other), "Rank Shape ShapeN Size")) pending.push_back(other);
+        if (graph.role(other) != Role::metadata) pending.push_back(other);
       });
     }
     return is_reached;

@@ -15,8 +15,7 @@ namespace {
 // What the node brings to its device. A view of another node's buffer brings nothing.
 Size bytes_of(NodeId node, const ShapedGraph& shaped, const CostModel& costs) {
   const Graph& graph = shaped.graph();
-  const std::string_view op = graph.op(node);
-  if (is_variable_op(op)) return Size::exactly(shaped.variable_bytes(node));
+  if (graph.is_variable(node)) return Size::exactly(shaped.variable_bytes(node));
   if (!graph.data_inputs(node).empty() && costs.is_free(node)) return {};
   Size bytes;
   for (int32_t slot = 0; slot < shaped.typed.output_count(node); ++slot) {
@@ -153,9 +152,8 @@ Side side_of_graph(const Source& source, const ShapedGraph& shaped, const std::v
   side.memory = footprint_of(*memory, OpenTensors(shaped, side.has_open_batch()));
   side.memory->overrides_datasets =
       memory->batch &&
-      std::any_of(shaped.shapes.batched.begin(), shaped.shapes.batched.end(), [&](Port input) {
-        return !shaped.graph().op(input.node).starts_with("Placeholder");
-      });
+      std::any_of(shaped.shapes.batched.begin(), shaped.shapes.batched.end(),
+                  [&](Port input) { return !shaped.graph().record(input.node).can_be_fed(); });
   return side;
 }
 

@@ -36,17 +36,15 @@ Hash own_hash(const Graph& graph, NodeId node) {
   return hash;
 }
 
-// A saver sorts its variables by name, so their order says nothing.
-bool is_saver(std::string_view op) { return op == "SaveV2" || op == "RestoreV2"; }
-
 // Each node's hash, with those of all that feeds it.
 std::vector<Hash> with_inputs(const Graph& graph, std::vector<Hash> hashes) {
   for (const NodeId node : graph.order()) {
     Hash ordered = hashes[node], unordered = 0;
-    const bool saves = is_saver(graph.op(node));
+    const bool saves = graph.record(node).has(kSortsByName);
     for (const Port& input : graph.inputs(node)) {
       if (graph.is_back_edge(input.node, node)) continue;
-      const Hash edge = mix(hashes[input.node], is_saver(graph.op(input.node)) ? 0 : input.slot);
+      const Hash edge =
+          mix(hashes[input.node], graph.record(input.node).has(kSortsByName) ? 0 : input.slot);
       if (input.slot == kControl || saves) {
         unordered += edge;
       } else {
@@ -64,7 +62,8 @@ std::vector<Hash> with_consumers(const Graph& graph, std::vector<Hash> hashes) {
     Hash consumers = 0;
     for (const Use& use : graph.uses(*node)) {
       if (graph.is_back_edge(*node, use.consumer)) continue;
-      consumers += mix(hashes[use.consumer], is_saver(graph.op(use.consumer)) ? 0 : use.input);
+      consumers +=
+          mix(hashes[use.consumer], graph.record(use.consumer).has(kSortsByName) ? 0 : use.input);
     }
     hashes[*node] = mix(hashes[*node], consumers);
   }

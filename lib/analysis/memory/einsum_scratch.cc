@@ -1,4 +1,4 @@
-#include "analysis/memory/einsum_scratch.h"
+#include "analysis/memory/scratch.h"
 
 #include <algorithm>
 #include <array>
@@ -9,10 +9,10 @@ namespace graphplace {
 namespace {
 
 // In the order in which a matrix product wants them.
-enum class Role : uint8_t { broadcast, batch, free, contracted, summed };
+enum class AxisRole : uint8_t { broadcast, batch, free, contracted, summed };
 
 struct Axis {
-  Role role;
+  AxisRole role;
   size_t label;  // Its first place in the equation.
 
   auto operator<=>(const Axis&) const = default;
@@ -40,12 +40,12 @@ class Equation {
       };
       if (term[i] == '.') {
         all.insert(all.end(), std::max(rank + 3 - static_cast<int>(term.size()), 0),
-                   {Role::broadcast, 0});
+                   {AxisRole::broadcast, 0});
         i += 2;
       } else if (has(terms_[0]) && has(terms_[1])) {
-        all.push_back({has(result_) ? Role::batch : Role::contracted, text_.find(term[i])});
+        all.push_back({has(result_) ? AxisRole::batch : AxisRole::contracted, text_.find(term[i])});
       } else {
-        all.push_back({has(result_) ? Role::free : Role::summed, text_.find(term[i])});
+        all.push_back({has(result_) ? AxisRole::free : AxisRole::summed, text_.find(term[i])});
       }
     }
     return all;
@@ -59,8 +59,8 @@ class Equation {
 bool is_in_order(std::vector<Axis> axes) {
   if (std::is_sorted(axes.begin(), axes.end())) return true;
   for (Axis& axis : axes) {
-    if (axis.role == Role::free || axis.role == Role::contracted)
-      axis.role = axis.role == Role::free ? Role::contracted : Role::free;
+    if (axis.role == AxisRole::free || axis.role == AxisRole::contracted)
+      axis.role = axis.role == AxisRole::free ? AxisRole::contracted : AxisRole::free;
   }
   return std::is_sorted(axes.begin(), axes.end());
 }
@@ -76,7 +76,7 @@ int64_t einsum_scratch(std::string_view equation, const std::vector<Shape>& inpu
     if (static_cast<int>(axes.size()) != inputs[i].rank()) return 0;
     Shape kept = inputs[i];
     for (int axis = 0; axis < kept.rank(); ++axis) {
-      if (axes[axis].role == Role::summed) kept[axis] = 1;
+      if (axes[axis].role == AxisRole::summed) kept[axis] = 1;
     }
     if (!is_in_order(axes)) total = saturating_sum(total, inputs[i].elements().value_or(INT64_MAX));
     if (kept != inputs[i]) total = saturating_sum(total, kept.elements().value_or(INT64_MAX));

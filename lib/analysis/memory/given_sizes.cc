@@ -9,7 +9,7 @@ namespace {
 
 std::optional<int64_t> known_bytes(const ShapedGraph& shaped, Port tensor) {
   const NodeId node = tensor.node;
-  if (is_variable_op(shaped.graph().op(node))) return shaped.variable_bytes(node);
+  if (shaped.graph().is_variable(node)) return shaped.variable_bytes(node);
   if (hides_its_work(shaped.typed, node) || shaped.typed.output_count(node) == 0)
     return std::nullopt;
   return shaped.shape(tensor).bytes(shaped.typed.type(tensor).dtype);

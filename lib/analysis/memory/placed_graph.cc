@@ -39,8 +39,8 @@ DeviceId PlacedGraph::home(Port output) const {
   const DeviceId own = device(output.node);
   if (!is_gpu(own)) return own;
   // What is fed runs no kernel, and int32 is then the host's.
-  const bool is_fed_index = typed().type(output).dtype == DType::int32 &&
-                            graph().op(output.node).starts_with("Placeholder");
+  const bool is_fed_index =
+      typed().type(output).dtype == DType::int32 && graph().record(output.node).can_be_fed();
   return is_fed_index || typed().is_on_host(output.node, TypedGraph::Side::output, output.slot)
              ? hosts_[own]
              : own;

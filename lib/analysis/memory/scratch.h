@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string_view>
 #include <vector>
 
 #include "analysis/memory/size.h"
@@ -7,17 +8,34 @@
 
 namespace graphplace {
 
-// What a kernel holds only while it runs, for the kernels where that is large.
-class Scratch {
- public:
-  explicit Scratch(const ShapedGraph& shaped);
+// A node with the shapes of its tensors: the certain ones, or their bounds. All are known.
+struct SizedNode {
+  const ShapedGraph& shaped;
+  NodeId node;
+  std::vector<Shape> inputs;
+  Shape output;
+  int64_t width;  // Of an element of the first output.
 
-  Size of(NodeId node, bool is_on_gpu) const;
-
- private:
-  struct Rule;
-  ShapedGraph shaped_;
-  std::vector<const Rule*> rules_;  // Indexed by op.
+  Attr attr(std::string_view name) const { return shaped.typed.attr(node, name); }
+  std::string_view op() const { return shaped.graph().op(node); }
+  int64_t bytes(const Shape& shape) const {
+    return saturating_product(shape.elements().value_or(INT64_MAX), width);
+  }
+  int64_t all_operands() const {
+    int64_t total = bytes(output);
+    for (const Shape& input : inputs) total = saturating_sum(total, bytes(input));
+    return total;
+  }
 };
+
+inline int64_t copy_of_input(const SizedNode& kernel) { return kernel.bytes(kernel.inputs[0]); }
+
+// An einsum transposes and sums its operands into matrices, multiplies them, and transposes the
+// result. The number of elements in those copies, for shapes that are known.
+int64_t einsum_scratch(std::string_view equation, const std::vector<Shape>& inputs,
+                       const Shape& output);
+
+// What a kernel holds only while it runs. The workspace of cuDNN is not in it.
+Size scratch_of(const ShapedGraph& shaped, NodeId node, bool is_on_gpu);
 
 }  // namespace graphplace

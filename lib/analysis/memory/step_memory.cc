@@ -33,9 +33,8 @@ void charge_inputs_and_constants(const Holdings& holdings, const Step& step,
   const Graph& graph = placed.graph();
   for (const NodeId node : step.nodes) {
     if (placed.shaped().shapes.dead[node]) continue;
-    const std::string_view op = graph.op(node);
-    const bool is_input = step.fed[node] || op == "Placeholder" || op == "PlaceholderV2";
-    if (!is_input && op != "Const" && op != "HostConst") continue;
+    const bool is_input = step.fed[node] || graph.role(node) == Role::input;
+    if (!is_input && graph.role(node) != Role::constant) continue;
     for (int32_t slot = 0; slot < placed.typed().output_count(node); ++slot) {
       devices[placed.home({node, slot})].charge(
           is_input ? &DeviceMemory::inputs : &DeviceMemory::constants,
@@ -53,8 +52,7 @@ void charge_hidden_work(const Holdings& holdings, const Step& step,
     std::set<DeviceId> homes;
     for (const Port& input : placed.graph().data_inputs(node)) {
       const NodeId owner = placed.shaped().facts(input).handle_of;
-      if (owner != kNoNode && is_variable_op(placed.graph().op(owner)))
-        homes.insert(placed.device(owner));
+      if (owner != kNoNode && placed.graph().is_variable(owner)) homes.insert(placed.device(owner));
     }
     homes.erase(placed.device(node));
     for (const DeviceId home : homes) {
@@ -188,10 +186,9 @@ std::vector<int64_t> library_workspace(const Holdings& holdings, const Step& ste
   for (const NodeId node : step.nodes) {
     if (!placed.is_gpu(placed.device(node))) continue;
     int64_t& largest = bytes[placed.device(node)];
-    const std::string_view op = graph.op(node);
-    if (op.find("MatMul") != std::string_view::npos || op == "Einsum")
-      largest = std::max(largest, kMatrixWorkspace);
-    if (op.find("Conv") == std::string_view::npos && !op.starts_with("CudnnRNN")) continue;
+    const Library library = graph.record(node).library;
+    if (library == Library::blas) largest = std::max(largest, kMatrixWorkspace);
+    if (library != Library::dnn) continue;
     // Room for each operand in another layout.
     Size operands;
     for (const Port& input : graph.data_inputs(node)) operands += holdings.sizes.of(input);

@@ -7,26 +7,6 @@
 namespace graphplace {
 namespace {
 
-// The strings that these give are no longer than those that they take.
-constexpr std::string_view kMovesText =
-    "Assign BroadcastTo Concat ConcatV2 DynamicPartition DynamicStitch EnsureShape Enter Exit "
-    "ExpandDims Fill Gather GatherNd GatherV2 Identity IdentityN Merge NextIteration OneHot Pack "
-    "Pad PadV2 PlaceholderWithDefault Print RandomShuffle RefSwitch Reshape ReverseV2 Select "
-    "SelectV2 Slice Snapshot Split SplitV Squeeze StopGradient StridedSlice StringLower "
-    "StringStrip StringUpper Substr Switch Tile Transpose Unique UniqueWithCounts Unpack ZerosLike "
-    "_SwitchN";
-// Each of their strings joins one of each input.
-constexpr std::string_view kJoinsText =
-    "Add AddV2 ScalarSummary ShardedFilename ShardedFilespec SparseCross SparseCrossV2 StringJoin";
-// Their strings share out the text of all their inputs.
-constexpr std::string_view kSharesText =
-    "DecodeBase64 DecodeCSV MergeSummary ReduceJoin StringSplit StringSplitV2";
-// They write their inputs out.
-constexpr std::string_view kEncodes =
-    "AudioSummary AudioSummaryV2 EncodeBase64 EncodeJpeg EncodePng EncodeWav ImageSummary "
-    "SerializeManySparse SerializeSparse SerializeTensor TensorSummary TensorSummaryV2 "
-    "UnicodeEncode";
-
 constexpr int64_t kLongestPath = 4096, kLongestNumber = 64, kLongestHistogram = 32 << 10;
 
 int64_t longest_in(const TensorValue& value) {
@@ -55,7 +35,7 @@ std::map<Port, int64_t> text_in_tables(const ShapedGraph& shaped) {
       continue;
     }
     const NodeId values = graph.behind_identities(inputs[2]).node;
-    if (graph.op(values) == "Const" && shaped.typed.type(inputs[2]).dtype == DType::string)
+    if (graph.role(values) == Role::constant && shaped.typed.type(inputs[2]).dtype == DType::string)
       text.try_emplace(values_of_table(table), longest_in(graph.attr(values, "value").tensor()));
   }
   return text;
@@ -111,7 +91,7 @@ std::optional<int64_t> TensorSizes::given(NodeId node) const {
 Size TensorSizes::find(Port tensor) {
   const DType dtype = shaped_.typed.type(tensor).dtype;
   const NodeId owner = shaped_.facts(tensor).handle_of;
-  const bool is_variable = owner != kNoNode && is_variable_op(shaped_.graph().op(owner));
+  const bool is_variable = owner != kNoNode && shaped_.graph().is_variable(owner);
   if (dtype == DType::resource || (owner != kNoNode && dtype == DType::string && !is_variable))
     return {};
   // For such a node, --size is what it holds as it runs.
@@ -185,12 +165,11 @@ std::optional<int64_t> TensorSizes::longest_text(Port tensor) {
     sum += Size::at_most(own);
     longest = own && longest ? std::max(own, longest) : std::nullopt;
   }
-  const bool moves = is_one_of(op, kMovesText) || op.starts_with("Ragged") ||
-                     (op.starts_with("Sparse") && !op.starts_with("SparseCross"));
-  if (moves && shaped_.shapes.loops.flow(node) != Flow::head &&
+  const Text text = graph.record(node).text;
+  if (text == Text::moved && shaped_.shapes.loops.flow(node) != Flow::head &&
       !shaped_.typed.model().is_fed_by_signature(node))
     return longest;
-  if (is_one_of(op, kJoinsText)) return (sum + Size::exactly(kLongestNumber)).most;
+  if (text == Text::joined) return (sum + Size::exactly(kLongestNumber)).most;
   if (op == "StaticRegexReplace") {
     // At worst, there is a match before each character and after the last.
     const auto rewrite = static_cast<int64_t>(graph.attr(node, "rewrite").string().size());
@@ -205,9 +184,8 @@ std::optional<int64_t> TensorSizes::longest_text(Port tensor) {
       widest = std::max(widest, width);
     return (word * widest).most;
   }
-  if (is_one_of(op, kSharesText) || (op.starts_with("Parse") && op != "ParseTensor"))
-    return share_of(all.most, shaped_.bound(tensor));
-  if (is_one_of(op, kEncodes))
+  if (text == Text::shared) return share_of(all.most, shaped_.bound(tensor));
+  if (text == Text::encoded)
     return share_of((all * 2 + Size::exactly(kLongestPath)).most, shaped_.bound(tensor));
   if (op.starts_with("LookupTableFind") && graph.data_inputs(node).size() == 3) {
     const auto inputs = graph.data_inputs(node);

@@ -63,7 +63,7 @@ class CauseFinder {
 
   // A variable or a resource. The shape of what leaves a queue may settle that.
   void add_holder(NodeId node, std::vector<NodeId>& ends) {
-    if (is_variable_op(graph_.op(node))) {
+    if (graph_.is_variable(node)) {
       const Shape shape = shaped_.variable_shape(node);
       if (shapes_.mismatches.contains(node)) return;
       // Slots and metrics follow from the weights.
@@ -80,7 +80,7 @@ class CauseFinder {
     const auto resource = std::partition_point(
         resources.begin(), resources.end(), [&](const Resource& each) { return each.node < node; });
     if (resource == resources.end() || resource->node != node) return;
-    if (graph_.op(node).starts_with("Placeholder"))
+    if (graph_.record(node).can_be_fed())
       return add({node, 0}, "is an iterator, table or queue from outside the graph",
                  "--size {}=BYTES");
     const auto settles = [&](NodeId user) {
@@ -161,8 +161,7 @@ class CauseFinder {
     const bool follows = was_explained || has_doubtful_input(node) ||
                          (shapes_.loops.flow(node) == Flow::head && typed_.output_count(node) > 0 &&
                           is_open({node, 0})) ||
-                         op.starts_with("StackPop") || op.starts_with("TensorArray") ||
-                         op.starts_with("Restore") || op.starts_with("LookupTableExport");
+                         graph_.record(node).has(kYieldsStored);
     const bool is_holder = makes_handle(typed_, node);
     for (int32_t slot = 0; slot < typed_.output_count(node); ++slot) {
       const Port tensor{node, slot};

@@ -32,7 +32,7 @@ class VariableFinder {
   std::vector<Variable> list() && {
     const std::vector<bool> is_in_use = nodes_in_use(model_);
     for (NodeId node = 0; node < graph_.size(); ++node) {
-      if (is_variable_op(graph_.op(node)) && is_in_use[node]) add(node);
+      if (graph_.is_variable(node) && is_in_use[node]) add(node);
     }
     if (all_.empty()) return {};
     read_collections();

@@ -117,7 +117,7 @@ Freedom::Freedom(const Problem& problem)
   has_steerable_.resize(graph.size());
   for (NodeId node = 0; node < graph.size(); ++node) {
     const NodeId root = placement_.groups.root[node];
-    if (is_variable_op(graph.op(node)) && !is_local[node]) has_shared_variable_[root] = true;
+    if (graph.is_variable(node) && !is_local[node]) has_shared_variable_[root] = true;
     if (is_steerable(node)) has_steerable_[root] = true;
     const DeviceId device = placement_.device(node);
     if (device == kNoDevice) continue;

@@ -47,9 +47,9 @@ class LayerFinder {
   std::vector<NodeId> inputs() const {
     std::vector<NodeId> found;
     for (const NodeId node : nodes_) {
-      const std::string_view op = graph_.op(node);
-      if (work_.step().fed[node] || op == "Placeholder" || op == "PlaceholderV2" ||
-          op.starts_with("IteratorGetNext") || op.starts_with("QueueDequeue")) {
+      const Role role = graph_.role(node);
+      if (work_.step().fed[node] || role == Role::input || role == Role::next_element ||
+          role == Role::dequeue) {
         found.push_back(node);
       }
     }
@@ -58,8 +58,7 @@ class LayerFinder {
 
   void number_forward_kernels(const std::vector<bool>& sees_data) {
     for (const NodeId node : nodes_) {
-      if (!sees_data[node] || result_.is_backward[node] || work_.of(node).kind == Work::Kind::none)
-        continue;
+      if (!sees_data[node] || result_.is_backward[node] || !work_.of(node).is_kernel) continue;
       result_.is_forward[node] = true;
       if (layer(node) == kNoLayer) layer(node) = result_.count++;
       const std::string_view name = graph_.name(node);
@@ -76,13 +75,13 @@ class LayerFinder {
       for (const Use& use : graph_.uses(node)) {
         if (use.slot != kControl) first[node] = std::min(first[node], first[use.consumer]);
       }
-      if (is_variable_op(graph_.op(node))) layer(node) = std::min(layer(node), first[node]);
+      if (graph_.is_variable(node)) layer(node) = std::min(layer(node), first[node]);
     }
   }
 
   // TensorFlow names a gradient "gradients/NODE_grad/...", or "gradient_tape/SCOPE/...".
   int32_t named_layer(NodeId node) {
-    if (work_.of(node).kind == Work::Kind::none) return kNoLayer;
+    if (!work_.of(node).is_kernel) return kNoLayer;
     const std::string_view name = graph_.name(node);
     constexpr std::string_view kTape = "gradient_tape/";
     if (const size_t tape = name.find(kTape); tape != name.npos) {

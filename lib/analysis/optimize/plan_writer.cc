@@ -90,8 +90,7 @@ class PlanWriter {
         see({node, slot}, TypedGraph::Side::output, slot);
       for (const Step& step : problem_.steps) {
         const bool is_main = &step == problem_.steps.data();
-        if (step.runs[node] &&
-            (is_main ? !is_on_host || work.of(node).kind != Work::Kind::none : !is_small)) {
+        if (step.runs[node] && (is_main ? !is_on_host || work.of(node).is_kernel : !is_small)) {
           is_indifferent_[problem_.placed_node(node)] = false;
         }
       }

@@ -62,7 +62,7 @@ class Recorder {
         graph_(shaped_.graph()),
         tasks_(space.short_tasks(work)),
         rules_(shaped_, work.step()),
-        scratch_(shaped_),
+
         least_bytes_(std::max<int64_t>(least_bytes, 1)),
         is_fetched_(graph_.size()),
         uses_(tasks_.values.size()),
@@ -119,7 +119,7 @@ class Recorder {
     }
     for (NodeId node = 0; node < graph_.size(); ++node) {
       const bool is_input = work_.is_input(node);
-      if (!work_.step().runs[node] || (!is_input && graph_.op(node) != "Const")) continue;
+      if (!work_.step().runs[node] || (!is_input && graph_.role(node) != Role::constant)) continue;
       for (int32_t slot = 0; slot < shaped_.typed.output_count(node); ++slot) {
         if (const int64_t bytes = work_.bytes({node, slot}); bytes >= least_bytes_) {
           out_.residents.push_back({space_.units.of_shaped[node], is_on_host({node, slot}),
@@ -228,7 +228,7 @@ class Recorder {
     }
     if (before == std::pair(out_.outputs.size(), out_.read_slots.size())) return;
     const bool is_on_gpu = space_.machine.is_gpu(space_.nearest(own.site, space_.processors[0]));
-    const Size scratch = own.is_kernel ? scratch_.of(own.node, is_on_gpu) : Size();
+    const Size scratch = own.is_kernel ? scratch_of(shaped_, own.node, is_on_gpu) : Size();
     out_.calls.push_back({own.site, static_cast<double>(scratch.most.value_or(scratch.least)),
                           static_cast<int32_t>(out_.outputs.size()),
                           static_cast<int32_t>(out_.read_slots.size())});
@@ -241,7 +241,7 @@ class Recorder {
   const Graph& graph_;
   TaskGraph tasks_;
   BufferRules rules_;
-  Scratch scratch_;
+
   int64_t least_bytes_;
   std::vector<bool> is_fetched_;
   std::vector<std::vector<Use>> uses_;  // Indexed by value.

@@ -25,8 +25,7 @@ Size fullest_gpu(const MemoryAudit& audit, const Cluster& cluster) {
 int64_t count_devices(const Space& space, const PlacedGraph& placed) {
   std::set<DeviceId> gpus, cpus;
   for (NodeId node = 0; node < placed.graph().size(); ++node) {
-    if (space.model.work().of(node).kind != Work::Kind::none ||
-        is_variable_op(placed.graph().op(node))) {
+    if (space.model.work().of(node).is_kernel || placed.graph().is_variable(node)) {
       (placed.is_gpu(placed.device(node)) ? gpus : cpus).insert(placed.device(node));
     }
   }

@@ -13,7 +13,7 @@ std::vector<int64_t> least_bytes(const Space& space) {
   const TypedGraph& typed = work.shaped().typed;
   std::vector<int64_t> bytes(space.units.size());
   for (NodeId node = 0; node < typed.graph().size(); ++node) {
-    if (work.of(node).kind == Work::Kind::none) continue;
+    if (!work.of(node).is_kernel) continue;
     const UnitId unit = space.units.of_shaped[node];
     // A product holds all its operands at once, where another kernel may overwrite one.
     int64_t held = 0;

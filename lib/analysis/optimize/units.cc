@@ -27,8 +27,7 @@ class Coarsener {
     }
     for (NodeId node = 0; node < graph_.size(); ++node) {
       placed_.push_back(problem.placed_node(node));
-      if (work.of(node).kind != Work::Kind::none || is_variable_op(graph_.op(node)) ||
-          is_large_input(node))
+      if (work.of(node).is_kernel || graph_.is_variable(node) || is_large_input(node))
         is_heavy_[root(node)] = true;
     }
   }
@@ -154,7 +153,7 @@ class Coarsener {
     for (NodeId node = 0; node < graph_.size(); ++node) {
       units_.of_shaped.push_back(units_.of_placed[placed_[node]]);
       const Work& work = work_.of(node);
-      nominate(node, {0, work.kind == Work::Kind::none ? 0 : 1 + work.cost.weight()});
+      nominate(node, {0, !work.is_kernel ? 0 : 1 + work.cost.weight()});
     }
     for (const Variable& variable : variables) {
       const Size size = variable_size(problem_.shaped, work_.sizes(), variable.node);

@@ -29,6 +29,10 @@ bool has_bounds_for_values(const Context& op, int input) {
   return std::count(flags.begin(), flags.end(), true) > 0;
 }
 
+bool has_any_bound(const Context& op) {
+  return has_bounds_for_values(op, 0) || has_bounds_for_values(op, 1);
+}
+
 // A count over itself is 1, as in the gradient of a sum. Any other divisor may be 1.
 void divide_by_bounds(const Context& op, Values& quotients) {
   const std::vector<bool> flags = doubtful(op, 1);
@@ -44,82 +48,67 @@ void divide_by_bounds(const Context& op, Values& quotients) {
 
 }  // namespace
 
-bool may_shrink_as_bounds_grow(std::string_view op) {
-  return is_one_of(op, "Range Slice StridedSlice");
+void widen(const Context& op, std::vector<TensorFacts>& inputs, int input,
+           const std::function<int64_t(size_t, int64_t)>& widest) {
+  const std::vector<bool> flags =
+      input < op.input_count() ? doubtful(op, input) : std::vector<bool>();
+  if (std::count(flags.begin(), flags.end(), true) == 0 || is_real(op.input_dtype(input))) return;
+  Values values = inputs[input].values.value_or(Values(flags.size(), kUnknownValue));
+  for (size_t i = 0; i < flags.size(); ++i) {
+    if (flags[i]) values[i] = widest(i, values[i]);
+  }
+  inputs[input].values = std::move(values);
 }
 
 std::optional<std::vector<TensorFacts>> widest_inputs(const Context& op) {
-  std::vector<TensorFacts> inputs;
-  inputs.reserve(op.input_count());
-  for (int i = 0; i < op.input_count(); ++i) inputs.push_back(op.facts(i));
-  bool has_changed = false;
-  // `widest` takes an element's place and its bound, if it has one.
-  const auto widen = [&](int input, auto widest) {
-    const std::vector<bool> flags =
-        input < op.input_count() ? doubtful(op, input) : std::vector<bool>();
-    if (std::count(flags.begin(), flags.end(), true) == 0 || is_real(op.input_dtype(input))) return;
-    Values values = inputs[input].values.value_or(Values(flags.size(), kUnknownValue));
-    for (size_t i = 0; i < flags.size(); ++i) {
-      if (flags[i]) values[i] = widest(i, values[i]);
-    }
-    has_changed |= values != inputs[input].values;
-    inputs[input].values = std::move(values);
-  };
-  const std::string_view name = op.typed().graph().op(op.node());
-  const Shape& whole = op.input(0);
-  if (name == "StridedSlice") {
-    const auto is_backwards = [&](size_t i) { return value_at(op, 3, i) < 0; };
-    const auto takes_one = [&](size_t i) {
-      return i < 63 && (op.integer_attr("shrink_axis_mask") >> i & 1) != 0;
-    };
-    widen(1, [&](size_t i, int64_t) {
-      return takes_one(i) ? kUnknownValue : is_backwards(i) ? INT64_MAX : 0;
-    });
-    widen(2, [&](size_t i, int64_t end) {
-      return takes_one(i) ? end : is_backwards(i) ? -INT64_MAX : end > 0 ? end : INT64_MAX;
-    });
-  } else if (name == "Slice") {
-    widen(1, [](size_t, int64_t) { return 0; });
-    widen(2, [&](size_t i, int64_t size) {
-      const bool is_short =
-          static_cast<int>(i) < whole.rank() && size >= 0 && size < whole[static_cast<int>(i)];
-      return is_short ? size : -1;
-    });
-  } else if (const auto step = op.scalar(2); step && op.facts(*step > 0 ? 0 : 1).is_bound) {
-    // Counts are not negative.
-    widen(*step > 0 ? 0 : 1,
-          [&](size_t, int64_t bound) { return std::min<int64_t>(bound, *step > 0 ? 0 : -1); });
-  }
-  return has_changed ? std::optional(std::move(inputs)) : std::nullopt;
+  std::vector<TensorFacts> given(op.input_count());
+  for (int i = 0; i < op.input_count(); ++i) given[i] = op.facts(i);
+  std::vector<TensorFacts> inputs = given;
+  op.record().widest(op, inputs);
+  return inputs != given ? std::optional(std::move(inputs)) : std::nullopt;
 }
 
-void keep_values_bounds(const Context& op, TensorFacts& output) {
-  const std::string_view name = op.typed().graph().op(op.node());
-  const bool first_is_bound = has_bounds_for_values(op, 0),
-             second_is_bound = has_bounds_for_values(op, 1);
-  if (name == "Minimum" && output.shape.elements() == 1 && !output.values &&
-      !is_real(op.output_dtype())) {
-    // Whatever the data, it is no more than the operand that is known.
-    output.values = op.facts(0).values ? op.facts(0).values : op.facts(1).values;
-    output.is_bound = true;
-  }
-  if (!output.values || (!first_is_bound && !second_is_bound)) return;
-  const auto is_negative = [](int64_t value) { return value < 0 && value != kUnknownValue; };
-  if (name == "Sub" && second_is_bound) {
-    output.values = op.facts(0).values;
-  } else if (is_one_of(name, "FloorMod Mod TruncateMod")) {
-    output.values = op.facts(1).values;
-  } else if (is_one_of(name, "Div FloorDiv TruncateDiv") && second_is_bound &&
-             !is_real(op.output_dtype())) {
-    divide_by_bounds(op, *output.values);
-  } else if (name.starts_with("Select") && first_is_bound) {
+void bound_minimum(const Context& op, TensorFacts& output) {
+  if (output.shape.elements() != 1 || output.values || is_real(op.output_dtype())) return;
+  // Whatever the data, it is no more than the operand that is known.
+  output.values = op.facts(0).values ? op.facts(0).values : op.facts(1).values;
+  output.is_bound = true;
+}
+
+void bound_difference(const Context& op, TensorFacts& output) {
+  if (output.values && has_bounds_for_values(op, 1)) output.values = op.facts(0).values;
+}
+
+void bound_remainder(const Context& op, TensorFacts& output) {
+  if (output.values && has_any_bound(op)) output.values = op.facts(1).values;
+}
+
+void bound_quotient(const Context& op, TensorFacts& output) {
+  if (!output.values || !has_bounds_for_values(op, 1)) return;
+  is_real(op.output_dtype()) ? output.values.reset() : divide_by_bounds(op, *output.values);
+}
+
+void bound_selection(const Context& op, TensorFacts& output) {
+  if (output.values && has_bounds_for_values(op, 0))
     output.values = join(op.facts(1), op.facts(2), Join::bounds).values;
-  } else if (name == "Neg" || (second_is_bound && is_one_of(name, "Div Gather GatherV2 RealDiv")) ||
-             (name == "Cast" && op.input_dtype(0) == DType::boolean) ||
-             (name == "Mul" &&
-              std::any_of(output.values->begin(), output.values->end(), is_negative))) {
-    output.values.reset();
-  }
+}
+
+void bound_product(const Context& op, TensorFacts& output) {
+  const auto is_negative = [](int64_t value) { return value < 0 && value != kUnknownValue; };
+  if (output.values && std::any_of(output.values->begin(), output.values->end(), is_negative))
+    unbounded_by_any(op, output);
+}
+
+void bound_cast(const Context& op, TensorFacts& output) {
+  if (op.input_dtype(0) == DType::boolean) unbounded_by_any(op, output);
+}
+
+void unbounded_by_any(const Context& op, TensorFacts& output) {
+  if (has_any_bound(op)) output.values.reset();
+}
+
+void unbounded_by_second(const Context& op, TensorFacts& output) {
+  if (has_bounds_for_values(op, 1)) output.values.reset();
 }
 
 std::vector<TensorFacts> levelled_inputs(const Context& op) {

@@ -45,6 +45,11 @@ Shape shape_attribute(const Context& op);
 // Fails if the attribute, a shape or a tensor, holds a size below -1.
 Shape checked_shape(const Attr& attr, Shape shape);
 
+template <int kInput, int kRank>
+Shape sized_by(const Context& op) {
+  return sizes_in(op, kInput, kRank);
+}
+
 template <Dim... kDims>
 Shape always(const Context&) {
   return {kDims...};
@@ -56,7 +61,7 @@ Outputs like_inputs(const Context& op) {
 }
 
 // For a quantized result, say, which its least and greatest value follow.
-template <Rule::ShapeFunction kFirst>
+template <Op::ShapeRule::OneShape kFirst>
 Outputs then_scalars(const Context& op) {
   Outputs outputs = {{kFirst(op)}};
   outputs.resize(op.output_count(), {Shape::scalar()});
@@ -64,7 +69,7 @@ Outputs then_scalars(const Context& op) {
 }
 
 // For a result that a library's private workspace follows.
-template <Rule::ShapeFunction kFirst>
+template <Op::ShapeRule::OneShape kFirst>
 Outputs then_unknown(const Context& op) {
   return {{kFirst(op)}};
 }

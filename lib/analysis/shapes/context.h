@@ -29,6 +29,7 @@ class Context {
 
   const TypedGraph& typed() const { return typed_; }
   NodeId node() const { return node_; }
+  const Op& record() const { return typed_.graph().record(node_); }
   int64_t producer() const { return typed_.model().producer; }
   int input_count() const { return static_cast<int>(inputs_.size()); }
   int output_count() const { return typed_.output_count(node_); }
@@ -140,23 +141,5 @@ Shape per_example(const Context& op) {
     require_same(shape, 0, op.input(kGradient), 0, "batch sizes");
   return shape;
 }
-
-// A row of a family's table: ops, separated by spaces, and how to find their outputs.
-struct Rule {
-  // One shape, which every output has.
-  using ShapeFunction = Shape (*)(const Context&);
-  // The values of output 0, given its shape, which is known and small.
-  using FoldFunction = std::optional<Values> (*)(const Context&, const Shape&);
-  using FactsFunction = std::vector<TensorFacts> (*)(const Context&);
-
-  constexpr Rule(std::string_view names, ShapeFunction function, FoldFunction folder = nullptr)
-      : ops(names), shape(function), fold(folder) {}
-  constexpr Rule(std::string_view names, FactsFunction function) : ops(names), facts(function) {}
-
-  std::string_view ops;
-  ShapeFunction shape = nullptr;
-  FoldFunction fold = nullptr;
-  FactsFunction facts = nullptr;
-};
 
 }  // namespace graphplace::shapes

@@ -101,7 +101,7 @@ Shapes infer_shapes(const TypedGraph& typed, const InputShapes& inputs) {
   Shapes result = Inference(typed, inputs, true).all();
   // A default with an open first axis may also be a table of class weights, or the like.
   const auto has_default = [&](const Port& input) {
-    return typed.graph().op(input.node) == "PlaceholderWithDefault";
+    return typed.graph().role(input.node) == Role::input_with_default;
   };
   if (!result.mismatches.empty() &&
       std::any_of(result.batched.begin(), result.batched.end(), has_default)) {
@@ -121,10 +121,9 @@ Shapes infer_shapes(const TypedGraph& typed, const InputShapes& inputs) {
 NodeId assigned_variable(const ShapedGraph& shaped, NodeId node) {
   const Graph& graph = shaped.graph();
   const auto inputs = graph.data_inputs(node);
-  if (inputs.size() != 2 || (graph.op(node) != "Assign" && graph.op(node) != "AssignVariableOp"))
-    return kNoNode;
+  if (inputs.size() != 2 || graph.role(node) != Role::assign) return kNoNode;
   const NodeId owner = shaped.facts(inputs[0]).handle_of;
-  return owner != kNoNode && is_variable_op(graph.op(owner)) ? owner : kNoNode;
+  return owner != kNoNode && graph.is_variable(owner) ? owner : kNoNode;
 }
 
 }  // namespace graphplace

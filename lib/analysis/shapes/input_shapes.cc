@@ -20,7 +20,7 @@ std::vector<Port> find_inputs(const Model& model, std::string_view name, const s
     if (found != signature.second.inputs.end()) ports.push_back(found->second);
   }
   // A key may also be the name of some node that is no input.
-  if (ports.empty() || (named != kNoNode && model.graph.op(named).starts_with("Placeholder")))
+  if (ports.empty() || (named != kNoNode && model.graph.record(named).can_be_fed()))
     ports.push_back({model.require_node(tensor.node, place), tensor.slot});
   return ports;
 }
@@ -62,9 +62,10 @@ void add_shapes(const TypedGraph& typed, std::string_view flag,
     bool is_taken = false;
     for (const Port& port : ports) {
       typed.require_output(port, place);
-      const std::string_view op = graph.op(port.node);
-      const bool is_declared = op.starts_with("Placeholder") ||
-                               (is_variable_op(op) && !shapes::is_resizable(typed, port.node));
+
+      const bool is_declared =
+          graph.record(port.node).can_be_fed() ||
+          (graph.is_variable(port.node) && !shapes::is_resizable(typed, port.node));
       const bool may_be_old_scalar = declared(port).rank() == 0 && ports.size() == 1;
       if (is_declared && !may_be_old_scalar && !unify(declared(port), shape)) continue;
       into[port] = shape;

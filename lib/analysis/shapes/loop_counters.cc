@@ -11,9 +11,10 @@ Port behind_copies(const Graph& graph, const Loops& loops, Port tensor) {
   while (true) {
     const auto inputs = graph.data_inputs(tensor.node);
     const Flow flow = loops.flow(tensor.node);
-    const std::string_view op = graph.op(tensor.node);
-    const int32_t input = op == "IdentityN" ? tensor.slot : 0;
-    const bool copies = flow == Flow::turn || flow == Flow::next || op.starts_with("Identity");
+    const Role role = graph.role(tensor.node);
+    const int32_t input = role == Role::identities ? tensor.slot : 0;
+    const bool copies = flow == Flow::turn || flow == Flow::next || role == Role::identity ||
+                        role == Role::identities;
     if (!copies || input >= std::ssize(inputs)) return tensor;
     tensor = inputs[input];
   }
@@ -21,19 +22,17 @@ Port behind_copies(const Graph& graph, const Loops& loops, Port tensor) {
 
 bool is_nonlinear(const TypedGraph& typed, const Loops& loops, NodeId node,
                   const std::set<NodeId>& varies) {
-  const std::string_view op = typed.graph().op(node);
+  const Op& op = typed.graph().record(node);
   const auto inputs = typed.graph().data_inputs(node);
   if (typed.output_count(node) == 0 || inputs.empty() || !is_integer(typed.type({node, 0}).dtype) ||
       loops.flow(node) != Flow::plain)
     return false;
-  if (op == "Cast") return !is_integer(typed.type(inputs[0]).dtype);
-  if (is_one_of(op, "Slice StridedSlice")) {
+  if (op.counter == OnCounter::casts) return !is_integer(typed.type(inputs[0]).dtype);
+  if (op.counter == OnCounter::slices) {
     return std::any_of(inputs.begin() + 1, inputs.end(),
                        [&](const Port& index) { return varies.contains(index.node); });
   }
-  return !is_one_of(op,
-                    "Add AddN AddV2 ConcatV2 ExpandDims Identity IdentityN Mul Neg Pack Reshape "
-                    "Squeeze Sub Unpack");
+  return op.counter == OnCounter::jumps && op.role != Role::identity && op.role != Role::identities;
 }
 
 }  // namespace
@@ -61,7 +60,7 @@ LoopCounters find_counters(const TypedGraph& typed, const Loops& loops, LoopId l
       const bool only_goes_on = is_own && flow == Flow::turn && use.input != 0;
       const bool leaves = is_own && (flow == Flow::next || flow == Flow::exit);
       if (use.slot != kControl && !only_goes_on && !leaves &&
-          !is_one_of(graph.op(use.consumer), "Rank Shape ShapeN Size"))
+          graph.role(use.consumer) != Role::metadata)
         pending.push_back(use.consumer);
     }
   }
@@ -75,10 +74,11 @@ LoopCounters find_counters(const TypedGraph& typed, const Loops& loops, LoopId l
       return behind_copies(graph, loops, terms[own]).node == heads[i] &&
              !varies.contains(behind_copies(graph, loops, terms[1 - own]).node);
     };
-    const std::string_view op = graph.op(nexts[i]);
-    counters.has_fixed_stride.push_back(!varies.contains(nexts[i]) ||
-                                        (terms.size() == 2 && is_one_of(op, "Add AddV2 Sub") &&
-                                         (adds(0) || (op != "Sub" && adds(1)))));
+    const OnCounter op = graph.record(nexts[i]).counter;
+    counters.has_fixed_stride.push_back(
+        !varies.contains(nexts[i]) ||
+        (terms.size() == 2 &&
+         (op == OnCounter::adds ? adds(0) || adds(1) : op == OnCounter::subtracts && adds(0))));
   }
   return counters;
 }

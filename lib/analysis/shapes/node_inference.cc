@@ -7,27 +7,16 @@
 #include "analysis/shapes/refinements.h"
 #include "base/quantities.h"
 #include "base/text.h"
-#include "tensorflow/ops/families.h"
-#include "tensorflow/shapes/datasets.h"
 
 namespace graphplace::shapes {
-namespace {
-
-bool is_input_op(std::string_view op) {
-  return op.starts_with("Placeholder") || op.starts_with("QueueDequeue") ||
-         is_one_of(op, "IteratorGetNext IteratorGetNextSync MultiDeviceIteratorGetNextFromShard");
-}
-
-}  // namespace
 
 NodeInference::NodeInference(Pass& pass)
     : pass_(pass),
       typed_(pass.typed),
       graph_(typed_.graph()),
-      rules_(rules_by_op(graph_)),
+
       open_branches_(graph_.size()),
-      varies_(graph_.size()),
-      optional_value_(graph_.ops().find("OptionalGetValue")) {
+      varies_(graph_.size()) {
   pass.result.may_be_dead.resize(graph_.size());
   std::vector<NodeId> resized;
   for (const auto& [variable, found] : pass.result.variables) {
@@ -35,17 +24,14 @@ NodeInference::NodeInference(Pass& pass)
     if (declared.is_known() && found.shape != declared) resized.push_back(variable);
   }
   if (!resized.empty()) follows_resized_ = graph_.downstream(resized);
-  for (const std::string_view op : graph_.ops().names()) {
-    is_input_.push_back(is_input_op(op));
-    may_shrink_.push_back(may_shrink_as_bounds_grow(op));
-  }
   for (const NodeId node : graph_.order()) {
     if (pass.loops.of(node) == kOutermost) continue;
     const auto inputs = graph_.data_inputs(node);
-    varies_[node] =
-        pass.loops.flow(node) == Flow::head || graph_.op(node).starts_with("StackPop") ||
-        std::any_of(inputs.begin(), inputs.end(),
-                    [&](const Port& input) { return static_cast<bool>(varies_[input.node]); });
+    varies_[node] = pass.loops.flow(node) == Flow::head ||
+                    graph_.record(node).container == ContainerAction::pop ||
+                    std::any_of(inputs.begin(), inputs.end(), [&](const Port& input) {
+                      return static_cast<bool>(varies_[input.node]);
+                    });
   }
 }
 
@@ -75,13 +61,18 @@ void NodeInference::complete(NodeId node, std::vector<TensorFacts>& outputs) {
   outputs.resize(typed_.output_count(node));
   fill_from_annotation(node, outputs);
   if (pass_.inputs.amend) pass_.inputs.amend(pass_.result, node, outputs);
-  const bool is_input = is_input_[graph_.op_id(node)] || unwraps_element(node);
-  const bool takes_batch = is_input && !is_whole_dataset(typed_, node);
+  const Op& op = graph_.record(node);
+  const bool is_input = op.can_be_fed() || op.role == Role::dequeue ||
+                        op.role == Role::next_element || unwraps_element(node);
+  const auto uses = graph_.uses(node);
+  const bool takes_batch = is_input && std::none_of(uses.begin(), uses.end(), [&](const Use& use) {
+                             return graph_.record(use.consumer).has(kSlicesRows);
+                           });
   for (int32_t slot = 0; slot < typed_.output_count(node); ++slot) {
     TensorFacts& output = outputs[slot];
     const Port port{node, slot};
     if (const auto fixed = pass_.inputs.fixed.find(port);
-        fixed != pass_.inputs.fixed.end() && !is_variable_op(graph_.op(node))) {
+        fixed != pass_.inputs.fixed.end() && !graph_.is_variable(node)) {
       output = {fixed->second};
     } else {
       assume(port, output);
@@ -128,14 +119,13 @@ bool NodeInference::is_dead(NodeId node) {
 }
 
 std::vector<TensorFacts> NodeInference::try_rule(NodeId node) {
-  const Rule* rule = rules_[graph_.op_id(node)];
-  if (rule == nullptr) return without_rule(node);
+  if (!graph_.record(node).shape) return without_rule(node);
   Context op(pass_, node);
   try {
-    if (!may_shrink_[graph_.op_id(node)]) return apply_rule(op, *rule);
+    if (op.record().widest == nullptr) return apply_rule(op);
     const auto widest = pass_.is_bounding() ? widest_inputs(op) : std::nullopt;
     if (widest) op.substitute(*widest);
-    std::vector<TensorFacts> outputs = apply_rule(op, *rule);
+    std::vector<TensorFacts> outputs = apply_rule(op);
     for (TensorFacts& output : outputs) {
       if (widest)
         output = {.shape = output.shape,
@@ -153,37 +143,39 @@ std::vector<TensorFacts> NodeInference::try_rule(NodeId node) {
     Context again(pass_, node);
     const std::vector<TensorFacts> levelled = levelled_inputs(again);
     again.substitute(levelled);
-    return apply_rule(again, *rule);
+    return apply_rule(again);
   } catch (const Mismatch&) {
     return {};
   }
 }
 
-std::vector<TensorFacts> NodeInference::apply_rule(const Context& op, const Rule& rule) const {
+std::vector<TensorFacts> NodeInference::apply_rule(const Context& op) const {
+  const Op& rule = op.record();
   std::vector<TensorFacts> outputs =
-      rule.facts != nullptr ? rule.facts(op)
-                            : std::vector<TensorFacts>(op.output_count(), {rule.shape(op)});
+      rule.shape.each != nullptr
+          ? rule.shape.each(op)
+          : std::vector<TensorFacts>(op.output_count(), {rule.shape.one(op)});
   if (outputs.empty() || op.output_count() == 0) return outputs;
   TensorFacts& first = outputs[0];
   const DType dtype = op.output_dtype();
-  if (rule.facts == nullptr) {
+  if (rule.shape.each == nullptr) {
     const bool is_small = first.shape.elements().value_or(INT64_MAX) <= kMostFoldedValues;
-    const std::string_view name = graph_.op(op.node());
+
     const bool computes_reals = is_real(dtype)
-                                    ? !is_small || !only_moves_elements(name)
+                                    ? !is_small || !rule.has(kMovesElements)
                                     : op.input_count() > 0 && is_real(op.input_dtype(0)) &&
-                                          op.facts(0).values && !is_one_of(name, "Rank Size");
+                                          op.facts(0).values && rule.role != Role::metadata;
     if (computes_reals) {
       fold_reals(op, first);
     } else if (rule.fold != nullptr && is_small &&
                (is_integer(dtype) || is_real(dtype) || dtype == DType::boolean)) {
       first.values = rule.fold(op, first.shape);
     }
-    if (is_integer(dtype)) carry_ranges(op, first);
-    if (dtype == DType::variant) carry_contents(op, first);
+    if (rule.refine != nullptr && (is_integer(dtype) || dtype == DType::variant))
+      rule.refine(op, first);
   }
   if (!pass_.is_bounding()) return outputs;
-  keep_values_bounds(op, first);
+  if (rule.bound != nullptr) rule.bound(op, first);
   bool is_bound = op.used_bound();
   for (int i = 0; i < op.input_count(); ++i) is_bound |= op.facts(i).is_bound;
   for (TensorFacts& output : outputs) output.is_bound |= is_bound;
@@ -239,7 +231,7 @@ std::vector<TensorFacts> NodeInference::branch(NodeId node) {
   for (size_t i = 0;
        contents && contents->by_branch.size() == branches.size() && i < branches.size(); ++i) {
     // The first branch of a cond is the true one.
-    const size_t source = graph_.op(node) == "_SwitchN" ? i : branches.size() - 1 - i;
+    const size_t source = graph_.role(node) == Role::indexed_branch ? i : branches.size() - 1 - i;
     branches[i].contents =
         std::make_shared<const Contents>(Contents{contents->by_branch[source], 1, true, true});
   }
@@ -269,13 +261,14 @@ void NodeInference::fill_from_annotation(NodeId node, std::vector<TensorFacts>& 
 }
 
 bool NodeInference::unwraps_element(NodeId node) {
-  return graph_.op_id(node) == optional_value_ && !graph_.data_inputs(node).empty() &&
+  return graph_.record(node).container == ContainerAction::unwrap &&
+         !graph_.data_inputs(node).empty() &&
          pass_.facts(graph_.data_inputs(node)[0]).handle_of != kNoNode;
 }
 
 bool NodeInference::fill_from_dataset(const Context& op, int32_t slot, TensorFacts& output) {
   if (op.input_count() == 0 || op.facts(0).handle_of == kNoNode) return false;
-  const bool is_fed = op.handle_op().find("FromStringHandle") != std::string_view::npos;
+  const bool is_fed = graph_.record(op.facts(0).handle_of).has(kFedHandle);
   const auto found = pass_.elements.find(is_fed ? kNoNode : op.facts(0).handle_of);
   if (found == pass_.elements.end() || std::ssize(found->second.parts) != op.output_count())
     return false;
@@ -317,7 +310,7 @@ void NodeInference::fill_input(Port port, bool takes_batch, TensorFacts& output)
 
 void NodeInference::assume(Port port, TensorFacts& output) {
   const auto assumed = pass_.inputs.assumed.find(port);
-  if (assumed == pass_.inputs.assumed.end() || is_variable_op(graph_.op(port.node))) return;
+  if (assumed == pass_.inputs.assumed.end() || graph_.is_variable(port.node)) return;
   if (!unify(output.shape, assumed->second)) {
     note_mismatch(port.node, fmt::format("it is {}, but --assume says {}", output.shape.to_string(),
                                          assumed->second.to_string()));

@@ -23,7 +23,7 @@ class NodeInference {
   void note_mismatch(NodeId node, const std::string& cause);
 
   std::vector<TensorFacts> try_rule(NodeId node);
-  std::vector<TensorFacts> apply_rule(const Context& op, const Rule& rule) const;
+  std::vector<TensorFacts> apply_rule(const Context& op) const;
   std::vector<TensorFacts> without_rule(NodeId node);
   std::vector<TensorFacts> merge(NodeId node);
   std::vector<TensorFacts> branch(NodeId node);
@@ -39,14 +39,11 @@ class NodeInference {
   Pass& pass_;
   const TypedGraph& typed_;
   const Graph& graph_;
-  std::vector<const Rule*> rules_;
-  std::vector<bool> is_input_, may_shrink_;  // Indexed by op.
   std::vector<int> open_branches_;
   // Whether a node's data comes from a loop variable, so that it may differ from turn to turn.
   std::vector<bool> varies_;
   std::vector<bool>
-      follows_resized_;     // Python noted shapes for a variable's first value. May be empty.
-  int32_t optional_value_;  // The op's id.
+      follows_resized_;  // Python noted shapes for a variable's first value. May be empty.
 };
 
 }  // namespace graphplace::shapes

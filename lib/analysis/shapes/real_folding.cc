@@ -18,24 +18,6 @@ double real_element(const Context& op, int input, int64_t index) {
   return is_real(op.input_dtype(input)) ? std::bit_cast<double>(value) : static_cast<double>(value);
 }
 
-double compute(std::string_view op, double a) {
-  if (op == "Cast") return a;
-  if (op == "Ceil") return std::ceil(a);
-  if (op == "Floor") return std::floor(a);
-  if (op == "Round" || op == "Rint") return std::nearbyint(a);
-  return op == "Sqrt" ? std::sqrt(a) : kUnknown;
-}
-
-double compute(std::string_view op, double a, double b) {
-  if (std::isnan(a) || std::isnan(b)) return kUnknown;
-  if (op == "Add" || op == "AddV2") return a + b;
-  if (op == "Sub") return a - b;
-  if (op == "Mul") return a * b;
-  if (op == "Div" || op == "RealDiv") return a / b;
-  if (op == "Maximum") return std::max(a, b);
-  return op == "Minimum" ? std::min(a, b) : kUnknown;
-}
-
 int64_t encode(double value, DType dtype) {
   constexpr double kLargest = 0x1p62;
   if (!(std::abs(value) < kLargest)) return kUnknownValue;
@@ -48,33 +30,28 @@ int64_t encode(double value, DType dtype) {
 
 }  // namespace
 
-bool only_moves_elements(std::string_view op) {
-  return is_one_of(op, "ConcatV2 ExpandDims GatherV2 Pack Reshape Slice Squeeze StridedSlice");
+Dim real_range_length(const Context& op) {
+  const double steps = (real_element(op, 1, 0) - real_element(op, 0, 0)) / real_element(op, 2, 0);
+  if (!std::isfinite(steps)) return kUnknownDim;
+  const double rounded = std::bit_cast<double>(encode(steps, op.output_dtype()));
+  return std::max(encode(std::ceil(rounded), DType::int64), kUnknownDim);
 }
 
 void fold_reals(const Context& op, TensorFacts& output) {
-  const std::string_view name = op.typed().graph().op(op.node());
   const DType dtype = op.output_dtype();
-  if (name == "Range") {
-    const double steps = (real_element(op, 1, 0) - real_element(op, 0, 0)) / real_element(op, 2, 0);
-    const int64_t count =
-        encode(std::ceil(std::bit_cast<double>(encode(steps, dtype))), DType::int64);
-    if (std::isfinite(steps)) output.shape = {std::max(count, kUnknownDim)};
-    return;
-  }
+  const auto compute = op.record().fold_real;
   const int64_t count = output.shape.elements().value_or(INT64_MAX);
   if (count > kMostReals || output.shape.rank() > 1 || op.input_count() > 2) return;
   Values values;
-  if (name == "Const" && !op.typed().model().has_weights_elsewhere) {
+  if (op.record().role == Role::constant && !op.typed().model().has_weights_elsewhere) {
     for (const double value :
          op.attr("value").tensor().reals(count).value_or(std::vector<double>()))
       values.push_back(encode(value, dtype));
   } else if (op.input_count() > 0 && op.facts(0).values) {
     for (int64_t i = 0; i < count; ++i) {
-      const double a = real_element(op, 0, i);
-      values.push_back(encode(
-          op.input_count() == 1 ? compute(name, a) : compute(name, a, real_element(op, 1, i)),
-          dtype));
+      const double a = real_element(op, 0, i), b = real_element(op, op.input_count() - 1, i);
+      const bool is_known = compute != nullptr && !std::isnan(a) && !std::isnan(b);
+      values.push_back(encode(is_known ? compute(a, b) : kUnknown, dtype));
     }
   }
   if (!values.empty()) output.values = std::move(values);

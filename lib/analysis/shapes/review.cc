@@ -130,16 +130,16 @@ void check_names(const ShapedGraph& shaped, const InputShapes& inputs) {
 }
 
 std::string stated_batch_words(const Graph& graph, NodeId input, int64_t size) {
-  return graph.op(input) == "PlaceholderWithDefault"
+  return graph.role(input) == Role::input_with_default
              ? fmt::format("has a default of {} rows", size)
              : fmt::format("reads a {} that makes batches of {}",
-                           graph.op(input).starts_with("Queue") ? "queue" : "dataset", size);
+                           graph.role(input) == Role::dequeue ? "queue" : "dataset", size);
 }
 
 std::string unused_batch_fix(const TypedGraph& typed) {
   const Graph& graph = typed.graph();
   for (NodeId node = 0; node < graph.size(); ++node) {
-    if (graph.op(node) != "PlaceholderWithDefault") continue;
+    if (graph.role(node) != Role::input_with_default) continue;
     const Shape shape = graph.attr(node, "shape").shape();
     if (shape.rank() == 0 || shape[0] != kUnknownDim) continue;
     return fmt::format("'{0}' has its default's shape; to feed it, pass --input {0}={1}",

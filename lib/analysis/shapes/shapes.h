@@ -107,8 +107,7 @@ struct ShapedGraph {
     const auto found = shapes.variables.find(node);
     if (found != shapes.variables.end()) return found->second.largest;
     // A handle that is fed has only its own shape, which is a scalar's.
-    return graph().op(node).starts_with("Placeholder") ? Shape()
-                                                       : graph().attr(node, "shape").shape();
+    return graph().record(node).can_be_fed() ? Shape() : graph().attr(node, "shape").shape();
   }
 
   std::optional<int64_t> variable_bytes(NodeId node) const {
@@ -118,7 +117,7 @@ struct ShapedGraph {
   // Of strings, known only for a constant.
   std::optional<int64_t> bytes(Port port) const {
     const DType dtype = typed.type(port).dtype;
-    const bool is_text = dtype == DType::string && graph().op(port.node) == "Const";
+    const bool is_text = dtype == DType::string && graph().role(port.node) == Role::constant;
     return is_text ? typed.attr(port.node, "value").tensor().bytes() : shape(port).bytes(dtype);
   }
   // Unknown if there is no such input or output.

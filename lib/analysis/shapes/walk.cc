@@ -46,12 +46,10 @@ class Walk {
     inferred_at_.resize(graph_.size());
     changed_at_.resize(graph_.size());
     is_after_test_.resize(graph_.size());
-    for (const std::string_view op : graph_.ops().names())
-      reads_store_.push_back(op.starts_with("TensorArray") || op.starts_with("Stack"));
     for (const NodeId node : graph_.order()) find_side(node);
     for (LoopId loop = 1; loop < loops_.size(); ++loop) split(loop);
     for (NodeId node = 0; node < graph_.size(); ++node) {
-      for (LoopId loop = loops_.of(node); loop != kOutermost && reads_store_[graph_.op_id(node)];
+      for (LoopId loop = loops_.of(node); loop != kOutermost && graph_.record(node).has(kUsesStore);
            loop = loops_[loop].parent)
         parts_[loop].uses_store = true;
     }
@@ -151,7 +149,7 @@ class Walk {
       const auto is_newer = [&](const Port& input) {
         return changed_at_[input.node] > inferred_at_[node];
       };
-      if (inferred_at_[node] > trial_ended_at_ && !reads_store_[graph_.op_id(node)] &&
+      if (inferred_at_[node] > trial_ended_at_ && !graph_.record(node).has(kUsesStore) &&
           std::none_of(inputs.begin(), inputs.end(), is_newer)) {
         continue;
       }
@@ -233,7 +231,8 @@ class Walk {
     goes_on(loop, state, 0);
     std::vector<std::optional<int64_t>> gaps;
     for (const Loop::Member& member : parts_[loop].test) {
-      if (member.node == kNoNode || !is_one_of(graph_.op(member.node), "Equal NotEqual")) continue;
+      if (member.node == kNoNode || graph_.record(member.node).counter != OnCounter::tests_equality)
+        continue;
       const Context op(pass_, member.node);
       int64_t gap = 0;
       const bool is_known = op.input_count() == 2 && op.scalar(0) && op.scalar(1) &&
@@ -391,7 +390,7 @@ class Walk {
   Shapes& result_;
   NodeInference nodes_;
   std::vector<Parts> parts_;
-  std::vector<bool> has_run_, is_after_test_, reads_store_;
+  std::vector<bool> has_run_, is_after_test_;
 
   // A node in a loop is inferred again only if an input has changed since, or a trial has ended.
   int64_t clock_ = 0, trial_ended_at_ = 0;

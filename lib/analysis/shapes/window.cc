@@ -35,26 +35,4 @@ Window slide(Window moves, std::string_view padding, Dim input, Dim window) {
   return moves;
 }
 
-Window slide(const TypedGraph& typed, NodeId node, int axis, Dim input, Dim window) {
-  const auto entry = [&](std::string_view name, size_t index, int64_t least) {
-    const std::vector<int64_t> list = typed.attr(node, name).integers();
-    if (list.empty() && name != "strides") return least;
-    if (index >= list.size() || list[index] < least) {
-      fail(fmt::format("its {} need an entry of {} or more for each axis", name, least));
-    }
-    return list[index];
-  };
-  // Dilation2D and the ops that extract patches call their dilations rates.
-  Window moves{.stride = entry("strides", axis, 1),
-               .dilation = entry(typed.attr(node, "rates") ? "rates" : "dilations", axis, 1)};
-  const std::string_view padding = typed.attr(node, "padding").string();
-  // oneDNN's fused convolutions keep a Pad that they absorbed in a list of their own.
-  const std::string_view amounts = padding == "EXPLICIT" ? "explicit_paddings" : "padding_list";
-  if (padding != "SAME") {
-    moves.pad_before = entry(amounts, 2 * axis, 0);
-    moves.pad_after = entry(amounts, 2 * axis + 1, 0);
-  }
-  return slide(moves, padding, input, window);
-}
-
 }  // namespace graphplace::shapes

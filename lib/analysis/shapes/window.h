@@ -18,7 +18,4 @@ struct Window {
 // Completes `moves`, which has the stride, the dilation and any explicit padding. Throws Mismatch.
 Window slide(Window moves, std::string_view padding, Dim input, Dim window);
 
-// Reads the node's strides, dilations and padding for `axis`. Throws Mismatch.
-Window slide(const TypedGraph& typed, NodeId node, int axis, Dim input, Dim window);
-
 }  // namespace graphplace::shapes

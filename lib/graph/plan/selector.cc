@@ -95,7 +95,7 @@ NodeTest name_test(const std::vector<std::string>& names, const Model& model) {
 
 NodeTest size_test(int64_t min_bytes, const Model& model) {
   return [&model, min_bytes](NodeId node) {
-    return is_variable_op(model.graph.op(node)) && variable_bytes(model.graph, node) >= min_bytes;
+    return model.graph.is_variable(node) && variable_bytes(model.graph, node) >= min_bytes;
   };
 }
 

@@ -107,4 +107,18 @@ Dims dims_of(const Shape& shape) {
   return dims;
 }
 
+std::variant<Task, Unsupported> describe_node(const ShapedGraph& shaped, NodeId node) {
+  if (shaped.typed.is_call(node)) return Unsupported{"a call that is not inlined"};
+  if (shaped.shapes.mismatches.contains(node)) return Unsupported{"its shapes do not match"};
+  const auto rule = shaped.graph().record(node).kernel;
+  if (rule == nullptr) return Unsupported{"replay has no kernel for this op"};
+  try {
+    return rule({shaped, node});
+  } catch (const Unsupported& unsupported) {
+    return unsupported;
+  } catch (const shapes::Mismatch& mismatch) {
+    return Unsupported{mismatch.what()};
+  }
+}
+
 }  // namespace graphplace::replay

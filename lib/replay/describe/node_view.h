@@ -2,10 +2,19 @@
 
 #include <span>
 #include <string_view>
+#include <variant>
 
-#include "replay/describe/describe_node.h"
+#include "analysis/shapes/shapes.h"
+#include "replay/kernel.h"
 
 namespace graphplace::replay {
+
+struct Unsupported {
+  std::string reason;
+};
+
+// The kernel that a node runs, if the back ends have it.
+std::variant<Task, Unsupported> describe_node(const ShapedGraph& shaped, NodeId node);
 
 // All that a rule sees of a node. Each method throws Unsupported rather than let a rule describe a
 // kernel that the node does not run.
@@ -48,18 +57,5 @@ struct NodeView {
 Shape of_rank(Shape shape, int least, int most = Shape::kMaxRank);
 inline int64_t count_of(const Shape& shape) { return shape.elements().value_or(0); }
 Dims dims_of(const Shape& shape);
-
-// A row of a family's table: ops, separated by spaces, and the kernel that they run.
-struct OpRule {
-  std::string_view ops;
-  Task (*describe)(const NodeView&);
-};
-
-std::span<const OpRule> dense_rules();
-std::span<const OpRule> formula_rules();
-std::span<const OpRule> reduction_rules();
-std::span<const OpRule> update_rules();
-std::span<const OpRule> rearranging_rules();
-std::span<const OpRule> row_rules();
 
 }  // namespace graphplace::replay

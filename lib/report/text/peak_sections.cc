@@ -23,7 +23,7 @@ std::string_view purpose_name(Purpose purpose) {
 
 Shape shape_of(const ShapedGraph& shaped, const LiveTensor& live) {
   const NodeId node = live.tensor.node;
-  if (is_variable_op(shaped.graph().op(node))) return shaped.variable_shape(node);
+  if (shaped.graph().is_variable(node)) return shaped.variable_shape(node);
   const bool is_output =
       live.purpose != Purpose::scratch && live.tensor.slot < shaped.typed.output_count(node);
   return is_output && !shaped.facts(live.tensor).contents ? shaped.shape(live.tensor) : Shape();

@@ -32,7 +32,7 @@ class Tally {
             : by_request_.try_emplace(report.requests->nodes[node].device, Entry{node})
                   .first->second;
     ++entry.nodes;
-    if (is_variable_op(report.graph().op(node))) ++entry.variables;
+    if (report.graph().is_variable(node)) ++entry.variables;
     ++total_;
   }
 

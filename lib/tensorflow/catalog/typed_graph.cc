@@ -13,17 +13,10 @@
 #include "graph/device_spec.h"
 #include "tensorflow/catalog/node_checks.h"
 #include "tensorflow/catalog/unknown_ops.h"
+#include "tensorflow/ops/ops.h"
 
 namespace graphplace {
 namespace {
-
-constexpr std::string_view kCallOps =
-    "PartitionedCall StatefulPartitionedCall If StatelessIf While StatelessWhile Case "
-    "StatelessCase";
-constexpr std::string_view kOpaqueOps =
-    "BatchFunction DatasetToSingleElement For MapDefun ReduceDataset RemoteCall SymbolicGradient "
-    "TPUPartitionedCall TRTEngineOp XlaCallModule XlaCustomCall XlaCustomCallV2 XlaIf XlaLaunch "
-    "XlaLaunchV2 XlaWhile _XlaRun";
 
 constexpr int64_t kMostTensors = 1 << 25;
 
@@ -53,11 +46,11 @@ TypedGraph::TypedGraph(const Model& model, const Catalog& catalog)
   OpRegistry registry(model, catalog);
   for (const std::string_view name : graph().ops().names()) {
     const auto& [source, definition] = registry.find(name);
-    ops_.push_back(
-        {.source = source,
-         .definition = definition,
-         .is_call = source == OpRegistry::Source::function || is_one_of(name, kCallOps)});
-    ops_.back().is_opaque = ops_.back().is_call || is_one_of(name, kOpaqueOps);
+    ops_.push_back({.source = source,
+                    .definition = definition,
+                    .is_call = source == OpRegistry::Source::function ||
+                               tf::find_op(name).role == Role::call});
+    ops_.back().is_opaque = ops_.back().is_call || tf::find_op(name).role == Role::opaque;
     if (definition) ops_.back().deciding_attrs = deciding_attrs(*definition);
   }
   resolve_variants();

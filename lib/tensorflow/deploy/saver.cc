@@ -32,7 +32,7 @@ SavedVariables global_variables(const Collections::Lists& lists, const Graph& gr
   for (const std::string& item : list->second.items) {
     const std::optional<VariableDef> variable = VariableDef::decode(item);
     const NodeId node = variable ? graph.find(TensorName::parse(variable->variable).node) : kNoNode;
-    if (node == kNoNode || !is_variable_op(graph.op(node))) continue;
+    if (node == kNoNode || !graph.is_variable(node)) continue;
     saved.nodes.push_back(node);
     saved.keys.emplace_back(variable->slice ? variable->slice->whole : graph.name(node));
     saved.slices.push_back(variable->slice ? slice_spec(*variable->slice) : "");

@@ -36,10 +36,10 @@ void keep_with_state(Draft& draft, const Graph& graph, const std::vector<NodeId>
   for (NodeId node = 0; node < graph.size(); ++node) {
     const NodeId owner = owners[node];
     if (owner == kNoNode) continue;
-    const bool is_variable = is_variable_op(graph.op(owner));
+    const bool is_variable = graph.is_variable(owner);
     if (!is_variable && draft[owner].derived.clone == draft[node].derived.clone) continue;
     std::vector<NodeId>& targets = draft[node].colocated_with;
-    const auto is_a_variable = [&](NodeId target) { return is_variable_op(graph.op(target)); };
+    const auto is_a_variable = [&](NodeId target) { return graph.is_variable(target); };
     if (!is_variable || std::none_of(targets.begin(), targets.end(), is_a_variable))
       targets = {owner};
     // A slot stays with the variable that it is updated with.
@@ -96,7 +96,7 @@ void assign_sites(Draft& draft, const TypedGraph& typed, const Deployment& deplo
   for (NodeId node = 0; node < graph.size(); ++node) {
     Derived& derived = draft[node].derived;
     if (derived.clone == kNoClone) {
-      derived.site = is_variable_op(graph.op(node)) ? Site::variables : Site::host;
+      derived.site = graph.is_variable(node) ? Site::variables : Site::host;
     } else if (!needs_cpu[groups.find(node)] && !is_summary_op(graph.op(node))) {
       derived.site = Site::clone;
       if (deployment.clones > 1 && names_a_device(graph.device(node)))

@@ -7,69 +7,8 @@
 
 namespace graphplace {
 
-enum class Containers::Action : uint8_t {
-  none,
-  open,
-  // On a stack or an array, which changes in place.
-  open_gradient,
-  push,
-  pop,
-  write,
-  read,
-  scatter,
-  gather,
-  close,
-  // On a list or an optional, which is a value.
-  empty,
-  from_rows,
-  wrap,
-  push_back,
-  pop_back,
-  set,
-  set_rows,
-  get,
-  zeros,
-  sum,
-  append,
-};
-
-Containers::Action Containers::classify(std::string_view op) {
-  constexpr std::pair<Action, std::string_view> kActions[] = {
-      {Action::open, "Stack TensorArray"},
-      {Action::open_gradient, "TensorArrayGrad TensorArrayGradWithShape"},
-      {Action::push, "StackPush"},
-      {Action::pop, "StackPop"},
-      {Action::write, "TensorArrayWrite"},
-      {Action::read, "TensorArrayRead"},
-      {Action::scatter, "TensorArrayScatter TensorArraySplit TensorArrayUnpack"},
-      {Action::gather, "TensorArrayConcat TensorArrayGather TensorArrayPack"},
-      {Action::close, "StackClose TensorArrayClose"},
-      {Action::empty, "EmptyTensorList OptionalNone TensorListReserve"},
-      {Action::from_rows, "TensorListFromTensor TensorListScatter TensorListSplit"},
-      {Action::wrap, "OptionalFromValue"},
-      {Action::push_back, "TensorListPushBack"},
-      {Action::pop_back, "TensorListPopBack"},
-      {Action::set, "TensorListSetItem"},
-      {Action::set_rows, "TensorListScatterIntoExistingList"},
-      {Action::get, "OptionalGetValue TensorListGetItem"},
-      {Action::zeros, "ZerosLike"},
-      {Action::sum, "AddN"},
-      {Action::append, "TensorListConcatLists TensorListResize"},
-  };
-  if (op.ends_with("V2") || op.ends_with("V3")) op.remove_suffix(2);
-  for (const auto& [action, ops] : kActions) {
-    if (is_one_of(op, ops)) return action;
-  }
-  return Action::none;
-}
-
-Containers::Containers(const PlacedGraph& placed, const TensorSizes& sizes, Ledger& ledger)
-    : placed_(placed), shaped_(placed.shaped()), sizes_(sizes), ledger_(ledger) {
-  for (const std::string_view op : placed.graph().ops().names()) actions_.push_back(classify(op));
-}
-
 void Containers::run(const Invocation& call) {
-  const Action action = actions_[placed_.graph().op_id(call.node)];
+  const Action action = placed_.graph().record(call.node).container;
   if (action == Action::none ||
       call.inputs.size() != shaped_.typed.declared_inputs(call.node).size() ||
       call.outputs.size() < shaped_.typed.declared_outputs(call.node).size() ||
@@ -129,7 +68,7 @@ void Containers::run_list(const Invocation& call, Action action) {
   const Port output{call.node, 0};
   const DeviceId device = placed_.device(call.node);
   const bool takes_list = !call.inputs.empty() && made_in_.contains(call.inputs[0]);
-  if (action == Action::get) {
+  if (action == Action::get || action == Action::unwrap) {
     const auto* items = takes_list ? &ledger_.items(call.inputs[0]) : nullptr;
     for (size_t i = 0; items != nullptr && i < std::min(items->size(), call.outputs.size()); ++i)
       call.outputs[i] = ledger_.hold((*items)[i]);

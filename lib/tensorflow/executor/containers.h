@@ -24,7 +24,8 @@ struct Invocation {
 // their items, and do not tell one from another.
 class Containers {
  public:
-  Containers(const PlacedGraph& placed, const TensorSizes& sizes, Ledger& ledger);
+  Containers(const PlacedGraph& placed, const TensorSizes& sizes, Ledger& ledger)
+      : placed_(placed), shaped_(placed.shaped()), sizes_(sizes), ledger_(ledger) {}
 
   // Does nothing for other ops.
   void run(const Invocation& call);
@@ -33,8 +34,7 @@ class Containers {
   BufferId copy(BufferId list, DeviceId device, Port tensor);
 
  private:
-  enum class Action : uint8_t;
-  static Action classify(std::string_view op);
+  using Action = ContainerAction;
 
   void run_store(const Invocation& call, Action action, BufferId store);
   void run_list(const Invocation& call, Action action);
@@ -49,7 +49,6 @@ class Containers {
   const ShapedGraph& shaped_;
   const TensorSizes& sizes_;
   Ledger& ledger_;
-  std::vector<Action> actions_;  // Indexed by op.
   std::unordered_map<BufferId, Turn> made_in_;
   std::map<std::pair<BufferId, std::string_view>, BufferId> gradient_arrays_;
 };

@@ -74,10 +74,6 @@ class Executor {
         if (use.slot != kControl && loops_.flow(use.consumer) != Flow::head) ++waits.data;
       }
     }
-    for (const std::string_view op : graph_.ops().names()) {
-      is_asynchronous_.push_back(op.starts_with("StackPush") || op.starts_with("StackPop") ||
-                                 op.starts_with("QueueDequeue") || op.starts_with("QueueEnqueue"));
-    }
   }
 
   Play run() && {
@@ -96,12 +92,12 @@ class Executor {
       queues_.back().pop_front();
       ready_.clear();
       const bool is_live = execute(task.node, *task.iteration);
-      const std::string_view boundary = graph_.op(task.node) == "IdentityN"
+      const std::string_view boundary = graph_.role(task.node) == Role::identities
                                             ? graph_.attr(task.node, kCallBoundaryAttr).string()
                                             : "";
       if (boundary == kCallStart) {
         queues_.emplace_back(ready_.begin(), ready_.end());
-      } else if (is_live && (boundary == kCallEnd || is_asynchronous_[graph_.op_id(task.node)])) {
+      } else if (is_live && (boundary == kCallEnd || graph_.record(task.node).has(kAsynchronous))) {
         // Its callback runs each reader, and all that this frees, before anything else goes on.
         for (; !ready_.empty(); ready_.pop_back()) queues_.push_back({ready_.back()});
       } else {
@@ -371,7 +367,7 @@ class Executor {
   Kernels kernels_;
   std::vector<Layout> layouts_;  // Indexed by LoopId.
   std::vector<Place> places_;
-  std::vector<bool> is_fetched_, is_asynchronous_;
+  std::vector<bool> is_fetched_;
   std::vector<std::deque<Task>> queues_;  // First in, first out; the last queue goes first.
   std::vector<Task> ready_;
   std::vector<BufferId> outputs_;

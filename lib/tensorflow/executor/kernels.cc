@@ -12,8 +12,7 @@ Kernels::Kernels(const Stage& stage, Ledger& ledger)
       shaped_(placed_.shaped()),
       graph_(placed_.graph()),
       ledger_(ledger),
-      containers_(placed_, stage.sizes, ledger),
-      scratch_(shaped_) {
+      containers_(placed_, stage.sizes, ledger) {
   if (stage.step.kind != Step::Kind::sets_variables) return;
   // Until it is set, a variable takes no room.
   for (const NodeId node : stage.step.nodes) {
@@ -38,7 +37,7 @@ void Kernels::run(const Invocation& call) {
 
   const Size working = hides_its_work(shaped_.typed, node)
                            ? Size::exactly(stage_.sizes.given(node))
-                           : scratch_.of(node, placed_.is_gpu(device));
+                           : scratch_of(shaped_, node, placed_.is_gpu(device));
   const BufferId scratch = working.most == 0
                                ? kResident
                                : ledger_.allocate(working, device, {node, 0}, Purpose::scratch);
@@ -108,16 +107,16 @@ void Kernels::initialize(const Invocation& call, NodeId variable) {
 // A resource variable gets a new buffer when it is assigned, or when a reader still holds its old
 // one.
 void Kernels::update_variables(const Invocation& call) {
-  const Update update = stage_.rules.update(call.node);
-  if (update == Update::none) return;
+  const Role role = graph_.role(call.node);
+  if (role != Role::update && role != Role::assign) return;
   if (const NodeId variable = assigned_variable(shaped_, call.node); unset_.erase(variable) > 0)
     return initialize(call, variable);
   for (const Port& input : graph_.data_inputs(call.node)) {
     const NodeId variable = shaped_.facts(input).handle_of;
     if (variable == kNoNode || graph_.op(variable) != "VarHandleOp") continue;
     const BufferId old = value_of(variable);
-    if (update == Update::in_place && ledger_.is_sole(old)) continue;
-    const bool takes_over = update == Update::replaces && call.inputs.size() == 2 &&
+    if (role == Role::update && ledger_.is_sole(old)) continue;
+    const bool takes_over = role == Role::assign && call.inputs.size() == 2 &&
                             !stage_.rules.is_copied_on_read(variable);
     const BufferId value =
         takes_over ? ledger_.hold(call.inputs[1]) : new_value(variable, call.node);

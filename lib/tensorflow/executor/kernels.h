@@ -50,7 +50,7 @@ class Kernels {
   const Graph& graph_;
   Ledger& ledger_;
   Containers containers_;
-  Scratch scratch_;
+
   std::map<NodeId, BufferId> values_;  // Of resource variables, which hold them.
   std::set<NodeId> unset_;             // The variables that an initializer has yet to set.
   std::map<std::pair<DeviceId, DeviceId>, Transfer> transfers_;

@@ -106,7 +106,7 @@ class KeyFinder {
     NodeId node = graph_.behind_identities(tensor).node;
     if (graph_.op(node) == "ReadVariableOp" && !graph_.data_inputs(node).empty())
       node = graph_.behind_identities(graph_.data_inputs(node)[0]).node;
-    if (is_variable_op(graph_.op(node))) keys_.try_emplace(node, key);
+    if (graph_.is_variable(node)) keys_.try_emplace(node, key);
   }
 
   size_t first_saved(NodeId save) const { return graph_.op(save) == "Save" ? 2 : 3; }
@@ -118,7 +118,7 @@ class KeyFinder {
                          op.ends_with("GetBucketBoundaries");
     if (!exports || graph_.data_inputs(node).empty()) return kNoNode;
     const NodeId resource = graph_.behind_identities(graph_.data_inputs(node)[0]).node;
-    return is_variable_op(graph_.op(resource)) ? kNoNode : resource;
+    return graph_.is_variable(resource) ? kNoNode : resource;
   }
 
   void read_save(NodeId save) {

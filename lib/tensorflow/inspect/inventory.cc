@@ -38,8 +38,7 @@ class Clerk {
     for (NodeId node = 0; node < graph_.size(); ++node) {
       visit("", graph_.name(node), file_.model.graph.op(node), graph_.device(node),
             graph_.attrs(node));
-      if (is_variable_op(graph_.op(node)) || graph_.op(node).starts_with("Placeholder"))
-        list_tensor(node);
+      if (graph_.is_variable(node) || graph_.op(node).starts_with("Placeholder")) list_tensor(node);
       result_.control_edges +=
           static_cast<int64_t>(graph_.inputs(node).size() - graph_.data_inputs(node).size());
     }

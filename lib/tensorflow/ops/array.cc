@@ -3,11 +3,9 @@
 
 #include <algorithm>
 
-#include "analysis/shapes/common.h"
-#include "analysis/shapes/folding.h"
-#include "tensorflow/ops/families.h"
+#include "tensorflow/ops/family.h"
 
-namespace graphplace::shapes {
+namespace graphplace::tf::ops {
 namespace {
 
 Shape constant(const Context& op) {
@@ -18,13 +16,6 @@ Shape constant(const Context& op) {
 Folded fold_constant(const Context& op, const Shape&) {
   if (op.typed().model().has_weights_elsewhere) return std::nullopt;
   return op.attr("value").tensor().integers(kMostFoldedValues);
-}
-
-Outputs pass_through(const Context& op) {
-  Outputs outputs;
-  outputs.reserve(op.output_count());
-  for (int i = 0; i < op.output_count(); ++i) outputs.push_back(op.facts(i));
-  return outputs;
 }
 
 Outputs ensure_shape(const Context& op) {
@@ -214,42 +205,90 @@ Shape unravel_index(const Context& op) { return op.input_of_rank(1, 1) + op.inpu
 
 Shape fingerprint(const Context& op) { return {rows_of(op.input_of_rank_at_least(0, 1)), 8}; }
 
-constexpr Rule kArrayRules[] = {
-    {"Const HostConst", constant, fold_constant},
-    {"ImmutableConst ParallelConcat", shape_attribute},
-    {"CheckNumerics CheckNumericsV2 Copy CopyHost DebugGradientIdentity DebugGradientRefIdentity "
-     "DebugIdentity DebugIdentityV2 DebugIdentityV3 DeepCopy Enter Exit GuaranteeConst Identity "
-     "IdentityN LoopCond NextIteration PreventGradient Print RefEnter RefExit RefIdentity "
-     "RefNextIteration Snapshot StopGradient _EagerConst",
-     pass_through},
-    {"EnsureShape", ensure_shape},
-    {"Shape ShapeN", shapes_of_inputs},
-    {"Size", scalar_output, fold_size},
-    {"Rank", scalar_output, fold_rank},
-    {"Timestamp", scalar_output},
-    {"DebugNanCount", always<1>},
-    {"Empty", described_by<0>},
-    {"Fill", described_by<0>, fold_fill},
-    {"ZerosLike", same_as_input, fold_like<0>},
-    {"OnesLike", same_as_input, fold_like<1>},
-    {"Reshape", reshape, same_values},
-    {"QuantizedReshape", then_scalars<reshape>},
-    {"ExpandDims", expand_dims, same_values},
-    {"Squeeze", squeeze, same_values},
-    {"Pack", pack, fold_pack},
-    {"Concat", concat<true>, fold_concat<true>},
-    {"ConcatV2", concat<false>, fold_concat<false>},
-    {"QuantizedConcat", then_scalars<concat<true, 3>>},
-    {"QuantizedConcatV2", then_scalars<concat<false, 3>>},
-    {"ConcatOffset", concat_offset},
-    {"OneHot", one_hot, fold_one_hot},
-    {"Bitcast", bitcast},
-    {"UnravelIndex", unravel_index},
-    {"Fingerprint", fingerprint},
+void concatenated_ranges(const Context& op, TensorFacts& output) {
+  IndexRange all{0, 0};
+  for (int i = 0; i + 1 < op.input_count(); ++i) {
+    const auto& part = op.facts(i).ranges;
+    const IndexRange range = part.size() == 1 ? part[0] : IndexRange();
+    all = {std::max(all.covered, range.covered), join(all.limit, range.limit, Join::bounds)};
+  }
+  if (all != IndexRange()) output.ranges = {all};
+}
+
+Task describe_concat(const NodeView& op) {
+  const Shape whole = op.output();
+  const int axis_input = op.is("Concat") ? 0 : op.is("ConcatV2") ? op.input_count() - 1 : -1;
+  std::vector<Shape> shapes;
+  for (int i = 0; i < op.input_count(); ++i) {
+    if (i != axis_input) shapes.push_back(op.shaped.input_shape(op.node, i));
+  }
+  return pieces(Family::concat, op.moved_result(), whole,
+                axis_input < 0 ? axis_attribute(op, whole) : op.axis(axis_input, whole.rank()),
+                shapes);
+}
+
+Task describe_fill(const NodeView& op) {
+  return WalkBuilder({1}, op.moved_result()).go(count_of(op.output()), 0, 0).gathers();
+}
+
+constexpr Op kReshapes = {.traits = kMovesElements,
+                          .fold = same_values,
+                          .refine = same_range,
+                          .counter = OnCounter::linear,
+                          .view = views_first,
+                          .text = Text::moved,
+                          .reach = Reach::as_shapes_show};
+
+constexpr OpRow kArrayOps[] = {
+    {"Const HostConst", {.role = Role::constant, .shape = constant, .fold = fold_constant}},
+    {"ImmutableConst ParallelConcat", {.shape = shape_attribute}},
+    {"EnsureShape", kMovesData.with({.shape = ensure_shape, .view = views_first})},
+    {"Shape ShapeN", {.role = Role::metadata, .shape = shapes_of_inputs}},
+    {"Size", {.role = Role::metadata, .shape = scalar_output, .fold = fold_size}},
+    {"Rank", {.role = Role::metadata, .shape = scalar_output, .fold = fold_rank}},
+    {"Timestamp", {.shape = scalar_output}},
+    {"DebugNanCount", {.shape = always<1>}},
+    {"Empty", {.shape = described_by<0>, .reach = Reach::as_shapes_show}},
+    {"Fill",
+     kMovesData.with({.shape = described_by<0>, .fold = fold_fill, .kernel = describe_fill})},
+    {"ZerosLike", kUnary.with({.fold = fold_like<0>,
+                               .refine = summed_lists,
+                               .container = ContainerAction::zeros,
+                               .text = Text::moved,
+                               .traffic = Traffic::ignores_first,
+                               .kernel = describe_fill})},
+    {"OnesLike",
+     kUnary.with(
+         {.fold = fold_like<1>, .traffic = Traffic::ignores_first, .kernel = describe_fill})},
+    {"Reshape", kReshapes.with({.shape = reshape})},
+    {"QuantizedReshape", {.shape = then_scalars<reshape>}},
+    {"ExpandDims", kReshapes.with({.shape = expand_dims})},
+    {"Squeeze", kReshapes.with({.shape = squeeze})},
+    {"Pack", kMovesData.with({.traits = kMovesElements,
+                              .shape = pack,
+                              .fold = fold_pack,
+                              .counter = OnCounter::linear,
+                              .view = views_if_same_size,
+                              .kernel = describe_concat})},
+    {"Concat", kMovesData.with(
+                   {.shape = concat<true>, .fold = fold_concat<true>, .kernel = describe_concat})},
+    {"ConcatV2", kMovesData.with({.traits = kMovesElements,
+                                  .shape = concat<false>,
+                                  .fold = fold_concat<false>,
+                                  .refine = concatenated_ranges,
+                                  .counter = OnCounter::linear,
+                                  .kernel = describe_concat})},
+    {"QuantizedConcat", {.shape = then_scalars<concat<true, 3>>}},
+    {"QuantizedConcatV2", {.shape = then_scalars<concat<false, 3>>}},
+    {"ConcatOffset", {.shape = concat_offset}},
+    {"OneHot", kMovesData.with({.shape = one_hot, .fold = fold_one_hot})},
+    {"Bitcast", {.shape = bitcast, .view = views_first, .reach = Reach::as_shapes_show}},
+    {"UnravelIndex", {.shape = unravel_index}},
+    {"Fingerprint", {.shape = fingerprint, .reach = Reach::all_but_first_axis}},
 };
 
 }  // namespace
 
-std::span<const Rule> array_rules() { return kArrayRules; }
+std::span<const OpRow> array_ops() { return kArrayOps; }
 
-}  // namespace graphplace::shapes
+}  // namespace graphplace::tf::ops

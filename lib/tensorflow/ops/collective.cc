@@ -1,8 +1,7 @@
 // Ops that exchange tensors among devices, or mark how they are spread.
-#include "analysis/shapes/common.h"
-#include "tensorflow/ops/families.h"
+#include "tensorflow/ops/family.h"
 
-namespace graphplace::shapes {
+namespace graphplace::tf::ops {
 namespace {
 
 // The first forms have the size of the group in an attribute.
@@ -40,25 +39,33 @@ Shape all_to_all(const Context& op) {
   return shape;
 }
 
-constexpr Rule kCollectiveRules[] = {
+// A ring receives each other member's share into a buffer of its own. NCCL brings its own memory.
+int64_t ring_buffers(const SizedNode& kernel) {
+  return kernel.attr("communication_hint").string() == "nccl" ? 0 : copy_of_input(kernel);
+}
+
+constexpr OpRow kCollectiveOps[] = {
     {"CollectiveAllToAllV2 CollectiveAllToAllV3 CollectiveBcastSend CollectiveBcastSendV2 "
-     "CollectivePermute CollectiveReduce CollectiveReduceV2 CollectiveReduceV3 CrossReplicaSum "
-     "HorovodAllreduce HorovodBroadcast NcclAllReduce NcclBroadcast XlaAllReduce XlaSharding "
-     "_NcclReduceRecv",
-     same_as_input},
-    {"NcclReduce", all_alike},
-    {"CollectiveBcastRecv", shape_attribute},
-    {"CollectiveBcastRecvV2", described_by<3>},
-    {"_NcclBroadcastRecv", described_by<0>},
-    {"CollectiveGather CollectiveGatherV2", rows_by_group<dim_product>, from_each_member},
-    {"CollectiveReduceScatterV2", rows_by_group<exact_quotient>},
-    {"HorovodAllgather", rows_from_all},
-    {"AllToAll", all_to_all},
-    {"CollectiveAssignGroupV2 CollectiveInitializeCommunicator", scalar_output},
+     "CollectivePermute CollectiveReduceV3 CrossReplicaSum HorovodAllreduce HorovodBroadcast "
+     "NcclAllReduce NcclBroadcast XlaAllReduce XlaSharding _NcclReduceRecv",
+     {.shape = same_as_input}},
+    {"CollectiveReduce CollectiveReduceV2",
+     {.shape = same_as_input, .scratch = {1, ring_buffers, ring_buffers}}},
+    {"NcclReduce", {.shape = all_alike}},
+    {"CollectiveBcastRecv", {.shape = shape_attribute}},
+    {"CollectiveBcastRecvV2", {.shape = described_by<3>}},
+    {"_NcclBroadcastRecv", {.shape = described_by<0>}},
+    {"CollectiveGather CollectiveGatherV2",
+     {.shape = rows_by_group<dim_product>, .fold = from_each_member}},
+    {"CollectiveReduceScatterV2",
+     {.shape = rows_by_group<exact_quotient>, .traffic = Traffic::scatters}},
+    {"HorovodAllgather", {.shape = rows_from_all}},
+    {"AllToAll", {.shape = all_to_all}},
+    {"CollectiveAssignGroupV2 CollectiveInitializeCommunicator", {.shape = scalar_output}},
 };
 
 }  // namespace
 
-std::span<const Rule> collective_rules() { return kCollectiveRules; }
+std::span<const OpRow> collective_ops() { return kCollectiveOps; }
 
-}  // namespace graphplace::shapes
+}  // namespace graphplace::tf::ops

@@ -1,11 +1,9 @@
 // Tensor arrays, stacks, lists and optionals.
 #include <algorithm>
 
-#include "analysis/shapes/common.h"
-#include "analysis/shapes/refinements.h"
-#include "tensorflow/ops/families.h"
+#include "tensorflow/ops/family.h"
 
-namespace graphplace::shapes {
+namespace graphplace::tf::ops {
 namespace {
 
 Shape refined(const Shape& shape, const Shape& declared) {
@@ -255,49 +253,125 @@ Outputs optional_value(const Context& op) {
   return {value};
 }
 
-constexpr Rule kContainerRules[] = {
-    {"Stack StackV2 TensorArray TensorArrayV2 TensorArrayV3", new_store},
-    {"StackPush StackPushV2", push},
-    {"StackPop StackPopV2 TensorArrayRead TensorArrayReadV2 TensorArrayReadV3", stored_element},
-    {"TensorArrayGrad TensorArrayGradV2 TensorArrayGradV3", gradient_array},
-    {"TensorArrayWrite TensorArrayWriteV2 TensorArrayWriteV3", array_write},
-    {"TensorArrayScatter TensorArrayScatterV2 TensorArrayScatterV3", array_scatter},
-    {"TensorArrayUnpack", array_unpack},
-    {"TensorArraySplit TensorArraySplitV2 TensorArraySplitV3", array_split},
-    {"TensorArrayGather TensorArrayGatherV2 TensorArrayGatherV3", array_gather},
-    {"TensorArrayPack", array_pack},
-    {"TensorArrayConcat TensorArrayConcatV2 TensorArrayConcatV3", array_concat},
-    {"TensorArraySize TensorArraySizeV2 TensorArraySizeV3", array_size},
-    {"EmptyTensorList", empty_list},
-    {"TensorListReserve", reserved_list},
-    {"TensorListFromTensor", list_from_tensor},
-    {"TensorListScatter TensorListScatterV2", list_scatter},
-    {"TensorListScatterIntoExistingList", list_scatter_into},
-    {"TensorListSplit", list_split},
-    {"TensorListPushBack", list_push},
-    {"TensorListPopBack", list_pop},
-    {"TensorListSetItem", list_set},
-    {"TensorListResize", list_resize},
-    {"TensorListConcatLists", list_append},
-    {"TensorListGetItem", list_get},
-    {"TensorListStack", list_stack},
-    {"TensorListGather", list_gather},
-    {"TensorListConcat TensorListConcatV2", list_concat},
-    {"TensorListLength", list_length},
-    {"TensorListElementShape", list_element_shape},
-    {"OptionalFromValue", optional_from_value},
-    {"OptionalNone", no_value},
-    {"OptionalGetValue", optional_value},
-    {"OptionalHasValue", scalar_output},
+// Between a tensor and the list or array of its rows.
+Task describe_restack(const NodeView& op) {
+  constexpr int64_t kMostPieces = 1 << 16;
+  const int input = op.is("TensorArrayScatterV3") ? 2 : op.is("TensorListFromTensor") ? 0 : -1;
+  const Shape whole = of_rank(input < 0 ? op.output() : op.input(input), 1);
+  if (whole[0] > kMostPieces) throw Unsupported{"it has more than 65,536 pieces"};
+  return pieces(input < 0 ? Family::concat : Family::split,
+                input < 0 ? op.moved_result() : NodeView::moved(op.dtype(input)), whole, 0,
+                std::vector(whole[0], whole.slice(1)));
+}
+
+constexpr Op kList = {.reach = Reach::as_shapes_show};
+constexpr Op kStack = {.traits = kUsesStore, .reach = Reach::as_shapes_show};
+constexpr Op kArray = {.traits = kUsesStore | kYieldsStored, .reach = Reach::as_shapes_show};
+
+constexpr OpRow kContainerOps[] = {
+    {"Stack StackV2",
+     kList.with(
+         {.traits = kFree | kUsesStore, .shape = new_store, .container = ContainerAction::open})},
+    {"TensorArray TensorArrayV2",
+     kArray.with({.shape = new_store, .container = ContainerAction::open})},
+    {"TensorArrayV3", kList.with({.traits = kFree | kUsesStore | kYieldsStored,
+                                  .shape = new_store,
+                                  .container = ContainerAction::open})},
+    {"StackPush StackPushV2", kList.with({.traits = kAsynchronous | kFree | kUsesStore,
+                                          .shape = push,
+                                          .container = ContainerAction::push})},
+    {"StackPop StackPopV2",
+     kList.with({.traits = kAsynchronous | kFree | kUsesStore | kYieldsStored,
+                 .shape = stored_element,
+                 .container = ContainerAction::pop})},
+    {"TensorArrayRead TensorArrayReadV2",
+     kArray.with({.shape = stored_element, .container = ContainerAction::read})},
+    {"TensorArrayReadV3", kList.with({.traits = kFree | kUsesStore | kYieldsStored,
+                                      .shape = stored_element,
+                                      .container = ContainerAction::read})},
+    {"TensorArrayGrad TensorArrayGradV2",
+     kArray.with({.shape = gradient_array, .container = ContainerAction::open_gradient})},
+    {"TensorArrayGradV3", kList.with({.traits = kFree | kUsesStore | kYieldsStored,
+                                      .shape = gradient_array,
+                                      .container = ContainerAction::open_gradient})},
+    {"TensorArrayWrite TensorArrayWriteV2",
+     kArray.with({.shape = array_write, .container = ContainerAction::write})},
+    {"TensorArrayWriteV3", kList.with({.traits = kFree | kUsesStore | kYieldsStored,
+                                       .shape = array_write,
+                                       .container = ContainerAction::write})},
+    {"TensorArrayScatter", kArray.with({.shape = array_scatter,
+                                        .container = ContainerAction::scatter,
+                                        .traffic = Traffic::scatters})},
+    {"TensorArrayScatterV2",
+     kArray.with({.shape = array_scatter, .container = ContainerAction::scatter})},
+    {"TensorArrayScatterV3", kArray.with({.shape = array_scatter,
+                                          .container = ContainerAction::scatter,
+                                          .traffic = Traffic::restacks,
+                                          .kernel = describe_restack})},
+    {"TensorArrayUnpack",
+     kArray.with({.shape = array_unpack, .container = ContainerAction::scatter})},
+    {"TensorArraySplit TensorArraySplitV2 TensorArraySplitV3",
+     kArray.with({.shape = array_split, .container = ContainerAction::scatter})},
+    {"TensorArrayGather TensorArrayGatherV2",
+     kArray.with({.shape = array_gather, .container = ContainerAction::gather})},
+    {"TensorArrayGatherV3", kArray.with({.shape = array_gather,
+                                         .container = ContainerAction::gather,
+                                         .traffic = Traffic::restacks,
+                                         .kernel = describe_restack})},
+    {"TensorArrayPack", kArray.with({.shape = array_pack, .container = ContainerAction::gather})},
+    {"TensorArrayConcat TensorArrayConcatV2 TensorArrayConcatV3",
+     kArray.with({.shape = array_concat, .container = ContainerAction::gather})},
+    {"TensorArraySize TensorArraySizeV2", kArray.with({.shape = array_size})},
+    {"TensorArraySizeV3",
+     kList.with({.traits = kFree | kUsesStore | kYieldsStored, .shape = array_size})},
+    {"EmptyTensorList", kList.with({.shape = empty_list, .container = ContainerAction::empty})},
+    {"TensorListReserve",
+     kList.with({.traits = kFree, .shape = reserved_list, .container = ContainerAction::empty})},
+    {"TensorListFromTensor", kList.with({.shape = list_from_tensor,
+                                         .container = ContainerAction::from_rows,
+                                         .traffic = Traffic::restacks,
+                                         .kernel = describe_restack})},
+    {"TensorListScatter TensorListScatterV2",
+     kList.with({.shape = list_scatter, .container = ContainerAction::from_rows})},
+    {"TensorListScatterIntoExistingList",
+     kList.with({.shape = list_scatter_into, .container = ContainerAction::set_rows})},
+    {"TensorListSplit", kList.with({.shape = list_split, .container = ContainerAction::from_rows})},
+    {"TensorListPushBack",
+     kList.with({.traits = kFree, .shape = list_push, .container = ContainerAction::push_back})},
+    {"TensorListPopBack",
+     kList.with({.traits = kFree, .shape = list_pop, .container = ContainerAction::pop_back})},
+    {"TensorListSetItem",
+     kList.with({.traits = kFree, .shape = list_set, .container = ContainerAction::set})},
+    {"TensorListResize", kList.with({.shape = list_resize, .container = ContainerAction::append})},
+    {"TensorListConcatLists",
+     kList.with({.shape = list_append, .container = ContainerAction::append})},
+    {"TensorListGetItem",
+     kList.with({.traits = kFree, .shape = list_get, .container = ContainerAction::get})},
+    {"TensorListStack",
+     kList.with({.shape = list_stack, .traffic = Traffic::restacks, .kernel = describe_restack})},
+    {"TensorListGather", kList.with({.shape = list_gather})},
+    {"TensorListConcat TensorListConcatV2", kList.with({.shape = list_concat})},
+    {"TensorListLength", kList.with({.shape = list_length})},
+    {"TensorListElementShape", kList.with({.shape = list_element_shape})},
+    {"OptionalFromValue",
+     kList.with({.shape = optional_from_value, .container = ContainerAction::wrap})},
+    {"OptionalNone", kList.with({.shape = no_value, .container = ContainerAction::empty})},
+    {"OptionalGetValue",
+     kList.with({.shape = optional_value, .container = ContainerAction::unwrap})},
+    {"OptionalHasValue", kList.with({.shape = scalar_output})},
+    {"StackClose StackCloseV2", kStack.with({.container = ContainerAction::close})},
+    {"TensorArrayClose TensorArrayCloseV2 TensorArrayCloseV3",
+     kArray.with({.container = ContainerAction::close})},
+    {"TensorArrayGradWithShape", kArray.with({.container = ContainerAction::open_gradient})},
+    {"TensorListPushBackBatch", kList},
 };
 
 }  // namespace
 
-std::span<const Rule> container_rules() { return kContainerRules; }
+std::span<const OpRow> container_ops() { return kContainerOps; }
 
-void carry_contents(const Context& op, TensorFacts& output) {
-  const std::string_view name = op.typed().graph().op(op.node());
-  if (name != "ZerosLike" && name != "AddN") return;
+void summed_lists(const Context& op, TensorFacts& output) {
+  if (op.output_dtype() != DType::variant) return;
   Contents sum = listed(op);
   for (int i = 1; i < op.input_count(); ++i) {
     const Dim length = tighter(sum.length, listed(op, i).length);
@@ -309,4 +383,4 @@ void carry_contents(const Context& op, TensorFacts& output) {
   output.contents = list_of(std::move(sum)).contents;
 }
 
-}  // namespace graphplace::shapes
+}  // namespace graphplace::tf::ops

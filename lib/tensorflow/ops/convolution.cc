@@ -1,23 +1,12 @@
-// Ops that move a window over an image: convolution, pooling and patches.
+// Convolutions, with their gradients and their fused and quantized forms.
 #include <fmt/core.h>
 
 #include <cmath>
 
-#include "analysis/shapes/common.h"
-#include "analysis/shapes/window.h"
-#include "tensorflow/ops/families.h"
+#include "tensorflow/ops/windows.h"
 
-namespace graphplace::shapes {
+namespace graphplace::tf::ops {
 namespace {
-
-// `window` has one size for each spatial axis.
-Shape slid(const Context& op, Shape shape, const Shape& window, bool is_channels_first) {
-  const int first = is_channels_first ? 2 : 1;
-  for (int i = 0; i < window.rank(); ++i) {
-    shape[first + i] = slide(op.typed(), op.node(), first + i, shape[first + i], window[i]).output;
-  }
-  return shape;
-}
 
 // The two have the same rank.
 Shape convolved(const Context& op, const Shape& input, const Shape& filter,
@@ -89,11 +78,6 @@ Shape convolution_input_gradient(const Context& op) {
   return op.is_channels_first() ? batch + channels + sizes : batch + sizes + channels;
 }
 
-template <int kInput, int kRank>
-Shape sized_by(const Context& op) {
-  return sizes_in(op, kInput, kRank);
-}
-
 template <int kRank>
 Shape filter_gradient(const Context& op) {
   per_example<2, same_as_input>(op);
@@ -105,122 +89,219 @@ Outputs filter_and_bias_gradients(const Context& op) {
   return {{filter}, {filter.slice(3)}};
 }
 
-Shape window_attr(const Context& op, std::string_view name, int rank) {
-  Shape window(op.attr(name).integers());
-  if (window.rank() != rank) fail(fmt::format("its {} needs {} entries", name, rank));
-  for (const Dim size : window.dims()) {
-    if (size < 1) fail(fmt::format("its {} must be positive", name));
+// The gradients unfold images into a matrix of patches: as many as it takes to fill a cache,
+// whatever the batch.
+int64_t unfolded_images(const SizedNode& kernel) {
+  const bool is_for_input = kernel.op().find("Input") != std::string_view::npos;
+  const Shape& filter = is_for_input ? kernel.inputs[1] : kernel.output;
+  const Shape& gradient = kernel.inputs[2];
+  const int spatial = filter.rank() - 2,
+            first = kernel.shaped.typed.is_channels_first(kernel.node) ? 2 : 1;
+  if (spatial < 2 || gradient.rank() != filter.rank()) return 0;
+  const int64_t patches =
+      saturating_product(gradient.slice(first, first + spatial).elements().value_or(INT64_MAX),
+                         kernel.bytes(filter.slice(0, spatial + 1)));
+  const int64_t per_image = saturating_sum(saturating_sum(patches, kernel.bytes(gradient.slice(1))),
+                                           kernel.bytes(filter));
+  // An image that can keep the threads busy goes alone. Two threads are assumed.
+  constexpr int64_t kCache = 30 << 20, kEnoughForThreads = 2 * (256 << 10);
+  const bool goes_alone =
+      is_for_input && (gradient[0] == 1 || (spatial == 2 && per_image >= kEnoughForThreads));
+  const int64_t bytes = per_image == 0 || goes_alone
+                            ? patches
+                            : saturating_product((kCache - 1) / per_image + 1, patches);
+  // Volumes have a slower way that needs no room.
+  constexpr int64_t kMostOverhead = 25;
+  return spatial == 3 && bytes / std::max<int64_t>(kernel.all_operands(), 1) > kMostOverhead
+             ? 0
+             : bytes;
+}
+
+// A grouped convolution shuffles its operands.
+int64_t grouped_convolution(const SizedNode& kernel) {
+  const Shape &image = kernel.inputs[0], &filter = kernel.inputs[1];
+  if (image.rank() != 4 || filter.rank() != 4) return 0;
+  const Dim channels = image[kernel.shaped.typed.is_channels_first(kernel.node) ? 1 : 3];
+  return channels == filter[2] ? 0 : kernel.all_operands();
+}
+
+// cuDNN pads both ends of an axis alike, so TensorFlow adds any odd row or column itself. Gives
+// the image with those.
+Shape evenly_padded(const SizedNode& kernel, Shape image, const Shape& filter) {
+  const std::vector<int64_t> strides = kernel.attr("strides").integers(),
+                             dilations = kernel.attr("dilations").integers(),
+                             pads = kernel.attr("explicit_paddings").integers();
+  const int first = kernel.shaped.typed.is_channels_first(kernel.node) ? 2 : 1;
+  if (image.rank() != filter.rank() || std::ssize(strides) != image.rank()) return image;
+  for (int axis = first; axis < first + filter.rank() - 2; ++axis) {
+    if (std::ssize(pads) == int64_t{2} * image.rank()) {
+      const auto before = pads.begin() + int64_t{2} * axis;
+      image[axis] = saturating_sum(image[axis], std::abs(before[0] - before[1]));
+    } else if (kernel.attr("padding").string() == "SAME" && strides[axis] > 0 && image[axis] > 0) {
+      const int64_t dilation = axis < std::ssize(dilations) ? dilations[axis] : 1;
+      const int64_t reach = saturating_product(filter[axis - first] - 1, dilation);
+      image[axis] += std::max<int64_t>(reach - (image[axis] - 1) % strides[axis], 0) % 2;
+    }
   }
-  return window;
+  return image;
 }
 
-template <int kRank>
-Shape pooling(const Context& op) {
-  if (has_split_channels(op)) return rank_only(op.input(0));
-  const Shape window = window_attr(op, "ksize", kRank);
-  Shape shape = op.input_of_rank(0, kRank);
-  for (int axis = 0; axis < kRank; ++axis) {
-    shape[axis] = slide(op.typed(), op.node(), axis, shape[axis], window[axis]).output;
-  }
-  return shape;
+// Each pass has the filter in cuDNN's layout. The input's gradient is first computed elsewhere.
+int64_t gpu_convolution_scratch(const SizedNode& kernel) {
+  const bool is_for_input = kernel.op().find("Input") != std::string_view::npos;
+  const bool is_for_filter = kernel.op().find("Filter") != std::string_view::npos;
+  const Shape& filter = is_for_filter ? kernel.output : kernel.inputs[1];
+  const Shape& image = is_for_input ? kernel.output : kernel.inputs[0];
+  // A window of one that moves by one is a matrix product.
+  const std::vector<int64_t> strides = kernel.attr("strides").integers();
+  if (filter.slice(0, filter.rank() - 2).elements() == 1 &&
+      !kernel.shaped.typed.is_channels_first(kernel.node) &&
+      std::all_of(strides.begin(), strides.end(), [](int64_t step) { return step == 1; }))
+    return 0;
+  const Shape padded = evenly_padded(kernel, image, filter);
+  int64_t bytes = kernel.bytes(filter);
+  if (padded != image) bytes = saturating_sum(bytes, kernel.bytes(padded));
+  return is_for_input ? saturating_sum(bytes, kernel.bytes(image)) : bytes;
 }
 
-Shape pooling_by_inputs(const Context& op) {
-  if (has_split_channels(op)) return rank_only(op.input(0));
-  const Shape window = sizes_in(op, 1, 4), strides = sizes_in(op, 2, 4);
-  const std::string_view padding = op.attr("padding").string();
-  Shape shape = op.input_of_rank(0, 4);
-  // No kernel pools over the batch.
-  for (int axis = 1; axis < 4; ++axis) {
-    if (strides[axis] == 0) fail("a stride is 0");
-    shape[axis] = strides[axis] == kUnknownDim
-                      ? kUnknownDim
-                      : slide({.stride = strides[axis]}, padding, shape[axis], window[axis]).output;
-  }
-  return shape;
+// Of a convolution, or of either gradient.
+Shape filter_of(const ShapedGraph& shaped, NodeId node) {
+  const std::string_view op = shaped.graph().op(node);
+  if (op.find("Filter") != op.npos) return shaped.output_shape(node);
+  return shaped.input_shape(node, op == "FusedResizeAndPadConv2D" ? 3
+                                  : op == "FusedPadConv2D"        ? 2
+                                                                  : 1);
 }
 
-// The last two outputs hold the boundaries between the rows and between the columns.
-Outputs fractional_pooling(const Context& op) {
-  const std::vector<float> ratios = op.attr("pooling_ratio").floats();
-  Shape shape = op.input_of_rank(0, 4);
-  for (int axis = 0; axis < 4; ++axis) {
-    const bool is_valid = ratios.size() == 4 && ratios[axis] >= 1;
-    if (!is_valid) fail("its pooling_ratio needs 4 entries of 1 or more");
-    Dim& size = shape[axis];
-    // The kernel divides in single precision, and counts in 32 bits.
-    size = size == kUnknownDim || size > INT32_MAX
-               ? kUnknownDim
-               : static_cast<Dim>(std::floor(static_cast<float>(size) / ratios[axis]));
-  }
-  return {{shape}, {{dim_sum(shape[1], 1)}}, {{dim_sum(shape[2], 1)}}};
+// All three passes of a convolution cost what the forward one does.
+std::optional<Arithmetic> convolution_arithmetic(const ShapedGraph& shaped, NodeId node) {
+  const std::string_view op = shaped.graph().op(node);
+  const auto is_all_ones = [&](std::string_view attr) {
+    const std::vector<int64_t> steps = shaped.typed.attr(node, attr).integers();
+    return std::all_of(steps.begin(), steps.end(), [](int64_t step) { return step == 1; });
+  };
+  return arithmetic_of_convolution(
+      op.find("Backprop") != op.npos ? shaped.input_shape(node, 2) : shaped.output_shape(node),
+      filter_of(shaped, node), op.find("Depthwise") != op.npos,
+      op.find("Conv2D") != op.npos && is_all_ones("strides") && is_all_ones("dilations"));
 }
 
-template <int kRank>
-Shape patches(const Context& op) {
-  const Shape window = window_attr(op, "ksizes", kRank).slice(1, kRank - 1);
-  Shape shape = slid(op, op.input_of_rank(0, kRank), window, false);
-  for (const Dim size : window.dims()) shape[kRank - 1] = dim_product(shape[kRank - 1], size);
-  return shape;
+template <Family family>
+Task describe_convolution(const NodeView& op) {
+  Image image = image_of(op, family == Family::conv_backward_data ? op.output() : op.input(0));
+  const Shape filter =
+      of_rank(family == Family::conv_backward_filter ? op.output() : op.input(1), 4, 4);
+  // A depthwise filter has an axis for the input channels, and one for each one's outputs.
+  const bool is_depthwise = op.op().starts_with("Depthwise");
+  image.groups = is_depthwise ? image.in_channels : image.in_channels / filter[2];
+  image.out_channels = is_depthwise ? count_of(filter.slice(2)) : filter[3];
+  slide_image(op, image, filter[0], filter[1]);
+  return {{.family = family, .element = op.floating_result(), .image = image}};
 }
 
-constexpr Rule kConvolutionRules[] = {
-    {"Conv2D _FusedConv2D _MklNativeConv2D _MklNativeConv2DWithBias _MklNativeFusedConv2D",
-     convolution<4>},
-    {"Conv3D _FusedConv3D _MklNativeConv3D _MklNativeFusedConv3D", convolution<5>},
-    {"Conv", general_convolution},
-    {"FusedPadConv2D", pad_and_convolve},
-    {"FusedResizeAndPadConv2D", resize_pad_and_convolve},
-    {"_MklNativePadWithConv2D _MklNativePadWithFusedConv2D", convolve_with_paddings_last},
-    {"DepthwiseConv2dNative FusedDepthwiseConv2dNative _FusedDepthwiseConv2dNative "
-     "_MklNativeDepthwiseConv2dNative _MklNativeFusedDepthwiseConv2dNative",
-     depthwise<4>},
-    {"Dilation2D", depthwise<3>},
+constexpr Op kConvolution = {.library = Library::dnn, .arithmetic = convolution_arithmetic};
+constexpr Op kConv2D = {
+    .shape = convolution<4>, .library = Library::dnn, .arithmetic = convolution_arithmetic};
+constexpr Op kConv3D = {
+    .shape = convolution<5>, .library = Library::dnn, .arithmetic = convolution_arithmetic};
+constexpr Op kConvolutionGradient = {.scratch = {3, unfolded_images, gpu_convolution_scratch},
+                                     .library = Library::dnn,
+                                     .arithmetic = convolution_arithmetic};
+
+constexpr OpRow kConvolutionOps[] = {
+    {"Conv2D", kConv2D.with({.scratch = {2, grouped_convolution, gpu_convolution_scratch},
+                             .kernel = describe_convolution<Family::conv_forward>,
+                             .reach = Reach::all_but_first_axis})},
+    {"_FusedConv2D", kConv2D.with({.scratch = {2, grouped_convolution, gpu_convolution_scratch}})},
+    {"_MklNativeConv2D _MklNativeConv2DWithBias _MklNativeFusedConv2D", kConv2D},
+    {"Conv3D", kConv3D.with({.scratch = {2, nullptr, gpu_convolution_scratch},
+                             .reach = Reach::all_but_first_axis})},
+    {"_FusedConv3D _MklNativeConv3D _MklNativeFusedConv3D", kConv3D},
+    {"Conv", kConvolution.with({.shape = general_convolution,
+                                .scratch = {2, grouped_convolution, gpu_convolution_scratch},
+                                .reach = Reach::all_but_first_axis})},
+    {"FusedPadConv2D",
+     kConvolution.with({.shape = pad_and_convolve, .reach = Reach::all_but_first_axis})},
+    {"FusedResizeAndPadConv2D",
+     kConvolution.with({.shape = resize_pad_and_convolve, .reach = Reach::all_but_first_axis})},
+    {"_MklNativePadWithConv2D _MklNativePadWithFusedConv2D",
+     kConvolution.with({.shape = convolve_with_paddings_last})},
+    {"DepthwiseConv2dNative",
+     kConvolution.with({.shape = depthwise<4>,
+                        .kernel = describe_convolution<Family::conv_forward>,
+                        .reach = Reach::all_but_first_axis})},
+    {"FusedDepthwiseConv2dNative _FusedDepthwiseConv2dNative _MklNativeDepthwiseConv2dNative "
+     "_MklNativeFusedDepthwiseConv2dNative",
+     kConvolution.with({.shape = depthwise<4>})},
+    {"Dilation2D", {.shape = depthwise<3>, .reach = Reach::all_but_first_axis}},
     {"QuantizedConv2D QuantizedConv2DAndReluAndRequantize QuantizedConv2DAndRequantize "
      "QuantizedConv2DWithBiasAndReluAndRequantize QuantizedConv2DWithBiasAndRequantize "
      "QuantizedConv2DWithBiasSignedSumAndReluAndRequantize "
      "QuantizedConv2DWithBiasSumAndReluAndRequantize",
-     then_scalars<convolution<4>>},
-    {"QuantizedDepthwiseConv2DWithBiasAndReluAndRequantize", then_scalars<depthwise<4>>},
-    // oneDNN may give these a range for each channel.
+     kConvolution.with({.shape = then_scalars<convolution<4>>})},
+    {"QuantizedDepthwiseConv2DWithBiasAndReluAndRequantize",
+     {.shape = then_scalars<depthwise<4>>, .library = Library::dnn}},
     {"QuantizedConv2DAndRelu QuantizedConv2DPerChannel QuantizedConv2DWithBias "
      "QuantizedConv2DWithBiasAndRelu QuantizedConv2DWithBiasSumAndRelu",
-     then_unknown<convolution<4>>},
+     kConvolution.with({.shape = then_unknown<convolution<4>>})},
     {"QuantizedDepthwiseConv2D QuantizedDepthwiseConv2DWithBias "
      "QuantizedDepthwiseConv2DWithBiasAndRelu",
-     then_unknown<depthwise<4>>},
-    {"Conv2DBackpropInput _MklNativeConv2DBackpropInput",
-     per_example<2, convolution_input_gradient>},
-    {"AvgPoolGrad FractionalAvgPoolGrad _MklNativeAvgPoolGrad", per_example<1, sized_by<0, 4>>},
-    {"DepthwiseConv2dNativeBackpropInput _MklNativeDepthwiseConv2dNativeBackpropInput",
-     per_example<2, sized_by<0, 4>>},
-    {"AvgPool3DGrad _MklNativeAvgPool3DGrad", per_example<1, sized_by<0, 5>>},
-    {"Conv3DBackpropInputV2 _MklNativeConv3DBackpropInputV2", per_example<2, sized_by<0, 5>>},
-    {"Conv2DBackpropFilter DepthwiseConv2dNativeBackpropFilter _MklNativeConv2DBackpropFilter "
-     "_MklNativeDepthwiseConv2dNativeBackpropFilter",
-     filter_gradient<4>},
-    {"Conv3DBackpropFilterV2 _MklNativeConv3DBackpropFilterV2", filter_gradient<5>},
-    {"_MklNativeConv2DBackpropFilterWithBias", filter_and_bias_gradients},
-    {"Conv2DBackpropInputV2 Conv3DBackpropInput Dilation2DBackpropInput FractionalMaxPoolGrad "
-     "MaxPool3DGrad MaxPoolGrad MaxPoolGradV2 _MklNativeMaxPool3DGrad _MklNativeMaxPoolGrad",
-     per_example<2, same_as_input>},
-    {"MaxPoolGradWithArgmax", per_example<1, same_as_input>},
-    {"Conv2DBackpropFilterV2 Conv3DBackpropFilter Dilation2DBackpropFilter MaxPool3DGradGrad "
-     "MaxPoolGradGrad MaxPoolGradGradV2",
-     same_as<1>},
-    {"AvgPool MaxPool MaxPoolGradGradWithArgmax MaxPoolWithArgmax _MklNativeAvgPool", pooling<4>},
-    {"AvgPool3D MaxPool3D _MklNativeAvgPool3D", pooling<5>},
-    {"MaxPoolV2", pooling_by_inputs},
-    {"QuantizedAvgPool QuantizedMaxPool", then_scalars<pooling<4>>},
-    {"_MklNativeMaxPool", then_unknown<pooling<4>>},
-    {"_MklNativeMaxPool3D", then_unknown<pooling<5>>},
-    {"FractionalAvgPool FractionalMaxPool", fractional_pooling},
-    {"ExtractImagePatches", patches<4>},
-    {"ExtractVolumePatches", patches<5>},
+     {.shape = then_unknown<depthwise<4>>, .library = Library::dnn}},
+    {"Conv2DBackpropInput",
+     kConvolutionGradient.with({.shape = per_example<2, convolution_input_gradient>,
+                                .kernel = describe_convolution<Family::conv_backward_data>,
+                                .reach = Reach::all_but_first_axis})},
+    {"_MklNativeConv2DBackpropInput",
+     kConvolution.with({.shape = per_example<2, convolution_input_gradient>})},
+    {"DepthwiseConv2dNativeBackpropInput",
+     kConvolution.with({.shape = per_example<2, sized_by<0, 4>>,
+                        .kernel = describe_convolution<Family::conv_backward_data>,
+                        .reach = Reach::all_but_first_axis})},
+    {"_MklNativeDepthwiseConv2dNativeBackpropInput",
+     kConvolution.with({.shape = per_example<2, sized_by<0, 4>>})},
+    {"Conv3DBackpropInputV2", kConvolutionGradient.with({.shape = per_example<2, sized_by<0, 5>>,
+                                                         .reach = Reach::all_but_first_axis})},
+    {"_MklNativeConv3DBackpropInputV2",
+     kConvolution.with({.shape = per_example<2, sized_by<0, 5>>})},
+    {"Conv2DBackpropFilter",
+     kConvolutionGradient.with({.shape = filter_gradient<4>,
+                                .kernel = describe_convolution<Family::conv_backward_filter>})},
+    {"DepthwiseConv2dNativeBackpropFilter",
+     kConvolution.with({.shape = filter_gradient<4>,
+                        .kernel = describe_convolution<Family::conv_backward_filter>})},
+    {"_MklNativeConv2DBackpropFilter _MklNativeDepthwiseConv2dNativeBackpropFilter",
+     kConvolution.with({.shape = filter_gradient<4>})},
+    {"Conv3DBackpropFilterV2", kConvolutionGradient.with({.shape = filter_gradient<5>})},
+    {"_MklNativeConv3DBackpropFilterV2", kConvolution.with({.shape = filter_gradient<5>})},
+    {"_MklNativeConv2DBackpropFilterWithBias",
+     kConvolution.with({.shape = filter_and_bias_gradients})},
+    {"Conv2DBackpropInputV2 Conv3DBackpropInput",
+     kConvolution.with({.shape = per_example<2, same_as_input>})},
+    {"Dilation2DBackpropInput", {.shape = per_example<2, same_as_input>}},
+    {"Conv2DBackpropFilterV2 Conv3DBackpropFilter", kConvolution.with({.shape = same_as<1>})},
+    {"Dilation2DBackpropFilter", {.shape = same_as<1>}},
+    {"UniformQuantizedConvolution UniformQuantizedConvolutionHybrid XlaConv XlaConvV2",
+     {.library = Library::dnn, .arithmetic = unknown_arithmetic}},
+    {"_FusedQuantizedConv2D _MklConv2D _MklConv2DBackpropFilter _MklConv2DBackpropFilterWithBias "
+     "_MklConv2DBackpropInput _MklConv2DWithBias _MklConv3D _MklConv3DBackpropFilterV2 "
+     "_MklConv3DBackpropInputV2 _MklDepthwiseConv2dNative _MklDepthwiseConv2dNativeBackpropFilter "
+     "_MklDepthwiseConv2dNativeBackpropInput _MklFusedConv2D _MklFusedDepthwiseConv2dNative "
+     "_MklPadWithConv2D _MklPadWithFusedConv2D _MklQuantizedConv2D _MklQuantizedConv2DAndRelu "
+     "_MklQuantizedConv2DAndReluAndRequantize _MklQuantizedConv2DAndRequantize "
+     "_MklQuantizedConv2DPerChannel _MklQuantizedConv2DWithBias "
+     "_MklQuantizedConv2DWithBiasAndRelu _MklQuantizedConv2DWithBiasAndReluAndRequantize "
+     "_MklQuantizedConv2DWithBiasAndRequantize "
+     "_MklQuantizedConv2DWithBiasSignedSumAndReluAndRequantize "
+     "_MklQuantizedConv2DWithBiasSumAndRelu _MklQuantizedConv2DWithBiasSumAndReluAndRequantize",
+     kConvolution},
+    {"_FusedQuantizedDepthwiseConv2D _MklQuantizedDepthwiseConv2D "
+     "_MklQuantizedDepthwiseConv2DWithBias _MklQuantizedDepthwiseConv2DWithBiasAndRelu "
+     "_MklQuantizedDepthwiseConv2DWithBiasAndReluAndRequantize",
+     {.library = Library::dnn}},
 };
 
 }  // namespace
 
-std::span<const Rule> convolution_rules() { return kConvolutionRules; }
+std::span<const OpRow> convolution_ops() { return kConvolutionOps; }
 
-}  // namespace graphplace::shapes
+}  // namespace graphplace::tf::ops

@@ -1,10 +1,9 @@
 // Ops that resize, crop, decode and pick boxes from images.
 #include <algorithm>
 
-#include "analysis/shapes/common.h"
-#include "tensorflow/ops/families.h"
+#include "tensorflow/ops/family.h"
 
-namespace graphplace::shapes {
+namespace graphplace::tf::ops {
 namespace {
 
 template <int kSizeInput>
@@ -82,39 +81,46 @@ Outputs box_proposals(const Context& op) {
   return {{{batch, kept, 4}}, {{batch, kept}}};
 }
 
-constexpr Rule kImageRules[] = {
-    {"AdjustContrast AdjustContrastv2 AdjustHue AdjustSaturation DrawBoundingBoxes "
-     "DrawBoundingBoxesV2 HSVToRGB ImageProjectiveTransform RGBToHSV",
-     same_as_input},
+constexpr OpRow kImageOps[] = {
+    {"AdjustContrast AdjustContrastv2", {.shape = same_as_input, .reach = Reach::last_three_axes}},
+    {"AdjustHue",
+     {.shape = same_as_input, .overwrites = Overwrites::first, .reach = Reach::last_axis}},
+    {"AdjustSaturation HSVToRGB RGBToHSV", {.shape = same_as_input, .reach = Reach::last_axis}},
+    {"DrawBoundingBoxes DrawBoundingBoxesV2 ImageProjectiveTransform",
+     {.shape = same_as_input, .reach = Reach::all_but_first_axis}},
     {"ExtractGlimpse ExtractGlimpseV2 ResizeArea ResizeBicubic ResizeBilinear "
-     "ResizeNearestNeighbor ResizeNearestNeighborGrad ScaleAndTranslate",
-     resize<1>},
-    {"ImageProjectiveTransformV2 ImageProjectiveTransformV3", resize<2>},
-    {"QuantizedResizeBilinear", then_scalars<resize<1>>},
-    {"ResizeBicubicGrad ResizeBilinearGrad ScaleAndTranslateGrad", per_example<0, same_as<1>>},
-    {"CropAndResize", crop_and_resize},
-    {"CropAndResizeGradBoxes", same_as<2>},
-    {"CropAndResizeGradImage", described_by<3>},
-    {"RandomCrop", random_crop},
-    {"DecodeBmp DecodeJpeg DecodePng", decode},
-    {"DecodeGif", always<kUnknownDim, kUnknownDim, kUnknownDim, 3>},
-    {"DecodeImage", decode_any},
-    {"DecodeAndCropJpeg", decode_and_crop},
-    {"ExtractJpegShape", always<3>},
-    {"EncodeJpeg EncodeJpegVariableQuality", scalar_output},
-    {"EncodePng", encode_each},
+     "ResizeNearestNeighbor ScaleAndTranslate",
+     {.shape = resize<1>, .reach = Reach::all_but_first_axis}},
+    {"ResizeNearestNeighborGrad", {.shape = resize<1>}},
+    {"ImageProjectiveTransformV2 ImageProjectiveTransformV3",
+     {.shape = resize<2>, .reach = Reach::all_but_first_axis}},
+    {"QuantizedResizeBilinear", {.shape = then_scalars<resize<1>>}},
+    {"ResizeBicubicGrad ResizeBilinearGrad ScaleAndTranslateGrad",
+     {.shape = per_example<0, same_as<1>>}},
+    {"CropAndResize", {.shape = crop_and_resize}},
+    {"CropAndResizeGradBoxes", {.shape = same_as<2>}},
+    {"CropAndResizeGradImage", {.shape = described_by<3>}},
+    {"RandomCrop", {.shape = random_crop, .reach = Reach::as_shapes_show}},
+    {"DecodeBmp DecodeJpeg DecodePng", {.shape = decode}},
+    {"DecodeGif", {.shape = always<kUnknownDim, kUnknownDim, kUnknownDim, 3>}},
+    {"DecodeImage", {.shape = decode_any}},
+    {"DecodeAndCropJpeg", {.shape = decode_and_crop}},
+    {"ExtractJpegShape", {.shape = always<3>}},
+    {"EncodeJpeg", {.shape = scalar_output, .text = Text::encoded}},
+    {"EncodeJpegVariableQuality", {.shape = scalar_output}},
+    {"EncodePng", {.shape = encode_each, .text = Text::encoded}},
     {"SampleDistortedBoundingBox SampleDistortedBoundingBoxV2 StatelessSampleDistortedBoundingBox",
-     distorted_box},
+     {.shape = distorted_box}},
     {"NonMaxSuppression NonMaxSuppressionV2 NonMaxSuppressionV3 NonMaxSuppressionV4 "
      "NonMaxSuppressionWithOverlaps",
-     then_scalars<selected_boxes>},
-    {"NonMaxSuppressionV5", selected_boxes_and_scores},
-    {"CombinedNonMaxSuppression", combined_selection},
-    {"GenerateBoundingBoxProposals", box_proposals},
+     {.shape = then_scalars<selected_boxes>}},
+    {"NonMaxSuppressionV5", {.shape = selected_boxes_and_scores}},
+    {"CombinedNonMaxSuppression", {.shape = combined_selection}},
+    {"GenerateBoundingBoxProposals", {.shape = box_proposals}},
 };
 
 }  // namespace
 
-std::span<const Rule> image_rules() { return kImageRules; }
+std::span<const OpRow> image_ops() { return kImageOps; }
 
-}  // namespace graphplace::shapes
+}  // namespace graphplace::tf::ops

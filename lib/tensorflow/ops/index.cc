@@ -4,11 +4,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "analysis/shapes/common.h"
-#include "analysis/shapes/folding.h"
-#include "tensorflow/ops/families.h"
+#include "tensorflow/ops/family.h"
 
-namespace graphplace::shapes {
+namespace graphplace::tf::ops {
 namespace {
 
 // A sharded lookup stitches by the parts of one range, which together hold all of it.
@@ -92,8 +90,7 @@ Dim rows_indexed_by(const Context& op) {
       continue;
     }
     const NodeId table = graph.behind_identities(graph.data_inputs(reader)[0]).node;
-    if (is_variable_op(graph.op(table)))
-      rows = tighter(rows, rows_of(graph.attr(table, "shape").shape()));
+    if (graph.is_variable(table)) rows = tighter(rows, rows_of(graph.attr(table, "shape").shape()));
   }
   return rows;
 }
@@ -152,27 +149,65 @@ Outputs sparse_segment_gradient(const Context& op) {
   return {{Shape{rows} + op.input(0).slice(1)}, {{rows}}};
 }
 
-constexpr Rule kIndexRules[] = {
-    {"DynamicStitch ParallelDynamicStitch", dynamic_stitch, fold_dynamic_stitch},
-    {"DynamicPartition", dynamic_partition},
-    {"Where", where},
-    {"Unique UniqueWithCounts", unique},
-    {"UniqueV2 UniqueWithCountsV2", unique_along_axis},
-    {"ListDiff", list_difference},
+template <SegmentSum::Divisor divisor>
+Task describe_segment_sum(const NodeView& op) {
+  const Shape table = of_rank(op.input(0), 1);
+  return {{.family = Family::segment_sum,
+           .element = op.floating(0),
+           .segment_sum = {table[0], count_of(table.slice(1)), count_of(op.input(1)),
+                           of_rank(op.output(), 1)[0], op.op().starts_with("Sparse"), divisor}}};
+}
+
+constexpr OpRow kIndexOps[] = {
+    {"DynamicStitch", kMovesData.with({.shape = dynamic_stitch, .fold = fold_dynamic_stitch})},
+    {"ParallelDynamicStitch",
+     {.shape = dynamic_stitch, .fold = fold_dynamic_stitch, .reach = Reach::as_shapes_show}},
+    {"DynamicPartition", kMovesData.with({.shape = dynamic_partition})},
+    {"Where", {.shape = where, .reach = Reach::as_shapes_show}},
+    {"Unique UniqueWithCounts", {.shape = unique, .text = Text::moved}},
+    {"UniqueV2 UniqueWithCountsV2", {.shape = unique_along_axis}},
+    {"ListDiff", {.shape = list_difference}},
     {"SegmentMaxV2 SegmentMinV2 SegmentProdV2 SegmentSumV2 UnsortedSegmentJoin UnsortedSegmentMax "
-     "UnsortedSegmentMin UnsortedSegmentProd UnsortedSegmentSum",
-     unsorted_segments},
-    {"SegmentMax SegmentMean SegmentMin SegmentProd SegmentSum", sorted_segments<1>},
-    {"SparseSegmentMean SparseSegmentSqrtN SparseSegmentSum", sorted_segments<2>},
-    {"SparseSegmentMeanGrad SparseSegmentMeanWithNumSegments SparseSegmentSqrtNGrad "
-     "SparseSegmentSqrtNWithNumSegments SparseSegmentSumGrad SparseSegmentSumWithNumSegments",
-     counted_segments},
+     "UnsortedSegmentMin UnsortedSegmentProd",
+     {.shape = unsorted_segments}},
+    {"UnsortedSegmentSum", {.shape = unsorted_segments, .kernel = describe_sum_into_zeros<0, 1>}},
+    {"SegmentMax SegmentMin SegmentProd", {.shape = sorted_segments<1>}},
+    {"SegmentMean",
+     {.shape = sorted_segments<1>, .kernel = describe_segment_sum<SegmentSum::Divisor::count>}},
+    {"SegmentSum",
+     {.shape = sorted_segments<1>, .kernel = describe_segment_sum<SegmentSum::Divisor::one>}},
+    {"SparseSegmentMean",
+     {.shape = sorted_segments<2>,
+      .traffic = Traffic::picks_segments,
+      .kernel = describe_segment_sum<SegmentSum::Divisor::count>}},
+    {"SparseSegmentSqrtN",
+     {.shape = sorted_segments<2>,
+      .traffic = Traffic::picks_segments,
+      .kernel = describe_segment_sum<SegmentSum::Divisor::root_of_count>}},
+    {"SparseSegmentSum",
+     {.shape = sorted_segments<2>,
+      .traffic = Traffic::picks_segments,
+      .kernel = describe_segment_sum<SegmentSum::Divisor::one>}},
+    {"SparseSegmentMeanGrad SparseSegmentSqrtNGrad SparseSegmentSumGrad",
+     {.shape = counted_segments, .kernel = describe_sum_into_zeros<0, 1>}},
+    {"SparseSegmentMeanWithNumSegments",
+     {.shape = counted_segments,
+      .traffic = Traffic::picks_segments,
+      .kernel = describe_segment_sum<SegmentSum::Divisor::count>}},
+    {"SparseSegmentSqrtNWithNumSegments",
+     {.shape = counted_segments,
+      .traffic = Traffic::picks_segments,
+      .kernel = describe_segment_sum<SegmentSum::Divisor::root_of_count>}},
+    {"SparseSegmentSumWithNumSegments",
+     {.shape = counted_segments,
+      .traffic = Traffic::picks_segments,
+      .kernel = describe_segment_sum<SegmentSum::Divisor::one>}},
     {"SparseSegmentMeanGradV2 SparseSegmentSqrtNGradV2 SparseSegmentSumGradV2",
-     sparse_segment_gradient},
+     {.shape = sparse_segment_gradient, .traffic = Traffic::picks_segments}},
 };
 
 }  // namespace
 
-std::span<const Rule> index_rules() { return kIndexRules; }
+std::span<const OpRow> index_ops() { return kIndexOps; }
 
-}  // namespace graphplace::shapes
+}  // namespace graphplace::tf::ops

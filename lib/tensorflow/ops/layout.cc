@@ -3,11 +3,9 @@
 
 #include <algorithm>
 
-#include "analysis/shapes/common.h"
-#include "analysis/shapes/folding.h"
-#include "tensorflow/ops/families.h"
+#include "tensorflow/ops/family.h"
 
-namespace graphplace::shapes {
+namespace graphplace::tf::ops {
 namespace {
 
 Shape broadcast_to(const Context& op) {
@@ -195,28 +193,126 @@ Shape space_and_depth(const Context& op) {
   return shape;
 }
 
-constexpr Rule kLayoutRules[] = {
-    {"BroadcastTo", broadcast_to, fold_broadcast_to},
-    {"Tile", tile<dim_product>, fold_tile},
-    {"TileGrad", tile<exact_quotient>},
-    {"Pad PadV2", pad, fold_pad},
-    {"MirrorPad", pad},
-    {"MirrorPadGrad", pad_gradient},
-    {"ConjugateTranspose Transpose _MklConjugateTranspose _MklTranspose", transpose,
-     fold_transpose},
-    {"InvertPermutation", same_as_input, fold_invert_permutation},
-    {"Reverse ReverseSequence Roll", same_as_input},
-    {"ReverseV2", same_as_input, fold_reverse},
-    {"DataFormatDimMap", same_as_input, fold_axis_map},
-    {"DataFormatVecPermute", same_as_input, fold_format_permutation},
-    {"SpaceToBatch SpaceToBatchND", space_and_batch<true>},
-    {"BatchToSpace BatchToSpaceND", space_and_batch<false>},
-    {"SpaceToDepth", space_and_depth<exact_quotient, dim_product>},
-    {"DepthToSpace", space_and_depth<dim_product, exact_quotient>},
+// Axes of 1 can go anywhere.
+std::optional<int> views_if_same_order(const ShapedGraph& shaped, Port output) {
+  std::optional<Values> order = shaped.facts(shaped.graph().data_inputs(output.node).back()).values;
+  if (!order || !views_if_same_size(shaped, output)) return std::nullopt;
+  const Shape from = shaped.input_shape(output.node, 0);
+  std::erase_if(*order, [&](int64_t axis) {
+    return axis >= 0 && axis < from.rank() && from[static_cast<int>(axis)] == 1;
+  });
+  return std::is_sorted(order->begin(), order->end()) ? std::optional(0) : std::nullopt;
+}
+
+Task describe_transpose(const NodeView& op) {
+  WalkBuilder walk = through_input(op);
+  const Shape shape = op.input(0);
+  for (const int64_t from : op.values(1, "order is")) {
+    const int axis = normalized_axis(from, shape.rank());
+    walk.go(shape[axis], axis);
+  }
+  return walk.gathers();
+}
+
+// Tile and BroadcastTo.
+Task describe_repeat(const NodeView& op) {
+  const Shape result = op.output(), given = of_rank(op.input(0), 0, result.rank());
+  const Shape shape = Shape(std::vector<Dim>(result.rank() - given.rank(), 1)) + given;
+  WalkBuilder walk(shape, op.moved_result());
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    walk.go(result[axis] / shape[axis], axis, 0).go(shape[axis], axis);
+  }
+  return walk.gathers();
+}
+
+Task describe_pad(const NodeView& op) {
+  WalkBuilder walk = through_input(op);
+  const Shape result = op.output();
+  for (int axis = 0; axis < result.rank(); ++axis) {
+    const int64_t before = op.value_at(1, 2 * axis);
+    walk.start(axis, before == kUnknownValue ? 0 : -before).go(result[axis], axis);
+  }
+  return walk.gathers();
+}
+
+Task describe_reverse(const NodeView& op) {
+  WalkBuilder walk = through_input(op);
+  const Shape shape = op.input(0);
+  const std::vector<bool> flips = reduced_axes(op.values(1, "axes are"), shape.rank());
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    walk.start(axis, flips[axis] ? shape[axis] - 1 : 0).go(shape[axis], axis, flips[axis] ? -1 : 1);
+  }
+  return walk.gathers();
+}
+
+// Both walk the batched side: each place in a block, then each image, then each block.
+Task describe_space_and_batch(const NodeView& op) {
+  const bool to_batch = op.op().starts_with("Space"), is_general = op.op().ends_with("ND");
+  const Values blocks = is_general ? op.values(1, "blocks are")
+                                   : Values(2, op.attr("block_size").integer().value_or(1));
+  const Values margins = op.values(is_general ? 2 : 1, "margins are");
+  const auto spatial = static_cast<int>(blocks.size());
+  const Shape space = of_rank(to_batch ? op.input(0) : op.output(), spatial + 1);
+  const Shape batched = of_rank(to_batch ? op.output() : op.input(0), space.rank(), space.rank());
+  if (margins.size() != 2 * blocks.size()) throw Unsupported{"its shapes do not match"};
+  WalkBuilder walk(space, op.moved_result());
+  for (int i = 0; i < spatial; ++i) walk.start(i + 1, -margins[2 * i]).go(blocks[i], i + 1);
+  walk.go(space[0], 0);
+  for (int axis = 1; axis < space.rank(); ++axis) {
+    walk.go(batched[axis], axis, axis <= spatial ? blocks[axis - 1] : 1);
+  }
+  return to_batch ? walk.gathers() : walk.scatters();
+}
+
+constexpr OpRow kLayoutOps[] = {
+    {"BroadcastTo", kMovesData.with({.shape = broadcast_to,
+                                     .fold = fold_broadcast_to,
+                                     .refine = part_of_range,
+                                     .view = views_if_same_size,
+                                     .kernel = describe_repeat})},
+    {"Tile", kMovesData.with({.shape = tile<dim_product>,
+                              .fold = fold_tile,
+                              .refine = part_of_range,
+                              .view = views_if_same_size,
+                              .kernel = describe_repeat})},
+    {"TileGrad", {.shape = tile<exact_quotient>}},
+    {"Pad PadV2",
+     kMovesData.with(
+         {.shape = pad, .fold = fold_pad, .view = views_if_same_size, .kernel = describe_pad})},
+    {"MirrorPad", {.shape = pad, .view = views_if_same_size, .reach = Reach::as_shapes_show}},
+    {"MirrorPadGrad", {.shape = pad_gradient, .scratch = {1, copy_of_input, copy_of_input}}},
+    {"ConjugateTranspose",
+     {.shape = transpose, .fold = fold_transpose, .reach = Reach::as_shapes_show}},
+    {"Transpose", kMovesData.with({.shape = transpose,
+                                   .fold = fold_transpose,
+                                   .refine = same_range,
+                                   .view = views_if_same_order,
+                                   .kernel = describe_transpose})},
+    {"_MklConjugateTranspose _MklTranspose", {.shape = transpose, .fold = fold_transpose}},
+    {"InvertPermutation", {.shape = same_as_input, .fold = fold_invert_permutation}},
+    {"Reverse", {.shape = same_as_input}},
+    {"ReverseSequence Roll", kPerElement},
+    {"ReverseV2",
+     kPerElement.with({.fold = fold_reverse, .text = Text::moved, .kernel = describe_reverse})},
+    {"DataFormatDimMap", {.shape = same_as_input, .fold = fold_axis_map}},
+    {"DataFormatVecPermute", {.shape = same_as_input, .fold = fold_format_permutation}},
+    {"SpaceToBatch", {.shape = space_and_batch<true>, .kernel = describe_space_and_batch}},
+    {"SpaceToBatchND",
+     {.shape = space_and_batch<true>,
+      .kernel = describe_space_and_batch,
+      .reach = Reach::as_shapes_show}},
+    {"BatchToSpace BatchToSpaceND",
+     {.shape = space_and_batch<false>,
+      .kernel = describe_space_and_batch,
+      .reach = Reach::as_shapes_show}},
+    {"SpaceToDepth",
+     {.shape = space_and_depth<exact_quotient, dim_product>, .reach = Reach::all_but_first_axis}},
+    {"DepthToSpace",
+     {.shape = space_and_depth<dim_product, exact_quotient>, .reach = Reach::all_but_first_axis}},
 };
 
 }  // namespace
 
-std::span<const Rule> layout_rules() { return kLayoutRules; }
+std::span<const OpRow> layout_ops() { return kLayoutOps; }
 
-}  // namespace graphplace::shapes
+}  // namespace graphplace::tf::ops

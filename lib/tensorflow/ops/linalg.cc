@@ -4,11 +4,10 @@
 #include <algorithm>
 #include <map>
 
-#include "analysis/shapes/common.h"
-#include "analysis/shapes/folding.h"
-#include "tensorflow/ops/families.h"
+#include "analysis/cost/contraction.h"
+#include "tensorflow/ops/family.h"
 
-namespace graphplace::shapes {
+namespace graphplace::tf::ops {
 namespace {
 
 Shape product_of(const Shape& a, const Shape& b, bool transpose_a, bool transpose_b) {
@@ -225,41 +224,136 @@ Shape solve(const Context& op) {
   return broadcast(a.batch, b.batch) + Shape{a.columns, b.columns};
 }
 
-constexpr Rule kLinalgRules[] = {
-    {"MatMul SparseMatMul _FusedMatMul _MklMatMul _MklNativeFusedMatMul", matmul},
+// The CPU multiplies bfloat16 as float32.
+int64_t widened_operands(const SizedNode& kernel) {
+  const bool is_narrow = dtype_name(kernel.shaped.typed.type({kernel.node, 0}).dtype) == "bfloat16";
+  return is_narrow ? saturating_product(kernel.all_operands(), 2) : 0;
+}
+
+int64_t einsum_copies(const SizedNode& kernel) {
+  return saturating_product(
+      einsum_scratch(kernel.attr("equation").string(), kernel.inputs, kernel.output), kernel.width);
+}
+
+template <bool kIsBatched>
+std::optional<Arithmetic> matmul_arithmetic(const ShapedGraph& shaped, NodeId node) {
+  const Shape a = shaped.input_shape(node, 0);
+  const bool transposed = shaped.typed.attr(node, kIsBatched ? "adj_x" : "transpose_a").is_true();
+  const int inner = a.rank() - (transposed ? 2 : 1);
+  return Arithmetic{
+      checked_product(shaped.output_shape(node).elements(), a.slice(inner, inner + 1).elements())};
+}
+
+Task describe_matmul(const NodeView& op) {
+  const Shape a = of_rank(op.input(0), 2), b = of_rank(op.input(1), 2), c = of_rank(op.output(), 2);
+  const auto batch_of = [](const Shape& shape) {
+    return count_of(shape.slice(0, shape.rank() - 2));
+  };
+  const bool is_plain = op.is("MatMul");
+  Matmul product{.batch = batch_of(c),
+                 .m = c[c.rank() - 2],
+                 .n = c[c.rank() - 1],
+                 .transpose_a = op.attr(is_plain ? "transpose_a" : "adj_x").is_true(),
+                 .transpose_b = op.attr(is_plain ? "transpose_b" : "adj_y").is_true()};
+  product.k = a[a.rank() - (product.transpose_a ? 2 : 1)];
+  if (batch_of(b) == 1 && !product.transpose_a) {
+    product.m *= std::exchange(product.batch, 1);
+  } else {
+    // An operand of which only some batch axes broadcast is replayed as if none did.
+    product.shares_a = batch_of(a) == 1 && product.batch > 1;
+    product.shares_b = batch_of(b) == 1 && product.batch > 1;
+  }
+  return {{.family = Family::matmul, .element = op.floating(0), .matmul = product}};
+}
+
+Task describe_einsum(const NodeView& op) {
+  op.output();
+  const std::optional<Contraction> product = contraction_of(op.shaped, op.node);
+  if (!product) throw Unsupported{"its equation is no matrix product"};
+  return {.kernel = {.family = Family::matmul,
+                     .element = op.floating(0),
+                     .matmul = {product->batch, product->m, product->k, product->n,
+                                product->transpose_a, product->transpose_b}},
+          .converts_layout = product->needs_transposing};
+}
+
+constexpr Op kMatMul = {
+    .shape = matmul, .library = Library::blas, .arithmetic = matmul_arithmetic<false>};
+constexpr Op kBatchMatMul = {
+    .shape = batch_matmul, .library = Library::blas, .arithmetic = matmul_arithmetic<true>};
+
+constexpr OpRow kLinalgOps[] = {
+    {"MatMul", kMatMul.with({.scratch = {2, widened_operands},
+                             .kernel = describe_matmul,
+                             .reach = Reach::as_shapes_show})},
+    {"SparseMatMul", kMatMul.with({.reach = Reach::as_shapes_show})},
+    {"_FusedMatMul _MklMatMul _MklNativeFusedMatMul", kMatMul},
     {"QuantizedMatMul QuantizedMatMulWithBias QuantizedMatMulWithBiasAndDequantize "
      "QuantizedMatMulWithBiasAndRelu QuantizedMatMulWithBiasAndReluAndRequantize "
-     "QuantizedMatMulWithBiasAndRequantize UniformQuantizedDot UniformQuantizedDotHybrid",
-     then_scalars<matmul>},
-    {"BatchMatMul BatchMatMulV2 BatchMatMulV3 _MklBatchMatMul _MklBatchMatMulV2 "
-     "_MklFusedBatchMatMulV2",
-     batch_matmul},
-    {"Einsum _MklEinsum", einsum},
-    {"Diag", diagonal_tensor},
-    {"DiagPart", diagonal_of_tensor},
-    {"BatchMatrixDiag MatrixDiag MatrixDiagV2 MatrixDiagV3", matrix_from_band},
-    {"BatchMatrixDiagPart MatrixDiagPart MatrixDiagPartV2 MatrixDiagPartV3", band_of_matrix},
-    {"BatchMatrixBandPart BatchMatrixSetDiag MatrixBandPart MatrixSetDiag MatrixSetDiagV2 "
-     "MatrixSetDiagV3",
-     same_as_input},
-    {"BatchCholesky BatchCholeskyGrad BatchMatrixInverse Cholesky CholeskyGrad MatrixExponential "
-     "MatrixInverse MatrixLogarithm MatrixSquareRoot",
-     square},
-    {"BatchMatrixDeterminant LogMatrixDeterminant MatrixDeterminant", determinant},
-    {"Lu", lu},
-    {"BatchSelfAdjointEigV2 Eig SelfAdjointEigV2", eigen},
-    {"BatchSelfAdjointEig SelfAdjointEig", stacked_eigen},
-    {"Qr", qr},
-    {"BatchSvd Svd", svd},
-    {"BatchMatrixSolve BatchMatrixSolveLs BatchMatrixTriangularSolve MatrixSolve MatrixSolveLs "
-     "MatrixTriangularSolve",
-     solve<false>},
-    {"BandedTriangularSolve TridiagonalSolve", solve<true>},
-    {"TridiagonalMatMul", same_as<3>},
+     "QuantizedMatMulWithBiasAndRequantize",
+     {.shape = then_scalars<matmul>,
+      .library = Library::blas,
+      .arithmetic = matmul_arithmetic<false>}},
+    {"UniformQuantizedDot UniformQuantizedDotHybrid",
+     {.shape = then_scalars<matmul>, .arithmetic = matmul_arithmetic<false>}},
+    {"BatchMatMul BatchMatMulV2", kBatchMatMul.with({.scratch = {2, widened_operands},
+                                                     .kernel = describe_matmul,
+                                                     .reach = Reach::as_shapes_show})},
+    {"BatchMatMulV3",
+     kBatchMatMul.with({.kernel = describe_matmul, .reach = Reach::as_shapes_show})},
+    {"_MklBatchMatMul _MklBatchMatMulV2 _MklFusedBatchMatMulV2", kBatchMatMul},
+    {"Einsum",
+     {.shape = einsum,
+      .scratch = {1, einsum_copies, einsum_copies},
+      .library = Library::blas,
+      .arithmetic = einsum_arithmetic,
+      .kernel = describe_einsum,
+      .reach = Reach::as_shapes_show}},
+    {"_MklEinsum", {.shape = einsum, .arithmetic = einsum_arithmetic}},
+    {"Diag", {.shape = diagonal_tensor}},
+    {"DiagPart", {.shape = diagonal_of_tensor}},
+    {"BatchMatrixDiag", {.shape = matrix_from_band}},
+    {"MatrixDiag MatrixDiagV2 MatrixDiagV3",
+     {.shape = matrix_from_band, .reach = Reach::last_axis}},
+    {"BatchMatrixDiagPart", {.shape = band_of_matrix}},
+    {"MatrixDiagPart MatrixDiagPartV2 MatrixDiagPartV3",
+     {.shape = band_of_matrix, .reach = Reach::last_two_axes}},
+    {"BatchMatrixBandPart BatchMatrixSetDiag", {.shape = same_as_input}},
+    {"MatrixBandPart MatrixSetDiag MatrixSetDiagV2 MatrixSetDiagV3",
+     {.shape = same_as_input, .overwrites = Overwrites::first, .reach = Reach::last_two_axes}},
+    {"BatchCholesky BatchCholeskyGrad BatchMatrixInverse CholeskyGrad", {.shape = square}},
+    {"Cholesky MatrixInverse",
+     {.shape = square, .overwrites = Overwrites::first, .reach = Reach::last_two_axes}},
+    {"MatrixExponential MatrixLogarithm MatrixSquareRoot",
+     {.shape = square, .reach = Reach::last_two_axes}},
+    {"BatchMatrixDeterminant", {.shape = determinant}},
+    {"LogMatrixDeterminant MatrixDeterminant",
+     {.shape = determinant, .reach = Reach::last_two_axes}},
+    {"Lu", {.shape = lu, .reach = Reach::last_two_axes}},
+    {"BatchSelfAdjointEigV2", {.shape = eigen}},
+    {"Eig SelfAdjointEigV2", {.shape = eigen, .reach = Reach::last_two_axes}},
+    {"BatchSelfAdjointEig SelfAdjointEig", {.shape = stacked_eigen}},
+    {"Qr", {.shape = qr, .reach = Reach::last_two_axes}},
+    {"BatchSvd", {.shape = svd}},
+    {"Svd", {.shape = svd, .reach = Reach::last_two_axes}},
+    {"BatchMatrixSolve BatchMatrixSolveLs BatchMatrixTriangularSolve", {.shape = solve<false>}},
+    {"MatrixSolve MatrixSolveLs MatrixTriangularSolve",
+     {.shape = solve<false>, .reach = Reach::last_two_axes}},
+    {"BandedTriangularSolve", {.shape = solve<true>}},
+    {"TridiagonalSolve", {.shape = solve<true>, .reach = Reach::last_two_axes}},
+    {"TridiagonalMatMul",
+     {.shape = same_as<3>, .library = Library::blas, .reach = Reach::last_two_axes}},
+    {"SparseMatrixMatMul", {.text = Text::moved, .library = Library::blas}},
+    {"SparseMatrixSparseMatMul _MklNativeSparseMatrixMatMul", {.library = Library::blas}},
+    {"XlaDot XlaDotV2 XlaEinsum", {.arithmetic = unknown_arithmetic}},
+    {"_MklFusedMatMul _MklQuantizedMatMulWithBias _MklQuantizedMatMulWithBiasAndDequantize "
+     "_MklQuantizedMatMulWithBiasAndRelu _MklQuantizedMatMulWithBiasAndReluAndRequantize "
+     "_MklQuantizedMatMulWithBiasAndRequantize _QuantizedMatMul",
+     {.library = Library::blas, .arithmetic = matmul_arithmetic<false>}},
 };
 
 }  // namespace
 
-std::span<const Rule> linalg_rules() { return kLinalgRules; }
+std::span<const OpRow> linalg_ops() { return kLinalgOps; }
 
-}  // namespace graphplace::shapes
+}  // namespace graphplace::tf::ops

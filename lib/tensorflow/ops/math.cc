@@ -3,11 +3,9 @@
 #include <array>
 #include <functional>
 
-#include "analysis/shapes/common.h"
-#include "analysis/shapes/folding.h"
-#include "tensorflow/ops/families.h"
+#include "tensorflow/ops/family.h"
 
-namespace graphplace::shapes {
+namespace graphplace::tf::ops {
 namespace {
 
 // Each gives kUnknownValue where TensorFlow's result would overflow or be undefined.
@@ -113,6 +111,7 @@ Folded fold_select(const Context& op, const Shape& shape) {
 }
 
 Shape range(const Context& op) {
+  if (is_real(op.output_dtype())) return {real_range_length(op)};
   const auto start = op.scalar(0), limit = op.scalar(1), delta = op.scalar(2);
   if (!start || !limit || !delta) return {kUnknownDim};
   if (*delta == 0) fail("its step is 0");
@@ -151,55 +150,188 @@ Outputs broadcast_gradient_args(const Context& op) {
           {{static_cast<Dim>(axes[1].size())}, axes[1]}};
 }
 
-constexpr Rule kMathRules[] = {
-    {"Acos Acosh Angle Asin Asinh Atan Atanh BesselI0 BesselI0e BesselI1 BesselI1e BesselJ0 "
-     "BesselJ1 BesselK0 BesselK0e BesselK1 BesselK1e BesselY0 BesselY1 Bucketize Ceil ComplexAbs "
-     "Conj Cos Cosh Dawsn Digamma Erf Erfc Erfinv Exp Expint Expm1 Floor FresnelCos FresnelSin "
-     "Imag Inv Invert IsFinite IsInf IsNan Lgamma Log Log1p Ndtri PopulationCount Real Reciprocal "
-     "Rint Round Rsqrt Sigmoid Sin Sinh Spence Sqrt Tan Tanh _UnaryOpsComposition",
-     same_as_input},
-    {"Cast _HostCast", same_as_input, fold_cast},
-    {"Abs", same_as_input, fold_unary<distance, 0>},
-    {"Neg", same_as_input, fold_unary<subtract, 0>},
-    {"Sign", same_as_input, fold_unary<direction, 0>},
-    {"Square", same_as_input, fold_square},
-    {"LogicalNot", same_as_input, fold_unary<holds<std::equal_to<>>, 0>},
-    {"ClipByValue", same_as_input, fold_clip},
-    {"ApproximateEqual Cross InvGrad ReciprocalGrad RsqrtGrad SigmoidGrad SqrtGrad TanhGrad",
-     all_alike},
-    {"AccumulateNV2 AddN", all_alike, fold_binary<add>},
-    {"Atan2 BitwiseAnd BitwiseOr BitwiseXor Complex DivNoNan Igamma IgammaGradA Igammac LeftShift "
-     "MulNoNan NextAfter Polygamma RealDiv RightShift SquaredDifference Xdivy Xlog1py Xlogy Zeta",
-     binary},
-    {"Add AddV2", binary, fold_binary<add>},
-    {"Sub", binary, fold_binary<subtract>},
-    {"Mul", binary, fold_binary<multiply>},
-    {"Pow", binary, fold_binary<power>},
-    {"Div TruncateDiv", binary, fold_binary<divide>},
-    {"Mod TruncateMod", binary, fold_binary<remainder>},
-    {"FloorDiv", binary, fold_binary<floor_divide>},
-    {"FloorMod", binary, fold_binary<floor_mod>},
-    {"Maximum", binary, fold_binary<larger>},
-    {"Minimum", binary, fold_binary<smaller>},
-    {"LogicalAnd", binary, fold_logical<0>},
-    {"LogicalOr", binary, fold_logical<1>},
-    {"Equal", equality, fold_binary<holds<std::equal_to<>>>},
-    {"NotEqual", equality, fold_binary<holds<std::not_equal_to<>>>},
-    {"Less", binary, fold_binary<holds<std::less<>>>},
-    {"LessEqual", binary, fold_binary<holds<std::less_equal<>>>},
-    {"Greater", binary, fold_binary<holds<std::greater<>>>},
-    {"GreaterEqual", binary, fold_binary<holds<std::greater_equal<>>>},
-    {"Betainc", ternary},
-    {"Select", select, fold_select<true>},
-    {"SelectV2", ternary, fold_select<false>},
-    {"Range", range, fold_range},
-    {"LinSpace", linear_space},
-    {"BroadcastArgs", broadcast_args},
-    {"BroadcastGradientArgs", broadcast_gradient_args},
+void widest_range(const Context& op, std::vector<TensorFacts>& inputs) {
+  const auto step = op.scalar(2);
+  if (!step || !op.facts(*step > 0 ? 0 : 1).is_bound) return;
+  // Counts are not negative.
+  widen(op, inputs, *step > 0 ? 0 : 1,
+        [&](size_t, int64_t bound) { return std::min<int64_t>(bound, *step > 0 ? 0 : -1); });
+}
+
+Task describe_cast(const NodeView& op) {
+  return {{.family = Family::cast,
+           .element = NodeView::exactly(op.dtype(0)),
+           .cast = {NodeView::exactly(op.result_dtype()), count_of(op.output())}}};
+}
+
+Task describe_add_n(const NodeView& op) {
+  return {{.family = Family::add_n,
+           .element = op.floating_result(),
+           .add_n = {op.input_count(), count_of(op.output())}}};
+}
+
+// The first Select matches its conditions with the rows.
+Task describe_row_select(const NodeView& op) { return elementwise(op, Formula::select, {0, 0}); }
+
+constexpr Op kComparison = {.shape = binary, .reach = Reach::as_shapes_show};
+constexpr Op kUnaryGradient = {.shape = all_alike, .overwrites = Overwrites::any};
+
+constexpr OpRow kMathOps[] = {
+    {"Acos Acosh Asin Asinh Atan Atanh BesselI0e BesselI1e Conj Cos Cosh Digamma Erfinv Invert "
+     "Lgamma Ndtri Sin Sinh Tan",
+     kUnary},
+    {"Angle BesselI0 BesselI1 BesselJ0 BesselJ1 BesselK0 BesselK0e BesselK1 BesselK1e BesselY0 "
+     "BesselY1 Bucketize ComplexAbs Dawsn Expint FresnelCos FresnelSin Imag IsInf IsNan "
+     "PopulationCount Real Spence",
+     kPerElement},
+    {"Ceil", kUnary.with({.fold_real = real_ceil, .kernel = formula<Formula::ceil>})},
+    {"Erf", kUnary.with({.kernel = formula<Formula::erf>})},
+    {"Erfc", kUnary.with({.kernel = formula<Formula::erfc>})},
+    {"Exp", kUnary.with({.kernel = formula<Formula::exp>})},
+    {"Expm1", kUnary.with({.kernel = formula<Formula::expm1>})},
+    {"Floor", kUnary.with({.fold_real = real_floor, .kernel = formula<Formula::floor>})},
+    {"Inv Reciprocal", kUnary.with({.kernel = formula<Formula::reciprocal>})},
+    {"IsFinite", kPerElement.with({.kernel = formula<Formula::is_finite>})},
+    {"Log", kUnary.with({.kernel = formula<Formula::log>})},
+    {"Log1p", kUnary.with({.kernel = formula<Formula::log1p>})},
+    {"Rint Round", kUnary.with({.fold_real = real_round})},
+    {"Rsqrt", kUnary.with({.kernel = formula<Formula::rsqrt>})},
+    {"Sigmoid", kUnary.with({.kernel = formula<Formula::sigmoid>})},
+    {"Sqrt", kUnary.with({.fold_real = real_sqrt, .kernel = formula<Formula::sqrt>})},
+    {"Tanh", kUnary.with({.kernel = formula<Formula::tanh>})},
+    {"_UnaryOpsComposition", {.shape = same_as_input}},
+    {"Cast", kPerElement.with({.fold = fold_cast,
+                               .fold_real = real_as_is,
+                               .refine = cast_ranges,
+                               .bound = bound_cast,
+                               .counter = OnCounter::casts,
+                               .view = views_if_same_type,
+                               .kernel = describe_cast})},
+    {"_HostCast", {.shape = same_as_input, .fold = fold_cast}},
+    {"Abs", kUnary.with({.fold = fold_unary<distance, 0>, .kernel = formula<Formula::abs>})},
+    {"Neg", kUnary.with({.fold = fold_unary<subtract, 0>,
+                         .bound = unbounded_by_any,
+                         .counter = OnCounter::linear,
+                         .kernel = formula<Formula::neg>})},
+    {"Sign", kUnary.with({.fold = fold_unary<direction, 0>, .kernel = formula<Formula::sign>})},
+    {"Square", kUnary.with({.fold = fold_square, .kernel = formula<Formula::square>})},
+    {"LogicalNot", kUnary.with({.fold = fold_unary<holds<std::equal_to<>>, 0>,
+                                .kernel = formula<Formula::logical_not>})},
+    {"ClipByValue",
+     kPerElement.with(
+         {.fold = fold_clip, .overwrites = Overwrites::first, .kernel = formula<Formula::clip>})},
+    {"ApproximateEqual", {.shape = all_alike, .reach = Reach::as_shapes_show}},
+    {"Cross", {.shape = all_alike, .reach = Reach::last_axis}},
+    {"InvGrad ReciprocalGrad", kUnaryGradient.with({.kernel = formula<Formula::reciprocal_grad>})},
+    {"RsqrtGrad", kUnaryGradient.with({.kernel = formula<Formula::rsqrt_grad>})},
+    {"SigmoidGrad", kUnaryGradient.with({.kernel = formula<Formula::sigmoid_grad>,
+                                         .reach = Reach::as_shapes_show})},
+    {"SqrtGrad", kUnaryGradient.with({.kernel = formula<Formula::sqrt_grad>})},
+    {"TanhGrad",
+     kUnaryGradient.with({.kernel = formula<Formula::tanh_grad>, .reach = Reach::as_shapes_show})},
+    {"AccumulateNV2",
+     {.shape = all_alike,
+      .fold = fold_binary<add>,
+      .kernel = describe_add_n,
+      .reach = Reach::as_shapes_show}},
+    {"AddN", kUnaryGradient.with({.fold = fold_binary<add>,
+                                  .refine = summed_lists,
+                                  .counter = OnCounter::linear,
+                                  .container = ContainerAction::sum,
+                                  .kernel = describe_add_n,
+                                  .reach = Reach::as_shapes_show})},
+    {"Atan2 BitwiseAnd BitwiseOr BitwiseXor Igamma Igammac LeftShift Polygamma RightShift Xdivy "
+     "Xlog1py Xlogy Zeta",
+     kBinary},
+    {"Complex NextAfter", kComparison},
+    {"DivNoNan", kBinary.with({.kernel = formula<Formula::div_no_nan>})},
+    {"IgammaGradA", {.shape = binary}},
+    {"MulNoNan", kBinary.with({.kernel = formula<Formula::mul_no_nan>})},
+    {"RealDiv", kBinary.with({.fold_real = real<std::divides<>>,
+                              .bound = unbounded_by_second,
+                              .kernel = formula<Formula::div>})},
+    {"SquaredDifference", kBinary.with({.kernel = formula<Formula::squared_difference>})},
+    {"Add AddV2", kBinary.with({.fold = fold_binary<add>,
+                                .fold_real = real<std::plus<>>,
+                                .counter = OnCounter::adds,
+                                .text = Text::joined,
+                                .kernel = formula<Formula::add>})},
+    {"Sub", kBinary.with({.fold = fold_binary<subtract>,
+                          .fold_real = real<std::minus<>>,
+                          .refine = row_lengths,
+                          .bound = bound_difference,
+                          .counter = OnCounter::subtracts,
+                          .kernel = formula<Formula::sub>})},
+    {"Mul", kBinary.with({.fold = fold_binary<multiply>,
+                          .fold_real = real<std::multiplies<>>,
+                          .bound = bound_product,
+                          .counter = OnCounter::linear,
+                          .kernel = formula<Formula::mul>})},
+    {"Pow", kBinary.with({.fold = fold_binary<power>, .kernel = formula<Formula::pow>})},
+    {"Div", kBinary.with({.fold = fold_binary<divide>,
+                          .fold_real = real<std::divides<>>,
+                          .bound = bound_quotient,
+                          .kernel = formula<Formula::div>})},
+    {"TruncateDiv", kBinary.with({.fold = fold_binary<divide>, .bound = bound_quotient})},
+    {"Mod TruncateMod", kBinary.with({.fold = fold_binary<remainder>, .bound = bound_remainder})},
+    {"FloorDiv", kBinary.with({.fold = fold_binary<floor_divide>, .bound = bound_quotient})},
+    {"FloorMod",
+     kBinary.with(
+         {.fold = fold_binary<floor_mod>, .refine = remainder_range, .bound = bound_remainder})},
+    {"Maximum", kBinary.with({.fold = fold_binary<larger>,
+                              .fold_real = real_max,
+                              .kernel = formula<Formula::maximum>})},
+    {"Minimum", kBinary.with({.fold = fold_binary<smaller>,
+                              .fold_real = real_min,
+                              .bound = bound_minimum,
+                              .kernel = formula<Formula::minimum>})},
+    {"LogicalAnd",
+     kBinary.with({.fold = fold_logical<0>, .kernel = formula<Formula::logical_and>})},
+    {"LogicalOr", kBinary.with({.fold = fold_logical<1>, .kernel = formula<Formula::logical_or>})},
+    {"Less",
+     kComparison.with({.fold = fold_binary<holds<std::less<>>>, .kernel = formula<Formula::less>})},
+    {"LessEqual", kComparison.with({.fold = fold_binary<holds<std::less_equal<>>>,
+                                    .kernel = formula<Formula::less_equal>})},
+    {"Greater", kComparison.with({.fold = fold_binary<holds<std::greater<>>>,
+                                  .kernel = formula<Formula::greater>})},
+    {"GreaterEqual", kComparison.with({.fold = fold_binary<holds<std::greater_equal<>>>,
+                                       .kernel = formula<Formula::greater_equal>})},
+    {"Equal",
+     {.shape = equality,
+      .fold = fold_binary<holds<std::equal_to<>>>,
+      .counter = OnCounter::tests_equality,
+      .kernel = formula<Formula::equal>,
+      .reach = Reach::as_shapes_show}},
+    {"NotEqual",
+     {.shape = equality,
+      .fold = fold_binary<holds<std::not_equal_to<>>>,
+      .counter = OnCounter::tests_equality,
+      .kernel = formula<Formula::not_equal>,
+      .reach = Reach::as_shapes_show}},
+    {"Betainc", {.shape = ternary, .reach = Reach::as_shapes_show}},
+    {"SelectV2", kMovesData.with({.shape = ternary,
+                                  .fold = fold_select<false>,
+                                  .bound = bound_selection,
+                                  .overwrites = Overwrites::any,
+                                  .kernel = formula<Formula::select>})},
+    {"Select", kMovesData.with({.shape = select,
+                                .fold = fold_select<true>,
+                                .bound = bound_selection,
+                                .overwrites = Overwrites::any,
+                                .kernel = describe_row_select})},
+    {"Range",
+     {.shape = range,
+      .fold = fold_range,
+      .refine = counted_range,
+      .widest = widest_range,
+      .reach = Reach::as_shapes_show}},
+    {"LinSpace", {.shape = linear_space}},
+    {"BroadcastArgs", {.shape = broadcast_args}},
+    {"BroadcastGradientArgs", {.shape = broadcast_gradient_args}},
 };
 
 }  // namespace
 
-std::span<const Rule> math_rules() { return kMathRules; }
+std::span<const OpRow> math_ops() { return kMathOps; }
 
-}  // namespace graphplace::shapes
+}  // namespace graphplace::tf::ops

@@ -1,8 +1,7 @@
 // Normalisation, activations and losses.
-#include "analysis/shapes/common.h"
-#include "tensorflow/ops/families.h"
+#include "tensorflow/ops/windows.h"
 
-namespace graphplace::shapes {
+namespace graphplace::tf::ops {
 namespace {
 
 Shape bias_add(const Context& op) {
@@ -32,7 +31,7 @@ Outputs batch_norm_gradient(const Context& op) {
 }
 
 // What oneDNN keeps in the reserve spaces is its own affair.
-template <Rule::FactsFunction kRule>
+template <Op::ShapeRule::EachOutput kRule>
 Outputs without_reserves(const Context& op) {
   Outputs outputs = kRule(op);
   outputs.resize(3);
@@ -57,33 +56,135 @@ Shape in_top_k(const Context& op) {
   return {require_same(op.input_of_rank(0, 2), 0, op.input_of_rank(1, 1), 0, "batch sizes")};
 }
 
-constexpr Rule kNnRules[] = {
-    {"BatchNormWithGlobalNormalization Elu LRN LeakyRelu LogSoftmax Relu Relu6 Selu Softmax "
-     "Softplus Softsign _MklFusedInstanceNorm _MklFusedMish _MklLayerNorm _MklSwish",
-     same_as_input},
-    {"Prelu", binary},
-    {"EluGrad LRNGrad LeakyReluGrad Relu6Grad ReluGrad SeluGrad SoftplusGrad SoftsignGrad",
-     activation_gradient},
-    {"BiasAdd BiasAddV1", bias_add},
-    {"QuantizedBiasAdd", then_scalars<bias_add>},
-    {"BiasAddGrad", channels_of},
-    {"FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3 _FusedBatchNormEx", batch_norm},
-    {"FusedBatchNormGrad FusedBatchNormGradV2 FusedBatchNormGradV3 _FusedBatchNormGradEx",
-     batch_norm_gradient},
+// With channels first, it works on copies that have them last.
+int64_t transposed_images(const SizedNode& kernel) {
+  const int copies = kernel.op().find("Grad") != std::string_view::npos ? 3 : 2;
+  return kernel.shaped.typed.is_channels_first(kernel.node)
+             ? saturating_product(kernel.bytes(kernel.output), copies)
+             : 0;
+}
+
+// The maxima and the sums are each given the whole shape, and sums are float32 at least.
+int64_t gpu_softmax_scratch(const SizedNode& kernel) {
+  return saturating_product(kernel.inputs[0].elements().value_or(INT64_MAX),
+                            kernel.width + std::max<int64_t>(kernel.width, 4));
+}
+
+template <Family family>
+Task describe_batch_norm(const NodeView& op) {
+  Shape shape = op.input(0);
+  if (shape.rank() == 5) {
+    // The spatial axes are all alike to it.
+    const int first = op.is_channels_first() ? 2 : 1;
+    shape = shape.slice(0, first) + Shape{shape[first] * shape[first + 1]} + shape.slice(first + 2);
+  }
+  Image image = image_of(op, shape);
+  image.training = op.attr("is_training").is_true();
+  return {{.family = family, .element = op.floating(0), .image = image}};
+}
+
+Task describe_l2_loss(const NodeView& op) {
+  return reduce_input(op, Reduce::Kind::l2_loss, std::vector<bool>(op.input(0).rank(), true));
+}
+
+Task describe_bias_gradient(const NodeView& op) {
+  const int rank = of_rank(op.input(0), 2).rank();
+  std::vector<bool> is_reduced(rank, true);
+  is_reduced[op.is_channels_first() ? 1 : rank - 1] = false;
+  return reduce_input(op, Reduce::Kind::sum, is_reduced);
+}
+
+template <Softmax::Kind kind>
+Task describe_softmax(const NodeView& op) {
+  const Shape logits = of_rank(op.input(0), 1);
+  const int64_t columns = logits.dims().back();
+  return {{.family = Family::softmax,
+           .element = op.floating(0),
+           .softmax = {kind, count_of(logits) / columns, columns}}};
+}
+
+Task describe_bias_add(const NodeView& op) {
+  return elementwise(op, Formula::add, op.is_channels_first() ? Alignment{1, 1} : Alignment());
+}
+
+constexpr Op kActivationGradient = {.shape = activation_gradient, .overwrites = Overwrites::any};
+constexpr Op kSoftmax = {.shape = same_as_input,
+                         .overwrites = Overwrites::first,
+                         .scratch = {1, nullptr, gpu_softmax_scratch},
+                         .reach = Reach::last_axis};
+
+constexpr OpRow kNnOps[] = {
+    {"BatchNormWithGlobalNormalization", kPerElement},
+    {"Elu", kUnary.with({.kernel = formula<Formula::elu>})},
+    {"LRN", {.shape = same_as_input, .reach = Reach::last_axis}},
+    {"LeakyRelu", kUnary.with({.kernel = formula<Formula::leaky_relu>})},
+    {"LogSoftmax", kSoftmax.with({.kernel = describe_softmax<Softmax::Kind::log>})},
+    {"Relu", kUnary.with({.kernel = formula<Formula::relu>})},
+    {"Relu6", kUnary.with({.kernel = formula<Formula::relu6>})},
+    {"Selu", kUnary.with({.kernel = formula<Formula::selu>})},
+    {"Softmax", kSoftmax.with({.kernel = describe_softmax<Softmax::Kind::plain>})},
+    {"Softplus", kUnary.with({.kernel = formula<Formula::softplus>})},
+    {"Softsign", kUnary.with({.kernel = formula<Formula::softsign>})},
+    {"_MklFusedInstanceNorm _MklFusedMish _MklLayerNorm _MklSwish", {.shape = same_as_input}},
+    {"Prelu", {.shape = binary, .reach = Reach::as_shapes_show}},
+    {"EluGrad", kActivationGradient.with(
+                    {.kernel = formula<Formula::elu_grad>, .reach = Reach::as_shapes_show})},
+    {"LRNGrad", {.shape = activation_gradient}},
+    {"LeakyReluGrad", kActivationGradient.with({.kernel = formula<Formula::leaky_relu_grad>,
+                                                .reach = Reach::as_shapes_show})},
+    {"Relu6Grad", kActivationGradient.with(
+                      {.kernel = formula<Formula::relu6_grad>, .reach = Reach::as_shapes_show})},
+    {"ReluGrad", kActivationGradient.with(
+                     {.kernel = formula<Formula::relu_grad>, .reach = Reach::as_shapes_show})},
+    {"SeluGrad", kActivationGradient.with({.kernel = formula<Formula::selu_grad>})},
+    {"SoftplusGrad", kActivationGradient.with({.kernel = formula<Formula::softplus_grad>})},
+    {"SoftsignGrad", kActivationGradient.with({.kernel = formula<Formula::softsign_grad>})},
+    {"BiasAdd",
+     {.shape = bias_add,
+      .overwrites = Overwrites::first,
+      .kernel = describe_bias_add,
+      .reach = Reach::as_shapes_show}},
+    {"BiasAddV1",
+     {.shape = bias_add,
+      .overwrites = Overwrites::first,
+      .kernel = formula<Formula::add>,
+      .reach = Reach::as_shapes_show}},
+    {"QuantizedBiasAdd", {.shape = then_scalars<bias_add>}},
+    {"BiasAddGrad", {.shape = channels_of, .kernel = describe_bias_gradient}},
+    {"FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3",
+     {.shape = batch_norm,
+      .scratch = {1, transposed_images},
+      .kernel = describe_batch_norm<Family::batch_norm_forward>,
+      .reach = Reach::as_shapes_show}},
+    {"_FusedBatchNormEx", {.shape = batch_norm}},
+    {"FusedBatchNormGrad FusedBatchNormGradV2 FusedBatchNormGradV3",
+     {.shape = batch_norm_gradient,
+      .scratch = {1, transposed_images},
+      .kernel = describe_batch_norm<Family::batch_norm_backward>}},
+    {"_FusedBatchNormGradEx", {.shape = batch_norm_gradient}},
     {"_MklNativeFusedBatchNorm _MklNativeFusedBatchNormEx _MklNativeFusedBatchNormV2 "
      "_MklNativeFusedBatchNormV3",
-     without_reserves<batch_norm>},
+     {.shape = without_reserves<batch_norm>}},
     {"_MklNativeFusedBatchNormGrad _MklNativeFusedBatchNormGradV2 _MklNativeFusedBatchNormGradV3",
-     without_reserves<batch_norm_gradient>},
-    {"BatchNormWithGlobalNormalizationGrad", like_inputs<0, 1, 2, 1, 3>},
-    {"SoftmaxCrossEntropyWithLogits", cross_entropy},
-    {"SparseSoftmaxCrossEntropyWithLogits", sparse_cross_entropy},
-    {"L2Loss", scalar_output},
-    {"InTopK InTopKV2", in_top_k},
+     {.shape = without_reserves<batch_norm_gradient>}},
+    {"BatchNormWithGlobalNormalizationGrad", {.shape = like_inputs<0, 1, 2, 1, 3>}},
+    {"SoftmaxCrossEntropyWithLogits",
+     {.shape = cross_entropy,
+      .overwrites = Overwrites::logits,
+      .scratch = {1, nullptr, copy_of_input},
+      .kernel = describe_softmax<Softmax::Kind::cross_entropy>,
+      .reach = Reach::all_but_first_axis}},
+    {"SparseSoftmaxCrossEntropyWithLogits",
+     {.shape = sparse_cross_entropy,
+      .overwrites = Overwrites::logits,
+      .kernel = describe_softmax<Softmax::Kind::sparse_cross_entropy>,
+      .reach = Reach::all_but_first_axis}},
+    {"L2Loss", {.shape = scalar_output, .kernel = describe_l2_loss}},
+    {"InTopK InTopKV2", {.shape = in_top_k, .reach = Reach::all_but_first_axis}},
 };
 
 }  // namespace
 
-std::span<const Rule> nn_rules() { return kNnRules; }
+std::span<const OpRow> nn_ops() { return kNnOps; }
 
-}  // namespace graphplace::shapes
+}  // namespace graphplace::tf::ops

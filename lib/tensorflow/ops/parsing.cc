@@ -1,11 +1,10 @@
 // Ops that take strings apart. How many values each example has is for the user to say.
 #include <algorithm>
 
-#include "analysis/shapes/common.h"
-#include "tensorflow/ops/families.h"
-#include "tensorflow/ops/sparse_tensor.h"
+#include "analysis/shapes/sparse_tensor.h"
+#include "tensorflow/ops/family.h"
 
-namespace graphplace::shapes {
+namespace graphplace::tf::ops {
 namespace {
 
 using Keys = std::vector<std::string_view>;
@@ -21,7 +20,7 @@ Keys keys_in(const Context& op, int first, int count = 1) {
   return keys;
 }
 
-int count_of(const Context& op, std::string_view types) {
+int count_in(const Context& op, std::string_view types) {
   return static_cast<int>(op.attr(types).types().size());
 }
 
@@ -33,7 +32,7 @@ class Features {
   // In a sequence, an example's values are spread over its steps.
   Features& sparse(const Keys& keys, std::string_view types, bool in_steps = false) {
     std::vector<SparseTensor> tensors;
-    const size_t count = count_of(op_, types);
+    const size_t count = count_in(op_, types);
     for (size_t i = 0; i < count; ++i) {
       const Dim each = length(keys, i);
       const Shape own = in_steps ? Shape{op_.at_most(each), op_.at_most(each)} : Shape{each};
@@ -57,12 +56,12 @@ class Features {
   }
 
   Features& lengths(std::string_view types) {
-    outputs_.insert(outputs_.end(), count_of(op_, types), {examples_});
+    outputs_.insert(outputs_.end(), count_in(op_, types), {examples_});
     return *this;
   }
 
   Features& ragged(const Keys& keys, std::string_view types, bool in_steps = false) {
-    const size_t count = count_of(op_, types);
+    const size_t count = count_in(op_, types);
     const Dim rows = elements_of(examples_);
     for (size_t i = 0; i < count; ++i) outputs_.push_back({{dim_product(rows, length(keys, i))}});
     for (size_t i = 0; i < count; ++i) outputs_.push_back(row_splits(rows, length(keys, i)));
@@ -86,10 +85,10 @@ class Features {
 };
 
 Outputs parse_example(const Context& op) {
-  const int sparse = count_of(op, "sparse_types");
+  const int sparse = count_in(op, "sparse_types");
   return Features(op, op.input_of_rank(0, 1))
       .sparse(keys_in(op, 2, sparse), "sparse_types")
-      .dense(keys_in(op, 2 + sparse, count_of(op, "Tdense")), "dense_shapes")
+      .dense(keys_in(op, 2 + sparse, count_in(op, "Tdense")), "dense_shapes")
       .done();
 }
 
@@ -183,24 +182,28 @@ Shape decode_padded_raw(const Context& op) {
   return op.input(0) + Shape{exact_quotient(op.size_in(1), width)};
 }
 
-constexpr Rule kParsingRules[] = {
-    {"ParseExample", parse_example},
-    {"ParseExampleV2", parse_example_v2},
-    {"ParseSingleExample", parse_single_example},
-    {"ParseSequenceExample ParseSingleSequenceExample", parse_sequence},
-    {"ParseSequenceExampleV2", parse_sequence_v2},
-    {"StringSplit StringSplitV2", split_strings},
-    {"UnicodeDecode UnicodeDecodeWithOffsets", decode_unicode},
-    {"UnicodeEncode", encode_unicode},
-    {"StringNGrams", n_grams},
-    {"DecodeCSV DecodeJSONExample", same_as_input},
-    {"DecodeRaw", decode_raw},
-    {"DecodePaddedRaw", decode_padded_raw},
-    {"SerializeTensor", scalar_output},
+constexpr OpRow kParsingOps[] = {
+    {"ParseExample",
+     {.shape = parse_example, .text = Text::shared, .reach = Reach::all_but_first_axis}},
+    {"ParseExampleV2",
+     {.shape = parse_example_v2, .text = Text::shared, .reach = Reach::all_but_first_axis}},
+    {"ParseSingleExample", {.shape = parse_single_example, .text = Text::shared}},
+    {"ParseSequenceExample ParseSingleSequenceExample",
+     {.shape = parse_sequence, .text = Text::shared}},
+    {"ParseSequenceExampleV2", {.shape = parse_sequence_v2, .text = Text::shared}},
+    {"StringSplit StringSplitV2", {.shape = split_strings, .text = Text::shared}},
+    {"UnicodeDecode UnicodeDecodeWithOffsets", {.shape = decode_unicode}},
+    {"UnicodeEncode", {.shape = encode_unicode, .text = Text::encoded}},
+    {"StringNGrams", {.shape = n_grams}},
+    {"DecodeCSV", kPerElement.with({.text = Text::shared})},
+    {"DecodeJSONExample", {.shape = same_as_input}},
+    {"DecodeRaw", {.shape = decode_raw, .reach = Reach::as_shapes_show}},
+    {"DecodePaddedRaw", {.shape = decode_padded_raw, .reach = Reach::as_shapes_show}},
+    {"SerializeTensor", {.shape = scalar_output, .text = Text::encoded}},
 };
 
 }  // namespace
 
-std::span<const Rule> parsing_rules() { return kParsingRules; }
+std::span<const OpRow> parsing_ops() { return kParsingOps; }
 
-}  // namespace graphplace::shapes
+}  // namespace graphplace::tf::ops

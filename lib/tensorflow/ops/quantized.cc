@@ -1,8 +1,7 @@
 // Ops that quantize, or pretend to. Quantized layers stand beside their plain forms.
-#include "analysis/shapes/common.h"
-#include "tensorflow/ops/families.h"
+#include "tensorflow/ops/family.h"
 
-namespace graphplace::shapes {
+namespace graphplace::tf::ops {
 namespace {
 
 // One range serves the whole tensor, unless an axis is named.
@@ -15,25 +14,27 @@ Shape ranges(const Context& op) {
 
 Outputs with_ranges(const Context& op) { return {{op.input(0)}, {ranges(op)}, {ranges(op)}}; }
 
-constexpr Rule kQuantizedRules[] = {
-    {"Dequantize FakeQuantWithMinMaxArgs FakeQuantWithMinMaxVars "
-     "FakeQuantWithMinMaxVarsPerChannel QuantizeAndDequantize QuantizeAndDequantizeV2 "
-     "QuantizeAndDequantizeV3 QuantizeAndDequantizeV4 UniformDequantize UniformQuantize "
-     "UniformQuantizedClipByValue UniformRequantize",
-     same_as_input},
-    {"FakeQuantWithMinMaxArgsGradient", all_alike},
+constexpr OpRow kQuantizedOps[] = {
+    {"Dequantize FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel QuantizeAndDequantize "
+     "QuantizeAndDequantizeV2 QuantizeAndDequantizeV3 QuantizeAndDequantizeV4 UniformDequantize "
+     "UniformQuantize",
+     kPerElement},
+    {"FakeQuantWithMinMaxArgs", kUnary},
+    {"UniformQuantizedClipByValue UniformRequantize", {.shape = same_as_input}},
+    {"FakeQuantWithMinMaxArgsGradient", {.shape = all_alike, .overwrites = Overwrites::any}},
     {"FakeQuantWithMinMaxVarsGradient FakeQuantWithMinMaxVarsPerChannelGradient",
-     like_inputs<1, 2, 3>},
-    {"QuantizeAndDequantizeV4Grad QuantizeV2", with_ranges},
+     {.shape = like_inputs<1, 2, 3>}},
+    {"QuantizeAndDequantizeV4Grad", {.shape = with_ranges}},
+    {"QuantizeV2", {.shape = with_ranges, .reach = Reach::as_shapes_show}},
     {"QuantizeDownAndShrinkRange QuantizedBatchNormWithGlobalNormalization QuantizedInstanceNorm "
      "QuantizedRelu QuantizedRelu6 QuantizedReluX Requantize RequantizePerChannel",
-     then_scalars<same_as_input>},
-    {"QuantizedAdd QuantizedMul UniformQuantizedAdd", then_scalars<binary>},
-    {"RequantizationRange RequantizationRangePerChannel", scalar_output},
+     {.shape = then_scalars<same_as_input>}},
+    {"QuantizedAdd QuantizedMul UniformQuantizedAdd", {.shape = then_scalars<binary>}},
+    {"RequantizationRange RequantizationRangePerChannel", {.shape = scalar_output}},
 };
 
 }  // namespace
 
-std::span<const Rule> quantized_rules() { return kQuantizedRules; }
+std::span<const OpRow> quantized_ops() { return kQuantizedOps; }
 
-}  // namespace graphplace::shapes
+}  // namespace graphplace::tf::ops

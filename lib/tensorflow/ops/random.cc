@@ -1,8 +1,7 @@
 // Random numbers and candidate samplers.
-#include "analysis/shapes/common.h"
-#include "tensorflow/ops/families.h"
+#include "tensorflow/ops/family.h"
 
-namespace graphplace::shapes {
+namespace graphplace::tf::ops {
 namespace {
 
 // That many samples from each of a tensor of distributions.
@@ -30,36 +29,48 @@ Shape accidental_hits(const Context& op) {
   return {op.at_most(dim_product(classes[0], classes[1]))};
 }
 
-constexpr Rule kRandomRules[] = {
-    {"NonDeterministicInts ParameterizedTruncatedNormal RandomStandardNormal RandomUniform "
-     "RandomUniformInt StatelessParameterizedTruncatedNormal StatelessRandomBinomial "
-     "StatelessRandomGammaV2 StatelessRandomGammaV3 StatelessRandomNormal StatelessRandomNormalV2 "
-     "StatelessRandomPoisson StatelessRandomUniform StatelessRandomUniformFullInt "
-     "StatelessRandomUniformFullIntV2 StatelessRandomUniformInt StatelessRandomUniformIntV2 "
-     "StatelessRandomUniformV2 StatelessTruncatedNormal StatelessTruncatedNormalV2 "
+Task describe_uniform(const NodeView& op) {
+  return {{.family = Family::random,
+           .element = op.floating_result(),
+           .random = {count_of(op.output())}}};
+}
+
+constexpr OpRow kRandomOps[] = {
+    {"NonDeterministicInts", {.shape = described_by<0>}},
+    {"ParameterizedTruncatedNormal RandomStandardNormal RandomUniformInt "
+     "StatelessParameterizedTruncatedNormal StatelessRandomBinomial StatelessRandomGammaV2 "
+     "StatelessRandomGammaV3 StatelessRandomNormal StatelessRandomNormalV2 StatelessRandomPoisson "
+     "StatelessRandomUniformFullInt StatelessRandomUniformFullIntV2 StatelessRandomUniformInt "
+     "StatelessRandomUniformIntV2 StatelessTruncatedNormal StatelessTruncatedNormalV2 "
      "TruncatedNormal",
-     described_by<0>},
-    {"StatefulStandardNormal", described_by<1>},
-    {"StatefulRandomBinomial StatefulStandardNormalV2 StatefulTruncatedNormal StatefulUniform "
-     "StatefulUniformFullInt StatefulUniformInt",
-     described_by<2>},
-    {"RandomGamma RandomPoisson RandomPoissonV2", samples_of_each},
-    {"RandomGammaGrad", binary},
-    {"RandomShuffle StatelessShuffle StochasticCastToInt", same_as_input},
-    {"RandomIndexShuffle", index_shuffle},
-    {"Multinomial StatelessMultinomial", multinomial},
-    {"SobolSample", sobol},
-    {"StatelessRandomGetKeyCounter StatelessRandomGetKeyCounterAlg", key_and_counter},
-    {"StatelessRandomGetAlg", scalar_output},
-    {"RngReadAndSkip", always<3>},
+     {.shape = described_by<0>, .reach = Reach::as_shapes_show}},
+    {"RandomUniform StatelessRandomUniform StatelessRandomUniformV2",
+     {.shape = described_by<0>, .kernel = describe_uniform, .reach = Reach::as_shapes_show}},
+    {"StatefulStandardNormal", {.shape = described_by<1>}},
+    {"StatefulRandomBinomial StatefulStandardNormalV2 StatefulUniform StatefulUniformFullInt "
+     "StatefulUniformInt",
+     {.shape = described_by<2>}},
+    {"StatefulTruncatedNormal", {.shape = described_by<2>, .reach = Reach::as_shapes_show}},
+    {"RandomGamma RandomPoisson RandomPoissonV2",
+     {.shape = samples_of_each, .reach = Reach::as_shapes_show}},
+    {"RandomGammaGrad", {.shape = binary, .reach = Reach::as_shapes_show}},
+    {"RandomShuffle", {.shape = same_as_input, .text = Text::moved}},
+    {"StatelessShuffle StochasticCastToInt", {.shape = same_as_input}},
+    {"RandomIndexShuffle", {.shape = index_shuffle, .reach = Reach::as_shapes_show}},
+    {"Multinomial StatelessMultinomial", {.shape = multinomial, .reach = Reach::as_shapes_show}},
+    {"SobolSample", {.shape = sobol}},
+    {"StatelessRandomGetKeyCounter StatelessRandomGetKeyCounterAlg",
+     {.shape = key_and_counter, .reach = Reach::as_shapes_show}},
+    {"StatelessRandomGetAlg", {.shape = scalar_output, .reach = Reach::as_shapes_show}},
+    {"RngReadAndSkip", {.shape = always<3>}},
     {"AllCandidateSampler FixedUnigramCandidateSampler LearnedUnigramCandidateSampler "
      "LogUniformCandidateSampler ThreadUnsafeUnigramCandidateSampler UniformCandidateSampler",
-     candidate_sampler},
-    {"ComputeAccidentalHits", accidental_hits},
+     {.shape = candidate_sampler, .reach = Reach::as_shapes_show}},
+    {"ComputeAccidentalHits", {.shape = accidental_hits, .reach = Reach::as_shapes_show}},
 };
 
 }  // namespace
 
-std::span<const Rule> random_rules() { return kRandomRules; }
+std::span<const OpRow> random_ops() { return kRandomOps; }
 
-}  // namespace graphplace::shapes
+}  // namespace graphplace::tf::ops

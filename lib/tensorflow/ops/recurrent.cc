@@ -1,8 +1,7 @@
 // Fused recurrent cells and layers, and connectionist temporal classification.
-#include "analysis/shapes/common.h"
-#include "tensorflow/ops/families.h"
+#include "tensorflow/ops/family.h"
 
-namespace graphplace::shapes {
+namespace graphplace::tf::ops {
 namespace {
 
 // The batch by the units. Input 0 is the step's data and input 1 a state.
@@ -77,23 +76,68 @@ Outputs ctc_decoder(const Context& op) {
   return outputs;
 }
 
-constexpr Rule kRecurrentRules[] = {
-    {"GRUBlockCell LSTMBlockCell", cell_state},
-    {"LSTMBlockCellGrad", lstm_cell_gradient},
-    {"GRUBlockCellGrad", gru_cell_gradient},
-    {"BlockLSTM BlockLSTMV2", block_lstm},
-    {"BlockLSTMGrad BlockLSTMGradV2", like_inputs<1, 2, 3, 4, 5, 6, 7, 8>},
-    {"CudnnRNN CudnnRNNV2 CudnnRNNV3", cudnn_rnn},
-    {"CudnnRNNBackprop CudnnRNNBackpropV2 CudnnRNNBackpropV3", cudnn_rnn_gradient},
-    {"CudnnRNNParamsSize", always<1>},
-    {"CudnnRNNCanonicalToParams CudnnRNNCanonicalToParamsV2", always<kUnknownDim>},
-    {"CudnnRNNParamsToCanonical CudnnRNNParamsToCanonicalV2", cudnn_weights_and_biases},
-    {"CTCLoss CTCLossV2", ctc_loss},
-    {"CTCBeamSearchDecoder CTCGreedyDecoder", ctc_decoder},
+// The joined input and state, and the gates.
+int64_t cell_gates(const SizedNode& kernel) {
+  const Shape& weights = kernel.inputs[kernel.op().starts_with("GRU") ? 2 : 3];
+  if (weights.rank() != 2 || kernel.output.rank() != 2) return 0;
+  const int64_t joined = saturating_product(weights[0], kernel.op().starts_with("GRU") ? 2 : 1);
+  return kernel.bytes({kernel.output[0], saturating_sum(joined, weights[1])});
+}
+
+// Each row of the input meets each weight, once for each pass.
+template <int kInput, int kFirstWeights, int kLastWeights, int kPasses>
+std::optional<Arithmetic> recurrent_arithmetic(const ShapedGraph& shaped, NodeId node) {
+  int64_t weights = 0;
+  for (int input = kFirstWeights; input <= kLastWeights; ++input) {
+    const auto elements = shaped.input_shape(node, input).elements();
+    if (!elements) return Arithmetic();
+    weights = saturating_sum(weights, *elements);
+  }
+  return Arithmetic{checked_product(without_last(shaped.input_shape(node, kInput), 1).elements(),
+                                    checked_product(weights, kPasses))};
+}
+
+constexpr OpRow kRecurrentOps[] = {
+    {"GRUBlockCell",
+     {.shape = cell_state,
+      .scratch = {4, cell_gates, cell_gates},
+      .arithmetic = recurrent_arithmetic<0, 2, 3, 1>,
+      .reach = Reach::all_but_first_axis}},
+    {"LSTMBlockCell",
+     {.shape = cell_state,
+      .scratch = {4, cell_gates, cell_gates},
+      .arithmetic = recurrent_arithmetic<0, 3, 3, 1>,
+      .reach = Reach::all_but_first_axis}},
+    {"LSTMBlockCellGrad", {.shape = lstm_cell_gradient}},
+    {"GRUBlockCellGrad",
+     {.shape = gru_cell_gradient, .arithmetic = recurrent_arithmetic<0, 2, 3, 1>}},
+    {"BlockLSTM BlockLSTMV2",
+     {.shape = block_lstm,
+      .arithmetic = recurrent_arithmetic<1, 4, 4, 1>,
+      .reach = Reach::as_shapes_show}},
+    {"BlockLSTMGrad BlockLSTMGradV2",
+     {.shape = like_inputs<1, 2, 3, 4, 5, 6, 7, 8>,
+      .arithmetic = recurrent_arithmetic<1, 4, 4, 2>}},
+    {"CudnnRNN CudnnRNNV2 CudnnRNNV3",
+     {.shape = cudnn_rnn,
+      .library = Library::dnn,
+      .arithmetic = recurrent_arithmetic<0, 3, 3, 1>,
+      .reach = Reach::as_shapes_show}},
+    {"CudnnRNNBackprop CudnnRNNBackpropV2 CudnnRNNBackpropV3",
+     {.shape = cudnn_rnn_gradient,
+      .library = Library::dnn,
+      .arithmetic = recurrent_arithmetic<0, 3, 3, 2>}},
+    {"CudnnRNNParamsSize", {.shape = always<1>, .library = Library::dnn}},
+    {"CudnnRNNCanonicalToParams CudnnRNNCanonicalToParamsV2",
+     {.shape = always<kUnknownDim>, .library = Library::dnn}},
+    {"CudnnRNNParamsToCanonical CudnnRNNParamsToCanonicalV2",
+     {.shape = cudnn_weights_and_biases, .library = Library::dnn}},
+    {"CTCLoss CTCLossV2", {.shape = ctc_loss}},
+    {"CTCBeamSearchDecoder CTCGreedyDecoder", {.shape = ctc_decoder}},
 };
 
 }  // namespace
 
-std::span<const Rule> recurrent_rules() { return kRecurrentRules; }
+std::span<const OpRow> recurrent_ops() { return kRecurrentOps; }
 
-}  // namespace graphplace::shapes
+}  // namespace graphplace::tf::ops

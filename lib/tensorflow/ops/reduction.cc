@@ -3,11 +3,9 @@
 
 #include <functional>
 
-#include "analysis/shapes/common.h"
-#include "analysis/shapes/folding.h"
-#include "tensorflow/ops/families.h"
+#include "tensorflow/ops/family.h"
 
-namespace graphplace::shapes {
+namespace graphplace::tf::ops {
 namespace {
 
 Shape reduction(const Context& op) {
@@ -116,33 +114,103 @@ Shape nearest_centers(const Context& op) {
 
 Shape initial_centers(const Context& op) { return {op.size_in(1), op.input_of_rank(0, 2)[1]}; }
 
-constexpr Rule kReductionRules[] = {
-    {"EuclideanNorm Mean ReduceJoin", reduction},
-    {"Sum", reduction, fold_reduction<add, 0>},
-    {"Prod", reduction, fold_reduction<multiply, 1>},
-    {"Max", reduction, fold_reduction<larger, kUnknownValue>},
-    {"Min", reduction, fold_reduction<smaller, kUnknownValue>},
-    {"Any", reduction, fold_reduction<larger, 0>},
-    {"All", reduction, fold_reduction<smaller, 1>},
-    {"ArgMax", reduction, fold_best_position<std::greater<>>},
-    {"ArgMin", reduction, fold_best_position<std::less<>>},
-    {"Cumsum", same_as_input, fold_scan<add, 0>},
-    {"Cumprod", same_as_input, fold_scan<multiply, 1>},
-    {"CumulativeLogsumexp IsotonicRegression", same_as_input},
-    {"TopK TopKUnique TopKV2 TopKWithUnique", top_k},
-    {"ApproxTopK", approximate_top_k},
-    {"NthElement", nth_element},
-    {"LowerBound UpperBound", sorted_search},
-    {"Bincount", bins<1>},
-    {"DenseBincount", bins_of_each_row},
-    {"HistogramFixedWidth", bins<2>},
-    {"NearestNeighbors", nearest_centers},
-    {"KmeansPlusPlusInitialization", initial_centers},
-    {"KMC2ChainInitialization", scalar_output},
+// Over three runs of axes that are reduced or kept, it first moves the reduced ones to the end.
+int64_t shuffled_reduction(const SizedNode& kernel) {
+  const Shape& input = kernel.inputs[0];
+  const Values axes = kernel.shaped.facts(kernel.shaped.graph().data_inputs(kernel.node)[1])
+                          .values.value_or(Values());
+  std::optional<bool> last;
+  int runs = 0;
+  for (int axis = 0; axis < input.rank(); ++axis) {
+    const bool is_reduced = std::any_of(axes.begin(), axes.end(), [&](int64_t each) {
+      return each == axis || each == axis - input.rank();
+    });
+    if (input[axis] != 1 && std::exchange(last, is_reduced) != is_reduced) ++runs;
+  }
+  return runs > 3 ? kernel.bytes(input) : 0;
+}
+
+// A long row with a small k goes through a heap. Otherwise whole rows are sorted: it holds their
+// indices, a second copy of values and indices, and the sorted rows unless those are the result.
+int64_t gpu_top_k_scratch(const SizedNode& kernel) {
+  constexpr int64_t kLongestSortedRow = 1000, kLeastSortedCount = 100, kIndexBytes = 4;
+  const Shape& input = kernel.inputs[0];
+  if (input.rank() == 0 || kernel.output.rank() != input.rank()) return 0;
+  const Dim row = input[input.rank() - 1], count = kernel.output[input.rank() - 1];
+  if (count == 0 || (row > kLongestSortedRow && count < kLeastSortedCount)) return 0;
+  const int64_t pairs = count == row ? 1 : 2;
+  return saturating_product(input.elements().value_or(INT64_MAX),
+                            kIndexBytes + pairs * (kernel.width + kIndexBytes));
+}
+
+template <Reduce::Kind kind>
+Task describe_over_axes(const NodeView& op) {
+  return reduce_input(op, kind, reduced_axes(op.values(1, "axes are"), op.input(0).rank()));
+}
+
+Task describe_top_k(const NodeView& op) {
+  const Shape data = of_rank(op.input(0), 1);
+  if (op.is("ArgMax") && op.axis(1, data.rank()) != data.rank() - 1) {
+    throw Unsupported{"its axis is not the last"};
+  }
+  const int64_t columns = data.dims().back(), rows = count_of(data) / columns;
+  return {{.family = Family::top_k,
+           .element = op.floating(0),
+           .top_k = {rows, columns, count_of(op.output()) / rows}}};
+}
+
+constexpr Op kReduction = {.shape = reduction,
+                           .view = views_if_same_size,
+                           .scratch = {2, shuffled_reduction, shuffled_reduction},
+                           .reach = Reach::as_shapes_show};
+
+constexpr OpRow kReductionOps[] = {
+    {"EuclideanNorm",
+     {.shape = reduction,
+      .scratch = {2, shuffled_reduction, shuffled_reduction},
+      .reach = Reach::as_shapes_show}},
+    {"Mean", kReduction.with({.kernel = describe_over_axes<Reduce::Kind::mean>})},
+    {"ReduceJoin", {.shape = reduction, .text = Text::shared, .reach = Reach::as_shapes_show}},
+    {"Sum", kReduction.with(
+                {.fold = fold_reduction<add, 0>, .kernel = describe_over_axes<Reduce::Kind::sum>})},
+    {"Prod", kReduction.with({.fold = fold_reduction<multiply, 1>})},
+    {"Max", kReduction.with({.fold = fold_reduction<larger, kUnknownValue>,
+                             .refine = largest_index,
+                             .kernel = describe_over_axes<Reduce::Kind::maximum>})},
+    {"Min", kReduction.with({.fold = fold_reduction<smaller, kUnknownValue>,
+                             .kernel = describe_over_axes<Reduce::Kind::minimum>})},
+    {"Any", kReduction.with({.fold = fold_reduction<larger, 0>})},
+    {"All", kReduction.with({.fold = fold_reduction<smaller, 1>})},
+    {"ArgMax",
+     {.shape = reduction,
+      .fold = fold_best_position<std::greater<>>,
+      .kernel = describe_top_k,
+      .reach = Reach::as_shapes_show}},
+    {"ArgMin",
+     {.shape = reduction, .fold = fold_best_position<std::less<>>, .reach = Reach::as_shapes_show}},
+    {"Cumsum", kPerElement.with({.fold = fold_scan<add, 0>})},
+    {"Cumprod", kPerElement.with({.fold = fold_scan<multiply, 1>})},
+    {"CumulativeLogsumexp", kPerElement},
+    {"IsotonicRegression", {.shape = same_as_input, .reach = Reach::last_axis}},
+    {"TopK TopKV2",
+     {.shape = top_k,
+      .scratch = {1, nullptr, gpu_top_k_scratch},
+      .kernel = describe_top_k,
+      .reach = Reach::last_axis}},
+    {"TopKUnique TopKWithUnique", {.shape = top_k}},
+    {"ApproxTopK", {.shape = approximate_top_k, .reach = Reach::as_shapes_show}},
+    {"NthElement", {.shape = nth_element, .reach = Reach::last_axis}},
+    {"LowerBound UpperBound", {.shape = sorted_search, .reach = Reach::all_but_first_axis}},
+    {"Bincount", {.shape = bins<1>}},
+    {"DenseBincount", {.shape = bins_of_each_row, .reach = Reach::all_but_first_axis}},
+    {"HistogramFixedWidth", {.shape = bins<2>}},
+    {"NearestNeighbors", {.shape = nearest_centers}},
+    {"KmeansPlusPlusInitialization", {.shape = initial_centers}},
+    {"KMC2ChainInitialization", {.shape = scalar_output}},
 };
 
 }  // namespace
 
-std::span<const Rule> reduction_rules() { return kReductionRules; }
+std::span<const OpRow> reduction_ops() { return kReductionOps; }
 
-}  // namespace graphplace::shapes
+}  // namespace graphplace::tf::ops

@@ -1,9 +1,7 @@
 // Ops that write parts into a copy of a tensor.
-#include "analysis/shapes/common.h"
-#include "analysis/shapes/folding.h"
-#include "tensorflow/ops/families.h"
+#include "tensorflow/ops/family.h"
 
-namespace graphplace::shapes {
+namespace graphplace::tf::ops {
 namespace {
 
 Scalar replace(Scalar, Scalar update) { return update; }
@@ -53,18 +51,22 @@ Folded fold_sparse_to_dense(const Context& op, const Shape& shape) {
                    op.facts(0).values, index_depth(indices), updates, replace);
 }
 
-constexpr Rule kScatterRules[] = {
+constexpr OpRow kScatterOps[] = {
     {"InplaceAdd InplaceSub InplaceUpdate ScatterNdNonAliasingAdd TensorScatterMax "
      "TensorScatterMin TensorScatterSub TensorStridedSliceUpdate",
-     same_as_input},
-    {"TensorScatterAdd", same_as_input, fold_tensor_scatter<apply<add>>},
-    {"TensorScatterUpdate", same_as_input, fold_tensor_scatter<replace>},
-    {"ScatterNd", described_by<2>, fold_scatter_nd},
-    {"SparseToDense", described_by<1>, fold_sparse_to_dense},
+     {.shape = same_as_input}},
+    {"TensorScatterAdd", {.shape = same_as_input, .fold = fold_tensor_scatter<apply<add>>}},
+    {"TensorScatterUpdate", {.shape = same_as_input, .fold = fold_tensor_scatter<replace>}},
+    {"ScatterNd",
+     {.shape = described_by<2>,
+      .fold = fold_scatter_nd,
+      .kernel = describe_sum_into_zeros<1, 0, true>,
+      .reach = Reach::as_shapes_show}},
+    {"SparseToDense", kMovesData.with({.shape = described_by<1>, .fold = fold_sparse_to_dense})},
 };
 
 }  // namespace
 
-std::span<const Rule> scatter_rules() { return kScatterRules; }
+std::span<const OpRow> scatter_ops() { return kScatterOps; }
 
-}  // namespace graphplace::shapes
+}  // namespace graphplace::tf::ops

@@ -1,10 +1,9 @@
 // Audio and Fourier transforms.
 #include <bit>
 
-#include "analysis/shapes/common.h"
-#include "tensorflow/ops/families.h"
+#include "tensorflow/ops/family.h"
 
-namespace graphplace::shapes {
+namespace graphplace::tf::ops {
 namespace {
 
 // Unless it is positive, the file decides.
@@ -49,24 +48,38 @@ Shape from_real(const Context& op) {
   return without_last(signal, 1) + Shape{frequencies(from_end(signal, 1))};
 }
 
-constexpr Rule kSignalRules[] = {
-    {"DecodeWav", then_scalars<decode_wav>},
-    {"EncodeWav", scalar_output},
-    {"AudioSpectrogram", spectrogram},
-    {"Mfcc", mfcc},
-    {"BatchFFT BatchIFFT FFT IFFT", complex_transform<1>},
-    {"BatchFFT2D BatchIFFT2D FFT2D IFFT2D", complex_transform<2>},
-    {"BatchFFT3D BatchIFFT3D FFT3D IFFT3D", complex_transform<3>},
-    {"RFFT", from_real<1>},
-    {"RFFT2D", from_real<2>},
-    {"RFFT3D", from_real<3>},
-    {"IRFFT", to_real<1>},
-    {"IRFFT2D", to_real<2>},
-    {"IRFFT3D", to_real<3>},
+// Real transforms go through the whole complex spectrum.
+int64_t full_spectrum(const SizedNode& kernel) {
+  const bool is_inverse = kernel.op().starts_with('I');
+  return saturating_product(kernel.bytes(is_inverse ? kernel.output : kernel.inputs[0]),
+                            is_inverse ? 2 : 1);
+}
+
+constexpr OpRow kSignalOps[] = {
+    {"DecodeWav", {.shape = then_scalars<decode_wav>}},
+    {"EncodeWav", {.shape = scalar_output, .text = Text::encoded}},
+    {"AudioSpectrogram", {.shape = spectrogram}},
+    {"Mfcc", {.shape = mfcc, .reach = Reach::all_but_first_axis}},
+    {"BatchFFT BatchIFFT", {.shape = complex_transform<1>}},
+    {"FFT IFFT", {.shape = complex_transform<1>, .reach = Reach::last_axis}},
+    {"BatchFFT2D BatchIFFT2D", {.shape = complex_transform<2>}},
+    {"FFT2D IFFT2D", {.shape = complex_transform<2>, .reach = Reach::last_two_axes}},
+    {"BatchFFT3D BatchIFFT3D", {.shape = complex_transform<3>}},
+    {"FFT3D IFFT3D", {.shape = complex_transform<3>, .reach = Reach::last_three_axes}},
+    {"RFFT", {.shape = from_real<1>, .scratch = {1, full_spectrum}, .reach = Reach::last_axis}},
+    {"RFFT2D",
+     {.shape = from_real<2>, .scratch = {1, full_spectrum}, .reach = Reach::last_two_axes}},
+    {"RFFT3D",
+     {.shape = from_real<3>, .scratch = {1, full_spectrum}, .reach = Reach::last_three_axes}},
+    {"IRFFT", {.shape = to_real<1>, .scratch = {1, full_spectrum}, .reach = Reach::last_axis}},
+    {"IRFFT2D",
+     {.shape = to_real<2>, .scratch = {1, full_spectrum}, .reach = Reach::last_two_axes}},
+    {"IRFFT3D",
+     {.shape = to_real<3>, .scratch = {1, full_spectrum}, .reach = Reach::last_three_axes}},
 };
 
 }  // namespace
 
-std::span<const Rule> signal_rules() { return kSignalRules; }
+std::span<const OpRow> signal_ops() { return kSignalOps; }
 
-}  // namespace graphplace::shapes
+}  // namespace graphplace::tf::ops

@@ -3,12 +3,10 @@
 
 #include <algorithm>
 
-#include "analysis/shapes/common.h"
-#include "analysis/shapes/folding.h"
-#include "tensorflow/ops/families.h"
+#include "tensorflow/ops/family.h"
 #include "tensorflow/ops/strided_slice.h"
 
-namespace graphplace::shapes {
+namespace graphplace::tf::ops {
 namespace {
 
 // Applies one span to each axis.
@@ -176,20 +174,207 @@ Outputs unpack(const Context& op) {
   return outputs;
 }
 
-constexpr Rule kSlicingRules[] = {
-    {"Slice", slice, fold_slice},
-    {"StridedSlice", strided_slice, fold_strided_slice},
-    {"StridedSliceGrad", described_by<0>},
-    {"Gather GatherV2", gather, fold_gather},
-    {"ResourceGather", resource_gather},
-    {"GatherNd", gather_nd, fold_gather_nd},
-    {"Split", split_evenly},
-    {"SplitV", split_unevenly},
-    {"Unpack", unpack},
+// indices[:, k]
+void sliced_ranges(const Context& op, TensorFacts& output) {
+  const std::vector<IndexRange>& ranges = op.facts(0).ranges;
+  output.longest_row = op.facts(0).longest_row;
+  if (ranges.size() <= 1) return part_of_range(op, output);
+  const auto begin = op.known_values(1);
+  if (!begin || begin->size() != 2 || op.integer_attr("shrink_axis_mask") != 2 ||
+      op.integer_attr("new_axis_mask") != 0 || static_cast<uint64_t>((*begin)[1]) >= ranges.size())
+    return;
+  output.ranges = {ranges[(*begin)[1]]};
+  if ((op.integer_attr("begin_mask") & op.integer_attr("end_mask") & 1) == 0 ||
+      op.known_values(3) != Values{1, 1})
+    output.ranges[0].covered = 0;
+}
+
+void gathered_ranges(const Context& op, TensorFacts& output) {
+  if (op.input_count() > 2 && op.scalar(2) != 0) return;
+  if (op.facts(0).ranges.size() == 1 || output.shape.rank() == 2)
+    output.ranges = op.facts(0).ranges;
+  for (IndexRange& range : output.ranges) range.covered = 0;
+}
+
+// A slice grows as its start shrinks.
+void widest_slice(const Context& op, std::vector<TensorFacts>& inputs) {
+  const Shape& whole = op.input(0);
+  widen(op, inputs, 1, [](size_t, int64_t) { return 0; });
+  widen(op, inputs, 2, [&](size_t i, int64_t size) {
+    const bool is_short =
+        static_cast<int>(i) < whole.rank() && size >= 0 && size < whole[static_cast<int>(i)];
+    return is_short ? size : -1;
+  });
+}
+
+void widest_strided_slice(const Context& op, std::vector<TensorFacts>& inputs) {
+  const auto is_backwards = [&](size_t i) { return value_at(op, 3, i) < 0; };
+  const auto takes_one = [&](size_t i) {
+    return i < 63 && (op.integer_attr("shrink_axis_mask") >> i & 1) != 0;
+  };
+  widen(op, inputs, 1, [&](size_t i, int64_t) {
+    return takes_one(i) ? kUnknownValue : is_backwards(i) ? INT64_MAX : 0;
+  });
+  widen(op, inputs, 2, [&](size_t i, int64_t end) {
+    return takes_one(i) ? end : is_backwards(i) ? -INT64_MAX : end > 0 ? end : INT64_MAX;
+  });
+}
+
+// A piece is a view if it is everything, or a run of whole rows that start at aligned addresses.
+bool takes_aligned_rows(const ShapedGraph& shaped, Port piece, Port whole) {
+  const TypedGraph& typed = shaped.typed;
+  const std::string_view op = shaped.graph().op(piece.node);
+  const auto inputs = shaped.graph().data_inputs(piece.node);
+  const Shape &from = shaped.shape(whole), &to = shaped.shape(piece);
+  if (from.rank() == 0 || !from.elements() || !to.elements()) return false;
+  const auto values = [&](size_t input) {
+    return input < inputs.size()
+               ? shaped.facts(inputs[input]).values.value_or(Values{kUnknownValue})
+               : Values();
+  };
+  const Values strides = op == "StridedSlice" ? values(3) : Values();
+  if (std::any_of(strides.begin(), strides.end(), [](int64_t stride) { return stride != 1; }))
+    return false;
+  if (from.elements() == to.elements()) return true;
+
+  bool takes_rows = to.rank() == from.rank() && to.slice(1) == from.slice(1);
+  if (op == "Unpack")
+    takes_rows = typed.attr(piece.node, "axis").integer().value_or(0) % from.rank() == 0;
+  if (op == "StridedSlice") {
+    // Axes of 1 may come and go, so the sizes alone do not tell which axis was cut.
+    const auto mask = [&](std::string_view name) {
+      return typed.attr(piece.node, name).integer().value_or(0);
+    };
+    const int added = std::countr_one(static_cast<uint64_t>(mask("new_axis_mask")));
+    const bool drops_first = added < 62 && (mask("shrink_axis_mask") >> added & 1) != 0;
+    takes_rows = to.slice(added + (drops_first ? 0 : 1)).elements() == from.slice(1).elements();
+  }
+  constexpr int64_t kAlignment = 64;
+  const DType dtype = typed.type(whole).dtype;
+  const auto row =
+      from.rank() == 1 && op != "Unpack" ? to.bytes(dtype) : from.slice(1).bytes(dtype);
+  const Values start = from.rank() == 1 && op.ends_with("Slice") ? values(1) : Values{0};
+  return takes_rows && row.value_or(1) % kAlignment == 0 && start.size() == 1 &&
+         checked_product(start[0], element_bytes(dtype)).value_or(1) % kAlignment == 0;
+}
+
+std::optional<int> views_rows(const ShapedGraph& shaped, Port output) {
+  const auto inputs = shaped.graph().data_inputs(output.node);
+  const int whole =
+      shaped.graph().op(output.node) == "Split" ? static_cast<int>(inputs.size()) - 1 : 0;
+  return takes_aligned_rows(shaped, output, inputs[whole]) ? std::optional(whole) : std::nullopt;
+}
+
+Task describe_slice(const NodeView& op) {
+  WalkBuilder walk = through_input(op);
+  const Shape result = op.output();
+  for (int axis = 0; axis < result.rank(); ++axis) {
+    walk.start(axis, op.value_at(1, axis)).go(result[axis], axis);
+  }
+  return walk.gathers();
+}
+
+Task describe_strided_slice(const NodeView& op) {
+  const bool is_gradient = op.is("StridedSliceGrad");
+  const Shape whole = is_gradient ? op.output() : op.input(0);
+  const Slicing slicing =
+      slice_by_strides(op.shaped.typed, op.node, whole, count_of(op.input(1)),
+                       [&](int input, int entry) { return op.value_at(input, entry); });
+  NodeView::usable(slicing.shape);
+  WalkBuilder walk(whole, op.moved_result());
+  for (int axis = 0; const Span& span : slicing.spans) {
+    walk.start(axis, span.start).go(span.count, axis, span.stride);
+    ++axis;
+  }
+  return is_gradient ? walk.scatters() : walk.gathers();
+}
+
+Task describe_split(const NodeView& op) {
+  const Shape whole = op.input(op.is("Split") ? 1 : 0);
+  std::vector<Shape> shapes(op.shaped.typed.output_count(op.node));
+  for (int32_t slot = 0; Shape & piece : shapes) piece = op.shaped.shape({op.node, slot++});
+  const int axis =
+      op.is("Unpack") ? axis_attribute(op, whole) : op.axis(op.is("Split") ? 0 : 2, whole.rank());
+  return pieces(Family::split, op.moved_result(), whole, axis, shapes);
+}
+
+// With batch_dims, every table of the batch is given the same indices, which costs the same.
+Task describe_gather(const NodeView& op) {
+  const Shape table = of_rank(op.variable(0), 1);
+  const int64_t batch_dims = op.attr("batch_dims").integer().value_or(0);
+  const int axis =
+      op.is("GatherV2") ? op.axis(2, table.rank()) : normalized_axis(batch_dims, table.rank());
+  const int64_t outer = count_of(table.slice(0, axis)), width = count_of(table.slice(axis + 1));
+  return {{.family = Family::gather,
+           .element = op.moved_result(),
+           .gather = {outer, table[axis], width, count_of(op.output()) / outer / width}}};
+}
+
+Task describe_gather_by_tuples(const NodeView& op) {
+  const Shape table = op.variable(0), indices = of_rank(op.input(1), 1);
+  const auto depth = static_cast<int>(std::min<int64_t>(indices.dims().back(), table.rank()));
+  return {{.family = Family::gather,
+           .element = op.moved_result(),
+           .gather = {1, count_of(table.slice(0, depth)), count_of(table.slice(depth)),
+                      count_of(indices) / indices.dims().back()}}};
+}
+
+constexpr OpRow kSlicingOps[] = {
+    {"Slice", kMovesData.with({.traits = kMovesElements,
+                               .shape = slice,
+                               .fold = fold_slice,
+                               .refine = part_of_range,
+                               .widest = widest_slice,
+                               .counter = OnCounter::slices,
+                               .view = views_rows,
+                               .traffic = Traffic::picks,
+                               .kernel = describe_slice})},
+    {"StridedSlice", kMovesData.with({.traits = kMovesElements,
+                                      .shape = strided_slice,
+                                      .fold = fold_strided_slice,
+                                      .refine = sliced_ranges,
+                                      .widest = widest_strided_slice,
+                                      .counter = OnCounter::slices,
+                                      .view = views_rows,
+                                      .traffic = Traffic::picks,
+                                      .kernel = describe_strided_slice})},
+    {"StridedSliceGrad", {.shape = described_by<0>, .kernel = describe_strided_slice}},
+    {"Gather", kMovesData.with({.shape = gather,
+                                .fold = fold_gather,
+                                .refine = gathered_ranges,
+                                .bound = unbounded_by_second,
+                                .traffic = Traffic::picks,
+                                .kernel = describe_gather})},
+    {"GatherV2", kMovesData.with({.traits = kMovesElements,
+                                  .shape = gather,
+                                  .fold = fold_gather,
+                                  .refine = gathered_ranges,
+                                  .bound = unbounded_by_second,
+                                  .traffic = Traffic::picks,
+                                  .kernel = describe_gather})},
+    {"ResourceGather",
+     {.traits = kSparseAccess,
+      .shape = resource_gather,
+      .traffic = Traffic::picks,
+      .kernel = describe_gather,
+      .reach = Reach::as_shapes_show}},
+    {"GatherNd", kMovesData.with({.shape = gather_nd,
+                                  .fold = fold_gather_nd,
+                                  .refine = part_of_range,
+                                  .traffic = Traffic::picks,
+                                  .kernel = describe_gather_by_tuples})},
+    {"Split",
+     kMovesData.with({.shape = split_evenly, .view = views_rows, .kernel = describe_split})},
+    {"SplitV",
+     kMovesData.with({.shape = split_unevenly, .view = views_rows, .kernel = describe_split})},
+    {"Unpack", kMovesData.with({.shape = unpack,
+                                .counter = OnCounter::linear,
+                                .view = views_rows,
+                                .kernel = describe_split})},
 };
 
 }  // namespace
 
-std::span<const Rule> slicing_rules() { return kSlicingRules; }
+std::span<const OpRow> slicing_ops() { return kSlicingOps; }
 
-}  // namespace graphplace::shapes
+}  // namespace graphplace::tf::ops

@@ -1,11 +1,10 @@
 // Sparse and ragged tensors.
 #include <algorithm>
 
-#include "analysis/shapes/common.h"
-#include "tensorflow/ops/families.h"
-#include "tensorflow/ops/sparse_tensor.h"
+#include "analysis/shapes/sparse_tensor.h"
+#include "tensorflow/ops/family.h"
 
-namespace graphplace::shapes {
+namespace graphplace::tf::ops {
 namespace {
 
 Dim count_in(const Context& op, int input) { return rows_of(op.input(input)); }
@@ -240,44 +239,49 @@ Outputs ragged_fill_empty_rows(const Context& op) {
           {op.input(0)}};
 }
 
-constexpr Rule kSparseRules[] = {
-    {"SparseDenseCwiseAdd SparseDenseCwiseDiv SparseDenseCwiseMul SparseSoftmax", same_as<1>},
-    {"SparseTensorDenseAdd", same_as<3>},
-    {"SparseReorder", reorder},
-    {"SparseReshape", sparse_reshape},
-    {"SparseFillEmptyRows", fill_empty_rows},
-    {"RaggedFillEmptyRowsGrad SparseFillEmptyRowsGrad", fill_empty_rows_gradient},
-    {"SparseAdd SparseSparseMaximum SparseSparseMinimum", add},
-    {"SparseAddGrad", add_gradient},
-    {"SparseConcat", sparse_concat},
-    {"SparseSlice", sparse_slice},
-    {"SparseSliceGrad", slice_gradient},
-    {"SparseSplit", sparse_split},
-    {"SparseReduceMax SparseReduceSum", reduce},
-    {"SparseReduceMaxSparse SparseReduceSumSparse", reduce_to_sparse},
-    {"SparseTensorDenseMatMul", times_dense},
-    {"SparseCross SparseCrossHashed SparseCrossV2", cross},
-    {"SerializeSparse", serialize},
-    {"SerializeManySparse", serialize_many},
-    {"DeserializeManySparse DeserializeSparse", deserialize},
-    {"DenseToDenseSetOperation", set_operation<-1, -1>},
-    {"DenseToSparseSetOperation", set_operation<-1, 3>},
-    {"SparseToSparseSetOperation", set_operation<2, 5>},
-    {"SetSize", set_size},
-    {"SparseBincount", sparse_bin_count},
-    {"RaggedBincount", ragged_bin_count},
-    {"RaggedTensorToSparse", ragged_to_sparse},
-    {"RaggedTensorToTensor", ragged_to_dense},
-    {"RaggedGather", ragged_gather},
-    {"RaggedRange", ragged_range},
-    {"RaggedTensorToVariant", ragged_to_variant},
-    {"RaggedTensorFromVariant", ragged_from_variant},
-    {"RaggedTensorToVariantGradient", described_by<2>},
-    {"RaggedFillEmptyRows", ragged_fill_empty_rows},
+constexpr OpRow kSparseOps[] = {
+    {"SparseDenseCwiseAdd SparseDenseCwiseDiv SparseDenseCwiseMul SparseSoftmax",
+     {.shape = same_as<1>}},
+    {"SparseTensorDenseAdd", {.shape = same_as<3>}},
+    {"SparseReorder", {.shape = reorder, .text = Text::moved}},
+    {"SparseReshape", {.shape = sparse_reshape}},
+    {"SparseFillEmptyRows", {.shape = fill_empty_rows, .text = Text::moved}},
+    {"RaggedFillEmptyRowsGrad SparseFillEmptyRowsGrad",
+     {.shape = fill_empty_rows_gradient, .text = Text::moved}},
+    {"SparseAdd SparseSparseMaximum SparseSparseMinimum", {.shape = add}},
+    {"SparseAddGrad", {.shape = add_gradient}},
+    {"SparseConcat", {.shape = sparse_concat, .text = Text::moved}},
+    {"SparseSlice", {.shape = sparse_slice, .text = Text::moved}},
+    {"SparseSliceGrad", {.shape = slice_gradient}},
+    {"SparseSplit", {.shape = sparse_split, .text = Text::moved}},
+    {"SparseReduceMax SparseReduceSum", {.shape = reduce}},
+    {"SparseReduceMaxSparse SparseReduceSumSparse", {.shape = reduce_to_sparse}},
+    {"SparseTensorDenseMatMul",
+     {.shape = times_dense, .text = Text::moved, .library = Library::blas}},
+    {"SparseCross SparseCrossV2", {.shape = cross, .text = Text::joined}},
+    {"SparseCrossHashed", {.shape = cross}},
+    {"SerializeSparse", {.shape = serialize, .text = Text::encoded}},
+    {"SerializeManySparse", {.shape = serialize_many, .text = Text::encoded}},
+    {"DeserializeManySparse DeserializeSparse", {.shape = deserialize}},
+    {"DenseToDenseSetOperation", {.shape = set_operation<-1, -1>}},
+    {"DenseToSparseSetOperation", {.shape = set_operation<-1, 3>}},
+    {"SparseToSparseSetOperation", {.shape = set_operation<2, 5>, .text = Text::moved}},
+    {"SetSize", {.shape = set_size}},
+    {"SparseBincount", {.shape = sparse_bin_count}},
+    {"RaggedBincount", {.shape = ragged_bin_count}},
+    {"RaggedTensorToSparse", {.shape = ragged_to_sparse, .text = Text::moved}},
+    {"RaggedTensorToTensor", {.shape = ragged_to_dense, .text = Text::moved}},
+    {"RaggedGather", {.shape = ragged_gather, .text = Text::moved}},
+    {"RaggedRange", {.shape = ragged_range}},
+    {"RaggedTensorToVariant", {.shape = ragged_to_variant}},
+    {"RaggedTensorFromVariant", {.shape = ragged_from_variant, .text = Text::moved}},
+    {"RaggedTensorToVariantGradient", {.shape = described_by<2>, .text = Text::moved}},
+    {"RaggedFillEmptyRows", {.shape = ragged_fill_empty_rows, .text = Text::moved}},
+    {"RaggedCross", {.text = Text::moved}},
 };
 
 }  // namespace
 
-std::span<const Rule> sparse_rules() { return kSparseRules; }
+std::span<const OpRow> sparse_ops() { return kSparseOps; }
 
-}  // namespace graphplace::shapes
+}  // namespace graphplace::tf::ops

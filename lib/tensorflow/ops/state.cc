@@ -1,14 +1,12 @@
-// Inputs, variables, optimizers, queues, tables, checkpoints and summaries.
+// Inputs, variables, queues, tables, checkpoints and summaries.
 #include <algorithm>
 #include <functional>
 #include <set>
 
-#include "analysis/shapes/common.h"
-#include "base/quantities.h"
-#include "tensorflow/ops/families.h"
+#include "tensorflow/ops/family.h"
 #include "tensorflow/shapes/stated_batches.h"
 
-namespace graphplace::shapes {
+namespace graphplace::tf::ops {
 namespace {
 
 Shape resource_variable(const Context& op) {
@@ -35,8 +33,7 @@ Shape shape_of_target(const Context& op) {
       graph.op(write) == "AssignVariableOp" ||
       (graph.op(write) == "Assign" && op.typed().attr(write, "validate_shape").is_true());
   const NodeId target = graph.data_inputs(write)[0].node;
-  return keeps_shape && is_variable_op(graph.op(target)) ? graph.attr(target, "shape").shape()
-                                                         : Shape();
+  return keeps_shape && graph.is_variable(target) ? graph.attr(target, "shape").shape() : Shape();
 }
 
 Shape placeholder(const Context& op) {
@@ -98,8 +95,6 @@ Shape gather_nd_from_variable(const Context& op) {
 }
 
 Outputs variable_shape(const Context& op) { return {sizes_of(read_variable(op))}; }
-
-Outputs same_variable(const Context& op) { return {op.facts(0)}; }
 
 Outputs each_after(const Shape& prefix, const std::vector<Shape>& shapes) {
   Outputs outputs;
@@ -222,61 +217,81 @@ Shape fake_parameter(const Context& op) {
   return shape.has_rank() ? shape : Shape::scalar();
 }
 
-constexpr Rule kStateRules[] = {
-    {"Placeholder", placeholder},
-    {"PlaceholderWithDefault", placeholder_with_default},
-    {"PlaceholderV2 TemporaryVariable _ParallelConcatStart", shape_attribute},
-    {"Variable VariableV2", reference_variable},
-    {"VarHandleOp", resource_variable},
-    {"Assign", assign},
-    {"AssignVariableOp", assign_resource},
-    {"ResourceGatherNd", gather_nd_from_variable},
-    {"FakeParam", fake_parameter},
-    {"AccumulatorTakeGradient ResourceAccumulatorTakeGradient", accumulated},
-    {"ReaderReadUpTo ReaderReadUpToV2", read_up_to},
-    {"LookupTableExport LookupTableExportV2", table_contents},
-    {"QueueEnqueue QueueEnqueueV2", enqueue<1, 0>},
-    {"QueueEnqueueMany QueueEnqueueManyV2", enqueue<1, 1>},
-    {"Stage", enqueue<0, 0>},
-    {"ApplyAdadelta ApplyAdagrad ApplyAdagradDA ApplyAdagradV2 ApplyAdam ApplyAdaMax ApplyAddSign "
-     "ApplyCenteredRMSProp ApplyFtrl ApplyFtrlV2 ApplyGradientDescent ApplyMomentum ApplyPowerSign "
-     "ApplyProximalAdagrad ApplyProximalGradientDescent ApplyRMSProp AssignAdd AssignSub "
-     "ScatterAdd ScatterDiv ScatterMax ScatterMin ScatterMul ScatterNdAdd ScatterNdMax "
-     "ScatterNdMin ScatterNdSub SparseApplyAdagradV2 "
-     "ScatterNdUpdate ScatterSub ScatterUpdate SparseApplyAdadelta SparseApplyAdagrad "
-     "SparseApplyAdagradDA SparseApplyCenteredRMSProp SparseApplyFtrl SparseApplyFtrlV2 "
-     "SparseApplyMomentum SparseApplyProximalAdagrad SparseApplyProximalGradientDescent "
-     "SparseApplyRMSProp StridedSliceAssign",
-     same_variable},
-    {"CountUpTo DestroyTemporaryVariable _ParallelConcatUpdate", same_as_input},
-    {"ReadVariableOp", read_variable},
-    {"VariableShape", variable_shape},
-    {"Restore RestoreSlice RestoreV2", restore},
-    {"QueueDequeue QueueDequeueV2 StagePeek Unstage", dequeue},
-    {"QueueDequeueMany QueueDequeueManyV2 QueueDequeueUpTo QueueDequeueUpToV2", dequeue_many},
-    {"DatasetToSingleElement IteratorGetNext IteratorGetNextSync "
-     "MultiDeviceIteratorGetNextFromShard ReduceDataset",
-     next_element},
-    {"IteratorGetNextAsOptional", next_if_any},
+constexpr OpRow kStateOps[] = {
+    {"Placeholder", {.role = Role::input, .shape = placeholder}},
+    {"PlaceholderWithDefault", kMovesData.with({.role = Role::input_with_default,
+                                                .shape = placeholder_with_default,
+                                                .view = views_first})},
+    {"PlaceholderV2", {.role = Role::input, .shape = shape_attribute}},
+    {"TemporaryVariable _ParallelConcatStart", {.shape = shape_attribute}},
+    {"Variable VariableV2", {.role = Role::variable, .shape = reference_variable}},
+    {"VarHandleOp", {.role = Role::variable, .shape = resource_variable}},
+    {"Assign",
+     {.role = Role::assign, .shape = assign, .text = Text::moved, .kernel = describe_copy<1>}},
+    {"AssignVariableOp",
+     {.role = Role::assign, .shape = assign_resource, .kernel = describe_copy<1>}},
+    {"ResourceGatherNd", {.shape = gather_nd_from_variable, .reach = Reach::as_shapes_show}},
+    {"FakeParam", {.shape = fake_parameter}},
+    {"AccumulatorTakeGradient ResourceAccumulatorTakeGradient", {.shape = accumulated}},
+    {"ReaderReadUpTo ReaderReadUpToV2", {.shape = read_up_to}},
+    {"LookupTableExport LookupTableExportV2", {.traits = kYieldsStored, .shape = table_contents}},
+    {"QueueEnqueue QueueEnqueueV2", {.traits = kAsynchronous, .shape = enqueue<1, 0>}},
+    {"QueueEnqueueMany QueueEnqueueManyV2", {.traits = kAsynchronous, .shape = enqueue<1, 1>}},
+    {"Stage", {.shape = enqueue<0, 0>}},
+    {"CountUpTo", {.shape = same_as_input}},
+    {"DestroyTemporaryVariable _ParallelConcatUpdate",
+     {.shape = same_as_input, .view = views_first}},
+    {"ReadVariableOp",
+     {.role = Role::read,
+      .shape = read_variable,
+      .traffic = Traffic::picks,
+      .kernel = describe_copy<0>}},
+    {"VariableShape", {.shape = variable_shape}},
+    {"Restore RestoreSlice", {.traits = kBookkeeping | kYieldsStored, .shape = restore}},
+    {"RestoreV2", {.traits = kBookkeeping | kSortsByName | kYieldsStored, .shape = restore}},
+    {"QueueDequeue QueueDequeueV2",
+     {.role = Role::dequeue, .traits = kAsynchronous, .shape = dequeue}},
+    {"StagePeek Unstage", {.shape = dequeue}},
+    {"QueueDequeueMany QueueDequeueManyV2 QueueDequeueUpTo QueueDequeueUpToV2",
+     {.role = Role::dequeue, .traits = kAsynchronous, .shape = dequeue_many}},
+    {"DatasetToSingleElement ReduceDataset", {.role = Role::opaque, .shape = next_element}},
+    {"IteratorGetNext IteratorGetNextSync MultiDeviceIteratorGetNextFromShard",
+     {.role = Role::next_element, .shape = next_element}},
+    {"IteratorGetNextAsOptional", {.shape = next_if_any}},
     {"Barrier ConditionalAccumulator FIFOQueue FixedLengthRecordReader HashTable IdentityReader "
      "MutableDenseHashTable MutableHashTable MutableHashTableOfTensors PaddingFIFOQueue "
-     "PriorityQueue RandomShuffleQueue SparseConditionalAccumulator TFRecordReader TextLineReader "
-     "WholeFileReader",
-     always<2>},
-    {"LookupTableFind LookupTableFindV2", table_lookup},
-    {"AudioSummary AudioSummaryV2 HistogramSummary ImageSummary IsVariableInitialized "
-     "LookupTableSize LookupTableSizeV2 MergeSummary QueueIsClosed QueueIsClosedV2 QueueSize "
-     "QueueSizeV2 ReadFile ReaderRead ReaderReadV2 ScalarSummary ShardedFilename ShardedFilespec "
-     "TensorSummary TensorSummaryV2 VarIsInitializedOp AccumulatorNumAccumulated "
-     "DatasetCardinality IteratorFromStringHandle IteratorFromStringHandleV2 "
-     "IteratorToStringHandle MultiDeviceIteratorInit "
-     "MultiDeviceIteratorToStringHandle MutableDenseHashTableV2 MutexLock ReaderNumRecordsProduced "
-     "ReaderNumWorkUnitsCompleted ResourceCountUpTo StageSize",
-     scalar_output},
+     "PriorityQueue RandomShuffleQueue TFRecordReader TextLineReader WholeFileReader",
+     {.shape = always<2>}},
+    {"SparseConditionalAccumulator", {.shape = always<2>, .text = Text::moved}},
+    {"LookupTableFind LookupTableFindV2", {.shape = table_lookup, .reach = Reach::as_shapes_show}},
+    {"AudioSummary ImageSummary TensorSummary",
+     {.traits = kBookkeeping, .shape = scalar_output, .text = Text::encoded}},
+    {"AudioSummaryV2 TensorSummaryV2", {.shape = scalar_output, .text = Text::encoded}},
+    {"HistogramSummary", {.traits = kBookkeeping, .shape = scalar_output}},
+    {"AccumulatorNumAccumulated DatasetCardinality IsVariableInitialized IteratorToStringHandle "
+     "LookupTableSize LookupTableSizeV2 MultiDeviceIteratorInit MultiDeviceIteratorToStringHandle "
+     "MutableDenseHashTableV2 MutexLock QueueIsClosed QueueIsClosedV2 QueueSize QueueSizeV2 "
+     "ReadFile ReaderNumRecordsProduced ReaderNumWorkUnitsCompleted ReaderRead ReaderReadV2 "
+     "ResourceCountUpTo StageSize VarIsInitializedOp",
+     {.shape = scalar_output}},
+    {"MergeSummary", {.traits = kBookkeeping, .shape = scalar_output, .text = Text::shared}},
+    {"ScalarSummary", {.traits = kBookkeeping, .shape = scalar_output, .text = Text::joined}},
+    {"ShardedFilename ShardedFilespec", {.shape = scalar_output, .text = Text::joined}},
+    {"IteratorFromStringHandle IteratorFromStringHandleV2",
+     {.traits = kFedHandle, .shape = scalar_output}},
+    {"DisableCopyOnRead", {.role = Role::read}},
+    {"BoostedTreesMakeStatsSummary DebugNumericSummary ExperimentalStatsAggregatorSummary Save "
+     "SaveDataset SaveDatasetV2 SaveSlices StatsAggregatorSummary WriteAudioSummary "
+     "WriteGraphSummary WriteHistogramSummary WriteImageSummary WriteRawProtoSummary "
+     "WriteScalarSummary WriteSummary",
+     {.traits = kBookkeeping}},
+    {"SaveV2", {.traits = kBookkeeping | kSortsByName}},
+    {"MultiDeviceIteratorFromStringHandle", {.traits = kFedHandle}},
+    {"TensorSliceDataset", {.traits = kSlicesRows}},
 };
 
 }  // namespace
 
-std::span<const Rule> state_rules() { return kStateRules; }
+std::span<const OpRow> state_ops() { return kStateOps; }
 
-}  // namespace graphplace::shapes
+}  // namespace graphplace::tf::ops

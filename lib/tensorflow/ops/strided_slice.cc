@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <bit>
 
-#include "analysis/shapes/context.h"
+#include "tensorflow/ops/family.h"
 
-namespace graphplace::shapes {
+namespace graphplace::tf::ops {
 namespace {
 
 // As Python's slice.indices(). A missing bound is the end of the axis.
@@ -80,4 +80,4 @@ Slicing slice_by_strides(const TypedGraph& typed, NodeId node, const Shape& inpu
   return {Shape(std::move(dims)), std::move(spans)};
 }
 
-}  // namespace graphplace::shapes
+}  // namespace graphplace::tf::ops

@@ -7,7 +7,7 @@
 #include "graph/shape.h"
 #include "tensorflow/catalog/typed_graph.h"
 
-namespace graphplace::shapes {
+namespace graphplace::tf::ops {
 
 // The elements that a slice takes along one axis.
 struct Span {
@@ -26,4 +26,4 @@ struct Slicing {
 Slicing slice_by_strides(const TypedGraph& typed, NodeId node, const Shape& input, Dim entries,
                          const std::function<int64_t(int, int)>& value);
 
-}  // namespace graphplace::shapes
+}  // namespace graphplace::tf::ops

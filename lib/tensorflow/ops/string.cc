@@ -1,8 +1,7 @@
 // Ops that turn each string into one result.
-#include "analysis/shapes/common.h"
-#include "tensorflow/ops/families.h"
+#include "tensorflow/ops/family.h"
 
-namespace graphplace::shapes {
+namespace graphplace::tf::ops {
 namespace {
 
 Shape joined_strings(const Context& op) {
@@ -11,19 +10,27 @@ Shape joined_strings(const Context& op) {
   return shape;
 }
 
-constexpr Rule kStringRules[] = {
-    {"AsString DecodeBase64 DecodeCompressed EncodeBase64 RegexFullMatch RegexReplace "
-     "StaticRegexFullMatch StaticRegexReplace StringLength StringLower StringStrip "
-     "StringToHashBucket StringToHashBucketFast StringToHashBucketStrong StringToNumber "
-     "StringUpper UnicodeScript UnicodeTranscode _TensorToHashBucketFast",
-     same_as_input},
-    {"StringJoin", joined_strings},
-    {"Substr", binary},
-    {"StringFormat", scalar_output},
+void hash_buckets(const Context& op, TensorFacts& output) {
+  output.ranges = {{0, std::max(op.integer_attr("num_buckets"), kUnknownDim)}};
+}
+
+constexpr OpRow kStringOps[] = {
+    {"AsString DecodeCompressed RegexFullMatch RegexReplace StaticRegexFullMatch "
+     "StaticRegexReplace StringLength StringToNumber UnicodeScript UnicodeTranscode",
+     kPerElement},
+    {"DecodeBase64", kPerElement.with({.text = Text::shared})},
+    {"EncodeBase64", kPerElement.with({.text = Text::encoded})},
+    {"StringLower StringStrip StringUpper", kPerElement.with({.text = Text::moved})},
+    {"StringToHashBucket StringToHashBucketFast StringToHashBucketStrong",
+     kPerElement.with({.refine = hash_buckets})},
+    {"_TensorToHashBucketFast", {.shape = same_as_input}},
+    {"StringJoin", {.shape = joined_strings, .text = Text::joined, .reach = Reach::as_shapes_show}},
+    {"Substr", kMovesData.with({.shape = binary})},
+    {"StringFormat", {.shape = scalar_output}},
 };
 
 }  // namespace
 
-std::span<const Rule> string_rules() { return kStringRules; }
+std::span<const OpRow> string_ops() { return kStringOps; }
 
-}  // namespace graphplace::shapes
+}  // namespace graphplace::tf::ops

@@ -174,7 +174,7 @@ class PlanRun {
       const int32_t scope = scopes[inner];
       ScopeUse& use = uses[scope];
       ++use.matched;
-      if (treats_variables_apart(plan_.scopes[scope]) && is_variable_op(graph_.op(node)))
+      if (treats_variables_apart(plan_.scopes[scope]) && graph_.is_variable(node))
         use.variables.push_back(node);
       if (bound) {
         if (use.bound++ == 0) use.bound_example = node;

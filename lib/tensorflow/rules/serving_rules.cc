@@ -7,6 +7,7 @@
 #include "analysis/check/built_in.h"
 #include "analysis/memory/variables.h"
 #include "base/text.h"
+#include "tensorflow/ops/ops.h"
 #include "tensorflow/shapes/datasets.h"
 
 namespace graphplace::check {
@@ -147,7 +148,7 @@ void judge_restored_variables(Inquiry& inquiry) {
   serving.find_unset(
       [&](NodeId node, NodeId variable) {
         const std::string_view op = graph.op(node);
-        if (!is_variable_op(graph.op(variable)) || op.find("Initialized") != op.npos) return false;
+        if (!graph.is_variable(variable) || op.find("Initialized") != op.npos) return false;
         return graph.op(variable) == "VarHandleOp"
                    ? op.starts_with("Resource") || op.ends_with("VariableOp") ||
                          op == "VariableShape"
@@ -177,12 +178,13 @@ void judge_callbacks(Inquiry& inquiry) {
                  "TensorFlow's ops, or move it to the caller"};
   };
   serving.for_each_request([&](const std::string& signature, NodeId node) {
-    if (runs_op(shaped, node, is_python_callback_op))
+    if (runs_op(shaped, node,
+                [](std::string_view op) { return tf::find_op(op).role == Role::callback; }))
       serving.add(signature, node, graph.name(node), word);
   });
   const std::vector<bool> loads = graph.upstream(run_at_load(shaped.typed.model()));
   for (NodeId node = 0; node < graph.size(); ++node) {
-    if (!loads[node] || !is_python_callback_op(graph.op(node)) || shaped.shapes.may_be_dead[node])
+    if (!loads[node] || graph.role(node) != Role::callback || shaped.shapes.may_be_dead[node])
       continue;
     inquiry.add("loading", graph.name(node), [&] {
       Words words = word(graph.name(node));

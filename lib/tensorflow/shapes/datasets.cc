@@ -69,7 +69,7 @@ class StageShaper {
     const NodeId owner = shaped_.facts(tensor).handle_of;
     const DType dtype = typed_.type(tensor).dtype;
     if (dtype != DType::resource) return {dtype, shaped_.shape(tensor), shaped_.bound(tensor)};
-    const bool is_variable = owner != kNoNode && is_variable_op(graph_.op(owner));
+    const bool is_variable = owner != kNoNode && graph_.is_variable(owner);
     const Shape held = is_variable ? shaped_.variable_shape(owner) : Shape();
     return {dtype, held, held};
   }
@@ -275,8 +275,7 @@ class StageShaper {
       const size_t place =
           is_captured ? opened->arguments.size() - arguments.size() - captured.size() + i : i;
       const Port port{opened->arguments[place], 0};
-      if (part.dtype == DType::resource && !is_variable_op(function->model.graph.op(port.node)))
-        continue;
+      if (part.dtype == DType::resource && !function->model.graph.is_variable(port.node)) continue;
       const bool is_variable = part.dtype == DType::resource;
       (is_variable ? certain.assumed : certain.fixed)[port] = part.shape;
       (is_variable ? largest.assumed : largest.fixed)[port] = part.bound;
@@ -382,13 +381,6 @@ NodeId dataset_behind(const Graph& graph, Port tensor) {
          tensor.slot < std::ssize(graph.data_inputs(tensor.node)))
     tensor = graph.data_inputs(tensor.node)[tensor.slot];
   return tensor.node;
-}
-
-bool is_whole_dataset(const TypedGraph& typed, NodeId node) {
-  const auto uses = typed.graph().uses(node);
-  return std::any_of(uses.begin(), uses.end(), [&](const Use& use) {
-    return typed.graph().op(use.consumer) == "TensorSliceDataset";
-  });
 }
 
 }  // namespace graphplace

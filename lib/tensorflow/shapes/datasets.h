@@ -34,9 +34,6 @@ std::optional<size_t> batch_size_input(std::string_view op, size_t inputs);
 // The node that makes the dataset in that tensor.
 NodeId dataset_behind(const Graph& graph, Port tensor);
 
-// Whether a dataset is made from the node's tensor, whose rows are then no batch.
-bool is_whole_dataset(const TypedGraph& typed, NodeId node);
-
 namespace shapes {
 
 // Every stage of the graph. `shaped` need not know what its iterators yield.

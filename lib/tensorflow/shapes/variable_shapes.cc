@@ -27,7 +27,7 @@ VariableShapeFinder::VariableShapeFinder(const TypedGraph& typed, const InputSha
     : typed_(typed), inputs_(inputs) {
   for (const auto* given : {&inputs.assumed, &inputs.fixed}) {
     for (const auto& [port, shape] : *given) {
-      if (!is_variable_op(typed.graph().op(port.node))) continue;
+      if (!typed.graph().is_variable(port.node)) continue;
       const Shape declared = typed.graph().attr(port.node, "shape").shape();
       const bool grows = declared.rank() > 0 && !unify(declared, shape);
       found_[port.node] = {grows ? relax(declared, shape) : shape, shape};

@@ -73,7 +73,7 @@ class BatchNormFinder {
     };
     const auto uses = graph_.uses(node);
     return trainable_.contains(node) ||
-           (is_variable_op(graph_.op(node)) && std::any_of(uses.begin(), uses.end(), updates));
+           (graph_.is_variable(node) && std::any_of(uses.begin(), uses.end(), updates));
   }
 
   NodeId source_of(Port tensor) const {

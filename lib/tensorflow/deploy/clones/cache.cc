@@ -8,11 +8,11 @@ namespace {
 
 // The variable whose plain value the node gives. A read that waits for something must stay itself.
 NodeId variable_read_by(const Graph& graph, NodeId node) {
-  if (is_variable_op(graph.op(node))) return graph.op(node) == "VarHandleOp" ? kNoNode : node;
+  if (graph.is_variable(node)) return graph.op(node) == "VarHandleOp" ? kNoNode : node;
   const auto inputs = graph.inputs(node);
   const bool is_read = is_snapshot(graph, node) || graph.op(node) == "ReadVariableOp";
-  return is_read && inputs.size() == 1 && is_variable_op(graph.op(inputs[0].node)) ? inputs[0].node
-                                                                                   : kNoNode;
+  return is_read && inputs.size() == 1 && graph.is_variable(inputs[0].node) ? inputs[0].node
+                                                                            : kNoNode;
 }
 
 }  // namespace

@@ -63,7 +63,7 @@ class MirrorWriter {
   }
 
  private:
-  bool is_variable(NodeId node) const { return is_variable_op(graph_.op(node)); }
+  bool is_variable(NodeId node) const { return graph_.is_variable(node); }
   bool is_access(Port port) const {
     const TensorType type = typed_.type(port);
     return variable_of_[port.node] != kNoNode && (type.is_ref || type.dtype == DType::resource);
@@ -380,7 +380,7 @@ Growth growth_of_mirror(const Graph& graph, const std::vector<bool>& is_cloned) 
   std::vector<bool> holds_variable(graph.size());
   for (const NodeId node : graph.order()) {
     const auto inputs = graph.data_inputs(node);
-    const bool is_variable = is_variable_op(graph.op(node));
+    const bool is_variable = graph.is_variable(node);
     if (!is_variable && (inputs.empty() || !holds_variable[inputs[0].node])) continue;
     holds_variable[node] = is_variable || is_one_of(graph.op(node), kForwarding);
     if (!is_cloned[node])

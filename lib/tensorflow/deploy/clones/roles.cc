@@ -146,12 +146,12 @@ NodeId variable_behind(const Graph& graph, Port tensor) {
          !graph.data_inputs(node).empty()) {
     node = graph.data_inputs(node)[0].node;
   }
-  return is_variable_op(graph.op(node)) ? node : kNoNode;
+  return graph.is_variable(node) ? node : kNoNode;
 }
 
 bool is_snapshot(const Graph& graph, NodeId node) {
   return graph.op(node) == "Identity" && graph.inputs(node).size() == 1 &&
-         is_variable_op(graph.op(graph.inputs(node).front().node));
+         graph.is_variable(graph.inputs(node).front().node);
 }
 
 }  // namespace graphplace::deploy

@@ -136,7 +136,7 @@ void ShardGraph::refuse(NodeId node, const Pieces& pieces, std::string_view reas
 }
 
 bool ShardGraph::is_split_variable(NodeId node) const {
-  return node < graph().size() && is_variable_op(graph().op(node)) && !copies_[node].empty();
+  return node < graph().size() && graph().is_variable(node) && !copies_[node].empty();
 }
 
 // Whether it is a variable, or works directly on one.

@@ -35,7 +35,7 @@ class SlotOwners {
       tie_inputs(node, owner);
     }
     for (NodeId node = 0; node < graph_.size(); ++node) {
-      if (is_variable_op(graph_.op(node)) && !is_trained[node]) tie_to_neighbour(node);
+      if (graph_.is_variable(node) && !is_trained[node]) tie_to_neighbour(node);
     }
   }
 
@@ -50,8 +50,8 @@ class SlotOwners {
 
  private:
   void tie(NodeId slot, NodeId owner) {
-    if (slot != kNoNode && owner != kNoNode && is_variable_op(graph_.op(owner)) &&
-        of(owner) != slot && declared_shape(graph_, slot) == declared_shape(graph_, owner)) {
+    if (slot != kNoNode && owner != kNoNode && graph_.is_variable(owner) && of(owner) != slot &&
+        declared_shape(graph_, slot) == declared_shape(graph_, owner)) {
       owners_.try_emplace(slot, owner);
     }
   }
@@ -114,7 +114,7 @@ void refuse_aliases(const Model& model, const std::vector<ShardLayout>& layouts)
   const Graph& graph = model.graph;
   std::multimap<std::string_view, NodeId> holders;
   for (NodeId node = 0; node < graph.size(); ++node) {
-    if (is_variable_op(graph.op(node))) holders.emplace(shared_name_of(graph, node), node);
+    if (graph.is_variable(node)) holders.emplace(shared_name_of(graph, node), node);
   }
   holders.erase("");
   const auto check = [&](NodeId variable, const std::string& place) {
@@ -165,7 +165,7 @@ std::vector<ShardLayout> choose_layouts(const TypedGraph& typed,
     const std::vector<bool> selected = select(rule->match, model);
     bool has_variable = false, has_owner = false, has_effect = false;
     for (NodeId node = 0; node < graph.size(); ++node) {
-      if (!selected[node] || !is_variable_op(graph.op(node))) continue;
+      if (!selected[node] || !graph.is_variable(node)) continue;
       has_variable = true;
       if (owners.of(node) != node) continue;
       has_owner = true;

@@ -1,4 +1,4 @@
-#include "tensorflow/ops/sparse_tensor.h"
+#include "analysis/shapes/sparse_tensor.h"
 
 #include "analysis/shapes/refinements.h"
 

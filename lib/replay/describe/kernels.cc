@@ -1,0 +1,80 @@
+#include "replay/describe/kernels.h"
+
+#include <algorithm>
+
+#include "analysis/shapes/context.h"
+
+namespace graphplace::replay {
+
+namespace {
+
+Shape ones(int rank) { return Shape(std::vector<Dim>(std::max(rank, 0), 1)); }
+
+}  // namespace
+
+Task elementwise(const NodeView& op, Formula formula, Alignment alignment) {
+  Kernel kernel = {.family = Family::elementwise, .elementwise = {formula}};
+  if (!is_logical(formula)) kernel.element = op.floating(formula == Formula::select ? 1 : 0);
+  if (arity(formula) == 1) {
+    kernel.elementwise.operands[0] = {1, {count_of(op.input(0))}};
+    return {kernel};
+  }
+  const int rank = std::max(op.output().rank(), 1);
+  for (int i = 0; i < arity(formula); ++i) {
+    Shape shape = of_rank(op.input(i), 0, rank);
+    if (i == alignment.input) shape = shape + ones(rank - alignment.axis - shape.rank());
+    kernel.elementwise.operands[i] = dims_of(ones(rank - shape.rank()) + shape);
+  }
+  return {kernel};
+}
+
+Task reduce_input(const NodeView& op, Reduce::Kind kind, const std::vector<bool>& is_reduced) {
+  const Shape shape = op.input(0);
+  Reduce view = {kind};
+  // Filled from the last axis, so that kept and reduced ones take turns.
+  int64_t* const runs[] = {&view.inner, &view.columns, &view.rows, &view.outer, &view.layers};
+  size_t run = 0;
+  for (int axis = shape.rank() - 1; axis >= 0; --axis) {
+    if (shape[axis] == 1) continue;
+    if (is_reduced[axis] != (run % 2 == 0)) ++run;
+    if (run == std::size(runs)) throw Unsupported{"its kept and reduced axes alternate too often"};
+    *runs[run] *= shape[axis];
+  }
+  return {{.family = Family::reduce, .element = op.floating(0), .reduce = view}};
+}
+
+Task pieces(Family family, Element element, const Shape& whole, int axis,
+            const std::vector<Shape>& shapes) {
+  const int64_t rows = count_of(whole.slice(0, axis));
+  Task task = {{.family = family, .element = element, .pieces = {rows}}};
+  for (const Shape& piece : shapes) {
+    if (piece.elements() != 0)
+      task.piece_widths.push_back(count_of(NodeView::usable(piece)) / rows);
+  }
+  return task;
+}
+
+int axis_attribute(const NodeView& op, const Shape& whole) {
+  return shapes::normalized_axis(op.attr("axis").integer().value_or(0), whole.rank());
+}
+
+Task update_of(const NodeView& op, int gradient, const Update& update) {
+  return {{.family = Family::update, .element = op.floating(gradient), .update = update}};
+}
+
+Update by_rows(const NodeView& op, Optimizer optimizer, const Shape& variable, int gradient,
+               int indices, bool takes_tuples) {
+  const Shape named = op.input(indices);
+  const bool has_tuples = takes_tuples && named.rank() > 1;
+  const int64_t tuple = has_tuples ? named.dims().back() : 1, count = count_of(named) / tuple;
+  const auto depth = static_cast<int>(std::min<int64_t>(tuple, of_rank(variable, 1).rank()));
+  const int64_t rows = count_of(variable.slice(0, depth)), width = count_of(variable.slice(depth));
+  if (op.input(gradient).rank() == 0 && (count > 1 || width > 1)) {
+    throw Unsupported{"its update is one scalar"};
+  }
+  // Where a row may be named only once, the variable grows so that the work stays the same.
+  return {optimizer, op.attr("use_nesterov").is_true(), width,
+          accumulates(optimizer) ? rows : std::max(rows, count), count};
+}
+
+}  // namespace graphplace::replay

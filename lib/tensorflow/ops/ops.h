@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "graph/op.h"
+
+namespace graphplace::tf {
+
+// For an op that no family lists, a record that says nothing.
+const Op& find_op(std::string_view name);
+// A name that is listed twice comes twice.
+std::vector<std::string_view> listed_ops();
+
+inline bool is_variable_op(std::string_view name) { return find_op(name).role == Role::variable; }
+
+}  // namespace graphplace::tf
