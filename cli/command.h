@@ -4,49 +4,25 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <variant>
 #include <vector>
 
+#include "audit/reports.h"
 #include "console.h"
-#include "options.h"
+#include "flag.h"
 
 namespace graphplace::cli {
-
-class Pipeline;
-
-// A flag as data, so that only one file includes CLI11.
-struct Flag {
-  struct Count {
-    std::optional<int64_t> Options::*value;
-    int64_t least, most;
-  };
-  struct Choice {
-    std::string Options::*value;
-    std::string words;  // Separated by spaces.
-  };
-  using Target =
-      std::variant<bool Options::*, std::string Options::*, std::optional<std::string> Options::*,
-                   std::vector<std::string> Options::*, Count, Choice>;
-
-  // Without a dash, an argument after GRAPH, which is required unless it is in brackets.
-  std::string names;
-  std::string_view value_name;
-  std::string help;
-  Target target;
-  std::optional<size_t> side;  // Of Options::sides.
-};
 
 struct Command {
   std::string_view name;
   std::string_view summary;
   std::string_view examples;
   std::vector<Flag> flags;  // Beside the common ones.
-  // Runs the stages that it needs, and writes any files. main() prints the pipeline's report.
-  void (*run)(Pipeline&, const Options&) = nullptr;
+  // Gives what to print, and writes any files.
+  report::Report (*run)(Audit&, const Arguments&) = nullptr;
   // Beside those of every command; separated by spaces.
   std::string_view formats = "csv";
   // In place of `run`, for a command that has no single graph.
-  ExitStatus (*run_alone)(const Options&) = nullptr;
+  ExitStatus (*run_alone)(const Arguments&) = nullptr;
   // Without it, the command takes none of the common flags either.
   std::pair<std::string_view, std::string_view> first = {
       "GRAPH", "A graph file, a SavedModel, checkpoint or log folder, or - for standard input"};
@@ -80,9 +56,23 @@ std::vector<Flag> only(std::vector<Flag> flags, std::string_view names);
 // For a flag that names a file to write beside the report. Throws Error.
 void refuse_standard_output(const std::string& flag, const std::optional<std::string>& path);
 
+// With the flags that say how much of it to show.
+inline report::Report shown_as(const Arguments& arguments, report::Report report) {
+  report.list_nodes = arguments.list_nodes;
+  report.depth = arguments.depth;
+  return report;
+}
+
+// Starts a file in the folder, and says so in the report.
+ByteSink add_output(OutputFolder& folder, const std::string& name, report::Report& report);
+// What -o, --encoding and their like say.
+GraphOutput graph_output(Audit& audit, const Arguments& arguments);
+// Writes the graph to a file or a SavedModel's folder, unless the report has errors.
+void write_graph(const GraphOutput& output, const Assignment* assignment, report::Report& report);
+
 struct Invocation {
   Command command;
-  Options options;
+  Arguments arguments;
 };
 
 // Nothing if it printed the help or the version. Throws Error for bad usage.

@@ -3,68 +3,52 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 
-#include "base/error.h"
 #include "base/quantities.h"
 #include "base/text.h"
 #include "command.h"
 #include "command_table.h"
 #include "completion.h"
+#include "graphplace/error.h"
 #include "manual.h"
 
 namespace graphplace::cli {
 namespace {
 
-class FlagAdder {
- public:
-  FlagAdder(CLI::App& app, const Flag& flag, Options& options)
-      : app_(app), names_(flag.names), help_(flag.help), options_(options) {
-    if (names_.starts_with('[')) names_ = names_.substr(1, names_.size() - 2);
-  }
+CLI::Option* add_flag(CLI::App& app, const Flag& flag, Arguments& arguments) {
+  const std::string names =
+      flag.names.starts_with('[') ? flag.names.substr(1, flag.names.size() - 2) : flag.names;
+  const auto store = [&arguments, names, target = flag.target](const std::string& text) {
+    // Usually a shell variable that is not set.
+    if (text.empty() && target.kind != Target::Kind::toggle)
+      throw Error(names, "the value is empty", "give one, or drop the flag");
+    arguments.given.insert(names);
+    target.store(arguments, text, names);
+  };
+  if (flag.target.kind == Target::Kind::toggle)
+    return app.add_flag_function(
+        names, [=](int64_t count) { store(count > 0 ? "on" : ""); }, flag.help);
+  if (flag.target.kind == Target::Kind::single)
+    return app.add_option_function<std::string>(names, store, flag.help)->take_last();
+  const auto store_each = [=](const std::vector<std::string>& texts) {
+    std::ranges::for_each(texts, store);
+  };
+  return app.add_option_function<std::vector<std::string>>(names, store_each, flag.help)
+      ->allow_extra_args(false);
+}
 
-  CLI::Option* operator()(bool Options::*value) const {
-    return app_.add_flag(names_, options_.*value, help_);
-  }
-  CLI::Option* operator()(std::vector<std::string> Options::*value) const {
-    return app_.add_option(names_, options_.*value, help_)->allow_extra_args(false);
-  }
-  template <class Text>
-  CLI::Option* operator()(Text Options::*value) const {
-    return on_text([&target = options_.*value, name = names_](const std::string& text) {
-      // Usually a shell variable that is not set.
-      if (text.empty()) throw Error(name, "the value is empty", "give one, or drop the flag");
-      target = text;
-    });
-  }
-  CLI::Option* operator()(const Flag::Count& count) const {
-    return on_text(
-        [&target = options_.*count.value, count, name = names_](const std::string& text) {
-          target = parse_count(text);
-          if (target >= count.least && target <= count.most) return;
-          throw Error(name, fmt::format("'{}' is out of range, or not a whole number", text),
-                      count.most == INT64_MAX
-                          ? fmt::format("give {} or more", count.least)
-                          : fmt::format("give {} to {}", count.least, format_count(count.most)));
-        });
-  }
-  CLI::Option* operator()(const Flag::Choice& choice) const {
-    return on_text(
-        [&target = options_.*choice.value, choice, name = names_](const std::string& text) {
-          target = text;
-          if (is_one_of(text, choice.words)) return;
-          throw Error(name, fmt::format("'{}' is not a choice", text),
-                      suggest(text, split(choice.words, ' ')));
-        });
-  }
-
- private:
-  CLI::Option* on_text(const std::function<void(const std::string&)>& take) const {
-    return app_.add_option_function<std::string>(names_, take, help_)->take_last();
-  }
-
-  CLI::App& app_;
-  std::string names_, help_;
-  Options& options_;
-};
+// What one flag means for another.
+void reconcile(Arguments& arguments) {
+  if (arguments.all_kernels && arguments.given.contains("--top"))
+    throw Error("--top", "--all is given too", "drop one of them");
+  if (arguments.given.contains("--tolerance") && !arguments.baseline)
+    throw Error("--tolerance", "there is nothing to compare with", "add --baseline FILE");
+  if (arguments.baseline && arguments.no_replay)
+    throw Error("--baseline", "--no-replay is given too", "drop one of them");
+  if (arguments.all_kernels) arguments.top = INT64_MAX;
+  arguments.accept_all = arguments.given.contains("--write-baseline");
+  arguments.keep_timeline = arguments.given.contains("--trace");
+  arguments.gate.any |= !arguments.given.contains("--fail-on");
+}
 
 [[noreturn]] void refuse_argument(const Command& command, const std::vector<std::string>& extras) {
   const std::string help = fmt::format("see `graphplace {} --help`", command.name);
@@ -88,20 +72,19 @@ class FlagAdder {
 }
 
 std::optional<Invocation> parse_command(const Command& command, int argc, char** argv) {
-  Options options{.sides = std::vector<Options>(2)};
+  Arguments arguments;
   CLI::App app(std::string(command.summary), fmt::format("graphplace {}", command.name));
   app.footer(fmt::format("Examples:\n{}", command.examples));
   app.get_formatter()->column_width(32);
   app.allow_extras();
   if (const auto& [name, help] = command.first; !name.empty())
-    app.add_option(std::string(name), options.graph, std::string(help))
+    app.add_option(std::string(name), arguments.graph, std::string(help))
         ->required()
         ->option_text(" ");
   for (const Flag& flag : all_flags(command)) {
-    CLI::Option* option = std::visit(
-        FlagAdder(app, flag, flag.side ? options.sides[*flag.side] : options), flag.target);
+    CLI::Option* option = add_flag(app, flag, arguments);
     option->option_text(std::string(flag.value_name));
-    if (flag.side) option->group("Options of one side");
+    if (flag.is_of_one_side) option->group("Options of one side");
     if (!is_argument(flag)) continue;
     option->multi_option_policy(CLI::MultiOptionPolicy::Throw)->option_text(" ");
     option->required(!flag.names.starts_with('['));
@@ -117,7 +100,8 @@ std::optional<Invocation> parse_command(const Command& command, int argc, char**
   std::vector<std::string> extras = app.remaining();
   std::erase(extras, "--");
   if (!extras.empty()) refuse_argument(command, extras);
-  return Invocation{command, std::move(options)};
+  reconcile(arguments);
+  return Invocation{command, std::move(arguments)};
 }
 
 }  // namespace

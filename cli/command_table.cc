@@ -2,9 +2,10 @@
 
 #include <fmt/core.h>
 
-#include "base/error.h"
 #include "base/text.h"
+#include "flag_values.h"
 #include "graph/plan/plan.h"
+#include "graphplace/error.h"
 
 namespace graphplace::cli {
 
@@ -19,20 +20,21 @@ std::vector<Flag> common_flags() {
   return {
       {"--plan", "FILE", "Scopes, setters and colocation rules to apply", &Options::plan},
       {"--cluster", "FILE", "The devices that exist: a cluster file or a TF_CONFIG",
-       &Options::cluster},
+       parsed(&Options::cluster, file_or_json)},
       {"--gpus", "N", "One host with N GPUs; with a TF_CONFIG, GPUs per task outside ps",
-       Flag::Count{&Options::gpus, 0, kMostDevices}},
+       count<int32_t>(&Options::gpus, 0, kMostDevices)},
       {"--soft", "", "allow_soft_placement", &Options::soft},
       {"--batch", "N", "The unknown leading dimension of every input",
-       Flag::Count{&Options::batch, 1, INT64_MAX}},
-      {"--input", "NAME=Bx512", "One input's shape; B is the batch. Repeatable", &Options::inputs},
+       count<int64_t>(&Options::batch, 1, INT64_MAX)},
+      {"--input", "NAME=Bx512", "One input's shape; B is the batch. Repeatable",
+       appended(&Options::inputs, parse_tensor_shape)},
       {"--values-per-example", "[NAME=]N",
        "How many values each example of a sparse or ragged input has. Repeatable",
-       &Options::values_per_example},
+       gathered(&Options::values_per_example, add_count)},
       {"--assume", "TENSOR=SHAPE", "The shape of any other tensor. Repeatable",
-       &Options::assumptions},
+       appended(&Options::assumptions, parse_tensor_shape)},
       {"--iterations", "[LOOP=]N", "How often a loop runs if its data decides. Repeatable",
-       &Options::iterations},
+       gathered(&Options::iterations, add_count)},
       {"--ignore-output-shapes", "", "Take no shape from the file's _output_shapes",
        &Options::ignore_output_shapes},
       {"--fetch", "NODE", "The step to analyse. Repeatable", &Options::fetches},
@@ -42,7 +44,7 @@ std::vector<Flag> common_flags() {
       {"--catalog", "FILE", "Ops and kernels of your own build, or more ops for that release",
        &Options::catalog},
       {"--tags", "serve,gpu", "Which MetaGraph of a SavedModel to read; the first by default",
-       &Options::tags},
+       parsed(&Options::tags, parse_list)},
   };
 }
 
@@ -51,17 +53,13 @@ std::vector<Flag> only(std::vector<Flag> flags, std::string_view names) {
   return flags;
 }
 
-void refuse_standard_output(const std::string& flag, const std::optional<std::string>& path) {
-  if (path == "-") throw Error(flag, "standard output takes the report", "give a path");
-}
-
 Flag format_flag(const Command& command) {
   const std::string formats =
       fmt::format("text json markdown junit sarif github {}", command.formats);
   const std::vector<std::string_view> words = split(formats, ' ');
   return {"--format", "FORMAT",
           fmt::format("{}; text by default", joined({words.begin(), words.end()})),
-          Flag::Choice{&Options::format, formats}};
+          choice<std::string>(&Arguments::format, formats)};
 }
 
 std::vector<Flag> all_flags(const Command& command) {

@@ -4,9 +4,9 @@
 
 #include <variant>
 
-#include "base/error.h"
 #include "base/text.h"
 #include "command_table.h"
+#include "graphplace/error.h"
 #include "manual.h"
 #include "tensorflow/catalog/catalog.h"
 
@@ -22,11 +22,12 @@ struct Value {
 
 Value value_of(const Flag& flag) {
   using enum Value::Kind;
-  if (std::holds_alternative<bool Options::*>(flag.target)) return {none};
-  if (const auto* choice = std::get_if<Flag::Choice>(&flag.target)) return {word, choice->words};
+  if (flag.target.kind == Target::Kind::toggle) return {none};
+  if (!flag.target.words.empty()) return {word, flag.target.words};
   if (flag.value_name == "RELEASE") {
     std::vector<std::string> releases;
-    for (const Catalog& catalog : Catalog::all_shipped()) releases.push_back(catalog.release());
+    for (const tf::Catalog& catalog : tf::Catalog::all_shipped())
+      releases.push_back(catalog.release());
     return {word, joined(releases, " ")};
   }
   if (flag.value_name == "DIR") return {folder};
@@ -149,7 +150,7 @@ std::string zsh_case(const Command& command) {
       specs.push_back(fmt::format(":{}:{}", zsh_field(flag.names), zsh_action(value)));
       continue;
     }
-    const bool repeats = std::holds_alternative<std::vector<std::string> Options::*>(flag.target);
+    const bool repeats = flag.target.kind == Target::Kind::repeated;
     for (const std::string& name : names_of(flag)) {
       specs.push_back(value.kind == Value::Kind::none
                           ? fmt::format("{}[{}]", name, zsh_field(flag.help))

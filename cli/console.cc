@@ -10,8 +10,8 @@
 #include <cstring>
 #include <map>
 
-#include "base/error.h"
 #include "base/files/interrupts.h"
+#include "graphplace/error.h"
 #include "report/ci/formats.h"
 
 namespace graphplace::cli {

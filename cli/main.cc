@@ -2,24 +2,30 @@
 #include <exception>
 #include <new>
 
-#include "base/error.h"
 #include "command.h"
 #include "console.h"
-#include "pipeline.h"
+#include "graphplace/error.h"
+#include "progress_bar.h"
 
 namespace graphplace::cli {
 namespace {
 
 ExitStatus run(const Invocation& invocation) {
-  const Options& options = invocation.options;
-  if (invocation.command.run_alone != nullptr) return invocation.command.run_alone(options);
-  Pipeline pipeline(options);
+  const Command& command = invocation.command;
+  Arguments arguments = invocation.arguments;
+  if (command.run_alone != nullptr) return command.run_alone(arguments);
+  ProgressBar bar(command.name == "optimize" ? "Searching" : "Replaying");
+  arguments.progress = [&](size_t done, size_t total, std::string_view next) {
+    bar.show(done, total, next);
+  };
+  Audit audit = Audit::open(arguments.graph, arguments);
   try {
-    invocation.command.run(pipeline, options);
+    const report::Report report = command.run(audit, arguments);
+    bar.erase();
     // All is written and flushed. To free a graph piece by piece would only take time.
-    std::_Exit(print_report(pipeline.report(), options.format));
-  } catch (const wire::Malformed& damage) {
-    throw pipeline.report().file->explain(damage);
+    std::_Exit(print_report(report, arguments.format));
+  } catch (const Damaged& damage) {
+    throw audit.stages().file().explain(damage);
   }
 }
 

@@ -104,7 +104,8 @@ std::string overview_text(const std::vector<Command>& commands) {
 
 std::string version_text() {
   std::vector<std::string> releases;
-  for (const Catalog& catalog : Catalog::all_shipped()) releases.push_back(catalog.release());
+  for (const tf::Catalog& catalog : tf::Catalog::all_shipped())
+    releases.push_back(catalog.release());
   return fmt::format(
       "graphplace {}\n"
       "catalogs: TensorFlow {} (the default)\n"

@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace graphplace::cli {
 
@@ -15,12 +16,15 @@ class ProgressBar {
   explicit ProgressBar(std::string_view title) : title_(title) {}
   ProgressBar(const ProgressBar&) = delete;
   ProgressBar& operator=(const ProgressBar&) = delete;
-  ~ProgressBar() {
-    if (on_terminal_) std::fputs(kEraseLine, stderr);
+  ~ProgressBar() { erase(); }
+
+  void erase() {
+    if (std::exchange(is_shown_, false)) std::fputs(kEraseLine, stderr);
   }
 
-  void show(size_t done, size_t total, std::string_view next) const {
+  void show(size_t done, size_t total, std::string_view next) {
     if (!on_terminal_) return;
+    is_shown_ = true;
     constexpr size_t kWidth = 24;
     fmt::print(stderr, "{}{} [{:.<{}}] {}/{} {:.30}", kEraseLine, title_,
                std::string(done * kWidth / total, '#'), kWidth, done, total, next);
@@ -31,6 +35,7 @@ class ProgressBar {
 
   std::string_view title_;
   bool on_terminal_ = isatty(STDERR_FILENO) != 0;
+  bool is_shown_ = false;
 };
 
 }  // namespace graphplace::cli

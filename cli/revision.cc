@@ -13,7 +13,7 @@
 #include <optional>
 #include <vector>
 
-#include "base/error.h"
+#include "graphplace/error.h"
 
 namespace graphplace::cli {
 namespace {
@@ -92,7 +92,7 @@ bool names_a_revision(const std::string& name) {
          !name.starts_with('-') && !name.starts_with('/') && !std::filesystem::exists(name, error);
 }
 
-Bytes read_revision(const std::string& name) {
+std::string read_revision(const std::string& name) {
   const std::string revision = name.substr(0, name.find(':'));
   std::string path = name.substr(revision.size() + 1);
   while (path.ends_with('/')) path.pop_back();
@@ -111,7 +111,7 @@ Bytes read_revision(const std::string& name) {
       const auto entry = run_git({"ls-tree", "--full-tree", revision, "--", whole}, name);
       if (content && entry.value_or("").starts_with(kLinkMode))
         throw Error(name, fmt::format("this is a link to '{}'", *content), "name that file");
-      if (content) return Bytes(std::move(*content));
+      if (content) return std::move(*content);
       throw Error(name, "git cannot give its content",
                   fmt::format("see what `git cat-file --filters {}` says", object));
     }

@@ -2,8 +2,6 @@
 
 #include <string>
 
-#include "base/files/bytes.h"
-
 // Files as git holds them, named REV:PATH.
 namespace graphplace::cli {
 
@@ -12,6 +10,6 @@ bool names_a_revision(const std::string& name);
 
 // PATH is from the top of the repository, or else from the working folder. For a folder, this gives
 // the SavedModel or TensorFlow.js model in it. Throws Error.
-Bytes read_revision(const std::string& name);
+std::string read_revision(const std::string& name);
 
 }  // namespace graphplace::cli

@@ -5,7 +5,8 @@ get_filename_component(GRAPHPLACE_ROOT "${CMAKE_CURRENT_LIST_DIR}/.." ABSOLUTE)
 
 # Warnings and the include root. Designated initializers leave fields out on purpose.
 function(graphplace_configure target)
-  target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${GRAPHPLACE_ROOT}/lib>")
+  target_include_directories(${target} PUBLIC
+    "$<BUILD_INTERFACE:${GRAPHPLACE_ROOT}/lib;${GRAPHPLACE_ROOT}/lib/include>")
   target_compile_options(${target} PRIVATE
     "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers>")
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)

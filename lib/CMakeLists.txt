@@ -7,7 +7,7 @@ target_include_directories(graphplace_library INTERFACE "$<INSTALL_INTERFACE:inc
 target_link_libraries(graphplace_library
   PRIVATE fmt::fmt protobuf::libprotobuf ZLIB::ZLIB ${CMAKE_DL_LIBS})
 
-foreach(folder base graph report
+foreach(folder base graph report audit
         analysis/shapes analysis/placement analysis/memory analysis/cost analysis/check
         analysis/diff analysis/optimize
         tensorflow/catalog tensorflow/formats tensorflow/ops tensorflow/functions tensorflow/passes
@@ -18,6 +18,10 @@ foreach(folder base graph report
 endforeach()
 file(GLOB sources CONFIGURE_DEPENDS replay/*.cc replay/describe/*.cc)
 graphplace_folder(replay ${sources})
+foreach(folder analysis tensorflow)
+  file(GLOB sources CONFIGURE_DEPENDS "${folder}/*.cc")
+  graphplace_folder(${folder} ${sources})
+endforeach()
 add_subdirectory(replay/cpu)
 add_subdirectory(replay/cuda)
 

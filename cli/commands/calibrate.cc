@@ -6,14 +6,14 @@
 #include "command.h"
 #include "progress_bar.h"
 #include "replay/calibrate.h"
-#include "replay_flags.h"
+#include "replay/engine/backend.h"
 
 namespace graphplace::cli {
 namespace {
 
-std::string cluster_of_this_machine(const ReplayFlags& flags) {
+std::string cluster_of_this_machine(const Options& flags) {
   const replay::Backends backends = replay::open_backends(flags.backend, flags.threads);
-  const ProgressBar bar("Measuring");
+  ProgressBar bar("Measuring");
   std::string text;
   JsonWriter json([&](std::string_view part) { text += part; });
   json.begin_object();
@@ -40,10 +40,10 @@ std::string cluster_of_this_machine(const ReplayFlags& flags) {
   return text;
 }
 
-ExitStatus run_calibrate(const Options& options) {
+ExitStatus run_calibrate(const Arguments& options) {
   std::optional<OutputFile> file;
   if (options.output && *options.output != "-") file.emplace(*options.output);
-  const std::string text = cluster_of_this_machine(ReplayFlags(options));
+  const std::string text = cluster_of_this_machine(options);
   if (!file) return print_text(text);
   file->write(text);
   file->commit();
@@ -56,7 +56,7 @@ Command calibrate_command() {
   std::vector<Flag> flags = only(replay_flags(), "--backend --threads");
   flags[0].help = "What to measure; auto takes the CPU, and a GPU if there is one";
   flags.insert(flags.begin(),
-               {"-o,--output", "FILE", "Where to write the cluster file", &Options::output});
+               {"-o,--output", "FILE", "Where to write the cluster file", &Arguments::output});
   return {.name = "calibrate",
           .summary = "A cluster file with this machine's own hardware profile",
           .examples =

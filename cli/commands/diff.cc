@@ -1,51 +1,80 @@
-#include <fmt/core.h>
+#include <filesystem>
+#include <map>
 
-#include "analysis/diff/gate.h"
-#include "base/files/output_file.h"
+#include "audit/comparison.h"
 #include "base/text.h"
 #include "command.h"
-#include "diff_sides.h"
-#include "graph_output.h"
+#include "flag_values.h"
+#include "revision.h"
 
 namespace graphplace::cli {
 namespace {
 
-void write_reports(report::Report& report, DiffSides& sides, OutputFolder& folder) {
-  const auto add = [&](const std::string& name) {
-    sides.protect_inputs_from(folder.path_of(name));
-    return add_output(folder, name, report);
+// The common flags that can be given for one side.
+constexpr std::string_view kSideFlags =
+    "--plan --cluster --gpus --soft --batch --tensorflow --catalog --tags";
+
+Flag for_side(Flag flag, size_t side) {
+  flag.help = fmt::format("{} for the {} side", flag.names, kSideTitles[side]);
+  flag.names.insert(2, fmt::format("{}-", kSideTitles[side]));
+  flag.is_of_one_side = true;
+  flag.target.store = [side, store = flag.target.store](
+                          Arguments& arguments, const std::string& text, const std::string& name) {
+    arguments.sides[side].emplace_back([=](Arguments& own) { store(own, text, name); });
   };
-  write_json(report, add("report.json"));
-  write_html(report, add("report.html"));
-  folder.commit();
+  return flag;
 }
 
-ExitStatus run_diff(const Options& options) {
-  diff::Gate gate = diff::Gate::parse(options.fail_on);
-  gate.has_budget = !options.budgets.empty() || options.gpu;
-  refuse_standard_output("-o", options.output);
-  DiffSides sides(options);
-  if (gate.has_budget && sides.after().graph() == nullptr && sides.after().size() > 0)
-    throw Error(options.gpu ? "--gpu" : "--budget", "the new side is no graph",
-                "name its graph, or drop the flag");
+// The library reads neither git, nor a pipe that both sides name.
+void fetch(Input& input, std::map<std::string, std::string>& pipes) {
+  std::error_code missing;
+  if (input.content) return;
+  if (names_a_revision(input.name)) {
+    input.content = read_revision(input.name);
+  } else if (input.name == "-" || std::filesystem::is_other(input.name, missing)) {
+    if (!pipes.contains(input.name)) pipes[input.name] = Bytes::read(input.name).view();
+    input.content = pipes[input.name];
+  }
+}
+
+Comparison::Source source_of(const Arguments& arguments, size_t side,
+                             std::map<std::string, std::string>& pipes) {
+  Arguments own = arguments;
+  for (const auto& apply : arguments.sides[side]) apply(own);
+  if (own.plan && own.plan->name == kNoFile) own.plan.reset();
+  for (std::optional<Input>* input : {&own.plan, &own.cluster, &own.catalog, &own.profile}) {
+    if (*input) fetch(**input, pipes);
+  }
+  Input graph = side == 0 ? own.graph : own.other_graph.value_or(own.graph);
+  if (names_a_revision(graph.name)) graph.content = read_revision(graph.name);
+  return {std::move(graph), static_cast<Options&>(own), !arguments.sides[side].empty()};
+}
+
+ExitStatus run_diff(const Arguments& arguments) {
+  refuse_standard_output("-o", arguments.output);
+  if (!arguments.other_graph && arguments.sides[0].empty() && arguments.sides[1].empty())
+    throw Error("diff", "there is only one side",
+                "name a second graph, or give a side its own flag, such as --new-plan FILE");
+  std::map<std::string, std::string> pipes;
+  const Comparison::Source before = source_of(arguments, 0, pipes);
+  Comparison comparison(before, source_of(arguments, 1, pipes), arguments.gate);
   std::optional<OutputFolder> folder;
-  if (options.output) {
-    sides.protect_inputs_from(*options.output);
-    folder.emplace(*options.output);
+  if (arguments.output) {
+    comparison.protect_inputs_from(*arguments.output);
+    folder.emplace(*arguments.output);
+    for (const char* name : {"report.json", "report.html"})
+      comparison.protect_inputs_from(folder->path_of(name));
   }
   try {
-    const diff::Diff diff = diff::compare(sides.before(), sides.after(), gate);
-    report::Report report{.command = report::Command::diff,
-                          .diff = &diff,
-                          .diagnostics = {.warnings = sides.warnings()},
-                          .list_nodes = options.list_nodes,
-                          .depth = options.depth,
-                          .explain_arguments = sides.explain_arguments()};
-    report.diagnostics.append({.warnings = diff.warnings});
-    if (folder) write_reports(report, sides, *folder);
-    return print_report(report, options.format);
-  } catch (const wire::Malformed& damage) {
-    throw sides.explain(damage);
+    report::Report report = shown_as(arguments, comparison.report());
+    if (folder) {
+      write_json(report, add_output(*folder, "report.json", report));
+      write_html(report, add_output(*folder, "report.html", report));
+      folder->commit();
+    }
+    return print_report(report, arguments.format);
+  } catch (const Damaged& damage) {
+    throw comparison.explain(damage);
   }
 }
 
@@ -61,14 +90,14 @@ Command diff_command() {
           "  graphplace diff origin/main:model.meta model.meta --fail-on gpu-to-cpu,checkpoint\n"
           "  graphplace diff model.meta run.log --soft --tensorflow 2.14",
       .flags = {{"[NEW]", "", "The same; without it, OLD under the --new-... flags",
-                 &Options::other_graph},
+                 &Arguments::other_graph},
                 {"--fail-on", "KIND,...",
                  "any (the default), move, gpu-to-cpu, checkpoint, nodes, rename, "
                  "memory=5%, memory=1GiB, traffic=..., or never",
-                 &Options::fail_on},
+                 gathered(&Arguments::gate, add_to_gate)},
                 {"-o,--output", "DIR", "Where to write report.json and report.html",
-                 &Options::output},
-                {"--all", "", "List every cause, scope and device", &Options::list_nodes},
+                 &Arguments::output},
+                {"--all", "", "List every cause, scope and device", &Arguments::list_nodes},
                 depth_flag()},
       .formats = "csv dot",
       .run_alone = run_diff,
@@ -76,13 +105,8 @@ Command diff_command() {
   for (const Flag& flag : memory_flags()) command.flags.push_back(flag);
   for (const Flag& flag : time_flags()) command.flags.push_back(flag);
   for (const size_t side : {0, 1}) {
-    for (Flag flag : common_flags()) {
-      if (!is_one_of(flag.names, kSideFlags)) continue;
-      flag.help = fmt::format("{} for the {} side", flag.names, kSideTitles[side]);
-      flag.names.insert(2, fmt::format("{}-", kSideTitles[side]));
-      flag.side = side;
-      command.flags.push_back(flag);
-    }
+    for (const Flag& flag : only(common_flags(), kSideFlags))
+      command.flags.push_back(for_side(flag, side));
   }
   return command;
 }

@@ -1,12 +1,10 @@
 #include "command.h"
-#include "pipeline.h"
 
 namespace graphplace::cli {
 namespace {
 
-void run_inspect(Pipeline& pipeline, const Options&) {
-  pipeline.report().command = report::Command::inspect;
-  pipeline.take_inventory();
+report::Report run_inspect(Audit& audit, const Arguments& arguments) {
+  return shown_as(arguments, inspect_report(audit));
 }
 
 }  // namespace
@@ -16,7 +14,7 @@ Command inspect_command() {
           "What is in this file?",
           "  graphplace inspect saved_model_dir --tags serve\n"
           "  graphplace inspect frozen.pb --all",
-          {{"--all", "", "List every input, output and variable", &Options::list_nodes}},
+          {{"--all", "", "List every input, output and variable", &Arguments::list_nodes}},
           run_inspect};
 }
 

@@ -1,21 +1,10 @@
 #include "command.h"
-#include "pipeline.h"
+#include "flag_values.h"
 
 namespace graphplace::cli {
 namespace {
 
-void run_memory(Pipeline& pipeline, const Options& options) {
-  pipeline.report().command = report::Command::memory;
-  if (options.gpu) pipeline.expect_batch_search();
-  pipeline.apply_plan();
-  const bool placed = pipeline.place();
-  pipeline.find_steps();
-  if (options.gpu) pipeline.choose_cards(placed);
-  if (placed && options.max_batch) pipeline.find_max_batch();
-  pipeline.infer_shapes(SIZE_MAX);
-  pipeline.audit_memory(placed);
-  if (placed && options.gpu) pipeline.judge_cards();
-}
+report::Report run_memory(Audit& audit, const Arguments&) { return memory_report(audit); }
 
 }  // namespace
 
@@ -23,14 +12,15 @@ std::vector<Flag> memory_flags() {
   constexpr int64_t kMostRequests = 1'000'000;
   return {
       {"--budget", "[DEVICE=]SIZE",
-       "The whole size of a device or a type, as in GPU=16GiB. Repeatable", &Options::budgets},
+       "The whole size of a device or a type, as in GPU=16GiB. Repeatable",
+       gathered(&Options::budgets, add_budgets)},
       {"--size", "NODE=BYTES", "What a table, queue, iterator or string tensor holds. Repeatable",
-       &Options::sizes},
+       appended(&Options::sizes, parse_tensor_bytes)},
       {"--replicate", "JOB", "Count the step once for each task of the job", &Options::replicate},
       {"--concurrency", "N", "Count N requests in flight",
-       Flag::Count{&Options::concurrency, 1, kMostRequests}},
+       count<int64_t>(&Options::concurrency, 1, kMostRequests)},
       {"--reserve", "SIZE", "What the runtime keeps of each GPU; 0 for a budget that is net",
-       &Options::reserve},
+       parsed(&Options::reserve, require_bytes)},
   };
 }
 
@@ -39,7 +29,7 @@ Command memory_command() {
   flags.insert(flags.begin() + 1,
                {{"--max-batch", "", "Find the largest batch that fits", &Options::max_batch},
                 {"--gpu", "t4,a100-40gb", "A verdict and the largest batch for each of these cards",
-                 &Options::gpu}});
+                 parsed(&Options::cards, parse_list)}});
   return {"memory", "How much memory does each device need, and does it fit?",
           "  graphplace memory model.meta --gpus 1 --soft --gpu t4 --batch 64\n"
           "  graphplace memory model.meta --gpus 1 --soft --budget GPU=16GiB --max-batch\n"

@@ -1,34 +1,27 @@
 #include "command.h"
-#include "pipeline.h"
 
 namespace graphplace::cli {
 namespace {
 
-void run_replay(Pipeline& pipeline, const Options&) {
-  pipeline.report().command = report::Command::replay;
-  pipeline.place_if_possible();
-  pipeline.find_steps();
-  pipeline.infer_shapes(1);
-  pipeline.replay();
-}
+report::Report run_replay(Audit& audit, const Arguments&) { return replay_report(audit); }
 
 }  // namespace
 
 std::vector<Flag> replay_flags() {
   constexpr int64_t kMostThreads = 1024, kMostPercent = 10'000;
   return {{"--backend", "auto|cpu|cuda", "Where to replay; auto follows the placement",
-           Flag::Choice{&Options::backend, "auto cpu cuda"}},
+           choice<Backend>(&Options::backend, "auto cpu cuda")},
           {"--top", "N", "Replay the N costliest kernels; 10 by default",
-           Flag::Count{&Options::top, 1, INT64_MAX}},
-          {"--all", "", "Replay every kernel that the back end has", &Options::all},
+           count<int64_t>(&Options::top, 1, INT64_MAX)},
+          {"--all", "", "Replay every kernel that the back end has", &Arguments::all_kernels},
           {"--threads", "N", "Use N threads on the CPU; one for each core by default",
-           Flag::Count{&Options::threads, 1, kMostThreads}},
+           count<int32_t>(&Options::threads, 1, kMostThreads)},
           {"--time-limit", "SECONDS", "End by then, with fewer samples or kernels if need be",
-           &Options::time_limit},
+           parsed(&Options::time_limit_seconds, require_seconds)},
           {"--baseline", "FILE", "Fail if a kernel is slower than in this earlier JSON report",
            &Options::baseline},
           {"--tolerance", "PERCENT", "The slowdown to allow beside the noise; 15 by default",
-           Flag::Count{&Options::tolerance, 0, kMostPercent}}};
+           count<int64_t>(&Options::tolerance_percent, 0, kMostPercent)}};
 }
 
 Command replay_command() {

@@ -1,14 +1,9 @@
 #include "command.h"
-#include "pipeline.h"
 
 namespace graphplace::cli {
 namespace {
 
-void run_shapes(Pipeline& pipeline, const Options& options) {
-  pipeline.report().command = report::Command::shapes;
-  if (!options.fetches.empty() || !options.signature.empty()) pipeline.find_steps();
-  pipeline.infer_shapes(1);
-}
+report::Report run_shapes(Audit& audit, const Arguments&) { return shapes_report(audit); }
 
 }  // namespace
 

@@ -1,30 +1,18 @@
-#include <optional>
-
-#include "base/error.h"
-#include "base/files/output_file.h"
 #include "command.h"
-#include "pipeline.h"
 
 namespace graphplace::cli {
 namespace {
 
-void run_simulate(Pipeline& pipeline, const Options& options) {
-  report::Report& report = pipeline.report();
-  report.command = report::Command::simulate;
-  refuse_standard_output("--trace", options.trace);
-  if (options.trace) pipeline.protect_inputs_from(*options.trace);
-  pipeline.apply_plan();
-  pipeline.place();
-  pipeline.find_steps();
-  pipeline.infer_shapes(1);
-  if (!report.diagnostics.errors.empty()) return;
-  pipeline.simulate(options.trace.has_value());
-  if (pipeline.asks_for_verdict()) pipeline.audit_memory(true);
-  if (!options.trace) return;
-  OutputFile file(*options.trace);
-  write_trace(report, [&](std::string_view text) { file.write(text); });
+report::Report run_simulate(Audit& audit, const Arguments& arguments) {
+  refuse_standard_output("--trace", arguments.output);
+  if (arguments.output) audit.stages().protect_inputs_from(*arguments.output);
+  report::Report report = simulate_report(audit);
+  if (!arguments.output || report.estimate == nullptr) return report;
+  OutputFile file(*arguments.output);
+  write_trace(report, file.sink());
   file.commit();
-  report.written.push_back(*options.trace);
+  report.written.push_back(*arguments.output);
+  return report;
 }
 
 }  // namespace
@@ -38,7 +26,8 @@ std::vector<Flag> time_flags() {
 
 Command simulate_command() {
   std::vector<Flag> flags = time_flags();
-  flags.push_back({"--trace", "FILE", "Write the timeline, for ui.perfetto.dev", &Options::trace});
+  flags.push_back(
+      {"--trace", "FILE", "Write the timeline, for ui.perfetto.dev", &Arguments::output});
   for (const Flag& flag : only(memory_flags(), "--budget --replicate --reserve --size"))
     flags.push_back(flag);
   return {"simulate", "How long would a step take on that cluster?",

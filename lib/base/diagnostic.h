@@ -48,6 +48,10 @@ struct Diagnostics {
     errors.insert(errors.end(), other.errors.begin(), other.errors.end());
     warnings.insert(warnings.end(), other.warnings.begin(), other.warnings.end());
   }
+  friend Diagnostics operator+(Diagnostics first, const Diagnostics& second) {
+    first.append(second);
+    return first;
+  }
 };
 
 }  // namespace graphplace

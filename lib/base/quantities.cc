@@ -8,7 +8,7 @@
 #include <charconv>
 #include <cmath>
 
-#include "base/error.h"
+#include "graphplace/error.h"
 
 namespace graphplace {
 

@@ -19,7 +19,7 @@ std::string tag(uint32_t number, Type type) {
 
 }  // namespace
 
-void refuse(const char* cause, const char* at) { throw Malformed(cause, at); }
+void refuse(const char* cause, const char* at) { throw Damaged(cause, at); }
 
 Varint read_long_varint(std::string_view bytes) {
   uint64_t value = 0;

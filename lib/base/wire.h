@@ -8,6 +8,8 @@
 #include <vector>
 
 // Protobuf's wire format, read in place: bounds-checked, and without its 2 GB limit.
+#include "base/files/bytes.h"
+
 namespace graphplace::wire {
 
 enum class Type : uint8_t { varint = 0, fixed64 = 1, bytes = 2, fixed32 = 5 };
@@ -23,18 +25,7 @@ struct Field {
   bool is_varint(uint32_t wanted) const { return number == wanted && type == Type::varint; }
 };
 
-// Attributes are decoded on demand, so any stage can throw this.
-class Malformed : public std::runtime_error {
- public:
-  Malformed(const char* cause, const char* at) : std::runtime_error(cause), at_(at) {}
-
-  const char* at() const { return at_; }
-
- private:
-  const char* at_;
-};
-
-// Throws Malformed. Out of line, so that what is inlined stays small.
+// Throws Damaged. Out of line, so that what is inlined stays small.
 [[noreturn]] void refuse(const char* cause, const char* at);
 
 struct Varint {

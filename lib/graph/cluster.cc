@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
-#include "base/error.h"
 #include "base/json/value.h"
 #include "base/json/writer.h"
 #include "base/quantities.h"
 #include "base/text.h"
+#include "graphplace/error.h"
 
 namespace graphplace {
 namespace {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -9,9 +10,10 @@
 
 #include "graph/device_spec.h"
 #include "graph/plan/plan.h"
-#include "tensorflow/plan/requests.h"
 
 namespace graphplace {
+
+struct Requests;
 
 using DeviceId = int32_t;
 inline constexpr DeviceId kNoDevice = -1;
@@ -33,6 +35,9 @@ void make_room(Job& job, const DeviceSpec& device);
 
 // "ps: 2 tasks, no GPU; worker: 2 tasks, 4 GPUs each".
 std::string describe_jobs(const std::vector<Job>& jobs);
+
+// The number of tasks in each job of the cluster.
+using JobSizes = std::map<std::string, int32_t, std::less<>>;
 
 struct Device {
   DeviceSpec spec;  // With every field.

@@ -2,6 +2,8 @@
 
 #include <iterator>
 
+#include "base/quantities.h"
+
 namespace graphplace {
 namespace {
 
@@ -9,49 +11,53 @@ constexpr int kRefOffset = 100;
 
 struct Row {
   std::string_view name;
-  int bytes;  // 0 if it varies.
+  int bits;  // 0 if it varies.
 };
 
 constexpr Row kRows[] = {
     {"unknown", 0},
-    {"float32", 4},
-    {"float64", 8},
-    {"int32", 4},
-    {"uint8", 1},
-    {"int16", 2},
-    {"int8", 1},
+    {"float32", 32},
+    {"float64", 64},
+    {"int32", 32},
+    {"uint8", 8},
+    {"int16", 16},
+    {"int8", 8},
     {"string", 0},
-    {"complex64", 8},
-    {"int64", 8},
-    {"bool", 1},
-    {"qint8", 1},
-    {"quint8", 1},
-    {"qint32", 4},
-    {"bfloat16", 2},
-    {"qint16", 2},
-    {"quint16", 2},
-    {"uint16", 2},
-    {"complex128", 16},
-    {"float16", 2},
+    {"complex64", 64},
+    {"int64", 64},
+    {"bool", 8},
+    {"qint8", 8},
+    {"quint8", 8},
+    {"qint32", 32},
+    {"bfloat16", 16},
+    {"qint16", 16},
+    {"quint16", 16},
+    {"uint16", 16},
+    {"complex128", 128},
+    {"float16", 16},
     {"resource", 0},
     {"variant", 0},
-    {"uint32", 4},
-    {"uint64", 8},
-    {"float8_e5m2", 1},
-    {"float8_e4m3fn", 1},
-    {"float8_e4m3fnuz", 1},
-    {"float8_e4m3b11fnuz", 1},
-    {"float8_e5m2fnuz", 1},
+    {"uint32", 32},
+    {"uint64", 64},
+    {"float8_e5m2", 8},
+    {"float8_e4m3fn", 8},
+    {"float8_e4m3fnuz", 8},
+    {"float8_e4m3b11fnuz", 8},
+    {"float8_e5m2fnuz", 8},
     // TensorFlow's tensors give these a whole byte each.
-    {"int4", 1},
-    {"uint4", 1},
-    {"int2", 1},
-    {"uint2", 1},
-    {"float4_e2m1fn", 1},
+    {"int4", 8},
+    {"uint4", 8},
+    {"int2", 8},
+    {"uint2", 8},
+    {"float4_e2m1fn", 8},
 };
+
+constexpr Row kPackedRows[] = {{"packed_int4", 4}, {"packed_uint4", 4}, {"packed_float4", 4}};
 
 const Row& row(DType dtype) {
   const auto index = static_cast<size_t>(dtype);
+  if (dtype >= DType::packed_int4)
+    return kPackedRows[index - static_cast<size_t>(DType::packed_int4)];
   return kRows[index < std::size(kRows) ? index : 0];
 }
 
@@ -73,9 +79,10 @@ DType dtype_from_name(std::string_view name) {
   return DType::unknown;
 }
 
-std::optional<int64_t> element_bytes(DType dtype) {
-  if (row(dtype).bytes == 0) return std::nullopt;
-  return row(dtype).bytes;
+std::optional<int64_t> bytes_of_elements(std::optional<int64_t> count, DType dtype) {
+  const int bits = row(dtype).bits;
+  if (bits == 0 || !count) return std::nullopt;
+  return bits < 8 ? *count / (8 / bits) + *count % (8 / bits) : checked_product(count, bits / 8);
 }
 
 }  // namespace graphplace

@@ -21,6 +21,10 @@ enum class DType : uint8_t {
   float16 = 19,
   resource = 20,
   variant = 21,
+  // Two to a byte.
+  packed_int4 = 200,
+  packed_uint4,
+  packed_float4,
 };
 
 struct TensorType {
@@ -40,6 +44,8 @@ inline bool is_real(DType dtype) { return dtype == DType::float32 || dtype == DT
 inline bool is_integer(DType dtype) { return dtype == DType::int32 || dtype == DType::int64; }
 
 // Nothing for types whose elements vary in size.
-std::optional<int64_t> element_bytes(DType dtype);
+std::optional<int64_t> bytes_of_elements(std::optional<int64_t> count, DType dtype);
+// Of one element, rounded up.
+inline std::optional<int64_t> element_bytes(DType dtype) { return bytes_of_elements(1, dtype); }
 
 }  // namespace graphplace

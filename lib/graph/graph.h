@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <compare>
 #include <cstdint>
+#include <map>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -36,28 +38,46 @@ struct Use {
   int32_t slot;
 };
 
-// Where a node of a lowered graph came from. Derivation tells the same of clones and shards.
+inline constexpr int16_t kNoClone = -1;
+
+// Where a node came from, in the graph that the last pass was given.
 struct Origin {
   enum class Kind : uint8_t {
-    file,
-    function,
-    helper,  // TensorFlow adds it to lower `source`, so no file holds it.
+    kept,
+    function,  // A node of a body that was inlined.
+    helper,    // The framework adds it as it lowers `source`, so no file holds it.
+    // The rest come of a plan's rewrite.
+    added,
+    clone,
+    shard,
+    mirror,
   };
+  // Where a deployment puts it. The host is the worker's CPU.
+  enum class Site : uint8_t { host, clone, variables };
 
-  Kind kind = Kind::file;
-  NodeId source = kNoNode;  // The node of the file, or for a function's body the call.
-  int32_t index = 0;        // For a function's body, the node's place in the definition.
+  Kind kind = Kind::kept;
+  Site site = Site::host;
+  int16_t clone = kNoClone;  // The clone that it works for.
+  // The node that it is, or is a copy of. If it is inlined, the call, in its own graph.
+  NodeId source = kNoNode;
+  int32_t index = 0;  // For a function's body, the node's place in the definition.
+
+  bool is_inlined() const { return kind == Kind::function || kind == Kind::helper; }
 };
+
+class Framework;
 
 // Immutable, and free of cycles but for the back edges of loops. Names and attributes are views
 // of bytes that it keeps alive. Results live in arrays beside it, indexed by NodeId.
 class Graph {
  public:
+  const Framework& framework() const { return *framework_; }
   NodeId size() const { return names_.size(); }
   NodeId find(std::string_view name) const { return names_.find(name); }
   // The same for many names, whose waits for memory then overlap.
   std::vector<NodeId> find_all(std::span<const std::string_view> names) const;
   const std::vector<std::string_view>& names() const { return names_.names(); }
+  // One that its file leaves nameless goes by its op and number: "Relu#3".
   std::string_view name(NodeId node) const { return names_[node]; }
   const Origin& origin(NodeId node) const { return nodes_[node].origin; }
 
@@ -76,10 +96,19 @@ class Graph {
 
   // As written; TypedGraph adds the op's defaults.
   Attr attr(NodeId node, std::string_view name) const {
-    return (nodes_[node].attr_bits & attr_bit(name)) == 0 ? Attr() : Attr::find(attrs(node), name);
+    return (nodes_[node].attr_bits & attr_bit(name)) == 0
+               ? Attr()
+               : Attr(codec_->find(attrs(node), name), *codec_);
   }
-  // The end of the NodeDef, from its first attribute.
+  // All of them, as the framework encodes them.
   std::string_view attrs(NodeId node) const { return nodes_[node].attrs; }
+
+  const AttrCodec& attr_codec() const { return *codec_; }
+  static uint64_t attr_bit(std::string_view name) { return uint64_t{1} << (hash_name(name) & 63); }
+  // For inputs whose file names their dimensions: a name, or none, for each axis.
+  const std::map<Port, std::vector<std::string>>& dimension_names() const {
+    return dimension_names_;
+  }
 
   std::span<const Port> inputs(NodeId node) const {
     return {inputs_.data() + first_input_[node], inputs_.data() + first_input_[node + 1]};
@@ -126,7 +155,9 @@ class Graph {
     Origin origin;
   };
 
-  static uint64_t attr_bit(std::string_view name) { return uint64_t{1} << (hash_name(name) & 63); }
+  const Framework* framework_ = nullptr;
+  const AttrCodec* codec_ = &kNoAttrs;
+  std::map<Port, std::vector<std::string>> dimension_names_;
 
   std::vector<Bytes> storage_;
   NameTable names_, ops_, devices_;

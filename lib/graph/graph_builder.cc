@@ -6,10 +6,9 @@
 #include <numeric>
 #include <queue>
 
-#include "base/error.h"
 #include "base/text.h"
-#include "base/wire.h"
-#include "tensorflow/ops/ops.h"
+#include "graph/framework.h"
+#include "graphplace/error.h"
 
 namespace graphplace {
 namespace {
@@ -22,6 +21,11 @@ bool heads_a_loop(const Graph& graph, NodeId node) {
 }
 
 }  // namespace
+
+GraphBuilder::GraphBuilder(std::string file, const Framework& framework) : file_(std::move(file)) {
+  graph_.framework_ = &framework;
+  graph_.codec_ = &framework.attr_codec();
+}
 
 std::string_view GraphBuilder::keep(Bytes bytes) {
   return graph_.storage_.emplace_back(std::move(bytes)).view();
@@ -38,30 +42,18 @@ void GraphBuilder::reserve(size_t nodes) {
   graph_.inputs_.reserve(nodes * 2);
 }
 
-NodeId GraphBuilder::add(std::string_view node_def, Origin origin) {
-  Parts node;
-  uint64_t attr_bits = 0;
-  input_names_.clear();
-  for (const wire::Field& field : wire::Fields(node_def)) {
-    if (field.type != wire::Type::bytes) continue;
-    if (field.number == node_field::kName) node.name = field.bytes;
-    if (field.number == node_field::kOp) node.op = field.bytes;
-    if (field.number == node_field::kDevice) node.device = field.bytes;
-    if (field.number == node_field::kInput) input_names_.push_back(field.bytes);
-    if (field.number != node_field::kAttr) continue;
-    if (node.attrs.empty()) node.attrs = node_def.substr(field.raw.data() - node_def.data());
-    attr_bits |= Graph::attr_bit(Attr::key_of(field.bytes));
-  }
+NodeId GraphBuilder::add(const Parts& node, std::span<std::string_view> inputs, uint64_t attr_bits,
+                         Origin origin) {
   const uint32_t name_hash = hash_name(node.name);
   graph_.names_.prefetch(name_hash);
 
   const auto is_data = [](std::string_view input) { return !input.starts_with('^'); };
-  if (!std::is_partitioned(input_names_.begin(), input_names_.end(), is_data)) {
-    std::stable_partition(input_names_.begin(), input_names_.end(), is_data);
+  if (!std::is_partitioned(inputs.begin(), inputs.end(), is_data)) {
+    std::stable_partition(inputs.begin(), inputs.end(), is_data);
     graph_.misordered_.push_back(graph_.size());
   }
   // Most inputs are nodes that were just added, which are still in the cache.
-  for (const std::string_view text : input_names_) {
+  for (const std::string_view text : inputs) {
     const TensorName input = TensorName::parse(text);
     const NodeId source = graph_.find(input.node);
     if (source == kNoNode) forward_.push_back({graph_.size(), graph_.inputs_.size(), text});
@@ -73,9 +65,9 @@ NodeId GraphBuilder::add(std::string_view node_def, Origin origin) {
 NodeId GraphBuilder::add(const Parts& node, Origin origin) {
   graph_.inputs_.insert(graph_.inputs_.end(), node.inputs.begin(), node.inputs.end());
   uint64_t attr_bits = 0;
-  for (const wire::Field& field : wire::Fields(node.attrs)) {
-    if (field.is_bytes(node_field::kAttr)) attr_bits |= Graph::attr_bit(Attr::key_of(field.bytes));
-  }
+  graph_.codec_->for_each(node.attrs, [&](std::string_view name, std::string_view) {
+    attr_bits |= Graph::attr_bit(name);
+  });
   return add_node(node, hash_name(node.name), attr_bits, origin);
 }
 
@@ -83,7 +75,9 @@ NodeId GraphBuilder::add_node(const Parts& node, uint32_t name_hash, uint64_t at
                               Origin origin) {
   const NodeId id = graph_.size();
   if (node.name.empty()) {
-    throw Error(file_, fmt::format("node number {} has no name", id + 1), "give it one");
+    Parts named = node;
+    named.name = keep(Bytes(fmt::format("{}#{}", node.op, id)));
+    return add_node(named, hash_name(named.name), attr_bits, origin);
   }
   if (node.op.empty()) {
     throw Error(file_, fmt::format("node '{}' has no op", node.name), "give it one");
@@ -105,7 +99,7 @@ NodeId GraphBuilder::add_node(const Parts& node, uint32_t name_hash, uint64_t at
                            .origin = origin});
   graph_.first_input_.push_back(graph_.inputs_.size());
   if (graph_.op_id(id) == std::ssize(graph_.records_))
-    graph_.records_.push_back(&tf::find_op(node.op));
+    graph_.records_.push_back(&graph_.framework().find_op(node.op));
   return id;
 }
 
@@ -207,7 +201,7 @@ void GraphBuilder::report_cycle(const std::vector<int32_t>& waiting) const {
   if (cycle.size() > kLongestShown)
     path += fmt::format(" -> ({} more)", cycle.size() - kLongestShown);
   throw Error(file_, fmt::format("the graph has a cycle: {} -> {}", path, graph_.name(start)),
-              "remove one of these edges; only NextIteration may feed a loop's Merge");
+              "remove one of these edges; only the edge that closes a loop may lead back");
 }
 
 }  // namespace graphplace

@@ -10,12 +10,12 @@
 
 namespace graphplace {
 
-// Makes a Graph from encoded NodeDefs: those of a file, or those that a rewrite derives.
+// Makes a Graph, for a reader or for GraphEditor.
 // A duplicate name, a dangling input or a cycle throws Error.
 class GraphBuilder {
  public:
   // `file` is for messages.
-  explicit GraphBuilder(std::string file) : file_(std::move(file)) {}
+  GraphBuilder(std::string file, const Framework& framework);
 
   // Has the graph keep `bytes` alive, and returns the view to add nodes from.
   std::string_view keep(Bytes bytes);
@@ -26,14 +26,18 @@ class GraphBuilder {
   // Makes room for that many nodes in all.
   void reserve(size_t nodes);
 
-  NodeId add(std::string_view node_def, Origin origin);
-
-  // A node in parts, for a rewrite that knows its edges. A builder takes all its nodes one way.
   struct Parts {
     std::string_view name, op, device, attrs;
     std::span<const Port> inputs;  // Data before control.
   };
   NodeId add(const Parts& node, Origin origin);
+  // For a file that names each input, as TensorName reads it. `attr_bits` has the Graph::attr_bit()
+  // of each attribute. A builder takes all its nodes one way.
+  NodeId add(const Parts& node, std::span<std::string_view> inputs, uint64_t attr_bits,
+             Origin origin);
+  void name_dimensions(Port input, std::vector<std::string> names) {
+    graph_.dimension_names_[input] = std::move(names);
+  }
 
   Graph build() &&;
 
@@ -53,7 +57,6 @@ class GraphBuilder {
 
   std::string file_;
   Graph graph_;
-  std::vector<std::string_view> input_names_;  // Of the node that is being added.
   std::vector<Forward> forward_;
 };
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <map>
 
-#include "base/error.h"
+#include "graphplace/error.h"
 
 namespace graphplace {
 namespace {

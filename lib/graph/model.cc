@@ -2,11 +2,31 @@
 
 #include <fmt/core.h>
 
-#include "base/error.h"
 #include "base/text.h"
-#include "graph/derivation.h"
+#include "graphplace/error.h"
 
 namespace graphplace {
+
+Model Model::with_graph(Graph edited, const std::vector<NodeId>& number) const {
+  Model result{file,      std::move(edited), has_weights_elsewhere,
+               functions, collections,       signatures,
+               {},        queue_runner_ops,  save,
+               restore,   checkpoint_path,   details};
+  const auto carry_over = [&](NodeId& node) { node = node == kNoNode ? node : number[node]; };
+  for (auto& [name, nodes] : result.collections)
+    std::for_each(nodes.begin(), nodes.end(), carry_over);
+  for (auto& [name, signature] : result.signatures) {
+    for (auto& input : signature.inputs) carry_over(input.second.node);
+    for (Port& output : signature.outputs) carry_over(output.node);
+    for (auto& input : signature.composite_inputs) {
+      for (Port& part : input.second) carry_over(part.node);
+    }
+  }
+  for (const NodeId node : signature_inputs) result.signature_inputs.insert(number[node]);
+  for (NodeId& node : result.queue_runner_ops) carry_over(node);
+  for (NodeId* node : {&result.save, &result.restore, &result.checkpoint_path}) carry_over(*node);
+  return result;
+}
 
 const std::vector<NodeId>& Model::collection(std::string_view name) const {
   static const std::vector<NodeId> kEmpty;
@@ -37,15 +57,6 @@ NodeId Model::require_node(std::string_view name, const std::string& place) cons
   if (node != kNoNode) return node;
   throw Error(place, fmt::format("{} has no node '{}'", file, name),
               suggest(name, graph.names(), "`graphplace place --nodes` lists the nodes"));
-}
-
-bool is_variable_op(std::string_view op) {
-  return op == "VariableV2" || op == "VarHandleOp" || op == "Variable";
-}
-
-bool is_optimizer_op(std::string_view op) {
-  if (op.starts_with("Resource")) op.remove_prefix(std::string_view("Resource").size());
-  return op.starts_with("Apply") || op.starts_with("SparseApply");
 }
 
 std::optional<int64_t> variable_elements(const Graph& graph, NodeId node) {

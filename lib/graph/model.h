@@ -1,8 +1,8 @@
 #pragma once
 
+#include <any>
 #include <cstdint>
 #include <map>
-#include <memory>
 #include <optional>
 #include <set>
 #include <string>
@@ -15,7 +15,18 @@
 
 namespace graphplace {
 
-struct Derivation;
+// How the clones of a deployment come by their examples.
+struct Batching {
+  int32_t clones = 1;
+  bool is_split = true;          // Else each clone takes a whole batch of its own.
+  std::string input;             // A node that yields the batch; empty if there is none.
+  int32_t slot = 0, axis = 0;    // Where in that node's outputs the batch shows.
+  std::optional<int64_t> fixed;  // The size that the graph or --input gives it.
+};
+
+// Marks a node that a rewrite adds for callers to fetch. It belongs to no step unless it is asked
+// for, though nothing reads it.
+inline constexpr std::string_view kOnRequestAttr = "_on_request";
 
 struct Signature {
   std::map<std::string, Port, std::less<>> inputs;
@@ -23,17 +34,6 @@ struct Signature {
   // The tensors of each sparse or ragged input, by its key.
   std::map<std::string, std::vector<Port>> composite_inputs;
 };
-
-// What a MetaGraph says of a variable beyond its node.
-struct VariableNote {
-  std::string_view whole;  // The variable that this one is a slice of.
-  Shape whole_shape;
-  std::optional<bool> is_trainable;
-  std::string_view slot_of, slot;  // From TensorFlow 2's object graph.
-};
-
-// Up to this version of GraphDef, a Placeholder of unknown shape was written as a scalar.
-inline constexpr int64_t kLastProducerWithoutScalars = 21;
 
 // On a node that stands for an argument of a traced function: the op that the file gives it. If it
 // is a variable, its value comes from outside the graph.
@@ -43,25 +43,29 @@ inline constexpr std::string_view kCapturedAttr = "_captured_as";
 struct Model {
   std::string file;  // For messages.
   Graph graph;
-  int64_t producer = 0;
-  bool implies_types = false;          // JSON may leave out the types that inputs determine.
   bool has_weights_elsewhere = false;  // So a constant without values is not all zeros.
-  bool is_for_session = false;         // Otherwise it may be the body of a tf.function.
-  bool is_saved_model = false;
-  bool has_object_graph = false;  // TensorFlow 2 saved it, so only its signatures can be run.
-  bool takes_ragged = false;      // One of its functions has a ragged argument.
   FunctionLibrary functions;
-  std::string_view op_list;  // A MetaGraph's OpList: the signatures of its ops.
   std::map<std::string, std::vector<NodeId>, std::less<>> collections;
   std::map<std::string, Signature, std::less<>> signatures;
   std::set<NodeId> signature_inputs;
-  std::vector<std::string> traced_scopes;  // Of the functions of a trace, but for the first.
-  std::vector<NodeId> queue_runner_ops;    // One for each thread.
-  std::map<std::string_view, VariableNote> variable_notes;  // By node name or shared name.
+  std::vector<NodeId> queue_runner_ops;  // One for each thread that fills a queue beside any step.
   NodeId save = kNoNode, restore = kNoNode;
-  NodeId checkpoint_path = kNoNode;              // What the saver is fed.
-  std::optional<Lowering> lowering;              // If `graph` is not the file's own.
-  std::shared_ptr<const Derivation> derivation;  // If a plan has rewritten the file.
+  NodeId checkpoint_path = kNoNode;  // What the saver is fed.
+  std::any details;                  // What else the file says, which only its framework reads.
+
+  const Model* source = nullptr;     // What the last pass was given.
+  std::optional<Lowering> lowering;  // If that pass inlined calls.
+  bool is_rewritten = false;         // If it made the shards or the clones of a plan.
+  std::optional<Batching> batching;  // With a deployment.
+
+  // With the graph that a pass has made of this one's. `number` says what became of each node.
+  Model with_graph(Graph edited, const std::vector<NodeId>& number) const;
+  // The model as a file holds it, or would once it is rewritten.
+  const Model& as_written() const {
+    return is_rewritten || source == nullptr ? *this : source->as_written();
+  }
+  // In `source`, the node that a rewrite made this one from; else kNoNode.
+  NodeId original(NodeId node) const { return is_rewritten ? graph.origin(node).source : kNoNode; }
 
   bool is_helper(NodeId node) const { return graph.origin(node).kind == Origin::Kind::helper; }
   bool is_stand_in(NodeId node) const { return lowering && lowering->stand_ins.contains(node); }
@@ -91,10 +95,6 @@ struct Model {
   // Throws Error, which names `place` and suggests the nearest node.
   NodeId require_node(std::string_view name, const std::string& place) const;
 };
-
-bool is_variable_op(std::string_view op);
-// ApplyAdam, ResourceSparseApplyFtrl and their kind.
-bool is_optimizer_op(std::string_view op);
 
 // From the variable's own attributes; nothing if they leave it open.
 std::optional<int64_t> variable_elements(const Graph& graph, NodeId node);

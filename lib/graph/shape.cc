@@ -19,7 +19,7 @@ std::optional<int64_t> Shape::elements() const {
 }
 
 std::optional<int64_t> Shape::bytes(DType dtype) const {
-  return checked_product(elements(), element_bytes(dtype));
+  return bytes_of_elements(elements(), dtype);
 }
 
 Shape Shape::slice(int begin, int end) const {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/error.h"
 #include "base/json/value.h"
+#include "graphplace/error.h"
 #include "replay/common/conventions.h"
 #include "replay/size_text.h"
 

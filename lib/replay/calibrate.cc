@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "base/error.h"
+#include "graphplace/error.h"
 
 namespace graphplace::replay {
 namespace {

@@ -10,7 +10,7 @@
 
 #include "analysis/cost/node_cost.h"
 #include "graph/cluster.h"
-#include "graph/steps.h"
+#include "graph/step.h"
 #include "replay/engine/measure.h"
 #include "replay/kernel.h"
 

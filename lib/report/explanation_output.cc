@@ -50,10 +50,11 @@ std::array<Section, GroundsText::kSections> GroundsText::sections(const Grounds&
 }
 
 std::string GroundsText::origin(NodeId node) const {
-  if (report_.model->derivation) return derivation_line(*report_.model, node);
+  if (report_.model->is_rewritten) return derivation_line(*report_.model, node);
   const Origin& origin = report_.graph().origin(node);
   if (origin.kind == Origin::Kind::helper)
-    return fmt::format("TensorFlow adds it as it lowers '{}'.", name_(origin.source));
+    return fmt::format("{} adds it as it lowers '{}'.", report_.graph().framework().name(),
+                       name_(origin.source));
   const auto call = calls_.find(origin.source);
   if (origin.kind != Origin::Kind::function || call == calls_.end()) return {};
   return fmt::format("It comes from the function '{}', which '{}' calls.",

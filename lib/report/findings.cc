@@ -14,7 +14,7 @@ std::vector<Finding> findings_of(const Report& report) {
   if (report.diff != nullptr) findings = report.diff->findings;
   const auto add = [&](const std::vector<Diagnostic>& entries, Severity severity) {
     for (const Diagnostic& entry : entries) {
-      if (report.check != nullptr && check::has_rule_for(entry.code)) continue;
+      if (report.restates(entry)) continue;
       findings.push_back({entry.code, severity, entry.nodes, entry.message, entry.fix,
                           entry.subject, entry.place, entry.excess_bytes});
     }

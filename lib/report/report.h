@@ -9,17 +9,17 @@
 #include "analysis/cost/cards.h"
 #include "analysis/cost/estimate.h"
 #include "analysis/diff/diff.h"
+#include "analysis/inventory.h"
 #include "analysis/memory/max_batch.h"
 #include "analysis/memory/memory.h"
 #include "analysis/optimize/optimize.h"
 #include "analysis/placement/explanation.h"
 #include "base/diagnostic.h"
 #include "base/json/writer.h"
+#include "graph/model_file.h"
+#include "graph/placement.h"
 #include "replay/replay.h"
 #include "report/text/document.h"
-#include "tensorflow/formats/graph_file.h"
-#include "tensorflow/inspect/inventory.h"
-#include "tensorflow/placer/placer.h"
 
 namespace graphplace::report {
 
@@ -42,9 +42,9 @@ enum class Command : uint8_t {
 // What a command found. It views the stages' results; a stage that did not run is null.
 struct Report {
   Command command = Command::place;
-  const GraphFile* file = nullptr;
+  const ModelFile* file = nullptr;
   const Model* model = nullptr;  // The file's, or else with its functions inlined.
-  std::string_view release;
+
   const Inventory* inventory = nullptr;
   const Requests* requests = nullptr;
   const PlacerInput* placer = nullptr;
@@ -75,6 +75,11 @@ struct Report {
   std::vector<std::string> explain_arguments;
 
   bool has_verdict() const { return memory != nullptr && memory->verdict; }
+  // Whether the rules answer for it. Without a verdict, they have no cause to doubt the figures.
+  bool restates(const Diagnostic& entry) const {
+    return check != nullptr && check->has_rule_for(entry.code) &&
+           (entry.code != "no_training" || has_verdict());
+  }
   const Graph& graph() const { return model->graph; }
   // In full; empty for none.
   std::string_view device_name(DeviceId device) const {

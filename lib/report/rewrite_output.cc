@@ -5,7 +5,7 @@
 #include <array>
 
 #include "base/quantities.h"
-#include "graph/derivation.h"
+#include "graph/model.h"
 
 namespace graphplace::report {
 namespace {
@@ -13,11 +13,6 @@ namespace {
 struct Batches {
   std::optional<int64_t> per_clone, global;  // Of an uneven split, the largest part.
 };
-
-const Batching* batching_of(const Report& report) {
-  const Derivation* derivation = report.model->derivation.get();
-  return derivation != nullptr && derivation->batching ? &*derivation->batching : nullptr;
-}
 
 Batches batches_of(const Report& report, const Batching& batching) {
   std::optional<int64_t> size = batching.fixed;
@@ -33,16 +28,16 @@ Batches batches_of(const Report& report, const Batching& batching) {
                            : Batches{size, *size * batching.clones};
 }
 
-std::string_view kind_name(Derived::Kind kind) {
-  constexpr std::array kNames = {"kept", "added", "clone", "shard", "mirror"};
+std::string_view kind_name(Origin::Kind kind) {
+  constexpr std::array kNames = {"kept", "function", "helper", "added", "clone", "shard", "mirror"};
   return kNames[static_cast<size_t>(kind)];
 }
 
 }  // namespace
 
 std::string deployment_line(const Report& report) {
-  const Batching* batching = batching_of(report);
-  if (batching == nullptr) return {};
+  const std::optional<Batching>& batching = report.model->batching;
+  if (!batching) return {};
   const auto [per_clone, global] = batches_of(report, *batching);
   const std::string start = "Deployment: " + counted(batching->clones, "clone");
   if (!global) {
@@ -56,8 +51,8 @@ std::string deployment_line(const Report& report) {
 }
 
 void write_deployment(const Report& report, JsonWriter& json) {
-  const Batching* batching = batching_of(report);
-  if (batching == nullptr) return;
+  const std::optional<Batching>& batching = report.model->batching;
+  if (!batching) return;
   const Batches batches = batches_of(report, *batching);
   json.key("deployment").begin_object(JsonWriter::Layout::one_line);
   json.field("num_clones", batching->clones);
@@ -68,25 +63,24 @@ void write_deployment(const Report& report, JsonWriter& json) {
 }
 
 std::string derivation_line(const Model& model, NodeId node) {
-  if (!model.derivation) return {};
-  const Derived& derived = model.derivation->nodes[node];
-  if (derived.kind == Derived::Kind::kept) return {};
-  if (derived.original == kNoNode) return "The plan's rewrite of the graph adds it.";
-  const std::string_view original = model.derivation->source->graph.name(derived.original);
-  return derived.clone == kNoClone
+  if (!model.is_rewritten) return {};
+  const Origin& origin = model.graph.origin(node);
+  if (origin.kind == Origin::Kind::kept) return {};
+  if (origin.source == kNoNode) return "The plan's rewrite of the graph adds it.";
+  const std::string_view original = model.source->graph.name(origin.source);
+  return origin.clone == kNoClone
              ? fmt::format("The plan's partition makes it from '{}'.", original)
-             : fmt::format("It is clone {}'s copy of '{}'.", derived.clone, original);
+             : fmt::format("It is clone {}'s copy of '{}'.", origin.clone, original);
 }
 
 void write_derivation(const Model& model, NodeId node, JsonWriter& json) {
-  if (!model.derivation) return;
-  const Derived& derived = model.derivation->nodes[node];
-  if (derived.kind != Derived::Kind::kept) {
-    json.field("derived", kind_name(derived.kind));
-    if (derived.original != kNoNode)
-      json.field("original", model.derivation->source->graph.name(derived.original));
+  if (!model.is_rewritten) return;
+  const Origin& origin = model.graph.origin(node);
+  if (origin.kind != Origin::Kind::kept) {
+    json.field("derived", kind_name(origin.kind));
+    if (origin.source != kNoNode) json.field("original", model.source->graph.name(origin.source));
   }
-  if (derived.clone != kNoClone) json.field("clone", derived.clone);
+  if (origin.clone != kNoClone) json.field("clone", origin.clone);
 }
 
 }  // namespace graphplace::report

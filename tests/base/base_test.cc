@@ -60,9 +60,9 @@ TEST_CASE("the wire reader stays inside its bytes") {
   const std::string message = wire::encode_varint(1, 300) + wire::encode_bytes(2, "text");
   CHECK(wire::varint_field(message, 1) == 300);
   CHECK(wire::bytes_field(message, 2) == "text");
-  CHECK_THROWS_AS(wire::bytes_field(message.substr(0, message.size() - 1), 2), wire::Malformed);
-  CHECK_THROWS_AS(wire::bytes_field(wire::bytes_header(2, UINT64_MAX), 2), wire::Malformed);
-  CHECK_THROWS_AS(wire::varint_field(std::string(11, '\xff'), 1), wire::Malformed);
+  CHECK_THROWS_AS(wire::bytes_field(message.substr(0, message.size() - 1), 2), Damaged);
+  CHECK_THROWS_AS(wire::bytes_field(wire::bytes_header(2, UINT64_MAX), 2), Damaged);
+  CHECK_THROWS_AS(wire::varint_field(std::string(11, '\xff'), 1), Damaged);
 }
 
 TEST_CASE("a name table keeps ids as it grows") {

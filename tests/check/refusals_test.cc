@@ -70,7 +70,7 @@ std::string float_codes(std::string_view op, std::string_view attr, std::string_
                         "attr {{ key: '{}' value {{ {} }} }} }}",
                         op, attr, value));
   const Catalog catalog = Catalog::shipped("2.14");
-  const TypedGraph typed(file.model, catalog);
+  const CatalogGraph typed(file.model, catalog);
   const Shapes shapes = infer_shapes(typed, {});
   return both_codes({typed, shapes}, 0, catalog);
 }

@@ -35,7 +35,7 @@ std::string body_requests(const GraphFile& file) {
   const FunctionLibrary& library = file.model.functions;
   for (FunctionId function = 0; function < library.size(); ++function) {
     text += fmt::format("{}:", library.name(function));
-    for (const std::string_view node : library.nodes(function)) {
+    for (const std::string_view node : function_nodes(library.definition(function))) {
       const std::string_view device = wire::bytes_field(node, node_field::kDevice);
       text += fmt::format(" {}={}", wire::bytes_field(node, node_field::kName),
                           device.substr(device.rfind('/') + 1));
@@ -122,7 +122,8 @@ TEST_CASE("a function is copied only where its calls differ") {
         "f: a=device:CPU:0 b=device:GPU:1;f_copy_1: a=device:CPU:0 b=device:GPU:0;"
         "outer: inner=device:GPU:1;outer_copy_1: inner=device:GPU:0;");
   CHECK(file.model.graph.attr(file.model.graph.find("e"), "f").functions()[0] == "outer_copy_1");
-  CHECK(Attr::find(file.model.functions.nodes(3)[0], "f").functions()[0] == "f_copy_1");
+  CHECK(find_attr(function_nodes(file.model.functions.definition(3))[0], "f").functions()[0] ==
+        "f_copy_1");
   // Requests that follow from the calls need no copy.
   CHECK(rewritten(differing, false).model.functions.size() == 2);
 }
@@ -141,7 +142,8 @@ TEST_CASE("a colocation inside a body is written by its own names") {
       with_library(two_steps(), R"({"colocate": [{"match": {"name": "c/b"}, "with": "c/a"}]})"));
   CHECK(graph.device("c/b") == "CPU:0");
   const GraphFile file = rewritten(graph, false);
-  CHECK(Attr::find(file.model.functions.nodes(0)[1], kClassAttr).strings()[0] == "loc:@a");
+  CHECK(find_attr(function_nodes(file.model.functions.definition(0))[1], kClassAttr).strings()[0] ==
+        "loc:@a");
 }
 
 TEST_CASE("a body's name that the file has too ties the two, as in TensorFlow") {

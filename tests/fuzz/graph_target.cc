@@ -1,6 +1,6 @@
 #include "stages.h"
 #include "targets.h"
-#include "tensorflow/inspect/inventory.h"
+#include "tensorflow/inspect/inspect.h"
 
 namespace graphplace::fuzz {
 
@@ -16,7 +16,7 @@ bool graph(std::string_view input) {
       stages.check({});
       stages.write(kEncodings[input.size() % kEncodings.size()]);
     });
-  } catch (const wire::Malformed&) {
+  } catch (const Damaged&) {
     return false;  // Attributes are decoded when they are needed.
   }
 }

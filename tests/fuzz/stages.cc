@@ -35,7 +35,7 @@ bool is_large(const Cluster& cluster) { return cluster.devices().size() > 1000; 
 
 Stages::Stages(const GraphFile& file, const Plan& plan, std::optional<Cluster> cluster, bool soft)
     : file_(file), plan_(plan), cluster_(std::move(cluster)) {
-  Lowered lowered = lower(file.model, catalog());
+  PassResult lowered = lower(file.model, catalog());
   lowered_ = std::move(lowered.model);
   const Model& model = lowered_ ? *lowered_ : file.model;
   rewritten_ = rewrite(file, model, plan, catalog(), flags_);
@@ -66,7 +66,7 @@ void Stages::audit() {
   if (opened_model_) opened_.emplace(*opened_model_, catalog());
   const TypedGraph& graph = opened_ ? *opened_ : *typed_;
   steps_ = find_steps(graph.model(), {});
-  shapes_ = infer_shapes(graph, parse_input_shapes(graph, flags_));
+  shapes_ = infer_shapes(graph, resolve_inputs(graph, flags_));
   shaped_.emplace(ShapedGraph{graph, shapes_});
   diagnostics_.append(review_shapes(*shaped_, std::vector<bool>(graph.graph().size(), true)));
   if (!is_placed_) return;

@@ -39,7 +39,7 @@ class Stages {
   const GraphFile& file_;
   const Plan& plan_;
   std::optional<Cluster> cluster_;
-  const ShapeFlags flags_{.batch = 4};
+  const ShapeOptions flags_{.batch = 4};
   Diagnostics diagnostics_;
   std::optional<Model> lowered_, opened_model_;
   std::optional<Rewritten> rewritten_;

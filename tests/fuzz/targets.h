@@ -3,7 +3,7 @@
 #include <stdexcept>
 #include <string_view>
 
-#include "base/error.h"
+#include "graphplace/error.h"
 
 // Each takes any bytes as one kind of input, and says whether they were accepted. Anything else is
 // a finding: a crash, a hang, or an exception that the program would not report as bad input.

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include "graph/graph_builder.h"
-#include "graph/steps.h"
+#include "graph/step.h"
 #include "support/graphs.h"
 
 namespace graphplace::test {

@@ -32,7 +32,7 @@ TEST_CASE("the most specific budget counts") {
 
 TEST_CASE("no budget makes a GPU larger by accident") {
   const Cluster cluster = cluster_of(R"({"worker": {"gpus": 1, "gpu_memory": "16GiB"}})");
-  const auto gpu = [&](const CapacityFlags& flags) {
+  const auto gpu = [&](const CapacityOptions& flags) {
     return Capacities(cluster, flags).capacity(1);
   };
   CHECK(gpu({{"64GiB"}}) == 16 * kGiB);

@@ -5,7 +5,7 @@
 namespace graphplace::test {
 namespace {
 
-Audit under(const std::string& budget, std::string_view lines, const ShapeFlags& shapes = {},
+Audit under(const std::string& budget, std::string_view lines, const ShapeOptions& shapes = {},
             std::vector<std::string> sizes = {}) {
   return Audit(lines, {.cluster = kCpuOnly, .shapes = shapes},
                {.capacity = {{budget}}, .sizes = std::move(sizes)});
@@ -64,7 +64,7 @@ TEST_CASE("the first answer names every flag that is needed") {
 }
 
 TEST_CASE("the verdict goes by what the runtime leaves") {
-  const auto verdict = [](const CapacityFlags& capacity) {
+  const auto verdict = [](const CapacityOptions& capacity) {
     return Audit("x Placeholder shape=[1024,1024,128] \n out Neg x", {}, {capacity}).result.verdict;
   };
   CHECK(verdict({{"GPU=1100MiB"}}) == Verdict::does_not_fit);

@@ -48,7 +48,7 @@ struct Search {
   // Each GPU gets this share of what one would need.
   void limit(double share) {
     const auto peak =
-        static_cast<double>(find_plan(problem, {Method::one_device}).found.peak.least);
+        static_cast<double>(find_plan(problem, {SearchMethod::one_device}).found.peak.least);
     problem.memory.capacity = {{"GPU=" + std::to_string(static_cast<int64_t>(share * peak))}, "0"};
   }
 
@@ -75,7 +75,7 @@ struct Search {
 
   Analysis graph;
   Plan plan;
-  ShapeFlags inputs;
+  ShapeOptions inputs;
   HardwareBook book;
   std::vector<Step> steps;
   Problem problem;
@@ -149,7 +149,7 @@ TEST_CASE("the layer-wise split keeps each layer's variable and gradient with it
     gradient = name;
   }
   const Search search(lines + "out NoOp ^" + gradient, 2);
-  const Optimum optimum = find_plan(search.problem, {Method::layers});
+  const Optimum optimum = find_plan(search.problem, {SearchMethod::layers});
   const Analysis placed(lines + "out NoOp ^" + gradient, {.plan = optimum.plan.text});
   for (const std::string layer : {"1", "2", "3", "4"}) {
     const std::string device = layer < "3" ? "GPU:0" : "GPU:1";
@@ -162,7 +162,7 @@ TEST_CASE("the layer-wise split keeps each layer's variable and gradient with it
 TEST_CASE("earliest task first gives branches to idle devices, and leaves a chain on one") {
   const std::string start = "x Placeholder shape=[4096,4096] \n a MatMul x x \n";
   const auto devices = [&](const std::string& rest) {
-    return find_plan(Search(start + rest, 3).problem, {Method::earliest_first}).found.devices;
+    return find_plan(Search(start + rest, 3).problem, {SearchMethod::earliest_first}).found.devices;
   };
   CHECK(devices("b MatMul a a \n out MatMul b b") == 1);
   CHECK(devices("b MatMul a a \n c MatMul a a \n out Add b c") == 2);

@@ -10,7 +10,7 @@ inline const std::string kCpuOnly = R"({"jobs": {"localhost": {}}})";
 // The memory of the step that fetches `out`.
 struct Audit {
   explicit Audit(std::string_view lines, const Setup& setup = {.cluster = kCpuOnly},
-                 MemoryFlags flags = {})
+                 MemoryOptions flags = {})
       : graph(lines, setup),
         steps{graph.step("out")},
         question{graph.typed, graph.cluster, graph.placement, steps, false, std::move(flags)},

@@ -149,7 +149,7 @@ Analysis::Analysis(std::string_view lines, const Setup& setup)
       requests(apply_plan(model, parse_plan(setup.plan, "plan.json"), cluster.job_sizes())),
       input{typed, requests, cluster, setup.soft},
       placement(place(input)),
-      shapes(infer_shapes(typed, parse_input_shapes(typed, setup.shapes))) {}
+      shapes(infer_shapes(typed, resolve_inputs(typed, setup.shapes))) {}
 
 std::string Analysis::request(std::string_view name) const {
   return requests.nodes[id(name)].device.to_string();

@@ -37,7 +37,7 @@ struct Setup {
   std::string plan = "{}";
   std::string cluster = R"({"jobs": {"localhost": {"gpus": 2}}})";
   bool soft = false;
-  ShapeFlags shapes;
+  ShapeOptions shapes;
   std::string meta;     // Text fields of a MetaGraph to put the graph in.
   std::string library;  // Text fields of the graph's function library.
   std::string release = "2.14";
@@ -59,9 +59,9 @@ struct Analysis {
 
   GraphFile file;
   Catalog catalog;
-  Lowered lowered;
+  PassResult lowered;
   const Model& model;  // The lowered one, if there was anything to lower.
-  TypedGraph typed;
+  CatalogGraph typed;
   Cluster cluster;
   Requests requests;
   PlacerInput input;

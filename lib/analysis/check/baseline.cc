@@ -6,9 +6,9 @@
 #include <set>
 
 #include "analysis/check/built_in.h"
-#include "base/error.h"
 #include "base/json/value.h"
 #include "base/text.h"
+#include "graphplace/error.h"
 
 namespace graphplace::check {
 namespace {
@@ -16,8 +16,8 @@ namespace {
 constexpr const char* kHowToMakeOne =
     "save one with `graphplace check GRAPH --write-baseline FILE`";
 
-bool is_about_nodes(const Finding& finding) {
-  const BuiltIn* rule = find_built_in(finding.rule);
+bool is_about_nodes(const Check& check, const Finding& finding) {
+  const BuiltIn* rule = find_built_in(check.built_in, finding.rule);
   return rule == nullptr || rule->is_about_nodes;
 }
 
@@ -58,7 +58,7 @@ void Baseline::apply(Check& check) const {
       continue;
     }
     Finding fresh = finding;
-    const bool takes_any = !is_about_nodes(finding);
+    const bool takes_any = !is_about_nodes(check, finding);
     const auto is_known = [&](const std::string& node) {
       return takes_any || found->second.nodes.contains(node);
     };
@@ -80,19 +80,19 @@ void Baseline::apply(Check& check) const {
   }
 }
 
-void write_baseline(const std::vector<Finding>& findings, const JsonWriter::Sink& sink) {
+void write_baseline(const Check& check, const JsonWriter::Sink& sink) {
   JsonWriter json(sink);
   json.begin_object();
   json.field("version", 1);
   json.key("accepted").begin_list();
-  for (const Finding& finding : findings) {
+  for (const Finding& finding : check.accepted) {
     json.begin_object();
     json.field("rule", finding.rule);
     json.field("severity", severity_name(finding.severity));
     json.field("subject", finding.subject);
     if (finding.excess_bytes) json.field("excess_bytes", *finding.excess_bytes);
     json.key("nodes").begin_list();
-    if (is_about_nodes(finding)) {
+    if (is_about_nodes(check, finding)) {
       for (const std::string& node : std::set(finding.nodes.begin(), finding.nodes.end()))
         json.value(node);
     }

@@ -29,7 +29,8 @@ class Baseline {
   std::map<std::pair<std::string, std::string>, Known> known_;  // By rule and subject.
 };
 
-// Only what decides whether a finding is accepted, so that the file changes only with that.
-void write_baseline(const std::vector<Finding>& findings, const JsonWriter::Sink& sink);
+// Of the accepted findings. Only what decides whether a finding is accepted, so that the file
+// changes only with that.
+void write_baseline(const Check& check, const JsonWriter::Sink& sink);
 
 }  // namespace graphplace::check

@@ -7,13 +7,6 @@
 
 namespace graphplace::check {
 
-// What the placer warns of when soft placement lets a request or a colocation give way.
-inline constexpr std::string_view kSoftPlacementCodes = "request_dropped colocation_ignored";
-
-inline constexpr std::string_view kInvalidNodeCodes =
-    "missing_attribute wrong_dtype wrong_output_index function_mismatch shape_mismatch "
-    "wrong_input_count invalid_name control_input_first";
-
 struct BuiltIn {
   std::string_view id;
   Severity severity;
@@ -25,38 +18,31 @@ struct BuiltIn {
   bool is_about_nodes = true;  // Otherwise a finding's nodes are only examples.
 };
 
-std::span<const BuiltIn> built_in_rules();
-const BuiltIn* find_built_in(std::string_view id);
+using BuiltInRules = std::span<const BuiltIn>;
+const BuiltIn* find_built_in(BuiltInRules rules, std::string_view id);
 
-// request_rules.cc
-void judge_soft_placement(Inquiry& inquiry);
-void judge_overridden_requests(Inquiry& inquiry);
-void judge_host_ops(Inquiry& inquiry);
-void judge_kernels(Inquiry& inquiry);
+// A warning that the answer may not be the one asked for. Its code is the rule's id.
+constexpr BuiltIn doubt(std::string_view code, std::string_view summary,
+                        Severity severity = Severity::warning) {
+  return {.id = code, .severity = severity, .summary = summary, .codes = code};
+}
 
-// work_rules.cc
-void judge_work_on_cpu(Inquiry& inquiry);
-void judge_work_on_one_gpu(Inquiry& inquiry);
-
-// traffic_rules.cc
+// The rules that hold for any framework, which lists them among its own.
+void judge_budget(Inquiry& inquiry);
+void judge_balance(Inquiry& inquiry);
 void judge_round_trips(Inquiry& inquiry);
-
-// variable_rules.cc
-void judge_variables(Inquiry& inquiry);
-
-// serving_rules.cc
-void judge_tables(Inquiry& inquiry);
-void judge_restored_variables(Inquiry& inquiry);
-void judge_callbacks(Inquiry& inquiry);
-
-// import_rules.cc
-void judge_nodes(Inquiry& inquiry);
-void judge_dangling_colocations(Inquiry& inquiry);
-
-// file_rules.cc
-void judge_ops(Inquiry& inquiry);
-void judge_attributes(Inquiry& inquiry);
-void judge_functions(Inquiry& inquiry);
-void judge_file_size(Inquiry& inquiry);
+inline constexpr BuiltIn kOverBudget = {"over_budget",
+                                        Severity::error,
+                                        "A step does not fit a device's budget, or may not",
+                                        judge_budget,
+                                        "does_not_fit size_overflow unknown_verdict",
+                                        "",
+                                        false};
+inline constexpr BuiltIn kRoundTrip = {"round_trip",
+                                       Severity::warning,
+                                       "A large tensor crosses to another device and comes back",
+                                       judge_round_trips,
+                                       "",
+                                       "min_bytes"};
 
 }  // namespace graphplace::check

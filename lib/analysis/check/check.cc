@@ -8,7 +8,7 @@
 namespace graphplace::check {
 
 Check run_rules(const Subject& subject, const Rules& rules) {
-  Check check;
+  Check check{.built_in = subject.graph().framework().rules()};
   const Settings defaults;
   const auto inquire = [&](RuleRun run, const Settings& settings, const auto& judge) {
     Inquiry inquiry(subject, settings, run);
@@ -16,7 +16,7 @@ Check run_rules(const Subject& subject, const Rules& rules) {
     std::move(inquiry.findings.begin(), inquiry.findings.end(), std::back_inserter(check.findings));
     check.rules.push_back(std::move(run));
   };
-  for (const BuiltIn& rule : built_in_rules()) {
+  for (const BuiltIn& rule : check.built_in) {
     const auto given = rules.settings.find(rule.id);
     const Settings& settings = given == rules.settings.end() ? defaults : given->second;
     if (settings.is_off) continue;

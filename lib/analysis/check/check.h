@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -9,6 +10,7 @@
 
 namespace graphplace::check {
 
+struct BuiltIn;
 struct Subject;
 struct Rules;
 
@@ -27,14 +29,15 @@ struct Check {
   int64_t mended = 0;             // Findings of the baseline that are gone.
   std::optional<Severity> fail_on = Severity::error;
 
+  std::span<const BuiltIn> built_in;
+
+  // Whether a built-in rule answers for the errors and warnings with this code.
+  bool has_rule_for(std::string_view code) const;
   bool fails(const Finding& finding) const { return fail_on && finding.severity >= *fail_on; }
   bool fails() const { return !findings.empty() && fails(findings.front()); }
 };
 
 // Holds a placed graph against the built-in rules and the user's own.
 Check run_rules(const Subject& subject, const Rules& rules);
-
-// Whether a built-in rule answers for the errors and warnings with this code.
-bool has_rule_for(std::string_view code);
 
 }  // namespace graphplace::check

@@ -6,9 +6,9 @@
 
 #include "analysis/placement/limits.h"
 #include "analysis/placement/reasons.h"
-#include "base/error.h"
 #include "base/text.h"
 #include "graph/plan/selector_set.h"
+#include "graphplace/error.h"
 
 namespace graphplace::check {
 namespace {
@@ -59,7 +59,7 @@ std::vector<Requirements::Value> Requirements::doubtful_values(const Subject& su
   for (const auto key : {&Selector::names, &Selector::scopes, &Selector::ops}) {
     for (const std::string& value : (match.*key).value_or(std::vector<std::string>())) {
       const bool is_sound = key == &Selector::ops
-                                ? subject.catalog.find(value).has_value() ||
+                                ? subject.input.typed.knows_op(value) ||
                                       value.find_first_of("*?[") != std::string::npos
                                 : subject.graph().find(value) != kNoNode;
       if (!is_sound) values.emplace_back(Value{.text = value}).alone.*key = std::vector{value};

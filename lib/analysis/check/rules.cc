@@ -65,7 +65,7 @@ std::string read_id(const JsonValue& value, std::set<std::string>& taken) {
   };
   if (id.empty() || !std::all_of(id.begin(), id.end(), is_plain))
     value.fail(fmt::format("'{}' cannot be an id", id), "use letters, digits and _ - .");
-  if (find_built_in(id) != nullptr || !taken.insert(id).second)
+  if (!taken.insert(id).second)
     value.fail(fmt::format("another rule has the id '{}'", id), "choose another");
   return id;
 }
@@ -93,7 +93,7 @@ void read_requirement(const JsonValue& object, std::set<std::string>& ids,
 
 }  // namespace
 
-Rules parse_rules(std::string_view text, const std::string& file) {
+Rules parse_rules(std::string_view text, const std::string& file, BuiltInRules built_in) {
   const JsonValue root = JsonValue::parse(text, file);
   if (const JsonValue* scopes = root.find("scopes"))
     scopes->fail("this is a plan, not a rules file", "pass the file with --plan");
@@ -108,13 +108,14 @@ Rules parse_rules(std::string_view text, const std::string& file) {
                      "list rules of your own under \"require\"");
     }
     std::string ids;
-    for (const BuiltIn& rule : built_in_rules()) ids.append(rule.id).append(" ");
+    for (const BuiltIn& rule : built_in) ids.append(rule.id).append(" ");
     settings->allow_keys(ids);
     for (const JsonValue& value : settings->members())
-      rules.settings[value.key()] = read_settings(value, *find_built_in(value.key()));
+      rules.settings[value.key()] = read_settings(value, *find_built_in(built_in, value.key()));
   }
   if (const JsonValue* own = root.find("require")) {
     std::set<std::string> ids;
+    for (const BuiltIn& rule : built_in) ids.emplace(rule.id);
     for (const JsonValue& object : own->items()) read_requirement(object, ids, rules.requirements);
   }
   return rules;

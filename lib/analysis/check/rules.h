@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -10,6 +11,8 @@
 #include "graph/plan/selector.h"
 
 namespace graphplace::check {
+
+struct BuiltIn;
 
 // What a rules file says of a built-in rule.
 struct Settings {
@@ -34,6 +37,7 @@ struct Rules {
 };
 
 // Throws Error, which names the line and key.
-Rules parse_rules(std::string_view text, const std::string& file);
+Rules parse_rules(std::string_view text, const std::string& file,
+                  std::span<const BuiltIn> built_in);
 
 }  // namespace graphplace::check

@@ -4,17 +4,12 @@
 
 #include "analysis/memory/memory.h"
 #include "analysis/memory/placed_graph.h"
-#include "tensorflow/catalog/catalog.h"
-#include "tensorflow/catalog/xla.h"
-#include "tensorflow/formats/graph_file.h"
-#include "tensorflow/placer/placer.h"
+#include "graph/placement.h"
 
 namespace graphplace::check {
 
 // What the rules judge.
 struct Subject {
-  const GraphFile& file;
-  const Catalog& catalog;
   const PlacerInput& input;
   const Placement& placement;
   // With its calls opened, so it may number nodes otherwise than the two above. The rest refer to
@@ -33,9 +28,6 @@ struct Subject {
   }
 
   bool is_inside_a_call(NodeId opened) const { return input.typed.is_call(as_placed(opened)); }
-
-  // XLA brings its own code for such a node, whatever kernels its op has.
-  bool is_compiled(NodeId opened) const { return is_left_to_xla(graph().attrs(as_placed(opened))); }
 };
 
 }  // namespace graphplace::check

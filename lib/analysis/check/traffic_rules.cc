@@ -6,7 +6,6 @@
 #include "analysis/check/built_in.h"
 #include "analysis/cost/node_cost.h"
 #include "base/quantities.h"
-#include "tensorflow/steps/training.h"
 
 namespace graphplace::check {
 namespace {
@@ -30,7 +29,7 @@ class TripFinder {
         step_(inquiry.subject.steps.front()),
         costs_(placed_.shaped(), step_),
         least_(inquiry.settings.min_bytes.value_or(kUsualBytes)),
-        is_gradient_(after_gradients(graph_)),
+        is_gradient_(graph_.framework().after_gradients(graph_)),
         is_weight_(graph_.size()) {}
 
   void run() {

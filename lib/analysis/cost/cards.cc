@@ -4,15 +4,15 @@
 
 #include <algorithm>
 
-#include "base/error.h"
 #include "base/text.h"
+#include "graphplace/error.h"
 
 namespace graphplace {
 
-std::vector<CardFit> parse_cards(std::string_view names, const Cluster& cluster,
-                                 CapacityFlags flags, const HardwareBook& book) {
+std::vector<CardFit> find_cards(const std::vector<std::string>& names, const Cluster& cluster,
+                                CapacityOptions flags, const HardwareBook& book) {
   std::vector<CardFit> cards;
-  for (const std::string_view name : split(names, ',')) {
+  for (const std::string& name : names) {
     const Hardware& card = book.require(name, "--gpu");
     if (!card.memory.total) {
       throw Error("--gpu", fmt::format("the profile '{}' has no capacity", card.name),
@@ -26,11 +26,10 @@ std::vector<CardFit> parse_cards(std::string_view names, const Cluster& cluster,
         fit.usable = std::min(fit.usable, capacities.usable(device).value());
     }
   }
-  if (cards.empty()) throw Error("--gpu", "no card is named", "write --gpu t4,a100-40gb");
   return cards;
 }
 
-void add_profiles(const Cluster& cluster, const HardwareBook& book, CapacityFlags& flags) {
+void add_profiles(const Cluster& cluster, const HardwareBook& book, CapacityOptions& flags) {
   for (const Job& job : cluster.jobs()) {
     if (const Hardware* gpu = book.find(job.gpu_model)) flags.gpus[job.name] = gpu->memory;
     if (const Hardware* cpu = book.find(job.cpu_model.empty() ? kDefaultCpu : job.cpu_model))
@@ -38,7 +37,7 @@ void add_profiles(const Cluster& cluster, const HardwareBook& book, CapacityFlag
   }
 }
 
-void find_card_batches(MemoryQuestion question, const ShapeFlags& inputs,
+void find_card_batches(MemoryQuestion question, const ShapeOptions& inputs,
                        std::vector<CardFit>& cards) {
   for (CardFit& fit : cards) {
     question.flags.capacity.card = fit.card->memory;

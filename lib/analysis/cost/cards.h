@@ -18,15 +18,15 @@ struct CardFit {
   std::optional<MaxBatch> max_batch;  // Nothing if the batch is fixed.
 };
 
-// `names` is "t4,a100-40gb". The cluster must have a GPU. Throws Error.
-std::vector<CardFit> parse_cards(std::string_view names, const Cluster& cluster,
-                                 CapacityFlags flags, const HardwareBook& book);
+//  The cluster must have a GPU. Throws Error.
+std::vector<CardFit> find_cards(const std::vector<std::string>& names, const Cluster& cluster,
+                                CapacityOptions flags, const HardwareBook& book);
 
 // Enters the profiles that the cluster's jobs name.
-void add_profiles(const Cluster& cluster, const HardwareBook& book, CapacityFlags& flags);
+void add_profiles(const Cluster& cluster, const HardwareBook& book, CapacityOptions& flags);
 
 // These keep the question's budgets.
-void find_card_batches(MemoryQuestion question, const ShapeFlags& inputs,
+void find_card_batches(MemoryQuestion question, const ShapeOptions& inputs,
                        std::vector<CardFit>& cards);
 void judge_cards(MemoryQuestion question, const Shapes& shapes, std::vector<CardFit>& cards);
 

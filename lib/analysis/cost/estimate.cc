@@ -136,7 +136,7 @@ double StepEstimate::critical_transfer_seconds() const {
 
 StepModel::StepModel(const ShapedGraph& shaped, const Step& step, const TimeQuestion& question)
     : question_(question),
-      given_(parse_sizes(shaped, question.sizes)),
+      given_(resolve_sizes(shaped, question.sizes)),
       sizes_(shaped, given_),
       work_(shaped, step, sizes_),
       times_(work_, question.machine, question.measured),

@@ -61,7 +61,7 @@ struct StepEstimate {
 struct TimeQuestion {
   const Machine& machine;
   const MeasuredTimes* measured = nullptr;
-  std::vector<std::string> sizes;  // As --size.
+  std::vector<TensorBytes> sizes;
   std::optional<std::string> replicate;
 };
 

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <cctype>
 
-#include "base/error.h"
 #include "base/json/value.h"
 #include "base/json/writer.h"
 #include "base/text.h"
+#include "graphplace/error.h"
 
 namespace graphplace {
 namespace embedded {

@@ -2,13 +2,13 @@
 
 #include <fmt/core.h>
 
-#include "base/error.h"
+#include "graphplace/error.h"
 
 namespace graphplace {
 namespace {
 
-// TensorFlow may run "_MklMatMul" for a MatMul, but a fused kernel does the work of other nodes
-// too.
+// A runtime may run a variant of the op, whose name holds the op's, but a fused kernel does the
+// work of other nodes too.
 bool is_same_kernel(const MeasuredTimes::Entry& entry, const StepWork& work, NodeId node) {
   const std::string_view op = work.shaped().graph().op(node), ran = entry.op;
   const auto is_fused = [](std::string_view name) { return name.find("Fused") != name.npos; };

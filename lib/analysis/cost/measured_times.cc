@@ -1,9 +1,9 @@
 #include "analysis/cost/measured_times.h"
 
-#include "base/error.h"
 #include "base/json/value.h"
 #include "graph/device_spec.h"
-#include "tensorflow/formats/run_metadata.h"
+#include "graph/framework.h"
+#include "graphplace/error.h"
 
 namespace graphplace {
 namespace {
@@ -34,14 +34,13 @@ void read_replay(const JsonValue& report, MeasuredTimes& times) {
 
 }  // namespace
 
-MeasuredTimes MeasuredTimes::parse(std::string_view content, const std::string& file) {
+MeasuredTimes MeasuredTimes::parse(std::string_view content, const std::string& file,
+                                   const Framework& framework) {
   MeasuredTimes times{file};
   if (json_object_has(content, "command") || json_object_has(content, "kernels")) {
     read_replay(JsonValue::parse(content, file), times);
   } else {
-    for (const NodeTime& node : read_run_metadata(content, file))
-      times.by_type[node.is_gpu ? DeviceSpec::kGpu : DeviceSpec::kCpu][node.name] = {
-          node.seconds, node.op, std::nullopt, node.elements};
+    framework.read_profile(content, times);
   }
   if (times.by_type[0].empty() && times.by_type[1].empty())
     throw Error(file, "it holds no times of nodes", kHowToMakeOne);

@@ -9,6 +9,8 @@
 
 namespace graphplace {
 
+class Framework;
+
 // What --profile holds: the time of one call of each node.
 struct MeasuredTimes {
   struct Entry {
@@ -18,8 +20,9 @@ struct MeasuredTimes {
     std::optional<int64_t> bytes, elements;
   };
 
-  // The JSON of `replay` or `audit`, or TensorFlow's RunMetadata. Throws Error.
-  static MeasuredTimes parse(std::string_view content, const std::string& file);
+  // The JSON of `replay` or `audit`, or the framework's own profile. Throws Error.
+  static MeasuredTimes parse(std::string_view content, const std::string& file,
+                             const Framework& framework);
 
   std::string file;
   // By node name, for DeviceSpec::kCpu and kGpu.

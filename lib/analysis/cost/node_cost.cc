@@ -40,7 +40,7 @@ std::optional<Arithmetic> arithmetic_of(const ShapedGraph& shaped, NodeId node) 
 
 bool has_unknown_cost(const ShapedGraph& shaped, NodeId node) {
   const TypedGraph& typed = shaped.typed;
-  return hides_its_work(typed, node) ||
+  return typed.hides_its_work(node) ||
          (typed.is_assumed(node) && shaped.shapes.without_rule.contains(node)) ||
          typed.graph().role(node) == Role::callback;
 }

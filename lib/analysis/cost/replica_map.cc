@@ -2,7 +2,7 @@
 
 #include "analysis/memory/replicas.h"
 #include "analysis/memory/variables.h"
-#include "tensorflow/placer/groups.h"
+#include "graph/placement.h"
 
 namespace graphplace {
 namespace {
@@ -11,13 +11,13 @@ std::vector<bool> shared_nodes(const PlacedGraph& placed, const std::string& job
   const Graph& graph = placed.graph();
   std::vector<bool> is_shared(graph.size());
   const std::vector<NodeId> variables =
-      shared_variables(placed.cluster(), list_variables(placed), job);
+      shared_variables(placed.cluster(), placed.typed().framework().list_variables(placed), job);
   if (variables.empty()) return is_shared;
   for (const NodeId variable : variables) is_shared[variable] = true;
   for (const NodeId node : graph.order()) {
     const auto inputs = graph.data_inputs(node);
     for (int32_t input = 0; input < static_cast<int32_t>(inputs.size()); ++input) {
-      if (is_shared[inputs[input].node] && is_binding_edge(placed.typed(), node, input))
+      if (is_shared[inputs[input].node] && placed.typed().is_binding_edge(node, input))
         is_shared[node] = true;
     }
   }

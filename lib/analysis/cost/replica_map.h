@@ -5,7 +5,7 @@
 
 #include "analysis/cost/machine.h"
 #include "analysis/memory/placed_graph.h"
-#include "graph/steps.h"
+#include "graph/step.h"
 
 namespace graphplace {
 

@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "analysis/cost/task_graph.h"
-#include "base/error.h"
-#include "tensorflow/executor/branches.h"
+#include "analysis/memory/executor.h"
+#include "graphplace/error.h"
 
 namespace graphplace {
 namespace {
@@ -235,7 +235,7 @@ const Route& costliest(const std::vector<Route>& routes, const StepWork& work) {
 }  // namespace
 
 Unrolled unroll(const StepWork& work, int64_t most_turns) {
-  const Routes routes = find_routes(work.shaped(), work.step());
+  const Routes routes = work.shaped().typed.framework().find_routes(work.shaped(), work.step());
   Unrolled result = Unroller(work, costliest(routes.tried, work), most_turns).run();
   result.chooses_branches = routes.tried.size() > 1;
   return result;

@@ -259,8 +259,8 @@ class CauseFinder {
   Cause by_the_rest() const {
     const Side &before = at(kOld), &after = at(kNew);
     if (before.release != after.release) {
-      return {"release", fmt::format("TensorFlow {} places them otherwise than {}", after.release,
-                                     before.release)};
+      return {"release", fmt::format("{} {} places them otherwise than {}", after.framework.name(),
+                                     after.release, before.release)};
     }
     if (before.soft != after.soft)
       return {"soft", fmt::format("soft placement is now {}", after.soft == true ? "on" : "off")};

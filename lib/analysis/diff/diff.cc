@@ -12,21 +12,15 @@
 #include "analysis/diff/gate.h"
 #include "analysis/diff/matching.h"
 #include "base/quantities.h"
-#include "base/wire.h"
 
 namespace graphplace::diff {
 namespace {
 
-// TensorFlow logs the body of a dataset's function when it first runs, under the bare names.
+// A log shows the body of a dataset's function when that first runs, under the bare names.
 std::unordered_set<std::string_view> names_in_functions(const Side& side) {
-  std::unordered_set<std::string_view> names;
-  if (!side.source) return names;
-  const FunctionLibrary& library = side.source->input.typed.model().functions;
-  for (FunctionId function = 0; function < library.size(); ++function) {
-    for (const std::string_view node : library.nodes(function))
-      names.insert(wire::bytes_field(node, node_field::kName));
-  }
-  return names;
+  if (!side.source) return {};
+  const auto names = side.framework.names_in_functions(side.source->input.typed.model());
+  return {names.begin(), names.end()};
 }
 
 // As a function names the argument that it makes of a placeholder.

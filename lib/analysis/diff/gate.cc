@@ -3,33 +3,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
-#include <cmath>
 #include <set>
 
-#include "base/error.h"
 #include "base/quantities.h"
 #include "base/text.h"
+#include "graphplace/error.h"
 
 namespace graphplace::diff {
 namespace {
-
-constexpr std::string_view kWords =
-    "any move gpu-to-cpu checkpoint nodes rename memory traffic never";
-
-void read_allowance(std::string_view text, Gate::Allowance& allowance) {
-  if (!text.ends_with('%')) {
-    allowance.bytes = require_bytes(text, "--fail-on");
-    return;
-  }
-  const char* end = text.data() + text.size() - 1;
-  const auto result = std::from_chars(text.data(), end, allowance.percent);
-  if (result.ec == std::errc() && result.ptr == end && std::isfinite(allowance.percent) &&
-      allowance.percent >= 0)
-    return;
-  throw Error("--fail-on", fmt::format("'{}' is not a percentage", text),
-              "write it like memory=5% or memory=256MiB");
-}
 
 bool exceeds(int64_t before, int64_t after, const Gate::Allowance& allowance) {
   return after - before > allowance.bytes &&
@@ -126,11 +107,10 @@ class Judge {
     const Side& after = diff_.after;
     std::vector<std::string> names;
     for (const NodeId node : diff_.added) {
-      const std::string_view op = after.op(node);
-      const bool is_chore = is_variable_op(op) || op.starts_with("Assign") ||
-                            op.starts_with("Save") || op.starts_with("Restore") ||
-                            op.ends_with("Summary") ||
-                            is_one_of(op, "Const Identity NoOp Placeholder");
+      const Op& op = after.record(node);
+      const bool is_chore = op.has(kBookkeeping) || op.role == Role::variable ||
+                            op.role == Role::assign || op.role == Role::constant ||
+                            op.role == Role::identity || op.role == Role::input;
       if (!is_chore && is_type(diff_.device_after(node), DeviceSpec::kCpu))
         names.emplace_back(after.names[node]);
     }
@@ -386,36 +366,6 @@ class Judge {
 };
 
 }  // namespace
-
-Gate Gate::parse(const std::vector<std::string>& values) {
-  Gate gate{.any = values.empty()};
-  for (const std::string& value : values) {
-    if (split(value, ',').empty())
-      throw Error("--fail-on", "the value is empty", "give one, or drop the flag");
-    for (const std::string_view item : split(value, ',')) {
-      const size_t equals = item.find('=');
-      const std::string_view word = item.substr(0, equals);
-      const bool is_size = word == "memory" || word == "traffic";
-      if (!is_one_of(word, kWords) || (equals != std::string_view::npos && !is_size)) {
-        throw Error("--fail-on", fmt::format("'{}' is no kind of difference", item),
-                    suggest(word, split(kWords, ' ')));
-      }
-      gate.any |= word == "any";
-      gate.move |= word == "move";
-      gate.gpu_to_cpu |= word == "gpu-to-cpu";
-      gate.checkpoint |= word == "checkpoint";
-      gate.nodes |= word == "nodes";
-      gate.rename |= word == "rename";
-      gate.never |= word == "never";
-      if (!is_size) continue;
-      std::optional<Allowance>& slot = word == "memory" ? gate.memory : gate.traffic;
-      Allowance allowance = slot.value_or(Allowance());
-      if (equals != std::string_view::npos) read_allowance(item.substr(equals + 1), allowance);
-      slot = allowance;
-    }
-  }
-  return gate;
-}
 
 std::vector<Finding> Gate::judge(const Diff& diff) const { return Judge(*this, diff).run(); }
 

@@ -16,9 +16,6 @@ struct Gate {
     double percent = 0;
   };
 
-  // From the values of --fail-on, each a list with commas. None at all means "any". Throws Error.
-  static Gate parse(const std::vector<std::string>& values);
-
   // A finding for each difference. Those that fail are errors, and come first; the rest are notes.
   std::vector<Finding> judge(const Diff& diff) const;
 

@@ -143,10 +143,10 @@ class Matcher {
   void match_plumbing() {
     const auto family = [&](size_t side, NodeId node) -> std::optional<Hash> {
       const Side::Node& facts = at(side).nodes[node];
+      const Role role = at(side).record(node).role;
       const bool is_plumbing =
           (facts.is_inlined || at(side).names[node].starts_with("save")) &&
-          is_one_of(at(side).op(node),
-                    "Assign AssignVariableOp DisableCopyOnRead Identity ReadVariableOp");
+          (role == Role::assign || role == Role::read || role == Role::identity);
       return is_plumbing || facts.is_helper ? std::optional(stem(side, node)) : std::nullopt;
     };
     std::unordered_map<Hash, int64_t> growth;

@@ -141,7 +141,7 @@ std::optional<Cause> NodeChanges::reference(size_t side, const Ends& node) const
   if (!source) return std::nullopt;
   const auto inputs = source->input.typed.graph().data_inputs(node[side]);
   for (int32_t i = 0; i < static_cast<int32_t>(inputs.size()); ++i) {
-    if (!is_binding_edge(source->input.typed, node[side], i)) continue;
+    if (!source->input.typed.is_binding_edge(node[side], i)) continue;
     const NodeId partner = matching_.partners[side][inputs[i].node];
     if (partner != kNoNode && leader(1 - side, partner) == leader(1 - side, node[1 - side]))
       continue;
@@ -239,8 +239,9 @@ Cause NodeChanges::lacks_gpu_kernel(size_t side, NodeId node) const {
   const auto& source = at(side).source;
   std::string lack = fmt::format("{} has no GPU kernel", at(side).op(node));
   if (source && !source->input.typed.kernels(node)[DeviceSpec::kGpu])
-    lack = missing_kernel(source->input.typed, node, DeviceSpec::kGpu).brief;
-  if (at(kOld).release != at(kNew).release) lack += " in TensorFlow " + at(side).release;
+    lack = source->input.typed.missing_kernel(node, DeviceSpec::kGpu).brief;
+  if (at(kOld).release != at(kNew).release)
+    lack += fmt::format(" in {} {}", at(side).framework.name(), at(side).release);
   if (side == kNew) return {"lost_kernel", lack};
   return {"gained_kernel", "it no longer holds them back that " + lack};
 }

@@ -4,9 +4,9 @@
 #include <algorithm>
 
 #include "analysis/diff/side.h"
-#include "base/error.h"
 #include "base/json/value.h"
 #include "base/text.h"
+#include "graphplace/error.h"
 
 namespace graphplace::diff {
 namespace {
@@ -44,7 +44,8 @@ Shape read_shape(const JsonValue& value) {
 
 class ReportReader {
  public:
-  explicit ReportReader(const std::string& file) : side_(Side::Kind::report, file) {}
+  ReportReader(const std::string& file, const Framework& framework)
+      : side_(Side::Kind::report, file, framework) {}
 
   Side read(std::string_view text) && {
     const JsonValue root = JsonValue::parse(
@@ -193,10 +194,11 @@ class ReportReader {
 
 }  // namespace
 
-std::optional<Side> side_of_report(std::string_view text, const std::string& file) {
+std::optional<Side> side_of_report(std::string_view text, const std::string& file,
+                                   const Framework& framework) {
   // No graph has this key at its top.
   if (!json_object_has(text, "command")) return std::nullopt;
-  return ReportReader(file).read(text);
+  return ReportReader(file, framework).read(text);
 }
 
 }  // namespace graphplace::diff

@@ -7,7 +7,6 @@
 #include "analysis/diff/structure.h"
 #include "analysis/memory/findings.h"
 #include "base/text.h"
-#include "tensorflow/shapes/stated_batches.h"
 
 namespace graphplace::diff {
 namespace {
@@ -108,7 +107,7 @@ DeviceId Side::add_device(const DeviceSpec& spec) {
 
 void Side::list_variables_by_op() {
   for (NodeId node = 0; node < size(); ++node) {
-    if (is_variable_op(op(node))) variables.push_back({node});
+    if (record(node).role == Role::variable) variables.push_back({node});
   }
 }
 
@@ -116,7 +115,7 @@ Side side_of_graph(const Source& source, const ShapedGraph& shaped, const std::v
                    const MemoryAudit* memory) {
   const Model& model = source.input.typed.model();
   const Graph& graph = model.graph;
-  Side side(Side::Kind::graph, model.file);
+  Side side(Side::Kind::graph, model.file, graph.framework());
   side.source.emplace(source);
   side.soft = source.input.soft;
   for (const Device& device : source.input.cluster.devices()) side.add_device(device.spec);
@@ -134,7 +133,7 @@ Side side_of_graph(const Source& source, const ShapedGraph& shaped, const std::v
     entry.request = source.input.requests.nodes[node].device;
     entry.reason = reason_for(node, source.input, source.placement);
     entry.is_helper = model.is_helper(node);
-    entry.is_inlined = graph.origin(node).kind != Origin::Kind::file;
+    entry.is_inlined = graph.origin(node).is_inlined();
     // Opening calls numbers the nodes anew.
     const NodeId sized = &shaped.graph() == &graph ? node : shaped.graph().find(graph.name(node));
     if (sized == kNoNode) continue;
@@ -143,9 +142,9 @@ Side side_of_graph(const Source& source, const ShapedGraph& shaped, const std::v
   }
   for (const NodeId node : find_round_trips(source, is_kernel))
     side.nodes[node].is_round_trip = true;
-  side.saved_resources = saved_resources(model);
-  side.dataset_batches = stated_batches(shaped, graph);
-  side.variables = checkpoint_entries(model);
+  side.saved_resources = graph.framework().saved_resources(model);
+  side.dataset_batches = graph.framework().stated_batches(shaped, graph);
+  side.variables = graph.framework().checkpoint_entries(model);
   side.knows_checkpoint = true;
   if (memory == nullptr) return side;
   side.settling_flags = settling_flags(memory->unknowns);

@@ -11,9 +11,21 @@
 #include "analysis/memory/memory.h"
 #include "analysis/placement/reasons.h"
 #include "base/name_table.h"
+#include "graph/placement.h"
 #include "graph/plan/plan.h"
-#include "tensorflow/formats/checkpoint_keys.h"
-#include "tensorflow/placer/placer.h"
+
+namespace graphplace {
+
+// What a restore expects to find for one variable.
+struct CheckpointEntry {
+  NodeId node = kNoNode;
+  std::string key;  // Empty if the graph has a saver, and it leaves the variable out.
+  DType dtype = DType::unknown;
+  Shape shape;
+  Shape whole;  // Of the tensor under that key, if the variable is a slice of it.
+};
+
+}  // namespace graphplace
 
 namespace graphplace::diff {
 
@@ -62,11 +74,13 @@ class Side {
     Size bytes = Size::unknown();
   };
 
-  Side(Kind of_kind, std::string from_file) : kind(of_kind), file(std::move(from_file)) {}
+  Side(Kind of_kind, std::string from_file, const Framework& of_framework)
+      : framework(of_framework), kind(of_kind), file(std::move(from_file)) {}
   Side(Side&&) = default;
 
   NodeId size() const { return names.size(); }
   std::string_view op(NodeId node) const { return ops[nodes[node].op]; }
+  const Op& record(NodeId node) const { return framework.find_op(op(node)); }
   bool has_open_batch() const;
   // Null unless its kind is graph.
   const Graph* graph() const { return source ? &source->input.typed.graph() : nullptr; }
@@ -80,6 +94,7 @@ class Side {
   // For a side that does not know its checkpoint.
   void list_variables_by_op();
 
+  const Framework& framework;
   Kind kind;
   std::string file;
   std::string plan_file, release;  // Empty if there is none, or it is not known.
@@ -110,10 +125,8 @@ Side side_of_graph(const Source& source, const ShapedGraph& shaped, const std::v
                    const MemoryAudit* memory);
 
 // The JSON of `place` or `audit`. Nothing if the text is no report of ours. Throws Error.
-std::optional<Side> side_of_report(std::string_view text, const std::string& file);
-
-// What TensorFlow prints with log_device_placement. Nothing if no line of the text is of that kind.
-std::optional<Side> side_of_log(std::string_view text, const std::string& file);
+std::optional<Side> side_of_report(std::string_view text, const std::string& file,
+                                   const Framework& framework);
 
 // The smallest cluster that holds the side's devices.
 std::vector<Job> jobs_of(const Side& side);

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <functional>
 
-#include "graph/each_attr.h"
-
 namespace graphplace::diff {
 namespace {
 
@@ -30,8 +28,9 @@ Hash hash_of_value(std::string_view name, const Attr& value) {
 Hash own_hash(const Graph& graph, NodeId node) {
   // A sum, as attributes come in any order.
   Hash hash = hash_of(graph.op(node));
-  for_each_attr(graph.attrs(node), [&](std::string_view name, const Attr& value) {
-    if (!follows_the_name(name)) hash += mix(hash_of(name), hash_of_value(name, value));
+  const AttrCodec& codec = graph.attr_codec();
+  codec.for_each(graph.attrs(node), [&](std::string_view name, std::string_view value) {
+    if (!follows_the_name(name)) hash += mix(hash_of(name), hash_of_value(name, {value, codec}));
   });
   return hash;
 }

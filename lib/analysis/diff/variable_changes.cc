@@ -106,7 +106,7 @@ void compare_resources(const Matching& matching, Diff& diff) {
 }
 
 const char* noun_for(const Side& side, const CheckpointEntry& entry) {
-  return is_variable_op(side.op(entry.node)) ? "variable" : "resource";
+  return side.record(entry.node).role == Role::variable ? "variable" : "resource";
 }
 
 }  // namespace

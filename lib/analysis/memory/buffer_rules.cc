@@ -40,7 +40,7 @@ BufferRules::BufferRules(const ShapedGraph& shaped, const Step& step) : shaped_(
 
 bool BufferRules::is_resident(NodeId node) const {
   const Role role = shaped_.graph().role(node);
-  return role == Role::constant || role == Role::input || makes_handle(shaped_.typed, node);
+  return role == Role::constant || role == Role::input || shaped_.typed.makes_handle(node);
 }
 
 NodeId BufferRules::shared_variable(NodeId node) const {

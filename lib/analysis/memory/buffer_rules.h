@@ -4,7 +4,7 @@
 #include <set>
 
 #include "analysis/shapes/shapes.h"
-#include "graph/steps.h"
+#include "graph/step.h"
 
 namespace graphplace {
 

@@ -5,19 +5,19 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/error.h"
 #include "base/quantities.h"
 #include "base/text.h"
+#include "graphplace/error.h"
 
 namespace graphplace {
 namespace {
 
-struct Budget {
+struct Limit {
   DeviceSpec devices;
   int64_t bytes;
 };
 
-DeviceSpec parse_devices(std::string_view text, const Cluster& cluster, const std::string& place) {
+DeviceSpec find_devices(std::string_view text, const Cluster& cluster, const std::string& place) {
   if (is_one_of(text, "CPU cpu")) return DeviceSpec().with(DeviceSpec::kType, DeviceSpec::kCpu);
   if (is_one_of(text, "GPU gpu")) return DeviceSpec().with(DeviceSpec::kType, DeviceSpec::kGpu);
   for (const Job& job : cluster.jobs()) {
@@ -29,56 +29,45 @@ DeviceSpec parse_devices(std::string_view text, const Cluster& cluster, const st
               "write GPU=16GiB, GPU:1=8GiB or /job:ps=64GiB");
 }
 
-Budget parse_budget(std::string_view text, const Cluster& cluster, const std::string& place) {
-  const size_t equals = text.find('=');
-  if (equals == std::string_view::npos) return {{}, require_bytes(text, place)};
-  const Budget budget{parse_devices(text.substr(0, equals), cluster, place),
-                      require_bytes(text.substr(equals + 1), place)};
-  const auto matches = [&](const Device& device) { return device.spec.satisfies(budget.devices); };
-  if (std::none_of(cluster.devices().begin(), cluster.devices().end(), matches)) {
-    throw Error(place, fmt::format("the cluster ({}) has no such device", cluster.describe()),
-                "name one that it has, or change --gpus or --cluster");
-  }
-  return budget;
-}
-
-std::vector<Budget> parse_budgets(const std::vector<std::string>& specs, const Cluster& cluster) {
-  std::vector<Budget> budgets;
-  for (const std::string& spec : specs) {
-    // The comma in "1,5GiB" starts no new entry.
-    const bool is_list = std::count(spec.begin(), spec.end(), '=') > 1;
-    for (const std::string_view entry :
-         is_list ? split(spec, ',') : std::vector<std::string_view>{spec}) {
-      const Budget budget = parse_budget(entry, cluster, "--budget " + spec);
-      std::erase_if(budgets, [&](const Budget& other) { return other.devices == budget.devices; });
-      budgets.push_back(budget);
+std::vector<Limit> resolve(const std::vector<Budget>& budgets, const Cluster& cluster) {
+  std::vector<Limit> limits;
+  for (const Budget& budget : budgets) {
+    const std::string place = "--budget " + budget.devices;
+    const DeviceSpec devices =
+        budget.devices.empty() ? DeviceSpec() : find_devices(budget.devices, cluster, place);
+    const auto matches = [&](const Device& device) { return device.spec.satisfies(devices); };
+    if (std::none_of(cluster.devices().begin(), cluster.devices().end(), matches)) {
+      throw Error(place, fmt::format("the cluster ({}) has no such device", cluster.describe()),
+                  "name one that it has, or change --gpus or --cluster");
     }
+    std::erase_if(limits, [&](const Limit& other) { return other.devices == devices; });
+    limits.push_back({devices, budget.bytes});
   }
-  return budgets;
+  return limits;
 }
 
 // A budget gives way to one for a part of its devices; on a GPU, only to one that is for GPUs.
 // Where two merely overlap, both hold.
-std::optional<Budget> tightest(const std::vector<Budget>& budgets, const DeviceSpec& device) {
-  std::vector<Budget> matching;
+std::optional<Limit> tightest(const std::vector<Limit>& budgets, const DeviceSpec& device) {
+  std::vector<Limit> matching;
   std::copy_if(budgets.begin(), budgets.end(), std::back_inserter(matching),
-               [&](const Budget& budget) { return device.satisfies(budget.devices); });
-  std::optional<Budget> result;
-  for (const Budget& budget : matching) {
-    const auto is_narrower = [&](const Budget& other) {
+               [&](const Limit& budget) { return device.satisfies(budget.devices); });
+  std::optional<Limit> result;
+  for (const Limit& budget : matching) {
+    const auto is_narrower = [&](const Limit& other) {
       return &other != &budget && other.devices.satisfies(budget.devices) &&
              (device[DeviceSpec::kType] != DeviceSpec::kGpu ||
               other.devices.has(DeviceSpec::kType));
     };
     if (std::any_of(matching.begin(), matching.end(), is_narrower)) continue;
-    result = result ? Budget{result->devices.overlaid(budget.devices),
-                             std::min(result->bytes, budget.bytes)}
+    result = result ? Limit{result->devices.overlaid(budget.devices),
+                            std::min(result->bytes, budget.bytes)}
                     : budget;
   }
   return result;
 }
 
-std::optional<int64_t> gpu_capacity(const Device& gpu, const std::optional<Budget>& budget,
+std::optional<int64_t> gpu_capacity(const Device& gpu, const std::optional<Limit>& budget,
                                     const CardMemory& card, bool is_card_from_flag) {
   const std::optional<int64_t> own = is_card_from_flag || !gpu.capacity ? card.total : gpu.capacity;
   if (!budget) return own;
@@ -119,20 +108,19 @@ int64_t runtime_reserve(std::optional<int64_t> capacity, const CardMemory& card)
   return size >= *card.total ? rest : std::max(rest, reserve_by_formula(size, card));
 }
 
-Capacities::Capacities(const Cluster& cluster, const CapacityFlags& flags)
+Capacities::Capacities(const Cluster& cluster, const CapacityOptions& flags)
     : ask_for_verdict_(flags.are_given()), are_from_flags_(!flags.budgets.empty()) {
-  const std::vector<Budget> budgets = parse_budgets(flags.budgets, cluster);
-  const int64_t given_reserve = require_bytes(flags.reserve.value_or("0"), "--reserve");
+  const std::vector<Limit> budgets = resolve(flags.budgets, cluster);
   DeviceSpec shared_host;
   DeviceId shared_pool = kNoDevice;
   for (const Device& device : cluster.devices()) {
-    const std::optional<Budget> budget = tightest(budgets, device.spec);
+    const std::optional<Limit> budget = tightest(budgets, device.spec);
     const auto id = static_cast<DeviceId>(devices_.size());
     Entry& entry = devices_.emplace_back(Entry{.pool = id});
     if (device.spec[DeviceSpec::kType] == DeviceSpec::kGpu) {
       const CardMemory card = flags.card.value_or(profile_of(flags.gpus, device.spec));
       entry.capacity = gpu_capacity(device, budget, card, flags.card.has_value());
-      entry.reserve = flags.reserve ? given_reserve : runtime_reserve(entry.capacity, card);
+      entry.reserve = flags.reserve ? *flags.reserve : runtime_reserve(entry.capacity, card);
       if (entry.capacity) entry.reserve = std::min(entry.reserve, *entry.capacity);
     } else {
       entry.capacity = budget            ? budget->bytes

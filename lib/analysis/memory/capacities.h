@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "graph/cluster.h"
+#include "graphplace/options.h"
 
 namespace graphplace {
 
@@ -18,9 +19,9 @@ struct CardMemory {
 };
 
 // All that gives devices a capacity, beside the cluster's own sizes.
-struct CapacityFlags {
-  std::vector<std::string> budgets;  // "GPU=16GiB", "/job:ps=64GiB" or "16GiB".
-  std::optional<std::string> reserve;
+struct CapacityOptions {
+  std::vector<Budget> budgets;
+  std::optional<int64_t> reserve;
   std::optional<CardMemory> card;                 // From --gpu, for every GPU.
   std::map<std::string, CardMemory> gpus, hosts;  // By job: the profiles that the cluster names.
 
@@ -34,7 +35,7 @@ int64_t runtime_reserve(std::optional<int64_t> capacity, const CardMemory& card 
 class Capacities {
  public:
   // Throws Error.
-  Capacities(const Cluster& cluster, const CapacityFlags& flags);
+  Capacities(const Cluster& cluster, const CapacityOptions& flags);
 
   // For the same devices, capacities that anything with a bound meets.
   Capacities without_limits() const;

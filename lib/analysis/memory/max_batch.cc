@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <map>
 
-#include "base/error.h"
+#include "graphplace/error.h"
 
 namespace graphplace {
 namespace {
@@ -21,7 +21,7 @@ struct Trial {
 
 class Search {
  public:
-  Search(const MemoryQuestion& question, ShapeFlags inputs)
+  Search(const MemoryQuestion& question, ShapeOptions inputs)
       : question_(question),
         inputs_(std::move(inputs)),
         runs_(run_by_any(question.steps, question.typed.graph())) {
@@ -61,8 +61,8 @@ class Search {
     Trial& result = entry->second;
     if (!is_new) return result;
     inputs_.batch = batch;
-    const InputShapes given = parse_input_shapes(question_.typed, inputs_);
-    const Shapes shapes = infer_shapes(question_.typed, given);
+    const InputShapes given = resolve_inputs(question_.typed, inputs_);
+    const Shapes shapes = question_.typed.framework().infer_shapes(question_.typed, given);
     const auto is_read = [&](const Port& input) { return runs(input.node); };
     if (!given.fixed_use_batch &&
         std::none_of(shapes.batched.begin(), shapes.batched.end(), is_read)) {
@@ -172,7 +172,7 @@ class Search {
   }
 
   const MemoryQuestion& question_;
-  ShapeFlags inputs_;
+  ShapeOptions inputs_;
   std::vector<bool> runs_;
   int64_t multiple_ = 1;
   bool leaves_room_ = false;
@@ -182,14 +182,15 @@ class Search {
 }  // namespace
 
 std::map<DeviceId, int64_t> find_bytes_per_example(const MemoryQuestion& question,
-                                                   ShapeFlags inputs) {
+                                                   ShapeOptions inputs) {
   // It divides among any usual number of towers.
   constexpr int64_t kLargeBatch = 3 << 16;
   inputs.stated_batches = StatedBatches::replaced;
   std::map<DeviceId, int64_t> growth;
   for (const int64_t multiple : {1, 2}) {
     inputs.batch = multiple * kLargeBatch;
-    const Shapes shapes = infer_shapes(question.typed, parse_input_shapes(question.typed, inputs));
+    const Shapes shapes = question.typed.framework().infer_shapes(
+        question.typed, resolve_inputs(question.typed, inputs));
     std::map<DeviceId, int64_t> peaks;
     for (const StepMemory& step : count_memory(question, shapes).steps) {
       for (const auto& [node, mismatch] : shapes.mismatches) {
@@ -207,7 +208,7 @@ std::map<DeviceId, int64_t> find_bytes_per_example(const MemoryQuestion& questio
   return growth;
 }
 
-MaxBatch find_max_batch(const MemoryQuestion& question, const ShapeFlags& inputs) {
+MaxBatch find_max_batch(const MemoryQuestion& question, const ShapeOptions& inputs) {
   if (!Capacities(question.cluster, question.flags.capacity).ask_for_verdict()) {
     throw Error("--max-batch", "there is no budget to fit",
                 "add --gpu t4 or --budget GPU=16GiB, or a cluster file with capacities");

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "analysis/memory/memory.h"
-#include "base/error.h"
+#include "graphplace/error.h"
 
 namespace graphplace {
 
@@ -34,9 +34,9 @@ class FixedBatch : public Error {
 // What one more example adds to each device's peak, once the batch is large enough to decide the
 // peak. Empty if the graph takes no such batch.
 std::map<DeviceId, int64_t> find_bytes_per_example(const MemoryQuestion& question,
-                                                   ShapeFlags inputs);
+                                                   ShapeOptions inputs);
 
 // The largest batch at which every step fits. Throws FixedBatch, or Error if there is no budget.
-MaxBatch find_max_batch(const MemoryQuestion& question, const ShapeFlags& inputs);
+MaxBatch find_max_batch(const MemoryQuestion& question, const ShapeOptions& inputs);
 
 }  // namespace graphplace

@@ -83,12 +83,14 @@ std::vector<UnknownSize> unknowns_of(const MemoryAudit& audit, const Holdings& h
 // If `shapes` come from trial sizes, causes are worded with `stated`.
 MemoryAudit count_under(const Capacities& capacities, const MemoryQuestion& question,
                         const Shapes& shapes, const Shapes& stated) {
-  const MemoryFlags& flags = question.flags;
+  const MemoryOptions& flags = question.flags;
   const PlacedGraph placed({question.typed, shapes}, question.cluster, question.placement,
                            question.has_opened_calls);
-  const GivenSizes given = parse_sizes({question.typed, stated}, flags.sizes);
+  const GivenSizes given = resolve_sizes({question.typed, stated}, flags.sizes);
   const TensorSizes sizes(placed.shaped(), given);
-  MemoryAudit audit{.variables = list_variables(placed), .batch = shapes.batch, .flags = flags};
+  MemoryAudit audit{.variables = placed.typed().framework().list_variables(placed),
+                    .batch = shapes.batch,
+                    .flags = flags};
   const Holdings holdings(placed, sizes, audit.variables);
   std::vector<bool> has_node(question.cluster.devices().size());
   for (const Decision& decision : question.placement.nodes) has_node[decision.device] = true;
@@ -146,14 +148,15 @@ bool is_about_examples(const UnknownSize& unknown) {
 }
 
 // Without a batch little else can be told apart, so a trial with one finds what would come next.
-void look_past_examples(const MemoryQuestion& question, const Shapes& stated, ShapeFlags inputs,
+void look_past_examples(const MemoryQuestion& question, const Shapes& stated, ShapeOptions inputs,
                         MemoryAudit& audit) {
   if (std::none_of(audit.unknowns.begin(), audit.unknowns.end(), is_about_examples)) return;
   // It divides among any usual number of towers.
   constexpr int64_t kTrialBatch = 48;
   inputs.batch = inputs.batch.value_or(kTrialBatch);
-  inputs.values_per_example.insert(inputs.values_per_example.begin(), "2");
-  const Shapes shapes = infer_shapes(question.typed, parse_input_shapes(question.typed, inputs));
+  inputs.values_per_example.try_emplace("", 2);
+  const Shapes shapes = question.typed.framework().infer_shapes(
+      question.typed, resolve_inputs(question.typed, inputs));
   if (!shapes.mismatches.empty()) return;
   // Only what has no bound is then left.
   const Capacities capacities =
@@ -185,7 +188,7 @@ MemoryAudit count_memory(const MemoryQuestion& question, const Shapes& shapes) {
 }
 
 MemoryAudit audit_memory(const MemoryQuestion& question, const Shapes& shapes,
-                         const ShapeFlags& inputs) {
+                         const ShapeOptions& inputs) {
   MemoryAudit audit = count_memory(question, shapes);
   look_past_examples(question, shapes, inputs, audit);
   std::set<std::string> seen;

@@ -11,20 +11,19 @@
 #include "analysis/memory/placed_graph.h"
 #include "analysis/memory/tensor_sizes.h"
 #include "analysis/memory/variables.h"
-#include "graph/steps.h"
+#include "graph/step.h"
+#include "graphplace/results.h"
 
 namespace graphplace {
 
-// The flags of an audit, as they were typed.
-struct MemoryFlags {
-  CapacityFlags capacity;
-  std::vector<std::string> sizes;
+// The Options that bear on memory.
+struct MemoryOptions {
+  CapacityOptions capacity;
+  std::vector<TensorBytes> sizes;
   std::optional<std::string> replicate;
   int64_t concurrency = 1;
 };
 
-// Worst last.
-enum class Verdict : uint8_t { fits, unknown, does_not_fit };
 std::string_view verdict_name(Verdict verdict);
 
 // What draws on one capacity: a GPU, or all the CPUs of a task.
@@ -70,7 +69,7 @@ struct MemoryAudit {
   std::vector<UnknownSize> unknowns;
   std::vector<Balance> balances;
   std::optional<int64_t> batch;
-  MemoryFlags flags;
+  MemoryOptions flags;
   Diagnostics diagnostics;
 };
 
@@ -81,7 +80,7 @@ struct MemoryQuestion {
   const Placement& placement;
   const std::vector<Step>& steps;
   bool has_opened_calls = false;
-  MemoryFlags flags;
+  MemoryOptions flags;
 };
 
 // The figures, the verdicts and the first causes of what is unknown. It points into the steps.
@@ -91,6 +90,6 @@ MemoryAudit count_memory(const MemoryQuestion& question, const Shapes& shapes);
 // The model of docs/memory.md: count_memory(), with its findings and warnings. `shapes` are those
 // that `inputs` give.
 MemoryAudit audit_memory(const MemoryQuestion& question, const Shapes& shapes,
-                         const ShapeFlags& inputs);
+                         const ShapeOptions& inputs);
 
 }  // namespace graphplace

@@ -3,7 +3,7 @@
 namespace graphplace {
 
 NodeId node_before_opening(const Graph& opened, NodeId node) {
-  while (opened.origin(node).kind != Origin::Kind::file) node = opened.origin(node).source;
+  while (opened.origin(node).is_inlined()) node = opened.origin(node).source;
   return opened.origin(node).source;
 }
 
@@ -21,7 +21,7 @@ PlacedGraph::PlacedGraph(const ShapedGraph& shaped, const Cluster& cluster,
       continue;
     }
     const DeviceId device = placement.device(node_before_opening(graph(), node));
-    const bool is_in_call = graph().origin(node).kind != Origin::Kind::file;
+    const bool is_in_call = graph().origin(node).is_inlined();
     devices_[node] = is_in_call && device != kNoDevice ? device_in_call(node, device) : device;
   }
 }

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "analysis/shapes/shapes.h"
-#include "tensorflow/placer/placer.h"
+#include "graph/placement.h"
 
 namespace graphplace {
 

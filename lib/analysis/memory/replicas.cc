@@ -6,8 +6,8 @@
 #include <map>
 #include <utility>
 
-#include "base/error.h"
 #include "base/text.h"
+#include "graphplace/error.h"
 
 namespace graphplace {
 namespace {

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "analysis/shapes/shapes.h"
-#include "graph/steps.h"
+#include "graph/step.h"
 
 namespace graphplace {
 

@@ -2,13 +2,36 @@
 
 #include <algorithm>
 
-#include "tensorflow/executor/executor.h"
-#include "tensorflow/steps/training.h"
+#include "analysis/memory/executor.h"
 
 namespace graphplace {
 namespace {
 
 const std::vector<Variable> kNoVariables;
+
+// The queues and iterators that the step reads or that feed those.
+std::vector<const Resource*> resources_of(const Step& step, const Graph& graph,
+                                          const std::vector<Resource>& resources) {
+  std::vector<const Resource*> used;
+  std::vector<bool> is_used(resources.size()), feeds_step(resources.empty() ? 0 : graph.size());
+  std::vector<NodeId> feeders;
+  for (size_t count = SIZE_MAX; count != used.size();) {
+    count = used.size();
+    for (size_t i = 0; i < resources.size(); ++i) {
+      const Resource& resource = resources[i];
+      const auto runs = [&](NodeId node) { return step.runs[node] || feeds_step[node]; };
+      if (is_used[i] || resource.kind == Resource::Kind::table ||
+          std::none_of(resource.users.begin(), resource.users.end(), runs)) {
+        continue;
+      }
+      is_used[i] = true;
+      used.push_back(&resource);
+      feeders.insert(feeders.end(), resource.feeders.begin(), resource.feeders.end());
+    }
+    if (!feeders.empty()) feeds_step = graph.upstream(feeders);
+  }
+  return used;
+}
 
 void charge_queues_and_datasets(const Holdings& holdings, const Step& step,
                                 std::vector<DeviceMemory>& devices) {
@@ -48,7 +71,7 @@ void charge_hidden_work(const Holdings& holdings, const Step& step,
                         std::vector<DeviceMemory>& devices) {
   const PlacedGraph& placed = holdings.placed;
   for (const NodeId node : step.nodes) {
-    if (!hides_its_work(placed.typed(), node) || placed.shaped().shapes.dead[node]) continue;
+    if (!placed.typed().hides_its_work(node) || placed.shaped().shapes.dead[node]) continue;
     std::set<DeviceId> homes;
     for (const Port& input : placed.graph().data_inputs(node)) {
       const NodeId owner = placed.shaped().facts(input).handle_of;
@@ -63,9 +86,9 @@ void charge_hidden_work(const Holdings& holdings, const Step& step,
 }
 
 // Leaves one transfer for each two devices, in their order.
-void keep_larger(std::vector<Transfer>& kept, const std::vector<Transfer>& others) {
+void keep_larger(std::vector<Transfer>& kept, const AllocationTrace& trace) {
   const auto ends = [](const Transfer& each) { return std::pair(each.from, each.to); };
-  kept.insert(kept.end(), others.begin(), others.end());
+  for (const auto& entry : trace.transfers) kept.push_back(entry.second);
   std::stable_sort(kept.begin(), kept.end(), [&](const Transfer& a, const Transfer& b) {
     return std::pair(ends(a), b.bytes) < std::pair(ends(b), a.bytes);
   });
@@ -82,16 +105,17 @@ void add_run(const Holdings& holdings, const Step& step, StepMemory& result) {
   charge_inputs_and_constants(holdings, step, devices);
   charge_hidden_work(holdings, step, devices);
 
-  const BufferRules rules(shaped, step);
-  const Wiring wiring(holdings.placed, step);
-  const Stage stage{holdings.placed, holdings.sizes, holdings.is_gradient, step, rules, wiring};
-  const Routes routes = find_routes(shaped, step);
+  const Framework& framework = shaped.typed.framework();
+  const auto executor =
+      framework.executor({holdings.placed, holdings.sizes, holdings.is_gradient, step});
+  const Routes routes = framework.find_routes(shaped, step);
   bool is_exact = routes.are_all;
   for (const Route& route : routes.tried) {
-    Play run = play(stage, route, Extent::least);
-    keep_larger(result.transfers, run.transfers);
+    const AllocationTrace trace = executor->run(route, Extent::least);
+    std::vector<Activity> activities = activities_of(trace, devices.size());
+    keep_larger(result.transfers, trace);
     for (size_t i = 0; i < devices.size(); ++i) {
-      Activity& activity = run.activities[i];
+      Activity& activity = activities[i];
       devices[i].left_out.add(activity.left_out);
       is_exact &= activity.left_out.tensors.empty();
       if (activity.peak.least >= devices[i].activity.peak.least)
@@ -104,9 +128,9 @@ void add_run(const Holdings& holdings, const Step& step, StepMemory& result) {
   if (is_exact) return;
 
   for (const Route& route : routes.are_all ? routes.tried : std::vector{routes.widest}) {
-    const Play run = play(stage, route, Extent::most);
+    const auto activities = activities_of(executor->run(route, Extent::most), devices.size());
     for (size_t i = 0; i < devices.size(); ++i) {
-      const Activity& activity = run.activities[i];
+      const Activity& activity = activities[i];
       std::optional<int64_t>& most = devices[i].activity.peak.most;
       devices[i].left_out.add(activity.left_out);
       most = most && activity.left_out.unbounded.empty()
@@ -123,8 +147,7 @@ std::map<NodeId, std::vector<DeviceMemory>> count_runners(const Holdings& holdin
   std::optional<StepMaker> maker;
   std::map<NodeId, std::vector<DeviceMemory>> runners;
   for (const Resource& resource : holdings.resources) {
-    for (const NodeId feeder : resource.feeders) {
-      if (!model.graph.op(feeder).starts_with("QueueEnqueue")) continue;
+    for (const NodeId feeder : resource.threads) {
       if (!maker) maker.emplace(model);
       StepMemory run{.devices = std::vector<DeviceMemory>(holdings.residents.size())};
       add_run(holdings, maker->step("", "", {feeder}), run);
@@ -152,8 +175,8 @@ Holdings::Holdings(const PlacedGraph& graph, const TensorSizes& tensors,
     : placed(graph),
       sizes(tensors),
       variables(all),
-      resources(find_resources(graph.shaped(), tensors)),
-      is_gradient(after_gradients(graph.graph())),
+      resources(graph.typed().framework().find_resources(graph.shaped(), tensors)),
+      is_gradient(graph.graph().framework().after_gradients(graph.graph())),
       residents(graph.cluster().devices().size()) {
   for (const Variable& variable : variables) {
     const DeviceId home =

@@ -4,9 +4,21 @@
 #include <vector>
 
 #include "analysis/memory/memory.h"
-#include "tensorflow/memory/resources.h"
 
 namespace graphplace {
+
+// A table, a queue or an iterator: like a variable, it outlives a step.
+struct Resource {
+  enum class Kind : uint8_t { table, queue, dataset };
+
+  NodeId node;
+  Kind kind;
+  Size size;  // When full.
+  // Beside its entries, the most that a hash table's empty slots can take.
+  int64_t overhead = 0;
+  std::vector<NodeId> users, feeders;
+  std::vector<NodeId> threads;  // The feeders that threads of their own run, beside any step.
+};
 
 // What all the steps of a graph have in common.
 struct Holdings {

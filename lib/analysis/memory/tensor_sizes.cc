@@ -1,78 +1,48 @@
 #include "analysis/memory/tensor_sizes.h"
 
-#include <algorithm>
+#include <fmt/core.h>
 
-#include "base/text.h"
+#include "graphplace/error.h"
 
 namespace graphplace {
+
 namespace {
 
-constexpr int64_t kLongestPath = 4096, kLongestNumber = 64, kLongestHistogram = 32 << 10;
-
-int64_t longest_in(const TensorValue& value) {
-  size_t longest = 0;
-  for (const std::string_view text : value.strings()) longest = std::max(longest, text.size());
-  return value.strings().empty() ? value.bytes().value_or(0) : static_cast<int64_t>(longest);
-}
-
-std::optional<int64_t> share_of(std::optional<int64_t> total, const Shape& shape) {
-  if (!total) return std::nullopt;
-  return *total / std::max<int64_t>(shape.elements().value_or(1), 1) + 1;
-}
-
-// A table's values are no output of it, so their text is noted under the slot that has no tensor.
-Port values_of_table(NodeId table) { return {table, kControl}; }
-
-// The longest value of each hash table that a constant fills.
-std::map<Port, int64_t> text_in_tables(const ShapedGraph& shaped) {
-  const Graph& graph = shaped.graph();
-  std::map<Port, int64_t> text;
-  for (NodeId node = 0; node < graph.size(); ++node) {
-    const auto inputs = graph.data_inputs(node);
-    const NodeId table = inputs.size() == 3 ? shaped.facts(inputs[0]).handle_of : kNoNode;
-    if (table == kNoNode || !graph.op(table).starts_with("HashTable") ||
-        graph.op(node).starts_with("LookupTableFind")) {
-      continue;
-    }
-    const NodeId values = graph.behind_identities(inputs[2]).node;
-    if (graph.role(values) == Role::constant && shaped.typed.type(inputs[2]).dtype == DType::string)
-      text.try_emplace(values_of_table(table), longest_in(graph.attr(values, "value").tensor()));
-  }
-  return text;
+std::optional<int64_t> known_bytes(const ShapedGraph& shaped, Port tensor) {
+  const NodeId node = tensor.node;
+  if (shaped.graph().is_variable(node)) return shaped.variable_bytes(node);
+  if (shaped.typed.hides_its_work(node) || shaped.typed.output_count(node) == 0)
+    return std::nullopt;
+  return shaped.shape(tensor).bytes(shaped.typed.type(tensor).dtype);
 }
 
 }  // namespace
 
-bool hides_its_work(const TypedGraph& typed, NodeId node) {
-  // `for x in dataset` becomes such a stage, whose function runs on any device.
-  const bool is_loop =
-      typed.graph().op(node) == "ScanDataset" && !typed.attr(node, "use_default_device").is_true();
-  return typed.is_opaque(node) || is_loop ||
-         (typed.definition(node) == nullptr && typed.output_count(node) == 0);
-}
-
-bool makes_handle(const TypedGraph& typed, NodeId node) {
-  if (typed.output_count(node) == 0) return false;
-  const std::string_view op = typed.graph().op(node);
-  if (!typed.graph().data_inputs(node).empty()) return op.starts_with("MutableDenseHashTable");
-  const TensorType type = typed.type({node, 0});
-  return (type.is_ref || type.dtype == DType::resource) && op != "TemporaryVariable" &&
-         op != "Stack";
+GivenSizes resolve_sizes(const ShapedGraph& shaped, const std::vector<TensorBytes>& given) {
+  const std::optional<int64_t> batch = shaped.shapes.batch;
+  GivenSizes sizes;
+  for (const auto& [name, each, is_per_example] : given) {
+    const std::string place = "--size " + name;
+    const std::vector<Port> ports = find_tensors(shaped.typed.model(), name, place);
+    if (is_per_example && !batch) throw Error(place, "B stands for the batch", "add --batch N");
+    const auto bytes = checked_product(is_per_example ? batch : 1, each);
+    if (!bytes) throw Error(place, "the size overflows 64 bits", "lower it, or the batch");
+    for (const Port& port : ports) {
+      if (port.slot != 0) shaped.typed.require_output(port, place);
+      if (const auto known = known_bytes(shaped, port)) {
+        throw Error(place,
+                    fmt::format("the graph already says that it is {}", format_bytes(*known)),
+                    "drop the flag; it is for sizes that the graph leaves open");
+      }
+      sizes[port] = *bytes;
+    }
+  }
+  return sizes;
 }
 
 TensorSizes::TensorSizes(const ShapedGraph& shaped, const GivenSizes& given)
-    : shaped_(shaped),
-      given_(given),
-      sizes_(shaped.typed.tensor_count()),
-      text_(text_in_tables(shaped)) {
-  bool restores_unknown = false;
-  for (const NodeId node : shaped.graph().order()) {
-    for (int32_t slot = 0; slot < shaped.typed.output_count(node); ++slot) {
-      const Size size = sizes_[shaped.typed.tensor({node, slot})] = find({node, slot});
-      restores_unknown |= !size.most && shaped.graph().op(node) == "RestoreV2";
-    }
-  }
-  if (restores_unknown) size_restored_tensors();
+    : shaped_(shaped), given_(given), sizes_(shaped.typed.tensor_count()) {
+  shaped.typed.framework().size_tensors(shaped, *this);
 }
 
 Size TensorSizes::of(Port tensor, int64_t turn) const {
@@ -83,176 +53,9 @@ Size TensorSizes::of(Port tensor, int64_t turn) const {
   return Size::exactly(std::prev(found->second.upper_bound(turn))->second);
 }
 
-std::optional<int64_t> TensorSizes::given(NodeId node) const {
-  const auto found = given_.find({node, 0});
+std::optional<int64_t> TensorSizes::given(Port tensor) const {
+  const auto found = given_.find(tensor);
   return found == given_.end() ? std::nullopt : std::optional(found->second);
-}
-
-Size TensorSizes::find(Port tensor) {
-  const DType dtype = shaped_.typed.type(tensor).dtype;
-  const NodeId owner = shaped_.facts(tensor).handle_of;
-  const bool is_variable = owner != kNoNode && shaped_.graph().is_variable(owner);
-  if (dtype == DType::resource || (owner != kNoNode && dtype == DType::string && !is_variable))
-    return {};
-  // For such a node, --size is what it holds as it runs.
-  const bool is_scratch =
-      shaped_.typed.is_opaque(tensor.node) && shaped_.shape(tensor).bytes(dtype);
-  if (const auto found = given_.find(tensor); found != given_.end() && !is_scratch) {
-    text_[tensor] = share_of(found->second, shaped_.bound(tensor)).value_or(0);
-    return Size::exactly(found->second);
-  }
-  if (const auto bytes = shaped_.shape(tensor).bytes(dtype)) return Size::exactly(bytes);
-  const std::string_view op = shaped_.graph().op(tensor.node);
-  if (op.starts_with("LookupTableExport") || op == "ReadVariableOp") {
-    const auto inputs = shaped_.graph().data_inputs(tensor.node);
-    if (const auto whole =
-            inputs.empty() ? std::nullopt : given(shaped_.facts(inputs[0]).handle_of)) {
-      text_[tensor] = *whole;
-      return Size::at_most(whole);
-    }
-    if (dtype == DType::string || op != "ReadVariableOp") return Size::unknown();
-  }
-  if (dtype == DType::variant) return of_variant(tensor);
-  if (dtype != DType::string && !element_bytes(dtype)) opaque_.insert(tensor);
-  const Size size =
-      dtype == DType::string ? of_text(tensor) : Size::at_most(shaped_.bound(tensor).bytes(dtype));
-  // What only hands a tensor on needs no shape.
-  const auto inputs = shaped_.graph().data_inputs(tensor.node);
-  return !size.most && inputs.size() == 1 && op == "Identity" ? of(inputs[0]) : size;
-}
-
-Size TensorSizes::of_text(Port tensor) {
-  const auto longest = longest_text(tensor);
-  if (longest) text_[tensor] = *longest;
-  if (const auto bytes = shaped_.bytes(tensor)) return Size::exactly(bytes);
-  const auto each = longest ? std::optional(saturating_sum(*longest, kStringBytes)) : std::nullopt;
-  if (shaped_.bound(tensor).elements() == 0) return {};
-  return {checked_product(shaped_.shape(tensor).elements(), kStringBytes).value_or(0),
-          checked_product(shaped_.bound(tensor).elements(), each)};
-}
-
-std::optional<int64_t> TensorSizes::text_of(Port tensor) const {
-  const auto found = text_.find(tensor);
-  return found == text_.end() ? std::nullopt : std::optional(found->second);
-}
-
-std::optional<int64_t> TensorSizes::text_in_table(NodeId table) const {
-  return text_of(values_of_table(table));
-}
-
-std::optional<int64_t> TensorSizes::longest_text(Port tensor) {
-  const Graph& graph = shaped_.graph();
-  const NodeId node = tensor.node;
-  const std::string_view op = graph.op(node);
-  if (node == shaped_.typed.model().checkpoint_path || op.ends_with("ToStringHandle"))
-    return kLongestPath;
-  if (op == "Const") return longest_in(graph.attr(node, "value").tensor());
-  if (op == "HistogramSummary") return kLongestHistogram;
-  if (op == "AsString") {
-    return saturating_sum(kLongestNumber, std::max({graph.attr(node, "width").integer(),
-                                                    graph.attr(node, "precision").integer(),
-                                                    std::optional<int64_t>(0)})
-                                              .value_or(0));
-  }
-
-  Size sum, all;
-  std::optional<int64_t> longest = 0;
-  for (const Port& input : graph.data_inputs(node)) {
-    all += of(input);
-    if (shaped_.typed.type(input).dtype != DType::string || graph.is_back_edge(input.node, node))
-      continue;
-    const auto own = text_of(input);
-    sum += Size::at_most(own);
-    longest = own && longest ? std::max(own, longest) : std::nullopt;
-  }
-  const Text text = graph.record(node).text;
-  if (text == Text::moved && shaped_.shapes.loops.flow(node) != Flow::head &&
-      !shaped_.typed.model().is_fed_by_signature(node))
-    return longest;
-  if (text == Text::joined) return (sum + Size::exactly(kLongestNumber)).most;
-  if (op == "StaticRegexReplace") {
-    // At worst, there is a match before each character and after the last.
-    const auto rewrite = static_cast<int64_t>(graph.attr(node, "rewrite").string().size());
-    return (Size::at_most(longest) * (rewrite + 1) + Size::exactly(rewrite)).most;
-  }
-  if (op == "StringNGrams") {
-    Size word = Size::at_most(longest);
-    for (const char* name : {"separator", "left_pad", "right_pad"})
-      word += Size::exactly(graph.attr(node, name).string().size());
-    int64_t widest = 0;
-    for (const int64_t width : graph.attr(node, "ngram_widths").integers())
-      widest = std::max(widest, width);
-    return (word * widest).most;
-  }
-  if (text == Text::shared) return share_of(all.most, shaped_.bound(tensor));
-  if (text == Text::encoded)
-    return share_of((all * 2 + Size::exactly(kLongestPath)).most, shaped_.bound(tensor));
-  if (op.starts_with("LookupTableFind") && graph.data_inputs(node).size() == 3) {
-    const auto inputs = graph.data_inputs(node);
-    const auto listed = text_in_table(shaped_.facts(inputs[0]).handle_of);
-    if (listed && text_of(inputs[2])) return std::max(listed, text_of(inputs[2]));
-  }
-  if (op != "RestoreV2") opaque_.insert(tensor);
-  return std::nullopt;
-}
-
-Size TensorSizes::of_variant(Port tensor) {
-  const Graph& graph = shaped_.graph();
-  const NodeId node = tensor.node;
-  const std::string_view op = graph.op(node);
-  if (shaped_.facts(tensor).contents || shaped_.typed.is_dataset(node) || op == "MutexLock")
-    return {};
-  // It is as large as what it wraps, or as what comes out of it.
-  Size wrapped;
-  if (op.starts_with("Serialize") || is_one_of(op, "Identity RaggedTensorToVariant")) {
-    for (const Port& input : graph.data_inputs(node)) wrapped += of(input);
-    return Size::at_most(wrapped.most);
-  }
-  for (const Use& use : graph.uses(node)) {
-    const std::string_view reader = graph.op(use.consumer);
-    if (use.slot != tensor.slot ||
-        !is_one_of(reader, "DeserializeSparse OptionalGetValue RaggedTensorFromVariant")) {
-      continue;
-    }
-    for (int32_t slot = 0; slot < shaped_.typed.output_count(use.consumer); ++slot) {
-      const Port part{use.consumer, slot};
-      const auto stated = given_.find(part);
-      wrapped += Size::at_most(stated != given_.end()
-                                   ? stated->second
-                                   : shaped_.bound(part).bytes(shaped_.typed.type(part).dtype));
-    }
-    return wrapped;
-  }
-  opaque_.insert(tensor);
-  return Size::unknown();
-}
-
-// A restored tensor is as large as the one that the graph saves under its key.
-void TensorSizes::size_restored_tensors() {
-  const Graph& graph = shaped_.graph();
-  const auto keys_of = [&](NodeId node) {
-    const auto inputs = graph.data_inputs(node);
-    return inputs.size() < 3 ? std::vector<std::string_view>()
-                             : graph.attr(inputs[1].node, "value").tensor().strings();
-  };
-  std::map<std::string_view, Size> saved;
-  for (const std::string_view op : {"SaveV2", "RestoreV2"}) {
-    for (NodeId node = 0; node < graph.size(); ++node) {
-      if (graph.op(node) != op) continue;
-      const std::vector<std::string_view> keys = keys_of(node);
-      const auto inputs = graph.data_inputs(node);
-      for (int32_t i = 0; i < static_cast<int32_t>(keys.size()); ++i) {
-        if (op == "SaveV2" && 3 + static_cast<size_t>(i) < inputs.size())
-          saved[keys[i]] += of(inputs[3 + i]);
-        if (i >= shaped_.typed.output_count(node) || of({node, i}).most) continue;
-        if (saved.contains(keys[i])) {
-          sizes_[shaped_.typed.tensor({node, i})] = Size::at_most(saved[keys[i]].most);
-        } else {
-          opaque_.insert({node, i});
-        }
-      }
-    }
-  }
 }
 
 }  // namespace graphplace

@@ -154,7 +154,7 @@ class CauseFinder {
     }
     examine_loop(node);
     if (is_left_out && !holdings_.sizes.given(node) && !are_bounded_ &&
-        hides_its_work(typed_, node)) {
+        typed_.hides_its_work(node)) {
       add({node, 0}, "runs code that cannot be seen into", "--size {}=BYTES");
     }
     // These hand on what was put in elsewhere.
@@ -162,7 +162,7 @@ class CauseFinder {
                          (shapes_.loops.flow(node) == Flow::head && typed_.output_count(node) > 0 &&
                           is_open({node, 0})) ||
                          graph_.record(node).has(kYieldsStored);
-    const bool is_holder = makes_handle(typed_, node);
+    const bool is_holder = typed_.makes_handle(node);
     for (int32_t slot = 0; slot < typed_.output_count(node); ++slot) {
       const Port tensor{node, slot};
       const Size size = holdings_.sizes.of(tensor);

@@ -30,12 +30,6 @@ struct Variable {
   bool is_in(std::string_view collection) const;
 };
 
-// In file order. Nodes that share a name on one device are one variable.
-std::vector<Variable> list_variables(const PlacedGraph& placed);
-
-// As in v = v + 1, which cannot give a variable its first value.
-bool reads_own_target(const ShapedGraph& shaped, NodeId assign);
-
 // Of variables that nothing sets.
 Diagnostics review_variables(const std::vector<Variable>& variables);
 

@@ -71,9 +71,10 @@ class Adviser {
   }
 
   std::optional<MaxBatch> max_batch_under(const WrittenPlan& plan) const {
-    const Requests requests =
-        apply_plan(problem_.typed.model(), parsed(plan), problem_.cluster.job_sizes());
-    const Placement placement = place({problem_.typed, requests, problem_.cluster, problem_.soft});
+    const Requests requests = problem_.typed.framework().apply_plan(
+        problem_.typed.model(), parsed(plan), problem_.cluster.job_sizes());
+    const Placement placement = problem_.typed.framework().place(
+        {problem_.typed, requests, problem_.cluster, problem_.soft});
     try {
       return find_max_batch(problem_.memory_question(placement), problem_.inputs);
     } catch (const FixedBatch&) {
@@ -82,7 +83,7 @@ class Adviser {
   }
 
   // Times that were measured are for one batch only.
-  bool fits(const Cluster& cluster, const Shapes& shapes, const ShapeFlags& inputs) const {
+  bool fits(const Cluster& cluster, const Shapes& shapes, const ShapeOptions& inputs) const {
     const Problem& own = problem_;
     return find_plan({own.typed,
                       own.plan,
@@ -100,10 +101,11 @@ class Adviser {
   }
 
   bool fits_with_batch(int64_t batch) const {
-    ShapeFlags inputs = problem_.inputs;
+    ShapeOptions inputs = problem_.inputs;
     inputs.batch = batch;
     const TypedGraph& typed = problem_.shaped.typed;
-    return fits(problem_.cluster, infer_shapes(typed, parse_input_shapes(typed, inputs)), inputs);
+    return fits(problem_.cluster,
+                typed.framework().infer_shapes(typed, resolve_inputs(typed, inputs)), inputs);
   }
 
   bool fits_with_gpus(int64_t count) const {
@@ -133,7 +135,7 @@ std::string remedies_of(const Shortfall& shortfall, const Problem& problem,
                                is_one_host ? "" : " on each task that has any"));
   }
   if (shortfall.is_pinned) ways.emplace_back("pin less in --plan");
-  if (settings.method != Method::search) ways.emplace_back("drop --method");
+  if (settings.method != SearchMethod::search) ways.emplace_back("drop --method");
   if (settings.is_out_of_time && settings.is_out_of_time())
     ways.emplace_back("raise --time-limit, which cut short the search for what would fit");
   if (!ways.empty()) return joined(ways, ", or ");

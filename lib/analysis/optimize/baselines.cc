@@ -18,15 +18,15 @@ std::vector<Assignment> single_devices(const Space& space) {
   return singles;
 }
 
-std::vector<Assignment> attempts_of(Method method, const Space& space, Judge& judge) {
-  if (method == Method::one_device) return single_devices(space);
-  if (method == Method::layers) return layer_splits(space, judge, space.processors);
+std::vector<Assignment> attempts_of(SearchMethod method, const Space& space, Judge& judge) {
+  if (method == SearchMethod::one_device) return single_devices(space);
+  if (method == SearchMethod::layers) return layer_splits(space, judge, space.processors);
   return earliest_first(space, judge);
 }
 
 }  // namespace
 
-Finalist find_baseline(Method method, const Space& space, Judge& judge, LocalSearch& search) {
+Finalist find_baseline(SearchMethod method, const Space& space, Judge& judge, LocalSearch& search) {
   constexpr size_t kMostAudits = 3;
   constexpr double kNearMiss = 0.05;
   const std::vector<Candidate> candidates = search.ranked(attempts_of(method, space, judge));

@@ -5,7 +5,7 @@
 
 namespace graphplace::optimize {
 
-// The best attempt of a heuristic, with its exact figures. `method` is not Method::search.
-Finalist find_baseline(Method method, const Space& space, Judge& judge, LocalSearch& search);
+// The best attempt of a heuristic, with its exact figures. `method` is not SearchMethod::search.
+Finalist find_baseline(SearchMethod method, const Space& space, Judge& judge, LocalSearch& search);
 
 }  // namespace graphplace::optimize

@@ -100,8 +100,10 @@ Freedom::Freedom(const Problem& problem)
       plan_(extended(problem.plan,
                      fmt::format(R"({{"clear_devices": {}, "scopes": [{{"device": ""}}]}})",
                                  cleared_.empty() ? "false" : "[" + joined(cleared_) + "]"))),
-      requests_(apply_plan(problem.typed.model(), plan_, problem.cluster.job_sizes())),
-      placement_(place({problem.typed, requests_, problem.cluster, problem.soft})) {
+      requests_(problem.typed.framework().apply_plan(problem.typed.model(), plan_,
+                                                     problem.cluster.job_sizes())),
+      placement_(problem.typed.framework().place(
+          {problem.typed, requests_, problem.cluster, problem.soft})) {
   const Graph& graph = problem.typed.graph();
   std::vector<bool> is_local(graph.size());
   for (const NodeId node : problem.typed.model().collection("local_variables"))
@@ -168,7 +170,7 @@ bool Freedom::is_steerable(NodeId node) const {
 bool Freedom::is_led(NodeId node) const {
   const auto inputs = problem_.typed.graph().data_inputs(node);
   for (int32_t input = 0; input < static_cast<int32_t>(inputs.size()); ++input) {
-    if (is_binding_edge(problem_.typed, node, input) &&
+    if (problem_.typed.is_binding_edge(node, input) &&
         placement_.groups.root[inputs[input].node] == placement_.groups.root[node]) {
       return true;
     }

@@ -1,5 +1,4 @@
 #include "analysis/optimize/layers.h"
-#include "tensorflow/steps/training.h"
 
 #include <unordered_map>
 
@@ -17,7 +16,7 @@ class LayerFinder {
     }
     backwards_.assign(nodes_.rbegin(), nodes_.rend());
     result_ = {0, std::vector<int32_t>(units.size(), kNoLayer), std::vector<bool>(graph_.size()),
-               after_gradients(graph_)};
+               graph_.framework().after_gradients(graph_)};
   }
 
   Layers run() && {

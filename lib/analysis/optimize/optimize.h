@@ -28,12 +28,12 @@ struct Figures {
 // As --method takes it.
 inline constexpr std::array<std::string_view, 4> kMethodNames = {"search", "one-device", "layers",
                                                                  "etf"};
-inline std::string_view method_name(Method method) {
+inline std::string_view method_name(SearchMethod method) {
   return kMethodNames[static_cast<size_t>(method)];
 }
 
 struct Baseline {
-  Method method;
+  SearchMethod method;
   Figures figures;
 };
 
@@ -59,7 +59,7 @@ struct Optimum {
   std::optional<Shortfall> shortfall;
   std::vector<PartitionProposal> proposals;
 
-  Method method = Method::search;
+  SearchMethod method = SearchMethod::search;
   uint64_t seed = 0;
   int64_t groups = 0, movable_groups = 0, tries = 0;
   bool is_exhaustive = false, is_cut_short = false;

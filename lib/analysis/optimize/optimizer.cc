@@ -29,7 +29,7 @@ class Optimizer {
     judge_.count_work(2 * work_of_audit(space_));
     try_start();
     try_baselines();
-    if (settings_.method == Method::search && can_be_judged() && goes_on()) search();
+    if (settings_.method == SearchMethod::search && can_be_judged() && goes_on()) search();
     if (settings_.stops_at_first_fit) return {.found = best_->outcome.figures};
     if (!result_.found.is_placed) write_best();
     result_.lower_bound = lower_bound(space_);
@@ -79,7 +79,7 @@ class Optimizer {
     const Problem& problem = space_.problem;
     Outcome start = outcome_of(space_, problem.plan);
     result_.start = start.figures;
-    if (!start.figures.is_placed || settings_.method != Method::search) return;
+    if (!start.figures.is_placed || settings_.method != SearchMethod::search) return;
     Assignment assignment = space_.all_on(space_.processors[0]);
     bool keeps_rules = true;
     for (UnitId unit = 0; unit < space_.units.size(); ++unit) {
@@ -94,12 +94,13 @@ class Optimizer {
   }
 
   void try_baselines() {
-    for (const Method method : {Method::one_device, Method::layers, Method::earliest_first}) {
+    for (const SearchMethod method :
+         {SearchMethod::one_device, SearchMethod::layers, SearchMethod::earliest_first}) {
       if (settings_.stops_at_first_fit && has_fit()) return;
       Finalist best = find_baseline(method, space_, judge_, search_);
       result_.baselines.push_back({method, best.outcome.figures});
       starts_.push_back(search_.judged(best.assignment));
-      if (settings_.method == Method::search || settings_.method == method)
+      if (settings_.method == SearchMethod::search || settings_.method == method)
         offer(best.assignment, std::move(best.outcome));
     }
   }

@@ -6,7 +6,7 @@
 
 #include "analysis/optimize/plan_text.h"
 #include "analysis/optimize/scope_cover.h"
-#include "graph/derivation.h"
+#include "graph/model.h"
 
 namespace graphplace::optimize {
 namespace {
@@ -176,7 +176,7 @@ class PlanWriter {
   // A clone or a shard also matches what its original does.
   void exclude_copies(DeviceRule& rule) const {
     const Model& model = problem_.typed.model();
-    if (!model.derivation || rule.key.empty()) return;
+    if (!model.is_rewritten || rule.key.empty()) return;
     const std::set<std::string_view> meant(rule.values.begin(), rule.values.end());
     const auto is_meant = [&](std::string_view name) {
       for (size_t end = name.size(); end != name.npos; end = name.rfind('/')) {
@@ -186,9 +186,9 @@ class PlanWriter {
       return false;
     };
     for (NodeId node = 0; node < graph_.size(); ++node) {
-      const NodeId original = model.derivation->nodes[node].original;
+      const NodeId original = model.original(node);
       if (original != kNoNode && freedom_.is_steerable(node) && !is_meant(graph_.name(node)) &&
-          is_meant(model.derivation->source->graph.name(original))) {
+          is_meant(model.source->graph.name(original))) {
         rule.excluded.push_back(graph_.name(node));
       }
     }

@@ -23,9 +23,9 @@ struct Problem {
 
   // Of `typed`, or of what open_calls() made of it.
   ShapedGraph shaped;
-  const ShapeFlags& inputs;
+  const ShapeOptions& inputs;
   const std::vector<Step>& steps;  // The first is made fast, and all must fit.
-  MemoryFlags memory;
+  MemoryOptions memory;
   HardwareChoice hardware;
   const MeasuredTimes* measured = nullptr;
 
@@ -39,10 +39,8 @@ struct Problem {
   }
 };
 
-enum class Method : uint8_t { search, one_device, layers, earliest_first };
-
 struct Settings {
-  Method method = Method::search;
+  SearchMethod method = SearchMethod::search;
   uint64_t seed = 0;
   int64_t effort = 1;  // Multiplies the work of the search, which is counted and not timed.
   bool stops_at_first_fit = false;  // The result then has only its figures.

@@ -65,8 +65,10 @@ Outcome outcome_of(const Space& space, std::vector<DeviceId> devices) {
 
 Outcome outcome_of(const Space& space, const Plan& plan) {
   const Problem& problem = space.problem;
-  const Requests requests = apply_plan(problem.typed.model(), plan, problem.cluster.job_sizes());
-  const Placement placement = place({problem.typed, requests, problem.cluster, problem.soft});
+  const Requests requests = problem.typed.framework().apply_plan(problem.typed.model(), plan,
+                                                                 problem.cluster.job_sizes());
+  const Placement placement =
+      problem.typed.framework().place({problem.typed, requests, problem.cluster, problem.soft});
   if (!requests.diagnostics.errors.empty() || !placement.diagnostics.errors.empty()) return {};
   std::vector<DeviceId> devices;
   devices.reserve(placement.nodes.size());

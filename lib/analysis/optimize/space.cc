@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "base/error.h"
+#include "graphplace/error.h"
 
 namespace graphplace::optimize {
 
@@ -33,7 +33,7 @@ Space::Space(const Problem& of_problem, const Freedom& of_freedom)
       capacities(problem.cluster, problem.memory.capacity),
       model(problem.shaped, problem.steps.front(),
             {machine, problem.measured, problem.memory.sizes, problem.memory.replicate}),
-      variables(list_variables(
+      variables(problem.typed.framework().list_variables(
           {problem.shaped, problem.cluster, freedom.placement(), problem.has_opened_calls()})),
       units(form_units(problem, freedom, model.work(), variables, capacities)),
       proposals(balance_servers(problem, freedom, units)),

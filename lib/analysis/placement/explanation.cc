@@ -140,7 +140,7 @@ const std::string& Explainer::lack(NodeId node, int32_t type, const Group* of_gr
       lacks_[{node == kNoNode ? nullptr : &input_.typed.kernels(node), type, is_for_host_data}];
   if (text.empty()) {
     text = (of_group != nullptr ? ruled_out(input_.typed, *of_group, type)
-                                : missing_kernel(input_.typed, node, type))
+                                : input_.typed.missing_kernel(node, type))
                .text();
   }
   return text;

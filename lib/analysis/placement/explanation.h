@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "analysis/placement/ties.h"
+#include "graph/placement.h"
 #include "graph/plan/plan.h"
-#include "tensorflow/placer/placer.h"
 
 namespace graphplace {
 

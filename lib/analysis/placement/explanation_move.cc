@@ -7,7 +7,7 @@
 #include "analysis/placement/explanation.h"
 #include "analysis/placement/limits.h"
 #include "analysis/placement/trial.h"
-#include "base/error.h"
+#include "graphplace/error.h"
 
 namespace graphplace {
 namespace {
@@ -106,7 +106,7 @@ class Mover {
     if (move_.to == device_) {
       move_.obstacle = "it is there already";
     } else if (!input_.typed.kernels(node_)[type]) {
-      move_.obstacle = missing_kernel(input_.typed, node_, type).text();
+      move_.obstacle = input_.typed.missing_kernel(node_, type).text();
     } else {
       const std::vector<std::string> plans = plans_for(move_.to);
       if (std::any_of(plans.begin(), plans.end(),

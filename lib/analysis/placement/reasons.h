@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "tensorflow/placer/placer.h"
+#include "graph/placement.h"
 
 namespace graphplace {
 

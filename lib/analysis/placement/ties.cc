@@ -17,7 +17,7 @@ void Ties::gather() {
   for (NodeId node = 0; node < graph.size(); ++node) {
     const auto inputs = graph.data_inputs(node);
     for (int32_t i = 0; i < static_cast<int32_t>(inputs.size()); ++i) {
-      if (is_binding_edge(typed_, node, i)) add(inputs[i].node, node, Join::Kind::reference);
+      if (typed_.is_binding_edge(node, i)) add(inputs[i].node, node, Join::Kind::reference);
     }
     for (const std::string_view name : binding_colocations(typed_.model(), requests_, node)) {
       if (const NodeId target = graph.find(name); target != kNoNode)

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/diagnostic.h"
-#include "tensorflow/placer/groups.h"
+#include "graph/placement.h"
 
 namespace graphplace {
 

@@ -39,9 +39,10 @@ Outcome place_with(const Remedy& change, const PlacerInput& input, const Plan& p
           ? std::nullopt
           : std::optional(Cluster::parse(change.cluster, "the suggested cluster", std::nullopt));
   const Cluster& cluster = other ? *other : input.cluster;
-  const Requests requests =
-      apply_plan(input.typed.model(), extended(plan, change.plan), cluster.job_sizes());
-  const Placement placement = place({input.typed, requests, cluster, input.soft || change.soft});
+  const Requests requests = input.typed.framework().apply_plan(
+      input.typed.model(), extended(plan, change.plan), cluster.job_sizes());
+  const Placement placement =
+      input.typed.framework().place({input.typed, requests, cluster, input.soft || change.soft});
   Diagnostics found = requests.diagnostics;
   found.append(placement.diagnostics);
   Outcome outcome{std::move(found.errors)};

@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "graph/placement.h"
 #include "graph/plan/plan.h"
-#include "tensorflow/placer/placer.h"
 
 // Advice is tried before it is given: these write a change, and place the graph with it.
 namespace graphplace {

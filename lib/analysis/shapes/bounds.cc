@@ -13,7 +13,7 @@ std::vector<bool> doubtful(const Context& op, int input) {
   const TensorFacts& facts = op.facts(input);
   const auto count = facts.shape.elements();
   if (!count || *count > kMostFoldedValues) return {};
-  const auto& certain = op.pass().certain->tensors[op.typed().tensor(op.source(input))].values;
+  const auto& certain = op.state().certain->tensors[op.typed().tensor(op.source(input))].values;
   std::vector<bool> flags(*count);
   for (size_t i = 0; i < flags.size(); ++i) {
     const bool is_certain = certain && i < certain->size() && (*certain)[i] != kUnknownValue;
@@ -90,7 +90,7 @@ void bound_quotient(const Context& op, TensorFacts& output) {
 
 void bound_selection(const Context& op, TensorFacts& output) {
   if (output.values && has_bounds_for_values(op, 0))
-    output.values = join(op.facts(1), op.facts(2), Join::bounds).values;
+    output.values = join(op.facts(1), op.facts(2), JoinMode::bounds).values;
 }
 
 void bound_product(const Context& op, TensorFacts& output) {
@@ -117,7 +117,7 @@ std::vector<TensorFacts> levelled_inputs(const Context& op) {
   std::vector<Dim*> bounds;
   for (int i = 0; i < op.input_count(); ++i) {
     Shape& shape = inputs.emplace_back(op.facts(i)).shape;
-    const Shape& certain = op.pass().certain->tensors[op.typed().tensor(op.source(i))].shape;
+    const Shape& certain = op.state().certain->tensors[op.typed().tensor(op.source(i))].shape;
     for (int axis = 0; axis < shape.rank(); ++axis) {
       if (certain.rank() == shape.rank() && certain[axis] != kUnknownDim) continue;
       if (shape[axis] != kUnknownDim) bounds.push_back(&shape[axis]);

@@ -16,7 +16,7 @@ const TensorFacts& Context::facts(int input) const {
   if (input < 0 || input >= input_count()) {
     fail(fmt::format("it has {}, and needs more", counted(input_count(), "input")));
   }
-  return substitutes_ != nullptr ? (*substitutes_)[input] : pass_.facts(inputs_[input]);
+  return substitutes_ != nullptr ? (*substitutes_)[input] : state_.facts(inputs_[input]);
 }
 
 Shape Context::input_of_rank(int index, int rank) const {
@@ -71,20 +71,20 @@ Shape Context::shape_in(int input) const {
 
 Dim Context::at_most(Dim bound) const {
   used_bound_ = true;
-  pass_.has_bounds |= bound != kUnknownDim;
-  return pass_.is_bounding() ? bound : kUnknownDim;
+  state_.has_bounds |= bound != kUnknownDim;
+  return state_.is_bounding() ? bound : kUnknownDim;
 }
 
 Dim Context::batch(int output) const {
-  pass_.result.batched.insert({node_, output});
-  return pass_.inputs.batch.value_or(kUnknownDim);
+  state_.result.batched.insert({node_, output});
+  return state_.inputs.batch.value_or(kUnknownDim);
 }
 
 Dim Context::values_per_example(std::string_view name) const {
   const std::string_view own = typed_.graph().name(node_);
   if (name.empty()) name = own;
-  const auto count = pass_.inputs.values_per_example.find(name, own);
-  pass_.result.sparse_sources.insert({node_, std::string(name), count.has_value()});
+  const auto count = find_count(state_.inputs.values_per_example, name, own);
+  state_.result.sparse_sources.insert({node_, std::string(name), count.has_value()});
   return count.value_or(kUnknownDim);
 }
 
@@ -93,13 +93,13 @@ Shape Context::variable_shape() const {
 }
 
 Shape Context::shape_of_variable(NodeId variable) const {
-  const auto found = pass_.result.variables.find(variable);
-  if (found == pass_.result.variables.end())
-    return ShapedGraph{typed_, pass_.result}.variable_shape(variable);
+  const auto found = state_.result.variables.find(variable);
+  if (found == state_.result.variables.end())
+    return ShapedGraph{typed_, state_.result}.variable_shape(variable);
   const auto& [shape, largest] = found->second;
   if (shape == largest) return shape;
-  used_bound_ = pass_.has_bounds = true;
-  return pass_.is_bounding() ? largest : shape;
+  used_bound_ = state_.has_bounds = true;
+  return state_.is_bounding() ? largest : shape;
 }
 
 std::string_view Context::handle_op() const {

@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "analysis/shapes/pass.h"
-#include "tensorflow/catalog/typed_graph.h"
+#include "analysis/shapes/inference_state.h"
+#include "graph/typed_graph.h"
 
 namespace graphplace::shapes {
 
@@ -24,13 +24,15 @@ inline constexpr int64_t kMostFoldedValues = 256;
 // All that a rule sees of a node. Checks pass when what they compare is unknown.
 class Context {
  public:
-  Context(Pass& pass, NodeId node)
-      : pass_(pass), typed_(pass.typed), node_(node), inputs_(typed_.graph().data_inputs(node)) {}
+  Context(InferenceState& state, NodeId node)
+      : state_(state),
+        typed_(state.typed),
+        node_(node),
+        inputs_(typed_.graph().data_inputs(node)) {}
 
   const TypedGraph& typed() const { return typed_; }
   NodeId node() const { return node_; }
   const Op& record() const { return typed_.graph().record(node_); }
-  int64_t producer() const { return typed_.model().producer; }
   int input_count() const { return static_cast<int>(inputs_.size()); }
   int output_count() const { return typed_.output_count(node_); }
   DType output_dtype() const;
@@ -69,7 +71,7 @@ class Context {
   Shape shape_of_variable(NodeId variable) const;
 
   // For the few rules that keep state between nodes.
-  Pass& pass() const { return pass_; }
+  InferenceState& state() const { return state_; }
   Port source(int input) const { return inputs_[input]; }
   DType input_dtype(int input) const { return typed_.type(inputs_[input]).dtype; }
 
@@ -78,7 +80,7 @@ class Context {
   void substitute(const std::vector<TensorFacts>& inputs) { substitutes_ = &inputs; }
 
  private:
-  Pass& pass_;
+  InferenceState& state_;
   const TypedGraph& typed_;
   NodeId node_;
   std::span<const Port> inputs_;

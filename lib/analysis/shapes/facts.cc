@@ -15,16 +15,16 @@ bool TensorFacts::operator==(const TensorFacts& other) const {
 namespace shapes {
 namespace {
 
-int64_t join_numbers(int64_t a, int64_t b, int64_t unknown, Join mode) {
+int64_t join_numbers(int64_t a, int64_t b, int64_t unknown, JoinMode mode) {
   if (a == b) return a;
-  return mode == Join::forgets || a == unknown || b == unknown ? unknown : std::max(a, b);
+  return mode == JoinMode::forgets || a == unknown || b == unknown ? unknown : std::max(a, b);
 }
 
 }  // namespace
 
-Dim join(Dim a, Dim b, Join mode) { return join_numbers(a, b, kUnknownDim, mode); }
+Dim join(Dim a, Dim b, JoinMode mode) { return join_numbers(a, b, kUnknownDim, mode); }
 
-TensorFacts join(const TensorFacts& a, const TensorFacts& b, Join mode) {
+TensorFacts join(const TensorFacts& a, const TensorFacts& b, JoinMode mode) {
   TensorFacts both{.shape = relax(a.shape, b.shape),
                    .handle_of = a.handle_of == b.handle_of ? a.handle_of : kNoNode,
                    .is_dead = a.is_dead && b.is_dead,
@@ -47,11 +47,11 @@ TensorFacts join(const TensorFacts& a, const TensorFacts& b, Join mode) {
   }
   const bool differ = a.shape != b.shape || a.values != b.values ||
                       (both.contents && a.contents->length != b.contents->length);
-  both.is_bound = a.is_bound || b.is_bound || (mode == Join::bounds && differ);
+  both.is_bound = a.is_bound || b.is_bound || (mode == JoinMode::bounds && differ);
   return both;
 }
 
-Contents join(const Contents& a, const Contents& b, Join mode) {
+Contents join(const Contents& a, const Contents& b, JoinMode mode) {
   Contents both{a.is_written == b.is_written ? join(a.element, b.element, mode)
                 : a.is_written               ? a.element
                                              : b.element,

@@ -53,11 +53,11 @@ struct Contents {
 namespace shapes {
 
 // Where two possibilities differ, the result is unknown, or else the larger as a bound.
-enum class Join : uint8_t { forgets, bounds };
+enum class JoinMode : uint8_t { forgets, bounds };
 
-Dim join(Dim a, Dim b, Join mode);
-TensorFacts join(const TensorFacts& a, const TensorFacts& b, Join mode);
-Contents join(const Contents& a, const Contents& b, Join mode);
+Dim join(Dim a, Dim b, JoinMode mode);
+TensorFacts join(const TensorFacts& a, const TensorFacts& b, JoinMode mode);
+Contents join(const Contents& a, const Contents& b, JoinMode mode);
 
 }  // namespace shapes
 }  // namespace graphplace

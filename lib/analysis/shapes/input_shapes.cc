@@ -4,14 +4,90 @@
 
 #include <algorithm>
 
-#include "base/error.h"
 #include "base/text.h"
-#include "tensorflow/shapes/variable_shapes.h"
+#include "graphplace/error.h"
 
 namespace graphplace {
 namespace {
 
-std::vector<Port> find_inputs(const Model& model, std::string_view name, const std::string& place) {
+std::string spelled(const TensorShape& given) {
+  std::vector<std::string> dims;
+  dims.reserve(given.dims.size());
+  for (const Dim dim : given.dims)
+    dims.push_back(dim == TensorShape::kBatch ? "B" : std::to_string(dim));
+  return given.tensor + "=" + joined(dims, "x");
+}
+
+Shape at_batch(std::vector<Dim> dims, std::optional<int64_t> batch, const std::string& place) {
+  for (Dim& dim : dims) {
+    if (dim < TensorShape::kBatch) throw Error(place, "a size cannot be negative", "correct it");
+    if (dim != TensorShape::kBatch) continue;
+    if (!batch) throw Error(place, "B stands for the batch", "add --batch N");
+    dim = *batch;
+  }
+  Shape shape(std::move(dims));
+  if (!shape.elements() || shape.rank() > Shape::kMaxRank)
+    throw Error(place, "no tensor can be that large: its size overflows 64 bits", "lower a size");
+  return shape;
+}
+
+void add_shapes(const TypedGraph& typed, std::string_view flag,
+                const std::vector<TensorShape>& shapes, std::map<Port, Shape>& into,
+                InputShapes& inputs) {
+  const Graph& graph = typed.graph();
+  for (const TensorShape& given : shapes) {
+    const std::string place = fmt::format("{} {}", flag, spelled(given));
+    const std::vector<Port> ports = find_tensors(typed.model(), given.tensor, place);
+    const Shape shape = at_batch(given.dims, inputs.batch, place);
+    const auto declared = [&](const Port& port) { return graph.attr(port.node, "shape").shape(); };
+    // Signatures may give one key different shapes.
+    bool is_taken = false;
+    for (const Port& port : ports) {
+      typed.require_output(port, place);
+
+      const bool is_declared =
+          graph.record(port.node).can_be_fed() ||
+          (graph.is_variable(port.node) && !typed.framework().is_resizable(typed, port.node));
+      const bool may_be_old_scalar = declared(port).rank() == 0 && ports.size() == 1;
+      if (is_declared && !may_be_old_scalar && !unify(declared(port), shape)) continue;
+      into[port] = shape;
+      is_taken = true;
+    }
+    if (!is_taken) {
+      throw Error(place,
+                  fmt::format("'{}' takes {}, not {}", graph.name(ports[0].node),
+                              declared(ports[0]).to_string(), shape.to_string()),
+                  "give sizes only where the graph has a ?, and repeat the others");
+    }
+    inputs.fixed_use_batch |= std::ranges::count(given.dims, TensorShape::kBatch) > 0;
+  }
+}
+
+// Axes of one name have one size. A name that leads an input is the batch's, unless it is fixed.
+Counts size_dimensions(const Graph& graph, const InputShapes& inputs) {
+  Counts sizes;
+  for (const auto& [port, names] : graph.dimension_names()) {
+    if (inputs.batch && !names.empty()) sizes.try_emplace(names[0], *inputs.batch);
+    const auto fixed = inputs.fixed.find(port);
+    if (fixed == inputs.fixed.end() || fixed->second.rank() != std::ssize(names)) continue;
+    for (int axis = 0; axis < std::ssize(names); ++axis) sizes[names[axis]] = fixed->second[axis];
+  }
+  sizes.erase("");
+  return sizes;
+}
+
+}  // namespace
+
+std::optional<int64_t> find_count(const Counts& counts, std::string_view name,
+                                  std::string_view other_name) {
+  for (const std::string_view key : {name, other_name, std::string_view()}) {
+    if (const auto found = counts.find(key); found != counts.end()) return found->second;
+  }
+  return std::nullopt;
+}
+
+std::vector<Port> find_tensors(const Model& model, std::string_view name,
+                               const std::string& place) {
   const TensorName tensor = TensorName::parse(name);
   const NodeId named = model.graph.find(tensor.node);
   std::vector<Port> ports;
@@ -25,111 +101,21 @@ std::vector<Port> find_inputs(const Model& model, std::string_view name, const s
   return ports;
 }
 
-Shape parse_shape(std::string_view text, std::optional<int64_t> batch, const std::string& place) {
-  const char* example = "write sizes like 8x224x224x3 or Bx512, and nothing for a scalar";
-  std::vector<Dim> dims;
-  for (size_t start = 0; !text.empty() && start <= text.size();) {
-    const size_t end = std::min(text.find('x', start), text.size());
-    const std::string_view size = text.substr(start, end - start);
-    if (size == "B" && !batch) throw Error(place, "B stands for the batch", "add --batch N");
-    const auto dim = size == "B" ? batch : parse_count(size);
-    if (!dim && size.starts_with('-'))
-      throw Error(place, fmt::format("a size cannot be negative, as {} is", size), example);
-    if (!dim && !size.empty() && size.find_first_not_of("0123456789") == std::string_view::npos)
-      throw Error(place, fmt::format("{} overflows 64 bits", size), example);
-    if (!dim) throw Error(place, fmt::format("'{}' is not a size", size), example);
-    dims.push_back(*dim);
-    start = end + 1;
-  }
-  Shape shape(std::move(dims));
-  if (!shape.elements() || shape.rank() > Shape::kMaxRank) {
-    throw Error(place, "no tensor can be that large: its size overflows 64 bits", example);
-  }
-  return shape;
-}
-
-void add_shapes(const TypedGraph& typed, std::string_view flag,
-                const std::vector<std::string>& specs, std::map<Port, Shape>& into,
-                InputShapes& inputs) {
-  const Graph& graph = typed.graph();
-  for (const std::string_view spec : specs) {
-    const std::string place = fmt::format("{} {}", flag, spec);
-    const auto [ports, text] =
-        parse_assignment(typed.model(), spec, place, "write NAME=8x224x224x3");
-    const Shape shape = parse_shape(text, inputs.batch, place);
-    const auto declared = [&](const Port& port) { return graph.attr(port.node, "shape").shape(); };
-    // Signatures may give one key different shapes.
-    bool is_taken = false;
-    for (const Port& port : ports) {
-      typed.require_output(port, place);
-
-      const bool is_declared =
-          graph.record(port.node).can_be_fed() ||
-          (graph.is_variable(port.node) && !shapes::is_resizable(typed, port.node));
-      const bool may_be_old_scalar = declared(port).rank() == 0 && ports.size() == 1;
-      if (is_declared && !may_be_old_scalar && !unify(declared(port), shape)) continue;
-      into[port] = shape;
-      is_taken = true;
-    }
-    if (!is_taken) {
-      throw Error(place,
-                  fmt::format("'{}' takes {}, not {}", graph.name(ports[0].node),
-                              declared(ports[0]).to_string(), shape.to_string()),
-                  "give sizes only where the graph has a ?, and repeat the others");
-    }
-    inputs.fixed_use_batch |= text.find('B') != std::string_view::npos;
-  }
-}
-
-Counts parse_counts(std::string_view flag, const std::vector<std::string>& specs) {
-  Counts counts;
-  for (const std::string& spec : specs) {
-    const size_t equals = spec.rfind('=');
-    const std::string number = spec.substr(equals + 1);
-    const auto count = parse_count(number);
-    if (!count) {
-      throw Error(fmt::format("{} {}", flag, spec),
-                  fmt::format("'{}' is out of range, or not a whole number", number),
-                  "write N for all, or NAME=N for one");
-    }
-    counts.by_name[equals == std::string::npos ? "" : spec.substr(0, equals)] = *count;
-  }
-  return counts;
-}
-
-}  // namespace
-
-std::optional<int64_t> Counts::find(std::string_view name, std::string_view other_name) const {
-  for (const std::string_view key : {name, other_name, std::string_view()}) {
-    if (const auto found = by_name.find(key); found != by_name.end()) return found->second;
-  }
-  return std::nullopt;
-}
-
-std::pair<std::vector<Port>, std::string_view> parse_assignment(const Model& model,
-                                                                std::string_view spec,
-                                                                const std::string& place,
-                                                                const char* form) {
-  const size_t equals = spec.rfind('=');
-  if (equals == std::string_view::npos) throw Error(place, "it has no '='", form);
-  return {find_inputs(model, spec.substr(0, equals), place), spec.substr(equals + 1)};
-}
-
 std::string flag_name(const Graph& graph, Port tensor) {
   const std::string_view node = graph.name(tensor.node);
   return tensor.slot > 0 ? fmt::format("{}:{}", node, tensor.slot) : std::string(node);
 }
 
-InputShapes parse_input_shapes(const TypedGraph& typed, const ShapeFlags& flags) {
-  InputShapes inputs{
-      .batch = flags.batch,
-      .values_per_example = parse_counts("--values-per-example", flags.values_per_example),
-      .iterations = parse_counts("--iterations", flags.iterations),
-      .ignores_annotations = flags.ignores_annotations,
-      .stated_batches = flags.stated_batches,
-      .sparse_parts = find_sparse_parts(typed)};
+InputShapes resolve_inputs(const TypedGraph& typed, const ShapeOptions& flags) {
+  InputShapes inputs{.batch = flags.batch,
+                     .values_per_example = flags.values_per_example,
+                     .iterations = flags.iterations,
+                     .ignores_annotations = flags.ignores_annotations,
+                     .stated_batches = flags.stated_batches,
+                     .sparse_parts = typed.framework().find_sparse_parts(typed)};
   add_shapes(typed, "--input", flags.inputs, inputs.fixed, inputs);
   add_shapes(typed, "--assume", flags.assumptions, inputs.assumed, inputs);
+  inputs.dimensions = size_dimensions(typed.graph(), inputs);
   return inputs;
 }
 

@@ -11,7 +11,8 @@
 
 #include "analysis/shapes/facts.h"
 #include "graph/shape.h"
-#include "tensorflow/catalog/typed_graph.h"
+#include "graph/typed_graph.h"
+#include "graphplace/options.h"
 
 namespace graphplace {
 
@@ -22,21 +23,17 @@ enum class StatedBatches : uint8_t {
   kept,
 };
 
-// The flags that say what a graph leaves open, as they were typed.
-struct ShapeFlags {
+// The Options that say what a graph leaves open.
+struct ShapeOptions {
   std::optional<int64_t> batch;
-  std::vector<std::string> inputs, assumptions;  // NAME=8x224x224x3, where B is the batch.
-  std::vector<std::string> values_per_example, iterations;  // [NAME=]N
+  std::vector<TensorShape> inputs, assumptions;
+  Counts values_per_example, iterations;
   bool ignores_annotations = false;
   StatedBatches stated_batches = StatedBatches::also_counted;
 };
 
-// By name. The empty name stands for all others.
-struct Counts {
-  std::map<std::string, int64_t, std::less<>> by_name;
-
-  std::optional<int64_t> find(std::string_view name, std::string_view other_name = "") const;
-};
+std::optional<int64_t> find_count(const Counts& counts, std::string_view name,
+                                  std::string_view other_name = "");
 
 // One tensor of a sparse or ragged input.
 struct SparsePart {
@@ -58,6 +55,7 @@ struct InputShapes {
   bool ignores_annotations = false;
   StatedBatches stated_batches = StatedBatches::replaced;
   std::map<Port, SparsePart> sparse_parts;
+  Counts dimensions;  // The sizes that the above give to the graph's named dimensions.
   // For a rewrite that will change some nodes: corrects each node's outputs as they are inferred.
   std::function<void(Shapes& so_far, NodeId node, std::vector<TensorFacts>& outputs)> amend;
 
@@ -69,19 +67,12 @@ struct InputShapes {
 };
 
 // Throws Error.
-InputShapes parse_input_shapes(const TypedGraph& typed, const ShapeFlags& flags);
+InputShapes resolve_inputs(const TypedGraph& typed, const ShapeOptions& flags);
 
-// "NAME=VALUE" as the tensor of that name, or that of each signature with that key, and the value.
-// Throws Error, whose fix is `form`.
-std::pair<std::vector<Port>, std::string_view> parse_assignment(const Model& model,
-                                                                std::string_view spec,
-                                                                const std::string& place,
-                                                                const char* form);
+// The tensor of that name, or that of each signature with that key. Throws Error.
+std::vector<Port> find_tensors(const Model& model, std::string_view name, const std::string& place);
 
 // As a flag names the tensor: "node", or "node:1".
 std::string flag_name(const Graph& graph, Port tensor);
-
-// The inputs that are parts of a sparse or ragged tensor.
-std::map<Port, SparsePart> find_sparse_parts(const TypedGraph& typed);
 
 }  // namespace graphplace

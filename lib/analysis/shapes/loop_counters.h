@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "graph/loops.h"
-#include "tensorflow/catalog/typed_graph.h"
+#include "graph/typed_graph.h"
 
 namespace graphplace::shapes {
 

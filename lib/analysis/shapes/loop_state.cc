@@ -16,7 +16,7 @@ int64_t carried_on(int64_t before, int64_t now, int64_t turns, int64_t unknown) 
 
 }  // namespace
 
-LoopState join(const LoopState& a, const LoopState& b, Join mode) {
+LoopState join(const LoopState& a, const LoopState& b, JoinMode mode) {
   LoopState both;
   for (size_t i = 0; i < a.size(); ++i) both.push_back(join(a[i], b[i], mode));
   return both;

@@ -10,7 +10,7 @@ namespace graphplace::shapes {
 // The facts of a loop's variables at the start of one turn.
 using LoopState = std::vector<TensorFacts>;
 
-LoopState join(const LoopState& a, const LoopState& b, Join mode);
+LoopState join(const LoopState& a, const LoopState& b, JoinMode mode);
 
 // Carries on the change between two turns: counters keep counting, and lists keep growing.
 class Stride {

@@ -10,7 +10,7 @@ namespace graphplace::shapes {
 // Finds the facts of one node's outputs from those of its inputs.
 class NodeInference {
  public:
-  explicit NodeInference(Pass& pass);
+  explicit NodeInference(InferenceState& state);
 
   // Also marks the node if it is dead. A loop's heads are the caller's to set.
   std::vector<TensorFacts> infer(NodeId node);
@@ -36,7 +36,7 @@ class NodeInference {
   void assume(Port port, TensorFacts& output);
   void check_size(Port port, TensorFacts& output);
 
-  Pass& pass_;
+  InferenceState& state_;
   const TypedGraph& typed_;
   const Graph& graph_;
   std::vector<int> open_branches_;

@@ -4,9 +4,9 @@
 #include <set>
 
 #include "analysis/shapes/shapes.h"
-#include "base/error.h"
 #include "base/quantities.h"
 #include "base/text.h"
+#include "graphplace/error.h"
 
 namespace graphplace {
 namespace {
@@ -37,7 +37,7 @@ void review_inputs(const ShapedGraph& shaped, const std::vector<bool>& relevant,
   warning.message = "input shapes are open: " + listed(described);
   const bool has_more = flags.size() > kMostShown;
   flags.resize(std::min(flags.size(), kMostShown));
-  warning.fix = "pass " + joined(flags, " ") + (has_more ? " and so on" : "");
+  warning.fix = "state " + joined(flags, " ") + (has_more ? " and so on" : "");
   if (warning.fix.find("=SHAPE") != std::string::npos)
     warning.fix += "; a SHAPE is like 32x128, or empty for a scalar";
   warnings.push_back(std::move(warning));
@@ -116,7 +116,7 @@ void check_names(const ShapedGraph& shaped, const InputShapes& inputs) {
     loops.insert(shaped.shapes.loops[loop].name);
   const auto check = [&](std::string_view flag, const Counts& counts, std::string_view kind,
                          const Names& names, const Names& aliases) {
-    for (const auto& [name, count] : counts.by_name) {
+    for (const auto& [name, count] : counts) {
       if (name.empty() || names.contains(name) || aliases.contains(name)) continue;
       throw Error(fmt::format("{} {}={}", flag, name, count),
                   fmt::format("{} has no {} '{}'", shaped.typed.model().file, kind, name),
@@ -179,7 +179,7 @@ Diagnostics review_shapes(const ShapedGraph& shaped, const std::vector<bool>& re
          .message = fmt::format("the figures are for a batch of {}, but '{}' {}",
                                 shaped.shapes.batch.value_or(0), graph.name(node),
                                 stated_batch_words(graph, node, size)),
-         .fix = fmt::format("pass --batch {} for the graph as it is", size),
+         .fix = fmt::format("state --batch {} for the graph as it is", size),
          .subject = fmt::format("batches of {}", size)});
   }
   review_inputs(shaped, relevant, result.warnings);

@@ -12,7 +12,7 @@
 #include "analysis/shapes/input_shapes.h"
 #include "base/diagnostic.h"
 #include "graph/loops.h"
-#include "tensorflow/catalog/typed_graph.h"
+#include "graph/typed_graph.h"
 
 namespace graphplace {
 
@@ -56,6 +56,7 @@ struct DatasetElement {
   std::optional<int64_t> stated_batch;  // The size that the graph gives that stage.
 };
 
+// A function of a dataset, as a graph of its own that is called on one element.
 struct DatasetFunction;
 
 struct DatasetStage {
@@ -129,11 +130,6 @@ struct ShapedGraph {
     return typed.output_count(node) > 0 ? shape({node, 0}) : Shape();
   }
 };
-
-Shapes infer_shapes(const TypedGraph& typed, const InputShapes& inputs);
-
-// The same, but for the datasets and what iterators take from them.
-Shapes infer_tensors(const TypedGraph& typed, const InputShapes& inputs);
 
 // The variable that the node gives a whole new value, if any.
 NodeId assigned_variable(const ShapedGraph& shaped, NodeId node);

@@ -33,13 +33,13 @@ struct Parts {
 
 class Walk {
  public:
-  explicit Walk(Pass& pass)
-      : pass_(pass),
-        typed_(pass.typed),
+  explicit Walk(InferenceState& state)
+      : state_(state),
+        typed_(state.typed),
         graph_(typed_.graph()),
-        loops_(pass.loops),
-        result_(pass.result),
-        nodes_(pass),
+        loops_(state.loops),
+        result_(state.result),
+        nodes_(state),
         parts_(loops_.size()),
         has_run_(loops_.size()) {
     if (loops_.size() == 1) return;
@@ -113,7 +113,7 @@ class Walk {
     nodes_.complete(node, outputs);
     const bool in_loop = loops_.of(node) != kOutermost;
     for (int32_t slot = 0; slot < typed_.output_count(node); ++slot) {
-      TensorFacts& facts = pass_.facts({node, slot});
+      TensorFacts& facts = state_.facts({node, slot});
       if (in_loop && !is_probing_) remember({node, slot}, outputs[slot]);
       if (in_loop && facts != outputs[slot]) changed_at_[node] = ++clock_;
       facts = std::move(outputs[slot]);
@@ -125,10 +125,10 @@ class Walk {
     const TensorId tensor = typed_.tensor(port);
     const auto [seen, is_new] = seen_.try_emplace(tensor, facts);
     if (is_new) return;
-    seen->second = join(seen->second, facts, pass_.join_mode());
+    seen->second = join(seen->second, facts, state_.join_mode());
     const Shape& before = result_.tensors[tensor].shape;
     if (before == facts.shape) return;
-    pass_.has_bounds = true;
+    state_.has_bounds = true;
     ++shape_changes_;
     const DType dtype = typed_.type(port).dtype;
     if (loops_[loops_.of(port.node)].depth > 1) return;
@@ -165,7 +165,7 @@ class Walk {
     const std::vector<NodeId>& enters = loops_[loop].enters;
     const auto is_newer = [&](NodeId enter) { return changed_at_[enter] > parts.followed_at; };
     const bool stores_differ =
-        std::exchange(parts.store_changes, pass_.store_changes) != pass_.store_changes;
+        std::exchange(parts.store_changes, state_.store_changes) != state_.store_changes;
     if (parts.followed_at > trial_ended_at_ && !(parts.uses_store && stores_differ) &&
         std::none_of(enters.begin(), enters.end(), is_newer))
       return;
@@ -188,7 +188,7 @@ class Walk {
   bool has_nonlinear_values(LoopId loop) {
     const std::set<NodeId>& nodes = parts_[loop].counters->nonlinear;
     return std::any_of(nodes.begin(), nodes.end(), [&](NodeId node) {
-      return pass_.facts({node, 0}).values.has_value();
+      return state_.facts({node, 0}).values.has_value();
     });
   }
 
@@ -197,8 +197,8 @@ class Walk {
     for (size_t i = 0; i < next.size(); ++i) {
       const NodeId head = parts_[loop].heads[i];
       for (const Port& input : graph_.data_inputs(head)) {
-        if (graph_.is_back_edge(input.node, head) && !pass_.facts(input).is_dead)
-          next[i] = pass_.facts(input);
+        if (graph_.is_back_edge(input.node, head) && !state_.facts(input).is_dead)
+          next[i] = state_.facts(input);
       }
       if (is_real(typed_.type({head, 0}).dtype)) next[i].values.reset();
     }
@@ -217,11 +217,11 @@ class Walk {
     set_heads(loop, state);
     visit(parts_[loop].test);
     const NodeId condition = loops_[loop].condition;
-    const Context op(pass_, condition == kNoNode ? loops_[loop].enters[0] : condition);
+    const Context op(state_, condition == kNoNode ? loops_[loop].enters[0] : condition);
     const auto value = condition == kNoNode || op.input_count() == 0 ? std::nullopt : op.scalar(0);
     if (value == 0) return Answer::no;
     if (value && !op.facts(0).is_bound) return Answer::yes;
-    const auto told = pass_.inputs.iterations.find(loops_[loop].name);
+    const auto told = find_count(state_.inputs.iterations, loops_[loop].name);
     if (!told) return Answer::maybe;
     return turn < *told ? Answer::yes : Answer::no;
   }
@@ -233,7 +233,7 @@ class Walk {
     for (const Loop::Member& member : parts_[loop].test) {
       if (member.node == kNoNode || graph_.record(member.node).counter != OnCounter::tests_equality)
         continue;
-      const Context op(pass_, member.node);
+      const Context op(state_, member.node);
       int64_t gap = 0;
       const bool is_known = op.input_count() == 2 && op.scalar(0) && op.scalar(1) &&
                             !__builtin_sub_overflow(*op.scalar(0), *op.scalar(1), &gap) &&
@@ -249,7 +249,7 @@ class Walk {
     auto mismatches = result_.mismatches;
     const auto ends_within = [&](int64_t turns) {
       const Answer answer = goes_on(loop, stride.after(turns), saturating_sum(turn, turns));
-      return answer == Answer::no || (answer == Answer::maybe && !pass_.is_bounding());
+      return answer == Answer::no || (answer == Answer::maybe && !state_.is_bounding());
     };
     int64_t fewer = -1, enough = 1;
     while (enough <= kMostTurns && !ends_within(enough)) fewer = std::exchange(enough, enough * 2);
@@ -295,7 +295,7 @@ class Walk {
     for (const NodeId head : parts.heads) state.push_back(nodes_.infer(head)[0]);
     const bool is_dead = !state.empty() && state[0].is_dead;
 
-    if (pass_.is_bounding() && !is_dead) start_counters_low(loop, state);
+    if (state_.is_bounding() && !is_dead) start_counters_low(loop, state);
     std::optional<LoopState> earliest_end;
     const size_t forgotten_before = forgotten_.size();
     Turns turns;
@@ -307,7 +307,7 @@ class Walk {
       if (!earliest_end) turns.least = turn;
       if (answer == Answer::no) turns.most = turn;
       if (answer == Answer::maybe && !earliest_end) earliest_end = state;
-      if (answer == Answer::no || (earliest_end && !pass_.is_bounding())) break;
+      if (answer == Answer::no || (earliest_end && !state_.is_bounding())) break;
       visit(parts.body);
       const LoopState before = std::exchange(state, next_state(loop, state));
 
@@ -338,14 +338,14 @@ class Walk {
     if (is_dead) turns.most = 0;
     if (!turns.most || is_dead) widen(loop, state);
     if (turns.most == 0 && !is_dead) skip_body(loop);
-    if (turns.most && earliest_end) set_heads(loop, join(*earliest_end, state, Join::bounds));
+    if (turns.most && earliest_end) set_heads(loop, join(*earliest_end, state, JoinMode::bounds));
     visit(parts.exits);
     record(loop, turns);
   }
 
   // Finds the state that holds whatever the turn.
   void widen(LoopId loop, LoopState state) {
-    pass_.has_bounds = true;
+    state_.has_bounds = true;
     constexpr int kPatientRounds = 16;
     for (int round = 0; round <= kPatientRounds; ++round) {
       if (round == kPatientRounds || visits_ > 2 * most_visits_) {
@@ -354,7 +354,7 @@ class Walk {
       }
       goes_on(loop, state, 0);
       visit(parts_[loop].body);
-      const LoopState wider = join(state, next_state(loop, state), Join::forgets);
+      const LoopState wider = join(state, next_state(loop, state), JoinMode::forgets);
       if (wider == std::exchange(state, wider)) break;
     }
   }
@@ -373,7 +373,7 @@ class Walk {
     has_run_[loop] = true;
     all.least = std::min(all.least, turns.least);
     all.most = all.most && turns.most ? std::max(all.most, turns.most) : std::nullopt;
-    pass_.has_bounds |= all.most != all.least;
+    state_.has_bounds |= all.most != all.least;
     if (loops_[loop].depth > 1) return;
     for (auto& [tensor, by_turn] : growth_) {
       const auto is_unknown = [](const auto& entry) { return entry.second == kUnknownDim; };
@@ -383,7 +383,7 @@ class Walk {
     growth_.clear();
   }
 
-  Pass& pass_;
+  InferenceState& state_;
   const TypedGraph& typed_;
   const Graph& graph_;
   const Loops& loops_;
@@ -406,6 +406,6 @@ class Walk {
 
 }  // namespace
 
-void walk(Pass& pass) { Walk(pass).run(); }
+void walk(InferenceState& state) { Walk(state).run(); }
 
 }  // namespace graphplace::shapes

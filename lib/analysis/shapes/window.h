@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "graph/shape.h"
-#include "tensorflow/catalog/typed_graph.h"
+#include "graph/typed_graph.h"
 
 namespace graphplace::shapes {
 

@@ -9,10 +9,10 @@
 #include <cstdio>
 #include <cstring>
 
-#include "base/error.h"
 #include "base/files/input_file.h"
 #include "base/files/interrupts.h"
 #include "base/quantities.h"
+#include "graphplace/error.h"
 
 namespace graphplace {
 namespace {

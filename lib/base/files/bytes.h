@@ -1,6 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 
@@ -28,6 +30,22 @@ class Bytes {
   std::shared_ptr<const void> owner_;
   std::string_view view_;
 };
+
+// Bytes that cannot be decoded. Attributes are decoded on demand, so any stage can throw this.
+class Damaged : public std::runtime_error {
+ public:
+  Damaged(const char* cause, const char* at) : std::runtime_error(cause), at_(at) {}
+
+  const char* at() const { return at_; }
+
+ private:
+  const char* at_;
+};
+
+// As messages name "-".
+inline constexpr std::string_view kStandardInput = "standard input";
+
+using ByteSink = std::function<void(std::string_view)>;
 
 bool is_gzip(std::string_view bytes);
 

@@ -6,10 +6,10 @@
 #include <climits>
 #include <cstring>
 
-#include "base/error.h"
 #include "base/files/bytes.h"
 #include "base/files/input_file.h"
 #include "base/quantities.h"
+#include "graphplace/error.h"
 
 namespace graphplace {
 namespace {

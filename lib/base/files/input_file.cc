@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "base/error.h"
+#include "graphplace/error.h"
 
 namespace graphplace {
 namespace {

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "base/files/bytes.h"
+#include "graphplace/options.h"
 
 namespace graphplace {
 
@@ -14,5 +15,9 @@ inline constexpr size_t kLargestUnpacked = size_t{4} << 30;
 Bytes unpacked(Bytes content, const std::string& file);
 
 inline Bytes read_input_file(const std::string& path) { return unpacked(Bytes::read(path), path); }
+
+inline Bytes read_input(const Input& input) {
+  return input.content ? unpacked(Bytes(*input.content), input.name) : read_input_file(input.name);
+}
 
 }  // namespace graphplace

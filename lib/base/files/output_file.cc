@@ -12,8 +12,8 @@
 #include <cstring>
 #include <utility>
 
-#include "base/error.h"
 #include "base/files/interrupts.h"
+#include "graphplace/error.h"
 
 namespace graphplace {
 namespace fs = std::filesystem;

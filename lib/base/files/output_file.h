@@ -8,6 +8,8 @@
 
 struct gzFile_s;
 
+#include "base/files/bytes.h"
+
 namespace graphplace {
 
 // A file that appears whole, at commit(), or not at all. Failures throw Error.
@@ -22,6 +24,9 @@ class OutputFile {
   ~OutputFile();
 
   void write(std::string_view bytes);
+  ByteSink sink() {
+    return [this](std::string_view bytes) { write(bytes); };
+  }
 
   // Ends writing, which can still fail. Close each of several files before committing any.
   void close();

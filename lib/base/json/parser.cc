@@ -6,9 +6,9 @@
 #include <nlohmann/json.hpp>
 #include <tuple>
 
-#include "base/error.h"
 #include "base/json/value.h"
 #include "base/text.h"
+#include "graphplace/error.h"
 
 namespace graphplace {
 namespace {

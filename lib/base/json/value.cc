@@ -9,10 +9,10 @@
 #include <cmath>
 #include <limits>
 
-#include "base/error.h"
 #include "base/json/writer.h"
 #include "base/quantities.h"
 #include "base/text.h"
+#include "graphplace/error.h"
 
 namespace graphplace {
 namespace {

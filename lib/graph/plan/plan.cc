@@ -11,14 +11,6 @@ namespace {
 constexpr std::string_view kActions =
     "device override device_of round_robin replica_setter variable_chooser least_loaded";
 
-// The default of tf.train.replica_device_setter.
-constexpr std::string_view kStandardPsOps =
-    "Variable VariableV2 AutoReloadVariable MutableHashTable MutableHashTableV2 "
-    "MutableHashTableOfTensors MutableHashTableOfTensorsV2 MutableDenseHashTable "
-    "MutableDenseHashTableV2 VarHandleOp BoostedTreesEnsembleResourceHandleOp "
-    "BoostedTreesQuantileStreamResourceHandleOp ResourceConditionalAccumulator "
-    "DecisionTreeResource";
-
 template <class Read>
 auto read_each(const JsonValue& value, Read read) {
   std::vector<decltype(read(value))> results;
@@ -57,11 +49,10 @@ bool chooses_second(const JsonValue& value, std::string_view noun, std::string_v
 
 ReplicaSetter read_setter(const JsonValue& object) {
   object.allow_keys("ps_tasks ps_device worker_device merge_devices ps_ops strategy");
-  const std::vector<std::string_view> standard = split(kStandardPsOps, ' ');
+
   ReplicaSetter setter{.ps_tasks = read_ps_tasks(object),
                        .ps_device = device_or(object, "ps_device", "/job:ps"),
-                       .worker_device = device_or(object, "worker_device", "/job:worker"),
-                       .ps_ops = {standard.begin(), standard.end()}};
+                       .worker_device = device_or(object, "worker_device", "/job:worker")};
   if (const JsonValue* merge = object.find("merge_devices"))
     setter.merge_devices = merge->as_bool();
   if (const JsonValue* ops = object.find("ps_ops")) setter.ps_ops = read_strings(*ops);
@@ -232,6 +223,30 @@ Plan read_plan(const JsonValue& root) {
     for (const JsonValue& scope : scopes->items()) plan.scopes.push_back(read_scope(scope));
   }
   return plan;
+}
+
+DeviceSpec cpu_of_task(const DeviceSpec& job, int32_t task) {
+  return job.with(DeviceSpec::kTask, task)
+      .with(DeviceSpec::kType, DeviceSpec::kCpu)
+      .with(DeviceSpec::kIndex, 0);
+}
+
+// As TF-Slim's DeploymentConfig gives them.
+DeviceSpec host_device(const Deployment& deployment) {
+  const DeviceSpec cpu = DeviceSpec::first_of(DeviceSpec::kCpu);
+  return deployment.ps_tasks == 0 ? cpu : cpu.with_job(deployment.worker_job);
+}
+
+DeviceSpec clone_device(const Deployment& deployment, int32_t clone) {
+  const DeviceSpec host = host_device(deployment);
+  return deployment.clone_on_cpu
+             ? host
+             : host.with(DeviceSpec::kType, DeviceSpec::kGpu).with(DeviceSpec::kIndex, clone);
+}
+
+DeviceSpec server_device(const Deployment& deployment, int32_t task) {
+  return deployment.ps_tasks == 0 ? host_device(deployment)
+                                  : cpu_of_task(DeviceSpec().with_job(deployment.ps_job), task);
 }
 
 }  // namespace graphplace

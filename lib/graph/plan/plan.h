@@ -33,7 +33,7 @@ struct ReplicaSetter {
   DeviceSpec ps_device, worker_device;
   bool merge_devices = true;
   bool greedy = false;
-  std::vector<std::string> ps_ops;
+  std::optional<std::vector<std::string>> ps_ops;  // Nothing for the framework's own list.
 };
 struct VariableChooser {
   int32_t ps_tasks = 0;
@@ -100,5 +100,10 @@ Plan parse_plan(std::string_view text, const std::string& file);
 Plan read_plan(const JsonValue& root);
 DeviceSpec read_device(const JsonValue& value);
 Selector read_selector(const JsonValue& object);
+
+DeviceSpec cpu_of_task(const DeviceSpec& job, int32_t task);
+DeviceSpec host_device(const Deployment& deployment);
+DeviceSpec clone_device(const Deployment& deployment, int32_t clone);
+DeviceSpec server_device(const Deployment& deployment, int32_t task);
 
 }  // namespace graphplace

@@ -5,7 +5,7 @@
 #include <unordered_set>
 
 #include "base/text.h"
-#include "graph/derivation.h"
+#include "graph/model.h"
 #include "graph/plan/selector_set.h"
 
 namespace graphplace {
@@ -123,11 +123,10 @@ NodeTest upstream_test(const std::vector<Selector>& selectors, const Model& mode
 // A copy or a shard also passes the test of a key if its original does.
 template <class Value, class Make>
 NodeTest key_test(const Value& value, Make make, const Model& model) {
-  const Derivation* derivation = model.derivation.get();
-  if (derivation == nullptr) return make(value, model);
-  return [derivation, passes = make(value, model),
-          original_passes = make(value, *derivation->source)](NodeId node) {
-    const NodeId original = derivation->nodes[node].original;
+  if (!model.is_rewritten) return make(value, model);
+  return [&model, passes = make(value, model),
+          original_passes = make(value, *model.source)](NodeId node) {
+    const NodeId original = model.original(node);
     return passes(node) || (original != kNoNode && original_passes(original));
   };
 }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "graph/derivation.h"
+#include "graph/model.h"
 
 namespace graphplace {
 namespace {
@@ -71,9 +71,8 @@ std::vector<WordFinder::Word> SelectorSet::index(const std::vector<const Selecto
 const std::vector<int32_t>& SelectorSet::matching(NodeId node) {
   matches_.clear();
   words_.find(model_.graph.name(node), matches_);
-  if (const Derivation* derivation = model_.derivation.get()) {
-    if (const NodeId original = derivation->nodes[node].original; original != kNoNode)
-      words_.find(derivation->source->graph.name(original), matches_);
+  if (const NodeId original = model_.original(node); original != kNoNode) {
+    words_.find(model_.source->graph.name(original), matches_);
   }
   const bool is_sorted = matches_.empty();
   matches_.insert(matches_.end(), for_any_name_.begin(), for_any_name_.end());

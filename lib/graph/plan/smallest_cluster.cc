@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "graph/cluster.h"
+#include "graph/placement.h"
 
 namespace graphplace {
 namespace {
@@ -17,6 +18,36 @@ bool has_room(const Job& job, const DeviceSpec& device) {
   return std::tie(grown.replicas, grown.tasks, grown.cpus, grown.gpus) ==
          std::tie(job.replicas, job.tasks, job.cpus, job.gpus);
 }
+
+// Enough devices to size a cluster that has all which a scope can give.
+struct DeviceLister {
+  using Devices = std::vector<DeviceSpec>;
+
+  Devices operator()(const Fill& action) const { return {action.device}; }
+  Devices operator()(const Isolate&) const { return {}; }
+  Devices operator()(const Override& action) const { return {action.device}; }
+  Devices operator()(const DeviceOf&) const { return {}; }
+  Devices operator()(const RoundRobin& action) const { return action.devices; }
+  Devices operator()(const ReplicaSetter& setter) const {
+    const int32_t tasks = setter.ps_tasks.value_or(0);
+    if (tasks == 0) return {};
+    if (!setter.ps_device.has(DeviceSpec::kJob)) return {setter.ps_device, setter.worker_device};
+    return {setter.ps_device.with(DeviceSpec::kTask, tasks - 1), setter.worker_device};
+  }
+  Devices operator()(const VariableChooser& chooser) const {
+    return {chooser.ps_tasks == 0 ? chooser.placement
+                                  : cpu_of_task(chooser.ps_device, chooser.ps_tasks - 1)};
+  }
+  Devices operator()(const LeastLoaded& action) const {
+    Devices devices = action.devices;
+    devices.push_back(action.worker_device);
+    return devices;
+  }
+  Devices operator()(const Deployment& deployment) const {
+    return {clone_device(deployment, deployment.clones - 1),
+            server_device(deployment, deployment.ps_tasks - 1)};
+  }
+};
 
 // A job that has to be added gets `gpus` on each task, unless it is ps.
 std::vector<Job> grown(std::vector<Job> jobs, const std::vector<DeviceSpec>& requests,
@@ -74,7 +105,8 @@ void make_room(Job& job, const DeviceSpec& device) {
 Cluster Cluster::smallest_for(const Requests& requests, const Plan& plan) {
   std::vector<DeviceSpec> named;
   for (const Scope& scope : plan.scopes) {
-    for (const DeviceSpec& device : named_devices(scope)) named.push_back(device);
+    for (const DeviceSpec& device : std::visit(DeviceLister(), scope.action))
+      named.push_back(device);
   }
   for (const Request& request : requests.nodes) {
     if (named.empty() || named.back() != request.device) named.push_back(request.device);

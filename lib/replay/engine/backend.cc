@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <stdexcept>
 
-#include "base/error.h"
+#include "graphplace/error.h"
 
 namespace graphplace::replay {
 namespace {
@@ -75,17 +75,17 @@ std::unique_ptr<Module> open_cpu(int threads) {
 
 }  // namespace
 
-Backends open_backends(BackendChoice choice, int threads) {
+Backends open_backends(Backend choice, int threads) {
   Backends backends;
   try {
-    if (choice != BackendChoice::cpu) backends.gpu = open_cuda();
+    if (choice != Backend::cpu) backends.gpu = open_cuda();
   } catch (const Unavailable& why) {
-    if (choice == BackendChoice::cuda) {
+    if (choice == Backend::cuda) {
       throw Error("--backend cuda", why.cause, why.fix + ", or pass --backend cpu");
     }
     backends.fallback_reason = why.cause;
   }
-  if (choice != BackendChoice::cuda) backends.cpu = open_cpu(threads);
+  if (choice != Backend::cuda) backends.cpu = open_cpu(threads);
   return backends;
 }
 

@@ -3,11 +3,10 @@
 #include <memory>
 #include <string>
 
+#include "graphplace/options.h"
 #include "replay/engine/module.h"
 
 namespace graphplace::replay {
-
-enum class BackendChoice { automatic, cpu, cuda };
 
 // The processors that kernels may run on. At least one is there.
 struct Backends {
@@ -16,6 +15,6 @@ struct Backends {
 };
 
 // Throws Error if a back end that is needed is missing or has no device.
-Backends open_backends(BackendChoice choice, int threads = 0);
+Backends open_backends(Backend choice, int threads = 0);
 
 }  // namespace graphplace::replay

@@ -24,7 +24,7 @@ Location location_of(const Report& report, const Finding& finding) {
       std::string_view(finding.place).substr(0, finding.place.rfind(": "));
   if (const size_t colon = place.rfind(':'); colon != std::string_view::npos)
     return {shortened(place.substr(0, colon)), parse_count(place.substr(colon + 1))};
-  return {shortened(report.diff != nullptr ? report.diff->after.file : report.file->model.file)};
+  return {shortened(report.diff != nullptr ? report.diff->after.file : report.file->model().file)};
 }
 
 std::vector<std::string> lines_of(const Finding& finding) {

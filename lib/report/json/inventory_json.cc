@@ -56,8 +56,8 @@ void write_total(std::string_view key, const Inventory::Total& total, JsonWriter
 
 void write_inventory(const Report& report, JsonWriter& json) {
   const Inventory& inventory = *report.inventory;
-  const Model& model = report.file->model;
-  json.field("producer", model.producer);
+  const Model& model = report.file->model();
+  json.field("producer", inventory.producer);
   json.field("control_edges", inventory.control_edges);
   json.field("function_count", model.functions.size());
   json.field("function_node_count", inventory.function_nodes);

@@ -87,13 +87,13 @@ class JsonReport {
     json_.field("version", 1);
     json_.field("command", command_name(report_.command));
     if (report_.diff != nullptr) return;
-    json_.field("tensorflow", report_.release);
+    json_.field("tensorflow", report_.file->format.release);
     json_.key("graph").begin_object(kOneLine);
-    json_.field("file", report_.file->model.file);
-    json_.field("container", container_name(report_.file->format.container));
-    json_.field("encoding", encoding_name(report_.file->format.encoding));
-    json_.field("wrapper", unless_empty(report_.file->wrapper()));
-    json_.field("node_count", report_.file->model.graph.size());
+    json_.field("file", report_.file->model().file);
+    json_.field("container", report_.file->format.container);
+    json_.field("encoding", report_.file->format.encoding);
+    json_.field("wrapper", unless_empty(report_.file->format.wrapper));
+    json_.field("node_count", report_.file->model().graph.size());
     json_.end();
     write_deployment(report_, json_);
     if (report_.placer == nullptr) return;
@@ -141,8 +141,10 @@ class JsonReport {
     const auto write = [&](const CheckpointEntry& entry) {
       write_checkpoint_entry(graph.name(entry.node), entry, json_);
     };
-    write_objects(json_, "checkpoint", checkpoint_entries(*report_.model), write);
-    write_objects(json_, "saved_resources", saved_resources(*report_.model), write);
+    write_objects(json_, "checkpoint",
+                  report_.graph().framework().checkpoint_entries(*report_.model), write);
+    write_objects(json_, "saved_resources",
+                  report_.graph().framework().saved_resources(*report_.model), write);
   }
 
   void tensors() {
@@ -179,7 +181,7 @@ void write_node(const Report& report, NodeId node, JsonWriter& json) {
   json.field("requested", requested_text(report, node));
   if (report.model->lowering) {
     const Origin::Kind kind = graph.origin(node).kind;
-    json.field("origin", kind == Origin::Kind::file     ? "file"
+    json.field("origin", kind == Origin::Kind::kept     ? "file"
                          : kind == Origin::Kind::helper ? "helper"
                                                         : "function");
   }

@@ -2,7 +2,6 @@
 
 #include "report/json/json_output.h"
 #include "report/text/sections.h"
-#include "tensorflow/shapes/stated_batches.h"
 
 namespace graphplace::report {
 namespace {
@@ -22,7 +21,8 @@ class MemoryJson {
     json_.field("assumes", kMemoryAssumptions);
     json_.field("batch", audit_.batch);
     if (report_.command == Command::audit && report_.shaped != nullptr) {
-      write_objects(json_, "dataset_batches", stated_batches(*report_.shaped, report_.graph()),
+      write_objects(json_, "dataset_batches",
+                    report_.graph().framework().stated_batches(*report_.shaped, report_.graph()),
                     [&](const auto& stage) {
                       json_.field("node", report_.graph().name(stage.first));
                       json_.field("batch", stage.second);

@@ -85,7 +85,7 @@ Figure replay_figure(const Report& report) {
 }
 
 Banner banner_of(const Report& report, const std::vector<Finding>& findings) {
-  const std::string file = std::filesystem::path(report.file->model.file).filename();
+  const std::string file = std::filesystem::path(report.file->model().file).filename();
   Banner banner{"Audit of " + file};
   for (const auto& line : heading(report).blocks)
     banner.context.push_back(std::get<std::string>(line));

@@ -22,7 +22,8 @@ std::string side_line(const char* title, const Side& side) {
   if (side.kind != Side::Kind::graph)
     parts[0] = (side.kind == Side::Kind::log ? "a log of " : "a saved report of ") + parts[0];
   if (!side.plan_file.empty()) parts.push_back("plan " + side.plan_file);
-  if (!side.release.empty()) parts.push_back("TensorFlow " + side.release);
+  if (!side.release.empty())
+    parts.push_back(fmt::format("{} {}", side.framework.name(), side.release));
   if (side.soft == true) parts.emplace_back("soft");
   return fmt::format("{}: {}, {} ({})", title, side.file, joined(parts),
                      describe_jobs(diff::jobs_of(side)));

@@ -141,9 +141,7 @@ Document result(const Report& report, bool is_roomy) {
 // Without those that a finding restates.
 Section own_diagnostics(const Report& report, std::string title, std::string_view kind,
                         std::vector<Diagnostic> entries) {
-  std::erase_if(entries, [&](const Diagnostic& entry) {
-    return report.check != nullptr && check::has_rule_for(entry.code);
-  });
+  std::erase_if(entries, [&](const Diagnostic& entry) { return report.restates(entry); });
   return diagnostic_section(std::move(title), kind, of_interest(report, std::move(entries)), kAll);
 }
 
@@ -180,22 +178,24 @@ Document comment(const Report& report) {
 }
 
 Section heading(const Report& report) {
-  const GraphFile& file = *report.file;
-  std::string kind(container_name(file.format.container));
-  if (!file.wrapper().empty())
-    kind += fmt::format(" in {} {}", file.is_event_file ? "an" : "a", file.wrapper());
+  const Model& file = report.file->model();
+  const FileFormat& format = report.file->format;
+  std::string kind(format.container);
+  if (!format.wrapper.empty())
+    kind += fmt::format(" in {} {}", format.wrapper.starts_with('e') ? "an" : "a", format.wrapper);
   const bool is_about_the_file =
       report.command == Command::inspect || report.command == Command::convert;
-  if (is_about_the_file) kind += fmt::format(" ({})", encoding_name(file.format.encoding));
+  if (is_about_the_file) kind += fmt::format(" ({})", format.encoding);
   Section section{
       "",
-      {fmt::format("{}: {}, {}{}{}", file_name(file.model.file), kind,
-                   counted(file.model.graph.size(), "node"),
-                   report.graph().size() == file.model.graph.size()
+      {fmt::format("{}: {}, {}{}{}", file_name(file.file), kind, counted(file.graph.size(), "node"),
+                   report.graph().size() == file.graph.size()
                        ? ""
                        : fmt::format(" ({} once {})", format_count(report.graph().size()),
-                                     report.model->derivation ? "rewritten" : "inlined"),
-                   is_about_the_file ? "" : fmt::format(", TensorFlow {} rules", report.release))}};
+                                     report.model->is_rewritten ? "rewritten" : "inlined"),
+                   is_about_the_file ? ""
+                                     : fmt::format(", {} {} rules", file.graph.framework().name(),
+                                                   format.release))}};
   if (report.placer != nullptr) {
     section.blocks.emplace_back(fmt::format("Cluster ({}), soft placement {}",
                                             report.placer->cluster.describe(),

@@ -5,7 +5,6 @@
 
 #include "base/quantities.h"
 #include "report/text/sections.h"
-#include "tensorflow/formats/meta_graph.h"
 
 namespace graphplace::report {
 namespace {
@@ -36,7 +35,7 @@ class InventoryPages {
   InventoryPages(const Report& report, Document& document)
       : report_(report),
         inventory_(*report.inventory),
-        model_(report.file->model),
+        model_(report.file->model()),
         document_(document) {}
 
   void add() {
@@ -81,8 +80,9 @@ class InventoryPages {
 
   void add_facts() {
     Section& section = document_.back();
-    std::string facts = model_.producer == 0 ? "No producer version"
-                                             : fmt::format("Producer version {}", model_.producer);
+    std::string facts = inventory_.producer == 0
+                            ? "No producer version"
+                            : fmt::format("Producer version {}", inventory_.producer);
     if (!inventory_.meta_graphs.empty() &&
         !inventory_.meta_graphs[inventory_.chosen].tensorflow.empty()) {
       facts += fmt::format(", written by TensorFlow {}",
@@ -102,10 +102,10 @@ class InventoryPages {
 
   void add_meta_graph(const MetaGraphSummary& summary) {
     Section section;
-    if (report_.file->format.container == Container::saved_model) {
+    if (summary.choice) {
       const bool is_chosen = inventory_.meta_graphs.size() > 1 &&
                              &summary == &inventory_.meta_graphs[inventory_.chosen];
-      section.blocks.emplace_back(fmt::format("MetaGraph with --tags {}{}", tag_set(summary.tags),
+      section.blocks.emplace_back(fmt::format("MetaGraph with --tags {}{}", *summary.choice,
                                               is_chosen ? " (the one counted here)" : ""));
     }
     for (const auto& signature : summary.signatures) {

@@ -76,7 +76,7 @@ Section devices(const Report& report) {
 }
 
 std::string search_note(const optimize::Optimum& optimum) {
-  if (optimum.method != optimize::Method::search) return "Only the baseline that --method names.";
+  if (optimum.method != SearchMethod::search) return "Only the baseline that --method names.";
   if (optimum.movable_groups == 0)
     return "Nothing can move: kernels, the plan and the cluster leave each group one device.";
   return fmt::format(

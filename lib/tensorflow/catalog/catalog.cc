@@ -6,16 +6,18 @@
 #include <cstdlib>
 #include <limits>
 
-#include "base/error.h"
 #include "base/json/value.h"
 #include "base/text.h"
 #include "base/wire.h"
+#include "graphplace/error.h"
+#include "tensorflow/catalog/attrs.h"
 
-namespace graphplace {
-namespace embedded {
+namespace graphplace::embedded {
 std::string_view catalog_2_14();
 std::string_view catalog_2_22();
-}  // namespace embedded
+}  // namespace graphplace::embedded
+
+namespace graphplace::tf {
 
 namespace {
 
@@ -85,15 +87,16 @@ Shape read_shape(const JsonValue& value) {
 // Empty for tensors and functions, whose defaults no rule reads.
 std::string encode_element(std::string_view kind, const JsonValue& value) {
   if (kind == "string") return encode_string(value.as_string());
-  if (kind == "int") return wire::encode_varint(Attr::kInteger, any_integer(value));
+  if (kind == "int") return wire::encode_varint(attr_field::kInteger, any_integer(value));
   if (kind == "bool") return encode_bool(value.as_bool());
-  if (kind == "shape") return wire::encode_bytes(Attr::kShape, encode_shape(read_shape(value)));
+  if (kind == "shape")
+    return wire::encode_bytes(attr_field::kShape, encode_shape(read_shape(value)));
   if (kind == "type") return encode_type(dtype_from_name(value.as_string()));
   if (kind != "float") return {};
   const bool is_infinite = value.kind() == JsonValue::Kind::string;
-  return wire::encode_float(Attr::kFloat, is_infinite
-                                              ? std::strtof(value.as_string().c_str(), nullptr)
-                                              : static_cast<float>(value.as_real()));
+  return wire::encode_float(attr_field::kFloat,
+                            is_infinite ? std::strtof(value.as_string().c_str(), nullptr)
+                                        : static_cast<float>(value.as_real()));
 }
 
 std::string encode_default(std::string_view type, const JsonValue& value) {
@@ -102,7 +105,7 @@ std::string encode_default(std::string_view type, const JsonValue& value) {
   const std::string_view kind = type.substr(kList.size(), type.size() - kList.size() - 1);
   std::string elements;
   for (const JsonValue& item : value.items()) elements += encode_element(kind, item);
-  return wire::encode_bytes(Attr::kList, elements);
+  return wire::encode_bytes(attr_field::kList, elements);
 }
 
 std::string spell(const JsonValue& value) {
@@ -265,4 +268,4 @@ std::vector<std::string_view> Catalog::op_names() const {
   return names;
 }
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

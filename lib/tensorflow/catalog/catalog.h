@@ -8,7 +8,7 @@
 
 #include "tensorflow/catalog/op_def.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 
 // The ops and kernels of one TensorFlow release, as schemas/export.py wrote them. Of a shipped
 // one, nothing is parsed until an op is asked for.
@@ -45,4 +45,4 @@ class Catalog {
   std::map<std::string, OpDef, std::less<>> own_ops_;
 };
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

@@ -8,8 +8,9 @@
 
 #include "base/quantities.h"
 #include "base/text.h"
+#include "tensorflow/catalog/catalog_graph.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 namespace {
 
 // As hand-written JSON has it.
@@ -52,7 +53,7 @@ bool is_node_name(std::string_view name) {
 
 class NodeChecker {
  public:
-  explicit NodeChecker(const TypedGraph& typed)
+  explicit NodeChecker(const CatalogGraph& typed)
       : typed_(typed), graph_(typed.graph()), attrs_to_check_(graph_.ops().size()) {}
 
   Diagnostics run() && {
@@ -83,7 +84,7 @@ class NodeChecker {
 
   // TensorFlow's importer refuses both, but neither changes where anything would run.
   void check_spelling(NodeId node) {
-    if (graph_.origin(node).kind == Origin::Kind::file && !is_node_name(graph_.name(node))) {
+    if (!graph_.origin(node).is_inlined() && !is_node_name(graph_.name(node))) {
       add(result_.warnings, node, "name", [&] {
         return Diagnostic{
             .code = "invalid_name",
@@ -120,7 +121,8 @@ class NodeChecker {
     const auto is_typed_by_it = [&](const ArgDef& arg) {
       return arg.type_attr == attr.name || arg.type_list_attr == attr.name;
     };
-    if (!typed_.model().implies_types || std::none_of(args.begin(), args.end(), is_typed_by_it))
+    if (!info(typed_.model()).implies_types ||
+        std::none_of(args.begin(), args.end(), is_typed_by_it))
       return false;
     for (const Port& input : graph_.data_inputs(node)) {
       const bool is_untyped = typed_.lacks_deciding_attr(input.node);
@@ -260,7 +262,7 @@ class NodeChecker {
     }
   }
 
-  const TypedGraph& typed_;
+  const CatalogGraph& typed_;
   const Graph& graph_;
   std::vector<std::array<std::optional<std::vector<const AttrDef*>>, 2>> attrs_to_check_;  // By op.
   std::map<std::pair<std::string_view, std::string>, size_t> index_;
@@ -270,6 +272,6 @@ class NodeChecker {
 
 }  // namespace
 
-Diagnostics check_nodes(const TypedGraph& typed) { return NodeChecker(typed).run(); }
+Diagnostics check_nodes(const CatalogGraph& typed) { return NodeChecker(typed).run(); }
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

@@ -1,12 +1,12 @@
 #pragma once
 
 #include "base/diagnostic.h"
-#include "tensorflow/catalog/typed_graph.h"
+#include "tensorflow/catalog/catalog_graph.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 
 // Holds each node against its op: attributes, inputs, their types and the outputs that they name.
 // Nodes with the same fault share one entry.
-Diagnostics check_nodes(const TypedGraph& typed);
+Diagnostics check_nodes(const CatalogGraph& typed);
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

@@ -3,8 +3,9 @@
 #include <algorithm>
 
 #include "base/wire.h"
+#include "tensorflow/catalog/attrs.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 namespace {
 
 std::string string_field(std::string_view message, uint32_t number) {
@@ -46,9 +47,10 @@ const AttrDef* OpDef::find_attr(std::string_view name) const {
 }
 
 Attr OpDef::attr(std::string_view node_attrs, std::string_view name) const {
-  if (const Attr own = Attr::find(node_attrs, name)) return own;
+  if (const Attr own = tf::find_attr(node_attrs, name)) return own;
   const AttrDef* declared = find_attr(name);
-  return declared != nullptr && declared->default_value ? Attr(*declared->default_value) : Attr();
+  return declared != nullptr && declared->default_value ? as_attr(*declared->default_value)
+                                                        : Attr();
 }
 
 std::optional<std::vector<TensorType>> OpDef::types(std::string_view node_attrs,
@@ -81,19 +83,19 @@ OpDef decode_op_def(std::string_view encoded) {
 
 std::vector<std::string> spell_values(const Attr& attr) {
   const std::string_view elements =
-      attr.is_list() ? wire::bytes_field(attr.encoded(), Attr::kList) : attr.encoded();
+      attr.is_list() ? wire::bytes_field(attr.encoded(), attr_field::kList) : attr.encoded();
   std::vector<std::string> values;
-  wire::for_each_varint(elements, Attr::kType, [&](int64_t type) {
+  wire::for_each_varint(elements, attr_field::kType, [&](int64_t type) {
     values.push_back(dtype_name(TensorType::from_number(type).dtype));
   });
-  wire::for_each_varint(elements, Attr::kInteger,
+  wire::for_each_varint(elements, attr_field::kInteger,
                         [&](int64_t number) { values.push_back(std::to_string(number)); });
-  wire::for_each_varint(elements, Attr::kBool,
+  wire::for_each_varint(elements, attr_field::kBool,
                         [&](int64_t flag) { values.emplace_back(flag != 0 ? "true" : "false"); });
   for (const wire::Field& field : wire::Fields(elements)) {
-    if (field.is_bytes(Attr::kString)) values.emplace_back(field.bytes);
+    if (field.is_bytes(attr_field::kString)) values.emplace_back(field.bytes);
   }
   return values;
 }
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

@@ -6,10 +6,11 @@
 #include <string_view>
 #include <vector>
 
-#include "graph/attr.h"
 #include "graph/dtype.h"
+#include "graph/typed_graph.h"
+#include "tensorflow/catalog/attrs.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 
 // An input or output: one tensor, `count_attr` of one type, or one for each of `type_list_attr`.
 struct ArgDef {
@@ -65,13 +66,10 @@ struct OpDef {
                                                const ArgDef& arg) const;
 };
 
-// A count in an attribute, or a slot in an input, must not be able to exhaust memory.
-inline constexpr int64_t kMostTensorsOfANode = 1 << 22;
-
 // From an OpDef message, which names no kernels: it is taken to run anywhere.
 OpDef decode_op_def(std::string_view encoded);
 
 // An attribute's types, strings, integers or truth value, as a kernel's constraints spell them.
 std::vector<std::string> spell_values(const Attr& attr);
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

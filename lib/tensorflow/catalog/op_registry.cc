@@ -1,8 +1,9 @@
 #include "tensorflow/catalog/op_registry.h"
 
 #include "base/wire.h"
+#include "tensorflow/catalog/file_info.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 
 const OpRegistry::Entry& OpRegistry::find(std::string_view op) {
   const auto [entry, is_new] = entries_.try_emplace(op);
@@ -13,7 +14,8 @@ const OpRegistry::Entry& OpRegistry::find(std::string_view op) {
 OpRegistry::Entry OpRegistry::look_up(std::string_view op) const {
   if (auto definition = catalog_.find(op)) return {Source::catalog, std::move(definition)};
   if (const FunctionId function = model_.functions.find(op); function != kNoFunction) {
-    return {Source::function, decode_op_def(model_.functions.signature(function))};
+    return {Source::function,
+            decode_op_def(function_signature(model_.functions.definition(function)))};
   }
   auto listed = listed_op(model_, op);
   return {listed ? Source::file : Source::none, std::move(listed)};
@@ -21,10 +23,10 @@ OpRegistry::Entry OpRegistry::look_up(std::string_view op) const {
 
 std::optional<OpDef> listed_op(const Model& model, std::string_view op) {
   enum : uint32_t { kOp = 1, kName = 1 };
-  for (const std::string_view listed : wire::all_bytes(model.op_list, kOp)) {
+  for (const std::string_view listed : wire::all_bytes(info(model).op_list, kOp)) {
     if (wire::bytes_field(listed, kName) == op) return decode_op_def(listed);
   }
   return std::nullopt;
 }
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

@@ -8,7 +8,7 @@
 #include "graph/model.h"
 #include "tensorflow/catalog/catalog.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 
 // All that a node's op can name. The catalog must outlive it.
 class OpRegistry {
@@ -41,4 +41,4 @@ class OpRegistry {
 // The op as the TensorFlow that wrote a MetaGraph knew it.
 std::optional<OpDef> listed_op(const Model& model, std::string_view op);
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

@@ -8,7 +8,7 @@
 #include "base/quantities.h"
 #include "base/text.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 namespace {
 
 struct Package {
@@ -119,4 +119,4 @@ std::vector<Diagnostic> unknown_op_warnings(const UnknownOps& ops, const Catalog
   return warnings;
 }
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

@@ -8,7 +8,7 @@
 #include "base/diagnostic.h"
 #include "tensorflow/catalog/catalog.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 
 // Where an op that the catalog lacks most likely comes from, judged by its name: "Horovod",
 // "TensorFlow 2.22". Empty if there is no telling.
@@ -26,4 +26,4 @@ std::vector<Diagnostic> unknown_op_warnings(const UnknownOps& ops, const Catalog
 // "CPU" or "GPU", if the op's package registers its kernels only for that; else empty.
 std::string_view only_device_of(std::string_view op);
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

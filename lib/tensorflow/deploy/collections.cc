@@ -1,10 +1,11 @@
 #include "tensorflow/deploy/collections.h"
 
 #include "base/wire.h"
+#include "tensorflow/catalog/attrs.h"
 #include "tensorflow/formats/format.h"
 #include "tensorflow/formats/meta_graph.h"
 
-namespace graphplace::deploy {
+namespace graphplace::tf::deploy {
 namespace {
 
 using namespace collection_field;
@@ -60,7 +61,7 @@ std::optional<VariableDef> VariableDef::decode(std::string_view bytes) {
         result.other_fields += field.raw;
       }
     }
-  } catch (const wire::Malformed&) {
+  } catch (const Damaged&) {
     return std::nullopt;
   }
   return result.variable.empty() ? std::nullopt : std::optional(std::move(result));
@@ -102,4 +103,4 @@ std::string Collections::encode_meta_graph() const {
   return result;
 }
 
-}  // namespace graphplace::deploy
+}  // namespace graphplace::tf::deploy

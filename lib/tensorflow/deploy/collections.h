@@ -9,7 +9,7 @@
 
 #include "graph/shape.h"
 
-namespace graphplace::deploy {
+namespace graphplace::tf::deploy {
 
 // How a collection lists a variable. The names are of tensors, but for the initializer's.
 struct VariableDef {
@@ -53,4 +53,4 @@ class Collections {
   Lists lists_;
 };
 
-}  // namespace graphplace::deploy
+}  // namespace graphplace::tf::deploy

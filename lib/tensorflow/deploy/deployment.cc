@@ -4,6 +4,7 @@
 
 #include "base/quantities.h"
 #include "base/text.h"
+#include "tensorflow/catalog/catalog_graph.h"
 #include "tensorflow/deploy/batches/fed_batch_size.h"
 #include "tensorflow/deploy/batches/unshaped_inputs.h"
 #include "tensorflow/deploy/clones/clones.h"
@@ -12,7 +13,7 @@
 #include "tensorflow/deploy/saver.h"
 #include "tensorflow/deploy/sites.h"
 
-namespace graphplace::deploy {
+namespace graphplace::tf::deploy {
 namespace {
 
 void check_size(const Model& model, const Cloning& cloning, const Deployment& deployment) {
@@ -65,17 +66,17 @@ void clone_step(Draft& draft, const Roles& roles, const BatchInputs& inputs,
 }
 
 template <class Pass>
-GraphFile run_pass(const GraphFile& file, const Catalog& catalog, Pass pass) {
-  const TypedGraph typed(file.model, catalog);
-  Draft draft(file);
+Model run_pass(const Model& model, const Catalog& catalog, Pass pass) {
+  const CatalogGraph typed(model, catalog);
+  Draft draft(model);
   pass(draft, typed);
   return std::move(draft).finish();
 }
 
-GraphFile clone_graph(const GraphFile& file, const Deployment& deployment, const Catalog& catalog,
-                      const ShapeFlags& flags, std::vector<Diagnostic>& warnings) {
+Model clone_graph(const Model& model, const Deployment& deployment, const Catalog& catalog,
+                  const ShapeOptions& flags, std::vector<Diagnostic>& warnings) {
   bool is_cloned = false;
-  GraphFile result = run_pass(file, catalog, [&](Draft& draft, const TypedGraph& typed) {
+  Model result = run_pass(model, catalog, [&](Draft& draft, const TypedGraph& typed) {
     const Roles roles(typed);
     const BatchInputs inputs = find_batch_inputs(roles, deployment, flags);
     const auto fed = deployment.clones > 1 && typed.diagnostics().errors.empty()
@@ -91,9 +92,9 @@ GraphFile clone_graph(const GraphFile& file, const Deployment& deployment, const
 
 }  // namespace
 
-GraphFile deploy(const GraphFile& file, const Deployment& deployment, const Catalog& catalog,
-                 const ShapeFlags& flags, std::vector<Diagnostic>& warnings) {
-  GraphFile result = clone_graph(file, deployment, catalog, flags, warnings);
+Model deploy(const Model& model, const Deployment& deployment, const Catalog& catalog,
+             const ShapeOptions& flags, std::vector<Diagnostic>& warnings) {
+  Model result = clone_graph(model, deployment, catalog, flags, warnings);
   // A clone's mirror is on its own device, so there is nothing left to cache.
   if (deployment.mirrors_variables) {
     if (deployment.clones > 1 || deployment.ps_tasks > 0)
@@ -109,4 +110,4 @@ GraphFile deploy(const GraphFile& file, const Deployment& deployment, const Cata
   });
 }
 
-}  // namespace graphplace::deploy
+}  // namespace graphplace::tf::deploy

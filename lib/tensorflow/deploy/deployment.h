@@ -4,15 +4,15 @@
 
 #include "analysis/shapes/input_shapes.h"
 #include "base/diagnostic.h"
+#include "graph/model.h"
 #include "graph/plan/plan.h"
 #include "tensorflow/catalog/catalog.h"
-#include "tensorflow/formats/graph_file.h"
 
-namespace graphplace::deploy {
+namespace graphplace::tf::deploy {
 
 // Clones the step, mirrors or caches the variables, and gives each node its site. `file` has its
 // calls inlined. Throws Error.
-GraphFile deploy(const GraphFile& file, const Deployment& deployment, const Catalog& catalog,
-                 const ShapeFlags& flags, std::vector<Diagnostic>& warnings);
+Model deploy(const Model& model, const Deployment& deployment, const Catalog& catalog,
+             const ShapeOptions& flags, std::vector<Diagnostic>& warnings);
 
-}  // namespace graphplace::deploy
+}  // namespace graphplace::tf::deploy

@@ -1,6 +1,6 @@
 #include "tensorflow/deploy/extent.h"
 
-namespace graphplace::deploy {
+namespace graphplace::tf::deploy {
 
 Extent extent_between(const Shape& small, const Shape& large, const std::array<Dim, 2>& batches) {
   using Form = Extent::Form;
@@ -16,4 +16,4 @@ Extent extent_between(const Shape& small, const Shape& large, const std::array<D
   return {small.slice(1).is_known() ? Form::sifted : Form::unknown};
 }
 
-}  // namespace graphplace::deploy
+}  // namespace graphplace::tf::deploy

@@ -5,7 +5,7 @@
 
 #include "graph/shape.h"
 
-namespace graphplace::deploy {
+namespace graphplace::tf::deploy {
 
 // How a tensor's shape follows the batch.
 struct Extent {
@@ -19,4 +19,4 @@ struct Extent {
 // From its shapes at the two `batches`.
 Extent extent_between(const Shape& small, const Shape& large, const std::array<Dim, 2>& batches);
 
-}  // namespace graphplace::deploy
+}  // namespace graphplace::tf::deploy

@@ -5,8 +5,9 @@
 #include <utility>
 
 #include "base/wire.h"
+#include "tensorflow/catalog/attrs.h"
 
-namespace graphplace::deploy {
+namespace graphplace::tf::deploy {
 namespace {
 
 // The fields of TensorProto that hold values.
@@ -37,7 +38,7 @@ Port OpMaker::op(std::string_view op, std::vector<Port> inputs, const std::strin
                    .attrs = draft_.keep(attrs),
                    .waits_for = inputs.empty() ? setting_.pivots : std::vector<NodeId>(),
                    .colocated_with = setting_.colocated_with,
-                   .derived = setting_.derived,
+                   .origin = setting_.origin,
                    .position = setting_.position};
   node.inputs = std::move(inputs);
   return {draft_.add(name, std::move(node))};
@@ -149,4 +150,4 @@ NodeId OpMaker::group(std::vector<NodeId> nodes) {
   return node;
 }
 
-}  // namespace graphplace::deploy
+}  // namespace graphplace::tf::deploy

@@ -7,7 +7,7 @@
 
 #include "tensorflow/deploy/draft.h"
 
-namespace graphplace::deploy {
+namespace graphplace::tf::deploy {
 
 // Adds ops to a draft, as tf.* functions do within a name scope. It writes only ops that
 // TensorFlow has had since 1.14.
@@ -20,7 +20,7 @@ class OpMaker {
     std::vector<NodeId> colocated_with;
     // What a node without inputs waits for, which puts it into that node's loop or branch.
     std::vector<NodeId> pivots;
-    Derived derived;
+    Origin origin = {.kind = Origin::Kind::added};
   };
 
   OpMaker(Draft& draft, Setting setting) : draft_(draft), setting_(std::move(setting)) {}
@@ -66,4 +66,4 @@ class OpMaker {
   std::string next_name_;
 };
 
-}  // namespace graphplace::deploy
+}  // namespace graphplace::tf::deploy

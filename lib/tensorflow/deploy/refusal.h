@@ -4,10 +4,10 @@
 
 #include <string>
 
-#include "base/error.h"
 #include "graph/model.h"
+#include "graphplace/error.h"
 
-namespace graphplace::deploy {
+namespace graphplace::tf::deploy {
 
 // `place` is that of the plan's key. `reason` follows the node's name and op.
 [[noreturn]] inline void refuse(const std::string& place, const Model& model, NodeId node,
@@ -18,4 +18,4 @@ namespace graphplace::deploy {
               std::move(fix));
 }
 
-}  // namespace graphplace::deploy
+}  // namespace graphplace::tf::deploy

@@ -4,21 +4,21 @@
 #include "tensorflow/deploy/draft.h"
 #include "tensorflow/deploy/shards/partition.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 
-std::optional<Rewritten> rewrite(const GraphFile& file, const Model& model, const Plan& plan,
-                                 const Catalog& catalog, const ShapeFlags& flags) {
-  if (plan.partition.empty() && plan.deployment() == nullptr) return std::nullopt;
-  Rewritten result{deploy::Draft(file, model).finish()};
+PassResult rewrite(const Model& model, const Plan& plan, const Catalog& catalog,
+                   const ShapeOptions& flags) {
+  if (plan.partition.empty() && plan.deployment() == nullptr) return {};
+  Model result = deploy::Draft(model).finish();
+  std::vector<Diagnostic> warnings;
   if (!plan.partition.empty())
-    result.file = deploy::partition(result.file, plan.partition, catalog, result.warnings);
+    result = deploy::partition(result, plan.partition, catalog, warnings);
   if (const Deployment* deployment = plan.deployment())
-    result.file = deploy::deploy(result.file, *deployment, catalog, flags, result.warnings);
-  if (plan.clear_devices) {
-    std::erase_if(result.warnings,
+    result = deploy::deploy(result, *deployment, catalog, flags, warnings);
+  if (plan.clear_devices)
+    std::erase_if(warnings,
                   [](const Diagnostic& warning) { return warning.code == "clones_pinned"; });
-  }
-  return result;
+  return {std::move(result), {.warnings = std::move(warnings)}};
 }
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

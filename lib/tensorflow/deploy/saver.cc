@@ -3,10 +3,11 @@
 #include <fmt/core.h>
 
 #include "base/wire.h"
+#include "tensorflow/catalog/attrs.h"
 #include "tensorflow/deploy/op_maker.h"
 #include "tensorflow/formats/meta_graph.h"
 
-namespace graphplace::deploy {
+namespace graphplace::tf::deploy {
 namespace {
 
 // The arguments of SaveV2 and RestoreV2, by variable.
@@ -81,4 +82,4 @@ void provide_saver(Draft& draft, const TypedGraph& typed) {
   if (savers.empty()) savers.push_back(collections.saver());
 }
 
-}  // namespace graphplace::deploy
+}  // namespace graphplace::tf::deploy

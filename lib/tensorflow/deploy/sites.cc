@@ -7,11 +7,12 @@
 #include "base/disjoint_sets.h"
 #include "base/quantities.h"
 #include "graph/device_spec.h"
+#include "tensorflow/catalog/file_info.h"
 
-namespace graphplace::deploy {
+namespace graphplace::tf::deploy {
 namespace {
 
-using Site = Derived::Site;
+using Site = Origin::Site;
 
 // The node that made the variable, queue or array which this one works on.
 std::vector<NodeId> find_owners(const TypedGraph& typed) {
@@ -37,7 +38,7 @@ void keep_with_state(Draft& draft, const Graph& graph, const std::vector<NodeId>
     const NodeId owner = owners[node];
     if (owner == kNoNode) continue;
     const bool is_variable = graph.is_variable(owner);
-    if (!is_variable && draft[owner].derived.clone == draft[node].derived.clone) continue;
+    if (!is_variable && draft[owner].origin.clone == draft[node].origin.clone) continue;
     std::vector<NodeId>& targets = draft[node].colocated_with;
     const auto is_a_variable = [&](NodeId target) { return graph.is_variable(target); };
     if (!is_variable || std::none_of(targets.begin(), targets.end(), is_a_variable))
@@ -94,11 +95,11 @@ void assign_sites(Draft& draft, const TypedGraph& typed, const Deployment& deplo
       .code = "clones_pinned",
       .fix = R"(add "clear_devices": true to the plan, so that each clone goes to its own)"};
   for (NodeId node = 0; node < graph.size(); ++node) {
-    Derived& derived = draft[node].derived;
-    if (derived.clone == kNoClone) {
-      derived.site = graph.is_variable(node) ? Site::variables : Site::host;
+    Origin& origin = draft[node].origin;
+    if (origin.clone == kNoClone) {
+      origin.site = graph.is_variable(node) ? Site::variables : Site::host;
     } else if (!needs_cpu[groups.find(node)] && !is_summary_op(graph.op(node))) {
-      derived.site = Site::clone;
+      origin.site = Site::clone;
       if (deployment.clones > 1 && names_a_device(graph.device(node)))
         pinned.nodes.emplace_back(graph.name(node));
     }
@@ -109,4 +110,4 @@ void assign_sites(Draft& draft, const TypedGraph& typed, const Deployment& deplo
   warnings.push_back(std::move(pinned));
 }
 
-}  // namespace graphplace::deploy
+}  // namespace graphplace::tf::deploy

@@ -1,10 +1,10 @@
-#include "tensorflow/executor/branches.h"
+#include "tensorflow/executor/executor.h"
 
 #include <algorithm>
 
 #include "base/text.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 namespace {
 
 constexpr int64_t kMostRoutes = 8;
@@ -98,4 +98,4 @@ Routes find_routes(const ShapedGraph& shaped, const Step& step) {
   return routes;
 }
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

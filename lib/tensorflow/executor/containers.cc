@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 
 void Containers::run(const Invocation& call) {
   const Action action = placed_.graph().record(call.node).container;
@@ -147,7 +147,7 @@ void Containers::keep(const Invocation& call, BufferId container, BufferId item,
   if (length > 0) {
     const int64_t share = (length - 1) / now.played + 1;
     weight = is_endless && ledger_.extent() == Extent::most ? share : std::min(weight, share);
-    if (static_cast<int64_t>(items.size()) >= std::min(length, kMostTurnsPlayed)) {
+    if (static_cast<int64_t>(items.size()) >= std::min(length, most_iterations_)) {
       ledger_.release(items.front());
       items.pop_front();
     }
@@ -165,7 +165,7 @@ void Containers::keep(const Invocation& call, BufferId container, BufferId item,
 void Containers::keep_rows(const Invocation& call, BufferId container, int input) {
   const Port rows = placed_.graph().data_inputs(call.node)[input];
   const Shape& shape = shaped_.bound(rows);
-  const int64_t pieces = std::clamp<int64_t>(shape.rank() > 0 ? shape[0] : 1, 1, kMostTurnsPlayed);
+  const int64_t pieces = std::clamp<int64_t>(shape.rank() > 0 ? shape[0] : 1, 1, most_iterations_);
   const Size all = sizes_.of(rows, call.turn.number);
   const auto share = [&](int64_t bytes, int64_t piece) {
     return bytes / pieces + (piece < bytes % pieces ? 1 : 0);
@@ -181,4 +181,4 @@ void Containers::clear(BufferId container) {
   for (const BufferId item : std::exchange(ledger_.items(container), {})) ledger_.release(item);
 }
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

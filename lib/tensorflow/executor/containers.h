@@ -5,12 +5,23 @@
 #include <string_view>
 #include <vector>
 
-#include "analysis/memory/ledger.h"
+#include "analysis/memory/executor.h"
 #include "analysis/memory/placed_graph.h"
 #include "analysis/memory/tensor_sizes.h"
-#include "tensorflow/executor/turn.h"
+#include "analysis/memory/trace_recorder.h"
 
-namespace graphplace {
+namespace graphplace::tf {
+
+// Where in the loops a kernel runs.
+struct Turn {
+  int depth = 0;
+  int64_t number = 0;  // In the outermost loop.
+  // A long loop is played in part, so that each turn played stands for this many.
+  int64_t weight = 1;
+  int64_t played = 1;  // Of the innermost loop.
+  // The depth of the innermost loop whose turns are not certain, and of one that has no bound.
+  int uncertain_depth = 0, unbounded_depth = 0;
+};
 
 // One run of one node.
 struct Invocation {
@@ -24,8 +35,12 @@ struct Invocation {
 // their items, and do not tell one from another.
 class Containers {
  public:
-  Containers(const PlacedGraph& placed, const TensorSizes& sizes, Ledger& ledger)
-      : placed_(placed), shaped_(placed.shaped()), sizes_(sizes), ledger_(ledger) {}
+  Containers(const StepSetting& setting, Ledger& ledger)
+      : placed_(setting.placed),
+        shaped_(placed_.shaped()),
+        sizes_(setting.sizes),
+        most_iterations_(setting.most_iterations),
+        ledger_(ledger) {}
 
   // Does nothing for other ops.
   void run(const Invocation& call);
@@ -48,9 +63,10 @@ class Containers {
   const PlacedGraph& placed_;
   const ShapedGraph& shaped_;
   const TensorSizes& sizes_;
+  int64_t most_iterations_;
   Ledger& ledger_;
   std::unordered_map<BufferId, Turn> made_in_;
   std::map<std::pair<BufferId, std::string_view>, BufferId> gradient_arrays_;
 };
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

@@ -5,7 +5,9 @@
 #include <memory>
 #include <utility>
 
-namespace graphplace {
+#include "tensorflow/executor/kernels.h"
+
+namespace graphplace::tf {
 namespace {
 
 // Inner loops are cut short once the loops around them have multiplied to this many turns. A deep
@@ -52,15 +54,15 @@ struct Task {
   Iteration* iteration;
 };
 
-class Executor {
+class StepRun {
  public:
-  Executor(const Stage& stage, const Route& route, Extent extent)
+  StepRun(const Stage& stage, const Route& route, Extent extent)
       : stage_(stage),
         shaped_(stage.placed.shaped()),
         graph_(shaped_.graph()),
         loops_(shaped_.shapes.loops),
         route_(route),
-        ledger_(stage.placed.cluster().devices().size(), extent),
+        ledger_(extent),
         kernels_(stage, ledger_),
         layouts_(loops_.size()),
         places_(stage.step.nodes.size()),
@@ -76,7 +78,7 @@ class Executor {
     }
   }
 
-  Play run() && {
+  AllocationTrace run() && {
     Frame outermost{kOutermost, nullptr};
     Iteration& only = start_turn(outermost);
     for (const NodeId node : stage_.wiring.nodes()) {
@@ -109,7 +111,7 @@ class Executor {
       if (loops_.of(node) == kOutermost && !pending(node, only).is_queued)
         ledger_.leave_out(stage_.placed.device(node), {node, 0}, false);
     }
-    return {std::move(ledger_).close(), kernels_.transfers()};
+    return std::move(ledger_).finish();
   }
 
  private:
@@ -296,11 +298,12 @@ class Executor {
             : turns.most.value_or(std::max(turns.least, loops_[loop].parallel_turns));
     const int64_t around = parent.frame->played_in_all;
     const int64_t most = most_nested_turns(layouts_[outermost_around(loop)].depth_of_nest);
-    const int64_t played = std::min(count, std::clamp<int64_t>(most / around, 1, kMostTurnsPlayed));
+    const int64_t played =
+        std::min(count, std::clamp<int64_t>(most / around, 1, stage_.most_iterations));
     frame = std::make_unique<Frame>(Frame{loop, &parent, count, played,
                                           around * std::max<int64_t>(played, 1),
                                           layouts_[loop].enters});
-    if (played > 0 && played < kMostTurnsPlayed)
+    if (played > 0 && played < stage_.most_iterations)
       frame->unplayed_overlap = (std::min(count, loops_[loop].parallel_turns) - 1) / played + 1;
     has_cut_overlap_ |= frame->unplayed_overlap > 1;
     ++parent.unfinished;
@@ -376,8 +379,15 @@ class Executor {
 
 }  // namespace
 
-Play play(const Stage& stage, const Route& route, Extent extent) {
-  return Executor(stage, route, extent).run();
+std::unique_ptr<Executor> make_executor(const StepSetting& setting) {
+  struct SessionExecutor : Executor {
+    explicit SessionExecutor(const StepSetting& of) : stage(of) {}
+    AllocationTrace run(const Route& route, Extent extent) const override {
+      return StepRun(stage, route, extent).run();
+    }
+    Stage stage;
+  };
+  return std::make_unique<SessionExecutor>(setting);
 }
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

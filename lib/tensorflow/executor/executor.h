@@ -1,18 +1,16 @@
 #pragma once
 
-#include <vector>
+#include <memory>
 
-#include "tensorflow/executor/branches.h"
-#include "tensorflow/executor/kernels.h"
+#include "analysis/memory/executor.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 
-struct Play {
-  std::vector<Activity> activities;  // Indexed by DeviceId.
-  std::vector<Transfer> transfers;
-};
+// It follows TensorFlow's executor: frames, dead tensors, reference counts and a first-in-first-out
+// ready queue.
+std::unique_ptr<Executor> make_executor(const StepSetting& setting);
 
-// Runs the step as TensorFlow's executor does on one thread, with sizes in place of tensors.
-Play play(const Stage& stage, const Route& route, Extent extent);
+// Switches that share a predicate go the same way, and assertions hold.
+Routes find_routes(const ShapedGraph& shaped, const Step& step);
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

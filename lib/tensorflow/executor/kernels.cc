@@ -4,7 +4,7 @@
 
 #include "analysis/memory/variables.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 
 Kernels::Kernels(const Stage& stage, Ledger& ledger)
     : stage_(stage),
@@ -12,7 +12,7 @@ Kernels::Kernels(const Stage& stage, Ledger& ledger)
       shaped_(placed_.shaped()),
       graph_(placed_.graph()),
       ledger_(ledger),
-      containers_(placed_, stage.sizes, ledger) {
+      containers_(stage, ledger) {
   if (stage.step.kind != Step::Kind::sets_variables) return;
   // Until it is set, a variable takes no room.
   for (const NodeId node : stage.step.nodes) {
@@ -35,7 +35,7 @@ void Kernels::run(const Invocation& call) {
   if (stage_.step.fed[node] || stage_.rules.is_resident(node))
     return std::fill(call.outputs.begin(), call.outputs.end(), kResident);
 
-  const Size working = hides_its_work(shaped_.typed, node)
+  const Size working = shaped_.typed.hides_its_work(node)
                            ? Size::exactly(stage_.sizes.given(node))
                            : scratch_of(shaped_, node, placed_.is_gpu(device));
   const BufferId scratch = working.most == 0
@@ -147,18 +147,8 @@ BufferId Kernels::send(Port tensor, BufferId buffer, DeviceId to, const Turn& tu
   } else {
     size = Size::exactly(ledger_.bytes_with_items(copy));
   }
-  const DeviceId from = source(tensor);
-  Transfer& transfer = transfers_.try_emplace({from, to}, Transfer{from, to}).first->second;
-  transfer.bytes = saturating_sum(transfer.bytes, saturating_product(size.least, turn.weight));
-  transfer.tensors = saturating_sum(transfer.tensors, turn.weight);
-  if (!size.is_exact() || turn.uncertain_depth > 0) ++transfer.unknown_tensors;
+  ledger_.note_transfer(copy, buffer, source(tensor), size, turn.weight, turn.uncertain_depth == 0);
   return copy;
 }
 
-std::vector<Transfer> Kernels::transfers() const {
-  std::vector<Transfer> all;
-  for (const auto& entry : transfers_) all.push_back(entry.second);
-  return all;
-}
-
-}  // namespace graphplace
+}  // namespace graphplace::tf

@@ -8,16 +8,15 @@
 #include "tensorflow/executor/containers.h"
 #include "tensorflow/executor/wiring.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 
-// What stays the same in every play of a step.
-struct Stage {
-  const PlacedGraph& placed;
-  const TensorSizes& sizes;
-  const std::vector<bool>& is_gradient;
-  const Step& step;
-  const BufferRules& rules;
-  const Wiring& wiring;
+// With what follows from it.
+struct Stage : StepSetting {
+  explicit Stage(const StepSetting& setting)
+      : StepSetting(setting), rules(placed.shaped(), step), wiring(placed, step) {}
+
+  BufferRules rules;
+  Wiring wiring;
 };
 
 // What each kernel, and each copy between devices, does to the ledger.
@@ -33,8 +32,6 @@ class Kernels {
   DeviceId source(Port tensor) const;
   // A copy, which the caller holds.
   BufferId send(Port tensor, BufferId buffer, DeviceId to, const Turn& turn);
-
-  std::vector<Transfer> transfers() const;
 
  private:
   BufferId produce(const Invocation& call, Port output);
@@ -53,7 +50,6 @@ class Kernels {
 
   std::map<NodeId, BufferId> values_;  // Of resource variables, which hold them.
   std::set<NodeId> unset_;             // The variables that an initializer has yet to set.
-  std::map<std::pair<DeviceId, DeviceId>, Transfer> transfers_;
 };
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

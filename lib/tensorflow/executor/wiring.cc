@@ -4,7 +4,7 @@
 #include <numeric>
 #include <utility>
 
-namespace graphplace {
+namespace graphplace::tf {
 
 Wiring::Wiring(const PlacedGraph& placed, const Step& step)
     : step_(step), first_use_(step.nodes.size() + 1) {
@@ -67,4 +67,4 @@ Wiring::Wiring(const PlacedGraph& placed, const Step& step)
   }
 }
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

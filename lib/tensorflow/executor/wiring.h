@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "analysis/memory/placed_graph.h"
-#include "graph/steps.h"
+#include "graph/step.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 
 // The edges that the executor sees in one step. TensorFlow drops each Identity that only hands
 // a tensor on, which changes the order in which the rest become ready.
@@ -31,4 +31,4 @@ class Wiring {
   std::vector<Use> uses_;
 };
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-namespace graphplace {
+namespace graphplace::tf {
 namespace fs = std::filesystem;
 
 std::string placed_graph_name(Container container, Encoding encoding) {
@@ -51,4 +51,4 @@ std::vector<CheckpointFile> checkpoint_files(const GraphFile& file) {
   return checkpoint_parts(graph.parent_path(), name.substr(0, name.rfind(".meta")));
 }
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

@@ -7,7 +7,7 @@
 
 #include "tensorflow/formats/graph_file.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 
 inline constexpr std::array kSavedModelFolders = {"variables", "assets", "assets.extra", "debug"};
 
@@ -30,4 +30,4 @@ std::vector<CheckpointFile> checkpoint_parts(const std::filesystem::path& folder
 // The weights and assets that lie beside the graph, named so that they go with the placed graph.
 std::vector<CheckpointFile> checkpoint_files(const GraphFile& file);
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

@@ -4,8 +4,9 @@
 #include <unordered_map>
 
 #include "base/text.h"
+#include "tensorflow/catalog/file_info.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 namespace {
 
 // "100 8 0,50:-" is the first half of a tensor of 100 by 8.
@@ -161,4 +162,4 @@ std::vector<CheckpointEntry> saved_resources(const Model& model) {
   return KeyFinder(model).of_other_resources();
 }
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

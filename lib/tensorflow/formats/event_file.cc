@@ -7,11 +7,11 @@
 #include <cstring>
 #include <optional>
 
-#include "base/error.h"
 #include "base/wire.h"
+#include "graphplace/error.h"
 #include "tensorflow/formats/trace.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 namespace {
 
 // A record is its length, the length's checksum, the data and the data's checksum.
@@ -62,7 +62,7 @@ LoggedGraph graph_in(std::string_view event) {
       if (field.is_bytes(kMetaGraph)) return {Container::meta_graph, field.bytes};
       if (field.is_bytes(kSummary)) return traced_graph(field.bytes);
     }
-  } catch (const wire::Malformed&) {
+  } catch (const Damaged&) {
     return {};  // A data set's records may be anything.
   }
   return {};
@@ -130,4 +130,4 @@ std::string_view find_logged_run(std::string_view content) {
 
 bool holds_a_graph(std::string_view content) { return !search(content).record.empty(); }
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

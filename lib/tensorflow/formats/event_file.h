@@ -6,7 +6,7 @@
 #include "tensorflow/formats/format.h"
 
 // TensorBoard's event files: TFRecords, each an Event.
-namespace graphplace {
+namespace graphplace::tf {
 
 bool is_record_file(std::string_view content);
 
@@ -24,4 +24,4 @@ std::string_view find_logged_run(std::string_view content);
 
 bool holds_a_graph(std::string_view content);
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

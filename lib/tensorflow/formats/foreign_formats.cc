@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "base/error.h"
 #include "base/json/value.h"
 #include "base/text.h"
 #include "base/wire.h"
+#include "graphplace/error.h"
 #include "tensorflow/formats/format.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 namespace {
 
 using namespace std::string_view_literals;
@@ -41,7 +41,7 @@ bool is_onnx(const Sample& sample) {
       if (field.is_bytes(kGraph)) return true;
       if (field.number > kOpsetImport || field.is_bytes(kIrVersion)) return false;
     }
-  } catch (const wire::Malformed&) {
+  } catch (const Damaged&) {
     return false;
   }
   return false;
@@ -153,4 +153,4 @@ void refuse_foreign_format(std::string_view content, const std::string& file) {
   }
 }
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

@@ -3,10 +3,10 @@
 #include <string>
 #include <string_view>
 
-namespace graphplace {
+namespace graphplace::tf {
 
 // For content that is no graph: throws an Error that names its format and says how to get a graph
 // from it, or returns if the format is not one that people mistake for a graph.
 void refuse_foreign_format(std::string_view content, const std::string& file);
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

@@ -7,15 +7,16 @@
 #include <cctype>
 #include <optional>
 
-#include "base/error.h"
 #include "base/json/value.h"
 #include "base/text.h"
 #include "base/wire.h"
 #include "graph/graph.h"
+#include "graphplace/error.h"
+#include "tensorflow/catalog/attrs.h"
 #include "tensorflow/formats/encodings/transcode.h"
 #include "tensorflow/formats/foreign_formats.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 namespace {
 
 constexpr const char* kNameAGraph =
@@ -29,7 +30,7 @@ std::string_view peek(std::string_view message, uint32_t number) {
     for (const wire::Field& field : wire::Fields(message, wire::Overrun::clamp)) {
       if (field.is_bytes(number)) return field.bytes;
     }
-  } catch (const wire::Malformed&) {
+  } catch (const Damaged&) {
     return {};
   }
   return {};
@@ -128,4 +129,4 @@ Format recognise(std::string_view content, const std::string& file) {
   throw Error(file, "not a TensorFlow graph that graphplace reads", kNameAGraph);
 }
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

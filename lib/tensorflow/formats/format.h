@@ -6,7 +6,9 @@
 #include <string>
 #include <string_view>
 
-namespace graphplace {
+#include "graph/model_file.h"
+
+namespace graphplace::tf {
 
 // Each holds the one before it, in field 2.
 enum class Container : uint8_t { graph_def, meta_graph, saved_model };
@@ -15,7 +17,6 @@ inline constexpr std::array kContainers = {Container::graph_def, Container::meta
 inline constexpr uint32_t kInnerContainerField = 2;
 inline constexpr uint32_t kNodeField = 1, kLibraryField = 2, kVersionsField = 4;  // Of a GraphDef.
 
-enum class Encoding : uint8_t { binary, text, json };
 inline constexpr std::array kEncodings = {Encoding::binary, Encoding::text, Encoding::json};
 
 struct Format {
@@ -43,4 +44,4 @@ std::optional<Container> container_with_field(const std::string& name);
 // graph.
 Format recognise(std::string_view content, const std::string& file);
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

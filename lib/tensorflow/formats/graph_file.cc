@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "graph/device_spec.h"
 #include "graph/graph_builder.h"
+#include "tensorflow/catalog/file_info.h"
 #include "tensorflow/formats/encodings/implied_attrs.h"
 #include "tensorflow/formats/encodings/json_graph.h"
 #include "tensorflow/formats/encodings/transcode.h"
@@ -18,7 +19,7 @@
 #include "tensorflow/formats/meta_graph.h"
 #include "tensorflow/formats/trace.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 namespace {
 
 constexpr uint32_t kProducerField = 1;
@@ -38,7 +39,7 @@ size_t count_nodes(std::string_view graph_def) {
 size_t require_whole(const GraphFile& file) {
   try {
     return count_nodes(file.encoded.view());
-  } catch (const wire::Malformed& damage) {
+  } catch (const Damaged& damage) {
     throw Error(
         fmt::format("{}, byte {}", file.model.file, damage.at() - file.encoded.view().data()),
         fmt::format("this {} is truncated or damaged: {}", container_name(file.format.container),
@@ -67,7 +68,7 @@ std::vector<wire::Field> inner_containers(std::string_view message) {
 
 // As TensorFlow's loader chooses: the tags must be the same set.
 wire::Field choose_meta_graph(GraphFile& file, const std::vector<wire::Field>& choices,
-                              const std::optional<std::string>& tags) {
+                              const std::optional<std::vector<std::string>>& tags) {
   std::vector<std::string> sets;
   sets.reserve(choices.size());
   for (const wire::Field& choice : choices) sets.push_back(tag_set(tags_of(choice.bytes)));
@@ -75,13 +76,12 @@ wire::Field choose_meta_graph(GraphFile& file, const std::vector<wire::Field>& c
   for (const std::string& set : sets)
     offer += fmt::format("{}--tags {}", offer.empty() ? "pass " : " or ", set);
   if (tags) {
-    const std::vector<std::string_view> wanted = split(*tags, ',');
-    const auto found = std::find(sets.begin(), sets.end(), tag_set({wanted.begin(), wanted.end()}));
+    const auto found = std::find(sets.begin(), sets.end(), tag_set({tags->begin(), tags->end()}));
     if (found != sets.end()) return choices[found - sets.begin()];
-    throw Error(
-        "--tags",
-        fmt::format("{} has no MetaGraph with exactly the tags '{}'", file.model.file, *tags),
-        offer);
+    throw Error("--tags",
+                fmt::format("{} has no MetaGraph with exactly the tags '{}'", file.model.file,
+                            joined(*tags, ",")),
+                offer);
   }
   if (choices.size() > 1) {
     file.diagnostics.warnings.push_back(
@@ -94,7 +94,7 @@ wire::Field choose_meta_graph(GraphFile& file, const std::vector<wire::Field>& c
   return choices.front();
 }
 
-void find_graph_def(GraphFile& file, const std::optional<std::string>& tags) {
+void find_graph_def(GraphFile& file, const std::optional<std::vector<std::string>>& tags) {
   if (tags && file.format.container != Container::saved_model) {
     file.diagnostics.warnings.push_back(
         {.code = "tags_unused",
@@ -117,19 +117,44 @@ void find_graph_def(GraphFile& file, const std::optional<std::string>& tags) {
   file.nesting.push_back(enter(file.meta_graph()).back());
 }
 
+// `inputs` is only there to be used again.
+void add_node_def(std::string_view node_def, NodeId id, const std::string& file,
+                  GraphBuilder& builder, std::vector<std::string_view>& inputs) {
+  GraphBuilder::Parts node;
+  uint64_t attr_bits = 0;
+  inputs.clear();
+  for (const wire::Field& field : wire::Fields(node_def)) {
+    if (field.type != wire::Type::bytes) continue;
+    if (field.number == node_field::kName) node.name = field.bytes;
+    if (field.number == node_field::kOp) node.op = field.bytes;
+    if (field.number == node_field::kDevice) node.device = field.bytes;
+    if (field.number == node_field::kInput) inputs.push_back(field.bytes);
+    if (field.number != node_field::kAttr) continue;
+    if (node.attrs.empty()) node.attrs = node_def.substr(field.raw.data() - node_def.data());
+    attr_bits |= Graph::attr_bit(attr_key(field.bytes));
+  }
+  if (node.name.empty())
+    throw Error(file, fmt::format("node number {} has no name", id + 1), "give it one");
+  builder.add(node, inputs, attr_bits, {.source = id});
+}
+
 void read_graph_def(GraphFile& file, size_t nodes) {
-  GraphBuilder builder(file.model.file);
+  GraphBuilder builder(file.model.file, framework());
+  std::vector<std::string_view> inputs;
   builder.keep(file.encoded);
   builder.reserve(nodes);
   NodeId count = 0;
   for (const wire::Field& field : wire::Fields(file.graph_def())) {
     if (field.is_bytes(kNodeField)) {
-      builder.add(field.bytes, {.source = count++});
+      add_node_def(field.bytes, count++, file.model.file, builder, inputs);
     } else if (field.is_bytes(kVersionsField)) {
-      file.model.producer = static_cast<int64_t>(wire::varint_field(field.bytes, kProducerField));
+      info(file.model).producer =
+          static_cast<int64_t>(wire::varint_field(field.bytes, kProducerField));
     } else if (field.is_bytes(kLibraryField)) {
       for (const auto function : wire::all_bytes(field.bytes, function_field::kFunction)) {
-        file.model.functions.add(function);
+        file.model.functions.add(
+            wire::bytes_field(function_signature(function), function_field::kSignatureName),
+            function);
       }
     }
   }
@@ -137,26 +162,29 @@ void read_graph_def(GraphFile& file, size_t nodes) {
   file.model.graph = std::move(builder).build();
   // A tf.function holds no variables: it takes them as arguments.
   const std::vector<std::string_view>& ops = file.model.graph.ops().names();
-  file.model.is_for_session = file.format.container != Container::graph_def ||
-                              std::any_of(ops.begin(), ops.end(), is_variable_op);
+  info(file.model).is_for_session = file.format.container != Container::graph_def ||
+                                    std::any_of(ops.begin(), ops.end(), is_variable_op);
 }
 
 // Fills in all that follows from `encoded`, afresh.
 void read_container(GraphFile& file, Bytes encoded, const ReadOptions& options) {
   file.encoded = std::move(encoded);
   file.nesting.clear();
-  file.model = {.file = file.model.file,
-                .implies_types = file.format.encoding == Encoding::json,
-                .has_weights_elsewhere = file.tfjs.has_value(),
-                .is_saved_model = file.format.container == Container::saved_model};
+  file.model = {
+      .file = file.model.file,
+      .has_weights_elsewhere = file.tfjs.has_value(),
+      .details = FileInfo{.implies_types = file.format.encoding == Encoding::json,
+                          .is_saved_model = file.format.container == Container::saved_model,
+                          .file_size = std::ssize(file.encoded.view())}};
   file.diagnostics = {};
   const size_t bare_nodes = require_whole(file);
   warn_if_too_large(file);
   try {
     find_graph_def(file, options.tags);
     read_graph_def(file, file.nesting.empty() ? bare_nodes : count_nodes(file.graph_def()));
+    info(file.model).graph_def = file.graph_def();
     read_meta_graph(file.meta_graph(), file.model);
-  } catch (const wire::Malformed& damage) {
+  } catch (const Damaged& damage) {
     throw file.explain(damage);
   }
 }
@@ -165,7 +193,7 @@ void read_trace(GraphFile& file, std::string_view run_metadata, const ReadOption
   TracedGraph traced;
   try {
     traced = join_traced_functions(run_metadata);
-  } catch (const wire::Malformed& damage) {
+  } catch (const Damaged& damage) {
     throw file.explain(damage);
   }
   if (traced.encoded.empty()) {
@@ -174,13 +202,13 @@ void read_trace(GraphFile& file, std::string_view run_metadata, const ReadOption
                 "the concrete function's graph with tf.summary.graph");
   }
   read_container(file, Bytes(std::move(traced.encoded)), options);
-  file.model.traced_scopes = std::move(traced.scopes);
+  info(file.model).traced_scopes = std::move(traced.scopes);
 }
 
 // Without one, TensorFlow would not take `"shape": []` for a scalar.
 bool needs_a_producer(const GraphFile& file) {
   const Graph& graph = file.model.graph;
-  if (file.format.container != Container::graph_def || file.model.producer != 0) return false;
+  if (file.format.container != Container::graph_def || info(file.model).producer != 0) return false;
   for (NodeId node = 0; node < graph.size(); ++node) {
     if (graph.op(node) == "Placeholder" && graph.attr(node, "shape").shape() == Shape::scalar())
       return true;
@@ -239,7 +267,6 @@ void read_json(GraphFile& file, const Bytes& text, const ReadOptions& options) {
 }  // namespace
 
 std::string_view GraphFile::meta_graph() const {
-  if (rewritten_meta_graph) return rewritten_meta_graph->view();
   if (tfjs) return tfjs->meta_graph.view();
   if (format.container == Container::graph_def) return {};
   return format.container == Container::meta_graph ? encoded.view() : nesting.front().bytes;
@@ -255,24 +282,18 @@ std::string_view GraphFile::wrapper() const {
   return tfjs ? "TensorFlow.js model" : is_event_file ? "event file" : "";
 }
 
-bool GraphFile::holds(const wire::Malformed& damage) const {
+bool GraphFile::holds(const Damaged& damage) const {
   const std::string_view bytes = encoded.view();
   return std::less_equal()(bytes.data(), damage.at()) &&
          std::less_equal()(damage.at(), bytes.data() + bytes.size());
 }
 
-Error GraphFile::explain(const wire::Malformed& damage) const {
+Error GraphFile::explain(const Damaged& damage) const {
   return {holds(damage)
               ? fmt::format("{}, byte {}", model.file, damage.at() - encoded.view().data())
               : model.file,
           fmt::format("this {} is damaged: {}", container_name(format.container), damage.what()),
           "copy or export the file again"};
-}
-
-GraphFile read_graph_file(const std::string& path, const ReadOptions& options) {
-  const std::string file = locate_graph(path);
-  return parse_graph_file(Bytes::read(file), file == "-" ? std::string(kStandardInput) : file,
-                          options);
 }
 
 GraphFile parse_graph_file(Bytes content, const std::string& file, const ReadOptions& options) {
@@ -312,4 +333,4 @@ GraphFile parse_graph_file(Bytes content, const std::string& file, const ReadOpt
   return result;
 }
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

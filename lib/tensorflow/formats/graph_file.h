@@ -8,23 +8,20 @@
 #include <vector>
 
 #include "base/diagnostic.h"
-#include "base/error.h"
 #include "base/files/bytes.h"
 #include "base/wire.h"
 #include "graph/model.h"
+#include "graphplace/error.h"
 #include "tensorflow/catalog/catalog.h"
 #include "tensorflow/formats/format.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 
 // A TensorFlow.js graph model: a GraphDef in JSON, beside a list of the files with its weights.
 struct TfjsModel {
   Bytes text;
   Bytes meta_graph;  // It holds only the model's signature, if it has one.
 };
-
-// What messages call "-".
-inline constexpr std::string_view kStandardInput = "standard input";
 
 // A graph as read, with what the writer needs to give the file back.
 struct GraphFile {
@@ -36,9 +33,6 @@ struct GraphFile {
   Bytes encoded;  // The container in wire format, whatever its encoding on disk.
   // The fields that lead from the container to the GraphDef, outermost first.
   std::vector<wire::Field> nesting;
-  // If a plan has rewritten the graph: the MetaGraph's other fields. The nodes are then written
-  // from `model`, and not from `encoded`.
-  std::optional<Bytes> rewritten_meta_graph;
   Model model;
   Diagnostics diagnostics;
 
@@ -52,20 +46,17 @@ struct GraphFile {
   std::string_view wrapper() const;
 
   // Lowering copies some attributes, so damage may lie outside the file's own bytes.
-  bool holds(const wire::Malformed& damage) const;
+  bool holds(const Damaged& damage) const;
   // What to tell the user of damage that a later stage met in an attribute.
-  Error explain(const wire::Malformed& damage) const;
+  Error explain(const Damaged& damage) const;
 };
 
 struct ReadOptions {
   const Catalog* catalog = nullptr;  // Types the attributes of JSON; the newest if null.
-  std::optional<std::string> tags;   // Of a SavedModel's MetaGraph, separated by commas.
+  std::optional<std::vector<std::string>> tags;  // Of a SavedModel's MetaGraph.
 };
 
-// `path` is a file, a folder that holds a graph, or "-". Throws Error.
-GraphFile read_graph_file(const std::string& path, const ReadOptions& options = {});
-
-// The same, from a file's content. `file` is for messages.
+// `file` is for messages. Throws Error.
 GraphFile parse_graph_file(Bytes content, const std::string& file, const ReadOptions& options = {});
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

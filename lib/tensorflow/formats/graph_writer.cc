@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <utility>
 
+#include "tensorflow/catalog/file_info.h"
 #include "tensorflow/formats/encodings/json_graph.h"
 #include "tensorflow/formats/encodings/transcode.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 namespace {
 
 // Everything is handed out as views of the input, so weights are never copied.
@@ -115,11 +116,11 @@ void write_derived_nodes(const Graph& graph, const Editor& edit, const ByteSink&
 }
 
 void write_graph_def(const GraphFile& file, const GraphEdits& edits, const ByteSink& sink) {
-  if (file.rewritten_meta_graph) write_derived_nodes(file.model.graph, edits.node, sink);
+  if (edits.rewritten != nullptr) write_derived_nodes(edits.rewritten->graph, edits.node, sink);
   NodeId node = 0;
   for (const wire::Field& field : wire::Fields(file.graph_def())) {
     if (field.is_bytes(kNodeField)) {
-      if (!file.rewritten_meta_graph) write_node(kNodeField, field.bytes, edits.node(node++), sink);
+      if (edits.rewritten == nullptr) write_node(kNodeField, field.bytes, edits.node(node++), sink);
     } else if (field.is_bytes(kLibraryField) && !edits.functions.empty()) {
       write_message(
           kLibraryField,
@@ -147,9 +148,9 @@ void write_wire(const GraphFile& file, const GraphEdits& edits, const ByteSink& 
     const std::string_view inner = file.nesting[depth].raw;
     before[depth] = outer.substr(0, inner.data() - outer.data());
     after[depth] = outer.substr(before[depth].size() + inner.size());
-    if (file.rewritten_meta_graph && depth + 1 == headers.size()) {
+    if (edits.rewritten != nullptr && depth + 1 == headers.size()) {
       // A MetaGraph is recognised by the order of its first fields.
-      after[depth] = file.meta_graph();
+      after[depth] = info(*edits.rewritten).meta_graph;
       std::string_view rest = after[depth];
       const bool leads = !rest.empty() && wire::take_field(rest).number < kInnerContainerField;
       before[depth] = after[depth].substr(0, leads ? after[depth].size() - rest.size() : 0);
@@ -183,4 +184,4 @@ void write_graph(const GraphFile& file, const GraphEdits& edits, Encoding encodi
   sink(stays_tfjs ? with_tfjs_graph(file.tfjs->text.view(), text) : text);
 }
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

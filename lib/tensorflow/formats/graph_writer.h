@@ -10,7 +10,7 @@
 
 #include "tensorflow/formats/graph_file.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 
 // What to write in place of a node's own fields. Nothing leaves a field as it is.
 struct NodeEdit {
@@ -31,11 +31,11 @@ struct FunctionEdit {
 };
 
 using Editor = std::function<NodeEdit(NodeId)>;
-using ByteSink = std::function<void(std::string_view)>;
 
 struct GraphEdits {
   Editor node;  // By the file's own numbers. If empty, nothing changes.
   std::vector<FunctionEdit> functions;
+  const Model* rewritten = nullptr;  // Its nodes and MetaGraph then stand in for the file's.
 };
 
 // Writes the file's container in wire format, with the edits. Every other byte is copied, so
@@ -46,4 +46,4 @@ void write_wire(const GraphFile& file, const GraphEdits& edits, const ByteSink& 
 void write_graph(const GraphFile& file, const GraphEdits& edits, Encoding encoding,
                  const std::string& output, const ByteSink& sink);
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

@@ -7,12 +7,12 @@
 #include <filesystem>
 #include <vector>
 
-#include "base/error.h"
 #include "base/files/input_file.h"
 #include "base/text.h"
+#include "graphplace/error.h"
 #include "tensorflow/formats/event_file.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 namespace fs = std::filesystem;
 namespace {
 
@@ -156,4 +156,4 @@ std::string locate_graph(const std::string& path) {
   return path;
 }
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

@@ -5,8 +5,9 @@
 
 #include "base/text.h"
 #include "base/wire.h"
+#include "tensorflow/catalog/file_info.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 namespace {
 
 using namespace collection_field;
@@ -28,7 +29,7 @@ Port find_port(const Graph& graph, std::string_view name) {
 std::string_view variable_name(std::string_view element) {
   try {
     return wire::bytes_field(element, kVariableName);
-  } catch (const wire::Malformed&) {
+  } catch (const Damaged&) {
     return {};
   }
 }
@@ -53,8 +54,8 @@ void note_slices(std::string_view collection, Model& model) {
     std::vector<Dim> dims;
     wire::for_each_varint(slice, kWholeShape,
                           [&](Dim size) { dims.push_back(std::max(size, kUnknownDim)); });
-    model.variable_notes[TensorName::parse(name).node] = {wire::bytes_field(slice, kWholeName),
-                                                          Shape(std::move(dims))};
+    info(model).variable_notes[TensorName::parse(name).node] = {
+        wire::bytes_field(slice, kWholeName), Shape(std::move(dims))};
   }
 }
 
@@ -79,11 +80,12 @@ void note_objects(std::string_view object_graph, Model& model) {
   };
   for (size_t id = 0; id < objects.size(); ++id) {
     if (const std::string_view name = name_of(id); !name.empty()) {
-      model.variable_notes[name].is_trainable =
+      info(model).variable_notes[name].is_trainable =
           wire::varint_field(wire::bytes_field(objects[id], kVariable), kTrainable) != 0;
     }
     for (const std::string_view slot : wire::all_bytes(objects[id], kSlot)) {
-      VariableNote& note = model.variable_notes[name_of(wire::varint_field(slot, kSlotVariable))];
+      VariableNote& note =
+          info(model).variable_notes[name_of(wire::varint_field(slot, kSlotVariable))];
       note.slot_of = name_of(wire::varint_field(slot, kOriginal));
       note.slot = wire::bytes_field(slot, kSlotName);
     }
@@ -145,18 +147,19 @@ std::vector<std::string_view> tensor_names(std::string_view tensor_info) {
 }
 
 void read_meta_graph(std::string_view meta_graph, Model& model) {
+  info(model).meta_graph = meta_graph;
   for (const wire::Field& field : wire::Fields(meta_graph)) {
     const auto part = [&](uint32_t number) { return wire::bytes_field(field.bytes, number); };
     if (field.is_bytes(kInfo)) {
-      model.op_list = part(kOpList);
+      info(model).op_list = part(kOpList);
     } else if (field.is_bytes(kSaver)) {
       model.save = find_port(model.graph, part(kSaveTensor)).node;
       model.restore = find_port(model.graph, part(kRestoreOp)).node;
       model.checkpoint_path = find_port(model.graph, part(kFileName)).node;
     } else if (field.is_bytes(kObjects)) {
       note_objects(field.bytes, model);
-      model.has_object_graph = true;
-      model.takes_ragged = field.bytes.find("RaggedTensorSpec") != std::string_view::npos;
+      info(model).has_object_graph = true;
+      info(model).takes_ragged = field.bytes.find("RaggedTensorSpec") != std::string_view::npos;
     } else if (field.is_bytes(kCollection)) {
       model.collections[std::string(part(kKey))] = read_collection(model.graph, part(kValue));
       if (is_one_of(part(kKey), "variables local_variables")) note_slices(part(kValue), model);
@@ -171,4 +174,4 @@ void read_meta_graph(std::string_view meta_graph, Model& model) {
   }
 }
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

@@ -7,7 +7,7 @@
 
 #include "graph/model.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 
 // The fields of MetaGraphDef, and of its MetaInfoDef.
 namespace meta_field {
@@ -62,4 +62,4 @@ std::vector<std::string_view> tensor_names(std::string_view tensor_info);
 // Names that the graph lacks are left out: pruned graphs keep stale ones.
 void read_meta_graph(std::string_view meta_graph, Model& model);
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
-namespace graphplace {
+namespace graphplace::tf {
 namespace fs = std::filesystem;
 namespace {
 
@@ -133,4 +133,4 @@ OutputFile& ModelFolder::begin_graph() {
   return folder_.add(graph_name_);
 }
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

@@ -7,7 +7,7 @@
 #include "base/files/output_file.h"
 #include "tensorflow/formats/checkpoint_files.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 
 // A fingerprint is a hash of the graph that lay beside it.
 inline constexpr const char* kFingerprintFile = "fingerprint.pb";
@@ -42,4 +42,4 @@ class ModelFolder {
   std::vector<std::string> stale_;
 };
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

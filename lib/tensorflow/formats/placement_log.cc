@@ -1,11 +1,15 @@
 // Reads what log_device_placement prints, among whatever else the job printed.
 #include <algorithm>
 
-#include "analysis/diff/side.h"
 #include "base/text.h"
+#include "tensorflow/catalog/file_info.h"
+#include "tensorflow/formats/placement_log.h"
 
-namespace graphplace::diff {
+namespace graphplace::tf {
 namespace {
+
+using diff::parse_whole_device;
+using diff::Side;
 
 struct Line {
   std::string_view name, op;
@@ -75,7 +79,7 @@ bool is_eager(const std::vector<Line>& lines, size_t index) {
 
 std::optional<Side> side_of_log(std::string_view text, const std::string& file) {
   if (text.find("/job:") == std::string_view::npos) return std::nullopt;
-  Side side(Side::Kind::log, file);
+  Side side(Side::Kind::log, file, framework());
   std::vector<Line> lines;
   const std::string log = plain_lines(text);
   for (const std::string_view each : split(log, '\n')) {
@@ -99,7 +103,7 @@ std::optional<Side> side_of_log(std::string_view text, const std::string& file) 
     if (side.names.find(line.name) != kNoNode) continue;
     Side::Node& node = *side.add_node(side.keep(line.name), line.op);
     node.device = side.add_device(line.device);
-    const std::string plain = unnumbered(line.name);
+    const std::string plain = diff::unnumbered(line.name);
     node.is_helper = plain.ends_with("/_") || line.name.starts_with("FakeSink");
     node.is_inlined = node.is_helper || plain != line.name;
   }
@@ -108,4 +112,4 @@ std::optional<Side> side_of_log(std::string_view text, const std::string& file) 
   return side;
 }
 
-}  // namespace graphplace::diff
+}  // namespace graphplace::tf

@@ -3,15 +3,16 @@
 #include <algorithm>
 #include <map>
 
-#include "base/error.h"
 #include "base/json/value.h"
 #include "base/quantities.h"
 #include "base/wire.h"
+#include "graph/device_spec.h"
+#include "graphplace/error.h"
 #include "tensorflow/formats/encodings/json_reader.h"
 #include "tensorflow/formats/encodings/transcode.h"
 #include "tensorflow/formats/event_file.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 namespace {
 
 enum : uint32_t { kStepStats = 1, kDevices = 1, kBareDevices = 100, kDevice = 1, kNodes = 2 };
@@ -81,7 +82,7 @@ std::vector<std::string_view> devices_in(std::string_view message) {
   return wire::all_bytes(is_bare ? message : first, kDevices);
 }
 
-std::vector<NodeTime> times_in(std::string_view message) {
+void add_times(std::string_view message, MeasuredTimes& times) {
   std::map<std::string_view, Tally> on_cpu, on_gpu;
   for (const std::string_view device : devices_in(message)) {
     const std::string_view name = wire::bytes_field(device, kDevice);
@@ -100,33 +101,34 @@ std::vector<NodeTime> times_in(std::string_view message) {
       tally = {tally.seconds + (is_gpu ? 0 : seconds_of(node)), tally.calls + 1, node};
     }
   }
-  std::vector<NodeTime> times;
+
   for (const auto* tallies : {&on_cpu, &on_gpu}) {
     for (const auto& [name, tally] : *tallies) {
       if (tallies == &on_gpu && tally.seconds == 0) continue;
-      times.push_back({std::string(name), tallies == &on_gpu,
-                       tally.seconds / static_cast<double>(std::max<int64_t>(tally.calls, 1)),
-                       op_of(tally.last), elements_of(tally.last)});
+      times.by_type[tallies == &on_gpu ? DeviceSpec::kGpu : DeviceSpec::kCpu][std::string(name)] = {
+          tally.seconds / static_cast<double>(std::max<int64_t>(tally.calls, 1)), op_of(tally.last),
+          std::nullopt, elements_of(tally.last)};
     }
   }
-  return times;
 }
 
 }  // namespace
 
-std::vector<NodeTime> read_run_metadata(std::string_view content, const std::string& file) {
+void read_run_metadata(std::string_view content, MeasuredTimes& times) {
+  const std::string& file = times.file;
   try {
-    if (is_record_file(content)) return times_in(find_logged_run(content));
-    if (!is_text(content)) return times_in(content);
+    if (is_record_file(content)) return add_times(find_logged_run(content), times);
+    if (!is_text(content)) return add_times(content, times);
     // It names only the part that we read.
     const google::protobuf::Descriptor& type = *message_type("graphplace.RunMetadata");
-    return times_in(is_json_object(content)
-                        ? JsonEncoder(Unknown::drop).encode(JsonValue::parse(content, file), type)
-                        : read_text_message(content, type, file, Unknown::drop).encoded);
-  } catch (const wire::Malformed& damage) {
+    return add_times(is_json_object(content)
+                         ? JsonEncoder(Unknown::drop).encode(JsonValue::parse(content, file), type)
+                         : read_text_message(content, type, file, Unknown::drop).encoded,
+                     times);
+  } catch (const Damaged& damage) {
     throw Error(file, std::string("not a RunMetadata, or a damaged one: ") + damage.what(),
                 "name a file that holds run_metadata.SerializeToString(), or the JSON of `replay`");
   }
 }
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

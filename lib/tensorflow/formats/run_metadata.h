@@ -6,19 +6,12 @@
 #include <string_view>
 #include <vector>
 
-namespace graphplace {
+#include "analysis/cost/measured_times.h"
 
-struct NodeTime {
-  std::string name;
-  bool is_gpu = false;
-  double seconds = 0;  // The mean of its calls.
-  // If the trace tells: the op that ran, and the size of its first output.
-  std::string op;
-  std::optional<int64_t> elements;
-};
+namespace graphplace::tf {
 
 // From a RunMetadata or a StepStats, in any encoding or in an event file. Of a GPU, only what its
 // streams ran counts, as the executor times just the launch. Throws Error.
-std::vector<NodeTime> read_run_metadata(std::string_view content, const std::string& file);
+void read_run_metadata(std::string_view content, MeasuredTimes& times);
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

@@ -8,12 +8,12 @@
 
 #include "base/text.h"
 #include "base/wire.h"
-#include "graph/attr.h"
 #include "graph/function.h"
 #include "graph/graph.h"
+#include "tensorflow/catalog/attrs.h"
 #include "tensorflow/formats/format.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 namespace {
 
 enum TraceField : uint32_t { kFunctionGraphs = 4, kBeforeOptimization = 2, kOptimized = 3 };
@@ -40,10 +40,10 @@ using Captures = std::map<std::string_view, Capture>;
 Captures captures_of(std::string_view function) {
   Captures captures;
   for (const auto node : wire::all_bytes(wire::bytes_field(function, kOptimized), kNodeField)) {
-    if (op_in(node) != "_Arg" || !Attr::find(node, "_handle_shapes")) continue;
+    if (op_in(node) != "_Arg" || !find_attr(node, "_handle_shapes")) continue;
     std::string& data = captures[name_in(node)].handle_data;
     for (const char* name : {"_handle_dtypes", "_handle_shapes"})
-      data += encode_attr(name, Attr::find(node, name).encoded());
+      data += encode_attr(name, find_attr(node, name).encoded());
     // The devices of the machine that made the trace say nothing of the one that will train.
     const std::string_view device = wire::bytes_field(node, node_field::kDevice);
     if (device.starts_with("/job:ps/")) data += wire::encode_bytes(node_field::kDevice, device);
@@ -123,12 +123,12 @@ class TraceJoiner {
     for (const wire::Field& field : wire::Fields(node)) {
       if (field.is_bytes(node_field::kName) || field.is_bytes(node_field::kInput)) {
         result += wire::encode_bytes(field.number, renamed(field.bytes, "^"));
-      } else if (!Attr::find(field.raw, kClassAttr)) {
+      } else if (!find_attr(field.raw, kClassAttr)) {
         result += field.raw;
       }
     }
     std::vector<std::string> colocations;
-    for (const std::string_view each : Attr::find(node, kClassAttr).strings())
+    for (const std::string_view each : find_attr(node, kClassAttr).strings())
       colocations.push_back(renamed(each, "loc:@"));
     return colocations.empty() ? result
                                : result + encode_attr(kClassAttr, encode_strings(colocations));
@@ -168,4 +168,4 @@ bool has_traced_functions(std::string_view run_metadata) {
   return !wire::bytes_field(run_metadata, kFunctionGraphs).empty();
 }
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

@@ -3,10 +3,10 @@
 #include <string_view>
 #include <vector>
 
-#include "graph/attr.h"
+#include "tensorflow/catalog/attrs.h"
 
 // Which nodes call functions, and which of those are inlined.
-namespace graphplace::functions {
+namespace graphplace::tf::functions {
 
 enum class Inlining : uint8_t {
   as_tensorflow,  // Before it places a graph.
@@ -36,16 +36,16 @@ inline std::vector<std::string_view> callee_attrs(std::string_view op) {
 }
 
 inline bool is_left_to_xla(std::string_view attrs) {
-  return Attr::find(attrs, "_XlaMustCompile").is_true() ||
-         !Attr::find(attrs, "_xla_compile_id").string().empty() ||
-         !Attr::find(attrs, "_tpu_replicate").string().empty();
+  return find_attr(attrs, "_XlaMustCompile").is_true() ||
+         !find_attr(attrs, "_xla_compile_id").string().empty() ||
+         !find_attr(attrs, "_tpu_replicate").string().empty();
 }
 
 // Whether a node with this op and these attributes stays as it is, whatever it calls.
 inline bool stays_closed(std::string_view op, std::string_view attrs, Inlining inlining) {
   return inlining == Inlining::as_tensorflow &&
          (op == kOneShotIterator || is_left_to_xla(attrs) ||
-          (is_control_flow(op) && !Attr::find(attrs, "_lower_using_switch_merge").is_true()));
+          (is_control_flow(op) && !find_attr(attrs, "_lower_using_switch_merge").is_true()));
 }
 
-}  // namespace graphplace::functions
+}  // namespace graphplace::tf::functions

@@ -5,11 +5,12 @@
 
 #include "base/text.h"
 #include "base/wire.h"
-#include "graph/graph_builder.h"
+#include "graph/graph_editor.h"
+#include "tensorflow/catalog/file_info.h"
 #include "tensorflow/functions/calls.h"
 #include "tensorflow/functions/function_body.h"
 
-namespace graphplace::functions {
+namespace graphplace::tf::functions {
 namespace {
 
 // What is known of the variable behind a handle. Without a type, it is no variable.
@@ -75,8 +76,8 @@ class HandleFollower {
     const std::string_view op = graph.op(use.consumer), attrs = graph.attrs(use.consumer);
     HandleData found = told_in(model_.functions.find(op), attrs, use.input, depth);
     for (const std::string_view attr : callee_attrs(op)) {
-      for (const std::string_view reference : Attr::find(attrs, attr).function_references()) {
-        const std::string_view name = wire::bytes_field(reference, Attr::kFunctionName);
+      for (const std::string_view reference : function_references(find_attr(attrs, attr))) {
+        const std::string_view name = wire::bytes_field(reference, attr_field::kFunctionName);
         found.add(told_in(model_.functions.find(name), bound_attrs(reference),
                           use.input - (is_if(op) || is_case(op) ? 1 : 0), depth));
       }
@@ -89,15 +90,16 @@ class HandleFollower {
   HandleData told_by_dataset_function(const Graph& graph, const Use& use, int depth) {
     constexpr uint32_t kInputArg = 2;
     const NodeId stage = use.consumer;
-    const auto references = graph.attr(stage, "f").function_references();
+    const auto references = function_references(graph.attr(stage, "f"));
     if (graph.op(stage).find("Dataset") == std::string_view::npos || references.size() != 1)
       return {};
     const FunctionId function =
-        model_.functions.find(wire::bytes_field(references[0], Attr::kFunctionName));
+        model_.functions.find(wire::bytes_field(references[0], attr_field::kFunctionName));
     if (function == kNoFunction) return {};
     const auto count = [&](const char* types) { return graph.attr(stage, types).types().size(); };
     const size_t arguments =
-        wire::all_bytes(model_.functions.signature(function), kInputArg).size();
+        wire::all_bytes(function_signature(model_.functions.definition(function)), kInputArg)
+            .size();
     const size_t place = arguments - count("Targuments") + use.input - 1 - count("Tstate");
     return told_in(function, bound_attrs(references[0]), static_cast<int32_t>(place), depth);
   }
@@ -118,7 +120,9 @@ class HandleFollower {
   Shape declared_shape(FunctionId function, size_t argument) {
     enum : uint32_t { kInputArg = 2, kHandleData = 7, kShape = 2 };
     const auto [entry, is_new] = arguments_.try_emplace(function);
-    if (is_new) entry->second = wire::all_bytes(model_.functions.signature(function), kInputArg);
+    if (is_new)
+      entry->second =
+          wire::all_bytes(function_signature(model_.functions.definition(function)), kInputArg);
     if (argument >= entry->second.size()) return {};
     for (const wire::Field& field :
          wire::Fields(wire::bytes_field(entry->second[argument], kHandleData))) {
@@ -215,24 +219,20 @@ std::optional<Model> declare_captures(const Model& model, const Catalog& catalog
   if (declared.empty()) return std::nullopt;
 
   const Tracing tracing =
-      handles && !model.is_for_session ? tracing_of(graph) : Tracing{false, false};
-  GraphBuilder builder(model.file);
-  builder.keep_storage_of(graph);
+      handles && !info(model).is_for_session ? tracing_of(graph) : Tracing{false, false};
+  GraphEditor editor(model);
   for (NodeId node = 0; node < graph.size(); ++node) {
-    GraphBuilder::Parts parts{graph.name(node), graph.op(node), graph.device(node),
-                              graph.attrs(node), graph.inputs(node)};
+    GraphEditor::Node& copy = editor.copy(node);
     if (const auto found = declared.find(node); found != declared.end()) {
-      parts.op = found->second.first;
-      parts.attrs = builder.keep(Bytes(std::move(found->second.second)));
-      if (tracing.is_mirrored && parts.op == "VarHandleOp" && parts.device.empty())
-        parts.device = replica_of(graph, node);
+      copy.op = found->second.first;
+      copy.attrs = editor.keep(std::move(found->second.second));
+      if (tracing.is_mirrored && copy.op == "VarHandleOp" && copy.device.empty())
+        copy.device = replica_of(graph, node);
     }
-    if (tracing.records_only_cpu && parts.device == kOnlyCpu) parts.device = "";
-    builder.add(parts, graph.origin(node));
+    if (tracing.records_only_cpu && copy.device == kOnlyCpu) copy.device = "";
   }
-  Model result = model;
-  result.graph = std::move(builder).build();
-  return result;
+  const std::vector<NodeId> number = editor.new_numbers();
+  return model.with_graph(std::move(editor).build(), number);
 }
 
-}  // namespace graphplace::functions
+}  // namespace graphplace::tf::functions

@@ -2,9 +2,10 @@
 #include <fmt/core.h>
 
 #include "base/wire.h"
+#include "tensorflow/catalog/attrs.h"
 #include "tensorflow/functions/rewrites.h"
 
-namespace graphplace::functions {
+namespace graphplace::tf::functions {
 namespace {
 
 using Rule = Follower::Rule;
@@ -150,7 +151,7 @@ std::vector<BranchCall> lower_while(WorkGraph& work, NodeId node,
   // A resource that the body hands back only enters; the other variables go round.
   std::vector<size_t> turning;
   std::vector<Port> values;
-  const Attr parallel = Attr::find(work[node].attrs, "parallel_iterations");
+  const Attr parallel = find_attr(work[node].attrs, "parallel_iterations");
   const std::string frame =
       encode_attr("frame_name", encode_string(work[node].name)) +
       (parallel ? encode_attr("parallel_iterations", parallel.encoded()) : "");
@@ -205,4 +206,4 @@ std::vector<BranchCall> lower_while(WorkGraph& work, NodeId node,
   return std::move(helpers).calls();
 }
 
-}  // namespace graphplace::functions
+}  // namespace graphplace::tf::functions

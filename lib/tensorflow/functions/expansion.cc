@@ -5,12 +5,13 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "base/error.h"
 #include "base/quantities.h"
 #include "base/wire.h"
+#include "graphplace/error.h"
+#include "tensorflow/catalog/attrs.h"
 #include "tensorflow/passes/growth.h"
 
-namespace graphplace::functions {
+namespace graphplace::tf::functions {
 namespace {
 
 // It also bounds the recursion below.
@@ -76,9 +77,9 @@ class Counter {
     int64_t callees = 0;
     if (naming.empty()) total = of_function(model_.functions.find(op), attrs);
     for (const std::string_view attr : naming) {
-      for (const std::string_view reference : Attr::find(attrs, attr).function_references()) {
+      for (const std::string_view reference : function_references(find_attr(attrs, attr))) {
         const FunctionId function =
-            model_.functions.find(wire::bytes_field(reference, Attr::kFunctionName));
+            model_.functions.find(wire::bytes_field(reference, attr_field::kFunctionName));
         if (function != kNoFunction) total.add(of_function(function, bound_attrs(reference)));
         ++callees;
       }
@@ -158,4 +159,4 @@ void check_expansion(const Model& model, OpRegistry& ops, FunctionBodies& bodies
   Counter(model, ops, bodies, inlining).of_calls(model.graph);
 }
 
-}  // namespace graphplace::functions
+}  // namespace graphplace::tf::functions

@@ -4,13 +4,14 @@
 
 #include <algorithm>
 
-#include "base/error.h"
 #include "base/quantities.h"
 #include "base/text.h"
 #include "base/wire.h"
 #include "graph/graph_builder.h"
+#include "graphplace/error.h"
+#include "tensorflow/catalog/file_info.h"
 
-namespace graphplace::functions {
+namespace graphplace::tf::functions {
 namespace {
 
 using node_field::kKey;
@@ -26,13 +27,13 @@ class BodyReader {
   BodyReader(const Model& model, FunctionId function, const OpDef& signature, OpRegistry& ops,
              std::string_view bindings, int64_t& unfolded_bytes)
       : definition_(model.functions.definition(function)),
-        node_defs_(model.functions.nodes(function)),
+        node_defs_(function_nodes(model.functions.definition(function))),
         signature_(signature),
         place_(fmt::format("{}, function '{}'", model.file, model.functions.name(function))),
         ops_(ops),
         bindings_(bindings),
         unfolded_bytes_(unfolded_bytes),
-        builder_(place_) {}
+        builder_(place_, framework()) {}
 
   FunctionBody read(bool is_repeat) && {
     if (is_repeat)
@@ -119,7 +120,7 @@ class BodyReader {
     for (const wire::Field& field : wire::Fields(message)) {
       bound += field.is_bytes(map_field)
                    ? encode_attr(wire::bytes_field(field.bytes, kKey),
-                                 bind_value(Attr(wire::bytes_field(field.bytes, kValue)), depth),
+                                 bind_value(as_attr(wire::bytes_field(field.bytes, kValue)), depth),
                                  map_field)
                    : std::string(field.raw);
     }
@@ -127,21 +128,22 @@ class BodyReader {
   }
 
   std::string bind_value(Attr value, int depth) const {
-    const std::string_view name = wire::bytes_field(value.encoded(), Attr::kPlaceholder);
+    const std::string_view name = wire::bytes_field(value.encoded(), attr_field::kPlaceholder);
     if (!name.empty()) {
       const std::string_view given = signature_.attr(bindings_, name).encoded();
       unfold(kBytesForEachRead * std::ssize(given));
       return std::string(given);
     }
     constexpr int kDeepest = 32;
-    const std::vector<std::string_view> references = value.function_references();
+    const std::vector<std::string_view> references = function_references(value);
     if (references.empty() || depth == kDeepest) return std::string(value.encoded());
     std::string bound;
     for (const std::string_view reference : references) {
-      bound += wire::encode_bytes(value.is_list() ? Attr::kFunctionInList : Attr::kFunction,
-                                  bind_map(reference, Attr::kFunctionAttrs, depth + 1));
+      bound +=
+          wire::encode_bytes(value.is_list() ? attr_field::kFunctionInList : attr_field::kFunction,
+                             bind_map(reference, attr_field::kFunctionAttrs, depth + 1));
     }
-    return value.is_list() ? wire::encode_bytes(Attr::kList, bound) : bound;
+    return value.is_list() ? wire::encode_bytes(attr_field::kList, bound) : bound;
   }
 
   void connect(std::string_view node_def, size_t index) {
@@ -256,9 +258,9 @@ FunctionBodies::Header& FunctionBodies::header(FunctionId function) {
   const auto [entry, is_new] = headers_.try_emplace(function);
   if (!is_new) return entry->second;
   const std::string_view definition = model_.functions.definition(function);
-  return entry->second = {decode_op_def(model_.functions.signature(function)),
-                          Attr::find(definition, "_noinline", function_field::kAttr).is_true() ||
-                              Attr::find(definition, "api_implements", function_field::kAttr)};
+  return entry->second = {decode_op_def(function_signature(model_.functions.definition(function))),
+                          find_attr(definition, "_noinline", function_field::kAttr).is_true() ||
+                              find_attr(definition, "api_implements", function_field::kAttr)};
 }
 
 const FunctionBody& FunctionBodies::find(FunctionId function, std::string_view caller_attrs) {
@@ -278,7 +280,7 @@ const FunctionBody& FunctionBodies::find(FunctionId function, std::string_view c
 
 std::string bound_attrs(std::string_view reference) {
   std::string attrs;
-  for (const std::string_view entry : wire::all_bytes(reference, Attr::kFunctionAttrs)) {
+  for (const std::string_view entry : wire::all_bytes(reference, attr_field::kFunctionAttrs)) {
     attrs += wire::encode_bytes(node_field::kAttr, entry);
   }
   return attrs;
@@ -310,4 +312,4 @@ int64_t count_tensors(const OpDef& op, std::span<const ArgDef> args, std::string
   return total;
 }
 
-}  // namespace graphplace::functions
+}  // namespace graphplace::tf::functions

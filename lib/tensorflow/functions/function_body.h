@@ -10,7 +10,7 @@
 #include "graph/model.h"
 #include "tensorflow/catalog/op_registry.h"
 
-namespace graphplace::functions {
+namespace graphplace::tf::functions {
 
 // A function as a graph: a node for each argument, then the definition's nodes, then one for each
 // result.
@@ -61,4 +61,4 @@ std::vector<DType> dtypes_of(const OpDef& op, const std::vector<ArgDef>& args,
 // How many those are, without listing them.
 int64_t count_tensors(const OpDef& op, std::span<const ArgDef> args, std::string_view attrs);
 
-}  // namespace graphplace::functions
+}  // namespace graphplace::tf::functions

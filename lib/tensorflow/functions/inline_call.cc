@@ -2,9 +2,10 @@
 
 #include "base/wire.h"
 #include "graph/device_spec.h"
+#include "tensorflow/catalog/attrs.h"
 #include "tensorflow/functions/rewrites.h"
 
-namespace graphplace::functions {
+namespace graphplace::tf::functions {
 namespace {
 
 // A string that does not parse is left for the placer to refuse.
@@ -69,7 +70,7 @@ class Inliner {
   void add_inputs() {
     const std::vector<Port> inputs = work_.data_inputs(call_), waits = work_.control_inputs(call_);
     // In TensorFlow, a node of the file with no inputs waits for the graph's source.
-    if (!waits.empty() || (inputs.empty() && caller_.origin.kind == Origin::Kind::file)) {
+    if (!waits.empty() || (inputs.empty() && !caller_.origin.is_inlined())) {
       start_ =
           work_.add_helper(call_, {helper_name("input_control_node"), "NoOp", waits, "", call_});
     }
@@ -101,18 +102,22 @@ class Inliner {
     const size_t inputs = graph_.data_inputs(node).size();
     if (node < body_.first_node() || node >= body_.first_result()) {
       // Only until its edges have moved to an Identity.
-      copies_[node] = work_.add({.origin = {Origin::Kind::helper, call_}}, inputs);
+      copies_[node] =
+          work_.add({.origin = {.kind = Origin::Kind::helper, .source = call_}}, inputs);
       return;
     }
     const std::string_view own = graph_.device(node), op = graph_.op(node);
     const bool keeps_own = !on_one_device_ && !own.empty();
-    copies_[node] =
-        work_.add({work_.keep(fmt::format("{}/{}", caller_.name, graph_.name(node))),
-                   op,
-                   keeps_own ? work_.keep(filled_request(own, caller_.device)) : caller_.device,
-                   attrs_of(node),
-                   {Origin::Kind::function, call_, node - body_.first_node()}},
-                  inputs);
+    copies_[node] = work_.add(
+        {work_.keep(fmt::format("{}/{}", caller_.name, graph_.name(node))),
+         op,
+         keeps_own ? work_.keep(filled_request(own, caller_.device)) : caller_.device,
+         attrs_of(node),
+         {},
+         {},
+         {},
+         {.kind = Origin::Kind::function, .source = call_, .index = node - body_.first_node()}},
+        inputs);
     work_.follow({copies_[node], call_,
                   on_one_device_ ? Follower::Rule::copies : Follower::Rule::fills, own});
 
@@ -205,4 +210,4 @@ void inline_call(WorkGraph& work, NodeId call, const Callee& callee, Spread spre
   Inliner(work, call, callee, spread, library).run();
 }
 
-}  // namespace graphplace::functions
+}  // namespace graphplace::tf::functions

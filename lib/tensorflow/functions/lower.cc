@@ -7,14 +7,15 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "base/error.h"
 #include "base/text.h"
 #include "base/wire.h"
+#include "graphplace/error.h"
+#include "tensorflow/catalog/file_info.h"
 #include "tensorflow/functions/captures.h"
 #include "tensorflow/functions/expansion.h"
 #include "tensorflow/functions/rewrites.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 namespace functions {
 namespace {
 
@@ -43,10 +44,10 @@ class Lowerer {
   Lowerer(const Model& model, OpRegistry& ops, FunctionBodies& bodies, Inlining inlining)
       : model_(model), inlining_(inlining), ops_(ops), bodies_(bodies), work_(model) {}
 
-  Lowered run() && {
+  PassResult run() && {
     // It comes first, so TensorFlow cannot run an AccumulateNV2 inside a function.
     if (inlining_ == Inlining::as_tensorflow) expand_sums();
-    if (inlining_ == Inlining::as_tensorflow && model_.is_for_session) {
+    if (inlining_ == Inlining::as_tensorflow && info(model_).is_for_session) {
       lower_as_session();
     } else {
       visit_from(0);
@@ -71,7 +72,7 @@ class Lowerer {
     }
     Types types{dtypes_of(*op, op->inputs, attrs), dtypes_of(*op, op->outputs, attrs)};
     for (const AttrDef& attr : op->attrs) {
-      if (!attr.default_value && !Attr::find(attrs, attr.name)) return std::nullopt;
+      if (!attr.default_value && !find_attr(attrs, attr.name)) return std::nullopt;
     }
     for (const Lowering::Edge& edge : work_.consumers(node)) {
       if (work_.source(edge).slot >= static_cast<int32_t>(types.outputs.size()))
@@ -104,8 +105,8 @@ class Lowerer {
 
   bool waits_for_placement(NodeId node) {
     const std::string_view op = work_[node].op;
-    if (work_[node].is_made || op.empty() || branch_calls_.contains(node) ||
-        Attr::find(work_[node].attrs, kMultiDeviceAttr).is_true()) {
+    if (work_.is_made(node) || op.empty() || branch_calls_.contains(node) ||
+        find_attr(work_[node].attrs, kMultiDeviceAttr).is_true()) {
       return false;
     }
     return is_partitioned_call(op) || ops_.find(op).source == OpRegistry::Source::function;
@@ -118,7 +119,7 @@ class Lowerer {
       return;
     }
     // A function may have the name of a helper's op.
-    if (work_[node].is_made || stays_closed(op, attrs, inlining_)) return;
+    if (work_.is_made(node) || stays_closed(op, attrs, inlining_)) return;
     if (is_partitioned_call(op)) {
       const auto types = sound_types(node);
       const auto callees = types ? find_callees(node) : std::vector<Callee>();
@@ -131,7 +132,7 @@ class Lowerer {
       open_dataset(node);
     } else if (!op.empty() && ops_.find(op).source == OpRegistry::Source::function &&
                sound_types(node)) {
-      const bool spreads = Attr::find(attrs, kMultiDeviceAttr).is_true();
+      const bool spreads = find_attr(attrs, kMultiDeviceAttr).is_true();
       inline_if_allowed(node, callee_of(node, "", 0, model_.functions.find(op), std::string(attrs)),
                         spreads ? Spread::many_devices : Spread::one_device);
     }
@@ -162,8 +163,8 @@ class Lowerer {
     std::vector<Callee> callees;
     for (const std::string_view attr : callee_attrs(work_[node].op)) {
       int32_t position = 0;
-      for (const auto reference : Attr::find(work_[node].attrs, attr).function_references()) {
-        const std::string_view name = wire::bytes_field(reference, Attr::kFunctionName);
+      for (const auto reference : function_references(find_attr(work_[node].attrs, attr))) {
+        const std::string_view name = wire::bytes_field(reference, attr_field::kFunctionName);
         const FunctionId function = model_.functions.find(name);
         if (function == kNoFunction) {
           report(node, "missing_function", name, "which the file's library lacks",
@@ -259,7 +260,7 @@ class Lowerer {
   Diagnostics diagnostics_;
 };
 
-Lowered run_lowerer(const Model& model, const Catalog& catalog, Inlining inlining) {
+PassResult run_lowerer(const Model& model, const Catalog& catalog, Inlining inlining) {
   OpRegistry ops(model, catalog);
   FunctionBodies bodies(model, ops);
   check_expansion(model, ops, bodies, inlining);
@@ -268,7 +269,7 @@ Lowered run_lowerer(const Model& model, const Catalog& catalog, Inlining inlinin
 
 Graph standalone_graph(const std::string& file, const FunctionBody& body) {
   const Graph& graph = body.graph;
-  GraphBuilder builder(file);
+  GraphBuilder builder(file, framework());
   builder.keep_storage_of(graph);
   for (NodeId node = 0; node < graph.size(); ++node) {
     GraphBuilder::Parts parts{graph.name(node), graph.op(node), "", graph.attrs(node),
@@ -289,11 +290,9 @@ Graph standalone_graph(const std::string& file, const FunctionBody& body) {
 }  // namespace
 }  // namespace functions
 
-Lowered lower(const Model& model, const Catalog& catalog) {
-  std::optional<Model> declared = functions::declare_captures(model, catalog);
-  if (!functions::has_work(model)) return {std::move(declared)};
-  return functions::run_lowerer(declared ? *declared : model, catalog,
-                                functions::Inlining::as_tensorflow);
+PassResult lower(const Model& model, const Catalog& catalog) {
+  if (!functions::has_work(model)) return {};
+  return functions::run_lowerer(model, catalog, functions::Inlining::as_tensorflow);
 }
 
 std::optional<Model> open_calls(const Model& model, const Catalog& catalog) {
@@ -311,17 +310,17 @@ std::optional<Model> open_calls(const Model& model, const Catalog& catalog) {
 std::optional<OpenedFunction> open_function(const Model& model, const Catalog& catalog,
                                             std::string_view reference) {
   const FunctionId function =
-      model.functions.find(wire::bytes_field(reference, Attr::kFunctionName));
+      model.functions.find(wire::bytes_field(reference, attr_field::kFunctionName));
   if (function == kNoFunction) return std::nullopt;
   try {
     OpRegistry ops(model, catalog);
     functions::FunctionBodies bodies(model, ops);
     const functions::FunctionBody& body = bodies.find(function, functions::bound_attrs(reference));
-    OpenedFunction opened{{.file = model.file,
-                           .graph = functions::standalone_graph(model.file, body),
-                           .producer = model.producer,
-                           .functions = model.functions,
-                           .op_list = model.op_list}};
+    OpenedFunction opened{
+        {.file = model.file,
+         .graph = functions::standalone_graph(model.file, body),
+         .functions = model.functions,
+         .details = FileInfo{.producer = info(model).producer, .op_list = info(model).op_list}}};
     if (auto declared = functions::declare_captures(opened.model, catalog))
       opened.model = std::move(*declared);
     if (auto inlined = open_calls(opened.model, catalog)) opened.model = std::move(*inlined);
@@ -338,4 +337,4 @@ std::optional<OpenedFunction> open_function(const Model& model, const Catalog& c
   }
 }
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

@@ -6,20 +6,16 @@
 
 #include "base/diagnostic.h"
 #include "graph/model.h"
+#include "graph/model_file.h"
 #include "tensorflow/catalog/catalog.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 
-struct Lowered {
-  std::optional<Model> model;  // Nothing if there was nothing to lower.
-  Diagnostics diagnostics;     // Of calls that could not be lowered, and stay as they are.
-};
-
-// What TensorFlow does to a graph before placing it: binds what a traced function captures, inlines
+// What TensorFlow does to a graph before placing it: inlines
 // calls, turns If, While and Case into Switch and Merge, and expands the two ops that have no
 // kernels. The result keeps the model's bytes alive. Throws Error for recursion, growth past the
 // limits, or a body that cannot be read.
-Lowered lower(const Model& model, const Catalog& catalog);
+PassResult lower(const Model& model, const Catalog& catalog);
 
 // Also inlines the calls that TensorFlow places whole, and the datasets of one-shot iterators, so
 // that shapes and memory can see into them. Takes what lower() gave. Nothing if there are none, or
@@ -37,4 +33,4 @@ struct OpenedFunction {
 std::optional<OpenedFunction> open_function(const Model& model, const Catalog& catalog,
                                             std::string_view reference);
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

@@ -3,9 +3,10 @@
 
 #include "base/text.h"
 #include "base/wire.h"
+#include "tensorflow/catalog/attrs.h"
 #include "tensorflow/functions/rewrites.h"
 
-namespace graphplace::functions {
+namespace graphplace::tf::functions {
 namespace {
 
 Port add_part(WorkGraph& work, NodeId node, std::string_view op, std::vector<Port> inputs,
@@ -38,7 +39,7 @@ std::vector<bool> in_parallel_loops(const WorkGraph& work) {
     const NodeId node = queue[next];
     NodeId inside = frame[node];
     if (inside != kNoNode) {
-      result[node] = Attr::find(work[inside].attrs, "parallel_iterations").integer() != 1;
+      result[node] = find_attr(work[inside].attrs, "parallel_iterations").integer() != 1;
       if (is_one_of(work[node].op, "Exit RefExit")) inside = outer[inside];
     }
     for (const Lowering::Edge& edge : work.consumers(node)) {
@@ -55,7 +56,7 @@ std::vector<bool> in_parallel_loops(const WorkGraph& work) {
 
 void expand_accumulate(WorkGraph& work, NodeId node, bool in_parallel_loop) {
   const std::vector<Port> inputs = work.data_inputs(node), waits = work.control_inputs(node);
-  const DType dtype = Attr::find(work[node].attrs, "T").type().dtype;
+  const DType dtype = find_attr(work[node].attrs, "T").type().dtype;
   const std::string typed = type_attr(dtype);
   if (in_parallel_loop) {
     return hand_over(work, node, "AddN", with_waits(inputs, waits),
@@ -65,7 +66,7 @@ void expand_accumulate(WorkGraph& work, NodeId node, bool in_parallel_loop) {
   const Port sum =
       add_part(work, node, "TemporaryVariable", {},
                type_attr(dtype, "dtype") + named +
-                   encode_attr("shape", wire::encode_bytes(Attr::kShape, encode_shape({0}))));
+                   encode_attr("shape", wire::encode_bytes(attr_field::kShape, encode_shape({0}))));
   const Port shape = add_part(work, node, "Shape", {inputs[0]}, typed);
   const Port zero = add_part(
       work, node, "Const", {},
@@ -80,11 +81,11 @@ void expand_accumulate(WorkGraph& work, NodeId node, bool in_parallel_loop) {
 }
 
 void expand_parallel_concat(WorkGraph& work, NodeId node) {
-  const DType dtype = Attr::find(work[node].attrs, "T").type().dtype;
+  const DType dtype = find_attr(work[node].attrs, "T").type().dtype;
   std::vector<Port> last = {
       add_part(work, node, "_ParallelConcatStart", work.control_inputs(node),
                type_attr(dtype, "dtype") +
-                   encode_attr("shape", Attr::find(work[node].attrs, "shape").encoded()))};
+                   encode_attr("shape", find_attr(work[node].attrs, "shape").encoded()))};
   int64_t row = 0;
   for (const Port& input : work.data_inputs(node)) {
     last.push_back(after(add_part(work, node, "_ParallelConcatUpdate", {last[0], input},
@@ -94,4 +95,4 @@ void expand_parallel_concat(WorkGraph& work, NodeId node) {
   hand_over(work, node, "Identity", last, type_attr(dtype));
 }
 
-}  // namespace graphplace::functions
+}  // namespace graphplace::tf::functions

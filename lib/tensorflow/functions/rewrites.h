@@ -11,7 +11,7 @@
 
 // Each replaces one node as TensorFlow does, down to the names and the order of what it adds. The
 // driver in lower.cc has checked that the node fits its functions.
-namespace graphplace::functions {
+namespace graphplace::tf::functions {
 
 // A function, and where a node names it.
 struct Callee {
@@ -53,4 +53,4 @@ void expand_parallel_concat(WorkGraph& work, NodeId node);
 // are there, and holds them until all its results are.
 void fence_call(WorkGraph& work, NodeId call, const FunctionBody& body);
 
-}  // namespace graphplace::functions
+}  // namespace graphplace::tf::functions

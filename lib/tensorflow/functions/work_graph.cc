@@ -5,34 +5,37 @@
 #include <algorithm>
 
 #include "base/wire.h"
+#include "tensorflow/catalog/attrs.h"
 
-namespace graphplace::functions {
+namespace graphplace::tf::functions {
 
-WorkGraph::WorkGraph(const Model& model)
-    : model_(model), builder_(model.file), of_file_(model.graph.size()) {
+WorkGraph::WorkGraph(const Model& model) : GraphEditor(model), of_file_(model.graph.size()) {
   const Graph& graph = model.graph;
   is_function_body_ = graph.ops().find("_Retval") != NameTable::kMissing;
-  keep_storage_of(graph);
+
   for (const NodeId node : graph.order()) {
     is_function_body_ |= model.written_op(node) == "_Arg";
-    of_file_[node] = add({graph.name(node), graph.op(node), graph.device(node), graph.attrs(node),
-                          Origin{Origin::Kind::file, node}},
+    of_file_[node] = add({.name = graph.name(node),
+                          .op = graph.op(node),
+                          .device = graph.device(node),
+                          .attrs = graph.attrs(node),
+                          .origin = {.source = node}},
                          graph.data_inputs(node).size());
   }
   copy_edges(graph, of_file_, *this);
 }
 
-std::vector<Port> WorkGraph::inputs_where(NodeId node, bool control) const {
+std::vector<Port> WorkGraph::control_inputs(NodeId node) const {
   std::vector<Port> ports;
-  for (const Input& input : entries_[node].inputs) {
-    if ((input.port.slot == kControl) == control) ports.push_back(input.port);
-  }
+  for (const NodeId source : (*this)[node].waits_for) ports.push_back(after(source));
   return ports;
 }
 
-std::vector<Port> WorkGraph::data_inputs(NodeId node) const { return inputs_where(node, false); }
-
-std::vector<Port> WorkGraph::control_inputs(NodeId node) const { return inputs_where(node, true); }
+Port WorkGraph::source(Lowering::Edge edge) const {
+  const Node& node = (*this)[edge.consumer];
+  const auto control = edge.input - std::ssize(node.inputs);
+  return control < 0 ? node.inputs[edge.input] : after(node.waits_for[control]);
+}
 
 std::vector<Lowering::Edge> WorkGraph::consumers(NodeId node) const {
   std::vector<Lowering::Edge> edges = entries_[node].consumers;
@@ -46,43 +49,52 @@ std::string WorkGraph::new_name(std::string_view prefix) {
   return fmt::format("{}/_{}", prefix, names_made_++);
 }
 
-NodeId WorkGraph::add(const Node& node, size_t data_inputs) {
-  const bool is_of_file = node.origin.kind == Origin::Kind::file;
+NodeId WorkGraph::add(Node node, size_t data_inputs) {
+  node.inputs.assign(data_inputs, {});
+  node.waits_for.clear();
   entries_.push_back(
-      {.node = node,
-       .inputs = std::vector<Input>(data_inputs),
-       .outer_call = is_of_file ? kNoNode : entries_[node.origin.source].outer_call});
-  return size() - 1;
+      {.made_at = std::vector<int64_t>(data_inputs),
+       .outer_call = node.origin.is_inlined() ? entries_[node.origin.source].outer_call : kNoNode});
+  return GraphEditor::add(std::move(node));
 }
 
 NodeId WorkGraph::add_connected(Node node, std::span<const Port> inputs) {
-  node.is_made = true;
-  const NodeId id = add(node, inputs.size());
-  for (size_t i = 0; i < inputs.size(); ++i) connect(inputs[i], id, static_cast<int32_t>(i));
+  const auto is_data = [](const Port& input) { return input.slot != kControl; };
+  const NodeId id = add(std::move(node), std::count_if(inputs.begin(), inputs.end(), is_data));
+  entries_[id].is_made = true;
+  for (int32_t i = 0; i < std::ssize(inputs); ++i)
+    is_data(inputs[i]) ? connect(inputs[i], id, i) : add_control(inputs[i].node, id);
   return id;
 }
 
 NodeId WorkGraph::add_helper(NodeId lowered, Helper helper) {
   const bool follows = helper.leader != kNoNode;
-  const NodeId id = add_connected({keep(std::move(helper.name)),
-                                   helper.op,
-                                   follows ? (*this)[helper.leader].device : "",
-                                   keep(std::move(helper.attrs)),
-                                   {Origin::Kind::helper, lowered}},
+  const NodeId id = add_connected({.name = keep(std::move(helper.name)),
+                                   .op = helper.op,
+                                   .device = follows ? (*this)[helper.leader].device : "",
+                                   .attrs = keep(std::move(helper.attrs)),
+                                   .origin = {.kind = Origin::Kind::helper, .source = lowered}},
                                   helper.inputs);
   if (follows) follow({id, helper.leader, helper.rule});
   return id;
 }
 
 void WorkGraph::connect(Port source, NodeId consumer, int32_t input) {
-  entries_[consumer].inputs[input] = {source, edges_made_++};
+  Node& node = (*this)[consumer];
+  if (const auto control = input - std::ssize(node.inputs); control >= 0) {
+    node.waits_for[control] = source.node;
+  } else {
+    node.inputs[input] = source;
+    entries_[consumer].made_at[input] = edges_made_++;
+  }
   entries_[source.node].consumers.push_back({consumer, input});
 }
 
 void WorkGraph::add_control(NodeId source, NodeId consumer) {
-  std::vector<Input>& inputs = entries_[consumer].inputs;
-  inputs.emplace_back();
-  connect(after(source), consumer, static_cast<int32_t>(inputs.size()) - 1);
+  Node& node = (*this)[consumer];
+  node.waits_for.emplace_back();
+  connect(after(source), consumer,
+          static_cast<int32_t>(node.inputs.size() + node.waits_for.size()) - 1);
 }
 
 void WorkGraph::redirect(NodeId node, std::span<const Port> outputs, NodeId control) {
@@ -97,7 +109,7 @@ NodeId WorkGraph::replace(NodeId node, std::string_view op, std::span<const Port
                           std::string attrs) {
   Node stand_in = (*this)[node];
   for (const std::string_view name : {kClassAttr, std::string_view("_output_shapes")}) {
-    if (const Attr kept = Attr::find(stand_in.attrs, name))
+    if (const Attr kept = find_attr(stand_in.attrs, name))
       attrs += encode_attr(name, kept.encoded());
   }
   stand_in.op = op;
@@ -117,11 +129,7 @@ void WorkGraph::replace_with_outputs(NodeId node, std::vector<Port> outputs,
 }
 
 std::vector<NodeId> WorkGraph::final_numbers() const {
-  std::vector<NodeId> number(size(), kNoNode);
-  NodeId count = 0;
-  for (NodeId node = 0; node < size(); ++node) {
-    if (!is_removed(node)) number[node] = count++;
-  }
+  std::vector<NodeId> number = new_numbers();
   for (NodeId node = size(); node-- > 0;) {
     if (entries_[node].stand_in != kNoNode) number[node] = number[entries_[node].stand_in];
   }
@@ -142,33 +150,33 @@ void WorkGraph::find_outer_graph(const std::vector<NodeId>& number, NodeId count
   }
 }
 
-void WorkGraph::build_nodes(const std::vector<NodeId>& number, Lowering& lowering) {
+void WorkGraph::settle_nodes(const std::vector<NodeId>& number, Lowering& lowering) {
   NameTable taken;
   for (const std::string_view name : model_.graph.names()) taken.intern(name);
   std::vector<std::pair<int64_t, Lowering::Edge>> edges;
-  std::vector<Port> inputs;
   for (NodeId id = 0; id < size(); ++id) {
-    const Entry& entry = entries_[id];
-    if (entry.stand_in != kNoNode) lowering.stand_ins.emplace(number[id], entry.node.op);
-    if (entry.is_removed) continue;
-    Node node = entry.node;
-    if (node.origin.kind != Origin::Kind::file) {
+    Node& node = (*this)[id];
+    if (entries_[id].stand_in != kNoNode) lowering.stand_ins.emplace(number[id], node.op);
+    if (node.is_removed) continue;
+    if (node.origin.is_inlined()) {
       node.origin.source = number[node.origin.source];
       // TensorFlow lets CALL/NODE clash with another name, and then colocates the two.
+      const std::string_view name = node.name;
       for (int copy = 2; taken.find(node.name) != NameTable::kMissing; ++copy) {
-        node.name = keep(fmt::format("{}~{}", entry.node.name, copy));
-        if (copy == 2) lowering.namesakes.emplace(number[id], entry.node.name);
+        node.name = keep(fmt::format("{}~{}", name, copy));
+        lowering.namesakes.emplace(number[id], name);
       }
       taken.intern(node.name);
     }
-    inputs.clear();
-    for (const auto& [port, made_at] : entry.inputs) {
-      if (port.slot != kControl) {
-        edges.push_back({made_at, {number[id], static_cast<int32_t>(inputs.size())}});
-      }
-      inputs.push_back({number[port.node], port.slot});
+    // An edge may still lead from a node that a stand-in has replaced.
+    const auto follow_stand_ins = [&](NodeId& source) {
+      while (entries_[source].stand_in != kNoNode) source = entries_[source].stand_in;
+    };
+    std::for_each(node.waits_for.begin(), node.waits_for.end(), follow_stand_ins);
+    for (int32_t i = 0; i < std::ssize(node.inputs); ++i) {
+      follow_stand_ins(node.inputs[i].node);
+      edges.push_back({entries_[id].made_at[i], {number[id], i}});
     }
-    builder_.add({node.name, node.op, node.device, node.attrs, inputs}, node.origin);
   }
   std::sort(edges.begin(), edges.end(), [](auto& a, auto& b) { return a.first < b.first; });
   for (const auto& edge : edges) lowering.edges.push_back(edge.second);
@@ -179,7 +187,7 @@ Model WorkGraph::finish() && {
   Lowering lowering{.of_file = std::move(of_file_),
                     .calls = std::move(calls_),
                     .followers = std::move(followers_)};
-  build_nodes(number, lowering);
+  settle_nodes(number, lowering);
   const auto renumber = [&](std::vector<NodeId>& nodes) {
     for (NodeId& node : nodes) node = number[node];
   };
@@ -195,47 +203,9 @@ Model WorkGraph::finish() && {
     follower.leader = number[follower.leader];
   }
 
-  Model result{.file = model_.file,
-               .graph = std::move(builder_).build(),
-               .producer = model_.producer,
-               .implies_types = model_.implies_types,
-               .has_weights_elsewhere = model_.has_weights_elsewhere,
-               .is_for_session = model_.is_for_session,
-               .is_saved_model = model_.is_saved_model,
-               .has_object_graph = model_.has_object_graph,
-               .takes_ragged = model_.takes_ragged,
-               .functions = model_.functions,
-               .op_list = model_.op_list,
-               .collections = model_.collections,
-               .signatures = model_.signatures,
-               .traced_scopes = model_.traced_scopes,
-               .queue_runner_ops = model_.queue_runner_ops,
-               .variable_notes = model_.variable_notes,
-               .save = model_.save,
-               .restore = model_.restore,
-               .checkpoint_path = model_.checkpoint_path};
-  find_outer_graph(number, result.graph.size(), lowering);
-  const auto carry_over = [&](NodeId& node) {
-    if (node != kNoNode) node = lowering.of_file[node];
-  };
-  lowering.sinks = model_.sinks();
-  for (NodeId& node : lowering.sinks) carry_over(node);
-  for (auto& collection : result.collections) {
-    for (NodeId& node : collection.second) carry_over(node);
-  }
-  for (auto& signature : result.signatures) {
-    for (auto& input : signature.second.inputs) carry_over(input.second.node);
-    for (Port& output : signature.second.outputs) carry_over(output.node);
-    for (auto& input : signature.second.composite_inputs) {
-      for (Port& part : input.second) carry_over(part.node);
-    }
-  }
-  for (const NodeId node : model_.signature_inputs)
-    result.signature_inputs.insert(lowering.of_file[node]);
-  for (NodeId& node : result.queue_runner_ops) carry_over(node);
-  carry_over(result.save);
-  carry_over(result.restore);
-  carry_over(result.checkpoint_path);
+  find_outer_graph(number, *std::max_element(number.begin(), number.end()) + 1, lowering);
+  for (const NodeId sink : model_.sinks()) lowering.sinks.push_back(lowering.of_file[sink]);
+  Model result = model_.with_graph(std::move(*this).build(), lowering.of_file);
   result.lowering = std::move(lowering);
   return result;
 }
@@ -261,4 +231,4 @@ std::string colocation_attr(std::string_view target) {
   return encode_attr(kClassAttr, encode_strings({std::string(kColocationPrefix).append(target)}));
 }
 
-}  // namespace graphplace::functions
+}  // namespace graphplace::tf::functions

@@ -8,9 +8,10 @@
 #include <unordered_map>
 
 #include "base/wire.h"
+#include "tensorflow/catalog/attrs.h"
 #include "tensorflow/catalog/op_def.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 namespace {
 
 // The functions that still run as they are: those of datasets, XLA and calls that stay whole.
@@ -27,7 +28,7 @@ std::vector<bool> run_whole(const Model& model) {
   const auto visit = [&](std::string_view op, std::string_view attrs) {
     reach(op);
     for (const std::string_view entry : wire::all_bytes(attrs, node_field::kAttr)) {
-      for (const auto name : Attr(wire::bytes_field(entry, node_field::kValue)).functions())
+      for (const auto name : as_attr(wire::bytes_field(entry, node_field::kValue)).functions())
         reach(name);
     }
   };
@@ -36,7 +37,7 @@ std::vector<bool> run_whole(const Model& model) {
   while (!pending.empty()) {
     const FunctionId function = pending.back();
     pending.pop_back();
-    for (const auto node : library.nodes(function))
+    for (const auto node : function_nodes(library.definition(function)))
       visit(wire::bytes_field(node, node_field::kOp), node);
   }
   return reached;
@@ -45,15 +46,16 @@ std::vector<bool> run_whole(const Model& model) {
 // The attribute, naming another function at one place.
 std::string renamed(Attr attr, int32_t position, std::string_view name) {
   std::string result;
-  for (const std::string_view reference : attr.function_references()) {
-    std::string changed = wire::encode_bytes(Attr::kFunctionName, name);
+  for (const std::string_view reference : function_references(attr)) {
+    std::string changed = wire::encode_bytes(attr_field::kFunctionName, name);
     for (const wire::Field& field : wire::Fields(reference)) {
-      if (!field.is_bytes(Attr::kFunctionName)) changed += field.raw;
+      if (!field.is_bytes(attr_field::kFunctionName)) changed += field.raw;
     }
-    result += wire::encode_bytes(attr.is_list() ? Attr::kFunctionInList : Attr::kFunction,
-                                 position-- == 0 ? changed : reference);
+    result +=
+        wire::encode_bytes(attr.is_list() ? attr_field::kFunctionInList : attr_field::kFunction,
+                           position-- == 0 ? changed : reference);
   }
-  return attr.is_list() ? wire::encode_bytes(Attr::kList, result) : result;
+  return attr.is_list() ? wire::encode_bytes(attr_field::kList, result) : result;
 }
 
 class BodyWriter {
@@ -101,7 +103,8 @@ class BodyWriter {
     for (const size_t i : first_calls) {
       const Call& call = calls_[i];
       result.push_back({call.function, names_[version_of_[i]], versions[version_of_[i]]->edits});
-      const std::vector<std::string_view> nodes = model_.functions.nodes(call.function);
+      const std::vector<std::string_view> nodes =
+          function_nodes(model_.functions.definition(call.function));
       for (size_t k = 0; k < nodes.size(); ++k)
         name_callees(call.body[k], nodes[k], result.back().nodes[k]);
     }
@@ -127,7 +130,8 @@ class BodyWriter {
 
   Version version_for(const Call& call) const {
     Version version{call.function};
-    const std::vector<std::string_view> nodes = model_.functions.nodes(call.function);
+    const std::vector<std::string_view> nodes =
+        function_nodes(model_.functions.definition(call.function));
     for (size_t k = 0; k < nodes.size(); ++k) {
       NodeEdit edit = edit_(call.body[k]);
       if (edit.device == wire::bytes_field(nodes[k], node_field::kDevice)) edit.device.reset();
@@ -145,7 +149,7 @@ class BodyWriter {
   std::optional<std::vector<std::string>> local_classes(const std::vector<std::string>& classes,
                                                         const Call* call,
                                                         std::string_view attrs) const {
-    const std::vector<std::string_view> before = Attr::find(attrs, kClassAttr).strings();
+    const std::vector<std::string_view> before = find_attr(attrs, kClassAttr).strings();
     std::vector<std::string> result;
     for (const std::string& entry : classes) {
       const bool is_location = entry.starts_with(kColocationPrefix);
@@ -164,15 +168,16 @@ class BodyWriter {
 
   std::string local_name(NodeId node, const Call* call) const {
     const Origin& origin = graph_.origin(node);
-    if (call == nullptr)
-      return std::string(origin.kind == Origin::Kind::file ? graph_.name(node) : "");
+    if (call == nullptr) return std::string(origin.is_inlined() ? "" : graph_.name(node));
     if (origin.kind == Origin::Kind::function && origin.source == call->node) {
-      return std::string(wire::bytes_field(model_.functions.nodes(call->function)[origin.index],
-                                           node_field::kName));
+      return std::string(wire::bytes_field(
+          function_nodes(model_.functions.definition(call->function))[origin.index],
+          node_field::kName));
     }
     const size_t argument =
         std::find(call->arguments.begin(), call->arguments.end(), node) - call->arguments.begin();
-    const OpDef signature = decode_op_def(model_.functions.signature(call->function));
+    const OpDef signature =
+        decode_op_def(function_signature(model_.functions.definition(call->function)));
     return argument < std::min(call->arguments.size(), signature.inputs.size())
                ? signature.inputs[argument].name
                : "";
@@ -198,9 +203,9 @@ class BodyWriter {
         continue;
       }
       std::string& value =
-          edit.attrs.try_emplace(std::string(call.attr), Attr::find(attrs, call.attr).encoded())
+          edit.attrs.try_emplace(std::string(call.attr), find_attr(attrs, call.attr).encoded())
               .first->second;
-      value = renamed(Attr(value), call.position, name);
+      value = renamed(as_attr(value), call.position, name);
     }
   }
 
@@ -226,4 +231,4 @@ GraphEdits write_back(const Model& file, const Model& lowered, const Editor& edi
           std::move(functions)};
 }
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

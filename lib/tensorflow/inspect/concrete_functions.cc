@@ -7,10 +7,10 @@
 
 #include "base/text.h"
 #include "base/wire.h"
-#include "graph/attr.h"
-#include "tensorflow/inspect/meta_graph_summary.h"
+#include "tensorflow/catalog/attrs.h"
+#include "tensorflow/inspect/inspect.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 namespace {
 
 using node_field::kKey;
@@ -151,4 +151,4 @@ std::vector<MetaGraphSummary::Function> concrete_functions(std::string_view obje
   return functions;
 }
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

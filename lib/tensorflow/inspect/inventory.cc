@@ -1,4 +1,4 @@
-#include "tensorflow/inspect/inventory.h"
+#include "tensorflow/inspect/inspect.h"
 
 #include <fmt/core.h>
 
@@ -7,10 +7,13 @@
 
 #include "base/quantities.h"
 #include "base/text.h"
+#include "tensorflow/catalog/file_info.h"
 #include "tensorflow/catalog/unknown_ops.h"
+#include "tensorflow/formats/meta_graph.h"
 #include "tensorflow/functions/captures.h"
+#include "tensorflow/steps/steps.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 namespace {
 
 void add_to(Inventory::Total& total, const Inventory::Tensor& tensor) {
@@ -33,7 +36,9 @@ class Clerk {
     for (const std::string_view meta_graph : file_.all_meta_graphs()) {
       if (meta_graph.data() == file_.meta_graph().data())
         result_.chosen = result_.meta_graphs.size();
-      result_.meta_graphs.push_back(summarise_meta_graph(meta_graph));
+      MetaGraphSummary& summary =
+          result_.meta_graphs.emplace_back(summarise_meta_graph(meta_graph));
+      if (file_.format.container == Container::saved_model) summary.choice = tag_set(summary.tags);
     }
     for (NodeId node = 0; node < graph_.size(); ++node) {
       visit("", graph_.name(node), file_.model.graph.op(node), graph_.device(node),
@@ -43,7 +48,7 @@ class Clerk {
           static_cast<int64_t>(graph_.inputs(node).size() - graph_.data_inputs(node).size());
     }
     for (FunctionId function = 0; function < model_.functions.size(); ++function) {
-      for (const std::string_view node : model_.functions.nodes(function)) {
+      for (const std::string_view node : function_nodes(model_.functions.definition(function))) {
         ++result_.function_nodes;
         visit(model_.functions.name(function), wire::bytes_field(node, node_field::kName),
               wire::bytes_field(node, node_field::kOp),
@@ -57,6 +62,7 @@ class Clerk {
         result_.outputs.push_back(node);
     }
     if (!sinks.empty() || !model_.signatures.empty()) result_.entry_points = find_steps(model_, {});
+    result_.producer = info(model_).producer;
     rank();
     list_requests();
     result_.diagnostics.warnings = unknown_op_warnings(unknown_, catalog_);
@@ -78,7 +84,7 @@ class Clerk {
     if (!device.empty()) ++devices_[device];
 
     if (op == "Const") {
-      const TensorValue value = Attr::find(attrs, "value").tensor();
+      const TensorValue value = find_attr(attrs, "value").tensor();
       add_to(result_.constant_total,
              result_.largest_constants.emplace_back(
                  Inventory::Tensor{full_name(), op, value.dtype(), value.shape(), value.bytes()}));
@@ -89,7 +95,8 @@ class Clerk {
     const std::string_view op = graph_.op(node);
     const DType dtype = graph_.attr(node, "dtype").type().dtype;
     Shape shape = graph_.attr(node, "shape").shape();
-    if (op == "Placeholder" && shape.rank() == 0 && model_.producer <= kLastProducerWithoutScalars)
+    if (op == "Placeholder" && shape.rank() == 0 &&
+        info(model_).producer <= kLastProducerWithoutScalars)
       shape = {};
     const Inventory::Tensor tensor{std::string(graph_.name(node)), file_.model.graph.op(node),
                                    dtype, shape, shape.bytes(dtype)};
@@ -140,4 +147,4 @@ Inventory take_inventory(const GraphFile& file, const Catalog& catalog) {
   return Clerk(file, catalog).run();
 }
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

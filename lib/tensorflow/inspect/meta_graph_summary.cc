@@ -1,14 +1,14 @@
-#include "tensorflow/inspect/meta_graph_summary.h"
+#include "tensorflow/inspect/inspect.h"
 
 #include <algorithm>
 #include <array>
 
 #include "base/text.h"
 #include "base/wire.h"
-#include "graph/attr.h"
+#include "tensorflow/catalog/attrs.h"
 #include "tensorflow/formats/meta_graph.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 namespace {
 
 using node_field::kKey;
@@ -79,4 +79,4 @@ MetaGraphSummary summarise_meta_graph(std::string_view meta_graph) {
   return summary;
 }
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

@@ -1,4 +1,4 @@
-#include "tensorflow/memory/datasets.h"
+#include "tensorflow/memory/residents.h"
 
 #include <algorithm>
 #include <functional>
@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "tensorflow/shapes/datasets.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 namespace {
 
 // They hand on what they are given, and keep none of it.
@@ -303,4 +303,4 @@ std::map<Port, Size> dataset_buffers(const ShapedGraph& shaped, const TensorSize
   return buffers;
 }
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

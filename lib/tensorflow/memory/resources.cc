@@ -1,13 +1,14 @@
-#include "tensorflow/memory/resources.h"
+#include "tensorflow/memory/residents.h"
 
 #include <algorithm>
 #include <map>
 #include <set>
 
 #include "base/text.h"
-#include "tensorflow/memory/datasets.h"
+#include "tensorflow/catalog/file_info.h"
+#include "tensorflow/steps/steps.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 namespace {
 
 using Kind = Resource::Kind;
@@ -43,7 +44,7 @@ std::optional<Kind> kind_of_capture(const ShapedGraph& shaped, NodeId handle) {
 std::optional<Kind> kind_of(const ShapedGraph& shaped, NodeId node) {
   const std::string_view op = shaped.graph().op(node);
   if (op == "Stage" || op.ends_with("MapStage")) return Kind::queue;
-  if (!makes_handle(shaped.typed, node) || is_variable_op(op) || op.ends_with("Reader") ||
+  if (!shaped.typed.makes_handle(node) || is_variable_op(op) || op.ends_with("Reader") ||
       op.ends_with("ReaderV2") || op.starts_with("Dummy") ||
       is_one_of(op, "MutexV2 SummaryWriter")) {
     return std::nullopt;
@@ -190,6 +191,7 @@ std::vector<Resource> list_resources(const ShapedGraph& shaped) {
       if (found == of_node.end()) continue;
       resources[found->second].users.push_back(node);
       if (feeds(op)) resources[found->second].feeders.push_back(node);
+      if (op.starts_with("QueueEnqueue")) resources[found->second].threads.push_back(node);
     }
     // These reach theirs by a name, or by a handle that is fed.
     const bool unstages = has(op, "Unstage") || op.ends_with("Peek");
@@ -229,27 +231,4 @@ std::vector<Resource> find_resources(const ShapedGraph& shaped, const TensorSize
   return resources;
 }
 
-std::vector<const Resource*> resources_of(const Step& step, const Graph& graph,
-                                          const std::vector<Resource>& resources) {
-  std::vector<const Resource*> used;
-  std::vector<bool> is_used(resources.size()), feeds_step(resources.empty() ? 0 : graph.size());
-  std::vector<NodeId> feeders;
-  for (size_t count = SIZE_MAX; count != used.size();) {
-    count = used.size();
-    for (size_t i = 0; i < resources.size(); ++i) {
-      const Resource& resource = resources[i];
-      const auto runs = [&](NodeId node) { return step.runs[node] || feeds_step[node]; };
-      if (is_used[i] || resource.kind == Kind::table ||
-          std::none_of(resource.users.begin(), resource.users.end(), runs)) {
-        continue;
-      }
-      is_used[i] = true;
-      used.push_back(&resource);
-      feeders.insert(feeders.end(), resource.feeders.begin(), resource.feeders.end());
-    }
-    if (!feeders.empty()) feeds_step = graph.upstream(feeders);
-  }
-  return used;
-}
-
-}  // namespace graphplace
+}  // namespace graphplace::tf

@@ -210,7 +210,7 @@ void concatenated_ranges(const Context& op, TensorFacts& output) {
   for (int i = 0; i + 1 < op.input_count(); ++i) {
     const auto& part = op.facts(i).ranges;
     const IndexRange range = part.size() == 1 ? part[0] : IndexRange();
-    all = {std::max(all.covered, range.covered), join(all.limit, range.limit, Join::bounds)};
+    all = {std::max(all.covered, range.covered), join(all.limit, range.limit, JoinMode::bounds)};
   }
   if (all != IndexRange()) output.ranges = {all};
 }

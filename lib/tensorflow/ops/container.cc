@@ -29,10 +29,10 @@ TensorFacts without_values(TensorFacts facts) {
 }
 
 Contents with_element(const Context& op, const Contents& contents, TensorFacts element) {
-  op.pass().has_bounds |= contents.is_written && contents.element.shape != element.shape;
+  op.state().has_bounds |= contents.is_written && contents.element.shape != element.shape;
   if (!contents.is_written) element.shape = refined(element.shape, contents.element.shape);
   return join(contents, {as_element(std::move(element)), contents.length, true},
-              op.pass().join_mode());
+              op.state().join_mode());
 }
 
 Shape row_of(const Context& op, int input) { return op.input_of_rank_at_least(input, 1).slice(1); }
@@ -55,13 +55,13 @@ Outputs concatenation(const Contents& contents, const Shape& declared) {
 // Arrays and stacks change in place, so their contents are kept beside the graph.
 
 Contents stored(const Context& op) {
-  const auto found = op.pass().stores.find(op.facts(0).handle_of);
-  return found == op.pass().stores.end() ? Contents() : found->second;
+  const auto found = op.state().stores.find(op.facts(0).handle_of);
+  return found == op.state().stores.end() ? Contents() : found->second;
 }
 
-void set_store(Pass& pass, NodeId owner, Contents contents) {
-  Contents& held = pass.stores[owner];
-  if (held != contents) ++pass.store_changes;
+void set_store(InferenceState& state, NodeId owner, Contents contents) {
+  Contents& held = state.stores[owner];
+  if (held != contents) ++state.store_changes;
   held = std::move(contents);
 }
 
@@ -69,21 +69,21 @@ Outputs new_store(const Context& op) {
   const bool is_array = op.typed().graph().op(op.node()).starts_with("TensorArray");
   const Contents fresh{TensorFacts{op.attr("element_shape").shape()},
                        is_array ? op.size_in(0) : kUnknownDim};
-  const auto found = op.pass().stores.find(op.node());
-  if (found == op.pass().stores.end()) {
-    set_store(op.pass(), op.node(), fresh);
+  const auto found = op.state().stores.find(op.node());
+  if (found == op.state().stores.end()) {
+    set_store(op.state(), op.node(), fresh);
   } else if (!op.attr("dynamic_size").is_true()) {
-    set_store(op.pass(), op.node(), join(found->second, fresh, op.pass().join_mode()));
+    set_store(op.state(), op.node(), join(found->second, fresh, op.state().join_mode()));
   }
   return {{.shape = {2}, .handle_of = op.node()}, {Shape::scalar()}};
 }
 
 void store(const Context& op, TensorFacts element, Dim reach) {
-  if (op.facts(0).handle_of == kNoNode || op.pass().result.dead[op.node()]) return;
+  if (op.facts(0).handle_of == kNoNode || op.state().result.dead[op.node()]) return;
   Contents contents = with_element(op, stored(op), std::move(element));
   if (op.handle_attr("dynamic_size").is_true())
-    contents.length = join(contents.length, reach, Join::bounds);
-  set_store(op.pass(), op.facts(0).handle_of, std::move(contents));
+    contents.length = join(contents.length, reach, JoinMode::bounds);
+  set_store(op.state(), op.facts(0).handle_of, std::move(contents));
 }
 
 Outputs push(const Context& op) {
@@ -175,7 +175,7 @@ Outputs list_scatter(const Context& op) {
 
 Outputs list_scatter_into(const Context& op) {
   Contents contents = with_element(op, listed(op), {row_of(op, 1)});
-  contents.length = join(contents.length, reach_of(op, 2), Join::bounds);
+  contents.length = join(contents.length, reach_of(op, 2), JoinMode::bounds);
   return {list_of(std::move(contents))};
 }
 
@@ -198,7 +198,7 @@ Outputs list_pop(const Context& op) {
 Outputs list_set(const Context& op) {
   Contents contents = with_element(op, listed(op), without_values(op.facts(2)));
   if (op.attr("resize_if_index_out_of_bounds").is_true())
-    contents.length = join(contents.length, reach_of(op, 1), Join::bounds);
+    contents.length = join(contents.length, reach_of(op, 1), JoinMode::bounds);
   return {list_of(std::move(contents))};
 }
 
@@ -209,7 +209,7 @@ Outputs list_resize(const Context& op) {
 }
 
 Outputs list_append(const Context& op) {
-  Contents contents = join(listed(op), listed(op, 1), op.pass().join_mode());
+  Contents contents = join(listed(op), listed(op, 1), op.state().join_mode());
   contents.length = dim_sum(listed(op).length, listed(op, 1).length);
   return {list_of(std::move(contents))};
 }
@@ -375,7 +375,7 @@ void summed_lists(const Context& op, TensorFacts& output) {
   Contents sum = listed(op);
   for (int i = 1; i < op.input_count(); ++i) {
     const Dim length = tighter(sum.length, listed(op, i).length);
-    sum = join(sum, listed(op, i), op.pass().join_mode());
+    sum = join(sum, listed(op, i), op.state().join_mode());
     sum.length = length;
   }
   sum.element = without_values(std::move(sum.element));

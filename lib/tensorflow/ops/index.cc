@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "tensorflow/catalog/file_info.h"
 #include "tensorflow/ops/family.h"
 
 namespace graphplace::tf::ops {
@@ -20,7 +21,7 @@ Dim reach_of_parts(const Context& op, int parts) {
   for (int i = 0; i < parts; ++i) {
     if (op.source(i) != Port{source, i}) return kUnknownDim;
   }
-  return reach_of(Context(op.pass(), source), 0);
+  return reach_of(Context(op.state(), source), 0);
 }
 
 // Gradients of reductions use it to put a 1 at each reduced axis of a shape.
@@ -34,7 +35,7 @@ Shape dynamic_stitch(const Context& op) {
     for (const int64_t index : op.known_values(i).value_or(Values())) {
       if (index < 0) fail(fmt::format("{} is not an index", index));
     }
-    rows = join(rows, reach_of(op, i), Join::bounds);
+    rows = join(rows, reach_of(op, i), JoinMode::bounds);
   }
   return Shape{rows == kUnknownDim ? reach_of_parts(op, parts) : rows} + row;
 }

@@ -58,7 +58,7 @@ Shape total_margins(const Context& op) {
   const Port begin = operand(operand(op.source(1), "ConcatV2", 0), "Reshape", 0);
   const Port after = operand(operand(op.source(1), "ConcatV2", 1), "Reshape", 0);
   if (begin.node == kNoNode || operand(after, "Sub", 1) != begin) return {};
-  Values rest = op.pass().facts(operand(after, "Sub", 0)).values.value_or(Values());
+  Values rest = op.state().facts(operand(after, "Sub", 0)).values.value_or(Values());
   for (int64_t& size : rest) size = std::max(size, kUnknownDim);
   return Shape(std::move(rest));
 }

@@ -37,7 +37,7 @@ Shape equality(const Context& op) {
   try {
     const bool is_sure = op.input(0).is_known() && op.input(1).is_known();
     return is_sure ? binary(op) : Shape();
-  } catch (const Mismatch&) {
+  } catch (const shapes::Mismatch&) {
     return Shape::scalar();
   }
 }

@@ -43,4 +43,9 @@ std::vector<std::string_view> listed_ops() {
   return names;
 }
 
+bool is_optimizer_op(std::string_view op) {
+  if (op.starts_with("Resource")) op.remove_prefix(std::string_view("Resource").size());
+  return op.starts_with("Apply") || op.starts_with("SparseApply");
+}
+
 }  // namespace graphplace::tf

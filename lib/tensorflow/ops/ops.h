@@ -14,4 +14,7 @@ std::vector<std::string_view> listed_ops();
 
 inline bool is_variable_op(std::string_view name) { return find_op(name).role == Role::variable; }
 
+// ApplyAdam, ResourceSparseApplyFtrl and their kind.
+bool is_optimizer_op(std::string_view op);
+
 }  // namespace graphplace::tf

@@ -3,6 +3,7 @@
 #include <functional>
 #include <set>
 
+#include "tensorflow/catalog/file_info.h"
 #include "tensorflow/ops/family.h"
 #include "tensorflow/shapes/stated_batches.h"
 
@@ -19,8 +20,8 @@ Shape resource_variable(const Context& op) {
 
 Shape reference_variable(const Context& op) {
   const Shape declared = shape_attribute(op);
-  return op.pass().result.variables.contains(op.node()) ? op.shape_of_variable(op.node())
-                                                        : declared;
+  return op.state().result.variables.contains(op.node()) ? op.shape_of_variable(op.node())
+                                                         : declared;
 }
 
 // The shape of the variable that the node is only there to set, as Keras 2's set_weights has it.
@@ -38,7 +39,8 @@ Shape shape_of_target(const Context& op) {
 
 Shape placeholder(const Context& op) {
   Shape shape = shape_attribute(op);
-  if (shape.rank() == 0 && op.producer() <= kLastProducerWithoutScalars) shape = {};
+  if (shape.rank() == 0 && info(op.typed().model()).producer <= kLastProducerWithoutScalars)
+    shape = {};
   return shape.is_known() ? shape : unify(shape, shape_of_target(op)).value_or(shape);
 }
 
@@ -51,7 +53,7 @@ bool default_follows_input(const Context& op) {
     const NodeId node = pending.back();
     pending.pop_back();
     if (!seen.insert(node).second) continue;
-    if (seen.size() == kMostVisits || op.pass().result.batched.contains({node, 0})) return true;
+    if (seen.size() == kMostVisits || op.state().result.batched.contains({node, 0})) return true;
     for (const Port& input : graph.data_inputs(node)) pending.push_back(input.node);
   }
   return false;
@@ -63,14 +65,14 @@ Shape placeholder_with_default(const Context& op) {
   Shape declared = shape_attribute(op);
   if (op.typed().model().is_fed_by_signature(op.node())) return declared;
   Shape shape = unify(declared, op.input(0)).value_or(declared);
-  Pass& pass = op.pass();
+  InferenceState& state = op.state();
   const bool has_open_rows =
       declared.has_rank() ? rows_of(declared) == kUnknownDim : shape.rank() > 1;
-  if (!pass.feeds_defaults || !pass.inputs.batch || shape.rank() == 0 || !has_open_rows ||
+  if (!state.feeds_defaults || !state.inputs.batch || shape.rank() == 0 || !has_open_rows ||
       default_follows_input(op))
     return shape;
-  if (shape[0] > op.batch()) pass.result.other_batches[op.node()] = shape[0];
-  shape[0] = pass.inputs.batch_for(shape[0]);
+  if (shape[0] > op.batch()) state.result.other_batches[op.node()] = shape[0];
+  shape[0] = state.inputs.batch_for(shape[0]);
   return shape;
 }
 
@@ -117,9 +119,9 @@ template <int kFirst, int kBatchAxes>
 Shape enqueue(const Context& op) {
   Outputs parts;
   for (int i = kFirst; i < op.input_count(); ++i) parts.push_back({op.input(i).slice(kBatchAxes)});
-  Outputs& known = op.pass().queued.try_emplace(queue_name(op), parts).first->second;
+  Outputs& known = op.state().queued.try_emplace(queue_name(op), parts).first->second;
   for (size_t i = 0; i < std::min(known.size(), parts.size()); ++i)
-    known[i] = join(known[i], parts[i], op.pass().join_mode());
+    known[i] = join(known[i], parts[i], op.state().join_mode());
   return {};
 }
 
@@ -131,9 +133,9 @@ std::vector<Shape> queue_element(const Context& op) {
   shapes.resize(op.output_count());
   if (std::all_of(shapes.begin(), shapes.end(), std::mem_fn(&Shape::is_known))) return shapes;
 
-  op.pass().reads_queued = true;
-  const auto queued = op.pass().queued_before.find(queue_name(op));
-  if (queued == op.pass().queued_before.end() || queued->first.empty()) return shapes;
+  op.state().reads_queued = true;
+  const auto queued = op.state().queued_before.find(queue_name(op));
+  if (queued == op.state().queued_before.end() || queued->first.empty()) return shapes;
   for (size_t i = 0; i < std::min(shapes.size(), queued->second.size()); ++i)
     shapes[i] = unify(shapes[i], queued->second[i].shape).value_or(shapes[i]);
   return shapes;
@@ -144,13 +146,13 @@ Outputs dequeue(const Context& op) { return each_after(Shape::scalar(), queue_el
 // DequeueUpTo gives fewer only as the queue closes.
 Outputs dequeue_many(const Context& op) {
   Dim rows = op.size_in(1);
-  Pass& pass = op.pass();
-  if (rows == kUnknownDim && pass.inputs.batch) {
-    const int64_t stated = batch_in_tensor({op.typed(), pass.result}, op.source(1));
-    if (stated > *pass.inputs.batch) {
+  InferenceState& state = op.state();
+  if (rows == kUnknownDim && state.inputs.batch) {
+    const int64_t stated = batch_in_tensor({op.typed(), state.result}, op.source(1));
+    if (stated > *state.inputs.batch) {
       op.batch();
-      pass.result.other_batches[op.node()] = stated;
-      rows = pass.inputs.batch_for(stated);
+      state.result.other_batches[op.node()] = stated;
+      rows = state.inputs.batch_for(stated);
     }
   }
   return each_after({rows}, queue_element(op));
@@ -180,7 +182,7 @@ Outputs restore(const Context& op) {
     const bool assigns = graph.op(reader) == "Assign" || graph.op(reader) == "AssignVariableOp";
     if (use.slot != kControl && assigns && !graph.data_inputs(reader).empty()) {
       const NodeId variable = graph.behind_identities(graph.data_inputs(reader)[0]).node;
-      outputs[use.slot].shape = ShapedGraph{op.typed(), op.pass().result}.variable_shape(variable);
+      outputs[use.slot].shape = ShapedGraph{op.typed(), op.state().result}.variable_shape(variable);
     }
   }
   return outputs;
@@ -192,7 +194,7 @@ Shape table_lookup(const Context& op) {
   Shape keys = op.input(1);
   if (op.handle_op().find("Dense") != std::string_view::npos) {
     const auto empty_key = op.typed().graph().data_inputs(op.facts(0).handle_of);
-    const Shape key = empty_key.empty() ? Shape() : op.pass().facts(empty_key[0]).shape;
+    const Shape key = empty_key.empty() ? Shape() : op.state().facts(empty_key[0]).shape;
     keys = key.has_rank() ? keys.slice(0, keys.rank() - key.rank()) : Shape();
   }
   const Attr value_shape = op.handle_attr("value_shape");

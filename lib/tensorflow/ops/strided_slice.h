@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "graph/shape.h"
-#include "tensorflow/catalog/typed_graph.h"
+#include "tensorflow/catalog/catalog_graph.h"
 
 namespace graphplace::tf::ops {
 

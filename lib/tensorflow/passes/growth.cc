@@ -2,10 +2,11 @@
 
 #include <fmt/core.h>
 
-#include "base/error.h"
 #include "base/quantities.h"
+#include "graphplace/error.h"
+#include "tensorflow/catalog/attrs.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 
 Growth Growth::of_copy(const Graph& graph, NodeId node) {
   // Copies share a constant's value, unless its colocations have to be rewritten.
@@ -39,4 +40,4 @@ void Growth::require_within_limits(const std::string& place, std::string_view re
   throw Error(place, fmt::format("{} would add more than the limit of {}", rewrite, limit), fix);
 }
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

@@ -6,7 +6,7 @@
 
 #include "graph/graph.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 
 // What inlining, cloning or sharding would add to a graph. Each multiplies, so that a small file
 // could exhaust memory; it is counted first. Sums and products saturate.
@@ -28,4 +28,4 @@ struct Growth {
 // Ten times the largest graph that is benchmarked.
 inline constexpr Growth kMostGrowth = {10'000'000, 50'000'000, int64_t{4} << 30};
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

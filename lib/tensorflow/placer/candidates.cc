@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace graphplace {
+namespace graphplace::tf {
 
 CandidateFinder::CandidateFinder(const Cluster& cluster) : devices_(cluster.devices()) {
   for (DeviceId id = 0; id < static_cast<DeviceId>(devices_.size()); ++id) {
@@ -75,4 +75,4 @@ DeviceId CandidateFinder::first_of(int32_t type, const DeviceSpec& filter) {
   return found == index.end() ? kNoDevice : found->second;
 }
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

@@ -9,7 +9,7 @@
 #include "graph/cluster.h"
 #include "tensorflow/placer/groups.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 
 // The devices that a group may take: those that satisfy `filter` and have its kernels.
 struct Candidates {
@@ -42,4 +42,4 @@ class CandidateFinder {
   const decltype(cache_)::value_type* last_ = nullptr;
 };
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

@@ -8,8 +8,9 @@
 #include <unordered_set>
 
 #include "base/quantities.h"
+#include "tensorflow/catalog/attrs.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 namespace {
 
 std::vector<std::string> classes_of(const Graph& graph, NodeId node,
@@ -116,4 +117,4 @@ Editor placed_edits(const PlacerInput& input, const Placement& placement) {
   };
 }
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

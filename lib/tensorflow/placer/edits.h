@@ -4,7 +4,7 @@
 #include "tensorflow/placer/placer.h"
 
 // What the writer changes in each node. The editors view their arguments.
-namespace graphplace {
+namespace graphplace::tf {
 
 // The requests and colocations that the plan leaves.
 Editor requested_edits(const Model& model, const Requests& requests);
@@ -17,4 +17,4 @@ Editor placed_edits(const PlacerInput& input, const Placement& placement);
 // on to nodes of its own that cannot run there.
 std::vector<Diagnostic> pinning_warnings(const PlacerInput& input, const Placement& placement);
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

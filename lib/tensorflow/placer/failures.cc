@@ -9,7 +9,7 @@
 #include "analysis/placement/limits.h"
 #include "base/text.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 
 Failures::Failures(const PlacerInput& input, const Groups& groups)
     : input_(input),
@@ -45,13 +45,13 @@ void Failures::add_missing_kernel(NodeId node) {
           .code = "no_kernel",
           .message =
               fmt::format("'{}' needs a GPU, and the cluster has none: {}", graph_.name(node),
-                          missing_kernel(typed, node, DeviceSpec::kCpu).text()),
+                          typed.missing_kernel(node, DeviceSpec::kCpu).text()),
           .fix = "add a GPU to the cluster, or export the model with an op that CPUs run",
           .cause = "gpu_only_op"};
     });
     return;
   }
-  const Lack lack = missing_kernel(typed, node, std::nullopt);
+  const Lack lack = typed.missing_kernel(node, std::nullopt);
   add(lack.text(), {node}, [&] {
     return Diagnostic{
         .code = "no_kernel",
@@ -227,4 +227,4 @@ std::vector<Diagnostic> Failures::errors() && {
   return errors;
 }
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

@@ -12,7 +12,7 @@
 #include "tensorflow/placer/groups.h"
 #include "tensorflow/placer/placer.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 
 // Turns what the placer could not do into errors: one for each cause, however many nodes it stops.
 class Failures {
@@ -57,4 +57,4 @@ class Failures {
   std::vector<Entry> entries_;
 };
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

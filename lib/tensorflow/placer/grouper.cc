@@ -5,7 +5,7 @@
 #include "base/disjoint_sets.h"
 #include "tensorflow/placer/host_data.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 namespace {
 
 bool has_priorities(const KernelSupport& kernels) {
@@ -120,7 +120,7 @@ void Grouper::find_handed_out() {
     for (int32_t i = 0; i < std::ssize(inputs); ++i) {
       const NodeId source = inputs[i].node;
       if (!model_.is_placed_late(source) || is_handed_out_[source] ||
-          typed_.input_type(node, i).dtype != DType::resource || !is_binding_edge(typed_, node, i))
+          typed_.input_type(node, i).dtype != DType::resource || !typed_.is_binding_edge(node, i))
         continue;
       is_handed_out_[source] = true;
       pending.push_back(source);
@@ -130,7 +130,7 @@ void Grouper::find_handed_out() {
 
 void Grouper::join_reference_edges(bool is_late) {
   const auto visit = [&](NodeId node, int32_t input) {
-    if (is_binding_edge(typed_, node, input))
+    if (typed_.is_binding_edge(node, input))
       join({Join::Kind::reference, graph_.inputs(node)[input].node, node});
   };
   if (const auto& lowering = model_.lowering) {
@@ -311,4 +311,4 @@ bool Grouper::settle_requests(Join& attempt, const Group& first, Group& second) 
   return gives_way;
 }
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

@@ -7,7 +7,7 @@
 
 #include "tensorflow/placer/groups.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 
 // Joins nodes as TensorFlow's ColocationGraph does, but goes on past a failure.
 class Grouper {
@@ -58,4 +58,4 @@ class Grouper {
   Devices placed_;
 };
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

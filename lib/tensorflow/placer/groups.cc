@@ -2,34 +2,8 @@
 
 #include <numeric>
 
-namespace graphplace {
-namespace {
-
-bool is_ref_or_resource(TensorType type) { return type.is_ref || type.dtype == DType::resource; }
-
-}  // namespace
-
-bool is_resource_source(const TypedGraph& typed, NodeId node) {
-  return typed.graph().data_inputs(node).empty() && typed.output_count(node) == 1 &&
-         is_ref_or_resource(typed.type({node, 0}));
-}
-
-bool is_binding_edge(const TypedGraph& typed, NodeId node, int32_t input) {
-  const TensorType type = typed.input_type(node, input);
-  if (type.dtype == DType::variant && !type.is_ref) {
-    return typed.is_dataset(node) && typed.is_dataset(typed.graph().inputs(node)[input].node);
-  }
-  const OpDef* op = typed.definition(node);
-  return is_ref_or_resource(type) && (op == nullptr || !op->is_colocation_exempt);
-}
-
-std::span<const std::string_view> binding_colocations(const Model& model, const Requests& requests,
-                                                      NodeId node) {
-  const std::vector<std::string_view>& names = requests.nodes[node].colocated_with;
-  const bool are_dropped =
-      names.empty() || (model.is_stand_in(node) && model.outer_call(node) != node);
-  return std::span(names).first(are_dropped ? 0 : names.size());
-}
+namespace graphplace::tf {
+namespace {}  // namespace
 
 std::vector<NodeId> placing_order(const Model& model) {
   if (!model.lowering) return model.graph.order();
@@ -52,11 +26,4 @@ bool runs_somewhere(const KernelSupport& kernels, const std::array<bool, 2>& clu
          (kernels[DeviceSpec::kGpu] && cluster_types[DeviceSpec::kGpu]);
 }
 
-std::vector<int32_t> ranked_types(const KernelSupport& kernels) {
-  std::vector<int32_t> types = {DeviceSpec::kGpu, DeviceSpec::kCpu};
-  if (kernels[DeviceSpec::kCpu] > kernels[DeviceSpec::kGpu]) std::swap(types[0], types[1]);
-  std::erase_if(types, [&](int32_t type) { return !kernels[type]; });
-  return types;
-}
-
-}  // namespace graphplace
+}  // namespace graphplace::tf

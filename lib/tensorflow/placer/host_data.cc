@@ -6,8 +6,9 @@
 
 #include "base/text.h"
 #include "base/wire.h"
+#include "tensorflow/catalog/catalog_graph.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 namespace {
 
 constexpr std::string_view kListOps =
@@ -50,7 +51,7 @@ bool is_host_type(std::string_view full_type) {
 
 bool makes_host_type(const TypedGraph& typed, NodeId node) {
   const auto stated = wire::bytes_field(typed.graph().attrs(node), node_field::kFullType);
-  const OpDef* op = typed.definition(node);
+  const OpDef* op = with_catalog(typed).definition(node);
   if (!stated.empty() || op == nullptr) return is_host_type(stated);
   return std::any_of(op->host_data.begin(), op->host_data.end(), [&](const std::string& attr) {
     const std::vector<std::string> types = spell_values(typed.attr(node, attr));
@@ -141,4 +142,4 @@ std::vector<NodeId> nodes_holding_host_data(const TypedGraph& typed) {
   return nodes;
 }
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

@@ -3,11 +3,12 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "tensorflow/catalog/catalog_graph.h"
 #include "tensorflow/placer/candidates.h"
 #include "tensorflow/placer/failures.h"
 #include "tensorflow/placer/grouper.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 namespace {
 
 using Basis = Decision::Basis;
@@ -21,7 +22,7 @@ class Placer {
         candidates_(input.cluster),
         first_assigned_(graph_.size(), kNoNode) {
     if (model_.lowering) find_readers_of_calls();
-    if (!input.typed.keeps_identities_with_inputs()) return;
+    if (!with_catalog(input.typed).keeps_identities_with_inputs()) return;
     is_sink_.resize(graph_.size());
     for (const NodeId node : model_.sinks()) is_sink_[node] = true;
   }
@@ -220,4 +221,4 @@ class Placer {
 
 Placement place(const PlacerInput& input) { return Placer(input).run(); }
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

@@ -9,7 +9,7 @@
 #include "analysis/placement/trial.h"
 #include "base/json/writer.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 namespace {
 
 using Field = DeviceSpec::Field;
@@ -166,4 +166,4 @@ std::vector<std::string> propose_plans(const Diagnostic& error, const PlacerInpu
   return Proposals(error, input, placement).plans();
 }
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

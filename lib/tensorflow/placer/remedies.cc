@@ -7,11 +7,11 @@
 
 #include "analysis/placement/limits.h"
 #include "analysis/placement/trial.h"
-#include "base/error.h"
 #include "base/text.h"
+#include "graphplace/error.h"
 #include "tensorflow/placer/proposals.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 namespace {
 
 using Field = DeviceSpec::Field;
@@ -157,4 +157,4 @@ void add_remedies(std::vector<Diagnostic>& errors, const PlacerInput& input,
   }
 }
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

@@ -6,13 +6,7 @@
 #include "graph/plan/plan.h"
 #include "tensorflow/placer/placer.h"
 
-namespace graphplace {
-
-// How the user gave the plan and the cluster, which decides how a change to them is worded.
-struct Setting {
-  const Plan& plan;
-  bool has_plan_file = false, has_cluster_file = false;
-};
+namespace graphplace::tf {
 
 // Tries flags, plans and clusters on each error of the plan and the placer. Those that remove it
 // and cause no other become its remedies and its fix. On a very large graph, the later errors keep
@@ -20,4 +14,4 @@ struct Setting {
 void add_remedies(std::vector<Diagnostic>& errors, const PlacerInput& input,
                   const Placement& placement, const Setting& setting);
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

@@ -8,7 +8,7 @@
 #include "analysis/placement/limits.h"
 #include "analysis/placement/reasons.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 namespace {
 
 struct Why {
@@ -113,4 +113,4 @@ std::vector<Diagnostic> soft_warnings(const PlacerInput& input, const Placement&
   return warnings;
 }
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

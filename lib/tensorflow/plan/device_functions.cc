@@ -4,11 +4,13 @@
 #include <queue>
 #include <stdexcept>
 
-#include "base/error.h"
 #include "base/quantities.h"
-#include "graph/derivation.h"
+#include "base/text.h"
+#include "graph/model.h"
+#include "graphplace/error.h"
+#include "tensorflow/catalog/file_info.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 namespace {
 
 // Picks the bin that holds least, the first of equals.
@@ -31,35 +33,11 @@ class Lightest {
   int32_t bins_;
 };
 
-DeviceSpec cpu_of_task(const DeviceSpec& job, int32_t task) {
-  return job.with(DeviceSpec::kTask, task)
-      .with(DeviceSpec::kType, DeviceSpec::kCpu)
-      .with(DeviceSpec::kIndex, 0);
-}
-
-// As TF-Slim's DeploymentConfig gives them.
-DeviceSpec host_device(const Deployment& deployment) {
-  const DeviceSpec cpu = DeviceSpec::first_of(DeviceSpec::kCpu);
-  return deployment.ps_tasks == 0 ? cpu : cpu.with_job(deployment.worker_job);
-}
-
-DeviceSpec clone_device(const Deployment& deployment, int32_t clone) {
-  const DeviceSpec host = host_device(deployment);
-  return deployment.clone_on_cpu
-             ? host
-             : host.with(DeviceSpec::kType, DeviceSpec::kGpu).with(DeviceSpec::kIndex, clone);
-}
-
 // A request for "/cpu:*" within clone 3 does not mean CPU:3.
 DeviceSpec fill_around(const DeviceSpec& outer, const DeviceSpec& request) {
   const bool is_other_type =
       request.has(DeviceSpec::kType) && request[DeviceSpec::kType] != outer[DeviceSpec::kType];
   return (is_other_type ? outer.with(DeviceSpec::kIndex, 0) : outer).overlaid(request);
-}
-
-DeviceSpec server_device(const Deployment& deployment, int32_t task) {
-  return deployment.ps_tasks == 0 ? host_device(deployment)
-                                  : cpu_of_task(DeviceSpec().with_job(deployment.ps_job), task);
 }
 
 DeviceSpec unchanged(NodeId, const DeviceSpec& request) { return request; }
@@ -99,8 +77,7 @@ class FunctionMaker {
                                                             const DeviceSpec& request) mutable {
       if (!setter.merge_devices && !request.empty()) return request;
       const std::string_view op = graph->op(node);
-      if (setter.ps_device.empty() ||
-          std::find(setter.ps_ops.begin(), setter.ps_ops.end(), op) == setter.ps_ops.end()) {
+      if (setter.ps_device.empty() || !is_ps_op(setter, op)) {
         return setter.worker_device.overlaid(request);
       }
       // A node that names another job takes no turn.
@@ -135,14 +112,13 @@ class FunctionMaker {
   }
 
   DeviceFunction operator()(const Deployment& deployment) const {
-    const Derivation* derivation = environment_.model.derivation.get();
-    if (derivation == nullptr) throw std::logic_error("a deployment's graph was not rewritten");
-    return [deployment, derivation, host = host_device(deployment), turn = 0](
+    const Graph* graph = &environment_.model.graph;
+    return [deployment, graph, host = host_device(deployment), turn = 0](
                NodeId node, const DeviceSpec& request) mutable {
-      const Derived& derived = derivation->nodes[node];
-      if (derived.site == Derived::Site::host) return fill_around(host, request);
-      if (derived.site == Derived::Site::clone)
-        return fill_around(clone_device(deployment, derived.clone), request);
+      const Origin& origin = graph->origin(node);
+      if (origin.site == Origin::Site::host) return fill_around(host, request);
+      if (origin.site == Origin::Site::clone)
+        return fill_around(clone_device(deployment, origin.clone), request);
       // A variable that has been sent to another job, or to a task, takes no turn.
       const DeviceSpec server = server_device(deployment, turn);
       if (request.has(DeviceSpec::kJob) && request.job() != deployment.ps_job)
@@ -157,35 +133,6 @@ class FunctionMaker {
   const std::string& place_;
   const ScopeEnvironment& environment_;
   const Graph* graph_;
-};
-
-struct DeviceLister {
-  using Devices = std::vector<DeviceSpec>;
-
-  Devices operator()(const Fill& action) const { return {action.device}; }
-  Devices operator()(const Isolate&) const { return {}; }
-  Devices operator()(const Override& action) const { return {action.device}; }
-  Devices operator()(const DeviceOf&) const { return {}; }
-  Devices operator()(const RoundRobin& action) const { return action.devices; }
-  Devices operator()(const ReplicaSetter& setter) const {
-    const int32_t tasks = setter.ps_tasks.value_or(0);
-    if (tasks == 0) return {};
-    if (!setter.ps_device.has(DeviceSpec::kJob)) return {setter.ps_device, setter.worker_device};
-    return {setter.ps_device.with(DeviceSpec::kTask, tasks - 1), setter.worker_device};
-  }
-  Devices operator()(const VariableChooser& chooser) const {
-    return {chooser.ps_tasks == 0 ? chooser.placement
-                                  : cpu_of_task(chooser.ps_device, chooser.ps_tasks - 1)};
-  }
-  Devices operator()(const LeastLoaded& action) const {
-    Devices devices = action.devices;
-    devices.push_back(action.worker_device);
-    return devices;
-  }
-  Devices operator()(const Deployment& deployment) const {
-    return {clone_device(deployment, deployment.clones - 1),
-            server_device(deployment, deployment.ps_tasks - 1)};
-  }
 };
 
 }  // namespace
@@ -205,8 +152,17 @@ int32_t ps_task_count(const ReplicaSetter& setter, const std::string& place,
   return job == cluster->end() ? 0 : job->second;
 }
 
-std::vector<DeviceSpec> named_devices(const Scope& scope) {
-  return std::visit(DeviceLister(), scope.action);
+bool is_ps_op(const ReplicaSetter& setter, std::string_view op) {
+  // The default of tf.train.replica_device_setter.
+  constexpr std::string_view kStandardPsOps =
+      "Variable VariableV2 AutoReloadVariable MutableHashTable MutableHashTableV2 "
+      "MutableHashTableOfTensors MutableHashTableOfTensorsV2 MutableDenseHashTable "
+      "MutableDenseHashTableV2 VarHandleOp BoostedTreesEnsembleResourceHandleOp "
+      "BoostedTreesQuantileStreamResourceHandleOp ResourceConditionalAccumulator "
+      "DecisionTreeResource";
+
+  return setter.ps_ops ? std::count(setter.ps_ops->begin(), setter.ps_ops->end(), op) > 0
+                       : is_one_of(op, kStandardPsOps);
 }
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

@@ -6,16 +6,14 @@
 #include <optional>
 #include <string>
 
+#include "graph/cluster.h"
 #include "graph/model.h"
 #include "graph/plan/plan.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 
 // From a node and its request so far to its new request. It keeps its own turns and loads.
 using DeviceFunction = std::function<DeviceSpec(NodeId, const DeviceSpec&)>;
-
-// The number of tasks in each job of the cluster.
-using JobSizes = std::map<std::string, int32_t, std::less<>>;
 
 struct ScopeEnvironment {
   const Model& model;
@@ -30,7 +28,6 @@ DeviceFunction make_device_function(const Scope& scope, const ScopeEnvironment& 
 int32_t ps_task_count(const ReplicaSetter& setter, const std::string& place,
                       const std::optional<JobSizes>& cluster);
 
-// Each device that the scope could ask for, or for a run of tasks the last.
-std::vector<DeviceSpec> named_devices(const Scope& scope);
+bool is_ps_op(const ReplicaSetter& setter, std::string_view op);
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "graph/plan/selector_set.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 namespace {
 
 constexpr std::array kListKeys = {&Selector::names, &Selector::scopes};
@@ -64,7 +64,7 @@ void review_ps_ops(const Scope& scope, const ReplicaSetter& setter, const ScopeU
   std::vector<std::string> missed;
   std::set<std::string> ops;
   for (const NodeId node : use.variables) {
-    if (std::count(setter.ps_ops.begin(), setter.ps_ops.end(), graph.op(node)) > 0) continue;
+    if (is_ps_op(setter, graph.op(node))) continue;
     missed.emplace_back(graph.name(node));
     ops.emplace(graph.op(node));
   }
@@ -195,4 +195,4 @@ void PlanReview::review_scope(const Scope& scope, const ScopeUse& use,
   }
 }
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

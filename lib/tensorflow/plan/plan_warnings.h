@@ -10,7 +10,7 @@
 #include "graph/plan/plan.h"
 #include "tensorflow/plan/device_functions.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 
 // What a scope met as the plan was applied.
 struct ScopeUse {
@@ -49,4 +49,4 @@ class PlanReview {
   int64_t explained_ = 0;
 };
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

@@ -8,9 +8,10 @@
 
 #include "base/wire.h"
 #include "graph/plan/selector_set.h"
+#include "tensorflow/catalog/attrs.h"
 #include "tensorflow/plan/plan_warnings.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 namespace {
 
 // The steps are those of "How a plan is applied" in docs/plans.md.
@@ -59,8 +60,9 @@ class PlanRun {
           Request{.device = device.value_or(DeviceSpec()), .is_malformed = !device});
       const Attr classes = graph_.attr(node, kClassAttr);
       if (!classes) continue;
-      for (const auto& entry : wire::Fields(wire::bytes_field(classes.encoded(), Attr::kList))) {
-        if (entry.is_bytes(Attr::kString) && entry.bytes.starts_with(kColocationPrefix))
+      for (const auto& entry :
+           wire::Fields(wire::bytes_field(classes.encoded(), attr_field::kList))) {
+        if (entry.is_bytes(attr_field::kString) && entry.bytes.starts_with(kColocationPrefix))
           request.colocated_with.push_back(entry.bytes.substr(kColocationPrefix.size()));
       }
     }
@@ -167,7 +169,7 @@ class PlanRun {
     Request& request = result_.nodes[node];
     const bool bound = is_bound(node), colocated = is_colocated(node);
     // TensorFlow's importer leaves a function's body as it is.
-    if (colocated && graph_.origin(node).kind == Origin::Kind::file) request.device = {};
+    if (colocated && !graph_.origin(node).is_inlined()) request.device = {};
     DeviceSpec device = request.device;
     ScopeUse* isolating = nullptr;
     for (size_t inner = scopes.size(); inner-- > 0;) {
@@ -283,7 +285,7 @@ class PlanRun {
       if (targets[i] != kNoNode) continue;
       const std::string_view namer = graph_.name(namers[i]);
       if (warning.nodes.empty()) {
-        const bool in_function = graph_.origin(namers[i]).kind != Origin::Kind::file;
+        const bool in_function = graph_.origin(namers[i]).is_inlined();
         warning.message = fmt::format(
             "'{}' is colocated with '{}', which does not exist; TensorFlow can place such a "
             "graph{}",
@@ -307,13 +309,8 @@ class PlanRun {
 
 }  // namespace
 
-std::string Requests::source(NodeId node, DeviceSpec::Field field) const {
-  const int32_t scope = nodes[node].set_by[field];
-  return scope == Request::kFile ? "the file" : scope_places[scope];
-}
-
 Requests apply_plan(const Model& model, const Plan& plan, const std::optional<JobSizes>& cluster) {
   return PlanRun(model, plan, cluster).run();
 }
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

@@ -3,15 +3,15 @@
 
 #include <algorithm>
 
-#include "analysis/check/built_in.h"
 #include "base/quantities.h"
 #include "base/text.h"
-#include "graph/each_attr.h"
+#include "tensorflow/catalog/attrs.h"
 #include "tensorflow/catalog/op_registry.h"
 #include "tensorflow/catalog/unknown_ops.h"
+#include "tensorflow/rules/rules.h"
 #include "tensorflow/rules/sites.h"
 
-namespace graphplace::check {
+namespace graphplace::tf::rules {
 namespace {
 
 // Python names a tf.function "__inference_f_12", and a Defun "Swish_" and a hash.
@@ -23,7 +23,7 @@ bool calls_by_name(const Site& site) {
         std::any_of(hash.begin() + 1, hash.end(), [](char c) { return c >= 'A' && c <= 'Z'; })) ||
        (hash.size() == 8 && hash.find_first_not_of("0123456789abcdef") == std::string_view::npos));
   return site.op.starts_with("__") || is_hashed ||
-         Attr::find(site.attrs, "_disable_call_shape_inference");
+         find_attr(site.attrs, "_disable_call_shape_inference");
 }
 
 bool are_equal(const Attr& a, const Attr& b) {
@@ -62,14 +62,15 @@ class Defaults {
 void add_unknown_attr(Inquiry& inquiry, const Site& site, std::string_view name, const Attr& value,
                       const OpDef& op, Defaults& defaults) {
   const std::optional<std::string>& usual = defaults.of(site.op, name);
-  const bool is_default = usual && are_equal(Attr(*usual), value);
+  const bool is_default = usual && are_equal(as_attr(*usual), value);
   inquiry.add(fmt::format("{}.{}{}", site.op, name, is_default ? " default" : ""), site.node, [&] {
     std::vector<std::string_view> names;
     names.reserve(op.attrs.size());
     for (const AttrDef& attr : op.attrs) names.push_back(attr.name);
     const std::string lack =
         fmt::format("{} lacks the attribute '{}' of {}, and ignores it in {}",
-                    inquiry.subject.catalog.describe(), name, site.op, site.describe());
+                    with_catalog(inquiry.subject.input.typed).catalog().describe(), name, site.op,
+                    site.describe());
     if (is_default) {
       return Words{lack + ", where it holds only its default",
                    "none is needed; exporting with strip_default_attrs=True leaves it out",
@@ -84,7 +85,7 @@ void add_unknown_attr(Inquiry& inquiry, const Site& site, std::string_view name,
 }  // namespace
 
 void judge_ops(Inquiry& inquiry) {
-  const Catalog& catalog = inquiry.subject.catalog;
+  const Catalog& catalog = with_catalog(inquiry.subject.input.typed).catalog();
   const Model& model = inquiry.subject.input.typed.model();
   OpRegistry registry(model, catalog);
   for_each_site(model, [&](const Site& site) {
@@ -103,7 +104,7 @@ void judge_ops(Inquiry& inquiry) {
 }
 
 void judge_attributes(Inquiry& inquiry) {
-  const Catalog& catalog = inquiry.subject.catalog;
+  const Catalog& catalog = with_catalog(inquiry.subject.input.typed).catalog();
   const Model& model = inquiry.subject.input.typed.model();
   OpRegistry registry(model, catalog);
   Defaults defaults(model);
@@ -130,7 +131,7 @@ void judge_attributes(Inquiry& inquiry) {
 
 void judge_functions(Inquiry& inquiry) {
   const Model& model = inquiry.subject.input.typed.model();
-  OpRegistry registry(model, inquiry.subject.catalog);
+  OpRegistry registry(model, with_catalog(inquiry.subject.input.typed).catalog());
   for_each_site(model, [&](const Site& site) {
     const auto require = [&](std::string_view name) {
       // A gradient names an op as it would a function, and an unused attribute names nothing.
@@ -153,9 +154,9 @@ void judge_functions(Inquiry& inquiry) {
 
 void judge_file_size(Inquiry& inquiry) {
   constexpr int64_t kLimit = INT32_MAX, kUsualBytes = kLimit / 4 * 3;
-  const auto bytes = static_cast<int64_t>(inquiry.subject.file.encoded.view().size());
+  const auto bytes = info(inquiry.subject.input.typed.model()).file_size;
   if (bytes < inquiry.settings.min_bytes.value_or(kUsualBytes) && bytes <= kLimit) return;
-  const Graph& graph = inquiry.subject.file.model.graph;
+  const Graph& graph = inquiry.subject.input.typed.model().as_written().graph;
   NodeId largest = 0;
   for (NodeId node = 0; node < graph.size(); ++node) {
     if (graph.attrs(node).size() > graph.attrs(largest).size()) largest = node;
@@ -172,4 +173,4 @@ void judge_file_size(Inquiry& inquiry) {
       bytes > kLimit ? Severity::error : Severity::warning);
 }
 
-}  // namespace graphplace::check
+}  // namespace graphplace::tf::rules

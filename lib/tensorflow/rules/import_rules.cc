@@ -4,23 +4,24 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "analysis/check/built_in.h"
 #include "base/quantities.h"
 #include "base/text.h"
 #include "base/wire.h"
-#include "graph/each_attr.h"
+#include "tensorflow/catalog/attrs.h"
 #include "tensorflow/catalog/op_registry.h"
 #include "tensorflow/formats/format.h"
+#include "tensorflow/rules/rules.h"
 #include "tensorflow/rules/sites.h"
+#include "tensorflow/shapes/inference.h"
 
-namespace graphplace::check {
+namespace graphplace::tf::rules {
 namespace {
 
 // By the field of an AttrValue that holds it, as an op's definition spells it.
 std::string_view kind_of(uint32_t field, bool is_in_list) {
   constexpr std::array<std::string_view, 9> kKinds = {"",     "list", "string", "int",   "float",
                                                       "bool", "type", "shape",  "tensor"};
-  if (field == (is_in_list ? Attr::kFunctionInList : Attr::kFunction)) return "func";
+  if (field == (is_in_list ? attr_field::kFunctionInList : attr_field::kFunction)) return "func";
   return field < kKinds.size() ? kKinds[field] : "";
 }
 
@@ -28,7 +29,7 @@ std::string_view kind_of(uint32_t field, bool is_in_list) {
 std::string other_type(const Attr& value, std::string_view wanted) {
   const bool is_list = value.is_list();
   const std::string_view elements =
-      is_list ? wire::bytes_field(value.encoded(), Attr::kList) : value.encoded();
+      is_list ? wire::bytes_field(value.encoded(), attr_field::kList) : value.encoded();
   if (elements.empty()) return wanted.starts_with("list") ? "" : is_list ? "list" : "nothing";
   for (const wire::Field& field : wire::Fields(elements)) {
     const std::string_view kind = kind_of(field.number, is_list);
@@ -41,7 +42,8 @@ std::string other_type(const Attr& value, std::string_view wanted) {
 int64_t length_of(const Attr& list) {
   int64_t count =
       std::ssize(list.integers()) + std::ssize(list.floats()) + std::ssize(list.types());
-  for (const wire::Field& field : wire::Fields(wire::bytes_field(list.encoded(), Attr::kList))) {
+  for (const wire::Field& field :
+       wire::Fields(wire::bytes_field(list.encoded(), attr_field::kList))) {
     if (is_one_of(kind_of(field.number, true), "string shape tensor func")) ++count;
   }
   return count;
@@ -52,7 +54,7 @@ std::optional<Words> find_fault(const AttrDef& attr, const Attr& value) {
   if (const std::string given = other_type(value, attr.type); !given.empty())
     return Words{fmt::format("takes {}, and holds {}", attr.type, given), "give it that type"};
   std::vector<TensorType> types = value.types();
-  if (attr.type == "type" && wire::bytes_field(value.encoded(), Attr::kPlaceholder).empty())
+  if (attr.type == "type" && wire::bytes_field(value.encoded(), attr_field::kPlaceholder).empty())
     types.push_back(value.type());
   for (const TensorType& type : types) {
     if (type.is_ref || type.number() == 0)
@@ -72,7 +74,7 @@ std::optional<Words> find_fault(const AttrDef& attr, const Attr& value) {
 }
 
 void judge_sites(Inquiry& inquiry) {
-  const Catalog& catalog = inquiry.subject.catalog;
+  const Catalog& catalog = with_catalog(inquiry.subject.input.typed).catalog();
   const Model& model = inquiry.subject.input.typed.model();
   OpRegistry registry(model, catalog);
   for_each_site(model, [&](const Site& site) {
@@ -82,18 +84,19 @@ void judge_sites(Inquiry& inquiry) {
     const auto refusal = [&](const std::string& why) {
       return fmt::format("{} will not import {}: {}", catalog.describe(), site.describe(), why);
     };
-    if (op.removed_in && model.producer >= *op.removed_in) {
+    if (op.removed_in && info(model).producer >= *op.removed_in) {
       inquiry.add(fmt::format("{} removed", site.op), site.node, [&] {
         return Words{
             refusal(fmt::format("{} was removed in version {} of GraphDef, and the file's is {}",
-                                site.op, *op.removed_in, model.producer)),
+                                site.op, *op.removed_in, info(model).producer)),
             "build the graph with the op that replaced it"};
       });
     }
     for_each_attr(site.attrs, [&](std::string_view name, const Attr& value) {
       const AttrDef* attr = op.find_attr(name);
       std::optional<Words> fault = attr != nullptr ? find_fault(*attr, value) : std::nullopt;
-      if (site.function.empty() && !wire::bytes_field(value.encoded(), Attr::kPlaceholder).empty())
+      if (site.function.empty() &&
+          !wire::bytes_field(value.encoded(), attr_field::kPlaceholder).empty())
         fault = Words{"is a function's parameter, outside any function", "give it a value"};
       if (name == kClassAttr && !other_type(value, "list(string)").empty())
         fault = Words{"is no list of strings", R"(write it as ["loc:@NODE"])"};
@@ -110,13 +113,13 @@ void judge_sites(Inquiry& inquiry) {
 
 void judge_versions(Inquiry& inquiry) {
   enum : uint32_t { kMinConsumer = 2, kBadConsumers = 3 };
-  const Catalog& catalog = inquiry.subject.catalog;
+  const Catalog& catalog = with_catalog(inquiry.subject.input.typed).catalog();
   const std::optional<int64_t> own = catalog.graph_version();
   if (!own) return;
   const std::string_view versions =
-      wire::bytes_field(inquiry.subject.file.graph_def(), kVersionsField);
+      wire::bytes_field(info(inquiry.subject.input.typed.model()).graph_def, kVersionsField);
   const auto least = static_cast<int64_t>(wire::varint_field(versions, kMinConsumer));
-  bool is_refused = least > *own || inquiry.subject.input.typed.model().producer < 0;
+  bool is_refused = least > *own || info(inquiry.subject.input.typed.model()).producer < 0;
   wire::for_each_varint(versions, kBadConsumers, [&](int64_t bad) { is_refused |= bad == *own; });
   if (!is_refused) return;
   inquiry.add({.message = fmt::format("{} will not import the graph, whose `versions` rule out a "
@@ -130,7 +133,7 @@ void judge_file_nodes(Inquiry& inquiry) {
   const TypedGraph& typed = inquiry.subject.input.typed;
   const Graph& graph = typed.graph();
   for (NodeId node = 0; node < graph.size(); ++node) {
-    if (graph.origin(node).kind != Origin::Kind::file) continue;
+    if (graph.origin(node).is_inlined()) continue;
     const std::string_view name = graph.name(node);
     // The placer takes such a name, as the runtime gives them to its own nodes.
     if (name.starts_with('_')) {
@@ -152,11 +155,12 @@ void judge_file_nodes(Inquiry& inquiry) {
 
 void judge_function_names(Inquiry& inquiry) {
   using namespace function_field;
-  const Catalog& catalog = inquiry.subject.catalog;
+  const Catalog& catalog = with_catalog(inquiry.subject.input.typed).catalog();
   // Copies of one function may order their maps otherwise, but are equally long.
   std::unordered_map<std::string_view, size_t> lengths;
   for (const std::string_view function : wire::all_bytes(
-           wire::bytes_field(inquiry.subject.file.graph_def(), kLibraryField), kFunction)) {
+           wire::bytes_field(info(inquiry.subject.input.typed.model()).graph_def, kLibraryField),
+           kFunction)) {
     const std::string_view name =
         wire::bytes_field(wire::bytes_field(function, kSignature), kSignatureName);
     const bool is_op = catalog.find(name).has_value();
@@ -172,8 +176,7 @@ void judge_function_names(Inquiry& inquiry) {
 // The first output whose entry in _output_shapes contradicts its shape.
 std::optional<std::pair<Shape, Shape>> find_stale_shape(const ShapedGraph& shaped, NodeId node) {
   const Graph& graph = shaped.graph();
-  if (graph.origin(node).kind != Origin::Kind::file || shaped.shapes.dead[node])
-    return std::nullopt;
+  if (graph.origin(node).is_inlined() || shaped.shapes.dead[node]) return std::nullopt;
   const std::vector<Shape> noted = graph.attr(node, "_output_shapes").shapes();
   for (int32_t slot = 0; slot < std::ssize(noted) && slot < shaped.typed.output_count(node);
        ++slot) {
@@ -211,7 +214,7 @@ void judge_idle_shapes(Inquiry& inquiry) {
   const ShapedGraph& shaped = subject.placed.shaped();
   const auto is_idle = [&](const auto& entry) {
     const auto runs_it = [&](const Step& step) { return step.runs[entry.first]; };
-    return subject.graph().origin(subject.as_placed(entry.first)).kind == Origin::Kind::file &&
+    return !subject.graph().origin(subject.as_placed(entry.first)).is_inlined() &&
            !subject.is_inside_a_call(entry.first) && !entry.second.is_in_branch &&
            std::none_of(subject.steps.begin(), subject.steps.end(), runs_it);
   };
@@ -252,7 +255,7 @@ void judge_dangling_colocations(Inquiry& inquiry) {
   const Graph& graph = inquiry.subject.graph();
   // The importer does not look into functions.
   const auto is_of_file = [&](const std::string& name) {
-    return graph.origin(graph.find(name)).kind == Origin::Kind::file;
+    return !graph.origin(graph.find(name)).is_inlined();
   };
   for (const Diagnostic& entry : inquiry.subject.diagnostics.warnings) {
     if (entry.code == "dangling_colocation")
@@ -260,4 +263,4 @@ void judge_dangling_colocations(Inquiry& inquiry) {
   }
 }
 
-}  // namespace graphplace::check
+}  // namespace graphplace::tf::rules

@@ -6,10 +6,10 @@
 
 #include "base/text.h"
 #include "graph/device_spec.h"
-#include "tensorflow/catalog/xla.h"
+#include "tensorflow/catalog/attrs.h"
 #include "tensorflow/rules/refusals_table.h"
 
-namespace graphplace::check {
+namespace graphplace::tf::rules {
 namespace refusals {
 
 const TensorFacts* Node::input(std::string_view name) const {
@@ -83,4 +83,4 @@ std::optional<Refusal> find_refusal(const ShapedGraph& shaped, NodeId node, int3
   return std::nullopt;
 }
 
-}  // namespace graphplace::check
+}  // namespace graphplace::tf::rules

@@ -8,7 +8,7 @@
 #include "analysis/shapes/shapes.h"
 #include "tensorflow/catalog/catalog.h"
 
-namespace graphplace::check {
+namespace graphplace::tf::rules {
 
 struct Refusal {
   std::string_view code;  // Stable, such as "channels_first".
@@ -21,4 +21,4 @@ struct Refusal {
 std::optional<Refusal> find_refusal(const ShapedGraph& shaped, NodeId node, int32_t device_type,
                                     const Catalog& catalog);
 
-}  // namespace graphplace::check
+}  // namespace graphplace::tf::rules

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "tensorflow/rules/refusals_table.h"
 
-namespace graphplace::check::refusals {
+namespace graphplace::tf::rules::refusals {
 namespace {
 
 constexpr std::string_view kUnfuse = "save the graph before Grappler or a converter fuses it";
@@ -105,4 +105,4 @@ constexpr Limit kFusionLimits[] = {
 
 std::span<const Limit> fusion_limits() { return kFusionLimits; }
 
-}  // namespace graphplace::check::refusals
+}  // namespace graphplace::tf::rules::refusals

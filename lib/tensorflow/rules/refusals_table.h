@@ -5,7 +5,7 @@
 #include "tensorflow/rules/refusals.h"
 
 // What the files of kernel limits share.
-namespace graphplace::check::refusals {
+namespace graphplace::tf::rules::refusals {
 
 // The node under test. Whatever it lacks reads as empty or unknown.
 struct Node {
@@ -43,4 +43,4 @@ std::span<const Limit> window_limits();
 std::span<const Limit> fusion_limits();
 std::span<const Limit> value_limits();
 
-}  // namespace graphplace::check::refusals
+}  // namespace graphplace::tf::rules::refusals

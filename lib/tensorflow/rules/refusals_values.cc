@@ -8,13 +8,13 @@
 #include "base/wire.h"
 #include "tensorflow/rules/refusals_table.h"
 
-namespace graphplace::check::refusals {
+namespace graphplace::tf::rules::refusals {
 namespace {
 
 std::optional<float> real(const Attr& attr) {
   std::optional<float> value;
   for (const wire::Field& field : wire::Fields(attr.encoded())) {
-    if (field.number != Attr::kFloat || field.type != wire::Type::fixed32) continue;
+    if (field.number != attr_field::kFloat || field.type != wire::Type::fixed32) continue;
     std::memcpy(&value.emplace(), field.bytes.data(), sizeof(float));
   }
   return value;
@@ -212,4 +212,4 @@ constexpr Limit kValueLimits[] = {
 
 std::span<const Limit> value_limits() { return kValueLimits; }
 
-}  // namespace graphplace::check::refusals
+}  // namespace graphplace::tf::rules::refusals

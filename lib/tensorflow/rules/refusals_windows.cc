@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "tensorflow/rules/refusals_table.h"
 
-namespace graphplace::check::refusals {
+namespace graphplace::tf::rules::refusals {
 namespace {
 
 constexpr std::string_view kStrides = "strides", kDilations = "dilations", kRates = "rates",
@@ -254,4 +254,4 @@ constexpr Limit kWindowLimits[] = {
 
 std::span<const Limit> window_limits() { return kWindowLimits; }
 
-}  // namespace graphplace::check::refusals
+}  // namespace graphplace::tf::rules::refusals

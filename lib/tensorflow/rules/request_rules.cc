@@ -4,13 +4,14 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "analysis/check/built_in.h"
 #include "analysis/placement/limits.h"
 #include "analysis/placement/reasons.h"
 #include "base/text.h"
+#include "tensorflow/placer/placer.h"
 #include "tensorflow/rules/refusals.h"
+#include "tensorflow/rules/rules.h"
 
-namespace graphplace::check {
+namespace graphplace::tf::rules {
 namespace {
 
 // By the reference edge that overrode a request in it, for the root of each group.
@@ -113,8 +114,9 @@ void judge_kernels(Inquiry& inquiry) {
     if (!inquiry.can_judge(node)) continue;
     const DeviceId device = placed.device(node);
     const int32_t type = placed.is_gpu(device) ? DeviceSpec::kGpu : DeviceSpec::kCpu;
-    const auto refusal = find_refusal(placed.shaped(), node, type, subject.catalog);
-    if (!refusal || subject.is_compiled(node)) continue;
+    const auto refusal =
+        find_refusal(placed.shaped(), node, type, with_catalog(subject.input.typed).catalog());
+    if (!refusal || is_compiled(subject, node)) continue;
     const std::string_view doubt = doubt_that_it_runs(subject, node);
     inquiry.add(fmt::format("{} {} {}{}", type_name(type), graph.op(node), refusal->code,
                             doubt.empty() ? "" : " perhaps"),
@@ -128,4 +130,4 @@ void judge_kernels(Inquiry& inquiry) {
   }
 }
 
-}  // namespace graphplace::check
+}  // namespace graphplace::tf::rules

@@ -4,13 +4,15 @@
 #include <algorithm>
 #include <set>
 
-#include "analysis/check/built_in.h"
 #include "analysis/memory/variables.h"
 #include "base/text.h"
+#include "tensorflow/memory/residents.h"
 #include "tensorflow/ops/ops.h"
+#include "tensorflow/rules/rules.h"
 #include "tensorflow/shapes/datasets.h"
+#include "tensorflow/steps/steps.h"
 
-namespace graphplace::check {
+namespace graphplace::tf::rules {
 namespace {
 
 bool reads_table(std::string_view op) {
@@ -40,8 +42,8 @@ class Serving {
         model_(shaped_.typed.model()),
         graph_(shaped_.graph()) {}
 
-  bool applies() const { return model_.is_saved_model; }
-  bool is_of_tensorflow_2() const { return model_.has_object_graph; }
+  bool applies() const { return info(model_).is_saved_model; }
+  bool is_of_tensorflow_2() const { return info(model_).has_object_graph; }
 
   // Calls `visit(signature, node)` for what a request may run.
   template <class Visit>
@@ -179,7 +181,7 @@ void judge_callbacks(Inquiry& inquiry) {
   };
   serving.for_each_request([&](const std::string& signature, NodeId node) {
     if (runs_op(shaped, node,
-                [](std::string_view op) { return tf::find_op(op).role == Role::callback; }))
+                [](std::string_view op) { return find_op(op).role == Role::callback; }))
       serving.add(signature, node, graph.name(node), word);
   });
   const std::vector<bool> loads = graph.upstream(run_at_load(shaped.typed.model()));
@@ -194,4 +196,4 @@ void judge_callbacks(Inquiry& inquiry) {
   }
 }
 
-}  // namespace graphplace::check
+}  // namespace graphplace::tf::rules

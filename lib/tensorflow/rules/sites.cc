@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include "base/wire.h"
-#include "graph/each_attr.h"
+#include "tensorflow/catalog/attrs.h"
 
-namespace graphplace::check {
+namespace graphplace::tf::rules {
 
 std::string Site::describe() const {
   return function.empty() ? fmt::format("'{}'", node)
@@ -19,7 +19,7 @@ void for_each_site(const Model& model, const std::function<void(const Site&)>& v
     const FunctionId function = model.functions.find(name);
     if (function == kNoFunction || is_reached[function]) return;
     is_reached[function] = true;
-    for (const std::string_view node : model.functions.nodes(function))
+    for (const std::string_view node : function_nodes(model.functions.definition(function)))
       pending.push_back({wire::bytes_field(node, node_field::kOp), node, from, name});
   };
   const Graph& graph = model.graph;
@@ -38,4 +38,4 @@ void for_each_site(const Model& model, const std::function<void(const Site&)>& v
   }
 }
 
-}  // namespace graphplace::check
+}  // namespace graphplace::tf::rules

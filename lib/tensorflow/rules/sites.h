@@ -6,7 +6,7 @@
 
 #include "graph/model.h"
 
-namespace graphplace::check {
+namespace graphplace::tf::rules {
 
 // A node of the graph, or of a function that was not inlined.
 struct Site {
@@ -20,4 +20,4 @@ struct Site {
 // Every node that TensorFlow could meet. It never looks into a function that nothing names.
 void for_each_site(const Model& model, const std::function<void(const Site&)>& visit);
 
-}  // namespace graphplace::check
+}  // namespace graphplace::tf::rules

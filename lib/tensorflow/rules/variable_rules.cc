@@ -4,10 +4,11 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "analysis/check/built_in.h"
 #include "analysis/memory/variables.h"
+#include "tensorflow/memory/residents.h"
+#include "tensorflow/rules/rules.h"
 
-namespace graphplace::check {
+namespace graphplace::tf::rules {
 namespace {
 
 // The restore ops, and the Identities that hand their results on.
@@ -72,7 +73,8 @@ void judge_variables(Inquiry& inquiry) {
   std::erase_if(variables, [&](const Variable& each) { return inquiry.ignores(each.name); });
   for (const Diagnostic& entry : review_variables(variables).warnings) adopt(inquiry, entry, true);
   const Initializers initializers(subject.placed.shaped());
-  const bool has_collections = !subject.file.model.collection("variables").empty();
+  const bool has_collections =
+      !subject.input.typed.model().as_written().collection("variables").empty();
   for (const Variable& variable : variables) {
     const NodeId init_op = initializers.init_op_without(variable.node);
     // No init op is meant for a variable that was made with `collections=[]`.
@@ -89,4 +91,4 @@ void judge_variables(Inquiry& inquiry) {
   }
 }
 
-}  // namespace graphplace::check
+}  // namespace graphplace::tf::rules

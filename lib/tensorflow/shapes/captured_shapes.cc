@@ -1,4 +1,4 @@
-#include "tensorflow/shapes/captured_shapes.h"
+#include "tensorflow/shapes/inference.h"
 
 #include <fmt/core.h>
 
@@ -7,9 +7,10 @@
 
 #include "analysis/shapes/context.h"
 #include "base/text.h"
+#include "tensorflow/catalog/file_info.h"
 #include "tensorflow/steps/training.h"
 
-namespace graphplace::shapes {
+namespace graphplace::tf {
 namespace {
 
 class CaptureShaper {
@@ -168,7 +169,7 @@ class CaptureShaper {
       } else {
         found.has_data |= op != "ReadVariableOp" && op != "Const" &&
                           (!shaped_.facts(tensor).values || !is_elementwise_op(op));
-        found.shape = broadcast(found.shape, shape);
+        found.shape = shapes::broadcast(found.shape, shape);
       }
     }
     return found;
@@ -238,4 +239,4 @@ std::map<NodeId, Shape> narrow_captured_shapes(const ShapedGraph& shaped) {
   return CaptureShaper(shaped).narrowed();
 }
 
-}  // namespace graphplace::shapes
+}  // namespace graphplace::tf

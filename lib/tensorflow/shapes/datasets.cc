@@ -4,12 +4,12 @@
 #include <set>
 
 #include "base/text.h"
-#include "graph/each_attr.h"
+#include "tensorflow/catalog/attrs.h"
+#include "tensorflow/catalog/catalog_graph.h"
 #include "tensorflow/functions/lower.h"
 #include "tensorflow/shapes/stated_batches.h"
 
-namespace graphplace {
-namespace shapes {
+namespace graphplace::tf {
 namespace {
 
 // Functions that make datasets may nest, and call each other any number of times.
@@ -17,7 +17,7 @@ constexpr int kDeepestFunction = 8;
 constexpr int64_t kMostFunctionNodes = 1'000'000;
 
 Shape larger_bound(const Shape& a, const Shape& b) {
-  return join(TensorFacts{a}, TensorFacts{b}, Join::bounds).shape;
+  return shapes::join(TensorFacts{a}, TensorFacts{b}, shapes::JoinMode::bounds).shape;
 }
 
 DatasetElement either(DatasetElement a, const DatasetElement& b) {
@@ -212,7 +212,7 @@ class StageShaper {
     DatasetElement made;
     for_each_attr(graph_.attrs(node), [&](std::string_view attr, const Attr& value) {
       if (attr.starts_with('_')) return;
-      for (const std::string_view reference : value.function_references()) {
+      for (const std::string_view reference : function_references(value)) {
         const std::vector<DatasetElement::Part> state = parts_named(node, "initial_state");
         std::vector<DatasetElement::Part> arguments = state;
         const bool takes_element = is_one_of(attr, "f key_func predicate");
@@ -257,10 +257,10 @@ class StageShaper {
                                               const std::vector<DatasetElement::Part>& captured) {
     if (depth_ == kDeepestFunction || budget_ < 0) return nullptr;
     std::optional<OpenedFunction> opened =
-        open_function(typed_.model(), typed_.catalog(), reference);
+        open_function(typed_.model(), with_catalog(typed_).catalog(), reference);
     if (!opened || arguments.size() + captured.size() > opened->arguments.size()) return nullptr;
     const auto function =
-        std::make_shared<DatasetFunction>(std::move(opened->model), typed_.catalog());
+        std::make_shared<DatasetFunction>(std::move(opened->model), with_catalog(typed_).catalog());
     function->arguments = opened->arguments;
     function->results = opened->results;
     constexpr int64_t kNodesOfACall = 100;
@@ -351,8 +351,6 @@ std::map<NodeId, DatasetElement> iterator_elements(const ShapedGraph& shaped,
   return elements;
 }
 
-}  // namespace shapes
-
 std::string_view dataset_stage(std::string_view op) {
   if (op.starts_with("Experimental")) op.remove_prefix(std::string_view("Experimental").size());
   return op.substr(0, op.rfind("Dataset"));
@@ -383,4 +381,4 @@ NodeId dataset_behind(const Graph& graph, Port tensor) {
   return tensor.node;
 }
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

@@ -6,21 +6,25 @@
 #include <vector>
 
 #include "analysis/shapes/shapes.h"
+#include "tensorflow/catalog/catalog_graph.h"
 
 // What the stages of tf.data pipelines yield.
 namespace graphplace {
 
-// A function of a dataset, as a graph of its own that is called on one element.
 struct DatasetFunction {
-  DatasetFunction(Model body, const Catalog& catalog)
+  DatasetFunction(Model body, const tf::Catalog& catalog)
       : model(std::move(body)), typed(model, catalog) {}
 
   Model model;
-  TypedGraph typed;
+  tf::CatalogGraph typed;
   std::vector<NodeId> arguments, results;
   Shapes shapes;
   std::optional<Shapes> largest;  // Where the element has only a bound: with it at that.
 };
+
+}  // namespace graphplace
+
+namespace graphplace::tf {
 
 // "Shuffle" of "ShuffleDatasetV3".
 std::string_view dataset_stage(std::string_view op);
@@ -34,8 +38,6 @@ std::optional<size_t> batch_size_input(std::string_view op, size_t inputs);
 // The node that makes the dataset in that tensor.
 NodeId dataset_behind(const Graph& graph, Port tensor);
 
-namespace shapes {
-
 // Every stage of the graph. `shaped` need not know what its iterators yield.
 Datasets find_datasets(const ShapedGraph& shaped, const InputShapes& inputs);
 
@@ -43,5 +45,4 @@ Datasets find_datasets(const ShapedGraph& shaped, const InputShapes& inputs);
 std::map<NodeId, DatasetElement> iterator_elements(const ShapedGraph& shaped,
                                                    const Datasets& datasets);
 
-}  // namespace shapes
-}  // namespace graphplace
+}  // namespace graphplace::tf

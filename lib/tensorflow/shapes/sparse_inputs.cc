@@ -8,8 +8,9 @@
 
 #include "analysis/shapes/input_shapes.h"
 #include "base/text.h"
+#include "tensorflow/catalog/file_info.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 namespace {
 
 using Role = SparsePart::Role;
@@ -65,7 +66,7 @@ class SparseFinder {
 
   void add_signature(const Signature& signature) {
     for (const auto& [key, ports] : signature.composite_inputs) add_composite(key, ports);
-    if (!typed_.model().takes_ragged) return;
+    if (!info(typed_.model()).takes_ragged) return;
     // TensorFlow 2 flattens a ragged argument into KEY, KEY_1 and so on.
     for (const auto& [key, values] : signature.inputs) {
       std::vector<Port> ports = {values};
@@ -239,4 +240,4 @@ std::map<Port, SparsePart> find_sparse_parts(const TypedGraph& typed) {
   return SparseFinder(typed).find();
 }
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

@@ -5,10 +5,10 @@
 
 #include "base/text.h"
 #include "base/wire.h"
-#include "graph/each_attr.h"
+#include "tensorflow/catalog/attrs.h"
 #include "tensorflow/shapes/datasets.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 namespace {
 
 // Their result is among the values of their first input, as a bucket's batch size is.
@@ -80,7 +80,7 @@ class BatchFinder {
   }
 
   Body read_body(FunctionId function) const {
-    const std::vector<std::string_view> nodes = functions_.nodes(function);
+    const std::vector<std::string_view> nodes = function_nodes(functions_.definition(function));
     std::unordered_map<std::string_view, std::string_view> by_name;
     for (const std::string_view node : nodes)
       by_name[wire::bytes_field(node, node_field::kName)] = node;
@@ -103,7 +103,7 @@ class BatchFinder {
       }
       body.is_given_batch |= source.empty();
       body.batch = std::max(body.batch,
-                            largest_of(Attr::find(source, "value").tensor().integers(kMostSizes)));
+                            largest_of(find_attr(source, "value").tensor().integers(kMostSizes)));
     }
     return body;
   }
@@ -142,4 +142,4 @@ std::map<NodeId, int64_t> stated_batches(const ShapedGraph& opened, const Graph&
   return sizes;
 }
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

@@ -1,10 +1,9 @@
-#include "tensorflow/shapes/variable_shapes.h"
+#include "tensorflow/catalog/file_info.h"
+#include "tensorflow/shapes/inference.h"
 
 #include <algorithm>
 
-#include "tensorflow/shapes/captured_shapes.h"
-
-namespace graphplace::shapes {
+namespace graphplace::tf {
 namespace {
 
 bool is_restored(const Graph& graph, Port value) {
@@ -65,7 +64,7 @@ bool VariableShapeFinder::refine_resized(const ShapedGraph& shaped, NodeId varia
   const Graph& graph = typed_.graph();
   const Shape declared = graph.attr(variable, "shape").shape();
   // A checkpoint may give it a first value of any shape.
-  if (!declared.is_known() && typed_.model().has_object_graph) return false;
+  if (!declared.is_known() && info(typed_.model()).has_object_graph) return false;
   std::optional<VariableShape> before;
   if (declared.is_known()) before = {declared, declared};
   if (found_.contains(variable)) before = found_[variable];
@@ -92,4 +91,4 @@ bool VariableShapeFinder::refine_resized(const ShapedGraph& shaped, NodeId varia
   return true;
 }
 
-}  // namespace graphplace::shapes
+}  // namespace graphplace::tf

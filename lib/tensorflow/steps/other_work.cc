@@ -6,9 +6,10 @@
 
 #include "base/disjoint_sets.h"
 #include "base/text.h"
+#include "tensorflow/catalog/file_info.h"
 #include "tensorflow/steps/training.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 namespace {
 
 // Each step costs as much to count as the nodes that it runs, so the smaller ones share the last.
@@ -203,4 +204,4 @@ std::vector<OtherWork> find_other_work(const Model& model, const std::vector<boo
   return WorkFinder(model, is_covered).find();
 }
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

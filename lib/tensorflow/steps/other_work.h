@@ -2,9 +2,9 @@
 
 #include <vector>
 
-#include "graph/steps.h"
+#include "graph/step.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 
 // Sinks that a script would fetch in one call.
 struct OtherWork {
@@ -19,4 +19,4 @@ std::vector<NodeId> sinks_without_dead_ends(const Model& model);
 // What a job may run beside the nodes marked in `is_covered`.
 std::vector<OtherWork> find_other_work(const Model& model, const std::vector<bool>& is_covered);
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

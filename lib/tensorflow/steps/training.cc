@@ -4,8 +4,9 @@
 #include <set>
 
 #include "base/text.h"
+#include "tensorflow/catalog/file_info.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 namespace {
 
 bool adds_to_variable(std::string_view op) {
@@ -317,4 +318,4 @@ std::vector<NodeId> find_updates(const Model& model) { return Learning(model).up
 
 OptimizerState find_optimizer_state(const Model& model) { return Learning(model).state(); }
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

@@ -7,7 +7,7 @@
 #include "graph/model.h"
 
 // What a graph does to its variables, told from its structure alone.
-namespace graphplace {
+namespace graphplace::tf {
 
 // Follows variables through the nodes that only hand them on, as calls and loops do once lowered.
 class VariableHandles {
@@ -50,4 +50,4 @@ struct OptimizerState {
 // Of optimizers that are written as plain arithmetic, as those of Keras 3 are.
 OptimizerState find_optimizer_state(const Model& model);
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "base/error.h"
+#include "graphplace/error.h"
 #include "replay/common/conventions.h"
 #include "replay/engine/backend.h"
 #include "replay/engine/measure.h"
@@ -21,7 +21,7 @@ namespace {
 // The CPU, the CUDA back end's code on the host, and CUDA itself where there is a GPU.
 const std::vector<Module*>& modules() {
   // Three threads cut the work at other places than a power of two does.
-  static const Backends real = open_backends(BackendChoice::automatic, 3);
+  static const Backends real = open_backends(Backend::automatic, 3);
   static Module simulated("simulated_gpu", load_module(module_path("simulated_gpu")));
   static const std::vector<Module*> all =
       real.gpu ? std::vector{real.cpu.get(), &simulated, real.gpu.get()}
@@ -282,15 +282,15 @@ TEST_CASE("replay verifies top-k") {
 }
 
 TEST_CASE("without a GPU, cuda is refused and automatic falls back for the same reason") {
-  const Backends automatic = open_backends(BackendChoice::automatic);
+  const Backends automatic = open_backends(Backend::automatic);
   CHECK(automatic.cpu->hardware().find("oneDNN") != std::string::npos);
-  CHECK(open_backends(BackendChoice::cpu).fallback_reason.empty());
+  CHECK(open_backends(Backend::cpu).fallback_reason.empty());
   CHECK(automatic.fallback_reason.empty() == (automatic.gpu != nullptr));
   if (automatic.gpu) return;
   INFO(automatic.fallback_reason);
   CHECK(std::getenv("GRAPHPLACE_REQUIRE_GPU") == nullptr);
   const std::string message = "--backend cuda: " + automatic.fallback_reason;
-  CHECK_THROWS_WITH_AS(open_backends(BackendChoice::cuda), message.c_str(), Error);
+  CHECK_THROWS_WITH_AS(open_backends(Backend::cuda), message.c_str(), Error);
 }
 
 TEST_SUITE_END();

@@ -3,8 +3,9 @@
 #include <algorithm>
 
 #include "tensorflow/deploy/refusal.h"
+#include "tensorflow/shapes/inference.h"
 
-namespace graphplace::deploy {
+namespace graphplace::tf::deploy {
 namespace {
 
 using Inputs = std::map<Port, BatchInputs::Input>;
@@ -113,14 +114,14 @@ void refuse_unsplittable(const Roles& roles, const Deployment& deployment, Batch
 }  // namespace
 
 BatchInputs find_batch_inputs(const Roles& roles, const Deployment& deployment,
-                              const ShapeFlags& flags) {
+                              const ShapeOptions& flags) {
   BatchInputs inputs;
   // Other names may be of nodes that the rewrite has yet to make.
-  ShapeFlags own{.batch = flags.batch.value_or(1)};
-  for (const std::string& spec : flags.inputs) {
-    if (!spec.starts_with("clone_")) own.inputs.push_back(spec);
+  ShapeOptions own{.batch = flags.batch.value_or(1)};
+  for (const TensorShape& given : flags.inputs) {
+    if (!given.tensor.starts_with("clone_")) own.inputs.push_back(given);
   }
-  inputs.given = parse_input_shapes(roles.typed, own);
+  inputs.given = resolve_inputs(roles.typed, own);
   Candidates found = find_candidates(roles, inputs.given);
   inputs.is_split = found.drawn.empty() || deployment.inputs == Deployment::Inputs::split;
   inputs.tensors = found.drawn;
@@ -145,4 +146,4 @@ BatchInputs find_batch_inputs(const Roles& roles, const Deployment& deployment,
   return inputs;
 }
 
-}  // namespace graphplace::deploy
+}  // namespace graphplace::tf::deploy

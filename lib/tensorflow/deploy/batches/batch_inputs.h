@@ -10,7 +10,7 @@
 #include "tensorflow/deploy/batches/size_operands.h"
 #include "tensorflow/deploy/clones/roles.h"
 
-namespace graphplace::deploy {
+namespace graphplace::tf::deploy {
 
 // Where examples enter the step.
 struct BatchInputs {
@@ -29,7 +29,7 @@ struct BatchInputs {
 
 // Throws Error, unless there is one clone.
 BatchInputs find_batch_inputs(const Roles& roles, const Deployment& deployment,
-                              const ShapeFlags& flags);
+                              const ShapeOptions& flags);
 
 // Two primes, so that neither arises from a model's own sizes by chance.
 inline constexpr std::array<Dim, 2> kProbeBatches = {1009, 1013};
@@ -54,4 +54,4 @@ struct Probes {
 
 Probes probe_batches(const TypedGraph& typed, const BatchInputs& inputs);
 
-}  // namespace graphplace::deploy
+}  // namespace graphplace::tf::deploy

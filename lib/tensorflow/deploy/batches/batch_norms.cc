@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 
-namespace graphplace::deploy {
+namespace graphplace::tf::deploy {
 namespace {
 
 constexpr std::string_view kReshaping = "Cast ExpandDims Identity Reshape Squeeze StopGradient";
@@ -130,4 +130,4 @@ std::vector<bool> find_batch_norm_moments(const Roles& roles) {
   return marks;
 }
 
-}  // namespace graphplace::deploy
+}  // namespace graphplace::tf::deploy

@@ -5,8 +5,9 @@
 #include <algorithm>
 
 #include "tensorflow/deploy/op_maker.h"
+#include "tensorflow/shapes/inference.h"
 
-namespace graphplace::deploy {
+namespace graphplace::tf::deploy {
 namespace {
 
 // It has a divisor, to tell the batch size from a number of groups.
@@ -90,4 +91,4 @@ void measure_batch_size(Draft& draft, const TypedGraph& typed, const FedBatchSiz
   }
 }
 
-}  // namespace graphplace::deploy
+}  // namespace graphplace::tf::deploy

@@ -6,7 +6,7 @@
 #include "tensorflow/deploy/batches/batch_inputs.h"
 #include "tensorflow/deploy/draft.h"
 
-namespace graphplace::deploy {
+namespace graphplace::tf::deploy {
 
 // Scalars that a script feeds beside an input, and that the graph's shapes hold to its batch size.
 struct FedBatchSizes {
@@ -21,4 +21,4 @@ std::optional<FedBatchSizes> find_fed_batch_sizes(const Roles& roles, const Batc
 // still be fed.
 void measure_batch_size(Draft& draft, const TypedGraph& typed, const FedBatchSizes& fed);
 
-}  // namespace graphplace::deploy
+}  // namespace graphplace::tf::deploy

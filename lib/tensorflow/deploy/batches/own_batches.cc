@@ -1,11 +1,13 @@
 #include <algorithm>
 #include <set>
 
-#include "graph/derivation.h"
+#include "graph/model.h"
+#include "tensorflow/catalog/file_info.h"
 #include "tensorflow/deploy/clones/spread.h"
 #include "tensorflow/deploy/refusal.h"
+#include "tensorflow/shapes/inference.h"
 
-namespace graphplace::deploy {
+namespace graphplace::tf::deploy {
 namespace {
 
 using Kind = Spread::Kind;
@@ -57,7 +59,7 @@ void clone_indices(const Roles& roles, const std::vector<bool>& is_slices, Cloni
 // Other sparse gradients show by their shape: no variable's, with a row for each index.
 void find_slices_by_shape(const Roles& roles, const ShapedGraph& shaped, Cloning& cloning) {
   const TypedGraph& typed = roles.typed;
-  const Graph& source = typed.model().derivation->source->graph;
+  const Graph& source = typed.model().source->graph;
   std::set<std::vector<Dim>> dense;
   for (const Graph* graph : {&source, &typed.graph()}) {
     for (NodeId node = 0; node < graph->size(); ++node) {
@@ -159,4 +161,4 @@ Cloning clone_with_own_batches(const Roles& roles, const BatchInputs& inputs,
   return cloning;
 }
 
-}  // namespace graphplace::deploy
+}  // namespace graphplace::tf::deploy

@@ -2,8 +2,9 @@
 
 #include "base/text.h"
 #include "tensorflow/deploy/batches/batch_inputs.h"
+#include "tensorflow/shapes/inference.h"
 
-namespace graphplace::deploy {
+namespace graphplace::tf::deploy {
 namespace {
 
 // For an input's other open sizes. Most networks can halve it as often as they like.
@@ -248,4 +249,4 @@ Probes probe_batches(const TypedGraph& typed, const BatchInputs& inputs) {
   return best;
 }
 
-}  // namespace graphplace::deploy
+}  // namespace graphplace::tf::deploy

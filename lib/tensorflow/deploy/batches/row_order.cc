@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-namespace graphplace::deploy {
+namespace graphplace::tf::deploy {
 namespace {
 
 using Kind = Spread::Kind;
@@ -145,4 +145,4 @@ std::optional<int64_t> RowOrder::reshaped_passes() const {
   return after;
 }
 
-}  // namespace graphplace::deploy
+}  // namespace graphplace::tf::deploy

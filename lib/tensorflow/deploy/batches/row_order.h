@@ -5,7 +5,7 @@
 
 #include "tensorflow/deploy/clones/spread.h"
 
-namespace graphplace::deploy {
+namespace graphplace::tf::deploy {
 
 // One output of a node, with its shapes at a probe's `batch` and the spreads of its data inputs.
 // Its rows are in order if each example's lie together, as after flattening [batch, time].
@@ -39,4 +39,4 @@ struct RowOrder {
   std::optional<int64_t> reshaped_passes() const;
 };
 
-}  // namespace graphplace::deploy
+}  // namespace graphplace::tf::deploy

@@ -3,8 +3,9 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "tensorflow/catalog/catalog_graph.h"
 
-namespace graphplace::deploy {
+namespace graphplace::tf::deploy {
 namespace {
 
 struct SizedOp {
@@ -38,7 +39,7 @@ std::optional<Values> constant_sizes(const ShapedGraph& built, const ShapedGraph
 // A list checks its elements against the shape that it was given, and can do with less.
 std::optional<OpenSizes> open_element_shape(const ShapedGraph& built, const ShapedGraph& probed,
                                             NodeId node, Dim batch) {
-  const OpDef* definition = built.typed.definition(node);
+  const OpDef* definition = with_catalog(built.typed).definition(node);
   const auto inputs = built.graph().data_inputs(node);
   for (size_t i = 0; definition && i < std::min(definition->inputs.size(), inputs.size()); ++i) {
     if (definition->inputs[i].name != "element_shape") continue;
@@ -178,4 +179,4 @@ Port make_sizes(OpMaker& make, const OpenSizes& open, Port data, DType data_type
   return make.typed("Add", dtype, {growing, make.integers(fixed, dtype)});
 }
 
-}  // namespace graphplace::deploy
+}  // namespace graphplace::tf::deploy

@@ -5,7 +5,7 @@
 #include "analysis/shapes/shapes.h"
 #include "tensorflow/deploy/op_maker.h"
 
-namespace graphplace::deploy {
+namespace graphplace::tf::deploy {
 
 // A constant input that spells out a fixed batch, and what a clone reads in its place.
 struct OpenSizes {
@@ -34,4 +34,4 @@ std::optional<OpenSizes> find_open_sizes(const ShapedGraph& built, const ShapedG
 // `data` is the clone's own tensor for `open.rows->input`, and `dtype` that of the sizes.
 Port make_sizes(OpMaker& make, const OpenSizes& open, Port data, DType data_type, DType dtype);
 
-}  // namespace graphplace::deploy
+}  // namespace graphplace::tf::deploy

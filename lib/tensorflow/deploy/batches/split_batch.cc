@@ -10,7 +10,7 @@
 #include "tensorflow/deploy/extent.h"
 #include "tensorflow/deploy/refusal.h"
 
-namespace graphplace::deploy {
+namespace graphplace::tf::deploy {
 namespace {
 
 using Kind = Spread::Kind;
@@ -449,4 +449,4 @@ Cloning clone_with_split_batch(const Roles& roles, const BatchInputs& inputs,
   return BatchTracer(roles, inputs).run(place, warnings);
 }
 
-}  // namespace graphplace::deploy
+}  // namespace graphplace::tf::deploy

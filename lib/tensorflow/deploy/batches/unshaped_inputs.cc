@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "tensorflow/deploy/refusal.h"
 
-namespace graphplace::deploy {
+namespace graphplace::tf::deploy {
 namespace {
 
 // Where a tensor can only be a scalar: as a size, a predicate or a dropout's rate.
@@ -71,4 +71,4 @@ void review_unshaped_inputs(const Roles& roles, const BatchInputs& inputs, const
   warnings.push_back(std::move(warning));
 }
 
-}  // namespace graphplace::deploy
+}  // namespace graphplace::tf::deploy

@@ -5,11 +5,11 @@
 
 #include "tensorflow/deploy/clones/spread.h"
 
-namespace graphplace::deploy {
+namespace graphplace::tf::deploy {
 
 // Every clone gets a placeholder of unknown rank whole. Throws Error if one may be a batch, as
 // labels are, and warns of the others.
 void review_unshaped_inputs(const Roles& roles, const BatchInputs& inputs, const Cloning& cloning,
                             const std::string& place, std::vector<Diagnostic>& warnings);
 
-}  // namespace graphplace::deploy
+}  // namespace graphplace::tf::deploy

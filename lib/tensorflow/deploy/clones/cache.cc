@@ -3,7 +3,7 @@
 #include "tensorflow/deploy/clones/variable_copies.h"
 #include "tensorflow/deploy/op_maker.h"
 
-namespace graphplace::deploy {
+namespace graphplace::tf::deploy {
 namespace {
 
 // The variable whose plain value the node gives. A read that waits for something must stay itself.
@@ -41,7 +41,7 @@ void cache_variables(Draft& draft, const TypedGraph& typed) {
       const bool takes_value = !(i == 0 && is_lookup_op(reader.op)) &&
                                !typed.input_type(node, static_cast<int32_t>(i)).is_ref &&
                                typed.type(input).dtype != DType::resource;
-      if (reader.derived.clone != kNoClone && variable != kNoNode && takes_value) {
+      if (reader.origin.clone != kNoClone && variable != kNoNode && takes_value) {
         input = cache(variable, input);
       } else {
         is_still_read[input.node] = true;
@@ -50,10 +50,10 @@ void cache_variables(Draft& draft, const TypedGraph& typed) {
     for (const NodeId source : reader.waits_for) is_still_read[source] = true;
   }
   for (NodeId node = 0; node < graph.size(); ++node) {
-    const bool is_copy = draft[node].derived.kind == Derived::Kind::clone;
+    const bool is_copy = draft[node].origin.kind == Origin::Kind::clone;
     if (is_copy && !is_still_read[node] && variable_read_by(graph, node) != kNoNode)
       draft.remove(node);
   }
 }
 
-}  // namespace graphplace::deploy
+}  // namespace graphplace::tf::deploy

@@ -5,11 +5,12 @@
 
 #include "base/text.h"
 #include "base/wire.h"
+#include "tensorflow/catalog/attrs.h"
 #include "tensorflow/deploy/clones/combiners.h"
 #include "tensorflow/deploy/clones/early_reads.h"
 #include "tensorflow/deploy/refusal.h"
 
-namespace graphplace::deploy {
+namespace graphplace::tf::deploy {
 namespace {
 
 using Kind = Spread::Kind;
@@ -146,7 +147,7 @@ class CloneWriter {
     return {draft_,
             {.scope = std::move(scope),
              .position = node,
-             .derived = {.kind = Derived::Kind::added, .clone = clone}}};
+             .origin = {.kind = Origin::Kind::added, .clone = static_cast<int16_t>(clone)}}};
   }
 
   void keep(NodeId node) {
@@ -226,7 +227,9 @@ class CloneWriter {
                     {.op = original.op,
                      .device = original.device,
                      .attrs = original.attrs,
-                     .derived = {Derived::Kind::clone, original.derived.original, clone},
+                     .origin = {.kind = Origin::Kind::clone,
+                                .clone = static_cast<int16_t>(clone),
+                                .source = original.origin.source},
                      .position = node});
     tell_apart(id, clone);
     pending_.push_back({node, clone});
@@ -241,9 +244,9 @@ class CloneWriter {
     std::string shapes;
     for (const Shape& shape : graph_.attr(node, "output_shapes").shapes()) {
       const Shape open = shape.has_rank() ? Shape::of_rank(shape.rank()) : shape;
-      shapes += wire::encode_bytes(Attr::kShape, encode_shape(open));
+      shapes += wire::encode_bytes(attr_field::kShape, encode_shape(open));
     }
-    draft_.set_attr(node, "output_shapes", wire::encode_bytes(Attr::kList, shapes));
+    draft_.set_attr(node, "output_shapes", wire::encode_bytes(attr_field::kList, shapes));
   }
 
   // Clones share no frame, array or stack. With one seed they would all drop out the same units.
@@ -258,7 +261,7 @@ class CloneWriter {
     if (!is_random_op(op) && !op.starts_with("CudnnRNN")) return;
     const auto seed = static_cast<uint64_t>(draft_.attr(id, "seed2").integer().value_or(0));
     if (seed != 0 || draft_.attr(id, "seed").integer().value_or(0) != 0)
-      draft_.set_attr(id, "seed2", wire::encode_varint(Attr::kInteger, seed + clone));
+      draft_.set_attr(id, "seed2", wire::encode_varint(attr_field::kInteger, seed + clone));
   }
 
   std::vector<NodeId> all_copies(NodeId node) {
@@ -317,10 +320,11 @@ class CloneWriter {
     const Port source = open.rows ? graph_.inputs(node)[open.rows->input] : sizes;
     const bool needs_pivot = roles_.loops.of(node) != kOutermost;
     const Port data = open.rows || needs_pivot ? part(source, clone) : Port();
-    OpMaker make(draft_, {.scope = name_in_clone(clone, graph_.name(node)),
-                          .position = node,
-                          .pivots = needs_pivot ? std::vector{data.node} : std::vector<NodeId>(),
-                          .derived = {.kind = Derived::Kind::added, .clone = clone}});
+    OpMaker make(draft_,
+                 {.scope = name_in_clone(clone, graph_.name(node)),
+                  .position = node,
+                  .pivots = needs_pivot ? std::vector{data.node} : std::vector<NodeId>(),
+                  .origin = {.kind = Origin::Kind::added, .clone = static_cast<int16_t>(clone)}});
     return make_sizes(make, open, data, typed_.type(source).dtype, typed_.type(sizes).dtype);
   }
 
@@ -435,7 +439,7 @@ void mark_only_clone(Draft& draft, const Roles& roles, const Cloning& cloning) {
   }
   const std::vector<bool> is_read = graph.upstream(pass, is_shared);
   for (NodeId node = 0; node < graph.size(); ++node) {
-    if (is_read[node] && !is_shared[node]) draft[node].derived.clone = 0;
+    if (is_read[node] && !is_shared[node]) draft[node].origin.clone = 0;
   }
 }
 
@@ -443,4 +447,4 @@ std::string name_in_clone(int32_t clone, std::string_view name) {
   return fmt::format("clone_{}/{}", clone, name);
 }
 
-}  // namespace graphplace::deploy
+}  // namespace graphplace::tf::deploy

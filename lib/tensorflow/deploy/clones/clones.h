@@ -3,7 +3,7 @@
 #include "tensorflow/deploy/clones/spread.h"
 #include "tensorflow/deploy/draft.h"
 
-namespace graphplace::deploy {
+namespace graphplace::tf::deploy {
 
 // Copies the pass under clone_0/, clone_1/... Each name outside a loop or a gradient keeps its
 // meaning, through a node that puts the clones' results together. Throws Error.
@@ -16,4 +16,4 @@ void mark_only_clone(Draft& draft, const Roles& roles, const Cloning& cloning);
 // "clone_2/NAME".
 std::string name_in_clone(int32_t clone, std::string_view name);
 
-}  // namespace graphplace::deploy
+}  // namespace graphplace::tf::deploy

@@ -1,6 +1,6 @@
 #include "tensorflow/deploy/clones/combiners.h"
 
-namespace graphplace::deploy {
+namespace graphplace::tf::deploy {
 namespace {
 
 using Kind = Spread::Kind;
@@ -82,4 +82,4 @@ NodeId split_batch(OpMaker& make, Port tensor, DType dtype, Cut cut, int32_t clo
   return make.split(tensor, dtype, sizes, clones, cut.axis);
 }
 
-}  // namespace graphplace::deploy
+}  // namespace graphplace::tf::deploy

@@ -6,7 +6,7 @@
 #include "tensorflow/deploy/clones/spread.h"
 #include "tensorflow/deploy/op_maker.h"
 
-namespace graphplace::deploy {
+namespace graphplace::tf::deploy {
 
 // The clones' copies of one tensor.
 struct Parts {
@@ -23,4 +23,4 @@ Port combine(OpMaker& make, const Parts& parts, std::string_view name);
 // Splits a tensor into `clones` parts of whole examples. The first take what is left over.
 NodeId split_batch(OpMaker& make, Port tensor, DType dtype, Cut cut, int32_t clones);
 
-}  // namespace graphplace::deploy
+}  // namespace graphplace::tf::deploy

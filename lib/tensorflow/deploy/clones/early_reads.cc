@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 
-namespace graphplace::deploy {
+namespace graphplace::tf::deploy {
 
 std::vector<NodeId> writes_after(const Roles& roles, const Cloning& cloning, NodeId reader) {
   const Graph& graph = roles.typed.graph();
@@ -36,4 +36,4 @@ std::vector<NodeId> writes_after(const Roles& roles, const Cloning& cloning, Nod
   return writes;
 }
 
-}  // namespace graphplace::deploy
+}  // namespace graphplace::tf::deploy

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-namespace graphplace::deploy {
+namespace graphplace::tf::deploy {
 namespace {
 
 using Kind = Spread::Kind;
@@ -54,4 +54,4 @@ bool passes_sum_on(const Roles& roles, NodeId node, const std::vector<Spread>& i
   return sums == 1 && (is_one_of(op, kLinear) || (op == "RealDiv" && inputs[0].kind == Kind::sum));
 }
 
-}  // namespace graphplace::deploy
+}  // namespace graphplace::tf::deploy

@@ -4,10 +4,10 @@
 
 #include "tensorflow/deploy/clones/spread.h"
 
-namespace graphplace::deploy {
+namespace graphplace::tf::deploy {
 
 // Backpropagation is linear, so the clones' parts of a gradient can be added up at its end. Whether
 // this node turns parts of a sum into parts of a sum. `inputs` are the spreads of its data inputs.
 bool passes_sum_on(const Roles& roles, NodeId node, const std::vector<Spread>& inputs);
 
-}  // namespace graphplace::deploy
+}  // namespace graphplace::tf::deploy

@@ -5,13 +5,14 @@
 
 #include "base/disjoint_sets.h"
 #include "base/text.h"
+#include "tensorflow/catalog/attrs.h"
 #include "tensorflow/deploy/clones/clones.h"
 #include "tensorflow/deploy/clones/variable_copies.h"
 #include "tensorflow/deploy/op_maker.h"
 #include "tensorflow/deploy/refusal.h"
 #include "tensorflow/steps/training.h"
 
-namespace graphplace::deploy {
+namespace graphplace::tf::deploy {
 namespace {
 
 constexpr std::string_view kForwarding = "Identity RefIdentity Switch RefSwitch Enter RefEnter";
@@ -44,7 +45,7 @@ class MirrorWriter {
         repeat(node);
     }
     for (NodeId node = 0; node < graph_.size(); ++node) {
-      const int32_t clone = draft_[node].derived.clone;
+      const int32_t clone = draft_[node].origin.clone;
       if (clone != kNoClone && !is_mirrored_[node]) {
         redirect(node, clone);
       } else if (has_masters_ && is_in_step_[node] && (!is_attached(node) || writes(node))) {
@@ -57,7 +58,7 @@ class MirrorWriter {
     if (has_masters_) gather_before_saving();
     list_mirrors();
     for (; !pending_.empty(); pending_.pop_front())
-      redirect(pending_.front(), draft_[pending_.front()].derived.clone);
+      redirect(pending_.front(), draft_[pending_.front()].origin.clone);
     // Last, so that no mirror inherits these edges.
     for (const auto& [write, each] : later_waits_) draft_[write].waits_for.push_back(each);
   }
@@ -97,7 +98,7 @@ class MirrorWriter {
     std::vector<NodeId> of_clones;
     is_of_clone_.resize(graph_.size());
     for (const NodeId node : graph_.order()) {
-      is_of_clone_[node] = draft_[node].derived.clone != kNoClone;
+      is_of_clone_[node] = draft_[node].origin.clone != kNoClone;
       if (is_of_clone_[node]) of_clones.push_back(node);
       if (is_variable(node)) variable_of_[node] = node;
       for (size_t i = graph_.data_inputs(node).size(); i-- > 0;) {
@@ -150,8 +151,8 @@ class MirrorWriter {
     };
     for (auto each = graph_.order().rbegin(); each != graph_.order().rend(); ++each) {
       const NodeId node = *each;
-      const Derived& derived = draft_[node].derived;
-      if (derived.kind != Derived::Kind::kept || is_of_clone_[node] || !is_in_step_[node] ||
+      const Origin& origin = draft_[node].origin;
+      if (origin.kind != Origin::Kind::kept || is_of_clone_[node] || !is_in_step_[node] ||
           variable_of_[node] != kNoNode || !is_elementwise_op(graph_.op(node)) ||
           graph_.op(node) == "Identity")
         continue;
@@ -183,7 +184,7 @@ class MirrorWriter {
       const NodeId each = mirror(node, clone);
       if (each != node && !is_variable(node)) later_waits_.emplace_back(node, each);
     }
-    if (is_variable(node) && !has_masters_) draft_[node].derived.clone = 0;
+    if (is_variable(node) && !has_masters_) draft_[node].origin.clone = 0;
   }
 
   NodeId mirror(NodeId node, int32_t clone) {
@@ -196,7 +197,9 @@ class MirrorWriter {
     copy.inputs.assign(inputs.begin(), inputs.end());
     copy.colocated_with.clear();
     if (!is_variable(node)) copy.colocated_with = {variable_of_[node]};
-    copy.derived = {Derived::Kind::mirror, copy.derived.original, clone};
+    copy.origin = {.kind = Origin::Kind::mirror,
+                   .clone = static_cast<int16_t>(clone),
+                   .source = copy.origin.source};
     id = draft_.add(name_in_clone(clone, copy.name), copy);
     const std::string_view shared = draft_.attr(id, "shared_name").string();
     if (!shared.empty())
@@ -393,4 +396,4 @@ void mirror_variables(Draft& draft, const TypedGraph& typed, const Deployment& d
   MirrorWriter(draft, typed, deployment).write();
 }
 
-}  // namespace graphplace::deploy
+}  // namespace graphplace::tf::deploy

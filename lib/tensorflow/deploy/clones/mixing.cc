@@ -10,7 +10,7 @@
 #include "tensorflow/ops/ops.h"
 #include "tensorflow/ops/strided_slice.h"
 
-namespace graphplace::deploy {
+namespace graphplace::tf::deploy {
 namespace {
 
 using Kind = Spread::Kind;
@@ -64,8 +64,7 @@ class Operands {
 };
 
 // What a slice would take of the batch's axis, if that had `rows`.
-tf::ops::Span batch_span(const ShapedGraph& shaped, NodeId node, const Operands& operands,
-                         Dim rows) {
+ops::Span batch_span(const ShapedGraph& shaped, NodeId node, const Operands& operands, Dim rows) {
   Shape shape = shaped.input_shape(node, 0);
   const int axis = operands.axis(0);
   const auto value = [&](int input, int entry) {
@@ -81,8 +80,8 @@ tf::ops::Span batch_span(const ShapedGraph& shaped, NodeId node, const Operands&
   shape[axis] = rows;
   try {
     const Dim entries = shapes::rows_of(shaped.input_shape(node, 3));
-    const auto spans = tf::ops::slice_by_strides(shaped.typed, node, shape, entries, value).spans;
-    return axis < std::ssize(spans) ? spans[axis] : tf::ops::Span();
+    const auto spans = ops::slice_by_strides(shaped.typed, node, shape, entries, value).spans;
+    return axis < std::ssize(spans) ? spans[axis] : ops::Span();
   } catch (const shapes::Mismatch&) {
     return {};
   }
@@ -94,7 +93,7 @@ bool slices_batch(const ShapedGraph& shaped, NodeId node, const Operands& operan
   constexpr Dim kLargestBatch = 1 << 30;
   const bool has_constant_bounds = !operands.is_size(1) && !operands.is_size(2);
   const Dim rows = has_constant_bounds ? kLargestBatch : operands.rows(0);
-  const tf::ops::Span span = batch_span(shaped, node, operands, rows);
+  const ops::Span span = batch_span(shaped, node, operands, rows);
   if (span.stride != 1) return true;
   const Spread& input = operands.spread(0);
   if (span.count == rows || rows == kUnknownDim || input.has_local_rows) return false;
@@ -128,7 +127,7 @@ bool works_along_batch(const ShapedGraph& shaped, NodeId node, const Operands& o
   if (op.find("Conv") != std::string_view::npos && operands.has_rows(1)) return true;  // A filter.
   if (op == "MaxPoolWithArgmax" && shaped.typed.attr(node, "include_batch_in_index").is_true())
     return true;
-  if (reaches_batch(tf::find_op(op).reach, op, operands)) return true;
+  if (reaches_batch(find_op(op).reach, op, operands)) return true;
   if (op.starts_with("CudnnRNN")) return operands.has_rows(0) && operands.axis(0) == 0;
   if (op.starts_with("BlockLSTM")) return operands.has_rows(1) && operands.axis(1) == 0;
   if (op == "StridedSlice" || (op == "Slice" && (operands.is_size(1) || operands.is_size(2))))
@@ -270,7 +269,7 @@ std::string why_rows_mix(const ShapedGraph& shaped, NodeId node, const std::vect
                                       [](const Spread& input) { return input.kind == Kind::size; });
   if (reads_size && !reads_positions && is_one_of(op, kArithmetic))
     return "computes with the size of the batch";
-  return tf::find_op(op).reach == Reach::unknown ? "is not known to treat each example alone" : "";
+  return find_op(op).reach == Reach::unknown ? "is not known to treat each example alone" : "";
 }
 
-}  // namespace graphplace::deploy
+}  // namespace graphplace::tf::deploy

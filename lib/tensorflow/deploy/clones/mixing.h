@@ -8,7 +8,7 @@
 
 // Why a node whose result has a row for each example still cannot work on a part of the batch, in
 // words that follow its name. Each is empty if it finds no reason.
-namespace graphplace::deploy {
+namespace graphplace::tf::deploy {
 
 inline constexpr std::string_view kForeignSize =
     "is given a size for the batch's axis that does not follow from the input";
@@ -22,4 +22,4 @@ std::string why_range_is_shared(const ShapedGraph& shaped, NodeId node, const Sp
 std::string why_size_is_foreign(const ShapedGraph& shaped, NodeId node,
                                 const std::vector<Spread>& inputs, const Spread& result);
 
-}  // namespace graphplace::deploy
+}  // namespace graphplace::tf::deploy

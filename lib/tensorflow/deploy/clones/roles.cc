@@ -4,9 +4,10 @@
 
 #include "base/disjoint_sets.h"
 #include "base/text.h"
+#include "tensorflow/catalog/catalog_graph.h"
 #include "tensorflow/steps/training.h"
 
-namespace graphplace::deploy {
+namespace graphplace::tf::deploy {
 namespace {
 
 // Clones share a larger constant, so that the file holds it once.
@@ -96,7 +97,7 @@ bool Roles::has_effect(NodeId node) const {
     return false;
   }
   const auto inputs = typed.declared_inputs(node);
-  const OpDef* definition = typed.definition(node);
+  const OpDef* definition = with_catalog(typed).definition(node);
   return (definition != nullptr && definition->is_stateful) ||
          std::any_of(inputs.begin(), inputs.end(), [](TensorType type) { return type.is_ref; });
 }
@@ -154,4 +155,4 @@ bool is_snapshot(const Graph& graph, NodeId node) {
          graph.is_variable(graph.inputs(node).front().node);
 }
 
-}  // namespace graphplace::deploy
+}  // namespace graphplace::tf::deploy

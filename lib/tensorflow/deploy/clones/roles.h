@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "graph/loops.h"
-#include "tensorflow/catalog/typed_graph.h"
+#include "tensorflow/catalog/catalog_graph.h"
 
-namespace graphplace::deploy {
+namespace graphplace::tf::deploy {
 
 // The part that each node plays in a training step, as far as structure and names tell.
 struct Roles {
@@ -40,4 +40,4 @@ NodeId variable_behind(const Graph& graph, Port tensor);
 // The Identity through which a graph reads a reference variable.
 bool is_snapshot(const Graph& graph, NodeId node);
 
-}  // namespace graphplace::deploy
+}  // namespace graphplace::tf::deploy

@@ -9,7 +9,7 @@
 #include "base/diagnostic.h"
 #include "tensorflow/deploy/batches/batch_inputs.h"
 
-namespace graphplace::deploy {
+namespace graphplace::tf::deploy {
 
 // How the clones' copies of a tensor make up the whole, which is what one device would compute.
 struct Spread {
@@ -68,4 +68,4 @@ Cloning clone_with_own_batches(const Roles& roles, const BatchInputs& inputs,
 Cloning clone_with_split_batch(const Roles& roles, const BatchInputs& inputs,
                                const std::string& place, std::vector<Diagnostic>& warnings);
 
-}  // namespace graphplace::deploy
+}  // namespace graphplace::tf::deploy

@@ -5,7 +5,7 @@
 #include "tensorflow/deploy/draft.h"
 #include "tensorflow/passes/growth.h"
 
-namespace graphplace::deploy {
+namespace graphplace::tf::deploy {
 
 // Gives each clone its own copy of the variables that it reads, and of their slots. Throws Error.
 void mirror_variables(Draft& draft, const TypedGraph& typed, const Deployment& deployment);
@@ -16,4 +16,4 @@ void cache_variables(Draft& draft, const TypedGraph& typed);
 // About what mirror_variables() will add for each clone, judged before the graph is cloned.
 Growth growth_of_mirror(const Graph& graph, const std::vector<bool>& is_cloned);
 
-}  // namespace graphplace::deploy
+}  // namespace graphplace::tf::deploy

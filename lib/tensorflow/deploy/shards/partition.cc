@@ -5,14 +5,16 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "tensorflow/catalog/catalog_graph.h"
 #include "tensorflow/deploy/shards/shard_checkpoints.h"
 #include "tensorflow/deploy/shards/shard_graph.h"
 #include "tensorflow/deploy/shards/shard_growth.h"
 #include "tensorflow/deploy/shards/shard_layout.h"
 #include "tensorflow/deploy/shards/shard_rows.h"
 #include "tensorflow/deploy/shards/shard_values.h"
+#include "tensorflow/shapes/inference.h"
 
-namespace graphplace::deploy {
+namespace graphplace::tf::deploy {
 namespace {
 
 bool is_variable_type(TensorType declared) {
@@ -30,16 +32,16 @@ std::vector<bool> after_updates(const Graph& graph) {
 // Follows the split variables through the graph, and rewrites each node that takes one.
 class Partitioner {
  public:
-  Partitioner(const GraphFile& file, const ShapedGraph& shaped)
+  Partitioner(const Model& model, const ShapedGraph& shaped)
       : typed_(shaped.typed),
         graph_(shaped.graph()),
-        shards_(file, shaped),
+        shards_(model, shaped),
         draft_(shards_.draft()),
         checkpoints_(shards_),
         values_(shards_, checkpoints_),
         follows_update_(after_updates(graph_)) {}
 
-  GraphFile run(const std::vector<ShardLayout>& layouts) && {
+  Model run(const std::vector<ShardLayout>& layouts) && {
     for (const ShardLayout& layout : layouts) shards_.split_variables(layout);
     for (const NodeId node : graph_.order()) rewrite(node);
     check_signatures();
@@ -230,7 +232,7 @@ class Partitioner {
                          : "by its handle, in a way that has no form for shards");
     }
     if (table.kind != Pieces::Kind::reference) return;
-    if (typed_.definition(node) == nullptr)
+    if (with_catalog(typed_).definition(node) == nullptr)
       shards_.refuse(node, table, "and is not in the catalog, so it may change the variable");
     const auto declared = typed_.declared_inputs(node);
     if (input < declared.size() && declared[input].is_ref)
@@ -285,15 +287,15 @@ class Partitioner {
 
 }  // namespace
 
-GraphFile partition(const GraphFile& file, const std::vector<PartitionRule>& rules,
-                    const Catalog& catalog, std::vector<Diagnostic>& warnings) {
-  const TypedGraph typed(file.model, catalog);
+Model partition(const Model& model, const std::vector<PartitionRule>& rules, const Catalog& catalog,
+                std::vector<Diagnostic>& warnings) {
+  const CatalogGraph typed(model, catalog);
   const std::vector<ShardLayout> layouts = choose_layouts(typed, rules, warnings);
   // Without the user's flags, so that the result holds for every batch.
   const Shapes shapes = infer_shapes(typed, {});
   const ShapedGraph shaped{typed, shapes};
   check_growth(shaped, layouts);
-  return Partitioner(file, shaped).run(layouts);
+  return Partitioner(model, shaped).run(layouts);
 }
 
-}  // namespace graphplace::deploy
+}  // namespace graphplace::tf::deploy

@@ -5,9 +5,10 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "tensorflow/catalog/attrs.h"
 #include "tensorflow/deploy/refusal.h"
 
-namespace graphplace::deploy {
+namespace graphplace::tf::deploy {
 namespace {
 
 // The inputs of SaveV2 and RestoreV2.
@@ -197,4 +198,4 @@ void list_shards_in_collections(ShardGraph& shards) {
   }
 }
 
-}  // namespace graphplace::deploy
+}  // namespace graphplace::tf::deploy

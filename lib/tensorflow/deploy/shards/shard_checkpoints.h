@@ -7,7 +7,7 @@
 
 #include "tensorflow/deploy/shards/shard_graph.h"
 
-namespace graphplace::deploy {
+namespace graphplace::tf::deploy {
 
 // Makes SaveV2 and RestoreV2 ops move slices. An entry gives its place to its first slice and the
 // others go at the end, so that the op's other tensors keep their numbers.
@@ -44,4 +44,4 @@ class CheckpointSlicer {
 // Saver takes the keys.
 void list_shards_in_collections(ShardGraph& shards);
 
-}  // namespace graphplace::deploy
+}  // namespace graphplace::tf::deploy

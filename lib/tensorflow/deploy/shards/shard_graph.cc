@@ -6,12 +6,13 @@
 
 #include "base/text.h"
 #include "base/wire.h"
+#include "tensorflow/catalog/file_info.h"
 #include "tensorflow/deploy/refusal.h"
 
-namespace graphplace::deploy {
+namespace graphplace::tf::deploy {
 
-ShardGraph::ShardGraph(const GraphFile& file, const ShapedGraph& shaped)
-    : shaped_(shaped), draft_(file), copies_(shaped.graph().size()) {}
+ShardGraph::ShardGraph(const Model& model, const ShapedGraph& shaped)
+    : shaped_(shaped), draft_(model), copies_(shaped.graph().size()) {}
 
 const Pieces* ShardGraph::find(Port tensor) const {
   const auto found = pieces_.find(tensor);
@@ -36,7 +37,7 @@ std::vector<Port> ShardGraph::copy(NodeId node, const ShardLayout& layout,
   for (int32_t shard = 0; shard < layout.shards; ++shard) {
     const NodeId made = draft_.add(name_of_copy(node, layout, shard), draft_[node]);
     Draft::Node& copied = draft_[made];
-    copied.derived.kind = Derived::Kind::shard;
+    copied.origin.kind = Origin::Kind::shard;
     if (node == layout.variable) {
       std::erase(copied.colocated_with, node);
     } else {
@@ -67,7 +68,7 @@ void ShardGraph::split_variable(NodeId variable, const ShardLayout& layout) {
   const std::string_view shared = graph().attr(variable, "shared_name").string();
   std::vector<Port> ports = copy(variable, layout, [&](int32_t shard, NodeId made) {
     const Shape shape = layout.shape_of(shard, shape_of(variable));
-    draft_.set_attr(made, "shape", wire::encode_bytes(Attr::kShape, encode_shape(shape)));
+    draft_.set_attr(made, "shape", wire::encode_bytes(attr_field::kShape, encode_shape(shape)));
     if (shared.empty() || shared_name_of(graph(), variable).empty()) return;
     const std::string name = shared == graph().name(variable)
                                  ? std::string(draft_[made].name)
@@ -86,7 +87,7 @@ void ShardGraph::split_variable(NodeId variable, const ShardLayout& layout) {
   replace(variable, concat(variable, ports, dtype));
   if (is_resource) draft_.set_attr(variable, kOutputShapesAttr, "");
   // A scope that selects variables must not give this node a turn.
-  draft_[variable].derived = {};
+  draft_[variable].origin = {.kind = Origin::Kind::added};
   bypass(variable);
 }
 
@@ -186,7 +187,7 @@ void ShardGraph::remove_unread_helpers() {
   const auto review = [&](NodeId node) {
     const Draft::Node& made = draft_[node];
     if (node >= graph().size() && readers[node] == 0 && !made.is_removed &&
-        (made.derived.kind == Derived::Kind::added || is_one_of(made.op, "Enter Switch"))) {
+        (made.origin.kind == Origin::Kind::added || is_one_of(made.op, "Enter Switch"))) {
       unread.push_back(node);
     }
   };
@@ -202,11 +203,11 @@ void ShardGraph::remove_unread_helpers() {
   }
 }
 
-GraphFile ShardGraph::finish() && {
+Model ShardGraph::finish() && {
   redirect_waits();
   redirect_colocations();
   remove_unread_helpers();
   return std::move(draft_).finish();
 }
 
-}  // namespace graphplace::deploy
+}  // namespace graphplace::tf::deploy

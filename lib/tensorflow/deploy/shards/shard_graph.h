@@ -10,7 +10,7 @@
 #include "tensorflow/deploy/op_maker.h"
 #include "tensorflow/deploy/shards/shard_layout.h"
 
-namespace graphplace::deploy {
+namespace graphplace::tf::deploy {
 
 // A tensor of the original graph, as one tensor for each shard.
 struct Pieces {
@@ -33,7 +33,7 @@ struct Pieces {
 // and gives the whole result, but what only waits for it does not pay for that.
 class ShardGraph {
  public:
-  ShardGraph(const GraphFile& file, const ShapedGraph& shaped);
+  ShardGraph(const Model& model, const ShapedGraph& shaped);
 
   Draft& draft() { return draft_; }
   const ShapedGraph& shaped() const { return shaped_; }
@@ -69,7 +69,7 @@ class ShardGraph {
 
   [[noreturn]] void refuse(NodeId node, const Pieces& pieces, std::string_view reason) const;
 
-  GraphFile finish() &&;
+  Model finish() &&;
 
  private:
   std::string name_of_copy(NodeId node, const ShardLayout& layout, int32_t shard) const;
@@ -90,4 +90,4 @@ class ShardGraph {
 // The sizes that TensorFlow's exporter notes on a node.
 inline constexpr std::string_view kOutputShapesAttr = "_output_shapes";
 
-}  // namespace graphplace::deploy
+}  // namespace graphplace::tf::deploy

@@ -7,7 +7,7 @@
 #include "tensorflow/deploy/shards/shard_values.h"
 #include "tensorflow/passes/growth.h"
 
-namespace graphplace::deploy {
+namespace graphplace::tf::deploy {
 namespace {
 
 // About what a partition adds, from the nodes that each shard gets a copy of.
@@ -93,4 +93,4 @@ void check_growth(const ShapedGraph& shaped, const std::vector<ShardLayout>& lay
   ShardCounter(shaped).check(layouts);
 }
 
-}  // namespace graphplace::deploy
+}  // namespace graphplace::tf::deploy

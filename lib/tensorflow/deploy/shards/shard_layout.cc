@@ -6,11 +6,12 @@
 #include <map>
 
 #include "base/text.h"
+#include "tensorflow/catalog/file_info.h"
 #include "tensorflow/deploy/clones/roles.h"
 #include "tensorflow/deploy/refusal.h"
 #include "tensorflow/plan/plan_warnings.h"
 
-namespace graphplace::deploy {
+namespace graphplace::tf::deploy {
 namespace {
 
 // What TensorFlow's variable_axis_size_partitioner assumes.
@@ -192,4 +193,4 @@ std::vector<ShardLayout> choose_layouts(const TypedGraph& typed,
   return layouts;
 }
 
-}  // namespace graphplace::deploy
+}  // namespace graphplace::tf::deploy

@@ -6,9 +6,9 @@
 
 #include "base/diagnostic.h"
 #include "graph/plan/plan.h"
-#include "tensorflow/catalog/typed_graph.h"
+#include "tensorflow/catalog/catalog_graph.h"
 
-namespace graphplace::deploy {
+namespace graphplace::tf::deploy {
 
 // How a variable and its slots are cut along their first axis. The first shards take the remainder.
 struct ShardLayout {
@@ -42,4 +42,4 @@ bool is_update(std::string_view op);
 // The name under which other nodes may hold the same variable; empty if none can.
 std::string_view shared_name_of(const Graph& graph, NodeId variable);
 
-}  // namespace graphplace::deploy
+}  // namespace graphplace::tf::deploy

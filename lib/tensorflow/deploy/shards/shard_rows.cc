@@ -2,7 +2,9 @@
 
 #include <limits>
 
-namespace graphplace::deploy {
+#include "tensorflow/catalog/attrs.h"
+
+namespace graphplace::tf::deploy {
 namespace {
 
 DType index_type_for(DType given, const ShardLayout& layout) {
@@ -116,4 +118,4 @@ Port RowRouter::stitch(const std::vector<Port>& found) {
                   type_attr(dtype) + type_attr(DType::int32, "Tshape"));
 }
 
-}  // namespace graphplace::deploy
+}  // namespace graphplace::tf::deploy

@@ -4,7 +4,7 @@
 
 #include "tensorflow/deploy/shards/shard_graph.h"
 
-namespace graphplace::deploy {
+namespace graphplace::tf::deploy {
 
 // Sends the row numbers that a node takes, and what goes with them, to the shards that hold those
 // rows. A number that is out of range has no shard, and fails as it did.
@@ -37,4 +37,4 @@ class RowRouter {
   NodeId local_rows_ = kNoNode;
 };
 
-}  // namespace graphplace::deploy
+}  // namespace graphplace::tf::deploy

@@ -4,8 +4,9 @@
 
 #include "base/text.h"
 #include "base/wire.h"
+#include "tensorflow/catalog/attrs.h"
 
-namespace graphplace::deploy {
+namespace graphplace::tf::deploy {
 namespace {
 
 // Each takes its result's shape as its first input.
@@ -23,7 +24,7 @@ enum : uint32_t { kVersion = 3, kContent = 4, kFloats = 5, kDoubles = 6, kInt32s
 enum : uint32_t { kInt64s = 10, kBools = 11, kHalves = 13 };
 
 std::string_view tensor_of(const Graph& graph, NodeId constant) {
-  return wire::bytes_field(graph.attr(constant, "value").encoded(), Attr::kTensor);
+  return wire::bytes_field(graph.attr(constant, "value").encoded(), attr_field::kTensor);
 }
 
 // The field of a constant that repeats one number, which is empty for zeros.
@@ -179,7 +180,7 @@ std::vector<Port> ValueCutter::generate(NodeId node, const ShardLayout& layout,
     // Two zeros mean a fresh seed. Python's seeds fit 31 bits, so these are no other op's.
     if (seed == 0 && seed2 == 0) return;
     const uint64_t own = seed2 + (static_cast<uint64_t>(shard) << 32);
-    draft.set_attr(made, "seed2", wire::encode_varint(Attr::kInteger, own));
+    draft.set_attr(made, "seed2", wire::encode_varint(attr_field::kInteger, own));
   });
 }
 
@@ -196,4 +197,4 @@ std::vector<Port> ValueCutter::compute(NodeId node, const ShardLayout& layout, c
   });
 }
 
-}  // namespace graphplace::deploy
+}  // namespace graphplace::tf::deploy

@@ -5,7 +5,7 @@
 #include "tensorflow/deploy/shards/shard_checkpoints.h"
 #include "tensorflow/deploy/shards/shard_graph.h"
 
-namespace graphplace::deploy {
+namespace graphplace::tf::deploy {
 
 // Whether a ValueCutter may copy a node with this op for each shard.
 bool may_be_cut(std::string_view op);
@@ -39,4 +39,4 @@ class ValueCutter {
   std::map<std::pair<NodeId, const ShardLayout*>, Way> ways_;
 };
 
-}  // namespace graphplace::deploy
+}  // namespace graphplace::tf::deploy

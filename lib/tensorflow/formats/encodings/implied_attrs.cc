@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "base/wire.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 namespace {
 
 class Completer {
@@ -36,7 +36,7 @@ class Completer {
   Attr own(NodeId node, const std::string& name) const {
     const auto edit = edits_.find(node);
     if (edit == edits_.end() || !edit->second.attrs.contains(name)) return graph_.attr(node, name);
-    return Attr(edit->second.attrs.at(name));
+    return as_attr(edit->second.attrs.at(name));
   }
 
   // For OpDef to read. A Const's value is left out, as it may be large.
@@ -118,7 +118,8 @@ class Completer {
       const size_t count = std::min<size_t>(counts[i].value_or(each), given.end() - next);
       std::vector<DType> types(next, next + static_cast<ptrdiff_t>(count));
       next += static_cast<ptrdiff_t>(count);
-      if (!counts[i]) imply(node, op, arg.count_attr, wire::encode_varint(Attr::kInteger, count));
+      if (!counts[i])
+        imply(node, op, arg.count_attr, wire::encode_varint(attr_field::kInteger, count));
       if (std::erase(types, DType::unknown) == 0 && !counts[i])
         imply(node, op, arg.type_list_attr, encode_types(types));
       if (types.empty() || std::count(settled.begin(), settled.end(), arg.type_attr) > 0) continue;
@@ -140,4 +141,4 @@ ImpliedAttrs implied_attrs(const Graph& graph, const Catalog& catalog) {
   return Completer(graph, catalog).run();
 }
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

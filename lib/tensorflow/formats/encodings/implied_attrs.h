@@ -8,7 +8,7 @@
 #include "tensorflow/catalog/catalog.h"
 #include "tensorflow/formats/graph_writer.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 
 struct ImpliedAttrs {
   std::map<NodeId, NodeEdit> edits;
@@ -19,4 +19,4 @@ struct ImpliedAttrs {
 // TensorFlow accepts has none.
 ImpliedAttrs implied_attrs(const Graph& graph, const Catalog& catalog);
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

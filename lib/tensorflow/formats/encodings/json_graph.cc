@@ -11,11 +11,12 @@
 #include "base/json/value.h"
 #include "base/text.h"
 #include "base/wire.h"
+#include "tensorflow/catalog/attrs.h"
 #include "tensorflow/formats/encodings/json_reader.h"
 #include "tensorflow/formats/encodings/plain_attr.h"
 #include "tensorflow/formats/meta_graph.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 namespace {
 
 constexpr std::string_view kTfjsGraphKey = "modelTopology";
@@ -227,4 +228,4 @@ std::string with_tfjs_graph(std::string_view model, const std::string& graph) {
   });
 }
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

@@ -6,7 +6,7 @@
 #include "tensorflow/catalog/catalog.h"
 #include "tensorflow/formats/format.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 
 struct JsonGraph {
   Container container = Container::graph_def;
@@ -23,4 +23,4 @@ JsonGraph read_json_graph(std::string_view text, const std::string& file, const 
 // A TensorFlow.js model with another graph.
 std::string with_tfjs_graph(std::string_view model, const std::string& graph);
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

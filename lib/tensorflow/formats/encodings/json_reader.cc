@@ -11,7 +11,7 @@
 #include "base/text.h"
 #include "base/wire.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 
 namespace {
 
@@ -217,4 +217,4 @@ std::optional<std::string> JsonEncoder::payload(const JsonValue& value, const Fi
   return integer_payload(value, numeral, field);
 }
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

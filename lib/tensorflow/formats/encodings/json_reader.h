@@ -8,7 +8,7 @@
 #include "base/json/value.h"
 #include "tensorflow/formats/encodings/messages.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 
 // Turns protobuf JSON into the bytes that the protobuf library would write. The library's own
 // converter gives no lines, and takes no dialect. Faults throw Error.
@@ -37,4 +37,4 @@ class JsonEncoder {
   int depth_ = 0;
 };
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

@@ -6,14 +6,14 @@
 #include <google/protobuf/io/coded_stream.h>
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 
-#include "base/error.h"
+#include "graphplace/error.h"
 
-namespace graphplace {
-namespace pb = google::protobuf;
-
-namespace embedded {
+namespace graphplace::embedded {
 std::string_view layouts();  // A FileDescriptorSet, which the build makes of schemas/proto.
-}
+}  // namespace graphplace::embedded
+
+namespace graphplace::tf {
+namespace pb = google::protobuf;
 
 const pb::DescriptorPool& message_pool() {
   static const pb::DescriptorPool* const kPool = [] {
@@ -76,4 +76,4 @@ std::string serialised(const pb::Message& message, const std::string& file) {
   return encoded;
 }
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

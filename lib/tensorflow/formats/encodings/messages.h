@@ -15,7 +15,7 @@ class Message;
 }  // namespace google::protobuf
 
 // TensorFlow's messages as the protobuf library holds them, for text and JSON.
-namespace graphplace {
+namespace graphplace::tf {
 
 inline constexpr const char* kTypeUrl = "type.googleapis.com";
 
@@ -43,4 +43,4 @@ std::string serialised(const google::protobuf::Message& message, const std::stri
 std::vector<std::string> prune(google::protobuf::Message& message, Encoding encoding,
                                const std::string& file);
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

@@ -10,10 +10,10 @@
 
 #include "base/text.h"
 #include "base/wire.h"
-#include "graph/attr.h"
 #include "graph/shape.h"
+#include "tensorflow/catalog/attrs.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 namespace {
 
 using Kind = JsonValue::Kind;
@@ -188,25 +188,27 @@ int64_t read_dtype_number(const JsonValue& value) { return read_dtype(value).num
 // A field of an AttrValue, or of its list.
 std::string encode_element(std::string_view kind, const JsonValue& value, DType tensor_dtype,
                            uint32_t function_field) {
-  if (kind == "type") return wire::encode_varint(Attr::kType, read_dtype_number(value));
-  if (kind == "string") return wire::encode_bytes(Attr::kString, value.as_string());
-  if (kind == "int") return wire::encode_varint(Attr::kInteger, read_integer(value));
-  if (kind == "float") return wire::encode_float(Attr::kFloat, read_float(value));
-  if (kind == "bool") return wire::encode_varint(Attr::kBool, value.as_bool());
-  if (kind == "shape") return wire::encode_bytes(Attr::kShape, encode_plain_shape(value));
-  if (kind == "tensor") return wire::encode_bytes(Attr::kTensor, tensor_bytes(value, tensor_dtype));
+  if (kind == "type") return wire::encode_varint(attr_field::kType, read_dtype_number(value));
+  if (kind == "string") return wire::encode_bytes(attr_field::kString, value.as_string());
+  if (kind == "int") return wire::encode_varint(attr_field::kInteger, read_integer(value));
+  if (kind == "float") return wire::encode_float(attr_field::kFloat, read_float(value));
+  if (kind == "bool") return wire::encode_varint(attr_field::kBool, value.as_bool());
+  if (kind == "shape") return wire::encode_bytes(attr_field::kShape, encode_plain_shape(value));
+  if (kind == "tensor")
+    return wire::encode_bytes(attr_field::kTensor, tensor_bytes(value, tensor_dtype));
   return wire::encode_bytes(function_field,
-                            wire::encode_bytes(Attr::kFunctionName, value.as_string()));
+                            wire::encode_bytes(attr_field::kFunctionName, value.as_string()));
 }
 
 std::string encode_list(std::string_view kind, const Items& items, DType tensor_dtype) {
-  if (kind == "type") return encode_packed(Attr::kType, items, read_dtype_number);
-  if (kind == "int") return encode_packed(Attr::kInteger, items, read_integer);
-  if (kind == "float") return encode_packed(Attr::kFloat, items, read_float);
-  if (kind == "bool") return encode_packed(Attr::kBool, items, std::mem_fn(&JsonValue::as_bool));
+  if (kind == "type") return encode_packed(attr_field::kType, items, read_dtype_number);
+  if (kind == "int") return encode_packed(attr_field::kInteger, items, read_integer);
+  if (kind == "float") return encode_packed(attr_field::kFloat, items, read_float);
+  if (kind == "bool")
+    return encode_packed(attr_field::kBool, items, std::mem_fn(&JsonValue::as_bool));
   std::string bytes;
   for (const JsonValue* item : items)
-    bytes += encode_element(kind, *item, tensor_dtype, Attr::kFunctionInList);
+    bytes += encode_element(kind, *item, tensor_dtype, attr_field::kFunctionInList);
   return bytes;
 }
 
@@ -260,10 +262,11 @@ std::string encode_plain_attr(const JsonValue& value, std::string_view type, DTy
   const bool is_list = type.starts_with(kList);
   const std::string_view kind =
       is_list ? type.substr(kList.size(), type.size() - kList.size() - 1) : type;
-  if (!is_list) return encode_element(kind, value, tensor_dtype, Attr::kFunction);
+  if (!is_list) return encode_element(kind, value, tensor_dtype, attr_field::kFunction);
   // One name may stand for a list of one, but `"ksize": 2` means no such thing.
   if (value.kind() != Kind::string) value.items();
-  return wire::encode_bytes(Attr::kList, encode_list(kind, value.one_or_many(), tensor_dtype));
+  return wire::encode_bytes(attr_field::kList,
+                            encode_list(kind, value.one_or_many(), tensor_dtype));
 }
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

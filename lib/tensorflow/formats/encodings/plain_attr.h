@@ -6,7 +6,7 @@
 #include "base/json/value.h"
 #include "graph/dtype.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 
 // A plain value as an encoded AttrValue. `type` is the attribute's, as its op declares
 // it: "int", "list(shape)"... A tensor takes `tensor_dtype` if that is known. Throws Error.
@@ -21,4 +21,4 @@ std::string guess_attr_type(const JsonValue& value);
 // "float32", "float", "DT_FLOAT" or its number. Throws Error.
 TensorType read_dtype(const JsonValue& value);
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

@@ -8,7 +8,7 @@
 
 #include "tensorflow/formats/encodings/messages.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 namespace {
 
 namespace pb = google::protobuf;
@@ -112,4 +112,4 @@ std::vector<std::string> prune(pb::Message& message, Encoding encoding, const st
   return pruner.losses();
 }
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

@@ -9,11 +9,11 @@
 #include <map>
 #include <utility>
 
-#include "base/error.h"
 #include "base/text.h"
+#include "graphplace/error.h"
 #include "tensorflow/formats/encodings/transcode.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 namespace {
 
 namespace pb = google::protobuf;
@@ -173,4 +173,4 @@ TextMessage read_text_message(std::string_view text, const pb::Descriptor& type,
             .fix = "keep one of the two"}}};
 }
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

@@ -11,11 +11,11 @@
 #include <climits>
 #include <memory>
 
-#include "base/error.h"
 #include "base/text.h"
+#include "graphplace/error.h"
 #include "tensorflow/formats/encodings/messages.h"
 
-namespace graphplace {
+namespace graphplace::tf {
 namespace {
 
 namespace pb = google::protobuf;
@@ -85,4 +85,4 @@ std::string from_wire(std::string_view encoded, Format format, const std::string
   return with_portable_floats(text);
 }
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

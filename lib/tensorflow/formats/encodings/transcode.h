@@ -9,7 +9,7 @@
 #include "tensorflow/formats/format.h"
 
 // Between the wire format and text or JSON. Failures throw Error, which names `file`.
-namespace graphplace {
+namespace graphplace::tf {
 
 struct TextMessage {
   std::string encoded;
@@ -23,4 +23,4 @@ TextMessage read_text_message(std::string_view text, const google::protobuf::Des
 std::string from_wire(std::string_view encoded, Format format, const std::string& file,
                       std::vector<std::string>* dropped = nullptr);
 
-}  // namespace graphplace
+}  // namespace graphplace::tf

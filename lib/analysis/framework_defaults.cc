@@ -1,0 +1,19 @@
+#include "analysis/diff/side.h"
+#include "analysis/memory/executor.h"
+#include "analysis/memory/step_memory.h"
+#include "graph/framework.h"
+
+namespace graphplace {
+
+std::vector<bool> Framework::after_gradients(const Graph& graph) const {
+  return std::vector<bool>(graph.size());
+}
+std::map<Port, SparsePart> Framework::find_sparse_parts(const TypedGraph&) const { return {}; }
+std::vector<Resource> Framework::find_resources(const ShapedGraph&, const TensorSizes&) const {
+  return {};
+}
+Routes Framework::find_routes(const ShapedGraph&, const Step&) const { return {.tried = {{}}}; }
+std::vector<CheckpointEntry> Framework::checkpoint_entries(const Model&) const { return {}; }
+std::vector<CheckpointEntry> Framework::saved_resources(const Model&) const { return {}; }
+
+}  // namespace graphplace

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "analysis/memory/device_memory.h"
+
+namespace graphplace {
+
+using BufferId = int32_t;
+
+// Variables, constants, inputs and handles: never freed or overwritten, and charged elsewhere.
+inline constexpr BufferId kResident = -1;
+
+// What an edge on a branch that is not taken carries.
+inline constexpr BufferId kDead = -2;
+
+// The allocations and frees of one run of a step, in order. Peaks, timelines and the search all
+// read it, and only a framework's executor knows how it comes about.
+struct AllocationTrace {
+  static constexpr size_t kNever = SIZE_MAX;
+  struct Buffer {
+    int64_t bytes;
+    DeviceId device;
+    Port tensor;
+    Purpose purpose, later_purpose;
+    size_t born, repurposed = kNever, freed = kNever;  // Among the events.
+    // What it is a copy of, on which device; or with no device, what it is written over.
+    BufferId source = kResident;
+    DeviceId source_device = kNoDevice;
+  };
+  struct Event {
+    enum class Kind : uint8_t { allocate, overwrite, free };
+    Kind kind;
+    BufferId buffer;
+    NodeId node;       // Whose kernel started last.
+    int64_t position;  // How many have.
+  };
+
+  std::vector<Buffer> buffers;
+  std::vector<Event> events;
+  std::map<DeviceId, int64_t> credits;  // Memory that is counted elsewhere, though not yet in use.
+  std::map<DeviceId, LeftOut> left_out;
+  std::map<std::pair<DeviceId, DeviceId>, Transfer> transfers;
+};
+
+// Each device's peak, what it is made of, and the timeline. Indexed by DeviceId.
+std::vector<Activity> activities_of(const AllocationTrace& trace, size_t devices);
+
+}  // namespace graphplace

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "analysis/memory/placed_graph.h"
+#include "analysis/memory/tensor_sizes.h"
+#include "analysis/memory/trace_recorder.h"
+#include "graph/step.h"
+
+namespace graphplace {
+
+// For each Switch that the shapes leave open, the output that it takes. One that is not listed
+// takes all of them.
+using Route = std::map<NodeId, int32_t>;
+
+struct Routes {
+  std::vector<Route> tried;
+  // Whether those are all the ways that the step can go. If not, `widest` holds any of them.
+  bool are_all = true;
+  Route widest;
+};
+
+// A long loop is run in part, so that each iteration that is run stands for several.
+inline constexpr int64_t kMostTurnsPlayed = 512;
+
+// What stays the same in every run of a step.
+struct StepSetting {
+  const PlacedGraph& placed;
+  const TensorSizes& sizes;
+  const std::vector<bool>& is_gradient;
+  const Step& step;
+  int64_t most_iterations = kMostTurnsPlayed;  // Of one loop.
+};
+
+// Runs a step as a framework does on one thread, with sizes in place of tensors.
+class Executor {
+ public:
+  virtual ~Executor() = default;
+  virtual AllocationTrace run(const Route& route, Extent extent) const = 0;
+};
+
+}  // namespace graphplace

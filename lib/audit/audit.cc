@@ -1,0 +1,109 @@
+#include "graphplace/audit.h"
+#include "analysis/placement/reasons.h"
+#include "audit/reports.h"
+
+namespace graphplace {
+
+namespace {
+
+template <class Ask>
+auto explaining_damage(const Stages& stages, const Ask& ask) {
+  try {
+    return ask();
+  } catch (const Damaged& damage) {
+    throw stages.file().explain(damage);
+  }
+}
+
+void require_no_errors(const report::Report& report) {
+  if (report.diagnostics.errors.empty()) return;
+  const Diagnostic& first = report.diagnostics.errors.front();
+  throw Error(report.file->model().file, first.message, first.fix);
+}
+
+// Figures of a graph that cannot run would mean nothing.
+void require_sound(Audit& audit) {
+  report::Report report = place_report(audit);
+  report.diagnostics.append(review_shapes(audit.stages().shaped(), audit.stages().nodes_of(false)));
+  require_no_errors(report);
+}
+
+}  // namespace
+
+Audit Audit::open(const Input& graph, const Options& options) {
+  const GraphContent content = read_graph(graph);
+  return Audit(std::make_shared<Stages>(framework_for(content), content, graph.name, options));
+}
+
+std::vector<PlacedNode> Audit::placement() {
+  return explaining_damage(*stages_, [&] {
+    const report::Report report = place_report(*this);
+    std::vector<PlacedNode> nodes;
+    nodes.reserve(report.graph().size());
+    for (NodeId node = 0; node < report.graph().size(); ++node) {
+      nodes.push_back({std::string(report.graph().name(node)),
+                       std::string(report.model->written_op(node)),
+                       std::string(report.device_name(report.placement->device(node))),
+                       std::string(reason_for(node, *report.placer, *report.placement).code)});
+    }
+    return nodes;
+  });
+}
+
+std::vector<Finding> Audit::findings() {
+  return explaining_damage(*stages_, [&] { return findings_of(check_report(*this)); });
+}
+
+Memory Audit::memory() {
+  return explaining_damage(*stages_, [&] {
+    require_sound(*this);
+    const MemoryAudit& found = *stages_->memory();
+    Memory result{.verdict = found.verdict, .batch = found.batch};
+    if (const auto& largest = stages_->max_batch()) result.max_batch = largest->batch;
+    for (const StepMemory& step : found.steps) {
+      auto& devices =
+          result.steps.emplace_back(Memory::Step{step.step->name, step.verdict}).devices;
+      for (const DeviceMemory& device : step.devices) {
+        const Size peak = device.total();
+        devices.push_back({stages_->cluster().devices()[device.device].name,
+                           peak.is_exact() ? peak.most : std::nullopt, peak.least, peak.most,
+                           device.usable});
+      }
+    }
+    return result;
+  });
+}
+
+Estimate Audit::estimate() {
+  return explaining_damage(*stages_, [&] {
+    require_sound(*this);
+    stages_->require_known_hardware();
+    const StepEstimate& found = stages_->estimate();
+    return Estimate{found.step->name, found.seconds(), found.known_seconds};
+  });
+}
+
+FoundPlan Audit::optimize() {
+  return explaining_damage(*stages_, [&] {
+    const report::Report report = optimize_report(*this);
+    require_no_errors(report);
+    return FoundPlan{report.optimum->plan.text, report.estimate->seconds()};
+  });
+}
+
+std::vector<ReplayedKernel> Audit::replay() {
+  return explaining_damage(*stages_, [&] {
+    const replay::Replay& found = stages_->replay();
+    std::vector<ReplayedKernel> kernels;
+    for (const replay::Workload& each : found.kernels) {
+      ReplayedKernel& kernel =
+          kernels.emplace_back(ReplayedKernel{std::string(each.op), found.processor(each).backend});
+      for (const NodeId node : each.nodes)
+        kernel.nodes.emplace_back(stages_->shaped().graph().name(node));
+      if (each.is_verified()) kernel.seconds = each.call_seconds();
+    }
+    return kernels;
+  });
+}
+
+}  // namespace graphplace

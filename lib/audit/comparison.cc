@@ -1,0 +1,174 @@
+#include "audit/comparison.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/files/input_file.h"
+#include "base/text.h"
+#include "tensorflow/formats/event_file.h"
+#include "tensorflow/formats/placement_log.h"
+
+namespace graphplace {
+
+namespace {
+
+// Adds to `diagnostics` what the stages warned of.
+diff::Side snapshot_of(Stages& stages, Diagnostics& diagnostics) {
+  diagnostics = stages.graph().diagnostics() + stages.placement_diagnostics();
+  diagnostics.append(review_shapes(stages.shaped(), stages.nodes_of(true)));
+  const bool is_sound = diagnostics.errors.empty();
+  diagnostics.append(stages.memory_diagnostics());
+  diff::Side side = diff::side_of_graph({stages.placer_input(), stages.placement(), stages.plan()},
+                                        stages.shaped(), stages.graph().steps(),
+                                        is_sound ? stages.memory() : nullptr);
+  if (side.has_open_batch()) {
+    for (const auto& [device, bytes] :
+         find_bytes_per_example(stages.memory_question(), stages.graph().inputs())) {
+      const auto peak = side.memory->figures.find({device, kNoDevice});
+      if (peak != side.memory->figures.end()) peak->second.bytes_per_example = bytes;
+    }
+  }
+  if (const StepEstimate* estimate = is_sound ? stages.estimate_if_possible(diagnostics) : nullptr)
+    side.step_seconds = estimate->seconds();
+  if (const auto& plan = stages.options().plan) side.plan_file = plan->name;
+  side.release = stages.file().format.release;
+  side.errors = diagnostics.errors;
+  if (!stages.is_placed() && stages.asks_for_verdict()) {
+    side.errors.push_back({.code = "unknown_verdict",
+                           .message = "cannot tell whether it fits: the graph has errors",
+                           .fix = "run `graphplace place` on it, which gives remedies"});
+  }
+  return side;
+}
+
+GraphContent read_side(const Input& graph) {
+  return graph.name == kNoFile ? GraphContent{{}, graph.name} : read_graph(graph);
+}
+
+}  // namespace
+
+Comparison::Comparison(const Source& before, const Source& after, diff::Gate gate) : gate_(gate) {
+  operands_[0].content = read_side(before.graph);
+  // Standard input and pipes can be read only once.
+  const bool is_same = after.graph.name == before.graph.name && !after.graph.content;
+  operands_[1].content = is_same ? operands_[0].content : read_side(after.graph);
+  open(before, operands_[0]);
+  open(after, operands_[1]);
+  for (size_t i = 0; i < operands_.size(); ++i) {
+    const std::optional<diff::Side>& opposite = operands_[1 - i].side;
+    if (operands_[i].side) continue;
+    if (opposite && opposite->kind == diff::Side::Kind::log)
+      adopt_cluster(*operands_[i].stages, *opposite);
+    place(operands_[i]);
+  }
+  gate_.has_budget = !after.options.budgets.empty() || after.options.gpu;
+  if (gate_.has_budget && !operands_[1].stages && operands_[1].side.value().size() > 0)
+    throw Error(after.options.gpu ? "--gpu" : "--budget", "the new side is no graph",
+                "name its graph, or drop the flag");
+}
+
+void Comparison::open(const Source& source, Operand& operand) {
+  auto& [bytes, file] = operand.content;
+  const Framework& framework = framework_for(operand.content);
+  if (file == kNoFile) {
+    diff::Side& side = operand.side.emplace(diff::Side::Kind::nothing, file, framework);
+    side.knows_checkpoint = true;
+    side.saved_resources.emplace();
+    side.memory.emplace();
+    return;
+  }
+  if (!tf::is_record_file(bytes.view())) bytes = unpacked(bytes, file);
+  if (auto saved = diff::side_of_report(bytes.view(), file, framework)) {
+    operand.side.emplace(std::move(*saved));
+  } else {
+    try {
+      operand.stages =
+          std::make_unique<Stages>(framework, operand.content, source.graph.name, source.options);
+    } catch (const Error& error) {
+      // A log has no header to know it by, and a graph's constant may hold one.
+      auto log = tf::side_of_log(bytes.view(), file);
+      if (!log &&
+          std::string_view(error.what()).find(": not a TensorFlow graph") != std::string_view::npos)
+        throw Error(
+            "", error.what(),
+            fmt::format("{}; or the JSON of place or audit, or a log with lines such as '{}'",
+                        error.fix(), tf::kLogLine));
+      if (!log) throw;
+      operand.side.emplace(std::move(*log));
+    }
+  }
+  if (!operand.side || !source.has_own_options) return;
+  throw Error(
+      file, fmt::format("it is placed already, so the --{}-... flags do not apply", operand.title),
+      "name its graph, or drop them");
+}
+
+void Comparison::adopt_cluster(Stages& stages, const diff::Side& log) {
+  if (stages.options().cluster || stages.options().gpus) return;
+  // A worker's log shows its own task, and those of the parameter servers.
+  std::set<DeviceSpec> tasks;
+  for (const DeviceSpec& device : log.devices) {
+    if (device.job() != kPsJob) tasks.insert(device.host());
+  }
+  stages.use_cluster(
+      {diff::jobs_of(log), tasks.size() == 1 ? *tasks.begin() : DeviceSpec(), log.file});
+  warn({.code = "assumed_cluster",
+        .message = fmt::format("assuming the devices that {} names ({})", log.file,
+                               stages.cluster().describe()),
+        .fix = "pass --gpus N or --cluster FILE to say what exists"});
+}
+
+void Comparison::place(Operand& operand) {
+  Diagnostics diagnostics;
+  try {
+    operand.side.emplace(snapshot_of(*operand.stages, diagnostics));
+  } catch (const Damaged& damage) {
+    throw operand.stages->file().explain(damage);
+  }
+  for (const Diagnostic& warning : diagnostics.warnings) {
+    if (is_one_of(warning.code,
+                  "assumed_cluster batch_unused changes_nothing matches_nothing "
+                  "not_simulated profile_of_cpu several_meta_graphs stale_profile "
+                  "unknown_hardware unknown_input_shape unknown_op"))
+      warn(warning);
+  }
+  if (operand.side->memory || operand.side->errors.empty()) return;
+  const Diagnostic& first = operand.side->errors.front();
+  warn({.code = "not_placed",
+        .nodes = first.nodes,
+        .message = fmt::format("the {} side has errors, so memory is not compared: {}",
+                               operand.title, clipped(first.message, 200)),
+        .fix = clipped(first.fix, 400)});
+}
+
+void Comparison::warn(Diagnostic warning) {
+  if (std::ranges::count(warnings_, warning.message, &Diagnostic::message) == 0)
+    warnings_.push_back(std::move(warning));
+}
+
+report::Report Comparison::report() {
+  const diff::Diff& diff = diff_.get(
+      [&] { return diff::compare(operands_[0].side.value(), operands_[1].side.value(), gate_); });
+  report::Report report{
+      .command = report::Command::diff, .diff = &diff, .diagnostics = {.warnings = warnings_}};
+  report.diagnostics.append({.warnings = diff.warnings});
+  if (operands_[1].stages) report.explain_arguments = explain_arguments(*operands_[1].stages);
+  return report;
+}
+
+void Comparison::protect_inputs_from(const std::string& output) {
+  for (const Operand& operand : operands_)
+    operand.stages ? operand.stages->protect_inputs_from(output)
+                   : refuse_to_overwrite(output, {operand.content.file});
+}
+
+Error Comparison::explain(const Damaged& damage) const {
+  const auto &before = operands_[0].stages, &after = operands_[1].stages;
+  return (!after || (before && before->file().holds(damage)) ? before : after)
+      ->file()
+      .explain(damage);
+}
+
+}  // namespace graphplace

@@ -1,0 +1,100 @@
+#include "audit/loaded_graph.h"
+
+#include <algorithm>
+
+#include "base/files/input_file.h"
+
+namespace graphplace {
+
+namespace {
+
+ShapeOptions shape_options(const Options& options) {
+  const auto has_batch = [](const TensorShape& shape) {
+    return std::ranges::count(shape.dims, TensorShape::kBatch) > 0;
+  };
+  const bool needs_batch =
+      options.max_batch ||
+      (!options.cards.empty() && (std::ranges::any_of(options.inputs, has_batch) ||
+                                  std::ranges::any_of(options.assumptions, has_batch)));
+  return {needs_batch ? options.batch.value_or(1) : options.batch,
+          options.inputs,
+          options.assumptions,
+          options.values_per_example,
+          options.iterations,
+          options.ignore_output_shapes,
+          options.batch ? StatedBatches::also_counted : StatedBatches::replaced};
+}
+
+}  // namespace
+
+LoadedGraph::LoadedGraph(const Framework& framework, Bytes content, const std::string& name,
+                         const Options& options)
+    : file_(framework.read(std::move(content), name, options)),
+      inputs_(shape_options(options)),
+      choice_{options.fetches, options.signature} {
+  if (!options.plan) return;
+  plan_ = read_plan(
+      plan_source_.emplace(JsonValue::parse(read_input(*options.plan).view(), options.plan->name)));
+}
+
+LoadedGraph::Passed LoadedGraph::run(const std::vector<Pass>& passes, const Model& first) {
+  Passed passed;
+  for (const Pass& pass : passes) {
+    const Model& source = passed.models.empty() ? first : passed.models.back();
+    PassResult result = pass(source);
+    passed.diagnostics.append(result.diagnostics);
+    if (result.model) passed.models.emplace_back(std::move(*result.model)).source = &source;
+  }
+  return passed;
+}
+
+LoadedGraph::Passed& LoadedGraph::before_placing() {
+  return before_placing_.get([&] {
+    Passed passed = run(file_->passes(plan_, inputs_), file_->model());
+    passed.typed = file_->type(passed.models.empty() ? file_->model() : passed.models.back());
+    passed.diagnostics = file_->diagnostics + passed.diagnostics + passed.typed->diagnostics();
+    return passed;
+  });
+}
+
+const TypedGraph& LoadedGraph::executed() {
+  const Passed& after = after_placing_.get([&] {
+    Passed passed = run(file_->passes_after_placing(), typed().model());
+    if (!passed.models.empty()) passed.typed = file_->type(passed.models.back());
+    return passed;
+  });
+  return after.typed ? *after.typed : typed();
+}
+
+const InputShapes& LoadedGraph::input_shapes() {
+  return input_shapes_.get([&] { return resolve_inputs(executed(), inputs_); });
+}
+
+const std::vector<Step>& LoadedGraph::steps() {
+  return steps_.get([&] {
+    const Graph& graph = executed().graph();
+    StepChoice choice = choice_;
+    for (const auto& [input, shape] : input_shapes().fixed) {
+      // A dequeue or a custom op still runs; its shape only says what it yields.
+      if (graph.record(input.node).can_be_fed()) choice.fed.push_back(input.node);
+    }
+    std::vector<Step> steps = graph.framework().find_steps(executed().model(), choice);
+    for (const std::string& fetch : choice.fetches) {
+      const TensorName tensor = TensorName::parse(fetch);
+      if (tensor.slot > 0)
+        executed().require_output({graph.find(tensor.node), tensor.slot}, "--fetch");
+    }
+    return steps;
+  });
+}
+
+bool LoadedGraph::can_rewrite(const Plan& plan) const {
+  try {
+    run(file_->passes(plan, inputs_), file_->model());
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+}  // namespace graphplace

@@ -1,0 +1,218 @@
+#include "audit/stages.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "analysis/check/built_in.h"
+#include "analysis/check/subject.h"
+#include "base/files/input_file.h"
+#include "base/text.h"
+#include "tensorflow/catalog/file_info.h"
+#include "tensorflow/formats/locate.h"
+
+namespace graphplace {
+
+namespace {
+
+std::optional<Cluster> read_cluster(const Options& options) {
+  if (options.cluster)
+    return Cluster::parse(read_input(*options.cluster).view(), options.cluster->name, options.gpus);
+  return options.gpus ? std::optional(Cluster::one_host(*options.gpus)) : std::nullopt;
+}
+
+}  // namespace
+
+GraphContent read_graph(const Input& graph) {
+  if (graph.content) return {Bytes(*graph.content), graph.name};
+  const std::string path = tf::locate_graph(graph.name);
+  return {Bytes::read(path), path == "-" ? std::string(kStandardInput) : path};
+}
+
+const Framework& framework_for(const GraphContent&) { return tf::framework(); }
+
+Stages::Stages(const Framework& framework, const GraphContent& content, std::string path,
+               Options options)
+    : options_(std::move(options)),
+      path_(std::move(path)),
+      graph_(std::make_shared<LoadedGraph>(framework, content.bytes, content.file, options_)),
+      given_cluster_(read_cluster(options_)) {
+  if (const auto& file = options_.baseline) baseline_.emplace(read_input(*file).view(), file->name);
+  if (auto file = options_.profile) {
+    if (!file->content && std::filesystem::is_directory(file->name))
+      file = tf::locate_graph(file->name);
+    measured_ = MeasuredTimes::parse(read_input(*file).view(), file->name, framework);
+  }
+  if (given_cluster_ && given_cluster_->hardware() != nullptr) hardware();
+  if (const auto& file = options_.rules)
+    rules_ = check::parse_rules(read_input(*file).view(), file->name, framework.rules());
+  if (const auto& file = options_.accepted) accepted_.emplace(read_input(*file).view(), file->name);
+}
+
+Stages::Stages(Stages& other, Plan plan)
+    : options_(other.options_),
+      path_(other.path_),
+      graph_(other.graph_),
+      own_plan_(std::move(plan)),
+      given_cluster_(other.cluster()),
+      measured_(other.measured_) {}
+
+void Stages::use_cluster(const Cluster& cluster) {
+  given_cluster_ = cluster;
+  options_.cluster.emplace("--cluster", cluster_json(cluster.jobs(), cluster.local()));
+}
+
+void Stages::protect_inputs_from(const std::string& output) {
+  refuse_to_overwrite(output, input_paths_.get([&] {
+    std::vector<std::string> paths = {path_ == "-" ? "/dev/stdin" : path_, file().model().file};
+    for (const auto input : {&Options::plan, &Options::cluster, &Options::catalog,
+                             &Options::baseline, &Options::profile, &Options::rules}) {
+      if (const auto& given = options_.*input) paths.push_back(given->name);
+    }
+    for (std::string& path : file().companions()) paths.push_back(std::move(path));
+    return paths;
+  }));
+}
+
+const Inventory& Stages::inventory() {
+  return inventory_.get([&] { return file().inventory(); });
+}
+
+const Requests& Stages::requests() {
+  return requests_.get([&] {
+    const TypedGraph& typed = graph_->typed();
+    // Every question refuses a bad shape.
+    if (!options_.inputs.empty() || !options_.assumptions.empty()) graph_->input_shapes();
+    return typed.framework().apply_plan(
+        typed.model(), plan(),
+        given_cluster_ ? std::optional(given_cluster_->job_sizes()) : std::nullopt);
+  });
+}
+
+const Cluster& Stages::cluster() {
+  if (given_cluster_) return *given_cluster_;
+  return assumed_cluster_.get([&] { return Cluster::smallest_for(requests(), plan()); });
+}
+
+Diagnostics Stages::cluster_diagnostics() {
+  if (given_cluster_) return {};
+  return {.warnings = {{.code = "assumed_cluster",
+                        .message = fmt::format(
+                            "assuming the smallest cluster that holds every device named ({})",
+                            cluster().describe()),
+                        .fix = "pass --gpus N or --cluster FILE to say what exists"}}};
+}
+
+const PlacerInput& Stages::placer_input() {
+  return placer_input_.get([&] {
+    return PlacerInput{graph_->typed(), requests(), cluster(), options_.soft};
+  });
+}
+
+const Placement& Stages::placement() {
+  return placement_.get([&] { return graph_->typed().framework().place(placer_input()); });
+}
+
+const Diagnostics& Stages::placement_diagnostics() {
+  return placement_diagnostics_.get([&] {
+    Diagnostics found = requests().diagnostics + cluster_diagnostics() + placement().diagnostics;
+    graph_->typed().framework().advise(
+        placer_input(), placement(),
+        {plan(), options_.plan.has_value(), options_.cluster.has_value()}, found);
+    return found;
+  });
+}
+
+bool Stages::is_placed() {
+  return graph_->diagnostics().errors.empty() && requests().diagnostics.errors.empty() &&
+         placement().diagnostics.errors.empty();
+}
+
+const Explanation& Stages::explain(const std::string& node, const std::optional<DeviceSpec>& to) {
+  const Model& model = graph_->typed().model();
+  const bool is_node = model.graph.find(node) != kNoNode;
+  const NodeId id = model.require_node(is_node ? node : TensorName::parse(node).node, "NODE");
+  return explanations_.emplace_back(
+      graphplace::explain(id, placer_input(), placement(), plan(), to));
+}
+
+const ShapedGraph& Stages::shaped() {
+  return shaped_.get([&] {
+    const TypedGraph& typed = graph_->executed();
+    const bool is_searched = options_.max_batch || !options_.cards.empty();
+    const InputShapes inputs =
+        is_searched ? resolve_inputs(typed, sizing().inputs) : graph_->input_shapes();
+    const ShapedGraph shaped{
+        typed, shapes_.get([&] { return typed.framework().infer_shapes(typed, inputs); })};
+    check_names(shaped, inputs);
+    return shaped;
+  });
+}
+
+std::vector<bool> Stages::nodes_of(bool every_step) {
+  const std::span<const Step> steps = graph_->steps();
+  const Model& model = graph_->executed().model();
+  if (steps.empty()) return std::vector<bool>(model.graph.size(), true);
+  std::vector<bool> nodes = run_by_any(every_step ? steps : steps.first(1), model.graph);
+  for (NodeId node = 0; graph_->has_inlined_calls() && node < model.graph.size(); ++node) {
+    for (const Port& result : model.graph.data_inputs(node)) {
+      if (model.is_stand_in(node) && nodes[result.node]) nodes[node] = true;
+    }
+  }
+  return nodes;
+}
+
+const PlacedGraph& Stages::placed() {
+  return placed_.get(
+      [&] { return PlacedGraph(shaped(), cluster(), placement(), graph_->has_inlined_calls()); });
+}
+
+const std::vector<Variable>& Stages::variables() {
+  return variables_.get([&] { return graph_->typed().framework().list_variables(placed()); });
+}
+
+const Diagnostics& Stages::diagnostics() {
+  return diagnostics_.get([&] {
+    Diagnostics found = graph_->diagnostics() + placement_diagnostics();
+    found.append(review_shapes(shaped(), nodes_of(true)));
+    return found + memory_diagnostics();
+  });
+}
+
+const check::Check& Stages::check() {
+  return check_.get([&] {
+    const Diagnostics& found = diagnostics();
+    check::Check check = check::run_rules({placer_input(), placement(), placed(), graph_->steps(),
+                                           memory(), found, options_.replicate},
+                                          rules_);
+    check.fail_on = options_.fail_on;
+    if (options_.accept_all) {
+      check.accepted = std::exchange(check.findings, {});
+    } else if (accepted_) {
+      accepted_->apply(check);
+    }
+    return check;
+  });
+}
+
+std::vector<std::string> explain_arguments(const Stages& stages) {
+  const Options& options = stages.options();
+  std::vector<std::string> words = {stages.path()};
+  const auto add = [&](const char* flag, const std::string& value) {
+    words.insert(words.end(), {flag, value});
+  };
+  const auto add_file = [&](const char* flag, const std::optional<Input>& file) {
+    if (file) add(flag, file->name == flag ? file->content.value_or("") : file->name);
+  };
+  add_file("--plan", options.plan);
+  add_file("--cluster", options.cluster);
+  if (options.gpus) add("--gpus", std::to_string(*options.gpus));
+  if (options.soft) words.emplace_back("--soft");
+  if (!options.tensorflow.empty()) add("--tensorflow", options.tensorflow);
+  add_file("--catalog", options.catalog);
+  if (options.tags) add("--tags", joined(*options.tags, ","));
+  return words;
+}
+
+}  // namespace graphplace

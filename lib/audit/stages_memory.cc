@@ -1,0 +1,84 @@
+// The stages that count memory.
+
+#include <algorithm>
+
+#include "audit/stages.h"
+
+namespace graphplace {
+
+const HardwareBook& Stages::hardware() {
+  return hardware_.get([&] { return HardwareBook(cluster().hardware()); });
+}
+
+MemoryQuestion Stages::question_with(const MemoryOptions& memory) {
+  return {graph_->executed(),          cluster(), placement(), graph_->steps(),
+          graph_->has_inlined_calls(), memory};
+}
+
+const Stages::Sizing& Stages::sizing() {
+  return sizing_.get([&] {
+    Sizing sizing{graph_->inputs(),
+                  {{options_.budgets, options_.reserve},
+                   options_.sizes,
+                   options_.replicate,
+                   options_.concurrency}};
+    const auto names_a_profile = [](const Job& job) {
+      return !job.gpu_model.empty() || !job.cpu_model.empty();
+    };
+    if (cluster().hardware() != nullptr || std::ranges::any_of(cluster().jobs(), names_a_profile))
+      add_profiles(cluster(), hardware(), sizing.memory.capacity);
+    if (options_.gpu)
+      sizing.memory.capacity.card = hardware().require(*options_.gpu, "--gpu").memory;
+    if (!options_.cards.empty()) choose_cards(sizing);
+    if (options_.max_batch && is_placed())
+      sizing.max_batch = find_max_batch(question_with(sizing.memory), sizing.inputs);
+    if (const auto& found = sizing.max_batch; found && !options_.batch)
+      sizing.inputs.batch = std::max(found->batch.value_or(0), found->multiple);
+    return sizing;
+  });
+}
+
+void Stages::choose_cards(Sizing& sizing) {
+  if (std::ranges::none_of(cluster().jobs(),
+                           [](const Job& job) { return job.gpus * job.tasks > 0; }))
+    throw Error("--gpu", "the cluster has no GPU", "add --gpus 1, or GPUs to the cluster file");
+  sizing.cards = find_cards(options_.cards, cluster(), sizing.memory.capacity, hardware());
+  ShapeOptions inputs = sizing.inputs;
+  inputs.batch = inputs.batch.value_or(1);
+  if (is_placed()) find_card_batches(question_with(sizing.memory), inputs, sizing.cards);
+  const CardFit& smallest = *std::ranges::min_element(sizing.cards, {}, &CardFit::usable);
+  sizing.memory.capacity.card = smallest.card->memory;
+  if (!options_.batch) sizing.max_batch = smallest.max_batch;
+}
+
+bool Stages::asks_for_verdict() {
+  return Capacities(cluster(), sizing().memory.capacity).ask_for_verdict();
+}
+
+const MemoryAudit* Stages::memory() {
+  if (!is_placed()) return nullptr;
+  return &memory_.get(
+      [&] { return audit_memory(memory_question(), shaped().shapes, sizing().inputs); });
+}
+
+Diagnostics Stages::memory_diagnostics(bool is_shown) {
+  if (memory() == nullptr) return {};
+  Diagnostics found = memory()->diagnostics;
+  const auto trains = [](const Step& step) { return step.kind == Step::Kind::trains; };
+  if ((is_shown || memory()->verdict) && options_.fetches.empty() && options_.signature.empty() &&
+      std::ranges::none_of(graph_->steps(), trains)) {
+    found.warnings.push_back(
+        {.code = "no_training",
+         .message = "no entry point trains, so no figure counts gradients",
+         .fix = "none for serving; to size training, export the graph with its optimizer"});
+  }
+  return found;
+}
+
+std::vector<CardFit> Stages::cards() {
+  std::vector<CardFit> cards = sizing().cards;
+  if (is_placed()) judge_cards(memory_question(), shaped().shapes, cards);
+  return cards;
+}
+
+}  // namespace graphplace

@@ -1,0 +1,138 @@
+// The stages that time a step: by simulation, by replay, and in the search for a better plan.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "analysis/placement/trial.h"
+#include "audit/stages.h"
+#include "base/quantities.h"
+#include "replay/common/stopwatch.h"
+#include "replay/engine/backend.h"
+
+namespace graphplace {
+
+void Stages::require_known_hardware() {
+  const Machine strict(cluster(), {hardware(), options_.gpu});
+}
+
+const StepEstimate& Stages::estimate() {
+  return estimate_.get([&] {
+    const Machine& machine = machine_.get([&] {
+      return Machine(cluster(), {hardware(), options_.gpu, false});
+    });
+    const StepModel model(
+        shaped(), graph_->steps().front(),
+        {machine, measured_ ? &*measured_ : nullptr, options_.sizes, options_.replicate});
+    return model.estimate(placed(), options_.keep_timeline);
+  });
+}
+
+const StepEstimate* Stages::estimate_if_possible(Diagnostics& diagnostics) {
+  std::vector<Diagnostic>& warnings = diagnostics.warnings;
+  try {
+    // Memory has said what is unknown.
+    std::ranges::copy_if(estimate().diagnostics.warnings, std::back_inserter(warnings),
+                         [](const Diagnostic& warning) { return warning.code != "unknown_time"; });
+  } catch (const Error& error) {
+    if (options_.gpu || options_.profile) throw;
+    warnings.push_back({.code = "not_simulated",
+                        .message = std::string("the step is not timed: ") + error.what(),
+                        .fix = error.fix()});
+    return nullptr;
+  }
+  if (const std::string& gpu = estimate().machine->unknown_gpu(); !gpu.empty()) {
+    warnings.push_back(
+        {.code = "unknown_hardware",
+         .message = fmt::format("there is no hardware profile '{}', so the step is timed on {}",
+                                gpu, kDefaultGpu),
+         .fix = R"(pass --gpu CARD, or describe it under "hardware" in the cluster file)"});
+  }
+  return &estimate();
+}
+
+const replay::Replay& Stages::replay() {
+  return replay_.get([&] {
+    const ShapedGraph& graph = shaped();
+    const PlacedGraph* devices = nullptr;
+    try {
+      devices = &placed();
+    } catch (const Error&) {
+      devices = nullptr;  // The report says why.
+    }
+    const auto site_of = [&](NodeId node) {
+      const DeviceId device = devices != nullptr ? devices->device(node) : kNoDevice;
+      return replay::Site{device, device == kNoDevice || devices->is_gpu(device)};
+    };
+    const replay::Stopwatch watch;
+    const replay::Backends backends = replay::open_backends(options_.backend, options_.threads);
+    std::vector<replay::Processor> processors;
+    for (replay::Module* module : {backends.gpu.get(), backends.cpu.get()}) {
+      if (module != nullptr) processors.push_back(replay::Processor::of(*module));
+    }
+    replay::Replay result = replay::replay_step(
+        graph, graph_->steps().front(), site_of, std::move(processors),
+        {.top = options_.top == INT64_MAX ? SIZE_MAX : static_cast<size_t>(options_.top),
+         .time_limit = options_.time_limit_seconds,
+         .baseline = baseline_ ? &*baseline_ : nullptr,
+         .tolerance = static_cast<double>(options_.tolerance_percent) / 100,
+         .clock = [&] { return watch.seconds(); },
+         .progress =
+             options_.progress ? options_.progress : [](size_t, size_t, std::string_view) {}});
+    result.cluster = devices != nullptr ? &cluster() : nullptr;
+    result.fallback_reason = backends.fallback_reason;
+    return result;
+  });
+}
+
+const optimize::Optimum& Stages::optimum() {
+  return optimum_.get([&] {
+    const replay::Stopwatch watch;
+    optimize::Settings settings{options_.method, static_cast<uint64_t>(options_.seed),
+                                options_.effort};
+    if (const auto limit = options_.time_limit_seconds)
+      settings.is_out_of_time = [&watch, limit] { return watch.seconds() > limit; };
+    if (options_.progress) {
+      settings.progress = [&](double done, std::optional<double> best) {
+        options_.progress(static_cast<size_t>(100 * done), 100,
+                          best ? "best " + format_seconds(*best) : "nothing fits yet");
+      };
+    }
+    const Diagnostics faults = graph_->diagnostics() + review_shapes(shaped(), nodes_of(true));
+    if (!faults.errors.empty()) return optimize::Optimum();
+    const optimize::Problem problem{graph_->typed(),
+                                    plan(),
+                                    graph_->plan_source(),
+                                    cluster(),
+                                    options_.soft,
+                                    shaped(),
+                                    sizing().inputs,
+                                    graph_->steps(),
+                                    sizing().memory,
+                                    {hardware(), options_.gpu},
+                                    measured_ ? &*measured_ : nullptr};
+    optimize::Optimum optimum = optimize::find_plan(problem, settings);
+    if (optimum.shortfall) optimize::advise(problem, settings, optimum);
+    // Advice is tried first.
+    std::erase_if(optimum.proposals, [&](const optimize::PartitionProposal& proposal) {
+      Plan tried = plan();
+      tried.partition.push_back(
+          parse_plan(R"({"partition": )" + proposal.rule() + "}", "the proposal").partition[0]);
+      return !graph_->can_rewrite(tried);
+    });
+    for (const optimize::PartitionProposal& proposal : optimum.proposals)
+      optimum.diagnostics.warnings.push_back(proposal.warning());
+    return optimum;
+  });
+}
+
+Stages& Stages::optimized() {
+  return optimized_.get([&] {
+    const std::string& text = optimum().plan.text;
+    return Stages(*this, optimum().lower_bound ? parse_plan(text, "the new plan")
+                         : text.empty()        ? plan()
+                                               : extended(plan(), text));
+  });
+}
+
+}  // namespace graphplace

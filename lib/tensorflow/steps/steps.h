@@ -1,0 +1,20 @@
+#pragma once
+
+#include <vector>
+
+#include "graph/step.h"
+
+namespace graphplace::tf {
+
+// The step that the user chose. Failing that, all that a job may run: training, signatures, the
+// other sinks, then initialise, save and restore. The first is the main one. No two share a name.
+std::vector<Step> find_steps(const Model& model, const StepChoice& choice);
+
+// All nodes, but in a SavedModel only those that a signature, an initializer or the
+// restore op runs: a handle that none of them uses never holds anything.
+std::vector<bool> nodes_in_use(const Model& model);
+
+// What loading a SavedModel runs: its restore op, then its main op.
+std::vector<NodeId> run_at_load(const Model& model);
+
+}  // namespace graphplace::tf
