@@ -1,11 +1,14 @@
 """Builds the graphs in this folder. It needs TensorFlow 2.14.
 
-usage: python testdata/build.py
+usage: python testdata/build.py [models]
+
+With `models`, it builds only the folder of that name.
 """
 
 import gzip
 import json
 import shutil
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +19,8 @@ from control_flow import save_control_flow
 from large_kernels import build_large_kernels
 from op_sampler import sample_ops, sample_retired_ops
 from samples.common import Sampler
+from serving_models import build_serving_models
+from training_models import build_training_models
 
 HERE = Path(__file__).resolve().parent
 
@@ -98,9 +103,16 @@ def build_retired_ops() -> None:
 
 
 def main() -> None:
-    shutil.rmtree(HERE / "control_flow", ignore_errors=True)
-    save_control_flow(HERE / "control_flow")
+    only_models = sys.argv[1:] == ["models"]
+    if not only_models:
+        shutil.rmtree(HERE / "control_flow", ignore_errors=True)
+        save_control_flow(HERE / "control_flow")
+    models = build_serving_models()
     tf.disable_v2_behavior()
+    for name, content in (models | build_training_models()).items():
+        write_gzip(f"models/{name}.gz", content)
+    if only_models:
+        return
     for build in (build_towers, build_saved_model, build_op_sampler, build_retired_ops):
         with tf.Graph().as_default():
             build()
