@@ -10,7 +10,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("GRAPHPLACE", ROOT / "build" / "graphplace")).resolve()
 TESTDATA = ROOT / "testdata"
-# Other people's graphs and TensorFlow's answers, where they lie beside the project.
+MODELS = TESTDATA / "models"
+# Other people's graphs. A few tests also run over these, if the folder exists.
 SHARED = ROOT.parent / "shared"
 TOWERS = TESTDATA / "towers.meta.gz"
 TOWER_STEPS = ["train", "tower_1/loss_summary", "tower_0/loss_summary", "init", "save", "restore"]
@@ -18,6 +19,22 @@ ON_TWO_BY_TWO = [
     *("--plan", TESTDATA / "towers.plan.json"),
     *("--cluster", TESTDATA / "two_by_two.cluster.json"),
 ]
+
+
+def published_graphs():
+    """The paths by name, and none without SHARED."""
+    if not SHARED.is_dir():
+        return {}
+    lines = (SHARED / "public" / "manifest.tsv").read_text().splitlines()[1:]
+    rows = (line.split("\t") for line in lines)
+    return {name: SHARED / "public" / file for name, file, kind, *_ in rows if kind != "onnx"}
+
+
+def own_graphs():
+    """Whole models as TensorFlow wrote them, by name."""
+    paths = [*MODELS.iterdir(), *TESTDATA.glob("*.meta.gz")]
+    paths += [TESTDATA / "linear", TESTDATA / "control_flow"]
+    return {path.name.partition(".")[0]: path for path in sorted(paths)}
 
 
 class CommandTest(unittest.TestCase):

@@ -43,7 +43,7 @@ class EveryGraph(CommandTest):
             with self.subTest(str(path)):
                 self.check_verdict(report)
                 self.check_coverage(path, report)
-        self.assertGreater(judged, 8)
+        self.assertGreaterEqual(judged, 18)
 
     def check_verdict(self, report):
         devices = [device for step in report["steps"] for device in step["devices"]]

@@ -1,9 +1,8 @@
 """Each rule fires on one graph, and stays quiet on its near twin."""
 
 import re
-import unittest
 
-from harness import ROOT, SHARED, TOWERS, CommandTest
+from harness import MODELS, ROOT, TESTDATA, TOWERS, CommandTest, own_graphs, published_graphs
 from nodes import feed, graph, initializer, layers, node, saver, summary, variable
 
 BIG = [1024, 1024]
@@ -262,23 +261,29 @@ class BuiltInRules(CheckTest):
                 [("large_file", s) for s in severities],
             )
 
-    @unittest.skipUnless(SHARED.is_dir(), "needs other people's graphs")
-    def test_the_errors_in_published_graphs_are_those_that_are_true(self):
-        errors = {}
-        for line in (SHARED / "public/manifest.tsv").read_text().splitlines()[1:]:
-            name, path = line.split("\t")[:2]
-            if path.endswith(".onnx"):
-                continue
-            flags = ["--soft", "--tensorflow", "2.14", "--fail-on", "never"]
-            for finding in self.report("check", SHARED / "public" / path, *flags)["findings"]:
-                if finding["severity"] == "error":
-                    errors.setdefault(name, set()).add(finding["rule"])
+    def test_the_errors_in_real_graphs_are_those_that_are_true(self):
+        self.run_program("convert", MODELS / "mlp.meta.gz", "mlp.pbtxt")
+        text = (self.folder / "mlp.pbtxt").read_text()
+        # An op of tf.contrib, which TensorFlow 2 cannot load.
+        contrib = self.write(
+            "contrib.pbtxt", text.replace('op: "Relu"', 'op: "ImageProjectiveTransform"')
+        )
+        graphs = own_graphs() | published_graphs()
+        graphs |= {"contrib": contrib, "op_sampler": TESTDATA / "op_sampler.pb.gz"}
         expected = {
+            "contrib": {"unknown_op"},
+            # It pools across channels, which only the CPU kernel does.
+            "op_sampler": {"kernel_refuses"},
             "bert-base-train": {"unknown_op"},
             "tensorboard-handwritten": {"cannot_be_placed", "invalid_node"},
             "tensorboard-xla-placed": {"invalid_node"},
         }
-        self.assertEqual(errors, expected)
+        for name, path in graphs.items():
+            with self.subTest(name):
+                flags = ["--soft", "--tensorflow", "2.14", "--fail-on", "never"]
+                findings = self.report("check", path, *flags)["findings"]
+                errors = {each["rule"] for each in findings if each["severity"] == "error"}
+                self.assertEqual(errors, expected.get(name, set()))
 
 
 class RulesFiles(CheckTest):

@@ -1,11 +1,7 @@
 """The plan's `deployment`: devices, reports and refusals. tests/tensorflow trains the results."""
 
-import unittest
-
-from harness import SHARED, CommandTest
+from harness import MODELS, CommandTest
 from nodes import feed, graph, layers, node, summary, variable
-
-GRAPHS = SHARED / "cases" / "graphs"
 
 
 def training(*more, device=""):
@@ -151,18 +147,16 @@ class Deployment(CommandTest):
         ops = {each["name"]: each["op"] for each in report["nodes"]}
         self.assertEqual((ops["out"], ops["clone_1/out"]), ("ConcatV2", "Softmax"))
 
-    @unittest.skipUnless(GRAPHS.is_dir(), "needs the shared graphs")
     def test_each_clone_takes_a_batch_from_a_queue(self):
         for inputs, batches in (("per_clone", (8, 16)), ("split", (4, 8))):
             plan = self.write("plan.json", {"deployment": {"num_clones": 2, "inputs": inputs}})
-            told = self.report("memory", GRAPHS / "input_pipeline.meta.gz", "--plan", plan)
+            told = self.report("memory", MODELS / "input_pipeline.meta.gz", "--plan", plan)
             figures = told["deployment"]
             self.assertEqual((figures["per_clone_batch"], figures["global_batch"]), batches)
 
-    @unittest.skipUnless(GRAPHS.is_dir(), "needs the shared graphs")
     def test_the_largest_batch_is_found_past_a_clone_without_examples(self):
         plan = self.write("plan.json", {"deployment": {"num_clones": 2}})
-        flags = ["memory", GRAPHS / "convnet.meta.gz", "--gpus", 2, "--budget", "GPU=64MiB"]
+        flags = ["memory", MODELS / "convnet.meta.gz", "--gpus", 2, "--budget", "GPU=2MiB"]
         flags += ["--reserve", 0, "--plan", plan]
         largest = self.report(*flags, "--max-batch")["max_batch"]
         self.assertGreater(largest, 2)

@@ -1,8 +1,8 @@
 """What a diff finds, and how it explains it."""
 
-import unittest
+import json
 
-from harness import SHARED, TESTDATA, TOWERS, CommandTest
+from harness import MODELS, TESTDATA, TOWERS, CommandTest
 from nodes import HOST, feed, graph, layers, node, saver, summary, variable
 
 GPUS = ["--gpus", 2, "--batch", 4]
@@ -173,16 +173,20 @@ class Causes(DiffTest):
         self.report("diff", saved, "old.json", *GPUS, "--budget", "100", status=1)
         self.assert_refused("diff", "old.json", saved, "--budget", "100", saying="is no graph")
 
-    @unittest.skipUnless(SHARED.is_dir(), "needs the reference graphs")
     def test_a_tower_that_moves_reads_in_under_25_lines(self):
-        match = {"scope": "model_1/tower_1", "not": {"name": "*/loss*"}}
+        match = {"scope": "model/tower_1", "not": {"name": "*/loss*"}}
         plan = {"colocate": [{"match": match, "with": "model/tower_0/convolution"}]}
         flags = [*GPUS, "--soft", "--tensorflow", "2.14", "--new-plan", self.write("p.json", plan)]
-        towers = SHARED / "cases/graphs/cifar_towers.meta.gz"
+        towers = MODELS / "pinned_towers.meta.gz"
         done = self.run_program("diff", towers, *flags, status=1)
         self.assertLess(len((done.stdout + done.stderr).splitlines()), 25)
         self.assertEqual(done.stdout.count("the colocation rule at p.json:1: colocate[0]"), 1)
-        self.assertRegex(done.stdout, r"GPU:1 +GPU:0 +1\d\d .* model_1/tower_1/\*")
+        self.run_program("convert", towers, "towers.json")
+        nodes = json.loads((self.folder / "towers.json").read_text())["graphDef"]["node"]
+        tower = [each["name"] for each in nodes if each["name"].startswith("model/tower_1/")]
+        moved = sum("/loss" not in name for name in tower)
+        self.assertGreater(moved, 100)
+        self.assertRegex(done.stdout, rf"GPU:1 +GPU:0 +{moved} .* model/tower_1/\*")
 
 
 class Matching(DiffTest):

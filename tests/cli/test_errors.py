@@ -1,10 +1,10 @@
 """Each cause of failure has its code, and each remedy works when applied."""
 
 import json
-import unittest
 
-from harness import SHARED, TESTDATA, CommandTest
+from harness import TESTDATA, CommandTest
 
+NO_GPU = {"jobs": {"localhost": {}}}
 ONE_GPU = {"jobs": {"localhost": {"gpus": 1}}}
 TWO_GPUS = {"jobs": {"localhost": {"gpus": 2}}}
 SERVERS = {"jobs": {"ps": {"tasks": 2}, "worker": {"gpus": 1}}}
@@ -54,7 +54,7 @@ FAILURES = {
     ),
     ("no_kernel", "gpu_only_op"): (
         [number("x"), node("n", "CudnnRNN", ["x"] * 4)],
-        {"jobs": {"localhost": {}}},
+        NO_GPU,
         ["cluster"],
         "needs a GPU",
     ),
@@ -114,6 +114,70 @@ FAILURES = {
     ),
 }
 
+HANDLES = [node(name, "VarHandleOp", dtype="float32", shape=[9, 4]) for name in ("v", "slot")]
+SERVER = "/job:ps/task:0/cpu:0"
+FROM_A_CLUSTER = [variable("v", SERVER), number("x", SERVER, _class=["loc:@v"])]
+# Mistakes that TensorFlow 2.14 refuses to place: nodes, cluster, flags, the error's code.
+MISTAKES = {
+    "a saver's op on a GPU": (
+        [TEXT, number("n", value=1), node("f", "ShardedFilename", ["text", "n", "n"], "/gpu:0")],
+        ONE_GPU,
+        [],
+        "no_kernel_on_device",
+    ),
+    "an int32 variable and its initializer on a GPU": (
+        [
+            variable("v", "/gpu:0", "int32"),
+            number("n", value=1),
+            node("set", "Assign", ["v", "n"], "/gpu:0", _class=["loc:@v"]),
+        ],
+        ONE_GPU,
+        [],
+        "no_kernel_on_device",
+    ),
+    "a GPU's op without a GPU, with soft placement": (
+        [number("x"), node("n", "CudnnRNN", ["x"] * 4)],
+        NO_GPU,
+        ["--soft"],
+        "no_kernel",
+    ),
+    "a lookup on a GPU, and an update with only a CPU kernel": (
+        [
+            *HANDLES,
+            number("x"),
+            number("ids", value=[1, 2]),
+            node("rows", "ResourceGather", ["v", "ids"], "/gpu:0", dtype="float32"),
+            node("update", "ResourceSparseApplyMomentum", ["v", "slot", "x", "rows", "ids", "x"]),
+        ],
+        ONE_GPU,
+        [],
+        "no_kernel_on_device",
+    ),
+    "a colocation across jobs": (
+        [variable("v", "/job:ps/task:1"), number("x", "/job:worker/task:0", _class=["loc:@v"])],
+        SERVERS,
+        [],
+        "colocation_conflict",
+    ),
+    "a colocation with nodes on two GPUs": (
+        [
+            *(number(name, f"/gpu:{index}") for index, name in enumerate("ab")),
+            number("c", "/gpu:0", _class=["loc:@a", "loc:@b"]),
+        ],
+        TWO_GPUS,
+        [],
+        "colocation_conflict",
+    ),
+    "a graph for eight GPUs on one": (
+        [number("x", "/gpu:0"), node("y", "Neg", ["x"], "/gpu:7"), node("z", "Neg", ["y"])],
+        ONE_GPU,
+        [],
+        "no_such_device",
+    ),
+    "a cluster's graph on one machine": (FROM_A_CLUSTER, NO_GPU, [], "no_such_device"),
+    "the same with soft placement": (FROM_A_CLUSTER, NO_GPU, ["--soft"], "no_such_device"),
+}
+
 
 class Errors(CommandTest):
     def place(self, graph, cluster, *flags, plan=None, status=0):
@@ -148,17 +212,15 @@ class Errors(CommandTest):
                 if kinds:
                     self.assert_remedies_work(graph, cluster, [], [error])
 
-    @unittest.skipUnless(SHARED.exists(), "the reference cases are not beside the project")
-    def test_the_remedies_of_the_reference_reports(self):
-        cases = json.loads((SHARED / "cases" / "reports.json").read_text())
-        failing = [case for case in cases if case["expect"]["status"] == 1]
-        self.assertTrue(failing)
-        for case in failing:
-            with self.subTest(case["name"]):
-                graph = self.write("graph.pbtxt", case["graph_text"])
-                flags = [*case["flags"], "--tensorflow=2.14"]
-                errors = self.place(graph, case["cluster"], *flags, status=1)["errors"]
-                self.assert_remedies_work(graph, case["cluster"], flags, errors)
+    def test_the_remedies_of_common_mistakes(self):
+        for name, (nodes, cluster, flags, code) in MISTAKES.items():
+            with self.subTest(name):
+                graph = self.write("graph.json", {"node": nodes})
+                flags = [*flags, "--tensorflow=2.14"]
+                (error,) = self.place(graph, cluster, *flags, status=1)["errors"]
+                self.assertEqual(error["code"], code)
+                self.assertTrue(error["remedies"])
+                self.assert_remedies_work(graph, cluster, flags, [error])
 
     def test_a_missing_kernel_is_not_hidden_behind_a_missing_device(self):
         nodes = [
@@ -168,12 +230,12 @@ class Errors(CommandTest):
             number("z", "/job:ps"),
         ]
         graph = self.write("graph.json", {"node": nodes})
-        errors = self.place(graph, {"jobs": {"localhost": {}}}, status=1)["errors"]
+        errors = self.place(graph, NO_GPU, status=1)["errors"]
         self.assertEqual(
             sorted(error.get("cause", "") for error in errors),
             ["", "missing_device", "missing_job", "op_without_kernel"],
         )
-        self.assert_remedies_work(graph, {"jobs": {"localhost": {}}}, [], errors)
+        self.assert_remedies_work(graph, NO_GPU, [], errors)
 
     def test_remedies_reach_into_functions_and_past_the_plan(self):
         traced = self.write("traced.pbtxt", TRACED)

@@ -1,7 +1,6 @@
 import re
-import unittest
 
-from harness import ON_TWO_BY_TWO, SHARED, TESTDATA, TOWER_STEPS, TOWERS, CommandTest
+from harness import MODELS, ON_TWO_BY_TWO, TESTDATA, TOWER_STEPS, TOWERS, CommandTest
 
 PARTS = ["variable", "constant", "input", "resource", "activation_peak"]
 
@@ -94,11 +93,14 @@ class Memory(CommandTest):
         report = self.report("memory", TOWERS, *flags, status=1)
         self.assertEqual([error["code"] for error in report["errors"]], ["size_overflow"])
 
-    @unittest.skipUnless(SHARED.exists(), "the reference graphs are not beside the project")
     def test_the_flags_of_the_first_answer_settle_a_sparse_model(self):
-        for graph in ("public/estimator-export", "cases/graphs/input_pipeline.meta.gz"):
-            gate = ["memory", SHARED / graph, "--gpus", "0", "--soft", "--budget", "1GiB"]
+        for graph, needed in (
+            ("sparse_linear.saved_model.pb.gz", "--values-per-example tags=N"),
+            ("input_pipeline.meta.gz", "--size boosts=BYTES"),
+        ):
+            gate = ["memory", MODELS / graph, "--gpus", "0", "--soft", "--budget", "1GiB"]
             (error,) = self.report(*gate, status=1)["errors"]
+            self.assertIn(needed, error["fix"])
             flags = re.sub(r"(?<=[ =x])(N|BYTES)\b", "20", error["fix"]).split()[1:]
             self.assertEqual(self.report(*gate, *flags)["verdict"], "fits")
 

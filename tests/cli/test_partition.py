@@ -1,12 +1,11 @@
 """A plan's `partition`: which shards it makes, where they go, and what it refuses."""
 
-import unittest
 from collections import Counter
 
-from harness import SHARED, CommandTest
+from harness import MODELS, CommandTest
 from nodes import feed, graph, initializer, node, saver, variable
 
-WORD2VEC = SHARED / "cases" / "graphs" / "word2vec.meta.gz"
+WORD2VEC = MODELS / "word2vec.meta.gz"
 
 
 def embedding(rows=10, *more):
@@ -119,12 +118,17 @@ class Partition(CommandTest):
         source = self.write("graph.json", embedding())
         self.assert_refused("place", source, "--plan", plan, saying="unknown key 'ps_tasks'")
 
-    @unittest.skipUnless(WORD2VEC.exists(), "needs the shared graphs")
     def test_word2vec_loads_four_servers_evenly(self):
         tables = {"match": {"collection": "trainable_variables"}, "shards": 8}
         report = self.report("memory", *self.flags(WORD2VEC, tables, servers=4), "--batch", 128)
         steps = {step["name"]: step for step in report["steps"]}
+        # Two tables of [8000, 32] and the biases, in float32.
+        quarter = 4 * 8000 * (32 + 32 + 1) // 4
         for step in (steps["GradientDescent"], steps["init"]):
-            peaks = [each["peak_bytes"] for each in step["devices"] if "/job:ps/" in each["device"]]
-            self.assertEqual(len(peaks), 4)
+            servers = [each for each in step["devices"] if "/job:ps/" in each["device"]]
+            self.assertEqual(len(servers), 4)
+            for server in servers:
+                # One also holds the global step.
+                self.assertIn(server["variable_bytes"], (quarter, quarter + 8))
+            peaks = [each["peak_bytes"] for each in servers]
             self.assertLess(max(peaks), 1.05 * min(peaks))

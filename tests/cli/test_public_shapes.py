@@ -1,6 +1,7 @@
-"""How many shapes are known in the published graphs that lie beside the project.
+"""How many shapes are known in whole models: our own, and published ones beside the project.
 
-To print the figures for each file: python3 tests/cli/test_public_shapes.py
+To print the figures for each published file, or else for ours:
+    python3 tests/cli/test_public_shapes.py
 """
 
 import collections
@@ -10,10 +11,10 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from harness import PROGRAM, SHARED
+from harness import PROGRAM, own_graphs, published_graphs
 
-# The language model notes the batch that it was built with.
-BATCH = collections.defaultdict(lambda: 64, {"word-lm-lstm-train": 128})
+# These note the batch that they were built with.
+BATCH = collections.defaultdict(lambda: 64, {"input_pipeline": 8, "word-lm-lstm-train": 128})
 # What the files leave open. Each also gets --batch.
 INPUTS = {
     "a3c-pong-ps-worker": [
@@ -22,6 +23,7 @@ INPUTS = {
     ],
     "frozen-lstm": ["keep_prob="],
     "half-plus-two-gpu": ["tf_example=B"],
+    "input_pipeline": ["IteratorGetNext=Bx20"],
     "kws-ds-cnn": ["wav_data="],
     "mnist-producer17": ["input/x-input=Bx784", "input/y-input=Bx10", "dropout/Placeholder="],
     "session-bundle-tf012": ["tf_example=B"],
@@ -89,13 +91,9 @@ def contradictions(nodes, shapes):
                 yield f"{node['name']}:{slot} ({node['op']}) is {ours}, noted as {sizes}"
 
 
-def survey(*flags):
+def survey(graphs, *flags):
     """Yields each file's name, its known, data-dependent and all tensors, and its faults."""
-    rows = (SHARED / "public" / "manifest.tsv").read_text().splitlines()[1:]
-    for name, file, kind, *_ in (row.split("\t") for row in rows):
-        if kind == "onnx":
-            continue
-        path = SHARED / "public" / file
+    for name, path in graphs.items():
         inputs = [word for spec in INPUTS.get(name, []) for word in ("--input", spec)]
         report = run("shapes", path, "--batch", BATCH[name], *inputs, *flags)
         shapes = {tensor["name"]: tensor["shape"] for tensor in report["tensors"]}
@@ -106,18 +104,28 @@ def survey(*flags):
         yield name, known, len(data_dependent(nodes, shapes)), len(shapes), faults
 
 
-@unittest.skipUnless(SHARED.exists(), "the published graphs are not beside the project")
 class PublicShapes(unittest.TestCase):
-    def test_nearly_all_are_known_without_help_and_none_contradicts_the_file(self):
-        _, known, dependent, tensors, faults = zip(*survey("--ignore-output-shapes"), strict=True)
+    def assert_known(self, graphs, share):
+        results = survey(graphs, "--ignore-output-shapes")
+        _, known, dependent, tensors, faults = zip(*results, strict=True)
         self.assertEqual([fault for each in faults for fault in each], [])
-        self.assertGreaterEqual(sum(known) / (sum(tensors) - sum(dependent)), 0.97)
+        self.assertGreaterEqual(sum(known) / (sum(tensors) - sum(dependent)), share)
+
+    def test_nearly_all_are_known_without_help_and_none_contradicts_the_file(self):
+        for name, path in own_graphs().items():
+            with self.subTest(name):
+                # A TensorFlow 2 checkpoint also restores a string, inside a function.
+                self.assert_known(
+                    {name: path}, 0.99 if name in ("control_flow", "keras_lstm") else 1
+                )
+        if published := published_graphs():
+            self.assert_known(published, 0.97)
 
 
 if __name__ == "__main__":
     for flags in ([], ["--ignore-output-shapes"]):
         print(f"{' '.join(flags):30}{'known':>8}{'data':>8}{'all':>8}")
-        results = list(survey(*flags))
+        results = list(survey(published_graphs() or own_graphs(), *flags))
         for name, known, dependent, tensors, faults in results:
             print(f"{name:30}{known:8}{dependent:8}{tensors:8}", len(faults) or "", *faults[:2])
         known, dependent, tensors = (sum(row[i] for row in results) for i in (1, 2, 3))
