@@ -6,9 +6,9 @@ from pathlib import Path
 from tensorflow.core.protobuf import saved_model_pb2
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "cli"))
-from harness import PROGRAM, SHARED, TESTDATA, TOWERS, CommandTest  # noqa: E402
+from harness import MODELS, PROGRAM, SHARED, TESTDATA, TOWERS, CommandTest  # noqa: E402
 
-__all__ = ["PROGRAM", "SHARED", "TESTDATA", "TOWERS", "CommandTest", "read_graph_def"]
+__all__ = ["MODELS", "PROGRAM", "SHARED", "TESTDATA", "TOWERS", "CommandTest", "read_graph_def"]
 
 
 def read_graph_def(saved_model):

@@ -1,19 +1,15 @@
-"""The shared training graphs, deployed and trained in TensorFlow."""
-
-import unittest
+"""Whole models, deployed and trained in TensorFlow."""
 
 import numpy
 import tensorflow as tf
 from deployed import DeploymentTest, random_feeds
-from support import SHARED
+from support import MODELS
 from test_running import exact_config, free_address
 
-GRAPHS = SHARED / "cases" / "graphs"
-CONVNET = GRAPHS / "convnet.meta.gz"
+CONVNET = MODELS / "convnet.meta.gz"
 
 
-@unittest.skipUnless(GRAPHS.is_dir(), "needs the shared graphs")
-class SharedGraphs(DeploymentTest):
+class WholeModels(DeploymentTest):
     def test_convnet_takes_the_same_steps(self):
         ways = ({}, {"variables": "mirrored"}, {"cache_variables": True})
         for clones, batch in ((2, 8), (4, 7)):
@@ -25,20 +21,16 @@ class SharedGraphs(DeploymentTest):
                     print(f"convnet, {clones} clones, {way}: {error:.1e}")
 
     def test_lstm_takes_the_same_steps(self):
-        _, error = self.assert_same_steps(GRAPHS / "lstm.meta.gz", 5, num_clones=2)
+        _, error = self.assert_same_steps(MODELS / "lstm.meta.gz", 5, num_clones=2)
         print(f"lstm, 2 clones: {error:.1e}")
 
     def test_the_others_lower_their_loss(self):
-        for name, batch, loss in (
-            ("mlp", 16, "total_loss:0"),
-            ("transformer", 4, "sparse_softmax_cross_entropy_loss/value:0"),
-            ("resnet50", 2, "total_loss:0"),
-        ):
+        for name, batch in (("mlp", 16), ("transformer", 4), ("resnet", 2)):
             with self.subTest(name):
-                deployed = self.open(self.deploy(GRAPHS / f"{name}.meta.gz", num_clones=2))
+                deployed = self.open(self.deploy(MODELS / f"{name}.meta.gz", num_clones=2))
                 deployed.run([each.initializer for each in deployed.local_variables.values()])
                 feeds = random_feeds(deployed.graph, batch, 0, classes=2)
-                losses = [deployed.run([loss, "train"], feeds)[0] for _ in range(3)]
+                losses = [deployed.run(["total_loss:0", "train"], feeds)[0] for _ in range(3)]
                 self.assertLess(min(losses[1:]), losses[0])
                 print(f"{name}, 2 clones: loss", *(f"{each:.3f}" for each in losses))
 

@@ -3,7 +3,7 @@
 import numpy
 import tensorflow as tf
 from google.protobuf import json_format, text_format
-from support import SHARED, TESTDATA, TOWERS, CommandTest
+from support import MODELS, SHARED, TESTDATA, TOWERS, CommandTest
 from tensorflow.core.framework import graph_pb2
 from tensorflow.core.protobuf import meta_graph_pb2, saved_model_pb2
 
@@ -49,6 +49,7 @@ class Encodings(CommandTest):
 
     def test_round_trips(self):
         own = [TOWERS, TESTDATA / "op_sampler.pb.gz", TESTDATA / "control_flow/saved_model.pb"]
+        own += [MODELS / "lstm.meta.gz", MODELS / "input_pipeline.meta.gz", *MODELS.glob("*.pb.gz")]
         for path in [*own, *public_binaries()]:
             with self.subTest(path):
                 self.round_trip(path)

@@ -1,16 +1,15 @@
 """Graphs whose variables a plan has split, held against the originals in TensorFlow."""
 
 import gzip
-import unittest
 
 import numpy
 import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
-from support import SHARED, CommandTest
+from support import MODELS, CommandTest
 
 v1 = tf.compat.v1
 
-WORD2VEC = SHARED / "cases" / "graphs" / "word2vec.meta.gz"
+WORD2VEC = MODELS / "word2vec.meta.gz"
 TABLES = ["embedding", "nce_weights", "nce_biases"]
 IDS = {"ids:0": [[0, 10, 3], [4, 4, 8]]}
 
@@ -94,9 +93,9 @@ class PartitionTest(CommandTest):
         self.assertEqual(wholes, [])
 
 
-@unittest.skipUnless(WORD2VEC.exists(), "needs the shared graphs")
 class Word2Vec(PartitionTest):
-    feeds = {"words:0": [0, 1, 6249, 6250, 49999, 7], "context:0": [[5], [9], [1], [0], [3], [2]]}
+    # Each of 8 shards has 1,000 rows.
+    feeds = {"words:0": [0, 1, 999, 1000, 7999, 7], "context:0": [[5], [9], [1], [0], [3], [2]]}
 
     def setUp(self):
         super().setUp()
@@ -109,7 +108,7 @@ class Word2Vec(PartitionTest):
 
     def assert_learns(self, session):
         session.run("init")
-        losses = [session.run(["Mean:0", "train"], self.feeds)[0] for _ in range(60)]
+        losses = [session.run(["total_loss:0", "train"], self.feeds)[0] for _ in range(60)]
         self.assertLess(numpy.mean(losses[-10:]), 0.8 * numpy.mean(losses[:10]))
 
     def test_a_new_saver_restores_the_whole_checkpoint(self):
