@@ -204,6 +204,9 @@ GRAPHS = [unet, gan, recommender, switched_convnet, text_cnn, sampled_softmax]
 GRAPHS += [masked, sharded_embedding]
 GRAPHS += [long_rnn, bidirectional_gru, nested_loops, functional_rnn, decoder]
 SAVED_MODELS = [vision_transformer, keras_gru]
+# Keras 3 has none of TensorFlow 1's layers and cells.
+NEED_KERAS_2 = {"switched_convnet", "long_rnn", "bidirectional_gru", "functional_rnn"}
+LEFT_OUT = NEED_KERAS_2 if hasattr(keras, "ops") else set()
 
 
 def main(folder, *names):
@@ -212,7 +215,7 @@ def main(folder, *names):
             tf2.saved_model.save(build(), str(Path(folder) / build.__name__))
     tf.disable_v2_behavior()
     for build in GRAPHS:
-        if not names or build.__name__ in names:
+        if build.__name__ in names or (not names and build.__name__ not in LEFT_OUT):
             with tf.Graph().as_default():
                 tf.group(build(), name="train")
                 tf.global_variables_initializer()
