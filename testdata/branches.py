@@ -13,8 +13,8 @@ def convolve(layer: Any, name: str, window: list[int], channels: int, stride: in
 
 def dense(layer: Any, name: str, width: int) -> Any:
     with tf.variable_scope(name):
-        product = tf.matmul(layer, tf.get_variable("kernel", [layer.shape[-1], width]))
-        return tf.nn.bias_add(product, tf.get_variable("bias", [width]))
+        matmul = tf.matmul(layer, tf.get_variable("kernel", [layer.shape[-1], width]))
+        return tf.nn.bias_add(matmul, tf.get_variable("bias", [width]))
 
 
 def encode_pictures() -> Any:

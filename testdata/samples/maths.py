@@ -49,7 +49,7 @@ def reductions(s: Sampler) -> None:
     )
 
 
-def products(s: Sampler) -> None:
+def matmuls(s: Sampler) -> None:
     cube = s.images[..., 0]
     s.add_with_gradients(
         raw("Einsum", [cube, cube], equation="bij,bkj->bik"),
@@ -135,4 +135,4 @@ def signals(s: Sampler) -> None:
     s.add_open(raw("DecodeWav", wav)[0], 0, 1)
 
 
-SAMPLES = (element_wise, reductions, products, diagonals, decompositions, signals)
+SAMPLES = (element_wise, reductions, matmuls, diagonals, decompositions, signals)

@@ -22,7 +22,7 @@ def layer(index, source):
     nodes = []
     weights = node("weights", "VariableV2", dtype="float32", shape=[8, 8])
     read = node("read", "Identity", weights, _class=[f"loc:@{weights}"])
-    result = node("product", "MatMul", source, read)
+    result = node("matmul", "MatMul", source, read)
     for step in range(NODES_IN_A_LAYER - 4):
         result = node(f"activation_{step}", "Relu", result)
     node("update", "AssignSub", weights, result)

@@ -186,14 +186,14 @@ class Case:
         state = {"i": "DT_INT32", "x": "DT_FLOAT"}
         two = node("two", "Const", dtype="int32", value=2)
         more = node("more", "Less", "i", "two:output:0", T="int32")
-        turn = [
+        body = [
             two,
             node("next", "AddV2", "i", "two:output:0", T="int32"),
             node("work", "PartitionedCall", "x", **self.calling()),
         ]
         functions = {
             "cond": self.define(state, [two, more], {"more:z:0": "DT_BOOL"}),
-            "body": self.define(state, turn, {"next:z:0": "DT_INT32", "work:output:0": "DT_FLOAT"}),
+            "body": self.define(state, body, {"next:z:0": "DT_INT32", "work:output:0": "DT_FLOAT"}),
         }
         inputs = self.constant(-2), self.tensor()
         return self.add("While", *inputs, T=["int32", "float32"], **functions, **lowered)

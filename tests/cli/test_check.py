@@ -8,7 +8,7 @@ from nodes import feed, graph, initializer, layers, node, saver, summary, variab
 BIG = [1024, 1024]
 
 
-def product(name, dtype="float32", shape=BIG, **more):
+def matmul(name, dtype="float32", shape=BIG, **more):
     start = feed(f"{name}/x", shape, dtype)
     return [start, node(name, "MatMul", start["name"], start["name"], **more)]
 
@@ -75,42 +75,42 @@ class BuiltInRules(CheckTest):
         self.quiet("needs_soft_placement", [feed("x", [4], device="/job:other")])
 
     def test_over_budget(self):
-        self.fires("over_budget", "error", product("m"), "--budget", "GPU=5MiB", saying="too much")
-        self.quiet("over_budget", product("m"), "--budget", "GPU=16GiB")
+        self.fires("over_budget", "error", matmul("m"), "--budget", "GPU=5MiB", saying="too much")
+        self.quiet("over_budget", matmul("m"), "--budget", "GPU=16GiB")
         self.fires("over_budget", "error", layers("a"), "--budget", "1GiB", saying="cannot tell")
 
     def test_what_was_not_judged_is_said(self):
         def checked(nodes):
             return {each["rule"]: each["checked"] for each in self.check(nodes)["rules"]}
 
-        self.assertEqual(checked(product("m"))["over_budget"], "not")
-        self.assertEqual(checked(product("m"))["heavy_work_on_cpu"], "fully")
+        self.assertEqual(checked(matmul("m"))["over_budget"], "not")
+        self.assertEqual(checked(matmul("m"))["heavy_work_on_cpu"], "fully")
         self.assertEqual(checked(layers("a"))["heavy_work_on_cpu"], "partly")
-        self.assertEqual(checked(product("m", device="/gpu:5"))["ps_imbalance"], "not")
+        self.assertEqual(checked(matmul("m", device="/gpu:5"))["ps_imbalance"], "not")
 
     def test_heavy_work_on_cpu(self):
         rule = "heavy_work_on_cpu"
-        self.fires(rule, "warning", product("m", "int64"), on=["m"], saying="MatMul (T=int64)")
-        self.fires(rule, "warning", product("m", "int64", [None, None]), saying="1 of the step's 1")
-        self.quiet(rule, product("m"))
-        self.quiet(rule, product("m", "int64", device="/cpu:0"))
-        self.quiet(rule, product("m", "int64"), "--gpus", 0)
-        self.quiet(rule, product("m", "int64", [8, 8]))
-        mostly_gpu = product("m", "int64", [256, 256]) + product("n", shape=[4096, 4096])
+        self.fires(rule, "warning", matmul("m", "int64"), on=["m"], saying="MatMul (T=int64)")
+        self.fires(rule, "warning", matmul("m", "int64", [None, None]), saying="1 of the step's 1")
+        self.quiet(rule, matmul("m"))
+        self.quiet(rule, matmul("m", "int64", device="/cpu:0"))
+        self.quiet(rule, matmul("m", "int64"), "--gpus", 0)
+        self.quiet(rule, matmul("m", "int64", [8, 8]))
+        mostly_gpu = matmul("m", "int64", [256, 256]) + matmul("n", shape=[4096, 4096])
         self.quiet(rule, mostly_gpu)
         self.fires(rule, "warning", mostly_gpu, rules={"rules": {rule: {"min_share": 0}}})
 
     def test_one_gpu_by_default(self):
         rule = "one_gpu_by_default"
-        self.fires(rule, "warning", product("m"), "--gpus", 2, on=["m"], saying="GPU:1 has none")
-        self.quiet(rule, product("m"), "--gpus", 1)
-        self.quiet(rule, product("m", device="/gpu:0"), "--gpus", 2)
-        self.quiet(rule, product("m") + product("n", device="/gpu:1"), "--gpus", 2)
+        self.fires(rule, "warning", matmul("m"), "--gpus", 2, on=["m"], saying="GPU:1 has none")
+        self.quiet(rule, matmul("m"), "--gpus", 1)
+        self.quiet(rule, matmul("m", device="/gpu:0"), "--gpus", 2)
+        self.quiet(rule, matmul("m") + matmul("n", device="/gpu:1"), "--gpus", 2)
         # Each worker builds its own graph, and uses its own GPU.
         cluster = {"jobs": {"worker": {"tasks": 2, "gpus": 1}}}
-        self.fires(rule, "warning", product("m"), "--cluster", self.write("c", cluster))
+        self.fires(rule, "warning", matmul("m"), "--cluster", self.write("c", cluster))
         cluster["local"] = "/job:worker/task:1"
-        self.quiet(rule, product("m"), "--cluster", self.write("c", cluster))
+        self.quiet(rule, matmul("m"), "--cluster", self.write("c", cluster))
 
     def test_request_overridden(self):
         def assigned(device):
@@ -187,14 +187,14 @@ class BuiltInRules(CheckTest):
 
     def test_unknown_attribute(self):
         rule = "unknown_attribute"
-        self.fires(rule, "note", product("m", grad_a=False), on=["m"], saying="only its default")
-        self.fires(rule, "warning", product("m", grad_a=True), saying="not the default")
+        self.fires(rule, "note", matmul("m", grad_a=False), on=["m"], saying="only its default")
+        self.fires(rule, "warning", matmul("m", grad_a=True), saying="not the default")
         misspelt = self.fires(
-            rule, "warning", product("m", transpose_aa={"b": True}), saying="not known"
+            rule, "warning", matmul("m", transpose_aa={"b": True}), saying="not known"
         )
         self.assertIn("transpose_a", misspelt["fix"])
-        self.quiet(rule, product("m", grad_a=True), "--tensorflow", "2.22")
-        self.quiet(rule, product("m", _hint=1))
+        self.quiet(rule, matmul("m", grad_a=True), "--tensorflow", "2.22")
+        self.quiet(rule, matmul("m", _hint=1))
         padded = [
             feed("x", [4]),
             feed("p", [1, 2], "int32"),
@@ -317,7 +317,7 @@ class RulesFiles(CheckTest):
         self.fires(
             "mine", "note", nodes, rules=requiring(not_on="/cpu:*", severity="note"), on=["a"]
         )
-        self.fires("mine", "warning", product("m"), rules=requiring(on="/cpu:0"), saying="no node")
+        self.fires("mine", "warning", matmul("m"), rules=requiring(on="/cpu:0"), saying="no node")
 
     def test_mistakes_are_refused(self):
         own = {"id": "a", "match": {}, "on": "/cpu:0"}
@@ -360,10 +360,10 @@ class Baselines(CheckTest):
 
     def test_a_budget_is_accepted_for_its_step_device_and_excess(self):
         budget = ["--budget", "1MiB", "--reserve", 0, "--fetch", "m"]
-        self.gate(product("m"), *budget, "--write-baseline", "b")
-        self.gate(product("m", shape=[1000, 1000]), *budget, "--baseline", "b")
-        self.gate(product("m", shape=[2048, 2048]), *budget, "--baseline", "b", status=1)
-        self.gate(product("m", device="/cpu:0"), *budget, "--baseline", "b", status=1)
+        self.gate(matmul("m"), *budget, "--write-baseline", "b")
+        self.gate(matmul("m", shape=[1000, 1000]), *budget, "--baseline", "b")
+        self.gate(matmul("m", shape=[2048, 2048]), *budget, "--baseline", "b", status=1)
+        self.gate(matmul("m", device="/cpu:0"), *budget, "--baseline", "b", status=1)
 
     def test_what_is_no_baseline(self):
         self.assert_refused("check", TOWERS, "--baseline", "nope", saying="no such file")

@@ -53,7 +53,7 @@ class Deployment(CommandTest):
         self.assertEqual(sorted(found), sorted(each["name"] for each in training()["node"]))
         self.assert_requests(found, {"out": "/device:GPU:0", "large": "/device:CPU:0"})
 
-    def test_variables_take_turns_and_slots_and_updates_follow(self):
+    def test_variables_go_round_robin_and_slots_and_updates_follow(self):
         found = self.requests(
             training(), num_clones=2, num_ps_tasks=2, worker_job_name="w", ps_job_name="store"
         )

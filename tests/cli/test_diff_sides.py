@@ -59,7 +59,7 @@ class SavedReports(CommandTest):
         self.report(*sides, "--batch", 8, "--fail-on", "memory", status=1)
         self.assertIn("pass --batch 4", self.run_program(*sides).stderr)
 
-    def test_an_audit_has_the_figures_of_its_graph_whatever_its_chores(self):
+    def test_an_audit_has_the_figures_of_its_graph_whatever_its_init_and_save_steps(self):
         for path in (TOWERS, TESTDATA / "linear", TESTDATA / "control_flow"):
             self.run_program("audit", path, "--batch", 1, "--no-replay", "-o", "out")
             report = self.report("diff", "out/report.json", path, "--batch", 1)

@@ -188,10 +188,10 @@ class Errors(CommandTest):
 
     def assert_remedies_work(self, graph, cluster, flags, errors):
         """Applies the first remedy of every error at once, then the second, and so on."""
-        for turn in range(max(len(error["remedies"]) for error in errors)):
+        for choice in range(max(len(error["remedies"]) for error in errors)):
             plan, more_flags, devices = {}, set(flags), cluster
             for error in errors:
-                remedy = error["remedies"][min(turn, len(error["remedies"]) - 1)]
+                remedy = error["remedies"][min(choice, len(error["remedies"]) - 1)]
                 more_flags.update(remedy.get("flags", []))
                 devices = remedy.get("cluster", devices)
                 for key, value in remedy.get("plan", {}).items():

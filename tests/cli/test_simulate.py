@@ -27,15 +27,15 @@ def ran(name, micros, **more):
 class Simulate(CommandTest):
     def test_the_step_of_a_chain_follows_from_the_data_sheet(self):
         report = self.report("simulate", self.write("g", chain()), "--gpus", 2, "--gpu", "t4")
-        product = 5e-6 + 2e9 / (8.1e12 * 0.7)
+        matmul = 5e-6 + 2e9 / (8.1e12 * 0.7)
         transfer = 7e-6 + 4e6 / (16e9 * 0.8)
         relu = 5e-6 + 8e6 / (300e9 * 0.8)
-        self.assertAlmostEqual(report["step_seconds"], product + transfer + relu, delta=1e-8)
+        self.assertAlmostEqual(report["step_seconds"], matmul + transfer + relu, delta=1e-8)
         self.assertEqual([each["name"] for each in report["critical_path"]], ["a", "a:0", "b"])
         self.assertEqual(report["transfers"][0]["bytes"], 4_000_000)
         self.assertEqual(report["transfers"][0]["link"], "PCIe")
         shares = {each["device"]: each["busy_share"] for each in report["devices"]}
-        self.assertAlmostEqual(shares[HOST + "GPU:0"], product / report["step_seconds"], places=4)
+        self.assertAlmostEqual(shares[HOST + "GPU:0"], matmul / report["step_seconds"], places=4)
 
     def test_the_text_says_that_it_estimates_and_on_what(self):
         text = self.run_program("simulate", *ONE_GPU, "--batch", 8).stdout

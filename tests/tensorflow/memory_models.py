@@ -163,7 +163,7 @@ def functional_rnn():
 
 
 def decoder():
-    """Inference, with keys that grow on every turn."""
+    """Inference, with keys that grow on every iteration."""
     start = tf.placeholder(tf.float32, [None, 1, 256])
     kernel = weight(256, 256)
 

@@ -42,13 +42,13 @@ class RandomModel(tf.Module):
         if kind == "case":
             return tf.switch_case(n, branches)
         if kind == "while":
-            turn = lambda i, y: (i + 1, self.block(y, i, seeds[0], depth))  # noqa: E731
-            return tf.while_loop(lambda i, _: i < n, turn, (0, x))[1]
+            body = lambda i, y: (i + 1, self.block(y, i, seeds[0], depth))  # noqa: E731
+            return tf.while_loop(lambda i, _: i < n, body, (0, x))[1]
         if kind == "list":
             dtype = choice.choice([tf.float32, tf.string])
             item = tf.strings.as_string(x) if dtype == tf.string else x
-            turn = lambda i, rows: (i + 1, rows.write(i, item))  # noqa: E731
-            rows = tf.while_loop(lambda i, _: i < 2, turn, (0, tf.TensorArray(dtype, 2)))[1]
+            body = lambda i, rows: (i + 1, rows.write(i, item))  # noqa: E731
+            rows = tf.while_loop(lambda i, _: i < 2, body, (0, tf.TensorArray(dtype, 2)))[1]
             return x + tf.cast(tf.size(rows.stack()), tf.float32)
         attributes = {"_noinline": True} if kind == "whole" else None
         body = lambda y: self.block(y, n, seeds[0], depth)  # noqa: E731

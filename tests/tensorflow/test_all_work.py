@@ -181,19 +181,19 @@ class Sizes(GraphTest):
             self.assertEqual(tuple(self.shapes()["out:0"]), real, name)
 
     def test_a_size_that_jumps_with_the_counter(self):
-        def grow(turns):
+        def grow(iterations):
             def body(i, rows):
                 return i + 1, tf.concat([rows, tf.zeros([tf.cast(i % 100 == 90, "int32")])], 0)
 
             shapes = [tf.TensorShape([]), tf.TensorShape([None])]
-            _, rows = tf.while_loop(lambda i, _: i < turns, body, [0, tf.zeros([0])], shapes)
+            _, rows = tf.while_loop(lambda i, _: i < iterations, body, [0, tf.zeros([0])], shapes)
             return tf.identity(rows, "out")
 
         with self.graph(), v1.Session() as session:
             real = session.run(grow(1000)).shape
         self.assertEqual(tuple(self.shapes()["out:0"]), real)
 
-    def test_a_jump_after_the_turns_that_are_followed_is_unknown(self):
+    def test_a_jump_after_the_iterations_that_are_followed_is_unknown(self):
         def body(i, total):
             rows = tf.cast(tf.equal(i, 50000), "int32") * MIB
             return i + 1, total + tf.reduce_sum(tf.ones([rows]))
@@ -202,7 +202,7 @@ class Sizes(GraphTest):
             tf.while_loop(lambda i, _: i < 100000, body, [0, 0.0])
         self.assertNotEqual(self.memory("--budget", "1MiB", status=1)["verdict"], "fits")
 
-    def test_the_gradient_of_a_deep_nest_keeps_a_tensor_for_each_turn(self):
+    def test_the_gradient_of_a_deep_nest_keeps_a_tensor_for_each_iteration(self):
         def nest(depth, x):
             if depth == 0:
                 return tf.tanh(x)
@@ -221,8 +221,8 @@ class Sizes(GraphTest):
 
     def test_a_loop_that_ends_on_one_value(self):
         with self.graph():
-            turns = tf.while_loop(lambda i: tf.not_equal(i, 30000), lambda i: [i + 3], [0])
-            tf.zeros(tf.nest.flatten(turns), name="out")
+            iterations = tf.while_loop(lambda i: tf.not_equal(i, 30000), lambda i: [i + 3], [0])
+            tf.zeros(tf.nest.flatten(iterations), name="out")
         self.assertEqual(self.shapes()["out:0"], [30000])
 
 

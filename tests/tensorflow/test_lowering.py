@@ -74,10 +74,10 @@ class Lowering(CommandTest):
             x = tf.compat.v1.placeholder(tf.float32, [4])
             with tf.device("/gpu:1"):
                 total = tf.raw_ops.AccumulateNV2(inputs=[x, x * 2], shape=[4])
-            turn = lambda y: tf.raw_ops.AccumulateNV2(inputs=[y, y], shape=[4])  # noqa: E731
+            body = lambda y: tf.raw_ops.AccumulateNV2(inputs=[y, y], shape=[4])  # noqa: E731
             tf.compat.v1.disable_control_flow_v2()
             self.addCleanup(tf.compat.v1.enable_control_flow_v2)
-            tf.compat.v1.while_loop(lambda y: y[0] < 9, turn, [total])
+            tf.compat.v1.while_loop(lambda y: y[0] < 9, body, [total])
             builder = tf.compat.v1.saved_model.Builder(str(self.folder / "sum"))
             builder.add_meta_graph_and_variables(tf.compat.v1.Session(graph=graph), ["serve"])
             builder.save()

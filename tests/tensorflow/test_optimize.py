@@ -36,7 +36,7 @@ class Profiles(CommandTest):
     def test_a_run_metadata_gives_each_nodes_time_in_every_encoding(self):
         with tf.Graph().as_default() as graph, tf.Session() as session:
             x = tf.placeholder(tf.float32, [None, 256], name="x")
-            out = tf.tanh(tf.matmul(x, x, transpose_a=True, name="product"), name="out")
+            out = tf.tanh(tf.matmul(x, x, transpose_a=True, name="matmul"), name="out")
             run = tf.RunMetadata()
             options = tf.RunOptions(
                 trace_level=tf.RunOptions.FULL_TRACE, output_partition_graphs=True
@@ -49,7 +49,7 @@ class Profiles(CommandTest):
         nanos = sum(
             each.op_end_rel_nanos - each.op_start_rel_nanos
             for each in executor.node_stats
-            if each.node_name in ("product", "out", "other")
+            if each.node_name in ("matmul", "out", "other")
         )
         flags = ["simulate", "graph", "--gpus", 0, "--profile"]
         for profile in (

@@ -196,7 +196,7 @@ class Training(PartitionTest):
             variable = table(resource)
             ids = v1.placeholder(tf.int32, [None, 3], "ids")
 
-            def turn(i):
+            def body(i):
                 def add():
                     with tf.control_dependencies([tf.gather(variable, i)]):
                         added = v1.scatter_add(variable, ids + i - i, tf.ones([2, 3, 3]))
@@ -205,7 +205,7 @@ class Training(PartitionTest):
 
                 return tf.cond(i > 1, add, lambda: i + 1)
 
-            tf.group(tf.while_loop(lambda i: i < 4, turn, [0], parallel_iterations=1), name="train")
+            tf.group(tf.while_loop(lambda i: i < 4, body, [0], parallel_iterations=1), name="train")
 
         v1.disable_control_flow_v2()
         self.addCleanup(v1.enable_control_flow_v2)

@@ -138,18 +138,18 @@ def fusion_cases():
         operands = {"input": Fed([2, 4, 4, 4], dtype), "filter": Fed([2, 2, 4, 4], dtype)}
         return Window().arguments("_FusedConv2D") | operands | {"args": [Fed([4], dtype)]}
 
-    def product(dtype="float32"):
+    def matmul(dtype="float32"):
         matrix = Fed([4, 4], dtype)
         return {"a": matrix, "b": matrix, "args": [Fed([4], dtype)], "fused_ops": ["BiasAdd"]}
 
     image, vector = Fed([4] * 4), Fed([4])
-    for op, arguments in [("_FusedConv2D", convolution), ("_FusedMatMul", product)]:
+    for op, arguments in [("_FusedConv2D", convolution), ("_FusedMatMul", matmul)]:
         if RELEASE != "2.14":  # Which has no such kernels.
             yield op, arguments("float16")
         yield op, arguments() | {"fused_ops": ["Relu"]}
         for activation in ("Elu", "LeakyRelu", "Relu", "Relu6", "Sigmoid", "Tanh", "GeluExact"):
             yield op, arguments() | {"fused_ops": ["BiasAdd", activation]}
-    yield "_FusedMatMul", product("bfloat16")
+    yield "_FusedMatMul", matmul("bfloat16")
     normalised = {"fused_ops": ["FusedBatchNorm", "Relu"], "args": [vector] * 4, "num_args": 4}
     yield "_FusedConv2D", convolution() | normalised
     for op in ("_FusedConv3D", "_FusedDepthwiseConv2dNative"):

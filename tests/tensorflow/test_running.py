@@ -73,8 +73,8 @@ class Running(CommandTest):
         original = tf.saved_model.load(str(model))
         for name in ("on_cpu", "on_gpus"):
             placed = tf.saved_model.load(str(self.folder / name))
-            for turns in (0, 1, 7):
-                inputs = {"x": tf.constant([3.0, -1.0, 0.5, 2.0]), "turns": tf.constant(turns)}
+            for count in (0, 1, 7):
+                inputs = {"x": tf.constant([3.0, -1.0, 0.5, 2.0]), "turns": tf.constant(count)}
                 expected = original.run(**inputs)
                 numpy.testing.assert_array_equal(placed.run(**inputs), expected)
                 served = placed.signatures["serving_default"](**inputs)["output_0"]
