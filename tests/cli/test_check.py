@@ -45,7 +45,7 @@ class BuiltInRules(CheckTest):
     def test_a_sound_graph_has_no_findings_and_every_rule_is_documented(self):
         report = self.check(layers("a", "b"), "--batch", 8)
         self.assertEqual(report["findings"], [])
-        page = (ROOT / "docs/rules.md").read_text()
+        page = (ROOT / "docs/reference/rules.md").read_text()
         documented = re.findall(r"^\| `(\w+)` \| (error|warning|note)", page, re.MULTILINE)
         self.assertEqual(documented, [(each["rule"], each["severity"]) for each in report["rules"]])
 

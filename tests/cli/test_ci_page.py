@@ -1,4 +1,4 @@
-"""The commands of docs/ci.md, run as its two examples run them."""
+"""The commands of docs/guides/diffs-and-ci.md, run as its two examples run them."""
 
 import os
 import re
@@ -9,9 +9,8 @@ from xml.etree import ElementTree
 import yaml
 from harness import PROGRAM, ROOT, TOWERS, CommandTest
 
-GITHUB, GITLAB = map(
-    yaml.safe_load, re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/ci.md").read_text(), re.DOTALL)
-)
+PAGE = (ROOT / "docs/guides/diffs-and-ci.md").read_text()
+GITHUB, GITLAB = map(yaml.safe_load, re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL))
 COMMIT = """
 git init -q && git add . && git -c user.name=test -c user.email=test@example.com commit -q -m first
 git update-ref refs/remotes/origin/main HEAD

@@ -189,7 +189,7 @@ class Git(CommandTest):
         self.assert_refused("diff", "HEAD:nope", TOWERS, saying="no repository")
 
     def test_the_documented_recipe_for_git_diff(self):
-        page = (ROOT / "docs/diff.md").read_text()
+        page = (ROOT / "docs/guides/diffs-and-ci.md").read_text()
         recipe = re.search(r"```sh\n(git config .*?)```", page, re.DOTALL).group(1)
         subprocess.run(["sh", "-e", "-c", recipe], cwd=self.folder, check=True)
         self.write("export/fingerprint.pb", b"\x08\x01")

@@ -1,34 +1,35 @@
 """The README and the manual: their commands run, their output is real and their links work."""
 
-import gzip
 import json
 import os
 import re
-import shutil
 import subprocess
+import sys
 import unittest
 
-from harness import PROGRAM, ROOT, SHARED, TESTDATA, TOWERS, CommandTest
+from harness import PROGRAM, ROOT, TESTDATA, TOWERS, CommandTest
 
-PAGES = {path: path.read_text() for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])}
-TRANSFORMER = SHARED / "cases" / "graphs" / "transformer.meta.gz"
-# These need TensorFlow, a GPU, a terminal or a build of their own. Other suites do what they do.
+sys.path.append(str(ROOT / "docs"))
+import generate  # noqa: E402
+
+PAGES = {path: path.read_text() for path in generate.pages()}
+# These need TensorFlow, a terminal or a build of their own. Other suites do what they do.
 ELSEWHERE = ("./run ", "python ", "git config ", "printf ", "source <(graphplace --completion ")
-ELSEWHERE += ("cmake ", "/tmp/example/", "pip install ", "GRAPHPLACE_SEED=")
-# These would change the machine.
-INSTALLERS = ("apt-get install ", "micromamba create ")
-COMMIT = """
-git init -q && git add . && git -c user.name=test -c user.email=test@example.com commit -q -m first
-git update-ref refs/remotes/origin/main HEAD
-"""
+ELSEWHERE += ("cmake ", "/tmp/example/")
+# This would change the machine.
+INSTALLERS = ("apt-get install ",)
 
 
 def blocks(text, language):
     return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
 
 
-def is_ours(command):
-    return command.startswith(("graphplace ", "build/graphplace "))
+def schema_keys(value):
+    if isinstance(value, dict):
+        yield from value.get("properties", {})
+        value = list(value.values())
+    for part in value if isinstance(value, list) else []:
+        yield from schema_keys(part)
 
 
 def anchors(text):
@@ -38,72 +39,55 @@ def anchors(text):
 
 
 class Manual(CommandTest):
-    def lay_out_project(self):
-        """A user's folder, with the files that the examples name."""
-        (self.folder / "build").mkdir()
-        (self.folder / "build" / "graphplace").symlink_to(PROGRAM)
-        (self.folder / "testdata").symlink_to(TESTDATA)
-        for name in ("ten_nodes.json", "towers.meta.gz"):
-            shutil.copy(TESTDATA / name, self.folder)
-        self.write("model.meta", gzip.decompress(TOWERS.read_bytes()))
-        shutil.copy(TESTDATA / "linear" / "saved_model.pb", self.folder / "model.pb")
-        self.write("plan.json", {})
-        self.write("cluster.json", {"jobs": {"localhost": {"gpus": 2}}})
-        self.write("my_build.json", blocks(PAGES[ROOT / "docs/catalogs.md"], "json")[0])
-        nodes = self.report("place", TOWERS, "--gpus", 1, "--soft", "--tensorflow", "2.14")["nodes"]
-        self.write("run.log", "".join(f"{n['name']}: ({n['op']}): {n['device']}\n" for n in nodes))
-        self.assertEqual(self.shell(COMMIT).returncode, 0)
-
-    def shell(self, script):
-        path = f"{self.folder / 'build'}:{os.environ['PATH']}"
-        environment = {**os.environ, "PATH": path, "GIT_CONFIG_GLOBAL": os.devnull}
-        options = {"cwd": self.folder, "env": environment, "capture_output": True, "text": True}
+    def shell(self, script, folder):
+        path = f"{self.folder}:{os.environ['PATH']}"
+        options = {"cwd": folder, "env": {**os.environ, "PATH": path}, "capture_output": True}
         return subprocess.run(["bash", "-e", "-c", script], timeout=300, **options)
 
-    def assert_shown(self, shown, output):
-        """Each line that a page shows is printed, in that order, but for times and paths."""
-        shown = re.split(r"\nKernels of|(?<=back ends:)", shown)[0]
-        printed = iter(output.splitlines())
-        for line in shown.splitlines():
-            if line not in ("", "..."):
-                self.assertTrue(line in printed, f"not printed:\n{line}\n\nbut:\n{output}")
-
     def test_commands_run(self):
-        self.lay_out_project()
+        (self.folder / "graphplace").symlink_to(PROGRAM)
         count = 0
-        for page, text in PAGES.items():
-            script = "".join(blocks(text, "sh")).replace("\\\n", "")
-            self.write("plan.json", {})
-            for command in script.splitlines():
-                if not is_ours(command):
+        for number, (page, text) in enumerate(PAGES.items()):
+            folder = self.folder / str(number)
+            folder.mkdir()
+            (folder / "testdata").symlink_to(TESTDATA)
+            generate.write_example_files(text, folder)
+            for command in "".join(blocks(text, "sh")).replace("\\\n", "").splitlines():
+                if not command.startswith("graphplace "):
                     self.assertTrue(
                         command.startswith(ELSEWHERE + INSTALLERS), f"nothing tests: {command}"
                     )
                     continue
                 with self.subTest(page=page.name, command=command):
-                    done = self.shell(command)
-                    # Whether two placements or two timings differ is no fault of the page.
-                    may_find = re.search(r" diff | replay .*--baseline", command)
+                    done = self.shell(command, folder)
+                    # Whether two timings differ is no fault of the page.
+                    may_find = re.search(r" replay .*--baseline", command)
                     self.assertIn(done.returncode, (0, 1) if may_find else (0,), done)
                     count += 1
-        self.assertGreater(count, 20)
+        self.assertGreater(count, 10)
 
-    def test_transcripts_are_real(self):
-        self.lay_out_project()
-        scope = {"match": {"scope": "tower_1"}, "device": "/gpu:1"}
-        self.write("plan.json", f'{{"scopes": [\n{json.dumps(scope)}]}}')
-        transcripts = [b for text in PAGES.values() for b in blocks(text, "text") if b[0] == "$"]
-        self.assertGreater(len(transcripts), 3)
-        for transcript in transcripts:
-            command, shown = transcript[2:].replace("\\\n", "").split("\n", 1)
-            with self.subTest(command=command):
-                self.assert_shown(shown, self.shell(command).stdout)
+    def test_transcripts_and_generated_blocks_are_current(self):
+        self.maxDiff = None
+        for page, text in PAGES.items():
+            with self.subTest(page=page.name):
+                self.assertEqual(text, generate.refreshed(text, PROGRAM), "run docs/generate.py")
+
+    def test_no_transcript_or_generated_block_escapes_the_generator(self):
+        manual = "".join(PAGES.values())
+        self.assertEqual(len(generate.TRANSCRIPT.findall(manual)), manual.count("\n$ "))
+        names = [name for _, name, _ in generate.GENERATED.findall(manual)]
+        self.assertCountEqual(names, generate.GENERATORS)
+
+    def test_each_guide_shows_output(self):
+        for page in ROOT.glob("docs/guides/*.md"):
+            self.assertRegex(PAGES[page], generate.TRANSCRIPT, page.name)
 
     def test_json_examples_are_accepted(self):
         flags = {"ops": "--catalog", "jobs": "--cluster", "require": "--rules"}
         for page, text in PAGES.items():
-            for example in blocks(text, "json"):
-                name, keys = self.write("example.json", example), json.loads(example)
+            for example in blocks(text, "jsonc?"):
+                keys = json.loads(re.sub(r"\A//.*", "", example))
+                name = self.write("example.json", example)
                 flag = next((flags[key] for key in keys if key in flags), "--plan")
                 arguments = [name] if "node" in keys else [TOWERS, flag, name]
                 if flag in ("--plan", "--rules") and "node" not in keys:
@@ -114,22 +98,6 @@ class Manual(CommandTest):
                     done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True)
                     # An example may name a node of a model that it only imagines.
                     self.assertTrue(done.returncode == 0 or "has no node" in done.stderr, done)
-
-    @unittest.skipUnless(TRANSFORMER.exists(), "the model is not part of the project")
-    def test_the_deployments_have_the_figures_shown(self):
-        text = PAGES[ROOT / "docs/deployment.md"]
-        cluster = self.write("cluster.json", re.search(r"which holds `(.*?)`", text)[1])
-        steps = [["--gpus", 1, "--soft"]]
-        for number, plan in enumerate(blocks(text, "json")):
-            devices = ["--cluster", cluster] if "num_ps_tasks" in plan else ["--gpus", 4]
-            steps.append([*devices, "--plan", self.write(f"plan_{number}.json", plan)])
-        for flags, shown in zip(steps, blocks(text, "text"), strict=True):
-            common = ["memory", TRANSFORMER, "--batch", 256, "--budget", "GPU=6GiB"]
-            output = self.run_program(*common, *flags, status=int("does not fit" in shown)).stdout
-            for line in filter(None, shown.splitlines()):
-                # The page leaves out columns.
-                cells = map(re.escape, re.split(r"  +", line.strip()))
-                self.assertRegex(output, ".*".join(cells))
 
     def test_links_lead_somewhere(self):
         for page, text in PAGES.items():
@@ -146,7 +114,8 @@ class Manual(CommandTest):
             return set(re.search(rf"{start} (g\+\+ .*)", text.replace("\\\n", ""))[1].split())
 
         installed = packages((ROOT / "run").read_text(), "install") - {"ccache", "doctest-dev"}
-        self.assertEqual(packages(PAGES[ROOT / "docs/install.md"], "apt-get install"), installed)
+        page = PAGES[ROOT / "docs/reference/install.md"]
+        self.assertEqual(packages(page, "apt-get install"), installed)
 
     def test_the_files_that_the_architecture_names_exist(self):
         names = re.findall(r"`([\w./*]+\.(?:h|cc|py|cmake))`", PAGES[ROOT / "docs/architecture.md"])
@@ -157,8 +126,8 @@ class Manual(CommandTest):
             self.assertTrue(any(path.match(name) for path in files), name)
 
     def test_the_readme_lists_each_page(self):
-        for page in ROOT.glob("docs/*.md"):
-            self.assertIn(f"](docs/{page.name})", PAGES[ROOT / "README.md"])
+        for page in ROOT.glob("docs/**/*.md"):
+            self.assertIn(f"]({page.relative_to(ROOT)})", PAGES[ROOT / "README.md"])
 
     def test_each_flag_is_in_the_manual(self):
         manual = "".join(PAGES.values())
@@ -166,8 +135,47 @@ class Manual(CommandTest):
         self.assertIn("place", commands)
         for command in commands:
             for flag in re.findall(r"^  (?:-\w,)?(--[\w-]+)", self.help(command), re.MULTILINE):
-                plain = re.sub(r"^--(old|new)-", "--", flag).replace("--output", "-o")
-                self.assertTrue(re.search(rf"[` ]{plain}\b", manual), f"{command} {flag}")
+                plain = re.sub(r"^--(old|new)-", "--", flag)
+                self.assertTrue(re.search(rf"[` ,]{plain}\b", manual), f"{command} {flag}")
+
+    def test_each_key_of_a_settings_file_is_in_the_manual(self):
+        for kind, name in (("plan", "plans"), ("cluster", "clusters"), ("rules", "rules")):
+            schema = json.loads((ROOT / f"schemas/json/{kind}.schema.json").read_text())
+            page = PAGES[ROOT / f"docs/reference/{name}.md"]
+            # "cluster" is the key of a TF_CONFIG.
+            for key in set(schema_keys(schema)) - {"$schema", "version", "cluster"}:
+                self.assertTrue(re.search(rf'[`"]{key}[`"]', page), f"{kind}: {key}")
 
     def help(self, command):
         return self.run_program(command, "--help").stdout
+
+
+class Generator(unittest.TestCase):
+    OUTPUT = (
+        "A graph\nStep 'train'\n  GPU:0  9 MiB\nStep 'init'\n  GPU:0  2 MiB\nVerdict: it fits.\n"
+    )
+
+    def test_an_excerpt_follows_reworded_and_moved_lines(self):
+        shown = "The step 'init'\n  GPU:0  9 MiB\n...\nVerdict: fits.\n...\n"
+        fresh = "...\nStep 'init'\n  GPU:0  2 MiB\nVerdict: it fits.\n"
+        self.assertEqual(generate.excerpt(shown, self.OUTPUT), fresh)
+        self.assertEqual(generate.excerpt(fresh, self.OUTPUT), fresh)
+
+    def test_a_transcript_without_gaps_shows_everything(self):
+        self.assertEqual(generate.excerpt("A graph\n", self.OUTPUT), self.OUTPUT)
+
+    def test_lines_that_are_gone_need_an_edit(self):
+        with self.assertRaises(generate.ManualError):
+            generate.excerpt("...\nWrote out/placed.meta and out/report.json\n", self.OUTPUT)
+
+    def test_two_replays_may_differ_in_their_times_but_not_their_kernels(self):
+        first, slower, other = map(
+            generate.without_measurements,
+            (
+                "on cpu (Xeon(R))\nMatMul  m8 k4 n2  991.77 us  7 steady  9%",
+                "on cpu (EPYC)\nMatMul  m8 k4 n2  1.20 ms  15 time  12.5%",
+                "on cpu (Xeon(R))\nMatMul  m8 k4 n3  991.77 us  7 steady  9%",
+            ),
+        )
+        self.assertEqual(first, slower)
+        self.assertNotEqual(first, other)

@@ -113,6 +113,6 @@ class InstalledTest(unittest.TestCase):
         for shell, path in scripts.items():
             script = run(PROGRAM, "--completion", shell).stdout
             self.assertEqual((prefix / path).read_text(), script)
-        self.assertTrue((prefix / "share/doc/graphplace/docs/install.md").exists())
+        self.assertTrue((prefix / "share/doc/graphplace/docs/reference/install.md").exists())
         self.assertTrue((prefix / "share/doc/graphplace/CHANGELOG.md").exists())
         self.assertTrue((prefix / "share/graphplace/plan.schema.json").exists())
