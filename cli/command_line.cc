@@ -52,9 +52,8 @@ void reconcile(Arguments& arguments) {
 
 [[noreturn]] void refuse_argument(const Command& command, const std::vector<std::string>& extras) {
   const std::string help = fmt::format("see `graphplace {} --help`", command.name);
-  const auto flag = std::find_if(extras.begin(), extras.end(), [](const std::string& extra) {
-    return extra.size() > 1 && extra[0] == '-';
-  });
+  const auto flag = std::ranges::find_if(
+      extras, [](const std::string& extra) { return extra.size() > 1 && extra[0] == '-'; });
   if (flag == extras.end()) {
     throw Error(extras[0],
                 fmt::format("{} takes {}, and this is an argument too many", command.name,

@@ -21,7 +21,7 @@ constexpr std::string_view kExitStatus =
 
 std::string value_name(const ProgramFlag& flag) {
   std::string name(flag.choices);
-  std::replace(name.begin(), name.end(), ' ', '|');
+  std::ranges::replace(name, ' ', '|');
   return name;
 }
 

@@ -1,4 +1,4 @@
-#include "analysis/diff/side.h"
+#include "analysis/diff/snapshot.h"
 #include "analysis/memory/executor.h"
 #include "analysis/memory/step_memory.h"
 #include "graph/framework.h"
@@ -12,7 +12,9 @@ std::map<Port, SparsePart> Framework::find_sparse_parts(const TypedGraph&) const
 std::vector<Resource> Framework::find_resources(const ShapedGraph&, const TensorSizes&) const {
   return {};
 }
-Routes Framework::find_routes(const ShapedGraph&, const Step&) const { return {.tried = {{}}}; }
+BranchCases Framework::find_branch_cases(const ShapedGraph&, const Step&) const {
+  return {.tried = {{}}};
+}
 std::vector<CheckpointEntry> Framework::checkpoint_entries(const Model&) const { return {}; }
 std::vector<CheckpointEntry> Framework::saved_resources(const Model&) const { return {}; }
 

@@ -15,14 +15,14 @@ namespace graphplace {
 namespace {
 
 // Adds to `diagnostics` what the stages warned of.
-diff::Side snapshot_of(Stages& stages, Diagnostics& diagnostics) {
+diff::PlacementSnapshot snapshot_of(Stages& stages, Diagnostics& diagnostics) {
   diagnostics = stages.graph().diagnostics() + stages.placement_diagnostics();
   diagnostics.append(review_shapes(stages.shaped(), stages.nodes_of(true)));
   const bool is_sound = diagnostics.errors.empty();
   diagnostics.append(stages.memory_diagnostics());
-  diff::Side side = diff::side_of_graph({stages.placer_input(), stages.placement(), stages.plan()},
-                                        stages.shaped(), stages.graph().steps(),
-                                        is_sound ? stages.memory() : nullptr);
+  diff::PlacementSnapshot side = diff::snapshot_of_graph(
+      {stages.placer_input(), stages.placement(), stages.plan()}, stages.shaped(),
+      stages.graph().steps(), is_sound ? stages.memory() : nullptr);
   if (side.has_open_batch()) {
     for (const auto& [device, bytes] :
          find_bytes_per_example(stages.memory_question(), stages.graph().inputs())) {
@@ -57,9 +57,9 @@ Comparison::Comparison(const Source& before, const Source& after, diff::Gate gat
   open(before, operands_[0]);
   open(after, operands_[1]);
   for (size_t i = 0; i < operands_.size(); ++i) {
-    const std::optional<diff::Side>& opposite = operands_[1 - i].side;
+    const std::optional<diff::PlacementSnapshot>& opposite = operands_[1 - i].side;
     if (operands_[i].side) continue;
-    if (opposite && opposite->kind == diff::Side::Kind::log)
+    if (opposite && opposite->kind == diff::PlacementSnapshot::Kind::log)
       adopt_cluster(*operands_[i].stages, *opposite);
     place(operands_[i]);
   }
@@ -73,14 +73,15 @@ void Comparison::open(const Source& source, Operand& operand) {
   auto& [bytes, file] = operand.content;
   const Framework& framework = framework_for(operand.content);
   if (file == kNoFile) {
-    diff::Side& side = operand.side.emplace(diff::Side::Kind::nothing, file, framework);
+    diff::PlacementSnapshot& side =
+        operand.side.emplace(diff::PlacementSnapshot::Kind::nothing, file, framework);
     side.knows_checkpoint = true;
     side.saved_resources.emplace();
     side.memory.emplace();
     return;
   }
   if (!tf::is_record_file(bytes.view())) bytes = unpacked(bytes, file);
-  if (auto saved = diff::side_of_report(bytes.view(), file, framework)) {
+  if (auto saved = diff::snapshot_of_report(bytes.view(), file, framework)) {
     operand.side.emplace(std::move(*saved));
   } else {
     try {
@@ -88,7 +89,7 @@ void Comparison::open(const Source& source, Operand& operand) {
           std::make_unique<Stages>(framework, operand.content, source.graph.name, source.options);
     } catch (const Error& error) {
       // A log has no header to know it by, and a graph's constant may hold one.
-      auto log = tf::side_of_log(bytes.view(), file);
+      auto log = tf::snapshot_of_log(bytes.view(), file);
       if (!log &&
           std::string_view(error.what()).find(": not a TensorFlow graph") != std::string_view::npos)
         throw Error(
@@ -105,7 +106,7 @@ void Comparison::open(const Source& source, Operand& operand) {
       "name its graph, or drop them");
 }
 
-void Comparison::adopt_cluster(Stages& stages, const diff::Side& log) {
+void Comparison::adopt_cluster(Stages& stages, const diff::PlacementSnapshot& log) {
   if (stages.options().cluster || stages.options().gpus) return;
   // A worker's log shows its own task, and those of the parameter servers.
   std::set<DeviceSpec> tasks;

@@ -36,11 +36,11 @@ class Comparison {
     std::string_view title;
     GraphContent content;
     std::unique_ptr<Stages> stages;  // Null unless it is a graph.
-    std::optional<diff::Side> side;
+    std::optional<diff::PlacementSnapshot> side;
   };
 
   static void open(const Source& source, Operand& operand);
-  void adopt_cluster(Stages& stages, const diff::Side& log);
+  void adopt_cluster(Stages& stages, const diff::PlacementSnapshot& log);
   void place(Operand& operand);
   void warn(Diagnostic warning);
 

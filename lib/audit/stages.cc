@@ -6,7 +6,7 @@
 #include <filesystem>
 
 #include "analysis/check/built_in.h"
-#include "analysis/check/subject.h"
+#include "analysis/check/check_input.h"
 #include "base/files/input_file.h"
 #include "base/text.h"
 #include "tensorflow/catalog/file_info.h"

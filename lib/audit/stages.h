@@ -96,7 +96,7 @@ class Stages {
     std::optional<MaxBatch> max_batch;
   };
 
-  const HardwareBook& hardware();
+  const HardwareProfiles& hardware();
   const Sizing& sizing();
   void choose_cards(Sizing& sizing);
   MemoryQuestion question_with(const MemoryOptions& memory);
@@ -119,7 +119,7 @@ class Stages {
   Lazy<Placement> placement_;
   Lazy<Diagnostics> placement_diagnostics_, diagnostics_;
   std::deque<Explanation> explanations_;
-  Lazy<HardwareBook> hardware_;
+  Lazy<HardwareProfiles> hardware_;
   Lazy<Sizing> sizing_;
   Lazy<Shapes> shapes_;
   Lazy<ShapedGraph> shaped_;

@@ -6,8 +6,8 @@
 
 namespace graphplace {
 
-const HardwareBook& Stages::hardware() {
-  return hardware_.get([&] { return HardwareBook(cluster().hardware()); });
+const HardwareProfiles& Stages::hardware() {
+  return hardware_.get([&] { return HardwareProfiles(cluster().hardware()); });
 }
 
 MemoryQuestion Stages::question_with(const MemoryOptions& memory) {

@@ -214,8 +214,7 @@ std::string printable(std::string_view text) {
 std::string inert(std::string_view text) {
   std::string out = printable(text);
   // Runners skip any white space first, that of Unicode too.
-  const auto start =
-      std::find_if(out.begin(), out.end(), [](char c) { return c > ' ' && c < 0x7f; });
+  const auto start = std::ranges::find_if(out, [](char c) { return c > ' ' && c < 0x7f; });
   if (std::string_view(start, out.end()).starts_with("::")) out.replace(start, start + 1, "\\x3a");
   for (const std::string_view command : {"##[", "##vso["}) {
     for (size_t at = 0; (at = out.find(command, at)) != std::string::npos;)

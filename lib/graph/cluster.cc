@@ -56,14 +56,14 @@ Job read_tf_config_job(const JsonValue& addresses, int32_t gpus) {
     if (!task || *task > INT32_MAX) address.fail("not a task number", "number the tasks from 0");
     job.sparse_tasks.push_back(static_cast<int32_t>(*task));
   }
-  std::sort(job.sparse_tasks.begin(), job.sparse_tasks.end());
+  std::ranges::sort(job.sparse_tasks);
   job.tasks = static_cast<int32_t>(job.sparse_tasks.size());
   return job;
 }
 
 bool has_local_task(const Cluster& cluster) {
-  return std::any_of(cluster.devices().begin(), cluster.devices().end(),
-                     [](const Device& device) { return device.is_local; });
+  return std::ranges::any_of(cluster.devices(),
+                             [](const Device& device) { return device.is_local; });
 }
 
 Cluster read_tf_config(const JsonValue& root, int32_t gpus, const std::string& file) {

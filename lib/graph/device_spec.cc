@@ -54,7 +54,7 @@ std::string upper(std::string_view text) {
 bool is_identifier(std::string_view name) {
   const auto is_word = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
   return !name.empty() && std::isalpha(static_cast<unsigned char>(name[0])) != 0 &&
-         std::all_of(name.begin(), name.end(), is_word);
+         std::ranges::all_of(name, is_word);
 }
 
 std::optional<int32_t> parse_index(std::string_view text) {
@@ -99,7 +99,7 @@ std::optional<DeviceSpec> with_part(const DeviceSpec& spec, std::string_view par
 }
 
 // Mends "gpu0", "gpu", "cuda:0", "job=ps" and misspelt keys.
-std::string mended(std::string_view part) {
+std::string fixed(std::string_view part) {
   const size_t end = part.find_first_of(":=0123456789 ");
   const std::string_view word = part.substr(0, end);
   const size_t rest = part.find_first_not_of(":= ", end);
@@ -129,7 +129,7 @@ std::optional<DeviceSpec> DeviceSpec::parse(std::string_view text, Syntax syntax
 
 std::string DeviceSpec::suggest(std::string_view text) {
   std::string guess;
-  for (const std::string_view part : split(text, '/')) guess += mended(part);
+  for (const std::string_view part : split(text, '/')) guess += fixed(part);
   const auto spec = parse(guess);
   return spec ? fmt::format("did you mean '{}'?", spec->to_string())
               : "write it like '/job:worker/task:0/device:GPU:0'; any part may be left out";

@@ -29,7 +29,7 @@ struct Options;
 struct Placement;
 struct PlacerInput;
 struct Resource;
-struct Routes;
+struct BranchCases;
 struct Setting;
 struct Shapes;
 struct SparsePart;
@@ -83,7 +83,7 @@ class Framework {
   }
   virtual std::vector<Resource> find_resources(const ShapedGraph& shaped,
                                                const TensorSizes& sizes) const;
-  virtual Routes find_routes(const ShapedGraph& shaped, const Step& step) const;
+  virtual BranchCases find_branch_cases(const ShapedGraph& shaped, const Step& step) const;
   // What a checkpoint holds: of variables, and of other resources.
   virtual std::vector<CheckpointEntry> checkpoint_entries(const Model& model) const;
   virtual std::vector<CheckpointEntry> saved_resources(const Model& model) const;

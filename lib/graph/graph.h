@@ -119,7 +119,7 @@ class Graph {
   }
   // Whether the file had them the other way round.
   bool has_control_input_first(NodeId node) const {
-    return std::binary_search(misordered_.begin(), misordered_.end(), node);
+    return std::ranges::binary_search(misordered_, node);
   }
   // In the dependency order of the consumers.
   std::span<const Use> uses(NodeId node) const {

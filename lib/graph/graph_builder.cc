@@ -15,7 +15,7 @@ namespace {
 
 bool heads_a_loop(const Graph& graph, NodeId node) {
   const auto inputs = graph.data_inputs(node);
-  return graph.is_merge(node) && std::any_of(inputs.begin(), inputs.end(), [&](const Port& input) {
+  return graph.is_merge(node) && std::ranges::any_of(inputs, [&](const Port& input) {
            return graph.is_back_edge(input.node, node);
          });
 }
@@ -49,7 +49,7 @@ NodeId GraphBuilder::add(const Parts& node, std::span<std::string_view> inputs, 
 
   const auto is_data = [](std::string_view input) { return !input.starts_with('^'); };
   if (!std::is_partitioned(inputs.begin(), inputs.end(), is_data)) {
-    std::stable_partition(inputs.begin(), inputs.end(), is_data);
+    std::ranges::stable_partition(inputs, is_data);
     graph_.misordered_.push_back(graph_.size());
   }
   // Most inputs are nodes that were just added, which are still in the cache.
@@ -89,8 +89,8 @@ NodeId GraphBuilder::add_node(const Parts& node, uint32_t name_hash, uint64_t at
                 "rename one of them");
   }
   const auto inputs = std::span(graph_.inputs_).subspan(graph_.first_input_.back());
-  const auto data_inputs = std::count_if(inputs.begin(), inputs.end(),
-                                         [](const Port& input) { return input.slot != kControl; });
+  const auto data_inputs =
+      std::ranges::count_if(inputs, [](const Port& input) { return input.slot != kControl; });
   graph_.nodes_.push_back({.attrs = node.attrs,
                            .attr_bits = attr_bits,
                            .op = graph_.ops_.intern(node.op),
@@ -191,7 +191,7 @@ void GraphBuilder::report_cycle(const std::vector<int32_t>& waiting) const {
   for (NodeId node = stuck_input(start); node != start; node = stuck_input(node)) {
     cycle.push_back(node);
   }
-  std::reverse(cycle.begin(), cycle.end());
+  std::ranges::reverse(cycle);
 
   constexpr size_t kLongestShown = 40;
   std::string path(graph_.name(start));

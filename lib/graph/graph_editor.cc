@@ -36,8 +36,8 @@ std::vector<NodeId> GraphEditor::in_order() const {
   for (NodeId node = 0; node < size(); ++node) {
     if (!nodes_[node].is_removed) order.push_back(node);
   }
-  std::stable_sort(order.begin(), order.end(),
-                   [&](NodeId a, NodeId b) { return nodes_[a].position < nodes_[b].position; });
+  std::ranges::stable_sort(
+      order, [&](NodeId a, NodeId b) { return nodes_[a].position < nodes_[b].position; });
   return order;
 }
 

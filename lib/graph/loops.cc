@@ -64,7 +64,7 @@ Flow Loops::refined_flow(const Graph& graph, NodeId node, Flow by_op) const {
   const auto inputs = graph.data_inputs(node);
   const auto uses = graph.uses(node);
   const auto feeds = [&](Flow flow) {
-    return std::any_of(uses.begin(), uses.end(), [&](const Use& use) {
+    return std::ranges::any_of(uses, [&](const Use& use) {
       return use.slot != kControl && flow_of(graph.role(use.consumer)) == flow;
     });
   };
@@ -79,7 +79,7 @@ Flow Loops::refined_flow(const Graph& graph, NodeId node, Flow by_op) const {
     return Flow::turn;
   }
   const auto closes = [&](const Port& input) { return graph.is_back_edge(input.node, node); };
-  return std::any_of(inputs.begin(), inputs.end(), closes) ? Flow::head : by_op;
+  return std::ranges::any_of(inputs, closes) ? Flow::head : by_op;
 }
 
 // Sorts nodes and loops together, each loop as one item that follows the nodes' numbers.

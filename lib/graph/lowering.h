@@ -10,7 +10,7 @@
 
 namespace graphplace {
 
-// Marks the two IdentityN nodes that open_calls() puts around a call that runs as a whole.
+// Marks the two IdentityN nodes that inline_calls() puts around a call that runs as a whole.
 inline constexpr std::string_view kCallBoundaryAttr = "_call_boundary";
 inline constexpr std::string_view kCallStart = "start", kCallEnd = "end";
 

@@ -13,8 +13,7 @@ Model Model::with_graph(Graph edited, const std::vector<NodeId>& number) const {
                {},        queue_runner_ops,  save,
                restore,   checkpoint_path,   details};
   const auto carry_over = [&](NodeId& node) { node = node == kNoNode ? node : number[node]; };
-  for (auto& [name, nodes] : result.collections)
-    std::for_each(nodes.begin(), nodes.end(), carry_over);
+  for (auto& [name, nodes] : result.collections) std::ranges::for_each(nodes, carry_over);
   for (auto& [name, signature] : result.signatures) {
     for (auto& input : signature.inputs) carry_over(input.second.node);
     for (Port& output : signature.outputs) carry_over(output.node);

@@ -7,11 +7,11 @@
 namespace graphplace {
 
 bool Shape::is_known() const {
-  return has_rank_ && std::find(dims_.begin(), dims_.end(), kUnknownDim) == dims_.end();
+  return has_rank_ && std::ranges::find(dims_, kUnknownDim) == dims_.end();
 }
 
 std::optional<int64_t> Shape::elements() const {
-  if (std::find(dims_.begin(), dims_.end(), 0) != dims_.end()) return 0;
+  if (std::ranges::find(dims_, 0) != dims_.end()) return 0;
   if (!is_known()) return std::nullopt;
   std::optional<int64_t> count = 1;
   for (const Dim dim : dims_) count = checked_product(count, dim);

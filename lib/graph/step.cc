@@ -18,7 +18,7 @@ Step StepMaker::step(std::string name, std::string found_by, std::vector<NodeId>
     if (!is_reached_[node]) nodes.push_back(node);
     is_reached_[node] = true;
   };
-  std::for_each(result.fetches.begin(), result.fetches.end(), reach);
+  std::ranges::for_each(result.fetches, reach);
   for (size_t next = 0; next < nodes.size();) {
     const NodeId node = nodes[next++];
     if (result.fed[node]) continue;
@@ -27,7 +27,7 @@ Step StepMaker::step(std::string name, std::string found_by, std::vector<NodeId>
   for (const NodeId node : nodes) is_reached_[node] = false;
   result.runs = {nodes, graph_.size()};
   for (NodeId& node : nodes) node = position_[node];
-  std::sort(nodes.begin(), nodes.end());
+  std::ranges::sort(nodes);
   for (NodeId& node : nodes) node = graph_.order()[node];
   return result;
 }

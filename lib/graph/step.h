@@ -31,7 +31,7 @@ struct Step {
   bool is_signature = false;
   bool is_entry_point = true;  // Otherwise it is there so that no work is left out.
 
-  bool is_chore() const { return kind > Kind::enqueues; }
+  bool is_maintenance() const { return kind > Kind::enqueues; }
 };
 
 struct StepChoice {

@@ -35,7 +35,7 @@ struct Lack {
 // signatures and calls number_tensors(). The model must outlive it.
 class TypedGraph {
  public:
-  enum class Side : uint8_t { input, output };
+  enum class Direction : uint8_t { input, output };
 
   TypedGraph(const TypedGraph&) = delete;
   virtual ~TypedGraph() = default;
@@ -85,7 +85,7 @@ class TypedGraph {
   // Whether its outputs only refer to a variable or another resource that outlives the step.
   virtual bool makes_handle(NodeId node) const { return graph().is_variable(node); }
   // Whether its GPU kernel keeps that tensor in the host's memory.
-  virtual bool is_on_host(NodeId, Side, int32_t /*index*/) const { return false; }
+  virtual bool is_on_host(NodeId, Direction, int32_t /*index*/) const { return false; }
   // Whether a data input ties it to the device of its source, as a reference does.
   virtual bool is_binding_edge(NodeId, int32_t /*input*/) const { return false; }
   // The op, with the attributes that choose its kernel, such as its types.

@@ -18,7 +18,7 @@ struct Calls {
 Calls calls_of(const Shapes& shapes, NodeId node) {
   Calls calls;
   for (LoopId loop = shapes.loops.of(node); loop != kOutermost; loop = shapes.loops[loop].parent) {
-    const Turns& turns = shapes.turns[loop];
+    const Iterations& turns = shapes.iterations[loop];
     const bool is_known = turns.most == turns.least;
     calls = {saturating_product(calls.count, std::max<int64_t>(turns.least, is_known ? 0 : 1)),
              calls.is_known && is_known};
@@ -29,7 +29,7 @@ Calls calls_of(const Shapes& shapes, NodeId node) {
 bool uses_bound(const ShapedGraph& shaped, NodeId node) {
   const auto is_bound = [&](Port port) { return shaped.bound(port) != shaped.shape(port); };
   const auto inputs = shaped.graph().data_inputs(node);
-  return std::any_of(inputs.begin(), inputs.end(), is_bound) ||
+  return std::ranges::any_of(inputs, is_bound) ||
          (shaped.typed.output_count(node) > 0 && is_bound({node, 0}));
 }
 
@@ -37,9 +37,8 @@ bool uses_bound(const ShapedGraph& shaped, NodeId node) {
 
 void skip(std::vector<Skipped>& skipped, std::string_view op, const std::string& reason,
           const std::vector<NodeId>& nodes) {
-  auto entry = std::find_if(skipped.begin(), skipped.end(), [&](const Skipped& other) {
-    return other.op == op && other.reason == reason;
-  });
+  auto entry = std::ranges::find_if(
+      skipped, [&](const Skipped& other) { return other.op == op && other.reason == reason; });
   if (entry == skipped.end()) entry = skipped.insert(entry, {op, reason, {}});
   entry->nodes.insert(entry->nodes.end(), nodes.begin(), nodes.end());
 }
@@ -79,8 +78,9 @@ Selection select_kernels(const ShapedGraph& shaped, const Step& step, const Site
     int64_t& on_device = workload.calls_by_device[site.device];
     on_device = saturating_sum(on_device, calls.count);
   }
-  std::stable_sort(selection.ranked.begin(), selection.ranked.end(),
-                   [](const Workload& a, const Workload& b) { return a.weight() > b.weight(); });
+  std::ranges::stable_sort(selection.ranked, [](const Workload& a, const Workload& b) {
+    return a.weight() > b.weight();
+  });
   return selection;
 }
 

@@ -44,8 +44,8 @@ std::string check_verdict(const check::Check& check) {
                                     has_only_old ? "nothing new" : tally(check.findings));
   if (!check.accepted.empty())
     verdict += "; the baseline accepts " + counted(check.accepted.size(), "finding");
-  if (check.mended > 0)
-    verdict += fmt::format("; {} mended since the baseline", counted(check.mended, "finding"));
+  if (check.fixed > 0)
+    verdict += fmt::format("; {} mended since the baseline", counted(check.fixed, "finding"));
   return verdict + ".";
 }
 
@@ -87,7 +87,7 @@ void write_check(const check::Check& check, JsonWriter& json) {
   json.field("fail_on", check.fail_on ? severity_name(*check.fail_on) : "never");
   write_findings("findings", check.findings, json);
   write_findings("accepted", check.accepted, json);
-  json.field("gone_from_baseline", check.mended);
+  json.field("gone_from_baseline", check.fixed);
   write_objects(json, "rules", check.rules, [&](const check::RuleRun& rule) {
     json.field("rule", rule.id);
     json.field("severity", severity_name(rule.severity));

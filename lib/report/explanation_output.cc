@@ -3,8 +3,8 @@
 
 #include <fmt/core.h>
 
+#include "analysis/placement/colocation_edges.h"
 #include "analysis/placement/reasons.h"
-#include "analysis/placement/ties.h"
 #include "base/quantities.h"
 #include "base/text.h"
 #include "report/json/json_output.h"

@@ -21,8 +21,8 @@ std::vector<Finding> findings_of(const Report& report) {
   };
   add(report.diagnostics.errors, Severity::error);
   add(report.diagnostics.warnings, Severity::warning);
-  std::stable_sort(findings.begin(), findings.end(),
-                   [](const Finding& a, const Finding& b) { return a.severity > b.severity; });
+  std::ranges::stable_sort(
+      findings, [](const Finding& a, const Finding& b) { return a.severity > b.severity; });
   return findings;
 }
 
@@ -36,7 +36,7 @@ std::string tally(const std::vector<Finding>& findings) {
   std::vector<std::string> parts;
   for (const Severity severity : kSeverities) {
     const auto has_it = [&](const Finding& finding) { return finding.severity == severity; };
-    const auto count = std::count_if(findings.begin(), findings.end(), has_it);
+    const auto count = std::ranges::count_if(findings, has_it);
     if (count > 0) parts.insert(parts.begin(), counted(count, severity_name(severity)));
   }
   return parts.empty() ? "no findings" : listed(parts);

@@ -34,7 +34,7 @@ class VariableGroups {
   }
 
   std::vector<VariableTotal> largest_first() && {
-    std::stable_sort(all_.begin(), all_.end(), [](const VariableTotal& a, const VariableTotal& b) {
+    std::ranges::stable_sort(all_, [](const VariableTotal& a, const VariableTotal& b) {
       return a.bytes.least > b.bytes.least;
     });
     return std::move(all_);

@@ -74,8 +74,8 @@ class TensorFlow final : public Framework {
                                        const TensorSizes& sizes) const override {
     return tf::find_resources(shaped, sizes);
   }
-  Routes find_routes(const ShapedGraph& shaped, const Step& step) const override {
-    return tf::find_routes(shaped, step);
+  BranchCases find_branch_cases(const ShapedGraph& shaped, const Step& step) const override {
+    return tf::find_branch_cases(shaped, step);
   }
   std::vector<CheckpointEntry> checkpoint_entries(const Model& model) const override {
     return tf::checkpoint_entries(model);

@@ -29,7 +29,7 @@ std::vector<Pass> TensorFlowFile::passes(const Plan& plan, const ShapeOptions& i
 }
 
 std::vector<Pass> TensorFlowFile::passes_after_placing() const {
-  return {[&](const Model& model) { return PassResult{open_calls(model, catalog_)}; }};
+  return {[&](const Model& model) { return PassResult{inline_calls(model, catalog_)}; }};
 }
 
 std::unique_ptr<TypedGraph> TensorFlowFile::type(const Model& model) const {

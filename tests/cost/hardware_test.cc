@@ -6,13 +6,13 @@
 namespace graphplace::test {
 namespace {
 
-HardwareBook book_of(const std::string& json) {
+HardwareProfiles book_of(const std::string& json) {
   const JsonValue profiles = JsonValue::parse(json, "cluster.json");
-  return HardwareBook(&profiles);
+  return HardwareProfiles(&profiles);
 }
 
 TEST_CASE("a card is found by the names that people and nvidia-smi give it") {
-  const HardwareBook book;
+  const HardwareProfiles book;
   for (const auto& [given, meant] : {std::pair("t4", "t4"),
                                      {"Tesla T4", "t4"},
                                      {"V100", "v100-16gb"},
@@ -30,7 +30,7 @@ TEST_CASE("a card is found by the names that people and nvidia-smi give it") {
 }
 
 TEST_CASE("a profile starts from the one that it is like, or that has its name") {
-  const HardwareBook book = book_of(R"({
+  const HardwareProfiles book = book_of(R"({
     "slow": {"like": "h100", "nvlink": null, "flops": {"float32": 1e12}},
     "t4": {"memory": "8GiB"}})");
   const Hardware& slow = book.require("slow", "");

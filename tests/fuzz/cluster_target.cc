@@ -11,7 +11,8 @@ bool cluster(std::string_view input) {
     const bool takes_gpus = input.find("\"cluster\"") != std::string_view::npos;
     const Cluster read =
         Cluster::parse(input, "input", takes_gpus ? std::optional(2) : std::nullopt);
-    if (read.hardware() != nullptr) HardwareBook(read.hardware()).find(read.jobs()[0].gpu_model);
+    if (read.hardware() != nullptr)
+      HardwareProfiles(read.hardware()).find(read.jobs()[0].gpu_model);
     if (!is_large(read)) Stages(small_model(), plan, read, true).check({});
   });
 }

@@ -7,9 +7,9 @@ namespace graphplace::fuzz {
 bool log(std::string_view input) {
   static const Plan none;
   static const Stages stages(small_model(), none, Cluster::one_host(2), true);
-  static const diff::Side model = stages.side();
+  static const diff::PlacementSnapshot model = stages.side();
   static const diff::Gate gate = diff::Gate::parse({});
-  const auto compare = [&](const std::optional<diff::Side>& side) {
+  const auto compare = [&](const std::optional<diff::PlacementSnapshot>& side) {
     if (!side) return false;
     describe_jobs(diff::jobs_of(*side));
     diff::compare(model, *side, gate);
@@ -18,8 +18,8 @@ bool log(std::string_view input) {
     return true;
   };
   try {
-    return compare(diff::side_of_report(input, "input")) ||
-           compare(diff::side_of_log(input, "input"));
+    return compare(diff::snapshot_of_report(input, "input")) ||
+           compare(diff::snapshot_of_log(input, "input"));
   } catch (const Error&) {
     return false;
   }

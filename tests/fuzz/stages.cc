@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "analysis/check/check.h"
-#include "analysis/check/subject.h"
+#include "analysis/check/check_input.h"
 #include "tensorflow/functions/lower.h"
 #include "tensorflow/functions/write_back.h"
 #include "tensorflow/placer/edits.h"
@@ -62,7 +62,7 @@ void Stages::place(bool soft) {
 }
 
 void Stages::audit() {
-  opened_model_ = open_calls(typed_->model(), catalog());
+  opened_model_ = inline_calls(typed_->model(), catalog());
   if (opened_model_) opened_.emplace(*opened_model_, catalog());
   const TypedGraph& graph = opened_ ? *opened_ : *typed_;
   steps_ = find_steps(graph.model(), {});
@@ -88,9 +88,9 @@ void Stages::write(Encoding encoding) const {
               "output", [](std::string_view) {});
 }
 
-diff::Side Stages::side() const {
-  return diff::side_of_graph({*input_, placement_, plan_}, *shaped_, steps_,
-                             memory_ ? &*memory_ : nullptr);
+diff::PlacementSnapshot Stages::side() const {
+  return diff::snapshot_of_graph({*input_, placement_, plan_}, *shaped_, steps_,
+                                 memory_ ? &*memory_ : nullptr);
 }
 
 }  // namespace graphplace::fuzz

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "analysis/check/rules.h"
-#include "analysis/diff/side.h"
+#include "analysis/diff/snapshot.h"
 #include "graph/plan/plan.h"
 #include "tensorflow/deploy/rewrite.h"
 #include "tensorflow/formats/graph_file.h"
@@ -29,7 +29,7 @@ class Stages {
 
   void check(const check::Rules& rules) const;
   void write(Encoding encoding) const;
-  diff::Side side() const;
+  diff::PlacementSnapshot side() const;
 
  private:
   void place(bool soft);

@@ -5,8 +5,8 @@
 
 #include <random>
 
-#include "analysis/optimize/judge.h"
-#include "analysis/optimize/referee.h"
+#include "analysis/optimize/exact_evaluator.h"
+#include "analysis/optimize/fast_evaluator.h"
 #include "support/graphs.h"
 
 namespace graphplace::test {
@@ -54,8 +54,8 @@ struct Search {
 
   // Over every way to deal the kernels to the GPUs, each with its variable, by the exact figures.
   std::optional<double> best_by_enumeration(int gpus) const {
-    const Freedom freedom(problem);
-    const Space space(problem, freedom);
+    const PlacementConstraints constraints(problem);
+    const SearchSpace space(problem, constraints);
     const Graph& nodes = graph.model.graph;
     std::optional<double> best;
     std::vector<DeviceId> devices(nodes.size(), 1);
@@ -76,7 +76,7 @@ struct Search {
   Analysis graph;
   Plan plan;
   ShapeOptions inputs;
-  HardwareBook book;
+  HardwareProfiles book;
   std::vector<Step> steps;
   Problem problem;
 };
@@ -108,14 +108,14 @@ TEST_CASE("the search's own count of memory is that of `memory`, on a graph with
   std::mt19937 random(3);
   for (int round = 0; round < 20; ++round) {
     Search search(random_products(random, 25), 3);
-    const Freedom freedom(search.problem);
-    const Space space(search.problem, freedom);
+    const PlacementConstraints constraints(search.problem);
+    const SearchSpace space(search.problem, constraints);
     Assignment assignment = space.all_on(1);
     for (const UnitId unit : space.movable)
       assignment[unit] = 1 + static_cast<DeviceId>(random() % 3);
     Footprint footprint(space, space.model.work(), 0);
     const std::vector<double> peaks = footprint.peaks(assignment);
-    const Outcome outcome = outcome_of(space, space.node_devices(assignment));
+    const Evaluation outcome = outcome_of(space, space.node_devices(assignment));
     for (const DeviceMemory& memory : outcome.memory.steps[0].devices)
       CHECK(peaks[memory.device] == memory.total().least);
   }

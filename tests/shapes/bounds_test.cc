@@ -19,24 +19,25 @@ TEST_CASE("a loop is followed to its end") {
   CHECK(graph.shape("result") == "[101, 3]");
   CHECK(graph.shape("new_x") == "[?, 3]");
   CHECK(bound(graph, "new_x") == "[101, 3]");
-  CHECK(graph.shapes.turns[1].most == 100);
+  CHECK(graph.shapes.iterations[1].most == 100);
 }
 
 TEST_CASE("a steady loop is counted, not followed") {
   const Analysis graph("start Placeholder shape=[3] \n" + loop_lines("2000000000", "new_x Neg x"));
-  CHECK(graph.shapes.turns[1].least == 2'000'000'000);
+  CHECK(graph.shapes.iterations[1].least == 2'000'000'000);
   CHECK(graph.shaped.facts({graph.id("turns"), 0}).values == Values{2'000'000'000});
 }
 
 TEST_CASE("a loop that its data ends has its limit as a bound, or else needs --iterations") {
   const std::string start = "start Placeholder shape=[] \n";
-  const Turns limited =
-      Analysis(start + loop_lines("300", "new_x Neg x", kLimitedDataTest)).shapes.turns[1];
+  const Iterations limited =
+      Analysis(start + loop_lines("300", "new_x Neg x", kLimitedDataTest)).shapes.iterations[1];
   CHECK(limited.least == 0);
   CHECK(limited.most == 300);
   const std::string endless = start + loop_lines("300", "new_x Neg x", kDataTest);
-  CHECK_FALSE(Analysis(endless).shapes.turns[1].most);
-  CHECK(Analysis(endless, {.shapes = {.iterations = {"loop=77"}}}).shapes.turns[1].least == 77);
+  CHECK_FALSE(Analysis(endless).shapes.iterations[1].most);
+  CHECK(Analysis(endless, {.shapes = {.iterations = {"loop=77"}}}).shapes.iterations[1].least ==
+        77);
 }
 
 TEST_CASE("an input from outside a loop must enter it") {
@@ -102,7 +103,7 @@ TEST_CASE("a loop that counts up from a count may start at 0") {
       "\n"
       "start Placeholder shape=[3] \n" +
       lines);
-  CHECK(graph.shapes.turns[1].most == 100);
+  CHECK(graph.shapes.iterations[1].most == 100);
 }
 
 TEST_CASE("a slice's gradient has the shape of its input, wherever the slice begins") {

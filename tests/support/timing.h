@@ -54,7 +54,7 @@ struct Timing {
 
   Analysis graph;
   Step step;
-  HardwareBook book;
+  HardwareProfiles book;
   Machine machine;
   StepModel model;
   PlacedGraph placed;

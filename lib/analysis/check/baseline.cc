@@ -74,9 +74,7 @@ void Baseline::apply(Check& check) const {
     const auto judged_it = [&](const RuleRun& run) {
       return run.id == entry.first.first && run.gap.empty();
     };
-    if (!met.contains(&entry.second) &&
-        std::any_of(check.rules.begin(), check.rules.end(), judged_it))
-      ++check.mended;
+    if (!met.contains(&entry.second) && std::ranges::any_of(check.rules, judged_it)) ++check.fixed;
   }
 }
 

@@ -8,39 +8,39 @@
 namespace graphplace::check {
 namespace {
 
-bool has_memory(Inquiry& inquiry) {
-  if (inquiry.subject.memory == nullptr) inquiry.skip("the graph has errors");
-  return inquiry.subject.memory != nullptr;
+bool has_memory(RuleContext& context) {
+  if (context.input.memory == nullptr) context.skip("the graph has errors");
+  return context.input.memory != nullptr;
 }
 
 }  // namespace
 
-void judge_budget(Inquiry& inquiry) {
-  if (!has_memory(inquiry)) return;
-  const MemoryAudit& memory = *inquiry.subject.memory;
+void judge_budget(RuleContext& context) {
+  if (!has_memory(context)) return;
+  const MemoryAudit& memory = *context.input.memory;
   if (!memory.verdict)
-    return inquiry.skip("no capacity is given (--gpu t4, or --budget GPU=16GiB)");
+    return context.skip("no capacity is given (--gpu t4, or --budget GPU=16GiB)");
   std::vector<std::string> names;
   names.reserve(memory.not_judged.size());
   for (const DeviceId device : memory.not_judged)
-    names.push_back(inquiry.subject.input.cluster.short_name(device));
-  if (!names.empty()) inquiry.run.gap = "no capacity is given for " + listed(names);
-  adopt(inquiry, kOverBudget.codes);
+    names.push_back(context.input.placer.cluster.short_name(device));
+  if (!names.empty()) context.run.gap = "no capacity is given for " + listed(names);
+  adopt(context, kOverBudget.codes);
 }
 
-void judge_balance(Inquiry& inquiry) {
-  if (has_memory(inquiry)) adopt(inquiry, "ps_imbalance");
+void judge_balance(RuleContext& context) {
+  if (has_memory(context)) adopt(context, "ps_imbalance");
 }
 
 const BuiltIn* find_built_in(BuiltInRules rules, std::string_view id) {
   const auto found =
-      std::find_if(rules.begin(), rules.end(), [&](const BuiltIn& rule) { return rule.id == id; });
+      std::ranges::find_if(rules, [&](const BuiltIn& rule) { return rule.id == id; });
   return found == rules.end() ? nullptr : &*found;
 }
 
 bool Check::has_rule_for(std::string_view code) const {
-  return std::any_of(built_in.begin(), built_in.end(),
-                     [&](const BuiltIn& rule) { return is_one_of(code, rule.codes); });
+  return std::ranges::any_of(built_in,
+                             [&](const BuiltIn& rule) { return is_one_of(code, rule.codes); });
 }
 
 }  // namespace graphplace::check

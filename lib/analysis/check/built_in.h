@@ -3,7 +3,7 @@
 #include <span>
 #include <string_view>
 
-#include "analysis/check/inquiry.h"
+#include "analysis/check/rule_context.h"
 
 namespace graphplace::check {
 
@@ -11,7 +11,7 @@ struct BuiltIn {
   std::string_view id;
   Severity severity;
   std::string_view summary;
-  void (*judge)(Inquiry&) = nullptr;
+  void (*judge)(RuleContext&) = nullptr;
   // The errors and warnings that it answers for. Without `judge`, they are its findings.
   std::string_view codes;
   std::string_view keys;       // Its own settings.
@@ -28,9 +28,9 @@ constexpr BuiltIn doubt(std::string_view code, std::string_view summary,
 }
 
 // The rules that hold for any framework, which lists them among its own.
-void judge_budget(Inquiry& inquiry);
-void judge_balance(Inquiry& inquiry);
-void judge_round_trips(Inquiry& inquiry);
+void judge_budget(RuleContext& context);
+void judge_balance(RuleContext& context);
+void judge_round_trips(RuleContext& context);
 inline constexpr BuiltIn kOverBudget = {"over_budget",
                                         Severity::error,
                                         "A step does not fit a device's budget, or may not",

@@ -11,7 +11,7 @@
 namespace graphplace::check {
 
 struct BuiltIn;
-struct Subject;
+struct CheckInput;
 struct Rules;
 
 // One rule that was on.
@@ -26,7 +26,7 @@ struct Check {
   std::vector<RuleRun> rules;
   std::vector<Finding> findings;  // Worst first.
   std::vector<Finding> accepted;  // By a baseline.
-  int64_t mended = 0;             // Findings of the baseline that are gone.
+  int64_t fixed = 0;              // Findings of the baseline that are gone.
   std::optional<Severity> fail_on = Severity::error;
 
   std::span<const BuiltIn> built_in;
@@ -38,6 +38,6 @@ struct Check {
 };
 
 // Holds a placed graph against the built-in rules and the user's own.
-Check run_rules(const Subject& subject, const Rules& rules);
+Check run_rules(const CheckInput& subject, const Rules& rules);
 
 }  // namespace graphplace::check

@@ -35,8 +35,8 @@ void require_devices(const Requirement& rule, const Cluster& cluster) {
 
 }  // namespace
 
-Requirements::Requirements(const Subject& subject, const std::vector<Requirement>& rules)
-    : model_(subject.input.typed.model()),
+Requirements::Requirements(const CheckInput& subject, const std::vector<Requirement>& rules)
+    : model_(subject.placer.typed.model()),
       rules_(rules),
       selected_(select_each(selectors_of(rules), model_)) {
   std::vector<const Selector*> alone;
@@ -53,13 +53,13 @@ Requirements::Requirements(const Subject& subject, const std::vector<Requirement
 }
 
 // An op that merely does not occur is no mistake.
-std::vector<Requirements::Value> Requirements::doubtful_values(const Subject& subject,
+std::vector<Requirements::Value> Requirements::doubtful_values(const CheckInput& subject,
                                                                const Selector& match) {
   std::vector<Value> values;
   for (const auto key : {&Selector::names, &Selector::scopes, &Selector::ops}) {
     for (const std::string& value : (match.*key).value_or(std::vector<std::string>())) {
       const bool is_sound = key == &Selector::ops
-                                ? subject.input.typed.knows_op(value) ||
+                                ? subject.placer.typed.knows_op(value) ||
                                       value.find_first_of("*?[") != std::string::npos
                                 : subject.graph().find(value) != kNoNode;
       if (!is_sound) values.emplace_back(Value{.text = value}).alone.*key = std::vector{value};
@@ -75,13 +75,13 @@ Mismatch Requirements::explain(const Selector& selector) {
   return {"like many before it", "`graphplace place --nodes` lists the names, ops and requests"};
 }
 
-void Requirements::judge(Inquiry& inquiry, size_t index) {
-  const Subject& subject = inquiry.subject;
+void Requirements::judge(RuleContext& context, size_t index) {
+  const CheckInput& subject = context.input;
   const Requirement& rule = rules_[index];
-  require_devices(rule, subject.input.cluster);
+  require_devices(rule, subject.placer.cluster);
   if (selected_[index].empty()) {
     const Mismatch why = explain(rule.match);
-    return inquiry.add({.message = "the rule matches no node: " + why.cause,
+    return context.add({.message = "the rule matches no node: " + why.cause,
                         .fix = why.fix,
                         .subject = "matches_nothing",
                         .place = rule.place},
@@ -90,7 +90,7 @@ void Requirements::judge(Inquiry& inquiry, size_t index) {
   for (const Value& value : values_[index]) {
     if (!value.is_idle) continue;
     const Mismatch why = explain(value.alone);
-    inquiry.add({.message = "a value of the rule matches no node: " + why.cause,
+    context.add({.message = "a value of the rule matches no node: " + why.cause,
                  .fix = why.fix,
                  .subject = "matches_nothing " + value.text},
                 Severity::warning);
@@ -99,26 +99,25 @@ void Requirements::judge(Inquiry& inquiry, size_t index) {
     if (model_.is_helper(node)) continue;
     const DeviceId device = subject.placement.device(node);
     if (device == kNoDevice) {
-      inquiry.run.gap = "some of its nodes cannot be placed";
+      context.run.gap = "some of its nodes cannot be placed";
       continue;
     }
     const auto is_there = [&](const DeviceSpec& spec) {
-      return subject.input.cluster.devices()[device].spec.satisfies(spec);
+      return subject.placer.cluster.devices()[device].spec.satisfies(spec);
     };
-    const bool is_banned = std::any_of(rule.not_on.begin(), rule.not_on.end(), is_there);
-    if (!is_banned && (rule.on.empty() || std::any_of(rule.on.begin(), rule.on.end(), is_there)))
-      continue;
-    inquiry.add(is_banned ? "not_on" : "on", model_.graph.name(node), [&] {
+    const bool is_banned = std::ranges::any_of(rule.not_on, is_there);
+    if (!is_banned && (rule.on.empty() || std::ranges::any_of(rule.on, is_there))) continue;
+    context.add(is_banned ? "not_on" : "on", model_.graph.name(node), [&] {
       return Words{
           fmt::format("'{}' runs on {} ({}), but must {}be on {}{}", model_.graph.name(node),
-                      subject.input.cluster.short_name(device),
-                      describe_reason(node, subject.input, subject.placement),
+                      subject.placer.cluster.short_name(device),
+                      describe_reason(node, subject.placer, subject.placement),
                       is_banned ? "not " : "", spell_devices(is_banned ? rule.not_on : rule.on),
                       rule.why.empty() ? "" : ": " + rule.why),
           "`graphplace explain GRAPH NODE --to DEVICE` gives a plan that moves it"};
     });
   }
-  for (Finding& finding : inquiry.findings) finding.place = rule.place;
+  for (Finding& finding : context.findings) finding.place = rule.place;
 }
 
 }  // namespace graphplace::check

@@ -3,16 +3,16 @@
 #include <string>
 #include <vector>
 
-#include "analysis/check/inquiry.h"
+#include "analysis/check/rule_context.h"
 
 namespace graphplace::check {
 
 // The user's own rules. Their nodes are found in one pass, as there may be a rule for each layer.
 class Requirements {
  public:
-  Requirements(const Subject& subject, const std::vector<Requirement>& rules);
+  Requirements(const CheckInput& subject, const std::vector<Requirement>& rules);
 
-  void judge(Inquiry& inquiry, size_t index);
+  void judge(RuleContext& context, size_t index);
 
  private:
   // One value of a list, which a misspelling would switch off.
@@ -22,7 +22,7 @@ class Requirements {
     bool is_idle = false;
   };
 
-  static std::vector<Value> doubtful_values(const Subject& subject, const Selector& match);
+  static std::vector<Value> doubtful_values(const CheckInput& subject, const Selector& match);
   Mismatch explain(const Selector& selector);
 
   const Model& model_;

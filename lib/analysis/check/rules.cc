@@ -63,7 +63,7 @@ std::string read_id(const JsonValue& value, std::set<std::string>& taken) {
   const auto is_plain = [](unsigned char c) {
     return std::isalnum(c) != 0 || c == '_' || c == '-' || c == '.';
   };
-  if (id.empty() || !std::all_of(id.begin(), id.end(), is_plain))
+  if (id.empty() || !std::ranges::all_of(id, is_plain))
     value.fail(fmt::format("'{}' cannot be an id", id), "use letters, digits and _ - .");
   if (!taken.insert(id).second)
     value.fail(fmt::format("another rule has the id '{}'", id), "choose another");

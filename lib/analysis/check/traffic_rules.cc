@@ -22,19 +22,19 @@ struct Trip {
 
 class TripFinder {
  public:
-  explicit TripFinder(Inquiry& inquiry)
-      : inquiry_(inquiry),
-        placed_(inquiry.subject.placed),
+  explicit TripFinder(RuleContext& context)
+      : context_(context),
+        placed_(context.input.placed),
         graph_(placed_.graph()),
-        step_(inquiry.subject.steps.front()),
+        step_(context.input.steps.front()),
         costs_(placed_.shaped(), step_),
-        least_(inquiry.settings.min_bytes.value_or(kUsualBytes)),
+        least_(context.settings.min_bytes.value_or(kUsualBytes)),
         is_gradient_(graph_.framework().after_gradients(graph_)),
         is_weight_(graph_.size()) {}
 
   void run() {
     for (const NodeId node : graph_.order()) {
-      if (!step_.runs[node] || step_.fed[node] || !inquiry_.can_judge(node)) continue;
+      if (!step_.runs[node] || step_.fed[node] || !context_.can_judge(node)) continue;
       is_free_.reset();
       is_weight_[node] = reads_a_weight(node);
       for (const Port& input : graph_.data_inputs(node)) follow(input, node);
@@ -79,7 +79,7 @@ class TripFinder {
     if (crosses && placed_.home(tensor) != placed_.device(tensor.node)) return false;
     if (!element_bytes(type.dtype)) return false;
     const auto bytes = placed_.shaped().bytes(tensor);
-    if (!bytes && crosses && inquiry_.run.gap.empty()) inquiry_.run.gap = "some sizes are unknown";
+    if (!bytes && crosses && context_.run.gap.empty()) context_.run.gap = "some sizes are unknown";
     return bytes ? *bytes >= least_ : is_from_large;
   }
 
@@ -88,7 +88,7 @@ class TripFinder {
     const DeviceId home = placed_.device(consumer), away = placed_.device(trip.first);
     const std::string topic =
         fmt::format("{} on {}", graph_.op(trip.first), cluster.devices()[away].name);
-    inquiry_.add(topic, graph_.name(trip.first), [&] {
+    context_.add(topic, graph_.name(trip.first), [&] {
       const auto size = [&](Port tensor) {
         const auto bytes = placed_.shaped().bytes(tensor);
         return bytes ? format_bytes(*bytes) : "a tensor of unknown size";
@@ -112,7 +112,7 @@ class TripFinder {
     });
   }
 
-  Inquiry& inquiry_;
+  RuleContext& context_;
   const PlacedGraph& placed_;
   const Graph& graph_;
   const Step& step_;
@@ -127,6 +127,6 @@ class TripFinder {
 
 }  // namespace
 
-void judge_round_trips(Inquiry& inquiry) { TripFinder(inquiry).run(); }
+void judge_round_trips(RuleContext& context) { TripFinder(context).run(); }
 
 }  // namespace graphplace::check

@@ -10,7 +10,7 @@
 namespace graphplace {
 
 std::vector<CardFit> find_cards(const std::vector<std::string>& names, const Cluster& cluster,
-                                CapacityOptions flags, const HardwareBook& book) {
+                                CapacityOptions flags, const HardwareProfiles& book) {
   std::vector<CardFit> cards;
   for (const std::string& name : names) {
     const Hardware& card = book.require(name, "--gpu");
@@ -29,7 +29,7 @@ std::vector<CardFit> find_cards(const std::vector<std::string>& names, const Clu
   return cards;
 }
 
-void add_profiles(const Cluster& cluster, const HardwareBook& book, CapacityOptions& flags) {
+void add_profiles(const Cluster& cluster, const HardwareProfiles& book, CapacityOptions& flags) {
   for (const Job& job : cluster.jobs()) {
     if (const Hardware* gpu = book.find(job.gpu_model)) flags.gpus[job.name] = gpu->memory;
     if (const Hardware* cpu = book.find(job.cpu_model.empty() ? kDefaultCpu : job.cpu_model))

@@ -20,10 +20,10 @@ struct CardFit {
 
 //  The cluster must have a GPU. Throws Error.
 std::vector<CardFit> find_cards(const std::vector<std::string>& names, const Cluster& cluster,
-                                CapacityOptions flags, const HardwareBook& book);
+                                CapacityOptions flags, const HardwareProfiles& book);
 
 // Enters the profiles that the cluster's jobs name.
-void add_profiles(const Cluster& cluster, const HardwareBook& book, CapacityOptions& flags);
+void add_profiles(const Cluster& cluster, const HardwareProfiles& book, CapacityOptions& flags);
 
 // These keep the question's budgets.
 void find_card_batches(MemoryQuestion question, const ShapeOptions& inputs,

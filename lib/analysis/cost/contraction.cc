@@ -67,7 +67,7 @@ std::optional<Contraction> contraction_of(const ShapedGraph& shaped, NodeId eins
   }
   product.transpose_a = product.m > 1 && orders[0].find('k') < orders[0].find('m');
   product.transpose_b = product.k > 1 && orders[1].find('n') < orders[1].find('k');
-  product.needs_transposing = std::any_of(orders.begin(), orders.end(), [](const auto& order) {
+  product.needs_transposing = std::ranges::any_of(orders, [](const auto& order) {
     return order.size() > (order.starts_with('b') ? 3 : 2) || order.find('b', 1) != order.npos;
   });
   for (const auto& [role, labels] : labels_by_role) {

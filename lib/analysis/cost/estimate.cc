@@ -102,10 +102,10 @@ StepEstimate summary_of(const Schedule& schedule, const TaskGraph& graph, const 
   for (const auto& entry : loads) estimate.devices.push_back(entry.second);
   estimate.critical_path = std::move(critical).take();
   estimate.transfers = std::move(transfers).take();
-  std::stable_sort(estimate.transfers.begin(), estimate.transfers.end(),
-                   [](const StepEstimate::Activity& a, const StepEstimate::Activity& b) {
-                     return a.seconds > b.seconds;
-                   });
+  std::ranges::stable_sort(estimate.transfers,
+                           [](const StepEstimate::Activity& a, const StepEstimate::Activity& b) {
+                             return a.seconds > b.seconds;
+                           });
   return estimate;
 }
 
@@ -214,8 +214,8 @@ void StepModel::review(const PlacedGraph& placed, StepEstimate& estimate) const 
 
   std::vector<Diagnostic>& warnings = estimate.diagnostics.warnings;
   const auto is_hidden = [&](NodeId node) { return has_unknown_cost(placed.shaped(), node); };
-  if (std::any_of(unknown.begin(), unknown.end(), is_hidden)) {
-    std::stable_partition(unknown.begin(), unknown.end(), is_hidden);
+  if (std::ranges::any_of(unknown, is_hidden)) {
+    std::ranges::stable_partition(unknown, is_hidden);
     warnings.push_back(warning_about(graph, unknown, "unknown_time",
                                      "the step's time is unknown, as some nodes run hidden code",
                                      "measure a step, and pass its RunMetadata with --profile"));

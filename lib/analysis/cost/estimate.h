@@ -65,7 +65,7 @@ struct TimeQuestion {
   std::optional<std::string> replicate;
 };
 
-// A step's costs on a machine, for any placement. The model is that of docs/simulate.md.
+// A step's costs on a machine, for any placement. The model is that of docs/reference/timing.md.
 class StepModel {
  public:
   // It views its arguments. Throws Error.

@@ -134,12 +134,12 @@ void write_hardware(const Hardware& hardware, JsonWriter& json) {
   json.end();
 }
 
-HardwareBook::HardwareBook(const JsonValue* own) {
+HardwareProfiles::HardwareProfiles(const JsonValue* own) {
   read(JsonValue::parse(embedded::hardware(), "the shipped hardware profiles"));
   if (own != nullptr) read(*own);
 }
 
-void HardwareBook::read(const JsonValue& profiles) {
+void HardwareProfiles::read(const JsonValue& profiles) {
   for (const JsonValue& object : profiles.members()) {
     object.allow_keys(
         "like source flops memory_bandwidth launch_seconds memory usable_memory "
@@ -161,7 +161,7 @@ void HardwareBook::read(const JsonValue& profiles) {
   }
 }
 
-const Hardware* HardwareBook::find(std::string_view name) const {
+const Hardware* HardwareProfiles::find(std::string_view name) const {
   auto found = std::find_if(profiles_.rbegin(), profiles_.rend(),
                             [&](const Hardware& each) { return each.name == name; });
   if (const std::string bare = bare_name(name); found == profiles_.rend() && !bare.empty()) {
@@ -171,7 +171,7 @@ const Hardware* HardwareBook::find(std::string_view name) const {
   return found == profiles_.rend() ? nullptr : &*found;
 }
 
-const Hardware& HardwareBook::require(std::string_view name, const std::string& place) const {
+const Hardware& HardwareProfiles::require(std::string_view name, const std::string& place) const {
   if (const Hardware* found = find(name)) return *found;
   if (place == "--gpu" && parse_count(name)) {
     throw Error(place, fmt::format("'{}' is a number, not a card", name),
@@ -179,7 +179,7 @@ const Hardware& HardwareBook::require(std::string_view name, const std::string& 
   }
   std::vector<std::string_view> names;
   for (const Hardware& each : profiles_) {
-    if (std::count(names.begin(), names.end(), each.name) == 0) names.emplace_back(each.name);
+    if (std::ranges::count(names, each.name) == 0) names.emplace_back(each.name);
   }
   throw Error(place, fmt::format("there is no hardware profile '{}'", name),
               suggest(name, names,

@@ -29,7 +29,7 @@ struct Efficiency {
   double memory = 0.8, links = 0.8;
 };
 
-// A kind of processor. The defaults are assumptions, which docs/hardware.md lists.
+// A kind of processor. The defaults are assumptions, which docs/reference/clusters.md lists.
 struct Hardware {
   std::string name, source;
   std::map<DType, double> flops;  // It always has float32.
@@ -54,10 +54,10 @@ inline constexpr std::string_view kDefaultCpu = "cpu", kDefaultGpu = "a100-40gb"
 void write_hardware(const Hardware& hardware, JsonWriter& json);
 
 // The shipped profiles, and a cluster file's own.
-class HardwareBook {
+class HardwareProfiles {
  public:
   // `own` is the file's "hardware", or null. Throws Error.
-  explicit HardwareBook(const JsonValue* own = nullptr);
+  explicit HardwareProfiles(const JsonValue* own = nullptr);
 
   // Also takes "Tesla T4", "A100_40GB" and "v100". Null if there is none.
   const Hardware* find(std::string_view name) const;

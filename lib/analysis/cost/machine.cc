@@ -25,7 +25,7 @@ std::string_view medium_name(Medium medium) {
 
 Machine::Machine(const Cluster& cluster, const HardwareChoice& choice) : cluster_(cluster) {
   const auto index_of = [&](const Kind& kind) {
-    auto found = std::find(kinds_.begin(), kinds_.end(), kind);
+    auto found = std::ranges::find(kinds_, kind);
     if (found == kinds_.end()) found = kinds_.insert(found, kind);
     return static_cast<int32_t>(found - kinds_.begin());
   };

@@ -32,7 +32,7 @@ struct Hop {
 
 // Which profiles a cluster's devices have.
 struct HardwareChoice {
-  const HardwareBook& book;
+  const HardwareProfiles& book;
   std::optional<std::string> gpu;  // --gpu, which goes before the cluster's own.
   // Whether a GPU that has no profile is refused. If not, it is taken for the default one.
   bool is_strict = true;

@@ -30,7 +30,7 @@ ReplicaMap::ReplicaMap(const PlacedGraph& placed, const Step& step, const Machin
                        const std::string& job)
     : machine_(&machine) {
   const std::vector<DeviceSpec> tasks = tasks_to_replicate(placed, step, job);
-  if (tasks.size() != 1 || step.is_chore()) return;
+  if (tasks.size() != 1 || step.is_maintenance()) return;
   hosts_ = first_devices(placed.cluster(), job);
   for (const DeviceId host : hosts_) {
     if (placed.cluster().devices()[host].spec.host() == tasks[0]) own_host_ = host;

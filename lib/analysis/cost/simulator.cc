@@ -7,7 +7,7 @@ namespace graphplace {
 std::vector<EventId> Schedule::critical_path() const {
   std::vector<EventId> path;
   for (EventId event = last; event != kNoEvent; event = events[event].cause) path.push_back(event);
-  std::reverse(path.begin(), path.end());
+  std::ranges::reverse(path);
   return path;
 }
 

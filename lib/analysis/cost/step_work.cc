@@ -50,7 +50,7 @@ bool StepWork::is_bookkeeping(NodeId node) const {
     if (!is_small_integer({node, slot})) return false;
   }
   return outputs > 0 && !inputs.empty() && !has_unknown_cost(shaped_, node) &&
-         std::all_of(inputs.begin(), inputs.end(), is_small_integer);
+         std::ranges::all_of(inputs, is_small_integer);
 }
 
 // Text, handles and datasets are no traffic that a shape tells, so only numbers can be unknown.

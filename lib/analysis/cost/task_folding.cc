@@ -60,7 +60,7 @@ class Folding {
         inputs.insert(inputs.end(), inputs_[producer].begin(), inputs_[producer].end());
     }
     const auto key = [](const auto& input) { return std::pair(input.value, input.is_on_host); };
-    std::sort(inputs.begin(), inputs.end(), [&](auto& a, auto& b) { return key(a) < key(b); });
+    std::ranges::sort(inputs, [&](auto& a, auto& b) { return key(a) < key(b); });
     inputs.erase(std::unique(inputs.begin(), inputs.end(),
                              [&](auto& a, auto& b) { return key(a) == key(b); }),
                  inputs.end());
@@ -71,7 +71,7 @@ class Folding {
     const auto is_anywhere = [&](const TaskGraph::Input& input) {
       return input.is_on_host || !graph_.values[input.value].is_sent;
     };
-    const bool is_placeless = std::all_of(inputs_[task].begin(), inputs_[task].end(), is_anywhere);
+    const bool is_placeless = std::ranges::all_of(inputs_[task], is_anywhere);
     size_t readers = 0;
     for (ValueId id = graph_.tasks[task].first_value; id < graph_.end_of_values(task); ++id) {
       for (const Readers::Reader& reader : readers_.of(id)) {

@@ -14,7 +14,7 @@ constexpr int64_t kMostTasksOfLoops = 8'000'000;
 
 class Unroller {
  public:
-  Unroller(const StepWork& work, const Route& route, int64_t most_turns)
+  Unroller(const StepWork& work, const BranchChoices& route, int64_t most_turns)
       : work_(work),
         shaped_(work.shaped()),
         graph_(shaped_.graph()),
@@ -31,7 +31,7 @@ class Unroller {
   Unrolled run() && {
     play_turn(kOutermost, {});
     std::vector<NodeId>& open = result_.open_loops;
-    std::sort(open.begin(), open.end());
+    std::ranges::sort(open);
     open.erase(std::unique(open.begin(), open.end()), open.end());
     return std::move(result_);
   }
@@ -64,11 +64,11 @@ class Unroller {
 
   TaskGraph::Input data_input(NodeId node, int32_t index, ValueId value) const {
     const DType dtype = shaped_.typed.type(graph_.data_inputs(node)[index]).dtype;
-    return {value, is_on_host(node, TypedGraph::Side::input, index, dtype), index};
+    return {value, is_on_host(node, TypedGraph::Direction::input, index, dtype), index};
   }
 
   // As `memory` has it: a handle is not copied, and a list's items are on the device.
-  bool is_on_host(NodeId node, TypedGraph::Side side, int32_t index, DType dtype) const {
+  bool is_on_host(NodeId node, TypedGraph::Direction side, int32_t index, DType dtype) const {
     return dtype == DType::resource ||
            (dtype != DType::variant && shaped_.typed.is_on_host(node, side, index));
   }
@@ -86,8 +86,9 @@ class Unroller {
     const bool is_fed = work_.is_input(node);
     for (int32_t slot = 0; slot < shaped_.typed.output_count(node); ++slot) {
       const DType dtype = shaped_.typed.type({node, slot}).dtype;
-      tasks().values.push_back({latest_[node], slot, work_.bytes({node, slot}),
-                                is_fed || is_on_host(node, TypedGraph::Side::output, slot, dtype)});
+      tasks().values.push_back(
+          {latest_[node], slot, work_.bytes({node, slot}),
+           is_fed || is_on_host(node, TypedGraph::Direction::output, slot, dtype)});
     }
   }
 
@@ -182,7 +183,7 @@ class Unroller {
       is_entered = true;
       if (loops_.flow(node) == Flow::invariant) invariants[node] = value_of({node, 0});
     }
-    const Turns& known = shaped_.shapes.turns[id];
+    const Iterations& known = shaped_.shapes.iterations[id];
     if (is_entered && !known.most) result_.open_loops.push_back(loop.enters[0]);
     const int64_t turns = is_entered ? known.most.value_or(std::max<int64_t>(known.least, 1)) : 0;
     const int64_t room = most_turns_ * kTasksForEachTurn / std::max<int64_t>(nodes_in_loops_, 1);
@@ -212,7 +213,7 @@ class Unroller {
   const Graph& graph_;
   const Loops& loops_;
   const Step& step_;
-  const Route& route_;
+  const BranchChoices& route_;
   int64_t most_turns_, nodes_in_loops_ = 0;
   std::vector<TaskId> latest_;  // Each node's last run.
   std::vector<int32_t> taken_;  // The output that a Switch last took.
@@ -220,8 +221,8 @@ class Unroller {
   Unrolled result_;
 };
 
-const Route& costliest(const std::vector<Route>& routes, const StepWork& work) {
-  const Route* choice = &routes.front();
+const BranchChoices& costliest(const std::vector<BranchChoices>& routes, const StepWork& work) {
+  const BranchChoices* choice = &routes.front();
   double most = -1;
   for (size_t i = 0; routes.size() > 1 && i < routes.size(); ++i) {
     double total = 0;
@@ -235,7 +236,8 @@ const Route& costliest(const std::vector<Route>& routes, const StepWork& work) {
 }  // namespace
 
 Unrolled unroll(const StepWork& work, int64_t most_turns) {
-  const Routes routes = work.shaped().typed.framework().find_routes(work.shaped(), work.step());
+  const BranchCases routes =
+      work.shaped().typed.framework().find_branch_cases(work.shaped(), work.step());
   Unrolled result = Unroller(work, costliest(routes.tried, work), most_turns).run();
   result.chooses_branches = routes.tried.size() > 1;
   return result;

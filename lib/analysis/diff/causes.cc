@@ -57,7 +57,7 @@ class CauseFinder {
   // A cause, or a new node that moved and took this one along.
   using Answer = std::variant<int32_t, Ends>;
 
-  const Side& at(size_t side) const { return *matching_.sides[side]; }
+  const PlacementSnapshot& at(size_t side) const { return *matching_.sides[side]; }
 
   Ends ends_of(size_t side, NodeId node) const {
     const NodeId partner = matching_.partners[side][node];
@@ -110,7 +110,8 @@ class CauseFinder {
   Answer trace(const Ends& node) {
     for (const size_t side : {kNew, kOld}) {
       if (at(side).nodes[node[side]].device == kNoDevice) return intern(by_error(side, node[side]));
-      if (at(side).kind == Side::Kind::log) return intern(against_log(1 - side, node[1 - side]));
+      if (at(side).kind == PlacementSnapshot::Kind::log)
+        return intern(against_log(1 - side, node[1 - side]));
     }
     const Ends leaders = {changes_.leader(kOld, node[kOld]), changes_.leader(kNew, node[kNew])};
     const auto known = answers_.find(leaders);
@@ -257,7 +258,7 @@ class CauseFinder {
   }
 
   Cause by_the_rest() const {
-    const Side &before = at(kOld), &after = at(kNew);
+    const PlacementSnapshot &before = at(kOld), &after = at(kNew);
     if (before.release != after.release) {
       return {"release", fmt::format("{} {} places them otherwise than {}", after.framework.name(),
                                      after.release, before.release)};

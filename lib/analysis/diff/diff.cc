@@ -17,7 +17,7 @@ namespace graphplace::diff {
 namespace {
 
 // A log shows the body of a dataset's function when that first runs, under the bare names.
-std::unordered_set<std::string_view> names_in_functions(const Side& side) {
+std::unordered_set<std::string_view> names_in_functions(const PlacementSnapshot& side) {
   if (!side.source) return {};
   const auto names = side.framework.names_in_functions(side.source->input.typed.model());
   return {names.begin(), names.end()};
@@ -33,7 +33,7 @@ std::string as_argument(std::string_view placeholder) {
 
 class Comparer {
  public:
-  Comparer(const Side& before, const Side& after)
+  Comparer(const PlacementSnapshot& before, const PlacementSnapshot& after)
       : matching_(match_nodes(before, after)), diff_{before, after} {}
 
   Diff run(const Gate& gate) && {
@@ -52,7 +52,7 @@ class Comparer {
   }
 
  private:
-  const Side& at(size_t side) const { return *matching_.sides[side]; }
+  const PlacementSnapshot& at(size_t side) const { return *matching_.sides[side]; }
   std::vector<DeviceId>& ids(size_t side) {
     return side == kOld ? diff_.before_devices : diff_.after_devices;
   }
@@ -67,7 +67,7 @@ class Comparer {
     };
     std::vector<DeviceSpec>& all = diff_.devices = at(kOld).devices;
     all.insert(all.end(), at(kNew).devices.begin(), at(kNew).devices.end());
-    std::sort(all.begin(), all.end(), precedes);
+    std::ranges::sort(all, precedes);
     all.erase(std::unique(all.begin(), all.end()), all.end());
     for (const size_t side : {kOld, kNew}) {
       for (const DeviceSpec& spec : at(side).devices)
@@ -88,7 +88,7 @@ class Comparer {
       }
       cause.folds = folder.folds();
     }
-    std::stable_sort(diff_.causes.begin(), diff_.causes.end(), [](const Cause& a, const Cause& b) {
+    std::ranges::stable_sort(diff_.causes, [](const Cause& a, const Cause& b) {
       return std::pair(a.bytes.least, a.moved.size()) > std::pair(b.bytes.least, b.moved.size());
     });
   }
@@ -97,7 +97,7 @@ class Comparer {
   bool is_beyond_a_log(size_t side, NodeId node) {
     if (!diff_.has_log()) return false;
     if (at(side).nodes[node].is_inlined) return true;
-    if (at(side).kind != Side::Kind::log)
+    if (at(side).kind != PlacementSnapshot::Kind::log)
       return at(1 - side).arguments.contains(as_argument(at(side).names[node]));
     if (!in_functions_) in_functions_ = names_in_functions(at(1 - side));
     return in_functions_->contains(at(side).names[node]);
@@ -123,11 +123,11 @@ class Comparer {
         {"functions_not_compared", uncompared,
          fmt::format("only {} has {} inside or feeding functions, such as '{}'", at(side).file,
                      counted(static_cast<int64_t>(uncompared.size()), "node"), uncompared[0]),
-         "none is needed; docs/diff.md says what a log leaves out"});
+         "none is needed; docs/reference/commands.md says what a log leaves out"});
   }
 
   void list_renamed() {
-    const Side &before = at(kOld), &after = at(kNew);
+    const PlacementSnapshot &before = at(kOld), &after = at(kNew);
     for (NodeId node = 0; node < after.size(); ++node) {
       const NodeId partner = matching_.partners[kNew][node];
       if (partner == kNoNode || after.nodes[node].is_helper || before.nodes[partner].is_helper)
@@ -160,7 +160,7 @@ Size Diff::bytes(const Pair& node) const {
   return is_sized_before ? before.nodes[node.before].bytes : after.nodes[node.after].bytes;
 }
 
-Diff compare(const Side& before, const Side& after, const Gate& gate) {
+Diff compare(const PlacementSnapshot& before, const PlacementSnapshot& after, const Gate& gate) {
   return Comparer(before, after).run(gate);
 }
 

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "analysis/diff/side.h"
+#include "analysis/diff/snapshot.h"
 #include "base/finding.h"
 
 namespace graphplace::diff {
@@ -26,7 +26,7 @@ struct Fold {
 
 // One change, and the moves that follow from it.
 struct Cause {
-  std::string_view code;  // Stable; docs/diff.md lists them.
+  std::string_view code;  // Stable; docs/reference/commands.md lists them.
   std::string text;       // "the colocation rule at plan.json:3: colocate[0] is new".
   std::string place;      // Of the plan's rule, if it is one.
   std::string_view rule;  // That rule, as JSON. It views the plan, as it may be long.
@@ -64,7 +64,7 @@ struct SizeChange {
 };
 
 struct Diff {
-  const Side &before, &after;
+  const PlacementSnapshot &before, &after;
 
   // Those of both sides, in order.
   std::vector<DeviceSpec> devices;
@@ -104,11 +104,15 @@ struct Diff {
   Size bytes(const Pair& node) const;
   // With `code`, only of the causes that have it.
   int64_t moved_count(std::string_view code = {}) const;
-  bool has_log() const { return before.kind == Side::Kind::log || after.kind == Side::Kind::log; }
+  bool has_log() const {
+    return before.kind == PlacementSnapshot::Kind::log ||
+           after.kind == PlacementSnapshot::Kind::log;
+  }
   bool fails() const { return !findings.empty() && findings[0].severity == Severity::error; }
 
  private:
-  static DeviceId device_in(const Side& side, const std::vector<DeviceId>& ids, NodeId node) {
+  static DeviceId device_in(const PlacementSnapshot& side, const std::vector<DeviceId>& ids,
+                            NodeId node) {
     const DeviceId own = side.nodes[node].device;
     return own == kNoDevice ? own : ids[own];
   }
@@ -117,6 +121,6 @@ struct Diff {
 struct Gate;
 
 // The result views both sides.
-Diff compare(const Side& before, const Side& after, const Gate& gate);
+Diff compare(const PlacementSnapshot& before, const PlacementSnapshot& after, const Gate& gate);
 
 }  // namespace graphplace::diff

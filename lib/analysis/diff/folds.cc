@@ -36,7 +36,7 @@ std::vector<Fold> Folder::folds() const {
     folds.back().label =
         heap.fold.nodes == 1 ? std::string(heap.first) : fmt::format("{}/*", heap.common);
   }
-  std::stable_sort(folds.begin(), folds.end(), [](const Fold& a, const Fold& b) {
+  std::ranges::stable_sort(folds, [](const Fold& a, const Fold& b) {
     return std::pair(a.bytes.least, a.nodes) > std::pair(b.bytes.least, b.nodes);
   });
   return folds;

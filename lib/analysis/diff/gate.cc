@@ -18,9 +18,9 @@ bool exceeds(int64_t before, int64_t after, const Gate::Allowance& allowance) {
              static_cast<double>(before) * allowance.percent / 100;
 }
 
-class Judge {
+class GateCheck {
  public:
-  Judge(const Gate& gate, const Diff& diff) : gate_(gate), diff_(diff) {}
+  GateCheck(const Gate& gate, const Diff& diff) : gate_(gate), diff_(diff) {}
 
   std::vector<Finding> run() && {
     judge_coverage();
@@ -32,8 +32,8 @@ class Judge {
     judge_dataset_batches();
     judge_sizes("memory", diff_.memory, gate_.memory);
     judge_sizes("traffic", diff_.traffic, gate_.traffic);
-    std::stable_partition(findings_.begin(), findings_.end(),
-                          [](const Finding& each) { return each.severity == Severity::error; });
+    std::ranges::stable_partition(
+        findings_, [](const Finding& each) { return each.severity == Severity::error; });
     return std::move(findings_);
   }
 
@@ -51,7 +51,7 @@ class Judge {
   }
 
   void judge_moves(const Cause& cause) {
-    const bool leaves_gpu = std::any_of(cause.folds.begin(), cause.folds.end(), [&](auto& fold) {
+    const bool leaves_gpu = std::ranges::any_of(cause.folds, [&](auto& fold) {
       return is_type(fold.from, DeviceSpec::kGpu) && is_type(fold.to, DeviceSpec::kCpu);
     });
     // A graph that no longer places is worse than whatever the gate asks about.
@@ -76,7 +76,7 @@ class Judge {
 
   // A gate that compared nothing has not been passed.
   void judge_coverage() {
-    const Side &before = diff_.before, &after = diff_.after;
+    const PlacementSnapshot &before = diff_.before, &after = diff_.after;
     if (gate_.checkpoint && (!before.knows_checkpoint || !after.knows_checkpoint)) {
       add("checkpoint_unknown", true,
           fmt::format("cannot tell whether checkpoints restore: {} holds no keys, shapes or dtypes",
@@ -84,9 +84,11 @@ class Judge {
           "name its graph, or the JSON of `place`");
     }
     // A model that is new, or gone, has only one side.
-    if ((before.kind == Side::Kind::nothing) != (after.kind == Side::Kind::nothing)) return;
+    if ((before.kind == PlacementSnapshot::Kind::nothing) !=
+        (after.kind == PlacementSnapshot::Kind::nothing))
+      return;
     const auto is_paired = [](const VariableChange& each) { return each.before && each.after; };
-    if (std::any_of(diff_.variables.begin(), diff_.variables.end(), is_paired)) return;
+    if (std::ranges::any_of(diff_.variables, is_paired)) return;
     bool has_pairs = false;
     for (NodeId node = 0; node < after.size(); ++node) {
       const NodeId partner = diff_.partners[node];
@@ -104,20 +106,20 @@ class Judge {
 
   // A saved report or a log has no edges, so any new work on a CPU may lie between GPU kernels.
   void doubt_round_trips() {
-    const Side& after = diff_.after;
+    const PlacementSnapshot& after = diff_.after;
     std::vector<std::string> names;
     for (const NodeId node : diff_.added) {
       const Op& op = after.record(node);
-      const bool is_chore = op.has(kBookkeeping) || op.role == Role::variable ||
-                            op.role == Role::assign || op.role == Role::constant ||
-                            op.role == Role::identity || op.role == Role::input;
-      if (!is_chore && is_type(diff_.device_after(node), DeviceSpec::kCpu))
+      const bool is_maintenance = op.has(kBookkeeping) || op.role == Role::variable ||
+                                  op.role == Role::assign || op.role == Role::constant ||
+                                  op.role == Role::identity || op.role == Role::input;
+      if (!is_maintenance && is_type(diff_.device_after(node), DeviceSpec::kCpu))
         names.emplace_back(after.names[node]);
     }
     const auto is_gpu = [](const DeviceSpec& each) {
       return each[DeviceSpec::kType] == DeviceSpec::kGpu;
     };
-    if (names.empty() || std::none_of(after.devices.begin(), after.devices.end(), is_gpu)) return;
+    if (names.empty() || std::ranges::none_of(after.devices, is_gpu)) return;
     add("round_trip_unknown", true,
         fmt::format("cannot tell whether '{}', which is new on a CPU, runs between GPU kernels: {} "
                     "holds no edges",
@@ -128,7 +130,7 @@ class Judge {
 
   // One that moved there is among the moves.
   void judge_round_trips() {
-    if (diff_.before.kind == Side::Kind::nothing) return;
+    if (diff_.before.kind == PlacementSnapshot::Kind::nothing) return;
     if (gate_.gpu_to_cpu && !diff_.after.source) return doubt_round_trips();
     std::vector<NodeId> nodes;
     for (NodeId node = 0; node < diff_.after.size(); ++node) {
@@ -160,11 +162,10 @@ class Judge {
     for (const auto& entry : gone.empty() ? before : gone)
       replaced = std::max(replaced, entry.second);
     // Where the figures do not show it, as under --batch, they grow at most as the batch does.
-    const bool is_hidden =
-        (diff_.after.memory && diff_.after.memory->overrides_datasets) ||
-        std::all_of(diff_.memory.begin(), diff_.memory.end(), [](const SizeChange& each) {
-          return each.change() == 0 && each.before->most == each.after->most;
-        });
+    const bool is_hidden = (diff_.after.memory && diff_.after.memory->overrides_datasets) ||
+                           std::ranges::all_of(diff_.memory, [](const SizeChange& each) {
+                             return each.change() == 0 && each.before->most == each.after->most;
+                           });
     for (const auto& [node, size] : after) {
       const auto partner = before.find(diff_.partners[node]);
       const int64_t old = partner != before.end() ? partner->second : replaced;
@@ -190,8 +191,8 @@ class Judge {
   // A log tells of no errors, and the JSON of `place` of none in sizes.
   bool could_tell_before(std::string_view code, bool is_of_memory) const {
     if (is_of_memory && gate_.has_budget) return true;
-    if (diff_.before.kind == Side::Kind::log) return false;
-    return diff_.before.kind != Side::Kind::report || diff_.before.memory ||
+    if (diff_.before.kind == PlacementSnapshot::Kind::log) return false;
+    return diff_.before.kind != PlacementSnapshot::Kind::report || diff_.before.memory ||
            (!is_of_memory && code != "shape_mismatch");
   }
 
@@ -209,7 +210,7 @@ class Judge {
   // The node at a peak changes with anything, so these go by their step and device.
   void judge_memory_error(const Diagnostic& error) {
     const std::vector<Diagnostic>& before = diff_.before.errors;
-    const auto old = std::find_if(before.begin(), before.end(), [&](const Diagnostic& each) {
+    const auto old = std::ranges::find_if(before, [&](const Diagnostic& each) {
       return each.code == error.code && (each.subject.empty() || each.subject == error.subject);
     });
     if (error.code == "unknown_verdict" || old == before.end()) {
@@ -248,7 +249,7 @@ class Judge {
     }
   }
 
-  void add_nodes(const char* rule, const char* fate, bool fails, const Side& side,
+  void add_nodes(const char* rule, const char* fate, bool fails, const PlacementSnapshot& side,
                  const std::vector<NodeId>& nodes) {
     if (nodes.empty()) return;
     Finding& finding =
@@ -281,8 +282,8 @@ class Judge {
     const auto rank = [](const Judged& each) {
       return std::pair(each.first, std::abs(each.second->change().value_or(0)));
     };
-    std::stable_sort(changed.begin(), changed.end(),
-                     [&](const Judged& a, const Judged& b) { return rank(a) > rank(b); });
+    std::ranges::stable_sort(changed,
+                             [&](const Judged& a, const Judged& b) { return rank(a) > rank(b); });
     for (size_t i = 0; i < std::min(changed.size(), kMostFindings); ++i) {
       const SizeChange& change = *changed[i].second;
       const size_t rest = i + 1 == kMostFindings ? changed.size() - kMostFindings : 0;
@@ -367,7 +368,7 @@ class Judge {
 
 }  // namespace
 
-std::vector<Finding> Gate::judge(const Diff& diff) const { return Judge(*this, diff).run(); }
+std::vector<Finding> Gate::judge(const Diff& diff) const { return GateCheck(*this, diff).run(); }
 
 std::string format_change(int64_t bytes) {
   return (bytes > 0 ? "+" : bytes < 0 ? "-" : "") + format_bytes(std::abs(bytes));

@@ -19,7 +19,7 @@ using Nodes = std::array<std::vector<NodeId>, 2>;
 using Key = std::function<std::optional<Hash>(size_t side, NodeId)>;
 
 // What a pass does where several nodes of a side have one key.
-enum class Ties : uint8_t {
+enum class ColocationEdges : uint8_t {
   skip,
   in_order,  // If both sides have as many.
   as_far_as_they_go,
@@ -27,7 +27,8 @@ enum class Ties : uint8_t {
 
 class Matcher {
  public:
-  Matcher(const Side& before, const Side& after) : result_{{&before, &after}} {
+  Matcher(const PlacementSnapshot& before, const PlacementSnapshot& after)
+      : result_{{&before, &after}} {
     for (const size_t side : {kOld, kNew}) {
       result_.partners[side].assign(at(side).size(), kNoNode);
       open_[side].resize(at(side).size());
@@ -41,12 +42,12 @@ class Matcher {
     // Renumbering takes some names away, and brings others.
     may_be_renumbered_ = lost_names && gained_names;
     if (lost_names || gained_names) has_edges ? match_graphs() : match_lists();
-    pass(Ties::skip, [&](size_t side, NodeId node) { return name(side, node); });
+    pass(ColocationEdges::skip, [&](size_t side, NodeId node) { return name(side, node); });
     return std::move(result_);
   }
 
  private:
-  const Side& at(size_t side) const { return *result_.sides[side]; }
+  const PlacementSnapshot& at(size_t side) const { return *result_.sides[side]; }
   const Graph& graph(size_t side) const { return *at(side).graph(); }
   bool is_open(size_t side, NodeId node) const { return result_.partners[side][node] == kNoNode; }
   Hash name(size_t side, NodeId node) const { return hash_of(at(side).names[node]); }
@@ -60,7 +61,7 @@ class Matcher {
   }
 
   bool has_own_names(size_t side) const {
-    const Side &own = at(side), &other = at(1 - side);
+    const PlacementSnapshot &own = at(side), &other = at(1 - side);
     for (NodeId node = 0; node < own.size(); ++node) {
       // Mostly the order is the same, which saves the search.
       const bool is_in_place = node < other.size() && other.names[node] == own.names[node];
@@ -76,7 +77,7 @@ class Matcher {
   }
 
   // Pairs those of `nodes` that are open and have equal keys.
-  void pair_by(const Nodes& nodes, Ties ties, const Key& key) {
+  void pair_by(const Nodes& nodes, ColocationEdges ties, const Key& key) {
     std::array<std::vector<std::tuple<Hash, size_t, NodeId>>, 2> keyed;
     for (const size_t side : {kOld, kNew}) {
       for (const NodeId node : nodes[side]) {
@@ -84,7 +85,7 @@ class Matcher {
         if (hash) keyed[side].emplace_back(*hash, keyed[side].size(), node);
       }
       if (keyed[side].empty()) return;
-      std::sort(keyed[side].begin(), keyed[side].end());
+      std::ranges::sort(keyed[side]);
     }
     auto a = keyed[kOld].begin(), b = keyed[kNew].begin();
     while (a != keyed[kOld].end() && b != keyed[kNew].end()) {
@@ -93,8 +94,8 @@ class Matcher {
       const auto a_end = std::find_if(a, keyed[kOld].end(), differs);
       const auto b_end = std::find_if(b, keyed[kNew].end(), differs);
       const bool are_as_many = a_end - a == b_end - b;
-      if (ties == Ties::as_far_as_they_go ||
-          (are_as_many && (ties == Ties::in_order || a_end - a == 1))) {
+      if (ties == ColocationEdges::as_far_as_they_go ||
+          (are_as_many && (ties == ColocationEdges::in_order || a_end - a == 1))) {
         while (a != a_end && b != b_end) pair(std::get<2>(*a++), std::get<2>(*b++));
       }
       a = a_end;
@@ -102,14 +103,14 @@ class Matcher {
     }
   }
 
-  void pass(Ties ties, const Key& key) {
+  void pass(ColocationEdges ties, const Key& key) {
     pair_by(open_, ties, key);
     for (const size_t side : {kOld, kNew})
       std::erase_if(open_[side], [&](NodeId node) { return !is_open(side, node); });
   }
 
   void pass_by_name_and_op() {
-    pass(Ties::skip, [&](size_t side, NodeId node) {
+    pass(ColocationEdges::skip, [&](size_t side, NodeId node) {
       return at(side).nodes[node].is_helper ? std::nullopt
                                             : std::optional(mix(name(side, node), op(side, node)));
     });
@@ -119,13 +120,14 @@ class Matcher {
     // So that dense_9 comes before dense_10.
     for (const size_t side : {kOld, kNew}) {
       const NameTable& names = at(side).names;
-      std::sort(open_[side].begin(), open_[side].end(), [&](NodeId a, NodeId b) {
+      std::ranges::sort(open_[side], [&](NodeId a, NodeId b) {
         return std::pair(names[a].size(), names[a]) < std::pair(names[b].size(), names[b]);
       });
     }
-    if (at(kOld).kind == Side::Kind::log || at(kNew).kind == Side::Kind::log) {
+    if (at(kOld).kind == PlacementSnapshot::Kind::log ||
+        at(kNew).kind == PlacementSnapshot::Kind::log) {
       // A Session lowers fewer nodes than a tf.function does, and so numbers them otherwise.
-      pass(Ties::in_order,
+      pass(ColocationEdges::in_order,
            [&](size_t side, NodeId node) { return hash_of(unnumbered(at(side).names[node])); });
       // What is left belongs to other graphs of that run, unless the log names all otherwise.
       if (static_cast<NodeId>(paired_.size()) > std::min(at(kOld).size(), at(kNew).size()) / 2)
@@ -142,7 +144,7 @@ class Matcher {
   // names say less than their devices do.
   void match_plumbing() {
     const auto family = [&](size_t side, NodeId node) -> std::optional<Hash> {
-      const Side::Node& facts = at(side).nodes[node];
+      const PlacementSnapshot::Node& facts = at(side).nodes[node];
       const Role role = at(side).record(node).role;
       const bool is_plumbing =
           (facts.is_inlined || at(side).names[node].starts_with("save")) &&
@@ -156,20 +158,23 @@ class Matcher {
       }
     }
     for (const bool by_neighbour : {true, false}) {
-      pass(Ties::as_far_as_they_go, [&](size_t side, NodeId node) -> std::optional<Hash> {
-        const Side::Node& facts = at(side).nodes[node];
-        const auto hash = family(side, node);
-        if (!hash || growth[*hash] == 0 || facts.device == kNoDevice) return std::nullopt;
-        if (!by_neighbour) return mix(*hash, hash_of(at(side).devices[facts.device].to_string()));
-        return facts.reason.code == "grouped" && facts.reason.because != kNoNode
-                   ? std::optional(mix(*hash, name(side, facts.reason.because)))
-                   : std::nullopt;
-      });
+      pass(ColocationEdges::as_far_as_they_go,
+           [&](size_t side, NodeId node) -> std::optional<Hash> {
+             const PlacementSnapshot::Node& facts = at(side).nodes[node];
+             const auto hash = family(side, node);
+             if (!hash || growth[*hash] == 0 || facts.device == kNoDevice) return std::nullopt;
+             if (!by_neighbour)
+               return mix(*hash, hash_of(at(side).devices[facts.device].to_string()));
+             return facts.reason.code == "grouped" && facts.reason.because != kNoNode
+                        ? std::optional(mix(*hash, name(side, facts.reason.because)))
+                        : std::nullopt;
+           });
     }
   }
 
   void pass_by_stem(size_t parts) {
-    pass(Ties::in_order, [&](size_t side, NodeId node) { return stem(side, node, parts); });
+    pass(ColocationEdges::in_order,
+         [&](size_t side, NodeId node) { return stem(side, node, parts); });
   }
 
   void match_graphs() {
@@ -179,14 +184,15 @@ class Matcher {
     };
     if (may_be_renumbered_) {
       match_in_the_same_context();
-      pass_by_upstream(Ties::skip, SIZE_MAX);
+      pass_by_upstream(ColocationEdges::skip, SIZE_MAX);
       spread({by_stem(SIZE_MAX)});
     }
-    pass(Ties::skip, [&](size_t side, NodeId node) { return name_with_inputs(side, node); });
+    pass(ColocationEdges::skip,
+         [&](size_t side, NodeId node) { return name_with_inputs(side, node); });
     spread({by_stem(SIZE_MAX)});
     if (may_be_renumbered_) {
       const size_t first = paired_.size();
-      pass_by_upstream(Ties::skip, 1);
+      pass_by_upstream(ColocationEdges::skip, 1);
       spread({by_stem(2), by_stem(1)}, first);
     }
     pass_by_name_and_op();
@@ -195,12 +201,12 @@ class Matcher {
                                     }};
     spread(alike);
     const size_t first = paired_.size();
-    pass_by_upstream(Ties::in_order, 1);
+    pass_by_upstream(ColocationEdges::in_order, 1);
     spread(alike, first);
   }
 
   // With the stem of so many `parts` of the name.
-  void pass_by_upstream(Ties ties, size_t parts) {
+  void pass_by_upstream(ColocationEdges ties, size_t parts) {
     pass(ties, [&](size_t side, NodeId node) -> std::optional<Hash> {
       // One constant is too like another.
       if (graph(side).inputs(node).empty()) return std::nullopt;
@@ -211,12 +217,12 @@ class Matcher {
 
   void match_in_the_same_context() {
     const auto context = [&](size_t side, NodeId node) { return structures_[side].context[node]; };
-    pass(Ties::skip,
+    pass(ColocationEdges::skip,
          [&](size_t side, NodeId node) { return mix(context(side, node), name(side, node)); });
-    pass(Ties::in_order,
+    pass(ColocationEdges::in_order,
          [&](size_t side, NodeId node) { return mix(context(side, node), stem(side, node)); });
     // Without a stem in common, a name that the other side still has is the better evidence.
-    pass(Ties::in_order, [&](size_t side, NodeId node) {
+    pass(ColocationEdges::in_order, [&](size_t side, NodeId node) {
       const bool is_alone = graph(side).inputs(node).empty() && graph(side).uses(node).empty();
       return is_name_kept(side, node)
                  ? std::nullopt
@@ -264,7 +270,7 @@ class Matcher {
       const auto agrees = [&](const Key& key) {
         return key(kOld, a[i].node) == key(kNew, b[i].node);
       };
-      if (std::any_of(keys.begin(), keys.end(), agrees)) pair(a[i].node, b[i].node);
+      if (std::ranges::any_of(keys, agrees)) pair(a[i].node, b[i].node);
     }
   }
 
@@ -276,11 +282,11 @@ class Matcher {
         if (is_open(side, use.consumer)) list.push_back(use.consumer);
       }
       if (list.empty()) return;
-      std::sort(list.begin(), list.end());
+      std::ranges::sort(list);
       list.erase(std::unique(list.begin(), list.end()), list.end());
     }
     for (const Key& key : keys) {
-      pair_by(consumers, Ties::skip, [&](size_t side, NodeId node) {
+      pair_by(consumers, ColocationEdges::skip, [&](size_t side, NodeId node) {
         return mix(key(side, node).value_or(0), paired_inputs(side, node));
       });
     }
@@ -295,6 +301,8 @@ class Matcher {
 
 }  // namespace
 
-Matching match_nodes(const Side& before, const Side& after) { return Matcher(before, after).run(); }
+Matching match_nodes(const PlacementSnapshot& before, const PlacementSnapshot& after) {
+  return Matcher(before, after).run();
+}
 
 }  // namespace graphplace::diff

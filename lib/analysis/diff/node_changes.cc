@@ -19,7 +19,7 @@ std::vector<const Rule*> rules_of(const Plan& plan) {
   return rules;
 }
 
-const Request* request_of(const Side& side, NodeId node) {
+const Request* request_of(const PlacementSnapshot& side, NodeId node) {
   return side.source ? &side.source->input.requests.nodes[node] : nullptr;
 }
 
@@ -119,8 +119,7 @@ std::optional<Cause> NodeChanges::colocation(size_t side, const Ends& node) {
     // A saved report tells only which nodes were grouped.
     const bool is_on_both =
         theirs != nullptr
-            ? std::count(theirs->colocated_with.begin(), theirs->colocated_with.end(), their_name) >
-                  0
+            ? std::ranges::count(theirs->colocated_with, their_name) > 0
             : partner == kNoNode || leader(other, partner) == leader(other, node[other]);
     if (is_on_both || target == node[side]) continue;
     if (const Rule* rule = rule_for(side, node[side], name)) return blame(side, *rule);

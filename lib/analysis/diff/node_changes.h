@@ -35,7 +35,7 @@ class NodeChanges {
   NodeId leader(size_t side, NodeId node) const;
 
  private:
-  const Side& at(size_t side) const { return *matching_.sides[side]; }
+  const PlacementSnapshot& at(size_t side) const { return *matching_.sides[side]; }
   std::optional<Cause> colocation(size_t side, const Ends& node);
   std::optional<Cause> reference(size_t side, const Ends& node) const;
   std::optional<Cause> request(Ends node);

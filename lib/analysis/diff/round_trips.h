@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "analysis/diff/side.h"
+#include "analysis/diff/snapshot.h"
 
 namespace graphplace::diff {
 

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "analysis/diff/side.h"
+#include "analysis/diff/snapshot.h"
 #include "base/json/value.h"
 #include "base/text.h"
 #include "graphplace/error.h"
@@ -28,7 +28,7 @@ std::optional<int64_t> count_if_known(const JsonValue& object, std::string_view 
 }
 
 // Earlier releases tell only its name.
-bool is_chore(const JsonValue& step) {
+bool is_maintenance(const JsonValue& step) {
   const JsonValue* chore = step.find("chore");
   return chore != nullptr ? chore->as_bool()
                           : is_one_of(step.at("name").as_string(), "init init_tables restore save");
@@ -45,9 +45,9 @@ Shape read_shape(const JsonValue& value) {
 class ReportReader {
  public:
   ReportReader(const std::string& file, const Framework& framework)
-      : side_(Side::Kind::report, file, framework) {}
+      : side_(PlacementSnapshot::Kind::report, file, framework) {}
 
-  Side read(std::string_view text) && {
+  PlacementSnapshot read(std::string_view text) && {
     const JsonValue root = JsonValue::parse(
         text, side_.file, {"nodes", [&](const JsonValue& node) { read_node(node); }});
     require_known_version(root);
@@ -87,7 +87,8 @@ class ReportReader {
 
   void read_node(const JsonValue& object) {
     const JsonValue& name = object.at("name");
-    Side::Node* node = side_.add_node(side_.keep(name.as_string()), object.at("op").as_string());
+    PlacementSnapshot::Node* node =
+        side_.add_node(side_.keep(name.as_string()), object.at("op").as_string());
     if (node == nullptr) name.fail("another node has this name", kHowToMakeOne);
     node->request = DeviceSpec::parse(object.at("requested").as_string()).value_or(DeviceSpec());
     if (const JsonValue* device = known(object, "device")) node->device = read_device(*device);
@@ -154,7 +155,7 @@ class ReportReader {
     footprint.is_scaled =
         known(memory, "replicate") != nullptr || count_if_known(memory, "concurrency") > 1;
     for (const JsonValue* step : all) {
-      if (step == all[0] || !is_chore(*step)) read_step(*step, footprint);
+      if (step == all[0] || !is_maintenance(*step)) read_step(*step, footprint);
     }
     if (const JsonValue* stages = known(memory, "dataset_batches")) {
       for (const JsonValue& stage : stages->items())
@@ -186,7 +187,7 @@ class ReportReader {
     }
   }
 
-  Side side_;
+  PlacementSnapshot side_;
   std::map<std::string, DeviceId> devices_;
   std::map<std::string, std::string_view> reasons_;
   std::vector<std::pair<NodeId, std::string>> deciders_;
@@ -194,8 +195,8 @@ class ReportReader {
 
 }  // namespace
 
-std::optional<Side> side_of_report(std::string_view text, const std::string& file,
-                                   const Framework& framework) {
+std::optional<PlacementSnapshot> snapshot_of_report(std::string_view text, const std::string& file,
+                                                    const Framework& framework) {
   // No graph has this key at its top.
   if (!json_object_has(text, "command")) return std::nullopt;
   return ReportReader(file, framework).read(text);

@@ -8,9 +8,10 @@ namespace graphplace::diff {
 namespace {
 
 // A warning if a saved report's figures answer another question than the graph's do.
-std::optional<Diagnostic> find_mismatch(const Side& saved, const Side& graph) {
-  if (saved.kind != Side::Kind::report || graph.kind != Side::Kind::graph || !saved.memory ||
-      !graph.memory)
+std::optional<Diagnostic> find_mismatch(const PlacementSnapshot& saved,
+                                        const PlacementSnapshot& graph) {
+  if (saved.kind != PlacementSnapshot::Kind::report ||
+      graph.kind != PlacementSnapshot::Kind::graph || !saved.memory || !graph.memory)
     return std::nullopt;
   const Footprint &then = *saved.memory, &now = *graph.memory;
   std::string fix;
@@ -43,7 +44,8 @@ void compare_sizes(Diff& diff) {
   }
   diff.has_figures = diff.before.memory && diff.after.memory;
   std::map<std::pair<DeviceId, DeviceId>, std::array<Footprint::Figure, 2>> figures;
-  const auto enter = [&](size_t index, const Side& side, const std::vector<DeviceId>& ids) {
+  const auto enter = [&](size_t index, const PlacementSnapshot& side,
+                         const std::vector<DeviceId>& ids) {
     if (!side.memory) return;
     for (const auto& [ends, figure] : side.memory->figures)
       figures[{ids[ends.first], ends.second == kNoDevice ? kNoDevice : ids[ends.second]}][index] =

@@ -67,7 +67,7 @@ bool mark_changes(const Diff& diff, VariableChange& change) {
 // What a checkpoint holds under each key.
 class Contents {
  public:
-  explicit Contents(const Side& side) {
+  explicit Contents(const PlacementSnapshot& side) {
     for (const CheckpointEntry& entry : side.variables) entries_.try_emplace(entry.key, &entry);
   }
 
@@ -105,7 +105,7 @@ void compare_resources(const Matching& matching, Diff& diff) {
        .fix = "save it again, or name its graph"});
 }
 
-const char* noun_for(const Side& side, const CheckpointEntry& entry) {
+const char* noun_for(const PlacementSnapshot& side, const CheckpointEntry& entry) {
   return side.record(entry.node).role == Role::variable ? "variable" : "resource";
 }
 
@@ -121,8 +121,9 @@ void compare_variables(const Matching& matching, Diff& diff) {
     diff.variables.push_back(change);
   }
   compare_resources(matching, diff);
-  for (const Side* side : matching.sides) {
-    if (side->kind != Side::Kind::report || side->knows_checkpoint || side->variables.empty())
+  for (const PlacementSnapshot* side : matching.sides) {
+    if (side->kind != PlacementSnapshot::Kind::report || side->knows_checkpoint ||
+        side->variables.empty())
       continue;
     diff.warnings.push_back(
         {.code = "checkpoint_not_compared",
@@ -135,7 +136,8 @@ void compare_variables(const Matching& matching, Diff& diff) {
 
 std::string Diff::describe(const VariableChange& change) const {
   const char* slices = change.restores ? "; it is only sliced otherwise, so it restores" : "";
-  const auto whole = [&](const Side& side, const CheckpointEntry& entry, const char* fate) {
+  const auto whole = [&](const PlacementSnapshot& side, const CheckpointEntry& entry,
+                         const char* fate) {
     const std::string type =
         side.knows_checkpoint
             ? fmt::format(" ({} {})", dtype_name(entry.dtype), entry.shape.to_string())
@@ -145,7 +147,7 @@ std::string Diff::describe(const VariableChange& change) const {
   };
   if (change.before == nullptr) return whole(after, *change.after, "new");
   if (change.after == nullptr) return whole(before, *change.before, "gone");
-  const auto key = [&](const Side& side, const CheckpointEntry& entry) {
+  const auto key = [&](const PlacementSnapshot& side, const CheckpointEntry& entry) {
     if (!before.knows_checkpoint || !after.knows_checkpoint)
       return fmt::format("'{}'", side.names[entry.node]);
     return entry.key.empty() ? "none" : fmt::format("'{}'", entry.key);

@@ -36,7 +36,7 @@ std::vector<Limit> resolve(const std::vector<Budget>& budgets, const Cluster& cl
     const DeviceSpec devices =
         budget.devices.empty() ? DeviceSpec() : find_devices(budget.devices, cluster, place);
     const auto matches = [&](const Device& device) { return device.spec.satisfies(devices); };
-    if (std::none_of(cluster.devices().begin(), cluster.devices().end(), matches)) {
+    if (std::ranges::none_of(cluster.devices(), matches)) {
       throw Error(place, fmt::format("the cluster ({}) has no such device", cluster.describe()),
                   "name one that it has, or change --gpus or --cluster");
     }
@@ -50,8 +50,8 @@ std::vector<Limit> resolve(const std::vector<Budget>& budgets, const Cluster& cl
 // Where two merely overlap, both hold.
 std::optional<Limit> tightest(const std::vector<Limit>& budgets, const DeviceSpec& device) {
   std::vector<Limit> matching;
-  std::copy_if(budgets.begin(), budgets.end(), std::back_inserter(matching),
-               [&](const Limit& budget) { return device.satisfies(budget.devices); });
+  std::ranges::copy_if(budgets, std::back_inserter(matching),
+                       [&](const Limit& budget) { return device.satisfies(budget.devices); });
   std::optional<Limit> result;
   for (const Limit& budget : matching) {
     const auto is_narrower = [&](const Limit& other) {
@@ -59,7 +59,7 @@ std::optional<Limit> tightest(const std::vector<Limit>& budgets, const DeviceSpe
              (device[DeviceSpec::kType] != DeviceSpec::kGpu ||
               other.devices.has(DeviceSpec::kType));
     };
-    if (std::any_of(matching.begin(), matching.end(), is_narrower)) continue;
+    if (std::ranges::any_of(matching, is_narrower)) continue;
     result = result ? Limit{result->devices.overlaid(budget.devices),
                             std::min(result->bytes, budget.bytes)}
                     : budget;

@@ -12,17 +12,17 @@ namespace graphplace {
 
 // For each Switch that the shapes leave open, the output that it takes. One that is not listed
 // takes all of them.
-using Route = std::map<NodeId, int32_t>;
+using BranchChoices = std::map<NodeId, int32_t>;
 
-struct Routes {
-  std::vector<Route> tried;
+struct BranchCases {
+  std::vector<BranchChoices> tried;
   // Whether those are all the ways that the step can go. If not, `widest` holds any of them.
   bool are_all = true;
-  Route widest;
+  BranchChoices widest;
 };
 
 // A long loop is run in part, so that each iteration that is run stands for several.
-inline constexpr int64_t kMostTurnsPlayed = 512;
+inline constexpr int64_t kMostIterationsRun = 512;
 
 // What stays the same in every run of a step.
 struct StepSetting {
@@ -30,14 +30,14 @@ struct StepSetting {
   const TensorSizes& sizes;
   const std::vector<bool>& is_gradient;
   const Step& step;
-  int64_t most_iterations = kMostTurnsPlayed;  // Of one loop.
+  int64_t most_iterations = kMostIterationsRun;  // Of one loop.
 };
 
 // Runs a step as a framework does on one thread, with sizes in place of tensors.
 class Executor {
  public:
   virtual ~Executor() = default;
-  virtual AllocationTrace run(const Route& route, Extent extent) const = 0;
+  virtual AllocationTrace run(const BranchChoices& route, Extent extent) const = 0;
 };
 
 }  // namespace graphplace

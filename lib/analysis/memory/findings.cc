@@ -47,7 +47,7 @@ class Reviewer {
                                step.step->name, pool.bytes.is_exact() ? "" : "at least ",
                                format_bytes(pool.bytes.least), cluster_.short_name(pool.device),
                                room_of(step, pool), format_bytes(pool.bytes.least - pool.usable)),
-        .fix = resident > pool.usable || step.step->is_chore()
+        .fix = resident > pool.usable || step.step->is_maintenance()
                    ? "no batch is small enough: move variables to other devices with a plan"
                    : "lower the batch (--max-batch finds the largest), or move layers to other "
                      "devices with a plan",
@@ -140,7 +140,7 @@ class Reviewer {
           : names.empty()
               ? "allow the upper bound, which counts every branch and the empty slots of tables"
               : "mend the shapes first";
-      if (std::any_of(seen.begin(), seen.end(), [&](NodeId node) {
+      if (std::ranges::any_of(seen, [&](NodeId node) {
             return placed_.typed().model().is_captured_variable(node);
           }))
         finding.fix += "; or export the graph with as_graph_def(add_shapes=True)";

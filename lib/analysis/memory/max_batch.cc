@@ -37,8 +37,8 @@ class Search {
       return entry.second.verdict() == Verdict::unknown;
     };
     if (smallest.verdict == Verdict::unknown &&
-        (std::any_of(smallest.pools.begin(), smallest.pools.end(), is_unbounded) ||
-         std::none_of(smallest.pools.begin(), smallest.pools.end(), is_open))) {
+        (std::ranges::any_of(smallest.pools, is_unbounded) ||
+         std::ranges::none_of(smallest.pools, is_open))) {
       return result;
     }
     const int64_t count = search(kLargestBatch / multiple_);
@@ -64,8 +64,7 @@ class Search {
     const InputShapes given = resolve_inputs(question_.typed, inputs_);
     const Shapes shapes = question_.typed.framework().infer_shapes(question_.typed, given);
     const auto is_read = [&](const Port& input) { return runs(input.node); };
-    if (!given.fixed_use_batch &&
-        std::none_of(shapes.batched.begin(), shapes.batched.end(), is_read)) {
+    if (!given.fixed_use_batch && std::ranges::none_of(shapes.batched, is_read)) {
       refuse("no input has an unknown leading dimension", unused_batch_fix(question_.typed));
     }
     for (const auto& [node, mismatch] : shapes.mismatches) {
@@ -90,7 +89,7 @@ class Search {
   bool fits(int64_t count) {
     const Trial& tried = trial(count);
     return tried.verdict == Verdict::fits &&
-           std::all_of(tried.pools.begin(), tried.pools.end(), [&](const auto& entry) {
+           std::ranges::all_of(tried.pools, [&](const auto& entry) {
              return needed(entry.second) <= entry.second.usable;
            });
   }
@@ -111,7 +110,7 @@ class Search {
       if (trial(1).verdict && trial(2).verdict && trial(3).verdict) return;
     }
     const auto rejects = [](const auto& entry) { return !entry.second.verdict; };
-    refuse(std::find_if(trials_.begin(), trials_.end(), rejects)->second.rejection,
+    refuse(std::ranges::find_if(trials_, rejects)->second.rejection,
            "build the graph without a constant batch size, or pass the one that it takes with "
            "--batch");
   }
@@ -197,7 +196,7 @@ std::map<DeviceId, int64_t> find_bytes_per_example(const MemoryQuestion& questio
         if (step.step->runs[node] && !mismatch.is_in_branch) return {};
       }
       for (const DeviceMemory& memory : step.devices) {
-        if (step.step->is_chore()) break;
+        if (step.step->is_maintenance()) break;
         const Size total = memory.total();
         peaks[memory.device] = std::max(peaks[memory.device], total.most.value_or(total.least));
       }

@@ -49,7 +49,7 @@ void sum_up(MemoryAudit& audit) {
   for (const StepMemory& step : audit.steps) {
     audit.verdict = std::max(audit.verdict, step.verdict);
     // That initializing or saving fits says nothing of the job.
-    is_work_judged |= step.verdict && (!step.step->is_chore() || &step == audit.steps.data());
+    is_work_judged |= step.verdict && (!step.step->is_maintenance() || &step == audit.steps.data());
     for (const DeviceMemory& memory : step.devices) {
       if (!memory.capacity && memory.total().most != 0) not_judged.insert(memory.device);
     }
@@ -85,7 +85,7 @@ MemoryAudit count_under(const Capacities& capacities, const MemoryQuestion& ques
                         const Shapes& shapes, const Shapes& stated) {
   const MemoryOptions& flags = question.flags;
   const PlacedGraph placed({question.typed, shapes}, question.cluster, question.placement,
-                           question.has_opened_calls);
+                           question.has_inlined_calls);
   const GivenSizes given = resolve_sizes({question.typed, stated}, flags.sizes);
   const TensorSizes sizes(placed.shaped(), given);
   MemoryAudit audit{.variables = placed.typed().framework().list_variables(placed),
@@ -150,7 +150,7 @@ bool is_about_examples(const UnknownSize& unknown) {
 // Without a batch little else can be told apart, so a trial with one finds what would come next.
 void look_past_examples(const MemoryQuestion& question, const Shapes& stated, ShapeOptions inputs,
                         MemoryAudit& audit) {
-  if (std::none_of(audit.unknowns.begin(), audit.unknowns.end(), is_about_examples)) return;
+  if (std::ranges::none_of(audit.unknowns, is_about_examples)) return;
   // It divides among any usual number of towers.
   constexpr int64_t kTrialBatch = 48;
   inputs.batch = inputs.batch.value_or(kTrialBatch);
@@ -163,8 +163,7 @@ void look_past_examples(const MemoryQuestion& question, const Shapes& stated, Sh
       Capacities(question.cluster, question.flags.capacity).without_limits();
   const std::vector<UnknownSize> rest = count_under(capacities, question, shapes, stated).unknowns;
   std::erase_if(audit.unknowns, std::not_fn(is_about_examples));
-  std::copy_if(rest.begin(), rest.end(), std::back_inserter(audit.unknowns),
-               std::not_fn(is_about_examples));
+  std::ranges::copy_if(rest, std::back_inserter(audit.unknowns), std::not_fn(is_about_examples));
 }
 
 }  // namespace
@@ -197,7 +196,7 @@ MemoryAudit audit_memory(const MemoryQuestion& question, const Shapes& shapes,
   });
   audit.balances = find_balances(question.cluster, audit.variables);
   audit.diagnostics = review_memory(
-      {{question.typed, shapes}, question.cluster, question.placement, question.has_opened_calls},
+      {{question.typed, shapes}, question.cluster, question.placement, question.has_inlined_calls},
       audit);
   return audit;
 }

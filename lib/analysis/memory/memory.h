@@ -79,7 +79,7 @@ struct MemoryQuestion {
   const Cluster& cluster;
   const Placement& placement;
   const std::vector<Step>& steps;
-  bool has_opened_calls = false;
+  bool has_inlined_calls = false;
   MemoryOptions flags;
 };
 
@@ -87,8 +87,8 @@ struct MemoryQuestion {
 // Throws Error for a bad flag.
 MemoryAudit count_memory(const MemoryQuestion& question, const Shapes& shapes);
 
-// The model of docs/memory.md: count_memory(), with its findings and warnings. `shapes` are those
-// that `inputs` give.
+// The model of docs/reference/memory.md: count_memory(), with its findings and warnings. `shapes`
+// are those that `inputs` give.
 MemoryAudit audit_memory(const MemoryQuestion& question, const Shapes& shapes,
                          const ShapeOptions& inputs);
 

@@ -2,13 +2,13 @@
 
 namespace graphplace {
 
-NodeId node_before_opening(const Graph& opened, NodeId node) {
+NodeId node_before_inlining(const Graph& opened, NodeId node) {
   while (opened.origin(node).is_inlined()) node = opened.origin(node).source;
   return opened.origin(node).source;
 }
 
 PlacedGraph::PlacedGraph(const ShapedGraph& shaped, const Cluster& cluster,
-                         const Placement& placement, bool has_opened_calls)
+                         const Placement& placement, bool has_inlined_calls)
     : shaped_(shaped), cluster_(cluster), devices_(graph().size(), kNoDevice) {
   const std::vector<Device>& all = cluster.devices();
   for (size_t i = 0; i < all.size(); ++i) {
@@ -16,11 +16,11 @@ PlacedGraph::PlacedGraph(const ShapedGraph& shaped, const Cluster& cluster,
     hosts_.push_back(shares_host ? hosts_.back() : static_cast<DeviceId>(i));
   }
   for (const NodeId node : graph().order()) {
-    if (!has_opened_calls) {
+    if (!has_inlined_calls) {
       devices_[node] = placement.device(node);
       continue;
     }
-    const DeviceId device = placement.device(node_before_opening(graph(), node));
+    const DeviceId device = placement.device(node_before_inlining(graph(), node));
     const bool is_in_call = graph().origin(node).is_inlined();
     devices_[node] = is_in_call && device != kNoDevice ? device_in_call(node, device) : device;
   }
@@ -41,15 +41,15 @@ DeviceId PlacedGraph::home(Port output) const {
   // What is fed runs no kernel, and int32 is then the host's.
   const bool is_fed_index =
       typed().type(output).dtype == DType::int32 && graph().record(output.node).can_be_fed();
-  return is_fed_index || typed().is_on_host(output.node, TypedGraph::Side::output, output.slot)
+  return is_fed_index || typed().is_on_host(output.node, TypedGraph::Direction::output, output.slot)
              ? hosts_[own]
              : own;
 }
 
 DeviceId PlacedGraph::home_of_input(NodeId node, int32_t input) const {
   const DeviceId own = device(node);
-  return is_gpu(own) && typed().is_on_host(node, TypedGraph::Side::input, input) ? hosts_[own]
-                                                                                 : own;
+  return is_gpu(own) && typed().is_on_host(node, TypedGraph::Direction::input, input) ? hosts_[own]
+                                                                                      : own;
 }
 
 }  // namespace graphplace

@@ -7,15 +7,16 @@
 
 namespace graphplace {
 
-// For a node of what open_calls() made: itself in the graph that was placed, or else its call.
-NodeId node_before_opening(const Graph& opened, NodeId node);
+// For a node of what inline_calls() made: itself in the graph that was placed, or else its call.
+NodeId node_before_inlining(const Graph& opened, NodeId node);
 
 // A graph with its shapes and devices: what memory is counted for.
 class PlacedGraph {
  public:
-  // `shaped` is the graph that was placed, or with `has_opened_calls` what open_calls() made of it.
+  // `shaped` is the graph that was placed, or with `has_inlined_calls` what inline_calls() made of
+  // it.
   PlacedGraph(const ShapedGraph& shaped, const Cluster& cluster, const Placement& placement,
-              bool has_opened_calls = false);
+              bool has_inlined_calls = false);
 
   const ShapedGraph& shaped() const { return shaped_; }
   const TypedGraph& typed() const { return shaped_.typed; }

@@ -46,7 +46,7 @@ class Replicator {
 
   void apply(StepMemory& step) const {
     const auto tasks = static_cast<int64_t>(firsts_.size());
-    const bool runs_everywhere = !step.step->is_chore();
+    const bool runs_everywhere = !step.step->is_maintenance();
     for (DeviceId id = 0; id < static_cast<DeviceId>(devices_.size()); ++id) {
       if (is_own(id)) {
         const DeviceMemory copy = on_other_task(step.devices[id], id, runs_everywhere);
@@ -125,7 +125,7 @@ class Replicator {
 }  // namespace
 
 void run_concurrently(StepMemory& step, int64_t count) {
-  if (count == 1 || step.step->is_chore()) return;
+  if (count == 1 || step.step->is_maintenance()) return;
   for (DeviceMemory& memory : step.devices) multiply(memory, count);
 }
 
@@ -172,11 +172,11 @@ std::vector<DeviceSpec> tasks_to_replicate(const PlacedGraph& placed, const Step
   std::vector<std::string_view> jobs;
   for (const Job& each : placed.cluster().jobs()) jobs.emplace_back(each.name);
   const std::string place = "--replicate " + job;
-  if (std::count(jobs.begin(), jobs.end(), job) == 0)
+  if (std::ranges::count(jobs, job) == 0)
     throw Error(place, "the cluster has no such job", suggest(job, jobs));
 
   std::vector<DeviceSpec> tasks = tasks_in_use(placed, step)[job];
-  if (tasks.size() > 1 && !step.is_chore()) {
+  if (tasks.size() > 1 && !step.is_maintenance()) {
     throw Error(place,
                 fmt::format("step '{}' already runs on {} of that job", step.name,
                             counted(static_cast<int64_t>(tasks.size()), "task")),

@@ -20,8 +20,8 @@ std::vector<std::string_view> telling_scopes(const std::vector<NamedBytes>& item
       totals[scopes[i]] += static_cast<double>(items[i].bytes);
       all += static_cast<double>(items[i].bytes);
     }
-    const auto largest = std::max_element(totals.begin(), totals.end(),
-                                          [](auto& a, auto& b) { return a.second < b.second; });
+    const auto largest =
+        std::ranges::max_element(totals, [](auto& a, auto& b) { return a.second < b.second; });
     if (largest == totals.end() || largest->second <= kMost * all || largest->first.empty() ||
         largest->first == crowded)
       break;

@@ -24,7 +24,7 @@ Size scratch_of(const ShapedGraph& shaped, NodeId node, bool is_on_gpu) {
   }
   // The tensors themselves are then reported as unknown.
   if (!kernel.output.is_known() ||
-      !std::all_of(kernel.inputs.begin(), kernel.inputs.end(), std::mem_fn(&Shape::is_known)))
+      !std::ranges::all_of(kernel.inputs, std::mem_fn(&Shape::is_known)))
     return {};
   const int64_t bytes = bytes_of(kernel);
   return is_certain ? Size::exactly(bytes) : Size::at_most(bytes);

@@ -21,7 +21,7 @@ std::vector<const Resource*> resources_of(const Step& step, const Graph& graph,
       const Resource& resource = resources[i];
       const auto runs = [&](NodeId node) { return step.runs[node] || feeds_step[node]; };
       if (is_used[i] || resource.kind == Resource::Kind::table ||
-          std::none_of(resource.users.begin(), resource.users.end(), runs)) {
+          std::ranges::none_of(resource.users, runs)) {
         continue;
       }
       is_used[i] = true;
@@ -89,7 +89,7 @@ void charge_hidden_work(const Holdings& holdings, const Step& step,
 void keep_larger(std::vector<Transfer>& kept, const AllocationTrace& trace) {
   const auto ends = [](const Transfer& each) { return std::pair(each.from, each.to); };
   for (const auto& entry : trace.transfers) kept.push_back(entry.second);
-  std::stable_sort(kept.begin(), kept.end(), [&](const Transfer& a, const Transfer& b) {
+  std::ranges::stable_sort(kept, [&](const Transfer& a, const Transfer& b) {
     return std::pair(ends(a), b.bytes) < std::pair(ends(b), a.bytes);
   });
   const auto have_same_ends = [&](const Transfer& a, const Transfer& b) {
@@ -108,9 +108,9 @@ void add_run(const Holdings& holdings, const Step& step, StepMemory& result) {
   const Framework& framework = shaped.typed.framework();
   const auto executor =
       framework.executor({holdings.placed, holdings.sizes, holdings.is_gradient, step});
-  const Routes routes = framework.find_routes(shaped, step);
+  const BranchCases routes = framework.find_branch_cases(shaped, step);
   bool is_exact = routes.are_all;
-  for (const Route& route : routes.tried) {
+  for (const BranchChoices& route : routes.tried) {
     const AllocationTrace trace = executor->run(route, Extent::least);
     std::vector<Activity> activities = activities_of(trace, devices.size());
     keep_larger(result.transfers, trace);
@@ -122,12 +122,12 @@ void add_run(const Holdings& holdings, const Step& step, StepMemory& result) {
         devices[i].activity = std::move(activity);
     }
   }
-  // Turns that overlap can hold more than one does.
+  // Iterations that overlap can hold more than one does.
   for (LoopId loop = 1; loop < shaped.shapes.loops.size(); ++loop)
-    is_exact &= shaped.shapes.turns[loop].most == shaped.shapes.turns[loop].least;
+    is_exact &= shaped.shapes.iterations[loop].most == shaped.shapes.iterations[loop].least;
   if (is_exact) return;
 
-  for (const Route& route : routes.are_all ? routes.tried : std::vector{routes.widest}) {
+  for (const BranchChoices& route : routes.are_all ? routes.tried : std::vector{routes.widest}) {
     const auto activities = activities_of(executor->run(route, Extent::most), devices.size());
     for (size_t i = 0; i < devices.size(); ++i) {
       const Activity& activity = activities[i];

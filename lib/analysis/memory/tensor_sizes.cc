@@ -48,8 +48,8 @@ TensorSizes::TensorSizes(const ShapedGraph& shaped, const GivenSizes& given)
 Size TensorSizes::of(Port tensor, int64_t turn) const {
   const Size size = of(tensor);
   if (size.is_exact()) return size;
-  const auto found = shaped_.shapes.bytes_by_turn.find(shaped_.typed.tensor(tensor));
-  if (found == shaped_.shapes.bytes_by_turn.end()) return size;
+  const auto found = shaped_.shapes.bytes_by_iteration.find(shaped_.typed.tensor(tensor));
+  if (found == shaped_.shapes.bytes_by_iteration.end()) return size;
   return Size::exactly(std::prev(found->second.upper_bound(turn))->second);
 }
 

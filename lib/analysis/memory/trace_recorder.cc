@@ -4,13 +4,13 @@
 #include <map>
 
 namespace graphplace {
-BufferId Ledger::allocate(Size size, DeviceId device, Port tensor, Purpose purpose) {
+BufferId TraceRecorder::allocate(Size size, DeviceId device, Port tensor, Purpose purpose) {
   if (!size.is_exact()) leave_out(device, tensor, size.most.has_value());
   const int64_t bytes = extent_ == Extent::most ? size.most.value_or(size.least) : size.least;
   return add({bytes, device, tensor, purpose}, Event::Kind::allocate);
 }
 
-BufferId Ledger::add(AllocationTrace::Buffer buffer, Event::Kind kind) {
+BufferId TraceRecorder::add(AllocationTrace::Buffer buffer, Event::Kind kind) {
   const auto id = static_cast<BufferId>(trace_.buffers.size());
   buffer.born = trace_.events.size();
   trace_.buffers.push_back(buffer);
@@ -19,8 +19,8 @@ BufferId Ledger::add(AllocationTrace::Buffer buffer, Event::Kind kind) {
   return id;
 }
 
-void Ledger::note_transfer(BufferId copy, BufferId source, DeviceId from, Size size, int64_t count,
-                           bool is_certain) {
+void TraceRecorder::note_transfer(BufferId copy, BufferId source, DeviceId from, Size size,
+                                  int64_t count, bool is_certain) {
   trace_.buffers[copy].source = source;
   trace_.buffers[copy].source_device = from;
   const DeviceId to = device(copy);
@@ -30,7 +30,7 @@ void Ledger::note_transfer(BufferId copy, BufferId source, DeviceId from, Size s
   if (!size.is_exact() || !is_certain) ++transfer.unknown_tensors;
 }
 
-BufferId Ledger::overwrite(BufferId old, Port tensor, Purpose purpose) {
+BufferId TraceRecorder::overwrite(BufferId old, Port tensor, Purpose purpose) {
   if (const auto shadow = shadows_.extract(old)) release(shadow.mapped());
   trace_.buffers[old].freed = trace_.events.size();
   return add({.bytes = bytes(old),
@@ -41,12 +41,12 @@ BufferId Ledger::overwrite(BufferId old, Port tensor, Purpose purpose) {
              Event::Kind::overwrite);
 }
 
-BufferId Ledger::hold(BufferId id) {
+BufferId TraceRecorder::hold(BufferId id) {
   if (id >= 0) ++holders_[id];
   return id;
 }
 
-void Ledger::release(BufferId id) {
+void TraceRecorder::release(BufferId id) {
   if (id < 0) return;
   for (std::vector<BufferId> pending;; id = pending.back(), pending.pop_back()) {
     if (id >= 0 && --holders_[id] == 0 && trace_.buffers[id].freed == AllocationTrace::kNever) {
@@ -62,28 +62,28 @@ void Ledger::release(BufferId id) {
   }
 }
 
-void Ledger::repurpose(BufferId id, Purpose purpose) {
+void TraceRecorder::repurpose(BufferId id, Purpose purpose) {
   if (id < 0 || trace_.buffers[id].repurposed != AllocationTrace::kNever) return;
   trace_.buffers[id].later_purpose = purpose;
   trace_.buffers[id].repurposed = trace_.events.size();
 }
 
-void Ledger::weigh(BufferId id, int64_t count) {
+void TraceRecorder::weigh(BufferId id, int64_t count) {
   if (count == 1 || shadows_.contains(id)) return;
   const BufferId shadow = allocate(Size::exactly(bytes_with_items(id)) * (count - 1), device(id),
                                    tensor(id), Purpose::loop);
   shadows_[id] = shadow;
 }
 
-void Ledger::credit(DeviceId device, int64_t bytes) {
+void TraceRecorder::credit(DeviceId device, int64_t bytes) {
   trace_.credits[device] = saturating_sum(trace_.credits[device], bytes);
 }
 
-void Ledger::leave_out(DeviceId device, Port tensor, bool is_bounded) {
+void TraceRecorder::leave_out(DeviceId device, Port tensor, bool is_bounded) {
   trace_.left_out[device].add(tensor, is_bounded);
 }
 
-int64_t Ledger::bytes_with_items(BufferId id) const {
+int64_t TraceRecorder::bytes_with_items(BufferId id) const {
   int64_t total = 0;
   std::set<BufferId> seen;
   for (std::vector<BufferId> pending = {id}; !pending.empty();) {

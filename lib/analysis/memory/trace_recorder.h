@@ -15,9 +15,9 @@ namespace graphplace {
 enum class Extent : uint8_t { least, most };
 
 // Counts who holds each buffer, and writes the trace. A framework's executor drives it.
-class Ledger {
+class TraceRecorder {
  public:
-  explicit Ledger(Extent extent) : extent_(extent) {}
+  explicit TraceRecorder(Extent extent) : extent_(extent) {}
 
   // The node whose kernel runs now.
   void start(NodeId node) {

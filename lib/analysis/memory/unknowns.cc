@@ -43,8 +43,8 @@ class CauseFinder {
     }
     if (found_.empty() && !left_out.empty())
       add(*left_out.begin(), "has a size that cannot be found", "--size {}=BYTES");
-    std::stable_sort(found_.begin(), found_.end(),
-                     [](const UnknownSize& a, const UnknownSize& b) { return a.node < b.node; });
+    std::ranges::stable_sort(
+        found_, [](const UnknownSize& a, const UnknownSize& b) { return a.node < b.node; });
     return std::move(found_);
   }
 
@@ -86,10 +86,10 @@ class CauseFinder {
     const auto settles = [&](NodeId user) {
       const auto types = typed_.output_types(user);
       return shapes_.open_inputs.contains(user) && typed_.attr(node, "capacity").integer() > 0 &&
-             std::all_of(types.begin(), types.end(),
-                         [](TensorType type) { return element_bytes(type.dtype).has_value(); });
+             std::ranges::all_of(
+                 types, [](TensorType type) { return element_bytes(type.dtype).has_value(); });
     };
-    const auto user = std::find_if(resource->users.begin(), resource->users.end(), settles);
+    const auto user = std::ranges::find_if(resource->users, settles);
     if (user != resource->users.end()) return ends.push_back(*user);
     if (resource->kind == Resource::Kind::dataset && resource->size.least > 0) {
       return add({node, 0},
@@ -121,14 +121,13 @@ class CauseFinder {
 
   bool has_doubtful_input(NodeId node) const {
     const auto inputs = graph_.data_inputs(node);
-    return std::any_of(inputs.begin(), inputs.end(),
-                       [&](const Port& input) { return hands_on_doubt(input); });
+    return std::ranges::any_of(inputs, [&](const Port& input) { return hands_on_doubt(input); });
   }
 
   void examine_loop(NodeId node) {
     const LoopId id = shapes_.loops.of(node);
     const Loop& loop = shapes_.loops[id];
-    const Turns& turns = shapes_.turns[id];
+    const Iterations& turns = shapes_.iterations[id];
     if (loop.condition != node ||
         (are_bounded_ ? turns.most == turns.least : turns.most.has_value()))
       return;
@@ -139,7 +138,7 @@ class CauseFinder {
       return !inputs.empty() && typed_.type(inputs[0]).dtype == DType::int32 &&
              hands_on_doubt(inputs[0]);
     };
-    if (std::any_of(loop.enters.begin(), loop.enters.end(), counts)) return;
+    if (std::ranges::any_of(loop.enters, counts)) return;
     found_.push_back(
         {node, "ends a loop when its data says so", fmt::format("--iterations {}=N", loop.name)});
   }

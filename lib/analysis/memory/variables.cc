@@ -9,7 +9,7 @@
 namespace graphplace {
 
 bool Variable::is_in(std::string_view collection) const {
-  return std::count(collections.begin(), collections.end(), collection) > 0;
+  return std::ranges::count(collections, collection) > 0;
 }
 
 Size variable_size(const ShapedGraph& shaped, const TensorSizes& sizes, NodeId variable) {

@@ -2,8 +2,8 @@
 #include <fmt/core.h>
 
 #include "analysis/memory/max_batch.h"
+#include "analysis/optimize/exact_evaluator.h"
 #include "analysis/optimize/optimize.h"
-#include "analysis/optimize/referee.h"
 #include "base/text.h"
 
 namespace graphplace::optimize {

@@ -8,7 +8,7 @@ namespace graphplace::optimize {
 namespace {
 
 // One for each kind and size of device.
-std::vector<Assignment> single_devices(const Space& space) {
+std::vector<Assignment> single_devices(const SearchSpace& space) {
   std::vector<Assignment> singles;
   std::set<std::pair<int32_t, std::optional<int64_t>>> seen;
   for (const DeviceId device : space.processors) {
@@ -18,7 +18,8 @@ std::vector<Assignment> single_devices(const Space& space) {
   return singles;
 }
 
-std::vector<Assignment> attempts_of(SearchMethod method, const Space& space, Judge& judge) {
+std::vector<Assignment> attempts_of(SearchMethod method, const SearchSpace& space,
+                                    FastEvaluator& judge) {
   if (method == SearchMethod::one_device) return single_devices(space);
   if (method == SearchMethod::layers) return layer_splits(space, judge, space.processors);
   return earliest_first(space, judge);
@@ -26,7 +27,8 @@ std::vector<Assignment> attempts_of(SearchMethod method, const Space& space, Jud
 
 }  // namespace
 
-Finalist find_baseline(SearchMethod method, const Space& space, Judge& judge, LocalSearch& search) {
+Finalist find_baseline(SearchMethod method, const SearchSpace& space, FastEvaluator& judge,
+                       LocalSearch& search) {
   constexpr size_t kMostAudits = 3;
   constexpr double kNearMiss = 0.05;
   const std::vector<Candidate> candidates = search.ranked(attempts_of(method, space, judge));
@@ -34,7 +36,7 @@ Finalist find_baseline(SearchMethod method, const Space& space, Judge& judge, Lo
   // The judge can be wrong about one that nearly fits.
   for (size_t i = 1; i < std::min(candidates.size(), kMostAudits); ++i) {
     if (best.outcome.figures.fits() || candidates[i].excess > kNearMiss) break;
-    Outcome outcome = realised(space, judge, candidates[i].assignment);
+    Evaluation outcome = realised(space, judge, candidates[i].assignment);
     if (outcome.is_better_than(best.outcome)) best = {candidates[i].assignment, std::move(outcome)};
   }
   return best;

@@ -17,7 +17,8 @@ struct Bundles {
 class ListScheduler {
  public:
   // `room` is indexed by DeviceId.
-  ListScheduler(const Space& space, const Judge& judge, Bundles bundles, std::vector<double> room)
+  ListScheduler(const SearchSpace& space, const FastEvaluator& judge, Bundles bundles,
+                std::vector<double> room)
       : space_(space),
         judge_(judge),
         tasks_(space.tasks),
@@ -83,8 +84,8 @@ class ListScheduler {
     const auto rank = [&](DeviceId device) {
       return std::pair(std::max(bytes - room_[device], 0.0), start_on(task, device));
     };
-    return *std::min_element(space_.processors.begin(), space_.processors.end(),
-                             [&](DeviceId a, DeviceId b) { return rank(a) < rank(b); });
+    return *std::ranges::min_element(space_.processors,
+                                     [&](DeviceId a, DeviceId b) { return rank(a) < rank(b); });
   }
 
   void schedule(TaskId task) {
@@ -104,8 +105,8 @@ class ListScheduler {
     if (own.is_kernel) free_[device] = ends_[task];
   }
 
-  const Space& space_;
-  const Judge& judge_;
+  const SearchSpace& space_;
+  const FastEvaluator& judge_;
   const TaskGraph& tasks_;
   Bundles bundles_;
   std::vector<double> room_, free_;  // Of each device.
@@ -115,7 +116,7 @@ class ListScheduler {
 
 }  // namespace
 
-std::vector<Assignment> earliest_first(const Space& space, Judge& judge) {
+std::vector<Assignment> earliest_first(const SearchSpace& space, FastEvaluator& judge) {
   const auto count = static_cast<size_t>(space.layers.count);
   Bundles layers{space.layers.of_unit, std::vector(count, kNoDevice), std::vector(count, 0.0),
                  space.layers.is_forward};
@@ -138,7 +139,8 @@ std::vector<Assignment> earliest_first(const Space& space, Judge& judge) {
   return attempts;
 }
 
-Assignment with_gradients_spread(const Space& space, const Judge& judge, const Assignment& base) {
+Assignment with_gradients_spread(const SearchSpace& space, const FastEvaluator& judge,
+                                 const Assignment& base) {
   Bundles each{std::vector<int32_t>(base.size()), base, std::vector(base.size(), 0.0),
                space.layers.is_backward};
   std::iota(each.of_unit.begin(), each.of_unit.end(), 0);

@@ -2,7 +2,7 @@
 
 namespace graphplace::optimize {
 
-Footprint::Footprint(const Space& space, const StepWork& work, int64_t least_bytes)
+Footprint::Footprint(const SearchSpace& space, const StepWork& work, int64_t least_bytes)
     : machine_(space.machine),
       capacities_(space.capacities),
       step_(record_step(space, work, least_bytes)),

@@ -13,7 +13,7 @@ namespace graphplace::optimize {
 class Footprint {
  public:
   // Tensors below `least_bytes` are left out.
-  Footprint(const Space& space, const StepWork& work, int64_t least_bytes);
+  Footprint(const SearchSpace& space, const StepWork& work, int64_t least_bytes);
 
   // Indexed by DeviceId, as Machine::memory() gives it. The result lasts until the next call.
   const std::vector<double>& peaks(const Assignment& assignment);

@@ -19,7 +19,7 @@ std::vector<double> shares_before(const std::vector<double>& amounts) {
 
 class Splitter {
  public:
-  Splitter(const Space& space, Judge& judge, std::span<const DeviceId> devices)
+  Splitter(const SearchSpace& space, FastEvaluator& judge, std::span<const DeviceId> devices)
       : space_(space), devices_(devices), crossing_(space.layers.count + 1) {
     const std::vector<int32_t>& layer = space.layers.of_unit;
     std::vector<double> seconds(space.layers.count), bytes(space.layers.count);
@@ -77,7 +77,7 @@ class Splitter {
   }
 
  private:
-  const Space& space_;
+  const SearchSpace& space_;
   std::span<const DeviceId> devices_;
   std::vector<double> time_, memory_;
   std::vector<double> crossing_;  // The bytes that a cut before each layer would send.
@@ -85,12 +85,12 @@ class Splitter {
 
 }  // namespace
 
-std::vector<double> unit_memory(const Space& space, Judge& judge) {
+std::vector<double> unit_memory(const SearchSpace& space, FastEvaluator& judge) {
   const DeviceId device = space.processors[0];
   return judge.holdings(space.all_on(device), space.machine.memory(device, false));
 }
 
-std::vector<Assignment> layer_splits(const Space& space, Judge& judge,
+std::vector<Assignment> layer_splits(const SearchSpace& space, FastEvaluator& judge,
                                      std::span<const DeviceId> devices) {
   const Splitter splitter(space, judge, devices);
   std::vector<double> parts(devices.size(), 1);

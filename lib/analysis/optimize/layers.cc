@@ -35,7 +35,7 @@ class LayerFinder {
     for (const NodeId node : graph_.order()) {
       if (layer(node) == kNoLayer) layer(node) = layer_of_largest_input(node);
     }
-    std::replace(result_.of_unit.begin(), result_.of_unit.end(), kNoLayer, 0);
+    std::ranges::replace(result_.of_unit, kNoLayer, 0);
     result_.count = std::max(result_.count, 1);
     return std::move(result_);
   }

@@ -17,7 +17,7 @@ double strain_of(const Schedule& schedule) {
 }
 
 // The units under each name scope.
-std::map<std::string_view, std::vector<UnitId>> scopes_of(const Space& space) {
+std::map<std::string_view, std::vector<UnitId>> scopes_of(const SearchSpace& space) {
   std::map<std::string_view, std::vector<UnitId>> scopes;
   for (const UnitId unit : space.movable) {
     std::string_view name = space.problem.shaped.graph().name(space.units.all[unit].chief);
@@ -32,14 +32,14 @@ std::map<std::string_view, std::vector<UnitId>> scopes_of(const Space& space) {
 DeviceId commonest_device(const std::vector<UnitId>& units, const Assignment& assignment) {
   std::map<DeviceId, int64_t> counts;
   for (const UnitId unit : units) ++counts[assignment[unit]];
-  return std::max_element(counts.begin(), counts.end(),
-                          [](const auto& a, const auto& b) { return a.second < b.second; })
+  return std::ranges::max_element(counts,
+                                  [](const auto& a, const auto& b) { return a.second < b.second; })
       ->first;
 }
 
 }  // namespace
 
-LocalSearch::LocalSearch(const Space& space, Judge& judge, uint64_t seed,
+LocalSearch::LocalSearch(const SearchSpace& space, FastEvaluator& judge, uint64_t seed,
                          std::function<bool()> goes_on)
     : space_(space),
       judge_(judge),
@@ -57,15 +57,14 @@ std::vector<Candidate> LocalSearch::ranked(const std::vector<Assignment>& attemp
   std::vector<Candidate> candidates;
   for (const Assignment& attempt : std::set(attempts.begin(), attempts.end()))
     candidates.push_back(judged(attempt));
-  std::stable_sort(candidates.begin(), candidates.end(),
-                   [](const Candidate& a, const Candidate& b) { return a.is_better_than(b); });
+  std::ranges::stable_sort(
+      candidates, [](const Candidate& a, const Candidate& b) { return a.is_better_than(b); });
   return candidates;
 }
 
 void LocalSearch::aim_at_memory(const Assignment& assignment, double excess) {
   const std::vector<double>& fullness = judge_.fullness();
-  const auto fullest =
-      static_cast<DeviceId>(std::max_element(fullness.begin(), fullness.end()) - fullness.begin());
+  const auto fullest = static_cast<DeviceId>(std::ranges::max_element(fullness) - fullness.begin());
   moves_.relieve(excess > 0 ? judge_.holdings(assignment, fullest) : std::vector<double>());
 }
 
@@ -152,8 +151,7 @@ std::optional<Candidate> LocalSearch::enumerate(const Assignment& start, int64_t
   for (const UnitId unit : space_.movable) {
     std::vector<DeviceId>& choices = all_choices.emplace_back(space_.units.devices(unit));
     const auto is_cpu = [&](DeviceId device) { return !space_.machine.is_gpu(device); };
-    if (!with_hosts && !std::all_of(choices.begin(), choices.end(), is_cpu))
-      std::erase_if(choices, is_cpu);
+    if (!with_hosts && !std::ranges::all_of(choices, is_cpu)) std::erase_if(choices, is_cpu);
     now[unit] = choices.front();
     if ((needed = saturating_product(needed, std::ssize(choices))) > work) return std::nullopt;
   }
@@ -196,7 +194,7 @@ Candidate LocalSearch::tidy(Candidate candidate, int64_t work, double most_secon
     }
     if (strays > 0) mixed.emplace_back(seconds / (strays * strays), std::move(units));
   }
-  std::sort(mixed.begin(), mixed.end());
+  std::ranges::sort(mixed);
   for (size_t i = 0; i < mixed.size() && judge_.work() < end && goes_on_(); ++i) {
     Assignment next = candidate.assignment;
     const DeviceId device = commonest_device(mixed[i].second, next);

@@ -22,7 +22,8 @@ struct Candidate {
 class LocalSearch {
  public:
   // `goes_on` is asked before each try.
-  LocalSearch(const Space& space, Judge& judge, uint64_t seed, std::function<bool()> goes_on);
+  LocalSearch(const SearchSpace& space, FastEvaluator& judge, uint64_t seed,
+              std::function<bool()> goes_on);
 
   int64_t tries() const { return tries_; }
 
@@ -51,8 +52,8 @@ class LocalSearch {
   // By what factor the next move may be worse.
   double tolerance(int64_t end, int64_t work);
 
-  const Space& space_;
-  Judge& judge_;
+  const SearchSpace& space_;
+  FastEvaluator& judge_;
   Random random_;
   Moves moves_;
   std::function<bool()> goes_on_;

@@ -16,7 +16,7 @@ constexpr std::array kCpuWeights = {0.0, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 1e3};
 
 }  // namespace
 
-LowerBound lower_bound(const Space& space) {
+LowerBound lower_bound(const SearchSpace& space) {
   const TaskGraph& tasks = space.model.tasks();
   const Machine& machine = space.machine;
   std::map<Choices::Id, std::set<int32_t>> kinds;
@@ -36,7 +36,7 @@ LowerBound lower_bound(const Space& space) {
       const DeviceId device = space.units.devices(unit)[i];
       // The body of a call runs on the host what a GPU cannot.
       for (const DeviceId each :
-           {device, space.problem.has_opened_calls() ? machine.host(device) : device}) {
+           {device, space.problem.has_inlined_calls() ? machine.host(device) : device}) {
         entry->second.insert(machine.kind(each));
         devices.insert(each);
       }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analysis/optimize/space.h"
+#include "analysis/optimize/search_space.h"
 
 namespace graphplace::optimize {
 
@@ -12,6 +12,6 @@ struct LowerBound {
   double seconds() const { return std::max(critical_path, shared_work); }
 };
 
-LowerBound lower_bound(const Space& space);
+LowerBound lower_bound(const SearchSpace& space);
 
 }  // namespace graphplace::optimize

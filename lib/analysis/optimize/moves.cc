@@ -22,7 +22,7 @@ std::string without_numbers(std::string_view name) {
 
 }  // namespace
 
-Moves::Moves(const Space& space, Random& random)
+Moves::Moves(const SearchSpace& space, Random& random)
     : space_(space),
       random_(random),
       is_movable_(space.units.size()),
@@ -30,11 +30,10 @@ Moves::Moves(const Space& space, Random& random)
       by_layer_(space.movable),
       by_name_(space.movable) {
   for (const UnitId unit : space.movable) is_movable_[unit] = true;
-  std::stable_sort(by_layer_.begin(), by_layer_.end(), [&](UnitId a, UnitId b) {
+  std::ranges::stable_sort(by_layer_, [&](UnitId a, UnitId b) {
     return space.layers.of_unit[a] < space.layers.of_unit[b];
   });
-  std::sort(by_name_.begin(), by_name_.end(),
-            [&](UnitId a, UnitId b) { return name(a) < name(b); });
+  std::ranges::sort(by_name_, [&](UnitId a, UnitId b) { return name(a) < name(b); });
   connect_units();
   find_twins();
 }
@@ -77,7 +76,7 @@ void Moves::find_twins() {
   }
 }
 
-void Moves::aim_at(const Schedule& schedule, const Judge& judge) {
+void Moves::aim_at(const Schedule& schedule, const FastEvaluator& judge) {
   const TaskGraph& tasks = judge.tasks();
   critical_.clear();
   critical_sums_.clear();

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "analysis/optimize/judge.h"
+#include "analysis/optimize/fast_evaluator.h"
 #include "analysis/optimize/random.h"
 
 namespace graphplace::optimize {
@@ -13,7 +13,7 @@ namespace graphplace::optimize {
 // with a region around it, and perhaps the same in each block that repeats.
 class Moves {
  public:
-  Moves(const Space& space, Random& random);
+  Moves(const SearchSpace& space, Random& random);
 
   bool allows(UnitId unit, DeviceId device) const {
     return is_movable_[unit] && space_.units.allows(unit, device);
@@ -21,7 +21,7 @@ class Moves {
 
   // What the next moves aim at: the critical path, and the bytes of each unit on a device that
   // overflows, which are empty if none does.
-  void aim_at(const Schedule& schedule, const Judge& judge);
+  void aim_at(const Schedule& schedule, const FastEvaluator& judge);
   void relieve(const std::vector<double>& holdings);
 
   // Returns whether anything changed.
@@ -63,7 +63,7 @@ class Moves {
   void settle(size_t first, DeviceId from, DeviceId to, Assignment& assignment);
   std::string_view name(UnitId unit) const;
 
-  const Space& space_;
+  const SearchSpace& space_;
   Random& random_;
   std::vector<bool> is_movable_;
   std::vector<std::vector<Edge>> edges_;

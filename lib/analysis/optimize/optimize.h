@@ -67,7 +67,7 @@ struct Optimum {
   Diagnostics diagnostics;
 };
 
-// The search of docs/optimize.md. Throws Error for a bad flag.
+// The search of docs/reference/timing.md. Throws Error for a bad flag.
 Optimum find_plan(const Problem& problem, const Settings& settings);
 
 // For a result that does not fit: searches again with smaller batches and more GPUs, and adds the

@@ -1,8 +1,8 @@
 // The search: from the baselines and the placement as it is, to a plan.
 #include "analysis/optimize/baselines.h"
+#include "analysis/optimize/exact_evaluator.h"
 #include "analysis/optimize/local_search.h"
 #include "analysis/optimize/plan_text.h"
-#include "analysis/optimize/referee.h"
 #include "analysis/optimize/shortfall.h"
 #include "analysis/optimize/starts.h"
 
@@ -16,7 +16,7 @@ constexpr double kPriceOfTidiness = 0.005;
 
 class Optimizer {
  public:
-  Optimizer(const Space& space, const Settings& settings)
+  Optimizer(const SearchSpace& space, const Settings& settings)
       : space_(space),
         settings_(settings),
         judge_(space),
@@ -34,13 +34,13 @@ class Optimizer {
     if (!result_.found.is_placed) write_best();
     result_.lower_bound = lower_bound(space_);
     result_.proposals = space_.proposals;
-    result_.has_servers = !space_.freedom.server_job().empty();
-    result_.drops_requests = !space_.freedom.cleared().empty();
+    result_.has_servers = !space_.constraints.server_job().empty();
+    result_.drops_requests = !space_.constraints.cleared().empty();
     result_.method = settings_.method;
     result_.seed = settings_.seed;
     result_.movable_groups = std::ssize(space_.movable);
-    result_.groups = std::count_if(space_.units.all.begin(), space_.units.all.end(),
-                                   [](const Unit& unit) { return unit.matters; });
+    result_.groups =
+        std::ranges::count_if(space_.units.all, [](const Unit& unit) { return unit.matters; });
     result_.tries = search_.tries();
     return std::move(result_);
   }
@@ -70,14 +70,14 @@ class Optimizer {
     return true;
   }
 
-  void offer(const Assignment& assignment, Outcome outcome) {
+  void offer(const Assignment& assignment, Evaluation outcome) {
     if (!best_ || outcome.is_better_than(best_->outcome))
       best_ = Finalist{assignment, std::move(outcome)};
   }
 
   void try_start() {
     const Problem& problem = space_.problem;
-    Outcome start = outcome_of(space_, problem.plan);
+    Evaluation start = outcome_of(space_, problem.plan);
     result_.start = start.figures;
     if (!start.figures.is_placed || settings_.method != SearchMethod::search) return;
     Assignment assignment = space_.all_on(space_.processors[0]);
@@ -110,8 +110,8 @@ class Optimizer {
   }
 
   void keep_most_promising(std::vector<Candidate>& candidates, size_t count) const {
-    std::stable_sort(candidates.begin(), candidates.end(),
-                     [&](const auto& a, const auto& b) { return promise(a) < promise(b); });
+    std::ranges::stable_sort(candidates,
+                             [&](const auto& a, const auto& b) { return promise(a) < promise(b); });
     const auto is_same = [](const auto& a, const auto& b) { return a.assignment == b.assignment; };
     candidates.erase(std::unique(candidates.begin(), candidates.end(), is_same), candidates.end());
     candidates.resize(std::min(count, candidates.size()));
@@ -134,8 +134,8 @@ class Optimizer {
       constexpr double kFarMiss = 0.3;
       return std::pair(start.excess == 0 || start.excess > kFarMiss, start.seconds);
     };
-    const Candidate& fastest = *std::min_element(
-        starts_.begin(), starts_.end(), [&](auto& a, auto& b) { return rank(a) < rank(b); });
+    const Candidate& fastest =
+        *std::ranges::min_element(starts_, [&](auto& a, auto& b) { return rank(a) < rank(b); });
     if (!rank(fastest).first)
       starts_.push_back(search_.anneal(fastest.assignment, share(0.06), penalty_));
   }
@@ -143,7 +143,7 @@ class Optimizer {
   // Holds the candidate against `memory`, and tells the judge how far off it was.
   bool audit(Candidate& candidate) {
     if (judge_.excess(candidate.assignment) > 0 && judge_.spills()) return false;
-    Outcome outcome = realised(space_, judge_, candidate.assignment);
+    Evaluation outcome = realised(space_, judge_, candidate.assignment);
     const bool fits = outcome.figures.fits();
     if (outcome.figures.is_placed) {
       if (!fits && candidate.excess == 0) margin_ = std::max(2 * margin_, 0.002);
@@ -258,15 +258,16 @@ class Optimizer {
       return other.fits() && best.seconds <= other.seconds && other.seconds < figures.seconds;
     };
     return figures.seconds <= best.seconds * (1 + loss) && !is_overtaken_by(result_.start) &&
-           std::none_of(result_.baselines.begin(), result_.baselines.end(),
-                        [&](const Baseline& each) { return is_overtaken_by(each.figures); });
+           std::ranges::none_of(result_.baselines, [&](const Baseline& each) {
+             return is_overtaken_by(each.figures);
+           });
   }
 
   void write_best() {
     const std::vector<DeviceId> devices = best_->outcome.figures.is_placed
                                               ? best_->outcome.devices
                                               : space_.node_devices(best_->assignment);
-    Outcome outcome;
+    Evaluation outcome;
     for (const Fidelity fidelity : {Fidelity::figures, Fidelity::nodes}) {
       result_.plan = write_plan(space_, devices, fidelity);
       outcome = outcome_of(space_, parsed(result_.plan));
@@ -277,9 +278,9 @@ class Optimizer {
       result_.shortfall = find_shortfall(space_, judge_, best_->assignment, outcome.memory);
   }
 
-  const Space& space_;
+  const SearchSpace& space_;
   const Settings& settings_;
-  Judge judge_;
+  FastEvaluator judge_;
   LocalSearch search_;
   int64_t work_, next_report_ = 0;
   double penalty_ = 2, margin_ = 0;
@@ -291,10 +292,10 @@ class Optimizer {
 }  // namespace
 
 Optimum find_plan(const Problem& problem, const Settings& settings) {
-  const Freedom freedom(problem);
-  if (freedom.has_errors())
-    return {.plan = {plan_text(nullptr, freedom.cleared(), {})}, .seed = settings.seed};
-  const Space space(problem, freedom);
+  const PlacementConstraints constraints(problem);
+  if (constraints.has_errors())
+    return {.plan = {plan_text(nullptr, constraints.cleared(), {})}, .seed = settings.seed};
+  const SearchSpace space(problem, constraints);
   return Optimizer(space, settings).run();
 }
 

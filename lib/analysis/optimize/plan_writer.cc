@@ -24,10 +24,10 @@ struct Need {
 
 class PlanWriter {
  public:
-  PlanWriter(const Space& space, const std::vector<DeviceId>& devices, Fidelity fidelity)
+  PlanWriter(const SearchSpace& space, const std::vector<DeviceId>& devices, Fidelity fidelity)
       : space_(space),
         problem_(space.problem),
-        freedom_(space.freedom),
+        constraints_(space.constraints),
         graph_(problem_.typed.graph()),
         cluster_(problem_.cluster.devices()),
         devices_(devices),
@@ -42,7 +42,7 @@ class PlanWriter {
     std::vector<NamedNeed> needs;
     std::map<DeviceId, std::vector<std::string_view>> overridden;
     for (NodeId node = 0; node < graph_.size(); ++node) {
-      if (!freedom_.is_steerable(node)) continue;
+      if (!constraints_.is_steerable(node)) continue;
       const Need need = need_of(node);
       if (cluster_[need.device].spec.satisfies(need.inner)) {
         needs.push_back({graph_.name(node), &accepted_labels(need)});
@@ -59,7 +59,7 @@ class PlanWriter {
       exclude_copies(rule);
       plan.names += std::ssize(rule.values) + std::ssize(rule.excluded);
     }
-    plan.text = plan_text(problem_.plan_source, freedom_.cleared(), rules_);
+    plan.text = plan_text(problem_.plan_source, constraints_.cleared(), rules_);
     return plan;
   }
 
@@ -71,23 +71,23 @@ class PlanWriter {
     const TypedGraph& typed = problem_.shaped.typed;
     const StepWork& work = space_.model.work();
     std::vector<int32_t> members(graph_.size());
-    for (const NodeId root : freedom_.placement().groups.root) ++members[root];
+    for (const NodeId root : constraints_.placement().groups.root) ++members[root];
     for (NodeId node = 0; node < graph_.size(); ++node)
-      is_indifferent_[node] = members[freedom_.placement().groups.root[node]] == 1;
-    for (const Request& request : freedom_.requests().nodes) {
+      is_indifferent_[node] = members[constraints_.placement().groups.root[node]] == 1;
+    for (const Request& request : constraints_.requests().nodes) {
       if (request.leader != kNoNode) is_indifferent_[request.leader] = false;
     }
     for (NodeId node = 0; node < typed.graph().size(); ++node) {
       bool is_small = true, is_on_host = true;
-      const auto see = [&](Port tensor, TypedGraph::Side side, int32_t index) {
+      const auto see = [&](Port tensor, TypedGraph::Direction side, int32_t index) {
         is_small &= work.sizes().of(tensor).most.value_or(INT64_MAX) <= kSmallBytes;
         is_on_host &= typed.is_on_host(node, side, index);
       };
       int32_t index = 0;
       for (const Port& input : typed.graph().data_inputs(node))
-        see(input, TypedGraph::Side::input, index++);
+        see(input, TypedGraph::Direction::input, index++);
       for (int32_t slot = 0; slot < typed.output_count(node); ++slot)
-        see({node, slot}, TypedGraph::Side::output, slot);
+        see({node, slot}, TypedGraph::Direction::output, slot);
       for (const Step& step : problem_.steps) {
         const bool is_main = &step == problem_.steps.data();
         if (step.runs[node] && (is_main ? !is_on_host || work.of(node).is_kernel : !is_small)) {
@@ -98,7 +98,7 @@ class PlanWriter {
   }
 
   Need need_of(NodeId node) const {
-    const Request& request = freedom_.requests().nodes[node];
+    const Request& request = constraints_.requests().nodes[node];
     DeviceSpec inner = request.device;
     for (const DeviceSpec::Field field : DeviceSpec::kFields) {
       if (request.from_leader[field] ||
@@ -108,9 +108,9 @@ class PlanWriter {
     }
     return {inner,
             request.device,
-            freedom_.placement().groups.of(node).kernels,
+            constraints_.placement().groups.of(node).kernels,
             devices_[node],
-            freedom_.is_led(node),
+            constraints_.is_led(node),
             request.leader != kNoNode,
             is_indifferent_[node]};
   }
@@ -151,7 +151,7 @@ class PlanWriter {
           .without(DeviceSpec::kReplica)
           .without(DeviceSpec::kTask);
     const std::vector<Job>& jobs = problem_.cluster.jobs();
-    return std::any_of(jobs.begin(), jobs.end(), [](const Job& job) { return job.replicas > 1; })
+    return std::ranges::any_of(jobs, [](const Job& job) { return job.replicas > 1; })
                ? spec
                : spec.without(DeviceSpec::kReplica);
   }
@@ -187,16 +187,16 @@ class PlanWriter {
     };
     for (NodeId node = 0; node < graph_.size(); ++node) {
       const NodeId original = model.original(node);
-      if (original != kNoNode && freedom_.is_steerable(node) && !is_meant(graph_.name(node)) &&
+      if (original != kNoNode && constraints_.is_steerable(node) && !is_meant(graph_.name(node)) &&
           is_meant(model.source->graph.name(original))) {
         rule.excluded.push_back(graph_.name(node));
       }
     }
   }
 
-  const Space& space_;
+  const SearchSpace& space_;
   const Problem& problem_;
-  const Freedom& freedom_;
+  const PlacementConstraints& constraints_;
   const Graph& graph_;
   const std::vector<Device>& cluster_;
   const std::vector<DeviceId>& devices_;
@@ -209,7 +209,7 @@ class PlanWriter {
 
 }  // namespace
 
-WrittenPlan write_plan(const Space& space, const std::vector<DeviceId>& devices,
+WrittenPlan write_plan(const SearchSpace& space, const std::vector<DeviceId>& devices,
                        Fidelity fidelity) {
   return PlanWriter(space, devices, fidelity).run();
 }

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/optimize/space.h"
+#include "analysis/optimize/search_space.h"
 
 namespace graphplace::optimize {
 
@@ -17,6 +17,7 @@ struct WrittenPlan {
 };
 
 // A plan that puts each node of the graph on its one of `devices`.
-WrittenPlan write_plan(const Space& space, const std::vector<DeviceId>& devices, Fidelity fidelity);
+WrittenPlan write_plan(const SearchSpace& space, const std::vector<DeviceId>& devices,
+                       Fidelity fidelity);
 
 }  // namespace graphplace::optimize

@@ -21,7 +21,7 @@ struct Problem {
   const Cluster& cluster;
   bool soft = false;
 
-  // Of `typed`, or of what open_calls() made of it.
+  // Of `typed`, or of what inline_calls() made of it.
   ShapedGraph shaped;
   const ShapeOptions& inputs;
   const std::vector<Step>& steps;  // The first is made fast, and all must fit.
@@ -29,13 +29,13 @@ struct Problem {
   HardwareChoice hardware;
   const MeasuredTimes* measured = nullptr;
 
-  bool has_opened_calls() const { return &shaped.typed != &typed; }
+  bool has_inlined_calls() const { return &shaped.typed != &typed; }
   // From a node of `shaped` to one of `typed`.
   NodeId placed_node(NodeId node) const {
-    return has_opened_calls() ? node_before_opening(shaped.graph(), node) : node;
+    return has_inlined_calls() ? node_before_inlining(shaped.graph(), node) : node;
   }
   MemoryQuestion memory_question(const Placement& placement) const {
-    return {shaped.typed, cluster, placement, steps, has_opened_calls(), memory};
+    return {shaped.typed, cluster, placement, steps, has_inlined_calls(), memory};
   }
 };
 

@@ -55,7 +55,7 @@ class Recorder {
   static constexpr int32_t kNone = Recording::kNone;
 
  public:
-  Recorder(const Space& space, const StepWork& work, int64_t least_bytes)
+  Recorder(const SearchSpace& space, const StepWork& work, int64_t least_bytes)
       : space_(space),
         work_(work),
         shaped_(work.shaped()),
@@ -107,7 +107,7 @@ class Recorder {
   bool is_on_host(Port tensor) const {
     return work_.is_input(tensor.node)
                ? shaped_.typed.type(tensor).dtype == DType::int32
-               : shaped_.typed.is_on_host(tensor.node, TypedGraph::Side::output, tensor.slot);
+               : shaped_.typed.is_on_host(tensor.node, TypedGraph::Direction::output, tensor.slot);
   }
 
   void record_residents() {
@@ -179,7 +179,7 @@ class Recorder {
     const auto inputs = graph_.data_inputs(own.node);
     const Shape shape = inputs.size() > 2 ? shaped_.bound(inputs[2]) : Shape();
     if (shape.rank() < 1 || shape[0] < 1) return;
-    const int64_t bytes = work_.bytes(inputs[2]), pieces = std::min(shape[0], Space::kTurns);
+    const int64_t bytes = work_.bytes(inputs[2]), pieces = std::min(shape[0], SearchSpace::kTurns);
     for (int64_t piece = 0; piece < pieces && bytes / shape[0] >= least_bytes_; ++piece) {
       items_[{container_of(own.node), bytes / shape[0]}].push_back(slots_);
       for (const int64_t size : {bytes / pieces, int64_t{0}})
@@ -235,7 +235,7 @@ class Recorder {
   }
 
   Recording out_;
-  const Space& space_;
+  const SearchSpace& space_;
   const StepWork& work_;
   const ShapedGraph& shaped_;
   const Graph& graph_;
@@ -252,7 +252,7 @@ class Recorder {
 
 }  // namespace
 
-Recording record_step(const Space& space, const StepWork& work, int64_t least_bytes) {
+Recording record_step(const SearchSpace& space, const StepWork& work, int64_t least_bytes) {
   return Recorder(space, work, least_bytes).run();
 }
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "analysis/optimize/space.h"
+#include "analysis/optimize/search_space.h"
 
 namespace graphplace::optimize {
 
@@ -49,6 +49,6 @@ struct Recording {
 };
 
 // Tensors below `least_bytes` are left out.
-Recording record_step(const Space& space, const StepWork& work, int64_t least_bytes);
+Recording record_step(const SearchSpace& space, const StepWork& work, int64_t least_bytes);
 
 }  // namespace graphplace::optimize

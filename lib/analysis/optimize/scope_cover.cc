@@ -79,7 +79,7 @@ std::vector<CoverRule> cover_by_scopes(const std::vector<NamedNeed>& needs, Labe
     const auto own = std::find(accepts->begin() + 1, accepts->end(), true) - accepts->begin();
     rules.push_back({level, static_cast<Label>(own), false, scopes[scope].name});
   }
-  std::sort(rules.begin(), rules.end());
+  std::ranges::sort(rules);
   return rules;
 }
 

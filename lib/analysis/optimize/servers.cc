@@ -29,7 +29,7 @@ double imbalance_of(const Loads& loads) {
 double imbalance_with(Loads loads, std::vector<double> pieces) {
   std::sort(pieces.rbegin(), pieces.rend());
   for (const double bytes : pieces) {
-    std::min_element(loads.begin(), loads.end(), [](const auto& a, const auto& b) {
+    std::ranges::min_element(loads, [](const auto& a, const auto& b) {
       return a.second < b.second;
     })->second += bytes;
   }
@@ -79,11 +79,14 @@ Diagnostic PartitionProposal::warning() const {
                              rule())};
 }
 
-std::vector<PartitionProposal> balance_servers(const Problem& problem, const Freedom& freedom,
+std::vector<PartitionProposal> balance_servers(const Problem& problem,
+                                               const PlacementConstraints& constraints,
                                                Units& units) {
-  if (freedom.server_job().empty()) return {};
+  if (constraints.server_job().empty()) return {};
   const std::vector<Device>& devices = problem.cluster.devices();
-  const auto serves = [&](DeviceId id) { return devices[id].spec.job() == freedom.server_job(); };
+  const auto serves = [&](DeviceId id) {
+    return devices[id].spec.job() == constraints.server_job();
+  };
   Loads loads;
   for (DeviceId id = 0; id < std::ssize(devices); ++id) {
     if (serves(id)) loads[devices[id].spec.host()] = 0;
@@ -98,20 +101,20 @@ std::vector<PartitionProposal> balance_servers(const Problem& problem, const Fre
     if (choices.size() == 1)
       load(choices[0]) += static_cast<double>(units.all[unit].variable_bytes);
   }
-  std::stable_sort(dealt.begin(), dealt.end(), [&](UnitId a, UnitId b) {
+  std::ranges::stable_sort(dealt, [&](UnitId a, UnitId b) {
     return units.all[a].variable_bytes > units.all[b].variable_bytes;
   });
   const Loads pinned = loads;
   for (const UnitId unit : dealt) {
     // Of a server's devices, the kind that TensorFlow would take.
-    const DeviceId before = freedom.placement().device(problem.placed_node(units.all[unit].chief));
+    const DeviceId before =
+        constraints.placement().device(problem.placed_node(units.all[unit].chief));
     const auto rank = [&](DeviceId id) {
       return std::pair(
           load(id), devices[id].spec[DeviceSpec::kType] != devices[before].spec[DeviceSpec::kType]);
     };
-    const DeviceId emptiest =
-        *std::min_element(units.devices(unit).begin(), units.devices(unit).end(),
-                          [&](DeviceId a, DeviceId b) { return rank(a) < rank(b); });
+    const DeviceId emptiest = *std::ranges::min_element(
+        units.devices(unit), [&](DeviceId a, DeviceId b) { return rank(a) < rank(b); });
     load(emptiest) += static_cast<double>(units.all[unit].variable_bytes);
     units.all[unit].choices = units.choices.intern({emptiest});
   }

@@ -23,7 +23,8 @@ struct PartitionProposal {
 
 // Leaves each unit that parameter servers may hold a single choice, so that their bytes are even.
 // Returns what would make them more so.
-std::vector<PartitionProposal> balance_servers(const Problem& problem, const Freedom& freedom,
+std::vector<PartitionProposal> balance_servers(const Problem& problem,
+                                               const PlacementConstraints& constraints,
                                                Units& units);
 
 }  // namespace graphplace::optimize

@@ -2,13 +2,13 @@
 
 #include <set>
 
-#include "analysis/optimize/referee.h"
+#include "analysis/optimize/exact_evaluator.h"
 
 namespace graphplace::optimize {
 namespace {
 
 // What each unit needs wherever it is: its variables, and the largest tensor that it must hold.
-std::vector<int64_t> least_bytes(const Space& space) {
+std::vector<int64_t> least_bytes(const SearchSpace& space) {
   const StepWork& work = space.model.work();
   const TypedGraph& typed = work.shaped().typed;
   std::vector<int64_t> bytes(space.units.size());
@@ -37,7 +37,7 @@ std::vector<int64_t> least_bytes(const Space& space) {
 }
 
 // Of the devices that it may take, but for a host without a capacity if it could be on a GPU.
-int64_t most_room(const Space& space, UnitId unit) {
+int64_t most_room(const SearchSpace& space, UnitId unit) {
   const bool takes_gpu = space.machine.is_gpu(space.nearest(unit, space.processors[0]));
   int64_t most = 0;
   for (const DeviceId device : space.units.devices(unit)) {
@@ -49,8 +49,8 @@ int64_t most_room(const Space& space, UnitId unit) {
 
 }  // namespace
 
-Shortfall find_shortfall(const Space& space, Judge& judge, const Assignment& assignment,
-                         const MemoryAudit& memory) {
+Shortfall find_shortfall(const SearchSpace& space, FastEvaluator& judge,
+                         const Assignment& assignment, const MemoryAudit& memory) {
   Shortfall shortfall;
   int64_t worst = 0;
   for (const StepMemory& step : memory.steps) {
@@ -63,7 +63,7 @@ Shortfall find_shortfall(const Space& space, Judge& judge, const Assignment& ass
   }
   const std::vector<double> held =
       judge.holdings(assignment, space.machine.memory(shortfall.device, false));
-  auto culprit = static_cast<UnitId>(std::max_element(held.begin(), held.end()) - held.begin());
+  auto culprit = static_cast<UnitId>(std::ranges::max_element(held) - held.begin());
   shortfall.group_bytes = rounded(held[culprit]);
   const std::vector<int64_t> least = least_bytes(space);
   for (UnitId unit = 0; unit < space.units.size(); ++unit) {
@@ -82,7 +82,7 @@ Shortfall find_shortfall(const Space& space, Judge& judge, const Assignment& ass
   const NodeId chief = space.units.all[culprit].chief;
   if (chief == kNoNode) return shortfall;
   shortfall.group.emplace_back(graph.name(chief));
-  const std::vector<NodeId>& roots = space.freedom.placement().groups.root;
+  const std::vector<NodeId>& roots = space.constraints.placement().groups.root;
   for (NodeId node = 0; node < graph.size(); ++node) {
     if (node != chief &&
         roots[space.problem.placed_node(node)] == roots[space.problem.placed_node(chief)]) {

@@ -9,10 +9,10 @@ namespace {
 
 class Coarsener {
  public:
-  Coarsener(const Problem& problem, const Freedom& freedom, const StepWork& work,
+  Coarsener(const Problem& problem, const PlacementConstraints& constraints, const StepWork& work,
             int64_t large_input)
       : problem_(problem),
-        freedom_(freedom),
+        constraints_(constraints),
         work_(work),
         graph_(problem.shaped.graph()),
         large_input_(large_input),
@@ -20,9 +20,9 @@ class Coarsener {
         sets_(size_),
         choices_(size_),
         is_heavy_(size_) {
-    const std::vector<NodeId>& roots = freedom.placement().groups.root;
+    const std::vector<NodeId>& roots = constraints.placement().groups.root;
     for (NodeId node = 0; node < size_; ++node) {
-      if (roots[node] == node) choices_[node] = freedom.choices_of(node, units_.choices);
+      if (roots[node] == node) choices_[node] = constraints.choices_of(node, units_.choices);
       sets_.join(node, roots[node]);
     }
     for (NodeId node = 0; node < graph_.size(); ++node) {
@@ -77,8 +77,8 @@ class Coarsener {
   void tie_followers() {
     const Model& model = problem_.typed.model();
     for (NodeId node = 0; node < size_; ++node) {
-      if (freedom_.is_steerable(node) || freedom_.is_led(node)) continue;
-      const Request& request = freedom_.requests().nodes[node];
+      if (constraints_.is_steerable(node) || constraints_.is_led(node)) continue;
+      const Request& request = constraints_.requests().nodes[node];
       if (request.leader != kNoNode && (request.is_bound || model.is_helper(node))) {
         tie(node, request.leader);
       } else if (model.is_stand_in(node) && !request.colocated_with.empty()) {
@@ -91,7 +91,8 @@ class Coarsener {
       if (same == nullptr) continue;
       const std::vector<bool> selected = select(scope.match, model);
       for (NodeId node = 0; node < size_; ++node) {
-        if (selected[node] && freedom_.is_steerable(node)) tie(node, model.graph.find(same->node));
+        if (selected[node] && constraints_.is_steerable(node))
+          tie(node, model.graph.find(same->node));
       }
     }
   }
@@ -117,8 +118,7 @@ class Coarsener {
     if (is_heavy_[root(node)]) return;
     const auto data = graph_.data_inputs(node);
     const auto is_smaller = [&](Port a, Port b) { return work_.bytes(a) < work_.bytes(b); };
-    if (!data.empty() && attach(node, std::max_element(data.begin(), data.end(), is_smaller)->node))
-      return;
+    if (!data.empty() && attach(node, std::ranges::max_element(data, is_smaller)->node)) return;
     for (const Port& input : graph_.inputs(node)) {
       if (only_to_largest || attach(node, input.node)) return;
     }
@@ -164,7 +164,7 @@ class Coarsener {
   }
 
   const Problem& problem_;
-  const Freedom& freedom_;
+  const PlacementConstraints& constraints_;
   const StepWork& work_;
   const Graph& graph_;
   int64_t large_input_;
@@ -178,13 +178,14 @@ class Coarsener {
 
 }  // namespace
 
-Units form_units(const Problem& problem, const Freedom& freedom, const StepWork& work,
-                 const std::vector<Variable>& variables, const Capacities& capacities) {
+Units form_units(const Problem& problem, const PlacementConstraints& constraints,
+                 const StepWork& work, const std::vector<Variable>& variables,
+                 const Capacities& capacities) {
   constexpr int64_t kPartsOfCapacity = 20;
   int64_t smallest = INT64_MAX;
   for (DeviceId device = 0; device < std::ssize(problem.cluster.devices()); ++device)
     smallest = std::min(smallest, capacities.usable(device).value_or(INT64_MAX));
-  return Coarsener(problem, freedom, work, smallest / kPartsOfCapacity).run(variables);
+  return Coarsener(problem, constraints, work, smallest / kPartsOfCapacity).run(variables);
 }
 
 }  // namespace graphplace::optimize

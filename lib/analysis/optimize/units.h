@@ -6,7 +6,7 @@
 
 #include "analysis/cost/step_work.h"
 #include "analysis/memory/variables.h"
-#include "analysis/optimize/freedom.h"
+#include "analysis/optimize/constraints.h"
 
 namespace graphplace::optimize {
 
@@ -32,11 +32,12 @@ struct Units {
   UnitId size() const { return static_cast<UnitId>(all.size()); }
   const std::vector<DeviceId>& devices(UnitId unit) const { return choices[all[unit].choices]; }
   bool allows(UnitId unit, DeviceId device) const {
-    return std::binary_search(devices(unit).begin(), devices(unit).end(), device);
+    return std::ranges::binary_search(devices(unit), device);
   }
 };
 
-Units form_units(const Problem& problem, const Freedom& freedom, const StepWork& work,
-                 const std::vector<Variable>& variables, const Capacities& capacities);
+Units form_units(const Problem& problem, const PlacementConstraints& constraints,
+                 const StepWork& work, const std::vector<Variable>& variables,
+                 const Capacities& capacities);
 
 }  // namespace graphplace::optimize

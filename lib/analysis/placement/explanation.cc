@@ -40,7 +40,7 @@ Explainer::Explainer(const PlacerInput& input, const Placement& placement, NodeN
     : input_(input),
       placement_(placement),
       name_(std::move(name)),
-      ties_(input.typed, input.requests, placement.groups),
+      colocation_edges_(input.typed, input.requests, placement.groups),
       members_(input.typed.graph().size()) {
   for (NodeId node = 0; node < input.typed.graph().size(); ++node) {
     Members& members = members_[placement.groups.root[node]];
@@ -68,7 +68,7 @@ Grounds Explainer::grounds_for(NodeId node) {
 }
 
 std::vector<Link> Explainer::chain(NodeId node, NodeId decider) {
-  std::vector<Link> links = ties_.chain(node, decider);
+  std::vector<Link> links = colocation_edges_.chain(node, decider);
   for (Link& link : links) {
     for (std::string* end : {&link.from, &link.to}) *end = name_(input_.typed.graph().find(*end));
   }
@@ -126,8 +126,8 @@ const Explainer::AlikeDevices& Explainer::alike_devices(const DeviceSpec& reques
                       devices[id].is_local);
   };
   for (DeviceId id = 0; is_new && id < static_cast<DeviceId>(devices.size()); ++id) {
-    const auto same = std::find_if(sets.begin(), sets.end(),
-                                   [&](const auto& set) { return traits(set[0]) == traits(id); });
+    const auto same =
+        std::ranges::find_if(sets, [&](const auto& set) { return traits(set[0]) == traits(id); });
     (same == sets.end() ? sets.emplace_back() : *same).push_back(id);
   }
   return sets;
@@ -150,7 +150,7 @@ void Explainer::find_decider(Grounds& grounds) {
   const Group& group = placement_.groups.of(grounds.node);
   const DeviceSpec request = honoured_request(grounds.node);
   const AlikeDevices& sets = alike_devices(request);
-  const bool gpu_is_open = std::any_of(sets.begin(), sets.end(), [&](const auto& set) {
+  const bool gpu_is_open = std::ranges::any_of(sets, [&](const auto& set) {
     return spec_of(set[0])[Field::kType] == DeviceSpec::kGpu && spec_of(set[0]).satisfies(request);
   });
   if (gpu_is_open && !group.kernels[DeviceSpec::kGpu]) {
@@ -215,8 +215,8 @@ void Explainer::rule_out(Grounds& grounds) {
       std::inplace_merge(same->devices.begin(), added, same->devices.end());
     }
   }
-  std::sort(entries.begin(), entries.end(),
-            [](const auto& a, const auto& b) { return a.devices[0] < b.devices[0]; });
+  std::ranges::sort(entries,
+                    [](const auto& a, const auto& b) { return a.devices[0] < b.devices[0]; });
 }
 
 }  // namespace graphplace

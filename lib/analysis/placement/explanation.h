@@ -9,7 +9,7 @@
 #include <tuple>
 #include <vector>
 
-#include "analysis/placement/ties.h"
+#include "analysis/placement/colocation_edges.h"
 #include "graph/placement.h"
 #include "graph/plan/plan.h"
 
@@ -99,7 +99,7 @@ class Explainer {
   const PlacerInput& input_;
   const Placement& placement_;
   NodeNamer name_;
-  Ties ties_;
+  ColocationEdges colocation_edges_;
   std::vector<Members> members_;                      // By root.
   std::map<DeviceSpec, AlikeDevices> alike_devices_;  // By request.
   std::map<std::tuple<const KernelSupport*, int32_t, bool>, std::string> lacks_;

@@ -57,8 +57,7 @@ class Mover {
                         !group_.kernels[type_of(id)], spec[Field::kJob] != here[Field::kJob],
                         type_of(id) != DeviceSpec::kGpu, spec[Field::kTask] != here[Field::kTask]);
     };
-    std::stable_sort(ids.begin(), ids.end(),
-                     [&](DeviceId a, DeviceId b) { return rank(a) < rank(b); });
+    std::ranges::stable_sort(ids, [&](DeviceId a, DeviceId b) { return rank(a) < rank(b); });
     return ids;
   }
 
@@ -109,8 +108,7 @@ class Mover {
       move_.obstacle = input_.typed.missing_kernel(node_, type).text();
     } else {
       const std::vector<std::string> plans = plans_for(move_.to);
-      if (std::any_of(plans.begin(), plans.end(),
-                      [&](const std::string& plan) { return try_move(plan); }))
+      if (std::ranges::any_of(plans, [&](const std::string& plan) { return try_move(plan); }))
         return;
       move_.obstacle = !group_.kernels[type]
                            ? explainer_.kernel_obstacle(node_, type)

@@ -25,7 +25,7 @@ bool has_device(const Job& job, const DeviceSpec& request) {
          is_among(DeviceSpec::kReplica, job.replicas) &&
          (sparse.empty() || task == DeviceSpec::kUnset
               ? is_among(DeviceSpec::kTask, job.tasks)
-              : std::find(sparse.begin(), sparse.end(), task) != sparse.end()) &&
+              : std::ranges::find(sparse, task) != sparse.end()) &&
          (has_unit(DeviceSpec::kCpu, job.cpus) || has_unit(DeviceSpec::kGpu, job.gpus));
 }
 
@@ -36,8 +36,8 @@ std::optional<DeviceSpec::Field> first_absent_field(const DeviceSpec& request,
   DeviceSpec prefix;
   for (const DeviceSpec::Field field : DeviceSpec::kFields) {
     prefix = prefix.with(field, request[field]);
-    if (std::none_of(cluster.jobs().begin(), cluster.jobs().end(),
-                     [&](const Job& job) { return has_device(job, prefix); })) {
+    if (std::ranges::none_of(cluster.jobs(),
+                             [&](const Job& job) { return has_device(job, prefix); })) {
       return field;
     }
   }

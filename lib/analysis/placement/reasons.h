@@ -8,7 +8,7 @@
 namespace graphplace {
 
 struct Reason {
-  std::string_view code;     // Stable; docs/placement.md lists them.
+  std::string_view code;     // Stable; docs/reference/placement.md lists them.
   NodeId because = kNoNode;  // The other node that decided it, if one did.
 };
 

@@ -26,7 +26,7 @@ std::vector<bool> doubtful(const Context& op, int input) {
 bool has_bounds_for_values(const Context& op, int input) {
   if (input >= op.input_count() || !op.facts(input).is_bound) return false;
   const std::vector<bool> flags = doubtful(op, input);
-  return std::count(flags.begin(), flags.end(), true) > 0;
+  return std::ranges::count(flags, true) > 0;
 }
 
 bool has_any_bound(const Context& op) {
@@ -52,7 +52,7 @@ void widen(const Context& op, std::vector<TensorFacts>& inputs, int input,
            const std::function<int64_t(size_t, int64_t)>& widest) {
   const std::vector<bool> flags =
       input < op.input_count() ? doubtful(op, input) : std::vector<bool>();
-  if (std::count(flags.begin(), flags.end(), true) == 0 || is_real(op.input_dtype(input))) return;
+  if (std::ranges::count(flags, true) == 0 || is_real(op.input_dtype(input))) return;
   Values values = inputs[input].values.value_or(Values(flags.size(), kUnknownValue));
   for (size_t i = 0; i < flags.size(); ++i) {
     if (flags[i]) values[i] = widest(i, values[i]);

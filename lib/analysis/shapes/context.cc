@@ -179,7 +179,7 @@ Shape rank_only(const Shape& shape) {
 TensorFacts sizes_of(const Shape& shape) {
   if (!shape.has_rank()) return {{kUnknownDim}};
   Values sizes = shape.dims();
-  std::replace(sizes.begin(), sizes.end(), kUnknownDim, kUnknownValue);
+  std::ranges::replace(sizes, kUnknownDim, kUnknownValue);
   return {{shape.rank()}, sizes};
 }
 

@@ -44,8 +44,7 @@ Folded tabulate(const Shape& shape, const std::function<Scalar(const Index&)>& v
       index[axis] = 0;
     }
   }
-  const bool is_blank =
-      *count > 0 && std::count(values.begin(), values.end(), kUnknownValue) == *count;
+  const bool is_blank = *count > 0 && std::ranges::count(values, kUnknownValue) == *count;
   return is_blank ? Folded() : values;
 }
 

@@ -29,7 +29,7 @@ NodeInference::NodeInference(InferenceState& state)
     const auto inputs = graph_.data_inputs(node);
     varies_[node] = state.loops.flow(node) == Flow::head ||
                     graph_.record(node).container == ContainerAction::pop ||
-                    std::any_of(inputs.begin(), inputs.end(), [&](const Port& input) {
+                    std::ranges::any_of(inputs, [&](const Port& input) {
                       return static_cast<bool>(varies_[input.node]);
                     });
   }
@@ -65,7 +65,7 @@ void NodeInference::complete(NodeId node, std::vector<TensorFacts>& outputs) {
   const bool is_input = op.can_be_fed() || op.role == Role::dequeue ||
                         op.role == Role::next_element || unwraps_element(node);
   const auto uses = graph_.uses(node);
-  const bool takes_batch = is_input && std::none_of(uses.begin(), uses.end(), [&](const Use& use) {
+  const bool takes_batch = is_input && std::ranges::none_of(uses, [&](const Use& use) {
                              return graph_.record(use.consumer).has(kSlicesRows);
                            });
   for (int32_t slot = 0; slot < typed_.output_count(node); ++slot) {
@@ -101,8 +101,7 @@ int NodeInference::count_open_branches(NodeId node) {
   }
   const auto data = graph_.data_inputs(node);
   const auto is_dead = [&](const Port& input) { return state_.facts(input).is_dead; };
-  if (state_.loops.flow(node) == Flow::merge && std::none_of(data.begin(), data.end(), is_dead))
-    --count;
+  if (state_.loops.flow(node) == Flow::merge && std::ranges::none_of(data, is_dead)) --count;
   return std::max(count, 0);
 }
 
@@ -114,8 +113,8 @@ bool NodeInference::is_dead(NodeId node) {
     return input.slot == kControl ? state_.result.dead[input.node] : state_.facts(input).is_dead;
   };
   const auto data = graph_.data_inputs(node), all = graph_.inputs(node);
-  if (merges) return std::all_of(data.begin(), data.end(), carries_nothing);
-  return flow != Flow::trigger && std::any_of(all.begin(), all.end(), carries_nothing);
+  if (merges) return std::ranges::all_of(data, carries_nothing);
+  return flow != Flow::trigger && std::ranges::any_of(all, carries_nothing);
 }
 
 std::vector<TensorFacts> NodeInference::try_rule(NodeId node) {
@@ -251,8 +250,7 @@ std::vector<TensorFacts> NodeInference::branch(NodeId node) {
 // `_output_shapes` may be stale, so it fills only what the rules leave unknown.
 void NodeInference::fill_from_annotation(NodeId node, std::vector<TensorFacts>& outputs) const {
   const auto is_known = [](const TensorFacts& output) { return output.shape.is_known(); };
-  if (state_.inputs.ignores_annotations || std::all_of(outputs.begin(), outputs.end(), is_known))
-    return;
+  if (state_.inputs.ignores_annotations || std::ranges::all_of(outputs, is_known)) return;
   if (!follows_resized_.empty() && follows_resized_[node]) return;
   const std::vector<Shape> noted = graph_.attr(node, "_output_shapes").shapes();
   for (size_t slot = 0; slot < std::min(noted.size(), outputs.size()); ++slot) {

@@ -16,7 +16,7 @@ std::pair<Shapes, bool> run_pass(const TypedGraph& typed, const InputShapes& inp
         typed, inputs, premises.loops, certain, queued, premises.elements, premises.feeds_defaults};
     Shapes& result = state.result;
     result.tensors.resize(typed.tensor_count());
-    result.turns.resize(premises.loops.size());
+    result.iterations.resize(premises.loops.size());
     result.dead.resize(typed.graph().size());
     result.variables = premises.variables;
     walk(state);
@@ -38,7 +38,8 @@ Shapes propagate(const TypedGraph& typed, const InputShapes& inputs, const Premi
         result.bounds.emplace_hint(result.bounds.end(), tensor, bound);
     }
     for (LoopId loop = 0; loop < premises.loops.size(); ++loop) {
-      if (!result.turns[loop].most) result.turns[loop].most = largest.turns[loop].most;
+      if (!result.iterations[loop].most)
+        result.iterations[loop].most = largest.iterations[loop].most;
     }
   }
   result.batch = inputs.batch;

@@ -27,7 +27,7 @@ void review_inputs(const ShapedGraph& shaped, const std::vector<bool>& relevant,
   std::vector<std::string> flags;
   for (const OpenInput& input : open_inputs(shaped, relevant)) {
     const std::string_view name = shaped.graph().name(input.node);
-    if (flags.size() <= kMostShown && std::count(flags.begin(), flags.end(), input.flag) == 0)
+    if (flags.size() <= kMostShown && std::ranges::count(flags, input.flag) == 0)
       flags.push_back(input.flag);
     if (!warning.nodes.empty() && warning.nodes.back() == name) continue;
     warning.nodes.emplace_back(name);
@@ -100,8 +100,8 @@ std::vector<OpenInput> open_inputs(const ShapedGraph& shaped, const std::vector<
                                     shape_pattern(shape, is_batched))});
     }
   }
-  std::stable_sort(inputs.begin(), inputs.end(),
-                   [](const OpenInput& a, const OpenInput& b) { return a.node < b.node; });
+  std::ranges::stable_sort(inputs,
+                           [](const OpenInput& a, const OpenInput& b) { return a.node < b.node; });
   return inputs;
 }
 

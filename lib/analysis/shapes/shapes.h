@@ -22,7 +22,7 @@ struct ShapeMismatch {
 };
 
 // How often a loop's body runs.
-struct Turns {
+struct Iterations {
   int64_t least = 0;
   std::optional<int64_t> most;
 };
@@ -71,11 +71,11 @@ struct Shapes {
   // Upper bounds, for tensors whose shapes depend on data or on the turn.
   std::map<TensorId, Shape> bounds;
   // For a tensor that changes size in an outermost loop: its bytes, from each turn on.
-  std::map<TensorId, std::map<int64_t, int64_t>> bytes_by_turn;
+  std::map<TensorId, std::map<int64_t, int64_t>> bytes_by_iteration;
   Loops loops;
-  std::vector<Turns> turns;       // Indexed by LoopId.
-  std::vector<bool> dead;         // Nodes that do not run.
-  std::vector<bool> may_be_dead;  // In a branch of a `cond` whose predicate is not known.
+  std::vector<Iterations> iterations;  // Indexed by LoopId.
+  std::vector<bool> dead;              // Nodes that do not run.
+  std::vector<bool> may_be_dead;       // In a branch of a `cond` whose predicate is not known.
   std::map<NodeId, ShapeMismatch> mismatches;
   std::set<NodeId> without_rule;
   std::set<NodeId> open_inputs;  // Inputs whose shapes are still not fully known.

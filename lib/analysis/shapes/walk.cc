@@ -79,15 +79,14 @@ class Walk {
     if (flow == Flow::exit) {
       is_after_test_[node] = enters_after_test(loops_.of(node));
     } else if (flow != Flow::head && loops_.of(node) != kOutermost) {
-      is_after_test_[node] =
-          flow == Flow::turn || std::any_of(inputs.begin(), inputs.end(), is_after);
+      is_after_test_[node] = flow == Flow::turn || std::ranges::any_of(inputs, is_after);
     }
   }
 
   bool enters_after_test(LoopId loop) const {
     const std::vector<NodeId>& enters = loops_[loop].enters;
-    return std::any_of(enters.begin(), enters.end(),
-                       [&](NodeId enter) { return static_cast<bool>(is_after_test_[enter]); });
+    return std::ranges::any_of(
+        enters, [&](NodeId enter) { return static_cast<bool>(is_after_test_[enter]); });
   }
 
   void split(LoopId loop) {
@@ -150,7 +149,7 @@ class Walk {
         return changed_at_[input.node] > inferred_at_[node];
       };
       if (inferred_at_[node] > trial_ended_at_ && !graph_.record(node).has(kUsesStore) &&
-          std::none_of(inputs.begin(), inputs.end(), is_newer)) {
+          std::ranges::none_of(inputs, is_newer)) {
         continue;
       }
       visits_ += kVisitsPerInference;
@@ -167,7 +166,7 @@ class Walk {
     const bool stores_differ =
         std::exchange(parts.store_changes, state_.store_changes) != state_.store_changes;
     if (parts.followed_at > trial_ended_at_ && !(parts.uses_store && stores_differ) &&
-        std::none_of(enters.begin(), enters.end(), is_newer))
+        std::ranges::none_of(enters, is_newer))
       return;
     follow(loop);
     parts.followed_at = is_probing_ ? 0 : ++clock_;
@@ -187,7 +186,7 @@ class Walk {
 
   bool has_nonlinear_values(LoopId loop) {
     const std::set<NodeId>& nodes = parts_[loop].counters->nonlinear;
-    return std::any_of(nodes.begin(), nodes.end(), [&](NodeId node) {
+    return std::ranges::any_of(nodes, [&](NodeId node) {
       return state_.facts({node, 0}).values.has_value();
     });
   }
@@ -273,7 +272,7 @@ class Walk {
   // A counter that goes up from a bound runs longest if it starts at 0.
   void start_counters_low(LoopId loop, LoopState& state) {
     const auto is_bound = [](const TensorFacts& facts) { return facts.is_bound && facts.values; };
-    if (std::none_of(state.begin(), state.end(), is_bound)) return;
+    if (std::ranges::none_of(state, is_bound)) return;
     const bool was_probing = std::exchange(is_probing_, true);
     goes_on(loop, state, 0);
     visit(parts_[loop].body);
@@ -298,7 +297,7 @@ class Walk {
     if (state_.is_bounding() && !is_dead) start_counters_low(loop, state);
     std::optional<LoopState> earliest_end;
     const size_t forgotten_before = forgotten_.size();
-    Turns turns;
+    Iterations turns;
     int64_t turn = 0, steady = 0;
     for (bool has_looked_ahead = false; !is_dead && visits_ < most_visits_; ++turn) {
       if (is_outer) outer_turn_ = turn;
@@ -366,9 +365,9 @@ class Walk {
     result_.mismatches = std::move(mismatches);
   }
 
-  void record(LoopId loop, const Turns& turns) {
+  void record(LoopId loop, const Iterations& turns) {
     if (is_probing_) return;
-    Turns& all = result_.turns[loop];
+    Iterations& all = result_.iterations[loop];
     if (!has_run_[loop]) all = turns;
     has_run_[loop] = true;
     all.least = std::min(all.least, turns.least);
@@ -377,8 +376,8 @@ class Walk {
     if (loops_[loop].depth > 1) return;
     for (auto& [tensor, by_turn] : growth_) {
       const auto is_unknown = [](const auto& entry) { return entry.second == kUnknownDim; };
-      if (turns.most == turns.least && std::none_of(by_turn.begin(), by_turn.end(), is_unknown))
-        result_.bytes_by_turn[tensor] = std::move(by_turn);
+      if (turns.most == turns.least && std::ranges::none_of(by_turn, is_unknown))
+        result_.bytes_by_iteration[tensor] = std::move(by_turn);
     }
     growth_.clear();
   }

@@ -118,7 +118,7 @@ class JsonBuilder {
   bool end_object() {
     std::vector<const JsonValue*> sorted;
     for (const JsonValue& member : open_.back().value->children_) sorted.push_back(&member);
-    std::sort(sorted.begin(), sorted.end(), [](const JsonValue* a, const JsonValue* b) {
+    std::ranges::sort(sorted, [](const JsonValue* a, const JsonValue* b) {
       return std::tie(a->key_, a) < std::tie(b->key_, b);
     });
     const auto twice = std::adjacent_find(sorted.begin(), sorted.end(),

@@ -110,8 +110,8 @@ std::vector<const JsonValue*> JsonValue::one_or_many() const {
 }
 
 const JsonValue* JsonValue::find(std::string_view key) const {
-  const auto found = std::find_if(members().begin(), members().end(),
-                                  [&](const JsonValue& member) { return member.key_ == key; });
+  const auto found =
+      std::ranges::find_if(members(), [&](const JsonValue& member) { return member.key_ == key; });
   return found == children_.end() ? nullptr : &*found;
 }
 

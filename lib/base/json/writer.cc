@@ -17,7 +17,7 @@ void append_string(std::string& out, std::string_view text) {
   };
   out += '"';
   while (true) {
-    const size_t plain = std::find_if(text.begin(), text.end(), needs_care) - text.begin();
+    const size_t plain = std::ranges::find_if(text, needs_care) - text.begin();
     out += text.substr(0, plain);
     text.remove_prefix(plain);
     if (text.empty()) break;

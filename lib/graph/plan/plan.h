@@ -14,7 +14,7 @@ namespace graphplace {
 
 class JsonValue;
 
-// The actions of a scope. docs/plans.md says what each does.
+// The actions of a scope. docs/reference/plans.md says what each does.
 struct Fill {
   DeviceSpec device;
 };

@@ -23,15 +23,15 @@ bool lies_under(std::string_view scope, std::string_view name) {
 
 bool any_matches(const std::vector<std::string>& patterns, std::string_view text,
                  bool (*matches)(std::string_view, std::string_view)) {
-  return std::any_of(patterns.begin(), patterns.end(),
-                     [&](const std::string& pattern) { return matches(pattern, text); });
+  return std::ranges::any_of(patterns,
+                             [&](const std::string& pattern) { return matches(pattern, text); });
 }
 
 bool requests_any(const std::vector<DeviceSpec>& wanted, std::string_view device) {
   const auto request = DeviceSpec::parse(device);
-  return !device.empty() && request &&
-         std::any_of(wanted.begin(), wanted.end(),
-                     [&](const DeviceSpec& one) { return request->satisfies(one); });
+  return !device.empty() && request && std::ranges::any_of(wanted, [&](const DeviceSpec& one) {
+    return request->satisfies(one);
+  });
 }
 
 // Asks once for each interned name.
@@ -86,9 +86,9 @@ NodeTest name_test(const std::vector<std::string>& names, const Model& model) {
       named.push_back(model.graph.find(name));
     }
   }
-  std::sort(named.begin(), named.end());
+  std::ranges::sort(named);
   return [&model, named = std::move(named), globs = std::move(globs)](NodeId node) {
-    return std::binary_search(named.begin(), named.end(), node) ||
+    return std::ranges::binary_search(named, node) ||
            any_matches(globs, model.graph.name(node), glob_matches);
   };
 }
@@ -156,8 +156,7 @@ NodeTest make_test(const Selector& selector, const Model& model) {
   if (!selector.excluded.empty()) tests.push_back(exclusion_test(selector.excluded, model));
   if (tests.size() == 1) return std::move(tests[0]);
   return [tests = std::move(tests)](NodeId node) {
-    return std::all_of(tests.begin(), tests.end(),
-                       [&](const NodeTest& passes) { return passes(node); });
+    return std::ranges::all_of(tests, [&](const NodeTest& passes) { return passes(node); });
   };
 }
 
@@ -170,7 +169,7 @@ std::vector<bool> select(const Selector& selector, const Model& model) {
 
 bool selects_nothing(const Selector& selector, const Model& model) {
   const std::vector<NodeId>& nodes = model.graph.order();
-  return std::none_of(nodes.begin(), nodes.end(), make_test(selector, model));
+  return std::ranges::none_of(nodes, make_test(selector, model));
 }
 
 }  // namespace graphplace

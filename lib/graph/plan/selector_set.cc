@@ -64,7 +64,7 @@ std::vector<WordFinder::Word> SelectorSet::index(const std::vector<const Selecto
   std::vector<WordFinder::Word> words;
   words.reserve(values.size());
   for (const auto& [pieces, id] : values)
-    words.push_back({*std::min_element(pieces.begin(), pieces.end(), is_rarer), id});
+    words.push_back({*std::ranges::min_element(pieces, is_rarer), id});
   return words;
 }
 
@@ -77,7 +77,7 @@ const std::vector<int32_t>& SelectorSet::matching(NodeId node) {
   const bool is_sorted = matches_.empty();
   matches_.insert(matches_.end(), for_any_name_.begin(), for_any_name_.end());
   if (!is_sorted) {
-    std::sort(matches_.begin(), matches_.end());
+    std::ranges::sort(matches_);
     matches_.erase(std::unique(matches_.begin(), matches_.end()), matches_.end());
   }
   std::erase_if(matches_, [&](int32_t id) { return !tests_[id](node); });

@@ -71,8 +71,8 @@ std::vector<Job> grown(std::vector<Job> jobs, const std::vector<DeviceSpec>& req
   if (jobs.empty()) job_called(kOneHost);
   for (const DeviceSpec& device : distinct) {
     const auto fits = [&](const Job& job) { return has_room(job, device); };
-    if (device.has(DeviceSpec::kJob) || std::any_of(jobs.begin(), jobs.end(), fits)) continue;
-    const auto worker = std::min_element(jobs.begin(), jobs.end(), [](const Job& a, const Job& b) {
+    if (device.has(DeviceSpec::kJob) || std::ranges::any_of(jobs, fits)) continue;
+    const auto worker = std::ranges::min_element(jobs, [](const Job& a, const Job& b) {
       return std::pair(a.name == kPsJob, a.name) < std::pair(b.name == kPsJob, b.name);
     });
     make_room(worker->name != kPsJob ? *worker : job_called("worker"), device);
@@ -113,7 +113,7 @@ Cluster Cluster::smallest_for(const Requests& requests, const Plan& plan) {
   }
 
   std::vector<Job> jobs = grown({}, named, 1);
-  std::sort(jobs.begin(), jobs.end(), [](const Job& a, const Job& b) { return a.name < b.name; });
+  std::ranges::sort(jobs, [](const Job& a, const Job& b) { return a.name < b.name; });
   DeviceSpec furthest;
   for (const DeviceSpec& device : named) {
     if (reach(device) > reach(furthest)) furthest = device;
@@ -126,7 +126,7 @@ Cluster Cluster::smallest_for(const Requests& requests, const Plan& plan) {
 
 std::vector<Job> Cluster::jobs_grown_for(const std::vector<DeviceSpec>& requests) const {
   const auto names_job = [&](bool localhost) {
-    return std::any_of(requests.begin(), requests.end(), [&](const DeviceSpec& request) {
+    return std::ranges::any_of(requests, [&](const DeviceSpec& request) {
       return request.has(DeviceSpec::kJob) && (request.job() == kOneHost) == localhost;
     });
   };

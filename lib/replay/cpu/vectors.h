@@ -10,7 +10,7 @@ using Floats4 [[gnu::vector_size(16)]] = float;
 using Floats8 [[gnu::vector_size(32)]] = float;
 using Floats16 [[gnu::vector_size(64)]] = float;
 
-// Turns a block of 8 by 8 words over.
+// Iterations a block of 8 by 8 words over.
 template <class Word>
 void transpose_block(const Word* from, int64_t from_stride, Word* into, int64_t into_stride) {
   using Vector [[gnu::vector_size(8 * sizeof(Word))]] = Word;

@@ -56,7 +56,7 @@ std::vector<Point> sample_points(const Sizes& sizes, int64_t terms) {
                                     : draw_coordinate(sizes[axis], mix(axis, i));
     }
   }
-  std::sort(points.begin(), points.end());
+  std::ranges::sort(points);
   points.erase(std::unique(points.begin(), points.end()), points.end());
   return points;
 }

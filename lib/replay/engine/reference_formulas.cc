@@ -260,7 +260,7 @@ Expectations update_reference(const Update& op, const Operands& operands) {
   // Each row of the variable that is named, with the row of the gradient for it.
   std::vector<std::pair<int64_t, int64_t>> named(op.indices);
   for (int64_t i = 0; i < op.indices; ++i) named[i] = {operands.back().index_at(i), i};
-  std::sort(named.begin(), named.end());
+  std::ranges::sort(named);
   const int64_t terms = 1 + op.indices / op.rows;
   std::vector<Point> points = sample_points({op.rows, op.width}, terms);
   if (op.indices > 0 && op.indices < op.rows) {

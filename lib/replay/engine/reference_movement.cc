@@ -25,8 +25,8 @@ std::optional<Point> place_in_array(const Rearrange& op, const Point& steps) {
 std::optional<Point> steps_to(const Rearrange& op, const Point& place) {
   std::vector<int> axes(op.walk.rank);
   std::iota(axes.begin(), axes.end(), 0);
-  std::sort(axes.begin(), axes.end(),
-            [&](int a, int b) { return std::abs(op.step[a]) > std::abs(op.step[b]); });
+  std::ranges::sort(axes,
+                    [&](int a, int b) { return std::abs(op.step[a]) > std::abs(op.step[b]); });
   Point steps{}, reached = op.origin;
   for (const int axis : axes) {
     if (op.step[axis] == 0) continue;

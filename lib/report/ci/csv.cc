@@ -148,7 +148,7 @@ void write_findings_table(const Report& report, const Sink& sink) {
 
 void write_changes_table(const diff::Diff& diff, const Sink& sink) {
   const Csv csv(sink, "change,name,from,to,bytes,cause");
-  const diff::Side &before = diff.before, &after = diff.after;
+  const diff::PlacementSnapshot &before = diff.before, &after = diff.after;
   const auto device = [&](DeviceId id) {
     return id == kNoDevice ? "" : diff.devices[id].to_string();
   };

@@ -113,7 +113,7 @@ void draw_diff(const diff::Diff& diff, Drawing& drawing) {
     const NodeId partner = diff.partners[node];
     const DeviceId device = diff.device_after(node);
     const DeviceId before = partner == kNoNode ? device : diff.device_before(partner);
-    const bool is_new = std::binary_search(diff.added.begin(), diff.added.end(), node);
+    const bool is_new = std::ranges::binary_search(diff.added, node);
     drawing.add(diff.after.names[node], diff.after.op(node), diff.short_name(device),
                 is_new             ? "new"
                 : before != device ? "was on " + diff.short_name(before)

@@ -125,8 +125,8 @@ std::string render_markdown(std::string_view title, const Document& document, si
   std::vector<Pieces*> by_size;
   by_size.reserve(sections.size());
   for (Pieces& pieces : sections) by_size.push_back(&pieces);
-  std::stable_sort(by_size.begin(), by_size.end(),
-                   [](const Pieces* a, const Pieces* b) { return size_of(*a) < size_of(*b); });
+  std::ranges::stable_sort(
+      by_size, [](const Pieces* a, const Pieces* b) { return size_of(*a) < size_of(*b); });
   size_t room = limit - std::min(limit, out.size());
   for (size_t i = 0; i < by_size.size(); ++i) {
     cut(*by_size[i], room / (by_size.size() - i));

@@ -39,7 +39,7 @@ class Sarif {
     for (const Finding& finding : findings_) {
       if (index_of(finding.rule) < rules_.size()) continue;
       std::string summary = finding.rule;
-      std::replace(summary.begin(), summary.end(), '_', ' ');
+      std::ranges::replace(summary, '_', ' ');
       rules_.push_back({finding.rule, summary, finding.severity});
     }
   }
@@ -61,7 +61,7 @@ class Sarif {
  private:
   size_t index_of(const std::string& id) const {
     const auto has_id = [&](const check::RuleRun& rule) { return rule.id == id; };
-    return std::find_if(rules_.begin(), rules_.end(), has_id) - rules_.begin();
+    return std::ranges::find_if(rules_, has_id) - rules_.begin();
   }
 
   template <class Value>

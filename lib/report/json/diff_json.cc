@@ -3,7 +3,7 @@
 namespace graphplace::report {
 namespace {
 
-using diff::Side;
+using diff::PlacementSnapshot;
 
 class DiffJson {
  public:
@@ -57,7 +57,7 @@ class DiffJson {
     return unless_empty(id == kNoDevice ? std::string_view() : names_[id]);
   }
 
-  void write_side(std::string_view key, const Side& side) {
+  void write_side(std::string_view key, const PlacementSnapshot& side) {
     json_.key(key).begin_object(JsonWriter::Layout::one_line);
     json_.field("file", side.file);
     json_.field("kind",
@@ -112,7 +112,8 @@ class DiffJson {
     json_.end();
   }
 
-  void write_names(std::string_view key, const Side& side, const std::vector<NodeId>& nodes) {
+  void write_names(std::string_view key, const PlacementSnapshot& side,
+                   const std::vector<NodeId>& nodes) {
     json_.key(key).begin_list();
     for (const NodeId node : nodes) json_.value(side.names[node]);
     json_.end();
@@ -134,7 +135,8 @@ class DiffJson {
     write_entry("after", diff_.after, change.after);
   }
 
-  void write_entry(std::string_view key, const Side& side, const CheckpointEntry* entry) {
+  void write_entry(std::string_view key, const PlacementSnapshot& side,
+                   const CheckpointEntry* entry) {
     if (entry == nullptr) return json_.field(key, std::nullopt);
     json_.key(key).begin_object();
     write_checkpoint_entry(side.names[entry->node], *entry, json_);

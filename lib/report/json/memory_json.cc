@@ -45,7 +45,7 @@ class MemoryJson {
     const auto stands_alone = [](const StepMemory& step) {
       return step.step->kind != Step::Kind::sets_tables && step.step->is_entry_point;
     };
-    if (std::count_if(audit_.steps.begin(), audit_.steps.end(), stands_alone) <= 1)
+    if (std::ranges::count_if(audit_.steps, stands_alone) <= 1)
       write_figures(audit_.steps.empty() ? StepMemory() : audit_.steps[0]);
     write_objects(
         json_, "steps", audit_.steps, [&](const StepMemory& step) { write_step(step); }, kTall);
@@ -94,7 +94,7 @@ class MemoryJson {
     json_.field("name", step.step->name);
     if (step.verdict) json_.field("verdict", verdict_name(*step.verdict));
     json_.field("trains", step.step->kind == Step::Kind::trains);
-    json_.field("chore", step.step->is_chore());
+    json_.field("chore", step.step->is_maintenance());
     json_.field("fetches", names_of(report_, step.step->fetches));
     write_figures(step);
     ++steps_written_;

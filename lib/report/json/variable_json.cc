@@ -13,8 +13,7 @@ void write_total(const VariableTotal& total, JsonWriter& json) {
   json.field("elements", total.elements.most);
   json.field("bytes", total.bytes.most);
   json.field("known_bytes", total.bytes.least);
-  json.field("unknown_count",
-             std::count_if(total.members.begin(), total.members.end(), is_unknown));
+  json.field("unknown_count", std::ranges::count_if(total.members, is_unknown));
 }
 
 }  // namespace

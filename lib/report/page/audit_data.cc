@@ -77,9 +77,8 @@ void write_processor(const replay::Replay& run, const replay::Processor& process
     if (&run.processor(workload) == &processor && rates_of(run, workload).bytes_per_second > 0)
       timed.push_back(&workload);
   }
-  std::stable_sort(timed.begin(), timed.end(), [](const auto* a, const auto* b) {
-    return a->step_seconds() > b->step_seconds();
-  });
+  std::ranges::stable_sort(
+      timed, [](const auto* a, const auto* b) { return a->step_seconds() > b->step_seconds(); });
   json.field("timed", timed.size());
   timed.resize(std::min(timed.size(), kMostKernels));
   const replay::Totals totals(run);

@@ -19,8 +19,8 @@ using Figure = Banner::Figure;
 
 int64_t unplaced_count(const Report& report) {
   const std::vector<Decision>& nodes = report.placement->nodes;
-  return std::count_if(nodes.begin(), nodes.end(),
-                       [](const Decision& node) { return node.device == kNoDevice; });
+  return std::ranges::count_if(nodes,
+                               [](const Decision& node) { return node.device == kNoDevice; });
 }
 
 std::pair<Tone, std::string> verdict_of(const Report& report,

@@ -47,7 +47,7 @@ void write_fates(const diff::Diff& diff, JsonWriter& json) {
 
 void write_diff_data(const Report& report, JsonWriter& json) {
   const diff::Diff& diff = *report.diff;
-  const diff::Side& after = diff.after;
+  const diff::PlacementSnapshot& after = diff.after;
   json.key("devices").begin_list();
   for (const std::string& name : diff.short_names) json.value(printable(name));
   json.end();

@@ -17,11 +17,13 @@ using Figure = Banner::Figure;
 constexpr size_t kMostBlocks = 400, kMostRowsOfAll = 2000, kMostDetails = 20;
 
 std::string title_of(const diff::Diff& diff) {
-  const auto name = [](const diff::Side& side) {
+  const auto name = [](const diff::PlacementSnapshot& side) {
     return std::filesystem::path(side.file).filename().string();
   };
-  if (diff.after.kind == diff::Side::Kind::nothing) return "Diff of " + name(diff.before);
-  if (name(diff.before) == name(diff.after) || diff.before.kind == diff::Side::Kind::nothing)
+  if (diff.after.kind == diff::PlacementSnapshot::Kind::nothing)
+    return "Diff of " + name(diff.before);
+  if (name(diff.before) == name(diff.after) ||
+      diff.before.kind == diff::PlacementSnapshot::Kind::nothing)
     return "Diff of " + name(diff.after);
   return fmt::format("Diff of {} and {}", name(diff.before), name(diff.after));
 }
@@ -33,11 +35,10 @@ Figure largest_change(std::string_view label, const diff::Diff& diff,
   const auto is_exact = [](const diff::SizeChange& each) {
     return each.before && each.after && each.before->is_exact() && each.after->is_exact();
   };
-  const auto largest =
-      std::max_element(changes.begin(), changes.end(),
-                       [&](const auto& a, const auto& b) { return magnitude(a) < magnitude(b); });
+  const auto largest = std::ranges::max_element(
+      changes, [&](const auto& a, const auto& b) { return magnitude(a) < magnitude(b); });
   if (largest == changes.end() || magnitude(*largest) == 0) {
-    const bool is_sure = std::all_of(changes.begin(), changes.end(), is_exact);
+    const bool is_sure = std::ranges::all_of(changes, is_exact);
     return {label, "No change", is_sure ? "" : "in the sizes that are known"};
   }
   return {label, diff::format_change(largest->change().value_or(0)),
@@ -120,8 +121,8 @@ class DiffPanels {
 
  private:
   Section named(std::string_view name) const {
-    const auto found = std::find_if(sections_.begin(), sections_.end(),
-                                    [&](const Section& each) { return each.title == name; });
+    const auto found =
+        std::ranges::find_if(sections_, [&](const Section& each) { return each.title == name; });
     return found == sections_.end() ? Section() : *found;
   }
 

@@ -12,15 +12,16 @@ namespace graphplace::report {
 namespace {
 
 using diff::Diff;
-using diff::Side;
+using diff::PlacementSnapshot;
 
 std::string counted_nodes(size_t count) { return counted(static_cast<int64_t>(count), "node"); }
 
-std::string side_line(const char* title, const Side& side) {
-  if (side.kind == Side::Kind::nothing) return fmt::format("{}: nothing", title);
+std::string side_line(const char* title, const PlacementSnapshot& side) {
+  if (side.kind == PlacementSnapshot::Kind::nothing) return fmt::format("{}: nothing", title);
   std::vector<std::string> parts = {counted_nodes(side.nodes.size())};
-  if (side.kind != Side::Kind::graph)
-    parts[0] = (side.kind == Side::Kind::log ? "a log of " : "a saved report of ") + parts[0];
+  if (side.kind != PlacementSnapshot::Kind::graph)
+    parts[0] =
+        (side.kind == PlacementSnapshot::Kind::log ? "a log of " : "a saved report of ") + parts[0];
   if (!side.plan_file.empty()) parts.push_back("plan " + side.plan_file);
   if (!side.release.empty())
     parts.push_back(fmt::format("{} {}", side.framework.name(), side.release));
@@ -90,10 +91,10 @@ class DiffWriter {
     std::erase_if(changes, [](const auto& each) { return each.change().value_or(0) == 0; });
     if (changes.empty()) return {};
     const auto magnitude = [](const auto& each) { return std::abs(each.change().value_or(0)); };
-    std::stable_sort(changes.begin(), changes.end(),
-                     [&](const auto& a, const auto& b) { return magnitude(a) > magnitude(b); });
-    const bool has_budget = std::any_of(changes.begin(), changes.end(),
-                                        [](const auto& each) { return each.capacity.has_value(); });
+    std::ranges::stable_sort(
+        changes, [&](const auto& a, const auto& b) { return magnitude(a) > magnitude(b); });
+    const bool has_budget =
+        std::ranges::any_of(changes, [](const auto& each) { return each.capacity.has_value(); });
     Table table{.titles = {column, ">Before", ">After", ">Change"}, .terminal_rows = rows_};
     if (has_budget) table.titles.emplace_back(">Usable");
     for (const diff::SizeChange& each : changes) {
@@ -149,7 +150,7 @@ class DiffWriter {
 };
 
 bool is_partial(const std::vector<diff::SizeChange>& changes) {
-  return std::any_of(changes.begin(), changes.end(), [](const diff::SizeChange& each) {
+  return std::ranges::any_of(changes, [](const diff::SizeChange& each) {
     return each.change().value_or(0) != 0 &&
            !(each.before.value().is_exact() && each.after.value().is_exact());
   });
@@ -200,8 +201,7 @@ std::string diff_verdict(const Diff& diff) {
   add(diff.variables.size(), diff.variables.size() == 1 ? "variable changed" : "variables changed");
   std::vector<std::string> failing;
   for (const Finding& finding : diff.findings) {
-    if (finding.severity == Severity::error &&
-        std::count(failing.begin(), failing.end(), finding.rule) == 0)
+    if (finding.severity == Severity::error && std::ranges::count(failing, finding.rule) == 0)
       failing.push_back(finding.rule);
   }
   if (diff.findings.empty())

@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <map>
 
-#include "analysis/placement/ties.h"
+#include "analysis/placement/colocation_edges.h"
 #include "base/quantities.h"
 #include "base/text.h"
 #include "report/report.h"
@@ -66,8 +66,8 @@ Section diagnostic_section(std::string title, std::string_view kind,
 std::vector<Diagnostic> of_interest(const Report& report, std::vector<Diagnostic> entries) {
   if (report.explanation == nullptr) return entries;
   std::erase_if(entries, [&](const Diagnostic& entry) {
-    return !entry.nodes.empty() && std::count(entry.nodes.begin(), entry.nodes.end(),
-                                              report.graph().name(report.explanation->node)) == 0;
+    return !entry.nodes.empty() &&
+           std::ranges::count(entry.nodes, report.graph().name(report.explanation->node)) == 0;
   });
   return entries;
 }
@@ -90,10 +90,10 @@ void add_findings_note(const Report& report, Document& document) {
   const std::vector<Finding>& findings = report.check->findings;
   const auto restates_an_error = [&](const Finding& finding) {
     const std::vector<Diagnostic>& errors = report.diagnostics.errors;
-    return std::any_of(errors.begin(), errors.end(),
-                       [&](const Diagnostic& error) { return error.message == finding.message; });
+    return std::ranges::any_of(
+        errors, [&](const Diagnostic& error) { return error.message == finding.message; });
   };
-  if (std::all_of(findings.begin(), findings.end(), restates_an_error)) return;
+  if (std::ranges::all_of(findings, restates_an_error)) return;
   document[0].blocks.emplace_back(
       fmt::format("The rules of `check` give {}; report.html lists them.", tally(findings)));
 }

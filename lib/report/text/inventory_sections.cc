@@ -47,8 +47,8 @@ class InventoryPages {
         inventory_.inputs, false);
     add_outputs();
     std::vector<Inventory::Tensor> variables = inventory_.variables;
-    std::stable_sort(variables.begin(), variables.end(),
-                     [](const auto& a, const auto& b) { return a.bytes > b.bytes; });
+    std::ranges::stable_sort(variables,
+                             [](const auto& a, const auto& b) { return a.bytes > b.bytes; });
     add_tensors(total_text("Variables", inventory_.variable_total), variables, true);
     std::vector<Inventory::Tensor> constants = inventory_.largest_constants;
     constants.resize(std::min(constants.size(), rows()));

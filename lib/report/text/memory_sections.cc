@@ -37,17 +37,16 @@ Table device_table(const Report& report, const StepMemory& step) {
   for (const DeviceMemory& memory : step.devices) devices.push_back(&memory);
   // When not all fit a screen, show the fullest.
   if (devices.size() > kTerminalRows) {
-    std::stable_sort(devices.begin(), devices.end(), [](const auto* a, const auto* b) {
-      return a->total().least > b->total().least;
-    });
+    std::ranges::stable_sort(
+        devices, [](const auto* a, const auto* b) { return a->total().least > b->total().least; });
   }
   Table table{.titles = {"Device"}, .terminal_rows = kTerminalRows};
   for (const DeviceMemory* memory : devices)
     table.rows.push_back({report.placer->cluster.short_name(memory->device)});
   // A column that says nothing of any device is left out.
   const auto add = [&](std::string_view title, auto cell) {
-    if (title != ">Peak" && std::all_of(devices.begin(), devices.end(),
-                                        [&](const auto* memory) { return cell(*memory) == "-"; }))
+    if (title != ">Peak" &&
+        std::ranges::all_of(devices, [&](const auto* memory) { return cell(*memory) == "-"; }))
       return;
     table.titles.push_back(title);
     for (size_t i = 0; i < devices.size(); ++i) table.rows[i].push_back(cell(*devices[i]));
@@ -78,7 +77,7 @@ Section step_section(const Report& report, const StepMemory& step) {
   const MemoryAudit& audit = *report.memory;
   std::string title =
       fmt::format("Memory for '{}' (from {})", step.step->name, step.step->found_by);
-  if (!step.step->is_chore()) {
+  if (!step.step->is_maintenance()) {
     if (report.max_batch && audit.batch)
       title += fmt::format(" at a batch of {}", format_count(*audit.batch));
     if (audit.flags.concurrency > 1)
@@ -216,8 +215,7 @@ std::string verdict_line(const Report& report) {
 
 size_t worst_step(const MemoryAudit& audit) {
   const auto fares_better = [](const auto& a, const auto& b) { return a.verdict < b.verdict; };
-  return std::max_element(audit.steps.begin(), audit.steps.end(), fares_better) -
-         audit.steps.begin();
+  return std::ranges::max_element(audit.steps, fares_better) - audit.steps.begin();
 }
 
 std::vector<const DeviceMemory*> fullest_first(const StepMemory& step) {
@@ -229,12 +227,11 @@ std::vector<const DeviceMemory*> fullest_first(const StepMemory& step) {
     return std::pair(memory->usable ? bytes / (static_cast<double>(*memory->usable) + 1) : 0,
                      bytes);
   };
-  std::stable_sort(devices.begin(), devices.end(),
-                   [&](const auto* a, const auto* b) { return load(a) > load(b); });
+  std::ranges::stable_sort(devices,
+                           [&](const auto* a, const auto* b) { return load(a) > load(b); });
   // One without a capacity comes last, however much it holds.
-  const auto largest = std::max_element(devices.begin(), devices.end(), [&](auto* a, auto* b) {
-    return load(a).second < load(b).second;
-  });
+  const auto largest = std::ranges::max_element(
+      devices, [&](auto* a, auto* b) { return load(a).second < load(b).second; });
   if (largest != devices.begin()) std::rotate(devices.begin() + 1, largest, largest + 1);
   return devices;
 }

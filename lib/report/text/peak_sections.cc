@@ -56,7 +56,7 @@ std::vector<ScopeMemory> scopes_of(const Report& report, const DeviceMemory& mem
   std::vector<ScopeMemory> scopes;
   scopes.reserve(totals.size());
   for (const auto& entry : totals) scopes.push_back(entry.second);
-  std::stable_sort(scopes.begin(), scopes.end(), [](const ScopeMemory& a, const ScopeMemory& b) {
+  std::ranges::stable_sort(scopes, [](const ScopeMemory& a, const ScopeMemory& b) {
     return saturating_sum(a.variable_bytes, a.activation_bytes) >
            saturating_sum(b.variable_bytes, b.activation_bytes);
   });
@@ -101,8 +101,8 @@ void add_peak(const Report& report, const StepMemory& step, const DeviceMemory& 
 Section transfer_section(const Report& report, const StepMemory& step) {
   std::vector<Transfer> transfers = step.transfers;
   if (transfers.empty()) return {};
-  std::stable_sort(transfers.begin(), transfers.end(),
-                   [](const Transfer& a, const Transfer& b) { return a.bytes > b.bytes; });
+  std::ranges::stable_sort(transfers,
+                           [](const Transfer& a, const Transfer& b) { return a.bytes > b.bytes; });
   const Cluster& cluster = report.placer->cluster;
   Table table{.titles = {"From", "To", ">Each step", ">Tensors"}, .terminal_rows = kPeakRows};
   for (const Transfer& transfer : transfers) {

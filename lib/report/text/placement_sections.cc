@@ -123,8 +123,8 @@ Section scope_section(const Report& report) {
               .unlisted_rows = largest.size() - shown};
   for (const auto& [scope, tally] : scopes) {
     std::vector<Tally::Entry> entries = tally.entries();
-    std::stable_sort(entries.begin(), entries.end(),
-                     [](const auto& a, const auto& b) { return a.nodes > b.nodes; });
+    std::ranges::stable_sort(entries,
+                             [](const auto& a, const auto& b) { return a.nodes > b.nodes; });
     std::vector<std::string> places;
     for (const Tally::Entry& entry : entries) {
       places.push_back(location(report, entry.example));

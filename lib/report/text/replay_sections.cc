@@ -162,8 +162,8 @@ class ReplaySections {
     const auto rank = [](const Workload* w) {
       return w->is_verified() ? w->step_seconds() : INFINITY;
     };
-    std::stable_sort(sorted.begin(), sorted.end(),
-                     [&](const Workload* a, const Workload* b) { return rank(a) > rank(b); });
+    std::ranges::stable_sort(
+        sorted, [&](const Workload* a, const Workload* b) { return rank(a) > rank(b); });
     Table table{.terminal_rows = replay_.top == SIZE_MAX ? 2 * kTerminalRows : replay_.top};
     for (const auto& [title, cell] : cells(*sorted[0])) table.titles.push_back(title);
     for (const Workload* workload : sorted) {
@@ -175,7 +175,7 @@ class ReplaySections {
 
   template <class Test>
   int64_t count_kernels(const Test& test) const {
-    return std::count_if(replay_.kernels.begin(), replay_.kernels.end(), test);
+    return std::ranges::count_if(replay_.kernels, test);
   }
 
   std::string outcome() const {

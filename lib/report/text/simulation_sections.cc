@@ -21,8 +21,8 @@ class SimulationWriter {
   Section devices() const {
     std::vector<StepEstimate::Load> loads = estimate_.devices;
     if (loads.size() > kTerminalRows) {
-      std::stable_sort(loads.begin(), loads.end(),
-                       [](const auto& a, const auto& b) { return a.seconds > b.seconds; });
+      std::ranges::stable_sort(loads,
+                               [](const auto& a, const auto& b) { return a.seconds > b.seconds; });
     }
     Table table{.titles = {"Device", ">Kernels", ">Busy", ">Share"},
                 .terminal_rows = kTerminalRows};
@@ -44,8 +44,8 @@ class SimulationWriter {
   Section critical_path() const {
     std::vector<Timed> longest = estimate_.critical_path;
     if (longest.empty()) return {};
-    std::stable_sort(longest.begin(), longest.end(),
-                     [](const Timed& a, const Timed& b) { return a.seconds > b.seconds; });
+    std::ranges::stable_sort(longest,
+                             [](const Timed& a, const Timed& b) { return a.seconds > b.seconds; });
     Table table = table_of({">Time", ">Share", ">Calls", "Where", "Longest on it"}, longest);
     for (size_t i = 0; i < table.rows.size(); ++i) {
       const Timed& each = longest[i];
@@ -114,10 +114,10 @@ std::vector<Machine::Kind> hardware_in_use(const StepEstimate& estimate) {
   std::vector<Machine::Kind> kinds;
   for (const StepEstimate::Load& load : estimate.devices) {
     const Machine::Kind& kind = estimate.machine->kinds()[estimate.machine->kind(load.device)];
-    if (std::count(kinds.begin(), kinds.end(), kind) == 0) kinds.push_back(kind);
+    if (std::ranges::count(kinds, kind) == 0) kinds.push_back(kind);
   }
   if (kinds.empty()) kinds.push_back(estimate.machine->kinds().back());
-  std::stable_partition(kinds.begin(), kinds.end(), [](const auto& kind) { return kind.is_gpu; });
+  std::ranges::stable_partition(kinds, [](const auto& kind) { return kind.is_gpu; });
   return kinds;
 }
 

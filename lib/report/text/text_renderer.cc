@@ -11,7 +11,7 @@ namespace graphplace::report {
 namespace {
 
 size_t width_of(std::string_view text) {
-  return std::count_if(text.begin(), text.end(), [](char c) { return (c & 0xc0) != 0x80; });
+  return std::ranges::count_if(text, [](char c) { return (c & 0xc0) != 0x80; });
 }
 
 void render_table(const Table& table, std::string& out) {

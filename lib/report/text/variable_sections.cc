@@ -27,8 +27,7 @@ std::string remarks(const VariableTotal& group) {
   if (words.empty() && first.is_in("variables")) words.emplace_back("global");
   if (!first.whole.empty())
     words.push_back(counted(static_cast<int64_t>(group.members.size()), "part"));
-  if (std::any_of(group.members.begin(), group.members.end(),
-                  [](const Variable* each) { return !each->is_set; }))
+  if (std::ranges::any_of(group.members, [](const Variable* each) { return !each->is_set; }))
     words.emplace_back("never set");
   return joined(words);
 }

@@ -67,7 +67,7 @@ Attr CatalogGraph::attr(NodeId node, std::string_view name) const {
 
 bool CatalogGraph::is_deciding_attr(NodeId node, std::string_view name) const {
   const std::vector<std::string>& names = ops_[graph().op_id(node)].deciding_attrs;
-  return std::find(names.begin(), names.end(), name) != names.end();
+  return std::ranges::find(names, name) != names.end();
 }
 
 const ArgDef& CatalogGraph::input_arg(NodeId node, size_t index) const {
@@ -116,8 +116,9 @@ bool CatalogGraph::is_binding_edge(NodeId node, int32_t input) const {
          (op == nullptr || !op->is_colocation_exempt);
 }
 
-bool CatalogGraph::is_on_host(NodeId node, Side side, int32_t index) const {
-  const DType dtype = (side == Side::input ? input_type(node, index) : type({node, index})).dtype;
+bool CatalogGraph::is_on_host(NodeId node, Direction side, int32_t index) const {
+  const DType dtype =
+      (side == Direction::input ? input_type(node, index) : type({node, index})).dtype;
   if (dtype == DType::string || dtype == DType::resource) return true;
   const std::optional<HostTensors>& own = host_tensors_[signature_of_[node]];
   if (!own) return dtype == DType::int32;
@@ -153,7 +154,7 @@ void CatalogGraph::resolve_signatures() {
     values.assign(names.size(), {});
     for (const wire::Field& field : wire::Fields(graph().attrs(node))) {
       if (!field.is_bytes(node_field::kAttr)) continue;
-      const auto name = std::find(names.begin(), names.end(), attr_key(field.bytes));
+      const auto name = std::ranges::find(names, attr_key(field.bytes));
       if (name != names.end()) values[name - names.begin()] = field.raw;
     }
     // Whole fields say where they end.
@@ -206,13 +207,13 @@ void CatalogGraph::add_signature(NodeId node) {
     std::vector<bool> flags;
     for (size_t i = 0; on_gpu != nullptr && !on_gpu->host.empty() && i < args.size(); ++i) {
       flags.insert(flags.end(), expand(node, {args[i]}).size(),
-                   std::count(on_gpu->host.begin(), on_gpu->host.end(), args[i].name) > 0);
+                   std::ranges::count(on_gpu->host, args[i].name) > 0);
     }
     return flags;
   };
   added.inputs = expand(node, op->inputs);
   added.outputs = expand(node, op->outputs);
-  added.lacks_deciding_attr = std::any_of(op->attrs.begin(), op->attrs.end(), is_lacking);
+  added.lacks_deciding_attr = std::ranges::any_of(op->attrs, is_lacking);
   if (is_listed) added.kernels = {priority(kernel_on("CPU")), priority(on_gpu)};
   if (on_gpu != nullptr) host_tensors_.back() = {on_host(op->inputs), on_host(op->outputs)};
 }
@@ -240,7 +241,7 @@ const KernelDef* CatalogGraph::best_kernel(NodeId node, std::string_view device)
   const KernelDef* best = nullptr;
   for (const KernelDef& kernel : definition(node)->kernels) {
     if (kernel.device == device && kernel.label == attr(node, kLabelAttr).string() &&
-        std::all_of(kernel.constraints.begin(), kernel.constraints.end(), holds) &&
+        std::ranges::all_of(kernel.constraints, holds) &&
         (best == nullptr || kernel.priority > best->priority)) {
       best = &kernel;
     }
@@ -264,7 +265,7 @@ void CatalogGraph::warn_of_assumptions(const Catalog& catalog) {
        fmt::format(
            "TensorFlow places {} without inlining, such as '{}'; each is placed as one node",
            counted(static_cast<int64_t>(calls.size()), "call"), calls[0]),
-       "none is needed to place it; docs/functions.md says which calls stay whole"});
+       "none is needed to place it; docs/reference/placement.md says which calls stay whole"});
 }
 
 }  // namespace graphplace::tf

@@ -34,7 +34,7 @@ class CatalogGraph final : public TypedGraph {
   bool is_dataset(NodeId node) const override;
   bool hides_its_work(NodeId node) const override;
   bool makes_handle(NodeId node) const override;
-  bool is_on_host(NodeId node, Side side, int32_t index) const override;
+  bool is_on_host(NodeId node, Direction side, int32_t index) const override;
   bool is_binding_edge(NodeId node, int32_t input) const override;
   std::string describe_kernel(NodeId node) const override;
   Lack missing_kernel(NodeId node, std::optional<int32_t> type) const override;
@@ -44,7 +44,7 @@ class CatalogGraph final : public TypedGraph {
   struct KnownOp : OpRegistry::Entry {
     std::vector<std::string> deciding_attrs;
   };
-  // By Side, the tensors that a GPU's kernel keeps on the host. Empty if it keeps none.
+  // By Direction, the tensors that a GPU's kernel keeps on the host. Empty if it keeps none.
   using HostTensors = std::array<std::vector<bool>, 2>;
 
   void resolve_signatures();

@@ -108,11 +108,10 @@ class NodeChecker {
   // Whether the attributes say how many inputs it takes.
   bool is_counted(NodeId node) const {
     const std::vector<ArgDef>& args = typed_.definition(node)->inputs;
-    return !typed_.lacks_deciding_attr(node) ||
-           std::all_of(args.begin(), args.end(), [&](const ArgDef& arg) {
-             const std::string sized_by = arg.count_attr + arg.type_list_attr;
-             return sized_by.empty() || typed_.attr(node, sized_by);
-           });
+    return !typed_.lacks_deciding_attr(node) || std::ranges::all_of(args, [&](const ArgDef& arg) {
+      const std::string sized_by = arg.count_attr + arg.type_list_attr;
+      return sized_by.empty() || typed_.attr(node, sized_by);
+    });
   }
 
   // In JSON, an input would have given the node this type but for an error, which then counts it.
@@ -121,8 +120,7 @@ class NodeChecker {
     const auto is_typed_by_it = [&](const ArgDef& arg) {
       return arg.type_attr == attr.name || arg.type_list_attr == attr.name;
     };
-    if (!info(typed_.model()).implies_types ||
-        std::none_of(args.begin(), args.end(), is_typed_by_it))
+    if (!info(typed_.model()).implies_types || std::ranges::none_of(args, is_typed_by_it))
       return false;
     for (const Port& input : graph_.data_inputs(node)) {
       const bool is_untyped = typed_.lacks_deciding_attr(input.node);

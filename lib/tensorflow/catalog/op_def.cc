@@ -34,8 +34,8 @@ AttrDef decode_attr(std::string_view attr) {
 
 bool KernelDef::Constraint::admits(const Attr& value) const {
   const std::vector<std::string> given = spell_values(value);
-  return value && std::all_of(given.begin(), given.end(), [&](const std::string& element) {
-           return std::count(allowed.begin(), allowed.end(), element) > 0;
+  return value && std::ranges::all_of(given, [&](const std::string& element) {
+           return std::ranges::count(allowed, element) > 0;
          });
 }
 

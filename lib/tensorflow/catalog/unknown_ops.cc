@@ -54,7 +54,7 @@ const Package* find_package(std::string_view op) {
   for (const Package& package : kPackages) {
     const std::vector<std::string_view> globs = split(package.ops, ' ');
     const auto matches = [&](std::string_view glob) { return glob_matches(glob, op); };
-    if (std::any_of(globs.begin(), globs.end(), matches)) return &package;
+    if (std::ranges::any_of(globs, matches)) return &package;
   }
   return nullptr;
 }
@@ -72,7 +72,7 @@ std::string unknown_op_fix(std::string_view op, const Catalog& catalog) {
   if (const std::string release = release_with(op); !release.empty()) {
     return fmt::format("pass --tensorflow {} if the job runs on that release", release);
   }
-  const std::string load = "load its real kernels with --catalog FILE (docs/catalogs.md)";
+  const std::string load = "load its real kernels with --catalog FILE (docs/reference/files.md)";
   const Package* package = find_package(op);
   if (package == nullptr) {
     return suggest(op, catalog.op_names(), load + ", or pin it to the CPU in a plan");

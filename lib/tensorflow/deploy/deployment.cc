@@ -37,8 +37,8 @@ void check_size(const Model& model, const Cloning& cloning, const Deployment& de
 
 Batching describe_batch(const Graph& graph, const BatchInputs& inputs, int32_t clones) {
   Batching batching{.clones = clones, .is_split = inputs.is_split, .fixed = inputs.fixed};
-  const auto first = std::find_if(inputs.tensors.begin(), inputs.tensors.end(),
-                                  [](const auto& entry) { return entry.second.shape.rank() > 0; });
+  const auto first = std::ranges::find_if(
+      inputs.tensors, [](const auto& entry) { return entry.second.shape.rank() > 0; });
   if (first == inputs.tensors.end()) return batching;
   const std::string_view name = graph.name(first->first.node);
   batching.input = inputs.is_split || clones == 1 ? std::string(name) : name_in_clone(0, name);

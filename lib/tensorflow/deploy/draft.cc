@@ -39,7 +39,7 @@ Draft::Draft(const Model& model)
   for (NodeId id = 0; id < graph.size(); ++id) {
     if (!model.lowering->namesakes.contains(id)) continue;
     std::string name((*this)[id].name);
-    std::replace(name.begin(), name.end(), '~', '_');
+    std::ranges::replace(name, '~', '_');
     while (find(name) != kNoNode) name += '_';
     by_name_.emplace((*this)[id].name = keep(name), id);
   }
@@ -87,7 +87,7 @@ void Draft::write_colocations(NodeId node) {
   for (const NodeId target : (*this)[node].colocated_with) {
     if ((*this)[target].is_removed) continue;
     std::string entry = std::string(kColocationPrefix).append((*this)[target].name);
-    if (std::count(entries.begin(), entries.end(), entry) == 0) entries.push_back(std::move(entry));
+    if (std::ranges::count(entries, entry) == 0) entries.push_back(std::move(entry));
   }
   if (!std::equal(entries.begin(), entries.end(), before.begin(), before.end()))
     set_attr(node, kClassAttr, entries.empty() ? "" : encode_strings(entries));
@@ -117,7 +117,7 @@ Model Draft::finish() && {
     if ((*this)[id].is_removed) continue;
     write_colocations(id);
     std::vector<NodeId>& waits_for = (*this)[id].waits_for;
-    std::sort(waits_for.begin(), waits_for.end());
+    std::ranges::sort(waits_for);
     waits_for.erase(std::unique(waits_for.begin(), waits_for.end()), waits_for.end());
   }
   const std::string_view meta_graph = keep(collections_.encode_meta_graph());

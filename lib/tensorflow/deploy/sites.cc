@@ -41,8 +41,7 @@ void keep_with_state(Draft& draft, const Graph& graph, const std::vector<NodeId>
     if (!is_variable && draft[owner].origin.clone == draft[node].origin.clone) continue;
     std::vector<NodeId>& targets = draft[node].colocated_with;
     const auto is_a_variable = [&](NodeId target) { return graph.is_variable(target); };
-    if (!is_variable || std::none_of(targets.begin(), targets.end(), is_a_variable))
-      targets = {owner};
+    if (!is_variable || std::ranges::none_of(targets, is_a_variable)) targets = {owner};
     // A slot stays with the variable that it is updated with.
     if (!is_optimizer_op(graph.op(node))) continue;
     for (const Port& input : graph.data_inputs(node)) {

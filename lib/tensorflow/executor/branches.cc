@@ -7,7 +7,7 @@
 namespace graphplace::tf {
 namespace {
 
-constexpr int64_t kMostRoutes = 8;
+constexpr int64_t kMostCases = 8;
 
 struct Predicate {
   Port source;
@@ -39,7 +39,7 @@ Predicate trace(const ShapedGraph& shaped, const std::map<NodeId, Port>& pushed,
 
 }  // namespace
 
-Routes find_routes(const ShapedGraph& shaped, const Step& step) {
+BranchCases find_branch_cases(const ShapedGraph& shaped, const Step& step) {
   const Graph& graph = shaped.graph();
   std::vector<NodeId> open, assertions;
   std::map<NodeId, Port> pushed;
@@ -63,8 +63,8 @@ Routes find_routes(const ShapedGraph& shaped, const Step& step) {
     choice.switches.emplace_back(node, predicate.is_negated);
     choice.ways = std::max(choice.ways, shaped.typed.output_count(node));
   }
-  Routes routes;
-  const auto take = [&](const Choice& choice, int32_t way, Route& route) {
+  BranchCases routes;
+  const auto take = [&](const Choice& choice, int32_t way, BranchChoices& route) {
     for (const auto& [node, negates] : choice.switches) {
       route[node] = std::min(negates ? static_cast<int32_t>(way == 0) : way,
                              shaped.typed.output_count(node) - 1);
@@ -81,14 +81,14 @@ Routes find_routes(const ShapedGraph& shaped, const Step& step) {
 
   int64_t count = 1;
   for (const auto& [source, choice] : choices) {
-    count = std::min(count * choice.ways, kMostRoutes + 1);
+    count = std::min(count * choice.ways, kMostCases + 1);
     // Each turn may choose anew.
     routes.are_all &= shaped.shapes.loops.after(source.node) == kOutermost;
   }
-  const bool is_few = count <= kMostRoutes;
+  const bool is_few = count <= kMostCases;
   routes.are_all &= is_few;
   for (int64_t number = 0; number < (is_few ? count : 2); ++number) {
-    Route& route = routes.tried.emplace_back(routes.widest);
+    BranchChoices& route = routes.tried.emplace_back(routes.widest);
     int64_t rest = number;
     for (const auto& [source, choice] : choices) {
       take(choice, static_cast<int32_t>(rest % choice.ways), route);

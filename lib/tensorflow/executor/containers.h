@@ -35,7 +35,7 @@ struct Invocation {
 // their items, and do not tell one from another.
 class Containers {
  public:
-  Containers(const StepSetting& setting, Ledger& ledger)
+  Containers(const StepSetting& setting, TraceRecorder& ledger)
       : placed_(setting.placed),
         shaped_(placed_.shaped()),
         sizes_(setting.sizes),
@@ -64,7 +64,7 @@ class Containers {
   const ShapedGraph& shaped_;
   const TensorSizes& sizes_;
   int64_t most_iterations_;
-  Ledger& ledger_;
+  TraceRecorder& ledger_;
   std::unordered_map<BufferId, Turn> made_in_;
   std::map<std::pair<BufferId, std::string_view>, BufferId> gradient_arrays_;
 };

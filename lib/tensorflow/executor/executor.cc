@@ -56,7 +56,7 @@ struct Task {
 
 class StepRun {
  public:
-  StepRun(const Stage& stage, const Route& route, Extent extent)
+  StepRun(const Stage& stage, const BranchChoices& route, Extent extent)
       : stage_(stage),
         shaped_(stage.placed.shaped()),
         graph_(shaped_.graph()),
@@ -233,7 +233,7 @@ class StepRun {
         merges(node) ? !arrived.has_live : arrived.has_dead && flow != Flow::trigger;
     const std::span<BufferId> inputs(iteration.inputs.data() + place_of(node).first_input,
                                      graph_.data_inputs(node).size());
-    if (!merges(node)) std::replace(inputs.begin(), inputs.end(), kDead, kResident);
+    if (!merges(node)) std::ranges::replace(inputs, kDead, kResident);
     outputs_.assign(shaped_.typed.output_count(node), kDead);
     if (!is_dead) kernels_.run({node, iteration.turn, inputs, outputs_});
     if (has_cut_overlap_) allow_for_unplayed_turns(node, *iteration.frame);
@@ -289,7 +289,7 @@ class StepRun {
   Frame& enter(LoopId loop, Iteration& parent) {
     std::unique_ptr<Frame>& frame = parent.inner[loop];
     if (frame) return *frame;
-    const Turns& turns = shaped_.shapes.turns[loop];
+    const Iterations& turns = shaped_.shapes.iterations[loop];
     // Without a bound, enough turns to have as many in flight as there can be.
     const int64_t count =
         turns.most == 0 ? 0
@@ -314,7 +314,7 @@ class StepRun {
   Turn turn_of(const Frame& frame, int64_t number) const {
     if (frame.parent == nullptr) return {};
     Turn turn = frame.parent->turn;
-    const Turns& turns = shaped_.shapes.turns[frame.loop];
+    const Iterations& turns = shaped_.shapes.iterations[frame.loop];
     turn.played = std::max<int64_t>(frame.played, 1);
     const int64_t each = frame.turns / turn.played, extra = frame.turns % turn.played;
     if (number < frame.played)
@@ -365,8 +365,8 @@ class StepRun {
   const ShapedGraph& shaped_;
   const Graph& graph_;
   const Loops& loops_;
-  const Route& route_;
-  Ledger ledger_;
+  const BranchChoices& route_;
+  TraceRecorder ledger_;
   Kernels kernels_;
   std::vector<Layout> layouts_;  // Indexed by LoopId.
   std::vector<Place> places_;
@@ -382,7 +382,7 @@ class StepRun {
 std::unique_ptr<Executor> make_executor(const StepSetting& setting) {
   struct SessionExecutor : Executor {
     explicit SessionExecutor(const StepSetting& of) : stage(of) {}
-    AllocationTrace run(const Route& route, Extent extent) const override {
+    AllocationTrace run(const BranchChoices& route, Extent extent) const override {
       return StepRun(stage, route, extent).run();
     }
     Stage stage;

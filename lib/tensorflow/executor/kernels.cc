@@ -6,7 +6,7 @@
 
 namespace graphplace::tf {
 
-Kernels::Kernels(const Stage& stage, Ledger& ledger)
+Kernels::Kernels(const Stage& stage, TraceRecorder& ledger)
     : stage_(stage),
       placed_(stage.placed),
       shaped_(placed_.shaped()),
@@ -55,7 +55,7 @@ BufferId Kernels::produce(const Invocation& call, Port output) {
     const auto is_smaller = [&](BufferId a, BufferId b) {
       return std::pair(a != kDead, ledger_.bytes(a)) < std::pair(b != kDead, ledger_.bytes(b));
     };
-    return ledger_.hold(*std::max_element(inputs.begin(), inputs.end(), is_smaller));
+    return ledger_.hold(*std::ranges::max_element(inputs, is_smaller));
   }
   if (const NodeId variable = stage_.rules.shared_variable(output.node); variable != kNoNode)
     return ledger_.hold(value_of(variable));

@@ -6,7 +6,7 @@
 #include "analysis/memory/buffer_rules.h"
 #include "analysis/memory/scratch.h"
 #include "tensorflow/executor/containers.h"
-#include "tensorflow/executor/wiring.h"
+#include "tensorflow/executor/edges.h"
 
 namespace graphplace::tf {
 
@@ -16,13 +16,13 @@ struct Stage : StepSetting {
       : StepSetting(setting), rules(placed.shaped(), step), wiring(placed, step) {}
 
   BufferRules rules;
-  Wiring wiring;
+  ExecutorEdges wiring;
 };
 
 // What each kernel, and each copy between devices, does to the ledger.
 class Kernels {
  public:
-  Kernels(const Stage& stage, Ledger& ledger);
+  Kernels(const Stage& stage, TraceRecorder& ledger);
 
   // The caller still holds the inputs afterwards.
   void run(const Invocation& call);
@@ -45,7 +45,7 @@ class Kernels {
   const PlacedGraph& placed_;
   const ShapedGraph& shaped_;
   const Graph& graph_;
-  Ledger& ledger_;
+  TraceRecorder& ledger_;
   Containers containers_;
 
   std::map<NodeId, BufferId> values_;  // Of resource variables, which hold them.

@@ -83,8 +83,7 @@ class KeyFinder {
     const auto rank = [&](NodeId node) {
       return std::pair(static_cast<bool>(is_named[node]), graph_.data_inputs(node).size());
     };
-    std::stable_sort(saves.begin(), saves.end(),
-                     [&](NodeId a, NodeId b) { return rank(a) > rank(b); });
+    std::ranges::stable_sort(saves, [&](NodeId a, NodeId b) { return rank(a) > rank(b); });
   }
 
   std::vector<std::string_view> strings_of(NodeId node, size_t input) const {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/diff/side.h"
+#include "analysis/diff/snapshot.h"
 #include "graph/model.h"
 
 namespace graphplace::tf {

@@ -46,7 +46,7 @@ bool is_node(std::string_view message) {
 bool is_meta_info(std::string_view message) {
   enum : uint32_t { kOpList = 2, kFirst = 1 };
   const std::string_view op = peek(peek(peek(message, kOpList), kFirst), kFirst);
-  return !op.empty() && std::all_of(op.begin(), op.end(), is_word_character);
+  return !op.empty() && std::ranges::all_of(op, is_word_character);
 }
 
 std::optional<Container> binary_container(std::string_view content) {
@@ -96,8 +96,8 @@ void refuse_first_field(std::string_view content, const std::string& name,
 
 bool is_text(std::string_view content) {
   const std::string_view head = content.substr(0, 512);
-  return std::none_of(head.begin(), head.end(),
-                      [](unsigned char c) { return c < 0x20 && std::isspace(c) == 0; });
+  return std::ranges::none_of(head,
+                              [](unsigned char c) { return c < 0x20 && std::isspace(c) == 0; });
 }
 
 std::string_view container_name(Container container) {
@@ -119,8 +119,7 @@ Format recognise(std::string_view content, const std::string& file) {
   if (content.starts_with("version http")) refuse_foreign_format(content, file);
   if (is_text(content)) {
     const std::string_view text = skip_space_and_comments(content);
-    const std::string first(text.begin(),
-                            std::find_if_not(text.begin(), text.end(), is_word_character));
+    const std::string first(text.begin(), std::ranges::find_if_not(text, is_word_character));
     if (const auto container = container_with_field(first)) return {*container, Encoding::text};
     refuse_first_field(content, first, file);
   }

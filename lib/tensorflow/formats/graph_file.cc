@@ -76,7 +76,7 @@ wire::Field choose_meta_graph(GraphFile& file, const std::vector<wire::Field>& c
   for (const std::string& set : sets)
     offer += fmt::format("{}--tags {}", offer.empty() ? "pass " : " or ", set);
   if (tags) {
-    const auto found = std::find(sets.begin(), sets.end(), tag_set({tags->begin(), tags->end()}));
+    const auto found = std::ranges::find(sets, tag_set({tags->begin(), tags->end()}));
     if (found != sets.end()) return choices[found - sets.begin()];
     throw Error("--tags",
                 fmt::format("{} has no MetaGraph with exactly the tags '{}'", file.model.file,
@@ -162,8 +162,8 @@ void read_graph_def(GraphFile& file, size_t nodes) {
   file.model.graph = std::move(builder).build();
   // A tf.function holds no variables: it takes them as arguments.
   const std::vector<std::string_view>& ops = file.model.graph.ops().names();
-  info(file.model).is_for_session = file.format.container != Container::graph_def ||
-                                    std::any_of(ops.begin(), ops.end(), is_variable_op);
+  info(file.model).is_for_session =
+      file.format.container != Container::graph_def || std::ranges::any_of(ops, is_variable_op);
 }
 
 // Fills in all that follows from `encoded`, afresh.

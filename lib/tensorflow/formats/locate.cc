@@ -84,7 +84,7 @@ class Folder {
       const auto is_other_model = [&](const std::string& name) {
         return unnumbered(name) != unnumbered(found[0]);
       };
-      if (std::any_of(found.begin(), found.end(), is_other_model)) refuse_several(found);
+      if (std::ranges::any_of(found, is_other_model)) refuse_several(found);
       if (!found.empty()) return path_ / found[0];
     }
     const std::vector<std::string> runs = matching("*tfevents*");
@@ -114,7 +114,7 @@ class Folder {
     for (const std::string_view line : split(state.view(), '\n')) {
       for (const std::string& path : latest_paths_in(line)) {
         std::string name = fmt::format("{}.meta", path.substr(path.find_last_of("/\\") + 1));
-        if (std::count(files_.begin(), files_.end(), name) > 0) return name;
+        if (std::ranges::count(files_, name) > 0) return name;
       }
     }
     return {};

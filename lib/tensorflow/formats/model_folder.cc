@@ -8,8 +8,8 @@ namespace fs = std::filesystem;
 namespace {
 
 const CheckpointFile* find_part(const std::vector<CheckpointFile>& parts, const std::string& name) {
-  const auto found = std::find_if(parts.begin(), parts.end(),
-                                  [&](const CheckpointFile& part) { return part.name == name; });
+  const auto found =
+      std::ranges::find_if(parts, [&](const CheckpointFile& part) { return part.name == name; });
   return found == parts.end() ? nullptr : &*found;
 }
 
@@ -51,7 +51,7 @@ bool ModelFolder::input_has_folder(const char* name) const {
 }
 
 bool ModelFolder::has_earlier_graph() const {
-  return std::any_of(kEncodings.begin(), kEncodings.end(), [&](Encoding encoding) {
+  return std::ranges::any_of(kEncodings, [&](Encoding encoding) {
     std::error_code missing;
     return fs::exists(folder_.path_of(placed_graph_name(file_.format.container, encoding)),
                       missing);
@@ -91,11 +91,10 @@ void ModelFolder::plan_whole_model() {
   const bool has_graph = has_earlier_graph();
   // A checkout may hold the folder, or the small index, without the data.
   const std::string prefix = is_saved_model_ ? "variables/variables" : "placed";
-  const bool has_variables =
-      find_part(weights_, prefix + ".index") != nullptr &&
-      std::any_of(weights_.begin(), weights_.end(), [&](const CheckpointFile& part) {
-        return part.name.starts_with(prefix + ".data-");
-      });
+  const bool has_variables = find_part(weights_, prefix + ".index") != nullptr &&
+                             std::ranges::any_of(weights_, [&](const CheckpointFile& part) {
+                               return part.name.starts_with(prefix + ".data-");
+                             });
   for (const std::string& name : earlier_weights()) {
     const CheckpointFile* replacement = find_part(weights_, name);
     // They may be the only copy of this very model's weights.

@@ -9,7 +9,7 @@ namespace graphplace::tf {
 namespace {
 
 using diff::parse_whole_device;
-using diff::Side;
+using diff::PlacementSnapshot;
 
 struct Line {
   std::string_view name, op;
@@ -77,9 +77,9 @@ bool is_eager(const std::vector<Line>& lines, size_t index) {
 
 }  // namespace
 
-std::optional<Side> side_of_log(std::string_view text, const std::string& file) {
+std::optional<PlacementSnapshot> snapshot_of_log(std::string_view text, const std::string& file) {
   if (text.find("/job:") == std::string_view::npos) return std::nullopt;
-  Side side(Side::Kind::log, file, framework());
+  PlacementSnapshot side(PlacementSnapshot::Kind::log, file, framework());
   std::vector<Line> lines;
   const std::string log = plain_lines(text);
   for (const std::string_view each : split(log, '\n')) {
@@ -93,7 +93,7 @@ std::optional<Side> side_of_log(std::string_view text, const std::string& file) 
     }
   }
   const bool names_ops =
-      std::any_of(lines.begin(), lines.end(), [](const Line& line) { return !line.op.empty(); });
+      std::ranges::any_of(lines, [](const Line& line) { return !line.op.empty(); });
   for (size_t index = 0; index < lines.size(); ++index) {
     const Line& line = lines[index];
     if (line.op.ends_with("Arg") && is_function_boundary(line)) side.arguments.emplace(line.name);
@@ -101,7 +101,7 @@ std::optional<Side> side_of_log(std::string_view text, const std::string& file) 
       continue;
     // Nodes are printed again whenever the graph grows.
     if (side.names.find(line.name) != kNoNode) continue;
-    Side::Node& node = *side.add_node(side.keep(line.name), line.op);
+    PlacementSnapshot::Node& node = *side.add_node(side.keep(line.name), line.op);
     node.device = side.add_device(line.device);
     const std::string plain = diff::unnumbered(line.name);
     node.is_helper = plain.ends_with("/_") || line.name.starts_with("FakeSink");

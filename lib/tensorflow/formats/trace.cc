@@ -94,7 +94,7 @@ class TraceJoiner {
   // An argument is named for the op that first reads it. Two optimizers' slots may thus be alike in
   // name and shape, so two functions that write a variable share it only if they share all.
   void share(const Captures& captures) {
-    const bool is_retrace = std::all_of(captures.begin(), captures.end(), [&](const auto& entry) {
+    const bool is_retrace = std::ranges::all_of(captures, [&](const auto& entry) {
       return known_.contains({entry.first, entry.second.handle_data});
     });
     shared_.clear();
@@ -155,7 +155,7 @@ class TraceJoiner {
 
 TracedGraph join_traced_functions(std::string_view run_metadata) {
   std::vector<std::string_view> functions = wire::all_bytes(run_metadata, kFunctionGraphs);
-  std::stable_sort(functions.begin(), functions.end(), [](std::string_view a, std::string_view b) {
+  std::ranges::stable_sort(functions, [](std::string_view a, std::string_view b) {
     return wire::bytes_field(a, kBeforeOptimization).size() >
            wire::bytes_field(b, kBeforeOptimization).size();
   });

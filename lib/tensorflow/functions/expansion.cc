@@ -126,8 +126,7 @@ class Counter {
 
   void refuse_recursion(FunctionId function) const {
     std::string cycle;
-    for (auto caller = std::find(path_.begin(), path_.end(), function); caller != path_.end();
-         ++caller) {
+    for (auto caller = std::ranges::find(path_, function); caller != path_.end(); ++caller) {
       cycle.append(model_.functions.name(*caller)).append(" -> ");
     }
     if (cycle.empty()) return;

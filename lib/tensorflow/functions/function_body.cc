@@ -43,8 +43,8 @@ class BodyReader {
     for (size_t i = 0; i < node_defs_.size(); ++i) connect(node_defs_[i], body_.first_node() + i);
     list_results();
     for (Node& node : nodes_) {
-      std::stable_partition(node.inputs.begin(), node.inputs.end(),
-                            [](const Port& input) { return input.slot != kControl; });
+      std::ranges::stable_partition(node.inputs,
+                                    [](const Port& input) { return input.slot != kControl; });
       builder_.add({node.name, node.op, node.device, node.attrs, node.inputs}, {});
     }
     body_.graph = std::move(builder_).build();
@@ -53,7 +53,7 @@ class BodyReader {
       if (node != kNoNode) body_.control_results.push_back(node);
     }
     std::vector<NodeId>& control = body_.control_results;
-    std::sort(control.begin(), control.end());
+    std::ranges::sort(control);
     control.erase(std::unique(control.begin(), control.end()), control.end());
     return std::move(body_);
   }
@@ -232,8 +232,7 @@ class BodyReader {
   // The order of the outputs is unknown, and changes no placement.
   Port guess_output(NodeId node, std::string_view input) {
     std::vector<std::string_view>& seen = nodes_[node].guessed_outputs;
-    const auto slot =
-        static_cast<int32_t>(std::find(seen.begin(), seen.end(), input) - seen.begin());
+    const auto slot = static_cast<int32_t>(std::ranges::find(seen, input) - seen.begin());
     if (static_cast<size_t>(slot) == seen.size()) seen.push_back(input);
     return {node, slot};
   }

@@ -17,7 +17,7 @@ std::string filled_request(std::string_view own, std::string_view caller) {
 
 class Inliner {
  public:
-  Inliner(WorkGraph& work, NodeId call, const Callee& callee, Spread spread,
+  Inliner(WorkGraph& work, NodeId call, const Callee& callee, DeviceScope spread,
           const FunctionLibrary& library)
       : work_(work),
         call_(call),
@@ -25,7 +25,7 @@ class Inliner {
         callee_(callee),
         body_(*callee.body),
         graph_(body_.graph),
-        on_one_device_(spread == Spread::one_device),
+        on_one_device_(spread == DeviceScope::one_device),
         library_(library),
         copies_(graph_.size()) {}
 
@@ -205,7 +205,7 @@ void fence_call(WorkGraph& work, NodeId call, const FunctionBody& body) {
     work.connect({end, work.source(edge).slot}, edge.consumer, edge.input);
 }
 
-void inline_call(WorkGraph& work, NodeId call, const Callee& callee, Spread spread,
+void inline_call(WorkGraph& work, NodeId call, const Callee& callee, DeviceScope spread,
                  const FunctionLibrary& library) {
   Inliner(work, call, callee, spread, library).run();
 }

@@ -23,7 +23,7 @@ constexpr std::string_view kMultiDeviceAttr = "_lower_as_multi_device_function";
 
 bool has_work(const Model& model) {
   const std::vector<std::string_view>& ops = model.graph.ops().names();
-  return std::any_of(ops.begin(), ops.end(), [&](std::string_view op) {
+  return std::ranges::any_of(ops, [&](std::string_view op) {
     return is_partitioned_call(op) || is_control_flow(op) ||
            is_one_of(op, "AccumulateNV2 ParallelConcat") || model.functions.find(op) != kNoFunction;
   });
@@ -115,7 +115,7 @@ class Lowerer {
   void visit(NodeId node) {
     const std::string_view op = work_[node].op, attrs = work_[node].attrs;
     if (const auto branch = branch_calls_.find(node); branch != branch_calls_.end()) {
-      inline_if_allowed(node, branch->second, Spread::many_devices);
+      inline_if_allowed(node, branch->second, DeviceScope::many_devices);
       return;
     }
     // A function may have the name of a helper's op.
@@ -124,7 +124,7 @@ class Lowerer {
       const auto types = sound_types(node);
       const auto callees = types ? find_callees(node) : std::vector<Callee>();
       if (callees.size() == 1 && fits(node, callees[0], *types)) {
-        inline_if_allowed(node, callees[0], Spread::many_devices);
+        inline_if_allowed(node, callees[0], DeviceScope::many_devices);
       }
     } else if (is_control_flow(op)) {
       lower_control_flow(node);
@@ -134,7 +134,7 @@ class Lowerer {
                sound_types(node)) {
       const bool spreads = find_attr(attrs, kMultiDeviceAttr).is_true();
       inline_if_allowed(node, callee_of(node, "", 0, model_.functions.find(op), std::string(attrs)),
-                        spreads ? Spread::many_devices : Spread::one_device);
+                        spreads ? DeviceScope::many_devices : DeviceScope::one_device);
     }
   }
 
@@ -199,7 +199,7 @@ class Lowerer {
     errors[entry->second].nodes.emplace_back(work_[node].name);
   }
 
-  void inline_if_allowed(NodeId node, const Callee& callee, Spread spread) {
+  void inline_if_allowed(NodeId node, const Callee& callee, DeviceScope spread) {
     const bool stays_whole =
         bodies_.stays_whole(callee.function) || is_left_to_xla(work_[node].attrs);
     if (stays_whole && inlining_ == Inlining::as_tensorflow) return;
@@ -226,7 +226,7 @@ class Lowerer {
       const DType selector = types->inputs[0];
       types->inputs.erase(types->inputs.begin());
       const auto is_unfit = [&](const Callee& callee) { return !fits(node, callee, *types); };
-      if (std::any_of(callees.begin(), callees.end(), is_unfit)) return;
+      if (std::ranges::any_of(callees, is_unfit)) return;
       calls =
           is_if(op) ? lower_if(work_, node, callees, selector) : lower_case(work_, node, callees);
     }
@@ -295,7 +295,7 @@ PassResult lower(const Model& model, const Catalog& catalog) {
   return functions::run_lowerer(model, catalog, functions::Inlining::as_tensorflow);
 }
 
-std::optional<Model> open_calls(const Model& model, const Catalog& catalog) {
+std::optional<Model> inline_calls(const Model& model, const Catalog& catalog) {
   const bool hides_dataset =
       model.graph.ops().find(functions::kOneShotIterator) != NameTable::kMissing;
   if (!functions::has_work(model) && !hides_dataset) return std::nullopt;
@@ -307,8 +307,8 @@ std::optional<Model> open_calls(const Model& model, const Catalog& catalog) {
   }
 }
 
-std::optional<OpenedFunction> open_function(const Model& model, const Catalog& catalog,
-                                            std::string_view reference) {
+std::optional<StandaloneFunction> standalone_function(const Model& model, const Catalog& catalog,
+                                                      std::string_view reference) {
   const FunctionId function =
       model.functions.find(wire::bytes_field(reference, attr_field::kFunctionName));
   if (function == kNoFunction) return std::nullopt;
@@ -316,14 +316,14 @@ std::optional<OpenedFunction> open_function(const Model& model, const Catalog& c
     OpRegistry ops(model, catalog);
     functions::FunctionBodies bodies(model, ops);
     const functions::FunctionBody& body = bodies.find(function, functions::bound_attrs(reference));
-    OpenedFunction opened{
+    StandaloneFunction opened{
         {.file = model.file,
          .graph = functions::standalone_graph(model.file, body),
          .functions = model.functions,
          .details = FileInfo{.producer = info(model).producer, .op_list = info(model).op_list}}};
     if (auto declared = functions::declare_captures(opened.model, catalog))
       opened.model = std::move(*declared);
-    if (auto inlined = open_calls(opened.model, catalog)) opened.model = std::move(*inlined);
+    if (auto inlined = inline_calls(opened.model, catalog)) opened.model = std::move(*inlined);
     const auto number = [&](NodeId node) {
       return opened.model.lowering ? opened.model.lowering->of_file[node] : node;
     };

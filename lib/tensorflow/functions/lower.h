@@ -20,17 +20,17 @@ PassResult lower(const Model& model, const Catalog& catalog);
 // Also inlines the calls that TensorFlow places whole, and the datasets of one-shot iterators, so
 // that shapes and memory can see into them. Takes what lower() gave. Nothing if there are none, or
 // if they cannot be inlined.
-std::optional<Model> open_calls(const Model& model, const Catalog& catalog);
+std::optional<Model> inline_calls(const Model& model, const Catalog& catalog);
 
 // A function as a graph of its own, with all its calls inlined.
-struct OpenedFunction {
+struct StandaloneFunction {
   Model model;
   std::vector<NodeId> arguments;  // Placeholders, or variables.
   std::vector<NodeId> results;    // Identities.
 };
 
 // `reference` is a NameAttrList. Nothing if the function is missing or cannot be read.
-std::optional<OpenedFunction> open_function(const Model& model, const Catalog& catalog,
-                                            std::string_view reference);
+std::optional<StandaloneFunction> standalone_function(const Model& model, const Catalog& catalog,
+                                                      std::string_view reference);
 
 }  // namespace graphplace::tf

@@ -31,9 +31,9 @@ struct BranchCall {
 };
 
 // On one device, the body's own requests do not count.
-enum class Spread : uint8_t { one_device, many_devices };
+enum class DeviceScope : uint8_t { one_device, many_devices };
 
-void inline_call(WorkGraph& work, NodeId call, const Callee& callee, Spread spread,
+void inline_call(WorkGraph& work, NodeId call, const Callee& callee, DeviceScope spread,
                  const FunctionLibrary& library);
 
 // `branches` are then and else; a Case's in order; or a While's condition and body.

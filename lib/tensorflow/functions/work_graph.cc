@@ -60,7 +60,7 @@ NodeId WorkGraph::add(Node node, size_t data_inputs) {
 
 NodeId WorkGraph::add_connected(Node node, std::span<const Port> inputs) {
   const auto is_data = [](const Port& input) { return input.slot != kControl; };
-  const NodeId id = add(std::move(node), std::count_if(inputs.begin(), inputs.end(), is_data));
+  const NodeId id = add(std::move(node), std::ranges::count_if(inputs, is_data));
   entries_[id].is_made = true;
   for (int32_t i = 0; i < std::ssize(inputs); ++i)
     is_data(inputs[i]) ? connect(inputs[i], id, i) : add_control(inputs[i].node, id);
@@ -139,7 +139,7 @@ std::vector<NodeId> WorkGraph::final_numbers() const {
 void WorkGraph::find_outer_graph(const std::vector<NodeId>& number, NodeId count,
                                  Lowering& lowering) const {
   const auto is_in_a_call = [](const Entry& entry) { return entry.outer_call != kNoNode; };
-  if (std::none_of(entries_.begin(), entries_.end(), is_in_a_call)) return;
+  if (std::ranges::none_of(entries_, is_in_a_call)) return;
   lowering.outer_call.assign(count, kNoNode);
   for (NodeId id = 0; id < size(); ++id) {
     const NodeId call = entries_[id].outer_call;
@@ -172,13 +172,13 @@ void WorkGraph::settle_nodes(const std::vector<NodeId>& number, Lowering& loweri
     const auto follow_stand_ins = [&](NodeId& source) {
       while (entries_[source].stand_in != kNoNode) source = entries_[source].stand_in;
     };
-    std::for_each(node.waits_for.begin(), node.waits_for.end(), follow_stand_ins);
+    std::ranges::for_each(node.waits_for, follow_stand_ins);
     for (int32_t i = 0; i < std::ssize(node.inputs); ++i) {
       follow_stand_ins(node.inputs[i].node);
       edges.push_back({entries_[id].made_at[i], {number[id], i}});
     }
   }
-  std::sort(edges.begin(), edges.end(), [](auto& a, auto& b) { return a.first < b.first; });
+  std::ranges::sort(edges, [](auto& a, auto& b) { return a.first < b.first; });
   for (const auto& edge : edges) lowering.edges.push_back(edge.second);
 }
 
@@ -203,7 +203,7 @@ Model WorkGraph::finish() && {
     follower.leader = number[follower.leader];
   }
 
-  find_outer_graph(number, *std::max_element(number.begin(), number.end()) + 1, lowering);
+  find_outer_graph(number, *std::ranges::max_element(number) + 1, lowering);
   for (const NodeId sink : model_.sinks()) lowering.sinks.push_back(lowering.of_file[sink]);
   Model result = model_.with_graph(std::move(*this).build(), lowering.of_file);
   result.lowering = std::move(lowering);

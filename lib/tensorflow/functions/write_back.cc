@@ -83,8 +83,8 @@ class BodyWriter {
     for (size_t id = 0; id < versions.size(); ++id) {
       const auto& [function, edits, inner] = *versions[id];
       is_unchanged[id] =
-          std::all_of(edits.begin(), edits.end(), [](auto& edit) { return edit == NodeEdit(); }) &&
-          std::all_of(inner.begin(), inner.end(), [&](size_t each) { return is_unchanged[each]; });
+          std::ranges::all_of(edits, [](auto& edit) { return edit == NodeEdit(); }) &&
+          std::ranges::all_of(inner, [&](size_t each) { return is_unchanged[each]; });
       if (is_unchanged[id]) is_taken[function] = true;
     }
 
@@ -158,7 +158,7 @@ class BodyWriter {
       if (const std::string name = target == kNoNode ? "" : local_name(target, call);
           !name.empty()) {
         result.push_back(std::string(kColocationPrefix) + name);
-      } else if (std::count(before.begin(), before.end(), entry) > 0) {
+      } else if (std::ranges::count(before, entry) > 0) {
         result.push_back(entry);
       }
     }
@@ -174,8 +174,7 @@ class BodyWriter {
           function_nodes(model_.functions.definition(call->function))[origin.index],
           node_field::kName));
     }
-    const size_t argument =
-        std::find(call->arguments.begin(), call->arguments.end(), node) - call->arguments.begin();
+    const size_t argument = std::ranges::find(call->arguments, node) - call->arguments.begin();
     const OpDef signature =
         decode_op_def(function_signature(model_.functions.definition(call->function)));
     return argument < std::min(call->arguments.size(), signature.inputs.size())

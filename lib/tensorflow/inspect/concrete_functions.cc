@@ -56,7 +56,7 @@ std::string pairs_text(std::string_view holder, uint32_t number, int depth) {
     pairs.push_back(
         fmt::format("{}={}", bytes_field(pair, kKey), spell(bytes_field(pair, kValue), depth + 1)));
   }
-  std::sort(pairs.begin(), pairs.end());
+  std::ranges::sort(pairs);
   return joined(pairs);
 }
 
@@ -146,8 +146,7 @@ std::vector<MetaGraphSummary::Function> concrete_functions(std::string_view obje
       }
     }
   }
-  std::sort(functions.begin(), functions.end(),
-            [](const auto& a, const auto& b) { return a.name < b.name; });
+  std::ranges::sort(functions, [](const auto& a, const auto& b) { return a.name < b.name; });
   return functions;
 }
 

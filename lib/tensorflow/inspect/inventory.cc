@@ -23,9 +23,9 @@ void add_to(Inventory::Total& total, const Inventory::Tensor& tensor) {
   if (!tensor.bytes) ++total.of_unknown_size;
 }
 
-class Clerk {
+class InventoryTaker {
  public:
-  Clerk(const GraphFile& file, const Catalog& catalog)
+  InventoryTaker(const GraphFile& file, const Catalog& catalog)
       : file_(file),
         declared_(functions::declare_captures(file.model, catalog)),
         model_(declared_ ? *declared_ : file.model),
@@ -107,11 +107,11 @@ class Clerk {
   void rank() {
     constexpr size_t kConstantsListed = 10;
     std::vector<Inventory::Tensor>& constants = result_.largest_constants;
-    std::stable_sort(constants.begin(), constants.end(),
-                     [](const auto& a, const auto& b) { return a.bytes > b.bytes; });
+    std::ranges::stable_sort(constants,
+                             [](const auto& a, const auto& b) { return a.bytes > b.bytes; });
     constants.resize(std::min(constants.size(), kConstantsListed));
     for (const auto& entry : ops_) result_.ops.push_back(entry.second);
-    std::stable_sort(result_.ops.begin(), result_.ops.end(), [](const auto& a, const auto& b) {
+    std::ranges::stable_sort(result_.ops, [](const auto& a, const auto& b) {
       return a.in_graph + a.in_functions > b.in_graph + b.in_functions;
     });
   }
@@ -144,7 +144,7 @@ class Clerk {
 }  // namespace
 
 Inventory take_inventory(const GraphFile& file, const Catalog& catalog) {
-  return Clerk(file, catalog).run();
+  return InventoryTaker(file, catalog).run();
 }
 
 }  // namespace graphplace::tf

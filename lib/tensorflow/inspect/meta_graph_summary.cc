@@ -28,8 +28,7 @@ std::vector<MetaGraphSummary::Tensor> read_tensors(std::string_view signature, u
          TensorType::from_number(static_cast<int64_t>(wire::varint_field(info, kDtype))).dtype,
          shapes.empty() ? Shape() : decode_shape(shapes.back())});
   }
-  std::sort(tensors.begin(), tensors.end(),
-            [](const auto& a, const auto& b) { return a.key < b.key; });
+  std::ranges::sort(tensors, [](const auto& a, const auto& b) { return a.key < b.key; });
   return tensors;
 }
 
@@ -74,8 +73,8 @@ MetaGraphSummary summarise_meta_graph(std::string_view meta_graph) {
     summary.assets.push_back(bytes_field(asset, kFileName));
   }
   const auto by_name = [](const auto& a, const auto& b) { return a.name < b.name; };
-  std::sort(summary.signatures.begin(), summary.signatures.end(), by_name);
-  std::sort(summary.collections.begin(), summary.collections.end(), by_name);
+  std::ranges::sort(summary.signatures, by_name);
+  std::ranges::sort(summary.collections, by_name);
   return summary;
 }
 

@@ -58,7 +58,7 @@ Shape reshape(const Context& op) {
   Shape shape = op.shape_in(1);
   const auto elements = op.input(0).elements();
   if (!elements || !shape.has_rank()) return shape;
-  const auto open = std::count(shape.dims().begin(), shape.dims().end(), kUnknownDim);
+  const auto open = std::ranges::count(shape.dims(), kUnknownDim);
   Dim known = 1;
   for (const Dim dim : shape.dims()) known = dim_product(known, dim == kUnknownDim ? 1 : dim);
   if (open == 0 ? known != *elements : (known == 0 ? *elements : *elements % known) != 0) {

@@ -156,7 +156,7 @@ int64_t gpu_convolution_scratch(const SizedNode& kernel) {
   const std::vector<int64_t> strides = kernel.attr("strides").integers();
   if (filter.slice(0, filter.rank() - 2).elements() == 1 &&
       !kernel.shaped.typed.is_channels_first(kernel.node) &&
-      std::all_of(strides.begin(), strides.end(), [](int64_t step) { return step == 1; }))
+      std::ranges::all_of(strides, [](int64_t step) { return step == 1; }))
     return 0;
   const Shape padded = evenly_padded(kernel, image, filter);
   int64_t bytes = kernel.bytes(filter);
@@ -178,7 +178,7 @@ std::optional<Arithmetic> convolution_arithmetic(const ShapedGraph& shaped, Node
   const std::string_view op = shaped.graph().op(node);
   const auto is_all_ones = [&](std::string_view attr) {
     const std::vector<int64_t> steps = shaped.typed.attr(node, attr).integers();
-    return std::all_of(steps.begin(), steps.end(), [](int64_t step) { return step == 1; });
+    return std::ranges::all_of(steps, [](int64_t step) { return step == 1; });
   };
   return arithmetic_of_convolution(
       op.find("Backprop") != op.npos ? shaped.input_shape(node, 2) : shaped.output_shape(node),

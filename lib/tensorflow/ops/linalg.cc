@@ -90,8 +90,7 @@ Shape einsum(const Context& op) {
   const std::string_view equation = op.attr("equation").string();
   const size_t arrow = equation.find("->");
   std::string_view terms = equation.substr(0, arrow);
-  if (arrow == std::string_view::npos ||
-      std::count(terms.begin(), terms.end(), ',') + 1 != op.input_count()) {
+  if (arrow == std::string_view::npos || std::ranges::count(terms, ',') + 1 != op.input_count()) {
     fail("its equation needs a term for each input, then '->'");
   }
   LabelSizes sizes;

@@ -122,9 +122,8 @@ int64_t shuffled_reduction(const SizedNode& kernel) {
   std::optional<bool> last;
   int runs = 0;
   for (int axis = 0; axis < input.rank(); ++axis) {
-    const bool is_reduced = std::any_of(axes.begin(), axes.end(), [&](int64_t each) {
-      return each == axis || each == axis - input.rank();
-    });
+    const bool is_reduced = std::ranges::any_of(
+        axes, [&](int64_t each) { return each == axis || each == axis - input.rank(); });
     if (input[axis] != 1 && std::exchange(last, is_reduced) != is_reduced) ++runs;
   }
   return runs > 3 ? kernel.bytes(input) : 0;

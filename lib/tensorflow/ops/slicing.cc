@@ -155,7 +155,7 @@ Outputs split_unevenly(const Context& op) {
     const int64_t size = value_at(op, 1, i);
     sizes[i] = size == -1 ? dim_difference(input[axis], named) : std::max(size, kUnknownDim);
   }
-  if (!op.facts(1).is_bound && std::count(sizes.begin(), sizes.end(), kUnknownDim) == 0)
+  if (!op.facts(1).is_bound && std::ranges::count(sizes, kUnknownDim) == 0)
     return pieces(op.facts(0), axis, sizes);
   // A piece that takes the rest, or whose size is open, may be all of it.
   Outputs outputs(op.output_count(), {input});
@@ -233,8 +233,7 @@ bool takes_aligned_rows(const ShapedGraph& shaped, Port piece, Port whole) {
                : Values();
   };
   const Values strides = op == "StridedSlice" ? values(3) : Values();
-  if (std::any_of(strides.begin(), strides.end(), [](int64_t stride) { return stride != 1; }))
-    return false;
+  if (std::ranges::any_of(strides, [](int64_t stride) { return stride != 1; })) return false;
   if (from.elements() == to.elements()) return true;
 
   bool takes_rows = to.rank() == from.rank() && to.slice(1) == from.slice(1);

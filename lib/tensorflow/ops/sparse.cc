@@ -15,7 +15,7 @@ Outputs sparse_reshape(const Context& op) {
   const SparseTensor input = SparseTensor::read(op, 0, 1);
   Shape dense = op.shape_in(2);
   const Values asked = op.facts(2).values.value_or(Values());
-  if (const auto open = std::find(asked.begin(), asked.end(), -1); open != asked.end()) {
+  if (const auto open = std::ranges::find(asked, -1); open != asked.end()) {
     const auto axis = static_cast<int>(open - asked.begin());
     const Dim others = elements_of(dense.slice(0, axis) + dense.slice(axis + 1));
     // Feature columns flatten each example, whose own size may be unknown.

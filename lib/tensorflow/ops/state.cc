@@ -131,7 +131,7 @@ std::vector<Shape> queue_element(const Context& op) {
   if (!shapes.empty() && op.handle_op().starts_with("PriorityQueue"))
     shapes.insert(shapes.begin(), Shape::scalar());
   shapes.resize(op.output_count());
-  if (std::all_of(shapes.begin(), shapes.end(), std::mem_fn(&Shape::is_known))) return shapes;
+  if (std::ranges::all_of(shapes, std::mem_fn(&Shape::is_known))) return shapes;
 
   op.state().reads_queued = true;
   const auto queued = op.state().queued_before.find(queue_name(op));

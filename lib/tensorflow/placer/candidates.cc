@@ -10,7 +10,7 @@ CandidateFinder::CandidateFinder(const Cluster& cluster) : devices_(cluster.devi
   }
   for (std::vector<DeviceId>& ids : by_type_) {
     // Names compare as strings, so task:10 comes before task:2.
-    std::sort(ids.begin(), ids.end(), [&](DeviceId a, DeviceId b) {
+    std::ranges::sort(ids, [&](DeviceId a, DeviceId b) {
       return std::tie(devices_[b].is_local, devices_[a].name) <
              std::tie(devices_[a].is_local, devices_[b].name);
     });

@@ -107,7 +107,7 @@ Editor placed_edits(const PlacerInput& input, const Placement& placement) {
         targets, [&](std::string_view name) { return device_of_name.at(name) != device; });
     NodeEdit edit{.device = input.cluster.devices()[device].name};
     if (request.is_bound) edit.device.reset();
-    if (std::binary_search(unpinnable.begin(), unpinnable.end(), node)) {
+    if (std::ranges::binary_search(unpinnable, node)) {
       edit.device = input.cluster.devices()[device].spec.host().to_string();
     }
     if (request.colocation_changed || dropped > 0) {

@@ -15,7 +15,7 @@ Failures::Failures(const PlacerInput& input, const Groups& groups)
     : input_(input),
       graph_(input.typed.graph()),
       groups_(groups),
-      ties_(input.typed, input.requests, groups),
+      colocation_edges_(input.typed, input.requests, groups),
       failed_(graph_.size()) {}
 
 Failures::Entry& Failures::add(const std::string& key, const std::vector<NodeId>& culprits,
@@ -76,7 +76,7 @@ void Failures::add_late_conflict(const Join& join) {
                                                graph_.name(join.second)),
                         .fix = "request one device for both",
                         .cause = "different_requests",
-                        .chain = ties_.chain(one.node, other.node)};
+                        .chain = colocation_edges_.chain(one.node, other.node)};
     });
     return;
   }
@@ -88,7 +88,7 @@ void Failures::add_late_conflict(const Join& join) {
                                lack.text()),
         .fix = fmt::format("move '{}' with a plan's \"override\"", graph_.name(one.node)),
         .cause = "placed_before_function",
-        .chain = ties_.chain(one.node, other.node)};
+        .chain = colocation_edges_.chain(one.node, other.node)};
   });
 }
 
@@ -119,7 +119,7 @@ void Failures::add_failed_join(const Join& join) {
             "{}{}", by_request ? "request one device for both" : "replace one of the two ops",
             untie),
         .cause = by_request ? "different_requests" : "no_common_kernel",
-        .chain = ties_.chain(one.node, other.node)};
+        .chain = colocation_edges_.chain(one.node, other.node)};
   });
 }
 
@@ -199,7 +199,7 @@ void Failures::add_wrong_device_type(const Group& group, int32_t missing) {
                                  type_name(missing == DeviceSpec::kGpu ? DeviceSpec::kCpu
                                                                        : DeviceSpec::kGpu)),
         .cause = is_held ? "held_by_member" : std::string(lack.cause),
-        .chain = ties_.chain(requester, limit)};
+        .chain = colocation_edges_.chain(requester, limit)};
   });
 }
 

@@ -7,14 +7,15 @@
 #include <string>
 #include <vector>
 
-#include "analysis/placement/ties.h"
+#include "analysis/placement/colocation_edges.h"
 #include "base/diagnostic.h"
 #include "tensorflow/placer/groups.h"
 #include "tensorflow/placer/placer.h"
 
 namespace graphplace::tf {
 
-// Turns what the placer could not do into errors: one for each cause, however many nodes it stops.
+// Iterations what the placer could not do into errors: one for each cause, however many nodes it
+// stops.
 class Failures {
  public:
   Failures(const PlacerInput& input, const Groups& groups);
@@ -50,7 +51,7 @@ class Failures {
   const PlacerInput& input_;
   const Graph& graph_;
   const Groups& groups_;
-  Ties ties_;
+  ColocationEdges colocation_edges_;
   std::vector<bool> failed_;
   std::map<DeviceSpec, std::optional<DeviceSpec::Field>> absent_fields_;
   std::map<std::string, size_t> index_of_key_;

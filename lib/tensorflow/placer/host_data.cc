@@ -53,9 +53,9 @@ bool makes_host_type(const TypedGraph& typed, NodeId node) {
   const auto stated = wire::bytes_field(typed.graph().attrs(node), node_field::kFullType);
   const OpDef* op = with_catalog(typed).definition(node);
   if (!stated.empty() || op == nullptr) return is_host_type(stated);
-  return std::any_of(op->host_data.begin(), op->host_data.end(), [&](const std::string& attr) {
+  return std::ranges::any_of(op->host_data, [&](const std::string& attr) {
     const std::vector<std::string> types = spell_values(typed.attr(node, attr));
-    return attr == "always" || std::count(types.begin(), types.end(), "string") > 0;
+    return attr == "always" || std::ranges::count(types, "string") > 0;
   });
 }
 
@@ -87,8 +87,7 @@ class VariantSearch {
   enum class Answer : uint8_t { not_asked, nothing_found, host, anywhere };
 
   bool any_has_host_type(std::span<const Port> ports) const {
-    return std::any_of(ports.begin(), ports.end(),
-                       [&](const Port& port) { return has_host_type_[port.node]; });
+    return std::ranges::any_of(ports, [&](const Port& port) { return has_host_type_[port.node]; });
   }
 
   bool reaches_host_list(NodeId start) {

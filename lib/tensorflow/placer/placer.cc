@@ -156,7 +156,7 @@ class Placer {
     const auto differs = [&](const Use& use) {
       return result_.device(as_seen_from(node, use.consumer)) != result_.device(first);
     };
-    return std::any_of(uses.begin(), uses.end(), differs) ? kNoNode : first;
+    return std::ranges::any_of(uses, differs) ? kNoNode : first;
   }
 
   // The node's group, with the fields that its request lacks taken from where its call was placed.

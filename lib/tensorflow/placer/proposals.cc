@@ -92,7 +92,7 @@ class Proposals {
   std::vector<DeviceSpec> destinations(const Diagnostic& error) const {
     const DeviceSpec wanted = request(members_[0]);
     const std::vector<Device>& devices = input_.cluster.devices();
-    const auto home = std::find_if(devices.begin(), devices.end(), [&](const Device& device) {
+    const auto home = std::ranges::find_if(devices, [&](const Device& device) {
       return device.spec[Field::kJob] == wanted[Field::kJob];
     });
     const DeviceSpec host = (home != devices.end() ? *home : devices[0]).spec.host();
@@ -106,8 +106,7 @@ class Proposals {
     const auto has_gpu = [](const Device& device) {
       return device.spec[Field::kType] == DeviceSpec::kGpu;
     };
-    if (const auto first = std::find_if(devices.begin(), devices.end(), has_gpu);
-        first != devices.end())
+    if (const auto first = std::ranges::find_if(devices, has_gpu); first != devices.end())
       result.push_back(first->spec);
     return result;
   }
@@ -131,7 +130,7 @@ class Proposals {
     for (NodeId node = 0; node < graph_.size(); ++node) {
       if (!ops.contains(model.written_op(node)) || !graph_.name(node).ends_with(ending)) continue;
       const DeviceId now = placement_.device(node);
-      if (!std::binary_search(steering_.begin(), steering_.end(), node) &&
+      if (!std::ranges::binary_search(steering_, node) &&
           (now == kNoDevice || !input_.cluster.devices()[now].spec.satisfies(device))) {
         return selector_of(graph_, steering_);
       }

@@ -54,7 +54,7 @@ class Adviser {
     }
     // A scope that asks for the wrong device is better corrected than overridden.
     error.advice = scope_to_correct(error);
-    // The file's own string is better mended than dropped.
+    // The file's own string is better fixed than dropped.
     if (error.code == "malformed_device" && !error.remedies.empty())
       error.message += "; " + error.fix;
     for (const Remedy& remedy : error.remedies) {
@@ -88,15 +88,15 @@ class Adviser {
   bool cures(const std::optional<Outcome>& outcome, size_t index) const {
     if (!outcome) return false;
     const std::set<std::string_view> own(errors_[index].nodes.begin(), errors_[index].nodes.end());
-    return std::all_of(outcome->errors.begin(), outcome->errors.end(), [&](const Diagnostic& left) {
+    return std::ranges::all_of(outcome->errors, [&](const Diagnostic& left) {
       const std::string& first = left.nodes[0];
       const auto is_own = [&](const std::string& node) { return own.contains(node); };
-      if (std::none_of(left.nodes.begin(), left.nodes.end(), is_own)) {
+      if (std::ranges::none_of(left.nodes, is_own)) {
         return placement_.device(input_.typed.graph().find(first)) == kNoDevice;
       }
-      return std::any_of(errors_.begin(), errors_.end(), [&](const Diagnostic& other) {
+      return std::ranges::any_of(errors_, [&](const Diagnostic& other) {
         return &other != &errors_[index] && other.code == left.code && other.cause == left.cause &&
-               std::count(other.nodes.begin(), other.nodes.end(), first) > 0;
+               std::ranges::count(other.nodes, first) > 0;
       });
     });
   }
@@ -149,7 +149,7 @@ void add_remedies(std::vector<Diagnostic>& errors, const PlacerInput& input,
   const auto is_about_placement = [](const Diagnostic& error) {
     return is_one_of(error.code, kPlacementCodes);
   };
-  if (std::none_of(errors.begin(), errors.end(), is_about_placement)) return;
+  if (std::ranges::none_of(errors, is_about_placement)) return;
   constexpr size_t kMostAdvised = 200;
   Adviser adviser(errors, input, placement, setting);
   for (size_t i = 0; i < std::min(errors.size(), kMostAdvised); ++i) {

@@ -14,7 +14,7 @@
 namespace graphplace::tf {
 namespace {
 
-// The steps are those of "How a plan is applied" in docs/plans.md.
+// The steps are those of "How a plan is applied" in docs/reference/plans.md.
 class PlanRun {
  public:
   PlanRun(const Model& model, const Plan& plan, const std::optional<JobSizes>& cluster)
@@ -118,7 +118,7 @@ class PlanRun {
         outcome.matched = true;
         auto& names = request.colocated_with;
         if (model_.is_helper(node) || node == outcome.target ||
-            std::count(names.begin(), names.end(), rules[rule].with) > 0)
+            std::ranges::count(names, rules[rule].with) > 0)
           continue;
         names.push_back(graph_.name(outcome.target));
         outcome.changed = request.colocation_changed = true;
@@ -144,8 +144,8 @@ class PlanRun {
 
   bool is_colocated(NodeId node) const {
     const auto& names = result_.nodes[node].colocated_with;
-    return std::any_of(names.begin(), names.end(),
-                       [&](std::string_view name) { return name != graph_.name(node); });
+    return std::ranges::any_of(names,
+                               [&](std::string_view name) { return name != graph_.name(node); });
   }
 
   void apply_scopes() {

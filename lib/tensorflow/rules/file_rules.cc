@@ -59,17 +59,17 @@ class Defaults {
   std::map<std::pair<std::string_view, std::string_view>, std::optional<std::string>> known_;
 };
 
-void add_unknown_attr(Inquiry& inquiry, const Site& site, std::string_view name, const Attr& value,
-                      const OpDef& op, Defaults& defaults) {
+void add_unknown_attr(RuleContext& context, const Site& site, std::string_view name,
+                      const Attr& value, const OpDef& op, Defaults& defaults) {
   const std::optional<std::string>& usual = defaults.of(site.op, name);
   const bool is_default = usual && are_equal(as_attr(*usual), value);
-  inquiry.add(fmt::format("{}.{}{}", site.op, name, is_default ? " default" : ""), site.node, [&] {
+  context.add(fmt::format("{}.{}{}", site.op, name, is_default ? " default" : ""), site.node, [&] {
     std::vector<std::string_view> names;
     names.reserve(op.attrs.size());
     for (const AttrDef& attr : op.attrs) names.push_back(attr.name);
     const std::string lack =
         fmt::format("{} lacks the attribute '{}' of {}, and ignores it in {}",
-                    with_catalog(inquiry.subject.input.typed).catalog().describe(), name, site.op,
+                    with_catalog(context.input.placer.typed).catalog().describe(), name, site.op,
                     site.describe());
     if (is_default) {
       return Words{lack + ", where it holds only its default",
@@ -84,13 +84,13 @@ void add_unknown_attr(Inquiry& inquiry, const Site& site, std::string_view name,
 
 }  // namespace
 
-void judge_ops(Inquiry& inquiry) {
-  const Catalog& catalog = with_catalog(inquiry.subject.input.typed).catalog();
-  const Model& model = inquiry.subject.input.typed.model();
+void judge_ops(RuleContext& context) {
+  const Catalog& catalog = with_catalog(context.input.placer.typed).catalog();
+  const Model& model = context.input.placer.typed.model();
   OpRegistry registry(model, catalog);
   for_each_site(model, [&](const Site& site) {
     if (registry.find(site.op).source < OpRegistry::Source::file || calls_by_name(site)) return;
-    inquiry.add(std::string(site.op), site.node, [&] {
+    context.add(std::string(site.op), site.node, [&] {
       const std::string package = guess_package(site.op);
       // Any other op may come from a library that the job loads.
       const bool is_certain = package == "tf.contrib" || package.starts_with("TensorFlow 2");
@@ -103,9 +103,9 @@ void judge_ops(Inquiry& inquiry) {
   });
 }
 
-void judge_attributes(Inquiry& inquiry) {
-  const Catalog& catalog = with_catalog(inquiry.subject.input.typed).catalog();
-  const Model& model = inquiry.subject.input.typed.model();
+void judge_attributes(RuleContext& context) {
+  const Catalog& catalog = with_catalog(context.input.placer.typed).catalog();
+  const Model& model = context.input.placer.typed.model();
   OpRegistry registry(model, catalog);
   Defaults defaults(model);
   for_each_site(model, [&](const Site& site) {
@@ -115,11 +115,11 @@ void judge_attributes(Inquiry& inquiry) {
     for_each_attr(site.attrs, [&](std::string_view name, const Attr& value) {
       if (name.starts_with('_')) return;
       const AttrDef* attr = op.find_attr(name);
-      if (attr == nullptr) return add_unknown_attr(inquiry, site, name, value, op, defaults);
+      if (attr == nullptr) return add_unknown_attr(context, site, name, value, op, defaults);
       if (attr->words.empty() || value.string().empty() ||
-          std::count(attr->words.begin(), attr->words.end(), value.string()) > 0)
+          std::ranges::count(attr->words, value.string()) > 0)
         return;
-      inquiry.add(fmt::format("{}.{}={}", site.op, name, value.string()), site.node, [&] {
+      context.add(fmt::format("{}.{}={}", site.op, name, value.string()), site.node, [&] {
         return Words{
             fmt::format("{} will not import {}: '{}' of {} cannot be '{}'", catalog.describe(),
                         site.describe(), name, site.op, value.string()),
@@ -129,14 +129,14 @@ void judge_attributes(Inquiry& inquiry) {
   });
 }
 
-void judge_functions(Inquiry& inquiry) {
-  const Model& model = inquiry.subject.input.typed.model();
-  OpRegistry registry(model, with_catalog(inquiry.subject.input.typed).catalog());
+void judge_functions(RuleContext& context) {
+  const Model& model = context.input.placer.typed.model();
+  OpRegistry registry(model, with_catalog(context.input.placer.typed).catalog());
   for_each_site(model, [&](const Site& site) {
     const auto require = [&](std::string_view name) {
       // A gradient names an op as it would a function, and an unused attribute names nothing.
       if (name.empty() || registry.find(name).source != OpRegistry::Source::none) return;
-      inquiry.add(std::string(name), site.node, [&] {
+      context.add(std::string(name), site.node, [&] {
         return Words{fmt::format("{} needs the function '{}', which the file's library lacks",
                                  site.describe(), name),
                      suggest(name, model.functions.names(),
@@ -152,16 +152,16 @@ void judge_functions(Inquiry& inquiry) {
   });
 }
 
-void judge_file_size(Inquiry& inquiry) {
+void judge_file_size(RuleContext& context) {
   constexpr int64_t kLimit = INT32_MAX, kUsualBytes = kLimit / 4 * 3;
-  const auto bytes = info(inquiry.subject.input.typed.model()).file_size;
-  if (bytes < inquiry.settings.min_bytes.value_or(kUsualBytes) && bytes <= kLimit) return;
-  const Graph& graph = inquiry.subject.input.typed.model().as_written().graph;
+  const auto bytes = info(context.input.placer.typed.model()).file_size;
+  if (bytes < context.settings.min_bytes.value_or(kUsualBytes) && bytes <= kLimit) return;
+  const Graph& graph = context.input.placer.typed.model().as_written().graph;
   NodeId largest = 0;
   for (NodeId node = 0; node < graph.size(); ++node) {
     if (graph.attrs(node).size() > graph.attrs(largest).size()) largest = node;
   }
-  inquiry.add(
+  context.add(
       {.nodes = {std::string(graph.name(largest))},
        .message = fmt::format(
            "the graph takes {} as a protobuf, {:.0f}% of the 2 GiB that TensorFlow can read; its "

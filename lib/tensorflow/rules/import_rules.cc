@@ -73,9 +73,9 @@ std::optional<Words> find_fault(const AttrDef& attr, const Attr& value) {
                "raise it"};
 }
 
-void judge_sites(Inquiry& inquiry) {
-  const Catalog& catalog = with_catalog(inquiry.subject.input.typed).catalog();
-  const Model& model = inquiry.subject.input.typed.model();
+void judge_sites(RuleContext& context) {
+  const Catalog& catalog = with_catalog(context.input.placer.typed).catalog();
+  const Model& model = context.input.placer.typed.model();
   OpRegistry registry(model, catalog);
   for_each_site(model, [&](const Site& site) {
     const OpRegistry::Entry& entry = registry.find(site.op);
@@ -85,7 +85,7 @@ void judge_sites(Inquiry& inquiry) {
       return fmt::format("{} will not import {}: {}", catalog.describe(), site.describe(), why);
     };
     if (op.removed_in && info(model).producer >= *op.removed_in) {
-      inquiry.add(fmt::format("{} removed", site.op), site.node, [&] {
+      context.add(fmt::format("{} removed", site.op), site.node, [&] {
         return Words{
             refusal(fmt::format("{} was removed in version {} of GraphDef, and the file's is {}",
                                 site.op, *op.removed_in, info(model).producer)),
@@ -103,7 +103,7 @@ void judge_sites(Inquiry& inquiry) {
       if (site.op == "Const" && name == "value" && !value.tensor().shape().is_known())
         fault = Words{"has an open shape", "give each of its sizes"};
       if (!fault) return;
-      inquiry.add(fmt::format("{}.{} {}", site.op, name, fault->message), site.node, [&] {
+      context.add(fmt::format("{}.{} {}", site.op, name, fault->message), site.node, [&] {
         return Words{refusal(fmt::format("'{}' of {} {}", name, site.op, fault->message)),
                      fault->fix};
       });
@@ -111,40 +111,40 @@ void judge_sites(Inquiry& inquiry) {
   });
 }
 
-void judge_versions(Inquiry& inquiry) {
+void judge_versions(RuleContext& context) {
   enum : uint32_t { kMinConsumer = 2, kBadConsumers = 3 };
-  const Catalog& catalog = with_catalog(inquiry.subject.input.typed).catalog();
+  const Catalog& catalog = with_catalog(context.input.placer.typed).catalog();
   const std::optional<int64_t> own = catalog.graph_version();
   if (!own) return;
   const std::string_view versions =
-      wire::bytes_field(info(inquiry.subject.input.typed.model()).graph_def, kVersionsField);
+      wire::bytes_field(info(context.input.placer.typed.model()).graph_def, kVersionsField);
   const auto least = static_cast<int64_t>(wire::varint_field(versions, kMinConsumer));
-  bool is_refused = least > *own || info(inquiry.subject.input.typed.model()).producer < 0;
+  bool is_refused = least > *own || info(context.input.placer.typed.model()).producer < 0;
   wire::for_each_varint(versions, kBadConsumers, [&](int64_t bad) { is_refused |= bad == *own; });
   if (!is_refused) return;
-  inquiry.add({.message = fmt::format("{} will not import the graph, whose `versions` rule out a "
+  context.add({.message = fmt::format("{} will not import the graph, whose `versions` rule out a "
                                       "reader of GraphDef version {}",
                                       catalog.describe(), *own),
                .fix = "run a later release, or export the graph with this one",
                .subject = "versions"});
 }
 
-void judge_file_nodes(Inquiry& inquiry) {
-  const TypedGraph& typed = inquiry.subject.input.typed;
+void judge_file_nodes(RuleContext& context) {
+  const TypedGraph& typed = context.input.placer.typed;
   const Graph& graph = typed.graph();
   for (NodeId node = 0; node < graph.size(); ++node) {
     if (graph.origin(node).is_inlined()) continue;
     const std::string_view name = graph.name(node);
     // The placer takes such a name, as the runtime gives them to its own nodes.
     if (name.starts_with('_')) {
-      inquiry.add("reserved_name", name, [&] {
+      context.add("reserved_name", name, [&] {
         return Words{fmt::format("TensorFlow will not import a node named '{}'", name),
                      "start it with a letter, digit or dot"};
       });
     }
     const Attr noted = graph.attr(node, "_output_shapes");
     if (!noted.is_list() || std::ssize(noted.shapes()) >= typed.output_count(node)) continue;
-    inquiry.add("_output_shapes", name, [&] {
+    context.add("_output_shapes", name, [&] {
       return Words{
           fmt::format("TensorFlow will not import '{}': it has {}, but _output_shapes lists {}",
                       name, counted(typed.output_count(node), "output"), noted.shapes().size()),
@@ -153,20 +153,20 @@ void judge_file_nodes(Inquiry& inquiry) {
   }
 }
 
-void judge_function_names(Inquiry& inquiry) {
+void judge_function_names(RuleContext& context) {
   using namespace function_field;
-  const Catalog& catalog = with_catalog(inquiry.subject.input.typed).catalog();
+  const Catalog& catalog = with_catalog(context.input.placer.typed).catalog();
   // Copies of one function may order their maps otherwise, but are equally long.
   std::unordered_map<std::string_view, size_t> lengths;
   for (const std::string_view function : wire::all_bytes(
-           wire::bytes_field(info(inquiry.subject.input.typed.model()).graph_def, kLibraryField),
+           wire::bytes_field(info(context.input.placer.typed.model()).graph_def, kLibraryField),
            kFunction)) {
     const std::string_view name =
         wire::bytes_field(wire::bytes_field(function, kSignature), kSignatureName);
     const bool is_op = catalog.find(name).has_value();
     if (!is_op && lengths.try_emplace(name, function.size()).first->second == function.size())
       continue;
-    inquiry.add({.message = fmt::format("{} will not import the function '{}': {} has that name",
+    context.add({.message = fmt::format("{} will not import the function '{}': {} has that name",
                                         catalog.describe(), name, is_op ? "an op" : "another"),
                  .fix = "rename the function",
                  .subject = fmt::format("function {}", name)});
@@ -189,8 +189,8 @@ std::optional<std::pair<Shape, Shape>> find_stale_shape(const ShapedGraph& shape
   return std::nullopt;
 }
 
-void judge_noted_shapes(Inquiry& inquiry) {
-  const ShapedGraph& shaped = inquiry.subject.placed.shaped();
+void judge_noted_shapes(RuleContext& context) {
+  const ShapedGraph& shaped = context.input.placed.shaped();
   std::optional<Shapes> declared;
   for (NodeId node = 0; node < shaped.graph().size(); ++node) {
     if (!find_stale_shape(shaped, node)) continue;
@@ -199,7 +199,7 @@ void judge_noted_shapes(Inquiry& inquiry) {
     const auto stale = find_stale_shape({shaped.typed, *declared}, node);
     if (!stale) continue;
     const std::string_view name = shaped.graph().name(node);
-    inquiry.add("stale _output_shapes", name, [&] {
+    context.add("stale _output_shapes", name, [&] {
       return Words{
           fmt::format("TensorFlow will not import '{}': _output_shapes says {}, but it gives {}",
                       name, stale->first.to_string(), stale->second.to_string()),
@@ -209,22 +209,21 @@ void judge_noted_shapes(Inquiry& inquiry) {
 }
 
 // The importer infers the shapes of all nodes, whether or not a step runs them.
-void judge_idle_shapes(Inquiry& inquiry) {
-  const Subject& subject = inquiry.subject;
+void judge_idle_shapes(RuleContext& context) {
+  const CheckInput& subject = context.input;
   const ShapedGraph& shaped = subject.placed.shaped();
   const auto is_idle = [&](const auto& entry) {
     const auto runs_it = [&](const Step& step) { return step.runs[entry.first]; };
     return !subject.graph().origin(subject.as_placed(entry.first)).is_inlined() &&
            !subject.is_inside_a_call(entry.first) && !entry.second.is_in_branch &&
-           std::none_of(subject.steps.begin(), subject.steps.end(), runs_it);
+           std::ranges::none_of(subject.steps, runs_it);
   };
-  if (std::none_of(shaped.shapes.mismatches.begin(), shaped.shapes.mismatches.end(), is_idle))
-    return;
+  if (std::ranges::none_of(shaped.shapes.mismatches, is_idle)) return;
   // Those that only the flags cause do not count.
   for (const auto& entry : infer_shapes(shaped.typed, {}).mismatches) {
     if (!is_idle(entry)) continue;
     const std::string_view name = shaped.graph().name(entry.first);
-    inquiry.add("idle shape_mismatch", name, [&] {
+    context.add("idle shape_mismatch", name, [&] {
       return Words{fmt::format("TensorFlow will not import '{}' ({}), though no step runs it: {}",
                                name, shaped.graph().op(entry.first), entry.second.cause),
                    "correct the node or its inputs, or remove it"};
@@ -234,32 +233,32 @@ void judge_idle_shapes(Inquiry& inquiry) {
 
 }  // namespace
 
-void judge_nodes(Inquiry& inquiry) {
-  const Diagnostics& all = inquiry.subject.diagnostics;
+void judge_nodes(RuleContext& context) {
+  const Diagnostics& all = context.input.diagnostics;
   for (const auto* entries : {&all.errors, &all.warnings}) {
     for (const Diagnostic& entry : *entries) {
       // The other warnings here stop the importer, and not the placer.
       const bool is_mild = entries == &all.warnings && entry.code == "shape_mismatch";
-      if (is_one_of(entry.code, kInvalidNodeCodes)) adopt(inquiry, entry, is_mild);
+      if (is_one_of(entry.code, kInvalidNodeCodes)) adopt(context, entry, is_mild);
     }
   }
-  judge_versions(inquiry);
-  judge_file_nodes(inquiry);
-  judge_sites(inquiry);
-  judge_function_names(inquiry);
-  judge_noted_shapes(inquiry);
-  judge_idle_shapes(inquiry);
+  judge_versions(context);
+  judge_file_nodes(context);
+  judge_sites(context);
+  judge_function_names(context);
+  judge_noted_shapes(context);
+  judge_idle_shapes(context);
 }
 
-void judge_dangling_colocations(Inquiry& inquiry) {
-  const Graph& graph = inquiry.subject.graph();
+void judge_dangling_colocations(RuleContext& context) {
+  const Graph& graph = context.input.graph();
   // The importer does not look into functions.
   const auto is_of_file = [&](const std::string& name) {
     return !graph.origin(graph.find(name)).is_inlined();
   };
-  for (const Diagnostic& entry : inquiry.subject.diagnostics.warnings) {
+  for (const Diagnostic& entry : context.input.diagnostics.warnings) {
     if (entry.code == "dangling_colocation")
-      adopt(inquiry, entry, std::none_of(entry.nodes.begin(), entry.nodes.end(), is_of_file));
+      adopt(context, entry, std::ranges::none_of(entry.nodes, is_of_file));
   }
 }
 

@@ -33,53 +33,52 @@ bool is_host_op(std::string_view op) {
 }
 
 // Why the node's kernel may never get to refuse it; empty if it will.
-std::string_view doubt_that_it_runs(const Subject& subject, NodeId node) {
+std::string_view doubt_that_it_runs(const CheckInput& subject, NodeId node) {
   const Shapes& shapes = subject.placed.shaped().shapes;
   const auto runs_it = [&](const Step& step) { return step.runs[node] && !step.fed[node]; };
-  if (std::none_of(subject.steps.begin(), subject.steps.end(), runs_it))
-    return "; no entry point runs it";
+  if (std::ranges::none_of(subject.steps, runs_it)) return "; no entry point runs it";
   if (shapes.dead[node] || shapes.may_be_dead[node]) return "; its branch may not be taken";
   return subject.is_inside_a_call(node) ? ", unless XLA compiles its function" : "";
 }
 
 }  // namespace
 
-void judge_soft_placement(Inquiry& inquiry) {
-  const PlacerInput& input = inquiry.subject.input;
-  const Placement& given = inquiry.subject.placement;
-  if (input.soft) return adopt(inquiry, kSoftPlacementCodes);
+void judge_soft_placement(RuleContext& context) {
+  const PlacerInput& input = context.input.placer;
+  const Placement& given = context.input.placement;
+  if (input.soft) return adopt(context, kSoftPlacementCodes);
   if (given.diagnostics.errors.empty()) return;
   const Placement soft = place({input.typed, input.requests, input.cluster, true});
   if (!soft.diagnostics.errors.empty()) return;
   for (NodeId node = 0; node < input.typed.graph().size(); ++node) {
     if (given.device(node) != kNoDevice) continue;
-    inquiry.add("without_soft", input.typed.graph().name(node), [] {
+    context.add("without_soft", input.typed.graph().name(node), [] {
       return Words{"the graph places with soft placement, and not without it",
                    "pass --soft if the job sets allow_soft_placement; else mend the errors"};
     });
   }
 }
 
-void judge_overridden_requests(Inquiry& inquiry) {
-  const Subject& subject = inquiry.subject;
+void judge_overridden_requests(RuleContext& context) {
+  const CheckInput& subject = context.input;
   const Graph& graph = subject.graph();
   const Groups& groups = subject.placement.groups;
   const auto overridden = overridden_groups(groups);
   for (NodeId node = 0; node < graph.size() && !overridden.empty(); ++node) {
     const auto found = overridden.find(groups.root[node]);
-    const DeviceSpec& request = subject.input.requests.nodes[node].device;
-    if (found == overridden.end() || subject.input.typed.model().is_helper(node) ||
-        !is_off_request(node, subject.input, subject.placement))
+    const DeviceSpec& request = subject.placer.requests.nodes[node].device;
+    if (found == overridden.end() || subject.placer.typed.model().is_helper(node) ||
+        !is_off_request(node, subject.placer, subject.placement))
       continue;
-    const bool is_overridden = subject.input.typed.model().is_placed_late(node)
-                                   ? !subject.input.typed.model().is_in_saver_function(node)
+    const bool is_overridden = subject.placer.typed.model().is_placed_late(node)
+                                   ? !subject.placer.typed.model().is_in_saver_function(node)
                                    : request.conflict(groups.of(node).request).has_value();
     if (!is_overridden) continue;
-    inquiry.add(request.to_string(), graph.name(node), [&] {
+    context.add(request.to_string(), graph.name(node), [&] {
       const NodeId holder = found->second->parties[0].node;
       return Words{fmt::format("'{}' requests {}, but runs on {}: a reference edge ties it to '{}'",
                                graph.name(node), request.to_string(),
-                               subject.input.cluster.short_name(subject.placement.device(node)),
+                               subject.placer.cluster.short_name(subject.placement.device(node)),
                                graph.name(holder)),
                    fmt::format("move '{}', or drop a request that TensorFlow does not follow",
                                graph.name(holder))};
@@ -87,8 +86,8 @@ void judge_overridden_requests(Inquiry& inquiry) {
   }
 }
 
-void judge_host_ops(Inquiry& inquiry) {
-  const PlacerInput& input = inquiry.subject.input;
+void judge_host_ops(RuleContext& context) {
+  const PlacerInput& input = context.input.placer;
   const Graph& graph = input.typed.graph();
   for (NodeId node = 0; node < graph.size(); ++node) {
     const DeviceSpec& request = input.requests.nodes[node].device;
@@ -96,7 +95,7 @@ void judge_host_ops(Inquiry& inquiry) {
         input.typed.kernels(node)[DeviceSpec::kGpu] || !is_host_op(graph.op(node)))
       continue;
     const bool is_summary = graph.op(node).find("Summary") != std::string_view::npos;
-    inquiry.add(is_summary ? "summary" : "saver", graph.name(node), [&] {
+    context.add(is_summary ? "summary" : "saver", graph.name(node), [&] {
       return Words{fmt::format("the {} '{}' requests {}, but runs only on a CPU", graph.op(node),
                                graph.name(node), request.to_string()),
                    fmt::format("make the {} outside the GPU's tf.device block, or inside "
@@ -106,19 +105,19 @@ void judge_host_ops(Inquiry& inquiry) {
   }
 }
 
-void judge_kernels(Inquiry& inquiry) {
-  const Subject& subject = inquiry.subject;
+void judge_kernels(RuleContext& context) {
+  const CheckInput& subject = context.input;
   const PlacedGraph& placed = subject.placed;
   const Graph& graph = placed.graph();
   for (NodeId node = 0; node < graph.size(); ++node) {
-    if (!inquiry.can_judge(node)) continue;
+    if (!context.can_judge(node)) continue;
     const DeviceId device = placed.device(node);
     const int32_t type = placed.is_gpu(device) ? DeviceSpec::kGpu : DeviceSpec::kCpu;
     const auto refusal =
-        find_refusal(placed.shaped(), node, type, with_catalog(subject.input.typed).catalog());
+        find_refusal(placed.shaped(), node, type, with_catalog(subject.placer.typed).catalog());
     if (!refusal || is_compiled(subject, node)) continue;
     const std::string_view doubt = doubt_that_it_runs(subject, node);
-    inquiry.add(fmt::format("{} {} {}{}", type_name(type), graph.op(node), refusal->code,
+    context.add(fmt::format("{} {} {}{}", type_name(type), graph.op(node), refusal->code,
                             doubt.empty() ? "" : " perhaps"),
                 graph.name(node), [&] {
                   return Words{

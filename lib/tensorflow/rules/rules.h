@@ -17,36 +17,36 @@ inline constexpr std::string_view kInvalidNodeCodes =
     "wrong_input_count invalid_name control_input_first";
 
 // XLA brings its own code for such a node of `subject.placed`, whatever kernels its op has.
-inline bool is_compiled(const Subject& subject, NodeId node) {
+inline bool is_compiled(const CheckInput& subject, NodeId node) {
   return is_left_to_xla(subject.graph().attrs(subject.as_placed(node)));
 }
 
 // request_rules.cc
-void judge_soft_placement(Inquiry& inquiry);
-void judge_overridden_requests(Inquiry& inquiry);
-void judge_host_ops(Inquiry& inquiry);
-void judge_kernels(Inquiry& inquiry);
+void judge_soft_placement(RuleContext& context);
+void judge_overridden_requests(RuleContext& context);
+void judge_host_ops(RuleContext& context);
+void judge_kernels(RuleContext& context);
 
 // work_rules.cc
-void judge_work_on_cpu(Inquiry& inquiry);
-void judge_work_on_one_gpu(Inquiry& inquiry);
+void judge_work_on_cpu(RuleContext& context);
+void judge_work_on_one_gpu(RuleContext& context);
 
 // variable_rules.cc
-void judge_variables(Inquiry& inquiry);
+void judge_variables(RuleContext& context);
 
 // serving_rules.cc
-void judge_tables(Inquiry& inquiry);
-void judge_restored_variables(Inquiry& inquiry);
-void judge_callbacks(Inquiry& inquiry);
+void judge_tables(RuleContext& context);
+void judge_restored_variables(RuleContext& context);
+void judge_callbacks(RuleContext& context);
 
 // import_rules.cc
-void judge_nodes(Inquiry& inquiry);
-void judge_dangling_colocations(Inquiry& inquiry);
+void judge_nodes(RuleContext& context);
+void judge_dangling_colocations(RuleContext& context);
 
 // file_rules.cc
-void judge_ops(Inquiry& inquiry);
-void judge_attributes(Inquiry& inquiry);
-void judge_functions(Inquiry& inquiry);
-void judge_file_size(Inquiry& inquiry);
+void judge_ops(RuleContext& context);
+void judge_attributes(RuleContext& context);
+void judge_functions(RuleContext& context);
+void judge_file_size(RuleContext& context);
 
 }  // namespace graphplace::tf::rules

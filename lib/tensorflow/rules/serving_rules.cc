@@ -36,9 +36,9 @@ bool runs_op(const ShapedGraph& shaped, NodeId node, bool (*is_wanted)(std::stri
 
 class Serving {
  public:
-  explicit Serving(Inquiry& inquiry)
-      : inquiry_(inquiry),
-        shaped_(inquiry.subject.placed.shaped()),
+  explicit Serving(RuleContext& context)
+      : context_(context),
+        shaped_(context.input.placed.shaped()),
         model_(shaped_.typed.model()),
         graph_(shaped_.graph()) {}
 
@@ -48,7 +48,7 @@ class Serving {
   // Calls `visit(signature, node)` for what a request may run.
   template <class Visit>
   void for_each_request(const Visit& visit) const {
-    for (const Step& step : inquiry_.subject.steps) {
+    for (const Step& step : context_.input.steps) {
       for (const NodeId node : step.nodes) {
         if (step.is_signature && !step.fed[node] && !shaped_.shapes.dead[node])
           visit(step.name, node);
@@ -93,7 +93,7 @@ class Serving {
   void add(const std::string& signature, NodeId node, std::string_view name,
            const Word& word) const {
     const bool is_certain = !shaped_.shapes.may_be_dead[node];
-    inquiry_.add(is_certain ? "always" : "sometimes", name, [&] {
+    context_.add(is_certain ? "always" : "sometimes", name, [&] {
       Words words = word(name);
       words.message = fmt::format("{} request to '{}' {}", is_certain ? "every" : "a", signature,
                                   (is_certain ? "fails: " : "may fail: ") + words.message);
@@ -108,7 +108,7 @@ class Serving {
     return shared.empty() ? graph_.name(resource) : shared;
   }
 
-  Inquiry& inquiry_;
+  RuleContext& context_;
   const ShapedGraph& shaped_;
   const Model& model_;
   const Graph& graph_;
@@ -116,14 +116,14 @@ class Serving {
 
 }  // namespace
 
-void judge_tables(Inquiry& inquiry) {
-  const Serving serving(inquiry);
+void judge_tables(RuleContext& context) {
+  const Serving serving(context);
   if (!serving.applies()) return;
-  const Graph& graph = inquiry.subject.placed.graph();
+  const Graph& graph = context.input.placed.graph();
   serving.find_unset(
       [&](NodeId node, NodeId table) {
         return graph.op(table).starts_with("HashTable") &&
-               runs_op(inquiry.subject.placed.shaped(), node, reads_table);
+               runs_op(context.input.placed.shaped(), node, reads_table);
       },
       [&](NodeId node) {
         return graph.op(node).starts_with("InitializeTable") ||
@@ -139,13 +139,13 @@ void judge_tables(Inquiry& inquiry) {
       });
 }
 
-void judge_restored_variables(Inquiry& inquiry) {
-  const Serving serving(inquiry);
+void judge_restored_variables(RuleContext& context) {
+  const Serving serving(context);
   if (!serving.applies()) return;
-  const Graph& graph = inquiry.subject.placed.graph();
+  const Graph& graph = context.input.placed.graph();
   const auto sets = [&](NodeId node) {
     return is_one_of(graph.op(node), "Assign AssignVariableOp") &&
-           !reads_own_target(inquiry.subject.placed.shaped(), node);
+           !reads_own_target(context.input.placed.shaped(), node);
   };
   serving.find_unset(
       [&](NodeId node, NodeId variable) {
@@ -169,11 +169,11 @@ void judge_restored_variables(Inquiry& inquiry) {
       });
 }
 
-void judge_callbacks(Inquiry& inquiry) {
-  const Serving serving(inquiry);
+void judge_callbacks(RuleContext& context) {
+  const Serving serving(context);
   if (!serving.applies()) return;
-  const Graph& graph = inquiry.subject.placed.graph();
-  const ShapedGraph& shaped = inquiry.subject.placed.shaped();
+  const Graph& graph = context.input.placed.graph();
+  const ShapedGraph& shaped = context.input.placed.shaped();
   const auto word = [](std::string_view name) {
     return Words{fmt::format("'{}' calls Python code, which a SavedModel does not hold", name),
                  "write what tf.py_function, tf.numpy_function or a generator does with "
@@ -188,7 +188,7 @@ void judge_callbacks(Inquiry& inquiry) {
   for (NodeId node = 0; node < graph.size(); ++node) {
     if (!loads[node] || graph.role(node) != Role::callback || shaped.shapes.may_be_dead[node])
       continue;
-    inquiry.add("loading", graph.name(node), [&] {
+    context.add("loading", graph.name(node), [&] {
       Words words = word(graph.name(node));
       words.message = "loading the model fails: " + words.message;
       return words;

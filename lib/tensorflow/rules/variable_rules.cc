@@ -66,21 +66,21 @@ class Initializers {
 
 }  // namespace
 
-void judge_variables(Inquiry& inquiry) {
-  const Subject& subject = inquiry.subject;
+void judge_variables(RuleContext& context) {
+  const CheckInput& subject = context.input;
   std::vector<Variable> variables =
       subject.memory != nullptr ? subject.memory->variables : list_variables(subject.placed);
-  std::erase_if(variables, [&](const Variable& each) { return inquiry.ignores(each.name); });
-  for (const Diagnostic& entry : review_variables(variables).warnings) adopt(inquiry, entry, true);
+  std::erase_if(variables, [&](const Variable& each) { return context.ignores(each.name); });
+  for (const Diagnostic& entry : review_variables(variables).warnings) adopt(context, entry, true);
   const Initializers initializers(subject.placed.shaped());
   const bool has_collections =
-      !subject.input.typed.model().as_written().collection("variables").empty();
+      !subject.placer.typed.model().as_written().collection("variables").empty();
   for (const Variable& variable : variables) {
     const NodeId init_op = initializers.init_op_without(variable.node);
     // No init op is meant for a variable that was made with `collections=[]`.
     const bool is_apart = has_collections && variable.collections.empty();
     if (init_op == kNoNode || !variable.is_set || is_apart) continue;
-    inquiry.add("left_out", variable.name, [&] {
+    context.add("left_out", variable.name, [&] {
       return Words{fmt::format("neither '{}' nor another init op runs the initializer of '{}'",
                                subject.placed.graph().name(init_op), variable.name),
                    variable.is_in("local_variables")

@@ -30,20 +30,20 @@ struct Load {
 // The nodes of the main step that do work, and all of it.
 class Work {
  public:
-  explicit Work(Inquiry& inquiry) {
-    const Subject& subject = inquiry.subject;
+  explicit Work(RuleContext& context) {
+    const CheckInput& subject = context.input;
     const Step& step = subject.steps.front();
     const CostModel costs(subject.placed.shaped(), step);
     for (NodeId node = 0; node < subject.placed.graph().size(); ++node) {
       if (!step.runs[node] || step.fed[node] || costs.is_free(node)) continue;
-      if (!inquiry.can_judge(node)) continue;
+      if (!context.can_judge(node)) continue;
       const auto cost = costs.cost(node);
       const int64_t products = arithmetic_of(subject.placed.shaped(), node) ? 1 : 0;
       const Load load{cost ? cost->weight() : 0, products, cost ? 0 : products};
       total_.add(load);
-      if (!inquiry.ignores(subject.placed.graph().name(node))) nodes_.emplace_back(node, load);
+      if (!context.ignores(subject.placed.graph().name(node))) nodes_.emplace_back(node, load);
     }
-    if (total_.unknown_products > 0) inquiry.run.gap = "some sizes are unknown";
+    if (total_.unknown_products > 0) context.run.gap = "some sizes are unknown";
   }
 
   // Sums the nodes by what `key` gives, leaving out those that it gives nothing for.
@@ -86,8 +86,8 @@ class Work {
 
 // Heaviest first.
 std::vector<NodeId> ranked(Load load) {
-  std::stable_sort(load.nodes.begin(), load.nodes.end(),
-                   [](const auto& a, const auto& b) { return a.first > b.first; });
+  std::ranges::stable_sort(load.nodes,
+                           [](const auto& a, const auto& b) { return a.first > b.first; });
   std::vector<NodeId> nodes;
   nodes.reserve(load.nodes.size());
   for (const auto& entry : load.nodes) nodes.push_back(entry.second);
@@ -99,8 +99,7 @@ bool belongs_on_host(const TypedGraph& typed, NodeId node) {
   const auto is_text = [](TensorType type) { return type.dtype == DType::string; };
   const auto inputs = typed.declared_inputs(node), outputs = typed.output_types(node);
   const std::string_view op = typed.graph().op(node);
-  return std::any_of(inputs.begin(), inputs.end(), is_text) ||
-         std::any_of(outputs.begin(), outputs.end(), is_text) ||
+  return std::ranges::any_of(inputs, is_text) || std::ranges::any_of(outputs, is_text) ||
          op.find("Queue") != std::string_view::npos ||
          op.find("Iterator") != std::string_view::npos ||
          op.find("Dataset") != std::string_view::npos;
@@ -108,7 +107,8 @@ bool belongs_on_host(const TypedGraph& typed, NodeId node) {
 
 class CpuFalls {
  public:
-  explicit CpuFalls(const Subject& subject) : subject_(subject), cluster_(subject.input.cluster) {
+  explicit CpuFalls(const CheckInput& subject)
+      : subject_(subject), cluster_(subject.placer.cluster) {
     for (const Device& device : cluster_.devices()) {
       if (device.spec[DeviceSpec::kType] == DeviceSpec::kGpu) with_gpu_.insert(device.spec.host());
     }
@@ -128,19 +128,19 @@ class CpuFalls {
       return placed.typed().missing_kernel(node, DeviceSpec::kGpu).brief;
     const NodeId limit = group.ruled_out_by[DeviceSpec::kGpu];
     if (group.kernels[DeviceSpec::kGpu] || limit == kNoNode) return std::nullopt;
-    return ruled_out(subject_.input.typed, group, DeviceSpec::kGpu).brief;
+    return ruled_out(subject_.placer.typed, group, DeviceSpec::kGpu).brief;
   }
 
  private:
-  const Subject& subject_;
+  const CheckInput& subject_;
   const Cluster& cluster_;
   std::set<DeviceSpec> with_gpu_;
 };
 
 // The least busy other GPU that the node could have had, if it asks for none in particular.
-DeviceId idlest_peer(const Subject& subject, NodeId node, const std::map<DeviceId, Load>& loads,
+DeviceId idlest_peer(const CheckInput& subject, NodeId node, const std::map<DeviceId, Load>& loads,
                      const Work& work) {
-  const std::vector<Device>& devices = subject.input.cluster.devices();
+  const std::vector<Device>& devices = subject.placer.cluster.devices();
   const DeviceId own = subject.placed.device(node);
   const DeviceSpec request = subject.placement.groups.of(subject.as_placed(node)).request;
   // The other tasks then run the step too.
@@ -160,15 +160,15 @@ DeviceId idlest_peer(const Subject& subject, NodeId node, const std::map<DeviceI
 
 }  // namespace
 
-void judge_work_on_cpu(Inquiry& inquiry) {
+void judge_work_on_cpu(RuleContext& context) {
   constexpr double kUsualShare = 0.05;
-  const Graph& graph = inquiry.subject.placed.graph();
-  const Work work(inquiry);
-  const CpuFalls falls(inquiry.subject);
+  const Graph& graph = context.input.placed.graph();
+  const Work work(context);
+  const CpuFalls falls(context.input);
   for (const auto& entry : work.by<std::string>([&](NodeId node) { return falls.why(node); })) {
-    if (!work.is_heavy(entry.second, inquiry.settings.min_share.value_or(kUsualShare))) continue;
+    if (!work.is_heavy(entry.second, context.settings.min_share.value_or(kUsualShare))) continue;
     for (const NodeId node : ranked(entry.second)) {
-      inquiry.add(entry.first, graph.name(node), [&] {
+      context.add(entry.first, graph.name(node), [&] {
         return Words{fmt::format("the CPU gets {}, most of all '{}': {}",
                                  work.describe(entry.second), graph.name(node), entry.first),
                      "use a dtype or an op that has a GPU kernel (`graphplace explain` lists the "
@@ -178,11 +178,11 @@ void judge_work_on_cpu(Inquiry& inquiry) {
   }
 }
 
-void judge_work_on_one_gpu(Inquiry& inquiry) {
+void judge_work_on_one_gpu(RuleContext& context) {
   constexpr double kUsualShare = 0.25;
-  const Subject& subject = inquiry.subject;
+  const CheckInput& subject = context.input;
   const PlacedGraph& placed = subject.placed;
-  const Work work(inquiry);
+  const Work work(context);
   const auto loads = work.by<DeviceId>([&](NodeId node) { return placed.device(node); });
   const auto by_default = work.by<DeviceId>([&](NodeId node) -> std::optional<DeviceId> {
     const NodeId seen = subject.as_placed(node);
@@ -192,13 +192,13 @@ void judge_work_on_one_gpu(Inquiry& inquiry) {
     return placed.device(node);
   });
   for (const auto& entry : by_default) {
-    if (!work.is_heavy(entry.second, inquiry.settings.min_share.value_or(kUsualShare))) continue;
+    if (!work.is_heavy(entry.second, context.settings.min_share.value_or(kUsualShare))) continue;
     const std::vector<NodeId> nodes = ranked(entry.second);
     const DeviceId peer = idlest_peer(subject, nodes[0], loads, work);
     const double peer_share = loads.contains(peer) ? work.share(loads.at(peer)) : 0;
     if (peer == kNoDevice || work.share(loads.at(entry.first)) < 2 * peer_share) continue;
     for (const NodeId node : nodes) {
-      inquiry.add(placed.cluster().devices()[entry.first].name, placed.graph().name(node), [&] {
+      context.add(placed.cluster().devices()[entry.first].name, placed.graph().name(node), [&] {
         return Words{
             fmt::format("{} gets {} only because it comes first, while {} has {}",
                         placed.cluster().short_name(entry.first), work.describe(entry.second),

@@ -141,9 +141,9 @@ class StageShaper {
 
   DatasetElement batched(NodeId node, DatasetElement element, Port size) const {
     const Values sizes = shaped_.facts(size).values.value_or(Values());
-    const Dim stated = sizes.empty() || *std::min_element(sizes.begin(), sizes.end()) <= 0
+    const Dim stated = sizes.empty() || *std::ranges::min_element(sizes) <= 0
                            ? kUnknownDim
-                           : *std::max_element(sizes.begin(), sizes.end());
+                           : *std::ranges::max_element(sizes);
     const std::vector<DatasetElement::Part> own = declared(node);
     if (element.parts.size() != own.size()) element = rows_of({own});
     element = {std::move(element.parts)};
@@ -256,8 +256,8 @@ class StageShaper {
                                               const std::vector<DatasetElement::Part>& arguments,
                                               const std::vector<DatasetElement::Part>& captured) {
     if (depth_ == kDeepestFunction || budget_ < 0) return nullptr;
-    std::optional<OpenedFunction> opened =
-        open_function(typed_.model(), with_catalog(typed_).catalog(), reference);
+    std::optional<StandaloneFunction> opened =
+        standalone_function(typed_.model(), with_catalog(typed_).catalog(), reference);
     if (!opened || arguments.size() + captured.size() > opened->arguments.size()) return nullptr;
     const auto function =
         std::make_shared<DatasetFunction>(std::move(opened->model), with_catalog(typed_).catalog());
@@ -326,8 +326,7 @@ std::vector<std::pair<NodeId, NodeId>> iterated(const ShapedGraph& shaped) {
 
 Datasets find_datasets(const ShapedGraph& shaped, const InputShapes& inputs) {
   const std::vector<std::string_view>& ops = shaped.graph().ops().names();
-  if (std::none_of(ops.begin(), ops.end(),
-                   [](std::string_view op) { return op.find("Dataset") != op.npos; }))
+  if (std::ranges::none_of(ops, [](std::string_view op) { return op.find("Dataset") != op.npos; }))
     return {};
   std::vector<NodeId> ends;
   for (const auto& pair : iterated(shaped)) ends.push_back(pair.first);

@@ -64,14 +64,13 @@ Shapes infer_shapes(const TypedGraph& typed, const InputShapes& inputs) {
   const auto has_default = [&](const Port& input) {
     return typed.graph().role(input.node) == Role::input_with_default;
   };
-  if (!result.mismatches.empty() &&
-      std::any_of(result.batched.begin(), result.batched.end(), has_default)) {
+  if (!result.mismatches.empty() && std::ranges::any_of(result.batched, has_default)) {
     Shapes unfed = Inference(typed, inputs, false).all();
     if (unfed.mismatches.size() < result.mismatches.size()) result = std::move(unfed);
   }
   const auto is_larger = [&](const auto& stated) { return stated.second > inputs.batch; };
   if (inputs.stated_batches == StatedBatches::also_counted &&
-      std::any_of(result.other_batches.begin(), result.other_batches.end(), is_larger)) {
+      std::ranges::any_of(result.other_batches, is_larger)) {
     InputShapes stated = inputs;
     stated.stated_batches = StatedBatches::kept;
     result.as_stated = std::make_shared<const Shapes>(infer_shapes(typed, stated));

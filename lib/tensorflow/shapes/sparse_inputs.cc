@@ -84,7 +84,7 @@ class SparseFinder {
 
   void add_composite(const std::string& key, const std::vector<Port>& ports) {
     const auto is_matrix = [&](const Port& port) { return placeholder(port).is_index_matrix(); };
-    const bool is_sparse = ports.size() == 3 && std::any_of(ports.begin(), ports.end(), is_matrix);
+    const bool is_sparse = ports.size() == 3 && std::ranges::any_of(ports, is_matrix);
     // Signatures list a sparse tensor's parts in more than one order.
     const size_t sizes = is_sparse && placeholder(ports[0]).shape.is_known() ? 0 : 2;
     const auto role = [&](size_t i) {
@@ -166,8 +166,7 @@ class SparseFinder {
     return reaches(input.port, [&](NodeId reader, std::string_view arg) {
       // Row lengths are splits[1:] - splits[:-1].
       const auto operands = graph_.data_inputs(reader);
-      if (graph_.op(reader) == "Sub")
-        return std::all_of(operands.begin(), operands.end(), is_cut_from_it);
+      if (graph_.op(reader) == "Sub") return std::ranges::all_of(operands, is_cut_from_it);
       return arg.ends_with("splits") || arg == "row_partition_tensors";
     });
   }

@@ -15,7 +15,7 @@ bool is_restored(const Graph& graph, Port value) {
 bool is_resizable(const TypedGraph& typed, NodeId variable) {
   const Graph& graph = typed.graph();
   const auto uses = graph.uses(variable);
-  return std::any_of(uses.begin(), uses.end(), [&](const Use& use) {
+  return std::ranges::any_of(uses, [&](const Use& use) {
     const auto inputs = graph.data_inputs(use.consumer);
     return use.input == 0 && graph.op(use.consumer) == "Assign" && inputs.size() == 2 &&
            !typed.attr(use.consumer, "validate_shape").is_true() && !is_restored(graph, inputs[1]);

@@ -64,7 +64,7 @@ class WorkFinder {
     }
     // A step is named for its first sink, which is then the one behind most work.
     for (auto& [doing, nodes] : sinks)
-      std::stable_sort(nodes.begin(), nodes.end(), [&](NodeId a, NodeId b) {
+      std::ranges::stable_sort(nodes, [&](NodeId a, NodeId b) {
         return std::pair(depth_[a], a) > std::pair(depth_[b], b);
       });
     std::vector<OtherWork> found;
@@ -95,8 +95,8 @@ class WorkFinder {
              kMostSizes;
     const auto inputs = graph_.data_inputs(node);
     return is_one_of(op, "Rank Shape ShapeN Size") ||
-           (std::all_of(
-                inputs.begin(), inputs.end(),
+           (std::ranges::all_of(
+                inputs,
                 [&](const Port& input) { return static_cast<bool>(gives_sizes_[input.node]); }) &&
             is_one_of(op, kArithmeticOnSizes));
   }
@@ -149,7 +149,7 @@ class WorkFinder {
       if (is_new) groups.emplace_back();
       groups[entry->second].push_back(sink);
     }
-    std::stable_sort(groups.begin(), groups.end(), [&](const auto& a, const auto& b) {
+    std::ranges::stable_sort(groups, [&](const auto& a, const auto& b) {
       return size[sets.find(a[0])] > size[sets.find(b[0])];
     });
     return groups;
@@ -169,7 +169,7 @@ std::vector<NodeId> sinks_without_dead_ends(const Model& model) {
   const Graph& graph = model.graph;
   std::vector<NodeId> sinks = model.sinks();
   const auto is_gradient = [&](NodeId node) { return !gradient_scope(graph.name(node)).empty(); };
-  if (std::none_of(sinks.begin(), sinks.end(), is_gradient)) return sinks;
+  if (std::ranges::none_of(sinks, is_gradient)) return sinks;
   const VariableHandles handles(graph);
   std::vector<NodeId> writes, writes_in_scope, optimizers;
   for (NodeId node = 0; node < graph.size(); ++node) {
@@ -180,8 +180,8 @@ std::vector<NodeId> sinks_without_dead_ends(const Model& model) {
   }
   // An optimizer that is fed its gradients needs them all fetched, though a summary reads one.
   const std::vector<bool> after_gradient = after_gradients(graph);
-  const bool are_fed_back = std::any_of(optimizers.begin(), optimizers.end(),
-                                        [&](NodeId node) { return !after_gradient[node]; });
+  const bool are_fed_back =
+      std::ranges::any_of(optimizers, [&](NodeId node) { return !after_gradient[node]; });
   const std::vector<bool> counts_as_reader =
       are_fed_back ? graph.upstream(writes) : std::vector<bool>(graph.size(), true);
   // Where nothing reads any gradient of a scope, they are there to be fetched.

@@ -126,12 +126,11 @@ class StepFinder {
   void put_main_step_first(std::vector<Step>& steps) const {
     const auto trains = [](const Step& step) { return step.kind == Step::Kind::trains; };
     const auto has_gradients = [&](const Step& step) {
-      return std::any_of(step.nodes.begin(), step.nodes.end(),
-                         [&](NodeId node) { return !gradient_scope(graph_.name(node)).empty(); });
+      return std::ranges::any_of(
+          step.nodes, [&](NodeId node) { return !gradient_scope(graph_.name(node)).empty(); });
     };
-    std::stable_partition(steps.begin(), steps.end(),
-                          [](const Step& step) { return !step.is_chore(); });
-    std::stable_partition(steps.begin(), std::stable_partition(steps.begin(), steps.end(), trains),
+    std::ranges::stable_partition(steps, [](const Step& step) { return !step.is_maintenance(); });
+    std::stable_partition(steps.begin(), std::ranges::stable_partition(steps, trains).begin(),
                           has_gradients);
   }
 
@@ -187,8 +186,8 @@ class StepFinder {
       steps.push_back(node_step(node, "the train_op collection"));
     }
     // Optimizers list their own op, and wrappers add one that runs it: keep the outer one.
-    std::stable_sort(steps.begin(), steps.end(),
-                     [](const Step& a, const Step& b) { return a.nodes.size() > b.nodes.size(); });
+    std::ranges::stable_sort(
+        steps, [](const Step& a, const Step& b) { return a.nodes.size() > b.nodes.size(); });
     for (size_t i = 0; i < steps.size(); ++i) {
       const NodeSet runs = steps[i].runs;
       steps.erase(std::remove_if(steps.begin() + static_cast<ptrdiff_t>(i) + 1, steps.end(),

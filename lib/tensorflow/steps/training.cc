@@ -128,7 +128,7 @@ class Learning {
       if (is_integer(dtype) || dtype == DType::boolean) continue;
       if (!after_update[write] && !from_product_[write]) continue;
       if (!of_model.contains(variable)) changed.emplace(variable, write);
-      if (std::binary_search(learning.begin(), learning.end(), write)) trained.insert(variable);
+      if (std::ranges::binary_search(learning, write)) trained.insert(variable);
     }
     OptimizerState state;
     for (const auto& [variable, write] : changed) {
@@ -171,8 +171,8 @@ class Learning {
     const NodeId sum = graph_.behind_identities({value_of(write), 0}).node;
     const auto terms = graph_.data_inputs(sum);
     return is_one_of(graph_.op(sum), "Add AddV2 Sub") &&
-           std::any_of(terms.begin(), terms.end(),
-                       [&](const Port& term) { return value_behind(term) == variable; });
+           std::ranges::any_of(terms,
+                               [&](const Port& term) { return value_behind(term) == variable; });
   }
 
   // The trained variable that this one's value first reaches, perhaps by way of other slots.
@@ -187,7 +187,7 @@ class Learning {
     };
     const auto visit_reads = [&](NodeId variable) {
       if (const auto found = reads.find(variable); found != reads.end())
-        std::for_each(found->second.begin(), found->second.end(), visit);
+        std::ranges::for_each(found->second, visit);
     };
     visit_reads(slot);
     NodeId other = kNoNode;

@@ -27,13 +27,11 @@ std::vector<bool> find_preparation(const Roles& roles) {
 
 bool is_only_stored(const Roles& roles, NodeId node) {
   const auto uses = roles.typed.graph().uses(node);
-  return std::all_of(uses.begin(), uses.end(),
-                     [&](const Use& use) { return roles.has_effect(use.consumer); });
+  return std::ranges::all_of(uses, [&](const Use& use) { return roles.has_effect(use.consumer); });
 }
 
 int first_open_axis(const Shape& shape) {
-  return static_cast<int>(std::find(shape.dims().begin(), shape.dims().end(), kUnknownDim) -
-                          shape.dims().begin());
+  return static_cast<int>(std::ranges::find(shape.dims(), kUnknownDim) - shape.dims().begin());
 }
 
 struct Candidates {

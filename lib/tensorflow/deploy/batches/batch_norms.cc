@@ -73,7 +73,7 @@ class BatchNormFinder {
     };
     const auto uses = graph_.uses(node);
     return trainable_.contains(node) ||
-           (graph_.is_variable(node) && std::any_of(uses.begin(), uses.end(), updates));
+           (graph_.is_variable(node) && std::ranges::any_of(uses, updates));
   }
 
   NodeId source_of(Port tensor) const {
@@ -88,8 +88,7 @@ class BatchNormFinder {
   template <class Test>
   bool reads(NodeId node, Test test) const {
     const auto inputs = graph_.data_inputs(node);
-    return std::any_of(inputs.begin(), inputs.end(),
-                       [&](Port input) { return test(source_of(input)); });
+    return std::ranges::any_of(inputs, [&](Port input) { return test(source_of(input)); });
   }
 
   const Roles& roles_;

@@ -36,7 +36,7 @@ bool must_equal_batch(const TypedGraph& typed, const BatchInputs& inputs, NodeId
 
 bool is_read(const Graph& graph, NodeId node) {
   const auto uses = graph.uses(node);
-  return std::any_of(uses.begin(), uses.end(), [](const Use& use) { return use.slot != kControl; });
+  return std::ranges::any_of(uses, [](const Use& use) { return use.slot != kControl; });
 }
 
 // A GAN's generator may train on the size alone.
@@ -55,9 +55,8 @@ bool is_always_fed_with(const Roles& roles, NodeId scalar, NodeId input) {
 std::optional<FedBatchSizes> find_fed_batch_sizes(const Roles& roles, const BatchInputs& inputs) {
   const TypedGraph& typed = roles.typed;
   const Graph& graph = typed.graph();
-  const auto first =
-      std::find_if(inputs.tensors.begin(), inputs.tensors.end(),
-                   [&](const auto& entry) { return roles.trains[entry.first.node]; });
+  const auto first = std::ranges::find_if(
+      inputs.tensors, [&](const auto& entry) { return roles.trains[entry.first.node]; });
   if (!inputs.is_split || inputs.fixed || first == inputs.tensors.end()) return std::nullopt;
   FedBatchSizes fed{first->first, first->second.axis};
   size_t tried = 0;

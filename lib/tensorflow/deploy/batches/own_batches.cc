@@ -3,14 +3,14 @@
 
 #include "graph/model.h"
 #include "tensorflow/catalog/file_info.h"
-#include "tensorflow/deploy/clones/spread.h"
+#include "tensorflow/deploy/clones/clone_layout.h"
 #include "tensorflow/deploy/refusal.h"
 #include "tensorflow/shapes/inference.h"
 
 namespace graphplace::tf::deploy {
 namespace {
 
-using Kind = Spread::Kind;
+using Kind = CloneLayout::Kind;
 
 // Marks the values of sparse gradients. A lookup's gradient makes them with a Reshape beside the
 // indices, and aggregation only concatenates or forwards them.
@@ -91,7 +91,7 @@ bool trains_a_variable(const Roles& roles, NodeId node) {
   const auto& trainable = roles.typed.model().collection("trainable_variables");
   return (!roles.has_gradients && op.find("Scatter") != std::string_view::npos) ||
          (op.starts_with("AssignSub") &&
-          std::count(trainable.begin(), trainable.end(), graph.inputs(node).front().node) > 0);
+          std::ranges::count(trainable, graph.inputs(node).front().node) > 0);
 }
 
 }  // namespace
@@ -103,7 +103,7 @@ Cloning find_pass(const Roles& roles, const BatchInputs& inputs) {
   Cloning cloning{.is_cloned = std::vector<bool>(graph.size()),
                   .reads_parts = std::vector<bool>(graph.size()),
                   .is_after_batch = graph.downstream(sources),
-                  .spreads = std::vector<Spread>(roles.typed.tensor_count())};
+                  .spreads = std::vector<CloneLayout>(roles.typed.tensor_count())};
   std::vector<bool> unit_is_cloned(graph.size());
   for (const NodeId node : graph.order()) {
     if (!cloning.is_after_batch[node] || roles.optimizes[node] || roles.has_effect(node)) continue;

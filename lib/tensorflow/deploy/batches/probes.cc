@@ -164,7 +164,7 @@ class Prober {
     const Shape& shape = built_.shape(port);
     while (built_shapes_.loops.after(port.node) != kOutermost) {
       const auto inputs = graph_.data_inputs(port.node);
-      const auto source = std::find_if(inputs.begin(), inputs.end(), [&](Port input) {
+      const auto source = std::ranges::find_if(inputs, [&](Port input) {
         return !graph_.is_back_edge(input.node, port.node) && is_constant(probed, input) &&
                built_.shape(input).rank() == shape.rank() &&
                built_.shape(input)[axis] == shape[axis];

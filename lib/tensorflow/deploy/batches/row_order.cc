@@ -7,7 +7,7 @@
 namespace graphplace::tf::deploy {
 namespace {
 
-using Kind = Spread::Kind;
+using Kind = CloneLayout::Kind;
 
 constexpr int64_t kUntraced = -1;
 
@@ -31,15 +31,15 @@ bool RowOrder::is_orderless() const {
     return false;
   }
   return !is_one_of(op(), "ConcatV2 Pack") &&
-         std::all_of(inputs.begin(), inputs.end(), [](const Spread& input) {
+         std::ranges::all_of(inputs, [](const CloneLayout& input) {
            return input.kind != Kind::rows || input.is_orderless;
          });
 }
 
 int64_t RowOrder::passes() const {
   if (rows() == batch || is_orderless()) return 1;
-  const auto reordered = std::find_if(inputs.begin(), inputs.end(),
-                                      [](const Spread& input) { return input.is_reordered(); });
+  const auto reordered =
+      std::ranges::find_if(inputs, [](const CloneLayout& input) { return input.is_reordered(); });
   if (rows() == kUnknownDim) return reordered == inputs.end() ? 1 : reordered->passes;
   if (!reads_rows()) return is_one_of(op(), "Range Tile") ? 1 : kUntraced;
   if (op() == "Reshape" && inputs[0].kind == Kind::rows)

@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "tensorflow/deploy/clones/spread.h"
+#include "tensorflow/deploy/clones/clone_layout.h"
 
 namespace graphplace::tf::deploy {
 
@@ -14,10 +14,10 @@ struct RowOrder {
   Dim batch;
   Port port;
   int axis;
-  const std::vector<Spread>& inputs;
+  const std::vector<CloneLayout>& inputs;
 
   bool is_orderless() const;
-  // See Spread::passes.
+  // See CloneLayout::passes.
   int64_t passes() const;
   // Whether the rows that it takes together belong to different examples.
   bool pairs_two_orders() const;
@@ -31,7 +31,7 @@ struct RowOrder {
   Dim rows() const;
   Dim input_rows(size_t input) const;
   bool has_order(size_t input) const;
-  bool reads_rows() const { return has_kind(inputs, Spread::Kind::rows); }
+  bool reads_rows() const { return has_kind(inputs, CloneLayout::Kind::rows); }
   bool reads_like_elements() const;
   bool reads_two_orders_of(Dim count) const;
   int64_t concatenated_passes() const;

@@ -4,16 +4,16 @@
 #include "base/text.h"
 #include "tensorflow/deploy/batches/batch_norms.h"
 #include "tensorflow/deploy/batches/row_order.h"
+#include "tensorflow/deploy/clones/clone_layout.h"
 #include "tensorflow/deploy/clones/gradient_sums.h"
 #include "tensorflow/deploy/clones/mixing.h"
-#include "tensorflow/deploy/clones/spread.h"
 #include "tensorflow/deploy/extent.h"
 #include "tensorflow/deploy/refusal.h"
 
 namespace graphplace::tf::deploy {
 namespace {
 
-using Kind = Spread::Kind;
+using Kind = CloneLayout::Kind;
 
 constexpr std::string_view kSumming =
     "Sum MatMul BatchMatMul BatchMatMulV2 BatchMatMulV3 Einsum L2Loss UnsortedSegmentSum Bincount";
@@ -72,9 +72,9 @@ class BatchTracer {
  private:
   // A loop's back edges carry what the sweep before has found.
   void settle() {
-    std::fill(cloning_.spreads.begin(), cloning_.spreads.end(), Spread());
+    std::ranges::fill(cloning_.spreads, CloneLayout());
     for (int sweep = 0; sweep <= 4 * roles_.loops.size(); ++sweep) {
-      const std::vector<Spread> before = cloning_.spreads;
+      const std::vector<CloneLayout> before = cloning_.spreads;
       obstacles_.clear();
       moments_need_totals_ = false;
       for (const NodeId node : graph_.order()) visit(node);
@@ -83,7 +83,7 @@ class BatchTracer {
         return roles_.unit[obstacle.first] != kNoNode && typed_.output_count(obstacle.first) > 0 &&
                spread({obstacle.first}).kind == Kind::gathered;
       };
-      if (std::any_of(obstacles_.begin(), obstacles_.end(), stops_loop)) break;
+      if (std::ranges::any_of(obstacles_, stops_loop)) break;
       if (roles_.loops.size() == 1 || before == cloning_.spreads) break;
     }
   }
@@ -104,15 +104,15 @@ class BatchTracer {
     return warning;
   }
 
-  Spread& spread(Port port) { return cloning_.spreads[typed_.tensor(port)]; }
+  CloneLayout& spread(Port port) { return cloning_.spreads[typed_.tensor(port)]; }
   Extent extent(Port port) const {
     return extent_between(small_.shape(port), large_.shape(port), probes_.batches);
   }
   bool reads(Kind kind) const { return has_kind(inputs_, kind); }
   template <class Flag>
-  bool reads(Flag Spread::*flag) const {
-    return std::any_of(inputs_.begin(), inputs_.end(),
-                       [&](const Spread& input) { return std::invoke(flag, input); });
+  bool reads(Flag CloneLayout::*flag) const {
+    return std::ranges::any_of(inputs_,
+                               [&](const CloneLayout& input) { return std::invoke(flag, input); });
   }
   bool is_of_moments(NodeId node) const { return keeps_moments_ && is_of_batch_norm_[node]; }
 
@@ -183,7 +183,7 @@ class BatchTracer {
     if (typed_.output_count(node) == 0)
       return roles_.unit[node] != kNoNode || roles_.is_gradient[node] || reads(Kind::rows);
     for (int32_t slot = 0; slot < typed_.output_count(node); ++slot) {
-      const Spread result = trace_output({node, slot});
+      const CloneLayout result = trace_output({node, slot});
       if (result.kind == Kind::shared) return false;
       spread({node, slot}) = result;
     }
@@ -191,11 +191,11 @@ class BatchTracer {
   }
 
   bool reads_total_in_loop(NodeId node) const {
-    if (roles_.loops.of(node) == kOutermost || !reads(&Spread::is_partial)) return false;
+    if (roles_.loops.of(node) == kOutermost || !reads(&CloneLayout::is_partial)) return false;
     return !cloning_.reads_parts[node] || reads(Kind::mean) || reads(Kind::fold);
   }
 
-  Spread trace_output(Port port) {
+  CloneLayout trace_output(Port port) {
     const NodeId node = port.node;
     const std::string_view op = graph_.op(node);
     const Extent size = extent(port);
@@ -203,7 +203,7 @@ class BatchTracer {
     if (is_one_of(op, "Shape ShapeN Size Rank")) return measure(port);
     if (op == "IdentityN") {
       cloning_.reads_parts[node] = true;
-      return inputs_[port.slot].kind == Kind::shared ? Spread{Kind::same} : inputs_[port.slot];
+      return inputs_[port.slot].kind == Kind::shared ? CloneLayout{Kind::same} : inputs_[port.slot];
     }
     if (dtype == DType::resource || dtype == DType::variant ||
         (is_container_op(op) && size.form == Extent::Form::constant)) {
@@ -227,19 +227,19 @@ class BatchTracer {
            (reads(Kind::size) && is_floating(typed_.type(port).dtype));
   }
 
-  Spread measure(Port port) {
+  CloneLayout measure(Port port) {
     const std::string_view op = graph_.op(port.node);
-    const Spread& input = inputs_[op == "ShapeN" ? port.slot : 0];
+    const CloneLayout& input = inputs_[op == "ShapeN" ? port.slot : 0];
     cloning_.reads_parts[port.node] = true;
     if (input.kind != Kind::rows || op == "Rank") return {Kind::same};
     const int rank = small_.input_shape(port.node, op == "ShapeN" ? port.slot : 0).rank();
-    Spread size{Kind::size, input.axis, static_cast<int16_t>(std::max(rank, input.axis + 1))};
+    CloneLayout size{Kind::size, input.axis, static_cast<int16_t>(std::max(rank, input.axis + 1))};
     // A lookup in shards numbers its rows, and some of those may be the clone's own samples.
     size.has_local_rows = op == "Size" && input.has_local_rows;
     return size;
   }
 
-  Spread contain(Port port) {
+  CloneLayout contain(Port port) {
     const std::string_view op = graph_.op(port.node);
     const bool unstacks = op.starts_with("TensorArrayScatter") || op == "TensorListFromTensor";
     for (size_t i = 0; unstacks && i < inputs_.size(); ++i) {
@@ -250,17 +250,17 @@ class BatchTracer {
     return {differs ? Kind::size : Kind::same};
   }
 
-  Spread by_rows(Port port, const Extent& size) {
+  CloneLayout by_rows(Port port, const Extent& size) {
     const NodeId node = port.node;
     const std::string_view op = graph_.op(node);
-    Spread result{.kind = Kind::rows, .axis = static_cast<int16_t>(size.axis)};
+    CloneLayout result{.kind = Kind::rows, .axis = static_cast<int16_t>(size.axis)};
     const DType dtype = typed_.type(port).dtype;
     const bool is_index = is_integer(dtype);
     result.is_positions = (is_index && is_one_of(op, "Range Where ComputeAccidentalHits")) ||
-                          (is_index && reads(&Spread::is_positions) && !is_lookup_op(op));
+                          (is_index && reads(&CloneLayout::is_positions) && !is_lookup_op(op));
     result.has_local_rows =
         !size.is_proportional || size.form != Extent::Form::rows
-            ? reads(&Spread::has_local_rows) || (op == "ConcatV2" && reads(Kind::local))
+            ? reads(&CloneLayout::has_local_rows) || (op == "ConcatV2" && reads(Kind::local))
             : false;
     const RowOrder order{small_, probes_.batches[0], port, size.axis, inputs_};
     const bool is_counted = size.form == Extent::Form::rows;
@@ -284,7 +284,7 @@ class BatchTracer {
     const bool is_uneven = !size.is_proportional || size.form == Extent::Form::sifted;
     if (op == "ConcatV2" && is_uneven && roles_.unit[node] == kNoNode &&
         std::any_of(inputs_.begin(), inputs_.end() - 1,
-                    [](const Spread& input) { return input.kind != Kind::rows; })) {
+                    [](const CloneLayout& input) { return input.kind != Kind::rows; })) {
       return {};
     }
     if (is_of_moments(node) && is_one_of(op, "Tile BroadcastTo") && inputs_[0].kind != Kind::sum &&
@@ -296,14 +296,13 @@ class BatchTracer {
     return result;
   }
 
-  void check_rows(const RowOrder& order, const Extent& size, const Spread& result) {
+  void check_rows(const RowOrder& order, const Extent& size, const CloneLayout& result) {
     using Form = Extent::Form;
     const NodeId node = order.port.node;
     const auto inputs = graph_.data_inputs(node);
     const bool is_sifted =
         is_one_of(graph_.op(node), kSifting) || is_container_op(graph_.op(node)) ||
-        std::any_of(inputs.begin(), inputs.end(),
-                    [&](Port input) { return extent(input).form == Form::sifted; });
+        std::ranges::any_of(inputs, [&](Port input) { return extent(input).form == Form::sifted; });
     if (size.form == Form::pairs) {
       reason_ = "relates each example to every other";
     } else if (size.form == Form::unknown || (size.form == Form::sifted && !is_sifted)) {
@@ -323,7 +322,7 @@ class BatchTracer {
     for (const Port& input : graph_.data_inputs(node)) {
       const auto cut = probes_.splits.find(input);
       if (cut != probes_.splits.end() && cut->second.rows_per_example > 1 &&
-          reads(&Spread::is_reordered)) {
+          reads(&CloneLayout::is_reordered)) {
         reason_ = "pairs a tensor of a fixed size with rows that are not in the batch's order";
       }
     }
@@ -351,7 +350,7 @@ class BatchTracer {
   }
 
   // A result that takes in rows, and has none.
-  Spread contract(Port port) {
+  CloneLayout contract(Port port) {
     const NodeId node = port.node;
     const std::string_view op = graph_.op(node);
     const bool is_float = is_floating(typed_.type(port).dtype);
@@ -360,14 +359,14 @@ class BatchTracer {
     if (!roles_.is_gradient[node] && order.contracts_two_orders()) reason_ = kTwoOrders;
     check_split_constants(node);
     if (roles_.is_gradient[node] && is_float && sums_gradient(node)) return {Kind::sum};
-    if (reads(&Spread::has_local_rows)) {
+    if (reads(&CloneLayout::has_local_rows)) {
       if (is_one_of(op, "Slice StridedSlice")) return {Kind::local};
     } else if (op == "Mean" && is_float) {
       return {is_of_moments(node) ? Kind::local : Kind::mean};
     } else if (is_one_of(op, "Max Min All Any") || (op == "Prod" && !roles_.trains[node])) {
       // A product's gradient runs along the batch.
       return {Kind::fold};
-    } else if (is_one_of(op, kSumming) && !reads(&Spread::is_positions)) {
+    } else if (is_one_of(op, kSumming) && !reads(&CloneLayout::is_positions)) {
       return {Kind::sum};
     }
     reason_ = "reduces the batch in a way that cannot be put together from its parts";
@@ -376,14 +375,15 @@ class BatchTracer {
 
   bool sums_gradient(NodeId node) const {
     const std::string_view op = graph_.op(node);
-    if (reads(&Spread::is_positions)) return false;
+    if (reads(&CloneLayout::is_positions)) return false;
     // A broadcast's gradient is summed over axes that are not always known, and then reshaped.
     if (op == "Reshape") return extent(graph_.inputs(node)[0]).form != Extent::Form::rows;
     return is_one_of(op, kSumming) || is_one_of(op, kSummingGradients) ||
-           op.find("BackpropFilter") != std::string_view::npos || reads(&Spread::has_local_rows);
+           op.find("BackpropFilter") != std::string_view::npos ||
+           reads(&CloneLayout::has_local_rows);
   }
 
-  Spread without_rows(Port port) {
+  CloneLayout without_rows(Port port) {
     const NodeId node = port.node;
     const bool is_bound = roles_.unit[node] != kNoNode;
     if (is_random_op(graph_.op(node)) && !is_bound) return {};
@@ -400,16 +400,16 @@ class BatchTracer {
     }
     if (reads(Kind::size)) return from_sizes(port);
     if (is_bound) return {Kind::same};
-    if (reads(&Spread::is_partial)) return {};
+    if (reads(&CloneLayout::is_partial)) return {};
     const auto inputs = graph_.inputs(node);
-    const bool follows_clone = std::any_of(
-        inputs.begin(), inputs.end(), [&](Port input) { return cloning_.is_cloned[input.node]; });
+    const bool follows_clone =
+        std::ranges::any_of(inputs, [&](Port input) { return cloning_.is_cloned[input.node]; });
     return {follows_clone && roles_.is_repeatable(node) ? Kind::same : Kind::shared};
   }
 
   // Shapes stay with the clone. A count that enters the arithmetic is that of the whole batch,
   // which is what weights each clone's gradient rightly.
-  Spread from_sizes(Port port) {
+  CloneLayout from_sizes(Port port) {
     const auto& values = small_.facts(port).values;
     const DType dtype = typed_.type(port).dtype;
     const bool is_constant = values && values == large_.facts(port).values &&
@@ -438,7 +438,7 @@ class BatchTracer {
   // Unless the loss uses them otherwise than a batch norm does. Then they are the whole batch's.
   bool keeps_moments_ = true, moments_need_totals_ = false;
   // Of the node being visited.
-  std::vector<Spread> inputs_;
+  std::vector<CloneLayout> inputs_;
   std::string reason_;
 };
 

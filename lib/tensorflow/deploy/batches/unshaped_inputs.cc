@@ -26,7 +26,7 @@ bool takes_scalar(const Graph& graph, const Use& use) {
 NodeId first_meeting_with_rows(const Roles& roles, const Cloning& cloning, NodeId placeholder) {
   const Graph& graph = roles.typed.graph();
   const auto has_rows = [&](Port input) {
-    return cloning.spreads[roles.typed.tensor(input)].kind == Spread::Kind::rows;
+    return cloning.spreads[roles.typed.tensor(input)].kind == CloneLayout::Kind::rows;
   };
   std::unordered_set<NodeId> seen;
   for (std::vector<NodeId> pending = {placeholder}; !pending.empty();) {
@@ -38,7 +38,7 @@ NodeId first_meeting_with_rows(const Roles& roles, const Cloning& cloning, NodeI
           !seen.insert(reader).second)
         continue;
       const auto inputs = graph.data_inputs(reader);
-      if (std::any_of(inputs.begin(), inputs.end(), has_rows)) return reader;
+      if (std::ranges::any_of(inputs, has_rows)) return reader;
       if (!cloning.is_after_batch[reader]) pending.push_back(reader);
     }
   }

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "tensorflow/deploy/clones/spread.h"
+#include "tensorflow/deploy/clones/clone_layout.h"
 
 namespace graphplace::tf::deploy {
 

@@ -13,13 +13,13 @@
 namespace graphplace::tf::deploy {
 namespace {
 
-using Kind = Spread::Kind;
+using Kind = CloneLayout::Kind;
 
 bool takes_variable(const TypedGraph& typed, NodeId node) {
   const auto inputs = typed.graph().data_inputs(node);
-  return is_lookup_op(typed.graph().op(node)) ||
-         std::any_of(inputs.begin(), inputs.end(),
-                     [&](Port input) { return typed.type(input).dtype == DType::resource; });
+  return is_lookup_op(typed.graph().op(node)) || std::ranges::any_of(inputs, [&](Port input) {
+           return typed.type(input).dtype == DType::resource;
+         });
 }
 
 // Makes only what is asked for, starting from the names that must go on working.
@@ -64,7 +64,7 @@ class CloneWriter {
     int32_t clone;
   };
 
-  const Spread& spread(Port port) const { return cloning_.spreads[typed_.tensor(port)]; }
+  const CloneLayout& spread(Port port) const { return cloning_.spreads[typed_.tensor(port)]; }
   bool is_in_loop(NodeId node) const { return roles_.loops.after(node) != kOutermost; }
   bool is_copied(NodeId node) const {
     const bool is_free = !cloning_.is_after_batch[node] || graph_.op(node) == "Const";
@@ -79,7 +79,7 @@ class CloneWriter {
     if (roles_.unit[node] != kNoNode || typed_.output_count(node) == 0) return true;
     if (is_one_of(op, "Switch RefSwitch IdentityN")) return false;
     if (is_one_of(op, "Shape ShapeN Size Rank") || is_random_op(op)) return true;
-    const Spread& first = spread({node});
+    const CloneLayout& first = spread({node});
     if (first.kind == Kind::same || first.kind == Kind::size) return false;
     return roles_.is_gradient[node] || !(first.is_reordered() || first.is_positions);
   }
@@ -366,9 +366,8 @@ class CloneWriter {
   void order_before_writes(NodeId node) {
     if (copies_[node].empty() || cloning_.is_cloned[node]) return;
     for (const NodeId write : writes_after(roles_, cloning_, node)) {
-      std::copy_if(copies_[node].begin(), copies_[node].end(),
-                   std::back_inserter(draft_[write].waits_for),
-                   [](NodeId each) { return each != kNoNode; });
+      std::ranges::copy_if(copies_[node], std::back_inserter(draft_[write].waits_for),
+                           [](NodeId each) { return each != kNoNode; });
     }
   }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tensorflow/deploy/clones/spread.h"
+#include "tensorflow/deploy/clones/clone_layout.h"
 #include "tensorflow/deploy/draft.h"
 
 namespace graphplace::tf::deploy {

@@ -3,7 +3,7 @@
 namespace graphplace::tf::deploy {
 namespace {
 
-using Kind = Spread::Kind;
+using Kind = CloneLayout::Kind;
 
 // A clone without examples has a mean of NaN, and a weight of 0.
 Port weighted_mean(OpMaker& make, const Parts& parts, std::string_view name) {

@@ -3,7 +3,7 @@
 #include <string_view>
 #include <vector>
 
-#include "tensorflow/deploy/clones/spread.h"
+#include "tensorflow/deploy/clones/clone_layout.h"
 #include "tensorflow/deploy/op_maker.h"
 
 namespace graphplace::tf::deploy {
@@ -12,7 +12,7 @@ namespace graphplace::tf::deploy {
 struct Parts {
   std::vector<Port> tensors;
   std::vector<Port> counts;  // For a mean: how many elements each took in, as int32.
-  Spread spread;
+  CloneLayout spread;
   DType dtype = DType::unknown;
   std::string_view op;  // That made them.
 };

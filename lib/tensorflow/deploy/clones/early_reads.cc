@@ -29,7 +29,7 @@ std::vector<NodeId> writes_after(const Roles& roles, const Cloning& cloning, Nod
       pending.push_back(next);
       const auto inputs = graph.data_inputs(next);
       if (!inputs.empty() && roles.has_effect(next) &&
-          std::count(variables.begin(), variables.end(), variable_behind(graph, inputs[0])) > 0)
+          std::ranges::count(variables, variable_behind(graph, inputs[0])) > 0)
         writes.push_back(next);
     }
   }

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "tensorflow/deploy/clones/spread.h"
+#include "tensorflow/deploy/clones/clone_layout.h"
 
 namespace graphplace::tf::deploy {
 

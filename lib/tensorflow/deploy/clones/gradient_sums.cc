@@ -7,7 +7,7 @@
 namespace graphplace::tf::deploy {
 namespace {
 
-using Kind = Spread::Kind;
+using Kind = CloneLayout::Kind;
 
 // Linear in each input, if the others are held still.
 constexpr std::string_view kLinear =
@@ -17,7 +17,7 @@ constexpr std::string_view kLinear =
 bool reads_zeros(const Roles& roles, NodeId node) {
   const Graph& graph = roles.typed.graph();
   const auto ports = graph.data_inputs(node);
-  return std::any_of(ports.begin(), ports.end(), [&](Port port) {
+  return std::ranges::any_of(ports, [&](Port port) {
     return roles.is_gradient[port.node] &&
            split(graph.name(port.node), '/').back().starts_with("zeros");
   });
@@ -25,7 +25,7 @@ bool reads_zeros(const Roles& roles, NodeId node) {
 
 }  // namespace
 
-bool passes_sum_on(const Roles& roles, NodeId node, const std::vector<Spread>& inputs) {
+bool passes_sum_on(const Roles& roles, NodeId node, const std::vector<CloneLayout>& inputs) {
   const Graph& graph = roles.typed.graph();
   if (!roles.is_gradient[node] || has_kind(inputs, Kind::mean) || has_kind(inputs, Kind::fold))
     return false;

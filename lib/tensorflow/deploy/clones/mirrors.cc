@@ -89,7 +89,7 @@ class MirrorWriter {
   bool is_handle_snapshot(NodeId node) const {
     const auto saves = [&](const Use& use) { return graph_.op(use.consumer).starts_with("Save"); };
     const auto uses = graph_.uses(node);
-    return is_attached(node) && std::all_of(uses.begin(), uses.end(), saves) &&
+    return is_attached(node) && std::ranges::all_of(uses, saves) &&
            graph_.name(node) ==
                fmt::format("{}/Read/ReadVariableOp", graph_.name(variable_of_[node]));
   }
@@ -146,8 +146,7 @@ class MirrorWriter {
         return kNoNode;
       if (const auto slot = state.owners.find(variable); slot != state.owners.end())
         return slot->second;
-      return std::binary_search(state.trained.begin(), state.trained.end(), variable) ? variable
-                                                                                      : kNoNode;
+      return std::ranges::binary_search(state.trained, variable) ? variable : kNoNode;
     };
     for (auto each = graph_.order().rbegin(); each != graph_.order().rend(); ++each) {
       const NodeId node = *each;

@@ -13,7 +13,7 @@
 namespace graphplace::tf::deploy {
 namespace {
 
-using Kind = Spread::Kind;
+using Kind = CloneLayout::Kind;
 
 // These look at a row's neighbours, or at its place.
 constexpr std::string_view kAlwaysMixing =
@@ -27,7 +27,7 @@ constexpr std::string_view kArithmetic =
 
 class Operands {
  public:
-  Operands(const ShapedGraph& shaped, NodeId node, const std::vector<Spread>& spreads)
+  Operands(const ShapedGraph& shaped, NodeId node, const std::vector<CloneLayout>& spreads)
       : shaped_(shaped), ports_(shaped.graph().data_inputs(node)), spreads_(spreads) {}
 
   bool has_rows(size_t input) const {
@@ -38,7 +38,7 @@ class Operands {
   }
   size_t count() const { return spreads_.size(); }
   int axis(size_t input) const { return spreads_[input].axis; }
-  const Spread& spread(size_t input) const { return spreads_[input]; }
+  const CloneLayout& spread(size_t input) const { return spreads_[input]; }
   Dim rows(size_t input) const { return shaped_.shape(ports_[input]).size_along(axis(input)); }
   int rank(size_t input) const { return shaped_.shape(ports_[input]).rank(); }
   bool is_among_last(size_t input, int count) const {
@@ -60,7 +60,7 @@ class Operands {
  private:
   const ShapedGraph& shaped_;
   std::span<const Port> ports_;
-  const std::vector<Spread>& spreads_;
+  const std::vector<CloneLayout>& spreads_;
 };
 
 // What a slice would take of the batch's axis, if that had `rows`.
@@ -95,7 +95,7 @@ bool slices_batch(const ShapedGraph& shaped, NodeId node, const Operands& operan
   const Dim rows = has_constant_bounds ? kLargestBatch : operands.rows(0);
   const ops::Span span = batch_span(shaped, node, operands, rows);
   if (span.stride != 1) return true;
-  const Spread& input = operands.spread(0);
+  const CloneLayout& input = operands.spread(0);
   if (span.count == rows || rows == kUnknownDim || input.has_local_rows) return false;
   const Dim per_pass = input.passes > 0 ? rows / input.passes : 0;
   return has_constant_bounds || per_pass == 0 || span.count == kUnknownDim ||
@@ -161,7 +161,7 @@ bool resizes_first_axis(const ShapedGraph& shaped, NodeId node, const Operands& 
 }
 
 bool picks_other_examples(const ShapedGraph& shaped, NodeId node, const Operands& operands,
-                          const std::vector<Spread>& inputs) {
+                          const std::vector<CloneLayout>& inputs) {
   const std::string_view op = shaped.graph().op(node);
   if (!is_lookup_op(op) || inputs.size() < 2) return false;
   const bool is_batched = shaped.typed.attr(node, "batch_dims").integer().value_or(0) > 0;
@@ -171,7 +171,8 @@ bool picks_other_examples(const ShapedGraph& shaped, NodeId node, const Operands
 }
 
 // Its indices then say which example's row each value goes to.
-bool scatters_among_examples(std::string_view op, const Operands& operands, const Spread& result) {
+bool scatters_among_examples(std::string_view op, const Operands& operands,
+                             const CloneLayout& result) {
   return result.axis == 0 && !operands.spread(0).is_positions &&
          is_one_of(op, "DynamicStitch ParallelDynamicStitch ScatterNd SparseToDense");
 }
@@ -201,7 +202,7 @@ bool shifts_positions(const ShapedGraph& shaped, NodeId node, const Operands& op
 
 }  // namespace
 
-std::string why_range_is_shared(const ShapedGraph& shaped, NodeId node, const Spread& result) {
+std::string why_range_is_shared(const ShapedGraph& shaped, NodeId node, const CloneLayout& result) {
   if (!shaped.graph().op(node).starts_with("QuantizeAndDequantize") ||
       shaped.graph().op(node).ends_with("Grad") ||
       shaped.typed.attr(node, "range_given").is_true() ||
@@ -211,7 +212,7 @@ std::string why_range_is_shared(const ShapedGraph& shaped, NodeId node, const Sp
 }
 
 std::string why_size_is_foreign(const ShapedGraph& shaped, NodeId node,
-                                const std::vector<Spread>& inputs, const Spread& result) {
+                                const std::vector<CloneLayout>& inputs, const CloneLayout& result) {
   const Operands operands(shaped, node, inputs);
   const std::string_view op = shaped.graph().op(node);
   const int rank = shaped.output_shape(node).rank();
@@ -237,16 +238,16 @@ std::string why_size_is_foreign(const ShapedGraph& shaped, NodeId node,
   return {};
 }
 
-std::string why_rows_mix(const ShapedGraph& shaped, NodeId node, const std::vector<Spread>& inputs,
-                         const Spread& spread) {
+std::string why_rows_mix(const ShapedGraph& shaped, NodeId node,
+                         const std::vector<CloneLayout>& inputs, const CloneLayout& spread) {
   const Operands operands(shaped, node, inputs);
   if (works_along_batch(shaped, node, operands))
     return "works along the batch, so each result depends on other examples";
   const Shape result_shape = shaped.output_shape(node);
-  const bool has_local_rows = std::any_of(inputs.begin(), inputs.end(),
-                                          [](const Spread& input) { return input.has_local_rows; });
-  const bool is_along_first_axis = std::none_of(
-      inputs.begin(), inputs.end(), [](const Spread& input) { return input.axis != 0; });
+  const bool has_local_rows =
+      std::ranges::any_of(inputs, [](const CloneLayout& input) { return input.has_local_rows; });
+  const bool is_along_first_axis =
+      std::ranges::none_of(inputs, [](const CloneLayout& input) { return input.axis != 0; });
   if (result_shape.rank() > 0 && result_shape[0] == kUnknownDim && !has_local_rows &&
       is_along_first_axis && resizes_first_axis(shaped, node, operands)) {
     return "adds rows to the batch, or drops some";
@@ -258,15 +259,15 @@ std::string why_rows_mix(const ShapedGraph& shaped, NodeId node, const std::vect
     return "writes to rows by their place in the whole batch";
   if (shifts_positions(shaped, node, operands))
     return "computes with the examples' places in the batch";
-  const bool reads_positions = std::any_of(inputs.begin(), inputs.end(),
-                                           [](const Spread& input) { return input.is_positions; });
+  const bool reads_positions =
+      std::ranges::any_of(inputs, [](const CloneLayout& input) { return input.is_positions; });
   const DType result = shaped.typed.type({node}).dtype;
   if (reads_positions && result != DType::int32 && result != DType::int64 && !is_lookup_op(op) &&
       !op.ends_with("DynamicStitch") && !is_one_of(op, "ScatterNd SparseToDense")) {
     return "computes with the examples' places in the batch";
   }
-  const bool reads_size = std::any_of(inputs.begin(), inputs.end(),
-                                      [](const Spread& input) { return input.kind == Kind::size; });
+  const bool reads_size = std::ranges::any_of(
+      inputs, [](const CloneLayout& input) { return input.kind == Kind::size; });
   if (reads_size && !reads_positions && is_one_of(op, kArithmetic))
     return "computes with the size of the batch";
   return find_op(op).reach == Reach::unknown ? "is not known to treat each example alone" : "";

@@ -62,9 +62,9 @@ Roles::Roles(const TypedGraph& typed)
   std::vector<NodeId> gradients;
   for (const NodeId node : graph.order()) {
     const auto inputs = graph.data_inputs(node);
-    const bool adds_gradients = graph.op(node) == "AddN" &&
-                                std::all_of(inputs.begin(), inputs.end(),
-                                            [&](Port input) { return is_gradient[input.node]; });
+    const bool adds_gradients =
+        graph.op(node) == "AddN" &&
+        std::ranges::all_of(inputs, [&](Port input) { return is_gradient[input.node]; });
     is_gradient[node] = adds_gradients || is_named_as_gradient(graph, node);
     if (is_gradient[node]) gradients.push_back(node);
   }
@@ -99,7 +99,7 @@ bool Roles::has_effect(NodeId node) const {
   const auto inputs = typed.declared_inputs(node);
   const OpDef* definition = with_catalog(typed).definition(node);
   return (definition != nullptr && definition->is_stateful) ||
-         std::any_of(inputs.begin(), inputs.end(), [](TensorType type) { return type.is_ref; });
+         std::ranges::any_of(inputs, [](TensorType type) { return type.is_ref; });
 }
 
 bool Roles::is_repeatable(NodeId node) const {

@@ -104,7 +104,7 @@ class Partitioner {
     const auto uses = graph_.uses(node);
     const bool orders =
         graph_.inputs(node).size() > 1 ||
-        std::any_of(uses.begin(), uses.end(), [](const Use& use) { return use.slot == kControl; });
+        std::ranges::any_of(uses, [](const Use& use) { return use.slot == kControl; });
     if (table.is_variable() || orders) {
       shards_.join(node, {table.layout, kind, table.variable, shards_.copy_onto(node, table)});
     } else {

@@ -141,8 +141,7 @@ bool CheckpointSlicer::is_restored(Port tensor) {
     return false;
   // A second reader would be left with the first slice.
   const auto uses = shards_.graph().uses(tensor.node);
-  return std::count_if(uses.begin(), uses.end(),
-                       [&](const Use& use) { return use.slot == tensor.slot; }) == 1;
+  return std::ranges::count_if(uses, [&](const Use& use) { return use.slot == tensor.slot; }) == 1;
 }
 
 std::vector<Port> CheckpointSlicer::restore(Port tensor, const ShardLayout& layout,

@@ -112,9 +112,9 @@ void ShardGraph::replace(NodeId node, Port made) {
   draft_.remove(made.node);
   draft_.set_attr(node, kOutputShapesAttr, shapes);
   // The request was the variable's, which is no longer in one place.
-  if (is_split_variable(node) ||
-      std::any_of(target.colocated_with.begin(), target.colocated_with.end(),
-                  [&](NodeId other) { return is_split_variable(other); })) {
+  if (is_split_variable(node) || std::ranges::any_of(target.colocated_with, [&](NodeId other) {
+        return is_split_variable(other);
+      })) {
     target.device = {};
     target.colocated_with.clear();
   }

@@ -178,7 +178,7 @@ std::vector<ShardLayout> choose_layouts(const TypedGraph& typed,
       has_effect |= shards > 1 || (rule->shards == 1 && rules.size() > 1);
     }
     review.review_rule(
-        *rule, std::find(selected.begin(), selected.end(), true) != selected.end(),
+        *rule, std::ranges::find(selected, true) != selected.end(),
         has_effect ? std::nullopt : std::optional(why_idle(has_variable, has_owner)));
   }
   for (NodeId node = 0; node < graph.size(); ++node) {

@@ -25,8 +25,7 @@ class Completer {
       const auto relies = [&](const Use& use) {
         return use.slot != kControl && edits_.contains(use.consumer);
       };
-      if (std::any_of(uses.begin(), uses.end(), relies))
-        result.guessed.emplace_back(graph_.name(node));
+      if (std::ranges::any_of(uses, relies)) result.guessed.emplace_back(graph_.name(node));
     }
     result.edits = std::move(edits_);
     return result;
@@ -122,7 +121,7 @@ class Completer {
         imply(node, op, arg.count_attr, wire::encode_varint(attr_field::kInteger, count));
       if (std::erase(types, DType::unknown) == 0 && !counts[i])
         imply(node, op, arg.type_list_attr, encode_types(types));
-      if (types.empty() || std::count(settled.begin(), settled.end(), arg.type_attr) > 0) continue;
+      if (types.empty() || std::ranges::count(settled, arg.type_attr) > 0) continue;
       imply(node, op, arg.type_attr, encode_type(types[0]));
       settled.push_back(arg.type_attr);
     }

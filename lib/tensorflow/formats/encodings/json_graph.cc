@@ -50,7 +50,7 @@ class AttrsOfOp {
 };
 
 bool is_word_of(const AttrDef* attr, std::string_view text) {
-  return attr != nullptr && std::count(attr->words.begin(), attr->words.end(), text) > 0;
+  return attr != nullptr && std::ranges::count(attr->words, text) > 0;
 }
 
 void check_word(const JsonValue& value, const AttrDef& attr) {

@@ -10,7 +10,7 @@
 
 namespace graphplace::tf {
 
-// Turns protobuf JSON into the bytes that the protobuf library would write. The library's own
+// Iterations protobuf JSON into the bytes that the protobuf library would write. The library's own
 // converter gives no lines, and takes no dialect. Faults throw Error.
 class JsonEncoder {
  public:

@@ -150,7 +150,7 @@ TextMessage read_text_message(std::string_view text, const pb::Descriptor& type,
   // To the library, only a line feed ends a comment.
   if (text.find('\n') == text.npos) {
     respelled = text;
-    std::replace(respelled.begin(), respelled.end(), '\r', '\n');
+    std::ranges::replace(respelled, '\r', '\n');
     text = respelled;
   }
   const auto message = make_message(type);

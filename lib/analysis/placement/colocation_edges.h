@@ -9,9 +9,9 @@
 namespace graphplace {
 
 // Every edge and colocation that asks two nodes to share a device, for telling how two are tied.
-class Ties {
+class ColocationEdges {
  public:
-  Ties(const TypedGraph& typed, const Requests& requests, const Groups& groups)
+  ColocationEdges(const TypedGraph& typed, const Requests& requests, const Groups& groups)
       : typed_(typed), requests_(requests), groups_(groups) {}
 
   // The shortest, through the groups of its two ends. Empty if they are one node, or not tied.
@@ -30,7 +30,7 @@ class Ties {
   const Requests& requests_;
   const Groups& groups_;
   std::optional<std::vector<Tie>>
-      ties_;  // Each from both ends, sorted; gathered when first needed.
+      colocation_edges_;  // Each from both ends, sorted; gathered when first needed.
 };
 
 // "a -loc:@-> b <-reference- c".

@@ -25,11 +25,12 @@ class Choices {
   std::map<std::pair<Id, Id>, Id> common_;
 };
 
-// What the user's plan, the file and the kernels leave open. docs/optimize.md lists what is kept.
-class Freedom {
+// What the user's plan, the file and the kernels leave open. docs/reference/timing.md lists what is
+// kept.
+class PlacementConstraints {
  public:
-  explicit Freedom(const Problem& problem);
-  Freedom(const Freedom&) = delete;
+  explicit PlacementConstraints(const Problem& problem);
+  PlacementConstraints(const PlacementConstraints&) = delete;
 
   // Selectors of the file's requests that are dropped, as JSON.
   const std::vector<std::string>& cleared() const { return cleared_; }

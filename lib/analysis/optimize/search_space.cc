@@ -1,4 +1,4 @@
-#include "analysis/optimize/space.h"
+#include "analysis/optimize/search_space.h"
 
 #include <fmt/core.h>
 
@@ -26,17 +26,17 @@ void require_all_gpus_or_none(const Cluster& cluster, const Capacities& capaciti
 
 }  // namespace
 
-Space::Space(const Problem& of_problem, const Freedom& of_freedom)
+SearchSpace::SearchSpace(const Problem& of_problem, const PlacementConstraints& of_constraints)
     : problem(of_problem),
-      freedom(of_freedom),
+      constraints(of_constraints),
       machine(problem.cluster, problem.hardware),
       capacities(problem.cluster, problem.memory.capacity),
       model(problem.shaped, problem.steps.front(),
             {machine, problem.measured, problem.memory.sizes, problem.memory.replicate}),
       variables(problem.typed.framework().list_variables(
-          {problem.shaped, problem.cluster, freedom.placement(), problem.has_opened_calls()})),
-      units(form_units(problem, freedom, model.work(), variables, capacities)),
-      proposals(balance_servers(problem, freedom, units)),
+          {problem.shaped, problem.cluster, constraints.placement(), problem.has_inlined_calls()})),
+      units(form_units(problem, constraints, model.work(), variables, capacities)),
+      proposals(balance_servers(problem, constraints, units)),
       layers(find_layers(model.work(), units)),
       tasks(contracted(short_tasks(model.work()))) {
   require_all_gpus_or_none(problem.cluster, capacities);
@@ -55,30 +55,30 @@ Space::Space(const Problem& of_problem, const Freedom& of_freedom)
   processors.assign(gpus.begin(), gpus.end());
 }
 
-DeviceId Space::nearest(UnitId unit, DeviceId wanted) const {
+DeviceId SearchSpace::nearest(UnitId unit, DeviceId wanted) const {
   if (units.allows(unit, wanted)) return wanted;
   const auto distance = [&](DeviceId device) {
     return std::pair(machine.is_gpu(device) != machine.is_gpu(wanted),
                      machine.host(device) != machine.host(wanted));
   };
-  return *std::min_element(units.devices(unit).begin(), units.devices(unit).end(),
-                           [&](DeviceId a, DeviceId b) { return distance(a) < distance(b); });
+  return *std::ranges::min_element(
+      units.devices(unit), [&](DeviceId a, DeviceId b) { return distance(a) < distance(b); });
 }
 
-Assignment Space::all_on(DeviceId device) const {
+Assignment SearchSpace::all_on(DeviceId device) const {
   Assignment assignment;
   for (UnitId unit = 0; unit < units.size(); ++unit) assignment.push_back(nearest(unit, device));
   return assignment;
 }
 
-std::vector<DeviceId> Space::node_devices(const Assignment& assignment) const {
+std::vector<DeviceId> SearchSpace::node_devices(const Assignment& assignment) const {
   std::vector<DeviceId> devices;
   devices.reserve(units.of_placed.size());
   for (const UnitId unit : units.of_placed) devices.push_back(assignment[unit]);
   return devices;
 }
 
-TaskGraph Space::short_tasks(const StepWork& work) const {
+TaskGraph SearchSpace::short_tasks(const StepWork& work) const {
   const bool is_short = &work == &model.work() && problem.shaped.shapes.loops.size() == 1;
   TaskGraph graph = is_short ? model.tasks() : unroll(work, kTurns).graph;
   for (TaskGraph::Task& task : graph.tasks)

@@ -12,7 +12,7 @@
 namespace graphplace::tf::deploy {
 
 // How the clones' copies of a tensor make up the whole, which is what one device would compute.
-struct Spread {
+struct CloneLayout {
   enum class Kind : uint8_t {
     shared,    // It has no copies, or they owe nothing to the batch.
     gathered,  // It has a row for each example, but is computed once.
@@ -39,12 +39,12 @@ struct Spread {
   // Concatenation gives the right rows in another order.
   bool is_reordered() const { return passes != 1 || has_local_rows; }
   bool is_partial() const { return kind == Kind::sum || kind == Kind::mean || kind == Kind::fold; }
-  bool operator==(const Spread&) const = default;
+  bool operator==(const CloneLayout&) const = default;
 };
 
-inline bool has_kind(const std::vector<Spread>& spreads, Spread::Kind kind) {
-  return std::any_of(spreads.begin(), spreads.end(),
-                     [&](const Spread& spread) { return spread.kind == kind; });
+inline bool has_kind(const std::vector<CloneLayout>& spreads, CloneLayout::Kind kind) {
+  return std::ranges::any_of(spreads,
+                             [&](const CloneLayout& spread) { return spread.kind == kind; });
 }
 
 // What to copy, and how the copies relate to the graph as it was.
@@ -52,7 +52,7 @@ struct Cloning {
   std::vector<bool> is_cloned;
   std::vector<bool> reads_parts;  // A clone that reads its own part of a sum, not the total.
   std::vector<bool> is_after_batch;
-  std::vector<Spread> spreads;  // Indexed by TensorId.
+  std::vector<CloneLayout> spreads;  // Indexed by TensorId.
   std::map<Port, Cut> splits;
   std::map<NodeId, OpenSizes> open_sizes;
   bool splits_fixed_batch = false;

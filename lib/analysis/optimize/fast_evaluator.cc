@@ -1,4 +1,4 @@
-#include "analysis/optimize/judge.h"
+#include "analysis/optimize/fast_evaluator.h"
 
 #include <bit>
 #include <cmath>
@@ -15,18 +15,18 @@ constexpr double kNegligible = 2e-5;
 // What a host without a capacity may take on, as a share of a GPU's.
 constexpr double kRoomOnHost = 0.02;
 
-ReplicaMap replicas_of(const Space& space) {
+ReplicaMap replicas_of(const SearchSpace& space) {
   Placement placement;
   for (const DeviceId device : space.node_devices(space.all_on(space.processors[0])))
     placement.nodes.push_back({device});
   const Problem& problem = space.problem;
   return space.model.replicas(
-      {problem.shaped, problem.cluster, placement, problem.has_opened_calls()});
+      {problem.shaped, problem.cluster, placement, problem.has_inlined_calls()});
 }
 
 }  // namespace
 
-std::vector<double> capacities_of(const Space& space) {
+std::vector<double> capacities_of(const SearchSpace& space) {
   std::vector<double> capacities;
   for (DeviceId device = 0; device < space.machine.size(); ++device) {
     const std::optional<int64_t> capacity = space.capacities.usable(device);
@@ -35,7 +35,7 @@ std::vector<double> capacities_of(const Space& space) {
   return capacities;
 }
 
-Judge::Judge(const Space& space)
+FastEvaluator::FastEvaluator(const SearchSpace& space)
     : space_(space),
       replicas_(replicas_of(space)),
       copy_count_(std::min(replicas_.copies(), kMostCopies)),
@@ -44,7 +44,7 @@ Judge::Judge(const Space& space)
                   : std::nullopt),
       simulator_(tasks(), space.machine, space.model.times()),
       capacities_(capacities_of(space)) {
-  const double smallest = *std::min_element(capacities_.begin(), capacities_.end());
+  const double smallest = *std::ranges::min_element(capacities_);
   // Nobody knows what a host without a capacity can hold, so it is no place to spill to.
   std::set<DeviceId> unjudged_hosts;
   for (const DeviceId device : space.processors) {
@@ -69,11 +69,11 @@ Judge::Judge(const Space& space)
   }
 }
 
-int64_t Judge::work_of_schedule() const {
+int64_t FastEvaluator::work_of_schedule() const {
   return 4 * int64_t{tasks().size()} + std::ssize(tasks().inputs) + space_.machine.size() + 16;
 }
 
-const Schedule& Judge::schedule(const Assignment& assignment) {
+const Schedule& FastEvaluator::schedule(const Assignment& assignment) {
   if (copies_) {
     sites_.clear();
     for (int32_t copy = 0; copy < copy_count_; ++copy) {
@@ -93,7 +93,7 @@ const Schedule& Judge::schedule(const Assignment& assignment) {
   return schedule;
 }
 
-double Judge::excess(const Assignment& assignment) {
+double FastEvaluator::excess(const Assignment& assignment) {
   fullness_.assign(capacities_.size(), 0);
   for (size_t i = 0; i < footprints_.size(); ++i) {
     Footprint& footprint = footprints_[i].second;
@@ -109,14 +109,14 @@ double Judge::excess(const Assignment& assignment) {
   return std::sqrt(squares);
 }
 
-bool Judge::spills() const {
+bool FastEvaluator::spills() const {
   for (DeviceId memory = 0; memory < space_.machine.size(); ++memory) {
     if (fullness_[memory] > 1 && !space_.capacities.usable(memory)) return true;
   }
   return false;
 }
 
-std::vector<double> Judge::holdings(const Assignment& assignment, DeviceId memory) {
+std::vector<double> FastEvaluator::holdings(const Assignment& assignment, DeviceId memory) {
   const Footprint* fullest = nullptr;
   double most = 0;
   for (auto& [step, footprint] : footprints_) {
@@ -127,7 +127,7 @@ std::vector<double> Judge::holdings(const Assignment& assignment, DeviceId memor
   return fullest->holdings(assignment, memory);
 }
 
-void Judge::correct(const Assignment& assignment, const MemoryAudit& audit, double margin) {
+void FastEvaluator::correct(const Assignment& assignment, const MemoryAudit& audit, double margin) {
   for (size_t i = 0; i < footprints_.size(); ++i) {
     auto& [step, footprint] = footprints_[i];
     const std::vector<double>& peaks = footprint.peaks(assignment);

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "analysis/check/check.h"
+#include "analysis/check/check_input.h"
 #include "analysis/check/rules.h"
-#include "analysis/check/subject.h"
 
 namespace graphplace::check {
 
@@ -19,9 +19,9 @@ struct Words {
 };
 
 // One rule at work: what it reads, and what it has found.
-class Inquiry {
+class RuleContext {
  public:
-  Inquiry(const Subject& of, const Settings& with, RuleRun& into);
+  RuleContext(const CheckInput& of, const Settings& with, RuleRun& into);
 
   bool ignores(std::string_view node) const;
 
@@ -30,10 +30,10 @@ class Inquiry {
   void add(const std::string& topic, std::string_view node, const std::function<Words()>& word);
   void add(Finding finding, Severity at_most = Severity::error);
   void skip(std::string why);
-  // Whether a node of `subject.placed` has a device. If not, the rule is only partly checked.
+  // Whether a node of `input.placed` has a device. If not, the rule is only partly checked.
   bool can_judge(NodeId node);
 
-  const Subject& subject;
+  const CheckInput& input;
   const Settings& settings;
   RuleRun& run;
   std::vector<Finding> findings;
@@ -44,7 +44,7 @@ class Inquiry {
 };
 
 // Make a finding of one error or warning, or of each with one of these codes.
-void adopt(Inquiry& inquiry, const Diagnostic& entry, bool is_warning);
-void adopt(Inquiry& inquiry, std::string_view codes);
+void adopt(RuleContext& context, const Diagnostic& entry, bool is_warning);
+void adopt(RuleContext& context, std::string_view codes);
 
 }  // namespace graphplace::check

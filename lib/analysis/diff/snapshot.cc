@@ -1,4 +1,4 @@
-#include "analysis/diff/side.h"
+#include "analysis/diff/snapshot.h"
 
 #include <algorithm>
 
@@ -55,7 +55,7 @@ Footprint footprint_of(const MemoryAudit& audit, const OpenTensors& open) {
   Footprint footprint{audit.steps.front().step->name, audit.batch};
   footprint.is_scaled = audit.flags.replicate || audit.flags.concurrency > 1;
   for (const StepMemory& step : audit.steps) {
-    if (step.step->is_chore() && &step != audit.steps.data()) continue;
+    if (step.step->is_maintenance() && &step != audit.steps.data()) continue;
     std::map<DeviceId, std::pair<Hash, Hash>> hashes;
     for (const DeviceMemory& memory : step.devices) {
       hashes[memory.device] = open.hash(memory.left_out);
@@ -88,47 +88,47 @@ void Footprint::add(DeviceId device, DeviceId to, const Figure& figure) {
   all.unknown_context += figure.unknown_context;
 }
 
-bool Side::has_open_batch() const {
-  return std::any_of(settling_flags.begin(), settling_flags.end(),
-                     [](const std::string& flag) { return flag.starts_with("--batch"); });
+bool PlacementSnapshot::has_open_batch() const {
+  return std::ranges::any_of(settling_flags,
+                             [](const std::string& flag) { return flag.starts_with("--batch"); });
 }
 
-Side::Node* Side::add_node(std::string_view name, std::string_view op) {
+PlacementSnapshot::Node* PlacementSnapshot::add_node(std::string_view name, std::string_view op) {
   if (names.intern(name) < static_cast<NodeId>(nodes.size())) return nullptr;
   const int32_t known = ops.find(op);
   return &nodes.emplace_back(Node{known != NameTable::kMissing ? known : ops.intern(keep(op))});
 }
 
-DeviceId Side::add_device(const DeviceSpec& spec) {
+DeviceId PlacementSnapshot::add_device(const DeviceSpec& spec) {
   const auto [entry, is_new] = device_ids_.try_emplace(spec, devices.size());
   if (is_new) devices.push_back(spec);
   return entry->second;
 }
 
-void Side::list_variables_by_op() {
+void PlacementSnapshot::list_variables_by_op() {
   for (NodeId node = 0; node < size(); ++node) {
     if (record(node).role == Role::variable) variables.push_back({node});
   }
 }
 
-Side side_of_graph(const Source& source, const ShapedGraph& shaped, const std::vector<Step>& steps,
-                   const MemoryAudit* memory) {
+PlacementSnapshot snapshot_of_graph(const Source& source, const ShapedGraph& shaped,
+                                    const std::vector<Step>& steps, const MemoryAudit* memory) {
   const Model& model = source.input.typed.model();
   const Graph& graph = model.graph;
-  Side side(Side::Kind::graph, model.file, graph.framework());
+  PlacementSnapshot side(PlacementSnapshot::Kind::graph, model.file, graph.framework());
   side.source.emplace(source);
   side.soft = source.input.soft;
   for (const Device& device : source.input.cluster.devices()) side.add_device(device.spec);
   const CostModel costs(shaped, steps.at(0));
   const std::vector<bool> is_work =
-      run_by_any(steps, shaped.graph(), [](const Step& step) { return !step.is_chore(); });
+      run_by_any(steps, shaped.graph(), [](const Step& step) { return !step.is_maintenance(); });
   std::vector<bool> is_kernel(graph.size());
   side.nodes.reserve(graph.size());
   side.names.reserve(graph.size());
   for (NodeId node = 0; node < graph.size(); ++node) {
     constexpr NodeId kAhead = 8;
     side.names.prefetch(hash_name(graph.name(std::min(node + kAhead, graph.size() - 1))));
-    Side::Node& entry = *side.add_node(graph.name(node), model.written_op(node));
+    PlacementSnapshot::Node& entry = *side.add_node(graph.name(node), model.written_op(node));
     entry.device = source.placement.device(node);
     entry.request = source.input.requests.nodes[node].device;
     entry.reason = reason_for(node, source.input, source.placement);
@@ -150,13 +150,13 @@ Side side_of_graph(const Source& source, const ShapedGraph& shaped, const std::v
   side.settling_flags = settling_flags(memory->unknowns);
   side.memory = footprint_of(*memory, OpenTensors(shaped, side.has_open_batch()));
   side.memory->overrides_datasets =
-      memory->batch &&
-      std::any_of(shaped.shapes.batched.begin(), shaped.shapes.batched.end(),
-                  [&](Port input) { return !shaped.graph().record(input.node).can_be_fed(); });
+      memory->batch && std::ranges::any_of(shaped.shapes.batched, [&](Port input) {
+        return !shaped.graph().record(input.node).can_be_fed();
+      });
   return side;
 }
 
-std::vector<Job> jobs_of(const Side& side) {
+std::vector<Job> jobs_of(const PlacementSnapshot& side) {
   std::map<std::string_view, Job> by_name;
   for (const DeviceSpec& device : side.devices) {
     Job& job = by_name.try_emplace(device.job(), Job{std::string(device.job())}).first->second;
@@ -172,7 +172,7 @@ std::optional<DeviceSpec> parse_whole_device(std::string_view text) {
   const auto spec = DeviceSpec::parse(text);
   const auto has = [&](DeviceSpec::Field field) { return spec && spec->has(field); };
   const auto& fields = DeviceSpec::kFields;
-  return std::all_of(fields.begin(), fields.end(), has) ? spec : std::nullopt;
+  return std::ranges::all_of(fields, has) ? spec : std::nullopt;
 }
 
 std::string unnumbered(std::string_view name) {

@@ -59,7 +59,7 @@ struct Source {
 
 // One of the two placements that are compared, wherever it came from. A saved report knows less
 // than a graph does, and a log less still.
-class Side {
+class PlacementSnapshot {
  public:
   enum class Kind : uint8_t { graph, report, log, nothing };
 
@@ -74,9 +74,9 @@ class Side {
     Size bytes = Size::unknown();
   };
 
-  Side(Kind of_kind, std::string from_file, const Framework& of_framework)
+  PlacementSnapshot(Kind of_kind, std::string from_file, const Framework& of_framework)
       : framework(of_framework), kind(of_kind), file(std::move(from_file)) {}
-  Side(Side&&) = default;
+  PlacementSnapshot(PlacementSnapshot&&) = default;
 
   NodeId size() const { return names.size(); }
   std::string_view op(NodeId node) const { return ops[nodes[node].op]; }
@@ -121,15 +121,15 @@ class Side {
 };
 
 // It views its arguments. `memory` is null if the graph could not be placed.
-Side side_of_graph(const Source& source, const ShapedGraph& shaped, const std::vector<Step>& steps,
-                   const MemoryAudit* memory);
+PlacementSnapshot snapshot_of_graph(const Source& source, const ShapedGraph& shaped,
+                                    const std::vector<Step>& steps, const MemoryAudit* memory);
 
 // The JSON of `place` or `audit`. Nothing if the text is no report of ours. Throws Error.
-std::optional<Side> side_of_report(std::string_view text, const std::string& file,
-                                   const Framework& framework);
+std::optional<PlacementSnapshot> snapshot_of_report(std::string_view text, const std::string& file,
+                                                    const Framework& framework);
 
 // The smallest cluster that holds the side's devices.
-std::vector<Job> jobs_of(const Side& side);
+std::vector<Job> jobs_of(const PlacementSnapshot& side);
 
 // Nothing unless it has every field.
 std::optional<DeviceSpec> parse_whole_device(std::string_view text);

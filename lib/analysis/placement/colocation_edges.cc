@@ -1,4 +1,4 @@
-#include "analysis/placement/ties.h"
+#include "analysis/placement/colocation_edges.h"
 
 #include <fmt/core.h>
 
@@ -7,9 +7,9 @@
 
 namespace graphplace {
 
-void Ties::gather() {
+void ColocationEdges::gather() {
   const Graph& graph = typed_.graph();
-  std::vector<Tie>& ties = ties_.emplace();
+  std::vector<Tie>& ties = colocation_edges_.emplace();
   const auto add = [&](NodeId from, NodeId to, Join::Kind kind) {
     ties.push_back({from, to, kind, true});
     ties.push_back({to, from, kind, false});
@@ -28,14 +28,13 @@ void Ties::gather() {
   for (const Join& join : groups_.joins) {
     if (join.is_by_name_only) add(join.first, join.second, join.kind);
   }
-  std::stable_sort(ties.begin(), ties.end(),
-                   [](const Tie& a, const Tie& b) { return a.node < b.node; });
+  std::ranges::stable_sort(ties, [](const Tie& a, const Tie& b) { return a.node < b.node; });
 }
 
-std::vector<Link> Ties::chain(NodeId from, NodeId to) {
+std::vector<Link> ColocationEdges::chain(NodeId from, NodeId to) {
   if (from == to) return {};
-  if (!ties_) gather();
-  const std::vector<Tie>& ties = ties_.value();
+  if (!colocation_edges_) gather();
+  const std::vector<Tie>& ties = colocation_edges_.value();
   std::unordered_map<NodeId, const Tie*> reached_by = {{from, nullptr}};
   std::vector<NodeId> queue = {from};
   for (size_t next = 0; next < queue.size() && !reached_by.contains(to); ++next) {
@@ -54,7 +53,7 @@ std::vector<Link> Ties::chain(NodeId from, NodeId to) {
         {std::string(typed_.graph().name(tie->node)), std::string(typed_.graph().name(tie->other)),
          tie->kind == Join::Kind::reference ? "reference" : "colocation", tie->forwards});
   }
-  std::reverse(links.begin(), links.end());
+  std::ranges::reverse(links);
   return links;
 }
 

@@ -12,13 +12,13 @@ namespace graphplace::optimize {
 inline constexpr double kNoLimit = std::numeric_limits<double>::infinity();
 
 // Indexed by DeviceId, with kNoLimit for a device that has none.
-std::vector<double> capacities_of(const Space& space);
+std::vector<double> capacities_of(const SearchSpace& space);
 
 // Tells quickly how long an assignment takes, and by how much it overflows.
-class Judge {
+class FastEvaluator {
  public:
-  explicit Judge(const Space& space);
-  Judge(const Judge&) = delete;
+  explicit FastEvaluator(const SearchSpace& space);
+  FastEvaluator(const FastEvaluator&) = delete;
 
   // Its subjects are those of tasks(). It lasts until the next call.
   const Schedule& schedule(const Assignment& assignment);
@@ -45,7 +45,7 @@ class Judge {
   void count_work(int64_t work) { work_ += work; }
 
  private:
-  const Space& space_;
+  const SearchSpace& space_;
   ReplicaMap replicas_;
   int32_t copy_count_;
   std::optional<TaskGraph> copies_;

@@ -10,13 +10,13 @@
 namespace graphplace::optimize {
 
 // The placements that are searched, and all that is the same for each of them.
-struct Space {
+struct SearchSpace {
   // Of each loop, in a search: enough for the stages of a pipeline to overlap.
   static constexpr int64_t kTurns = 8;
 
-  // It views its arguments. `freedom` has no errors.
-  Space(const Problem& of_problem, const Freedom& of_freedom);
-  Space(const Space&) = delete;
+  // It views its arguments. `constraints` has no errors.
+  SearchSpace(const Problem& of_problem, const PlacementConstraints& of_constraints);
+  SearchSpace(const SearchSpace&) = delete;
 
   // The unit's own choice that is most like `wanted`.
   DeviceId nearest(UnitId unit, DeviceId wanted) const;
@@ -27,7 +27,7 @@ struct Space {
   TaskGraph short_tasks(const StepWork& work) const;
 
   const Problem& problem;
-  const Freedom& freedom;
+  const PlacementConstraints& constraints;
   Machine machine;
   Capacities capacities;
   StepModel model;

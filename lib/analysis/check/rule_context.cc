@@ -1,4 +1,4 @@
-#include "analysis/check/inquiry.h"
+#include "analysis/check/rule_context.h"
 
 #include <algorithm>
 
@@ -6,19 +6,19 @@
 
 namespace graphplace::check {
 
-Inquiry::Inquiry(const Subject& of, const Settings& with, RuleRun& into)
-    : subject(of), settings(with), run(into) {
-  if (settings.ignore) ignored_ = select(*settings.ignore, subject.placed.typed().model());
+RuleContext::RuleContext(const CheckInput& of, const Settings& with, RuleRun& into)
+    : input(of), settings(with), run(into) {
+  if (settings.ignore) ignored_ = select(*settings.ignore, input.placed.typed().model());
 }
 
-bool Inquiry::ignores(std::string_view node) const {
+bool RuleContext::ignores(std::string_view node) const {
   if (ignored_.empty()) return false;
-  const NodeId id = subject.placed.graph().find(node);
+  const NodeId id = input.placed.graph().find(node);
   return id != kNoNode && ignored_[id];
 }
 
-void Inquiry::add(const std::string& topic, std::string_view node,
-                  const std::function<Words()>& word) {
+void RuleContext::add(const std::string& topic, std::string_view node,
+                      const std::function<Words()>& word) {
   if (ignores(node)) return;
   const auto [entry, is_new] = index_of_topic_.try_emplace(topic, findings.size());
   if (is_new) {
@@ -30,41 +30,41 @@ void Inquiry::add(const std::string& topic, std::string_view node,
   if (nodes.empty() || nodes.back() != node) nodes.emplace_back(node);
 }
 
-void Inquiry::add(Finding finding, Severity at_most) {
+void RuleContext::add(Finding finding, Severity at_most) {
   finding.rule = run.id;
   finding.severity = settings.severity.value_or(std::min(run.severity, at_most));
   findings.push_back(std::move(finding));
 }
 
-void Inquiry::skip(std::string why) {
+void RuleContext::skip(std::string why) {
   run.gap = std::move(why);
   run.is_skipped = true;
 }
 
-bool Inquiry::can_judge(NodeId node) {
-  const bool is_placed = subject.placed.device(node) != kNoDevice;
+bool RuleContext::can_judge(NodeId node) {
+  const bool is_placed = input.placed.device(node) != kNoDevice;
   if (!is_placed) run.gap = "some nodes cannot be placed";
   return is_placed;
 }
 
-void adopt(Inquiry& inquiry, const Diagnostic& entry, bool is_warning) {
+void adopt(RuleContext& context, const Diagnostic& entry, bool is_warning) {
   Finding finding{.message = entry.message,
                   .fix = entry.fix,
                   .subject = entry.subject.empty() ? entry.code : entry.subject,
                   .place = entry.place,
                   .excess_bytes = entry.excess_bytes};
   for (const std::string& node : entry.nodes) {
-    if (!inquiry.ignores(node)) finding.nodes.push_back(node);
+    if (!context.ignores(node)) finding.nodes.push_back(node);
   }
   if (finding.nodes.empty() && !entry.nodes.empty()) return;
-  inquiry.add(std::move(finding), is_warning ? Severity::warning : Severity::error);
+  context.add(std::move(finding), is_warning ? Severity::warning : Severity::error);
 }
 
-void adopt(Inquiry& inquiry, std::string_view codes) {
-  const Diagnostics& all = inquiry.subject.diagnostics;
+void adopt(RuleContext& context, std::string_view codes) {
+  const Diagnostics& all = context.input.diagnostics;
   for (const auto* entries : {&all.errors, &all.warnings}) {
     for (const Diagnostic& entry : *entries) {
-      if (is_one_of(entry.code, codes)) adopt(inquiry, entry, entries == &all.warnings);
+      if (is_one_of(entry.code, codes)) adopt(context, entry, entries == &all.warnings);
     }
   }
 }

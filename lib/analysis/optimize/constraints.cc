@@ -1,4 +1,4 @@
-#include "analysis/optimize/freedom.h"
+#include "analysis/optimize/constraints.h"
 
 #include <fmt/core.h>
 
@@ -30,7 +30,7 @@ std::vector<std::string> dropped_requests(const Problem& problem) {
     const std::optional<DeviceSpec> request = DeviceSpec::parse(text);
     if (!request) continue;
     const auto meets = [&](const Device& device) { return device.spec.satisfies(*request); };
-    if (std::none_of(devices.begin(), devices.end(), meets)) {
+    if (std::ranges::none_of(devices, meets)) {
       unmet.insert(json_string(request->to_string()));
     } else if ((*request)[DeviceSpec::kType] == DeviceSpec::kGpu) {
       has_gpu_request = true;
@@ -69,10 +69,7 @@ std::string server_job_of(const Plan& plan, const Cluster& cluster) {
     name = plan.deployment()->ps_job;
   const auto serves = [&](const Device& device) { return device.spec.job() == name; };
   const std::vector<Device>& devices = cluster.devices();
-  return std::any_of(devices.begin(), devices.end(), serves) &&
-                 !std::all_of(devices.begin(), devices.end(), serves)
-             ? name
-             : "";
+  return std::ranges::any_of(devices, serves) && !std::ranges::all_of(devices, serves) ? name : "";
 }
 
 }  // namespace
@@ -92,7 +89,7 @@ Choices::Id Choices::common(Id a, Id b) {
   return common_[{a, b}] = intern(std::move(both));
 }
 
-Freedom::Freedom(const Problem& problem)
+PlacementConstraints::PlacementConstraints(const Problem& problem)
     : problem_(problem),
       cleared_(dropped_requests(problem)),
       server_job_(server_job_of(problem.plan, problem.cluster)),
@@ -137,7 +134,7 @@ Freedom::Freedom(const Problem& problem)
   }
 }
 
-void Freedom::find_wishes() {
+void PlacementConstraints::find_wishes() {
   const Model& model = problem_.typed.model();
   wishes_.resize(model.graph.size());
   if (cleared_.empty()) return;
@@ -158,16 +155,16 @@ void Freedom::find_wishes() {
   }
 }
 
-bool Freedom::is_steerable(NodeId node) const {
+bool PlacementConstraints::is_steerable(NodeId node) const {
   const Request& request = requests_.nodes[node];
   const std::string_view name = problem_.typed.graph().name(node);
   return !problem_.typed.model().is_helper(node) && !request.is_bound &&
          (is_hidden_.empty() || !is_hidden_[node]) &&
-         std::all_of(request.colocated_with.begin(), request.colocated_with.end(),
-                     [&](std::string_view target) { return target == name; });
+         std::ranges::all_of(request.colocated_with,
+                             [&](std::string_view target) { return target == name; });
 }
 
-bool Freedom::is_led(NodeId node) const {
+bool PlacementConstraints::is_led(NodeId node) const {
   const auto inputs = problem_.typed.graph().data_inputs(node);
   for (int32_t input = 0; input < static_cast<int32_t>(inputs.size()); ++input) {
     if (problem_.typed.is_binding_edge(node, input) &&
@@ -179,7 +176,7 @@ bool Freedom::is_led(NodeId node) const {
 }
 
 // Which server holds a variable is open, unless a scope names it.
-DeviceSpec Freedom::pinned_request(const Group& group) const {
+DeviceSpec PlacementConstraints::pinned_request(const Group& group) const {
   if (!group.request.has(DeviceSpec::kTask) || !group.request.has(DeviceSpec::kJob) ||
       group.request.job() != server_job_) {
     return group.request;
@@ -193,8 +190,10 @@ DeviceSpec Freedom::pinned_request(const Group& group) const {
   return was_dealt ? group.request.without(DeviceSpec::kTask) : group.request;
 }
 
-std::vector<DeviceId> Freedom::devices_for(const DeviceSpec& request, const DeviceSpec& wish,
-                                           const KernelSupport& kernels, bool has_variable) const {
+std::vector<DeviceId> PlacementConstraints::devices_for(const DeviceSpec& request,
+                                                        const DeviceSpec& wish,
+                                                        const KernelSupport& kernels,
+                                                        bool has_variable) const {
   const std::vector<Device>& devices = problem_.cluster.devices();
   std::vector<DeviceId> possible;
   for (DeviceId id = 0; id < static_cast<DeviceId>(devices.size()); ++id) {
@@ -203,8 +202,7 @@ std::vector<DeviceId> Freedom::devices_for(const DeviceSpec& request, const Devi
   }
   const auto prefer = [&](auto is_wanted) {
     const auto is_unwanted = [&](DeviceId id) { return !is_wanted(devices[id].spec); };
-    if (!std::all_of(possible.begin(), possible.end(), is_unwanted))
-      std::erase_if(possible, is_unwanted);
+    if (!std::ranges::all_of(possible, is_unwanted)) std::erase_if(possible, is_unwanted);
   };
   for (const DeviceSpec::Field field : DeviceSpec::kFields) {
     // A task's number means nothing in another job.
@@ -221,7 +219,7 @@ std::vector<DeviceId> Freedom::devices_for(const DeviceSpec& request, const Devi
   return possible;
 }
 
-Choices::Id Freedom::choices_of(NodeId root, Choices& choices) const {
+Choices::Id PlacementConstraints::choices_of(NodeId root, Choices& choices) const {
   const Group& group = placement_.groups.of(root);
   const bool has_variable = has_shared_variable_[root];
   const Request& own = requests_.nodes[root];

@@ -1,4 +1,4 @@
-#include "analysis/optimize/referee.h"
+#include "analysis/optimize/exact_evaluator.h"
 
 #include <set>
 #include <tuple>
@@ -11,7 +11,7 @@ Size fullest_gpu(const MemoryAudit& audit, const Cluster& cluster) {
   const auto is_gpu = [](const Device& device) {
     return device.spec[DeviceSpec::kType] == DeviceSpec::kGpu;
   };
-  const bool has_gpu = std::any_of(cluster.devices().begin(), cluster.devices().end(), is_gpu);
+  const bool has_gpu = std::ranges::any_of(cluster.devices(), is_gpu);
   Size fullest;
   for (const StepMemory& step : audit.steps) {
     for (const DeviceMemory& memory : step.devices) {
@@ -22,7 +22,7 @@ Size fullest_gpu(const MemoryAudit& audit, const Cluster& cluster) {
   return fullest;
 }
 
-int64_t count_devices(const Space& space, const PlacedGraph& placed) {
+int64_t count_devices(const SearchSpace& space, const PlacedGraph& placed) {
   std::set<DeviceId> gpus, cpus;
   for (NodeId node = 0; node < placed.graph().size(); ++node) {
     if (space.model.work().of(node).is_kernel || placed.graph().is_variable(node)) {
@@ -34,20 +34,20 @@ int64_t count_devices(const Space& space, const PlacedGraph& placed) {
 
 }  // namespace
 
-bool Outcome::is_better_than(const Outcome& other) const {
+bool Evaluation::is_better_than(const Evaluation& other) const {
   const auto rank = [](const Figures& of) {
     return std::tuple(!of.is_placed, !of.fits(), of.shortfall, of.seconds);
   };
   return rank(figures) < rank(other.figures);
 }
 
-Outcome outcome_of(const Space& space, std::vector<DeviceId> devices) {
+Evaluation outcome_of(const SearchSpace& space, std::vector<DeviceId> devices) {
   const Problem& problem = space.problem;
   Placement placement;
   placement.nodes.reserve(devices.size());
   for (const DeviceId device : devices) placement.nodes.push_back({device});
-  const PlacedGraph placed(problem.shaped, problem.cluster, placement, problem.has_opened_calls());
-  Outcome outcome{
+  const PlacedGraph placed(problem.shaped, problem.cluster, placement, problem.has_inlined_calls());
+  Evaluation outcome{
       .devices = std::move(devices),
       .memory = count_memory(problem.memory_question(placement), problem.shaped.shapes)};
   outcome.figures = {true,
@@ -63,7 +63,7 @@ Outcome outcome_of(const Space& space, std::vector<DeviceId> devices) {
   return outcome;
 }
 
-Outcome outcome_of(const Space& space, const Plan& plan) {
+Evaluation outcome_of(const SearchSpace& space, const Plan& plan) {
   const Problem& problem = space.problem;
   const Requests requests = problem.typed.framework().apply_plan(problem.typed.model(), plan,
                                                                  problem.cluster.job_sizes());
@@ -76,15 +76,15 @@ Outcome outcome_of(const Space& space, const Plan& plan) {
   return outcome_of(space, std::move(devices));
 }
 
-int64_t work_of_audit(const Space& space) {
+int64_t work_of_audit(const SearchSpace& space) {
   constexpr int64_t kWorkOfAuditedTask = 100;
   return kWorkOfAuditedTask * space.model.tasks().size();
 }
 
-Outcome realised(const Space& space, Judge& judge, const Assignment& assignment) {
+Evaluation realised(const SearchSpace& space, FastEvaluator& judge, const Assignment& assignment) {
   judge.count_work(work_of_audit(space));
   const std::vector<DeviceId> devices = space.node_devices(assignment);
-  return space.freedom.has_unreachable_nodes()
+  return space.constraints.has_unreachable_nodes()
              ? outcome_of(space, parsed(write_plan(space, devices, Fidelity::nodes)))
              : outcome_of(space, devices);
 }

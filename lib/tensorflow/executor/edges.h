@@ -10,9 +10,9 @@ namespace graphplace::tf {
 
 // The edges that the executor sees in one step. TensorFlow drops each Identity that only hands
 // a tensor on, which changes the order in which the rest become ready.
-class Wiring {
+class ExecutorEdges {
  public:
-  Wiring(const PlacedGraph& placed, const Step& step);
+  ExecutorEdges(const PlacedGraph& placed, const Step& step);
 
   // In dependency order.
   const std::vector<NodeId>& nodes() const { return nodes_; }

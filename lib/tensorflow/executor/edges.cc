@@ -1,4 +1,4 @@
-#include "tensorflow/executor/wiring.h"
+#include "tensorflow/executor/edges.h"
 
 #include <algorithm>
 #include <numeric>
@@ -6,7 +6,7 @@
 
 namespace graphplace::tf {
 
-Wiring::Wiring(const PlacedGraph& placed, const Step& step)
+ExecutorEdges::ExecutorEdges(const PlacedGraph& placed, const Step& step)
     : step_(step), first_use_(step.nodes.size() + 1) {
   const Graph& graph = placed.graph();
   const Loops& loops = placed.shaped().shapes.loops;
@@ -60,8 +60,8 @@ Wiring::Wiring(const PlacedGraph& placed, const Step& step)
   uses_.resize(first_use_.back());
   // An edge that is moved comes after those that its new source had.
   for (auto& [kept, moved] : edges) {
-    std::stable_sort(moved.begin(), moved.end(),
-                     [](const Edge& a, const Edge& b) { return a.moved_from < b.moved_from; });
+    std::ranges::stable_sort(
+        moved, [](const Edge& a, const Edge& b) { return a.moved_from < b.moved_from; });
     for (const Edge& edge : kept) uses_[next[edge.source]++] = edge.use;
     for (const Edge& edge : moved) uses_[next[edge.source]++] = edge.use;
   }

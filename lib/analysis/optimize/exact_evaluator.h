@@ -2,19 +2,19 @@
 
 #include <vector>
 
-#include "analysis/optimize/judge.h"
+#include "analysis/optimize/fast_evaluator.h"
 #include "analysis/optimize/optimize.h"
 
 namespace graphplace::optimize {
 
 // A placement with its exact figures.
-struct Outcome {
+struct Evaluation {
   std::vector<DeviceId> devices;  // Of each node.
   Figures figures;
   MemoryAudit memory;
 
   // One that fits by its time, and else by what it lacks.
-  bool is_better_than(const Outcome& other) const;
+  bool is_better_than(const Evaluation& other) const;
 };
 
 // Negative if it has room to spare.
@@ -28,19 +28,19 @@ inline Plan parsed(const WrittenPlan& plan) {
 }
 
 // These run the stages that `place`, `memory` and `simulate` do.
-Outcome outcome_of(const Space& space, std::vector<DeviceId> devices);
-Outcome outcome_of(const Space& space, const Plan& plan);
+Evaluation outcome_of(const SearchSpace& space, std::vector<DeviceId> devices);
+Evaluation outcome_of(const SearchSpace& space, const Plan& plan);
 
 // What one outcome costs, in the judge's units.
-int64_t work_of_audit(const Space& space);
+int64_t work_of_audit(const SearchSpace& space);
 
 // What TensorFlow would make of an assignment: by way of a plan, if rules cannot reach every node.
 // The work is counted with the judge's.
-Outcome realised(const Space& space, Judge& judge, const Assignment& assignment);
+Evaluation realised(const SearchSpace& space, FastEvaluator& judge, const Assignment& assignment);
 
 struct Finalist {
   Assignment assignment;
-  Outcome outcome;
+  Evaluation outcome;
 };
 
 }  // namespace graphplace::optimize
