@@ -68,7 +68,7 @@ ByteSink add_output(OutputFolder& folder, const std::string& name, report::Repor
 // What -o, --encoding and their like say.
 GraphOutput graph_output(Audit& audit, const Arguments& arguments);
 // Writes the graph to a file or a SavedModel's folder, unless the report has errors.
-void write_graph(const GraphOutput& output, const Assignment* assignment, report::Report& report);
+void write_graph(const GraphOutput& output, const GraphDevices* devices, report::Report& report);
 
 struct Invocation {
   Command command;

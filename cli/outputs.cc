@@ -24,14 +24,14 @@ GraphOutput graph_output(Audit& audit, const Arguments& arguments) {
       .protect = [&audit](const std::string& path) { audit.stages().protect_inputs_from(path); }};
 }
 
-void write_graph(const GraphOutput& output, const Assignment* assignment, report::Report& report) {
+void write_graph(const GraphOutput& output, const GraphDevices* devices, report::Report& report) {
   if (!report.diagnostics.errors.empty()) {
     report.diagnostics.warnings.push_back({.code = "not_written",
                                            .message = output.path + " was not written",
                                            .fix = "fix the errors first"});
     return;
   }
-  const Written written = report.file->write(output, assignment);
+  const Written written = report.file->write(output, devices);
   report.diagnostics.append({.warnings = written.warnings});
   report.is_silent = static_cast<bool>(output.sink);
   report.placed_graph = written.graph;

@@ -55,15 +55,13 @@ install(CODE "
 
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME dev)
 
-set(include_dir "${CMAKE_INSTALL_INCLUDEDIR}/graphplace")
 set(config_dir "${CMAKE_INSTALL_LIBDIR}/cmake/graphplace")
 install(TARGETS graphplace_library EXPORT graphplace_dev ARCHIVE DESTINATION "${CMAKE_INSTALL_LIBDIR}")
-install(DIRECTORY lib/ DESTINATION "${include_dir}" FILES_MATCHING PATTERN *.h
-  REGEX "/replay/(cpu|cuda)$" EXCLUDE)
-install(EXPORT graphplace_dev NAMESPACE graphplace:: DESTINATION "${config_dir}" FILE stages.cmake)
+install(DIRECTORY lib/include/ DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
+install(EXPORT graphplace_dev NAMESPACE graphplace:: DESTINATION "${config_dir}" FILE targets.cmake)
 
 configure_package_config_file(cmake/graphplace-config.cmake.in graphplace-config.cmake
-  INSTALL_DESTINATION "${config_dir}" PATH_VARS CMAKE_INSTALL_INCLUDEDIR module_dir)
+  INSTALL_DESTINATION "${config_dir}" PATH_VARS module_dir)
 write_basic_package_version_file(graphplace-config-version.cmake COMPATIBILITY SameMinorVersion)
 install(FILES "${PROJECT_BINARY_DIR}/graphplace-config.cmake"
   "${PROJECT_BINARY_DIR}/graphplace-config-version.cmake" DESTINATION "${config_dir}")

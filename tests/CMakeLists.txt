@@ -2,9 +2,10 @@ find_package(doctest QUIET)
 if(doctest_FOUND)
   file(GLOB_RECURSE suites CONFIGURE_DEPENDS *_test.cc)
   # Not in the default build, which is for users. `./run test` asks for it.
-  add_executable(graphplace_tests EXCLUDE_FROM_ALL support/main.cc support/graphs.cc ${suites})
+  add_executable(graphplace_tests EXCLUDE_FROM_ALL support/main.cc support/graphs.cc
+    audit/tiny_framework.cc ../cli/flag_values.cc ${suites})
   graphplace_configure(graphplace_tests)
-  target_include_directories(graphplace_tests PRIVATE .)
+  target_include_directories(graphplace_tests PRIVATE . ../cli)
   target_link_libraries(graphplace_tests
     PRIVATE graphplace_library doctest::doctest fmt::fmt protobuf::libprotobuf)
   # Optimizing the assertions would take longer than running them.

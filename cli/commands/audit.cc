@@ -17,9 +17,9 @@ report::Report run_audit(Audit& audit, const Arguments& arguments) {
   const ModelFile::FolderWriter add_graph = audit.stages().file().prepare(folder, output);
 
   report::Report report = shown_as(arguments, audit_report(audit, !arguments.no_replay));
-  const Assignment assignment{*report.model, *report.requests, report.placer, report.placement};
+  const GraphDevices devices{*report.model, *report.requests, report.placer, report.placement};
   const bool is_placed = audit.stages().is_placed();
-  const Written written = add_graph(is_placed ? &assignment : nullptr);
+  const Written written = add_graph(is_placed ? &devices : nullptr);
   if (is_placed) {
     report.written.push_back(report.placed_graph.emplace(written.graph));
   } else {

@@ -8,8 +8,8 @@ report::Report run_place(Audit& audit, const Arguments& arguments) {
   if (arguments.output) audit.stages().protect_inputs_from(*arguments.output);
   report::Report report =
       shown_as(arguments, arguments.requested ? requests_report(audit) : place_report(audit));
-  const Assignment assignment{*report.model, *report.requests, report.placer, report.placement};
-  if (arguments.output) write_graph(graph_output(audit, arguments), &assignment, report);
+  const GraphDevices devices{*report.model, *report.requests, report.placer, report.placement};
+  if (arguments.output) write_graph(graph_output(audit, arguments), &devices, report);
   return report;
 }
 

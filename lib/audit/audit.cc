@@ -1,4 +1,6 @@
 #include "graphplace/audit.h"
+#include <fmt/format.h>
+
 #include "analysis/placement/reasons.h"
 #include "audit/reports.h"
 
@@ -13,6 +15,26 @@ auto explaining_damage(const Stages& stages, const Ask& ask) {
   } catch (const Damaged& damage) {
     throw stages.file().explain(damage);
   }
+}
+
+// A negative size would make anything fit.
+void require_in_range(const Options& options) {
+  const auto require = [](const char* name, int64_t value, int64_t least) {
+    if (value < least)
+      throw Error(name, "this option is out of range", fmt::format("give {} or more", least));
+  };
+  require("gpus", options.gpus.value_or(0), 0);
+  require("batch", options.batch.value_or(1), 1);
+  require("concurrency", options.concurrency, 1);
+  require("reserve", options.reserve.value_or(0), 0);
+  require("top", options.top, 1);
+  require("threads", options.threads, 0);
+  require("effort", options.effort, 1);
+  for (const Budget& budget : options.budgets) require("budgets", budget.bytes, 0);
+  for (const TensorBytes& size : options.sizes) require("sizes", size.bytes, 0);
+  for (const auto& [name, count] : options.iterations) require("iterations", count, 0);
+  for (const auto& [name, count] : options.values_per_example)
+    require("values_per_example", count, 0);
 }
 
 void require_no_errors(const report::Report& report) {
@@ -31,6 +53,7 @@ void require_sound(Audit& audit) {
 }  // namespace
 
 Audit Audit::open(const Input& graph, const Options& options) {
+  require_in_range(options);
   const GraphContent content = read_graph(graph);
   return Audit(std::make_shared<Stages>(framework_for(content), content, graph.name, options));
 }
@@ -65,8 +88,7 @@ Memory Audit::memory() {
           result.steps.emplace_back(Memory::Step{step.step->name, step.verdict}).devices;
       for (const DeviceMemory& device : step.devices) {
         const Size peak = device.total();
-        devices.push_back({stages_->cluster().devices()[device.device].name,
-                           peak.is_exact() ? peak.most : std::nullopt, peak.least, peak.most,
+        devices.push_back({stages_->cluster().devices()[device.device].name, peak.least, peak.most,
                            device.usable});
       }
     }

@@ -71,7 +71,8 @@ Comparison::Comparison(const Source& before, const Source& after, diff::Gate gat
 
 void Comparison::open(const Source& source, Operand& operand) {
   auto& [bytes, file] = operand.content;
-  const Framework& framework = framework_for(operand.content);
+  const Framework& framework =
+      source.framework != nullptr ? *source.framework : framework_for(operand.content);
   if (file == kNoFile) {
     diff::PlacementSnapshot& side =
         operand.side.emplace(diff::PlacementSnapshot::Kind::nothing, file, framework);

@@ -19,6 +19,7 @@ class Comparison {
     Input graph;
     Options options;
     bool has_own_options = false;
+    const Framework* framework = nullptr;  // By default, the content decides.
   };
 
   // Throws Error.

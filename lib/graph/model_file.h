@@ -42,7 +42,7 @@ struct GraphOutput {
 };
 
 // The devices to write, or without a placement the requests.
-struct Assignment {
+struct GraphDevices {
   const Model& model;
   const Requests& requests;
   const PlacerInput* placer = nullptr;
@@ -73,11 +73,11 @@ class ModelFile {
   // The weights and assets that lie beside it.
   virtual std::vector<std::string> companions() const { return {}; }
 
-  // Without an assignment, only the encoding changes.
-  virtual Written write(const GraphOutput& output, const Assignment* assignment) const = 0;
-  // Refuses a folder that the graph would spoil. The result adds the graph to it, if there is an
-  // assignment.
-  using FolderWriter = std::function<Written(const Assignment*)>;
+  // Without devices, only the encoding changes.
+  virtual Written write(const GraphOutput& output, const GraphDevices* devices) const = 0;
+  // Refuses a folder that the graph would spoil. The result adds the graph to it, if there are
+  // devices.
+  using FolderWriter = std::function<Written(const GraphDevices*)>;
   virtual FolderWriter prepare(OutputFolder& folder, const GraphOutput& output) const = 0;
 
   // Passes copy some attributes, so damage may lie outside the file's own bytes.

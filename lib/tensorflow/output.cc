@@ -14,10 +14,10 @@ namespace graphplace::tf {
 namespace fs = std::filesystem;
 namespace {
 
-void encode(const GraphFile& file, const GraphOutput& output, const Assignment* assignment,
+void encode(const GraphFile& file, const GraphOutput& output, const GraphDevices* devices,
             Encoding encoding, const ByteSink& sink, Written& written) {
-  if (assignment != nullptr) {
-    const auto& [model, requests, placer, placement] = *assignment;
+  if (devices != nullptr) {
+    const auto& [model, requests, placer, placement] = *devices;
     GraphEdits edits = write_back(
         model.as_written(), model,
         placer != nullptr ? placed_edits(*placer, *placement) : requested_edits(model, requests));
@@ -49,12 +49,12 @@ bool names_a_folder(const GraphFile& file, const GraphOutput& output) {
 }
 
 Written write_saved_model(const GraphFile& file, const GraphOutput& output,
-                          const Assignment* assignment) {
+                          const GraphDevices* devices) {
   OutputFolder folder(output.path);
   const Encoding encoding = output.encoding.value_or(Encoding::binary);
   ModelFolder model(file, encoding, true, folder, output.protect);
   Written written{folder.path_of(model.graph_name())};
-  encode(file, output, assignment, encoding, model.begin_graph().sink(), written);
+  encode(file, output, devices, encoding, model.begin_graph().sink(), written);
   folder.commit();
   if (encoding == Encoding::json) {
     written.warnings.push_back({.code = "not_loadable",
@@ -89,21 +89,21 @@ void warn_of_earlier_graphs(const OutputFolder& folder, const std::string& repla
 
 }  // namespace
 
-Written TensorFlowFile::write(const GraphOutput& output, const Assignment* assignment) const {
+Written TensorFlowFile::write(const GraphOutput& output, const GraphDevices* devices) const {
   const Encoding encoding = output.encoding.value_or(encoding_for_name(output.path));
   Written written{output.sink ? "standard output" : output.path};
   if (output.sink) {
-    encode(file_, output, assignment, encoding, output.sink, written);
+    encode(file_, output, devices, encoding, output.sink, written);
     return written;
   }
-  if (names_a_folder(file_, output)) return write_saved_model(file_, output, assignment);
+  if (names_a_folder(file_, output)) return write_saved_model(file_, output, devices);
   if (output.path.ends_with('/'))
     throw Error(output.path, "only a SavedModel is written as a folder", "name a file");
   OutputFile file(output.path);
-  encode(file_, output, assignment, encoding, file.sink(), written);
+  encode(file_, output, devices, encoding, file.sink(), written);
   file.commit();
   remove_fingerprint(file_, output.path);
-  if (file_.tfjs && (assignment == nullptr || encoding != Encoding::json)) {
+  if (file_.tfjs && (devices == nullptr || encoding != Encoding::json)) {
     written.warnings.push_back(
         {.code = "weights_elsewhere",
          .message = output.path + " is a GraphDef whose constants are empty: TensorFlow.js keeps "
@@ -122,13 +122,13 @@ ModelFile::FolderWriter TensorFlowFile::prepare(OutputFolder& folder,
   }
   const Encoding encoding = output.encoding.value_or(Encoding::binary);
   ModelFolder model(file_, encoding, output.with_weights, folder, output.protect);
-  return [this, &folder, output, encoding, model](const Assignment* assignment) mutable {
+  return [this, &folder, output, encoding, model](const GraphDevices* devices) mutable {
     Written written{folder.path_of(model.graph_name())};
-    if (assignment == nullptr) {
+    if (devices == nullptr) {
       warn_of_earlier_graphs(folder, "", written);
       return written;
     }
-    encode(file_, output, assignment, encoding, model.begin_graph().sink(), written);
+    encode(file_, output, devices, encoding, model.begin_graph().sink(), written);
     if (!output.with_weights) warn_of_earlier_graphs(folder, written.graph, written);
     for (const CheckpointFile& part : model.weights())
       written.weights.push_back(folder.path_of(part.name));

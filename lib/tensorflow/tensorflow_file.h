@@ -17,7 +17,7 @@ class TensorFlowFile final : public ModelFile {
   Inventory inventory() const override;
   Diagnostics review(bool is_converted) const override;
   std::vector<std::string> companions() const override;
-  Written write(const GraphOutput& output, const Assignment* assignment) const override;
+  Written write(const GraphOutput& output, const GraphDevices* devices) const override;
   FolderWriter prepare(OutputFolder& folder, const GraphOutput& output) const override;
   bool holds(const Damaged& damage) const override { return file_.holds(damage); }
   Error explain(const Damaged& damage) const override { return file_.explain(damage); }

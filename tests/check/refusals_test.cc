@@ -33,15 +33,15 @@ constexpr std::string_view kOperands = R"(
 // `node` is a line for graph_text() without its name, and may be followed by more nodes.
 std::string with_operands(std::string_view node) { return fmt::format("{}n {}", kOperands, node); }
 
-std::optional<check::Refusal> refusal_of(std::string_view node, int32_t device) {
+std::optional<tf::rules::Refusal> refusal_of(std::string_view node, int32_t device) {
   const Analysis analysis(with_operands(node));
-  return check::find_refusal(analysis.shaped, analysis.id("n"), device, analysis.catalog);
+  return tf::rules::find_refusal(analysis.shaped, analysis.id("n"), device, analysis.catalog);
 }
 
 // For the CPU and then the GPU, with "-" for none.
 std::string both_codes(const ShapedGraph& shaped, NodeId node, const Catalog& catalog) {
   const auto code = [&](int32_t device) {
-    const auto refusal = check::find_refusal(shaped, node, device, catalog);
+    const auto refusal = tf::rules::find_refusal(shaped, node, device, catalog);
     return refusal ? refusal->code : "-";
   };
   return fmt::format("{} {}", code(DeviceSpec::kCpu), code(DeviceSpec::kGpu));
@@ -94,7 +94,7 @@ TEST_CASE("the CPU refuses channels first") {
 
 TEST_CASE("a refusal quotes the value, and names oneDNN only where that helps") {
   const std::string node = "Conv2D x w padding='SAME' strides=(1,1,1,1) data_format='NCHW'";
-  const check::Refusal refusal = refusal_of(node, DeviceSpec::kCpu).value();
+  const tf::rules::Refusal refusal = refusal_of(node, DeviceSpec::kCpu).value();
   CHECK(refusal.what == "data_format NCHW");
   CHECK_HAS(refusal.fix, "TF_ENABLE_ONEDNN_OPTS=1");
   const auto is_silent_on_onednn = [](const std::string& line, int32_t device) {

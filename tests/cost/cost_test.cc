@@ -61,7 +61,7 @@ TEST_CASE("a fused product or convolution multiplies as often as the plain one")
 // A batch of 2, with 3 features and 5 units. A layer takes 7 steps.
 TEST_CASE("a recurrent layer multiplies each row by each weight, and its gradient twice") {
   // Only cuDNN knows the size of its reserve space.
-  const Setup setup = {.shapes = {.assumptions = {"cudnn:3=100"}}};
+  const Setup setup = {.shapes = {.assumptions = {sized("cudnn:3=100")}}};
   const Analysis graph(R"(
     x Placeholder shape=[2,3]
     h Placeholder shape=[2,5]

@@ -92,7 +92,7 @@ TEST_CASE("types and counts follow from the inputs") {
 TEST_CASE("an empty shape is a scalar's") {
   const GraphFile file =
       after_inputs(R"("op": "Placeholder", "attr": {"dtype": "bool", "shape": []})");
-  CHECK(file.model.producer > kLastProducerWithoutScalars);
+  CHECK(info(file.model).producer > kLastProducerWithoutScalars);
 }
 
 TEST_CASE("a mistake in plain JSON names its line and key") {

@@ -21,18 +21,18 @@ function(graphplace_fuzz_target name uses)
   target_link_libraries(fuzz_${name} PRIVATE graphplace_fuzz_${name})
 endfunction()
 
-add_library(graphplace_fuzz_stages STATIC EXCLUDE_FROM_ALL stages.cc)
-graphplace_configure(graphplace_fuzz_stages)
-target_link_libraries(graphplace_fuzz_stages
+add_library(graphplace_fuzz_audits STATIC EXCLUDE_FROM_ALL audits.cc)
+graphplace_configure(graphplace_fuzz_audits)
+target_link_libraries(graphplace_fuzz_audits
   PUBLIC graphplace_library fmt::fmt)
-graphplace_embed(graphplace_fuzz_stages fuzz_model "${CMAKE_CURRENT_SOURCE_DIR}/model.json")
+graphplace_embed(graphplace_fuzz_audits fuzz_model "${CMAKE_CURRENT_SOURCE_DIR}/model.json")
 
-graphplace_fuzz_target(cluster graphplace_fuzz_stages)
-graphplace_fuzz_target(device graphplace_fuzz_stages)
-graphplace_fuzz_target(graph graphplace_fuzz_stages)
-graphplace_fuzz_target(log graphplace_fuzz_stages)
-graphplace_fuzz_target(plan graphplace_fuzz_stages)
-graphplace_fuzz_target(reader graphplace_fuzz_stages)
+graphplace_fuzz_target(cluster graphplace_fuzz_audits)
+graphplace_fuzz_target(device graphplace_fuzz_audits)
+graphplace_fuzz_target(graph graphplace_fuzz_audits)
+graphplace_fuzz_target(log graphplace_fuzz_audits)
+graphplace_fuzz_target(plan graphplace_fuzz_audits)
+graphplace_fuzz_target(reader graphplace_fuzz_audits)
 
 set_source_files_properties(replay_test.cc TARGET_DIRECTORY graphplace_tests PROPERTIES
   COMPILE_DEFINITIONS "GRAPHPLACE_FUZZ_FOLDER=\"${CMAKE_CURRENT_SOURCE_DIR}\"")

@@ -1,19 +1,18 @@
-#include "analysis/cost/hardware.h"
-#include "stages.h"
+#include "audits.h"
 #include "targets.h"
 
 namespace graphplace::fuzz {
 
 bool cluster(std::string_view input) {
-  static const Plan plan = parse_plan(R"({"scopes": [{"replica_setter": {}}]})", "plan");
+  Options options{.plan = Input("plan", R"({"scopes": [{"replica_setter": {}}]})"),
+                  .cluster = Input("input", std::string(input)),
+                  .soft = true,
+                  .batch = 4};
+  // Only a TF_CONFIG takes --gpus.
+  if (input.find("\"cluster\"") != std::string_view::npos) options.gpus = 2;
   return is_accepted([&] {
-    // Only a TF_CONFIG takes --gpus.
-    const bool takes_gpus = input.find("\"cluster\"") != std::string_view::npos;
-    const Cluster read =
-        Cluster::parse(input, "input", takes_gpus ? std::optional(2) : std::nullopt);
-    if (read.hardware() != nullptr)
-      HardwareProfiles(read.hardware()).find(read.jobs()[0].gpu_model);
-    if (!is_large(read)) Stages(small_model(), plan, read, true).check({});
+    Audit audit = Audit::open(small_model(), options);
+    check_and_write(audit);
   });
 }
 

@@ -1,20 +1,16 @@
-#include "stages.h"
+#include "audits.h"
 #include "targets.h"
-#include "tensorflow/inspect/inspect.h"
 
 namespace graphplace::fuzz {
 
 bool graph(std::string_view input) {
-  static const Cluster cluster = Cluster::one_host(2);
-  const Plan plan;
   try {
     return is_accepted([&] {
-      const GraphFile file = parse_graph_file(Bytes(std::string(input)), "input", {&catalog()});
-      take_inventory(file, catalog());
       // The size makes these choices, so that an input stays a file that the program can read.
-      const Stages stages(file, plan, cluster, input.size() % 4 != 0);
-      stages.check({});
-      stages.write(kEncodings[input.size() % kEncodings.size()]);
+      Audit audit = Audit::open({"input", std::string(input)},
+                                {.gpus = 2, .soft = input.size() % 4 != 0, .batch = 4});
+      inspect_report(audit);
+      check_and_write(audit, static_cast<Encoding>(input.size() % 3));
     });
   } catch (const Damaged&) {
     return false;  // Attributes are decoded when they are needed.

@@ -1,27 +1,21 @@
-#include "analysis/diff/gate.h"
-#include "stages.h"
+#include "audit/comparison.h"
+#include "audits.h"
 #include "targets.h"
 
 namespace graphplace::fuzz {
 
 bool log(std::string_view input) {
-  static const Plan none;
-  static const Stages stages(small_model(), none, Cluster::one_host(2), true);
-  static const diff::PlacementSnapshot model = stages.side();
-  static const diff::Gate gate = diff::Gate::parse({});
-  const auto compare = [&](const std::optional<diff::PlacementSnapshot>& side) {
-    if (!side) return false;
-    describe_jobs(diff::jobs_of(*side));
-    diff::compare(model, *side, gate);
-    diff::compare(*side, model, gate);
-    require(diff::compare(*side, *side, gate).moved_count() == 0, "nothing moves within one side");
-    return true;
-  };
+  const Comparison::Source model{small_model(), {.gpus = 2, .soft = true, .batch = 4}},
+      other{{"input", std::string(input)}};
   try {
-    return compare(diff::snapshot_of_report(input, "input")) ||
-           compare(diff::snapshot_of_log(input, "input"));
-  } catch (const Error&) {
-    return false;
+    return is_accepted([&] {
+      Comparison with_itself(other, other, {.any = true});
+      require(with_itself.report().diff->moved_count() == 0, "nothing moves within one side");
+      Comparison(model, other, {.any = true}).report();
+      Comparison(other, model, {.any = true}).report();
+    });
+  } catch (const Damaged&) {
+    return false;  // It was a graph.
   }
 }
 

@@ -1,31 +1,22 @@
-#include "stages.h"
+#include "audits.h"
 #include "targets.h"
 
 namespace graphplace::fuzz {
-namespace {
-
-const Cluster& two_by_two() {
-  static const Cluster cluster = Cluster::parse(
-      R"({"jobs": {"ps": {"tasks": 2}, "worker": {"tasks": 2, "gpus": 2}}})", "cluster", {});
-  return cluster;
-}
-
-void as_plan(std::string_view input) {
-  const Plan plan = parse_plan(input, "input");
-  if (!is_large(plan))
-    Stages(small_model(), plan, two_by_two(), input.size() % 2 == 0).write(Encoding::binary);
-}
-
-void as_rules(std::string_view input) {
-  static const Plan none;
-  static const Stages stages(small_model(), none, two_by_two(), true);
-  stages.check(check::parse_rules(input, "input"));
-}
-
-}  // namespace
 
 bool plan(std::string_view input) {
-  return is_accepted([&] { as_plan(input); }) || is_accepted([&] { as_rules(input); });
+  const auto is_taken_as = [&](std::optional<Input> Options::*file) {
+    Options options{
+        .cluster = Input("cluster",
+                         R"({"jobs": {"ps": {"tasks": 2}, "worker": {"tasks": 2, "gpus": 2}}})"),
+        .soft = input.size() % 2 == 0,
+        .batch = 4};
+    (options.*file).emplace("input", std::string(input));
+    return is_accepted([&] {
+      Audit audit = Audit::open(small_model(), options);
+      check_and_write(audit);
+    });
+  };
+  return is_taken_as(&Options::plan) || is_taken_as(&Options::rules);
 }
 
 }  // namespace graphplace::fuzz

@@ -3,6 +3,7 @@
 #include "graph/graph_builder.h"
 #include "graph/step.h"
 #include "support/graphs.h"
+#include "tensorflow/catalog/file_info.h"
 
 namespace graphplace::test {
 namespace {
@@ -37,12 +38,10 @@ TEST_CASE("a broken graph is refused, with the nodes at fault") {
 
 TEST_CASE("a derived chain of 200,000 nodes needs no recursion") {
   constexpr NodeId kLength = 200'000;
-  GraphBuilder builder("chain");
+  GraphBuilder builder("chain", framework());
   for (NodeId i = 0; i < kLength; ++i) {
-    std::string node = wire::encode_bytes(node_field::kName, std::to_string(i)) +
-                       wire::encode_bytes(node_field::kOp, "NoOp");
-    if (i + 1 < kLength) node += wire::encode_bytes(node_field::kInput, fmt::format("^{}", i + 1));
-    builder.add(builder.keep(Bytes(node)), {Origin::Kind::function, i, 3});
+    const std::vector<Port> next(i + 1 < kLength ? 1 : 0, {i + 1, kControl});
+    builder.add({.op = "NoOp", .inputs = next}, {.kind = Origin::Kind::function, .index = 3});
   }
   const Graph graph = std::move(builder).build();
   CHECK(graph.order().front() == kLength - 1);

@@ -1,20 +1,20 @@
 // Budgets, verdicts, and several runs at once.
 #include "analysis/memory/max_batch.h"
-#include "support/audit.h"
+#include "support/counted.h"
 
 namespace graphplace::test {
 namespace {
 
-Audit under(const std::string& budget, std::string_view lines, const ShapeOptions& shapes = {},
-            std::vector<std::string> sizes = {}) {
-  return Audit(lines, {.cluster = kCpuOnly, .shapes = shapes},
-               {.capacity = {{budget}}, .sizes = std::move(sizes)});
+Counted under(const std::string& budget, std::string_view lines, const ShapeOptions& shapes = {},
+              std::vector<TensorBytes> sizes = {}) {
+  return Counted(lines, {.cluster = kCpuOnly, .shapes = shapes},
+                 {.capacity = {budgets({budget})}, .sizes = std::move(sizes)});
 }
 
 TEST_CASE("the verdict never rests on a guess") {
   const auto verdict = [](const std::string& shape, const std::string& job) {
-    const Audit audit("x Placeholder shape=" + shape + " \n out Neg x",
-                      {.cluster = R"({"jobs": {"localhost": )" + job + "}}"});
+    const Counted audit("x Placeholder shape=" + shape + " \n out Neg x",
+                        {.cluster = R"({"jobs": {"localhost": )" + job + "}}"});
     CHECK(audit.result.diagnostics.errors.empty() ==
           (audit.result.verdict.value_or(Verdict::fits) == Verdict::fits));
     return audit.result.verdict;
@@ -31,10 +31,11 @@ TEST_CASE("the verdict never rests on a guess") {
 TEST_CASE("a GPU of unknown size keeps the verdict open, unless flags give the budget") {
   constexpr std::string_view kLines = "x Placeholder shape=[4] \n y Neg x \n out Neg y @/cpu:0";
   const Setup setup{.cluster = R"({"jobs": {"localhost": {"gpus": 1, "memory": "1GiB"}}})"};
-  const Audit audit(kLines, setup);
+  const Counted audit(kLines, setup);
   CHECK(audit.result.verdict == Verdict::unknown);
   CHECK_HAS(spell(audit.result.diagnostics.errors), "no capacity is known for GPU:0");
-  CHECK(Audit(kLines, setup, {.capacity = {{"CPU=1GiB"}}}).result.verdict == Verdict::fits);
+  CHECK(Counted(kLines, setup, {.capacity = {budgets({"CPU=1GiB"})}}).result.verdict ==
+        Verdict::fits);
 }
 
 TEST_CASE("it fits when the bound fits") {
@@ -43,7 +44,7 @@ TEST_CASE("it fits when the bound fits") {
   CHECK(under("900", kLines).result.verdict == Verdict::fits);
   CHECK(under("899", kLines).result.verdict == Verdict::unknown);
   CHECK(under("899", kLines).flags() == std::vector<std::string>{"--assume out=Nx1"});
-  CHECK(under("899", kLines, {.assumptions = {"out=10x1"}}).result.verdict == Verdict::fits);
+  CHECK(under("899", kLines, {.assumptions = {sized("out=10x1")}}).result.verdict == Verdict::fits);
   CHECK(under("99", kLines).result.verdict == Verdict::does_not_fit);
 }
 
@@ -58,22 +59,24 @@ TEST_CASE("the first answer names every flag that is needed") {
   CHECK(under("1GiB", kLines).flags() ==
         std::vector<std::string>{"--batch N", "--size words=BxBYTES", "--size table=BYTES",
                                  "--assume custom=SHAPE"});
-  CHECK(
-      under("1GiB", kLines, {.batch = 4, .assumptions = {"custom=4"}}, {"words=Bx10", "table=1MiB"})
-          .result.verdict == Verdict::fits);
+  CHECK(under("1GiB", kLines, {.batch = 4, .assumptions = {sized("custom=4")}},
+              {{"words", 10, true}, {"table", 1 << 20}})
+            .result.verdict == Verdict::fits);
 }
 
 TEST_CASE("the verdict goes by what the runtime leaves") {
   const auto verdict = [](const CapacityOptions& capacity) {
-    return Audit("x Placeholder shape=[1024,1024,128] \n out Neg x", {}, {capacity}).result.verdict;
+    return Counted("x Placeholder shape=[1024,1024,128] \n out Neg x", {}, {capacity})
+        .result.verdict;
   };
-  CHECK(verdict({{"GPU=1100MiB"}}) == Verdict::does_not_fit);
-  CHECK(verdict({{"GPU=1100MiB"}, "0"}) == Verdict::fits);
-  CHECK(verdict({{"GPU=1400MiB"}}) == Verdict::fits);
+  CHECK(verdict({budgets({"GPU=1100MiB"})}) == Verdict::does_not_fit);
+  CHECK(verdict({budgets({"GPU=1100MiB"}), 0}) == Verdict::fits);
+  CHECK(verdict({budgets({"GPU=1400MiB"})}) == Verdict::fits);
 }
 
 TEST_CASE("nothing fits where nothing was judged") {
-  const Audit audit("x Placeholder shape=[4] \n out Neg x", {}, {.capacity = {{"CPU=1GiB"}}});
+  const Counted audit("x Placeholder shape=[4] \n out Neg x", {},
+                      {.capacity = {budgets({"CPU=1GiB"})}});
   CHECK(audit.result.verdict == Verdict::unknown);
 }
 
@@ -86,26 +89,26 @@ constexpr std::string_view kWorkerAndServer = R"(
 const Setup kThreeWorkers{.cluster = R"({"jobs": {"ps": {}, "worker": {"tasks": 3}}})"};
 
 TEST_CASE("--replicate counts the step for each task, and shared variables once") {
-  const Audit alone(kWorkerAndServer, kThreeWorkers);
+  const Counted alone(kWorkerAndServer, kThreeWorkers);
   CHECK_HAS(spell(alone.result.diagnostics.warnings), "pass --replicate worker");
-  const Audit all(kWorkerAndServer, kThreeWorkers, {.replicate = "worker"});
+  const Counted all(kWorkerAndServer, kThreeWorkers, {.replicate = "worker"});
   REQUIRE(all.result.steps[0].devices.size() == 4);
   CHECK(all.device(0).weights.least == 400);
   CHECK(all.peak(0) == 3 * alone.peak(0));
   CHECK(all.device(3).total().least == alone.device(1).total().least);
   CHECK(all.result.steps[0].transfers.size() == 6);
-  CHECK_HAS(refusal([] { Audit(kWorkerAndServer, kThreeWorkers, {.replicate = "wroker"}); }),
+  CHECK_HAS(refusal([] { Counted(kWorkerAndServer, kThreeWorkers, {.replicate = "wroker"}); }),
             "did you mean 'worker'?");
 }
 
 TEST_CASE("--concurrency multiplies inputs and activations, and not weights") {
-  const Audit audit("w VariableV2 shape=[10,10] \n x Placeholder shape=[1,10] \n out MatMul x w",
-                    {.cluster = kCpuOnly}, {.concurrency = 8});
+  const Counted audit("w VariableV2 shape=[10,10] \n x Placeholder shape=[1,10] \n out MatMul x w",
+                      {.cluster = kCpuOnly}, {.concurrency = 8});
   CHECK(audit.device().total().least == 400 + 8 * (40 + 40));
 }
 
 TEST_CASE("imbalance names the variable behind it") {
-  const Audit audit(
+  const Counted audit(
       "big VariableV2 shape=[9000] @/job:ps/task:1 \n small VariableV2 shape=[1000] "
       "@/job:ps/task:0 \n out NoOp ^big ^small",
       {.cluster = R"({"jobs": {"ps": {"tasks": 2}}})"});

@@ -1,4 +1,4 @@
-#include "support/audit.h"
+#include "support/counted.h"
 #include "support/loops.h"
 
 namespace graphplace::test {
@@ -6,7 +6,7 @@ namespace {
 
 // `x` has 400 bytes, and so has `a`, which is the step's own.
 int64_t peak_after(const std::string& lines) {
-  return Audit("x Placeholder shape=[10,10] \n a MatMul x x \n" + lines).peak();
+  return Counted("x Placeholder shape=[10,10] \n a MatMul x x \n" + lines).peak();
 }
 
 TEST_CASE("a buffer lives until its last reader ends") {
@@ -29,7 +29,7 @@ TEST_CASE("an element-wise op overwrites an input that nothing else holds") {
 }
 
 TEST_CASE("the parts add up, and every variable counts once") {
-  const Audit audit(R"(
+  const Counted audit(R"(
     x Placeholder shape=[5]
     c Const value={1,2}
     w VarHandleOp shape=[5] shared_name='w'
@@ -50,19 +50,19 @@ TEST_CASE("the parts add up, and every variable counts once") {
 }
 
 TEST_CASE("another device gets one copy for all its readers") {
-  const Audit audit(R"(
+  const Counted audit(R"(
     w VariableV2 shape=[10,10] @/cpu:0
     a MatMul w w @/gpu:0
     out MatMul a w @/gpu:0)",
-                    {});
+                      {});
   CHECK(audit.peak(0) == 0);
   CHECK(audit.peak(1) == 1200);
 }
 
 TEST_CASE("what cannot be sized is counted, not taken as 0") {
-  CHECK(Audit("x Placeholder shape=[?] \n out Neg x").device().left_out.tensors.size() == 2);
-  CHECK(Audit("x Placeholder shape=[2] \n out Custom x").device().left_out.tensors.size() == 1);
-  CHECK(Audit("table HashTableV2 key_dtype=string value_dtype=int64 \n out NoOp ^table")
+  CHECK(Counted("x Placeholder shape=[?] \n out Neg x").device().left_out.tensors.size() == 2);
+  CHECK(Counted("x Placeholder shape=[2] \n out Custom x").device().left_out.tensors.size() == 1);
+  CHECK(Counted("table HashTableV2 key_dtype=string value_dtype=int64 \n out NoOp ^table")
             .device()
             .left_out.tensors.size() == 1);
 }
@@ -71,8 +71,8 @@ TEST_CASE("reading a resource variable copies it if the step also gathers from i
   const std::string lines =
       "w VarHandleOp shape=[10,10] \n read ReadVariableOp w \n ids Const value={1} \n"
       "row ResourceGather w ids Tindices=int32 \n";
-  CHECK(Audit(lines + "out NoOp ^read").peak() == 0);
-  CHECK(Audit(lines + "out NoOp ^read ^row").peak() == 400);
+  CHECK(Counted(lines + "out NoOp ^read").peak() == 0);
+  CHECK(Counted(lines + "out NoOp ^read ^row").peak() == 400);
 }
 
 TEST_CASE("a convolution's gradient holds scratch space on the CPU") {
@@ -82,16 +82,16 @@ TEST_CASE("a convolution's gradient holds scratch space on the CPU") {
     gradient Placeholder shape=[256,16,16,64]
     out Conv2DBackpropFilter images sizes gradient strides=(1,1,1,1) padding='SAME')";
   constexpr int64_t kFilter = 3 * 3 * 32 * 64 * 4, kMeasuredInTensorFlow = 21'528'576;
-  CHECK(Audit(kLines).peak() == kFilter + kMeasuredInTensorFlow);
+  CHECK(Counted(kLines).peak() == kFilter + kMeasuredInTensorFlow);
   // A GPU only copies the filter into the layout of cuDNN.
-  CHECK(Audit(kLines, {}).peak(1) == 2 * kFilter);
+  CHECK(Counted(kLines, {}).peak(1) == 2 * kFilter);
 }
 
 TEST_CASE("a slice of aligned rows is a view, and keeps the whole buffer") {
   const auto peak = [](const std::string& width) {
-    return Audit("x Placeholder shape=[10," + width +
-                 "] \n a Neg x \n begin Const value={2,0} \n"
-                 "size Const value={5,-1} \n rows Slice a begin size Index=int32 \n out Neg rows")
+    return Counted("x Placeholder shape=[10," + width +
+                   "] \n a Neg x \n begin Const value={2,0} \n"
+                   "size Const value={5,-1} \n rows Slice a begin size Index=int32 \n out Neg rows")
         .peak();
   };
   CHECK(peak("16") == 640);
@@ -100,8 +100,8 @@ TEST_CASE("a slice of aligned rows is a view, and keeps the whole buffer") {
 
 TEST_CASE("Einsum holds copies of what it transposes") {
   const auto peak = [](const std::string& equation) {
-    return Audit("x Placeholder shape=[16,32,4,16] \n out Einsum x x N=2 equation='" + equation +
-                 "'")
+    return Counted("x Placeholder shape=[16,32,4,16] \n out Einsum x x N=2 equation='" + equation +
+                   "'")
         .peak();
   };
   constexpr int64_t kMeasuredInTensorFlow = 786'432;
@@ -110,11 +110,11 @@ TEST_CASE("Einsum holds copies of what it transposes") {
 }
 
 TEST_CASE("a GPU's int32 tensors count on the host") {
-  const Audit audit(R"(
+  const Counted audit(R"(
     x Placeholder shape=[100] @/gpu:0
     ids Cast x SrcT=float DstT=int32 @/gpu:0
     out Add ids ids T=int32 @/gpu:0)",
-                    {});
+                      {});
   CHECK(audit.graph.device("out") == "GPU:0");
   CHECK(audit.part(Purpose::received, 0) == 400);
   CHECK(audit.peak(0) == 800);
@@ -127,23 +127,24 @@ TEST_CASE("an update copies a resource variable that a reader still holds") {
   const std::string lines =
       "w VarHandleOp shape=[100] \n read ReadVariableOp w \n x Placeholder shape=[100] \n"
       "update AssignAddVariableOp w x ^read \n";
-  CHECK(Audit(lines + "out NoOp ^update").peak() == 0);
-  CHECK(Audit(lines + "out Identity read ^update").part(Purpose::update) == 400);
+  CHECK(Counted(lines + "out NoOp ^update").peak() == 0);
+  CHECK(Counted(lines + "out Identity read ^update").part(Purpose::update) == 400);
 }
 
 TEST_CASE("an initializer's value becomes the variable") {
   const std::string lines =
       "w VariableV2 shape=[100] \n size Const value={100} \n noise RandomUniform size T=int32 \n"
       "set Assign w noise \n";
-  CHECK(Audit(lines + "out NoOp ^set").peak() == 400);
-  CHECK(Audit(lines + "out NoOp ^set",
+  CHECK(Counted(lines + "out NoOp ^set").peak() == 400);
+  CHECK(
+      Counted(lines + "out NoOp ^set",
               {.cluster = kCpuOnly,
                .meta = R"(collection_def { key: "init_op" value { node_list { value: "out" } } })"})
-            .peak() == 0);
+          .peak() == 0);
 }
 
 TEST_CASE("only one branch of a cond counts, the larger") {
-  const Audit audit(R"(
+  const Counted audit(R"(
     x Placeholder shape=[10,10]
     choice Placeholder dtype=bool shape=[]
     branch Switch x choice
@@ -169,25 +170,25 @@ std::string pushing_loop(const std::string& turns, const std::string& shape = "[
 }
 
 TEST_CASE("a loop keeps something from each turn") {
-  CHECK(Audit(pushing_loop("30")).part(Purpose::loop) == 30 * 400);
-  CHECK(Audit(pushing_loop("1000000")).part(Purpose::loop) == 400'000'000);
-  CHECK(Audit(pushing_loop("0")).peak() < 400);
-  CHECK(Audit("start Placeholder shape=[100] \n" + loop_lines("30", "new_x Neg x") +
-              "out Identity result")
+  CHECK(Counted(pushing_loop("30")).part(Purpose::loop) == 30 * 400);
+  CHECK(Counted(pushing_loop("1000000")).part(Purpose::loop) == 400'000'000);
+  CHECK(Counted(pushing_loop("0")).peak() < 400);
+  CHECK(Counted("start Placeholder shape=[100] \n" + loop_lines("30", "new_x Neg x") +
+                "out Identity result")
             .peak() < 500);
 }
 
 TEST_CASE("a loop that its data ends has a bound only if it has a limit") {
-  const Size limited = Audit(pushing_loop("1000", "[]", kLimitedDataTest)).device().activity.peak;
+  const Size limited = Counted(pushing_loop("1000", "[]", kLimitedDataTest)).device().activity.peak;
   CHECK(limited.least < 100);
   CHECK(limited.most >= 4000);
-  const Audit endless(pushing_loop("1000", "[]", kDataTest));
+  const Counted endless(pushing_loop("1000", "[]", kDataTest));
   CHECK_FALSE(endless.device().total().most);
   CHECK(endless.flags() == std::vector<std::string>{"--iterations loop=N"});
 }
 
 TEST_CASE("tables, queues and datasets are sized from the graph") {
-  const Audit audit(R"(
+  const Counted audit(R"(
     keys Placeholder dtype=int64 shape=[1000]
     table HashTableV2 key_dtype=int64 value_dtype=int64
     fill LookupTableImportV2 table keys keys Tin=int64 Tout=int64

@@ -49,7 +49,7 @@ struct Search {
   void limit(double share) {
     const auto peak =
         static_cast<double>(find_plan(problem, {SearchMethod::one_device}).found.peak.least);
-    problem.memory.capacity = {{"GPU=" + std::to_string(static_cast<int64_t>(share * peak))}, "0"};
+    problem.memory.capacity = {{{"GPU", static_cast<int64_t>(share * peak)}}, 0};
   }
 
   // Over every way to deal the kernels to the GPUs, each with its variable, by the exact figures.

@@ -10,6 +10,13 @@ target_compile_options(graphplace_simulated_gpu PRIVATE
   -O1 -fno-strict-aliasing -fsanitize=alignment -fsanitize-undefined-trap-on-error)
 add_dependencies(graphplace_tests graphplace_simulated_gpu)
 
+find_package(dnnl CONFIG REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+graphplace_replay_module(blocked_matmul blocked_matmul_only.cc)
+set_target_properties(graphplace_blocked_matmul PROPERTIES EXCLUDE_FROM_ALL ON)
+target_link_libraries(graphplace_blocked_matmul PRIVATE graphplace_cpu_kernels)
+add_dependencies(graphplace_tests graphplace_blocked_matmul)
+
 if(TARGET graphplace_cuda)
   add_executable(graphplace_cudnn_tests EXCLUDE_FROM_ALL ../support/main.cc cudnn_descriptors.cc)
   graphplace_configure(graphplace_cudnn_tests)

@@ -36,7 +36,7 @@ TEST_CASE("a loop that its data ends has its limit as a bound, or else needs --i
   CHECK(limited.most == 300);
   const std::string endless = start + loop_lines("300", "new_x Neg x", kDataTest);
   CHECK_FALSE(Analysis(endless).shapes.iterations[1].most);
-  CHECK(Analysis(endless, {.shapes = {.iterations = {"loop=77"}}}).shapes.iterations[1].least ==
+  CHECK(Analysis(endless, {.shapes = {.iterations = {{"loop", 77}}}}).shapes.iterations[1].least ==
         77);
 }
 
@@ -123,7 +123,7 @@ TEST_CASE("a slice's gradient has the shape of its input, wherever the slice beg
 
 TEST_CASE("sparse inputs are told from dense ones") {
   const auto rows = [](const std::string& lines) {
-    return Analysis(lines, {.shapes = {.batch = 8, .values_per_example = {"5"}}}).shape("x");
+    return Analysis(lines, {.shapes = {.batch = 8, .values_per_example = {{"", 5}}}}).shape("x");
   };
   const std::string x = "x Placeholder dtype=int64 shape=[?] \n",
                     y = "y Placeholder dtype=int64 shape=[?] \n";
@@ -187,7 +187,7 @@ TEST_CASE("--batch never counts the values of a sparse input") {
   CHECK(open.shape("dense") == "[8]");
   CHECK(open.shape("ids/values") == "[?]");
   CHECK(open.shape("ids/indices") == "[?, 2]");
-  const Analysis counted(kLines, {.shapes = {.batch = 8, .values_per_example = {"ids=5"}}});
+  const Analysis counted(kLines, {.shapes = {.batch = 8, .values_per_example = {{"ids", 5}}}});
   CHECK(counted.shape("ids/indices") == "[40, 2]");
   CHECK(counted.shape("filled:2") == "[8]");
   CHECK(bound(counted, "filled:1") == "[48]");

@@ -44,14 +44,14 @@ TEST_CASE("--batch and --input fill the inputs") {
     ids Placeholder shape=[?,?]
     queue FIFOQueueV2 component_types=<float>
     next QueueDequeueV2 queue component_types=<float> _output_shapes=[[?,9]])";
-  const Analysis graph(kLines, {.shapes = {.batch = 8, .inputs = {"ids:0=Bx512"}}});
+  const Analysis graph(kLines, {.shapes = {.batch = 8, .inputs = {sized("ids:0=Bx512")}}});
   CHECK(graph.shape("x") == "[8, 3]");
   CHECK(graph.shape("ids") == "[8, 512]");
   CHECK(graph.shape("next") == "[8, 9]");
   CHECK(spell(review(graph).warnings).empty());
 
   const auto with_input = [&](const std::string& spec) {
-    return refusal([&] { Analysis refused(kLines, {.shapes = {.inputs = {spec}}}); });
+    return refusal([&] { Analysis refused(kLines, {.shapes = {.inputs = {sized(spec)}}}); });
   };
   CHECK_HAS(with_input("x=2x4"), "'x' takes [?, 3], not [2, 4]");
   CHECK_HAS(with_input("x=Bx3"), "add --batch N");
@@ -149,10 +149,11 @@ TEST_CASE("--assume sets what is open, and must agree with the rest") {
     after Neg custom
     w VarHandleOp shape=[?,4]
     read ReadVariableOp w)";
-  const Analysis graph(kLines, {.shapes = {.assumptions = {"custom=5x5", "w=9x4"}}});
+  const Analysis graph(kLines, {.shapes = {.assumptions = {sized("custom=5x5"), sized("w=9x4")}}});
   CHECK(graph.shape("after") == "[5, 5]");
   CHECK(graph.shape("read") == "[9, 4]");
-  const Analysis wrong("x Placeholder shape=[6] \n y Neg x", {.shapes = {.assumptions = {"y=7"}}});
+  const Analysis wrong("x Placeholder shape=[6] \n y Neg x",
+                       {.shapes = {.assumptions = {sized("y=7")}}});
   CHECK_HAS(spell(review(wrong).errors), "it is [6], but --assume says [7]");
 }
 

@@ -58,12 +58,26 @@ class InstallTest(InstalledTest):
 
         flags = ["--gpus", "2", "--soft", "--batch", "32", "--format", "json"]
         placed = json.loads(run(self.program, "place", TOWERS, *flags).stdout)
-        devices = {node["name"]: node["device"][-5:] for node in placed["nodes"]}
+        devices = {node["name"]: node["device"] for node in placed["nodes"]}
         self.assertEqual(dict(re.findall(r"(.+) runs on (.+)", printed)), devices)
-        memory = json.loads(run(self.program, "memory", TOWERS, *flags).stdout)
-        peaks = [str(device["peak_bytes"]) for device in memory["steps"][0]["devices"]]
-        self.assertEqual(re.findall(r"needs at least (\d+) bytes", printed), peaks)
-        self.assertEqual(len(re.findall(r"\w+ takes [\d.e-]+ s", printed)), 3)
+
+        # Functions, loops and queues each need a stage that a plain graph does not.
+        graphs = [TOWERS, ROOT / "testdata/control_flow", *(ROOT / "testdata/models").glob("*.gz")]
+        self.assertGreater(len(graphs), 5)
+        for graph in graphs:
+            memory = json.loads(run(self.program, "memory", graph, *flags).stdout)
+            peaks = [
+                (step["name"], device["device"], str(device["peak_bytes"]))
+                for step in memory["steps"]
+                for device in step["devices"]
+            ]
+            printed = run(build / "example", graph).stdout
+            found = re.findall(r"(.+) on (\S+) needs (?:at least )?(\d+) bytes", printed)
+            self.assertEqual(found, peaks, graph)
+
+    def test_only_the_public_headers_are_installed(self):
+        names = sorted(path.name for path in (self.prefix / "include").rglob("*.h"))
+        self.assertEqual(names, ["audit.h", "error.h", "options.h", "results.h"])
 
     def test_no_binary_of_the_build_folder_loads_from_the_current_one(self):
         self.assert_ignores_the_current_folder(BUILD, "*")

@@ -9,10 +9,19 @@
 #include <vector>
 
 #include "analysis/memory/memory.h"
+#include "flag_values.h"
+#include "tensorflow/catalog/attrs.h"
 #include "tensorflow/formats/graph_file.h"
 #include "tensorflow/functions/lower.h"
+#include "tensorflow/memory/residents.h"
+#include "tensorflow/placer/placer.h"
+#include "tensorflow/plan/requests.h"
+#include "tensorflow/shapes/inference.h"
+#include "tensorflow/steps/steps.h"
 
 namespace graphplace::test {
+
+using namespace tf;
 
 // Text protobuf from one node a line: NAME OP, then any of
 //   other, other:1, ^other   an input          @/gpu:0     the request
@@ -32,6 +41,16 @@ GraphFile parse(std::string_view content);
 
 // The Error that `action` throws, as "message | fix"; empty if there is none.
 std::string refusal(const std::function<void()>& action);
+
+// As the flags take them.
+inline TensorShape sized(const std::string& text) {
+  return cli::parse_tensor_shape(text, "--input");
+}
+inline std::vector<Budget> budgets(const std::vector<std::string>& texts) {
+  std::vector<Budget> all;
+  for (const std::string& text : texts) cli::add_budgets(text, "--budget", all);
+  return all;
+}
 
 struct Setup {
   std::string plan = "{}";

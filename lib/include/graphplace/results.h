@@ -19,9 +19,8 @@ enum class Verdict : uint8_t { fits, unknown, does_not_fit };
 struct Memory {
   struct Device {
     std::string name;
-    std::optional<int64_t> peak_bytes;  // Nothing unless all of it is known.
-    int64_t known_bytes = 0;
-    std::optional<int64_t> at_most_bytes, usable_bytes;
+    int64_t peak_bytes = 0;  // The known part. It is all only if the upper bound equals it.
+    std::optional<int64_t> upper_bound_bytes, usable_bytes;
   };
   struct Step {
     std::string name;

@@ -1,10 +1,9 @@
-// Products: by oneDNN, or by blocked_product.cc where that turns out faster.
+// Matmuls: by oneDNN, or by blocked_matmul.cc where that turns out faster.
 
-#include <cstdlib>
 #include <stdexcept>
 #include <vector>
 
-#include "replay/cpu/blocked_product.h"
+#include "replay/cpu/blocked_matmul.h"
 #include "replay/cpu/onednn.h"
 
 namespace graphplace::replay::cpu {
@@ -23,29 +22,17 @@ void describe_matmul(const Kernel& kernel, OneDnnCall& call) {
   call.bind(DNNL_ARG_DST, 2, product);
 }
 
-CpuJob::Step own_product(CpuJob& job) {
-  const Matmul& op = job.kernel().matmul;
-  return blocked_product(job, op, {job.data<float>(0), op.shares_a ? 0 : op.m * op.k},
-                         {job.data<float>(1), op.shares_b ? 0 : op.k * op.n},
-                         {job.data<float>(2), op.m * op.n});
-}
-
 }  // namespace
 
 void set_up_matmul(CpuJob& job) {
   const Matmul& op = job.kernel().matmul;
-  // So that tests verify ours even where it is the slower.
-  if (std::getenv("GRAPHPLACE_OWN_PRODUCT") != nullptr &&
-      job.kernel().element == Element::float32) {
-    if (const CpuJob::Step ours = own_product(job)) return job.on_call(ours);
-  }
   std::vector<CpuJob::Step> ways = {
       [call = OneDnnCall::make(job, describe_matmul)] { call->execute(); }};
   // A small product has no time for copies, and trying a huge one twice would take too long.
   const double work = static_cast<double>(op.batch * op.m * op.n) * static_cast<double>(op.k);
   if (job.kernel().element == Element::float32 && work >= 0x1p18 && work <= 0x1p36) {
     try {
-      if (const CpuJob::Step ours = own_product(job)) ways.push_back(ours);
+      if (const CpuJob::Step ours = blocked_matmul(job)) ways.push_back(ours);
     } catch (const std::runtime_error&) {
       // There is no room for its copies, and oneDNN's remains.
     }

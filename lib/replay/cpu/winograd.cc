@@ -5,7 +5,7 @@
 
 #include <cstring>
 
-#include "replay/cpu/blocked_product.h"
+#include "replay/cpu/blocked_matmul.h"
 #include "replay/cpu/parallel.h"
 #include "replay/cpu/vectors.h"
 
@@ -162,8 +162,8 @@ bool set_up_winograd(CpuJob& job) {
   for (Tiled* each : {&x, &y, &filter}) each->points = job.allocate<float>(kPoints * each->apart());
 
   if (pass == Family::conv_backward_filter) {
-    job.on_call([=, multiply = blocked_product(job, {kPoints, in, tiles, out, true}, x.matrices(),
-                                               y.matrices(), filter.matrices())] {
+    job.on_call([=, multiply = blocked_matmul(job, {kPoints, in, tiles, out, true}, x.matrices(),
+                                              y.matrices(), filter.matrices())] {
       x.transform<OfInputs, false>();
       y.transform<OfOutputs, false>();
       multiply();
@@ -172,7 +172,7 @@ bool set_up_winograd(CpuJob& job) {
   } else {
     const Tiled &from = to_data ? y : x, &to = to_data ? x : y;
     job.on_call([from, to, filter, to_data,
-                 multiply = blocked_product(
+                 multiply = blocked_matmul(
                      job, {kPoints, tiles, from.channels, to.channels, false, to_data},
                      from.matrices(), filter.matrices(), to.matrices())] {
       filter.transform_filter<false>(to_data);

@@ -73,20 +73,20 @@ TEST_CASE("replay verifies matmul with each transposition") {
   }
 }
 
-TEST_CASE("replay verifies our own product on the CPU") {
-  setenv("GRAPHPLACE_OWN_PRODUCT", "1", 1);
+TEST_CASE("replay verifies our own matmul on the CPU") {
+  if (modules()[0]->hardware().find("AVX") == std::string::npos) return;
+  Module ours("cpu", load_module(module_path("blocked_matmul")), 0);
   for (Matmul op : {Matmul{1, 1, 1, 1}, Matmul{1, 1100, 37, 19}, Matmul{1, 13, 801, 333},
                     Matmul{5, 12, 64, 128}, Matmul{3, 7, 9, 70, false, false, true},
                     Matmul{3, 7, 9, 70, false, false, false, true}}) {
     for (int transposed = 0; transposed < 4; ++transposed) {
       op.transpose_a = transposed % 2 == 1;
       op.transpose_b = transposed / 2 == 1;
-      const Measurement result = measure(*modules()[0], matmul(op), kOneSample);
+      const Measurement result = measure(ours, matmul(op), kOneSample);
       INFO(size_text(matmul(op)), ": ", result.detail);
       CHECK(result.outcome == Outcome::verified);
     }
   }
-  unsetenv("GRAPHPLACE_OWN_PRODUCT");
 }
 
 TEST_CASE("replay verifies convolution and both its gradients") {

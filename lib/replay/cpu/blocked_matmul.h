@@ -11,7 +11,10 @@ struct Matrices {
 };
 
 // A call of our own kernel, whose scratch space belongs to `job`. Empty without AVX2.
-CpuJob::Step blocked_product(CpuJob& job, const Matmul& op, Matrices a, Matrices b,
-                             Matrices product);
+CpuJob::Step blocked_matmul(CpuJob& job, const Matmul& op, Matrices a, Matrices b,
+                            Matrices product);
+
+// Of the job's own operands.
+CpuJob::Step blocked_matmul(CpuJob& job);
 
 }  // namespace graphplace::replay::cpu

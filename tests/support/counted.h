@@ -8,9 +8,9 @@ namespace graphplace::test {
 inline const std::string kCpuOnly = R"({"jobs": {"localhost": {}}})";
 
 // The memory of the step that fetches `out`.
-struct Audit {
-  explicit Audit(std::string_view lines, const Setup& setup = {.cluster = kCpuOnly},
-                 MemoryOptions flags = {})
+struct Counted {
+  explicit Counted(std::string_view lines, const Setup& setup = {.cluster = kCpuOnly},
+                   MemoryOptions flags = {})
       : graph(lines, setup),
         steps{graph.step("out")},
         question{graph.typed, graph.cluster, graph.placement, steps, false, std::move(flags)},

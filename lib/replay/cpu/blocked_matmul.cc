@@ -2,7 +2,7 @@
 // Threads take tasks as they come, so one that is slowed does not hold up the rest. With AVX2,
 // oneDNN is about as fast on large products, but loses a third where a side is short.
 
-#include "replay/cpu/blocked_product.h"
+#include "replay/cpu/blocked_matmul.h"
 
 #include <algorithm>
 #include <cstring>
@@ -16,9 +16,9 @@ namespace {
 
 // The sums of a tile of the product stay in registers: `kRows` rows of `vectors` vectors.
 template <class Vector, int vectors>
-class BlockedProduct {
+class BlockedMatmul {
  public:
-  BlockedProduct(CpuJob& job, const Matmul& op, Matrices a, Matrices b, Matrices product)
+  BlockedMatmul(CpuJob& job, const Matmul& op, Matrices a, Matrices b, Matrices product)
       : op_(op),
         a_(a),
         b_(b),
@@ -199,11 +199,18 @@ class BlockedProduct {
 
 }  // namespace
 
-CpuJob::Step blocked_product(CpuJob& job, const Matmul& op, Matrices a, Matrices b,
-                             Matrices product) {
-  if (kVectorIsa == VectorIsa::avx512) return BlockedProduct<Floats16, 4>(job, op, a, b, product);
-  if (kVectorIsa == VectorIsa::avx2) return BlockedProduct<Floats8, 2>(job, op, a, b, product);
+CpuJob::Step blocked_matmul(CpuJob& job, const Matmul& op, Matrices a, Matrices b,
+                            Matrices product) {
+  if (kVectorIsa == VectorIsa::avx512) return BlockedMatmul<Floats16, 4>(job, op, a, b, product);
+  if (kVectorIsa == VectorIsa::avx2) return BlockedMatmul<Floats8, 2>(job, op, a, b, product);
   return nullptr;
+}
+
+CpuJob::Step blocked_matmul(CpuJob& job) {
+  const Matmul& op = job.kernel().matmul;
+  return blocked_matmul(job, op, {job.data<float>(0), op.shares_a ? 0 : op.m * op.k},
+                        {job.data<float>(1), op.shares_b ? 0 : op.k * op.n},
+                        {job.data<float>(2), op.m * op.n});
 }
 
 }  // namespace graphplace::replay::cpu
