@@ -21,7 +21,7 @@ TEST_CASE("no result of an audit depends on what was asked before it") {
   const std::vector<std::function<std::string(Audit&)>> questions = {
       [](Audit& audit) { return audit.placement().back().device; },
       [](Audit& audit) {
-        return fmt::format("{} at {}", audit.memory().steps[0].devices.back().peak_bytes,
+        return fmt::format("{} at {}", audit.memory().steps[0].devices.at(0).peak_bytes,
                            audit.memory().batch.value());
       },
       [](Audit& audit) { return fmt::to_string(audit.estimate().seconds.value()); },
@@ -34,7 +34,8 @@ TEST_CASE("no result of an audit depends on what was asked before it") {
     Audit audit = Audit::open(kTwoLayers, options);
     alone.push_back(ask(audit));
   }
-  CHECK(alone[1] == "8384000 at 548");
+  // A copy of the weights, and three rows of 4,000 bytes for each example.
+  CHECK(alone[1] == "8380000 at 365");
   for (size_t first = 0; first < questions.size(); ++first) {
     Audit audit = Audit::open(kTwoLayers, options);
     for (size_t i = first; i < first + questions.size(); ++i)
@@ -53,7 +54,7 @@ TEST_CASE("a graph that cannot be placed has findings, and no figures") {
 TEST_CASE("an audit leaves open what the graph does") {
   Audit audit = Audit::open(kTwoLayers, {.gpus = 2, .soft = true, .gpu = "t4"});
   CHECK(audit.memory().verdict == Verdict::unknown);
-  CHECK_FALSE(audit.memory().steps[0].devices.back().upper_bound_bytes);
+  CHECK_FALSE(audit.memory().steps[0].devices.at(0).upper_bound_bytes);
   CHECK_FALSE(audit.estimate().seconds);
 }
 
