@@ -2,18 +2,19 @@
 
 namespace graphplace {
 
-NodeId node_before_inlining(const Graph& opened, NodeId node) {
-  while (opened.origin(node).is_inlined()) node = opened.origin(node).source;
-  return opened.origin(node).source;
+NodeId node_before_inlining(const Graph& inlined, NodeId node) {
+  while (inlined.origin(node).is_inlined()) node = inlined.origin(node).source;
+  return inlined.origin(node).source;
 }
 
 PlacedGraph::PlacedGraph(const ShapedGraph& shaped, const Cluster& cluster,
                          const Placement& placement, bool has_inlined_calls)
-    : shaped_(shaped), cluster_(cluster), devices_(graph().size(), kNoDevice) {
+    : shaped_(shaped), cluster_(&cluster), devices_(graph().size(), kNoDevice) {
   const std::vector<Device>& all = cluster.devices();
   for (size_t i = 0; i < all.size(); ++i) {
     const bool shares_host = i > 0 && all[i].spec.host() == all[i - 1].spec.host();
     hosts_.push_back(shares_host ? hosts_.back() : static_cast<DeviceId>(i));
+    is_gpu_.push_back(all[i].spec[DeviceSpec::kType] == DeviceSpec::kGpu);
   }
   for (const NodeId node : graph().order()) {
     if (!has_inlined_calls) {
@@ -23,6 +24,14 @@ PlacedGraph::PlacedGraph(const ShapedGraph& shaped, const Cluster& cluster,
     const DeviceId device = placement.device(node_before_inlining(graph(), node));
     const bool is_in_call = graph().origin(node).is_inlined();
     devices_[node] = is_in_call && device != kNoDevice ? device_in_call(node, device) : device;
+  }
+}
+
+PlacedGraph::PlacedGraph(const ShapedGraph& shaped, std::vector<DeviceId> devices, int32_t pairs)
+    : shaped_(shaped), devices_(std::move(devices)) {
+  for (DeviceId device = 0; device < 2 * pairs; ++device) {
+    is_gpu_.push_back(device % 2 == 1);
+    hosts_.push_back(device - device % 2);
   }
 }
 

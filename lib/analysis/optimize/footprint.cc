@@ -1,106 +1,184 @@
 #include "analysis/optimize/footprint.h"
 
+#include <algorithm>
+#include <map>
+
+#include "analysis/memory/executor.h"
+
 namespace graphplace::optimize {
 
-Footprint::Footprint(const SearchSpace& space, const StepWork& work, int64_t least_bytes)
-    : machine_(space.machine),
-      capacities_(space.capacities),
-      step_(record_step(space, work, least_bytes)),
-      slots_(step_.slot_count) {}
+namespace {
 
-int32_t Footprint::allocate(double bytes, DeviceId memory, UnitId unit) {
-  buffers_.push_back({bytes, memory, unit, 1, ++time_, INT32_MAX});
-  if ((held_[memory] += bytes) > peaks_[memory]) {
+using Kind = AllocationTrace::Event::Kind;
+
+// As many as a loop usually has in flight. With 8, the search often missed an LSTM's capacity.
+constexpr int64_t kIterationsTraced = 32;
+
+PlacedGraph with_units_apart(const SearchSpace& space) {
+  const Assignment usual = space.all_on(space.processors[0]);
+  std::vector<DeviceId> sites;
+  sites.reserve(space.units.of_shaped.size());
+  for (const UnitId unit : space.units.of_shaped)
+    sites.push_back(2 * unit + (space.machine.is_gpu(usual[unit]) ? 1 : 0));
+  return {space.problem.shaped, std::move(sites), space.units.size()};
+}
+
+// Of the ways that the step can go, the one that allocates the most.
+AllocationTrace largest_trace(const PlacedGraph& placed, const StepWork& work) {
+  const Framework& framework = placed.typed().framework();
+  const std::vector<bool> is_gradient(placed.graph().size());
+  const auto executor =
+      framework.executor({placed, work.sizes(), is_gradient, work.step(), kIterationsTraced});
+  const BranchCases cases = framework.find_branch_cases(placed.shaped(), work.step());
+  AllocationTrace largest;
+  int64_t most = -1;
+  for (const BranchChoices& choices : cases.are_all ? cases.tried : std::vector{cases.widest}) {
+    AllocationTrace trace = executor->run(choices, Extent::most);
+    int64_t bytes = 0;
+    for (const AllocationTrace::Buffer& buffer : trace.buffers)
+      bytes = saturating_sum(bytes, buffer.bytes);
+    if (bytes > most) std::tie(most, largest) = std::pair(bytes, std::move(trace));
+  }
+  return largest;
+}
+
+}  // namespace
+
+Footprint::Footprint(const SearchSpace& space, const StepWork& work, int64_t least_bytes)
+    : machine_(space.machine), capacities_(space.capacities) {
+  const PlacedGraph apart = with_units_apart(space);
+  list_residents(apart, work, space.units, least_bytes);
+  list_events(largest_trace(apart, work), apart.graph(), std::max<int64_t>(least_bytes, 1));
+}
+
+void Footprint::list_residents(const PlacedGraph& apart, const StepWork& work, const Units& units,
+                               int64_t least_bytes) {
+  // An initializer's results become the variables.
+  for (UnitId unit = 0; work.step().kind != Step::Kind::sets_variables && unit < units.size();
+       ++unit) {
+    if (const int64_t bytes = units.all[unit].variable_bytes; bytes > 0)
+      residents_.push_back({2 * unit + 1, false, static_cast<double>(bytes)});
+  }
+  for (const NodeId node : work.step().nodes) {
+    if (!work.is_input(node) && apart.graph().role(node) != Role::constant) continue;
+    for (int32_t slot = 0; slot < apart.typed().output_count(node); ++slot) {
+      if (const int64_t bytes = work.bytes({node, slot}); bytes >= least_bytes)
+        residents_.push_back(
+            {apart.home({node, slot}), work.is_input(node), static_cast<double>(bytes)});
+    }
+  }
+}
+
+void Footprint::list_events(const AllocationTrace& trace, const Graph& graph, int64_t least_bytes) {
+  actual_.assign(trace.buffers.size(), kResident);
+  std::map<Port, BufferId> deliveries;
+  size_t overwriter = SIZE_MAX;
+  int64_t position = -1;
+  for (const AllocationTrace::Event& traced : trace.events) {
+    const AllocationTrace::Buffer& buffer = trace.buffers[traced.buffer];
+    if (buffer.bytes < least_bytes) continue;
+    Event event{traced.kind,   traced.buffer,        buffer.source,
+                buffer.device, buffer.source_device, static_cast<double>(buffer.bytes),
+                traced.buffer};
+    if (std::exchange(position, traced.position) != traced.position) overwriter = SIZE_MAX;
+    if (event.kind == Kind::allocate && event.source_site != kNoDevice) {
+      event.delivery = deliveries.try_emplace(buffer.tensor, event.buffer).first->second;
+    } else {
+      deliveries.clear();
+    }
+    if (event.kind == Kind::overwrite && graph.record(traced.node).overwrites == Overwrites::any)
+      overwriter = events_.size();
+    // A kernel's other inputs are freed as it ends.
+    if (event.kind == Kind::free && overwriter != SIZE_MAX &&
+        event.buffer < events_[overwriter].buffer && event.bytes == events_[overwriter].bytes)
+      events_[std::exchange(overwriter, SIZE_MAX)].other_input = event.buffer;
+    events_.push_back(event);
+  }
+  // The copies of one value come together.
+  const auto is_copy = [](const Event& event) {
+    return event.kind == Kind::allocate && event.source_site != kNoDevice;
+  };
+  for (auto first = events_.begin(); first != events_.end();) {
+    const auto last = std::find_if_not(first, events_.end(), is_copy);
+    std::ranges::stable_sort(first, last, {}, &Event::delivery);
+    first = std::find_if(last, events_.end(), is_copy);
+  }
+}
+
+int32_t Footprint::allocate(const Event& event, DeviceId memory) {
+  buffers_.push_back({event.bytes, memory, event.site / 2, 1, ++time_, INT32_MAX});
+  if ((held_[memory] += event.bytes) > peaks_[memory]) {
     peaks_[memory] = held_[memory];
     peak_times_[memory] = time_;
   }
   return static_cast<int32_t>(buffers_.size()) - 1;
 }
 
+int32_t Footprint::copy(const Event& event, DeviceId from, DeviceId to) {
+  if (from == to) return hold(actual(event.source));
+  auto& [delivery, buffer] = last_copies_[to];
+  if (std::exchange(delivery, event.delivery) == event.delivery) return hold(buffer);
+  return buffer = allocate(event, to);
+}
+
+// An input that was a copy of its own in the trace may be shared now.
+int32_t Footprint::overwrite(const Event& event, DeviceId memory) {
+  const auto is_free = [&](int32_t old) {
+    return old != kResident && buffers_[old].holders == 1 && buffers_[old].memory == memory &&
+           buffers_[old].bytes == event.bytes;
+  };
+  const int32_t first = actual(event.source),
+                old = is_free(first) ? first : actual(event.other_input);
+  const int32_t buffer = is_free(old) ? hold(old) : allocate(event, memory);
+  buffers_[buffer].unit = event.site / 2;
+  release(first);
+  return buffer;
+}
+
 int32_t Footprint::hold(int32_t buffer) {
-  if (buffer != kNone) ++buffers_[buffer].holders;
+  if (buffer != kResident) ++buffers_[buffer].holders;
   return buffer;
 }
 
 void Footprint::release(int32_t buffer) {
-  if (buffer == kNone || --buffers_[buffer].holders > 0) return;
+  if (buffer == kResident || --buffers_[buffer].holders > 0) return;
   held_[buffers_[buffer].memory] -= buffers_[buffer].bytes;
   buffers_[buffer].freed = ++time_;
 }
 
-int32_t Footprint::produce(const Output& output, DeviceId memory, UnitId unit) {
-  if (output.is_view) return output.sources[0] == kNone ? kNone : hold(slots_[output.sources[0]]);
-  for (const Recording::Slot source : output.sources) {
-    const int32_t old = source == kNone ? kNone : slots_[source];
-    if (old == kNone || buffers_[old].holders > 1 || buffers_[old].memory != memory ||
-        buffers_[old].bytes != output.bytes) {
-      continue;
-    }
-    buffers_[old].unit = unit;
-    return hold(old);
-  }
-  return allocate(output.bytes, memory, unit);
-}
-
-void Footprint::deliver(const Output& output, int32_t buffer, DeviceId from,
-                        std::span<const Use> uses, const Assignment& assignment) {
-  const auto first_copy = static_cast<int32_t>(buffers_.size());
-  for (const Use& use : uses) {
-    const DeviceId to = machine_.memory(assignment[use.unit], use.is_on_host);
-    if (to != from && copies_[to] < first_copy) {
-      slots_[use.slot] = copies_[to] = allocate(output.bytes, to, use.unit);
-    } else {
-      slots_[use.slot] = hold(to == from ? buffer : copies_[to]);
-    }
-  }
-  if (!output.is_kept) release(buffer);
-}
-
 const std::vector<double>& Footprint::peaks(const Assignment& assignment) {
   held_.assign(machine_.size(), 0);
-  for (const Recording::Resident& each : step_.residents) {
-    const DeviceId memory = machine_.memory(assignment[each.unit], each.is_on_host);
+  for (const Resident& each : residents_) {
+    const DeviceId memory = memory_of(each.site, assignment);
     // The caller has its inputs on the host in any case, so they are no spill.
     if (!each.is_input || machine_.is_gpu(memory) || capacities_.usable(memory))
       held_[memory] += each.bytes;
   }
   peaks_ = held_;
   peak_times_.assign(machine_.size(), time_ = 0);
-  copies_.assign(machine_.size(), kNone);
+  last_copies_.assign(machine_.size(), {kResident, kResident});
   buffers_.clear();
-  int32_t output = 0, read = 0, use = 0;
-  for (const Recording::Call& call : step_.calls) {
-    const DeviceId device = assignment[call.unit];
-    const auto home = [&](int32_t each) {
-      return machine_.memory(device, step_.outputs[each].is_on_host);
-    };
-    const int32_t scratch = call.scratch > 0
-                                ? allocate(call.scratch, machine_.memory(device, false), call.unit)
-                                : kNone;
-    made_.clear();
-    for (int32_t each = output; each < call.end_of_outputs; ++each)
-      made_.push_back(produce(step_.outputs[each], home(each), call.unit));
-    release(scratch);
-    for (; read < call.end_of_slots; ++read) release(slots_[step_.read_slots[read]]);
-    for (const int32_t buffer : made_) {
-      const int32_t end = step_.outputs[output].end_of_uses;
-      deliver(step_.outputs[output], buffer, home(output),
-              {step_.uses.data() + use, step_.uses.data() + end}, assignment);
-      use = end;
-      ++output;
+  for (const Event& event : events_) {
+    if (event.kind == Kind::free) {
+      release(actual_[event.buffer]);
+      continue;
     }
+    const DeviceId memory = memory_of(event.site, assignment);
+    actual_[event.buffer] = event.kind == Kind::overwrite ? overwrite(event, memory)
+                            : event.source_site == kNoDevice
+                                ? allocate(event, memory)
+                                : copy(event, memory_of(event.source_site, assignment), memory);
   }
   return peaks_;
 }
 
 std::vector<double> Footprint::holdings(const Assignment& assignment, DeviceId memory) const {
   std::vector<double> bytes(assignment.size());
-  for (const Recording::Resident& each : step_.residents) {
-    if (machine_.memory(assignment[each.unit], each.is_on_host) == memory)
-      bytes[each.unit] += each.bytes;
+  for (const Resident& each : residents_) {
+    if (memory_of(each.site, assignment) == memory) bytes[each.site / 2] += each.bytes;
   }
+  const int32_t peak = peak_times_[memory];
   for (const Buffer& buffer : buffers_) {
-    const int32_t peak = peak_times_[memory];
     if (buffer.memory == memory && buffer.born <= peak && buffer.freed > peak)
       bytes[buffer.unit] += buffer.bytes;
   }

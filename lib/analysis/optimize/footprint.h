@@ -1,15 +1,15 @@
 #pragma once
 
-#include <cstdint>
-#include <span>
 #include <vector>
 
-#include "analysis/optimize/recording.h"
+#include "analysis/memory/allocation_trace.h"
+#include "analysis/optimize/search_space.h"
 
 namespace graphplace::optimize {
 
-// A step's peaks under any assignment, from a recording of what it allocates. It is many times as
-// fast as `memory`, and nearly as exact; the search holds what it finds against the real thing.
+// A step's peaks under any assignment. It reads one AllocationTrace, of a run in which each unit
+// has a host and a GPU to itself, and drops the copies between units that share a memory. That is
+// many times as fast as `memory`, and nearly as exact; the search checks what it finds.
 class Footprint {
  public:
   // Tensors below `least_bytes` are left out.
@@ -19,14 +19,27 @@ class Footprint {
   const std::vector<double>& peaks(const Assignment& assignment);
   // After peaks(): the bytes of each unit at the peak of one memory.
   std::vector<double> holdings(const Assignment& assignment, DeviceId memory) const;
-
-  int64_t size() const { return std::ssize(step_.calls) + std::ssize(step_.uses); }
+  int64_t size() const { return std::ssize(events_); }
 
  private:
-  using Output = Recording::Output;
-  using Use = Recording::Use;
-  static constexpr int32_t kNone = Recording::kNone;
+  // A device of the trace: twice its unit for the host, and one more for the GPU.
+  using Site = DeviceId;
 
+  struct Resident {
+    Site site;
+    bool is_input;
+    double bytes;
+  };
+  // An event of the trace, with what is read of its buffer.
+  struct Event {
+    AllocationTrace::Event::Kind kind;
+    BufferId buffer, source;
+    Site site, source_site;
+    double bytes;
+    BufferId delivery;                 // The same for all copies of one value.
+    BufferId other_input = kResident;  // That it could be written over as well.
+  };
+  // What one or more buffers of the trace are under an assignment.
   struct Buffer {
     double bytes;
     DeviceId memory;
@@ -34,18 +47,26 @@ class Footprint {
     int32_t holders, born, freed;
   };
 
-  int32_t allocate(double bytes, DeviceId memory, UnitId unit);
+  void list_residents(const PlacedGraph& apart, const StepWork& work, const Units& units,
+                      int64_t least_bytes);
+  void list_events(const AllocationTrace& trace, const Graph& graph, int64_t least_bytes);
+  DeviceId memory_of(Site site, const Assignment& assignment) const {
+    return machine_.memory(assignment[site / 2], site % 2 == 0);
+  }
+  int32_t allocate(const Event& event, DeviceId memory);
+  int32_t copy(const Event& event, DeviceId from, DeviceId to);
+  int32_t overwrite(const Event& event, DeviceId memory);
+  int32_t actual(BufferId traced) const { return traced < 0 ? kResident : actual_[traced]; }
   int32_t hold(int32_t buffer);
   void release(int32_t buffer);
-  int32_t produce(const Output& output, DeviceId memory, UnitId unit);
-  void deliver(const Output& output, int32_t buffer, DeviceId from, std::span<const Use> uses,
-               const Assignment& assignment);
 
   const Machine& machine_;
   const Capacities& capacities_;
-  Recording step_;
+  std::vector<Resident> residents_;
+  std::vector<Event> events_;
 
-  std::vector<int32_t> slots_, made_, copies_;
+  std::vector<int32_t> actual_;                            // For each buffer of the trace.
+  std::vector<std::pair<BufferId, int32_t>> last_copies_;  // By memory: a delivery, and its copy.
   std::vector<Buffer> buffers_;
   std::vector<double> held_, peaks_;
   std::vector<int32_t> peak_times_;

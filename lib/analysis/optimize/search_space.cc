@@ -10,6 +10,16 @@ namespace graphplace::optimize {
 
 namespace {
 
+// The step with a few iterations of each loop, and units for sites.
+TaskGraph short_tasks(const StepModel& model, const Units& units) {
+  const bool has_loops = model.work().shaped().shapes.loops.size() > 1;
+  TaskGraph graph =
+      has_loops ? unroll(model.work(), SearchSpace::kIterations).graph : model.tasks();
+  for (TaskGraph::Task& task : graph.tasks)
+    task.site = task.node == kNoNode ? 0 : units.of_shaped[task.node];
+  return graph;
+}
+
 // The search would put all that is too large on a GPU of unknown size, and call that fitting.
 void require_all_gpus_or_none(const Cluster& cluster, const Capacities& capacities) {
   DeviceId sized = kNoDevice, unsized = kNoDevice;
@@ -38,7 +48,7 @@ SearchSpace::SearchSpace(const Problem& of_problem, const PlacementConstraints& 
       units(form_units(problem, constraints, model.work(), variables, capacities)),
       proposals(balance_servers(problem, constraints, units)),
       layers(find_layers(model.work(), units)),
-      tasks(contracted(short_tasks(model.work()))) {
+      tasks(contracted(short_tasks(model, units))) {
   require_all_gpus_or_none(problem.cluster, capacities);
   std::set<Choices::Id> sets;
   for (UnitId unit = 0; unit < units.size(); ++unit) {
@@ -76,14 +86,6 @@ std::vector<DeviceId> SearchSpace::node_devices(const Assignment& assignment) co
   devices.reserve(units.of_placed.size());
   for (const UnitId unit : units.of_placed) devices.push_back(assignment[unit]);
   return devices;
-}
-
-TaskGraph SearchSpace::short_tasks(const StepWork& work) const {
-  const bool is_short = &work == &model.work() && problem.shaped.shapes.loops.size() == 1;
-  TaskGraph graph = is_short ? model.tasks() : unroll(work, kTurns).graph;
-  for (TaskGraph::Task& task : graph.tasks)
-    task.site = task.node == kNoNode ? 0 : units.of_shaped[task.node];
-  return graph;
 }
 
 }  // namespace graphplace::optimize

@@ -12,7 +12,7 @@ namespace graphplace::optimize {
 // The placements that are searched, and all that is the same for each of them.
 struct SearchSpace {
   // Of each loop, in a search: enough for the stages of a pipeline to overlap.
-  static constexpr int64_t kTurns = 8;
+  static constexpr int64_t kIterations = 8;
 
   // It views its arguments. `constraints` has no errors.
   SearchSpace(const Problem& of_problem, const PlacementConstraints& of_constraints);
@@ -23,8 +23,6 @@ struct SearchSpace {
   Assignment all_on(DeviceId device) const;
   // For each node of the graph that is placed.
   std::vector<DeviceId> node_devices(const Assignment& assignment) const;
-  // The step with a few turns of each loop, and units for sites.
-  TaskGraph short_tasks(const StepWork& work) const;
 
   const Problem& problem;
   const PlacementConstraints& constraints;
