@@ -6,8 +6,6 @@
 #include "base/quantities.h"
 #include "base/text.h"
 #include "command.h"
-#include "command_table.h"
-#include "completion.h"
 #include "graphplace/error.h"
 #include "manual.h"
 

@@ -1,4 +1,4 @@
-#include "command_table.h"
+#include "command.h"
 
 #include <fmt/core.h>
 
@@ -33,13 +33,13 @@ std::vector<Flag> common_flags() {
        gathered(&Options::values_per_example, add_count)},
       {"--assume", "TENSOR=SHAPE", "The shape of any other tensor. Repeatable",
        appended(&Options::assumptions, parse_tensor_shape)},
-      {"--iterations", "[LOOP=]N", "How often a loop runs if its data decides. Repeatable",
+      {"--iterations", "[LOOP=]N", "The iteration count of a loop that depends on data. Repeatable",
        gathered(&Options::iterations, add_count)},
       {"--ignore-output-shapes", "", "Take no shape from the file's _output_shapes",
        &Options::ignore_output_shapes},
       {"--fetch", "NODE", "The step to analyse. Repeatable", &Options::fetches},
       {"--signature", "NAME", "The step to analyse, by signature", &Options::signature},
-      {"--tensorflow", "RELEASE", "Whose ops and kernels to follow; the newest shipped by default",
+      {"--tensorflow", "RELEASE", "The TensorFlow release to follow; the newest shipped by default",
        &Options::tensorflow},
       {"--catalog", "FILE", "Ops and kernels of your own build, or more ops for that release",
        &Options::catalog},

@@ -1,13 +1,12 @@
-#include "completion.h"
+#include "manual.h"
 
 #include <fmt/core.h>
 
 #include <variant>
 
 #include "base/text.h"
-#include "command_table.h"
+#include "command.h"
 #include "graphplace/error.h"
-#include "manual.h"
 #include "tensorflow/catalog/catalog.h"
 
 namespace graphplace::cli {

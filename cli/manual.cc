@@ -7,7 +7,7 @@
 #include <stdexcept>
 
 #include "base/text.h"
-#include "command_table.h"
+#include "command.h"
 #include "replay/engine/module.h"
 #include "tensorflow/catalog/catalog.h"
 

@@ -31,4 +31,7 @@ std::string version_text();
 // In roff.
 std::string manual_page(const std::vector<Command>& commands);
 
+// Throws Error unless `shell` is "bash" or "zsh".
+std::string completion_script(const std::vector<Command>& commands, std::string_view shell);
+
 }  // namespace graphplace::cli

@@ -31,7 +31,7 @@ Command check_command() {
   for (const Flag& flag : memory_flags()) flags.push_back(flag);
   flags.push_back(only(time_flags(), "--gpu")[0]);
   return {.name = "check",
-          .summary = "Does it keep the built-in rules, and yours?",
+          .summary = "Does it pass the built-in rules, and yours?",
           .examples =
               "  graphplace check model.meta --gpus 2 --soft --batch 64 --budget GPU=16GiB\n"
               "  graphplace check model.meta --gpus 2 --soft --write-baseline accepted.json\n"

@@ -11,15 +11,15 @@ report::Report run_memory(Audit& audit, const Arguments&) { return memory_report
 std::vector<Flag> memory_flags() {
   constexpr int64_t kMostRequests = 1'000'000;
   return {
-      {"--budget", "[DEVICE=]SIZE",
-       "The whole size of a device or a type, as in GPU=16GiB. Repeatable",
+      {"--budget", "[DEVICE=]SIZE", "A device's total memory, as in GPU=16GiB. Repeatable",
        gathered(&Options::budgets, add_budgets)},
       {"--size", "NODE=BYTES", "What a table, queue, iterator or string tensor holds. Repeatable",
        appended(&Options::sizes, parse_tensor_bytes)},
       {"--replicate", "JOB", "Count the step once for each task of the job", &Options::replicate},
       {"--concurrency", "N", "Count N requests in flight",
        count<int64_t>(&Options::concurrency, 1, kMostRequests)},
-      {"--reserve", "SIZE", "What the runtime keeps of each GPU; 0 for a budget that is net",
+      {"--reserve", "SIZE",
+       "Memory that the runtime reserves on each GPU; 0 if the budget already excludes it",
        parsed(&Options::reserve, require_bytes)},
   };
 }

@@ -16,7 +16,7 @@ report::Report run_place(Audit& audit, const Arguments& arguments) {
 }  // namespace
 
 Flag encoding_flag() {
-  return {"--encoding", "binary|text|json", "Of the graph that is written",
+  return {"--encoding", "binary|text|json", "The encoding of the graph that is written",
           choice<Encoding>(&Arguments::encoding, "binary text json")};
 }
 

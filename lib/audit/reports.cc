@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "analysis/memory/findings.h"
+#include "analysis/memory/memory.h"
 #include "base/quantities.h"
 #include "base/text.h"
 

@@ -63,7 +63,7 @@ struct Search {
       for (NodeId node = 0; node < nodes.size(); ++node) {
         if (nodes.op(node) == "MatMul") devices[nodes.inputs(node)[1].node] = devices[node];
       }
-      const Figures figures = outcome_of(space, devices).figures;
+      const Figures figures = evaluate_exactly(space, devices).figures;
       if (figures.fits()) best = std::min(best.value_or(figures.seconds), figures.seconds);
       for (place = 0; place < nodes.size(); ++place) {
         if (nodes.op(place) != "MatMul" && nodes.op(place) != "Add") continue;
@@ -115,8 +115,8 @@ TEST_CASE("the search's own count of memory is that of `memory`, on a graph with
       assignment[unit] = 1 + static_cast<DeviceId>(random() % 3);
     Footprint footprint(space, space.model.work(), 0);
     const std::vector<double> peaks = footprint.peaks(assignment);
-    const Evaluation outcome = outcome_of(space, space.node_devices(assignment));
-    for (const DeviceMemory& memory : outcome.memory.steps[0].devices)
+    const Evaluation exact = evaluate_exactly(space, space.node_devices(assignment));
+    for (const DeviceMemory& memory : exact.memory.steps[0].devices)
       CHECK(peaks[memory.device] == memory.total().least);
   }
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analysis/memory/findings.h"
+#include "analysis/memory/memory.h"
 #include "support/graphs.h"
 
 namespace graphplace::test {

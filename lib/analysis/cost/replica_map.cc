@@ -1,6 +1,6 @@
 #include "analysis/cost/replica_map.h"
 
-#include "analysis/memory/replicas.h"
+#include "analysis/memory/step_memory.h"
 #include "analysis/memory/variables.h"
 #include "graph/placement.h"
 

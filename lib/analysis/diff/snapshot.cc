@@ -5,7 +5,7 @@
 #include "analysis/cost/node_cost.h"
 #include "analysis/diff/round_trips.h"
 #include "analysis/diff/structure.h"
-#include "analysis/memory/findings.h"
+#include "analysis/memory/memory.h"
 #include "base/text.h"
 
 namespace graphplace::diff {

@@ -1,4 +1,4 @@
-#include "analysis/memory/balance.h"
+#include "analysis/memory/memory.h"
 
 #include <fmt/core.h>
 

@@ -15,7 +15,7 @@ namespace graphplace {
 enum class Purpose : uint8_t {
   forward,
   gradient,
-  loop,      // A loop keeps it from an earlier turn.
+  loop,      // A loop keeps it from an earlier iteration.
   received,  // A copy from another device.
   scratch,
   update,  // A variable's new value.

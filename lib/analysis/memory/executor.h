@@ -37,7 +37,7 @@ struct StepSetting {
 class Executor {
  public:
   virtual ~Executor() = default;
-  virtual AllocationTrace run(const BranchChoices& route, Extent extent) const = 0;
+  virtual AllocationTrace run(const BranchChoices& choices, Extent extent) const = 0;
 };
 
 }  // namespace graphplace

@@ -1,12 +1,11 @@
-#include "analysis/memory/findings.h"
+#include "analysis/memory/memory.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <set>
 
-#include "analysis/memory/balance.h"
-#include "analysis/memory/replicas.h"
+#include "analysis/memory/step_memory.h"
 #include "base/text.h"
 
 namespace graphplace {
@@ -113,7 +112,7 @@ class Reviewer {
   static std::string room_of(const StepMemory& step, const Pool& pool) {
     const DeviceMemory& memory = memory_of(step, pool);
     if (memory.reserve_bytes == 0) return format_bytes(pool.usable);
-    return fmt::format("{} once the runtime has kept {}", format_bytes(pool.usable),
+    return fmt::format("{} after the runtime's reserve of {}", format_bytes(pool.usable),
                        format_bytes(memory.reserve_bytes));
   }
 

@@ -7,11 +7,7 @@
 #include <functional>
 #include <map>
 
-#include "analysis/memory/balance.h"
-#include "analysis/memory/findings.h"
-#include "analysis/memory/replicas.h"
 #include "analysis/memory/step_memory.h"
-#include "analysis/memory/unknowns.h"
 
 namespace graphplace {
 namespace {

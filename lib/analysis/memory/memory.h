@@ -92,4 +92,19 @@ MemoryAudit count_memory(const MemoryQuestion& question, const Shapes& shapes);
 MemoryAudit audit_memory(const MemoryQuestion& question, const Shapes& shapes,
                          const ShapeOptions& inputs);
 
+// The errors and warnings that follow from an audit's figures.
+Diagnostics review_memory(const PlacedGraph& placed, const MemoryAudit& audit);
+
+std::vector<std::string> settling_flags(const std::vector<UnknownSize>& unknowns);
+
+// Less than this is not worth a partition.
+inline constexpr double kToleratedImbalance = 1.25;
+
+// For each job of parameter servers that has several tasks: `ps`, and any other job that holds
+// variables on more than one.
+std::vector<Balance> find_balances(const Cluster& cluster, const std::vector<Variable>& variables);
+
+std::vector<Diagnostic> imbalance_warnings(const Graph& graph,
+                                           const std::vector<Balance>& balances);
+
 }  // namespace graphplace

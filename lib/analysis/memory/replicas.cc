@@ -1,4 +1,4 @@
-#include "analysis/memory/replicas.h"
+#include "analysis/memory/step_memory.h"
 
 #include <fmt/core.h>
 

@@ -108,10 +108,10 @@ void add_run(const Holdings& holdings, const Step& step, StepMemory& result) {
   const Framework& framework = shaped.typed.framework();
   const auto executor =
       framework.executor({holdings.placed, holdings.sizes, holdings.is_gradient, step});
-  const BranchCases routes = framework.find_branch_cases(shaped, step);
-  bool is_exact = routes.are_all;
-  for (const BranchChoices& route : routes.tried) {
-    const AllocationTrace trace = executor->run(route, Extent::least);
+  const BranchCases cases = framework.find_branch_cases(shaped, step);
+  bool is_exact = cases.are_all;
+  for (const BranchChoices& choices : cases.tried) {
+    const AllocationTrace trace = executor->run(choices, Extent::least);
     std::vector<Activity> activities = activities_of(trace, devices.size());
     keep_larger(result.transfers, trace);
     for (size_t i = 0; i < devices.size(); ++i) {
@@ -127,8 +127,8 @@ void add_run(const Holdings& holdings, const Step& step, StepMemory& result) {
     is_exact &= shaped.shapes.iterations[loop].most == shaped.shapes.iterations[loop].least;
   if (is_exact) return;
 
-  for (const BranchChoices& route : routes.are_all ? routes.tried : std::vector{routes.widest}) {
-    const auto activities = activities_of(executor->run(route, Extent::most), devices.size());
+  for (const BranchChoices& choices : cases.are_all ? cases.tried : std::vector{cases.widest}) {
+    const auto activities = activities_of(executor->run(choices, Extent::most), devices.size());
     for (size_t i = 0; i < devices.size(); ++i) {
       const Activity& activity = activities[i];
       std::optional<int64_t>& most = devices[i].activity.peak.most;

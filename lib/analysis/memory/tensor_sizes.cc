@@ -45,12 +45,12 @@ TensorSizes::TensorSizes(const ShapedGraph& shaped, const GivenSizes& given)
   shaped.typed.framework().size_tensors(shaped, *this);
 }
 
-Size TensorSizes::of(Port tensor, int64_t turn) const {
+Size TensorSizes::of(Port tensor, int64_t iteration) const {
   const Size size = of(tensor);
   if (size.is_exact()) return size;
   const auto found = shaped_.shapes.bytes_by_iteration.find(shaped_.typed.tensor(tensor));
   if (found == shaped_.shapes.bytes_by_iteration.end()) return size;
-  return Size::exactly(std::prev(found->second.upper_bound(turn))->second);
+  return Size::exactly(std::prev(found->second.upper_bound(iteration))->second);
 }
 
 std::optional<int64_t> TensorSizes::given(Port tensor) const {

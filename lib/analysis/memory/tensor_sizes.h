@@ -23,8 +23,8 @@ class TensorSizes {
   TensorSizes(const ShapedGraph& shaped, const GivenSizes& given);
 
   Size of(Port tensor) const { return sizes_[shaped_.typed.tensor(tensor)]; }
-  // On one turn of an outermost loop.
-  Size of(Port tensor, int64_t turn) const;
+  // On one iteration of an outermost loop.
+  Size of(Port tensor, int64_t iteration) const;
   std::optional<int64_t> given(NodeId node) const { return given(Port{node, 0}); }
   std::optional<int64_t> given(Port tensor) const;
 

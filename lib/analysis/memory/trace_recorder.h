@@ -11,7 +11,7 @@
 
 namespace graphplace {
 
-// A step is played with what is certain, and if that leaves anything out with every bound.
+// A step is run with what is certain, and if that leaves anything out with every bound.
 enum class Extent : uint8_t { least, most };
 
 // Counts who holds each buffer, and writes the trace. A framework's executor drives it.
@@ -36,8 +36,8 @@ class TraceRecorder {
   void release(BufferId id);
   // From now on it serves another purpose.
   void repurpose(BufferId id, Purpose purpose);
-  // It stands for those of `count` turns, until it is freed or overwritten. Only the first call
-  // counts.
+  // It stands for those of `count` iterations, until it is freed or overwritten. Only the first
+  // call counts.
   void weigh(BufferId id, int64_t count);
   // Memory that is counted elsewhere, though it is not yet in use.
   void credit(DeviceId device, int64_t bytes);

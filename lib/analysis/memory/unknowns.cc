@@ -1,4 +1,4 @@
-#include "analysis/memory/unknowns.h"
+#include "analysis/memory/step_memory.h"
 
 #include <fmt/core.h>
 
@@ -127,9 +127,9 @@ class CauseFinder {
   void examine_loop(NodeId node) {
     const LoopId id = shapes_.loops.of(node);
     const Loop& loop = shapes_.loops[id];
-    const Iterations& turns = shapes_.iterations[id];
+    const Iterations& iterations = shapes_.iterations[id];
     if (loop.condition != node ||
-        (are_bounded_ ? turns.most == turns.least : turns.most.has_value()))
+        (are_bounded_ ? iterations.most == iterations.least : iterations.most.has_value()))
       return;
     is_explained_[node] = true;
     // A gradient's loop runs as often as the loop that it belongs to.

@@ -1,8 +1,6 @@
-#include "analysis/optimize/baselines.h"
+#include "analysis/optimize/starts.h"
 
 #include <set>
-
-#include "analysis/optimize/starts.h"
 
 namespace graphplace::optimize {
 namespace {
@@ -19,25 +17,25 @@ std::vector<Assignment> single_devices(const SearchSpace& space) {
 }
 
 std::vector<Assignment> attempts_of(SearchMethod method, const SearchSpace& space,
-                                    FastEvaluator& judge) {
+                                    FastEvaluator& evaluator) {
   if (method == SearchMethod::one_device) return single_devices(space);
-  if (method == SearchMethod::layers) return layer_splits(space, judge, space.processors);
-  return earliest_first(space, judge);
+  if (method == SearchMethod::layers) return layer_splits(space, evaluator, space.processors);
+  return earliest_first(space, evaluator);
 }
 
 }  // namespace
 
-Finalist find_baseline(SearchMethod method, const SearchSpace& space, FastEvaluator& judge,
+Finalist find_baseline(SearchMethod method, const SearchSpace& space, FastEvaluator& evaluator,
                        LocalSearch& search) {
   constexpr size_t kMostAudits = 3;
   constexpr double kNearMiss = 0.05;
-  const std::vector<Candidate> candidates = search.ranked(attempts_of(method, space, judge));
-  Finalist best{candidates[0].assignment, realised(space, judge, candidates[0].assignment)};
-  // The judge can be wrong about one that nearly fits.
+  const std::vector<Candidate> candidates = search.ranked(attempts_of(method, space, evaluator));
+  Finalist best{candidates[0].assignment, realised(space, evaluator, candidates[0].assignment)};
+  // The fast evaluator can be wrong about one that nearly fits.
   for (size_t i = 1; i < std::min(candidates.size(), kMostAudits); ++i) {
-    if (best.outcome.figures.fits() || candidates[i].excess > kNearMiss) break;
-    Evaluation outcome = realised(space, judge, candidates[i].assignment);
-    if (outcome.is_better_than(best.outcome)) best = {candidates[i].assignment, std::move(outcome)};
+    if (best.exact.figures.fits() || candidates[i].excess > kNearMiss) break;
+    Evaluation exact = realised(space, evaluator, candidates[i].assignment);
+    if (exact.is_better_than(best.exact)) best = {candidates[i].assignment, std::move(exact)};
   }
   return best;
 }

@@ -42,7 +42,12 @@ std::vector<std::string> dropped_requests(const Problem& problem) {
   for (const Scope& scope : problem.plan.scopes) {
     if (!fills_device(scope.action)) continue;
     if (std::holds_alternative<VariableChooser>(scope.action)) {
-      spared.emplace_back(R"({"op": ["Variable", "VariableV2", "VarHandleOp"]})");
+      std::vector<std::string> ops;
+      for (const std::string_view op : problem.typed.graph().ops().names()) {
+        if (problem.typed.framework().find_op(op).role == Role::variable)
+          ops.push_back(json_string(op));
+      }
+      if (!ops.empty()) spared.push_back(fmt::format(R"({{"op": [{}]}})", joined(ops)));
       continue;
     }
     const JsonValue rule = JsonValue::parse(scope.text, scope.place);

@@ -17,10 +17,10 @@ struct Bundles {
 class ListScheduler {
  public:
   // `room` is indexed by DeviceId.
-  ListScheduler(const SearchSpace& space, const FastEvaluator& judge, Bundles bundles,
+  ListScheduler(const SearchSpace& space, const FastEvaluator& evaluator, Bundles bundles,
                 std::vector<double> room)
       : space_(space),
-        judge_(judge),
+        evaluator_(evaluator),
         tasks_(space.tasks),
         bundles_(std::move(bundles)),
         room_(std::move(room)),
@@ -101,12 +101,12 @@ class ListScheduler {
       return;
     }
     const DeviceId device = devices_[task] = space_.nearest(own.site, chosen);
-    ends_[task] = start_on(task, device) + judge_.simulator().seconds(task, device);
+    ends_[task] = start_on(task, device) + evaluator_.simulator().seconds(task, device);
     if (own.is_kernel) free_[device] = ends_[task];
   }
 
   const SearchSpace& space_;
-  const FastEvaluator& judge_;
+  const FastEvaluator& evaluator_;
   const TaskGraph& tasks_;
   Bundles bundles_;
   std::vector<double> room_, free_;  // Of each device.
@@ -116,30 +116,30 @@ class ListScheduler {
 
 }  // namespace
 
-std::vector<Assignment> earliest_first(const SearchSpace& space, FastEvaluator& judge) {
+std::vector<Assignment> earliest_first(const SearchSpace& space, FastEvaluator& evaluator) {
   const auto count = static_cast<size_t>(space.layers.count);
   Bundles layers{space.layers.of_unit, std::vector(count, kNoDevice), std::vector(count, 0.0),
                  space.layers.is_forward};
-  const std::vector<double> held = unit_memory(space, judge);
+  const std::vector<double> held = unit_memory(space, evaluator);
   for (const UnitId unit : space.movable) layers.bytes[layers.of_unit[unit]] += held[unit];
   std::vector<double> room = capacities_of(space);
   // Copies and later peaks are in no layer's bytes, so a device that overflows is offered less.
   constexpr int kMostRounds = 12;
   std::vector<Assignment> attempts;
   for (int round = 0; round < kMostRounds; ++round) {
-    attempts.push_back(ListScheduler(space, judge, layers, room).run());
-    if (judge.excess(attempts.back()) == 0) break;
+    attempts.push_back(ListScheduler(space, evaluator, layers, room).run());
+    if (evaluator.excess(attempts.back()) == 0) break;
     std::vector<double> given(room.size());
     for (const UnitId unit : space.movable) given[attempts.back()[unit]] += held[unit];
     for (const DeviceId device : space.processors) {
-      const double fullness = judge.fullness()[space.machine.memory(device, false)];
+      const double fullness = evaluator.fullness()[space.machine.memory(device, false)];
       if (fullness > 1) room[device] = std::min(room[device], given[device]) / (fullness + 0.01);
     }
   }
   return attempts;
 }
 
-Assignment with_gradients_spread(const SearchSpace& space, const FastEvaluator& judge,
+Assignment with_gradients_spread(const SearchSpace& space, const FastEvaluator& evaluator,
                                  const Assignment& base) {
   Bundles each{std::vector<int32_t>(base.size()), base, std::vector(base.size(), 0.0),
                space.layers.is_backward};
@@ -149,7 +149,8 @@ Assignment with_gradients_spread(const SearchSpace& space, const FastEvaluator& 
     if (space.layers.is_backward[chief] && space.model.work().of(chief).cost.flops)
       each.devices[unit] = kNoDevice;
   }
-  return ListScheduler(space, judge, std::move(each), std::vector(space.machine.size(), kNoLimit))
+  return ListScheduler(space, evaluator, std::move(each),
+                       std::vector(space.machine.size(), kNoLimit))
       .run();
 }
 

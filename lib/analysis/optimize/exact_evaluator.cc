@@ -41,29 +41,29 @@ bool Evaluation::is_better_than(const Evaluation& other) const {
   return rank(figures) < rank(other.figures);
 }
 
-Evaluation outcome_of(const SearchSpace& space, std::vector<DeviceId> devices) {
+Evaluation evaluate_exactly(const SearchSpace& space, std::vector<DeviceId> devices) {
   const Problem& problem = space.problem;
   Placement placement;
   placement.nodes.reserve(devices.size());
   for (const DeviceId device : devices) placement.nodes.push_back({device});
   const PlacedGraph placed(problem.shaped, problem.cluster, placement, problem.has_inlined_calls());
-  Evaluation outcome{
+  Evaluation exact{
       .devices = std::move(devices),
       .memory = count_memory(problem.memory_question(placement), problem.shaped.shapes)};
-  outcome.figures = {true,
-                     outcome.memory.verdict.value_or(Verdict::fits),
-                     space.model.seconds(placed),
-                     fullest_gpu(outcome.memory, problem.cluster),
-                     0,
-                     count_devices(space, placed)};
-  for (const StepMemory& step : outcome.memory.steps) {
+  exact.figures = {true,
+                   exact.memory.verdict.value_or(Verdict::fits),
+                   space.model.seconds(placed),
+                   fullest_gpu(exact.memory, problem.cluster),
+                   0,
+                   count_devices(space, placed)};
+  for (const StepMemory& step : exact.memory.steps) {
     for (const Pool& pool : step.pools)
-      outcome.figures.shortfall = std::max(outcome.figures.shortfall, bytes_over(pool));
+      exact.figures.shortfall = std::max(exact.figures.shortfall, bytes_over(pool));
   }
-  return outcome;
+  return exact;
 }
 
-Evaluation outcome_of(const SearchSpace& space, const Plan& plan) {
+Evaluation evaluate_exactly(const SearchSpace& space, const Plan& plan) {
   const Problem& problem = space.problem;
   const Requests requests = problem.typed.framework().apply_plan(problem.typed.model(), plan,
                                                                  problem.cluster.job_sizes());
@@ -73,7 +73,7 @@ Evaluation outcome_of(const SearchSpace& space, const Plan& plan) {
   std::vector<DeviceId> devices;
   devices.reserve(placement.nodes.size());
   for (const Decision& decision : placement.nodes) devices.push_back(decision.device);
-  return outcome_of(space, std::move(devices));
+  return evaluate_exactly(space, std::move(devices));
 }
 
 int64_t work_of_audit(const SearchSpace& space) {
@@ -81,12 +81,13 @@ int64_t work_of_audit(const SearchSpace& space) {
   return kWorkOfAuditedTask * space.model.tasks().size();
 }
 
-Evaluation realised(const SearchSpace& space, FastEvaluator& judge, const Assignment& assignment) {
-  judge.count_work(work_of_audit(space));
+Evaluation realised(const SearchSpace& space, FastEvaluator& evaluator,
+                    const Assignment& assignment) {
+  evaluator.count_work(work_of_audit(space));
   const std::vector<DeviceId> devices = space.node_devices(assignment);
   return space.constraints.has_unreachable_nodes()
-             ? outcome_of(space, parsed(write_plan(space, devices, Fidelity::nodes)))
-             : outcome_of(space, devices);
+             ? evaluate_exactly(space, parsed(write_plan(space, devices, Fidelity::nodes)))
+             : evaluate_exactly(space, devices);
 }
 
 }  // namespace graphplace::optimize

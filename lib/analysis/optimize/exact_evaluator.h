@@ -28,19 +28,24 @@ inline Plan parsed(const WrittenPlan& plan) {
 }
 
 // These run the stages that `place`, `memory` and `simulate` do.
-Evaluation outcome_of(const SearchSpace& space, std::vector<DeviceId> devices);
-Evaluation outcome_of(const SearchSpace& space, const Plan& plan);
+Evaluation evaluate_exactly(const SearchSpace& space, std::vector<DeviceId> devices);
+Evaluation evaluate_exactly(const SearchSpace& space, const Plan& plan);
 
-// What one outcome costs, in the judge's units.
+// What one exact evaluation costs, in the fast evaluator's units.
 int64_t work_of_audit(const SearchSpace& space);
 
 // What TensorFlow would make of an assignment: by way of a plan, if rules cannot reach every node.
-// The work is counted with the judge's.
-Evaluation realised(const SearchSpace& space, FastEvaluator& judge, const Assignment& assignment);
+// The work is counted with the fast evaluator's.
+Evaluation realised(const SearchSpace& space, FastEvaluator& evaluator,
+                    const Assignment& assignment);
 
 struct Finalist {
   Assignment assignment;
-  Evaluation outcome;
+  Evaluation exact;
 };
+
+// Where an assignment overflows most, and through what. It gives no batch or number of GPUs.
+Shortfall find_shortfall(const SearchSpace& space, FastEvaluator& evaluator,
+                         const Assignment& assignment, const MemoryAudit& memory);
 
 }  // namespace graphplace::optimize

@@ -19,18 +19,18 @@ std::vector<double> shares_before(const std::vector<double>& amounts) {
 
 class Splitter {
  public:
-  Splitter(const SearchSpace& space, FastEvaluator& judge, std::span<const DeviceId> devices)
+  Splitter(const SearchSpace& space, FastEvaluator& evaluator, std::span<const DeviceId> devices)
       : space_(space), devices_(devices), crossing_(space.layers.count + 1) {
     const std::vector<int32_t>& layer = space.layers.of_unit;
     std::vector<double> seconds(space.layers.count), bytes(space.layers.count);
-    const std::vector<double> held = unit_memory(space, judge);
+    const std::vector<double> held = unit_memory(space, evaluator);
     for (const UnitId unit : space.movable) bytes[layer[unit]] += held[unit];
     const TaskGraph& tasks = space.tasks;
     const Readers readers(tasks);
     for (TaskId task = 0; task < tasks.size(); ++task) {
       const UnitId unit = tasks.tasks[task].site;
       if (space.units.allows(unit, devices[0]))
-        seconds[layer[unit]] += judge.simulator().seconds(task, devices[0]);
+        seconds[layer[unit]] += evaluator.simulator().seconds(task, devices[0]);
     }
     for (ValueId id = 0; id < std::ssize(tasks.values); ++id) {
       const TaskGraph::Value& value = tasks.values[id];
@@ -85,14 +85,14 @@ class Splitter {
 
 }  // namespace
 
-std::vector<double> unit_memory(const SearchSpace& space, FastEvaluator& judge) {
+std::vector<double> unit_memory(const SearchSpace& space, FastEvaluator& evaluator) {
   const DeviceId device = space.processors[0];
-  return judge.holdings(space.all_on(device), space.machine.memory(device, false));
+  return evaluator.holdings(space.all_on(device), space.machine.memory(device, false));
 }
 
-std::vector<Assignment> layer_splits(const SearchSpace& space, FastEvaluator& judge,
+std::vector<Assignment> layer_splits(const SearchSpace& space, FastEvaluator& evaluator,
                                      std::span<const DeviceId> devices) {
-  const Splitter splitter(space, judge, devices);
+  const Splitter splitter(space, evaluator, devices);
   std::vector<double> parts(devices.size(), 1);
   std::vector<Assignment> splits;
   for (const double memory_share : {0.0, 0.5, 1.0}) {
@@ -103,9 +103,9 @@ std::vector<Assignment> layer_splits(const SearchSpace& space, FastEvaluator& ju
   constexpr int kMostRounds = 12;
   for (int round = 0; round < kMostRounds; ++round) {
     splits.push_back(splitter.split(0.9, parts, round % 2 == 0 ? 0 : 0.05));
-    if (judge.excess(splits.back()) == 0) break;
+    if (evaluator.excess(splits.back()) == 0) break;
     for (size_t i = 0; i < parts.size(); ++i) {
-      const double fullness = judge.fullness()[space.machine.memory(devices[i], false)];
+      const double fullness = evaluator.fullness()[space.machine.memory(devices[i], false)];
       parts[i] /= std::sqrt(std::clamp(fullness, 0.5, 2.0));
     }
   }

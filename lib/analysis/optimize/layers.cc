@@ -1,4 +1,4 @@
-#include "analysis/optimize/layers.h"
+#include "analysis/optimize/units.h"
 
 #include <unordered_map>
 

@@ -39,38 +39,39 @@ DeviceId commonest_device(const std::vector<UnitId>& units, const Assignment& as
 
 }  // namespace
 
-LocalSearch::LocalSearch(const SearchSpace& space, FastEvaluator& judge, uint64_t seed,
+LocalSearch::LocalSearch(const SearchSpace& space, FastEvaluator& evaluator, uint64_t seed,
                          std::function<bool()> goes_on)
     : space_(space),
-      judge_(judge),
+      evaluator_(evaluator),
       random_(seed),
       moves_(space, random_),
       goes_on_(std::move(goes_on)) {}
 
-Candidate LocalSearch::judged(Assignment assignment) {
+Candidate LocalSearch::evaluated(Assignment assignment) {
   ++tries_;
-  const double seconds = judge_.schedule(assignment).seconds, excess = judge_.excess(assignment);
+  const double seconds = evaluator_.schedule(assignment).seconds,
+               excess = evaluator_.excess(assignment);
   return {std::move(assignment), seconds, excess};
 }
 
 std::vector<Candidate> LocalSearch::ranked(const std::vector<Assignment>& attempts) {
   std::vector<Candidate> candidates;
   for (const Assignment& attempt : std::set(attempts.begin(), attempts.end()))
-    candidates.push_back(judged(attempt));
+    candidates.push_back(evaluated(attempt));
   std::ranges::stable_sort(
       candidates, [](const Candidate& a, const Candidate& b) { return a.is_better_than(b); });
   return candidates;
 }
 
 void LocalSearch::aim_at_memory(const Assignment& assignment, double excess) {
-  const std::vector<double>& fullness = judge_.fullness();
+  const std::vector<double>& fullness = evaluator_.fullness();
   const auto fullest = static_cast<DeviceId>(std::ranges::max_element(fullness) - fullness.begin());
-  moves_.relieve(excess > 0 ? judge_.holdings(assignment, fullest) : std::vector<double>());
+  moves_.relieve(excess > 0 ? evaluator_.holdings(assignment, fullest) : std::vector<double>());
 }
 
 bool LocalSearch::try_move(Assignment& assignment, int64_t end) {
   constexpr int kMostIdleMoves = 1000;
-  if (space_.movable.empty() || judge_.work() >= end || !goes_on_()) return false;
+  if (space_.movable.empty() || evaluator_.work() >= end || !goes_on_()) return false;
   for (int idle = 0; idle < kMostIdleMoves; ++idle) {
     if (!moves_.make(assignment)) continue;
     ++tries_;
@@ -82,27 +83,27 @@ bool LocalSearch::try_move(Assignment& assignment, int64_t end) {
 double LocalSearch::tolerance(int64_t end, int64_t work) {
   // At first, up to the share of this many units may be lost.
   constexpr double kHeat = 2;
-  const double left = static_cast<double>(end - judge_.work()) / static_cast<double>(work);
+  const double left = static_cast<double>(end - evaluator_.work()) / static_cast<double>(work);
   return 1 + kHeat * left * random_.real() * random_.real() /
                  static_cast<double>(space_.movable.size());
 }
 
 Candidate LocalSearch::anneal(const Assignment& start, int64_t work, double penalty) {
-  const int64_t end = judge_.work() + work;
+  const int64_t end = evaluator_.work() + work;
   Assignment now = start;
-  const Schedule& first = judge_.schedule(now);
-  Candidate best{now, first.seconds, judge_.excess(now)};
+  const Schedule& first = evaluator_.schedule(now);
+  Candidate best{now, first.seconds, evaluator_.excess(now)};
   const auto factor = [&](double excess) { return excess > 0 ? 1.005 + penalty * excess : 1; };
   double cost = strain_of(first) * factor(best.excess);
-  moves_.aim_at(first, judge_);
+  moves_.aim_at(first, evaluator_);
   aim_at_memory(now, best.excess);
   while (try_move(now, end)) {
     const double limit = cost * tolerance(end, work);
-    const Schedule& schedule = judge_.schedule(now);
+    const Schedule& schedule = evaluator_.schedule(now);
     const double strain = strain_of(schedule);
     // Memory is only counted if it could matter.
     const bool is_promising = strain <= limit || schedule.seconds < best.seconds;
-    const double excess = is_promising ? judge_.excess(now) : 0;
+    const double excess = is_promising ? evaluator_.excess(now) : 0;
     if (is_promising && std::pair(excess, schedule.seconds) < std::pair(best.excess, best.seconds))
       best = {now, schedule.seconds, excess};
     if (strain * factor(excess) > limit) {
@@ -110,28 +111,28 @@ Candidate LocalSearch::anneal(const Assignment& start, int64_t work, double pena
       continue;
     }
     cost = strain * factor(excess);
-    moves_.aim_at(schedule, judge_);
+    moves_.aim_at(schedule, evaluator_);
     aim_at_memory(now, excess);
   }
   return best;
 }
 
 Candidate LocalSearch::pack(const Assignment& start, int64_t work) {
-  const int64_t end = judge_.work() + work;
+  const int64_t end = evaluator_.work() + work;
   // What the other devices hold decides whether the fullest can give them more.
   const auto pressure = [&](double excess) {
     double squares = 0;
     for (const DeviceId device : space_.processors)
-      squares += judge_.fullness()[device] * judge_.fullness()[device];
+      squares += evaluator_.fullness()[device] * evaluator_.fullness()[device];
     return excess + std::sqrt(squares / static_cast<double>(space_.processors.size()));
   };
   Assignment now = start;
-  Candidate best = judged(now);
+  Candidate best = evaluated(now);
   double cost = pressure(best.excess);
-  moves_.aim_at({}, judge_);
+  moves_.aim_at({}, evaluator_);
   aim_at_memory(now, best.excess);
   while (best.excess > 0 && try_move(now, end)) {
-    const double excess = judge_.excess(now);
+    const double excess = evaluator_.excess(now);
     if (excess < best.excess) best = {now, 0, excess};
     if (pressure(excess) > cost * tolerance(end, work)) {
       moves_.undo(now);
@@ -140,14 +141,14 @@ Candidate LocalSearch::pack(const Assignment& start, int64_t work) {
     cost = pressure(excess);
     aim_at_memory(now, excess);
   }
-  return judged(std::move(best.assignment));
+  return evaluated(std::move(best.assignment));
 }
 
 std::optional<Candidate> LocalSearch::enumerate(const Assignment& start, int64_t work,
                                                 bool with_hosts) {
   Assignment now = start;
   std::vector<std::vector<DeviceId>> all_choices;
-  int64_t needed = 2 * judge_.work_of_schedule();
+  int64_t needed = 2 * evaluator_.work_of_schedule();
   for (const UnitId unit : space_.movable) {
     std::vector<DeviceId>& choices = all_choices.emplace_back(space_.units.devices(unit));
     const auto is_cpu = [&](DeviceId device) { return !space_.machine.is_gpu(device); };
@@ -155,12 +156,12 @@ std::optional<Candidate> LocalSearch::enumerate(const Assignment& start, int64_t
     now[unit] = choices.front();
     if ((needed = saturating_product(needed, std::ssize(choices))) > work) return std::nullopt;
   }
-  Candidate best = judged(start);
+  Candidate best = evaluated(start);
   for (std::vector<size_t> digits(space_.movable.size()); goes_on_();) {
     ++tries_;
-    const double seconds = judge_.schedule(now).seconds;
+    const double seconds = evaluator_.schedule(now).seconds;
     if (best.excess > 0 || seconds < best.seconds) {
-      Candidate next{now, seconds, judge_.excess(now)};
+      Candidate next{now, seconds, evaluator_.excess(now)};
       if (next.is_better_than(best)) best = std::move(next);
     }
     size_t place = 0;
@@ -176,11 +177,11 @@ std::optional<Candidate> LocalSearch::enumerate(const Assignment& start, int64_t
 }
 
 Candidate LocalSearch::tidy(Candidate candidate, int64_t work, double most_seconds) {
-  const int64_t end = judge_.work() + work;
+  const int64_t end = evaluator_.work() + work;
   std::vector<double> unit_seconds(space_.units.size());
   for (TaskId task = 0; task < space_.tasks.size(); ++task) {
     const UnitId unit = space_.tasks.tasks[task].site;
-    unit_seconds[unit] += judge_.simulator().seconds(task, candidate.assignment[unit]);
+    unit_seconds[unit] += evaluator_.simulator().seconds(task, candidate.assignment[unit]);
   }
   // Those first whose strays are many and cheap.
   std::vector<std::pair<double, std::vector<UnitId>>> mixed;
@@ -195,7 +196,7 @@ Candidate LocalSearch::tidy(Candidate candidate, int64_t work, double most_secon
     if (strays > 0) mixed.emplace_back(seconds / (strays * strays), std::move(units));
   }
   std::ranges::sort(mixed);
-  for (size_t i = 0; i < mixed.size() && judge_.work() < end && goes_on_(); ++i) {
+  for (size_t i = 0; i < mixed.size() && evaluator_.work() < end && goes_on_(); ++i) {
     Assignment next = candidate.assignment;
     const DeviceId device = commonest_device(mixed[i].second, next);
     for (const UnitId unit : mixed[i].second) {
@@ -203,8 +204,9 @@ Candidate LocalSearch::tidy(Candidate candidate, int64_t work, double most_secon
     }
     if (next == candidate.assignment) continue;
     ++tries_;
-    const double seconds = judge_.schedule(next).seconds;
-    if (seconds <= most_seconds && judge_.excess(next) == 0) candidate = {std::move(next), seconds};
+    const double seconds = evaluator_.schedule(next).seconds;
+    if (seconds <= most_seconds && evaluator_.excess(next) == 0)
+      candidate = {std::move(next), seconds};
   }
   return candidate;
 }

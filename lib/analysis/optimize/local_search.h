@@ -8,7 +8,7 @@
 
 namespace graphplace::optimize {
 
-// An assignment, as the judge sees it.
+// An assignment, as the fast evaluator sees it.
 struct Candidate {
   Assignment assignment;
   double seconds = 0, excess = 0;
@@ -18,16 +18,16 @@ struct Candidate {
   }
 };
 
-// Improves assignments, until the judge has done a given amount of work.
+// Improves assignments, until the fast evaluator has done a given amount of work.
 class LocalSearch {
  public:
   // `goes_on` is asked before each try.
-  LocalSearch(const SearchSpace& space, FastEvaluator& judge, uint64_t seed,
+  LocalSearch(const SearchSpace& space, FastEvaluator& evaluator, uint64_t seed,
               std::function<bool()> goes_on);
 
   int64_t tries() const { return tries_; }
 
-  Candidate judged(Assignment assignment);
+  Candidate evaluated(Assignment assignment);
   // Best first, and each once.
   std::vector<Candidate> ranked(const std::vector<Assignment>& attempts);
 
@@ -45,15 +45,15 @@ class LocalSearch {
   Candidate tidy(Candidate candidate, int64_t work, double most_seconds);
 
  private:
-  // Right after the judge has given `excess`.
+  // Right after the fast evaluator has given `excess`.
   void aim_at_memory(const Assignment& assignment, double excess);
-  // Whether a move was made, before the judge's work has reached `end`.
+  // Whether a move was made, before the fast evaluator's work has reached `end`.
   bool try_move(Assignment& assignment, int64_t end);
   // By what factor the next move may be worse.
   double tolerance(int64_t end, int64_t work);
 
   const SearchSpace& space_;
-  FastEvaluator& judge_;
+  FastEvaluator& evaluator_;
   Random random_;
   Moves moves_;
   std::function<bool()> goes_on_;

@@ -1,4 +1,4 @@
-#include "analysis/optimize/lower_bound.h"
+#include "analysis/optimize/optimize.h"
 
 #include <array>
 #include <limits>

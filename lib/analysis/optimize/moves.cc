@@ -76,13 +76,13 @@ void Moves::find_twins() {
   }
 }
 
-void Moves::aim_at(const Schedule& schedule, const FastEvaluator& judge) {
-  const TaskGraph& tasks = judge.tasks();
+void Moves::aim_at(const Schedule& schedule, const FastEvaluator& evaluator) {
+  const TaskGraph& tasks = evaluator.tasks();
   critical_.clear();
   critical_sums_.clear();
   const auto add = [&](int32_t site, DeviceId to, double seconds) {
-    if (!is_movable_[judge.unit_of_site(site)]) return;
-    critical_.push_back({judge.unit_of_site(site), to});
+    if (!is_movable_[evaluator.unit_of_site(site)]) return;
+    critical_.push_back({evaluator.unit_of_site(site), to});
     critical_sums_.push_back(seconds + (critical_sums_.empty() ? 0 : critical_sums_.back()));
   };
   for (EventId id = schedule.last; id != kNoEvent; id = schedule.events[id].cause) {
@@ -93,7 +93,7 @@ void Moves::aim_at(const Schedule& schedule, const FastEvaluator& judge) {
       continue;
     }
     add(tasks.tasks[tasks.values[event.subject].producer].site, event.to, seconds);
-    const auto readers = judge.simulator().readers().of(event.subject);
+    const auto readers = evaluator.simulator().readers().of(event.subject);
     add(readers[random_.below(readers.size())].site, event.from, seconds);
   }
 }

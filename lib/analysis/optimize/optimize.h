@@ -6,12 +6,20 @@
 #include <string>
 #include <vector>
 
-#include "analysis/optimize/lower_bound.h"
 #include "analysis/optimize/plan_writer.h"
-#include "analysis/optimize/problem.h"
-#include "analysis/optimize/servers.h"
+#include "analysis/optimize/search_space.h"
 
 namespace graphplace::optimize {
+
+// No placement is faster than either, even with free transfers and endless memory.
+struct LowerBound {
+  double critical_path = 0;
+  double shared_work = 0;  // If every device were busy throughout.
+
+  double seconds() const { return std::max(critical_path, shared_work); }
+};
+
+LowerBound lower_bound(const SearchSpace& space);
 
 // A placement, as `memory` and `simulate` judge it.
 struct Figures {

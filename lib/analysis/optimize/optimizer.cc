@@ -1,15 +1,13 @@
 // The search: from the baselines and the placement as it is, to a plan.
-#include "analysis/optimize/baselines.h"
 #include "analysis/optimize/exact_evaluator.h"
 #include "analysis/optimize/local_search.h"
-#include "analysis/optimize/plan_text.h"
-#include "analysis/optimize/shortfall.h"
+#include "analysis/optimize/plan_writer.h"
 #include "analysis/optimize/starts.h"
 
 namespace graphplace::optimize {
 namespace {
 
-// In the judge's units. A small graph gets the work of kLeastNodes.
+// In the fast evaluator's units. A small graph gets the work of kLeastNodes.
 constexpr int64_t kWorkForEachNode = 36'000, kLeastNodes = 400;
 // What a plan with fewer rules may cost, as a share of the step.
 constexpr double kPriceOfTidiness = 0.005;
@@ -19,18 +17,18 @@ class Optimizer {
   Optimizer(const SearchSpace& space, const Settings& settings)
       : space_(space),
         settings_(settings),
-        judge_(space),
-        search_(space, judge_, settings.seed, [this] { return goes_on(); }),
+        evaluator_(space),
+        search_(space, evaluator_, settings.seed, [this] { return goes_on(); }),
         work_(saturating_product(std::max<int64_t>(space.problem.typed.graph().size(), kLeastNodes),
                                  kWorkForEachNode * settings.effort)) {}
 
   Optimum run() && {
     // The audits of the start and of the result.
-    judge_.count_work(2 * work_of_audit(space_));
+    evaluator_.count_work(2 * work_of_audit(space_));
     try_start();
     try_baselines();
-    if (settings_.method == SearchMethod::search && can_be_judged() && goes_on()) search();
-    if (settings_.stops_at_first_fit) return {.found = best_->outcome.figures};
+    if (settings_.method == SearchMethod::search && has_bounds() && goes_on()) search();
+    if (settings_.stops_at_first_fit) return {.found = best_->exact.figures};
     if (!result_.found.is_placed) write_best();
     result_.lower_bound = lower_bound(space_);
     result_.proposals = space_.proposals;
@@ -46,23 +44,23 @@ class Optimizer {
   }
 
  private:
-  bool has_fit() const { return best_ && best_->outcome.figures.fits(); }
+  bool has_fit() const { return best_ && best_->exact.figures.fits(); }
 
   bool goes_on() {
     constexpr int64_t kReports = 200;
-    if (settings_.progress && judge_.work() >= next_report_) {
-      next_report_ = judge_.work() + work_ / kReports;
+    if (settings_.progress && evaluator_.work() >= next_report_) {
+      next_report_ = evaluator_.work() + work_ / kReports;
       settings_.progress(
-          std::min(static_cast<double>(judge_.work()) / static_cast<double>(work_), 1.0),
-          has_fit() ? std::optional(best_->outcome.figures.seconds) : std::nullopt);
+          std::min(static_cast<double>(evaluator_.work()) / static_cast<double>(work_), 1.0),
+          has_fit() ? std::optional(best_->exact.figures.seconds) : std::nullopt);
     }
     result_.is_cut_short |= settings_.is_out_of_time && settings_.is_out_of_time();
     return !result_.is_cut_short && !(settings_.stops_at_first_fit && has_fit());
   }
 
   // No placement bounds a size that has no bound.
-  bool can_be_judged() const {
-    for (const StepMemory& step : best_->outcome.memory.steps) {
+  bool has_bounds() const {
+    for (const StepMemory& step : best_->exact.memory.steps) {
       for (const Pool& pool : step.pools) {
         if (!pool.bytes.most && !has_fit()) return false;
       }
@@ -70,14 +68,14 @@ class Optimizer {
     return true;
   }
 
-  void offer(const Assignment& assignment, Evaluation outcome) {
-    if (!best_ || outcome.is_better_than(best_->outcome))
-      best_ = Finalist{assignment, std::move(outcome)};
+  void offer(const Assignment& assignment, Evaluation exact) {
+    if (!best_ || exact.is_better_than(best_->exact))
+      best_ = Finalist{assignment, std::move(exact)};
   }
 
   void try_start() {
     const Problem& problem = space_.problem;
-    Evaluation start = outcome_of(space_, problem.plan);
+    Evaluation start = evaluate_exactly(space_, problem.plan);
     result_.start = start.figures;
     if (!start.figures.is_placed || settings_.method != SearchMethod::search) return;
     Assignment assignment = space_.all_on(space_.processors[0]);
@@ -89,7 +87,7 @@ class Optimizer {
       assignment[unit] = space_.nearest(unit, device);
       keeps_rules &= assignment[unit] == device;
     }
-    starts_.push_back(search_.judged(assignment));
+    starts_.push_back(search_.evaluated(assignment));
     if (keeps_rules) offer(assignment, std::move(start));
   }
 
@@ -97,11 +95,11 @@ class Optimizer {
     for (const SearchMethod method :
          {SearchMethod::one_device, SearchMethod::layers, SearchMethod::earliest_first}) {
       if (settings_.stops_at_first_fit && has_fit()) return;
-      Finalist best = find_baseline(method, space_, judge_, search_);
-      result_.baselines.push_back({method, best.outcome.figures});
-      starts_.push_back(search_.judged(best.assignment));
+      Finalist best = find_baseline(method, space_, evaluator_, search_);
+      result_.baselines.push_back({method, best.exact.figures});
+      starts_.push_back(search_.evaluated(best.assignment));
       if (settings_.method == SearchMethod::search || settings_.method == method)
-        offer(best.assignment, std::move(best.outcome));
+        offer(best.assignment, std::move(best.exact));
     }
   }
 
@@ -121,10 +119,10 @@ class Optimizer {
   void add_starts() {
     const std::span<const DeviceId> all = space_.processors;
     for (size_t count = 2; count < all.size() && goes_on(); count += 1 + count / 4)
-      starts_.push_back(search_.ranked(layer_splits(space_, judge_, all.first(count))).front());
+      starts_.push_back(search_.ranked(layer_splits(space_, evaluator_, all.first(count))).front());
     for (size_t i = 0, count = starts_.size(); i < count && goes_on(); ++i) {
       starts_.push_back(
-          search_.judged(with_gradients_spread(space_, judge_, starts_[i].assignment)));
+          search_.evaluated(with_gradients_spread(space_, evaluator_, starts_[i].assignment)));
     }
   }
 
@@ -140,17 +138,17 @@ class Optimizer {
       starts_.push_back(search_.anneal(fastest.assignment, share(0.06), penalty_));
   }
 
-  // Holds the candidate against `memory`, and tells the judge how far off it was.
+  // Holds the candidate against `memory`, and tells the fast evaluator how far off it was.
   bool audit(Candidate& candidate) {
-    if (judge_.excess(candidate.assignment) > 0 && judge_.spills()) return false;
-    Evaluation outcome = realised(space_, judge_, candidate.assignment);
-    const bool fits = outcome.figures.fits();
-    if (outcome.figures.is_placed) {
+    if (evaluator_.excess(candidate.assignment) > 0 && evaluator_.spills()) return false;
+    Evaluation exact = realised(space_, evaluator_, candidate.assignment);
+    const bool fits = exact.figures.fits();
+    if (exact.figures.is_placed) {
       if (!fits && candidate.excess == 0) margin_ = std::max(2 * margin_, 0.002);
-      judge_.correct(candidate.assignment, outcome.memory, fits ? 0 : margin_);
+      evaluator_.correct(candidate.assignment, exact.memory, fits ? 0 : margin_);
     }
-    offer(candidate.assignment, std::move(outcome));
-    candidate = search_.judged(std::move(candidate.assignment));
+    offer(candidate.assignment, std::move(exact));
+    candidate = search_.evaluated(std::move(candidate.assignment));
     return fits;
   }
 
@@ -158,7 +156,7 @@ class Optimizer {
     return static_cast<int64_t>(static_cast<double>(work_) * part);
   }
 
-  // Again if the judge was wrong about what fits.
+  // Again if the fast evaluator was wrong about what fits.
   bool search_exhaustively(bool with_hosts) {
     constexpr int kMostPasses = 3;
     for (int pass = 0; pass < kMostPasses; ++pass) {
@@ -200,16 +198,16 @@ class Optimizer {
     return false;
   }
 
-  // The judge is then exact for it.
+  // The fast evaluator is then exact for it.
   Candidate best_candidate() {
-    if (best_->outcome.figures.is_placed)
-      judge_.correct(best_->assignment, best_->outcome.memory, 0);
-    return search_.judged(best_->assignment);
+    if (best_->exact.figures.is_placed)
+      evaluator_.correct(best_->assignment, best_->exact.memory, 0);
+    return search_.evaluated(best_->assignment);
   }
 
   int64_t work_left(double part) const {
-    return static_cast<int64_t>(part *
-                                static_cast<double>(std::max(work_ - judge_.work(), work_ / 8)));
+    return static_cast<int64_t>(
+        part * static_cast<double>(std::max(work_ - evaluator_.work(), work_ / 8)));
   }
 
   void search() {
@@ -242,7 +240,7 @@ class Optimizer {
         search_.tidy(before, share(0.08), before.seconds * (1 + kPriceOfTidiness));
     if (after.assignment == before.assignment) return;
     WrittenPlan plan = write_plan(space_, space_.node_devices(after.assignment), Fidelity::figures);
-    const Figures figures = outcome_of(space_, parsed(plan)).figures;
+    const Figures figures = evaluate_exactly(space_, parsed(plan)).figures;
     if (!is_good_enough(figures, 2 * kPriceOfTidiness)) return;
     result_.plan = std::move(plan);
     result_.found = figures;
@@ -251,7 +249,7 @@ class Optimizer {
   // Whether it can stand in for the best: nearly as fast, and no slower than what it is shown
   // beside.
   bool is_good_enough(const Figures& figures, double loss) const {
-    const Figures& best = best_->outcome.figures;
+    const Figures& best = best_->exact.figures;
     if (!figures.is_placed || figures.verdict > best.verdict || figures.shortfall > best.shortfall)
       return false;
     const auto is_overtaken_by = [&](const Figures& other) {
@@ -264,23 +262,23 @@ class Optimizer {
   }
 
   void write_best() {
-    const std::vector<DeviceId> devices = best_->outcome.figures.is_placed
-                                              ? best_->outcome.devices
+    const std::vector<DeviceId> devices = best_->exact.figures.is_placed
+                                              ? best_->exact.devices
                                               : space_.node_devices(best_->assignment);
-    Evaluation outcome;
+    Evaluation exact;
     for (const Fidelity fidelity : {Fidelity::figures, Fidelity::nodes}) {
       result_.plan = write_plan(space_, devices, fidelity);
-      outcome = outcome_of(space_, parsed(result_.plan));
-      if (is_good_enough(outcome.figures, 0)) break;
+      exact = evaluate_exactly(space_, parsed(result_.plan));
+      if (is_good_enough(exact.figures, 0)) break;
     }
-    result_.found = outcome.figures;
-    if (outcome.figures.is_placed && outcome.figures.shortfall > 0 && can_be_judged())
-      result_.shortfall = find_shortfall(space_, judge_, best_->assignment, outcome.memory);
+    result_.found = exact.figures;
+    if (exact.figures.is_placed && exact.figures.shortfall > 0 && has_bounds())
+      result_.shortfall = find_shortfall(space_, evaluator_, best_->assignment, exact.memory);
   }
 
   const SearchSpace& space_;
   const Settings& settings_;
-  FastEvaluator judge_;
+  FastEvaluator evaluator_;
   LocalSearch search_;
   int64_t work_, next_report_ = 0;
   double penalty_ = 2, margin_ = 0;

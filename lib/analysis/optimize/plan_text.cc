@@ -1,4 +1,4 @@
-#include "analysis/optimize/plan_text.h"
+#include "analysis/optimize/plan_writer.h"
 
 #include <fmt/core.h>
 

@@ -4,8 +4,6 @@
 #include <set>
 #include <tuple>
 
-#include "analysis/optimize/plan_text.h"
-#include "analysis/optimize/scope_cover.h"
 #include "graph/model.h"
 
 namespace graphplace::optimize {
@@ -64,8 +62,8 @@ class PlanWriter {
   }
 
  private:
-  // Nodes that no step runs, small ones that only a chore does, and those that take no time and
-  // touch only the host's memory.
+  // Nodes that no step runs, small ones that only an init, save or restore step does, and those
+  // that take no time and touch only the host's memory.
   void find_indifferent_nodes() {
     constexpr int64_t kSmallBytes = 16 << 10;
     const TypedGraph& typed = problem_.shaped.typed;

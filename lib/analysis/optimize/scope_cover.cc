@@ -1,4 +1,4 @@
-#include "analysis/optimize/scope_cover.h"
+#include "analysis/optimize/plan_writer.h"
 
 #include <algorithm>
 #include <span>

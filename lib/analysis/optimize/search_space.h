@@ -4,8 +4,7 @@
 #include <vector>
 
 #include "analysis/cost/estimate.h"
-#include "analysis/optimize/layers.h"
-#include "analysis/optimize/servers.h"
+#include "analysis/optimize/units.h"
 
 namespace graphplace::optimize {
 

@@ -1,10 +1,10 @@
-#include "analysis/optimize/servers.h"
+#include "analysis/optimize/units.h"
 
 #include <fmt/core.h>
 
 #include <map>
 
-#include "analysis/memory/balance.h"
+#include "analysis/memory/memory.h"
 #include "analysis/placement/trial.h"
 #include "base/json/writer.h"
 

@@ -1,8 +1,6 @@
-#include "analysis/optimize/shortfall.h"
+#include "analysis/optimize/exact_evaluator.h"
 
 #include <set>
-
-#include "analysis/optimize/exact_evaluator.h"
 
 namespace graphplace::optimize {
 namespace {
@@ -49,7 +47,7 @@ int64_t most_room(const SearchSpace& space, UnitId unit) {
 
 }  // namespace
 
-Shortfall find_shortfall(const SearchSpace& space, FastEvaluator& judge,
+Shortfall find_shortfall(const SearchSpace& space, FastEvaluator& evaluator,
                          const Assignment& assignment, const MemoryAudit& memory) {
   Shortfall shortfall;
   int64_t worst = 0;
@@ -62,7 +60,7 @@ Shortfall find_shortfall(const SearchSpace& space, FastEvaluator& judge,
     }
   }
   const std::vector<double> held =
-      judge.holdings(assignment, space.machine.memory(shortfall.device, false));
+      evaluator.holdings(assignment, space.machine.memory(shortfall.device, false));
   auto culprit = static_cast<UnitId>(std::ranges::max_element(held) - held.begin());
   shortfall.group_bytes = rounded(held[culprit]);
   const std::vector<int64_t> least = least_bytes(space);

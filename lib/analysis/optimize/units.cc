@@ -108,7 +108,7 @@ class Coarsener {
     return true;
   }
 
-  // What enters a loop belongs with its reader, so that it is sent once and not on every turn.
+  // What enters a loop belongs with its reader, so that it is sent once and not on every iteration.
   bool hands_on_its_input(NodeId node) const {
     const Flow flow = problem_.shaped.shapes.loops.flow(node);
     return work_.step().runs[node] && flow != Flow::enter && flow != Flow::invariant;

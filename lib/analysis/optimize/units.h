@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "analysis/cost/step_work.h"
@@ -39,5 +40,35 @@ struct Units {
 Units form_units(const Problem& problem, const PlacementConstraints& constraints,
                  const StepWork& work, const std::vector<Variable>& variables,
                  const Capacities& capacities);
+
+// The forward pass as a sequence. A layer is one forward kernel with what belongs to it: its
+// variables, its gradients and their updates.
+struct Layers {
+  int32_t count = 1;
+  std::vector<int32_t> of_unit;
+  std::vector<bool> is_forward;   // For each node: whether it is such a kernel.
+  std::vector<bool> is_backward;  // Whether it is a gradient, or comes after one.
+};
+
+Layers find_layers(const StepWork& work, const Units& units);
+
+// A variable that is more than one server's share.
+struct PartitionProposal {
+  std::string variable;
+  int64_t bytes;  // With its slots.
+  int64_t shards;
+  // The fullest server over the mean: now, and with all the proposals.
+  double imbalance, imbalance_after;
+
+  // As an entry of a plan's "partition".
+  std::string rule() const;
+  Diagnostic warning() const;
+};
+
+// Leaves each unit that parameter servers may hold a single choice, so that their bytes are even.
+// Returns what would make them more so.
+std::vector<PartitionProposal> balance_servers(const Problem& problem,
+                                               const PlacementConstraints& constraints,
+                                               Units& units);
 
 }  // namespace graphplace::optimize
