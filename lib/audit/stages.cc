@@ -6,7 +6,7 @@
 #include <filesystem>
 
 #include "analysis/check/built_in.h"
-#include "analysis/check/check_input.h"
+#include "analysis/check/rule_context.h"
 #include "base/files/input_file.h"
 #include "base/text.h"
 #include "tensorflow/catalog/file_info.h"

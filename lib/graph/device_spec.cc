@@ -7,7 +7,6 @@
 #include <deque>
 #include <limits>
 #include <mutex>
-#include <vector>
 
 #include "base/name_table.h"
 #include "base/text.h"

@@ -1,7 +1,5 @@
 #include "graph/dtype.h"
 
-#include <iterator>
-
 #include "base/quantities.h"
 
 namespace graphplace {

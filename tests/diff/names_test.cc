@@ -1,7 +1,6 @@
 // What a diff makes of names alone.
 
-#include "analysis/diff/folds.h"
-#include "analysis/diff/structure.h"
+#include "analysis/diff/comparison.h"
 #include "support/graphs.h"
 
 namespace graphplace::test {

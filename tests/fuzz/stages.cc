@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "analysis/check/check.h"
-#include "analysis/check/check_input.h"
+#include "analysis/check/rule_context.h"
 #include "tensorflow/functions/lower.h"
 #include "tensorflow/functions/write_back.h"
 #include "tensorflow/placer/edits.h"

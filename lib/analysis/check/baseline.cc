@@ -1,7 +1,5 @@
 #include "analysis/check/baseline.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <set>
 

@@ -1,12 +1,10 @@
 #pragma once
 
-#include <cstdint>
 #include <deque>
 #include <map>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "analysis/memory/capacities.h"
 #include "graph/dtype.h"

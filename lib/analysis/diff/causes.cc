@@ -1,6 +1,6 @@
 // A node goes where its group goes, and a group where one member sends it or beside a neighbour.
 // So a move is traced to the member that decided on either side, and then to what changed for it.
-#include "analysis/diff/causes.h"
+#include "analysis/diff/comparison.h"
 
 #include <fmt/core.h>
 

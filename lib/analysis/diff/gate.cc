@@ -7,7 +7,6 @@
 
 #include "base/quantities.h"
 #include "base/text.h"
-#include "graphplace/error.h"
 
 namespace graphplace::diff {
 namespace {

@@ -1,15 +1,12 @@
 // Names alone mislead: one more variable renumbers every `save/Assign_N` after it, and a layer can
 // take the number that its neighbour had. So the surest evidence is used first, in passes.
-#include "analysis/diff/matching.h"
+#include "analysis/diff/comparison.h"
 
 #include <algorithm>
 #include <functional>
 #include <numeric>
 #include <optional>
 #include <unordered_map>
-
-#include "analysis/diff/structure.h"
-#include "base/text.h"
 
 namespace graphplace::diff {
 namespace {

@@ -4,8 +4,6 @@
 
 #include <algorithm>
 
-#include "analysis/placement/limits.h"
-
 namespace graphplace::diff {
 namespace {
 

@@ -5,8 +5,8 @@
 #include <optional>
 #include <set>
 
+#include "analysis/diff/comparison.h"
 #include "analysis/diff/diff.h"
-#include "analysis/diff/matching.h"
 
 namespace graphplace::diff {
 

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "analysis/diff/changes.h"
+#include "analysis/diff/comparison.h"
 
 namespace graphplace::diff {
 namespace {

@@ -1,4 +1,4 @@
-#include "analysis/diff/structure.h"
+#include "analysis/diff/comparison.h"
 
 #include <algorithm>
 #include <functional>

@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "analysis/diff/changes.h"
+#include "analysis/diff/comparison.h"
 #include "base/text.h"
 
 namespace graphplace::diff {

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "analysis/placement/limits.h"
 #include "analysis/placement/reasons.h"
 
 namespace graphplace {

@@ -5,7 +5,6 @@
 #include <tuple>
 
 #include "analysis/placement/explanation.h"
-#include "analysis/placement/limits.h"
 #include "analysis/placement/trial.h"
 #include "graphplace/error.h"
 

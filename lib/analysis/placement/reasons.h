@@ -1,10 +1,13 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
 #include "graph/placement.h"
 
+// Why a node is on its device or off another, in the words that errors, warnings and explanations
+// share.
 namespace graphplace {
 
 struct Reason {
@@ -19,5 +22,12 @@ std::string describe_reason(NodeId node, const PlacerInput& input, const Placeme
 
 // Whether the node runs somewhere that its own request rules out.
 bool is_off_request(NodeId node, const PlacerInput& input, const Placement& placement);
+
+// The first field of the request that, with those before it, no device has.
+std::optional<DeviceSpec::Field> first_absent_field(const DeviceSpec& request,
+                                                    const Cluster& cluster);
+
+// Why the member that rules the type out for its group has no kernel for it.
+Lack ruled_out(const TypedGraph& typed, const Group& group, int32_t type);
 
 }  // namespace graphplace

@@ -5,7 +5,6 @@
 #include <set>
 
 #include "base/json/writer.h"
-#include "base/text.h"
 
 namespace graphplace {
 namespace {

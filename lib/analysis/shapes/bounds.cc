@@ -2,7 +2,6 @@
 
 #include "analysis/shapes/folding.h"
 #include "analysis/shapes/refinements.h"
-#include "base/text.h"
 
 namespace graphplace::shapes {
 

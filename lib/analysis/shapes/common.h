@@ -1,11 +1,13 @@
 // What the rules of several families share.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string_view>
 #include <vector>
 
 #include "analysis/shapes/context.h"
+#include "graph/shape.h"
 
 namespace graphplace::shapes {
 
@@ -73,5 +75,15 @@ template <Op::ShapeRule::OneShape kFirst>
 Outputs then_unknown(const Context& op) {
   return {{kFirst(op)}};
 }
+
+// How a convolution or pooling window moves along one axis of its input.
+struct Window {
+  Dim output = kUnknownDim;
+  int64_t stride = 1, dilation = 1;
+  int64_t pad_before = 0, pad_after = 0;
+};
+
+// Completes `moves`, which has the stride, the dilation and any explicit padding. Throws Mismatch.
+Window slide(Window moves, std::string_view padding, Dim input, Dim window);
 
 }  // namespace graphplace::shapes

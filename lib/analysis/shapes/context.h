@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "analysis/shapes/inference_state.h"
+#include "analysis/shapes/propagate.h"
 #include "graph/typed_graph.h"
 
 namespace graphplace::shapes {

@@ -6,7 +6,6 @@
 
 #include "analysis/shapes/refinements.h"
 #include "base/quantities.h"
-#include "base/text.h"
 
 namespace graphplace::shapes {
 

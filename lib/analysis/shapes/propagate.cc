@@ -1,4 +1,4 @@
-#include "analysis/shapes/walk.h"
+#include "analysis/shapes/propagate.h"
 
 namespace graphplace {
 

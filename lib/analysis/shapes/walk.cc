@@ -1,10 +1,9 @@
-#include "analysis/shapes/walk.h"
+#include "analysis/shapes/propagate.h"
 
 #include <algorithm>
 #include <utility>
 
-#include "analysis/shapes/loop_counters.h"
-#include "analysis/shapes/loop_state.h"
+#include "analysis/shapes/loop_analysis.h"
 #include "analysis/shapes/node_inference.h"
 #include "base/quantities.h"
 #include "base/text.h"

@@ -4,7 +4,6 @@
 #include <iconv.h>
 
 #include <array>
-#include <cstdint>
 #include <memory>
 
 #include "graphplace/error.h"

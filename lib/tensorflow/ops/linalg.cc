@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <map>
 
-#include "analysis/cost/contraction.h"
+#include "analysis/cost/node_cost.h"
 #include "tensorflow/ops/family.h"
 
 namespace graphplace::tf::ops {

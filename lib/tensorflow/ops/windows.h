@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analysis/shapes/window.h"
+#include "analysis/shapes/common.h"
 #include "tensorflow/ops/family.h"
 
 // What convolutions and pooling share.

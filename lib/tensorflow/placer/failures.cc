@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "analysis/placement/limits.h"
+#include "analysis/placement/reasons.h"
 #include "base/text.h"
 
 namespace graphplace::tf {

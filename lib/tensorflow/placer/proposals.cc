@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <set>
 
-#include "analysis/placement/limits.h"
+#include "analysis/placement/reasons.h"
 #include "analysis/placement/trial.h"
 #include "base/json/writer.h"
 

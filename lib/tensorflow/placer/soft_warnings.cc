@@ -5,7 +5,6 @@
 #include <map>
 #include <unordered_set>
 
-#include "analysis/placement/limits.h"
 #include "analysis/placement/reasons.h"
 
 namespace graphplace::tf {

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "analysis/cost/node_cost.h"
-#include "analysis/placement/limits.h"
+#include "analysis/placement/reasons.h"
 #include "base/quantities.h"
 #include "tensorflow/rules/rules.h"
 

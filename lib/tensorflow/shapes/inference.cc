@@ -1,8 +1,8 @@
 // Infers shapes again and again, as variables and datasets become known.
 #include <algorithm>
 
+#include "analysis/shapes/propagate.h"
 #include "analysis/shapes/shapes.h"
-#include "analysis/shapes/walk.h"
 #include "tensorflow/shapes/datasets.h"
 #include "tensorflow/shapes/inference.h"
 

@@ -1,8 +1,6 @@
-#include "analysis/shapes/loop_counters.h"
+#include "analysis/shapes/loop_analysis.h"
 
 #include <algorithm>
-
-#include "base/text.h"
 
 namespace graphplace::shapes {
 namespace {
@@ -33,6 +31,15 @@ bool is_nonlinear(const TypedGraph& typed, const Loops& loops, NodeId node,
                        [&](const Port& index) { return varies.contains(index.node); });
   }
   return op.counter == OnCounter::jumps && op.role != Role::identity && op.role != Role::identities;
+}
+
+int64_t carried_on(int64_t before, int64_t now, int64_t turns, int64_t unknown) {
+  int64_t result = 0;
+  const bool is_lost = before == unknown || now == unknown ||
+                       __builtin_sub_overflow(now, before, &result) ||
+                       __builtin_mul_overflow(result, turns, &result) ||
+                       __builtin_add_overflow(result, now, &result);
+  return is_lost ? unknown : result;
 }
 
 }  // namespace
@@ -81,6 +88,32 @@ LoopCounters find_counters(const TypedGraph& typed, const Loops& loops, LoopId l
          (op == OnCounter::adds ? adds(0) || adds(1) : op == OnCounter::subtracts && adds(0))));
   }
   return counters;
+}
+
+LoopState join(const LoopState& a, const LoopState& b, JoinMode mode) {
+  LoopState both;
+  for (size_t i = 0; i < a.size(); ++i) both.push_back(join(a[i], b[i], mode));
+  return both;
+}
+
+LoopState Stride::after(int64_t turns) const {
+  LoopState state = now_;
+  for (size_t i = 0; i < state.size(); ++i) {
+    const TensorFacts& before = before_[i];
+    TensorFacts& facts = state[i];
+    if (!before.values || before.shape != facts.shape) facts.values.reset();
+    for (size_t k = 0; facts.values && k < facts.values->size(); ++k) {
+      int64_t& value = (*facts.values)[k];
+      value = carried_on((*before.values)[k], value, turns, kUnknownValue);
+    }
+    if (facts.ranges != before.ranges) facts.ranges.clear();
+    if (!facts.contents || !before.contents) continue;
+    Contents contents = *facts.contents;
+    contents.length = std::max(
+        carried_on(before.contents->length, contents.length, turns, kUnknownDim), kUnknownDim);
+    facts.contents = std::make_shared<const Contents>(std::move(contents));
+  }
+  return state;
 }
 
 }  // namespace graphplace::shapes
