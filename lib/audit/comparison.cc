@@ -75,7 +75,6 @@ void Comparison::open(const Source& source, Operand& operand) {
   if (file == kNoFile) {
     diff::PlacementSnapshot& side =
         operand.side.emplace(diff::PlacementSnapshot::Kind::nothing, file, framework);
-    side.knows_checkpoint = true;
     side.saved_resources.emplace();
     side.memory.emplace();
     return;

@@ -110,8 +110,7 @@ class CauseFinder {
   Answer trace(const Ends& node) {
     for (const size_t side : {kNew, kOld}) {
       if (at(side).nodes[node[side]].device == kNoDevice) return intern(by_error(side, node[side]));
-      if (at(side).kind == PlacementSnapshot::Kind::log)
-        return intern(against_log(1 - side, node[1 - side]));
+      if (at(side).is_log()) return intern(against_log(1 - side, node[1 - side]));
     }
     const Ends leaders = {changes_.leader(kOld, node[kOld]), changes_.leader(kNew, node[kNew])};
     const auto known = answers_.find(leaders);

@@ -94,7 +94,7 @@ class Comparer {
   bool is_beyond_a_log(size_t side, NodeId node) {
     if (!diff_.has_log()) return false;
     if (at(side).nodes[node].is_inlined) return true;
-    if (at(side).kind != PlacementSnapshot::Kind::log)
+    if (!at(side).is_log())
       return at(1 - side).arguments.contains(as_argument(at(side).names[node]));
     if (!in_functions_) in_functions_ = names_in_functions(at(1 - side));
     return in_functions_->contains(at(side).names[node]);

@@ -104,10 +104,7 @@ struct Diff {
   Size bytes(const Pair& node) const;
   // With `code`, only of the causes that have it.
   int64_t moved_count(std::string_view code = {}) const;
-  bool has_log() const {
-    return before.kind == PlacementSnapshot::Kind::log ||
-           after.kind == PlacementSnapshot::Kind::log;
-  }
+  bool has_log() const { return before.is_log() || after.is_log(); }
   bool fails() const { return !findings.empty() && findings[0].severity == Severity::error; }
 
  private:

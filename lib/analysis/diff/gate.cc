@@ -76,10 +76,10 @@ class GateCheck {
   // A gate that compared nothing has not been passed.
   void judge_coverage() {
     const PlacementSnapshot &before = diff_.before, &after = diff_.after;
-    if (gate_.checkpoint && (!before.knows_checkpoint || !after.knows_checkpoint)) {
+    if (gate_.checkpoint && (!before.knows_checkpoint() || !after.knows_checkpoint())) {
       add("checkpoint_unknown", true,
           fmt::format("cannot tell whether checkpoints restore: {} holds no keys, shapes or dtypes",
-                      (before.knows_checkpoint ? after : before).file),
+                      (before.knows_checkpoint() ? after : before).file),
           "name its graph, or the JSON of `place`");
     }
     // A model that is new, or gone, has only one side.
@@ -190,7 +190,7 @@ class GateCheck {
   // A log tells of no errors, and the JSON of `place` of none in sizes.
   bool could_tell_before(std::string_view code, bool is_of_memory) const {
     if (is_of_memory && gate_.has_budget) return true;
-    if (diff_.before.kind == PlacementSnapshot::Kind::log) return false;
+    if (diff_.before.is_log()) return false;
     return diff_.before.kind != PlacementSnapshot::Kind::report || diff_.before.memory ||
            (!is_of_memory && code != "shape_mismatch");
   }

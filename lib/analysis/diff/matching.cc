@@ -121,8 +121,7 @@ class Matcher {
         return std::pair(names[a].size(), names[a]) < std::pair(names[b].size(), names[b]);
       });
     }
-    if (at(kOld).kind == PlacementSnapshot::Kind::log ||
-        at(kNew).kind == PlacementSnapshot::Kind::log) {
+    if (at(kOld).is_log() || at(kNew).is_log()) {
       // A Session lowers fewer nodes than a tf.function does, and so numbers them otherwise.
       pass(ColocationEdges::in_order,
            [&](size_t side, NodeId node) { return hash_of(unnumbered(at(side).names[node])); });

@@ -1,4 +1,4 @@
-// Reads the JSON of `place` and `audit`, of this release or an earlier one.
+// Reads the JSON of `place` and `audit`, as every release since 0.1.0 writes it.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -25,13 +25,6 @@ int64_t read_count(const JsonValue& value) { return value.as_integer(0, INT64_MA
 std::optional<int64_t> count_if_known(const JsonValue& object, std::string_view key) {
   const JsonValue* value = known(object, key);
   return value != nullptr ? std::optional(read_count(*value)) : std::nullopt;
-}
-
-// Earlier releases tell only its name.
-bool is_maintenance(const JsonValue& step) {
-  const JsonValue* chore = step.find("chore");
-  return chore != nullptr ? chore->as_bool()
-                          : is_one_of(step.at("name").as_string(), "init init_tables restore save");
 }
 
 Shape read_shape(const JsonValue& value) {
@@ -65,7 +58,10 @@ class ReportReader {
     for (const auto& [node, name] : deciders_)
       side_.nodes[node].reason.because = side_.names.find(name);
     for (const JsonValue& error : root.at("errors").items()) read_error(error);
-    read_variables(root.find("checkpoint"));
+    side_.variables = read_entries(root.at("checkpoint"));
+    for (const CheckpointEntry& entry : side_.variables)
+      side_.nodes[entry.node].bytes = Size::exactly(entry.shape.bytes(entry.dtype));
+    // 0.1.0 does not list these.
     if (const JsonValue* resources = root.find("saved_resources"))
       side_.saved_resources = read_entries(*resources);
     if (const JsonValue* memory = known(root, "memory")) read_memory(*memory);
@@ -116,15 +112,6 @@ class ReportReader {
     side_.errors.push_back(std::move(error));
   }
 
-  // Earlier releases wrote no "checkpoint".
-  void read_variables(const JsonValue* checkpoint) {
-    if (checkpoint == nullptr) return side_.list_variables_by_op();
-    side_.knows_checkpoint = true;
-    side_.variables = read_entries(*checkpoint);
-    for (const CheckpointEntry& entry : side_.variables)
-      side_.nodes[entry.node].bytes = Size::exactly(entry.shape.bytes(entry.dtype));
-  }
-
   NodeId read_node_name(const JsonValue& object) const {
     const NodeId node = side_.names.find(object.at("node").as_string());
     if (node == kNoNode) object.at("node").fail("the report has no such node", kHowToMakeOne);
@@ -145,24 +132,20 @@ class ReportReader {
   }
 
   void read_memory(const JsonValue& memory) {
-    // The first releases wrote a single step in place.
-    const JsonValue* steps = memory.find("steps");
-    if (steps != nullptr && steps->items().empty()) return;
-    const std::vector<const JsonValue*> all = (steps != nullptr ? *steps : memory).one_or_many();
-    const JsonValue* name = known(*all[0], "name");
+    const std::vector<JsonValue>& steps = memory.at("steps").items();
+    if (steps.empty()) return;
     Footprint& footprint = side_.memory.emplace(
-        Footprint{name != nullptr ? name->as_string() : "", count_if_known(memory, "batch")});
+        Footprint{steps[0].at("name").as_string(), count_if_known(memory, "batch")});
     footprint.is_scaled =
         known(memory, "replicate") != nullptr || count_if_known(memory, "concurrency") > 1;
-    for (const JsonValue* step : all) {
-      if (step == all[0] || !is_maintenance(*step)) read_step(*step, footprint);
+    for (const JsonValue& step : steps) {
+      if (&step == steps.data() || !step.at("chore").as_bool()) read_step(step, footprint);
     }
     if (const JsonValue* stages = known(memory, "dataset_batches")) {
       for (const JsonValue& stage : stages->items())
         side_.dataset_batches[read_node_name(stage)] = read_count(stage.at("batch"));
       footprint.overrides_datasets = footprint.batch.has_value();
     }
-    if (known(memory, "unknowns") == nullptr) return;
     for (const JsonValue& unknown : memory.at("unknowns").items()) {
       if (const JsonValue* flag = known(unknown, "flag"))
         side_.settling_flags.push_back(flag->as_string());
@@ -172,8 +155,8 @@ class ReportReader {
   void read_step(const JsonValue& step, Footprint& footprint) {
     for (const JsonValue& device : step.at("devices").items()) {
       const int64_t unknown = read_count(device.at("unknown_tensors"));
-      Size peak{read_count(device.at("peak_bytes")), count_if_known(device, "upper_bound_bytes")};
-      if (unknown == 0 && device.find("upper_bound_bytes") == nullptr) peak.most = peak.least;
+      const Size peak{read_count(device.at("peak_bytes")),
+                      count_if_known(device, "upper_bound_bytes")};
       footprint.add(read_device(device.at("device")), kNoDevice,
                     {peak, unknown, std::nullopt, count_if_known(device, "capacity_bytes"),
                      count_if_known(device, "usable_bytes")});

@@ -18,7 +18,7 @@ std::optional<Diagnostic> find_mismatch(const PlacementSnapshot& saved,
   if (then.batch && !now.batch) fix = fmt::format("pass --batch {}", *then.batch);
   if (then.is_scaled != now.is_scaled)
     fix = "pass the --replicate and --concurrency that it was saved with";
-  if (!then.step.empty() && then.step != now.step)
+  if (then.step != now.step)
     fix = fmt::format("choose its step, '{}', with --signature or --fetch", then.step);
   if (fix.empty()) return std::nullopt;
   return Diagnostic{.code = "memory_not_compared",

@@ -199,7 +199,6 @@ PlacementSnapshot snapshot_of_graph(const Source& source, const ShapedGraph& sha
   side.saved_resources = graph.framework().saved_resources(model);
   side.dataset_batches = graph.framework().stated_batches(shaped, graph);
   side.variables = graph.framework().checkpoint_entries(model);
-  side.knows_checkpoint = true;
   if (memory == nullptr) return side;
   side.settling_flags = settling_flags(memory->unknowns);
   side.memory = footprint_of(*memory, OpenTensors(shaped, side.has_open_batch()));

@@ -81,6 +81,9 @@ class PlacementSnapshot {
   NodeId size() const { return names.size(); }
   std::string_view op(NodeId node) const { return ops[nodes[node].op]; }
   const Op& record(NodeId node) const { return framework.find_op(op(node)); }
+  bool is_log() const { return kind == Kind::log; }
+  // If not, `variables` holds only their nodes.
+  bool knows_checkpoint() const { return !is_log(); }
   bool has_open_batch() const;
   // Null unless its kind is graph.
   const Graph* graph() const { return source ? &source->input.typed.graph() : nullptr; }
@@ -106,7 +109,6 @@ class PlacementSnapshot {
   std::vector<Diagnostic> errors;  // Why nodes have no device, or do not fit.
 
   std::vector<CheckpointEntry> variables;
-  bool knows_checkpoint = false;  // Otherwise `variables` holds only their nodes.
   std::optional<std::vector<CheckpointEntry>> saved_resources;  // Nothing if they are not known.
   std::map<NodeId, int64_t> dataset_batches;                    // By the stage that states each.
   std::optional<Footprint> memory;

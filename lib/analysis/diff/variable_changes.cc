@@ -54,7 +54,7 @@ std::vector<VariableChange> pair_entries(const std::vector<CheckpointEntry>& bef
 bool mark_changes(const Diff& diff, VariableChange& change) {
   if (change.before == nullptr || change.after == nullptr) return true;
   const CheckpointEntry &before = *change.before, &after = *change.after;
-  if (!diff.before.knows_checkpoint || !diff.after.knows_checkpoint) {
+  if (!diff.before.knows_checkpoint() || !diff.after.knows_checkpoint()) {
     // The names are the best guess at the keys.
     return change.key = diff.before.names[before.node] != diff.after.names[after.node];
   }
@@ -121,17 +121,6 @@ void compare_variables(const Matching& matching, Diff& diff) {
     diff.variables.push_back(change);
   }
   compare_resources(matching, diff);
-  for (const PlacementSnapshot* side : matching.sides) {
-    if (side->kind != PlacementSnapshot::Kind::report || side->knows_checkpoint ||
-        side->variables.empty())
-      continue;
-    diff.warnings.push_back(
-        {.code = "checkpoint_not_compared",
-         .message = fmt::format("an earlier graphplace saved {}, so variables are compared by "
-                                "name, and not by key, shape or dtype",
-                                side->file),
-         .fix = "save it again, or name its graph"});
-  }
 }
 
 std::string Diff::describe(const VariableChange& change) const {
@@ -139,7 +128,7 @@ std::string Diff::describe(const VariableChange& change) const {
   const auto whole = [&](const PlacementSnapshot& side, const CheckpointEntry& entry,
                          const char* fate) {
     const std::string type =
-        side.knows_checkpoint
+        side.knows_checkpoint()
             ? fmt::format(" ({} {})", dtype_name(entry.dtype), entry.shape.to_string())
             : "";
     return fmt::format("{} '{}'{} is {}{}", noun_for(side, entry), side.names[entry.node], type,
@@ -148,7 +137,7 @@ std::string Diff::describe(const VariableChange& change) const {
   if (change.before == nullptr) return whole(after, *change.after, "new");
   if (change.after == nullptr) return whole(before, *change.before, "gone");
   const auto key = [&](const PlacementSnapshot& side, const CheckpointEntry& entry) {
-    if (!before.knows_checkpoint || !after.knows_checkpoint)
+    if (!before.knows_checkpoint() || !after.knows_checkpoint())
       return fmt::format("'{}'", side.names[entry.node]);
     return entry.key.empty() ? "none" : fmt::format("'{}'", entry.key);
   };
