@@ -1,6 +1,7 @@
 #include "base/text.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cctype>
@@ -148,9 +149,7 @@ std::string suggest(std::string_view word, const std::vector<std::string_view>& 
 }
 
 std::string joined(const std::vector<std::string>& items, std::string_view separator) {
-  std::string text;
-  for (size_t i = 0; i < items.size(); ++i) text.append(i == 0 ? "" : separator).append(items[i]);
-  return text;
+  return fmt::to_string(fmt::join(items, separator));
 }
 
 std::string listed(const std::vector<std::string>& items, size_t limit) {

@@ -61,11 +61,6 @@ Job read_tf_config_job(const JsonValue& addresses, int32_t gpus) {
   return job;
 }
 
-bool has_local_task(const Cluster& cluster) {
-  return std::ranges::any_of(cluster.devices(),
-                             [](const Device& device) { return device.is_local; });
-}
-
 Cluster read_tf_config(const JsonValue& root, int32_t gpus, const std::string& file) {
   std::vector<Job> jobs;
   for (const JsonValue& job : root.at("cluster").members()) {
@@ -85,7 +80,7 @@ Cluster read_tf_config(const JsonValue& root, int32_t gpus, const std::string& f
     local = local.with(DeviceSpec::kTask, static_cast<int32_t>(number));
   }
   Cluster cluster(std::move(jobs), local, file);
-  if (!has_local_task(cluster)) {
+  if (std::ranges::none_of(cluster.devices(), &Device::is_local)) {
     root.at("task").fail(
         fmt::format("{} is no task of this cluster ({})", local.to_string(), cluster.describe()),
         local.job() == "evaluator"
@@ -149,7 +144,7 @@ Cluster Cluster::parse(std::string_view text, const std::string& file,
   for (const JsonValue& job : root.at("jobs").members()) jobs.push_back(read_job(job));
   const JsonValue* local = root.find("local");
   Cluster cluster(std::move(jobs), local != nullptr ? read_device(*local) : DeviceSpec(), file);
-  if (local != nullptr && !has_local_task(cluster)) {
+  if (local != nullptr && std::ranges::none_of(cluster.devices(), &Device::is_local)) {
     local->fail(fmt::format("'{}' is no task of this cluster", local->as_string()),
                 fmt::format("name one of its tasks ({})", cluster.describe()));
   }

@@ -62,6 +62,7 @@ class Cluster {
 
   const std::vector<Job>& jobs() const { return jobs_; }
   const std::vector<Device>& devices() const { return devices_; }
+  const DeviceSpec& spec(DeviceId device) const { return devices_[device].spec; }
   const DeviceSpec& local() const { return local_; }
   JobSizes job_sizes() const;
   // The file's own hardware profiles, which only costs read. Null if it has none.

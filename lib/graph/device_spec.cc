@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cctype>
 #include <deque>
-#include <limits>
 #include <mutex>
 
 #include "base/name_table.h"
@@ -50,23 +49,12 @@ std::string upper(std::string_view text) {
   return result;
 }
 
-bool is_identifier(std::string_view name) {
-  const auto is_word = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
-  return !name.empty() && std::isalpha(static_cast<unsigned char>(name[0])) != 0 &&
-         std::ranges::all_of(name, is_word);
-}
-
-std::optional<int32_t> parse_index(std::string_view text) {
-  if (text == "*") return DeviceSpec::kUnset;
-  const auto number = parse_count(text);
-  if (!number || *number > std::numeric_limits<int32_t>::max()) return std::nullopt;
-  return static_cast<int32_t>(*number);
-}
-
 std::optional<DeviceSpec> with_index(const DeviceSpec& spec, DeviceSpec::Field field,
                                      std::string_view text) {
-  const auto index = parse_index(text);
-  return index ? std::optional(spec.with(field, *index)) : std::nullopt;
+  if (text == "*") return spec.without(field);
+  const auto index = parse_count(text);
+  if (!index || *index > INT32_MAX) return std::nullopt;
+  return spec.with(field, static_cast<int32_t>(*index));
 }
 
 // Adds one of the parts between slashes.
@@ -92,7 +80,8 @@ std::optional<DeviceSpec> with_part(const DeviceSpec& spec, std::string_view par
     return std::nullopt;
   }
   if (python && spec.has(DeviceSpec::kType)) return std::nullopt;
-  if (type != "*" && !is_identifier(type)) return std::nullopt;
+  // A type is named by the same rule as a job.
+  if (type != "*" && !is_job_name(type)) return std::nullopt;
   const int32_t symbol = type == "*" ? DeviceSpec::kUnset : Symbols::instance().intern(type);
   return with_index(spec.with(DeviceSpec::kType, symbol), DeviceSpec::kIndex, index);
 }
@@ -111,7 +100,11 @@ std::string fixed(std::string_view part) {
 
 }  // namespace
 
-bool is_job_name(std::string_view name) { return is_identifier(name); }
+bool is_job_name(std::string_view name) {
+  const auto is_word = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
+  return !name.empty() && std::isalpha(static_cast<unsigned char>(name[0])) != 0 &&
+         std::ranges::all_of(name, is_word);
+}
 
 std::optional<DeviceSpec> DeviceSpec::parse(std::string_view text, Syntax syntax) {
   const bool python = syntax == Syntax::python;

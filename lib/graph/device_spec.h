@@ -40,6 +40,8 @@ class DeviceSpec {
   DeviceSpec with_job(std::string_view name) const;
   std::string_view job() const;
   std::string_view type() const;
+  bool is_cpu() const { return fields_[kType] == kCpu; }
+  bool is_gpu() const { return fields_[kType] == kGpu; }
 
   bool empty() const { return *this == DeviceSpec(); }
   // The most specific field that it has; kJob if it has none.

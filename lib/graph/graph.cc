@@ -26,9 +26,9 @@ Port Graph::behind_identities(Port tensor) const {
   return tensor;
 }
 
-std::vector<bool> Graph::upstream(std::vector<NodeId> roots, const std::vector<bool>& stops) const {
+std::vector<bool> Graph::upstream(std::vector<NodeId> pending,
+                                  const std::vector<bool>& stops) const {
   std::vector<bool> reached(size());
-  std::vector<NodeId>& pending = roots;
   while (!pending.empty()) {
     const NodeId node = pending.back();
     pending.pop_back();
@@ -40,10 +40,9 @@ std::vector<bool> Graph::upstream(std::vector<NodeId> roots, const std::vector<b
   return reached;
 }
 
-std::vector<bool> Graph::downstream(std::vector<NodeId> roots) const {
+std::vector<bool> Graph::downstream(std::vector<NodeId> pending) const {
   std::vector<bool> reached(size());
-  for (const NodeId root : roots) reached[root] = true;
-  std::vector<NodeId>& pending = roots;
+  for (const NodeId root : pending) reached[root] = true;
   while (!pending.empty()) {
     const NodeId node = pending.back();
     pending.pop_back();

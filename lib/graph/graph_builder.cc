@@ -6,21 +6,12 @@
 #include <numeric>
 #include <queue>
 
+#include "base/containers.h"
 #include "base/text.h"
 #include "graph/framework.h"
 #include "graphplace/error.h"
 
 namespace graphplace {
-namespace {
-
-bool heads_a_loop(const Graph& graph, NodeId node) {
-  const auto inputs = graph.data_inputs(node);
-  return graph.is_merge(node) && std::ranges::any_of(inputs, [&](const Port& input) {
-           return graph.is_back_edge(input.node, node);
-         });
-}
-
-}  // namespace
 
 GraphBuilder::GraphBuilder(std::string file, const Framework& framework) : file_(std::move(file)) {
   graph_.framework_ = &framework;
@@ -114,9 +105,8 @@ Graph GraphBuilder::build() && {
 }
 
 void GraphBuilder::resolve_forward_inputs() {
-  std::vector<std::string_view> names;
-  names.reserve(forward_.size());
-  for (const Forward& input : forward_) names.push_back(TensorName::parse(input.text).node);
+  const auto names = transformed(
+      forward_, [](const Forward& input) { return TensorName::parse(input.text).node; });
   const std::vector<NodeId> sources = graph_.find_all(names);
   for (size_t i = 0; i < sources.size(); ++i) {
     const Forward& input = forward_[i];
@@ -153,7 +143,10 @@ void GraphBuilder::sort() {
   std::vector<int32_t> waiting(graph_.size());
   for (NodeId node = 0; node < graph_.size(); ++node) {
     waiting[node] = static_cast<int32_t>(graph_.inputs(node).size());
-    if (heads_a_loop(graph_, node)) waiting[node] -= graph_.nodes_[node].data_inputs - 1;
+    // The head of a loop waits for only one of its data inputs.
+    const auto closes = [&](const Port& input) { return graph_.is_back_edge(input.node, node); };
+    if (graph_.is_merge(node) && std::ranges::any_of(graph_.data_inputs(node), closes))
+      waiting[node] -= graph_.nodes_[node].data_inputs - 1;
   }
   // One scan takes the ready nodes in file order. Those that become ready behind it go first.
   std::priority_queue<NodeId, std::vector<NodeId>, std::greater<>> behind;

@@ -36,8 +36,7 @@ std::vector<NodeId> GraphEditor::in_order() const {
   for (NodeId node = 0; node < size(); ++node) {
     if (!nodes_[node].is_removed) order.push_back(node);
   }
-  std::ranges::stable_sort(
-      order, [&](NodeId a, NodeId b) { return nodes_[a].position < nodes_[b].position; });
+  std::ranges::stable_sort(order, {}, [&](NodeId node) { return nodes_[node].position; });
   return order;
 }
 

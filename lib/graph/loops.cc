@@ -114,7 +114,7 @@ void Loops::order_members(const Graph& graph) {
   }
   // A loop that waits for its own result cannot be ordered, and is then taken as it stands.
   for (int32_t next = 0, stuck = items; next < items; ++next) {
-    while (next == static_cast<int32_t>(ready.size())) {
+    while (next == std::ssize(ready)) {
       if (waiting[--stuck] <= 0) continue;
       waiting[stuck] = 0;
       ready.push_back(stuck);

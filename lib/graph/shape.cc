@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "base/containers.h"
 #include "base/quantities.h"
+#include "base/text.h"
 
 namespace graphplace {
 
@@ -38,12 +40,8 @@ Shape Shape::operator+(const Shape& other) const {
 
 std::string Shape::to_string() const {
   if (!has_rank_) return "?";
-  std::string text = "[";
-  for (const Dim dim : dims_) {
-    if (text.size() > 1) text += ", ";
-    text += dim == kUnknownDim ? "?" : std::to_string(dim);
-  }
-  return text + "]";
+  const auto size = [](Dim dim) { return dim == kUnknownDim ? "?" : std::to_string(dim); };
+  return "[" + joined(transformed(dims_, size)) + "]";
 }
 
 std::optional<Shape> unify(const Shape& a, const Shape& b) {

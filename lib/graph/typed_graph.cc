@@ -31,7 +31,7 @@ void TypedGraph::number_tensors() {
     }
     // Outputs that the framework does not know of have the type that their readers expect.
     for (const Use& use : graph().uses(node)) {
-      if (use.slot < static_cast<int32_t>(declared.size())) continue;
+      if (use.slot < std::ssize(declared)) continue;
       if (use.slot >= kMostTensorsOfANode) {
         throw Error(model_.file,
                     fmt::format("node '{}' has the input '{}:{}', but no op has that many outputs",

@@ -1,23 +1,17 @@
-#include "analysis/check/requirements.h"
+#include "analysis/check/rule_context.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
 #include "analysis/placement/reasons.h"
+#include "base/containers.h"
 #include "base/text.h"
 #include "graph/plan/selector_set.h"
 #include "graphplace/error.h"
 
 namespace graphplace::check {
 namespace {
-
-std::string spell_devices(const std::vector<DeviceSpec>& devices) {
-  std::vector<std::string> names;
-  names.reserve(devices.size());
-  for (const DeviceSpec& device : devices) names.push_back(device.to_string());
-  return joined(names, " or ");
-}
 
 // A misspelt device would switch its rule off.
 void require_devices(const Requirement& rule, const Cluster& cluster) {
@@ -32,91 +26,96 @@ void require_devices(const Requirement& rule, const Cluster& cluster) {
   }
 }
 
-}  // namespace
-
-Requirements::Requirements(const CheckInput& subject, const std::vector<Requirement>& rules)
-    : model_(subject.placer.typed.model()),
-      rules_(rules),
-      selected_(select_each(selectors_of(rules), model_)) {
-  std::vector<const Selector*> alone;
-  values_.reserve(rules.size());
-  for (const Requirement& rule : rules) {
-    for (const Value& value : values_.emplace_back(doubtful_values(subject, rule.match)))
-      alone.push_back(&value.alone);
-  }
-  const std::vector<std::vector<NodeId>> matches = select_each(alone, model_);
-  auto next = matches.begin();
-  for (std::vector<Value>& values : values_) {
-    for (Value& value : values) value.is_idle = next++->empty();
-  }
-}
+// One value of a rule's list, which a misspelling would switch off.
+struct DoubtfulValue {
+  const Requirement* rule;
+  std::string text;
+  Selector match;  // Of that value alone.
+};
 
 // An op that merely does not occur is no mistake.
-std::vector<Requirements::Value> Requirements::doubtful_values(const CheckInput& subject,
-                                                               const Selector& match) {
-  std::vector<Value> values;
+void add_doubtful_values(const CheckInput& subject, const Requirement& rule,
+                         std::vector<DoubtfulValue>& values) {
   for (const auto key : {&Selector::names, &Selector::scopes, &Selector::ops}) {
-    for (const std::string& value : (match.*key).value_or(std::vector<std::string>())) {
+    for (const std::string& value : (rule.match.*key).value_or(std::vector<std::string>())) {
       const bool is_sound = key == &Selector::ops
                                 ? subject.placer.typed.knows_op(value) ||
                                       value.find_first_of("*?[") != std::string::npos
                                 : subject.graph().find(value) != kNoNode;
-      if (!is_sound) values.emplace_back(Value{.text = value}).alone.*key = std::vector{value};
+      if (!is_sound)
+        values.emplace_back(DoubtfulValue{&rule, value}).match.*key = std::vector{value};
     }
   }
-  return values;
 }
 
-// Each explanation searches the graph.
-Mismatch Requirements::explain(const Selector& selector) {
-  constexpr int kMostExplained = 50;
-  if (++explained_ <= kMostExplained) return explain_mismatch(selector, model_);
-  return {"like many before it", "`graphplace place --nodes` lists the names, ops and requests"};
-}
-
-void Requirements::judge(RuleContext& context, size_t index) {
+void judge_devices(RuleContext& context, const Requirement& rule,
+                   const std::vector<NodeId>& nodes) {
   const CheckInput& subject = context.input;
-  const Requirement& rule = rules_[index];
-  require_devices(rule, subject.placer.cluster);
-  if (selected_[index].empty()) {
-    const Mismatch why = explain(rule.match);
-    return context.add({.message = "the rule matches no node: " + why.cause,
-                        .fix = why.fix,
-                        .subject = "matches_nothing",
-                        .place = rule.place},
-                       Severity::warning);
-  }
-  for (const Value& value : values_[index]) {
-    if (!value.is_idle) continue;
-    const Mismatch why = explain(value.alone);
-    context.add({.message = "a value of the rule matches no node: " + why.cause,
-                 .fix = why.fix,
-                 .subject = "matches_nothing " + value.text},
-                Severity::warning);
-  }
-  for (const NodeId node : selected_[index]) {
-    if (model_.is_helper(node)) continue;
+  for (const NodeId node : nodes) {
+    if (subject.placer.typed.model().is_helper(node)) continue;
     const DeviceId device = subject.placement.device(node);
     if (device == kNoDevice) {
       context.run.gap = "some of its nodes cannot be placed";
       continue;
     }
     const auto is_there = [&](const DeviceSpec& spec) {
-      return subject.placer.cluster.devices()[device].spec.satisfies(spec);
+      return subject.placer.cluster.spec(device).satisfies(spec);
     };
     const bool is_banned = std::ranges::any_of(rule.not_on, is_there);
     if (!is_banned && (rule.on.empty() || std::ranges::any_of(rule.on, is_there))) continue;
-    context.add(is_banned ? "not_on" : "on", model_.graph.name(node), [&] {
+    context.add(is_banned ? "not_on" : "on", subject.graph().name(node), [&] {
       return Words{
-          fmt::format("'{}' runs on {} ({}), but must {}be on {}{}", model_.graph.name(node),
+          fmt::format("'{}' runs on {} ({}), but must {}be on {}{}", subject.graph().name(node),
                       subject.placer.cluster.short_name(device),
                       describe_reason(node, subject.placer, subject.placement),
-                      is_banned ? "not " : "", spell_devices(is_banned ? rule.not_on : rule.on),
+                      is_banned ? "not " : "",
+                      joined(transformed(is_banned ? rule.not_on : rule.on, &DeviceSpec::to_string),
+                             " or "),
                       rule.why.empty() ? "" : ": " + rule.why),
           "`graphplace explain GRAPH NODE --to DEVICE` gives a plan that moves it"};
     });
   }
-  for (Finding& finding : context.findings) finding.place = rule.place;
+}
+
+}  // namespace
+
+void run_requirements(const CheckInput& subject, const std::vector<Requirement>& rules,
+                      Check& check) {
+  const Model& model = subject.placer.typed.model();
+  std::vector<DoubtfulValue> values;
+  for (const Requirement& rule : rules) add_doubtful_values(subject, rule, values);
+  // In one pass each, as there may be a rule for each layer.
+  const auto nodes_of_rule = select_each(selectors_of(rules), model);
+  const auto nodes_of_value = select_each(selectors_of(values), model);
+  int explanations_left = 50;  // Each searches the graph.
+  const auto explain = [&](const Selector& selector) -> Mismatch {
+    if (explanations_left-- > 0) return explain_mismatch(selector, model);
+    return {"like many before it", "`graphplace place --nodes` lists the names, ops and requests"};
+  };
+  const Settings defaults;
+  size_t value = 0;
+  for (const Requirement& rule : rules) {
+    require_devices(rule, subject.placer.cluster);
+    RuleContext context(
+        subject, defaults,
+        {rule.id, rule.why.empty() ? "The rule at " + rule.place : rule.why, rule.severity});
+    const auto warn = [&](const char* what, const Selector& selector, const std::string& topic) {
+      const Mismatch why = explain(selector);
+      context.add({.message = fmt::format("{} matches no node: {}", what, why.cause),
+                   .fix = why.fix,
+                   .subject = topic},
+                  Severity::warning);
+    };
+    const std::vector<NodeId>& nodes = nodes_of_rule[&rule - rules.data()];
+    if (nodes.empty()) warn("the rule", rule.match, "matches_nothing");
+    for (; value < values.size() && values[value].rule == &rule; ++value) {
+      if (!nodes.empty() && nodes_of_value[value].empty())
+        warn("a value of the rule", values[value].match, "matches_nothing " + values[value].text);
+    }
+    judge_devices(context, rule, nodes);
+    for (Finding& finding : context.findings) finding.place = rule.place;
+    context.move_to(check);
+  }
 }
 
 }  // namespace graphplace::check

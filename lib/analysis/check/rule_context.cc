@@ -1,13 +1,14 @@
 #include "analysis/check/rule_context.h"
 
 #include <algorithm>
+#include <iterator>
 
 #include "base/text.h"
 
 namespace graphplace::check {
 
-RuleContext::RuleContext(const CheckInput& of, const Settings& with, RuleRun& into)
-    : input(of), settings(with), run(into) {
+RuleContext::RuleContext(const CheckInput& of, const Settings& with, RuleRun rule)
+    : input(of), settings(with), run(std::move(rule)) {
   if (settings.ignore) ignored_ = select(*settings.ignore, input.placed.typed().model());
 }
 
@@ -45,6 +46,11 @@ bool RuleContext::can_judge(NodeId node) {
   const bool is_placed = input.placed.device(node) != kNoDevice;
   if (!is_placed) run.gap = "some nodes cannot be placed";
   return is_placed;
+}
+
+void RuleContext::move_to(Check& check) {
+  std::ranges::move(findings, std::back_inserter(check.findings));
+  check.rules.push_back(std::move(run));
 }
 
 void adopt(RuleContext& context, const Diagnostic& entry, bool is_warning) {

@@ -45,7 +45,7 @@ struct Words {
 // One rule at work: what it reads, and what it has found.
 class RuleContext {
  public:
-  RuleContext(const CheckInput& of, const Settings& with, RuleRun& into);
+  RuleContext(const CheckInput& of, const Settings& with, RuleRun rule);
 
   bool ignores(std::string_view node) const;
 
@@ -56,10 +56,12 @@ class RuleContext {
   void skip(std::string why);
   // Whether a node of `input.placed` has a device. If not, the rule is only partly checked.
   bool can_judge(NodeId node);
+  // Ends the rule, and hands its findings over.
+  void move_to(Check& check);
 
   const CheckInput& input;
   const Settings& settings;
-  RuleRun& run;
+  RuleRun run;
   std::vector<Finding> findings;
 
  private:
@@ -70,5 +72,9 @@ class RuleContext {
 // Make a finding of one error or warning, or of each with one of these codes.
 void adopt(RuleContext& context, const Diagnostic& entry, bool is_warning);
 void adopt(RuleContext& context, std::string_view codes);
+
+// Runs the user's own rules.
+void run_requirements(const CheckInput& subject, const std::vector<Requirement>& rules,
+                      Check& check);
 
 }  // namespace graphplace::check

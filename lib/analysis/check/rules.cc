@@ -33,11 +33,7 @@ Settings read_settings(const JsonValue& value, const BuiltIn& rule) {
   }
   if (!is_object) return settings;
   value.allow_keys(fmt::format("severity {} {}", rule.is_about_nodes ? "ignore" : "", rule.keys));
-  if (const JsonValue* ignore = value.find("ignore")) {
-    std::vector<Selector> selectors;
-    for (const JsonValue* each : ignore->one_or_many()) selectors.push_back(read_selector(*each));
-    settings.ignore = any_of(std::move(selectors));
-  }
+  if (const JsonValue* ignore = value.find("ignore")) settings.ignore = read_selectors(*ignore);
   if (const JsonValue* bytes = value.find("min_bytes")) settings.min_bytes = bytes->as_bytes();
   if (const JsonValue* share = value.find("min_share")) {
     settings.min_share = share->as_real();

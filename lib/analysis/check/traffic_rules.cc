@@ -94,21 +94,17 @@ class TripFinder {
         return bytes ? format_bytes(*bytes) : "a tensor of unknown size";
       };
       const bool could_stay =
-          placed_.typed()
-              .kernels(trip.first)[placed_.is_gpu(home) ? DeviceSpec::kGpu : DeviceSpec::kCpu]
-              .has_value();
+          placed_.typed().kernels(trip.first)[cluster.spec(home)[DeviceSpec::kType]].has_value();
+      const std::string here = cluster.short_name(home), there = cluster.short_name(away);
+      const std::string_view first = graph_.name(trip.first);
       return Words{
           fmt::format("{} from '{}' goes from {} to {} for '{}', and {} comes back to '{}'",
-                      size(trip.tensor), graph_.name(trip.tensor.node), cluster.short_name(home),
-                      cluster.short_name(away), graph_.name(trip.first), size(back),
-                      graph_.name(consumer)),
-          could_stay
-              ? fmt::format("move '{}' to {}, or its neighbours to {}", graph_.name(trip.first),
-                            cluster.short_name(home), cluster.short_name(away))
-              : fmt::format("replace {} with an op that runs on {}, or move its "
-                            "neighbours to {}",
-                            placed_.typed().describe_kernel(trip.first), cluster.short_name(home),
-                            cluster.short_name(away))};
+                      size(trip.tensor), graph_.name(trip.tensor.node), here, there, first,
+                      size(back), graph_.name(consumer)),
+          could_stay ? fmt::format("move '{}' to {}, or its neighbours to {}", first, here, there)
+                     : fmt::format("replace {} with an op that runs on {}, or move its "
+                                   "neighbours to {}",
+                                   placed_.typed().describe_kernel(trip.first), here, there)};
     });
   }
 

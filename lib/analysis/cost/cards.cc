@@ -21,7 +21,7 @@ std::vector<CardFit> find_cards(const std::vector<std::string>& names, const Clu
     const Capacities capacities(cluster, flags);
     CardFit& fit = cards.emplace_back(CardFit{&card, INT64_MAX});
     for (DeviceId device = 0; device < std::ssize(cluster.devices()); ++device) {
-      if (cluster.devices()[device].spec[DeviceSpec::kType] == DeviceSpec::kGpu)
+      if (cluster.spec(device).is_gpu())
         fit.usable = std::min(fit.usable, capacities.usable(device).value());
     }
   }

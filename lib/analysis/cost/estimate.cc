@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <tuple>
 #include <utility>
@@ -22,7 +23,7 @@ std::vector<bool> shared_nodes(const PlacedGraph& placed, const std::string& job
   for (const NodeId variable : variables) is_shared[variable] = true;
   for (const NodeId node : graph.order()) {
     const auto inputs = graph.data_inputs(node);
-    for (int32_t input = 0; input < static_cast<int32_t>(inputs.size()); ++input) {
+    for (int32_t input = 0; input < std::ssize(inputs); ++input) {
       if (is_shared[inputs[input].node] && placed.typed().is_binding_edge(node, input))
         is_shared[node] = true;
     }
@@ -122,21 +123,8 @@ StepEstimate summary_of(const Schedule& schedule, const TaskGraph& graph, const 
   for (const auto& entry : loads) estimate.devices.push_back(entry.second);
   estimate.critical_path = std::move(critical).take();
   estimate.transfers = std::move(transfers).take();
-  std::ranges::stable_sort(estimate.transfers,
-                           [](const StepEstimate::Activity& a, const StepEstimate::Activity& b) {
-                             return a.seconds > b.seconds;
-                           });
+  std::ranges::stable_sort(estimate.transfers, std::greater(), &StepEstimate::Activity::seconds);
   return estimate;
-}
-
-Diagnostic warning_about(const Graph& graph, const std::vector<NodeId>& nodes, std::string code,
-                         std::string_view fate, std::string fix) {
-  Diagnostic warning{.code = std::move(code),
-                     .message = fmt::format("{}, such as '{}' ({})", fate, graph.name(nodes[0]),
-                                            counted(static_cast<int64_t>(nodes.size()), "node")),
-                     .fix = std::move(fix)};
-  for (const NodeId node : nodes) warning.nodes.emplace_back(graph.name(node));
-  return warning;
 }
 
 }  // namespace
@@ -148,7 +136,7 @@ ReplicaMap::ReplicaMap(const PlacedGraph& placed, const Step& step, const Machin
   if (tasks.size() != 1 || step.is_maintenance()) return;
   hosts_ = first_devices(placed.cluster(), job);
   for (const DeviceId host : hosts_) {
-    if (placed.cluster().devices()[host].spec.host() == tasks[0]) own_host_ = host;
+    if (placed.cluster().spec(host).host() == tasks[0]) own_host_ = host;
   }
   is_shared_ = shared_nodes(placed, job);
 }
@@ -244,28 +232,30 @@ void StepModel::review(const PlacedGraph& placed, StepEstimate& estimate) const 
   std::vector<uint8_t> seen(graph.size());
   std::erase_if(unknown, [&](NodeId node) { return std::exchange(seen[node], 1) != 0; });
 
-  std::vector<Diagnostic>& warnings = estimate.diagnostics.warnings;
   const auto is_hidden = [&](NodeId node) { return has_unknown_cost(placed.shaped(), node); };
+  const auto warn = [&](const std::vector<NodeId>& nodes, const char* code, const char* what,
+                        const char* fix) {
+    if (nodes.empty()) return;
+    Diagnostic warning{.code = code,
+                       .message = fmt::format("{}, such as '{}' ({})", what, graph.name(nodes[0]),
+                                              counted(std::ssize(nodes), "node")),
+                       .fix = fix};
+    for (const NodeId node : nodes) warning.nodes.emplace_back(graph.name(node));
+    estimate.diagnostics.warnings.push_back(std::move(warning));
+  };
   if (std::ranges::any_of(unknown, is_hidden)) {
     std::ranges::stable_partition(unknown, is_hidden);
-    warnings.push_back(warning_about(graph, unknown, "unknown_time",
-                                     "the step's time is unknown, as some nodes run hidden code",
-                                     "measure a step, and pass its RunMetadata with --profile"));
-  } else if (!unknown.empty()) {
-    warnings.push_back(warning_about(
-        graph, unknown, "unknown_time", "the step's time is unknown, as some sizes or loops are",
-        "give them with --batch, --input or --iterations; `graphplace memory` names the flags"));
+    warn(unknown, "unknown_time", "the step's time is unknown, as some nodes run hidden code",
+         "measure a step, and pass its RunMetadata with --profile");
+  } else {
+    warn(unknown, "unknown_time", "the step's time is unknown, as some sizes or loops are",
+         "give them with --batch, --input or --iterations; `graphplace memory` names the flags");
   }
-  if (!borrowed.empty()) {
-    warnings.push_back(warning_about(
-        graph, borrowed, "profile_of_cpu", "times from a CPU stand in for kernels on a GPU",
-        "measure on the GPU, or drop --profile to estimate from the card's profile"));
-  }
-  if (!times_.stale().empty()) {
-    warnings.push_back(warning_about(graph, times_.stale(), "stale_profile",
-                                     "times that were measured for another op or size are left out",
-                                     "measure this graph, with the same --batch"));
-  }
+  warn(borrowed, "profile_of_cpu", "times from a CPU stand in for kernels on a GPU",
+       "measure on the GPU, or drop --profile to estimate from the card's profile");
+  warn(times_.stale(), "stale_profile",
+       "times that were measured for another op or size are left out",
+       "measure this graph, with the same --batch");
 }
 
 }  // namespace graphplace

@@ -162,12 +162,10 @@ void HardwareProfiles::read(const JsonValue& profiles) {
 }
 
 const Hardware* HardwareProfiles::find(std::string_view name) const {
-  auto found = std::find_if(profiles_.rbegin(), profiles_.rend(),
-                            [&](const Hardware& each) { return each.name == name; });
-  if (const std::string bare = bare_name(name); found == profiles_.rend() && !bare.empty()) {
-    found = std::find_if(profiles_.rbegin(), profiles_.rend(),
-                         [&](const Hardware& each) { return bare_name(each.name) == bare; });
-  }
+  auto found = std::ranges::find(profiles_.rbegin(), profiles_.rend(), name, &Hardware::name);
+  const auto bare = [](const Hardware& each) { return bare_name(each.name); };
+  if (found == profiles_.rend() && !bare_name(name).empty())
+    found = std::ranges::find(profiles_.rbegin(), profiles_.rend(), bare_name(name), bare);
   return found == profiles_.rend() ? nullptr : &*found;
 }
 

@@ -13,7 +13,7 @@ std::vector<EventId> Schedule::critical_path() const {
 
 Simulator::Simulator(const TaskGraph& graph, const Machine& machine, const KernelTimes& times)
     : graph_(graph), machine_(machine), readers_(graph), at_start_(graph.size()) {
-  for (int32_t kind = 0; kind < static_cast<int32_t>(machine.kinds().size()); ++kind) {
+  for (int32_t kind = 0; kind < std::ssize(machine.kinds()); ++kind) {
     for (const TaskGraph::Task& task : graph.tasks)
       seconds_.push_back(task.is_kernel ? times.seconds(task.node, kind) * task.weight : 0);
   }
@@ -79,8 +79,7 @@ void Simulator::hand_on(TaskId task, Moment end) {
       }
     }
     if (std::ssize(parcels_) - sent_before < 2) continue;
-    std::sort(parcels_.begin() + sent_before, parcels_.end(),
-              [](const Parcel& a, const Parcel& b) { return a.destination < b.destination; });
+    std::ranges::sort(parcels_.begin() + sent_before, parcels_.end(), {}, &Parcel::destination);
   }
 }
 

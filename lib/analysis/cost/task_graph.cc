@@ -25,7 +25,7 @@ class Folding {
       if (owners_[task] != task) continue;
       for (const TaskGraph::Input& input : inputs_[task]) is_read[input.value] = true;
     }
-    for (ValueId value = 0; value < static_cast<ValueId>(is_read.size()); ++value) {
+    for (ValueId value = 0; value < std::ssize(is_read); ++value) {
       if (is_read[value]) owned[owners_[graph_.values[value].producer]].push_back(value);
     }
     TaskGraph smaller;

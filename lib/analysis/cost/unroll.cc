@@ -2,6 +2,7 @@
 
 #include "analysis/cost/task_graph.h"
 #include "analysis/memory/executor.h"
+#include "base/containers.h"
 #include "graphplace/error.h"
 
 namespace graphplace {
@@ -30,9 +31,7 @@ class Unroller {
 
   Unrolled run() && {
     play_turn(kOutermost, {});
-    std::vector<NodeId>& open = result_.open_loops;
-    std::ranges::sort(open);
-    open.erase(std::unique(open.begin(), open.end()), open.end());
+    sort_unique(result_.open_loops);
     return std::move(result_);
   }
 
@@ -101,7 +100,7 @@ class Unroller {
     const auto ports = graph_.inputs(node);
     const auto data_count = static_cast<int32_t>(graph_.data_inputs(node).size());
     bool has_data = false, has_dead = false;
-    for (int32_t index = 0; index < static_cast<int32_t>(ports.size()); ++index) {
+    for (int32_t index = 0; index < std::ssize(ports); ++index) {
       const bool is_data = index < data_count;
       ValueId value = value_of(ports[index]);
       if (is_data && merges) {
@@ -221,24 +220,21 @@ class Unroller {
   Unrolled result_;
 };
 
-const BranchChoices& costliest(const std::vector<BranchChoices>& routes, const StepWork& work) {
-  const BranchChoices* choice = &routes.front();
-  double most = -1;
-  for (size_t i = 0; routes.size() > 1 && i < routes.size(); ++i) {
-    double total = 0;
-    for (const TaskGraph::Task& task : Unroller(work, routes[i], 1).run().graph.tasks)
-      total += task.is_kernel ? task.weight * work.of(task.node).cost.weight() : 0;
-    if (total > most) std::tie(most, choice) = std::pair(total, &routes[i]);
-  }
-  return *choice;
-}
-
 }  // namespace
 
 Unrolled unroll(const StepWork& work, int64_t most_turns) {
   const BranchCases routes =
       work.shaped().typed.framework().find_branch_cases(work.shaped(), work.step());
-  Unrolled result = Unroller(work, costliest(routes.tried, work), most_turns).run();
+  const auto weight = [&](const BranchChoices& route) {
+    double total = 0;
+    for (const TaskGraph::Task& task : Unroller(work, route, 1).run().graph.tasks)
+      total += task.is_kernel ? task.weight * work.of(task.node).cost.weight() : 0;
+    return total;
+  };
+  std::vector<double> weights(routes.tried.size());
+  if (weights.size() > 1) std::ranges::transform(routes.tried, weights.begin(), weight);
+  const auto costliest = std::ranges::max_element(weights) - weights.begin();
+  Unrolled result = Unroller(work, routes.tried[costliest], most_turns).run();
   result.chooses_branches = routes.tried.size() > 1;
   return result;
 }

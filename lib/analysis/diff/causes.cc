@@ -77,7 +77,7 @@ class CauseFinder {
     const DeviceId before = diff_.device_before(matching_.partners[kNew][node]);
     if (reason.code != "no_gpu_kernel" ||
         is_one_of(cause.code, "lost_kernel added_node observed") || before == kNoDevice ||
-        diff_.devices[before][DeviceSpec::kType] != DeviceSpec::kGpu)
+        !diff_.devices[before].is_gpu())
       return;
     const NodeId limit = reason.because == kNoNode ? leader : reason.because;
     cause.aside = fmt::format("'{}' holds its group on the CPU: {}", at(kNew).names[limit],
@@ -234,7 +234,7 @@ class CauseFinder {
     }
     for (const size_t side : {kNew, kOld}) {
       if (at(side).nodes[leaders[side]].reason.code == "no_gpu_kernel" &&
-          device(1 - side, node)[DeviceSpec::kType] == DeviceSpec::kGpu)
+          device(1 - side, node).is_gpu())
         return changes_.lacks_gpu_kernel(side, decider(side, node, leaders[side]));
     }
     return std::nullopt;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <functional>
 #include <unordered_set>
 
 #include "analysis/diff/comparison.h"
@@ -28,119 +29,87 @@ std::string as_argument(std::string_view placeholder) {
   return name;
 }
 
-class Comparer {
- public:
-  Comparer(const PlacementSnapshot& before, const PlacementSnapshot& after)
-      : matching_(match_nodes(before, after)), diff_{before, after} {}
+void unite_devices(Diff& diff) {
+  const auto order = [](const DeviceSpec& spec) {
+    return std::tuple(spec.job(), spec[DeviceSpec::kReplica], spec[DeviceSpec::kTask], spec.type(),
+                      spec[DeviceSpec::kIndex]);
+  };
+  std::vector<DeviceSpec>& all = diff.devices = diff.before.devices;
+  all.insert(all.end(), diff.after.devices.begin(), diff.after.devices.end());
+  std::ranges::sort(all, {}, order);
+  all.erase(std::unique(all.begin(), all.end()), all.end());
+  const auto id_of = [&](const DeviceSpec& spec) {
+    return static_cast<DeviceId>(std::ranges::lower_bound(all, order(spec), {}, order) -
+                                 all.begin());
+  };
+  for (const DeviceSpec& spec : diff.before.devices) diff.before_devices.push_back(id_of(spec));
+  for (const DeviceSpec& spec : diff.after.devices) diff.after_devices.push_back(id_of(spec));
+  for (const DeviceSpec& spec : all)
+    diff.short_names.push_back(short_name(spec, all.front().host() == all.back().host()));
+}
 
-  Diff run(const Gate& gate) && {
-    unite_devices();
-    diff_.causes = find_causes(matching_, diff_);
-    weigh_causes();
-    list_unpaired(kOld, diff_.removed, diff_.removed_folds);
-    list_unpaired(kNew, diff_.added, diff_.added_folds);
-    list_renamed();
-    compare_variables(matching_, diff_);
-    compare_sizes(diff_);
-    diff_.partners = std::move(matching_.partners[kNew]);
-    diff_.findings = gate.judge(diff_);
-    diff_.is_narrowed = !gate.any && !gate.never;
-    return std::move(diff_);
-  }
-
- private:
-  const PlacementSnapshot& at(size_t side) const { return *matching_.sides[side]; }
-  std::vector<DeviceId>& ids(size_t side) {
-    return side == kOld ? diff_.before_devices : diff_.after_devices;
-  }
-
-  void unite_devices() {
-    const auto precedes = [](const DeviceSpec& a, const DeviceSpec& b) {
-      const auto order = [](const DeviceSpec& spec) {
-        return std::tuple(spec.job(), spec[DeviceSpec::kReplica], spec[DeviceSpec::kTask],
-                          spec.type(), spec[DeviceSpec::kIndex]);
-      };
-      return order(a) < order(b);
-    };
-    std::vector<DeviceSpec>& all = diff_.devices = at(kOld).devices;
-    all.insert(all.end(), at(kNew).devices.begin(), at(kNew).devices.end());
-    std::ranges::sort(all, precedes);
-    all.erase(std::unique(all.begin(), all.end()), all.end());
-    for (const size_t side : {kOld, kNew}) {
-      for (const DeviceSpec& spec : at(side).devices)
-        ids(side).push_back(std::lower_bound(all.begin(), all.end(), spec, precedes) - all.begin());
-    }
-    for (const DeviceSpec& spec : all)
-      diff_.short_names.push_back(short_name(spec, all.front().host() == all.back().host()));
-  }
-
-  void weigh_causes() {
-    for (Cause& cause : diff_.causes) {
-      Folder folder;
-      for (const Pair& node : cause.moved) {
-        const Size bytes = diff_.bytes(node);
-        cause.bytes += bytes;
-        folder.add(at(kNew).names[node.after], bytes, diff_.device_before(node.before),
-                   diff_.device_after(node.after));
-      }
-      cause.folds = folder.folds();
-    }
-    std::ranges::stable_sort(diff_.causes, [](const Cause& a, const Cause& b) {
-      return std::pair(a.bytes.least, a.moved.size()) > std::pair(b.bytes.least, b.moved.size());
-    });
-  }
-
-  // A log has the bodies of only some functions, and of others than are inlined here.
-  bool is_beyond_a_log(size_t side, NodeId node) {
-    if (!diff_.has_log()) return false;
-    if (at(side).nodes[node].is_inlined) return true;
-    if (!at(side).is_log())
-      return at(1 - side).arguments.contains(as_argument(at(side).names[node]));
-    if (!in_functions_) in_functions_ = names_in_functions(at(1 - side));
-    return in_functions_->contains(at(side).names[node]);
-  }
-
-  void list_unpaired(size_t side, std::vector<NodeId>& nodes, std::vector<Fold>& folds) {
+void weigh_causes(Diff& diff) {
+  for (Cause& cause : diff.causes) {
     Folder folder;
-    std::vector<std::string> uncompared;
-    for (NodeId node = 0; node < at(side).size(); ++node) {
-      if (matching_.partners[side][node] != kNoNode || at(side).nodes[node].is_helper) continue;
-      if (is_beyond_a_log(side, node)) {
-        uncompared.emplace_back(at(side).names[node]);
-        continue;
-      }
-      nodes.push_back(node);
-      folder.add(at(side).names[node], at(side).nodes[node].bytes,
-                 side == kOld ? diff_.device_before(node) : kNoDevice,
-                 side == kNew ? diff_.device_after(node) : kNoDevice);
+    for (const Pair& node : cause.moved) {
+      const Size bytes = diff.bytes(node);
+      cause.bytes += bytes;
+      folder.add(diff.after.names[node.after], bytes, diff.device_before(node.before),
+                 diff.device_after(node.after));
     }
-    folds = folder.folds();
-    if (uncompared.empty()) return;
-    diff_.warnings.push_back(
-        {"functions_not_compared", uncompared,
-         fmt::format("only {} has {} inside or feeding functions, such as '{}'", at(side).file,
-                     counted(static_cast<int64_t>(uncompared.size()), "node"), uncompared[0]),
-         "none is needed; docs/reference/commands.md says what a log leaves out"});
+    cause.folds = folder.folds();
   }
+  std::ranges::stable_sort(diff.causes, std::greater(), [](const Cause& cause) {
+    return std::pair(cause.bytes.least, cause.moved.size());
+  });
+}
 
-  void list_renamed() {
-    const PlacementSnapshot &before = at(kOld), &after = at(kNew);
-    for (NodeId node = 0; node < after.size(); ++node) {
-      const NodeId partner = matching_.partners[kNew][node];
-      if (partner == kNoNode || after.nodes[node].is_helper || before.nodes[partner].is_helper)
-        continue;
-      const std::string_view was = before.names[partner], is = after.names[node];
-      if (was != is && unnumbered(was) != unnumbered(is)) diff_.renamed.push_back({partner, node});
-      // A log has the ops that lowering leaves, and not the file's.
-      if (!diff_.has_log() && before.op(partner) != after.op(node))
-        diff_.other_op.push_back({partner, node});
+// The nodes that only this side has: the removed ones, or the added ones.
+void list_unpaired(const Matching& matching, size_t side, Diff& diff) {
+  const PlacementSnapshot &own = *matching.sides[side], &other = *matching.sides[1 - side];
+  // A log has the bodies of only some functions, and of others than are inlined here.
+  std::unordered_set<std::string_view> in_functions;
+  if (own.is_log()) in_functions = names_in_functions(other);
+  const auto is_beyond_a_log = [&](NodeId node) {
+    return own.nodes[node].is_inlined ||
+           (own.is_log() ? in_functions.contains(own.names[node])
+                         : other.arguments.contains(as_argument(own.names[node])));
+  };
+  Folder folder;
+  std::vector<std::string> uncompared;
+  for (NodeId node = 0; node < own.size(); ++node) {
+    if (matching.partners[side][node] != kNoNode || own.nodes[node].is_helper) continue;
+    if (diff.has_log() && is_beyond_a_log(node)) {
+      uncompared.emplace_back(own.names[node]);
+      continue;
     }
+    (side == kOld ? diff.removed : diff.added).push_back(node);
+    folder.add(own.names[node], own.nodes[node].bytes,
+               side == kOld ? diff.device_before(node) : kNoDevice,
+               side == kNew ? diff.device_after(node) : kNoDevice);
   }
+  (side == kOld ? diff.removed_folds : diff.added_folds) = folder.folds();
+  if (uncompared.empty()) return;
+  diff.warnings.push_back(
+      {"functions_not_compared", uncompared,
+       fmt::format("only {} has {} inside or feeding functions, such as '{}'", own.file,
+                   counted(std::ssize(uncompared), "node"), uncompared[0]),
+       "none is needed; docs/reference/commands.md says what a log leaves out"});
+}
 
-  Matching matching_;
-  Diff diff_;
-  std::optional<std::unordered_set<std::string_view>> in_functions_;
-};
+void list_renamed(Diff& diff) {
+  const PlacementSnapshot &before = diff.before, &after = diff.after;
+  for (NodeId node = 0; node < after.size(); ++node) {
+    const NodeId partner = diff.partners[node];
+    if (partner == kNoNode || after.nodes[node].is_helper || before.nodes[partner].is_helper)
+      continue;
+    const std::string_view was = before.names[partner], is = after.names[node];
+    if (was != is && unnumbered(was) != unnumbered(is)) diff.renamed.push_back({partner, node});
+    // A log has the ops that lowering leaves, and not the file's.
+    if (!diff.has_log() && before.op(partner) != after.op(node))
+      diff.other_op.push_back({partner, node});
+  }
+}
 
 // The deepest scope that each name is, or lies under.
 std::string_view common_scope(std::string_view a, std::string_view b) {
@@ -157,7 +126,7 @@ std::string_view common_scope(std::string_view a, std::string_view b) {
 int64_t Diff::moved_count(std::string_view code) const {
   int64_t count = 0;
   for (const Cause& cause : causes) {
-    if (code.empty() || cause.code == code) count += static_cast<int64_t>(cause.moved.size());
+    if (code.empty() || cause.code == code) count += std::ssize(cause.moved);
   }
   return count;
 }
@@ -168,7 +137,19 @@ Size Diff::bytes(const Pair& node) const {
 }
 
 Diff compare(const PlacementSnapshot& before, const PlacementSnapshot& after, const Gate& gate) {
-  return Comparer(before, after).run(gate);
+  Matching matching = match_nodes(before, after);
+  Diff diff{before, after};
+  unite_devices(diff);
+  diff.causes = find_causes(matching, diff);
+  weigh_causes(diff);
+  for (const size_t side : {kOld, kNew}) list_unpaired(matching, side, diff);
+  compare_variables(matching, diff);
+  compare_sizes(diff);
+  diff.partners = std::move(matching.partners[kNew]);
+  list_renamed(diff);
+  diff.findings = gate.judge(diff);
+  diff.is_narrowed = !gate.any && !gate.never;
+  return diff;
 }
 
 void Folder::add(std::string_view name, Size bytes, DeviceId from, DeviceId to) {
@@ -188,8 +169,8 @@ std::vector<Fold> Folder::folds() const {
     folds.back().label =
         heap.fold.nodes == 1 ? std::string(heap.first) : fmt::format("{}/*", heap.common);
   }
-  std::ranges::stable_sort(folds, [](const Fold& a, const Fold& b) {
-    return std::pair(a.bytes.least, a.nodes) > std::pair(b.bytes.least, b.nodes);
+  std::ranges::stable_sort(folds, std::greater(), [](const Fold& fold) {
+    return std::pair(fold.bytes.least, fold.nodes);
   });
   return folds;
 }

@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
 #include <set>
 
+#include "base/containers.h"
 #include "base/quantities.h"
 #include "base/text.h"
 
@@ -17,9 +19,14 @@ bool exceeds(int64_t before, int64_t after, const Gate::Allowance& allowance) {
              static_cast<double>(before) * allowance.percent / 100;
 }
 
+std::vector<std::string> names_of(const PlacementSnapshot& side, const std::vector<NodeId>& nodes) {
+  return transformed(nodes, [&](NodeId node) { return std::string(side.names[node]); });
+}
+
 class GateCheck {
  public:
-  GateCheck(const Gate& gate, const Diff& diff) : gate_(gate), diff_(diff) {}
+  GateCheck(const Gate& gate, const Diff& diff)
+      : gate_(gate), diff_(diff), before_(diff.before), after_(diff.after) {}
 
   std::vector<Finding> run() && {
     judge_coverage();
@@ -37,10 +44,12 @@ class GateCheck {
   }
 
  private:
-  Finding& add(std::string rule, bool fails, std::string message, std::string fix) {
+  Finding& add(std::string rule, bool fails, std::string message, std::string fix,
+               std::vector<std::string> nodes = {}) {
     return findings_.emplace_back(
         Finding{.rule = std::move(rule),
                 .severity = fails && !gate_.never ? Severity::error : Severity::note,
+                .nodes = std::move(nodes),
                 .message = std::move(message),
                 .fix = std::move(fix)});
   }
@@ -57,39 +66,35 @@ class GateCheck {
     const bool is_unplaced = cause.code == "unplaced";
     const bool fails = gate_.any || gate_.move || (gate_.gpu_to_cpu && leaves_gpu) || is_unplaced;
     const Fold& largest = cause.folds.front();
-    const auto count = static_cast<int64_t>(cause.moved.size());
-    Finding& finding =
-        add(is_unplaced  ? "unplaced"
-            : leaves_gpu ? "moved_to_cpu"
-                         : "moved",
-            fails,
-            fmt::format("{} moved, {} '{}' from {} to {}: {}", counted(count, "node"),
-                        cause.folds.size() == 1 ? "namely" : "such as", largest.label,
-                        diff_.short_name(largest.from), diff_.short_name(largest.to), cause.text),
-            is_unplaced ? "run `graphplace place` on the new side, which gives remedies"
-                        : "if that is not meant, `graphplace explain` gives a plan that moves a "
-                          "node back");
-    finding.place = cause.place;
-    for (const Pair& node : cause.moved) finding.nodes.emplace_back(diff_.after.names[node.after]);
+    const std::string message =
+        fmt::format("{} moved, {} '{}' from {} to {}: {}", counted(std::ssize(cause.moved), "node"),
+                    cause.folds.size() == 1 ? "namely" : "such as", largest.label,
+                    diff_.short_name(largest.from), diff_.short_name(largest.to), cause.text);
+    const char* rule = is_unplaced ? "unplaced" : leaves_gpu ? "moved_to_cpu" : "moved";
+    const char* fix =
+        is_unplaced
+            ? "run `graphplace place` on the new side, which gives remedies"
+            : "if that is not meant, `graphplace explain` gives a plan that moves a node back";
+    add(rule, fails, message, fix, names_of(after_, transformed(cause.moved, &Pair::after))).place =
+        cause.place;
   }
 
   // A gate that compared nothing has not been passed.
   void judge_coverage() {
-    const PlacementSnapshot &before = diff_.before, &after = diff_.after;
-    if (gate_.checkpoint && (!before.knows_checkpoint() || !after.knows_checkpoint())) {
+    if (gate_.checkpoint && (!before_.knows_checkpoint() || !after_.knows_checkpoint())) {
       add("checkpoint_unknown", true,
           fmt::format("cannot tell whether checkpoints restore: {} holds no keys, shapes or dtypes",
-                      (before.knows_checkpoint() ? after : before).file),
+                      (before_.knows_checkpoint() ? after_ : before_).file),
           "name its graph, or the JSON of `place`");
     }
     // A model that is new, or gone, has only one side.
-    if ((before.kind == PlacementSnapshot::Kind::nothing) !=
-        (after.kind == PlacementSnapshot::Kind::nothing))
+    if ((before_.kind == PlacementSnapshot::Kind::nothing) !=
+        (after_.kind == PlacementSnapshot::Kind::nothing))
       return;
     const auto is_paired = [](const VariableChange& each) { return each.before && each.after; };
     if (std::ranges::any_of(diff_.variables, is_paired)) return;
     bool has_pairs = false;
-    for (NodeId node = 0; node < after.size(); ++node) {
+    for (NodeId node = 0; node < after_.size(); ++node) {
       const NodeId partner = diff_.partners[node];
       if (partner == kNoNode) continue;
       if (diff_.device_after(node) != kNoDevice || diff_.device_before(partner) != kNoDevice)
@@ -105,54 +110,48 @@ class GateCheck {
 
   // A saved report or a log has no edges, so any new work on a CPU may lie between GPU kernels.
   void doubt_round_trips() {
-    const PlacementSnapshot& after = diff_.after;
     std::vector<std::string> names;
     for (const NodeId node : diff_.added) {
-      const Op& op = after.record(node);
+      const Op& op = after_.record(node);
       const bool is_maintenance = op.has(kBookkeeping) || op.role == Role::variable ||
                                   op.role == Role::assign || op.role == Role::constant ||
                                   op.role == Role::identity || op.role == Role::input;
       if (!is_maintenance && is_type(diff_.device_after(node), DeviceSpec::kCpu))
-        names.emplace_back(after.names[node]);
+        names.emplace_back(after_.names[node]);
     }
-    const auto is_gpu = [](const DeviceSpec& each) {
-      return each[DeviceSpec::kType] == DeviceSpec::kGpu;
-    };
-    if (names.empty() || std::ranges::none_of(after.devices, is_gpu)) return;
+    if (names.empty() || std::ranges::none_of(after_.devices, &DeviceSpec::is_gpu)) return;
     add("round_trip_unknown", true,
         fmt::format("cannot tell whether '{}', which is new on a CPU, runs between GPU kernels: {} "
                     "holds no edges",
-                    names[0], after.file),
-        "name the graph as the new side")
-        .nodes = names;
+                    names[0], after_.file),
+        "name the graph as the new side", names);
   }
 
   // One that moved there is among the moves.
   void judge_round_trips() {
-    if (diff_.before.kind == PlacementSnapshot::Kind::nothing) return;
-    if (gate_.gpu_to_cpu && !diff_.after.source) return doubt_round_trips();
+    if (before_.kind == PlacementSnapshot::Kind::nothing) return;
+    if (gate_.gpu_to_cpu && !after_.source) return doubt_round_trips();
     std::vector<NodeId> nodes;
-    for (NodeId node = 0; node < diff_.after.size(); ++node) {
-      if (!diff_.after.nodes[node].is_round_trip) continue;
+    for (NodeId node = 0; node < after_.size(); ++node) {
+      if (!after_.nodes[node].is_round_trip) continue;
       const NodeId partner = diff_.partners[node];
-      if (partner == kNoNode ? !diff_.has_log() || !diff_.after.nodes[node].is_inlined
-                             : diff_.before.source && !diff_.before.nodes[partner].is_round_trip &&
+      if (partner == kNoNode ? !diff_.has_log() || !after_.nodes[node].is_inlined
+                             : before_.source && !before_.nodes[partner].is_round_trip &&
                                    is_type(diff_.device_before(partner), DeviceSpec::kCpu))
         nodes.push_back(node);
     }
     if (nodes.empty()) return;
-    Finding& finding = add(
-        "new_round_trip", gate_.any || gate_.gpu_to_cpu,
-        fmt::format("'{}' ({}) now runs on {} between GPU kernels{}", diff_.after.names[nodes[0]],
-                    diff_.after.op(nodes[0]), diff_.short_name(diff_.device_after(nodes[0])),
+    add("new_round_trip", gate_.any || gate_.gpu_to_cpu,
+        fmt::format("'{}' ({}) now runs on {} between GPU kernels{}", after_.names[nodes[0]],
+                    after_.op(nodes[0]), diff_.short_name(diff_.device_after(nodes[0])),
                     nodes.size() > 1 ? fmt::format(", with {} more", nodes.size() - 1) : ""),
-        "use an op or a dtype that has a GPU kernel; `graphplace explain` says why it is there");
-    for (const NodeId node : nodes) finding.nodes.emplace_back(diff_.after.names[node]);
+        "use an op or a dtype that has a GPU kernel; `graphplace explain` says why it is there",
+        names_of(after_, nodes));
   }
 
   void judge_dataset_batches() {
-    const std::map<NodeId, int64_t>&before = diff_.before.dataset_batches,
-                           &after = diff_.after.dataset_batches;
+    const std::map<NodeId, int64_t>&before = before_.dataset_batches,
+                           &after = after_.dataset_batches;
     if (before.empty()) return;
     // A stage without a partner replaces one that is gone, or else batches anew.
     std::map<NodeId, int64_t> gone = before;
@@ -161,7 +160,7 @@ class GateCheck {
     for (const auto& entry : gone.empty() ? before : gone)
       replaced = std::max(replaced, entry.second);
     // Where the figures do not show it, as under --batch, they grow at most as the batch does.
-    const bool is_hidden = (diff_.after.memory && diff_.after.memory->overrides_datasets) ||
+    const bool is_hidden = (after_.memory && after_.memory->overrides_datasets) ||
                            std::ranges::all_of(diff_.memory, [](const SizeChange& each) {
                              return each.change() == 0 && each.before->most == each.after->most;
                            });
@@ -174,24 +173,24 @@ class GateCheck {
       };
       add("dataset_batch_changed",
           gate_.any || may_exceed(gate_.memory) || may_exceed(gate_.traffic),
-          fmt::format("the batch that '{}' makes goes from {} to {}", diff_.after.names[node],
+          fmt::format("the batch that '{}' makes goes from {} to {}", after_.names[node],
                       format_count(old), format_count(size)),
-          fmt::format("to see what that costs, pass --old-batch {} --new-batch {}", old, size))
-          .nodes.emplace_back(diff_.after.names[node]);
+          fmt::format("to see what that costs, pass --old-batch {} --new-batch {}", old, size),
+          {std::string(after_.names[node])});
     }
   }
 
   void judge_variable(const VariableChange& change) {
     add("variable_changed", gate_.any || (gate_.checkpoint && !change.restores),
-        diff_.describe(change), "convert the checkpoints, or restore them with a list of variables")
-        .nodes.emplace_back(diff_.name_of(change));
+        diff_.describe(change), "convert the checkpoints, or restore them with a list of variables",
+        {std::string(diff_.name_of(change))});
   }
 
   // A log tells of no errors, and the JSON of `place` of none in sizes.
   bool could_tell_before(std::string_view code, bool is_of_memory) const {
     if (is_of_memory && gate_.has_budget) return true;
-    if (diff_.before.is_log()) return false;
-    return diff_.before.kind != PlacementSnapshot::Kind::report || diff_.before.memory ||
+    if (before_.is_log()) return false;
+    return before_.kind != PlacementSnapshot::Kind::report || before_.memory ||
            (!is_of_memory && code != "shape_mismatch");
   }
 
@@ -208,28 +207,27 @@ class GateCheck {
 
   // The node at a peak changes with anything, so these go by their step and device.
   void judge_memory_error(const Diagnostic& error) {
-    const std::vector<Diagnostic>& before = diff_.before.errors;
+    const std::vector<Diagnostic>& before = before_.errors;
     const auto old = std::ranges::find_if(before, [&](const Diagnostic& each) {
       return each.code == error.code && (each.subject.empty() || each.subject == error.subject);
     });
     if (error.code == "unknown_verdict" || old == before.end()) {
-      add(old == before.end() ? "new_error" : "memory_unknown", true, error.message, error.fix)
-          .nodes = error.nodes;
+      add(old == before.end() ? "new_error" : "memory_unknown", true, error.message, error.fix,
+          error.nodes);
     } else if (const int64_t was = excess_before(*old); error.excess_bytes > was) {
       add("further_over_budget", true,
           fmt::format("{}; before, it was {} too much", error.message, format_bytes(was)),
-          error.fix)
-          .nodes = error.nodes;
+          error.fix, error.nodes);
     }
   }
 
   // Those that leave a kept node without a device are among the moves.
   void judge_errors() {
     std::set<std::pair<std::string_view, std::string_view>> known;
-    for (const Diagnostic& error : diff_.before.errors) {
+    for (const Diagnostic& error : before_.errors) {
       for (const std::string& node : error.nodes) known.emplace(error.code, node);
     }
-    for (const Diagnostic& error : diff_.after.errors) {
+    for (const Diagnostic& error : after_.errors) {
       const bool is_of_memory = is_one_of(error.code, "does_not_fit size_overflow unknown_verdict");
       if (!could_tell_before(error.code, is_of_memory)) continue;
       if (is_of_memory) {
@@ -238,39 +236,32 @@ class GateCheck {
       }
       std::vector<std::string> nodes = error.nodes;
       std::erase_if(nodes, [&](const std::string& name) {
-        const NodeId node = diff_.after.names.find(name);
+        const NodeId node = after_.names.find(name);
         const NodeId partner = node == kNoNode ? kNoNode : diff_.partners[node];
         if (partner == kNoNode) return known.contains({error.code, name});
-        return known.contains({error.code, diff_.before.names[partner]}) ||
+        return known.contains({error.code, before_.names[partner]}) ||
                (diff_.device_after(node) == kNoDevice && diff_.device_before(partner) != kNoDevice);
       });
-      if (!nodes.empty()) add("new_error", true, error.message, error.fix).nodes = std::move(nodes);
+      if (!nodes.empty()) add("new_error", true, error.message, error.fix, std::move(nodes));
     }
   }
 
   void add_nodes(const char* rule, const char* fate, bool fails, const PlacementSnapshot& side,
                  const std::vector<NodeId>& nodes) {
     if (nodes.empty()) return;
-    Finding& finding =
-        add(rule, fails,
-            fmt::format("{} {}, such as '{}'", counted(static_cast<int64_t>(nodes.size()), "node"),
-                        fate, side.names[nodes[0]]),
-            "if that is meant, narrow --fail-on");
-    for (const NodeId node : nodes) finding.nodes.emplace_back(side.names[node]);
+    add(rule, fails,
+        fmt::format("{} {}, such as '{}'", counted(std::ssize(nodes), "node"), fate,
+                    side.names[nodes[0]]),
+        "if that is meant, narrow --fail-on", names_of(side, nodes));
   }
 
   void judge_nodes() {
-    const auto new_ends = [](const std::vector<Pair>& pairs) {
-      std::vector<NodeId> nodes;
-      nodes.reserve(pairs.size());
-      for (const Pair& pair : pairs) nodes.push_back(pair.after);
-      return nodes;
-    };
     const bool fails = gate_.any || gate_.nodes;
-    add_nodes("added", "added", fails, diff_.after, diff_.added);
-    add_nodes("removed", "removed", fails, diff_.before, diff_.removed);
-    add_nodes("op_changed", "with another op", fails, diff_.after, new_ends(diff_.other_op));
-    add_nodes("renamed", "renamed", gate_.rename, diff_.after, new_ends(diff_.renamed));
+    add_nodes("added", "added", fails, after_, diff_.added);
+    add_nodes("removed", "removed", fails, before_, diff_.removed);
+    add_nodes("op_changed", "with another op", fails, after_,
+              transformed(diff_.other_op, &Pair::after));
+    add_nodes("renamed", "renamed", gate_.rename, after_, transformed(diff_.renamed, &Pair::after));
   }
 
   using Judged = std::pair<bool, const SizeChange*>;  // Whether it fails.
@@ -281,8 +272,7 @@ class GateCheck {
     const auto rank = [](const Judged& each) {
       return std::pair(each.first, std::abs(each.second->change().value_or(0)));
     };
-    std::ranges::stable_sort(changed,
-                             [&](const Judged& a, const Judged& b) { return rank(a) > rank(b); });
+    std::ranges::stable_sort(changed, std::greater(), rank);
     for (size_t i = 0; i < std::min(changed.size(), kMostFindings); ++i) {
       const SizeChange& change = *changed[i].second;
       const size_t rest = i + 1 == kMostFindings ? changed.size() - kMostFindings : 0;
@@ -349,8 +339,8 @@ class GateCheck {
           fmt::format("cannot tell whether {} grows: a side has no figures to compare", what),
           "name two graphs that can be placed, or audit's report.json with its own sizes");
     } else if (!open.empty()) {
-      const std::vector<std::string>& own = diff_.after.settling_flags;
-      const std::vector<std::string>& flags = own.empty() ? diff_.before.settling_flags : own;
+      const std::vector<std::string>& own = after_.settling_flags;
+      const std::vector<std::string>& flags = own.empty() ? before_.settling_flags : own;
       add(what + "_unknown", true,
           fmt::format(
               "cannot tell whether {} grows: what is of unknown size may have changed for {}", what,
@@ -362,6 +352,7 @@ class GateCheck {
 
   const Gate& gate_;
   const Diff& diff_;
+  const PlacementSnapshot &before_, &after_;
   std::vector<Finding> findings_;
 };
 

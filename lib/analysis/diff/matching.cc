@@ -1,6 +1,7 @@
 // Names alone mislead: one more variable renumbers every `save/Assign_N` after it, and a layer can
 // take the number that its neighbour had. So the surest evidence is used first, in passes.
 #include "analysis/diff/comparison.h"
+#include "base/containers.h"
 
 #include <algorithm>
 #include <functional>
@@ -16,7 +17,7 @@ using Nodes = std::array<std::vector<NodeId>, 2>;
 using Key = std::function<std::optional<Hash>(size_t side, NodeId)>;
 
 // What a pass does where several nodes of a side have one key.
-enum class ColocationEdges : uint8_t {
+enum class Duplicates : uint8_t {
   skip,
   in_order,  // If both sides have as many.
   as_far_as_they_go,
@@ -39,7 +40,7 @@ class Matcher {
     // Renumbering takes some names away, and brings others.
     may_be_renumbered_ = lost_names && gained_names;
     if (lost_names || gained_names) has_edges ? match_graphs() : match_lists();
-    pass(ColocationEdges::skip, [&](size_t side, NodeId node) { return name(side, node); });
+    pass(Duplicates::skip, [&](size_t side, NodeId node) { return name(side, node); });
     return std::move(result_);
   }
 
@@ -74,7 +75,7 @@ class Matcher {
   }
 
   // Pairs those of `nodes` that are open and have equal keys.
-  void pair_by(const Nodes& nodes, ColocationEdges ties, const Key& key) {
+  void pair_by(const Nodes& nodes, Duplicates duplicates, const Key& key) {
     std::array<std::vector<std::tuple<Hash, size_t, NodeId>>, 2> keyed;
     for (const size_t side : {kOld, kNew}) {
       for (const NodeId node : nodes[side]) {
@@ -91,8 +92,8 @@ class Matcher {
       const auto a_end = std::find_if(a, keyed[kOld].end(), differs);
       const auto b_end = std::find_if(b, keyed[kNew].end(), differs);
       const bool are_as_many = a_end - a == b_end - b;
-      if (ties == ColocationEdges::as_far_as_they_go ||
-          (are_as_many && (ties == ColocationEdges::in_order || a_end - a == 1))) {
+      if (duplicates == Duplicates::as_far_as_they_go ||
+          (are_as_many && (duplicates == Duplicates::in_order || a_end - a == 1))) {
         while (a != a_end && b != b_end) pair(std::get<2>(*a++), std::get<2>(*b++));
       }
       a = a_end;
@@ -100,14 +101,14 @@ class Matcher {
     }
   }
 
-  void pass(ColocationEdges ties, const Key& key) {
-    pair_by(open_, ties, key);
+  void pass(Duplicates duplicates, const Key& key) {
+    pair_by(open_, duplicates, key);
     for (const size_t side : {kOld, kNew})
       std::erase_if(open_[side], [&](NodeId node) { return !is_open(side, node); });
   }
 
   void pass_by_name_and_op() {
-    pass(ColocationEdges::skip, [&](size_t side, NodeId node) {
+    pass(Duplicates::skip, [&](size_t side, NodeId node) {
       return at(side).nodes[node].is_helper ? std::nullopt
                                             : std::optional(mix(name(side, node), op(side, node)));
     });
@@ -117,23 +118,23 @@ class Matcher {
     // So that dense_9 comes before dense_10.
     for (const size_t side : {kOld, kNew}) {
       const NameTable& names = at(side).names;
-      std::ranges::sort(open_[side], [&](NodeId a, NodeId b) {
-        return std::pair(names[a].size(), names[a]) < std::pair(names[b].size(), names[b]);
-      });
+      std::ranges::sort(open_[side], {},
+                        [&](NodeId node) { return std::pair(names[node].size(), names[node]); });
     }
     if (at(kOld).is_log() || at(kNew).is_log()) {
       // A Session lowers fewer nodes than a tf.function does, and so numbers them otherwise.
-      pass(ColocationEdges::in_order,
+      pass(Duplicates::in_order,
            [&](size_t side, NodeId node) { return hash_of(unnumbered(at(side).names[node])); });
       // What is left belongs to other graphs of that run, unless the log names all otherwise.
       if (static_cast<NodeId>(paired_.size()) > std::min(at(kOld).size(), at(kNew).size()) / 2)
         return;
     } else {
       match_plumbing();
-      if (may_be_renumbered_) pass_by_stem(SIZE_MAX);
+      if (may_be_renumbered_) pass(Duplicates::in_order, by_stem(SIZE_MAX));
     }
     pass_by_name_and_op();
-    for (const size_t parts : {SIZE_MAX, size_t{3}, size_t{2}, size_t{1}}) pass_by_stem(parts);
+    for (const size_t parts : {SIZE_MAX, size_t{3}, size_t{2}, size_t{1}})
+      pass(Duplicates::in_order, by_stem(parts));
   }
 
   // A saver and a call number these as they come, so once there are more or fewer of them, their
@@ -154,41 +155,34 @@ class Matcher {
       }
     }
     for (const bool by_neighbour : {true, false}) {
-      pass(ColocationEdges::as_far_as_they_go,
-           [&](size_t side, NodeId node) -> std::optional<Hash> {
-             const PlacementSnapshot::Node& facts = at(side).nodes[node];
-             const auto hash = family(side, node);
-             if (!hash || growth[*hash] == 0 || facts.device == kNoDevice) return std::nullopt;
-             if (!by_neighbour)
-               return mix(*hash, hash_of(at(side).devices[facts.device].to_string()));
-             return facts.reason.code == "grouped" && facts.reason.because != kNoNode
-                        ? std::optional(mix(*hash, name(side, facts.reason.because)))
-                        : std::nullopt;
-           });
+      pass(Duplicates::as_far_as_they_go, [&](size_t side, NodeId node) -> std::optional<Hash> {
+        const PlacementSnapshot::Node& facts = at(side).nodes[node];
+        const auto hash = family(side, node);
+        if (!hash || growth[*hash] == 0 || facts.device == kNoDevice) return std::nullopt;
+        if (!by_neighbour) return mix(*hash, hash_of(at(side).devices[facts.device].to_string()));
+        return facts.reason.code == "grouped" && facts.reason.because != kNoNode
+                   ? std::optional(mix(*hash, name(side, facts.reason.because)))
+                   : std::nullopt;
+      });
     }
   }
 
-  void pass_by_stem(size_t parts) {
-    pass(ColocationEdges::in_order,
-         [&](size_t side, NodeId node) { return stem(side, node, parts); });
+  Key by_stem(size_t parts) const {
+    return [this, parts](size_t side, NodeId node) { return stem(side, node, parts); };
   }
 
   void match_graphs() {
     for (const size_t side : {kOld, kNew}) structures_.emplace_back(graph(side));
-    const auto by_stem = [&](size_t parts) -> Key {
-      return [this, parts](size_t side, NodeId node) { return stem(side, node, parts); };
-    };
     if (may_be_renumbered_) {
       match_in_the_same_context();
-      pass_by_upstream(ColocationEdges::skip, SIZE_MAX);
+      pass_by_upstream(Duplicates::skip, SIZE_MAX);
       spread({by_stem(SIZE_MAX)});
     }
-    pass(ColocationEdges::skip,
-         [&](size_t side, NodeId node) { return name_with_inputs(side, node); });
+    pass(Duplicates::skip, [&](size_t side, NodeId node) { return name_with_inputs(side, node); });
     spread({by_stem(SIZE_MAX)});
     if (may_be_renumbered_) {
       const size_t first = paired_.size();
-      pass_by_upstream(ColocationEdges::skip, 1);
+      pass_by_upstream(Duplicates::skip, 1);
       spread({by_stem(2), by_stem(1)}, first);
     }
     pass_by_name_and_op();
@@ -197,13 +191,13 @@ class Matcher {
                                     }};
     spread(alike);
     const size_t first = paired_.size();
-    pass_by_upstream(ColocationEdges::in_order, 1);
+    pass_by_upstream(Duplicates::in_order, 1);
     spread(alike, first);
   }
 
   // With the stem of so many `parts` of the name.
-  void pass_by_upstream(ColocationEdges ties, size_t parts) {
-    pass(ties, [&](size_t side, NodeId node) -> std::optional<Hash> {
+  void pass_by_upstream(Duplicates duplicates, size_t parts) {
+    pass(duplicates, [&](size_t side, NodeId node) -> std::optional<Hash> {
       // One constant is too like another.
       if (graph(side).inputs(node).empty()) return std::nullopt;
       if (parts != SIZE_MAX && is_name_kept(side, node)) return std::nullopt;
@@ -213,12 +207,12 @@ class Matcher {
 
   void match_in_the_same_context() {
     const auto context = [&](size_t side, NodeId node) { return structures_[side].context[node]; };
-    pass(ColocationEdges::skip,
+    pass(Duplicates::skip,
          [&](size_t side, NodeId node) { return mix(context(side, node), name(side, node)); });
-    pass(ColocationEdges::in_order,
+    pass(Duplicates::in_order,
          [&](size_t side, NodeId node) { return mix(context(side, node), stem(side, node)); });
     // Without a stem in common, a name that the other side still has is the better evidence.
-    pass(ColocationEdges::in_order, [&](size_t side, NodeId node) {
+    pass(Duplicates::in_order, [&](size_t side, NodeId node) {
       const bool is_alone = graph(side).inputs(node).empty() && graph(side).uses(node).empty();
       return is_name_kept(side, node)
                  ? std::nullopt
@@ -260,7 +254,9 @@ class Matcher {
   void pair_inputs(const std::array<NodeId, 2>& ends, const std::vector<Key>& keys) {
     const auto a = graph(kOld).data_inputs(ends[kOld]), b = graph(kNew).data_inputs(ends[kNew]);
     // A saver's inputs are sorted by name.
-    if (a.size() != b.size() || graph(kOld).op(ends[kOld]) == "SaveV2") return;
+    const bool saves = graph(kOld).record(ends[kOld]).has(kSortsByName) &&
+                       at(kOld).source.value().input.typed.declared_outputs(ends[kOld]).empty();
+    if (a.size() != b.size() || saves) return;
     for (size_t i = 0; i < a.size(); ++i) {
       if (!is_open(kOld, a[i].node) || !is_open(kNew, b[i].node)) continue;
       const auto agrees = [&](const Key& key) {
@@ -278,11 +274,10 @@ class Matcher {
         if (is_open(side, use.consumer)) list.push_back(use.consumer);
       }
       if (list.empty()) return;
-      std::ranges::sort(list);
-      list.erase(std::unique(list.begin(), list.end()), list.end());
+      sort_unique(list);
     }
     for (const Key& key : keys) {
-      pair_by(consumers, ColocationEdges::skip, [&](size_t side, NodeId node) {
+      pair_by(consumers, Duplicates::skip, [&](size_t side, NodeId node) {
         return mix(key(side, node).value_or(0), paired_inputs(side, node));
       });
     }

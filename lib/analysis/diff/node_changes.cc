@@ -36,17 +36,17 @@ NodeChanges::NodeChanges(const Matching& matching)
     : matching_(matching), has_other_devices_(at(kOld).devices != at(kNew).devices) {
   for (const size_t side : {kOld, kNew}) {
     if (!at(side).source) continue;
-    for (const ColocateRule& rule : at(side).source.value().plan.colocate)
+    for (const ColocateRule& rule : plan_of(side).colocate)
       rules_by_target_[side].emplace(rule.with, &rule);
   }
   if (!at(kOld).source || !at(kNew).source) return;
   for (const size_t side : {kOld, kNew}) {
     std::set<std::string_view> theirs;
-    for (const Rule* rule : rules_of(at(1 - side).source.value().plan)) theirs.insert(rule->text);
-    for (const Rule* rule : rules_of(at(side).source.value().plan)) {
+    for (const Rule* rule : rules_of(plan_of(1 - side))) theirs.insert(rule->text);
+    for (const Rule* rule : rules_of(plan_of(side))) {
       if (!theirs.contains(rule->text)) own_rules_[side].insert(rule);
     }
-    for (const Scope& scope : at(side).source.value().plan.scopes) {
+    for (const Scope& scope : plan_of(side).scopes) {
       if (std::holds_alternative<Isolate>(scope.action) && is_only_on(side, scope))
         own_isolations_[side].push_back(&scope);
     }
@@ -54,16 +54,15 @@ NodeChanges::NodeChanges(const Matching& matching)
 }
 
 Cause NodeChanges::blame(size_t side, const Rule& rule) const {
-  const Plan& plan = at(side).source.value().plan;
-  const auto is_it = [&](const Rule& each) { return &each == &rule; };
+  const Plan& plan = plan_of(side);
+  const auto is_it = [&](const std::optional<Rule>& each) { return each && &*each == &rule; };
   const std::less_equal<const Rule*> is_in_order;
   const bool colocates = !plan.colocate.empty() && is_in_order(plan.colocate.data(), &rule) &&
                          is_in_order(&rule, &plan.colocate.back());
+  const bool clears = is_it(plan.clear_devices) || is_it(plan.clear_colocation);
   const auto [code, noun] = colocates ? std::pair("colocation_rule", "colocation rule")
-                            : (plan.clear_devices && is_it(*plan.clear_devices)) ||
-                                    (plan.clear_colocation && is_it(*plan.clear_colocation))
-                                ? std::pair("clearing_rule", "rule")
-                                : std::pair("scope", "scope");
+                            : clears  ? std::pair("clearing_rule", "rule")
+                                      : std::pair("scope", "scope");
   const char* what = is_only_on(side, rule) ? (side == kNew ? "is new" : "is gone")
                      : side == kOld         ? "no longer decides for them"
                      : at(kOld).source      ? "now decides otherwise"
@@ -84,7 +83,7 @@ std::optional<Cause> NodeChanges::only_changed_rule() const {
 
 bool NodeChanges::selects(size_t side, const Rule& rule, NodeId node) {
   const auto [entry, is_new] = tests_.try_emplace(&rule);
-  if (is_new) entry->second = make_test(rule.match, at(side).source.value().input.typed.model());
+  if (is_new) entry->second = make_test(rule.match, typed(side).model());
   return entry->second(node);
 }
 
@@ -122,8 +121,7 @@ std::optional<Cause> NodeChanges::colocation(size_t side, const Ends& node) {
     if (is_on_both || target == node[side]) continue;
     if (const Rule* rule = rule_for(side, node[side], name)) return blame(side, *rule);
     if (theirs != nullptr && theirs->colocation_changed) {
-      if (const auto& clearing = at(other).source.value().plan.clear_colocation)
-        return blame(other, *clearing);
+      if (const auto& clearing = plan_of(other).clear_colocation) return blame(other, *clearing);
     }
     return Cause{.code = "colocation",
                  .text = fmt::format("the file {} colocates them with '{}'",
@@ -137,7 +135,7 @@ std::optional<Cause> NodeChanges::reference(size_t side, const Ends& node) const
   const auto& source = at(side).source;
   if (!source) return std::nullopt;
   const auto inputs = source->input.typed.graph().data_inputs(node[side]);
-  for (int32_t i = 0; i < static_cast<int32_t>(inputs.size()); ++i) {
+  for (int32_t i = 0; i < std::ssize(inputs); ++i) {
     if (!source->input.typed.is_binding_edge(node[side], i)) continue;
     const NodeId partner = matching_.partners[side][inputs[i].node];
     if (partner != kNoNode && leader(1 - side, partner) == leader(1 - side, node[1 - side]))
@@ -165,12 +163,11 @@ std::optional<Cause> NodeChanges::by_scope(const Ends& node) {
   for (const size_t side : {kNew, kOld}) {
     const Request* request = request_of(at(side), node[side]);
     if (request == nullptr) continue;
-    const Plan& plan = at(side).source.value().plan;
     for (const DeviceSpec::Field field : DeviceSpec::kFields) {
       if (request->set_by[field] == Request::kFile || !request->device.has(field) ||
           request->device[field] == at(1 - side).nodes[node[1 - side]].request[field])
         continue;
-      scopes[side] = &plan.scopes[request->set_by[field]];
+      scopes[side] = &plan_of(side).scopes[request->set_by[field]];
       if (is_only_on(side, *scopes[side])) return blame(side, *scopes[side]);
     }
   }
@@ -248,7 +245,7 @@ std::optional<Cause> NodeChanges::any(const Ends& node) {
   if (auto cause = request(node)) return cause;
   if (!at(kOld).source || !at(kNew).source) return std::nullopt;
   const auto runs_on_gpu = [&](size_t side) {
-    return at(side).source.value().input.typed.kernels(node[side])[DeviceSpec::kGpu].has_value();
+    return typed(side).kernels(node[side])[DeviceSpec::kGpu].has_value();
   };
   if (runs_on_gpu(kOld) == runs_on_gpu(kNew)) return std::nullopt;
   const size_t side = runs_on_gpu(kOld) ? kNew : kOld;

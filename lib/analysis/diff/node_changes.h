@@ -36,6 +36,9 @@ class NodeChanges {
 
  private:
   const PlacementSnapshot& at(size_t side) const { return *matching_.sides[side]; }
+  // These two are for a side that is a graph.
+  const Plan& plan_of(size_t side) const { return at(side).source.value().plan; }
+  const TypedGraph& typed(size_t side) const { return at(side).source.value().input.typed; }
   std::optional<Cause> colocation(size_t side, const Ends& node);
   std::optional<Cause> reference(size_t side, const Ends& node) const;
   std::optional<Cause> request(Ends node);

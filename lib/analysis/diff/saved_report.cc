@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "analysis/diff/snapshot.h"
+#include "base/containers.h"
 #include "base/json/value.h"
 #include "base/text.h"
 #include "graphplace/error.h"
@@ -29,10 +30,10 @@ std::optional<int64_t> count_if_known(const JsonValue& object, std::string_view 
 
 Shape read_shape(const JsonValue& value) {
   if (value.is_null()) return {};
-  std::vector<Dim> dims;
-  for (const JsonValue& dim : value.items())
-    dims.push_back(dim.is_null() ? kUnknownDim : read_count(dim));
-  return Shape(dims);
+  const auto size = [](const JsonValue& dim) {
+    return dim.is_null() ? kUnknownDim : read_count(dim);
+  };
+  return Shape(transformed(value.items(), size));
 }
 
 class ReportReader {
@@ -105,8 +106,7 @@ class ReportReader {
     Diagnostic error{.code = object.at("code").as_string(),
                      .message = object.at("message").as_string(),
                      .fix = object.at("fix").as_string()};
-    for (const JsonValue& name : object.at("nodes").items())
-      error.nodes.push_back(name.as_string());
+    error.nodes = transformed(object.at("nodes").items(), &JsonValue::as_string);
     if (const JsonValue* subject = known(object, "subject")) error.subject = subject->as_string();
     error.excess_bytes = count_if_known(object, "excess_bytes");
     side_.errors.push_back(std::move(error));

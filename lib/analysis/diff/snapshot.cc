@@ -5,6 +5,7 @@
 #include "analysis/cost/node_cost.h"
 #include "analysis/diff/comparison.h"
 #include "analysis/memory/findings.h"
+#include "base/containers.h"
 #include "base/text.h"
 
 namespace graphplace::diff {
@@ -24,31 +25,20 @@ Size bytes_of(NodeId node, const ShapedGraph& shaped, const CostModel& costs) {
   return bytes;
 }
 
-// Tells apart two sets of tensors whose sizes are not known.
-class OpenTensors {
- public:
-  // Without a batch nearly all is open, and so any edit to the graph may change the peak.
-  OpenTensors(const ShapedGraph& shaped, bool has_open_batch) : shaped_(shaped) {
-    if (has_open_batch) structure_.emplace(shaped.graph());
+// Tells apart two sets of tensors whose sizes are not known: by what is known of their shapes, and
+// with a `structure` by where they lie in the graph.
+std::pair<Hash, Hash> hash_left_out(const LeftOut& left_out, const ShapedGraph& shaped,
+                                    const std::optional<Structure>& structure) {
+  Hash shapes = 0, context = 0;
+  for (const Port& tensor : left_out.tensors) {
+    if (tensor.slot >= shaped.typed.output_count(tensor.node)) continue;
+    const Hash shape =
+        mix(hash_of(shaped.shape(tensor).to_string()), shaped.typed.type(tensor).number());
+    shapes += mix(shape, shaped.graph().data_inputs(tensor.node).size());
+    if (structure) context += mix(shape, structure->context[tensor.node]);
   }
-
-  // Of what is known of their shapes, and of where they lie in the graph.
-  std::pair<Hash, Hash> hash(const LeftOut& left_out) const {
-    Hash shapes = 0, context = 0;
-    for (const Port& tensor : left_out.tensors) {
-      if (tensor.slot >= shaped_.typed.output_count(tensor.node)) continue;
-      const Hash shape =
-          mix(hash_of(shaped_.shape(tensor).to_string()), shaped_.typed.type(tensor).number());
-      shapes += mix(shape, shaped_.graph().data_inputs(tensor.node).size());
-      if (structure_) context += mix(shape, structure_->context[tensor.node]);
-    }
-    return {shapes, context};
-  }
-
- private:
-  const ShapedGraph& shaped_;
-  std::optional<Structure> structure_;
-};
+  return {shapes, context};
+}
 
 // The nodes on a CPU that get data from a GPU's kernel and hand data on to one, with only other
 // CPU kernels and views between.
@@ -56,8 +46,7 @@ std::vector<NodeId> find_round_trips(const Source& source, const std::vector<boo
   const Graph& graph = source.input.typed.graph();
   const auto lies_on = [&](NodeId node, int32_t type) {
     const DeviceId device = source.placement.device(node);
-    return device != kNoDevice &&
-           source.input.cluster.devices()[device].spec[DeviceSpec::kType] == type;
+    return device != kNoDevice && source.input.cluster.spec(device)[DeviceSpec::kType] == type;
   };
   const auto runs_on = [&](NodeId node, int32_t type) {
     return is_kernel[node] && lies_on(node, type);
@@ -105,14 +94,17 @@ std::vector<NodeId> find_round_trips(const Source& source, const std::vector<boo
   return nodes;
 }
 
-Footprint footprint_of(const MemoryAudit& audit, const OpenTensors& open) {
+Footprint footprint_of(const MemoryAudit& audit, const ShapedGraph& shaped, bool has_open_batch) {
+  // Without a batch nearly all is open, and so any edit to the graph may change the peak.
+  std::optional<Structure> structure;
+  if (has_open_batch) structure.emplace(shaped.graph());
   Footprint footprint{audit.steps.front().step->name, audit.batch};
   footprint.is_scaled = audit.flags.replicate || audit.flags.concurrency > 1;
   for (const StepMemory& step : audit.steps) {
     if (step.step->is_maintenance() && &step != audit.steps.data()) continue;
     std::map<DeviceId, std::pair<Hash, Hash>> hashes;
     for (const DeviceMemory& memory : step.devices) {
-      hashes[memory.device] = open.hash(memory.left_out);
+      hashes[memory.device] = hash_left_out(memory.left_out, shaped, structure);
       footprint.add(memory.device, kNoDevice,
                     {memory.total(), static_cast<int64_t>(memory.left_out.tensors.size()),
                      hashes[memory.device].first, memory.capacity, memory.usable,
@@ -148,7 +140,7 @@ bool PlacementSnapshot::has_open_batch() const {
 }
 
 PlacementSnapshot::Node* PlacementSnapshot::add_node(std::string_view name, std::string_view op) {
-  if (names.intern(name) < static_cast<NodeId>(nodes.size())) return nullptr;
+  if (names.intern(name) < std::ssize(nodes)) return nullptr;
   const int32_t known = ops.find(op);
   return &nodes.emplace_back(Node{known != NameTable::kMissing ? known : ops.intern(keep(op))});
 }
@@ -201,7 +193,7 @@ PlacementSnapshot snapshot_of_graph(const Source& source, const ShapedGraph& sha
   side.variables = graph.framework().checkpoint_entries(model);
   if (memory == nullptr) return side;
   side.settling_flags = settling_flags(memory->unknowns);
-  side.memory = footprint_of(*memory, OpenTensors(shaped, side.has_open_batch()));
+  side.memory = footprint_of(*memory, shaped, side.has_open_batch());
   side.memory->overrides_datasets =
       memory->batch && std::ranges::any_of(shaped.shapes.batched, [&](Port input) {
         return !shaped.graph().record(input.node).can_be_fed();
@@ -215,17 +207,13 @@ std::vector<Job> jobs_of(const PlacementSnapshot& side) {
     Job& job = by_name.try_emplace(device.job(), Job{std::string(device.job())}).first->second;
     make_room(job, device);
   }
-  std::vector<Job> jobs;
-  jobs.reserve(by_name.size());
-  for (const auto& entry : by_name) jobs.push_back(entry.second);
-  return jobs;
+  return transformed(by_name, [](const auto& entry) { return entry.second; });
 }
 
 std::optional<DeviceSpec> parse_whole_device(std::string_view text) {
   const auto spec = DeviceSpec::parse(text);
   const auto has = [&](DeviceSpec::Field field) { return spec && spec->has(field); };
-  const auto& fields = DeviceSpec::kFields;
-  return std::ranges::all_of(fields, has) ? spec : std::nullopt;
+  return std::ranges::all_of(DeviceSpec::kFields, has) ? spec : std::nullopt;
 }
 
 std::string unnumbered(std::string_view name) {

@@ -64,28 +64,19 @@ bool mark_changes(const Diff& diff, VariableChange& change) {
   return change.key || change.shape || change.dtype;
 }
 
-// What a checkpoint holds under each key.
-class Contents {
- public:
-  explicit Contents(const PlacementSnapshot& side) {
-    for (const CheckpointEntry& entry : side.variables) entries_.try_emplace(entry.key, &entry);
-  }
+using EntriesByKey = std::unordered_map<std::string_view, const CheckpointEntry*>;
 
-  // Whether it holds the whole that the entry is a slice of, or the slices of the entry.
-  bool has_in_other_slices(const CheckpointEntry& entry) const {
-    const auto found = entries_.find(entry.key);
-    if (entry.key.empty() || found == entries_.end()) return false;
-    const CheckpointEntry& own = *found->second;
-    const auto whole = [](const CheckpointEntry& each) {
-      return each.whole.has_rank() ? each.whole : each.shape;
-    };
-    return (entry.whole.has_rank() || own.whole.has_rank()) && entry.dtype == own.dtype &&
-           whole(entry) == whole(own);
-  }
-
- private:
-  std::unordered_map<std::string_view, const CheckpointEntry*> entries_;
-};
+// Whether a checkpoint holds the whole that the entry is a slice of, or the slices of the entry.
+bool has_in_other_slices(const EntriesByKey& checkpoint, const CheckpointEntry& entry) {
+  const auto found = checkpoint.find(entry.key);
+  if (entry.key.empty() || found == checkpoint.end()) return false;
+  const CheckpointEntry& own = *found->second;
+  const auto whole = [](const CheckpointEntry& each) {
+    return each.whole.has_rank() ? each.whole : each.shape;
+  };
+  return (entry.whole.has_rank() || own.whole.has_rank()) && entry.dtype == own.dtype &&
+         whole(entry) == whole(own);
+}
 
 void compare_resources(const Matching& matching, Diff& diff) {
   const auto &before = diff.before.saved_resources, &after = diff.after.saved_resources;
@@ -112,12 +103,14 @@ const char* noun_for(const PlacementSnapshot& side, const CheckpointEntry& entry
 }  // namespace
 
 void compare_variables(const Matching& matching, Diff& diff) {
-  const Contents before(diff.before), after(diff.after);
+  EntriesByKey before, after;
+  for (const CheckpointEntry& entry : diff.before.variables) before.try_emplace(entry.key, &entry);
+  for (const CheckpointEntry& entry : diff.after.variables) after.try_emplace(entry.key, &entry);
   for (VariableChange change :
        pair_entries(diff.before.variables, diff.after.variables, matching, diff)) {
     if (!mark_changes(diff, change)) continue;
-    change.restores = (change.before == nullptr || after.has_in_other_slices(*change.before)) &&
-                      (change.after == nullptr || before.has_in_other_slices(*change.after));
+    change.restores = (change.before == nullptr || has_in_other_slices(after, *change.before)) &&
+                      (change.after == nullptr || has_in_other_slices(before, *change.after));
     diff.variables.push_back(change);
   }
   compare_resources(matching, diff);

@@ -16,7 +16,7 @@ void ColocationEdges::gather() {
   };
   for (NodeId node = 0; node < graph.size(); ++node) {
     const auto inputs = graph.data_inputs(node);
-    for (int32_t i = 0; i < static_cast<int32_t>(inputs.size()); ++i) {
+    for (int32_t i = 0; i < std::ssize(inputs); ++i) {
       if (typed_.is_binding_edge(node, i)) add(inputs[i].node, node, Join::Kind::reference);
     }
     for (const std::string_view name : binding_colocations(typed_.model(), requests_, node)) {
@@ -28,7 +28,7 @@ void ColocationEdges::gather() {
   for (const Join& join : groups_.joins) {
     if (join.is_by_name_only) add(join.first, join.second, join.kind);
   }
-  std::ranges::stable_sort(ties, [](const Tie& a, const Tie& b) { return a.node < b.node; });
+  std::ranges::stable_sort(ties, {}, &Tie::node);
 }
 
 std::vector<Link> ColocationEdges::chain(NodeId from, NodeId to) {
@@ -39,8 +39,7 @@ std::vector<Link> ColocationEdges::chain(NodeId from, NodeId to) {
   std::vector<NodeId> queue = {from};
   for (size_t next = 0; next < queue.size() && !reached_by.contains(to); ++next) {
     const NodeId node = queue[next];
-    auto tie = std::partition_point(ties.begin(), ties.end(),
-                                    [&](const Tie& each) { return each.node < node; });
+    auto tie = std::ranges::lower_bound(ties, node, {}, &Tie::node);
     for (; tie != ties.end() && tie->node == node; ++tie) {
       const NodeId root = groups_.root[tie->other];
       if (root != groups_.root[from] && root != groups_.root[to]) continue;

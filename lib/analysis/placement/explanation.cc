@@ -124,7 +124,7 @@ const Explainer::AlikeDevices& Explainer::alike_devices(const DeviceSpec& reques
     return std::tuple(request.conflict(devices[id].spec), devices[id].spec[Field::kType],
                       devices[id].is_local);
   };
-  for (DeviceId id = 0; is_new && id < static_cast<DeviceId>(devices.size()); ++id) {
+  for (DeviceId id = 0; is_new && id < std::ssize(devices); ++id) {
     const auto same =
         std::ranges::find_if(sets, [&](const auto& set) { return traits(set[0]) == traits(id); });
     (same == sets.end() ? sets.emplace_back() : *same).push_back(id);
@@ -150,7 +150,7 @@ void Explainer::find_decider(Grounds& grounds) {
   const DeviceSpec request = honoured_request(grounds.node);
   const AlikeDevices& sets = alike_devices(request);
   const bool gpu_is_open = std::ranges::any_of(sets, [&](const auto& set) {
-    return spec_of(set[0])[Field::kType] == DeviceSpec::kGpu && spec_of(set[0]).satisfies(request);
+    return spec_of(set[0]).is_gpu() && spec_of(set[0]).satisfies(request);
   });
   if (gpu_is_open && !group.kernels[DeviceSpec::kGpu]) {
     grounds.decider = group.ruled_out_by[DeviceSpec::kGpu];
@@ -205,8 +205,7 @@ void Explainer::rule_out(Grounds& grounds) {
     std::erase(devices, placement_.device(grounds.node));
     if (devices.empty()) continue;
     auto [code, why] = why_not(grounds.node, devices[0]);
-    auto same = entries.begin();
-    while (same != entries.end() && same->why != why) ++same;
+    const auto same = std::ranges::find(entries, why, &Grounds::RuledOut::why);
     if (same == entries.end()) {
       entries.push_back({std::move(devices), code, std::move(why)});
     } else {
@@ -214,8 +213,7 @@ void Explainer::rule_out(Grounds& grounds) {
       std::inplace_merge(same->devices.begin(), added, same->devices.end());
     }
   }
-  std::ranges::sort(entries,
-                    [](const auto& a, const auto& b) { return a.devices[0] < b.devices[0]; });
+  std::ranges::sort(entries, {}, [](const auto& entry) { return entry.devices[0]; });
 }
 
 }  // namespace graphplace

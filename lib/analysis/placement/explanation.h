@@ -82,7 +82,7 @@ class Explainer {
   // Devices that one sentence rules out, in the order of the first of each.
   using AlikeDevices = std::vector<std::vector<DeviceId>>;
 
-  const DeviceSpec& spec_of(DeviceId device) const { return input_.cluster.devices()[device].spec; }
+  const DeviceSpec& spec_of(DeviceId device) const { return input_.cluster.spec(device); }
   const Members& members_of(NodeId node) const { return members_[placement_.groups.root[node]]; }
   bool asks_as_its_group(NodeId node, DeviceSpec::Field field) const;
   NodeId first_placed(NodeId node) const;

@@ -9,13 +9,6 @@ namespace {
 
 using Basis = Decision::Basis;
 
-bool has_gpu(const Cluster& cluster) {
-  for (const Job& job : cluster.jobs()) {
-    if (job.gpus > 0 && job.tasks > 0) return true;
-  }
-  return false;
-}
-
 bool has_device(const Job& job, const DeviceSpec& request) {
   const int32_t task = request[DeviceSpec::kTask], type = request[DeviceSpec::kType];
   // A field that is not set is below 0.
@@ -48,9 +41,9 @@ Reason reason_for(NodeId node, const PlacerInput& input, const Placement& placem
   if (decision.basis == Basis::with_call) return {"with_call", decision.because};
   if (decision.basis == Basis::with_input) return {"with_input", decision.because};
   if (decision.basis == Basis::with_consumers) return {"with_consumers", decision.because};
-  if (!group.kernels[DeviceSpec::kGpu] && has_gpu(input.cluster)) {
+  const auto has_gpu = [](const Job& job) { return job.gpus > 0 && job.tasks > 0; };
+  if (!group.kernels[DeviceSpec::kGpu] && std::ranges::any_of(input.cluster.jobs(), has_gpu))
     return {"no_gpu_kernel", other(group.ruled_out_by[DeviceSpec::kGpu])};
-  }
   if (decision.softened) return {"softened"};
   return group.request.empty() ? Reason{"default"} : requested;
 }
@@ -76,7 +69,7 @@ std::string describe_reason(NodeId node, const PlacerInput& input, const Placeme
 bool is_off_request(NodeId node, const PlacerInput& input, const Placement& placement) {
   const DeviceId device = placement.device(node);
   return device != kNoDevice &&
-         !input.cluster.devices()[device].spec.satisfies(input.requests.nodes[node].device);
+         !input.cluster.spec(device).satisfies(input.requests.nodes[node].device);
 }
 
 std::optional<DeviceSpec::Field> first_absent_field(const DeviceSpec& request,
@@ -84,10 +77,8 @@ std::optional<DeviceSpec::Field> first_absent_field(const DeviceSpec& request,
   DeviceSpec prefix;
   for (const DeviceSpec::Field field : DeviceSpec::kFields) {
     prefix = prefix.with(field, request[field]);
-    if (std::ranges::none_of(cluster.jobs(),
-                             [&](const Job& job) { return has_device(job, prefix); })) {
-      return field;
-    }
+    const auto has_it = [&](const Job& job) { return has_device(job, prefix); };
+    if (std::ranges::none_of(cluster.jobs(), has_it)) return field;
   }
   return std::nullopt;
 }

@@ -4,7 +4,9 @@
 
 #include <set>
 
+#include "base/containers.h"
 #include "base/json/writer.h"
+#include "base/text.h"
 
 namespace graphplace {
 namespace {
@@ -42,17 +44,13 @@ Outcome place_with(const Remedy& change, const PlacerInput& input, const Plan& p
       input.typed.model(), extended(plan, change.plan), cluster.job_sizes());
   const Placement placement =
       input.typed.framework().place({input.typed, requests, cluster, input.soft || change.soft});
-  Diagnostics found = requests.diagnostics;
-  found.append(placement.diagnostics);
-  Outcome outcome{std::move(found.errors)};
-  for (const Decision& decision : placement.nodes) outcome.devices.push_back(decision.device);
-  return outcome;
+  return {(requests.diagnostics + placement.diagnostics).errors,
+          transformed(placement.nodes, &Decision::device)};
 }
 
 std::string selector_of(const Graph& graph, const std::vector<NodeId>& nodes) {
-  std::string names;
-  for (const NodeId node : nodes)
-    names.append(names.empty() ? "" : ", ").append(json_string(as_glob(graph.name(node))));
+  const auto quoted = [&](NodeId node) { return json_string(as_glob(graph.name(node))); };
+  const std::string names = joined(transformed(nodes, quoted));
   return fmt::format(R"({{"name": {}}})", nodes.size() == 1 ? names : "[" + names + "]");
 }
 

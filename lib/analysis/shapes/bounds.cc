@@ -24,8 +24,7 @@ std::vector<bool> doubtful(const Context& op, int input) {
 
 bool has_bounds_for_values(const Context& op, int input) {
   if (input >= op.input_count() || !op.facts(input).is_bound) return false;
-  const std::vector<bool> flags = doubtful(op, input);
-  return std::ranges::count(flags, true) > 0;
+  return std::ranges::count(doubtful(op, input), true) > 0;
 }
 
 bool has_any_bound(const Context& op) {
@@ -94,7 +93,7 @@ void bound_selection(const Context& op, TensorFacts& output) {
 
 void bound_product(const Context& op, TensorFacts& output) {
   const auto is_negative = [](int64_t value) { return value < 0 && value != kUnknownValue; };
-  if (output.values && std::any_of(output.values->begin(), output.values->end(), is_negative))
+  if (output.values && std::ranges::any_of(*output.values, is_negative))
     unbounded_by_any(op, output);
 }
 

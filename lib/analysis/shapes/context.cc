@@ -39,7 +39,7 @@ Shape Context::input_of_rank_at_least(int index, int rank) const {
 
 std::optional<Values> Context::known_values(int input) const {
   const std::optional<Values>& values = facts(input).values;
-  if (!values || std::count(values->begin(), values->end(), kUnknownValue) > 0) return std::nullopt;
+  if (!values || std::ranges::count(*values, kUnknownValue) > 0) return std::nullopt;
   if (is_real(input_dtype(input))) return std::nullopt;
   return values;
 }
@@ -167,7 +167,7 @@ Shape broadcast(const Shape& a, const Shape& b) {
 Dim reach_of(const Context& op, int input) {
   const TensorFacts& indices = op.facts(input);
   if (const auto values = op.known_values(input))
-    return values->empty() ? 0 : dim_sum(*std::max_element(values->begin(), values->end()), 1);
+    return values->empty() ? 0 : dim_sum(std::ranges::max(*values), 1);
   return indices.ranges.size() == 1 ? op.between(indices.ranges[0].covered, indices.ranges[0].limit)
                                     : kUnknownDim;
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/containers.h"
 #include "base/text.h"
 #include "graphplace/error.h"
 
@@ -11,11 +12,8 @@ namespace graphplace {
 namespace {
 
 std::string spelled(const TensorShape& given) {
-  std::vector<std::string> dims;
-  dims.reserve(given.dims.size());
-  for (const Dim dim : given.dims)
-    dims.push_back(dim == TensorShape::kBatch ? "B" : std::to_string(dim));
-  return given.tensor + "=" + joined(dims, "x");
+  const auto size = [](Dim dim) { return dim == TensorShape::kBatch ? "B" : std::to_string(dim); };
+  return given.tensor + "=" + joined(transformed(given.dims, size), "x");
 }
 
 Shape at_batch(std::vector<Dim> dims, std::optional<int64_t> batch, const std::string& place) {

@@ -96,10 +96,9 @@ LoopState join(const LoopState& a, const LoopState& b, JoinMode mode) {
   return both;
 }
 
-LoopState Stride::after(int64_t turns) const {
-  LoopState state = now_;
+LoopState extrapolate(const LoopState& earlier, LoopState state, int64_t turns) {
   for (size_t i = 0; i < state.size(); ++i) {
-    const TensorFacts& before = before_[i];
+    const TensorFacts& before = earlier[i];
     TensorFacts& facts = state[i];
     if (!before.values || before.shape != facts.shape) facts.values.reset();
     for (size_t k = 0; facts.values && k < facts.values->size(); ++k) {
@@ -114,6 +113,45 @@ LoopState Stride::after(int64_t turns) const {
     facts.contents = std::make_shared<const Contents>(std::move(contents));
   }
   return state;
+}
+
+std::vector<LoopParts> split_loops(const Graph& graph, const Loops& loops) {
+  // Whether a node waits for a Switch of the loop that it feeds.
+  std::vector<bool> is_after_test(graph.size());
+  const auto enters_after_test = [&](LoopId loop) {
+    return std::ranges::any_of(loops[loop].enters,
+                               [&](NodeId enter) -> bool { return is_after_test[enter]; });
+  };
+  const auto comes_after_test = [&](const Port& input) {
+    const Flow source = loops.flow(input.node);
+    return source != Flow::enter && source != Flow::invariant && is_after_test[input.node];
+  };
+  std::vector<LoopParts> all(loops.size());
+  for (const NodeId node : graph.order()) {
+    const Flow flow = loops.flow(node);
+    if (flow == Flow::exit) {
+      is_after_test[node] = enters_after_test(loops.of(node));
+    } else if (flow != Flow::head && loops.of(node) != kOutermost) {
+      is_after_test[node] =
+          flow == Flow::turn || std::ranges::any_of(graph.inputs(node), comes_after_test);
+    }
+    if (!graph.record(node).has(kUsesStore)) continue;
+    for (LoopId loop = loops.of(node); loop != kOutermost; loop = loops[loop].parent)
+      all[loop].uses_store = true;
+  }
+  for (LoopId loop = 1; loop < loops.size(); ++loop) {
+    LoopParts& parts = all[loop];
+    for (const Loop::Member& member : loops[loop].members) {
+      const Flow flow = member.node == kNoNode ? Flow::plain : loops.flow(member.node);
+      const bool is_after =
+          member.node == kNoNode ? enters_after_test(member.inner) : is_after_test[member.node];
+      if (flow == Flow::head) parts.heads.push_back(member.node);
+      if (flow == Flow::turn || flow == Flow::exit) parts.exits.push_back(member);
+      if (flow != Flow::head && flow != Flow::exit)
+        (is_after ? parts.body : parts.test).push_back(member);
+    }
+  }
+  return all;
 }
 
 }  // namespace graphplace::shapes

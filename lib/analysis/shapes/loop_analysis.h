@@ -26,15 +26,18 @@ using LoopState = std::vector<TensorFacts>;
 
 LoopState join(const LoopState& a, const LoopState& b, JoinMode mode);
 
-// Carries on the change between two turns: counters keep counting, and lists keep growing.
-class Stride {
- public:
-  Stride(const LoopState& before, const LoopState& now) : before_(before), now_(now) {}
+// Carries on the change between two turns for `turns` more: counters keep counting, and lists keep
+// growing.
+LoopState extrapolate(const LoopState& earlier, LoopState state, int64_t turns);
 
-  LoopState after(int64_t turns) const;
-
- private:
-  const LoopState &before_, &now_;
+// A loop's members, split at its Switches.
+struct LoopParts {
+  std::vector<NodeId> heads;
+  std::vector<Loop::Member> test, body, exits;
+  bool uses_store = false;  // Or a loop inside it does.
 };
+
+// Indexed by LoopId.
+std::vector<LoopParts> split_loops(const Graph& graph, const Loops& loops);
 
 }  // namespace graphplace::shapes

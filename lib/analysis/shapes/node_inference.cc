@@ -25,12 +25,10 @@ NodeInference::NodeInference(InferenceState& state)
   if (!resized.empty()) follows_resized_ = graph_.downstream(resized);
   for (const NodeId node : graph_.order()) {
     if (state.loops.of(node) == kOutermost) continue;
-    const auto inputs = graph_.data_inputs(node);
+    const auto varies = [&](const Port& input) -> bool { return varies_[input.node]; };
     varies_[node] = state.loops.flow(node) == Flow::head ||
                     graph_.record(node).container == ContainerAction::pop ||
-                    std::ranges::any_of(inputs, [&](const Port& input) {
-                      return static_cast<bool>(varies_[input.node]);
-                    });
+                    std::ranges::any_of(graph_.data_inputs(node), varies);
   }
 }
 
@@ -38,8 +36,7 @@ std::vector<TensorFacts> NodeInference::infer(NodeId node) {
   state_.result.dead[node] = is_dead(node);
   open_branches_[node] = count_open_branches(node);
   state_.result.may_be_dead[node] = open_branches_[node] > 0;
-  const auto inputs = graph_.data_inputs(node);
-  for (const Port& input : inputs) {
+  for (const Port& input : graph_.data_inputs(node)) {
     if (state_.loops.after(input.node) != state_.loops.of(node))
       note_mismatch(node, fmt::format("it and its input '{}' are not in the same loop",
                                       graph_.name(input.node)));
@@ -63,10 +60,8 @@ void NodeInference::complete(NodeId node, std::vector<TensorFacts>& outputs) {
   const Op& op = graph_.record(node);
   const bool is_input = op.can_be_fed() || op.role == Role::dequeue ||
                         op.role == Role::next_element || unwraps_element(node);
-  const auto uses = graph_.uses(node);
-  const bool takes_batch = is_input && std::ranges::none_of(uses, [&](const Use& use) {
-                             return graph_.record(use.consumer).has(kSlicesRows);
-                           });
+  const auto slices = [&](const Use& use) { return graph_.record(use.consumer).has(kSlicesRows); };
+  const bool takes_batch = is_input && std::ranges::none_of(graph_.uses(node), slices);
   for (int32_t slot = 0; slot < typed_.output_count(node); ++slot) {
     TensorFacts& output = outputs[slot];
     const Port port{node, slot};
@@ -111,9 +106,8 @@ bool NodeInference::is_dead(NodeId node) {
     if (merges && graph_.is_back_edge(input.node, node)) return true;
     return input.slot == kControl ? state_.result.dead[input.node] : state_.facts(input).is_dead;
   };
-  const auto data = graph_.data_inputs(node), all = graph_.inputs(node);
-  if (merges) return std::ranges::all_of(data, carries_nothing);
-  return flow != Flow::trigger && std::ranges::any_of(all, carries_nothing);
+  if (merges) return std::ranges::all_of(graph_.data_inputs(node), carries_nothing);
+  return flow != Flow::trigger && std::ranges::any_of(graph_.inputs(node), carries_nothing);
 }
 
 std::vector<TensorFacts> NodeInference::try_rule(NodeId node) {

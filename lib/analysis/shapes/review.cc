@@ -56,7 +56,7 @@ void review_rules(const ShapedGraph& shaped, const std::vector<bool>& relevant,
   warnings.push_back(
       {"no_shape_rule", nodes,
        fmt::format("no shape rule for {} ({})", listed({ops.begin(), ops.end()}),
-                   counted(static_cast<int64_t>(nodes.size()), "node")),
+                   counted(std::ssize(nodes), "node")),
        "export with add_shapes=True, or set such an output with --assume TENSOR=SHAPE"});
 }
 
@@ -100,8 +100,7 @@ std::vector<OpenInput> open_inputs(const ShapedGraph& shaped, const std::vector<
                                     shape_pattern(shape, is_batched))});
     }
   }
-  std::ranges::stable_sort(inputs,
-                           [](const OpenInput& a, const OpenInput& b) { return a.node < b.node; });
+  std::ranges::stable_sort(inputs, {}, &OpenInput::node);
   return inputs;
 }
 

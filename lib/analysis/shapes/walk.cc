@@ -6,7 +6,6 @@
 #include "analysis/shapes/loop_analysis.h"
 #include "analysis/shapes/node_inference.h"
 #include "base/quantities.h"
-#include "base/text.h"
 
 namespace graphplace::shapes {
 namespace {
@@ -19,15 +18,11 @@ constexpr int64_t kMostTurns = int64_t{1} << 40;
 // Past this much work in loops, the rest of them count as unknown.
 constexpr int64_t kMostVisits = 10'000'000, kMoreForEachNode = 1000, kVisitsPerInference = 10;
 
-using Members = std::vector<Loop::Member>;
-
-// A loop's members, split at its Switches.
-struct Parts {
-  std::vector<NodeId> heads;
-  Members test, body, exits;
+// What the walk keeps of one loop.
+struct Parts : LoopParts {
   std::optional<LoopCounters> counters;        // Once asked for.
-  bool uses_store = false;                     // Or a loop inside it does.
   int64_t followed_at = 0, store_changes = 0;  // The latter as it was last entered.
+  bool has_run = false;
 };
 
 class Walk {
@@ -38,20 +33,11 @@ class Walk {
         graph_(typed_.graph()),
         loops_(state.loops),
         result_(state.result),
-        nodes_(state),
-        parts_(loops_.size()),
-        has_run_(loops_.size()) {
+        nodes_(state) {
     if (loops_.size() == 1) return;
     inferred_at_.resize(graph_.size());
     changed_at_.resize(graph_.size());
-    is_after_test_.resize(graph_.size());
-    for (const NodeId node : graph_.order()) find_side(node);
-    for (LoopId loop = 1; loop < loops_.size(); ++loop) split(loop);
-    for (NodeId node = 0; node < graph_.size(); ++node) {
-      for (LoopId loop = loops_.of(node); loop != kOutermost && graph_.record(node).has(kUsesStore);
-           loop = loops_[loop].parent)
-        parts_[loop].uses_store = true;
-    }
+    for (LoopParts& parts : split_loops(graph_, loops_)) parts_.push_back({std::move(parts)});
   }
 
   void run() {
@@ -67,42 +53,6 @@ class Walk {
   }
 
  private:
-  // Notes whether the node waits for a Switch of the loop that it feeds.
-  void find_side(NodeId node) {
-    const Flow flow = loops_.flow(node);
-    const auto inputs = graph_.inputs(node);
-    const auto is_after = [&](const Port& input) {
-      const Flow source = loops_.flow(input.node);
-      return source != Flow::enter && source != Flow::invariant && is_after_test_[input.node];
-    };
-    if (flow == Flow::exit) {
-      is_after_test_[node] = enters_after_test(loops_.of(node));
-    } else if (flow != Flow::head && loops_.of(node) != kOutermost) {
-      is_after_test_[node] = flow == Flow::turn || std::ranges::any_of(inputs, is_after);
-    }
-  }
-
-  bool enters_after_test(LoopId loop) const {
-    const std::vector<NodeId>& enters = loops_[loop].enters;
-    return std::ranges::any_of(
-        enters, [&](NodeId enter) { return static_cast<bool>(is_after_test_[enter]); });
-  }
-
-  void split(LoopId loop) {
-    Parts& parts = parts_[loop];
-    for (const Loop::Member& member : loops_[loop].members) {
-      const Flow flow = member.node == kNoNode ? Flow::plain : loops_.flow(member.node);
-      const bool is_after =
-          member.node == kNoNode ? enters_after_test(member.inner) : is_after_test_[member.node];
-      if (flow == Flow::head) {
-        parts.heads.push_back(member.node);
-        continue;
-      }
-      if (flow == Flow::turn || flow == Flow::exit) parts.exits.push_back(member);
-      if (flow != Flow::exit) (is_after ? parts.body : parts.test).push_back(member);
-    }
-  }
-
   void set(NodeId node, std::vector<TensorFacts> outputs) {
     for (const std::set<NodeId>* nodes : forgotten_) {
       if (!nodes->contains(node)) continue;
@@ -135,7 +85,7 @@ class Walk {
     by_turn[outer_turn_] = facts.shape.bytes(dtype).value_or(kUnknownDim);
   }
 
-  void visit(const Members& members) {
+  void visit(const std::vector<Loop::Member>& members) {
     for (const Loop::Member& member : members) {
       ++visits_;
       if (member.node == kNoNode) {
@@ -143,12 +93,11 @@ class Walk {
         continue;
       }
       const NodeId node = member.node;
-      const auto inputs = graph_.data_inputs(node);
       const auto is_newer = [&](const Port& input) {
         return changed_at_[input.node] > inferred_at_[node];
       };
       if (inferred_at_[node] > trial_ended_at_ && !graph_.record(node).has(kUsesStore) &&
-          std::ranges::none_of(inputs, is_newer)) {
+          std::ranges::none_of(graph_.data_inputs(node), is_newer)) {
         continue;
       }
       visits_ += kVisitsPerInference;
@@ -160,12 +109,11 @@ class Walk {
   // Otherwise each level of nesting would multiply the work.
   void follow_if_changed(LoopId loop) {
     Parts& parts = parts_[loop];
-    const std::vector<NodeId>& enters = loops_[loop].enters;
     const auto is_newer = [&](NodeId enter) { return changed_at_[enter] > parts.followed_at; };
     const bool stores_differ =
         std::exchange(parts.store_changes, state_.store_changes) != state_.store_changes;
     if (parts.followed_at > trial_ended_at_ && !(parts.uses_store && stores_differ) &&
-        std::ranges::none_of(enters, is_newer))
+        std::ranges::none_of(loops_[loop].enters, is_newer))
       return;
     follow(loop);
     parts.followed_at = is_probing_ ? 0 : ++clock_;
@@ -184,8 +132,7 @@ class Walk {
   }
 
   bool has_nonlinear_values(LoopId loop) {
-    const std::set<NodeId>& nodes = parts_[loop].counters->nonlinear;
-    return std::ranges::any_of(nodes, [&](NodeId node) {
+    return std::ranges::any_of(parts_[loop].counters->nonlinear, [&](NodeId node) {
       return state_.facts({node, 0}).values.has_value();
     });
   }
@@ -241,12 +188,15 @@ class Walk {
     return gaps;
   }
 
-  // How many turns after `turn` the test first fails, if the state keeps changing by `stride`.
-  std::optional<int64_t> turns_left(LoopId loop, const Stride& stride, int64_t turn) {
+  // How many turns after `turn` the test first fails, if the state keeps changing as it did from
+  // `before`.
+  std::optional<int64_t> turns_left(LoopId loop, const LoopState& before, const LoopState& state,
+                                    int64_t turn) {
+    const auto after = [&](int64_t turns) { return extrapolate(before, state, turns); };
     const bool was_probing = std::exchange(is_probing_, true);
     auto mismatches = result_.mismatches;
     const auto ends_within = [&](int64_t turns) {
-      const Answer answer = goes_on(loop, stride.after(turns), saturating_sum(turn, turns));
+      const Answer answer = goes_on(loop, after(turns), saturating_sum(turn, turns));
       return answer == Answer::no || (answer == Answer::maybe && !state_.is_bounding());
     };
     int64_t fewer = -1, enough = 1;
@@ -256,8 +206,7 @@ class Walk {
       (ends_within(middle) ? enough : fewer) = middle;
     }
     // Doubling steps over the one turn on which `i != n` fails.
-    const auto now = gaps_in_test(loop, stride.after(0)),
-               next = gaps_in_test(loop, stride.after(1));
+    const auto now = gaps_in_test(loop, after(0)), next = gaps_in_test(loop, after(1));
     for (size_t i = 0; i < now.size(); ++i) {
       if (!now[i] || !next[i] || now[i] == next[i]) continue;
       const int64_t meeting = *now[i] / (*now[i] - *next[i]);
@@ -319,13 +268,12 @@ class Walk {
       const bool is_irregular = drop_irregular_values(loop, regular) || has_nonlinear_values(loop);
       const bool can_leap = steady == (is_irregular ? patience : enough);
       if (!can_leap && !looks_ahead) continue;
-      const Stride stride(before, regular);
-      const auto left = turns_left(loop, stride, turn + 1);
+      const auto left = turns_left(loop, before, regular, turn + 1);
       if (!left && (can_leap || !is_irregular)) break;
       if (can_leap) state = regular;
       // The last turn is followed, as it writes the last element of each array.
       if (can_leap && left > 1) {
-        state = stride.after(*left - 1);
+        state = extrapolate(before, regular, *left - 1);
         turn += *left - 1;
         forgotten_.push_back(&parts.counters->nonlinear);
         for (const NodeId node : *forgotten_.back()) inferred_at_[node] = 0;
@@ -367,8 +315,7 @@ class Walk {
   void record(LoopId loop, const Iterations& turns) {
     if (is_probing_) return;
     Iterations& all = result_.iterations[loop];
-    if (!has_run_[loop]) all = turns;
-    has_run_[loop] = true;
+    if (!std::exchange(parts_[loop].has_run, true)) all = turns;
     all.least = std::min(all.least, turns.least);
     all.most = all.most && turns.most ? std::max(all.most, turns.most) : std::nullopt;
     state_.has_bounds |= all.most != all.least;
@@ -388,7 +335,6 @@ class Walk {
   Shapes& result_;
   NodeInference nodes_;
   std::vector<Parts> parts_;
-  std::vector<bool> has_run_, is_after_test_;
 
   // A node in a loop is inferred again only if an input has changed since, or a trial has ended.
   int64_t clock_ = 0, trial_ended_at_ = 0;

@@ -5,6 +5,8 @@
 #include <array>
 #include <climits>
 #include <cstring>
+#include <functional>
+#include <memory>
 
 #include "base/files/bytes.h"
 #include "base/files/input_file.h"
@@ -28,77 +30,51 @@ size_t likely_size(std::string_view compressed) {
   return std::min<size_t>(stated, compressed.size() * kUsualBestRatio);
 }
 
-// Gives the content of all members, block by block, and refuses too much of it.
-class Inflater {
- public:
-  Inflater(std::string_view compressed, const std::string& path)
-      : size_(compressed.size()), rest_(compressed), path_(path) {
-    constexpr int kGzipWindow = 16 + MAX_WBITS;
-    if (inflateInit2(&stream_, kGzipWindow) != Z_OK) throw std::bad_alloc();
-  }
-  Inflater(const Inflater&) = delete;
-  Inflater& operator=(const Inflater&) = delete;
-  ~Inflater() { inflateEnd(&stream_); }
+// To count a bomb's bytes up to the limit would take many seconds.
+void check_size(size_t produced, size_t consumed, size_t size, const std::string& path) {
+  const bool is_past = produced > kLargestUnpacked;
+  if (!is_past && (produced < kSample || produced / kUsualBestRatio < consumed)) return;
+  const size_t ratio = produced / consumed;
+  if (!is_past && ratio * size <= kLargestUnpacked) return;
+  throw Error(
+      path,
+      fmt::format("{} more than the limit of {}",
+                  is_past ? "it unpacks to"
+                          : fmt::format("at {} bytes for each one, it would unpack to", ratio),
+                  format_bytes(kLargestUnpacked)),
+      "if you trust it, unpack it with gunzip and name the result, which has no limit");
+}
 
-  bool is_done() const { return is_done_; }
-  size_t consumed() const { return size_ - rest_.size(); }
-  size_t produced() const { return produced_; }
-
-  std::string_view next() {
-    const auto offered = static_cast<uInt>(std::min<size_t>(rest_.size(), UINT_MAX));
-    stream_.next_in = reinterpret_cast<Bytef*>(const_cast<char*>(rest_.data()));
-    stream_.avail_in = offered;
-    stream_.next_out = reinterpret_cast<Bytef*>(block_.data());
-    stream_.avail_out = block_.size();
-    const int status = inflate(&stream_, Z_NO_FLUSH);
-    rest_.remove_prefix(offered - stream_.avail_in);
-    if (status == Z_STREAM_END) {
-      is_done_ = !is_gzip(rest_);
-      inflateReset(&stream_);
-    } else if (status != Z_OK) {
-      throw Error(fmt::format("{}, byte {}", path_, consumed()),
+// Hands the content of all members to `take`, block by block, for as long as that returns true.
+// It is also told how many compressed bytes have been read.
+void inflate_members(std::string_view compressed, const std::string& path,
+                     const std::function<bool(std::string_view block, size_t consumed)>& take) {
+  constexpr int kGzipWindow = 16 + MAX_WBITS;
+  z_stream stream{};
+  if (inflateInit2(&stream, kGzipWindow) != Z_OK) throw std::bad_alloc();
+  const std::unique_ptr<z_stream, int (*)(z_stream*)> ends_stream(&stream, inflateEnd);
+  std::array<char, 1 << 16> block;
+  for (size_t consumed = 0, produced = 0;;) {
+    const auto offered =
+        static_cast<uInt>(std::min<size_t>(compressed.size() - consumed, UINT_MAX));
+    stream.next_in = reinterpret_cast<Bytef*>(const_cast<char*>(compressed.data() + consumed));
+    stream.avail_in = offered;
+    stream.next_out = reinterpret_cast<Bytef*>(block.data());
+    stream.avail_out = block.size();
+    const int status = inflate(&stream, Z_NO_FLUSH);
+    consumed += offered - stream.avail_in;
+    if (status != Z_OK && status != Z_STREAM_END) {
+      throw Error(fmt::format("{}, byte {}", path, consumed),
                   status == Z_BUF_ERROR ? "the file is truncated: its gzip data ends early"
                                         : "the gzip data is damaged",
                   "copy or download the file again");
     }
-    const std::string_view content(block_.data(), block_.size() - stream_.avail_out);
-    produced_ += content.size();
-    check_size();
-    return content;
-  }
-
- private:
-  // To count a bomb's bytes up to the limit would take many seconds.
-  void check_size() const {
-    const bool is_past = produced_ > kLargestUnpacked;
-    if (!is_past && (produced_ < kSample || produced_ / kUsualBestRatio < consumed())) return;
-    const size_t ratio = produced_ / consumed();
-    if (!is_past && ratio * size_ <= kLargestUnpacked) return;
-    throw Error(
-        path_,
-        fmt::format("{} more than the limit of {}",
-                    is_past ? "it unpacks to"
-                            : fmt::format("at {} bytes for each one, it would unpack to", ratio),
-                    format_bytes(kLargestUnpacked)),
-        "if you trust it, unpack it with gunzip and name the result, which has no limit");
-  }
-
-  size_t size_, produced_ = 0;
-  std::string_view rest_;
-  const std::string& path_;
-  z_stream stream_{};
-  std::array<char, 1 << 16> block_;
-  bool is_done_ = false;
-};
-
-// Refuses a bomb before any of it is kept. Other data shows within megabytes that it is none.
-void sample(std::string_view compressed, const std::string& path) {
-  constexpr size_t kBestRatioOfDeflate = 1032;
-  if (compressed.size() <= kLargestUnpacked / kBestRatioOfDeflate) return;
-  Inflater inflater(compressed, path);
-  while (!inflater.is_done() && inflater.produced() < kSample &&
-         inflater.consumed() < kSample / kUsualBestRatio) {
-    inflater.next();
+    const std::string_view content(block.data(), block.size() - stream.avail_out);
+    check_size(produced += content.size(), consumed, compressed.size(), path);
+    if (!take(content, consumed)) return;
+    if (status != Z_STREAM_END) continue;
+    if (!is_gzip(compressed.substr(consumed))) return;
+    inflateReset(&stream);
   }
 }
 
@@ -107,10 +83,20 @@ void sample(std::string_view compressed, const std::string& path) {
 bool is_gzip(std::string_view bytes) { return bytes.starts_with("\x1f\x8b"); }
 
 Bytes gunzip(std::string_view compressed, const std::string& path) {
-  sample(compressed, path);
+  // A bomb is refused before any of it is kept. Other data shows within megabytes that it is none.
+  constexpr size_t kBestRatioOfDeflate = 1032;
+  size_t sampled = 0;
+  const auto sample = [&](std::string_view block, size_t consumed) {
+    return (sampled += block.size()) < kSample && consumed < kSample / kUsualBestRatio;
+  };
+  if (compressed.size() > kLargestUnpacked / kBestRatioOfDeflate)
+    inflate_members(compressed, path, sample);
   std::string content;
   content.reserve(likely_size(compressed));
-  for (Inflater inflater(compressed, path); !inflater.is_done();) content += inflater.next();
+  inflate_members(compressed, path, [&](std::string_view block, size_t) {
+    content += block;
+    return true;
+  });
   return Bytes(std::move(content));
 }
 

@@ -29,10 +29,9 @@ struct Lists {
 std::atomic_flag is_busy;
 std::atomic<int> waiting_signal;
 thread_local int holds = 0;
-Lists* lists = nullptr;  // Never freed, as a signal may come while the program exits.
+Lists* const lists = new Lists;  // Never freed, as a signal may come while the program exits.
 
 void remove_partials() {
-  if (lists == nullptr) return;
   for (size_t i = lists->partials.size(); i-- > 0;) {
     const char* path = lists->partials[i].c_str();
     if (unlink(path) != 0) rmdir(path);
@@ -54,7 +53,6 @@ void on_interrupt(int signal) {
 void on_bus_error(int signal, siginfo_t* info, void*) {
   while (holds == 0 && is_busy.test_and_set()) {
   }
-  if (lists == nullptr) return end_by(signal);
   const char* address = static_cast<const char*>(info->si_addr);
   for (const auto& [bytes, message] : lists->mappings) {
     if (std::less()(address, bytes.data()) || !std::less()(address, bytes.data() + bytes.size()))
@@ -99,18 +97,16 @@ InterruptsHeld::~InterruptsHeld() {
 
 void list_partial(const std::string& path) {
   const InterruptsHeld held;
-  if (lists == nullptr) lists = new Lists;
   lists->partials.push_back(path);
 }
 
 void unlist_partial(const std::string& path) {
   const InterruptsHeld held;
-  if (lists != nullptr) std::erase(lists->partials, path);
+  std::erase(lists->partials, path);
 }
 
 void list_mapping(std::string_view bytes, const std::string& path) {
   const InterruptsHeld held;
-  if (lists == nullptr) lists = new Lists;
   lists->mappings.push_back(
       {bytes, fmt::format("error: {}: the file was cut short, or its disk failed, while it was "
                           "being read\n  fix: run again once nothing is writing it\n",
@@ -119,7 +115,6 @@ void list_mapping(std::string_view bytes, const std::string& path) {
 
 void unlist_mapping(std::string_view bytes) {
   const InterruptsHeld held;
-  if (lists == nullptr) return;
   std::erase_if(lists->mappings,
                 [&](const Mapping& mapping) { return mapping.bytes.data() == bytes.data(); });
 }

@@ -121,8 +121,7 @@ class JsonBuilder {
     std::ranges::sort(sorted, [](const JsonValue* a, const JsonValue* b) {
       return std::tie(a->key_, a) < std::tie(b->key_, b);
     });
-    const auto twice = std::adjacent_find(sorted.begin(), sorted.end(),
-                                          [](auto* a, auto* b) { return a->key_ == b->key_; });
+    const auto twice = std::ranges::adjacent_find(sorted, {}, &JsonValue::key_);
     if (twice != sorted.end()) twice[1]->fail("this key is given twice", "keep one of the two");
     return close();
   }

@@ -9,6 +9,7 @@
 #include <cmath>
 #include <limits>
 
+#include "base/containers.h"
 #include "base/json/writer.h"
 #include "base/quantities.h"
 #include "base/text.h"
@@ -103,15 +104,11 @@ const std::vector<JsonValue>& JsonValue::members() const {
 
 std::vector<const JsonValue*> JsonValue::one_or_many() const {
   if (kind_ != Kind::array) return {this};
-  std::vector<const JsonValue*> values;
-  values.reserve(children_.size());
-  for (const JsonValue& child : children_) values.push_back(&child);
-  return values;
+  return transformed(children_, [](const JsonValue& child) { return &child; });
 }
 
 const JsonValue* JsonValue::find(std::string_view key) const {
-  const auto found =
-      std::ranges::find_if(members(), [&](const JsonValue& member) { return member.key_ == key; });
+  const auto found = std::ranges::find(members(), key, &JsonValue::key_);
   return found == children_.end() ? nullptr : &*found;
 }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/containers.h"
 #include "base/json/value.h"
 #include "base/text.h"
 
@@ -13,9 +14,7 @@ constexpr std::string_view kActions =
 
 template <class Read>
 auto read_each(const JsonValue& value, Read read) {
-  std::vector<decltype(read(value))> results;
-  for (const JsonValue* item : value.one_or_many()) results.push_back(read(*item));
-  return results;
+  return transformed(value.one_or_many(), [&](const JsonValue* item) { return read(*item); });
 }
 
 std::vector<std::string> read_strings(const JsonValue& value) {
@@ -153,7 +152,7 @@ std::optional<Rule> read_clearing(const JsonValue* value) {
   if (value->kind() == JsonValue::Kind::object) {
     rule.match = read_selector(*value);
   } else if (value->kind() == JsonValue::Kind::array) {
-    rule.match = any_of(read_each(*value, read_selector));
+    rule.match = read_selectors(*value);
   } else if (!value->as_bool()) {
     return std::nullopt;
   }
@@ -191,6 +190,8 @@ Selector read_selector(const JsonValue& object) {
   return selector;
 }
 
+Selector read_selectors(const JsonValue& value) { return any_of(read_each(value, read_selector)); }
+
 Plan parse_plan(std::string_view text, const std::string& file) {
   return read_plan(JsonValue::parse(text, file));
 }
@@ -226,9 +227,7 @@ Plan read_plan(const JsonValue& root) {
 }
 
 DeviceSpec cpu_of_task(const DeviceSpec& job, int32_t task) {
-  return job.with(DeviceSpec::kTask, task)
-      .with(DeviceSpec::kType, DeviceSpec::kCpu)
-      .with(DeviceSpec::kIndex, 0);
+  return job.with(DeviceSpec::kTask, task).overlaid(DeviceSpec::first_of(DeviceSpec::kCpu));
 }
 
 // As TF-Slim's DeploymentConfig gives them.

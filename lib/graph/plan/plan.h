@@ -100,6 +100,8 @@ Plan parse_plan(std::string_view text, const std::string& file);
 Plan read_plan(const JsonValue& root);
 DeviceSpec read_device(const JsonValue& value);
 Selector read_selector(const JsonValue& object);
+// One, or a list of which any may match.
+Selector read_selectors(const JsonValue& value);
 
 DeviceSpec cpu_of_task(const DeviceSpec& job, int32_t task);
 DeviceSpec host_device(const Deployment& deployment);

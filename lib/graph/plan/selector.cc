@@ -1,11 +1,13 @@
 #include "graph/plan/selector.h"
 
 #include <algorithm>
+#include <iterator>
 #include <memory>
 #include <unordered_set>
 
 #include <fmt/core.h>
 
+#include "base/containers.h"
 #include "base/quantities.h"
 #include "base/text.h"
 #include "graph/model.h"
@@ -37,17 +39,11 @@ bool requests_any(const std::vector<DeviceSpec>& wanted, std::string_view device
   });
 }
 
-// Asks once for each interned name.
-template <class Test>
-std::vector<bool> test_each(const NameTable& table, Test test) {
-  std::vector<bool> results;
-  for (const std::string_view name : table.names()) results.push_back(test(name));
-  return results;
-}
-
+// These two ask once for each interned name.
 NodeTest op_test(const std::vector<std::string>& ops, const Model& model) {
   const auto is_wanted = [&ops](std::string_view op) { return any_matches(ops, op, glob_matches); };
-  return [&model, is_wanted, wanted = test_each(model.graph.ops(), is_wanted)](NodeId node) {
+  return [&model, is_wanted,
+          wanted = transformed(model.graph.ops().names(), is_wanted)](NodeId node) {
     return model.is_stand_in(node)
                ? is_wanted(model.written_op(node))
                : wanted[model.graph.op_id(node)] ||
@@ -57,9 +53,8 @@ NodeTest op_test(const std::vector<std::string>& ops, const Model& model) {
 
 NodeTest device_test(const std::vector<DeviceSpec>& devices, const Model& model) {
   const auto is_wanted = [&](std::string_view device) { return requests_any(devices, device); };
-  return [&model, wanted = test_each(model.graph.devices(), is_wanted)](NodeId node) -> bool {
-    return wanted[model.graph.device_id(node)];
-  };
+  return [&model, wanted = transformed(model.graph.devices().names(), is_wanted)](
+             NodeId node) -> bool { return wanted[model.graph.device_id(node)]; };
 }
 
 NodeTest scope_test(const std::vector<std::string>& scopes, const Model& model) {
@@ -112,12 +107,9 @@ NodeTest collection_test(const std::vector<std::string>& collections, const Mode
 
 NodeTest upstream_test(const std::vector<Selector>& selectors, const Model& model) {
   std::vector<NodeId> roots;
-  for (const Selector& selector : selectors) {
-    const NodeTest passes = make_test(selector, model);
-    for (NodeId node = 0; node < model.graph.size(); ++node) {
-      if (passes(node)) roots.push_back(node);
-    }
-  }
+  for (const Selector& selector : selectors)
+    std::ranges::copy_if(model.graph.order(), std::back_inserter(roots),
+                         make_test(selector, model));
   return [upstream = model.graph.upstream(std::move(roots))](NodeId node) -> bool {
     return upstream[node];
   };
@@ -136,9 +128,7 @@ NodeTest key_test(const Value& value, Make make, const Model& model) {
 
 NodeTest exclusion_test(const std::vector<Selector>& excluded, const Model& model) {
   if (excluded.size() == 1) return std::not_fn(make_test(excluded[0], model));
-  std::vector<const Selector*> selectors;
-  selectors.reserve(excluded.size());
-  for (const Selector& each : excluded) selectors.push_back(&each);
+  const auto selectors = transformed(excluded, [](const Selector& each) { return &each; });
   return [set = std::make_shared<SelectorSet>(selectors, model)](NodeId node) {
     return set->matching(node).empty();
   };
@@ -186,8 +176,7 @@ std::vector<bool> select(const Selector& selector, const Model& model) {
 }
 
 bool selects_nothing(const Selector& selector, const Model& model) {
-  const std::vector<NodeId>& nodes = model.graph.order();
-  return std::ranges::none_of(nodes, make_test(selector, model));
+  return std::ranges::none_of(model.graph.order(), make_test(selector, model));
 }
 
 Mismatch explain_mismatch(const Selector& selector, const Model& model) {

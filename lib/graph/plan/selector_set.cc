@@ -4,6 +4,7 @@
 #include <map>
 #include <queue>
 
+#include "base/containers.h"
 #include "graph/model.h"
 
 namespace graphplace {
@@ -131,10 +132,7 @@ const std::vector<int32_t>& SelectorSet::matching(NodeId node) {
   }
   const bool is_sorted = matches_.empty();
   matches_.insert(matches_.end(), for_any_name_.begin(), for_any_name_.end());
-  if (!is_sorted) {
-    std::ranges::sort(matches_);
-    matches_.erase(std::unique(matches_.begin(), matches_.end()), matches_.end());
-  }
+  if (!is_sorted) sort_unique(matches_);
   std::erase_if(matches_, [&](int32_t id) { return !tests_[id](node); });
   return matches_;
 }

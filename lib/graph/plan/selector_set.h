@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/containers.h"
 #include "graph/plan/selector.h"
 
 namespace graphplace {
@@ -66,10 +67,7 @@ std::vector<std::vector<NodeId>> select_each(const std::vector<const Selector*>&
 // The selector of each rule.
 template <class Rules>
 std::vector<const Selector*> selectors_of(const Rules& rules) {
-  std::vector<const Selector*> selectors;
-  selectors.reserve(rules.size());
-  for (const auto& rule : rules) selectors.push_back(&rule.match);
-  return selectors;
+  return transformed(rules, [](const auto& rule) { return &rule.match; });
 }
 
 }  // namespace graphplace

@@ -72,9 +72,8 @@ std::vector<Job> grown(std::vector<Job> jobs, const std::vector<DeviceSpec>& req
   for (const DeviceSpec& device : distinct) {
     const auto fits = [&](const Job& job) { return has_room(job, device); };
     if (device.has(DeviceSpec::kJob) || std::ranges::any_of(jobs, fits)) continue;
-    const auto worker = std::ranges::min_element(jobs, [](const Job& a, const Job& b) {
-      return std::pair(a.name == kPsJob, a.name) < std::pair(b.name == kPsJob, b.name);
-    });
+    const auto worker = std::ranges::min_element(
+        jobs, {}, [](const Job& job) { return std::pair(job.name == kPsJob, job.name); });
     make_room(worker->name != kPsJob ? *worker : job_called("worker"), device);
   }
   return jobs;
@@ -95,8 +94,8 @@ void make_room(Job& job, const DeviceSpec& device) {
   grow(job.replicas, DeviceSpec::kReplica);
   job.tasks = std::max(job.tasks, 1);
   grow(job.tasks, DeviceSpec::kTask);
-  if (device[DeviceSpec::kType] == DeviceSpec::kCpu) grow(job.cpus, DeviceSpec::kIndex);
-  if (device[DeviceSpec::kType] == DeviceSpec::kGpu) {
+  if (device.is_cpu()) grow(job.cpus, DeviceSpec::kIndex);
+  if (device.is_gpu()) {
     job.gpus = std::max(job.gpus, 1);
     grow(job.gpus, DeviceSpec::kIndex);
   }
@@ -113,7 +112,7 @@ Cluster Cluster::smallest_for(const Requests& requests, const Plan& plan) {
   }
 
   std::vector<Job> jobs = grown({}, named, 1);
-  std::ranges::sort(jobs, [](const Job& a, const Job& b) { return a.name < b.name; });
+  std::ranges::sort(jobs, {}, &Job::name);
   DeviceSpec furthest;
   for (const DeviceSpec& device : named) {
     if (reach(device) > reach(furthest)) furthest = device;
