@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "analysis/check/built_in.h"
 #include "analysis/check/rule_context.h"
 #include "base/files/input_file.h"
 #include "base/text.h"

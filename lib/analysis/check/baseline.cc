@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "analysis/check/built_in.h"
+#include "analysis/check/rule_context.h"
 #include "base/json/value.h"
 #include "base/text.h"
 #include "graphplace/error.h"

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <functional>
 
-#include "analysis/check/built_in.h"
 #include "analysis/check/rule_context.h"
 #include "base/containers.h"
 #include "base/text.h"

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <set>
 
-#include "analysis/check/built_in.h"
+#include "analysis/check/rule_context.h"
 #include "base/json/value.h"
 #include "base/text.h"
 #include "graph/plan/plan.h"

@@ -3,7 +3,7 @@
 
 #include <unordered_map>
 
-#include "analysis/check/built_in.h"
+#include "analysis/check/rule_context.h"
 #include "analysis/cost/node_cost.h"
 #include "base/quantities.h"
 

@@ -86,4 +86,20 @@ struct Window {
 // Completes `moves`, which has the stride, the dilation and any explicit padding. Throws Mismatch.
 Window slide(Window moves, std::string_view padding, Dim input, Dim window);
 
+// The three tensors of a sparse one.
+struct SparseTensor {
+  Dim count = kUnknownDim;  // Of its values.
+  Shape dense;
+
+  // From inputs that hold the indices and the dense shape.
+  static SparseTensor read(const Context& op, int indices, int dense_shape);
+
+  TensorFacts indices() const;
+  TensorFacts values() const { return {{count}}; }
+  TensorFacts dense_shape() const { return sizes_of(dense); }
+  std::vector<TensorFacts> parts() const { return {indices(), values(), dense_shape()}; }
+};
+
+TensorFacts row_splits(Dim rows, Dim longest_row);
+
 }  // namespace graphplace::shapes

@@ -1,7 +1,7 @@
 // Ops that take strings apart. How many values each example has is for the user to say.
 #include <algorithm>
 
-#include "analysis/shapes/sparse_tensor.h"
+#include "analysis/shapes/common.h"
 #include "tensorflow/ops/family.h"
 
 namespace graphplace::tf::ops {

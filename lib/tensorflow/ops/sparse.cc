@@ -1,7 +1,7 @@
 // Sparse and ragged tensors.
 #include <algorithm>
 
-#include "analysis/shapes/sparse_tensor.h"
+#include "analysis/shapes/common.h"
 #include "tensorflow/ops/family.h"
 
 namespace graphplace::tf::ops {

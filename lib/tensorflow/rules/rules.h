@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analysis/check/built_in.h"
+#include "analysis/check/rule_context.h"
 #include "tensorflow/catalog/catalog_graph.h"
 
 namespace graphplace::tf::rules {
