@@ -86,7 +86,7 @@ std::optional<DeviceSpec> with_part(const DeviceSpec& spec, std::string_view par
   return with_index(spec.with(DeviceSpec::kType, symbol), DeviceSpec::kIndex, index);
 }
 
-// Mends "gpu0", "gpu", "cuda:0", "job=ps" and misspelt keys.
+// Fixes "gpu0", "gpu", "cuda:0", "job=ps" and misspelt keys.
 std::string fixed(std::string_view part) {
   const size_t end = part.find_first_of(":=0123456789 ");
   const std::string_view word = part.substr(0, end);

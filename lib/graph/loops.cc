@@ -42,11 +42,11 @@ Loops::Loops(const Model& model) : loops_(1), nodes_(model.graph.size()) {
     const std::string_view name = graph.attr(node, "frame_name").string();
     const auto [entry, is_new] = named.try_emplace({own.runs_in, name}, size());
     if (is_new) {
-      constexpr int64_t kDefaultParallelTurns = 10;
+      constexpr int64_t kDefaultParallel = 10;
       const auto parallel = graph.attr(node, "parallel_iterations").integer();
       loops_.push_back({name.empty() ? graph.name(node) : name, own.runs_in,
                         loops_[own.runs_in].depth + 1,
-                        std::max<int64_t>(parallel.value_or(kDefaultParallelTurns), 1)});
+                        std::max<int64_t>(parallel.value_or(kDefaultParallel), 1)});
     }
     own.feeds = entry->second;
     loops_[own.feeds].enters.push_back(node);
@@ -76,7 +76,7 @@ Flow Loops::refined_flow(const Graph& graph, NodeId node, Flow by_op) const {
     return by_op == Flow::exit || by_op == Flow::next ? Flow::plain : by_op;
   if (by_op == Flow::branch && inputs.size() == 2 &&
       (graph.role(inputs[1].node) == Role::loop_condition || feeds(Flow::exit))) {
-    return Flow::turn;
+    return Flow::loop_switch;
   }
   const auto closes = [&](const Port& input) { return graph.is_back_edge(input.node, node); };
   return std::ranges::any_of(inputs, closes) ? Flow::head : by_op;

@@ -15,10 +15,10 @@ inline constexpr LoopId kOutermost = 0;
 // A node's part in control flow.
 enum class Flow : uint8_t {
   plain,
-  enter,      // Gives a loop variable its first value.
-  invariant,  // Enters a value that every turn reads.
-  head,       // The Merge that holds a loop variable.
-  turn,       // The Switch that sends it to the body, or to its Exit.
+  enter,        // Gives a loop variable its first value.
+  invariant,    // Enters a value that every iteration reads.
+  head,         // The Merge that holds a loop variable.
+  loop_switch,  // The Switch that sends it to the body, or to its Exit.
   next,
   exit,
   branch,  // Any other Switch.
@@ -36,7 +36,7 @@ struct Loop {
   std::string_view name;
   LoopId parent = kOutermost;
   int depth = 0;
-  int64_t parallel_turns = 1;
+  int64_t parallel_iterations = 1;
   NodeId condition = kNoNode;   // Its LoopCond.
   std::vector<NodeId> enters;   // They run in the parent.
   std::vector<Member> members;  // In dependency order.

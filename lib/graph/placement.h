@@ -64,13 +64,12 @@ struct Group {
 // One attempt to put two groups together.
 struct Join {
   enum class Kind : uint8_t { reference, colocation };
-  enum class Outcome : uint8_t {
-    joined,
-    request_dropped,   // Joined; the conflicting field gave way.
-    request_conflict,  // Not joined.
-    kernel_conflict,   // Not joined: no device type suits both.
+  enum class Conflict : uint8_t {
+    none,
+    request_dropped,  // Joined; the conflicting field gave way.
+    request,          // Not joined.
+    kernel,           // Not joined: no device type suits both.
   };
-
   // The member behind one side of a conflict, and what its group asked for.
   struct Party {
     NodeId node = kNoNode;
@@ -79,7 +78,7 @@ struct Join {
 
   Kind kind;
   NodeId first, second;  // Source and consumer, or node and colocation target.
-  Outcome outcome = Outcome::joined;
+  Conflict conflict = Conflict::none;
   DeviceSpec::Field field = DeviceSpec::kJob;
   std::array<Party, 2> parties;
   bool needs_soft = false;       // A request gave way only because placement is soft.
@@ -89,7 +88,7 @@ struct Join {
   // are the requests of the parties. In a kernel conflict, the first party has the device.
   bool is_after_placing = false;
 
-  bool failed() const { return outcome > Outcome::request_dropped; }
+  bool failed() const { return conflict > Conflict::request_dropped; }
 };
 
 struct Groups {

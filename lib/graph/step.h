@@ -44,7 +44,7 @@ class NodeSet {
 
 // One call of Session.run.
 struct Step {
-  // The last three are chores, which one task runs alone.
+  // The last three are init, save and restore steps, which one task runs alone.
   enum class Kind : uint8_t {
     trains,
     computes,

@@ -53,7 +53,7 @@ void TypedGraph::number_tensors() {
   }
 }
 
-Lack TypedGraph::missing_kernel(NodeId node, std::optional<int32_t> type) const {
+MissingKernel TypedGraph::missing_kernel(NodeId node, std::optional<int32_t> type) const {
   return {"op_without_kernel", fmt::format("{} has no {} kernel", graph().op(node),
                                            type ? type_name(*type) : "CPU or GPU")};
 }

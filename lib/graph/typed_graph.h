@@ -21,7 +21,7 @@ using KernelSupport = std::array<std::optional<int32_t>, 2>;
 inline const char* type_name(int32_t type) { return type == DeviceSpec::kGpu ? "GPU" : "CPU"; }
 
 // Why a node cannot run on a type of device.
-struct Lack {
+struct MissingKernel {
   std::string_view cause;  // Stable: "op_without_kernel", "dtype_without_kernel" or "host_data".
   std::string brief;       // "Relu (T=string) has no GPU kernel".
   std::string choices;     // The values that have one: "T=float16|float32".
@@ -91,7 +91,7 @@ class TypedGraph {
   // The op, with the attributes that choose its kernel, such as its types.
   virtual std::string describe_kernel(NodeId node) const { return std::string(graph().op(node)); }
   // Why it has no kernel for DeviceSpec::kCpu or kGpu, or with neither for both.
-  virtual Lack missing_kernel(NodeId node, std::optional<int32_t> type) const;
+  virtual MissingKernel missing_kernel(NodeId node, std::optional<int32_t> type) const;
   virtual bool knows_op(std::string_view op) const {
     return static_cast<bool>(framework().find_op(op).shape);
   }

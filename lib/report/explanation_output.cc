@@ -45,7 +45,7 @@ GroundsText::GroundsText(const Report& report, NodeNamer name)
     device_names_.push_back(cluster.short_name(device));
 }
 
-std::array<Section, GroundsText::kSections> GroundsText::sections(const Grounds& grounds) const {
+std::array<Section, GroundsText::kSections> GroundsText::sections(const Rationale& grounds) const {
   return {verdict(grounds), request(grounds), group(grounds), ruled_out(grounds)};
 }
 
@@ -62,7 +62,7 @@ std::string GroundsText::origin(NodeId node) const {
                      name_(call->second->owner));
 }
 
-Section GroundsText::verdict(const Grounds& grounds) const {
+Section GroundsText::verdict(const Rationale& grounds) const {
   const NodeId node = grounds.node;
   const DeviceId device = report_.placement->device(node);
   const std::string_view op = report_.model->written_op(node);
@@ -80,7 +80,7 @@ Section GroundsText::verdict(const Grounds& grounds) const {
   return section;
 }
 
-Section GroundsText::request(const Grounds& grounds) const {
+Section GroundsText::request(const Rationale& grounds) const {
   const std::string request = requested_text(report_, grounds.node);
   Section section;
   section.blocks.emplace_back(fmt::format(
@@ -99,7 +99,7 @@ Section GroundsText::request(const Grounds& grounds) const {
   return section;
 }
 
-Section GroundsText::group(const Grounds& grounds) const {
+Section GroundsText::group(const Rationale& grounds) const {
   if (grounds.group_size == 1)
     return {"", {"Group: none; it shares a device with no other node by rule"}};
   std::vector<std::string> others;
@@ -115,7 +115,7 @@ Section GroundsText::group(const Grounds& grounds) const {
   return section;
 }
 
-Section GroundsText::ruled_out(const Grounds& grounds) const {
+Section GroundsText::ruled_out(const Rationale& grounds) const {
   if (grounds.ruled_out.empty()) return {};
   Table table{.titles = {"Devices", "Why not"}, .terminal_rows = kTerminalRows};
   for (const auto& entry : grounds.ruled_out) {

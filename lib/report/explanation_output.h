@@ -15,14 +15,14 @@ class GroundsText {
   // Of the report, it reads the model, the requests, the placer and the placement.
   GroundsText(const Report& report, NodeNamer name);
 
-  std::array<Section, kSections> sections(const Grounds& grounds) const;
+  std::array<Section, kSections> sections(const Rationale& grounds) const;
 
  private:
   std::string origin(NodeId node) const;
-  Section verdict(const Grounds& grounds) const;
-  Section request(const Grounds& grounds) const;
-  Section group(const Grounds& grounds) const;
-  Section ruled_out(const Grounds& grounds) const;
+  Section verdict(const Rationale& grounds) const;
+  Section request(const Rationale& grounds) const;
+  Section group(const Rationale& grounds) const;
+  Section ruled_out(const Rationale& grounds) const;
 
   const Report& report_;
   NodeNamer name_;

@@ -44,20 +44,20 @@ bool Check::has_rule_for(std::string_view code) const {
                              [&](const BuiltIn& rule) { return is_one_of(code, rule.codes); });
 }
 
-Check run_rules(const CheckInput& subject, const Rules& rules) {
-  Check check{.built_in = subject.graph().framework().rules()};
+Check run_rules(const CheckInput& input, const Rules& rules) {
+  Check check{.built_in = input.graph().framework().rules()};
   const Settings defaults;
   for (const BuiltIn& rule : check.built_in) {
     const auto given = rules.settings.find(rule.id);
     const Settings& settings = given == rules.settings.end() ? defaults : given->second;
     if (settings.is_off) continue;
-    RuleContext context(subject, settings,
+    RuleContext context(input, settings,
                         {std::string(rule.id), std::string(rule.summary),
                          settings.severity.value_or(rule.severity)});
     rule.judge != nullptr ? rule.judge(context) : adopt(context, rule.codes);
     context.move_to(check);
   }
-  run_requirements(subject, rules.requirements, check);
+  run_requirements(input, rules.requirements, check);
   std::ranges::stable_sort(check.findings, std::greater(), &Finding::severity);
   return check;
 }

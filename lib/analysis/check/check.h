@@ -38,6 +38,6 @@ struct Check {
 };
 
 // Holds a placed graph against the built-in rules and the user's own.
-Check run_rules(const CheckInput& subject, const Rules& rules);
+Check run_rules(const CheckInput& input, const Rules& rules);
 
 }  // namespace graphplace::check

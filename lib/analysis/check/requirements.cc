@@ -34,14 +34,14 @@ struct DoubtfulValue {
 };
 
 // An op that merely does not occur is no mistake.
-void add_doubtful_values(const CheckInput& subject, const Requirement& rule,
+void add_doubtful_values(const CheckInput& input, const Requirement& rule,
                          std::vector<DoubtfulValue>& values) {
   for (const auto key : {&Selector::names, &Selector::scopes, &Selector::ops}) {
     for (const std::string& value : (rule.match.*key).value_or(std::vector<std::string>())) {
       const bool is_sound = key == &Selector::ops
-                                ? subject.placer.typed.knows_op(value) ||
+                                ? input.placer.typed.knows_op(value) ||
                                       value.find_first_of("*?[") != std::string::npos
-                                : subject.graph().find(value) != kNoNode;
+                                : input.graph().find(value) != kNoNode;
       if (!is_sound)
         values.emplace_back(DoubtfulValue{&rule, value}).match.*key = std::vector{value};
     }
@@ -50,25 +50,24 @@ void add_doubtful_values(const CheckInput& subject, const Requirement& rule,
 
 void judge_devices(RuleContext& context, const Requirement& rule,
                    const std::vector<NodeId>& nodes) {
-  const CheckInput& subject = context.input;
+  const CheckInput& input = context.input;
   for (const NodeId node : nodes) {
-    if (subject.placer.typed.model().is_helper(node)) continue;
-    const DeviceId device = subject.placement.device(node);
+    if (input.placer.typed.model().is_helper(node)) continue;
+    const DeviceId device = input.placement.device(node);
     if (device == kNoDevice) {
       context.run.gap = "some of its nodes cannot be placed";
       continue;
     }
     const auto is_there = [&](const DeviceSpec& spec) {
-      return subject.placer.cluster.spec(device).satisfies(spec);
+      return input.placer.cluster.spec(device).satisfies(spec);
     };
     const bool is_banned = std::ranges::any_of(rule.not_on, is_there);
     if (!is_banned && (rule.on.empty() || std::ranges::any_of(rule.on, is_there))) continue;
-    context.add(is_banned ? "not_on" : "on", subject.graph().name(node), [&] {
+    context.add(is_banned ? "not_on" : "on", input.graph().name(node), [&] {
       return Words{
-          fmt::format("'{}' runs on {} ({}), but must {}be on {}{}", subject.graph().name(node),
-                      subject.placer.cluster.short_name(device),
-                      describe_reason(node, subject.placer, subject.placement),
-                      is_banned ? "not " : "",
+          fmt::format("'{}' runs on {} ({}), but must {}be on {}{}", input.graph().name(node),
+                      input.placer.cluster.short_name(device),
+                      describe_reason(node, input.placer, input.placement), is_banned ? "not " : "",
                       joined(transformed(is_banned ? rule.not_on : rule.on, &DeviceSpec::to_string),
                              " or "),
                       rule.why.empty() ? "" : ": " + rule.why),
@@ -79,25 +78,26 @@ void judge_devices(RuleContext& context, const Requirement& rule,
 
 }  // namespace
 
-void run_requirements(const CheckInput& subject, const std::vector<Requirement>& rules,
+void run_requirements(const CheckInput& input, const std::vector<Requirement>& rules,
                       Check& check) {
-  const Model& model = subject.placer.typed.model();
+  const Model& model = input.placer.typed.model();
   std::vector<DoubtfulValue> values;
-  for (const Requirement& rule : rules) add_doubtful_values(subject, rule, values);
+  for (const Requirement& rule : rules) add_doubtful_values(input, rule, values);
   // In one pass each, as there may be a rule for each layer.
   const auto nodes_of_rule = select_each(selectors_of(rules), model);
   const auto nodes_of_value = select_each(selectors_of(values), model);
   int explanations_left = 50;  // Each searches the graph.
   const auto explain = [&](const Selector& selector) -> Mismatch {
     if (explanations_left-- > 0) return explain_mismatch(selector, model);
-    return {"like many before it", "`graphplace place --nodes` lists the names, ops and requests"};
+    return {"only the first 50 such cases are explained",
+            "`graphplace place --nodes` lists the names, ops and requests"};
   };
   const Settings defaults;
   size_t value = 0;
   for (const Requirement& rule : rules) {
-    require_devices(rule, subject.placer.cluster);
+    require_devices(rule, input.placer.cluster);
     RuleContext context(
-        subject, defaults,
+        input, defaults,
         {rule.id, rule.why.empty() ? "The rule at " + rule.place : rule.why, rule.severity});
     const auto warn = [&](const char* what, const Selector& selector, const std::string& topic) {
       const Mismatch why = explain(selector);

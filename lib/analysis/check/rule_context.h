@@ -19,8 +19,8 @@ namespace graphplace::check {
 struct CheckInput {
   const PlacerInput& placer;
   const Placement& placement;
-  // With its calls opened, so it may number nodes otherwise than the two above. The rest refer to
-  // it.
+  // With its calls inlined, so its node numbers may differ from those of the two above. The rest
+  // refer to it.
   const PlacedGraph& placed;
   const std::vector<Step>& steps;
   const MemoryAudit* memory;                  // Null if the graph could not be placed.
@@ -30,11 +30,11 @@ struct CheckInput {
   const Graph& graph() const { return placer.typed.graph(); }
 
   // The node that the placer saw: itself, or the call that it lies in.
-  NodeId as_placed(NodeId opened) const {
-    return &placed.graph() == &graph() ? opened : node_before_inlining(placed.graph(), opened);
+  NodeId as_placed(NodeId inlined) const {
+    return &placed.graph() == &graph() ? inlined : node_before_inlining(placed.graph(), inlined);
   }
 
-  bool is_inside_a_call(NodeId opened) const { return placer.typed.is_call(as_placed(opened)); }
+  bool is_inside_a_call(NodeId inlined) const { return placer.typed.is_call(as_placed(inlined)); }
 };
 
 struct Words {
@@ -75,8 +75,7 @@ void adopt(RuleContext& context, const Diagnostic& entry, bool is_warning);
 void adopt(RuleContext& context, std::string_view codes);
 
 // Runs the user's own rules.
-void run_requirements(const CheckInput& subject, const std::vector<Requirement>& rules,
-                      Check& check);
+void run_requirements(const CheckInput& input, const std::vector<Requirement>& rules, Check& check);
 
 struct BuiltIn {
   std::string_view id;

@@ -65,7 +65,7 @@ class TripFinder {
     Trip next = from == to ? trip->second : Trip{input, node};
     if (!is_free_) is_free_ = costs_.is_free(node);
     if (!*is_free_) ++next.kernels;
-    // A product is worth the trip to a GPU.
+    // A matmul is worth the trip to a GPU.
     if (next.kernels > kMostKernels ||
         (placed_.is_gpu(to) && arithmetic_of(placed_.shaped(), node)))
       return;

@@ -9,10 +9,10 @@
 namespace graphplace {
 
 std::vector<CardFit> find_cards(const std::vector<std::string>& names, const Cluster& cluster,
-                                CapacityOptions flags, const HardwareProfiles& book) {
+                                CapacityOptions flags, const HardwareProfiles& profiles) {
   std::vector<CardFit> cards;
   for (const std::string& name : names) {
-    const Hardware& card = book.require(name, "--gpu");
+    const Hardware& card = profiles.require(name, "--gpu");
     if (!card.memory.total) {
       throw Error("--gpu", fmt::format("the profile '{}' has no capacity", card.name),
                   R"(name a GPU, or give its profile a "memory")");
@@ -28,10 +28,11 @@ std::vector<CardFit> find_cards(const std::vector<std::string>& names, const Clu
   return cards;
 }
 
-void add_profiles(const Cluster& cluster, const HardwareProfiles& book, CapacityOptions& flags) {
+void add_profiles(const Cluster& cluster, const HardwareProfiles& profiles,
+                  CapacityOptions& flags) {
   for (const Job& job : cluster.jobs()) {
-    if (const Hardware* gpu = book.find(job.gpu_model)) flags.gpus[job.name] = gpu->memory;
-    if (const Hardware* cpu = book.find(job.cpu_model.empty() ? kDefaultCpu : job.cpu_model))
+    if (const Hardware* gpu = profiles.find(job.gpu_model)) flags.gpus[job.name] = gpu->memory;
+    if (const Hardware* cpu = profiles.find(job.cpu_model.empty() ? kDefaultCpu : job.cpu_model))
       flags.hosts[job.name] = cpu->memory;
   }
 }

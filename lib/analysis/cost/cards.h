@@ -19,10 +19,10 @@ struct CardFit {
 
 //  The cluster must have a GPU. Throws Error.
 std::vector<CardFit> find_cards(const std::vector<std::string>& names, const Cluster& cluster,
-                                CapacityOptions flags, const HardwareProfiles& book);
+                                CapacityOptions flags, const HardwareProfiles& profiles);
 
 // Enters the profiles that the cluster's jobs name.
-void add_profiles(const Cluster& cluster, const HardwareProfiles& book, CapacityOptions& flags);
+void add_profiles(const Cluster& cluster, const HardwareProfiles& profiles, CapacityOptions& flags);
 
 // These keep the question's budgets.
 void find_card_batches(MemoryQuestion question, const ShapeOptions& inputs,

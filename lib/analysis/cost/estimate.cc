@@ -32,7 +32,7 @@ std::vector<bool> shared_nodes(const PlacedGraph& placed, const std::string& job
 }
 
 // Fewer for many copies, so that the work stays about the same.
-int64_t turns_to_play(const TimeQuestion& question) {
+int64_t iterations_to_unroll(const TimeQuestion& question) {
   int64_t copies = 1;
   for (const Job& job : question.machine.cluster().jobs()) {
     if (job.name == question.replicate) copies = int64_t{job.replicas} * job.tasks;
@@ -160,7 +160,7 @@ StepModel::StepModel(const ShapedGraph& shaped, const Step& step, const TimeQues
       sizes_(shaped, given_),
       work_(shaped, step, sizes_),
       times_(work_, question.machine, question.measured),
-      unrolled_(unroll(work_, turns_to_play(question))) {}
+      unrolled_(unroll(work_, iterations_to_unroll(question))) {}
 
 ReplicaMap StepModel::replicas(const PlacedGraph& placed) const {
   return question_.replicate ? ReplicaMap(placed, work_.step(), machine(), *question_.replicate)
@@ -245,10 +245,12 @@ void StepModel::review(const PlacedGraph& placed, StepEstimate& estimate) const 
   };
   if (std::ranges::any_of(unknown, is_hidden)) {
     std::ranges::stable_partition(unknown, is_hidden);
-    warn(unknown, "unknown_time", "the step's time is unknown, as some nodes run hidden code",
+    warn(unknown, "unknown_time",
+         "the step's time is unknown, because some nodes run code that is not in the graph",
          "measure a step, and pass its RunMetadata with --profile");
   } else {
-    warn(unknown, "unknown_time", "the step's time is unknown, as some sizes or loops are",
+    warn(unknown, "unknown_time",
+         "the step's time is unknown, because some sizes or iteration counts are unknown",
          "give them with --batch, --input or --iterations; `graphplace memory` names the flags");
   }
   warn(borrowed, "profile_of_cpu", "times from a CPU stand in for kernels on a GPU",

@@ -51,7 +51,7 @@ struct StepEstimate {
     bool is_kernel() const { return from == to; }
   };
 
-  // One call, or a run of calls where a loop is played in part.
+  // One call, or a run of calls where a loop is unrolled in part.
   struct Span {
     Activity activity;
     double start;

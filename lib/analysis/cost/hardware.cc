@@ -49,7 +49,7 @@ Efficiency read_efficiency(const JsonValue& object, Efficiency shares) {
     if (const JsonValue* value = object.find(key))
       share = read_within(*value, value->as_real(), 1e-6, 100);
   };
-  read("products", shares.products);
+  read("products", shares.matmuls);
   read("convolutions", shares.convolutions);
   read("convolutions", shares.convolutions_3x3);
   read("convolutions_3x3", shares.convolutions_3x3);
@@ -126,7 +126,7 @@ void write_hardware(const Hardware& hardware, JsonWriter& json) {
   json.field("memory_bandwidth", hardware.memory_bytes_per_second);
   json.field("launch_seconds", hardware.launch_seconds);
   json.key("efficiency").begin_object(JsonWriter::Layout::one_line);
-  json.field("products", hardware.efficiency.products);
+  json.field("products", hardware.efficiency.matmuls);
   json.field("convolutions", hardware.efficiency.convolutions);
   json.field("convolutions_3x3", hardware.efficiency.convolutions_3x3);
   json.field("memory", hardware.efficiency.memory);

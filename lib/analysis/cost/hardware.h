@@ -21,7 +21,7 @@ struct Interconnect {
 
 // The share of each peak rate that real work reaches.
 struct Efficiency {
-  double products = 0.7, convolutions = 0.6;
+  double matmuls = 0.7, convolutions = 0.6;
   // With a stride of 1. Winograd's algorithm can take it past 1.
   double convolutions_3x3 = 0.6;
   double memory = 0.8, links = 0.8;

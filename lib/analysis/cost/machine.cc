@@ -9,11 +9,11 @@ namespace graphplace {
 namespace {
 
 Machine::Kind kind_of(const Job& job, bool is_gpu, const HardwareChoice& choice) {
-  if (is_gpu && choice.gpu) return {&choice.book.require(*choice.gpu, "--gpu"), true, false};
+  if (is_gpu && choice.gpu) return {&choice.profiles.require(*choice.gpu, "--gpu"), true, false};
   const std::string& name = is_gpu ? job.gpu_model : job.cpu_model;
-  if (name.empty() || (is_gpu && !choice.is_strict && choice.book.find(name) == nullptr))
-    return {choice.book.find(is_gpu ? kDefaultGpu : kDefaultCpu), is_gpu, true};
-  return {&choice.book.require(name, fmt::format("the cluster's job '{}'", job.name)), is_gpu,
+  if (name.empty() || (is_gpu && !choice.is_strict && choice.profiles.find(name) == nullptr))
+    return {choice.profiles.find(is_gpu ? kDefaultGpu : kDefaultCpu), is_gpu, true};
+  return {&choice.profiles.require(name, fmt::format("the cluster's job '{}'", job.name)), is_gpu,
           false};
 }
 

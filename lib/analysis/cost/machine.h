@@ -32,7 +32,7 @@ struct Hop {
 
 // Which profiles a cluster's devices have.
 struct HardwareChoice {
-  const HardwareProfiles& book;
+  const HardwareProfiles& profiles;
   std::optional<std::string> gpu;  // --gpu, which goes before the cluster's own.
   // Whether a GPU that has no profile is refused. If not, it is taken for the default one.
   bool is_strict = true;
@@ -41,7 +41,7 @@ struct HardwareChoice {
 // A cluster with the hardware of each device, and the ways between them.
 class Machine {
  public:
-  // It views the cluster and the book. Throws Error.
+  // It views the cluster and the profiles. Throws Error.
   Machine(const Cluster& cluster, const HardwareChoice& choice);
 
   // Devices of one kind take the same time for a kernel.

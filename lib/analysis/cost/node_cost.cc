@@ -54,7 +54,7 @@ std::optional<Contraction> contraction_of(const ShapedGraph& shaped, NodeId eins
     }
   }
   constexpr std::string_view kRoleByHolders = "???k?mnb";
-  Contraction product;
+  Contraction matmul;
   std::array<std::string, 3> orders;
   std::map<char, std::array<std::vector<Label>, 3>> labels_by_role;
   for (size_t i = 0; i < terms.size(); ++i) {
@@ -63,20 +63,20 @@ std::optional<Contraction> contraction_of(const ShapedGraph& shaped, NodeId eins
       if (role == '?') return std::nullopt;
       labels_by_role[role][i].push_back(label);
       if (!orders[i].ends_with(role)) orders[i] += role;
-      if (i == 0) (role == 'b' ? product.batch : role == 'm' ? product.m : product.k) *= size;
-      if (i == 1 && role == 'n') product.n *= size;
+      if (i == 0) (role == 'b' ? matmul.batch : role == 'm' ? matmul.m : matmul.k) *= size;
+      if (i == 1 && role == 'n') matmul.n *= size;
     }
   }
-  product.transpose_a = product.m > 1 && orders[0].find('k') < orders[0].find('m');
-  product.transpose_b = product.k > 1 && orders[1].find('n') < orders[1].find('k');
-  product.needs_transposing = std::ranges::any_of(orders, [](const auto& order) {
+  matmul.transpose_a = matmul.m > 1 && orders[0].find('k') < orders[0].find('m');
+  matmul.transpose_b = matmul.k > 1 && orders[1].find('n') < orders[1].find('k');
+  matmul.needs_transposing = std::ranges::any_of(orders, [](const auto& order) {
     return order.size() > (order.starts_with('b') ? 3 : 2) || order.find('b', 1) != order.npos;
   });
   for (const auto& [role, labels] : labels_by_role) {
     const std::vector<Label>& first = labels[role == 'n' ? 1 : 0];
-    for (const auto& other : labels) product.needs_transposing |= !other.empty() && other != first;
+    for (const auto& other : labels) matmul.needs_transposing |= !other.empty() && other != first;
   }
-  return product;
+  return matmul;
 }
 
 std::optional<Arithmetic> unknown_arithmetic(const ShapedGraph&, NodeId) { return Arithmetic(); }

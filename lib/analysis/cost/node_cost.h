@@ -8,11 +8,11 @@
 
 namespace graphplace {
 
-// An Einsum as `batch` products of [m, k] by [k, n].
+// An Einsum as `batch` matmuls of [m, k] by [k, n].
 struct Contraction {
   int64_t batch = 1, m = 1, k = 1, n = 1;
   bool transpose_a = false, transpose_b = false;
-  bool needs_transposing = false;  // Its axes are not in an order that a product takes or gives.
+  bool needs_transposing = false;  // Its axes are not in an order that a matmul takes or gives.
 };
 
 // Nothing unless it has two operands of known shape, and takes no diagonal or sum of one alone.

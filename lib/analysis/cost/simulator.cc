@@ -32,7 +32,7 @@ const Schedule& Simulator::run(std::span<const DeviceId> devices) {
   schedule_.seconds = 0;
   schedule_.last = kNoEvent;
   schedule_.events.clear();
-  parcels_.clear();
+  messages_.clear();
   for (const TaskId task : sources_) start(task);
   while (true) {
     while (!instant_.empty()) {
@@ -42,14 +42,14 @@ const Schedule& Simulator::run(std::span<const DeviceId> devices) {
     }
     if (ready_.empty()) return schedule_;
     const auto [time, subject, tag] = ready_.pop();
-    tag == 0 ? run_kernel(subject) : run_transfer(time, parcels_[tag - 1]);
+    tag == 0 ? run_kernel(subject) : run_transfer(time, messages_[tag - 1]);
   }
 }
 
-void Simulator::send(double time, const Parcel& parcel) {
-  parcels_.push_back(parcel);
-  ready_.push({time, graph_.values[parcel.value].former_id.value_or(parcel.value),
-               static_cast<uint32_t>(parcels_.size())});
+void Simulator::send(double time, const Message& message) {
+  messages_.push_back(message);
+  ready_.push({time, graph_.values[message.value].former_id.value_or(message.value),
+               static_cast<uint32_t>(messages_.size())});
 }
 
 inline void Simulator::arrive(TaskId task, Moment moment) {
@@ -68,7 +68,7 @@ void Simulator::hand_on(TaskId task, Moment end) {
   for (ValueId id = graph_.tasks[task].first_value; id < graph_.end_of_values(task); ++id) {
     const TaskGraph::Value& value = graph_.values[id];
     const DeviceId from = machine_.memory(device, value.is_on_host);
-    const auto sent_before = std::ssize(parcels_);
+    const auto sent_before = std::ssize(messages_);
     for (const Readers::Reader& reader : readers_.of(id)) {
       const DeviceId to = machine_.memory(devices_[reader.site], reader.is_on_host);
       if (to == from || !reader.is_sent) {
@@ -78,8 +78,8 @@ void Simulator::hand_on(TaskId task, Moment end) {
         send(end.time, {id, end.cause, from, to});
       }
     }
-    if (std::ssize(parcels_) - sent_before < 2) continue;
-    std::ranges::sort(parcels_.begin() + sent_before, parcels_.end(), {}, &Parcel::destination);
+    if (std::ssize(messages_) - sent_before < 2) continue;
+    std::ranges::sort(messages_.begin() + sent_before, messages_.end(), {}, &Message::destination);
   }
 }
 
@@ -101,25 +101,25 @@ void Simulator::run_kernel(TaskId task) {
   hand_on(task, device);
 }
 
-void Simulator::run_transfer(double time, Parcel parcel) {
-  const TaskGraph::Value& value = graph_.values[parcel.value];
+void Simulator::run_transfer(double time, Message message) {
+  const TaskGraph::Value& value = graph_.values[message.value];
   const auto bytes = static_cast<double>(value.bytes);
   const double count = graph_.tasks[value.producer].weight;
-  const Hop hop = machine_.next_hop(parcel.at, parcel.destination);
-  Moment start{time, parcel.cause};
+  const Hop hop = machine_.next_hop(message.at, message.destination);
+  Moment start{time, message.cause};
   for (const int32_t channel : {hop.out, hop.in}) {
     if (channel != Hop::kNoChannel && free_channels_[channel].time > start.time)
       start = free_channels_[channel];
   }
-  const Moment end = record({start.time, start.time + hop.seconds(bytes) * count, parcel.value,
-                             start.cause, parcel.at, hop.to});
+  const Moment end = record({start.time, start.time + hop.seconds(bytes) * count, message.value,
+                             start.cause, message.at, hop.to});
   for (const int32_t channel : {hop.out, hop.in}) {
     if (channel != Hop::kNoChannel)
       free_channels_[channel] = {start.time + hop.busy_seconds(bytes) * count, end.cause};
   }
-  if (hop.to != parcel.destination)
-    return send(end.time, {parcel.value, end.cause, hop.to, parcel.destination});
-  for (const Readers::Reader& reader : readers_.of(parcel.value)) {
+  if (hop.to != message.destination)
+    return send(end.time, {message.value, end.cause, hop.to, message.destination});
+  for (const Readers::Reader& reader : readers_.of(message.value)) {
     if (reader.is_sent && machine_.memory(devices_[reader.site], reader.is_on_host) == hop.to)
       arrive(reader.task, end);
   }

@@ -81,7 +81,7 @@ struct Schedule {
   std::vector<EventId> critical_path() const;
 };
 
-// Plays a step. Each device and each direction of a link takes its work in the order in which that
+// Runs a step. Each device and each direction of a link takes its work in the order in which that
 // becomes ready, ties by the order of the tasks.
 class Simulator {
  public:
@@ -109,18 +109,18 @@ class Simulator {
   };
 
   // A value on its way.
-  struct Parcel {
+  struct Message {
     ValueId value;
     EventId cause;
     DeviceId at, destination;
   };
 
-  void send(double time, const Parcel& parcel);
+  void send(double time, const Message& message);
   void arrive(TaskId task, Moment moment);
   void start(TaskId task);
   void hand_on(TaskId task, Moment end);
   void run_kernel(TaskId task);
-  void run_transfer(double time, Parcel parcel);
+  void run_transfer(double time, Message message);
   Moment record(const Event& event);
 
   const TaskGraph& graph_;
@@ -134,8 +134,8 @@ class Simulator {
   std::vector<Waiting> waiting_;
   std::vector<Moment> free_devices_, free_channels_;
   std::vector<ValueId> last_sent_;  // To each memory.
-  ReadyQueue ready_;                // A tag of 0 is for a kernel; any other counts the parcels.
-  std::vector<Parcel> parcels_;
+  ReadyQueue ready_;                // A tag of 0 is for a kernel; any other counts the messages.
+  std::vector<Message> messages_;
   std::vector<TaskId> instant_;  // Ready, and taking no time.
   Schedule schedule_;
 };

@@ -25,7 +25,7 @@ bool is_same_kernel(const MeasuredTimes::Entry& entry, const StepWork& work, Nod
 double Work::seconds_on(const Hardware& hardware) const {
   if (!is_kernel) return 0;
   const Efficiency& reached = hardware.efficiency;
-  const double share = std::array{reached.products, reached.convolutions,
+  const double share = std::array{reached.matmuls, reached.convolutions,
                                   reached.convolutions_3x3}[static_cast<size_t>(arithmetic.kind)];
   return hardware.launch_seconds +
          std::max(

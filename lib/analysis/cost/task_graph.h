@@ -16,9 +16,9 @@ using ValueId = int32_t;
 // but the tasks of one `site` share one. Tasks come after those that they read.
 struct TaskGraph {
   struct Task {
-    NodeId node = kNoNode;  // None for the end of a turn, which later turns wait for.
+    NodeId node = kNoNode;  // None for the end of an iteration, which later iterations wait for.
     int32_t site = 0;
-    double weight = 1;  // A long loop is played in part, so a task may stand for several.
+    double weight = 1;  // A long loop is unrolled in part, so a task may stand for several.
     bool is_kernel = false;
     int32_t first_input = 0;
     ValueId first_value = 0;
@@ -86,13 +86,13 @@ class Readers {
 
 struct Unrolled {
   TaskGraph graph;  // Each node is its own site.
-  // A node of each loop whose turns have no bound, and of which the fewest are counted.
+  // A node of each loop whose iterations have no bound, and of which the fewest are counted.
   std::vector<NodeId> open_loops;
   bool chooses_branches = false;  // Where data decides, the costliest way is taken.
 };
 
-// Plays at most `most_turns` turns of a loop. Throws Error if that is still too many.
-Unrolled unroll(const StepWork& work, int64_t most_turns = 512);
+// Unrolls at most `most_iterations` iterations of a loop. Throws Error if that is still too many.
+Unrolled unroll(const StepWork& work, int64_t most_iterations = 512);
 
 // `copies` runs of the step at once. Site s of copy c becomes c * sites + s. Throws Error if that
 // is too large.

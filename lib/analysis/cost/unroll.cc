@@ -9,20 +9,20 @@ namespace graphplace {
 namespace {
 
 constexpr TaskId kDeadTask = -1;
-// All loops together give no more tasks than about this, for each turn that one may play.
-constexpr int64_t kTasksForEachTurn = 4096;
+// All loops together give no more tasks than about this, for each iteration that one may unroll.
+constexpr int64_t kTasksPerIteration = 4096;
 constexpr int64_t kMostTasksOfLoops = 8'000'000;
 
 class Unroller {
  public:
-  Unroller(const StepWork& work, const BranchChoices& route, int64_t most_turns)
+  Unroller(const StepWork& work, const BranchChoices& choices, int64_t most_iterations)
       : work_(work),
         shaped_(work.shaped()),
         graph_(shaped_.graph()),
         loops_(shaped_.shapes.loops),
         step_(work.step()),
-        route_(route),
-        most_turns_(most_turns),
+        choices_(choices),
+        most_iterations_(most_iterations),
         latest_(graph_.size(), kDeadTask),
         taken_(graph_.size(), kEverySlot) {
     for (NodeId node = 0; node < graph_.size(); ++node)
@@ -30,7 +30,7 @@ class Unroller {
   }
 
   Unrolled run() && {
-    play_turn(kOutermost, {});
+    run_iteration(kOutermost, {});
     sort_unique(result_.open_loops);
     return std::move(result_);
   }
@@ -41,10 +41,12 @@ class Unroller {
 
   struct Pass {
     double weight = 1;
-    int64_t played_in_all = 1;  // The turns of this loop, times those of the loops around it.
-    bool is_last = false;       // It only finds that the loop is over.
+    int64_t unrolled_in_all =
+        1;                 // The iterations of this loop, times those of the loops around it.
+    bool is_last = false;  // It only finds that the loop is over.
     std::optional<ValueId> gate;
-    const std::map<NodeId, ValueId>* carried = nullptr;  // For each head, if not the first turn.
+    const std::map<NodeId, ValueId>* carried =
+        nullptr;  // For each head, if not the first iteration.
   };
 
   TaskGraph& tasks() { return result_.graph; }
@@ -117,24 +119,24 @@ class Unroller {
     return merges ? has_data : !has_dead || flow == Flow::trigger;
   }
 
-  void play_node(NodeId node, const Pass& pass) {
+  void run_node(NodeId node, const Pass& pass) {
     if (!step_.runs[node]) return;
     if (shaped_.shapes.dead[node] || !gather_inputs(node, pass)) {
       latest_[node] = kDeadTask;
       return;
     }
     add_task(node, pass);
-    if (loops_.flow(node) == Flow::turn) taken_[node] = pass.is_last ? 0 : 1;
-    if (const auto chosen = route_.find(node); chosen != route_.end())
+    if (loops_.flow(node) == Flow::loop_switch) taken_[node] = pass.is_last ? 0 : 1;
+    if (const auto chosen = choices_.find(node); chosen != choices_.end())
       taken_[node] = chosen->second;
   }
 
-  void play_turn(LoopId loop, const Pass& pass) {
+  void run_iteration(LoopId loop, const Pass& pass) {
     for (const Loop::Member& member : loops_[loop].members)
-      member.node != kNoNode ? play_node(member.node, pass) : play_loop(member.inner, pass);
+      member.node != kNoNode ? run_node(member.node, pass) : run_loop(member.inner, pass);
   }
 
-  // TensorFlow hands an invariant to each turn anew, and so sends it each time.
+  // TensorFlow hands an invariant to each iteration anew, and so sends it each time.
   void reenter(const std::map<NodeId, ValueId>& invariants, const Pass& pass) {
     for (const auto& [node, value] : invariants) {
       inputs_ = {{value, tasks().values[value].is_on_host, 0}};
@@ -144,7 +146,7 @@ class Unroller {
   }
 
   // Waits for the tasks from `first` on.
-  ValueId end_of_turn(TaskId first) {
+  ValueId end_of_iteration(TaskId first) {
     const TaskId end = tasks().size();
     std::vector<bool> is_read(end - first);
     for (TaskId task = first; task < end; ++task) {
@@ -173,7 +175,7 @@ class Unroller {
     return carried;
   }
 
-  void play_loop(LoopId id, const Pass& around) {
+  void run_loop(LoopId id, const Pass& around) {
     const Loop& loop = loops_[id];
     std::map<NodeId, ValueId> invariants;
     bool is_entered = false;
@@ -184,26 +186,30 @@ class Unroller {
     }
     const Iterations& known = shaped_.shapes.iterations[id];
     if (is_entered && !known.most) result_.open_loops.push_back(loop.enters[0]);
-    const int64_t turns = is_entered ? known.most.value_or(std::max<int64_t>(known.least, 1)) : 0;
-    const int64_t room = most_turns_ * kTasksForEachTurn / std::max<int64_t>(nodes_in_loops_, 1);
-    const int64_t played =
-        std::min(turns, std::clamp<int64_t>(room / around.played_in_all, 1, most_turns_));
-    const double each = played == 0 ? 1 : static_cast<double>(turns) / static_cast<double>(played);
-    const auto in_flight = static_cast<size_t>(std::max(
-        loop.parallel_turns > 1 ? 2.0 : 1.0, static_cast<double>(loop.parallel_turns) / each));
+    const int64_t iterations =
+        is_entered ? known.most.value_or(std::max<int64_t>(known.least, 1)) : 0;
+    const int64_t room =
+        most_iterations_ * kTasksPerIteration / std::max<int64_t>(nodes_in_loops_, 1);
+    const int64_t unrolled = std::min(
+        iterations, std::clamp<int64_t>(room / around.unrolled_in_all, 1, most_iterations_));
+    const double each =
+        unrolled == 0 ? 1 : static_cast<double>(iterations) / static_cast<double>(unrolled);
+    const auto in_flight =
+        static_cast<size_t>(std::max(loop.parallel_iterations > 1 ? 2.0 : 1.0,
+                                     static_cast<double>(loop.parallel_iterations) / each));
 
     std::vector<ValueId> ends;
     std::map<NodeId, ValueId> carried;
-    for (int64_t turn = 0; turn <= played; ++turn) {
-      Pass pass{around.weight * (turn < played ? each : 1),
-                around.played_in_all * std::max<int64_t>(played, 1), turn == played};
+    for (int64_t iteration = 0; iteration <= unrolled; ++iteration) {
+      Pass pass{around.weight * (iteration < unrolled ? each : 1),
+                around.unrolled_in_all * std::max<int64_t>(unrolled, 1), iteration == unrolled};
       if (ends.size() >= in_flight) pass.gate = ends[ends.size() - in_flight];
-      if (turn > 0) pass.carried = &(carried = carried_values(id));
+      if (iteration > 0) pass.carried = &(carried = carried_values(id));
       const TaskId first = tasks().size();
       reenter(invariants, pass);
-      play_turn(id, pass);
-      if (turn < played && in_flight <= static_cast<size_t>(played))
-        ends.push_back(end_of_turn(first));
+      run_iteration(id, pass);
+      if (iteration < unrolled && in_flight <= static_cast<size_t>(unrolled))
+        ends.push_back(end_of_iteration(first));
     }
   }
 
@@ -212,8 +218,8 @@ class Unroller {
   const Graph& graph_;
   const Loops& loops_;
   const Step& step_;
-  const BranchChoices& route_;
-  int64_t most_turns_, nodes_in_loops_ = 0;
+  const BranchChoices& choices_;
+  int64_t most_iterations_, nodes_in_loops_ = 0;
   std::vector<TaskId> latest_;  // Each node's last run.
   std::vector<int32_t> taken_;  // The output that a Switch last took.
   std::vector<TaskGraph::Input> inputs_;
@@ -222,20 +228,20 @@ class Unroller {
 
 }  // namespace
 
-Unrolled unroll(const StepWork& work, int64_t most_turns) {
-  const BranchCases routes =
+Unrolled unroll(const StepWork& work, int64_t most_iterations) {
+  const BranchCases cases =
       work.shaped().typed.framework().find_branch_cases(work.shaped(), work.step());
-  const auto weight = [&](const BranchChoices& route) {
+  const auto weight = [&](const BranchChoices& choices) {
     double total = 0;
-    for (const TaskGraph::Task& task : Unroller(work, route, 1).run().graph.tasks)
+    for (const TaskGraph::Task& task : Unroller(work, choices, 1).run().graph.tasks)
       total += task.is_kernel ? task.weight * work.of(task.node).cost.weight() : 0;
     return total;
   };
-  std::vector<double> weights(routes.tried.size());
-  if (weights.size() > 1) std::ranges::transform(routes.tried, weights.begin(), weight);
+  std::vector<double> weights(cases.tried.size());
+  if (weights.size() > 1) std::ranges::transform(cases.tried, weights.begin(), weight);
   const auto costliest = std::ranges::max_element(weights) - weights.begin();
-  Unrolled result = Unroller(work, routes.tried[costliest], most_turns).run();
-  result.chooses_branches = routes.tried.size() > 1;
+  Unrolled result = Unroller(work, cases.tried[costliest], most_iterations).run();
+  result.chooses_branches = cases.tried.size() > 1;
   return result;
 }
 

@@ -80,8 +80,8 @@ class CauseFinder {
         !diff_.devices[before].is_gpu())
       return;
     const NodeId limit = reason.because == kNoNode ? leader : reason.because;
-    cause.aside = fmt::format("'{}' holds its group on the CPU: {}", at(kNew).names[limit],
-                              changes_.lacks_gpu_kernel(kNew, limit).text);
+    cause.aside = fmt::format("'{}' keeps its colocation group on the CPU: {}",
+                              at(kNew).names[limit], changes_.lacks_gpu_kernel(kNew, limit).text);
   }
 
   int32_t intern(Cause cause) {
@@ -150,9 +150,9 @@ class CauseFinder {
                             : reason.code == "no_gpu_kernel"
                                 ? fmt::format("{} having no GPU kernel", at(side).op(decider))
                             : reason.code == "softened" ? "soft placement"
-                            : reason.code == "default"  ? "the first device that runs them"
+                            : reason.code == "default"  ? "the first device with a kernel for them"
                                                         : "their neighbours";
-    return {"observed", "the log differs where graphplace goes by " + why};
+    return {"observed", "the log differs where graphplace's choice comes from " + why};
   }
 
   // The member whose request or kernels settled the group's device; kNoNode if none did.
@@ -183,21 +183,23 @@ class CauseFinder {
 
   // What changed for any member: first for the nodes that shared its old device.
   std::optional<Cause> by_members(const Ends& leaders) {
-    for (const bool ties_only : {true, false}) {
+    for (const bool edges_only : {true, false}) {
       for (const size_t side : {kOld, kNew}) {
-        const auto [entry, is_new] = in_groups_.try_emplace({ties_only, side, leaders[side]});
-        if (is_new) entry->second = first_change(side, leaders[side], ties_only);
+        const auto [entry, is_new] =
+            changes_in_groups_.try_emplace({edges_only, side, leaders[side]});
+        if (is_new) entry->second = first_change(side, leaders[side], edges_only);
         if (entry->second) return entry->second;
       }
     }
     return std::nullopt;
   }
 
-  std::optional<Cause> first_change(size_t side, NodeId leader, bool ties_only) {
+  std::optional<Cause> first_change(size_t side, NodeId leader, bool edges_only) {
     for (NodeId member = leader; member != kNoNode; member = next_member(side, member)) {
       const Ends node = ends_of(side, member);
       if (!is_paired(node)) continue;
-      if (auto cause = ties_only ? changes_.tie(node) : changes_.any(node)) return cause;
+      if (auto cause = edges_only ? changes_.colocation_edge(node) : changes_.any(node))
+        return cause;
     }
     return std::nullopt;
   }
@@ -224,7 +226,7 @@ class CauseFinder {
                                    ? "has no GPU kernel"
                                    : "requests " + at(side).nodes[member].request.to_string();
       return Cause{.code = side == kNew ? "added_node" : "removed_node",
-                   .text = fmt::format("they are {} tied to the {} '{}', which {}",
+                   .text = fmt::format("they are {} colocated with the {} '{}', which {}",
                                        side == kNew ? "now" : "no longer", at(side).op(member),
                                        at(side).names[member], what),
                    .family = "held"};
@@ -259,8 +261,8 @@ class CauseFinder {
   Cause by_the_rest() const {
     const PlacementSnapshot &before = at(kOld), &after = at(kNew);
     if (before.release != after.release) {
-      return {"release", fmt::format("{} {} places them otherwise than {}", after.framework.name(),
-                                     after.release, before.release)};
+      return {"release", fmt::format("{} {} places them differently from {}",
+                                     after.framework.name(), after.release, before.release)};
     }
     if (before.soft != after.soft)
       return {"soft", fmt::format("soft placement is now {}", after.soft == true ? "on" : "off")};
@@ -278,7 +280,7 @@ class CauseFinder {
   std::vector<Cause> causes_;
   std::unordered_map<std::string, int32_t> ids_;
   std::map<Ends, Answer> answers_;  // By the leaders of the old and the new group.
-  std::map<std::tuple<bool, size_t, NodeId>, std::optional<Cause>> in_groups_;
+  std::map<std::tuple<bool, size_t, NodeId>, std::optional<Cause>> changes_in_groups_;
   std::array<std::vector<NodeId>, 2> next_members_;
   std::array<std::unordered_map<std::string_view, const Diagnostic*>, 2> errors_;
 };

@@ -53,7 +53,7 @@ void compare_variables(const Matching& matching, Diff& diff);
 // The same for `memory`, `traffic` and `has_figures`.
 void compare_sizes(Diff& diff);
 
-// Gathers nodes by their devices and outermost name scope, and labels each heap with the deepest
+// Gathers nodes by their devices and outermost name scope, and labels each bucket with the deepest
 // scope that holds all of it.
 class Folder {
  public:
@@ -63,12 +63,12 @@ class Folder {
   std::vector<Fold> folds() const;
 
  private:
-  struct Heap {
+  struct Bucket {
     std::string_view first, common;
     Fold fold;
   };
 
-  std::map<std::tuple<DeviceId, DeviceId, std::string_view>, Heap> heaps_;
+  std::map<std::tuple<DeviceId, DeviceId, std::string_view>, Bucket> buckets_;
 };
 
 }  // namespace graphplace::diff

@@ -154,20 +154,21 @@ Diff compare(const PlacementSnapshot& before, const PlacementSnapshot& after, co
 
 void Folder::add(std::string_view name, Size bytes, DeviceId from, DeviceId to) {
   const std::string_view outermost = name.substr(0, name.find('/'));
-  Heap& heap = heaps_.try_emplace({from, to, outermost}, Heap{name, name, {.from = from, .to = to}})
-                   .first->second;
-  heap.common = common_scope(heap.common, name);
-  ++heap.fold.nodes;
-  heap.fold.bytes += bytes;
+  Bucket& bucket =
+      buckets_.try_emplace({from, to, outermost}, Bucket{name, name, {.from = from, .to = to}})
+          .first->second;
+  bucket.common = common_scope(bucket.common, name);
+  ++bucket.fold.nodes;
+  bucket.fold.bytes += bytes;
 }
 
 std::vector<Fold> Folder::folds() const {
   std::vector<Fold> folds;
-  folds.reserve(heaps_.size());
-  for (const auto& [key, heap] : heaps_) {
-    folds.push_back(heap.fold);
+  folds.reserve(buckets_.size());
+  for (const auto& [key, bucket] : buckets_) {
+    folds.push_back(bucket.fold);
     folds.back().label =
-        heap.fold.nodes == 1 ? std::string(heap.first) : fmt::format("{}/*", heap.common);
+        bucket.fold.nodes == 1 ? std::string(bucket.first) : fmt::format("{}/*", bucket.common);
   }
   std::ranges::stable_sort(folds, std::greater(), [](const Fold& fold) {
     return std::pair(fold.bytes.least, fold.nodes);

@@ -74,7 +74,7 @@ class GateCheck {
     const char* fix =
         is_unplaced
             ? "run `graphplace place` on the new side, which gives remedies"
-            : "if that is not meant, `graphplace explain` gives a plan that moves a node back";
+            : "if that is not intended, `graphplace explain` gives a plan that moves a node back";
     add(rule, fails, message, fix, names_of(after_, transformed(cause.moved, &Pair::after))).place =
         cause.place;
   }
@@ -252,7 +252,7 @@ class GateCheck {
     add(rule, fails,
         fmt::format("{} {}, such as '{}'", counted(std::ssize(nodes), "node"), fate,
                     side.names[nodes[0]]),
-        "if that is meant, narrow --fail-on", names_of(side, nodes));
+        "if that is intended, narrow --fail-on", names_of(side, nodes));
   }
 
   void judge_nodes() {

@@ -64,9 +64,9 @@ Cause NodeChanges::blame(size_t side, const Rule& rule) const {
                             : clears  ? std::pair("clearing_rule", "rule")
                                       : std::pair("scope", "scope");
   const char* what = is_only_on(side, rule) ? (side == kNew ? "is new" : "is gone")
-                     : side == kOld         ? "no longer decides for them"
-                     : at(kOld).source      ? "now decides otherwise"
-                                            : "now decides";
+                     : side == kOld         ? "no longer sets their device"
+                     : at(kOld).source      ? "now gives them another device"
+                                            : "now sets their device";
   return {code, fmt::format("the {} at {} {}", noun, rule.place, what), rule.place, rule.text};
 }
 
@@ -149,7 +149,7 @@ std::optional<Cause> NodeChanges::reference(size_t side, const Ends& node) const
   return std::nullopt;
 }
 
-std::optional<Cause> NodeChanges::tie(const Ends& node) {
+std::optional<Cause> NodeChanges::colocation_edge(const Ends& node) {
   for (const size_t side : {kNew, kOld}) {
     if (auto cause = colocation(side, node)) return cause;
   }
@@ -223,7 +223,7 @@ std::optional<Cause> NodeChanges::request(Ends node) {
     if (giver[1 - side] == kNoNode || !differs(giver)) break;
     if (own->inherited_from == kNoNode && own->device != at(side).nodes[giver[side]].request) break;
     node = giver;
-    if (auto cause = tie(node)) return cause;
+    if (auto cause = colocation_edge(node)) return cause;
   }
   auto cause = by_scope(node);
   return cause ? cause : by_file(node);
@@ -237,11 +237,11 @@ Cause NodeChanges::lacks_gpu_kernel(size_t side, NodeId node) const {
   if (at(kOld).release != at(kNew).release)
     lack += fmt::format(" in {} {}", at(side).framework.name(), at(side).release);
   if (side == kNew) return {"lost_kernel", lack};
-  return {"gained_kernel", "it no longer holds them back that " + lack};
+  return {"gained_kernel", "they may now run on a GPU; on the old side, " + lack};
 }
 
 std::optional<Cause> NodeChanges::any(const Ends& node) {
-  if (auto cause = tie(node)) return cause;
+  if (auto cause = colocation_edge(node)) return cause;
   if (auto cause = request(node)) return cause;
   if (!at(kOld).source || !at(kNew).source) return std::nullopt;
   const auto runs_on_gpu = [&](size_t side) {

@@ -21,7 +21,7 @@ class NodeChanges {
   explicit NodeChanges(const Matching& matching);
 
   // A colocation or reference edge that one side lacks.
-  std::optional<Cause> tie(const Ends& node);
+  std::optional<Cause> colocation_edge(const Ends& node);
   // That, or another request, or other kernels.
   std::optional<Cause> any(const Ends& node);
 

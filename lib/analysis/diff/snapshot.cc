@@ -180,7 +180,7 @@ PlacementSnapshot snapshot_of_graph(const Source& source, const ShapedGraph& sha
     entry.reason = reason_for(node, source.input, source.placement);
     entry.is_helper = model.is_helper(node);
     entry.is_inlined = graph.origin(node).is_inlined();
-    // Opening calls numbers the nodes anew.
+    // Inlining calls renumbers the nodes.
     const NodeId sized = &shaped.graph() == &graph ? node : shaped.graph().find(graph.name(node));
     if (sized == kNoNode) continue;
     entry.bytes = bytes_of(sized, shaped, costs);

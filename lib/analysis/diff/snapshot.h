@@ -29,7 +29,8 @@ struct CheckpointEntry {
 
 namespace graphplace::diff {
 
-// The most that any entry point needs, but for chores. Devices are those of its side.
+// The most that any entry point needs, apart from init, save and restore steps. Devices are those
+// of its side.
 struct Footprint {
   std::string step;  // The main one.
   std::optional<int64_t> batch;

@@ -117,7 +117,7 @@ void compare_variables(const Matching& matching, Diff& diff) {
 }
 
 std::string Diff::describe(const VariableChange& change) const {
-  const char* slices = change.restores ? "; it is only sliced otherwise, so it restores" : "";
+  const char* slices = change.restores ? "; only its partitioning differs, so it restores" : "";
   const auto whole = [&](const PlacementSnapshot& side, const CheckpointEntry& entry,
                          const char* fate) {
     const std::string type =

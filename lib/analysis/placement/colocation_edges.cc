@@ -9,10 +9,10 @@ namespace graphplace {
 
 void ColocationEdges::gather() {
   const Graph& graph = typed_.graph();
-  std::vector<Tie>& ties = colocation_edges_.emplace();
+  std::vector<Edge>& edges = edges_.emplace();
   const auto add = [&](NodeId from, NodeId to, Join::Kind kind) {
-    ties.push_back({from, to, kind, true});
-    ties.push_back({to, from, kind, false});
+    edges.push_back({from, to, kind, true});
+    edges.push_back({to, from, kind, false});
   };
   for (NodeId node = 0; node < graph.size(); ++node) {
     const auto inputs = graph.data_inputs(node);
@@ -28,29 +28,30 @@ void ColocationEdges::gather() {
   for (const Join& join : groups_.joins) {
     if (join.is_by_name_only) add(join.first, join.second, join.kind);
   }
-  std::ranges::stable_sort(ties, {}, &Tie::node);
+  std::ranges::stable_sort(edges, {}, &Edge::node);
 }
 
 std::vector<Link> ColocationEdges::chain(NodeId from, NodeId to) {
   if (from == to) return {};
-  if (!colocation_edges_) gather();
-  const std::vector<Tie>& ties = colocation_edges_.value();
-  std::unordered_map<NodeId, const Tie*> reached_by = {{from, nullptr}};
+  if (!edges_) gather();
+  const std::vector<Edge>& edges = edges_.value();
+  std::unordered_map<NodeId, const Edge*> reached_by = {{from, nullptr}};
   std::vector<NodeId> queue = {from};
   for (size_t next = 0; next < queue.size() && !reached_by.contains(to); ++next) {
     const NodeId node = queue[next];
-    auto tie = std::ranges::lower_bound(ties, node, {}, &Tie::node);
-    for (; tie != ties.end() && tie->node == node; ++tie) {
-      const NodeId root = groups_.root[tie->other];
+    auto edge = std::ranges::lower_bound(edges, node, {}, &Edge::node);
+    for (; edge != edges.end() && edge->node == node; ++edge) {
+      const NodeId root = groups_.root[edge->other];
       if (root != groups_.root[from] && root != groups_.root[to]) continue;
-      if (reached_by.emplace(tie->other, &*tie).second) queue.push_back(tie->other);
+      if (reached_by.emplace(edge->other, &*edge).second) queue.push_back(edge->other);
     }
   }
   std::vector<Link> links;
-  for (const Tie* tie = reached_by[to]; tie != nullptr; tie = reached_by[tie->node]) {
-    links.push_back(
-        {std::string(typed_.graph().name(tie->node)), std::string(typed_.graph().name(tie->other)),
-         tie->kind == Join::Kind::reference ? "reference" : "colocation", tie->forwards});
+  for (const Edge* edge = reached_by[to]; edge != nullptr; edge = reached_by[edge->node]) {
+    links.push_back({std::string(typed_.graph().name(edge->node)),
+                     std::string(typed_.graph().name(edge->other)),
+                     edge->kind == Join::Kind::reference ? "reference" : "colocation",
+                     edge->forwards});
   }
   std::ranges::reverse(links);
   return links;

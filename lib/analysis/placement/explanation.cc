@@ -17,9 +17,9 @@ std::string field_value(const DeviceSpec& spec, Field field) {
   return field == Field::kType ? std::string(spec.type()) : std::to_string(spec[field]);
 }
 
-std::vector<Grounds::RequestField> request_fields(const Requests& requests, NodeId node) {
+std::vector<Rationale::RequestField> request_fields(const Requests& requests, NodeId node) {
   const Request& request = requests.nodes[node];
-  std::vector<Grounds::RequestField> fields;
+  std::vector<Rationale::RequestField> fields;
   for (const Field field : DeviceSpec::kFields) {
     if (!request.device.has(field)) continue;
     fields.push_back({kFieldNames[field], field_value(request.device, field),
@@ -54,16 +54,17 @@ Explainer::Explainer(const PlacerInput& input, const Placement& placement, NodeN
   }
 }
 
-Grounds Explainer::grounds_for(NodeId node) {
+Rationale Explainer::rationale_for(NodeId node) {
   const Members& members = members_of(node);
-  Grounds grounds{node, members.count > 1 ? "its group decides" : reason(node),
-                  request_fields(input_.requests, node), members.count};
-  for (NodeId i = 0; i < members.count && grounds.companions.size() < kCompanions; ++i) {
-    if (members.first[i] != node) grounds.companions.push_back(members.first[i]);
+  Rationale rationale{
+      node, members.count > 1 ? "its whole colocation group is placed together" : reason(node),
+      request_fields(input_.requests, node), members.count};
+  for (NodeId i = 0; i < members.count && rationale.companions.size() < kCompanions; ++i) {
+    if (members.first[i] != node) rationale.companions.push_back(members.first[i]);
   }
-  find_decider(grounds);
-  rule_out(grounds);
-  return grounds;
+  find_decider(rationale);
+  rule_out(rationale);
+  return rationale;
 }
 
 std::vector<Link> Explainer::chain(NodeId node, NodeId decider) {
@@ -77,7 +78,7 @@ std::vector<Link> Explainer::chain(NodeId node, NodeId decider) {
 std::string Explainer::kernel_obstacle(NodeId node, int32_t type) {
   const Group& group = placement_.groups.of(node);
   const NodeId limit = group.ruled_out_by[type];
-  const std::string& text = lack(limit, type, &group);
+  const std::string& text = kernel_message(limit, type, &group);
   return limit == node ? text : fmt::format("'{}' is in its group, and {}", name_(limit), text);
 }
 
@@ -133,10 +134,10 @@ const Explainer::AlikeDevices& Explainer::alike_devices(const DeviceSpec& reques
 }
 
 // Nodes with one op and the same deciding attributes share their KernelSupport, and so the words.
-const std::string& Explainer::lack(NodeId node, int32_t type, const Group* of_group) {
+const std::string& Explainer::kernel_message(NodeId node, int32_t type, const Group* of_group) {
   const bool is_for_host_data = of_group != nullptr && of_group->holds_host_data;
-  std::string& text =
-      lacks_[{node == kNoNode ? nullptr : &input_.typed.kernels(node), type, is_for_host_data}];
+  std::string& text = kernel_messages_[{node == kNoNode ? nullptr : &input_.typed.kernels(node),
+                                        type, is_for_host_data}];
   if (text.empty()) {
     text = (of_group != nullptr ? ruled_out(input_.typed, *of_group, type)
                                 : input_.typed.missing_kernel(node, type))
@@ -145,30 +146,30 @@ const std::string& Explainer::lack(NodeId node, int32_t type, const Group* of_gr
   return text;
 }
 
-void Explainer::find_decider(Grounds& grounds) {
-  const Group& group = placement_.groups.of(grounds.node);
-  const DeviceSpec request = honoured_request(grounds.node);
+void Explainer::find_decider(Rationale& rationale) {
+  const Group& group = placement_.groups.of(rationale.node);
+  const DeviceSpec request = honoured_request(rationale.node);
   const AlikeDevices& sets = alike_devices(request);
   const bool gpu_is_open = std::ranges::any_of(sets, [&](const auto& set) {
     return spec_of(set[0]).is_gpu() && spec_of(set[0]).satisfies(request);
   });
   if (gpu_is_open && !group.kernels[DeviceSpec::kGpu]) {
-    grounds.decider = group.ruled_out_by[DeviceSpec::kGpu];
-    grounds.decided_how = "cannot run on a GPU";
+    rationale.decider = group.ruled_out_by[DeviceSpec::kGpu];
+    rationale.decided_how = "cannot run on a GPU";
   } else if (!request.empty()) {
-    grounds.decider = requester_of(grounds.node, request.last_field());
-    grounds.decided_how = fmt::format(
-        "requests {} (from {})", input_.requests.nodes[grounds.decider].device.to_string(),
-        input_.requests.source(grounds.decider, request.last_field()));
+    rationale.decider = requester_of(rationale.node, request.last_field());
+    rationale.decided_how = fmt::format(
+        "requests {} (from {})", input_.requests.nodes[rationale.decider].device.to_string(),
+        input_.requests.source(rationale.decider, request.last_field()));
   } else {
-    grounds.decider = first_placed(grounds.node);
-    grounds.decided_how = "is placed first: " + reason(grounds.decider);
+    rationale.decider = first_placed(rationale.node);
+    rationale.decided_how = "is placed first: " + reason(rationale.decider);
   }
 }
 
 std::string Explainer::why_passed_over(NodeId node, DeviceId device) const {
   const DeviceId chosen = placement_.device(node);
-  if (chosen == kNoDevice) return "possible, once the errors are mended";
+  if (chosen == kNoDevice) return "possible, once the errors are fixed";
   const Decision& decision = placement_.nodes[first_placed(node)];
   if (decision.basis != Decision::Basis::first_candidate) {
     return fmt::format("possible, but {} stays beside '{}'",
@@ -195,17 +196,17 @@ std::pair<std::string_view, std::string> Explainer::why_not(NodeId node, DeviceI
   const int32_t type = spec_of(device)[Field::kType];
   if (!placement_.groups.of(node).kernels[type]) return {"kernel", kernel_obstacle(node, type)};
   if (!input_.typed.kernels(node)[type] && !input_.typed.lacks_deciding_attr(node))
-    return {"kernel", lack(node, type, nullptr)};
+    return {"kernel", kernel_message(node, type, nullptr)};
   return {"order", why_passed_over(node, device)};
 }
 
-void Explainer::rule_out(Grounds& grounds) {
-  std::vector<Grounds::RuledOut>& entries = grounds.ruled_out;
-  for (std::vector<DeviceId> devices : alike_devices(honoured_request(grounds.node))) {
-    std::erase(devices, placement_.device(grounds.node));
+void Explainer::rule_out(Rationale& rationale) {
+  std::vector<Rationale::RuledOut>& entries = rationale.ruled_out;
+  for (std::vector<DeviceId> devices : alike_devices(honoured_request(rationale.node))) {
+    std::erase(devices, placement_.device(rationale.node));
     if (devices.empty()) continue;
-    auto [code, why] = why_not(grounds.node, devices[0]);
-    const auto same = std::ranges::find(entries, why, &Grounds::RuledOut::why);
+    auto [code, why] = why_not(rationale.node, devices[0]);
+    const auto same = std::ranges::find(entries, why, &Rationale::RuledOut::why);
     if (same == entries.end()) {
       entries.push_back({std::move(devices), code, std::move(why)});
     } else {

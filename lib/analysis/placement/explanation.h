@@ -16,7 +16,7 @@
 namespace graphplace {
 
 // Why one node is where it is.
-struct Grounds {
+struct Rationale {
   struct RequestField {
     std::string_view name;  // "job", "replica", "task", "type" or "index".
     std::string value;
@@ -42,7 +42,7 @@ struct Grounds {
 };
 
 // The same, with all of its group and what would move it.
-struct Explanation : Grounds {
+struct Explanation : Rationale {
   struct Move {
     DeviceId to = kNoDevice;
     std::string plan;    // JSON, tried; empty if no plan moves it there.
@@ -64,7 +64,7 @@ class Explainer {
   Explainer(const PlacerInput& input, const Placement& placement, NodeNamer name);
 
   // All but the chain.
-  Grounds grounds_for(NodeId node);
+  Rationale rationale_for(NodeId node);
   // This may search the node's whole group.
   std::vector<Link> chain(NodeId node, NodeId decider);
   // Why the node's group cannot run on that type of device.
@@ -90,11 +90,11 @@ class Explainer {
   DeviceSpec honoured_request(NodeId node) const;
   std::string reason(NodeId node) const;
   const AlikeDevices& alike_devices(const DeviceSpec& request);
-  const std::string& lack(NodeId node, int32_t type, const Group* of_group);
+  const std::string& kernel_message(NodeId node, int32_t type, const Group* of_group);
   std::pair<std::string_view, std::string> why_not(NodeId node, DeviceId device);
   std::string why_passed_over(NodeId node, DeviceId device) const;
-  void find_decider(Grounds& grounds);
-  void rule_out(Grounds& grounds);
+  void find_decider(Rationale& rationale);
+  void rule_out(Rationale& rationale);
 
   const PlacerInput& input_;
   const Placement& placement_;
@@ -102,7 +102,7 @@ class Explainer {
   ColocationEdges colocation_edges_;
   std::vector<Members> members_;                      // By root.
   std::map<DeviceSpec, AlikeDevices> alike_devices_;  // By request.
-  std::map<std::tuple<const KernelSupport*, int32_t, bool>, std::string> lacks_;
+  std::map<std::tuple<const KernelSupport*, int32_t, bool>, std::string> kernel_messages_;
 };
 
 // Without `to`, it picks the likeliest other device. `plan` gave `input` its requests.

@@ -94,7 +94,7 @@ Explanation explain(NodeId node, const PlacerInput& input, const Placement& plac
                     const Plan& plan, const std::optional<DeviceSpec>& to) {
   const Graph& graph = input.typed.graph();
   Explainer explainer(input, placement, plain_names(graph));
-  Explanation result{explainer.grounds_for(node)};
+  Explanation result{explainer.rationale_for(node)};
   result.chain = explainer.chain(node, result.decider);
   for (NodeId member = 0; member < graph.size(); ++member) {
     if (placement.groups.root[member] == placement.groups.root[node])
@@ -119,9 +119,10 @@ Explanation explain(NodeId node, const PlacerInput& input, const Placement& plac
     move = {move.to, change, *others};
     return result;
   }
-  move.obstacle = !group.kernels[type]
-                      ? explainer.kernel_obstacle(node, type)
-                      : "each plan that was tried leaves it, or leaves a node unplaced";
+  move.obstacle =
+      !group.kernels[type]
+          ? explainer.kernel_obstacle(node, type)
+          : "each plan that was tried either does not move it or leaves a node unplaced";
   return result;
 }
 

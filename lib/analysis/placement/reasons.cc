@@ -57,7 +57,7 @@ std::string describe_reason(NodeId node, const PlacerInput& input, const Placeme
   if (code == "with_consumers") return fmt::format("beside its consumer {}", other);
   if (code == "with_call") return fmt::format("on the device of its call {}", other);
   if (code == "softened") return "soft placement: the requested device cannot run it";
-  if (code == "default") return "the first device that runs it";
+  if (code == "default") return "the first device with a kernel for it";
   if (code == "no_gpu_kernel") {
     return other.empty() ? "no GPU kernel" : fmt::format("no GPU kernel for {}", other);
   }
@@ -83,7 +83,7 @@ std::optional<DeviceSpec::Field> first_absent_field(const DeviceSpec& request,
   return std::nullopt;
 }
 
-Lack ruled_out(const TypedGraph& typed, const Group& group, int32_t type) {
+MissingKernel ruled_out(const TypedGraph& typed, const Group& group, int32_t type) {
   if (group.holds_host_data && type == DeviceSpec::kGpu) {
     return {"host_data", "a dataset or a list of strings stays on the CPU"};
   }

@@ -28,6 +28,6 @@ std::optional<DeviceSpec::Field> first_absent_field(const DeviceSpec& request,
                                                     const Cluster& cluster);
 
 // Why the member that rules the type out for its group has no kernel for it.
-Lack ruled_out(const TypedGraph& typed, const Group& group, int32_t type);
+MissingKernel ruled_out(const TypedGraph& typed, const Group& group, int32_t type);
 
 }  // namespace graphplace

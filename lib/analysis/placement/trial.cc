@@ -34,7 +34,7 @@ std::string as_glob(std::string_view name) {
   return glob;
 }
 
-Outcome place_with(const Remedy& change, const PlacerInput& input, const Plan& plan) {
+TrialPlacement place_with(const Remedy& change, const PlacerInput& input, const Plan& plan) {
   const std::optional<Cluster> other =
       change.cluster.empty()
           ? std::nullopt

@@ -10,7 +10,7 @@
 // Advice is tried before it is given: these write a change, and place the graph with it.
 namespace graphplace {
 
-struct Outcome {
+struct TrialPlacement {
   std::vector<Diagnostic> errors;
   std::vector<DeviceId> devices;
 };
@@ -22,7 +22,7 @@ Plan extended(Plan plan, const std::string& json);
 std::string as_glob(std::string_view name);
 
 // `plan` is the one that gave `input` its requests.
-Outcome place_with(const Remedy& change, const PlacerInput& input, const Plan& plan);
+TrialPlacement place_with(const Remedy& change, const PlacerInput& input, const Plan& plan);
 
 // A selector of exactly these nodes, as JSON.
 std::string selector_of(const Graph& graph, const std::vector<NodeId>& nodes);

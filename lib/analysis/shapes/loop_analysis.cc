@@ -11,7 +11,7 @@ Port behind_copies(const Graph& graph, const Loops& loops, Port tensor) {
     const Flow flow = loops.flow(tensor.node);
     const Role role = graph.role(tensor.node);
     const int32_t input = role == Role::identities ? tensor.slot : 0;
-    const bool copies = flow == Flow::turn || flow == Flow::next || role == Role::identity ||
+    const bool copies = flow == Flow::loop_switch || flow == Flow::next || role == Role::identity ||
                         role == Role::identities;
     if (!copies || input >= std::ssize(inputs)) return tensor;
     tensor = inputs[input];
@@ -33,11 +33,11 @@ bool is_nonlinear(const TypedGraph& typed, const Loops& loops, NodeId node,
   return op.counter == OnCounter::jumps && op.role != Role::identity && op.role != Role::identities;
 }
 
-int64_t carried_on(int64_t before, int64_t now, int64_t turns, int64_t unknown) {
+int64_t carried_on(int64_t before, int64_t now, int64_t iterations, int64_t unknown) {
   int64_t result = 0;
   const bool is_lost = before == unknown || now == unknown ||
                        __builtin_sub_overflow(now, before, &result) ||
-                       __builtin_mul_overflow(result, turns, &result) ||
+                       __builtin_mul_overflow(result, iterations, &result) ||
                        __builtin_add_overflow(result, now, &result);
   return is_lost ? unknown : result;
 }
@@ -55,7 +55,7 @@ LoopCounters find_counters(const TypedGraph& typed, const Loops& loops, LoopId l
     }
     if (next != head) pending.push_back(head);
   }
-  // A shape that changes is noticed as the turns are followed.
+  // A shape that changes is noticed as the iterations are followed.
   std::set<NodeId> varies;
   while (!pending.empty()) {
     const NodeId node = pending.back();
@@ -64,7 +64,7 @@ LoopCounters find_counters(const TypedGraph& typed, const Loops& loops, LoopId l
     for (const Use& use : graph.uses(node)) {
       const Flow flow = loops.flow(use.consumer);
       const bool is_own = loops.of(use.consumer) == loop;
-      const bool only_goes_on = is_own && flow == Flow::turn && use.input != 0;
+      const bool only_goes_on = is_own && flow == Flow::loop_switch && use.input != 0;
       const bool leaves = is_own && (flow == Flow::next || flow == Flow::exit);
       if (use.slot != kControl && !only_goes_on && !leaves &&
           graph.role(use.consumer) != Role::metadata)
@@ -96,20 +96,20 @@ LoopState join(const LoopState& a, const LoopState& b, JoinMode mode) {
   return both;
 }
 
-LoopState extrapolate(const LoopState& earlier, LoopState state, int64_t turns) {
+LoopState extrapolate(const LoopState& earlier, LoopState state, int64_t iterations) {
   for (size_t i = 0; i < state.size(); ++i) {
     const TensorFacts& before = earlier[i];
     TensorFacts& facts = state[i];
     if (!before.values || before.shape != facts.shape) facts.values.reset();
     for (size_t k = 0; facts.values && k < facts.values->size(); ++k) {
       int64_t& value = (*facts.values)[k];
-      value = carried_on((*before.values)[k], value, turns, kUnknownValue);
+      value = carried_on((*before.values)[k], value, iterations, kUnknownValue);
     }
     if (facts.ranges != before.ranges) facts.ranges.clear();
     if (!facts.contents || !before.contents) continue;
     Contents contents = *facts.contents;
     contents.length = std::max(
-        carried_on(before.contents->length, contents.length, turns, kUnknownDim), kUnknownDim);
+        carried_on(before.contents->length, contents.length, iterations, kUnknownDim), kUnknownDim);
     facts.contents = std::make_shared<const Contents>(std::move(contents));
   }
   return state;
@@ -133,7 +133,7 @@ std::vector<LoopParts> split_loops(const Graph& graph, const Loops& loops) {
       is_after_test[node] = enters_after_test(loops.of(node));
     } else if (flow != Flow::head && loops.of(node) != kOutermost) {
       is_after_test[node] =
-          flow == Flow::turn || std::ranges::any_of(graph.inputs(node), comes_after_test);
+          flow == Flow::loop_switch || std::ranges::any_of(graph.inputs(node), comes_after_test);
     }
     if (!graph.record(node).has(kUsesStore)) continue;
     for (LoopId loop = loops.of(node); loop != kOutermost; loop = loops[loop].parent)
@@ -146,7 +146,7 @@ std::vector<LoopParts> split_loops(const Graph& graph, const Loops& loops) {
       const bool is_after =
           member.node == kNoNode ? enters_after_test(member.inner) : is_after_test[member.node];
       if (flow == Flow::head) parts.heads.push_back(member.node);
-      if (flow == Flow::turn || flow == Flow::exit) parts.exits.push_back(member);
+      if (flow == Flow::loop_switch || flow == Flow::exit) parts.exits.push_back(member);
       if (flow != Flow::head && flow != Flow::exit)
         (is_after ? parts.body : parts.test).push_back(member);
     }

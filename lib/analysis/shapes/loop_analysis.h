@@ -10,9 +10,9 @@
 
 namespace graphplace::shapes {
 
-// What decides whether a loop's values can be carried over turns that are not followed.
+// What decides whether a loop's values can be carried over iterations that are not followed.
 struct LoopCounters {
-  // For each head: whether it changes by the same amount on every turn, or not at all.
+  // For each head: whether it changes by the same amount on every iteration, or not at all.
   std::vector<bool> has_fixed_stride;
   // Integers that follow a counter in jumps, such as i % 100.
   std::set<NodeId> nonlinear;
@@ -21,14 +21,14 @@ struct LoopCounters {
 LoopCounters find_counters(const TypedGraph& typed, const Loops& loops, LoopId loop,
                            const std::vector<NodeId>& heads);
 
-// The facts of a loop's variables at the start of one turn.
+// The facts of a loop's variables at the start of one iteration.
 using LoopState = std::vector<TensorFacts>;
 
 LoopState join(const LoopState& a, const LoopState& b, JoinMode mode);
 
-// Carries on the change between two turns for `turns` more: counters keep counting, and lists keep
-// growing.
-LoopState extrapolate(const LoopState& earlier, LoopState state, int64_t turns);
+// Carries on the change between two iterations for `iterations` more: counters keep counting, and
+// lists keep growing.
+LoopState extrapolate(const LoopState& earlier, LoopState state, int64_t iterations);
 
 // A loop's members, split at its Switches.
 struct LoopParts {

@@ -45,7 +45,7 @@ std::vector<TensorFacts> NodeInference::infer(NodeId node) {
     case Flow::head:
     case Flow::merge:
       return merge(node);
-    case Flow::turn:
+    case Flow::loop_switch:
     case Flow::branch:
       return branch(node);
     default:
@@ -218,7 +218,7 @@ std::vector<TensorFacts> NodeInference::branch(NodeId node) {
   const Context op(state_, node);
   if (op.input_count() < 2) return {};
   std::vector<TensorFacts> branches(op.output_count(), op.facts(0));
-  if (state_.loops.flow(node) == Flow::turn) return branches;
+  if (state_.loops.flow(node) == Flow::loop_switch) return branches;
   const auto& contents = op.facts(0).contents;
   for (size_t i = 0;
        contents && contents->by_branch.size() == branches.size() && i < branches.size(); ++i) {
@@ -228,7 +228,8 @@ std::vector<TensorFacts> NodeInference::branch(NodeId node) {
         std::make_shared<const Contents>(Contents{contents->by_branch[source], 1, true, true});
   }
   const auto index = op.scalar(1);
-  // Not every turn of a long loop is followed, so a branch that some turn might take stays live.
+  // Not every iteration of a long loop is followed, so a branch that some iteration might take
+  // stays live.
   if (!index || op.facts(1).is_bound || varies_[op.source(1).node]) {
     ++open_branches_[node];
     return branches;

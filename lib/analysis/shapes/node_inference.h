@@ -40,7 +40,7 @@ class NodeInference {
   const TypedGraph& typed_;
   const Graph& graph_;
   std::vector<int> open_branches_;
-  // Whether a node's data comes from a loop variable, so that it may differ from turn to turn.
+  // Whether a node's data comes from a loop variable, so that it may differ between iterations.
   std::vector<bool> varies_;
   std::vector<bool>
       follows_resized_;  // Python noted shapes for a variable's first value. May be empty.

@@ -35,7 +35,7 @@ struct InferenceState {
   TensorFacts& facts(Port port) { return result.tensors[typed.tensor(port)]; }
 };
 
-// Visits every node after its inputs, and follows each loop turn by turn.
+// Visits every node after its inputs, and follows each loop one iteration at a time.
 void walk(InferenceState& state);
 
 // What no edge of the graph tells, and a framework finds out between two inferences.

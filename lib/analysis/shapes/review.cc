@@ -34,10 +34,10 @@ void review_inputs(const ShapedGraph& shaped, const std::vector<bool>& relevant,
     described.push_back(fmt::format("'{}' {}", name, input.cause));
   }
   if (warning.nodes.empty()) return;
-  warning.message = "input shapes are open: " + listed(described);
+  warning.message = "input shapes are not fully known: " + listed(described);
   const bool has_more = flags.size() > kMostShown;
   flags.resize(std::min(flags.size(), kMostShown));
-  warning.fix = "state " + joined(flags, " ") + (has_more ? " and so on" : "");
+  warning.fix = "pass " + joined(flags, " ") + (has_more ? " and so on" : "");
   if (warning.fix.find("=SHAPE") != std::string::npos)
     warning.fix += "; a SHAPE is like 32x128, or empty for a scalar";
   warnings.push_back(std::move(warning));
@@ -178,7 +178,7 @@ Diagnostics review_shapes(const ShapedGraph& shaped, const std::vector<bool>& re
          .message = fmt::format("the figures are for a batch of {}, but '{}' {}",
                                 shaped.shapes.batch.value_or(0), graph.name(node),
                                 stated_batch_words(graph, node, size)),
-         .fix = fmt::format("state --batch {} for the graph as it is", size),
+         .fix = fmt::format("pass --batch {} for the graph as it is", size),
          .subject = fmt::format("batches of {}", size)});
   }
   review_inputs(shaped, relevant, result.warnings);

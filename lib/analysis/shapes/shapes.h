@@ -61,16 +61,16 @@ struct DatasetFunction;
 
 struct DatasetStage {
   DatasetElement element;
-  std::vector<std::shared_ptr<const DatasetFunction>> functions;  // Null if it cannot be opened.
+  std::vector<std::shared_ptr<const DatasetFunction>> functions;  // Null if it cannot be inlined.
 };
 using Datasets = std::map<NodeId, DatasetStage>;
 
 struct Shapes {
-  // Indexed by TensorId. In a loop, what holds on every turn.
+  // Indexed by TensorId. In a loop, what holds on every iteration.
   std::vector<TensorFacts> tensors;
-  // Upper bounds, for tensors whose shapes depend on data or on the turn.
+  // Upper bounds, for tensors whose shapes depend on data or on the iteration.
   std::map<TensorId, Shape> bounds;
-  // For a tensor that changes size in an outermost loop: its bytes, from each turn on.
+  // For a tensor that changes size in an outermost loop: its bytes, from each iteration on.
   std::map<TensorId, std::map<int64_t, int64_t>> bytes_by_iteration;
   Loops loops;
   std::vector<Iterations> iterations;  // Indexed by LoopId.

@@ -10,11 +10,11 @@
 namespace graphplace::shapes {
 namespace {
 
-// After this many turns in which no shape changed, the rest are counted and not followed.
-constexpr int64_t kSteadyTurns = 64, kSteadyInnerTurns = 8;
+// After this many iterations in which no shape changed, the rest are counted and not followed.
+constexpr int64_t kSteadyIterations = 64, kSteadyInnerIterations = 8;
 // But a loop with an irregular value is followed for this many first.
-constexpr int64_t kIrregularTurns = 1 << 14, kIrregularInnerTurns = 64;
-constexpr int64_t kMostTurns = int64_t{1} << 40;
+constexpr int64_t kIrregularIterations = 1 << 14, kIrregularInnerIterations = 64;
+constexpr int64_t kMostIterations = int64_t{1} << 40;
 // Past this much work in loops, the rest of them count as unknown.
 constexpr int64_t kMostVisits = 10'000'000, kMoreForEachNode = 1000, kVisitsPerInference = 10;
 
@@ -68,7 +68,7 @@ class Walk {
     }
   }
 
-  // Adds a turn's facts to those that hold on every turn.
+  // Adds an iteration's facts to those that hold on every iteration.
   void remember(Port port, const TensorFacts& facts) {
     const TensorId tensor = typed_.tensor(port);
     const auto [seen, is_new] = seen_.try_emplace(tensor, facts);
@@ -80,9 +80,9 @@ class Walk {
     ++shape_changes_;
     const DType dtype = typed_.type(port).dtype;
     if (loops_[loops_.of(port.node)].depth > 1) return;
-    auto& by_turn = growth_[tensor];
-    by_turn.try_emplace(0, before.bytes(dtype).value_or(kUnknownDim));
-    by_turn[outer_turn_] = facts.shape.bytes(dtype).value_or(kUnknownDim);
+    auto& by_iteration = growth_[tensor];
+    by_iteration.try_emplace(0, before.bytes(dtype).value_or(kUnknownDim));
+    by_iteration[outer_iteration_] = facts.shape.bytes(dtype).value_or(kUnknownDim);
   }
 
   void visit(const std::vector<Loop::Member>& members) {
@@ -158,7 +158,7 @@ class Walk {
   enum class Answer : uint8_t { no, maybe, yes };
 
   // Runs the loop's test on a state.
-  Answer goes_on(LoopId loop, const LoopState& state, int64_t turn) {
+  Answer goes_on(LoopId loop, const LoopState& state, int64_t iteration) {
     set_heads(loop, state);
     visit(parts_[loop].test);
     const NodeId condition = loops_[loop].condition;
@@ -168,7 +168,7 @@ class Walk {
     if (value && !op.facts(0).is_bound) return Answer::yes;
     const auto told = find_count(state_.inputs.iterations, loops_[loop].name);
     if (!told) return Answer::maybe;
-    return turn < *told ? Answer::yes : Answer::no;
+    return iteration < *told ? Answer::yes : Answer::no;
   }
 
   // The difference between the two sides of each `==` or `!=` in the loop's test.
@@ -182,30 +182,31 @@ class Walk {
       int64_t gap = 0;
       const bool is_known = op.input_count() == 2 && op.scalar(0) && op.scalar(1) &&
                             !__builtin_sub_overflow(*op.scalar(0), *op.scalar(1), &gap) &&
-                            gap > -kMostTurns && gap < kMostTurns;
+                            gap > -kMostIterations && gap < kMostIterations;
       gaps.push_back(is_known ? std::optional(gap) : std::nullopt);
     }
     return gaps;
   }
 
-  // How many turns after `turn` the test first fails, if the state keeps changing as it did from
-  // `before`.
-  std::optional<int64_t> turns_left(LoopId loop, const LoopState& before, const LoopState& state,
-                                    int64_t turn) {
-    const auto after = [&](int64_t turns) { return extrapolate(before, state, turns); };
+  // How many iterations after `iteration` the test first fails, if the state keeps changing as it
+  // did from `before`.
+  std::optional<int64_t> iterations_left(LoopId loop, const LoopState& before,
+                                         const LoopState& state, int64_t iteration) {
+    const auto after = [&](int64_t iterations) { return extrapolate(before, state, iterations); };
     const bool was_probing = std::exchange(is_probing_, true);
     auto mismatches = result_.mismatches;
-    const auto ends_within = [&](int64_t turns) {
-      const Answer answer = goes_on(loop, after(turns), saturating_sum(turn, turns));
+    const auto ends_within = [&](int64_t iterations) {
+      const Answer answer = goes_on(loop, after(iterations), saturating_sum(iteration, iterations));
       return answer == Answer::no || (answer == Answer::maybe && !state_.is_bounding());
     };
     int64_t fewer = -1, enough = 1;
-    while (enough <= kMostTurns && !ends_within(enough)) fewer = std::exchange(enough, enough * 2);
-    while (enough <= kMostTurns && enough - fewer > 1) {
+    while (enough <= kMostIterations && !ends_within(enough))
+      fewer = std::exchange(enough, enough * 2);
+    while (enough <= kMostIterations && enough - fewer > 1) {
       const int64_t middle = fewer + (enough - fewer) / 2;
       (ends_within(middle) ? enough : fewer) = middle;
     }
-    // Doubling steps over the one turn on which `i != n` fails.
+    // Doubling steps over the one iteration on which `i != n` fails.
     const auto now = gaps_in_test(loop, after(0)), next = gaps_in_test(loop, after(1));
     for (size_t i = 0; i < now.size(); ++i) {
       if (!now[i] || !next[i] || now[i] == next[i]) continue;
@@ -214,7 +215,7 @@ class Walk {
     }
     is_probing_ = was_probing;
     result_.mismatches = std::move(mismatches);
-    return enough <= kMostTurns ? std::optional(enough) : std::nullopt;
+    return enough <= kMostIterations ? std::optional(enough) : std::nullopt;
   }
 
   // A counter that goes up from a bound runs longest if it starts at 0.
@@ -245,51 +246,52 @@ class Walk {
     if (state_.is_bounding() && !is_dead) start_counters_low(loop, state);
     std::optional<LoopState> earliest_end;
     const size_t forgotten_before = forgotten_.size();
-    Iterations turns;
-    int64_t turn = 0, steady = 0;
-    for (bool has_looked_ahead = false; !is_dead && visits_ < most_visits_; ++turn) {
-      if (is_outer) outer_turn_ = turn;
+    Iterations count;
+    int64_t iteration = 0, steady = 0;
+    for (bool has_looked_ahead = false; !is_dead && visits_ < most_visits_; ++iteration) {
+      if (is_outer) outer_iteration_ = iteration;
       const int64_t changes = shape_changes_;
-      const Answer answer = goes_on(loop, state, turn);
-      if (!earliest_end) turns.least = turn;
-      if (answer == Answer::no) turns.most = turn;
+      const Answer answer = goes_on(loop, state, iteration);
+      if (!earliest_end) count.least = iteration;
+      if (answer == Answer::no) count.most = iteration;
       if (answer == Answer::maybe && !earliest_end) earliest_end = state;
       if (answer == Answer::no || (earliest_end && !state_.is_bounding())) break;
       visit(parts.body);
       const LoopState before = std::exchange(state, next_state(loop, state));
 
       steady = shape_changes_ == changes ? steady + 1 : 0;
-      const int64_t enough = is_outer ? kSteadyTurns : kSteadyInnerTurns;
-      const int64_t patience = is_outer ? kIrregularTurns : kIrregularInnerTurns;
-      const bool looks_ahead = !has_looked_ahead && earliest_end && turn >= kSteadyInnerTurns;
+      const int64_t enough = is_outer ? kSteadyIterations : kSteadyInnerIterations;
+      const int64_t patience = is_outer ? kIrregularIterations : kIrregularInnerIterations;
+      const bool looks_ahead =
+          !has_looked_ahead && earliest_end && iteration >= kSteadyInnerIterations;
       if (steady != enough && steady != patience && !looks_ahead) continue;
       has_looked_ahead = true;
       LoopState regular = state;
       const bool is_irregular = drop_irregular_values(loop, regular) || has_nonlinear_values(loop);
       const bool can_leap = steady == (is_irregular ? patience : enough);
       if (!can_leap && !looks_ahead) continue;
-      const auto left = turns_left(loop, before, regular, turn + 1);
+      const auto left = iterations_left(loop, before, regular, iteration + 1);
       if (!left && (can_leap || !is_irregular)) break;
       if (can_leap) state = regular;
-      // The last turn is followed, as it writes the last element of each array.
+      // The last iteration is followed, as it writes the last element of each array.
       if (can_leap && left > 1) {
         state = extrapolate(before, regular, *left - 1);
-        turn += *left - 1;
+        iteration += *left - 1;
         forgotten_.push_back(&parts.counters->nonlinear);
         for (const NodeId node : *forgotten_.back()) inferred_at_[node] = 0;
       }
     }
 
     forgotten_.resize(forgotten_before);
-    if (is_dead) turns.most = 0;
-    if (!turns.most || is_dead) widen(loop, state);
-    if (turns.most == 0 && !is_dead) skip_body(loop);
-    if (turns.most && earliest_end) set_heads(loop, join(*earliest_end, state, JoinMode::bounds));
+    if (is_dead) count.most = 0;
+    if (!count.most || is_dead) widen(loop, state);
+    if (count.most == 0 && !is_dead) skip_body(loop);
+    if (count.most && earliest_end) set_heads(loop, join(*earliest_end, state, JoinMode::bounds));
     visit(parts.exits);
-    record(loop, turns);
+    record(loop, count);
   }
 
-  // Finds the state that holds whatever the turn.
+  // Finds the state that holds whatever the iteration.
   void widen(LoopId loop, LoopState state) {
     state_.has_bounds = true;
     constexpr int kPatientRounds = 16;
@@ -312,18 +314,18 @@ class Walk {
     result_.mismatches = std::move(mismatches);
   }
 
-  void record(LoopId loop, const Iterations& turns) {
+  void record(LoopId loop, const Iterations& count) {
     if (is_probing_) return;
     Iterations& all = result_.iterations[loop];
-    if (!std::exchange(parts_[loop].has_run, true)) all = turns;
-    all.least = std::min(all.least, turns.least);
-    all.most = all.most && turns.most ? std::max(all.most, turns.most) : std::nullopt;
+    if (!std::exchange(parts_[loop].has_run, true)) all = count;
+    all.least = std::min(all.least, count.least);
+    all.most = all.most && count.most ? std::max(all.most, count.most) : std::nullopt;
     state_.has_bounds |= all.most != all.least;
     if (loops_[loop].depth > 1) return;
-    for (auto& [tensor, by_turn] : growth_) {
+    for (auto& [tensor, by_iteration] : growth_) {
       const auto is_unknown = [](const auto& entry) { return entry.second == kUnknownDim; };
-      if (turns.most == turns.least && std::ranges::none_of(by_turn, is_unknown))
-        result_.bytes_by_iteration[tensor] = std::move(by_turn);
+      if (count.most == count.least && std::ranges::none_of(by_iteration, is_unknown))
+        result_.bytes_by_iteration[tensor] = std::move(by_iteration);
     }
     growth_.clear();
   }
@@ -342,8 +344,8 @@ class Walk {
   std::map<TensorId, TensorFacts> seen_;
   std::map<TensorId, std::map<int64_t, int64_t>> growth_;
   const int64_t most_visits_ = kMostVisits + kMoreForEachNode * graph_.size();
-  int64_t visits_ = 0, shape_changes_ = 0, outer_turn_ = 0;
-  // After a leap: the nodes whose values may have been anything on the turns that it skipped.
+  int64_t visits_ = 0, shape_changes_ = 0, outer_iteration_ = 0;
+  // After a leap: the nodes whose values may have been anything on the iterations that it skipped.
   std::vector<const std::set<NodeId>*> forgotten_;
   bool is_probing_ = false;  // Trying states that may never occur.
 };

@@ -214,7 +214,7 @@ Mismatch explain_mismatch(const Selector& selector, const Model& model) {
       selects_nothing(any_of(*selector.upstream_of), model)) {
     return explain_mismatch(selector.upstream_of->front(), model);
   }
-  return {"no node passes all of its keys at once", "remove a key, or write two rules"};
+  return {"no node matches all of its keys at once", "remove a key, or write two rules"};
 }
 
 }  // namespace graphplace

@@ -136,7 +136,7 @@ void write_answers(const Report& report, JsonWriter& json) {
   ChainBudget budget;
   std::vector<std::vector<size_t>> chosen(GroundsText::kSections);
   for (NodeId node = 0; node < count; ++node) {
-    Grounds grounds = explainer.grounds_for(node);
+    Rationale grounds = explainer.rationale_for(node);
     const bool has_chain = grounds.decider == node || budget.allows(grounds.group_size);
     if (has_chain) grounds.chain = explainer.chain(node, grounds.decider);
     auto sections = text.sections(grounds);

@@ -37,7 +37,7 @@ class CatalogGraph final : public TypedGraph {
   bool is_on_host(NodeId node, Direction side, int32_t index) const override;
   bool is_binding_edge(NodeId node, int32_t input) const override;
   std::string describe_kernel(NodeId node) const override;
-  Lack missing_kernel(NodeId node, std::optional<int32_t> type) const override;
+  MissingKernel missing_kernel(NodeId node, std::optional<int32_t> type) const override;
   bool knows_op(std::string_view op) const override { return catalog_.find(op).has_value(); }
 
  private:

@@ -34,7 +34,7 @@ std::map<std::string, std::set<std::string>> values_with_kernels(const CatalogGr
 
 }  // namespace
 
-Lack CatalogGraph::missing_kernel(NodeId node, std::optional<int32_t> type) const {
+MissingKernel CatalogGraph::missing_kernel(NodeId node, std::optional<int32_t> type) const {
   const std::string where = type ? type_name(*type) : "CPU or GPU";
   const auto values = values_with_kernels(*this, node, type);
   if (values.empty()) {

@@ -25,7 +25,7 @@ ExecutorEdges::ExecutorEdges(const PlacedGraph& placed, const Step& step)
     const Flow before = inputs.empty() ? Flow::plain : loops.flow(inputs[0].node);
     if (graph.op(node) == "Identity" && inputs.size() == 1 && graph.inputs(node).size() == 1 &&
         !is_fetched[index(node)] && carries(inputs[0].node, node) && before != Flow::branch &&
-        before != Flow::turn && !placed.typed().type(inputs[0]).is_ref &&
+        before != Flow::loop_switch && !placed.typed().type(inputs[0]).is_ref &&
         placed.device(inputs[0].node) == placed.device(node)) {
       const Port earlier = stands_for[index(inputs[0].node)];
       stands_for[index(node)] = earlier.node == kNoNode ? inputs[0] : earlier;

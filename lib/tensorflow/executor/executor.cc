@@ -238,8 +238,8 @@ class StepRun {
     if (!is_dead) kernels_.run({node, iteration.turn, inputs, outputs_});
     if (has_cut_overlap_) allow_for_unplayed_turns(node, *iteration.frame);
     for (BufferId& input : inputs) ledger_.release(std::exchange(input, kDead));
-    if (flow == Flow::turn || flow == Flow::branch) close_branches(node, iteration);
-    if (flow == Flow::turn && is_dead) iteration.frame->is_dead = true;
+    if (flow == Flow::loop_switch || flow == Flow::branch) close_branches(node, iteration);
+    if (flow == Flow::loop_switch && is_dead) iteration.frame->is_dead = true;
 
     hand_on(node, is_dead, iteration);
     for (const BufferId output : outputs_) {
@@ -252,7 +252,8 @@ class StepRun {
 
   void close_branches(NodeId node, const Iteration& iteration) {
     std::optional<int32_t> taken;
-    if (loops_.flow(node) == Flow::turn) taken = iteration.number < iteration.frame->played ? 1 : 0;
+    if (loops_.flow(node) == Flow::loop_switch)
+      taken = iteration.number < iteration.frame->played ? 1 : 0;
     if (const auto chosen = route_.find(node); chosen != route_.end()) taken = chosen->second;
     for (int32_t slot = 0; slot < static_cast<int32_t>(outputs_.size()); ++slot) {
       if (taken ? slot != *taken : shaped_.facts({node, slot}).is_dead)
@@ -278,7 +279,7 @@ class StepRun {
     } else if (!is_dead && iteration.number < frame.played) {
       if (iteration.number + 1 < frame.started) {
         deliver(node, outputs_, false, *frame.open[iteration.number + 1 - frame.open[0]->number]);
-      } else if (static_cast<int64_t>(frame.open.size()) < loops_[frame.loop].parallel_turns) {
+      } else if (static_cast<int64_t>(frame.open.size()) < loops_[frame.loop].parallel_iterations) {
         deliver(node, outputs_, false, start_turn(frame));
       } else {
         frame.deferred.emplace_back(node, ledger_.hold(first));
@@ -295,7 +296,7 @@ class StepRun {
         turns.most == 0 ? 0
         : ledger_.extent() == Extent::least
             ? std::max<int64_t>(turns.least, 1)
-            : turns.most.value_or(std::max(turns.least, loops_[loop].parallel_turns));
+            : turns.most.value_or(std::max(turns.least, loops_[loop].parallel_iterations));
     const int64_t around = parent.frame->played_in_all;
     const int64_t most = most_nested_turns(layouts_[outermost_around(loop)].depth_of_nest);
     const int64_t played =
@@ -304,7 +305,8 @@ class StepRun {
                                           around * std::max<int64_t>(played, 1),
                                           layouts_[loop].enters});
     if (played > 0 && played < stage_.most_iterations)
-      frame->unplayed_overlap = (std::min(count, loops_[loop].parallel_turns) - 1) / played + 1;
+      frame->unplayed_overlap =
+          (std::min(count, loops_[loop].parallel_iterations) - 1) / played + 1;
     has_cut_overlap_ |= frame->unplayed_overlap > 1;
     ++parent.unfinished;
     start_turn(*frame);

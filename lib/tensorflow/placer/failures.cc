@@ -51,7 +51,7 @@ void Failures::add_missing_kernel(NodeId node) {
     });
     return;
   }
-  const Lack lack = typed.missing_kernel(node, std::nullopt);
+  const MissingKernel lack = typed.missing_kernel(node, std::nullopt);
   add(lack.text(), {node}, [&] {
     return Diagnostic{
         .code = "no_kernel",
@@ -68,7 +68,7 @@ void Failures::add_late_conflict(const Join& join) {
   const Join::Party &one = join.parties[0], &other = join.parties[1];
   const std::string placed = fmt::format("'{}' is placed on {} before the functions that use it",
                                          graph_.name(one.node), one.request.to_string());
-  if (join.outcome == Join::Outcome::request_conflict) {
+  if (join.conflict == Join::Conflict::request) {
     add("two devices", {one.node, other.node, join.second}, [&] {
       return Diagnostic{.code = "reference_conflict",
                         .message = fmt::format("{}, and '{}' on {}, but '{}' takes both", placed,
@@ -80,7 +80,8 @@ void Failures::add_late_conflict(const Join& join) {
     });
     return;
   }
-  const Lack lack = ruled_out(input_.typed, groups_.of(other.node), one.request[DeviceSpec::kType]);
+  const MissingKernel lack =
+      ruled_out(input_.typed, groups_.of(other.node), one.request[DeviceSpec::kType]);
   add("placed before " + lack.text(), {one.node, other.node}, [&] {
     return Diagnostic{
         .code = "no_kernel_on_device",
@@ -95,7 +96,7 @@ void Failures::add_late_conflict(const Join& join) {
 void Failures::add_failed_join(const Join& join) {
   if (join.is_after_placing) return add_late_conflict(join);
   const bool by_edge = join.kind == Join::Kind::reference;
-  const bool by_request = join.outcome == Join::Outcome::request_conflict;
+  const bool by_request = join.conflict == Join::Conflict::request;
   const Join::Party &one = join.parties[0], &other = join.parties[1];
   const auto spell = [&](const Join::Party& party) {
     return by_request ? party.request.to_string() : input_.typed.describe_kernel(party.node);
@@ -182,7 +183,7 @@ void Failures::add_wrong_device_type(const Group& group, int32_t missing) {
   // The member that cannot run there is the one to name, if it asks for that itself.
   const NodeId requester =
       input_.requests.nodes[limit].device == group.request ? limit : group.requested_by[field];
-  const Lack lack = ruled_out(input_.typed, group, missing);
+  const MissingKernel lack = ruled_out(input_.typed, group, missing);
   const bool is_held = limit != requester;
   add(fmt::format("{} {}", is_held, lack.text()), {requester, limit}, [&] {
     return Diagnostic{

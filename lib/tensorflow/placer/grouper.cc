@@ -233,7 +233,7 @@ void Grouper::join(Join attempt) {
       kept.is_filled |= lost.is_filled;
       if (rank_[first] == rank_[second]) ++rank_[survivor];
     } else {
-      attempt.outcome = Join::Outcome::kernel_conflict;
+      attempt.conflict = Join::Conflict::kernel;
       const auto limit = [](const Group& group) {
         return Join::Party{group.ruled_out_by[group.kernels[DeviceSpec::kCpu] ? DeviceSpec::kGpu
                                                                               : DeviceSpec::kCpu]};
@@ -264,13 +264,13 @@ void Grouper::join_placed(Join& attempt, NodeId first, NodeId second) {
   attempt.parties = {Join::Party{resource == kNoNode ? survivor : resource, device},
                      Join::Party{absorbed, lost.request}};
   if (other != placed_.end() && other->second.device != device) {
-    attempt.outcome = Join::Outcome::request_conflict;
+    attempt.conflict = Join::Conflict::request;
     const NodeId named = other->second.resource;
     attempt.parties[1] = {named == kNoNode ? absorbed : named, other->second.device};
     return;
   }
   if (const int32_t type = device[DeviceSpec::kType]; !lost.kernels[type]) {
-    attempt.outcome = Join::Outcome::kernel_conflict;
+    attempt.conflict = Join::Conflict::kernel;
     attempt.parties[1].node = lost.ruled_out_by[type];
     // TensorFlow follows a colocation that some device suits, and then cannot reach the resource.
     const KernelSupport common = intersect(kept.kernels, lost.kernels);
@@ -282,7 +282,7 @@ void Grouper::join_placed(Join& attempt, NodeId first, NodeId second) {
     merge_requests(kept, lost);
     placed_.erase(other);
   } else if (!device.satisfies(lost.request)) {
-    attempt.outcome = Join::Outcome::request_dropped;
+    attempt.conflict = Join::Conflict::request_dropped;
   }
   merge_kernels(kept, lost);
   result_.root[absorbed] = survivor;
@@ -306,7 +306,7 @@ bool Grouper::settle_requests(Join& attempt, const Group& first, Group& second) 
   }
   const auto left = first.request.conflict(second.request);
   const bool gives_way = !pinned && (!left || (soft_ && *left >= DeviceSpec::kType));
-  attempt.outcome = gives_way ? Join::Outcome::request_dropped : Join::Outcome::request_conflict;
+  attempt.conflict = gives_way ? Join::Conflict::request_dropped : Join::Conflict::request;
   attempt.needs_soft = gives_way && left;
   return gives_way;
 }

@@ -74,7 +74,7 @@ class Adviser {
     return "name a device that exists in " + input_.requests.source(node, *field);
   }
 
-  std::optional<Outcome> attempt(const Remedy& change) {
+  std::optional<TrialPlacement> attempt(const Remedy& change) {
     if (trials_left_ == 0) return std::nullopt;
     --trials_left_;
     try {
@@ -85,7 +85,7 @@ class Adviser {
   }
 
   // What is left must be what the other errors describe.
-  bool cures(const std::optional<Outcome>& outcome, size_t index) const {
+  bool cures(const std::optional<TrialPlacement>& outcome, size_t index) const {
     if (!outcome) return false;
     const std::set<std::string_view> own(errors_[index].nodes.begin(), errors_[index].nodes.end());
     return std::ranges::all_of(outcome->errors, [&](const Diagnostic& left) {
@@ -139,7 +139,7 @@ class Adviser {
   const Setting& setting_;
   int64_t trials_left_ = 0;
   std::optional<Remedy> grown_;
-  std::optional<Outcome> with_soft_, with_grown_;
+  std::optional<TrialPlacement> with_soft_, with_grown_;
 };
 
 }  // namespace

@@ -22,7 +22,7 @@ Why why_dropped(const PlacerInput& input, const Group& group, const DeviceSpec& 
   }
   if ((type == DeviceSpec::kCpu || type == DeviceSpec::kGpu) && !group.kernels[type] &&
       group.ruled_out_by[type] != kNoNode) {
-    const Lack lack = ruled_out(input.typed, group, type);
+    const MissingKernel lack = ruled_out(input.typed, group, type);
     return {std::string(lack.cause), lack.brief,
             "to do without soft placement, request the device that it runs on"};
   }
@@ -92,7 +92,7 @@ void warn_of_colocations(const PlacerInput& input, const Placement& placement,
     if (warning.nodes.empty()) {
       warning.message = fmt::format("--soft ignores the colocation of '{}' with '{}': {}",
                                     graph.name(join.first), graph.name(join.second),
-                                    join.outcome == Join::Outcome::kernel_conflict
+                                    join.conflict == Join::Conflict::kernel
                                         ? "no device type runs both groups"
                                         : "their groups request different devices");
     }

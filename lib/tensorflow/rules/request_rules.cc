@@ -17,7 +17,7 @@ namespace {
 std::unordered_map<NodeId, const Join*> overridden_groups(const Groups& groups) {
   std::unordered_map<NodeId, const Join*> overridden;
   for (const Join& join : groups.joins) {
-    if (join.kind == Join::Kind::reference && join.outcome == Join::Outcome::request_dropped &&
+    if (join.kind == Join::Kind::reference && join.conflict == Join::Conflict::request_dropped &&
         !join.needs_soft)
       overridden.try_emplace(groups.root[join.first], &join);
   }

@@ -41,7 +41,7 @@ bool passes_sum_on(const Roles& roles, NodeId node, const std::vector<CloneLayou
     for (size_t i = 0; i < ports.size(); ++i) {
       // A loop's accumulator starts from zero.
       const Flow source = roles.loops.flow(graph.behind_identities(ports[i]).node);
-      if (inputs[i].kind != Kind::sum && source != Flow::turn) return false;
+      if (inputs[i].kind != Kind::sum && source != Flow::loop_switch) return false;
     }
     return true;
   }
