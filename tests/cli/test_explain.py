@@ -1,6 +1,7 @@
 import json
 
 from harness import ON_TWO_BY_TWO, TESTDATA, TOWER_STEPS, TOWERS, CommandTest
+from nodes import feed, graph, node
 
 TEN_NODES = TESTDATA / "ten_nodes.json"
 
@@ -17,6 +18,14 @@ class Explain(CommandTest):
             )
         others = [device for entry in report["ruled_out"] for device in entry["devices"]]
         self.assertCountEqual([*others, report["device"]], report["cluster"])
+
+    def test_an_override_of_only_the_type_is_named_as_the_source(self):
+        self.write("g.json", graph(feed("x", [4]), node("y", "Relu", "x", device="/device:GPU:0")))
+        self.write("plan.json", {"scopes": [{"match": {"name": "y"}, "override": "/device:CPU:0"}]})
+        command = ["explain", "g.json", "y", "--gpus", 1]
+        self.assertIn("GPU:0: requested by the file", self.run_program(*command).stdout)
+        text = self.run_program(*command, "--plan", "plan.json").stdout
+        self.assertIn("CPU:0: requested by plan.json:", text)
 
     def test_the_chain_leads_to_the_member_that_decided(self):
         report = self.report("explain", TOWERS, "train/update_hidden/ApplyMomentum", *ON_TWO_BY_TWO)

@@ -160,7 +160,7 @@ void Explainer::find_decider(Rationale& rationale) {
     rationale.decider = requester_of(rationale.node, request.last_field());
     rationale.decided_how = fmt::format(
         "requests {} (from {})", input_.requests.nodes[rationale.decider].device.to_string(),
-        input_.requests.source(rationale.decider, request.last_field()));
+        request_source(rationale.decider, request, input_.requests));
   } else {
     rationale.decider = first_placed(rationale.node);
     rationale.decided_how = "is placed first: " + reason(rationale.decider);

@@ -62,8 +62,15 @@ std::string describe_reason(NodeId node, const PlacerInput& input, const Placeme
     return other.empty() ? "no GPU kernel" : fmt::format("no GPU kernel for {}", other);
   }
   if (!other.empty()) return fmt::format("requested for {}", other);
-  return "requested by " +
-         input.requests.source(node, placement.groups.of(node).request.last_field());
+  return "requested by " + request_source(node, placement.groups.of(node).request, input.requests);
+}
+
+std::string request_source(NodeId node, const DeviceSpec& request, const Requests& requests) {
+  // A scope that turns GPU:0 into CPU:0 chose the device, though the index is still the file's.
+  const DeviceSpec::Field last = request.last_field();
+  const bool keeps_index =
+      last == DeviceSpec::kIndex && requests.nodes[node].set_by[last] == Request::kFile;
+  return requests.source(node, keeps_index ? DeviceSpec::kType : last);
 }
 
 bool is_off_request(NodeId node, const PlacerInput& input, const Placement& placement) {

@@ -20,6 +20,8 @@ Reason reason_for(NodeId node, const PlacerInput& input, const Placement& placem
 // The same in a few words.
 std::string describe_reason(NodeId node, const PlacerInput& input, const Placement& placement);
 
+// Who made the node ask for `request`: "the file", or a scope of the plan.
+std::string request_source(NodeId node, const DeviceSpec& request, const Requests& requests);
 // Whether the node runs somewhere that its own request rules out.
 bool is_off_request(NodeId node, const PlacerInput& input, const Placement& placement);
 
