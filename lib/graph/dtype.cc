@@ -1,5 +1,7 @@
 #include "graph/dtype.h"
 
+#include <iterator>
+
 #include "base/quantities.h"
 
 namespace graphplace {

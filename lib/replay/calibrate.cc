@@ -16,7 +16,7 @@ struct Probe {
 };
 
 Probe product(int64_t m, int64_t k, int64_t n) {
-  return {&Efficiency::products,
+  return {&Efficiency::matmuls,
           {{.family = Family::matmul, .matmul = {1, m, k, n}}},
           static_cast<double>(2 * m * k * n)};
 }

@@ -87,26 +87,21 @@ Work StepWork::from_sizes(NodeId node) const {
 
 KernelTimes::KernelTimes(const StepWork& work, const Machine& machine,
                          const MeasuredTimes* measured) {
-  const NodeId size = work.shaped().graph().size();
-  for (const Machine::Kind& kind : machine.kinds()) {
-    std::vector<double>& seconds = seconds_.emplace_back(size);
-    for (NodeId node = 0; node < size; ++node)
-      seconds[node] = work.of(node).seconds_on(*kind.hardware);
-    is_measured_.emplace_back(size);
-  }
-  if (measured != nullptr) take(*measured, work, machine);
-}
-
-void KernelTimes::take(const MeasuredTimes& measured, const StepWork& work,
-                       const Machine& machine) {
   const Graph& graph = work.shaped().graph();
-  borrows_from_cpu_ = measured.by_type[DeviceSpec::kGpu].empty();
+  for (const Machine::Kind& kind : machine.kinds()) {
+    std::vector<double>& seconds = seconds_.emplace_back(graph.size());
+    for (NodeId node = 0; node < graph.size(); ++node)
+      seconds[node] = work.of(node).seconds_on(*kind.hardware);
+    is_measured_.emplace_back(graph.size());
+  }
+  if (measured == nullptr) return;
+  borrows_from_cpu_ = measured->by_type[DeviceSpec::kGpu].empty();
   bool has_match = false;
   for (NodeId node = 0; node < graph.size(); ++node) {
     if (!work.of(node).is_kernel) continue;
     for (const int32_t type : {DeviceSpec::kCpu, DeviceSpec::kGpu}) {
-      const auto found = measured.by_type[type].find(graph.name(node));
-      if (found == measured.by_type[type].end()) continue;
+      const auto found = measured->by_type[type].find(graph.name(node));
+      if (found == measured->by_type[type].end()) continue;
       const MeasuredTimes::Entry& entry = found->second;
       if (!is_same_kernel(entry, work, node)) {
         stale_.push_back(node);
@@ -122,7 +117,7 @@ void KernelTimes::take(const MeasuredTimes& measured, const StepWork& work,
     }
   }
   if (has_match) return;
-  throw Error(measured.file,
+  throw Error(measured->file,
               stale_.empty() ? fmt::format("it times no kernel of step '{}'", work.step().name)
                              : fmt::format("its times are for other sizes, as that of '{}' is",
                                            graph.name(stale_[0])),

@@ -69,8 +69,6 @@ class KernelTimes {
   const std::vector<NodeId>& stale() const { return stale_; }
 
  private:
-  void take(const MeasuredTimes& measured, const StepWork& work, const Machine& machine);
-
   std::vector<std::vector<double>> seconds_;
   std::vector<std::vector<bool>> is_measured_;
   bool borrows_from_cpu_ = false;

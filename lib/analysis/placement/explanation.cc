@@ -56,9 +56,10 @@ Explainer::Explainer(const PlacerInput& input, const Placement& placement, NodeN
 
 Rationale Explainer::rationale_for(NodeId node) {
   const Members& members = members_of(node);
-  Rationale rationale{
-      node, members.count > 1 ? "its whole colocation group is placed together" : reason(node),
-      request_fields(input_.requests, node), members.count};
+  Rationale rationale{node,
+                      members.count > 1 ? "its whole colocation group is placed together"
+                                        : describe_reason(node, input_, placement_, name_),
+                      request_fields(input_.requests, node), members.count};
   for (NodeId i = 0; i < members.count && rationale.companions.size() < kCompanions; ++i) {
     if (members.first[i] != node) rationale.companions.push_back(members.first[i]);
   }
@@ -107,16 +108,6 @@ DeviceSpec Explainer::honoured_request(NodeId node) const {
                                                                     : task;
 }
 
-// A reason that mentions another node ends with its name.
-std::string Explainer::reason(NodeId node) const {
-  std::string text = describe_reason(node, input_, placement_);
-  const NodeId other = reason_for(node, input_, placement_).because;
-  if (other == kNoNode) return text;
-  const std::string_view name = input_.typed.graph().name(other);
-  if (text.ends_with(name)) text.replace(text.size() - name.size(), name.size(), name_(other));
-  return text;
-}
-
 const Explainer::AlikeDevices& Explainer::alike_devices(const DeviceSpec& request) {
   const auto [entry, is_new] = alike_devices_.try_emplace(request);
   AlikeDevices& sets = entry->second;
@@ -163,7 +154,8 @@ void Explainer::find_decider(Rationale& rationale) {
         request_source(rationale.decider, request, input_.requests));
   } else {
     rationale.decider = first_placed(rationale.node);
-    rationale.decided_how = "is placed first: " + reason(rationale.decider);
+    rationale.decided_how =
+        "is placed first: " + describe_reason(rationale.decider, input_, placement_, name_);
   }
 }
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -10,6 +9,7 @@
 #include <vector>
 
 #include "analysis/placement/colocation_edges.h"
+#include "analysis/placement/reasons.h"
 #include "graph/placement.h"
 #include "graph/plan/plan.h"
 
@@ -54,8 +54,6 @@ struct Explanation : Rationale {
   Move move;
 };
 
-// How a text mentions a node. The page puts a link where a terminal has the name.
-using NodeNamer = std::function<std::string(NodeId)>;
 NodeNamer plain_names(const Graph& graph);
 
 // Answers for any number of nodes after one pass over the graph. It views its arguments.
@@ -88,7 +86,6 @@ class Explainer {
   NodeId first_placed(NodeId node) const;
   NodeId requester_of(NodeId node, DeviceSpec::Field field) const;
   DeviceSpec honoured_request(NodeId node) const;
-  std::string reason(NodeId node) const;
   const AlikeDevices& alike_devices(const DeviceSpec& request);
   const std::string& kernel_message(NodeId node, int32_t type, const Group* of_group);
   std::pair<std::string_view, std::string> why_not(NodeId node, DeviceId device);

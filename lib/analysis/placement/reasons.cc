@@ -48,9 +48,11 @@ Reason reason_for(NodeId node, const PlacerInput& input, const Placement& placem
   return group.request.empty() ? Reason{"default"} : requested;
 }
 
-std::string describe_reason(NodeId node, const PlacerInput& input, const Placement& placement) {
+std::string describe_reason(NodeId node, const PlacerInput& input, const Placement& placement,
+                            const NodeNamer& name) {
   const auto [code, because] = reason_for(node, input, placement);
-  const std::string_view other = because == kNoNode ? "" : input.typed.graph().name(because);
+  std::string other;
+  if (because != kNoNode) other = name ? name(because) : input.typed.graph().name(because);
   if (code == "unplaced") return "see the errors";
   if (code == "grouped") return fmt::format("grouped with {}", other);
   if (code == "with_input") return fmt::format("beside its input {}", other);

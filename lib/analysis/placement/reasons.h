@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -15,10 +16,14 @@ struct Reason {
   NodeId because = kNoNode;  // The other node that decided it, if one did.
 };
 
+// How a text mentions a node. The page puts a link where a terminal has the name.
+using NodeNamer = std::function<std::string(NodeId)>;
+
 Reason reason_for(NodeId node, const PlacerInput& input, const Placement& placement);
 
 // The same in a few words.
-std::string describe_reason(NodeId node, const PlacerInput& input, const Placement& placement);
+std::string describe_reason(NodeId node, const PlacerInput& input, const Placement& placement,
+                            const NodeNamer& name = {});
 
 // Who made the node ask for `request`: "the file", or a scope of the plan.
 std::string request_source(NodeId node, const DeviceSpec& request, const Requests& requests);

@@ -4,6 +4,7 @@
 #include <iconv.h>
 
 #include <array>
+#include <cstdint>
 #include <memory>
 
 #include "graphplace/error.h"
