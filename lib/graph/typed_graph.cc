@@ -31,7 +31,7 @@ void TypedGraph::number_tensors() {
     }
     // Outputs that the framework does not know of have the type that their readers expect.
     for (const Use& use : graph().uses(node)) {
-      if (use.slot < static_cast<int32_t>(declared.size())) continue;
+      if (use.slot < std::ssize(declared)) continue;
       if (use.slot >= kMostTensorsOfANode) {
         throw Error(model_.file,
                     fmt::format("node '{}' has the input '{}:{}', but no op has that many outputs",
@@ -53,7 +53,7 @@ void TypedGraph::number_tensors() {
   }
 }
 
-Lack TypedGraph::missing_kernel(NodeId node, std::optional<int32_t> type) const {
+MissingKernel TypedGraph::missing_kernel(NodeId node, std::optional<int32_t> type) const {
   return {"op_without_kernel", fmt::format("{} has no {} kernel", graph().op(node),
                                            type ? type_name(*type) : "CPU or GPU")};
 }

@@ -1,11 +1,11 @@
 #include <algorithm>
 
-#include "analysis/check/built_in.h"
+#include "analysis/check/rule_context.h"
 #include "analysis/inventory.h"
 #include "analysis/memory/executor.h"
 #include "analysis/memory/variables.h"
 #include "analysis/shapes/common.h"
-#include "analysis/shapes/walk.h"
+#include "analysis/shapes/propagate.h"
 #include "audit/tiny_framework.h"
 #include "base/text.h"
 #include "graph/graph_builder.h"

@@ -1,11 +1,9 @@
 #include "analysis/check/baseline.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <set>
 
-#include "analysis/check/built_in.h"
+#include "analysis/check/rule_context.h"
 #include "base/json/value.h"
 #include "base/text.h"
 #include "graphplace/error.h"

@@ -2,15 +2,40 @@
 
 #include <functional>
 #include <map>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "analysis/check/check.h"
-#include "analysis/check/check_input.h"
 #include "analysis/check/rules.h"
+#include "analysis/memory/memory.h"
+#include "analysis/memory/placed_graph.h"
+#include "graph/placement.h"
 
 namespace graphplace::check {
+
+// What the rules judge.
+struct CheckInput {
+  const PlacerInput& placer;
+  const Placement& placement;
+  // With its calls inlined, so its node numbers may differ from those of the two above. The rest
+  // refer to it.
+  const PlacedGraph& placed;
+  const std::vector<Step>& steps;
+  const MemoryAudit* memory;                  // Null if the graph could not be placed.
+  const Diagnostics& diagnostics;             // Of every stage so far.
+  std::optional<std::string> replicated_job;  // Each of its tasks runs the step.
+
+  const Graph& graph() const { return placer.typed.graph(); }
+
+  // The node that the placer saw: itself, or the call that it lies in.
+  NodeId as_placed(NodeId inlined) const {
+    return &placed.graph() == &graph() ? inlined : node_before_inlining(placed.graph(), inlined);
+  }
+
+  bool is_inside_a_call(NodeId inlined) const { return placer.typed.is_call(as_placed(inlined)); }
+};
 
 struct Words {
   std::string message, fix;
@@ -21,7 +46,7 @@ struct Words {
 // One rule at work: what it reads, and what it has found.
 class RuleContext {
  public:
-  RuleContext(const CheckInput& of, const Settings& with, RuleRun& into);
+  RuleContext(const CheckInput& of, const Settings& with, RuleRun rule);
 
   bool ignores(std::string_view node) const;
 
@@ -32,10 +57,12 @@ class RuleContext {
   void skip(std::string why);
   // Whether a node of `input.placed` has a device. If not, the rule is only partly checked.
   bool can_judge(NodeId node);
+  // Ends the rule, and hands its findings over.
+  void move_to(Check& check);
 
   const CheckInput& input;
   const Settings& settings;
-  RuleRun& run;
+  RuleRun run;
   std::vector<Finding> findings;
 
  private:
@@ -46,5 +73,46 @@ class RuleContext {
 // Make a finding of one error or warning, or of each with one of these codes.
 void adopt(RuleContext& context, const Diagnostic& entry, bool is_warning);
 void adopt(RuleContext& context, std::string_view codes);
+
+// Runs the user's own rules.
+void run_requirements(const CheckInput& input, const std::vector<Requirement>& rules, Check& check);
+
+struct BuiltIn {
+  std::string_view id;
+  Severity severity;
+  std::string_view summary;
+  void (*judge)(RuleContext&) = nullptr;
+  // The errors and warnings that it answers for. Without `judge`, they are its findings.
+  std::string_view codes;
+  std::string_view keys;       // Its own settings.
+  bool is_about_nodes = true;  // Otherwise a finding's nodes are only examples.
+};
+
+using BuiltInRules = std::span<const BuiltIn>;
+const BuiltIn* find_built_in(BuiltInRules rules, std::string_view id);
+
+// A warning that the answer may not be the one asked for. Its code is the rule's id.
+constexpr BuiltIn doubt(std::string_view code, std::string_view summary,
+                        Severity severity = Severity::warning) {
+  return {.id = code, .severity = severity, .summary = summary, .codes = code};
+}
+
+// The rules that hold for any framework, which lists them among its own.
+void judge_budget(RuleContext& context);
+void judge_balance(RuleContext& context);
+void judge_round_trips(RuleContext& context);
+inline constexpr BuiltIn kOverBudget = {"over_budget",
+                                        Severity::error,
+                                        "A step does not fit a device's budget, or may not",
+                                        judge_budget,
+                                        "does_not_fit size_overflow unknown_verdict",
+                                        "",
+                                        false};
+inline constexpr BuiltIn kRoundTrip = {"round_trip",
+                                       Severity::warning,
+                                       "A large tensor crosses to another device and comes back",
+                                       judge_round_trips,
+                                       "",
+                                       "min_bytes"};
 
 }  // namespace graphplace::check

@@ -3,7 +3,7 @@
 
 #include <unordered_map>
 
-#include "analysis/check/built_in.h"
+#include "analysis/check/rule_context.h"
 #include "analysis/cost/node_cost.h"
 #include "base/quantities.h"
 
@@ -65,7 +65,7 @@ class TripFinder {
     Trip next = from == to ? trip->second : Trip{input, node};
     if (!is_free_) is_free_ = costs_.is_free(node);
     if (!*is_free_) ++next.kernels;
-    // A product is worth the trip to a GPU.
+    // A matmul is worth the trip to a GPU.
     if (next.kernels > kMostKernels ||
         (placed_.is_gpu(to) && arithmetic_of(placed_.shaped(), node)))
       return;
@@ -94,21 +94,17 @@ class TripFinder {
         return bytes ? format_bytes(*bytes) : "a tensor of unknown size";
       };
       const bool could_stay =
-          placed_.typed()
-              .kernels(trip.first)[placed_.is_gpu(home) ? DeviceSpec::kGpu : DeviceSpec::kCpu]
-              .has_value();
+          placed_.typed().kernels(trip.first)[cluster.spec(home)[DeviceSpec::kType]].has_value();
+      const std::string here = cluster.short_name(home), there = cluster.short_name(away);
+      const std::string_view first = graph_.name(trip.first);
       return Words{
           fmt::format("{} from '{}' goes from {} to {} for '{}', and {} comes back to '{}'",
-                      size(trip.tensor), graph_.name(trip.tensor.node), cluster.short_name(home),
-                      cluster.short_name(away), graph_.name(trip.first), size(back),
-                      graph_.name(consumer)),
-          could_stay
-              ? fmt::format("move '{}' to {}, or its neighbours to {}", graph_.name(trip.first),
-                            cluster.short_name(home), cluster.short_name(away))
-              : fmt::format("replace {} with an op that runs on {}, or move its "
-                            "neighbours to {}",
-                            placed_.typed().describe_kernel(trip.first), cluster.short_name(home),
-                            cluster.short_name(away))};
+                      size(trip.tensor), graph_.name(trip.tensor.node), here, there, first,
+                      size(back), graph_.name(consumer)),
+          could_stay ? fmt::format("move '{}' to {}, or its neighbours to {}", first, here, there)
+                     : fmt::format("replace {} with an op that runs on {}, or move its "
+                                   "neighbours to {}",
+                                   placed_.typed().describe_kernel(trip.first), here, there)};
     });
   }
 

@@ -4,16 +4,15 @@
 
 #include <algorithm>
 
-#include "base/text.h"
 #include "graphplace/error.h"
 
 namespace graphplace {
 
 std::vector<CardFit> find_cards(const std::vector<std::string>& names, const Cluster& cluster,
-                                CapacityOptions flags, const HardwareProfiles& book) {
+                                CapacityOptions flags, const HardwareProfiles& profiles) {
   std::vector<CardFit> cards;
   for (const std::string& name : names) {
-    const Hardware& card = book.require(name, "--gpu");
+    const Hardware& card = profiles.require(name, "--gpu");
     if (!card.memory.total) {
       throw Error("--gpu", fmt::format("the profile '{}' has no capacity", card.name),
                   R"(name a GPU, or give its profile a "memory")");
@@ -22,17 +21,18 @@ std::vector<CardFit> find_cards(const std::vector<std::string>& names, const Clu
     const Capacities capacities(cluster, flags);
     CardFit& fit = cards.emplace_back(CardFit{&card, INT64_MAX});
     for (DeviceId device = 0; device < std::ssize(cluster.devices()); ++device) {
-      if (cluster.devices()[device].spec[DeviceSpec::kType] == DeviceSpec::kGpu)
+      if (cluster.spec(device).is_gpu())
         fit.usable = std::min(fit.usable, capacities.usable(device).value());
     }
   }
   return cards;
 }
 
-void add_profiles(const Cluster& cluster, const HardwareProfiles& book, CapacityOptions& flags) {
+void add_profiles(const Cluster& cluster, const HardwareProfiles& profiles,
+                  CapacityOptions& flags) {
   for (const Job& job : cluster.jobs()) {
-    if (const Hardware* gpu = book.find(job.gpu_model)) flags.gpus[job.name] = gpu->memory;
-    if (const Hardware* cpu = book.find(job.cpu_model.empty() ? kDefaultCpu : job.cpu_model))
+    if (const Hardware* gpu = profiles.find(job.gpu_model)) flags.gpus[job.name] = gpu->memory;
+    if (const Hardware* cpu = profiles.find(job.cpu_model.empty() ? kDefaultCpu : job.cpu_model))
       flags.hosts[job.name] = cpu->memory;
   }
 }

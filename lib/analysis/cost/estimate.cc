@@ -3,15 +3,36 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <tuple>
 #include <utility>
 
+#include "analysis/memory/step_memory.h"
+#include "analysis/memory/variables.h"
+
 namespace graphplace {
 namespace {
 
+std::vector<bool> shared_nodes(const PlacedGraph& placed, const std::string& job) {
+  const Graph& graph = placed.graph();
+  std::vector<bool> is_shared(graph.size());
+  const std::vector<NodeId> variables =
+      shared_variables(placed.cluster(), placed.typed().framework().list_variables(placed), job);
+  if (variables.empty()) return is_shared;
+  for (const NodeId variable : variables) is_shared[variable] = true;
+  for (const NodeId node : graph.order()) {
+    const auto inputs = graph.data_inputs(node);
+    for (int32_t input = 0; input < std::ssize(inputs); ++input) {
+      if (is_shared[inputs[input].node] && placed.typed().is_binding_edge(node, input))
+        is_shared[node] = true;
+    }
+  }
+  return is_shared;
+}
+
 // Fewer for many copies, so that the work stays about the same.
-int64_t turns_to_play(const TimeQuestion& question) {
+int64_t iterations_to_unroll(const TimeQuestion& question) {
   int64_t copies = 1;
   for (const Job& job : question.machine.cluster().jobs()) {
     if (job.name == question.replicate) copies = int64_t{job.replicas} * job.tasks;
@@ -102,24 +123,23 @@ StepEstimate summary_of(const Schedule& schedule, const TaskGraph& graph, const 
   for (const auto& entry : loads) estimate.devices.push_back(entry.second);
   estimate.critical_path = std::move(critical).take();
   estimate.transfers = std::move(transfers).take();
-  std::ranges::stable_sort(estimate.transfers,
-                           [](const StepEstimate::Activity& a, const StepEstimate::Activity& b) {
-                             return a.seconds > b.seconds;
-                           });
+  std::ranges::stable_sort(estimate.transfers, std::greater(), &StepEstimate::Activity::seconds);
   return estimate;
 }
 
-Diagnostic warning_about(const Graph& graph, const std::vector<NodeId>& nodes, std::string code,
-                         std::string_view fate, std::string fix) {
-  Diagnostic warning{.code = std::move(code),
-                     .message = fmt::format("{}, such as '{}' ({})", fate, graph.name(nodes[0]),
-                                            counted(static_cast<int64_t>(nodes.size()), "node")),
-                     .fix = std::move(fix)};
-  for (const NodeId node : nodes) warning.nodes.emplace_back(graph.name(node));
-  return warning;
-}
-
 }  // namespace
+
+ReplicaMap::ReplicaMap(const PlacedGraph& placed, const Step& step, const Machine& machine,
+                       const std::string& job)
+    : machine_(&machine) {
+  const std::vector<DeviceSpec> tasks = tasks_to_replicate(placed, step, job);
+  if (tasks.size() != 1 || step.is_maintenance()) return;
+  hosts_ = first_devices(placed.cluster(), job);
+  for (const DeviceId host : hosts_) {
+    if (placed.cluster().spec(host).host() == tasks[0]) own_host_ = host;
+  }
+  is_shared_ = shared_nodes(placed, job);
+}
 
 double StepEstimate::kernel_seconds() const {
   double total = 0;
@@ -140,7 +160,7 @@ StepModel::StepModel(const ShapedGraph& shaped, const Step& step, const TimeQues
       sizes_(shaped, given_),
       work_(shaped, step, sizes_),
       times_(work_, question.machine, question.measured),
-      unrolled_(unroll(work_, turns_to_play(question))) {}
+      unrolled_(unroll(work_, iterations_to_unroll(question))) {}
 
 ReplicaMap StepModel::replicas(const PlacedGraph& placed) const {
   return question_.replicate ? ReplicaMap(placed, work_.step(), machine(), *question_.replicate)
@@ -212,28 +232,32 @@ void StepModel::review(const PlacedGraph& placed, StepEstimate& estimate) const 
   std::vector<uint8_t> seen(graph.size());
   std::erase_if(unknown, [&](NodeId node) { return std::exchange(seen[node], 1) != 0; });
 
-  std::vector<Diagnostic>& warnings = estimate.diagnostics.warnings;
   const auto is_hidden = [&](NodeId node) { return has_unknown_cost(placed.shaped(), node); };
+  const auto warn = [&](const std::vector<NodeId>& nodes, const char* code, const char* what,
+                        const char* fix) {
+    if (nodes.empty()) return;
+    Diagnostic warning{.code = code,
+                       .message = fmt::format("{}, such as '{}' ({})", what, graph.name(nodes[0]),
+                                              counted(std::ssize(nodes), "node")),
+                       .fix = fix};
+    for (const NodeId node : nodes) warning.nodes.emplace_back(graph.name(node));
+    estimate.diagnostics.warnings.push_back(std::move(warning));
+  };
   if (std::ranges::any_of(unknown, is_hidden)) {
     std::ranges::stable_partition(unknown, is_hidden);
-    warnings.push_back(warning_about(graph, unknown, "unknown_time",
-                                     "the step's time is unknown, as some nodes run hidden code",
-                                     "measure a step, and pass its RunMetadata with --profile"));
-  } else if (!unknown.empty()) {
-    warnings.push_back(warning_about(
-        graph, unknown, "unknown_time", "the step's time is unknown, as some sizes or loops are",
-        "give them with --batch, --input or --iterations; `graphplace memory` names the flags"));
+    warn(unknown, "unknown_time",
+         "the step's time is unknown, because some nodes run code that is not in the graph",
+         "measure a step, and pass its RunMetadata with --profile");
+  } else {
+    warn(unknown, "unknown_time",
+         "the step's time is unknown, because some sizes or iteration counts are unknown",
+         "give them with --batch, --input or --iterations; `graphplace memory` names the flags");
   }
-  if (!borrowed.empty()) {
-    warnings.push_back(warning_about(
-        graph, borrowed, "profile_of_cpu", "times from a CPU stand in for kernels on a GPU",
-        "measure on the GPU, or drop --profile to estimate from the card's profile"));
-  }
-  if (!times_.stale().empty()) {
-    warnings.push_back(warning_about(graph, times_.stale(), "stale_profile",
-                                     "times that were measured for another op or size are left out",
-                                     "measure this graph, with the same --batch"));
-  }
+  warn(borrowed, "profile_of_cpu", "times from a CPU stand in for kernels on a GPU",
+       "measure on the GPU, or drop --profile to estimate from the card's profile");
+  warn(times_.stale(), "stale_profile",
+       "times that were measured for another op or size are left out",
+       "measure this graph, with the same --batch");
 }
 
 }  // namespace graphplace

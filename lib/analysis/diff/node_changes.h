@@ -5,8 +5,8 @@
 #include <optional>
 #include <set>
 
+#include "analysis/diff/comparison.h"
 #include "analysis/diff/diff.h"
-#include "analysis/diff/matching.h"
 
 namespace graphplace::diff {
 
@@ -21,7 +21,7 @@ class NodeChanges {
   explicit NodeChanges(const Matching& matching);
 
   // A colocation or reference edge that one side lacks.
-  std::optional<Cause> tie(const Ends& node);
+  std::optional<Cause> colocation_edge(const Ends& node);
   // That, or another request, or other kernels.
   std::optional<Cause> any(const Ends& node);
 
@@ -36,6 +36,9 @@ class NodeChanges {
 
  private:
   const PlacementSnapshot& at(size_t side) const { return *matching_.sides[side]; }
+  // These two are for a side that is a graph.
+  const Plan& plan_of(size_t side) const { return at(side).source.value().plan; }
+  const TypedGraph& typed(size_t side) const { return at(side).source.value().input.typed; }
   std::optional<Cause> colocation(size_t side, const Ends& node);
   std::optional<Cause> reference(size_t side, const Ends& node) const;
   std::optional<Cause> request(Ends node);

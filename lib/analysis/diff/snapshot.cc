@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "analysis/cost/node_cost.h"
-#include "analysis/diff/round_trips.h"
-#include "analysis/diff/structure.h"
+#include "analysis/diff/comparison.h"
 #include "analysis/memory/memory.h"
+#include "base/containers.h"
 #include "base/text.h"
 
 namespace graphplace::diff {
@@ -25,40 +25,86 @@ Size bytes_of(NodeId node, const ShapedGraph& shaped, const CostModel& costs) {
   return bytes;
 }
 
-// Tells apart two sets of tensors whose sizes are not known.
-class OpenTensors {
- public:
-  // Without a batch nearly all is open, and so any edit to the graph may change the peak.
-  OpenTensors(const ShapedGraph& shaped, bool has_open_batch) : shaped_(shaped) {
-    if (has_open_batch) structure_.emplace(shaped.graph());
+// Tells apart two sets of tensors whose sizes are not known: by what is known of their shapes, and
+// with a `structure` by where they lie in the graph.
+std::pair<Hash, Hash> hash_left_out(const LeftOut& left_out, const ShapedGraph& shaped,
+                                    const std::optional<Structure>& structure) {
+  Hash shapes = 0, context = 0;
+  for (const Port& tensor : left_out.tensors) {
+    if (tensor.slot >= shaped.typed.output_count(tensor.node)) continue;
+    const Hash shape =
+        mix(hash_of(shaped.shape(tensor).to_string()), shaped.typed.type(tensor).number());
+    shapes += mix(shape, shaped.graph().data_inputs(tensor.node).size());
+    if (structure) context += mix(shape, structure->context[tensor.node]);
   }
+  return {shapes, context};
+}
 
-  // Of what is known of their shapes, and of where they lie in the graph.
-  std::pair<Hash, Hash> hash(const LeftOut& left_out) const {
-    Hash shapes = 0, context = 0;
-    for (const Port& tensor : left_out.tensors) {
-      if (tensor.slot >= shaped_.typed.output_count(tensor.node)) continue;
-      const Hash shape =
-          mix(hash_of(shaped_.shape(tensor).to_string()), shaped_.typed.type(tensor).number());
-      shapes += mix(shape, shaped_.graph().data_inputs(tensor.node).size());
-      if (structure_) context += mix(shape, structure_->context[tensor.node]);
+// The nodes on a CPU that get data from a GPU's kernel and hand data on to one, with only other
+// CPU kernels and views between.
+std::vector<NodeId> find_round_trips(const Source& source, const std::vector<bool>& is_kernel) {
+  const Graph& graph = source.input.typed.graph();
+  const auto lies_on = [&](NodeId node, int32_t type) {
+    const DeviceId device = source.placement.device(node);
+    return device != kNoDevice && source.input.cluster.spec(device)[DeviceSpec::kType] == type;
+  };
+  const auto runs_on = [&](NodeId node, int32_t type) {
+    return is_kernel[node] && lies_on(node, type);
+  };
+  // A view does no work, but its tensor is still copied off the GPU, unless that is int32.
+  const auto copies_from_gpu = [&](NodeId node) {
+    const auto inputs = graph.data_inputs(node);
+    return !inputs.empty() && lies_on(node, DeviceSpec::kCpu) &&
+           lies_on(inputs[0].node, DeviceSpec::kGpu) &&
+           source.input.typed.type(inputs[0]).dtype != DType::int32;
+  };
+  // `next` visits the neighbours that data comes from, or goes to.
+  const auto reached_from_gpus = [&](const auto& next) {
+    std::vector<bool> is_reached(graph.size());
+    std::vector<NodeId> pending;
+    for (NodeId node = 0; node < graph.size(); ++node) {
+      if (runs_on(node, DeviceSpec::kGpu)) pending.push_back(node);
     }
-    return {shapes, context};
+    while (!pending.empty()) {
+      const NodeId node = pending.back();
+      pending.pop_back();
+      next(node, [&](NodeId other) {
+        if (is_reached[other] || runs_on(other, DeviceSpec::kGpu)) return;
+        is_reached[other] = true;
+        // These read no data.
+        if (graph.role(other) != Role::metadata) pending.push_back(other);
+      });
+    }
+    return is_reached;
+  };
+  const std::vector<bool> follows = reached_from_gpus([&](NodeId node, const auto& visit) {
+    for (const Use& use : graph.uses(node)) {
+      if (use.slot != kControl) visit(use.consumer);
+    }
+  });
+  const std::vector<bool> precedes = reached_from_gpus([&](NodeId node, const auto& visit) {
+    for (const Port& input : graph.data_inputs(node)) visit(input.node);
+  });
+  std::vector<NodeId> nodes;
+  for (NodeId node = 0; node < graph.size(); ++node) {
+    if (follows[node] && precedes[node] &&
+        (runs_on(node, DeviceSpec::kCpu) || copies_from_gpu(node)))
+      nodes.push_back(node);
   }
+  return nodes;
+}
 
- private:
-  const ShapedGraph& shaped_;
-  std::optional<Structure> structure_;
-};
-
-Footprint footprint_of(const MemoryAudit& audit, const OpenTensors& open) {
+Footprint footprint_of(const MemoryAudit& audit, const ShapedGraph& shaped, bool has_open_batch) {
+  // Without a batch nearly all is open, and so any edit to the graph may change the peak.
+  std::optional<Structure> structure;
+  if (has_open_batch) structure.emplace(shaped.graph());
   Footprint footprint{audit.steps.front().step->name, audit.batch};
   footprint.is_scaled = audit.flags.replicate || audit.flags.concurrency > 1;
   for (const StepMemory& step : audit.steps) {
     if (step.step->is_maintenance() && &step != audit.steps.data()) continue;
     std::map<DeviceId, std::pair<Hash, Hash>> hashes;
     for (const DeviceMemory& memory : step.devices) {
-      hashes[memory.device] = open.hash(memory.left_out);
+      hashes[memory.device] = hash_left_out(memory.left_out, shaped, structure);
       footprint.add(memory.device, kNoDevice,
                     {memory.total(), static_cast<int64_t>(memory.left_out.tensors.size()),
                      hashes[memory.device].first, memory.capacity, memory.usable,
@@ -94,7 +140,7 @@ bool PlacementSnapshot::has_open_batch() const {
 }
 
 PlacementSnapshot::Node* PlacementSnapshot::add_node(std::string_view name, std::string_view op) {
-  if (names.intern(name) < static_cast<NodeId>(nodes.size())) return nullptr;
+  if (names.intern(name) < std::ssize(nodes)) return nullptr;
   const int32_t known = ops.find(op);
   return &nodes.emplace_back(Node{known != NameTable::kMissing ? known : ops.intern(keep(op))});
 }
@@ -134,7 +180,7 @@ PlacementSnapshot snapshot_of_graph(const Source& source, const ShapedGraph& sha
     entry.reason = reason_for(node, source.input, source.placement);
     entry.is_helper = model.is_helper(node);
     entry.is_inlined = graph.origin(node).is_inlined();
-    // Opening calls numbers the nodes anew.
+    // Inlining calls renumbers the nodes.
     const NodeId sized = &shaped.graph() == &graph ? node : shaped.graph().find(graph.name(node));
     if (sized == kNoNode) continue;
     entry.bytes = bytes_of(sized, shaped, costs);
@@ -145,10 +191,9 @@ PlacementSnapshot snapshot_of_graph(const Source& source, const ShapedGraph& sha
   side.saved_resources = graph.framework().saved_resources(model);
   side.dataset_batches = graph.framework().stated_batches(shaped, graph);
   side.variables = graph.framework().checkpoint_entries(model);
-  side.knows_checkpoint = true;
   if (memory == nullptr) return side;
   side.settling_flags = settling_flags(memory->unknowns);
-  side.memory = footprint_of(*memory, OpenTensors(shaped, side.has_open_batch()));
+  side.memory = footprint_of(*memory, shaped, side.has_open_batch());
   side.memory->overrides_datasets =
       memory->batch && std::ranges::any_of(shaped.shapes.batched, [&](Port input) {
         return !shaped.graph().record(input.node).can_be_fed();
@@ -162,17 +207,13 @@ std::vector<Job> jobs_of(const PlacementSnapshot& side) {
     Job& job = by_name.try_emplace(device.job(), Job{std::string(device.job())}).first->second;
     make_room(job, device);
   }
-  std::vector<Job> jobs;
-  jobs.reserve(by_name.size());
-  for (const auto& entry : by_name) jobs.push_back(entry.second);
-  return jobs;
+  return transformed(by_name, [](const auto& entry) { return entry.second; });
 }
 
 std::optional<DeviceSpec> parse_whole_device(std::string_view text) {
   const auto spec = DeviceSpec::parse(text);
   const auto has = [&](DeviceSpec::Field field) { return spec && spec->has(field); };
-  const auto& fields = DeviceSpec::kFields;
-  return std::ranges::all_of(fields, has) ? spec : std::nullopt;
+  return std::ranges::all_of(DeviceSpec::kFields, has) ? spec : std::nullopt;
 }
 
 std::string unnumbered(std::string_view name) {

@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "analysis/diff/changes.h"
+#include "analysis/diff/comparison.h"
 #include "base/text.h"
 
 namespace graphplace::diff {
@@ -54,7 +54,7 @@ std::vector<VariableChange> pair_entries(const std::vector<CheckpointEntry>& bef
 bool mark_changes(const Diff& diff, VariableChange& change) {
   if (change.before == nullptr || change.after == nullptr) return true;
   const CheckpointEntry &before = *change.before, &after = *change.after;
-  if (!diff.before.knows_checkpoint || !diff.after.knows_checkpoint) {
+  if (!diff.before.knows_checkpoint() || !diff.after.knows_checkpoint()) {
     // The names are the best guess at the keys.
     return change.key = diff.before.names[before.node] != diff.after.names[after.node];
   }
@@ -64,28 +64,19 @@ bool mark_changes(const Diff& diff, VariableChange& change) {
   return change.key || change.shape || change.dtype;
 }
 
-// What a checkpoint holds under each key.
-class Contents {
- public:
-  explicit Contents(const PlacementSnapshot& side) {
-    for (const CheckpointEntry& entry : side.variables) entries_.try_emplace(entry.key, &entry);
-  }
+using EntriesByKey = std::unordered_map<std::string_view, const CheckpointEntry*>;
 
-  // Whether it holds the whole that the entry is a slice of, or the slices of the entry.
-  bool has_in_other_slices(const CheckpointEntry& entry) const {
-    const auto found = entries_.find(entry.key);
-    if (entry.key.empty() || found == entries_.end()) return false;
-    const CheckpointEntry& own = *found->second;
-    const auto whole = [](const CheckpointEntry& each) {
-      return each.whole.has_rank() ? each.whole : each.shape;
-    };
-    return (entry.whole.has_rank() || own.whole.has_rank()) && entry.dtype == own.dtype &&
-           whole(entry) == whole(own);
-  }
-
- private:
-  std::unordered_map<std::string_view, const CheckpointEntry*> entries_;
-};
+// Whether a checkpoint holds the whole that the entry is a slice of, or the slices of the entry.
+bool has_in_other_slices(const EntriesByKey& checkpoint, const CheckpointEntry& entry) {
+  const auto found = checkpoint.find(entry.key);
+  if (entry.key.empty() || found == checkpoint.end()) return false;
+  const CheckpointEntry& own = *found->second;
+  const auto whole = [](const CheckpointEntry& each) {
+    return each.whole.has_rank() ? each.whole : each.shape;
+  };
+  return (entry.whole.has_rank() || own.whole.has_rank()) && entry.dtype == own.dtype &&
+         whole(entry) == whole(own);
+}
 
 void compare_resources(const Matching& matching, Diff& diff) {
   const auto &before = diff.before.saved_resources, &after = diff.after.saved_resources;
@@ -112,34 +103,25 @@ const char* noun_for(const PlacementSnapshot& side, const CheckpointEntry& entry
 }  // namespace
 
 void compare_variables(const Matching& matching, Diff& diff) {
-  const Contents before(diff.before), after(diff.after);
+  EntriesByKey before, after;
+  for (const CheckpointEntry& entry : diff.before.variables) before.try_emplace(entry.key, &entry);
+  for (const CheckpointEntry& entry : diff.after.variables) after.try_emplace(entry.key, &entry);
   for (VariableChange change :
        pair_entries(diff.before.variables, diff.after.variables, matching, diff)) {
     if (!mark_changes(diff, change)) continue;
-    change.restores = (change.before == nullptr || after.has_in_other_slices(*change.before)) &&
-                      (change.after == nullptr || before.has_in_other_slices(*change.after));
+    change.restores = (change.before == nullptr || has_in_other_slices(after, *change.before)) &&
+                      (change.after == nullptr || has_in_other_slices(before, *change.after));
     diff.variables.push_back(change);
   }
   compare_resources(matching, diff);
-  for (const PlacementSnapshot* side : matching.sides) {
-    if (side->kind != PlacementSnapshot::Kind::report || side->knows_checkpoint ||
-        side->variables.empty())
-      continue;
-    diff.warnings.push_back(
-        {.code = "checkpoint_not_compared",
-         .message = fmt::format("an earlier graphplace saved {}, so variables are compared by "
-                                "name, and not by key, shape or dtype",
-                                side->file),
-         .fix = "save it again, or name its graph"});
-  }
 }
 
 std::string Diff::describe(const VariableChange& change) const {
-  const char* slices = change.restores ? "; it is only sliced otherwise, so it restores" : "";
+  const char* slices = change.restores ? "; only its partitioning differs, so it restores" : "";
   const auto whole = [&](const PlacementSnapshot& side, const CheckpointEntry& entry,
                          const char* fate) {
     const std::string type =
-        side.knows_checkpoint
+        side.knows_checkpoint()
             ? fmt::format(" ({} {})", dtype_name(entry.dtype), entry.shape.to_string())
             : "";
     return fmt::format("{} '{}'{} is {}{}", noun_for(side, entry), side.names[entry.node], type,
@@ -148,7 +130,7 @@ std::string Diff::describe(const VariableChange& change) const {
   if (change.before == nullptr) return whole(after, *change.after, "new");
   if (change.after == nullptr) return whole(before, *change.before, "gone");
   const auto key = [&](const PlacementSnapshot& side, const CheckpointEntry& entry) {
-    if (!before.knows_checkpoint || !after.knows_checkpoint)
+    if (!before.knows_checkpoint() || !after.knows_checkpoint())
       return fmt::format("'{}'", side.names[entry.node]);
     return entry.key.empty() ? "none" : fmt::format("'{}'", entry.key);
   };

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "analysis/placement/limits.h"
 #include "analysis/placement/reasons.h"
 
 namespace graphplace {
@@ -18,9 +17,9 @@ std::string field_value(const DeviceSpec& spec, Field field) {
   return field == Field::kType ? std::string(spec.type()) : std::to_string(spec[field]);
 }
 
-std::vector<Grounds::RequestField> request_fields(const Requests& requests, NodeId node) {
+std::vector<Rationale::RequestField> request_fields(const Requests& requests, NodeId node) {
   const Request& request = requests.nodes[node];
-  std::vector<Grounds::RequestField> fields;
+  std::vector<Rationale::RequestField> fields;
   for (const Field field : DeviceSpec::kFields) {
     if (!request.device.has(field)) continue;
     fields.push_back({kFieldNames[field], field_value(request.device, field),
@@ -55,16 +54,18 @@ Explainer::Explainer(const PlacerInput& input, const Placement& placement, NodeN
   }
 }
 
-Grounds Explainer::grounds_for(NodeId node) {
+Rationale Explainer::rationale_for(NodeId node) {
   const Members& members = members_of(node);
-  Grounds grounds{node, members.count > 1 ? "its group decides" : reason(node),
-                  request_fields(input_.requests, node), members.count};
-  for (NodeId i = 0; i < members.count && grounds.companions.size() < kCompanions; ++i) {
-    if (members.first[i] != node) grounds.companions.push_back(members.first[i]);
+  Rationale rationale{node,
+                      members.count > 1 ? "its whole colocation group is placed together"
+                                        : describe_reason(node, input_, placement_, name_),
+                      request_fields(input_.requests, node), members.count};
+  for (NodeId i = 0; i < members.count && rationale.companions.size() < kCompanions; ++i) {
+    if (members.first[i] != node) rationale.companions.push_back(members.first[i]);
   }
-  find_decider(grounds);
-  rule_out(grounds);
-  return grounds;
+  find_decider(rationale);
+  rule_out(rationale);
+  return rationale;
 }
 
 std::vector<Link> Explainer::chain(NodeId node, NodeId decider) {
@@ -78,7 +79,7 @@ std::vector<Link> Explainer::chain(NodeId node, NodeId decider) {
 std::string Explainer::kernel_obstacle(NodeId node, int32_t type) {
   const Group& group = placement_.groups.of(node);
   const NodeId limit = group.ruled_out_by[type];
-  const std::string& text = lack(limit, type, &group);
+  const std::string& text = kernel_message(limit, type, &group);
   return limit == node ? text : fmt::format("'{}' is in its group, and {}", name_(limit), text);
 }
 
@@ -107,16 +108,6 @@ DeviceSpec Explainer::honoured_request(NodeId node) const {
                                                                     : task;
 }
 
-// A reason that mentions another node ends with its name.
-std::string Explainer::reason(NodeId node) const {
-  std::string text = describe_reason(node, input_, placement_);
-  const NodeId other = reason_for(node, input_, placement_).because;
-  if (other == kNoNode) return text;
-  const std::string_view name = input_.typed.graph().name(other);
-  if (text.ends_with(name)) text.replace(text.size() - name.size(), name.size(), name_(other));
-  return text;
-}
-
 const Explainer::AlikeDevices& Explainer::alike_devices(const DeviceSpec& request) {
   const auto [entry, is_new] = alike_devices_.try_emplace(request);
   AlikeDevices& sets = entry->second;
@@ -125,7 +116,7 @@ const Explainer::AlikeDevices& Explainer::alike_devices(const DeviceSpec& reques
     return std::tuple(request.conflict(devices[id].spec), devices[id].spec[Field::kType],
                       devices[id].is_local);
   };
-  for (DeviceId id = 0; is_new && id < static_cast<DeviceId>(devices.size()); ++id) {
+  for (DeviceId id = 0; is_new && id < std::ssize(devices); ++id) {
     const auto same =
         std::ranges::find_if(sets, [&](const auto& set) { return traits(set[0]) == traits(id); });
     (same == sets.end() ? sets.emplace_back() : *same).push_back(id);
@@ -134,10 +125,10 @@ const Explainer::AlikeDevices& Explainer::alike_devices(const DeviceSpec& reques
 }
 
 // Nodes with one op and the same deciding attributes share their KernelSupport, and so the words.
-const std::string& Explainer::lack(NodeId node, int32_t type, const Group* of_group) {
+const std::string& Explainer::kernel_message(NodeId node, int32_t type, const Group* of_group) {
   const bool is_for_host_data = of_group != nullptr && of_group->holds_host_data;
-  std::string& text =
-      lacks_[{node == kNoNode ? nullptr : &input_.typed.kernels(node), type, is_for_host_data}];
+  std::string& text = kernel_messages_[{node == kNoNode ? nullptr : &input_.typed.kernels(node),
+                                        type, is_for_host_data}];
   if (text.empty()) {
     text = (of_group != nullptr ? ruled_out(input_.typed, *of_group, type)
                                 : input_.typed.missing_kernel(node, type))
@@ -146,30 +137,31 @@ const std::string& Explainer::lack(NodeId node, int32_t type, const Group* of_gr
   return text;
 }
 
-void Explainer::find_decider(Grounds& grounds) {
-  const Group& group = placement_.groups.of(grounds.node);
-  const DeviceSpec request = honoured_request(grounds.node);
+void Explainer::find_decider(Rationale& rationale) {
+  const Group& group = placement_.groups.of(rationale.node);
+  const DeviceSpec request = honoured_request(rationale.node);
   const AlikeDevices& sets = alike_devices(request);
   const bool gpu_is_open = std::ranges::any_of(sets, [&](const auto& set) {
-    return spec_of(set[0])[Field::kType] == DeviceSpec::kGpu && spec_of(set[0]).satisfies(request);
+    return spec_of(set[0]).is_gpu() && spec_of(set[0]).satisfies(request);
   });
   if (gpu_is_open && !group.kernels[DeviceSpec::kGpu]) {
-    grounds.decider = group.ruled_out_by[DeviceSpec::kGpu];
-    grounds.decided_how = "cannot run on a GPU";
+    rationale.decider = group.ruled_out_by[DeviceSpec::kGpu];
+    rationale.decided_how = "cannot run on a GPU";
   } else if (!request.empty()) {
-    grounds.decider = requester_of(grounds.node, request.last_field());
-    grounds.decided_how = fmt::format(
-        "requests {} (from {})", input_.requests.nodes[grounds.decider].device.to_string(),
-        input_.requests.source(grounds.decider, request.last_field()));
+    rationale.decider = requester_of(rationale.node, request.last_field());
+    rationale.decided_how = fmt::format(
+        "requests {} (from {})", input_.requests.nodes[rationale.decider].device.to_string(),
+        request_source(rationale.decider, request, input_.requests));
   } else {
-    grounds.decider = first_placed(grounds.node);
-    grounds.decided_how = "is placed first: " + reason(grounds.decider);
+    rationale.decider = first_placed(rationale.node);
+    rationale.decided_how =
+        "is placed first: " + describe_reason(rationale.decider, input_, placement_, name_);
   }
 }
 
 std::string Explainer::why_passed_over(NodeId node, DeviceId device) const {
   const DeviceId chosen = placement_.device(node);
-  if (chosen == kNoDevice) return "possible, once the errors are mended";
+  if (chosen == kNoDevice) return "possible, once the errors are fixed";
   const Decision& decision = placement_.nodes[first_placed(node)];
   if (decision.basis != Decision::Basis::first_candidate) {
     return fmt::format("possible, but {} stays beside '{}'",
@@ -196,18 +188,17 @@ std::pair<std::string_view, std::string> Explainer::why_not(NodeId node, DeviceI
   const int32_t type = spec_of(device)[Field::kType];
   if (!placement_.groups.of(node).kernels[type]) return {"kernel", kernel_obstacle(node, type)};
   if (!input_.typed.kernels(node)[type] && !input_.typed.lacks_deciding_attr(node))
-    return {"kernel", lack(node, type, nullptr)};
+    return {"kernel", kernel_message(node, type, nullptr)};
   return {"order", why_passed_over(node, device)};
 }
 
-void Explainer::rule_out(Grounds& grounds) {
-  std::vector<Grounds::RuledOut>& entries = grounds.ruled_out;
-  for (std::vector<DeviceId> devices : alike_devices(honoured_request(grounds.node))) {
-    std::erase(devices, placement_.device(grounds.node));
+void Explainer::rule_out(Rationale& rationale) {
+  std::vector<Rationale::RuledOut>& entries = rationale.ruled_out;
+  for (std::vector<DeviceId> devices : alike_devices(honoured_request(rationale.node))) {
+    std::erase(devices, placement_.device(rationale.node));
     if (devices.empty()) continue;
-    auto [code, why] = why_not(grounds.node, devices[0]);
-    auto same = entries.begin();
-    while (same != entries.end() && same->why != why) ++same;
+    auto [code, why] = why_not(rationale.node, devices[0]);
+    const auto same = std::ranges::find(entries, why, &Rationale::RuledOut::why);
     if (same == entries.end()) {
       entries.push_back({std::move(devices), code, std::move(why)});
     } else {
@@ -215,8 +206,7 @@ void Explainer::rule_out(Grounds& grounds) {
       std::inplace_merge(same->devices.begin(), added, same->devices.end());
     }
   }
-  std::ranges::sort(entries,
-                    [](const auto& a, const auto& b) { return a.devices[0] < b.devices[0]; });
+  std::ranges::sort(entries, {}, [](const auto& entry) { return entry.devices[0]; });
 }
 
 }  // namespace graphplace

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -10,13 +9,14 @@
 #include <vector>
 
 #include "analysis/placement/colocation_edges.h"
+#include "analysis/placement/reasons.h"
 #include "graph/placement.h"
 #include "graph/plan/plan.h"
 
 namespace graphplace {
 
 // Why one node is where it is.
-struct Grounds {
+struct Rationale {
   struct RequestField {
     std::string_view name;  // "job", "replica", "task", "type" or "index".
     std::string value;
@@ -42,7 +42,7 @@ struct Grounds {
 };
 
 // The same, with all of its group and what would move it.
-struct Explanation : Grounds {
+struct Explanation : Rationale {
   struct Move {
     DeviceId to = kNoDevice;
     std::string plan;    // JSON, tried; empty if no plan moves it there.
@@ -54,8 +54,6 @@ struct Explanation : Grounds {
   Move move;
 };
 
-// How a text mentions a node. The page puts a link where a terminal has the name.
-using NodeNamer = std::function<std::string(NodeId)>;
 NodeNamer plain_names(const Graph& graph);
 
 // Answers for any number of nodes after one pass over the graph. It views its arguments.
@@ -64,7 +62,7 @@ class Explainer {
   Explainer(const PlacerInput& input, const Placement& placement, NodeNamer name);
 
   // All but the chain.
-  Grounds grounds_for(NodeId node);
+  Rationale rationale_for(NodeId node);
   // This may search the node's whole group.
   std::vector<Link> chain(NodeId node, NodeId decider);
   // Why the node's group cannot run on that type of device.
@@ -82,19 +80,18 @@ class Explainer {
   // Devices that one sentence rules out, in the order of the first of each.
   using AlikeDevices = std::vector<std::vector<DeviceId>>;
 
-  const DeviceSpec& spec_of(DeviceId device) const { return input_.cluster.devices()[device].spec; }
+  const DeviceSpec& spec_of(DeviceId device) const { return input_.cluster.spec(device); }
   const Members& members_of(NodeId node) const { return members_[placement_.groups.root[node]]; }
   bool asks_as_its_group(NodeId node, DeviceSpec::Field field) const;
   NodeId first_placed(NodeId node) const;
   NodeId requester_of(NodeId node, DeviceSpec::Field field) const;
   DeviceSpec honoured_request(NodeId node) const;
-  std::string reason(NodeId node) const;
   const AlikeDevices& alike_devices(const DeviceSpec& request);
-  const std::string& lack(NodeId node, int32_t type, const Group* of_group);
+  const std::string& kernel_message(NodeId node, int32_t type, const Group* of_group);
   std::pair<std::string_view, std::string> why_not(NodeId node, DeviceId device);
   std::string why_passed_over(NodeId node, DeviceId device) const;
-  void find_decider(Grounds& grounds);
-  void rule_out(Grounds& grounds);
+  void find_decider(Rationale& rationale);
+  void rule_out(Rationale& rationale);
 
   const PlacerInput& input_;
   const Placement& placement_;
@@ -102,7 +99,7 @@ class Explainer {
   ColocationEdges colocation_edges_;
   std::vector<Members> members_;                      // By root.
   std::map<DeviceSpec, AlikeDevices> alike_devices_;  // By request.
-  std::map<std::tuple<const KernelSupport*, int32_t, bool>, std::string> lacks_;
+  std::map<std::tuple<const KernelSupport*, int32_t, bool>, std::string> kernel_messages_;
 };
 
 // Without `to`, it picks the likeliest other device. `plan` gave `input` its requests.

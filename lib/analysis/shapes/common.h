@@ -1,11 +1,13 @@
 // What the rules of several families share.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string_view>
 #include <vector>
 
 #include "analysis/shapes/context.h"
+#include "graph/shape.h"
 
 namespace graphplace::shapes {
 
@@ -73,5 +75,31 @@ template <Op::ShapeRule::OneShape kFirst>
 Outputs then_unknown(const Context& op) {
   return {{kFirst(op)}};
 }
+
+// How a convolution or pooling window moves along one axis of its input.
+struct Window {
+  Dim output = kUnknownDim;
+  int64_t stride = 1, dilation = 1;
+  int64_t pad_before = 0, pad_after = 0;
+};
+
+// Completes `moves`, which has the stride, the dilation and any explicit padding. Throws Mismatch.
+Window slide(Window moves, std::string_view padding, Dim input, Dim window);
+
+// The three tensors of a sparse one.
+struct SparseTensor {
+  Dim count = kUnknownDim;  // Of its values.
+  Shape dense;
+
+  // From inputs that hold the indices and the dense shape.
+  static SparseTensor read(const Context& op, int indices, int dense_shape);
+
+  TensorFacts indices() const;
+  TensorFacts values() const { return {{count}}; }
+  TensorFacts dense_shape() const { return sizes_of(dense); }
+  std::vector<TensorFacts> parts() const { return {indices(), values(), dense_shape()}; }
+};
+
+TensorFacts row_splits(Dim rows, Dim longest_row);
 
 }  // namespace graphplace::shapes

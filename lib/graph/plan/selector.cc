@@ -1,9 +1,14 @@
 #include "graph/plan/selector.h"
 
 #include <algorithm>
+#include <iterator>
 #include <memory>
 #include <unordered_set>
 
+#include <fmt/core.h>
+
+#include "base/containers.h"
+#include "base/quantities.h"
 #include "base/text.h"
 #include "graph/model.h"
 #include "graph/plan/selector_set.h"
@@ -34,17 +39,11 @@ bool requests_any(const std::vector<DeviceSpec>& wanted, std::string_view device
   });
 }
 
-// Asks once for each interned name.
-template <class Test>
-std::vector<bool> test_each(const NameTable& table, Test test) {
-  std::vector<bool> results;
-  for (const std::string_view name : table.names()) results.push_back(test(name));
-  return results;
-}
-
+// These two ask once for each interned name.
 NodeTest op_test(const std::vector<std::string>& ops, const Model& model) {
   const auto is_wanted = [&ops](std::string_view op) { return any_matches(ops, op, glob_matches); };
-  return [&model, is_wanted, wanted = test_each(model.graph.ops(), is_wanted)](NodeId node) {
+  return [&model, is_wanted,
+          wanted = transformed(model.graph.ops().names(), is_wanted)](NodeId node) {
     return model.is_stand_in(node)
                ? is_wanted(model.written_op(node))
                : wanted[model.graph.op_id(node)] ||
@@ -54,9 +53,8 @@ NodeTest op_test(const std::vector<std::string>& ops, const Model& model) {
 
 NodeTest device_test(const std::vector<DeviceSpec>& devices, const Model& model) {
   const auto is_wanted = [&](std::string_view device) { return requests_any(devices, device); };
-  return [&model, wanted = test_each(model.graph.devices(), is_wanted)](NodeId node) -> bool {
-    return wanted[model.graph.device_id(node)];
-  };
+  return [&model, wanted = transformed(model.graph.devices().names(), is_wanted)](
+             NodeId node) -> bool { return wanted[model.graph.device_id(node)]; };
 }
 
 NodeTest scope_test(const std::vector<std::string>& scopes, const Model& model) {
@@ -109,12 +107,9 @@ NodeTest collection_test(const std::vector<std::string>& collections, const Mode
 
 NodeTest upstream_test(const std::vector<Selector>& selectors, const Model& model) {
   std::vector<NodeId> roots;
-  for (const Selector& selector : selectors) {
-    const NodeTest passes = make_test(selector, model);
-    for (NodeId node = 0; node < model.graph.size(); ++node) {
-      if (passes(node)) roots.push_back(node);
-    }
-  }
+  for (const Selector& selector : selectors)
+    std::ranges::copy_if(model.graph.order(), std::back_inserter(roots),
+                         make_test(selector, model));
   return [upstream = model.graph.upstream(std::move(roots))](NodeId node) -> bool {
     return upstream[node];
   };
@@ -133,12 +128,25 @@ NodeTest key_test(const Value& value, Make make, const Model& model) {
 
 NodeTest exclusion_test(const std::vector<Selector>& excluded, const Model& model) {
   if (excluded.size() == 1) return std::not_fn(make_test(excluded[0], model));
-  std::vector<const Selector*> selectors;
-  selectors.reserve(excluded.size());
-  for (const Selector& each : excluded) selectors.push_back(&each);
+  const auto selectors = transformed(excluded, [](const Selector& each) { return &each; });
   return [set = std::make_shared<SelectorSet>(selectors, model)](NodeId node) {
     return set->matching(node).empty();
   };
+}
+
+std::vector<std::string_view> name_scopes(const Graph& graph) {
+  NameTable scopes;
+  for (std::string_view name : graph.names()) {
+    for (int32_t known = scopes.size(); scopes.intern(name) == known; ++known)
+      name = name.substr(0, name.rfind('/'));
+  }
+  return scopes.names();
+}
+
+Mismatch no_such(std::string_view phrase, const std::vector<std::string>& values,
+                 const std::vector<std::string_view>& known, const std::string& otherwise) {
+  if (values.empty()) return {"one of its lists is empty", "add a value, or remove the key"};
+  return {fmt::format("no node {} '{}'", phrase, values[0]), suggest(values[0], known, otherwise)};
 }
 
 }  // namespace
@@ -168,8 +176,45 @@ std::vector<bool> select(const Selector& selector, const Model& model) {
 }
 
 bool selects_nothing(const Selector& selector, const Model& model) {
-  const std::vector<NodeId>& nodes = model.graph.order();
-  return std::ranges::none_of(nodes, make_test(selector, model));
+  return std::ranges::none_of(model.graph.order(), make_test(selector, model));
+}
+
+Mismatch explain_mismatch(const Selector& selector, const Model& model) {
+  const Graph& graph = model.graph;
+  const std::string look = "`graphplace place --nodes` lists the names, ops and requests";
+  if (selector.scopes && selects_nothing({.scopes = selector.scopes}, model)) {
+    return no_such("lies under", *selector.scopes, name_scopes(graph), look);
+  }
+  if (selector.names && selects_nothing({.names = selector.names}, model)) {
+    if (!selects_nothing({.scopes = selector.names}, model)) {
+      return {fmt::format("'{}' is a name scope, not a node", selector.names->front()),
+              "select it with \"scope\""};
+    }
+    return no_such("is named", *selector.names, graph.names(), look);
+  }
+  if (selector.ops && selects_nothing({.ops = selector.ops}, model)) {
+    return no_such("has the op", *selector.ops, graph.ops().names(), look);
+  }
+  if (selector.collections && selects_nothing({.collections = selector.collections}, model)) {
+    std::vector<std::string_view> known;
+    for (const auto& collection : model.collections) known.push_back(collection.first);
+    return no_such("is in the collection", *selector.collections, known,
+                   known.empty() ? "the file has no collections; select by op or scope"
+                                 : "the file has " + listed({known.begin(), known.end()}, 8));
+  }
+  if (selector.devices && selects_nothing({.devices = selector.devices}, model)) {
+    return {"no node of the file requests such a device",
+            "\"device\" selects by the file's own requests, before any scope"};
+  }
+  if (selector.min_bytes && selects_nothing({.min_bytes = selector.min_bytes}, model)) {
+    return {fmt::format("no variable has {} or more", format_bytes(*selector.min_bytes)),
+            "lower min_bytes"};
+  }
+  if (selector.upstream_of && !selector.upstream_of->empty() &&
+      selects_nothing(any_of(*selector.upstream_of), model)) {
+    return explain_mismatch(selector.upstream_of->front(), model);
+  }
+  return {"no node matches all of its keys at once", "remove a key, or write two rules"};
 }
 
 }  // namespace graphplace

@@ -63,10 +63,10 @@ BranchCases find_branch_cases(const ShapedGraph& shaped, const Step& step) {
     choice.switches.emplace_back(node, predicate.is_negated);
     choice.ways = std::max(choice.ways, shaped.typed.output_count(node));
   }
-  BranchCases routes;
-  const auto take = [&](const Choice& choice, int32_t way, BranchChoices& route) {
+  BranchCases cases;
+  const auto take = [&](const Choice& choice, int32_t way, BranchChoices& taken) {
     for (const auto& [node, negates] : choice.switches) {
-      route[node] = std::min(negates ? static_cast<int32_t>(way == 0) : way,
+      taken[node] = std::min(negates ? static_cast<int32_t>(way == 0) : way,
                              shaped.typed.output_count(node) - 1);
     }
   };
@@ -75,7 +75,7 @@ BranchCases find_branch_cases(const ShapedGraph& shaped, const Step& step) {
     const Predicate predicate = trace(shaped, pushed, graph.data_inputs(node)[0]);
     const auto guard = choices.find(predicate.source);
     if (guard == choices.end()) continue;
-    take(guard->second, predicate.is_negated ? 0 : 1, routes.widest);
+    take(guard->second, predicate.is_negated ? 0 : 1, cases.widest);
     choices.erase(guard);
   }
 
@@ -83,19 +83,19 @@ BranchCases find_branch_cases(const ShapedGraph& shaped, const Step& step) {
   for (const auto& [source, choice] : choices) {
     count = std::min(count * choice.ways, kMostCases + 1);
     // Each turn may choose anew.
-    routes.are_all &= shaped.shapes.loops.after(source.node) == kOutermost;
+    cases.are_all &= shaped.shapes.loops.after(source.node) == kOutermost;
   }
   const bool is_few = count <= kMostCases;
-  routes.are_all &= is_few;
+  cases.are_all &= is_few;
   for (int64_t number = 0; number < (is_few ? count : 2); ++number) {
-    BranchChoices& route = routes.tried.emplace_back(routes.widest);
+    BranchChoices& taken = cases.tried.emplace_back(cases.widest);
     int64_t rest = number;
     for (const auto& [source, choice] : choices) {
-      take(choice, static_cast<int32_t>(rest % choice.ways), route);
+      take(choice, static_cast<int32_t>(rest % choice.ways), taken);
       if (is_few) rest /= choice.ways;
     }
   }
-  return routes;
+  return cases;
 }
 
 }  // namespace graphplace::tf

@@ -13,34 +13,34 @@
 namespace graphplace::tf {
 
 // Where in the loops a kernel runs.
-struct Turn {
+struct LoopPosition {
   int depth = 0;
   int64_t number = 0;  // In the outermost loop.
-  // A long loop is played in part, so that each turn played stands for this many.
+  // A long loop is simulated in part, so that each iteration simulated stands for this many.
   int64_t weight = 1;
-  int64_t played = 1;  // Of the innermost loop.
-  // The depth of the innermost loop whose turns are not certain, and of one that has no bound.
+  int64_t simulated = 1;  // Of the innermost loop.
+  // The depth of the innermost loop whose iterations are not certain, and of one that has no bound.
   int uncertain_depth = 0, unbounded_depth = 0;
 };
 
 // One run of one node.
 struct Invocation {
   NodeId node;
-  const Turn& turn;
+  const LoopPosition& position;
   std::span<const BufferId> inputs;
   std::vector<BufferId>& outputs;  // Each held once. Those left dead are allocated as usual.
 };
 
-// Stacks, tensor arrays, lists and optionals, which keep buffers from turn to turn. They count
-// their items, and do not tell one from another.
+// Stacks, tensor arrays, lists and optionals, which keep buffers from iteration to iteration. They
+// count their items, and do not tell one from another.
 class Containers {
  public:
-  Containers(const StepSetting& setting, TraceRecorder& ledger)
+  Containers(const StepSetting& setting, TraceRecorder& recorder)
       : placed_(setting.placed),
         shaped_(placed_.shaped()),
         sizes_(setting.sizes),
         most_iterations_(setting.most_iterations),
-        ledger_(ledger) {}
+        recorder_(recorder) {}
 
   // Does nothing for other ops.
   void run(const Invocation& call);
@@ -64,8 +64,8 @@ class Containers {
   const ShapedGraph& shaped_;
   const TensorSizes& sizes_;
   int64_t most_iterations_;
-  TraceRecorder& ledger_;
-  std::unordered_map<BufferId, Turn> made_in_;
+  TraceRecorder& recorder_;
+  std::unordered_map<BufferId, LoopPosition> made_in_;
   std::map<std::pair<BufferId, std::string_view>, BufferId> gradient_arrays_;
 };
 

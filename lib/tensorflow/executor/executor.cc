@@ -10,15 +10,15 @@
 namespace graphplace::tf {
 namespace {
 
-// Inner loops are cut short once the loops around them have multiplied to this many turns. A deep
-// nest gets fewer, as each of its turns costs more.
-int64_t most_nested_turns(int64_t depth) {
+// Inner loops are cut short once the loops around them have multiplied to this many iterations. A
+// deep nest gets fewer, as each of its iterations costs more.
+int64_t most_nested_iterations(int64_t depth) {
   return depth <= 2   ? 1 << 16
          : depth == 3 ? 1 << 12
                       : std::max<int64_t>((1 << 14) / (depth * depth * depth), 1);
 }
 
-// What a node still waits for, on one turn.
+// What a node still waits for, on one iteration.
 struct Pending {
   int32_t data = 0, controls = 0;
   bool has_dead = false, has_live = false, is_queued = false;
@@ -29,7 +29,7 @@ struct Frame;
 struct Iteration {
   Frame* frame;
   int64_t number;
-  Turn turn;
+  LoopPosition position;
   std::vector<Pending> pending;
   std::vector<BufferId> inputs;
   int64_t unfinished = 0;  // Queued nodes and inner loops.
@@ -40,12 +40,13 @@ struct Iteration {
 struct Frame {
   LoopId loop;
   Iteration* parent;
-  int64_t turns = 0, played = 0, played_in_all = 1;
+  int64_t iterations = 0, simulated = 0, simulated_in_all = 1;
   int64_t missing_enters = 0, started = 0;
-  int64_t unplayed_overlap = 1;  // How many times more turns it may have in flight than are played.
+  int64_t skipped_overlap =
+      1;  // How many times more iterations it may have in flight than are simulated.
   bool is_dead = false;
   std::deque<std::unique_ptr<Iteration>> open;
-  // Each holds its buffer: what every turn reads, and what the next one will.
+  // Each holds its buffer: what every iteration reads, and what the next one will.
   std::vector<std::pair<NodeId, BufferId>> invariants, deferred;
 };
 
@@ -56,21 +57,21 @@ struct Task {
 
 class StepRun {
  public:
-  StepRun(const Stage& stage, const BranchChoices& route, Extent extent)
+  StepRun(const Stage& stage, const BranchChoices& choices, Extent extent)
       : stage_(stage),
         shaped_(stage.placed.shaped()),
         graph_(shaped_.graph()),
         loops_(shaped_.shapes.loops),
-        route_(route),
-        ledger_(extent),
-        kernels_(stage, ledger_),
+        choices_(choices),
+        recorder_(extent),
+        kernels_(stage, recorder_),
         layouts_(loops_.size()),
         places_(stage.step.nodes.size()),
         is_fetched_(stage.step.nodes.size()) {
-    for (const NodeId node : stage.step.fetches) is_fetched_[stage_.wiring.index(node)] = true;
-    for (const NodeId node : stage.wiring.nodes()) lay_out(node);
-    for (const NodeId node : stage.wiring.nodes()) {
-      for (const Use& use : stage.wiring.uses(node)) {
+    for (const NodeId node : stage.step.fetches) is_fetched_[stage_.edges.index(node)] = true;
+    for (const NodeId node : stage.edges.nodes()) lay_out(node);
+    for (const NodeId node : stage.edges.nodes()) {
+      for (const Use& use : stage.edges.uses(node)) {
         Pending& waits = layouts_[loops_.of(use.consumer)].pending[place_of(use.consumer).index];
         if (use.slot == kControl) ++waits.controls;
         if (use.slot != kControl && loops_.flow(use.consumer) != Flow::head) ++waits.data;
@@ -80,8 +81,8 @@ class StepRun {
 
   AllocationTrace run() && {
     Frame outermost{kOutermost, nullptr};
-    Iteration& only = start_turn(outermost);
-    for (const NodeId node : stage_.wiring.nodes()) {
+    Iteration& only = start_iteration(outermost);
+    for (const NodeId node : stage_.edges.nodes()) {
       if (loops_.of(node) == kOutermost) queue_if_ready(node, only);
     }
     queues_.emplace_back(ready_.begin(), ready_.end());
@@ -107,15 +108,15 @@ class StepRun {
       }
     }
     // A loop that is wired wrongly never hands on its result.
-    for (const NodeId node : stage_.wiring.nodes()) {
+    for (const NodeId node : stage_.edges.nodes()) {
       if (loops_.of(node) == kOutermost && !pending(node, only).is_queued)
-        ledger_.leave_out(stage_.placed.device(node), {node, 0}, false);
+        recorder_.leave_out(stage_.placed.device(node), {node, 0}, false);
     }
-    return std::move(ledger_).finish();
+    return std::move(recorder_).finish();
   }
 
  private:
-  // How each turn of a loop starts.
+  // How each iteration of a loop starts.
   struct Layout {
     std::vector<Pending> pending;
     size_t inputs = 0;
@@ -124,7 +125,8 @@ class StepRun {
   };
   struct Place {
     size_t index = 0, first_input = 0;
-    uint64_t waits_at = 0;  // A bit for each depth at which it needs the data of the turn before.
+    uint64_t waits_at =
+        0;  // A bit for each depth at which it needs the data of the iteration before.
   };
 
   void lay_out(NodeId node) {
@@ -138,7 +140,7 @@ class StepRun {
     if (flow == Flow::enter || flow == Flow::invariant) ++layouts_[loops_.after(node)].enters;
   }
 
-  Place& place_of(NodeId node) { return places_[stage_.wiring.index(node)]; }
+  Place& place_of(NodeId node) { return places_[stage_.edges.index(node)]; }
 
   LoopId outermost_around(LoopId loop) const {
     while (loops_[loop].depth > 1) loop = loops_[loop].parent;
@@ -164,21 +166,21 @@ class StepRun {
     deepest = std::max(deepest, depth);
   }
 
-  // What needs nothing of the turn before may be there once for each turn in flight.
+  // What needs nothing of the iteration before may be there once for each iteration in flight.
   // Counters are left out.
-  void allow_for_unplayed_turns(NodeId node, const Frame& innermost) {
+  void allow_for_skipped_iterations(NodeId node, const Frame& innermost) {
     const uint64_t waits_at = place_of(node).waits_at;
     int64_t copies = 1;
     for (const Frame* frame = &innermost; frame->parent != nullptr; frame = frame->parent->frame) {
       if ((waits_at & depth_bit(loops_[frame->loop].depth)) == 0)
-        copies = saturating_product(copies, frame->unplayed_overlap);
+        copies = saturating_product(copies, frame->skipped_overlap);
     }
     for (const BufferId output : outputs_) {
-      if (copies == 1 || output < 0 || ledger_.tensor(output).node != node ||
-          shaped_.shape(ledger_.tensor(output)) == Shape::scalar())
+      if (copies == 1 || output < 0 || recorder_.tensor(output).node != node ||
+          shaped_.shape(recorder_.tensor(output)) == Shape::scalar())
         continue;
-      ledger_.leave_out(ledger_.device(output), ledger_.tensor(output), true);
-      if (ledger_.extent() == Extent::most) ledger_.weigh(output, copies);
+      recorder_.leave_out(recorder_.device(output), recorder_.tensor(output), true);
+      if (recorder_.extent() == Extent::most) recorder_.weigh(output, copies);
     }
   }
 
@@ -193,7 +195,7 @@ class StepRun {
   void queue_if_ready(NodeId node, Iteration& iteration) {
     Pending& waits = pending(node, iteration);
     // With every branch taken, a Merge has to see which is the largest.
-    const bool may_go_early = merges(node) && waits.has_live && ledger_.extent() == Extent::least;
+    const bool may_go_early = merges(node) && waits.has_live && recorder_.extent() == Extent::least;
     if (waits.is_queued || waits.controls > 0 || (waits.data > 0 && !may_go_early)) return;
     waits.is_queued = true;
     ++iteration.unfinished;
@@ -202,7 +204,7 @@ class StepRun {
 
   void deliver(NodeId node, std::span<const BufferId> outputs, bool is_dead, Iteration& to) {
     std::map<std::pair<int32_t, DeviceId>, BufferId> copies;
-    for (const Use& use : stage_.wiring.uses(node)) {
+    for (const Use& use : stage_.edges.uses(node)) {
       Pending& waits = pending(use.consumer, to);
       if (waits.is_queued) continue;
       const bool is_control = use.slot == kControl;
@@ -216,14 +218,14 @@ class StepRun {
         if (device != kernels_.source(tensor)) {
           // Another device gets one copy, as soon as the tensor exists, for all its readers.
           const auto [copy, is_new] = copies.try_emplace({use.slot, device});
-          if (is_new) copy->second = kernels_.send(tensor, buffer, device, to.turn);
+          if (is_new) copy->second = kernels_.send(tensor, buffer, device, to.position);
           buffer = copy->second;
         }
-        to.inputs[place_of(use.consumer).first_input + use.input] = ledger_.hold(buffer);
+        to.inputs[place_of(use.consumer).first_input + use.input] = recorder_.hold(buffer);
       }
       queue_if_ready(use.consumer, to);
     }
-    for (const auto& copy : copies) ledger_.release(copy.second);
+    for (const auto& copy : copies) recorder_.release(copy.second);
   }
 
   bool execute(NodeId node, Iteration& iteration) {
@@ -235,15 +237,15 @@ class StepRun {
                                      graph_.data_inputs(node).size());
     if (!merges(node)) std::ranges::replace(inputs, kDead, kResident);
     outputs_.assign(shaped_.typed.output_count(node), kDead);
-    if (!is_dead) kernels_.run({node, iteration.turn, inputs, outputs_});
-    if (has_cut_overlap_) allow_for_unplayed_turns(node, *iteration.frame);
-    for (BufferId& input : inputs) ledger_.release(std::exchange(input, kDead));
-    if (flow == Flow::turn || flow == Flow::branch) close_branches(node, iteration);
-    if (flow == Flow::turn && is_dead) iteration.frame->is_dead = true;
+    if (!is_dead) kernels_.run({node, iteration.position, inputs, outputs_});
+    if (has_cut_overlap_) allow_for_skipped_iterations(node, *iteration.frame);
+    for (BufferId& input : inputs) recorder_.release(std::exchange(input, kDead));
+    if (flow == Flow::loop_switch || flow == Flow::branch) close_branches(node, iteration);
+    if (flow == Flow::loop_switch && is_dead) iteration.frame->is_dead = true;
 
     hand_on(node, is_dead, iteration);
     for (const BufferId output : outputs_) {
-      if (!is_fetched_[stage_.wiring.index(node)]) ledger_.release(output);
+      if (!is_fetched_[stage_.edges.index(node)]) recorder_.release(output);
     }
     --iteration.unfinished;
     retire(*iteration.frame);
@@ -252,11 +254,12 @@ class StepRun {
 
   void close_branches(NodeId node, const Iteration& iteration) {
     std::optional<int32_t> taken;
-    if (loops_.flow(node) == Flow::turn) taken = iteration.number < iteration.frame->played ? 1 : 0;
-    if (const auto chosen = route_.find(node); chosen != route_.end()) taken = chosen->second;
+    if (loops_.flow(node) == Flow::loop_switch)
+      taken = iteration.number < iteration.frame->simulated ? 1 : 0;
+    if (const auto chosen = choices_.find(node); chosen != choices_.end()) taken = chosen->second;
     for (int32_t slot = 0; slot < static_cast<int32_t>(outputs_.size()); ++slot) {
       if (taken ? slot != *taken : shaped_.facts({node, slot}).is_dead)
-        ledger_.release(std::exchange(outputs_[slot], kDead));
+        recorder_.release(std::exchange(outputs_[slot], kDead));
     }
   }
 
@@ -266,7 +269,7 @@ class StepRun {
     const BufferId first = is_dead ? kDead : outputs_.empty() ? kResident : outputs_[0];
     if (flow == Flow::enter || flow == Flow::invariant) {
       Frame& inner = enter(loops_.after(node), iteration);
-      if (flow == Flow::invariant) inner.invariants.emplace_back(node, ledger_.hold(first));
+      if (flow == Flow::invariant) inner.invariants.emplace_back(node, recorder_.hold(first));
       for (size_t i = 0; i < (flow == Flow::invariant ? inner.open.size() : 1); ++i)
         deliver(node, outputs_, is_dead, *inner.open[i]);
       --inner.missing_enters;
@@ -275,13 +278,13 @@ class StepRun {
       if (!is_dead || frame.is_dead) deliver(node, outputs_, is_dead, *frame.parent);
     } else if (flow != Flow::next) {
       deliver(node, outputs_, is_dead, iteration);
-    } else if (!is_dead && iteration.number < frame.played) {
+    } else if (!is_dead && iteration.number < frame.simulated) {
       if (iteration.number + 1 < frame.started) {
         deliver(node, outputs_, false, *frame.open[iteration.number + 1 - frame.open[0]->number]);
-      } else if (static_cast<int64_t>(frame.open.size()) < loops_[frame.loop].parallel_turns) {
-        deliver(node, outputs_, false, start_turn(frame));
+      } else if (static_cast<int64_t>(frame.open.size()) < loops_[frame.loop].parallel_iterations) {
+        deliver(node, outputs_, false, start_iteration(frame));
       } else {
-        frame.deferred.emplace_back(node, ledger_.hold(first));
+        frame.deferred.emplace_back(node, recorder_.hold(first));
       }
     }
   }
@@ -289,49 +292,51 @@ class StepRun {
   Frame& enter(LoopId loop, Iteration& parent) {
     std::unique_ptr<Frame>& frame = parent.inner[loop];
     if (frame) return *frame;
-    const Iterations& turns = shaped_.shapes.iterations[loop];
-    // Without a bound, enough turns to have as many in flight as there can be.
-    const int64_t count =
-        turns.most == 0 ? 0
-        : ledger_.extent() == Extent::least
-            ? std::max<int64_t>(turns.least, 1)
-            : turns.most.value_or(std::max(turns.least, loops_[loop].parallel_turns));
-    const int64_t around = parent.frame->played_in_all;
-    const int64_t most = most_nested_turns(layouts_[outermost_around(loop)].depth_of_nest);
-    const int64_t played =
+    const Iterations& iterations = shaped_.shapes.iterations[loop];
+    // Without a bound, enough iterations to have as many in flight as there can be.
+    const int64_t count = iterations.most == 0 ? 0
+                          : recorder_.extent() == Extent::least
+                              ? std::max<int64_t>(iterations.least, 1)
+                              : iterations.most.value_or(
+                                    std::max(iterations.least, loops_[loop].parallel_iterations));
+    const int64_t around = parent.frame->simulated_in_all;
+    const int64_t most = most_nested_iterations(layouts_[outermost_around(loop)].depth_of_nest);
+    const int64_t simulated =
         std::min(count, std::clamp<int64_t>(most / around, 1, stage_.most_iterations));
-    frame = std::make_unique<Frame>(Frame{loop, &parent, count, played,
-                                          around * std::max<int64_t>(played, 1),
+    frame = std::make_unique<Frame>(Frame{loop, &parent, count, simulated,
+                                          around * std::max<int64_t>(simulated, 1),
                                           layouts_[loop].enters});
-    if (played > 0 && played < stage_.most_iterations)
-      frame->unplayed_overlap = (std::min(count, loops_[loop].parallel_turns) - 1) / played + 1;
-    has_cut_overlap_ |= frame->unplayed_overlap > 1;
+    if (simulated > 0 && simulated < stage_.most_iterations)
+      frame->skipped_overlap =
+          (std::min(count, loops_[loop].parallel_iterations) - 1) / simulated + 1;
+    has_cut_overlap_ |= frame->skipped_overlap > 1;
     ++parent.unfinished;
-    start_turn(*frame);
+    start_iteration(*frame);
     return *frame;
   }
 
-  Turn turn_of(const Frame& frame, int64_t number) const {
+  LoopPosition position_of(const Frame& frame, int64_t number) const {
     if (frame.parent == nullptr) return {};
-    Turn turn = frame.parent->turn;
-    const Iterations& turns = shaped_.shapes.iterations[frame.loop];
-    turn.played = std::max<int64_t>(frame.played, 1);
-    const int64_t each = frame.turns / turn.played, extra = frame.turns % turn.played;
-    if (number < frame.played)
-      turn.weight = saturating_product(turn.weight, each + (number < extra ? 1 : 0));
-    if (++turn.depth == 1)
-      turn.number = std::clamp<int64_t>((number + 1) * each + std::min(number + 1, extra) - 1, 0,
-                                        frame.turns);
-    if (turns.most != turns.least) turn.uncertain_depth = turn.depth;
-    if (!turns.most) turn.unbounded_depth = turn.depth;
-    return turn;
+    LoopPosition position = frame.parent->position;
+    const Iterations& iterations = shaped_.shapes.iterations[frame.loop];
+    position.simulated = std::max<int64_t>(frame.simulated, 1);
+    const int64_t each = frame.iterations / position.simulated,
+                  extra = frame.iterations % position.simulated;
+    if (number < frame.simulated)
+      position.weight = saturating_product(position.weight, each + (number < extra ? 1 : 0));
+    if (++position.depth == 1)
+      position.number = std::clamp<int64_t>((number + 1) * each + std::min(number + 1, extra) - 1,
+                                            0, frame.iterations);
+    if (iterations.most != iterations.least) position.uncertain_depth = position.depth;
+    if (!iterations.most) position.unbounded_depth = position.depth;
+    return position;
   }
 
-  Iteration& start_turn(Frame& frame) {
+  Iteration& start_iteration(Frame& frame) {
     const Layout& layout = layouts_[frame.loop];
     const int64_t number = frame.started++;
     Iteration& iteration = *frame.open.emplace_back(std::make_unique<Iteration>(
-        Iteration{&frame, number, turn_of(frame, number), layout.pending,
+        Iteration{&frame, number, position_of(frame, number), layout.pending,
                   std::vector<BufferId>(layout.inputs, kDead)}));
     for (const auto* values : {&frame.deferred, &frame.invariants}) {
       for (const auto& [node, buffer] : *values) {
@@ -339,21 +344,21 @@ class StepRun {
                 buffer == kDead, iteration);
       }
     }
-    for (const auto& value : std::exchange(frame.deferred, {})) ledger_.release(value.second);
+    for (const auto& value : std::exchange(frame.deferred, {})) recorder_.release(value.second);
     return iteration;
   }
 
-  // Ends the turns that are done, and with the last the loop.
+  // Ends the iterations that are done, and with the last the loop.
   void retire(Frame& start) {
     for (Frame* frame = &start; frame->parent != nullptr;) {
       while (frame->missing_enters == 0 && !frame->open.empty() &&
              frame->open[0]->unfinished == 0) {
-        for (const BufferId input : frame->open[0]->inputs) ledger_.release(input);
+        for (const BufferId input : frame->open[0]->inputs) recorder_.release(input);
         frame->open.pop_front();
-        if (!frame->deferred.empty()) start_turn(*frame);
+        if (!frame->deferred.empty()) start_iteration(*frame);
       }
       if (!frame->open.empty()) return;
-      for (const auto& value : frame->invariants) ledger_.release(value.second);
+      for (const auto& value : frame->invariants) recorder_.release(value.second);
       Iteration& parent = *frame->parent;
       parent.inner.erase(LoopId{frame->loop});
       --parent.unfinished;
@@ -365,8 +370,8 @@ class StepRun {
   const ShapedGraph& shaped_;
   const Graph& graph_;
   const Loops& loops_;
-  const BranchChoices& route_;
-  TraceRecorder ledger_;
+  const BranchChoices& choices_;
+  TraceRecorder recorder_;
   Kernels kernels_;
   std::vector<Layout> layouts_;  // Indexed by LoopId.
   std::vector<Place> places_;
@@ -382,8 +387,8 @@ class StepRun {
 std::unique_ptr<Executor> make_executor(const StepSetting& setting) {
   struct SessionExecutor : Executor {
     explicit SessionExecutor(const StepSetting& of) : stage(of) {}
-    AllocationTrace run(const BranchChoices& route, Extent extent) const override {
-      return StepRun(stage, route, extent).run();
+    AllocationTrace run(const BranchChoices& choices, Extent extent) const override {
+      return StepRun(stage, choices, extent).run();
     }
     Stage stage;
   };

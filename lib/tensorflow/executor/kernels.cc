@@ -6,13 +6,13 @@
 
 namespace graphplace::tf {
 
-Kernels::Kernels(const Stage& stage, TraceRecorder& ledger)
+Kernels::Kernels(const Stage& stage, TraceRecorder& recorder)
     : stage_(stage),
       placed_(stage.placed),
       shaped_(placed_.shaped()),
       graph_(placed_.graph()),
-      ledger_(ledger),
-      containers_(stage, ledger) {
+      recorder_(recorder),
+      containers_(stage, recorder) {
   if (stage.step.kind != Step::Kind::sets_variables) return;
   // Until it is set, a variable takes no room.
   for (const NodeId node : stage.step.nodes) {
@@ -20,7 +20,7 @@ Kernels::Kernels(const Stage& stage, TraceRecorder& ledger)
     if (variable == kNoNode || shaped_.shapes.dead[node]) continue;
     const Size size = variable_size(shaped_, stage.sizes, variable);
     if (size.is_exact() && unset_.insert(variable).second)
-      ledger.credit(placed_.device(variable), size.least);
+      recorder.credit(placed_.device(variable), size.least);
   }
 }
 
@@ -31,7 +31,7 @@ Purpose Kernels::purpose_of(NodeId node) const {
 void Kernels::run(const Invocation& call) {
   const NodeId node = call.node;
   const DeviceId device = placed_.device(node);
-  ledger_.start(node);
+  recorder_.start(node);
   if (stage_.step.fed[node] || stage_.rules.is_resident(node))
     return std::fill(call.outputs.begin(), call.outputs.end(), kResident);
 
@@ -40,67 +40,68 @@ void Kernels::run(const Invocation& call) {
                            : scratch_of(shaped_, node, placed_.is_gpu(device));
   const BufferId scratch = working.most == 0
                                ? kResident
-                               : ledger_.allocate(working, device, {node, 0}, Purpose::scratch);
+                               : recorder_.allocate(working, device, {node, 0}, Purpose::scratch);
   containers_.run(call);
   update_variables(call);
   for (int32_t slot = 0; slot < static_cast<int32_t>(call.outputs.size()); ++slot) {
     if (call.outputs[slot] == kDead) call.outputs[slot] = produce(call, {node, slot});
   }
-  ledger_.release(scratch);
+  recorder_.release(scratch);
 }
 
 BufferId Kernels::produce(const Invocation& call, Port output) {
   const std::span<const BufferId> inputs = call.inputs;
   if (output.slot == 0 && graph_.is_merge(output.node)) {
     const auto is_smaller = [&](BufferId a, BufferId b) {
-      return std::pair(a != kDead, ledger_.bytes(a)) < std::pair(b != kDead, ledger_.bytes(b));
+      return std::pair(a != kDead, recorder_.bytes(a)) < std::pair(b != kDead, recorder_.bytes(b));
     };
-    return ledger_.hold(*std::ranges::max_element(inputs, is_smaller));
+    return recorder_.hold(*std::ranges::max_element(inputs, is_smaller));
   }
   if (const NodeId variable = stage_.rules.shared_variable(output.node); variable != kNoNode)
-    return ledger_.hold(value_of(variable));
-  if (const auto viewed = stage_.rules.viewed_input(output)) return ledger_.hold(inputs[*viewed]);
+    return recorder_.hold(value_of(variable));
+  if (const auto viewed = stage_.rules.viewed_input(output)) return recorder_.hold(inputs[*viewed]);
 
-  const Size size = stage_.sizes.of(output, call.turn.number);
+  const Size size = stage_.sizes.of(output, call.position.number);
   if (size.most == 0) return kResident;
   const DeviceId home = placed_.home(output);
   const auto sources = graph_.data_inputs(output.node);
   // Only the first two outputs can take an input's place, and a node may have very many of both.
   const int candidates = output.slot < 2 ? static_cast<int>(inputs.size()) : 0;
   for (int i = 0; i < candidates; ++i) {
-    if (!ledger_.is_sole(inputs[i]) || !stage_.rules.may_overwrite(output, i) ||
-        ledger_.device(inputs[i]) != home) {
+    if (!recorder_.is_sole(inputs[i]) || !stage_.rules.may_overwrite(output, i) ||
+        recorder_.device(inputs[i]) != home) {
       continue;
     }
     // The buffer may be larger than the input, which is then a view of a part of it.
-    const Size taken = stage_.sizes.of(sources[i], call.turn.number);
+    const Size taken = stage_.sizes.of(sources[i], call.position.number);
     if (!size.most || taken.most != size.most || taken.least != size.least) continue;
-    if (!size.is_exact()) ledger_.leave_out(home, output, true);
-    return ledger_.overwrite(inputs[i], output, purpose_of(output.node));
+    if (!size.is_exact()) recorder_.leave_out(home, output, true);
+    return recorder_.overwrite(inputs[i], output, purpose_of(output.node));
   }
-  return ledger_.allocate(size, home, output, purpose_of(output.node));
+  return recorder_.allocate(size, home, output, purpose_of(output.node));
 }
 
 BufferId& Kernels::value_of(NodeId variable) {
   const auto [entry, is_new] = values_.try_emplace(variable);
   // The value that it came with is counted with the variables.
   if (is_new)
-    entry->second = ledger_.allocate({}, placed_.device(variable), {variable, 0}, Purpose::update);
+    entry->second =
+        recorder_.allocate({}, placed_.device(variable), {variable, 0}, Purpose::update);
   return entry->second;
 }
 
 BufferId Kernels::new_value(NodeId variable, NodeId updater) {
-  return ledger_.allocate(variable_size(shaped_, stage_.sizes, variable), placed_.device(updater),
-                          {variable, 0}, Purpose::update);
+  return recorder_.allocate(variable_size(shaped_, stage_.sizes, variable), placed_.device(updater),
+                            {variable, 0}, Purpose::update);
 }
 
 void Kernels::initialize(const Invocation& call, NodeId variable) {
   const BufferId given = call.inputs[1];
   const bool is_ref = graph_.op(variable) != "VarHandleOp";
   const bool takes_over =
-      (is_ref ? ledger_.is_sole(given) : given >= 0) && ledger_.bytes(given) > 0;
-  ledger_.repurpose(
-      values_[variable] = takes_over ? ledger_.hold(given) : new_value(variable, call.node),
+      (is_ref ? recorder_.is_sole(given) : given >= 0) && recorder_.bytes(given) > 0;
+  recorder_.repurpose(
+      values_[variable] = takes_over ? recorder_.hold(given) : new_value(variable, call.node),
       Purpose::update);
 }
 
@@ -115,14 +116,14 @@ void Kernels::update_variables(const Invocation& call) {
     const NodeId variable = shaped_.facts(input).handle_of;
     if (variable == kNoNode || graph_.op(variable) != "VarHandleOp") continue;
     const BufferId old = value_of(variable);
-    if (role == Role::update && ledger_.is_sole(old)) continue;
+    if (role == Role::update && recorder_.is_sole(old)) continue;
     const bool takes_over = role == Role::assign && call.inputs.size() == 2 &&
                             !stage_.rules.is_copied_on_read(variable);
     const BufferId value =
-        takes_over ? ledger_.hold(call.inputs[1]) : new_value(variable, call.node);
-    ledger_.repurpose(value, Purpose::update);
+        takes_over ? recorder_.hold(call.inputs[1]) : new_value(variable, call.node);
+    recorder_.repurpose(value, Purpose::update);
     value_of(variable) = value;
-    ledger_.release(old);
+    recorder_.release(old);
   }
 }
 
@@ -139,15 +140,16 @@ DeviceId Kernels::destination(Port tensor, const Use& use) const {
                                  : placed_.home_of_input(use.consumer, use.input);
 }
 
-BufferId Kernels::send(Port tensor, BufferId buffer, DeviceId to, const Turn& turn) {
-  Size size = stage_.sizes.of(tensor, turn.number);
+BufferId Kernels::send(Port tensor, BufferId buffer, DeviceId to, const LoopPosition& position) {
+  Size size = stage_.sizes.of(tensor, position.number);
   BufferId copy = containers_.copy(buffer, to, tensor);
   if (copy == kDead) {
-    copy = ledger_.allocate(size, to, tensor, Purpose::received);
+    copy = recorder_.allocate(size, to, tensor, Purpose::received);
   } else {
-    size = Size::exactly(ledger_.bytes_with_items(copy));
+    size = Size::exactly(recorder_.bytes_with_items(copy));
   }
-  ledger_.note_transfer(copy, buffer, source(tensor), size, turn.weight, turn.uncertain_depth == 0);
+  recorder_.note_transfer(copy, buffer, source(tensor), size, position.weight,
+                          position.uncertain_depth == 0);
   return copy;
 }
 

@@ -13,16 +13,16 @@ namespace graphplace::tf {
 // With what follows from it.
 struct Stage : StepSetting {
   explicit Stage(const StepSetting& setting)
-      : StepSetting(setting), rules(placed.shaped(), step), wiring(placed, step) {}
+      : StepSetting(setting), rules(placed.shaped(), step), edges(placed, step) {}
 
   BufferRules rules;
-  ExecutorEdges wiring;
+  ExecutorEdges edges;
 };
 
-// What each kernel, and each copy between devices, does to the ledger.
+// What each kernel, and each copy between devices, does to the trace.
 class Kernels {
  public:
-  Kernels(const Stage& stage, TraceRecorder& ledger);
+  Kernels(const Stage& stage, TraceRecorder& recorder);
 
   // The caller still holds the inputs afterwards.
   void run(const Invocation& call);
@@ -31,7 +31,7 @@ class Kernels {
   DeviceId destination(Port tensor, const Use& use) const;
   DeviceId source(Port tensor) const;
   // A copy, which the caller holds.
-  BufferId send(Port tensor, BufferId buffer, DeviceId to, const Turn& turn);
+  BufferId send(Port tensor, BufferId buffer, DeviceId to, const LoopPosition& position);
 
  private:
   BufferId produce(const Invocation& call, Port output);
@@ -45,7 +45,7 @@ class Kernels {
   const PlacedGraph& placed_;
   const ShapedGraph& shaped_;
   const Graph& graph_;
-  TraceRecorder& ledger_;
+  TraceRecorder& recorder_;
   Containers containers_;
 
   std::map<NodeId, BufferId> values_;  // Of resource variables, which hold them.
