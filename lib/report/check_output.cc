@@ -12,7 +12,7 @@ namespace graphplace::report {
 namespace {
 
 Item item_of(const Finding& finding) {
-  const auto nodes = static_cast<int64_t>(finding.nodes.size());
+  const size_t nodes = finding.nodes.size();
   constexpr std::array kTones = {Item::Tone::quiet, Item::Tone::caution, Item::Tone::bad};
   return {kTones[static_cast<size_t>(finding.severity)],
           fmt::format("{}:", severity_name(finding.severity)),
@@ -29,9 +29,8 @@ Section gap_section(const check::Check& check) {
   }
   Section section;
   for (const auto& [gap, ids] : rules) {
-    section.blocks.emplace_back(fmt::format("{}: {}, as {}.",
-                                            gap.first ? "Partly checked" : "Not checked",
-                                            listed(ids, 6), gap.second));
+    section.add(fmt::format("{}: {}, as {}.", gap.first ? "Partly checked" : "Not checked",
+                            listed(ids, 6), gap.second));
   }
   return section;
 }
@@ -45,7 +44,7 @@ std::string check_verdict(const check::Check& check) {
   if (!check.accepted.empty())
     verdict += "; the baseline accepts " + counted(check.accepted.size(), "finding");
   if (check.fixed > 0)
-    verdict += fmt::format("; {} mended since the baseline", counted(check.fixed, "finding"));
+    verdict += fmt::format("; {} fixed since the baseline", counted(check.fixed, "finding"));
   return verdict + ".";
 }
 
@@ -59,13 +58,13 @@ void add_check(const Report& report, bool is_roomy, Document& document) {
     if (++seen[finding.rule] > limit) {
       ++hidden;
     } else {
-      section.blocks.emplace_back(item_of(finding));
+      section.add(item_of(finding));
     }
   }
-  if (hidden > 0) section.blocks.emplace_back(fmt::format("{} more; --all lists them.", hidden));
+  if (hidden > 0) section.add(fmt::format("{} more; --all lists them.", hidden));
   document.push_back(std::move(section));
   document.push_back(gap_section(*report.check));
-  if (!is_roomy) document.back().blocks.emplace_back(check_verdict(*report.check));
+  if (!is_roomy) document.back().add(check_verdict(*report.check));
 }
 
 void write_findings(std::string_view key, const std::vector<Finding>& findings, JsonWriter& json) {

@@ -8,7 +8,6 @@
 #include "base/quantities.h"
 #include "base/text.h"
 #include "report/json/json_output.h"
-#include "report/rewrite_output.h"
 #include "report/text/sections.h"
 
 namespace graphplace::report {
@@ -25,12 +24,11 @@ Section move_section(const Report& report) {
   const std::string to =
       move.to == kNoDevice ? "" : " to " + report.placer->cluster.short_name(move.to);
   if (move.plan.empty()) return {"", {fmt::format("No plan moves it{}: {}.", to, move.obstacle)}};
-  return {"",
-          {fmt::format("To move it{}{}, put this first in the plan:", to,
-                       move.others == 0
-                           ? ""
-                           : fmt::format(" (and {} with it)", counted(move.others, "other node"))),
-           "  " + move.plan}};
+  const std::string others =
+      move.others == 0 ? "" : fmt::format(" (and {} with it)", counted(move.others, "other node"));
+  return {
+      "",
+      {fmt::format("To move it{}{}, put this first in the plan:", to, others), "  " + move.plan}};
 }
 
 }  // namespace
@@ -67,15 +65,12 @@ Section GroundsText::verdict(const Grounds& grounds) const {
   const DeviceId device = report_.placement->device(node);
   const std::string_view op = report_.model->written_op(node);
   Section section;
-  section.blocks.emplace_back(device == kNoDevice
-                                  ? fmt::format("'{}' ({}) cannot be placed.", name_(node), op)
+  section.add(device == kNoDevice ? fmt::format("'{}' ({}) cannot be placed.", name_(node), op)
                                   : fmt::format("'{}' ({}) runs on {}: {}.", name_(node), op,
                                                 device_names_[device], grounds.reason));
-  if (std::string text = origin(node); !text.empty()) section.blocks.emplace_back(std::move(text));
+  section.add(origin(node));
   if (report_.model->is_stand_in(node)) {
-    section.blocks.emplace_back(
-        "TensorFlow lowers it, so it only hands on results; the work is in the nodes named under "
-        "it.");
+    section.add("TensorFlow lowers it: it only forwards the results of the nodes in its scope.");
   }
   return section;
 }
@@ -83,10 +78,10 @@ Section GroundsText::verdict(const Grounds& grounds) const {
 Section GroundsText::request(const Grounds& grounds) const {
   const std::string request = requested_text(report_, grounds.node);
   Section section;
-  section.blocks.emplace_back(fmt::format(
-      "Request: {}{}", request.empty() ? "none" : request,
-      is_off_request(grounds.node, *report_.placer, *report_.placement) ? ", which is not followed"
-                                                                        : ""));
+  section.add(fmt::format("Request: {}{}", request.empty() ? "none" : request,
+                          is_off_request(grounds.node, *report_.placer, *report_.placement)
+                              ? ", which is not followed"
+                              : ""));
   if (grounds.request.empty()) return section;
   Table table{.titles = {"Field", "Value", "Set by"}};
   for (const auto& field : grounds.request) {
@@ -95,23 +90,19 @@ Section GroundsText::request(const Grounds& grounds) const {
                                                    : fmt::format("{}, through '{}'", field.source,
                                                                  name_(field.through))});
   }
-  section.blocks.emplace_back(std::move(table));
+  section.add(std::move(table));
   return section;
 }
 
 Section GroundsText::group(const Grounds& grounds) const {
   if (grounds.group_size == 1)
     return {"", {"Group: none; it shares a device with no other node by rule"}};
-  std::vector<std::string> others;
-  others.reserve(grounds.companions.size());
-  for (const NodeId member : grounds.companions) others.push_back(name_(member));
   Section section{
       "",
       {fmt::format("Group: {} share a device", counted(grounds.group_size, "node")),
-       "  with:       " + first_of(others, grounds.group_size - 1),
+       "  with:       " + first_of(mapped(grounds.companions, name_), grounds.group_size - 1),
        fmt::format("  decided by: '{}', which {}", name_(grounds.decider), grounds.decided_how)}};
-  if (!grounds.chain.empty())
-    section.blocks.emplace_back("  chain:      " + spell_chain(grounds.chain));
+  if (!grounds.chain.empty()) section.add("  chain:      " + spell_chain(grounds.chain));
   return section;
 }
 
@@ -124,7 +115,7 @@ Section GroundsText::ruled_out(const Grounds& grounds) const {
     table.rows.push_back({first_of(names, entry.devices.size()), entry.why});
   }
   Section section{"", {"Ruled out:"}};
-  section.blocks.emplace_back(std::move(table));
+  section.add(std::move(table));
   return section;
 }
 
@@ -145,24 +136,20 @@ void write_explanation(const Report& report, JsonWriter& json) {
     json.field("set_by", field.source);
     json.field("through", unless_empty(field.through == kNoNode ? "" : graph.name(field.through)));
   });
-  std::vector<std::string_view> members;
-  members.reserve(explanation.group.size());
-  for (const NodeId member : explanation.group) members.push_back(graph.name(member));
-  json.field("group", members);
+  json.field("group", mapped(explanation.group, [&](NodeId node) { return graph.name(node); }));
   json.field("decided_by", graph.name(explanation.decider));
   write_chain(explanation.chain, json);
   write_objects(json, "ruled_out", explanation.ruled_out, [&](const auto& entry) {
     json.field("code", entry.code);
     json.field("why", entry.why);
-    json.key("devices").begin_list();
-    for (const DeviceId device : entry.devices) json.value(report.device_name(device));
-    json.end();
+    write_values(json, "devices", entry.devices,
+                 [&](DeviceId id) { return report.device_name(id); });
   });
   const Explanation::Move& move = explanation.move;
   json.key("move").begin_object();
   json.field("to", unless_empty(report.device_name(move.to)));
   json.key("plan").literal(move.plan.empty() ? "null" : move.plan);
-  json.field("other_nodes_moved", move.plan.empty() ? std::nullopt : std::optional(move.others));
+  json.field("other_nodes_moved", only_if(!move.plan.empty(), move.others));
   json.field("obstacle", unless_empty(move.obstacle));
   json.end();
 }

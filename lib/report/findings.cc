@@ -21,9 +21,7 @@ std::vector<Finding> findings_of(const Report& report) {
   };
   add(report.diagnostics.errors, Severity::error);
   add(report.diagnostics.warnings, Severity::warning);
-  std::ranges::stable_sort(
-      findings, [](const Finding& a, const Finding& b) { return a.severity > b.severity; });
-  return findings;
+  return largest_first(std::move(findings), &Finding::severity);
 }
 
 bool fails(const Report& report) {
@@ -35,8 +33,7 @@ bool fails(const Report& report) {
 std::string tally(const std::vector<Finding>& findings) {
   std::vector<std::string> parts;
   for (const Severity severity : kSeverities) {
-    const auto has_it = [&](const Finding& finding) { return finding.severity == severity; };
-    const auto count = std::ranges::count_if(findings, has_it);
+    const auto count = std::ranges::count(findings, severity, &Finding::severity);
     if (count > 0) parts.insert(parts.begin(), counted(count, severity_name(severity)));
   }
   return parts.empty() ? "no findings" : listed(parts);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -19,9 +20,16 @@
 #include "graph/model_file.h"
 #include "graph/placement.h"
 #include "replay/replay.h"
+#include "report/lists.h"
 #include "report/text/document.h"
 
 namespace graphplace::report {
+
+using Sink = JsonWriter::Sink;
+
+// Light enough for black text, and distinct to colour-blind eyes: Paul Tol's "light" scheme.
+inline constexpr std::array<std::string_view, 8> kDeviceColours = {
+    "#77aadd", "#ee8866", "#eedd88", "#44bb99", "#ffaabb", "#99ddff", "#bbcc33", "#aaaa00"};
 
 enum class Command : uint8_t {
   audit,
@@ -50,7 +58,7 @@ struct Report {
   const PlacerInput* placer = nullptr;
   const Placement* placement = nullptr;
   const Explanation* explanation = nullptr;
-  // Its graph also has the calls opened that are placed whole, and so may number nodes otherwise.
+  // Its graph also inlines the calls that are placed whole, and so may number nodes otherwise.
   // The stages below all refer to that one.
   const ShapedGraph* shaped = nullptr;
   std::vector<bool> shown;  // The nodes whose tensors `shapes` lists.
@@ -94,10 +102,10 @@ std::vector<Finding> findings_of(const Report& report);
 // Whether the exit status is 1.
 bool fails(const Report& report);
 
-void write_json(const Report& report, const JsonWriter::Sink& sink);
+void write_json(const Report& report, const Sink& sink);
 
 // The estimate's timeline, in the trace event format that Perfetto opens.
-void write_trace(const Report& report, const JsonWriter::Sink& sink);
+void write_trace(const Report& report, const Sink& sink);
 
 // For a terminal: the result and the errors. Warnings go to standard error instead.
 Document summary(const Report& report);
@@ -108,7 +116,7 @@ Document errors(const Report& report);
 Document comment(const Report& report);
 
 // report.html, of an audit or a diff.
-void write_html(const Report& report, const JsonWriter::Sink& sink);
+void write_html(const Report& report, const Sink& sink);
 // What it shares with a summary: the file and the cluster, and a diagnostic's chain and fixes.
 Section heading(const Report& report);
 std::vector<std::string> details_of(const Diagnostic& entry);

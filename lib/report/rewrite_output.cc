@@ -1,4 +1,4 @@
-#include "report/rewrite_output.h"
+// What a report says of a graph that its plan has rewritten, as text and as JSON.
 
 #include <fmt/core.h>
 
@@ -6,6 +6,8 @@
 
 #include "base/quantities.h"
 #include "graph/model.h"
+#include "report/json/json_output.h"
+#include "report/text/sections.h"
 
 namespace graphplace::report {
 namespace {
@@ -54,7 +56,7 @@ void write_deployment(const Report& report, JsonWriter& json) {
   const std::optional<Batching>& batching = report.model->batching;
   if (!batching) return;
   const Batches batches = batches_of(report, *batching);
-  json.key("deployment").begin_object(JsonWriter::Layout::one_line);
+  json.key("deployment").begin_object(kOneLine);
   json.field("num_clones", batching->clones);
   json.field("inputs", batching->is_split ? "split" : "per_clone");
   json.field("per_clone_batch", batches.per_clone);

@@ -116,7 +116,7 @@ class Audit(PageTest):
         self.assertIn("does not fit", self.text("#verdict h2"))
         self.assertIn("which has 12.88 GiB", self.text("#findings"))
         self.assertIn("Activations", self.text("#memory table"))
-        self.assertIn("Largest tensors then", self.text("#timeline"))
+        self.assertIn("Largest live tensors", self.text("#timeline"))
         self.assertIn("ps/0 CPU:0", self.text("#traffic table"))
 
     def test_the_charts_have_the_figures_of_the_tables(self):

@@ -1,6 +1,8 @@
 // Each command's main table, with plain numbers. An empty cell is unknown, or does not apply.
 #include <fmt/core.h>
 
+#include <map>
+
 #include "analysis/placement/reasons.h"
 #include "base/text.h"
 #include "replay/common/conventions.h"
@@ -146,7 +148,8 @@ void write_findings_table(const Report& report, const Sink& sink) {
   }
 }
 
-void write_changes_table(const diff::Diff& diff, const Sink& sink) {
+void write_changes_table(const Report& report, const Sink& sink) {
+  const diff::Diff& diff = *report.diff;
   const Csv csv(sink, "change,name,from,to,bytes,cause");
   const diff::PlacementSnapshot &before = diff.before, &after = diff.after;
   const auto device = [&](DeviceId id) {
@@ -185,32 +188,14 @@ void write_changes_table(const diff::Diff& diff, const Sink& sink) {
 }  // namespace
 
 void write_csv(const Report& report, const Sink& sink) {
-  switch (report.command) {
-    case Command::audit:
-    case Command::place:
-      return write_nodes_table(report, sink);
-    case Command::variables:
-      return write_variables_table(report, sink);
-    case Command::shapes:
-      return write_tensors_table(report, sink);
-    case Command::memory:
-      return write_devices_table(report, sink);
-    case Command::replay:
-      return write_kernels_table(report, sink);
-    case Command::inspect:
-      return write_ops_table(report, sink);
-    case Command::check:
-      return write_findings_table(report, sink);
-    case Command::diff:
-      return write_changes_table(*report.diff, sink);
-    case Command::simulate:
-      return write_loads_table(report, sink);
-    case Command::optimize:
-      return write_placements_table(report, sink);
-    case Command::explain:
-    case Command::convert:
-      break;
-  }
+  const std::map<Command, void (*)(const Report&, const Sink&)> writers = {
+      {Command::audit, write_nodes_table},         {Command::place, write_nodes_table},
+      {Command::variables, write_variables_table}, {Command::shapes, write_tensors_table},
+      {Command::memory, write_devices_table},      {Command::replay, write_kernels_table},
+      {Command::inspect, write_ops_table},         {Command::check, write_findings_table},
+      {Command::diff, write_changes_table},        {Command::simulate, write_loads_table},
+      {Command::optimize, write_placements_table}};
+  if (writers.contains(report.command)) writers.at(report.command)(report, sink);
 }
 
 }  // namespace graphplace::report

@@ -7,7 +7,7 @@
 #include "base/quantities.h"
 #include "base/text.h"
 #include "report/ci/formats.h"
-#include "report/palette.h"
+#include "report/report.h"
 #include "report/text/sections.h"
 
 namespace graphplace::report {

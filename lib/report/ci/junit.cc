@@ -5,82 +5,69 @@
 
 #include "base/text.h"
 #include "report/ci/formats.h"
-#include "report/ci/location.h"
 #include "report/text/sections.h"
 
 namespace graphplace::report {
 namespace {
 
-class Suite {
- public:
-  explicit Suite(const Report& report)
-      : report_(report), name_(fmt::format("graphplace.{}", command_name(report.command))) {}
-
-  void add(const Finding& finding) {
-    const std::vector<std::string> lines = lines_of(finding);
-    std::string text;
-    for (const std::string& line : lines) text += markup_text(line) + "\n";
-    const bool fails = report_.command == Command::check ? report_.check->fails(finding)
-                                                         : finding.severity == Severity::error;
-    failures_ += fails ? 1 : 0;
-    const std::string about = finding.nodes.empty() ? finding.subject : finding.nodes[0];
-    add_case(about.empty() ? finding.rule : fmt::format("{}: {}", finding.rule, about),
-             fails ? fmt::format("<failure type=\"{}\" message=\"{}\">{}</failure>", finding.rule,
-                                 markup_text(lines[0]), text)
-                   : fmt::format("<system-out>{}: {}</system-out>", severity_name(finding.severity),
-                                 text));
-  }
-
-  void add(const check::RuleRun& rule) {
-    skipped_ += rule.is_skipped ? 1 : 0;
-    const std::string gap = markup_text(rule.gap);
-    add_case(rule.id, rule.is_skipped ? fmt::format("<skipped message=\"{}\"/>", gap)
-                      : gap.empty()   ? ""
-                                      : fmt::format("<system-out>partly: {}</system-out>", gap));
-  }
-
-  void add_case(const std::string& title, const std::string& content) {
-    // GitLab shows only one of the cases that share a name.
-    const std::string plain = inert(clipped(title, 200));
-    const int turn = ++turns_[plain];
-    const std::string name = turn == 1 ? plain : fmt::format("{} ({})", plain, turn);
-    ++tests_;
-    cases_ += fmt::format("    <testcase classname=\"{}\" name=\"{}\">{}</testcase>\n", name_,
-                          markup_text(name), content);
-  }
-
-  bool empty() const { return tests_ == 0; }
-
-  std::string xml() const {
-    const std::string counts =
-        fmt::format("tests=\"{}\" failures=\"{}\" errors=\"0\"", tests_, failures_);
-    return fmt::format(
-        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"{0}\" {1}>\n"
-        "  <testsuite name=\"{2}\" {1} skipped=\"{3}\">\n{4}  </testsuite>\n</testsuites>\n",
-        name_, counts, markup_text(location_of(report_, {}).file), skipped_, cases_);
-  }
-
- private:
-  const Report& report_;
-  std::string name_, cases_;
-  std::map<std::string, int> turns_;
-  int64_t tests_ = 0, failures_ = 0, skipped_ = 0;
+struct TestCase {
+  std::string title, content;
 };
+
+TestCase case_of(const Finding& finding, bool fails) {
+  const std::vector<std::string> lines = mapped(lines_of(finding), markup_text);
+  const std::string text = joined(lines, "\n") + "\n";
+  const std::string about = finding.nodes.empty() ? finding.subject : finding.nodes[0];
+  return {about.empty() ? finding.rule : fmt::format("{}: {}", finding.rule, about),
+          fails ? fmt::format("<failure type=\"{}\" message=\"{}\">{}</failure>", finding.rule,
+                              lines[0], text)
+                : fmt::format("<system-out>{}: {}</system-out>", severity_name(finding.severity),
+                              text)};
+}
+
+TestCase case_of(const check::RuleRun& rule) {
+  const std::string gap = markup_text(rule.gap);
+  if (rule.is_skipped) return {rule.id, fmt::format("<skipped message=\"{}\"/>", gap)};
+  return {rule.id, gap.empty() ? "" : fmt::format("<system-out>partly: {}</system-out>", gap)};
+}
 
 }  // namespace
 
 void write_junit(const Report& report, const Sink& sink) {
-  Suite suite(report);
+  std::vector<TestCase> cases;
   std::set<std::string> fired;
+  int64_t failures = 0, skipped = 0;
   for (const Finding& finding : findings_of(report)) {
-    suite.add(finding);
+    const bool fails = report.command == Command::check ? report.check->fails(finding)
+                                                        : finding.severity == Severity::error;
+    failures += fails ? 1 : 0;
+    cases.push_back(case_of(finding, fails));
     fired.insert(finding.rule);
   }
-  for (size_t i = 0; report.check != nullptr && i < report.check->rules.size(); ++i) {
-    if (!fired.contains(report.check->rules[i].id)) suite.add(report.check->rules[i]);
+  if (report.check != nullptr) {
+    for (const check::RuleRun& rule : report.check->rules) {
+      if (fired.contains(rule.id)) continue;
+      skipped += rule.is_skipped ? 1 : 0;
+      cases.push_back(case_of(rule));
+    }
   }
-  if (suite.empty()) suite.add_case(std::string(command_name(report.command)), "");
-  sink(suite.xml());
+  if (cases.empty()) cases.push_back({std::string(command_name(report.command))});
+
+  const std::string suite = fmt::format("graphplace.{}", command_name(report.command));
+  sink(fmt::format(
+      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"{0}\" {1}>\n"
+      "  <testsuite name=\"{2}\" {1} skipped=\"{3}\">\n",
+      suite, fmt::format(R"(tests="{}" failures="{}" errors="0")", cases.size(), failures),
+      markup_text(location_of(report, {}).file), skipped));
+  // GitLab shows only one of the cases that share a name.
+  std::map<std::string, int> uses;
+  for (const auto& [title, content] : cases) {
+    std::string name = inert(clipped(title, 200));
+    if (const int use = ++uses[name]; use > 1) name += fmt::format(" ({})", use);
+    sink(fmt::format("    <testcase classname=\"{}\" name=\"{}\">{}</testcase>\n", suite,
+                     markup_text(name), content));
+  }
+  sink("  </testsuite>\n</testsuites>\n");
 }
 
 }  // namespace graphplace::report

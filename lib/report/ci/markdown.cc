@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 
 #include "base/quantities.h"
@@ -49,20 +50,16 @@ using Pieces = std::vector<std::string>;
 void add_table(const Table& table, Pieces& pieces) {
   constexpr size_t kRowsShown = 25;
   std::string head = "\n|", rule = "|";
-  for (const std::string_view title : table.titles) {
-    head += fmt::format(" {} |", title.substr(title.starts_with('>') ? 1 : 0));
-    rule += title.starts_with('>') ? " ---: |" : " --- |";
+  for (size_t i = 0; i < table.titles.size(); ++i) {
+    head += fmt::format(" {} |", table.title(i));
+    rule += table.is_number(i) ? " ---: |" : " --- |";
   }
   pieces.push_back(fmt::format("{}\n{}\n", head, rule));
   const size_t shown = std::min(table.rows.size(), std::max(table.terminal_rows, kRowsShown));
-  for (size_t row = 0; row < shown; ++row) {
-    std::string& line = pieces.emplace_back("|");
-    for (const std::string& cell : table.rows[row])
-      line.append(" ").append(markdown_text(cell)).append(" |");
-    line += '\n';
-  }
-  if (const size_t rest = table.rows.size() + table.unlisted_rows - shown; rest > 0)
-    pieces.push_back(fmt::format("\nand {} more\n", format_count(static_cast<int64_t>(rest))));
+  for (const auto& row : at_most(shown, table.rows))
+    pieces.push_back(fmt::format("| {} |\n", joined(mapped(row, markdown_text), " | ")));
+  if (const size_t rest = table.rows_after(shown); rest > 0)
+    pieces.push_back(fmt::format("\nand {} more\n", format_count(rest)));
 }
 
 Pieces pieces_of(const Section& section) {
@@ -109,28 +106,23 @@ void cut(Pieces& pieces, size_t room) {
 std::string heading_of(const Report& report) {
   if (report.diff != nullptr) return diff_verdict(*report.diff);
   if (report.command == Command::check) return check_verdict(*report.check);
-  const bool has_verdict = report.memory != nullptr && report.memory->verdict;
-  return fmt::format(
-      "{}{}.", tally(findings_of(report)),
-      has_verdict ? fmt::format("; memory: {}", verdict_words(*report.memory->verdict)) : "");
+  const std::string findings = tally(findings_of(report));
+  if (!report.has_verdict()) return findings + ".";
+  return fmt::format("{}; memory: {}.", findings, verdict_words(*report.memory->verdict));
 }
 
 }  // namespace
 
 std::string render_markdown(std::string_view title, const Document& document, size_t limit) {
   std::string out = fmt::format("### {}\n", markdown_text(title));
-  std::vector<Pieces> sections;
-  for (const Section& section : document) sections.push_back(pieces_of(section));
+  std::vector<Pieces> sections = mapped(document, pieces_of);
   // The short sections stay whole, and leave their room to the long ones.
-  std::vector<Pieces*> by_size;
-  by_size.reserve(sections.size());
-  for (Pieces& pieces : sections) by_size.push_back(&pieces);
-  std::ranges::stable_sort(
-      by_size, [](const Pieces* a, const Pieces* b) { return size_of(*a) < size_of(*b); });
-  size_t room = limit - std::min(limit, out.size());
-  for (size_t i = 0; i < by_size.size(); ++i) {
-    cut(*by_size[i], room / (by_size.size() - i));
-    room -= size_of(*by_size[i]);
+  std::multimap<size_t, Pieces*> by_size;
+  for (Pieces& pieces : sections) by_size.emplace(size_of(pieces), &pieces);
+  size_t room = limit - std::min(limit, out.size()), sharing = sections.size();
+  for (const auto& [size, pieces] : by_size) {
+    cut(*pieces, room / sharing--);
+    room -= size_of(*pieces);
   }
   for (const Pieces& pieces : sections) out += joined(pieces, "");
   return out;

@@ -5,160 +5,129 @@ namespace {
 
 using diff::PlacementSnapshot;
 
-class DiffJson {
- public:
-  DiffJson(const diff::Diff& diff, JsonWriter& json) : diff_(diff), json_(json) {
-    for (const DeviceSpec& device : diff.devices) names_.push_back(device.to_string());
-  }
+void write_side(std::string_view key, const PlacementSnapshot& side, JsonWriter& json) {
+  constexpr std::array kKinds = {"graph", "report", "log", "nothing"};
+  json.key(key).begin_object(kOneLine);
+  json.field("file", side.file);
+  json.field("kind", kKinds[static_cast<size_t>(side.kind)]);
+  json.field("node_count", side.size());
+  json.field("plan", unless_empty(side.plan_file));
+  json.field("tensorflow", unless_empty(side.release));
+  json.field("soft", side.soft);
+  json.field("step", unless_empty(side.memory ? std::string_view(side.memory->step) : ""));
+  json.field("step_seconds", side.step_seconds);
+  write_values(json, "cluster", side.devices, &DeviceSpec::to_string);
+  json.end();
+}
 
-  void write() {
-    write_side("old", diff_.before);
-    write_side("new", diff_.after);
-    json_.field("passed", !diff_.fails());
-    write_objects(
-        json_, "causes", diff_.causes, [&](const diff::Cause& cause) { write_cause(cause); },
-        JsonWriter::Layout::tall);
-    write_moved();
-    write_names("added", diff_.after, diff_.added);
-    write_names("removed", diff_.before, diff_.removed);
-    write_objects(json_, "renamed", diff_.renamed, [&](const diff::Pair& node) {
-      json_.field("from", diff_.before.names[node.before]);
-      json_.field("to", diff_.after.names[node.after]);
+// `device` gives a device's name, or nothing.
+void write_moves(const diff::Diff& diff, const auto& device, JsonWriter& json) {
+  write_objects<kTall>(json, "causes", diff.causes, [&](const diff::Cause& cause) {
+    json.field("code", cause.code);
+    json.field("message", cause.text);
+    json.field("note", unless_empty(cause.aside));
+    json.field("place", unless_empty(cause.place));
+    json.key("rule").literal(cause.rule.empty() ? "null" : cause.rule);
+    json.field("node_count", cause.moved.size());
+    json.field("bytes", cause.bytes.most);
+    json.field("known_bytes", cause.bytes.least);
+    write_objects(json, "scopes", cause.folds, [&](const diff::Fold& fold) {
+      json.field("scope", fold.label);
+      json.field("from", device(fold.from));
+      json.field("to", device(fold.to));
+      json.field("node_count", fold.nodes);
+      json.field("bytes", fold.bytes.most);
+      json.field("known_bytes", fold.bytes.least);
     });
-    write_objects(json_, "op_changed", diff_.other_op, [&](const diff::Pair& node) {
-      json_.field("name", diff_.after.names[node.after]);
-      json_.field("from", diff_.before.op(node.before));
-      json_.field("to", diff_.after.op(node.after));
-    });
-    write_objects(json_, "variables_changed", diff_.variables,
-                  [&](const diff::VariableChange& change) { write_variable(change); });
-    write_objects(json_, "memory", diff_.memory, [&](const diff::SizeChange& change) {
-      json_.field("device", device(change.device));
-      write_sizes(change);
-      json_.field("capacity_bytes", change.capacity);
-      json_.field("usable_bytes", change.usable);
-      json_.field("before_per_example", change.bytes_per_example[0]);
-      json_.field("after_per_example", change.bytes_per_example[1]);
-    });
-    write_objects(json_, "transfers", diff_.traffic, [&](const diff::SizeChange& change) {
-      json_.field("from", device(change.device));
-      json_.field("to", device(change.to));
-      write_sizes(change);
-    });
-    json_.key("step_seconds").begin_object(JsonWriter::Layout::one_line);
-    json_.field("before", diff_.before.step_seconds);
-    json_.field("after", diff_.after.step_seconds);
-    json_.end();
-    write_findings("findings", diff_.findings, json_);
-  }
-
- private:
-  std::optional<std::string_view> device(DeviceId id) const {
-    return unless_empty(id == kNoDevice ? std::string_view() : names_[id]);
-  }
-
-  void write_side(std::string_view key, const PlacementSnapshot& side) {
-    json_.key(key).begin_object(JsonWriter::Layout::one_line);
-    json_.field("file", side.file);
-    json_.field("kind",
-                std::array{"graph", "report", "log", "nothing"}[static_cast<size_t>(side.kind)]);
-    json_.field("node_count", side.size());
-    json_.field("plan", unless_empty(side.plan_file));
-    json_.field("tensorflow", unless_empty(side.release));
-    json_.field("soft", side.soft);
-    json_.field("step", unless_empty(side.memory ? std::string_view(side.memory->step) : ""));
-    json_.field("step_seconds", side.step_seconds);
-    json_.key("cluster").begin_list();
-    for (const DeviceSpec& each : side.devices) json_.value(each.to_string());
-    json_.end();
-    json_.end();
-  }
-
-  void write_bytes(const Size& size) {
-    json_.field("bytes", size.most);
-    json_.field("known_bytes", size.least);
-  }
-
-  void write_cause(const diff::Cause& cause) {
-    json_.field("code", cause.code);
-    json_.field("message", cause.text);
-    json_.field("note", unless_empty(cause.aside));
-    json_.field("place", unless_empty(cause.place));
-    json_.key("rule").literal(cause.rule.empty() ? "null" : cause.rule);
-    json_.field("node_count", cause.moved.size());
-    write_bytes(cause.bytes);
-    write_objects(json_, "scopes", cause.folds, [&](const diff::Fold& fold) {
-      json_.field("scope", fold.label);
-      json_.field("from", device(fold.from));
-      json_.field("to", device(fold.to));
-      json_.field("node_count", fold.nodes);
-      write_bytes(fold.bytes);
-    });
-  }
-
-  void write_moved() {
-    json_.key("moved").begin_list();
-    for (size_t cause = 0; cause < diff_.causes.size(); ++cause) {
-      for (const diff::Pair& node : diff_.causes[cause].moved) {
-        json_.begin_object(JsonWriter::Layout::one_line);
-        json_.field("name", diff_.after.names[node.after]);
-        json_.field("from", device(diff_.device_before(node.before)));
-        json_.field("to", device(diff_.device_after(node.after)));
-        json_.field("bytes", diff_.bytes(node).most);
-        json_.field("cause", cause);
-        json_.end();
-      }
+  });
+  json.key("moved").begin_list();
+  for (size_t cause = 0; cause < diff.causes.size(); ++cause) {
+    for (const diff::Pair& node : diff.causes[cause].moved) {
+      json.begin_object(kOneLine);
+      json.field("name", diff.after.names[node.after]);
+      json.field("from", device(diff.device_before(node.before)));
+      json.field("to", device(diff.device_after(node.after)));
+      json.field("bytes", diff.bytes(node).most);
+      json.field("cause", cause);
+      json.end();
     }
-    json_.end();
   }
+  json.end();
+}
 
-  void write_names(std::string_view key, const PlacementSnapshot& side,
-                   const std::vector<NodeId>& nodes) {
-    json_.key(key).begin_list();
-    for (const NodeId node : nodes) json_.value(side.names[node]);
-    json_.end();
-  }
+void write_changed_variables(const diff::Diff& diff, JsonWriter& json) {
+  const auto write_entry = [&](auto key, const PlacementSnapshot& side, const auto* entry) {
+    if (entry == nullptr) return json.field(key, std::nullopt);
+    json.key(key).begin_object();
+    write_checkpoint_entry(side.names[entry->node], *entry, json);
+    json.end();
+  };
+  write_objects(json, "variables_changed", diff.variables, [&](const diff::VariableChange& change) {
+    json.field("name", diff.name_of(change));
+    json.key("changes").begin_list();
+    if (change.before == nullptr) json.value("added");
+    if (change.after == nullptr) json.value("removed");
+    if (change.key) json.value("key");
+    if (change.shape) json.value("shape");
+    if (change.dtype) json.value("dtype");
+    json.end();
+    json.field("restores", change.restores);
+    write_entry("before", diff.before, change.before);
+    write_entry("after", diff.after, change.after);
+  });
+}
 
-  void write_variable(const diff::VariableChange& change) {
-    json_.field("name", diff_.name_of(change));
-    std::vector<std::string_view> changes;
-    for (const auto& [applies, word] : {std::pair(change.before == nullptr, "added"),
-                                        {change.after == nullptr, "removed"},
-                                        {change.key, "key"},
-                                        {change.shape, "shape"},
-                                        {change.dtype, "dtype"}}) {
-      if (applies) changes.emplace_back(word);
-    }
-    json_.field("changes", changes);
-    json_.field("restores", change.restores);
-    write_entry("before", diff_.before, change.before);
-    write_entry("after", diff_.after, change.after);
-  }
-
-  void write_entry(std::string_view key, const PlacementSnapshot& side,
-                   const CheckpointEntry* entry) {
-    if (entry == nullptr) return json_.field(key, std::nullopt);
-    json_.key(key).begin_object();
-    write_checkpoint_entry(side.names[entry->node], *entry, json_);
-    json_.end();
-  }
-
-  void write_sizes(const diff::SizeChange& change) {
-    const std::optional<Size>&before = change.before, &after = change.after;
-    json_.field("before", before ? std::optional(before->least) : std::nullopt);
-    json_.field("after", after ? std::optional(after->least) : std::nullopt);
-    json_.field("change", change.change());
-    json_.field("before_at_most", before ? before->most : std::nullopt);
-    json_.field("after_at_most", after ? after->most : std::nullopt);
-  }
-
-  const diff::Diff& diff_;
-  JsonWriter& json_;
-  std::vector<std::string> names_;
-};
+void write_sizes(const diff::SizeChange& change, JsonWriter& json) {
+  const std::optional<Size>&before = change.before, &after = change.after;
+  json.field("before", before ? std::optional(before->least) : std::nullopt);
+  json.field("after", after ? std::optional(after->least) : std::nullopt);
+  json.field("change", change.change());
+  json.field("before_at_most", before ? before->most : std::nullopt);
+  json.field("after_at_most", after ? after->most : std::nullopt);
+}
 
 }  // namespace
 
-void write_diff(const diff::Diff& diff, JsonWriter& json) { DiffJson(diff, json).write(); }
+void write_diff(const diff::Diff& diff, JsonWriter& json) {
+  const PlacementSnapshot &before = diff.before, &after = diff.after;
+  const std::vector<std::string> names = mapped(diff.devices, &DeviceSpec::to_string);
+  const auto device = [&](DeviceId id) {
+    return unless_empty(id == kNoDevice ? std::string_view() : names[id]);
+  };
+  write_side("old", before, json);
+  write_side("new", after, json);
+  json.field("passed", !diff.fails());
+  write_moves(diff, device, json);
+  write_values(json, "added", diff.added, [&](NodeId node) { return after.names[node]; });
+  write_values(json, "removed", diff.removed, [&](NodeId node) { return before.names[node]; });
+  write_objects(json, "renamed", diff.renamed, [&](const diff::Pair& node) {
+    json.field("from", before.names[node.before]);
+    json.field("to", after.names[node.after]);
+  });
+  write_objects(json, "op_changed", diff.other_op, [&](const diff::Pair& node) {
+    json.field("name", after.names[node.after]);
+    json.field("from", before.op(node.before));
+    json.field("to", after.op(node.after));
+  });
+  write_changed_variables(diff, json);
+  write_objects(json, "memory", diff.memory, [&](const diff::SizeChange& change) {
+    json.field("device", device(change.device));
+    write_sizes(change, json);
+    json.field("capacity_bytes", change.capacity);
+    json.field("usable_bytes", change.usable);
+    json.field("before_per_example", change.bytes_per_example[0]);
+    json.field("after_per_example", change.bytes_per_example[1]);
+  });
+  write_objects(json, "transfers", diff.traffic, [&](const diff::SizeChange& change) {
+    json.field("from", device(change.device));
+    json.field("to", device(change.to));
+    write_sizes(change, json);
+  });
+  json.key("step_seconds").begin_object(kOneLine);
+  json.field("before", before.step_seconds);
+  json.field("after", after.step_seconds);
+  json.end();
+  write_findings("findings", diff.findings, json);
+}
 
 }  // namespace graphplace::report

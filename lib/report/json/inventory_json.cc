@@ -11,15 +11,12 @@ void write_meta_graph(const MetaGraphSummary& summary, JsonWriter& json) {
   };
   json.field("tags", summary.tags);
   json.field("written_by", unless_empty(summary.tensorflow));
-  write_objects(
-      json, "signatures", summary.signatures,
-      [&](const auto& signature) {
-        json.field("name", signature.name);
-        json.field("method", signature.method);
-        write_objects(json, "inputs", signature.inputs, tensor);
-        write_objects(json, "outputs", signature.outputs, tensor);
-      },
-      kTall);
+  write_objects<kTall>(json, "signatures", summary.signatures, [&](const auto& signature) {
+    json.field("name", signature.name);
+    json.field("method", signature.method);
+    write_objects(json, "inputs", signature.inputs, tensor);
+    write_objects(json, "outputs", signature.outputs, tensor);
+  });
   write_objects(json, "collections", summary.collections, [&](const auto& collection) {
     json.field("name", collection.name);
     json.field("kind", collection.kind);
@@ -44,7 +41,7 @@ void write_tensors(std::string_view key, const std::vector<Inventory::Tensor>& t
 }
 
 void write_total(std::string_view key, const Inventory::Total& total, JsonWriter& json) {
-  json.key(key).begin_object(JsonWriter::Layout::one_line);
+  json.key(key).begin_object(kOneLine);
   json.field("count", total.count);
   json.field("elements", total.elements);
   json.field("bytes", total.bytes);
@@ -66,9 +63,8 @@ void write_inventory(const Report& report, JsonWriter& json) {
       json);
   std::vector<MetaGraphSummary> others = inventory.meta_graphs;
   if (!others.empty()) others.erase(others.begin() + static_cast<ptrdiff_t>(inventory.chosen));
-  write_objects(
-      json, "other_meta_graphs", others, [&](const auto& other) { write_meta_graph(other, json); },
-      kTall);
+  write_objects<kTall>(json, "other_meta_graphs", others,
+                       [&](const auto& other) { write_meta_graph(other, json); });
 
   write_objects(json, "entry_points", inventory.entry_points, [&](const Step& step) {
     json.field("name", step.name);

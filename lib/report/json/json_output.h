@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -15,8 +16,7 @@ void write_explanation(const Report& report, JsonWriter& json);
 void write_variables(const Report& report, JsonWriter& json);
 void write_memory(const Report& report, JsonWriter& json);
 void write_replay(const Report& report, JsonWriter& json);
-// With `details`: the critical path and the transfers.
-void write_simulation(const Report& report, bool details, JsonWriter& json);
+void write_simulation(const Report& report, JsonWriter& json);
 void write_optimum(const Report& report, JsonWriter& json);
 void write_check(const check::Check& check, JsonWriter& json);
 void write_diff(const diff::Diff& diff, JsonWriter& json);
@@ -25,6 +25,11 @@ void write_checkpoint_entry(std::string_view node, const CheckpointEntry& entry,
 
 // "name", "op", "requested" and, once placed, "device", "reason" and "because".
 void write_node(const Report& report, NodeId node, JsonWriter& json);
+// The field "deployment", if there is one.
+void write_deployment(const Report& report, JsonWriter& json);
+// The fields "derived", "original" and "clone", where they apply.
+void write_derivation(const Model& model, NodeId node, JsonWriter& json);
+
 void write_chain(const std::vector<Link>& chain, JsonWriter& json);
 void write_shape(std::string_view key, const Shape& shape, JsonWriter& json);
 void write_dtype_and_shape(DType dtype, const Shape& shape, JsonWriter& json);
@@ -43,15 +48,29 @@ std::optional<T> only_if(bool is_known, const T& value) {
 }
 
 // A list of objects, whose fields `fields` writes.
-template <class Items, class Fields>
-void write_objects(JsonWriter& json, std::string_view key, const Items& items, Fields fields,
-                   JsonWriter::Layout layout = JsonWriter::Layout::one_line) {
+template <JsonWriter::Layout kLayout = kOneLine, class Items, class Fields>
+void write_objects(JsonWriter& json, std::string_view key, const Items& items, Fields fields) {
   json.key(key).begin_list();
   for (const auto& item : items) {
-    json.begin_object(layout);
+    json.begin_object(kLayout);
     fields(item);
     json.end();
   }
+  json.end();
+}
+
+// A list of what `value_of` gives for each item, with a line for each.
+template <class Items, class ValueOf>
+void write_values(JsonWriter& json, std::string_view key, const Items& items, ValueOf value_of) {
+  json.key(key).begin_list();
+  for (const auto& item : items) json.value(std::invoke(value_of, item));
+  json.end();
+}
+
+// An object with one field.
+void write_wrapped(JsonWriter& json, std::string_view key, const char* field, const auto& value) {
+  json.key(key).begin_object(kOneLine);
+  json.field(field, value);
   json.end();
 }
 

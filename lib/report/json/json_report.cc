@@ -1,176 +1,126 @@
 #include "analysis/placement/reasons.h"
 #include "report/json/json_output.h"
-#include "report/rewrite_output.h"
 #include "report/text/sections.h"
 
 namespace graphplace::report {
 namespace {
 
-class JsonReport {
- public:
-  JsonReport(const Report& report, const JsonWriter::Sink& sink) : report_(report), json_(sink) {}
+void write_header(const Report& report, JsonWriter& json) {
+  const ModelFile& file = *report.file;
+  json.field("tensorflow", file.format.release);
+  json.key("graph").begin_object(kOneLine);
+  json.field("file", file.model().file);
+  json.field("container", file.format.container);
+  json.field("encoding", file.format.encoding);
+  json.field("wrapper", unless_empty(file.format.wrapper));
+  json.field("node_count", file.model().graph.size());
+  json.end();
+  write_deployment(report, json);
+  if (report.placer == nullptr) return;
+  json.field("soft", report.placer->soft);
+  write_values(json, "cluster", report.placer->cluster.devices(), &Device::name);
+}
 
-  void write() {
-    json_.begin_object();
-    header();
-    list("errors", report_.diagnostics.errors, &JsonReport::diagnostic);
-    list("warnings", report_.diagnostics.warnings, &JsonReport::diagnostic);
-    switch (report_.command) {
-      case Command::audit:
-        write_findings("findings", report_.check->findings, json_);
-        nested("memory", report_.memory != nullptr, &JsonReport::memory);
-        nested("simulation", report_.estimate != nullptr, &JsonReport::simulation);
-        nested("replay", report_.replay != nullptr, &JsonReport::replay);
-        [[fallthrough]];
-      case Command::place:
-        json_.field("placed_graph", report_.placed_graph);
-        nodes();
-        checkpoint();
-        break;
-      case Command::shapes:
-        tensors();
-        break;
-      case Command::memory:
-        memory();
-        break;
-      case Command::replay:
-        replay();
-        break;
-      case Command::inspect:
-        write_inventory(report_, json_);
-        break;
-      case Command::explain:
-        write_explanation(report_, json_);
-        break;
-      case Command::variables:
-        write_variables(report_, json_);
-        break;
-      case Command::convert:
-        json_.field("written", report_.placed_graph);
-        break;
-      case Command::check:
-        write_check(*report_.check, json_);
-        break;
-      case Command::simulate:
-        write_simulation(report_, true, json_);
-        if (report_.has_verdict()) nested("memory", true, &JsonReport::memory);
-        break;
-      case Command::optimize:
-        write_optimum(report_, json_);
-        nested("memory", report_.memory != nullptr, &JsonReport::memory);
-        nested("simulation", report_.estimate != nullptr, &JsonReport::simulation);
-        break;
-      case Command::diff:
-        write_diff(*report_.diff, json_);
-        break;
-    }
-    json_.end();
-  }
-
- private:
-  // A list of objects, whose fields `fields` writes.
-  template <class Item>
-  void list(std::string_view key, const std::vector<Item>& items,
-            void (JsonReport::*fields)(const Item&), JsonWriter::Layout layout = kOneLine) {
-    write_objects(
-        json_, key, items, [&](const Item& item) { (this->*fields)(item); }, layout);
-  }
-
-  void nested(std::string_view key, bool exists, void (JsonReport::*fields)()) {
-    if (!exists) return json_.field(key, std::nullopt);
-    json_.key(key).begin_object();
-    (this->*fields)();
-    json_.end();
-  }
-
-  void header() {
-    json_.field("version", 1);
-    json_.field("command", command_name(report_.command));
-    if (report_.diff != nullptr) return;
-    json_.field("tensorflow", report_.file->format.release);
-    json_.key("graph").begin_object(kOneLine);
-    json_.field("file", report_.file->model().file);
-    json_.field("container", report_.file->format.container);
-    json_.field("encoding", report_.file->format.encoding);
-    json_.field("wrapper", unless_empty(report_.file->format.wrapper));
-    json_.field("node_count", report_.file->model().graph.size());
-    json_.end();
-    write_deployment(report_, json_);
-    if (report_.placer == nullptr) return;
-    json_.field("soft", report_.placer->soft);
-    json_.key("cluster").begin_list();
-    for (const Device& each : report_.placer->cluster.devices()) json_.value(each.name);
-    json_.end();
-  }
-
-  void diagnostic(const Diagnostic& entry) {
-    json_.field("code", entry.code);
-    if (!entry.cause.empty()) json_.field("cause", entry.cause);
-    json_.field("message", entry.message);
-    json_.field("fix", entry.fix);
-    if (!entry.remedies.empty()) list("remedies", entry.remedies, &JsonReport::remedy);
-    if (!entry.chain.empty()) write_chain(entry.chain, json_);
-    if (entry.excess_bytes) {
-      json_.field("subject", entry.subject);
-      json_.field("excess_bytes", *entry.excess_bytes);
-    }
-    json_.field("node_count", entry.nodes.size());
-    json_.field("nodes", entry.nodes);
-  }
-
-  void remedy(const Remedy& change) {
-    if (change.soft) json_.field("flags", std::vector{"--soft"});
+void write_remedies(const std::vector<Remedy>& remedies, JsonWriter& json) {
+  write_objects(json, "remedies", remedies, [&](const Remedy& change) {
+    if (change.soft) json.field("flags", std::vector{"--soft"});
     if (change.gpus)
-      json_.field("flags", std::vector<std::string>{"--gpus", std::to_string(*change.gpus)});
-    if (!change.cluster.empty() && !change.gpus) json_.key("cluster").literal(change.cluster);
-    if (!change.plan.empty()) json_.key("plan").literal(change.plan);
-  }
+      json.field("flags", std::vector<std::string>{"--gpus", std::to_string(*change.gpus)});
+    if (!change.cluster.empty() && !change.gpus) json.key("cluster").literal(change.cluster);
+    if (!change.plan.empty()) json.key("plan").literal(change.plan);
+  });
+}
 
-  void nodes() {
-    json_.key("nodes").begin_list();
-    for (NodeId node = 0; node < report_.graph().size(); ++node) {
-      json_.begin_object(kOneLine);
-      write_node(report_, node, json_);
-      json_.end();
+void write_diagnostics(std::string_view key, const std::vector<Diagnostic>& all, JsonWriter& json) {
+  write_objects(json, key, all, [&](const Diagnostic& entry) {
+    json.field("code", entry.code);
+    if (!entry.cause.empty()) json.field("cause", entry.cause);
+    json.field("message", entry.message);
+    json.field("fix", entry.fix);
+    if (!entry.remedies.empty()) write_remedies(entry.remedies, json);
+    if (!entry.chain.empty()) write_chain(entry.chain, json);
+    if (entry.excess_bytes) {
+      json.field("subject", entry.subject);
+      json.field("excess_bytes", *entry.excess_bytes);
     }
-    json_.end();
+    json.field("node_count", entry.nodes.size());
+    json.field("nodes", entry.nodes);
+  });
+}
+
+void write_placement(const Report& report, JsonWriter& json) {
+  const Graph& graph = report.graph();
+  json.field("placed_graph", report.placed_graph);
+  json.key("nodes").begin_list();
+  for (NodeId node = 0; node < graph.size(); ++node) {
+    json.begin_object(kOneLine);
+    write_node(report, node, json);
+    json.end();
   }
+  json.end();
+  const auto write = [&](const CheckpointEntry& entry) {
+    write_checkpoint_entry(graph.name(entry.node), entry, json);
+  };
+  write_objects(json, "checkpoint", graph.framework().checkpoint_entries(*report.model), write);
+  write_objects(json, "saved_resources", graph.framework().saved_resources(*report.model), write);
+}
 
-  void checkpoint() {
-    const Graph& graph = report_.graph();
-    const auto write = [&](const CheckpointEntry& entry) {
-      write_checkpoint_entry(graph.name(entry.node), entry, json_);
-    };
-    write_objects(json_, "checkpoint",
-                  report_.graph().framework().checkpoint_entries(*report_.model), write);
-    write_objects(json_, "saved_resources",
-                  report_.graph().framework().saved_resources(*report_.model), write);
+void write_shapes(const Report& report, JsonWriter& json) {
+  const ShapedGraph& shaped = *report.shaped;
+  write_objects(json, "tensors", shown_tensors(report), [&](const Port& tensor) {
+    json.field("name", tensor_name(shaped.graph(), tensor));
+    write_dtype_and_shape(shaped.typed.type(tensor).dtype, shaped.shape(tensor), json);
+    json.field("bytes", shaped.bytes(tensor));
+    if (shaped.bound(tensor) != shaped.shape(tensor))
+      write_shape("at_most", shaped.bound(tensor), json);
+  });
+}
+
+void write_result(const Report& report, JsonWriter& json) {
+  // Null if the stage did not run.
+  const auto nest = [&](std::string_view key, const void* stage, auto write) {
+    if (stage == nullptr) return json.field(key, std::nullopt);
+    json.key(key).begin_object();
+    write(report, json);
+    json.end();
+  };
+  switch (report.command) {
+    case Command::audit:
+      write_findings("findings", report.check->findings, json);
+      nest("memory", report.memory, write_memory);
+      nest("simulation", report.estimate, write_simulation);
+      nest("replay", report.replay, write_replay);
+      [[fallthrough]];
+    case Command::place:
+      return write_placement(report, json);
+    case Command::shapes:
+      return write_shapes(report, json);
+    case Command::memory:
+      return write_memory(report, json);
+    case Command::replay:
+      return write_replay(report, json);
+    case Command::inspect:
+      return write_inventory(report, json);
+    case Command::explain:
+      return write_explanation(report, json);
+    case Command::variables:
+      return write_variables(report, json);
+    case Command::convert:
+      return json.field("written", report.placed_graph);
+    case Command::check:
+      return write_check(*report.check, json);
+    case Command::simulate:
+      write_simulation(report, json);
+      if (report.has_verdict()) nest("memory", report.memory, write_memory);
+      return;
+    case Command::optimize:
+      write_optimum(report, json);
+      nest("memory", report.memory, write_memory);
+      return nest("simulation", report.estimate, write_simulation);
+    case Command::diff:
+      return write_diff(*report.diff, json);
   }
-
-  void tensors() {
-    const ShapedGraph& shaped = *report_.shaped;
-    json_.key("tensors").begin_list();
-    for (const Port& tensor : shown_tensors(report_)) {
-      json_.begin_object(kOneLine);
-      json_.field("name", tensor_name(shaped.graph(), tensor));
-      write_dtype_and_shape(shaped.typed.type(tensor).dtype, shaped.shape(tensor), json_);
-      json_.field("bytes", shaped.bytes(tensor));
-      if (shaped.bound(tensor) != shaped.shape(tensor))
-        write_shape("at_most", shaped.bound(tensor), json_);
-      json_.end();
-    }
-    json_.end();
-  }
-
-  void memory() { write_memory(report_, json_); }
-
-  void simulation() { write_simulation(report_, false, json_); }
-
-  void replay() { write_replay(report_, json_); }
-
-  const Report& report_;
-  JsonWriter json_;
-};
+}
 
 }  // namespace
 
@@ -213,13 +163,12 @@ void write_chain(const std::vector<Link>& chain, JsonWriter& json) {
 
 void write_shape(std::string_view key, const Shape& shape, JsonWriter& json) {
   std::vector<std::optional<Dim>> dims;
-  for (const Dim dim : shape.dims())
-    dims.push_back(dim == kUnknownDim ? std::nullopt : std::optional(dim));
-  json.field(key, shape.has_rank() ? std::optional(dims) : std::nullopt);
+  for (const Dim dim : shape.dims()) dims.push_back(only_if(dim != kUnknownDim, dim));
+  json.field(key, only_if(shape.has_rank(), dims));
 }
 
 void write_dtype_and_shape(DType dtype, const Shape& shape, JsonWriter& json) {
-  json.field("dtype", dtype == DType::unknown ? std::nullopt : std::optional(dtype_name(dtype)));
+  json.field("dtype", only_if(dtype != DType::unknown, dtype_name(dtype)));
   write_shape("shape", shape, json);
 }
 
@@ -228,14 +177,19 @@ std::optional<std::string_view> name_of(const Report& report, NodeId node) {
 }
 
 std::vector<std::string_view> names_of(const Report& report, const std::vector<NodeId>& nodes) {
-  std::vector<std::string_view> names;
-  names.reserve(nodes.size());
-  for (const NodeId node : nodes) names.push_back(report.shaped->graph().name(node));
-  return names;
+  return mapped(nodes, [&](NodeId node) { return report.shaped->graph().name(node); });
 }
 
-void write_json(const Report& report, const JsonWriter::Sink& sink) {
-  JsonReport(report, sink).write();
+void write_json(const Report& report, const Sink& sink) {
+  JsonWriter json(sink);
+  json.begin_object();
+  json.field("version", 1);
+  json.field("command", command_name(report.command));
+  if (report.diff == nullptr) write_header(report, json);
+  write_diagnostics("errors", report.diagnostics.errors, json);
+  write_diagnostics("warnings", report.diagnostics.warnings, json);
+  write_result(report, json);
+  json.end();
 }
 
 }  // namespace graphplace::report

@@ -42,7 +42,7 @@ void write_optimum(const Report& report, JsonWriter& json) {
   json.field("critical_path_seconds", only_if(has_bound, bound.critical_path));
   json.field("shared_work_seconds", only_if(has_bound, bound.shared_work));
   json.field("plan", report.written_plan);
-  json.key("start").begin_object(JsonWriter::Layout::one_line);
+  json.key("start").begin_object(kOneLine);
   write_figures(report, optimum.start, is_timed, json);
   json.end();
   write_objects(json, "baselines", optimum.baselines, [&](const optimize::Baseline& baseline) {
@@ -59,7 +59,7 @@ void write_optimum(const Report& report, JsonWriter& json) {
     json.field("imbalance_after", proposal.imbalance_after);
     json.key("rule").literal(proposal.rule());
   });
-  json.key("search").begin_object(JsonWriter::Layout::one_line);
+  json.key("search").begin_object(kOneLine);
   json.field("method", optimize::method_name(optimum.method));
   json.field("seed", optimum.seed);
   json.field("groups", optimum.groups);

@@ -6,24 +6,24 @@
 namespace graphplace::report {
 namespace {
 
-void write_processor(const replay::Processor& processor, JsonWriter& json) {
-  const replay::Roofline& roofline = processor.roofline;
-  json.field("backend", processor.backend);
-  json.field("hardware", processor.hardware);
-  json.field("copy_bytes_per_second", roofline.copy_bytes);
-  json.field("upload_bytes_per_second", roofline.upload_bytes);
-  json.field("download_bytes_per_second", roofline.download_bytes);
-  json.key("flops_per_second").begin_object(JsonWriter::Layout::one_line);
-  for (const auto& [element, rate] : roofline.flops) json.field(replay::name_of(element), rate);
-  json.end();
+void write_backends(const replay::Replay& run, JsonWriter& json) {
+  write_objects(json, "backends", run.processors, [&](const replay::Processor& processor) {
+    const replay::Roofline& roofline = processor.roofline;
+    json.field("backend", processor.backend);
+    json.field("hardware", processor.hardware);
+    json.field("copy_bytes_per_second", roofline.copy_bytes);
+    json.field("upload_bytes_per_second", roofline.upload_bytes);
+    json.field("download_bytes_per_second", roofline.download_bytes);
+    json.key("flops_per_second").begin_object(kOneLine);
+    for (const auto& [element, rate] : roofline.flops) json.field(replay::name_of(element), rate);
+    json.end();
+  });
 }
 
 void write_kernel(const Report& report, const replay::Totals& totals,
                   const replay::Workload& workload, JsonWriter& json) {
   const replay::Timing& timing = workload.measurement.timing;
-  const auto if_timed = [&](auto value) {
-    return workload.is_verified() ? std::optional(value) : std::nullopt;
-  };
+  const auto if_timed = [&](auto value) { return only_if(workload.is_verified(), value); };
   json.field("op", workload.op);
   json.field("size", replay::size_text(workload.task));
   json.field("size_is_bound", workload.is_at_bound);
@@ -59,11 +59,10 @@ void write_replay(const Report& report, JsonWriter& json) {
   json.field("backend", run.processors.front().backend);
   json.field("hardware", run.processors.front().hardware);
   json.field("fallback_reason", unless_empty(run.fallback_reason));
-  write_objects(json, "backends", run.processors,
-                [&](const replay::Processor& each) { write_processor(each, json); });
+  write_backends(run, json);
   json.field("cold_caches", true);
   json.field("layout_conversion_counted", false);
-  json.field("seconds", totals.by_op.empty() ? std::nullopt : std::optional(totals.seconds));
+  json.field("seconds", only_if(!totals.by_op.empty(), totals.seconds));
   json.field("replayed_share", run.unknown_nodes == 0 ? run.known_share : std::nullopt);
   json.field("replayed_share_of_known", run.known_share);
   json.field("nodes_of_unknown_cost", run.unknown_nodes);

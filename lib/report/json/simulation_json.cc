@@ -26,7 +26,7 @@ void write_activity(const Report& report, const Timed& activity, JsonWriter& jso
 
 }  // namespace
 
-void write_simulation(const Report& report, bool details, JsonWriter& json) {
+void write_simulation(const Report& report, JsonWriter& json) {
   if (report.estimate == nullptr) return json.field("step_seconds", std::nullopt);
   const StepEstimate& estimate = *report.estimate;
   const Machine& machine = *estimate.machine;
@@ -60,7 +60,7 @@ void write_simulation(const Report& report, bool details, JsonWriter& json) {
     json.field("busy_share",
                if_known(load.seconds > 0 ? load.seconds / estimate.known_seconds : 0));
   });
-  if (!details) return;
+  if (report.command != Command::simulate) return;
   const auto write = [&](const Timed& activity) { write_activity(report, activity, json); };
   write_objects(json, "critical_path", estimate.critical_path, write);
   write_objects(json, "transfers", estimate.transfers, write);

@@ -5,112 +5,100 @@
 #include <map>
 #include <set>
 
+#include "report/json/json_output.h"
 #include "report/text/sections.h"
 
 namespace graphplace::report {
 namespace {
 
-class TraceWriter {
- public:
-  TraceWriter(const Report& report, const JsonWriter::Sink& sink)
-      : graph_(report.shaped->graph()),
-        estimate_(*report.estimate),
-        machine_(*estimate_.machine),
-        json_(sink) {}
+// Whether it is a link, and its ends.
+using Track = std::tuple<bool, DeviceId, DeviceId>;
 
-  void write() {
-    json_.begin_object();
-    json_.field("displayTimeUnit", "ms");
-    json_.key("otherData").begin_object(kOneLine);
-    json_.field("step", estimate_.step->name);
-    json_.field("hardware", hardware_words(estimate_));
-    json_.field("assumes", kTimeAssumptions);
-    json_.end();
-    json_.key("traceEvents").begin_list();
-    name_tracks();
-    for (const StepEstimate::Span& span : estimate_.timeline) write_span(span);
-    json_.end();
-    json_.end();
+Track track_of(const StepEstimate::Activity& activity) {
+  return {!activity.is_kernel(), activity.from, activity.to};
+}
+
+// Ids start at 1, as 0 is the idle task's, and no two threads or processes share one.
+int64_t process_of(const Machine& machine, DeviceId device) { return machine.host(device) + 1; }
+
+// Returns each track's thread.
+std::map<Track, int64_t> name_tracks(const StepEstimate& estimate, JsonWriter& json) {
+  const Machine& machine = *estimate.machine;
+  const Cluster& cluster = machine.cluster();
+  std::map<Track, int64_t> threads;
+  for (const StepEstimate::Span& span : estimate.timeline) threads[track_of(span.activity)] = 0;
+  std::set<DeviceId> hosts;
+  int64_t last = machine.size();
+  for (auto& [track, thread] : threads) {
+    const auto [is_link, from, to] = track;
+    const int64_t process = process_of(machine, from);
+    const auto write_name = [&](std::string_view of, int64_t id, const std::string& name) {
+      json.begin_object(kOneLine);
+      json.field("ph", "M");
+      json.field("name", of);
+      json.field("pid", process);
+      json.field("tid", id);
+      write_wrapped(json, "args", "name", name);
+      json.end();
+    };
+    if (hosts.insert(machine.host(from)).second)
+      write_name("process_name", process, cluster.devices()[from].spec.host().to_string());
+    write_name("thread_name", thread = ++last,
+               cluster.short_name(from) + (is_link ? " -> " + cluster.short_name(to) : ""));
   }
+  return threads;
+}
 
- private:
-  // Ids start at 1, as 0 is the idle task's, and no two threads or processes share one.
-  int64_t process_of(DeviceId device) const { return machine_.host(device) + 1; }
-
-  void write_name(std::string_view of, int64_t process, int64_t thread, const std::string& name) {
-    json_.begin_object(kOneLine);
-    json_.field("ph", "M");
-    json_.field("name", of);
-    json_.field("pid", process);
-    json_.field("tid", thread);
-    json_.key("args").begin_object();
-    json_.field("name", name);
-    json_.end();
-    json_.end();
-  }
-
-  void name_tracks() {
-    for (const StepEstimate::Span& span : estimate_.timeline) tracks_[track_of(span.activity)] = 0;
-    const Cluster& cluster = machine_.cluster();
-    std::set<DeviceId> hosts;
-    int64_t last = machine_.size();
-    for (auto& [track, thread] : tracks_) {
-      const auto [is_link, from, to] = track;
-      const int64_t process = process_of(from);
-      if (hosts.insert(machine_.host(from)).second)
-        write_name("process_name", process, process,
-                   cluster.devices()[from].spec.host().to_string());
-      write_name("thread_name", process, thread = ++last,
-                 cluster.short_name(from) + (is_link ? " -> " + cluster.short_name(to) : ""));
-    }
-  }
-
-  void write_span(const StepEstimate::Span& span) {
-    const StepEstimate::Activity& activity = span.activity;
-    // Without a network's latency, by which slices of one track would overlap.
-    const double seconds =
-        activity.is_kernel() ? activity.seconds
-                             : activity.calls * machine_.next_hop(activity.from, activity.to)
+void write_span(const Report& report, const StepEstimate::Span& span, int64_t thread,
+                JsonWriter& json) {
+  const Graph& graph = report.shaped->graph();
+  const Machine& machine = *report.estimate->machine;
+  const StepEstimate::Activity& activity = span.activity;
+  // Without a network's latency, by which slices of one track would overlap.
+  const double seconds = activity.is_kernel()
+                             ? activity.seconds
+                             : activity.calls * machine.next_hop(activity.from, activity.to)
                                                     .busy_seconds(activity.bytes / activity.calls);
-    const double start = std::round(span.start * 1e9),
-                 end = std::round((span.start + seconds) * 1e9);
-    json_.begin_object(kOneLine);
-    json_.field("ph", "X");
-    json_.field("name", activity_name(graph_, activity));
-    json_.field("cat", activity.is_kernel() ? "kernel" : "transfer");
-    json_.field("pid", process_of(activity.from));
-    json_.field("tid", tracks_.at(track_of(activity)));
-    json_.key("ts").literal(fmt::format("{:.3f}", start / 1e3));
-    json_.key("dur").literal(fmt::format("{:.3f}", (end - start) / 1e3));
-    json_.key("args").begin_object();
-    if (activity.is_kernel()) {
-      json_.field("op", graph_.op(activity.subject.node));
-    } else {
-      json_.field("link", medium_name(activity.medium));
-      json_.field("bytes", rounded(activity.bytes));
-    }
-    if (activity.calls != 1) json_.field("calls", activity.calls);
-    json_.field("critical", span.is_critical);
-    json_.end();
-    json_.end();
+  const double start = std::round(span.start * 1e9), end = std::round((span.start + seconds) * 1e9);
+  json.begin_object(kOneLine);
+  json.field("ph", "X");
+  json.field("name", activity_name(graph, activity));
+  json.field("cat", activity.is_kernel() ? "kernel" : "transfer");
+  json.field("pid", process_of(machine, activity.from));
+  json.field("tid", thread);
+  json.key("ts").literal(fmt::format("{:.3f}", start / 1e3));
+  json.key("dur").literal(fmt::format("{:.3f}", (end - start) / 1e3));
+  json.key("args").begin_object();
+  if (activity.is_kernel()) {
+    json.field("op", graph.op(activity.subject.node));
+  } else {
+    json.field("link", medium_name(activity.medium));
+    json.field("bytes", rounded(activity.bytes));
   }
-
-  using Track = std::tuple<bool, DeviceId, DeviceId>;
-  static Track track_of(const StepEstimate::Activity& activity) {
-    return {!activity.is_kernel(), activity.from, activity.to};
-  }
-
-  const Graph& graph_;
-  const StepEstimate& estimate_;
-  const Machine& machine_;
-  JsonWriter json_;
-  std::map<Track, int64_t> tracks_;
-};
+  if (activity.calls != 1) json.field("calls", activity.calls);
+  json.field("critical", span.is_critical);
+  json.end();
+  json.end();
+}
 
 }  // namespace
 
-void write_trace(const Report& report, const JsonWriter::Sink& sink) {
-  TraceWriter(report, sink).write();
+void write_trace(const Report& report, const Sink& sink) {
+  const StepEstimate& estimate = *report.estimate;
+  JsonWriter json(sink);
+  json.begin_object();
+  json.field("displayTimeUnit", "ms");
+  json.key("otherData").begin_object(kOneLine);
+  json.field("step", estimate.step->name);
+  json.field("hardware", hardware_words(estimate));
+  json.field("assumes", kTimeAssumptions);
+  json.end();
+  json.key("traceEvents").begin_list();
+  const std::map<Track, int64_t> threads = name_tracks(estimate, json);
+  for (const StepEstimate::Span& span : estimate.timeline)
+    write_span(report, span, threads.at(track_of(span.activity)), json);
+  json.end();
+  json.end();
 }
 
 }  // namespace graphplace::report

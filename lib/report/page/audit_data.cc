@@ -1,4 +1,4 @@
-#include "report/page/audit_data.h"
+#include "report/page/page_data.h"
 
 #include <algorithm>
 #include <span>
@@ -8,7 +8,6 @@
 #include "replay/size_text.h"
 #include "replay/totals.h"
 #include "report/json/json_output.h"
-#include "report/page/page_data.h"
 #include "report/text/sections.h"
 
 namespace graphplace::report {
@@ -33,7 +32,7 @@ void write_timeline(const Report& report, const StepMemory& step, const DeviceMe
   Document peak;
   add_peak(report, step, memory, peak);
   json.key("peak").begin_list();
-  for (const Section& section : peak) write_blocks(section, json);
+  for (const Section& section : peak) write_blocks(section, printable, json);
   json.end();
 }
 
@@ -60,7 +59,7 @@ void write_step(const Report& report, size_t index, JsonWriter& json) {
   std::erase_if(devices, [](const auto* memory) { return memory->activity.peak_at == kNoNode; });
   const size_t most = index == worst_step(*report.memory) ? kMostTimelines : kMostOtherTimelines;
   json.field("omittedTimelines", devices.size() - std::min(devices.size(), most));
-  write_objects(json, "timelines", std::span(devices).first(std::min(devices.size(), most)),
+  write_objects(json, "timelines", at_most(most, devices),
                 [&](const DeviceMemory* memory) { write_timeline(report, step, *memory, json); });
 }
 
@@ -77,12 +76,11 @@ void write_processor(const replay::Replay& run, const replay::Processor& process
     if (&run.processor(workload) == &processor && rates_of(run, workload).bytes_per_second > 0)
       timed.push_back(&workload);
   }
-  std::ranges::stable_sort(
-      timed, [](const auto* a, const auto* b) { return a->step_seconds() > b->step_seconds(); });
+  timed = largest_first(timed, &replay::Workload::step_seconds);
   json.field("timed", timed.size());
-  timed.resize(std::min(timed.size(), kMostKernels));
+
   const replay::Totals totals(run);
-  write_objects(json, "kernels", timed, [&](const replay::Workload* workload) {
+  write_objects(json, "kernels", at_most(kMostKernels, timed), [&](const auto* workload) {
     const replay::Rates rates = rates_of(run, *workload);
     json.field("op", printable(workload->op));
     json.field("size", replay::size_text(workload->task));
@@ -104,13 +102,11 @@ void write_audit_data(const Report& report, JsonWriter& json) {
   std::vector<std::string> devices(cluster.devices().size());
   for (size_t i = 0; i < devices.size(); ++i) devices[i] = cluster.short_name(i);
   json.field("devices", devices);
-  write_nodes(
-      report.graph().size(),
-      [&](NodeId node) {
-        return NodeRow{report.graph().name(node), report.model->written_op(node),
-                       report.placement->device(node)};
-      },
-      json);
+  const auto row_of = [&](NodeId node) -> NodeRow {
+    return {report.graph().name(node), report.model->written_op(node),
+            report.placement->device(node)};
+  };
+  write_nodes(report.graph().size(), row_of, json);
   write_answers(report, json);
 
   if (report.memory != nullptr) {

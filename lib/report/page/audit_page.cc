@@ -7,8 +7,8 @@
 
 #include "base/quantities.h"
 #include "replay/totals.h"
-#include "report/page/audit_data.h"
-#include "report/page/parts.h"
+#include "report/page/html.h"
+#include "report/page/page_data.h"
 #include "report/text/sections.h"
 
 namespace graphplace::report {
@@ -18,9 +18,7 @@ using Tone = Item::Tone;
 using Figure = Banner::Figure;
 
 int64_t unplaced_count(const Report& report) {
-  const std::vector<Decision>& nodes = report.placement->nodes;
-  return std::ranges::count_if(nodes,
-                               [](const Decision& node) { return node.device == kNoDevice; });
+  return std::ranges::count(report.placement->nodes, kNoDevice, &Decision::device);
 }
 
 std::pair<Tone, std::string> verdict_of(const Report& report,
@@ -35,7 +33,7 @@ std::pair<Tone, std::string> verdict_of(const Report& report,
             verdict == Verdict::fits ? "Fits in memory, but has errors" : "Placed, with errors"};
   if (verdict == Verdict::fits) return {Tone::good, "Placed, and fits in memory"};
   if (verdict == Verdict::unknown) return {Tone::caution, "Placed; whether it fits is unknown"};
-  return {Tone::quiet, "Placed; no capacity was given to judge its memory by"};
+  return {Tone::quiet, "Placed; memory not checked, as no capacity was given"};
 }
 
 std::string figure_of(const Size& size) {
@@ -98,7 +96,7 @@ Banner banner_of(const Report& report, const std::vector<Finding>& findings) {
     banner.figures.push_back(traffic_figure(step));
   } else {
     for (const std::string_view label : {"Peak memory", "Traffic"})
-      banner.figures.push_back({label, "Unknown", "until the errors are mended"});
+      banner.figures.push_back({label, "Unknown", "until the errors are fixed"});
   }
   if (report.estimate != nullptr) banner.figures.push_back(time_figure(*report.estimate));
   banner.figures.push_back(replay_figure(report));
@@ -163,14 +161,6 @@ void add_traffic_panel(const Report& report, Html& html) {
   html.end_panel();
 }
 
-void add_map_panel(const Report& report, Html& html) {
-  html.begin_panel("map", "Map", "Name scopes by device");
-  html.add_view("map");
-  html.add_folded(device_section(report));
-  html.add_folded(scope_section(report));
-  html.end_panel();
-}
-
 void add_replay_panel(const Report& report, Html& html) {
   html.begin_panel("replay", "Replay", "Roofline of the replay");
   if (report.replay == nullptr) {
@@ -193,7 +183,11 @@ std::string add_audit_page(const Report& report, Html& html) {
   add_banner(banner, findings, html);
   add_findings(report, findings, html);
   if (report.memory != nullptr) add_memory_panels(report, html);
-  add_map_panel(report, html);
+  html.begin_panel("map", "Map", "Name scopes by device");
+  html.add_view("map");
+  html.add_folded(device_section(report));
+  html.add_folded(scope_section(report));
+  html.end_panel();
   if (report.memory != nullptr) {
     add_traffic_panel(report, html);
     add_replay_panel(report, html);

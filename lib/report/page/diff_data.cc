@@ -21,10 +21,9 @@ void write_changes(std::string_view key, const std::vector<diff::SizeChange>& ch
 }
 
 void write_fates(const diff::Diff& diff, JsonWriter& json) {
-  std::vector<DeviceId> before;
-  before.reserve(diff.partners.size() + diff.removed.size());
-  for (const NodeId partner : diff.partners)
-    before.push_back(partner == kNoNode ? kAbsent : diff.device_before(partner));
+  std::vector<DeviceId> before = mapped(diff.partners, [&](NodeId partner) {
+    return partner == kNoNode ? kAbsent : diff.device_before(partner);
+  });
   for (const NodeId node : diff.removed) before.push_back(diff.device_before(node));
   json.field("before", before);
 
@@ -48,18 +47,13 @@ void write_fates(const diff::Diff& diff, JsonWriter& json) {
 void write_diff_data(const Report& report, JsonWriter& json) {
   const diff::Diff& diff = *report.diff;
   const diff::PlacementSnapshot& after = diff.after;
-  json.key("devices").begin_list();
-  for (const std::string& name : diff.short_names) json.value(printable(name));
-  json.end();
-  write_nodes(
-      after.size() + static_cast<NodeId>(diff.removed.size()),
-      [&](NodeId node) -> NodeRow {
-        if (node < after.size())
-          return {after.names[node], after.op(node), diff.device_after(node)};
-        const NodeId removed = diff.removed[node - after.size()];
-        return {diff.before.names[removed], diff.before.op(removed), kAbsent};
-      },
-      json);
+  write_values(json, "devices", diff.short_names, printable);
+  const auto row_of = [&](NodeId node) -> NodeRow {
+    if (node < after.size()) return {after.names[node], after.op(node), diff.device_after(node)};
+    const NodeId removed = diff.removed[node - after.size()];
+    return {diff.before.names[removed], diff.before.op(removed), kAbsent};
+  };
+  write_nodes(after.size() + static_cast<NodeId>(diff.removed.size()), row_of, json);
   if (after.source) {
     const PlacerInput& input = after.source->input;
     write_answers({.model = &input.typed.model(),

@@ -6,7 +6,7 @@
 
 #include "analysis/diff/gate.h"
 #include "base/quantities.h"
-#include "report/page/parts.h"
+#include "report/page/html.h"
 #include "report/text/sections.h"
 
 namespace graphplace::report {
@@ -30,13 +30,8 @@ std::string title_of(const diff::Diff& diff) {
 
 Figure largest_change(std::string_view label, const diff::Diff& diff,
                       const std::vector<diff::SizeChange>& changes) {
-  if (!diff.has_figures) return {label, "Unknown", "a side has no figures"};
-  const auto magnitude = [](const auto& each) { return std::abs(each.change().value_or(0)); };
-  const auto is_exact = [](const diff::SizeChange& each) {
-    return each.before && each.after && each.before->is_exact() && each.after->is_exact();
-  };
-  const auto largest = std::ranges::max_element(
-      changes, [&](const auto& a, const auto& b) { return magnitude(a) < magnitude(b); });
+  if (!diff.has_figures) return {label, "Unknown", "one side has no memory figures"};
+  const auto largest = std::ranges::max_element(changes, {}, magnitude);
   if (largest == changes.end() || magnitude(*largest) == 0) {
     const bool is_sure = std::ranges::all_of(changes, is_exact);
     return {label, "No change", is_sure ? "" : "in the sizes that are known"};
@@ -87,49 +82,17 @@ void shorten_lists(Section& section) {
   }
 }
 
-class DiffPanels {
- public:
-  DiffPanels(const diff::Diff& diff, const Document& sections, Html& html)
-      : diff_(diff), sections_(sections), html_(html) {}
-
-  // Nothing if the section is empty.
-  void add_list(std::string_view id, std::string_view name, std::string_view title) {
-    Section section = named(name);
-    if (section.blocks.empty()) return;
-    const bool is_cut = section.blocks.size() > kMostBlocks;
-    if (is_cut) section.blocks.resize(kMostBlocks);
-    shorten_lists(section);
-    html_.begin_panel(id, name, title);
-    html_.add_blocks(section);
-    if (is_cut) html_.add_note("report.json lists the rest.");
-    html_.end_panel();
-  }
-
-  void add_sizes(std::string_view id, std::string_view name, std::string_view title,
-                 const std::vector<diff::SizeChange>& changes) {
-    html_.begin_panel(id, name, title);
-    if (!diff_.has_figures) {
-      html_.add_note("Not compared, as a side has no figures.");
-    } else if (changes.empty()) {
-      html_.add_note("None on either side.");
-    } else {
-      html_.add_view(fmt::format("{}-changes", id));
-      html_.add_folded({"The changes as a table", named(name).blocks});
-    }
-    html_.end_panel();
-  }
-
- private:
-  Section named(std::string_view name) const {
-    const auto found =
-        std::ranges::find_if(sections_, [&](const Section& each) { return each.title == name; });
-    return found == sections_.end() ? Section() : *found;
-  }
-
-  const diff::Diff& diff_;
-  const Document& sections_;
-  Html& html_;
-};
+// Nothing if the section is empty.
+void add_list_panel(std::string_view id, std::string_view title, Section section, Html& html) {
+  if (section.blocks.empty()) return;
+  const bool is_cut = section.blocks.size() > kMostBlocks;
+  if (is_cut) section.blocks.resize(kMostBlocks);
+  shorten_lists(section);
+  html.begin_panel(id, section.title, title);
+  html.add_blocks(section);
+  if (is_cut) html.add_note("report.json lists the rest.");
+  html.end_panel();
+}
 
 }  // namespace
 
@@ -143,12 +106,27 @@ std::string add_diff_page(const Report& report, Html& html) {
   add_banner(banner, findings, html);
   add_findings(report, findings, html);
 
-  DiffPanels panels(diff, sections, html);
-  panels.add_list("moves", "Moves", "What moved, by cause");
-  panels.add_list("checkpoint", "Checkpoint", "Variables that changed");
-  panels.add_list("nodes", "Nodes", "Added, removed and renamed");
-  panels.add_sizes("memory", "Memory", "Peak memory, before and after", diff.memory);
-  panels.add_sizes("traffic", "Traffic", "Traffic, before and after", diff.traffic);
+  const auto named = [&](std::string_view name) {
+    const auto found = std::ranges::find(sections, name, &Section::title);
+    return found == sections.end() ? Section() : *found;
+  };
+  add_list_panel("moves", "What moved, by cause", named("Moves"), html);
+  add_list_panel("checkpoint", "Variables that changed", named("Checkpoint"), html);
+  add_list_panel("nodes", "Added, removed and renamed", named("Nodes"), html);
+  const auto add_sizes = [&](auto id, auto name, auto title, const auto& changes) {
+    html.begin_panel(id, name, title);
+    if (!diff.has_figures) {
+      html.add_note("Not compared, as one side has no memory figures.");
+    } else if (changes.empty()) {
+      html.add_note("None on either side.");
+    } else {
+      html.add_view(fmt::format("{}-changes", id));
+      html.add_folded({"The changes as a table", named(name).blocks});
+    }
+    html.end_panel();
+  };
+  add_sizes("memory", "Memory", "Peak memory, before and after", diff.memory);
+  add_sizes("traffic", "Traffic", "Traffic, before and after", diff.traffic);
   html.begin_panel("map", "Map", "Name scopes of the new side, by device");
   html.add_view("map");
   html.end_panel();

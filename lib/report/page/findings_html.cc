@@ -3,10 +3,9 @@
 
 #include <algorithm>
 #include <map>
-#include <span>
 
 #include "base/quantities.h"
-#include "report/page/parts.h"
+#include "report/page/html.h"
 #include "report/text/sections.h"
 
 namespace graphplace::report {
@@ -16,79 +15,53 @@ namespace {
 constexpr size_t kOpenFindings = 3, kMostFindings = 100;
 constexpr size_t kMostNodes = 5;
 
-class FindingList {
- public:
-  FindingList(const Report& report, Html& html) : html_(html) {
-    for (const auto* entries : {&report.diagnostics.errors, &report.diagnostics.warnings}) {
-      for (const Diagnostic& entry : *entries) diagnostics_.try_emplace(entry.message, &entry);
-    }
-  }
+// By message.
+using DiagnosticIndex = std::map<std::string_view, const Diagnostic*>;
 
-  void add(const std::vector<Finding>& findings) {
-    std::map<std::pair<Severity, std::string_view>, size_t> places;
-    std::vector<std::vector<const Finding*>> by_rule;
-    for (const Finding& finding : findings) {
-      const auto [place, is_new] =
-          places.try_emplace({finding.severity, finding.rule}, by_rule.size());
-      (is_new ? by_rule.emplace_back() : by_rule[place->second]).push_back(&finding);
-    }
-    for (const auto& of_rule : by_rule) add_of_one_rule(of_rule);
+void add_node_links(const std::vector<std::string>& nodes, Html& html) {
+  if (nodes.empty()) return;
+  html.add_markup("<p class=\"nodes\">");
+  for (const std::string& node : at_most(kMostNodes, nodes)) {
+    // The script opens the node's answer in the search.
+    html.add_markup(fmt::format(R"(<a class="node" href="#search">{}</a> )", markup_text(node)));
   }
+  if (nodes.size() > kMostNodes)
+    html.add_text("span", "", fmt::format("and {} more", format_count(nodes.size() - kMostNodes)));
+  html.add_markup("</p>");
+}
 
- private:
-  void add_of_one_rule(std::span<const Finding* const> findings) {
-    const size_t open = findings.size() > kOpenFindings + 1 ? kOpenFindings : findings.size();
-    for (const Finding* finding : findings.first(open)) add_finding(*finding);
-    if (open == findings.size()) return;
-    html_.add_markup("<details class=\"more\">");
-    html_.add_text(
-        "summary", "",
-        fmt::format("{} more of {}", format_count(findings.size() - open), findings[0]->rule));
-    for (size_t i = open; i < std::min(findings.size(), kMostFindings); ++i)
-      add_finding(*findings[i]);
-    if (findings.size() > kMostFindings) {
-      html_.add_note(fmt::format("And {} more, which report.json lists.",
-                                 format_count(findings.size() - kMostFindings)));
-    }
-    html_.add_markup("</details>\n");
+void add_finding(const Finding& finding, const DiagnosticIndex& diagnostics, Html& html) {
+  const std::string_view severity = severity_name(finding.severity);
+  html.add_markup(fmt::format("<article class=\"finding is-{}\"><header>", severity));
+  html.add_text("span", "badge", severity);
+  html.add_text("code", "", finding.rule);
+  html.add_markup("</header><div>");
+  html.add_text("p", "", finding.message);
+  // A diagnostic also has its chain, and the remedies that were tried.
+  if (const auto found = diagnostics.find(finding.message); found != diagnostics.end()) {
+    for (const std::string& line : details_of(*found->second)) html.add_text("p", "detail", line);
+  } else if (!finding.fix.empty()) {
+    html.add_text("p", "detail", "fix: " + finding.fix);
   }
+  if (!finding.place.empty()) html.add_text("p", "detail", "from: " + finding.place);
+  add_node_links(finding.nodes, html);
+  html.add_markup("</div></article>\n");
+}
 
-  void add_finding(const Finding& finding) {
-    const std::string_view severity = severity_name(finding.severity);
-    html_.add_markup(fmt::format("<article class=\"finding is-{}\"><header>", severity));
-    html_.add_text("span", "badge", severity);
-    html_.add_text("code", "", finding.rule);
-    html_.add_markup("</header><div>");
-    html_.add_text("p", "", finding.message);
-    // A diagnostic also has its chain, and the remedies that were tried.
-    if (const auto found = diagnostics_.find(finding.message); found != diagnostics_.end()) {
-      for (const std::string& line : details_of(*found->second))
-        html_.add_text("p", "detail", line);
-    } else if (!finding.fix.empty()) {
-      html_.add_text("p", "detail", "fix: " + finding.fix);
-    }
-    if (!finding.place.empty()) html_.add_text("p", "detail", "from: " + finding.place);
-    add_nodes(finding.nodes);
-    html_.add_markup("</div></article>\n");
-  }
-
-  void add_nodes(const std::vector<std::string>& nodes) {
-    if (nodes.empty()) return;
-    html_.add_markup("<p class=\"nodes\">");
-    for (size_t i = 0; i < std::min(nodes.size(), kMostNodes); ++i) {
-      html_.add_node_link(nodes[i]);
-      html_.add_markup(" ");
-    }
-    if (nodes.size() > kMostNodes) {
-      html_.add_text("span", "",
-                     fmt::format("and {} more", format_count(nodes.size() - kMostNodes)));
-    }
-    html_.add_markup("</p>");
-  }
-
-  Html& html_;
-  std::map<std::string_view, const Diagnostic*> diagnostics_;  // By message.
-};
+void add_of_one_rule(const std::vector<const Finding*>& all, const DiagnosticIndex& diagnostics,
+                     Html& html) {
+  const size_t open = all.size() > kOpenFindings + 1 ? kOpenFindings : all.size();
+  for (const Finding* finding : at_most(open, all)) add_finding(*finding, diagnostics, html);
+  if (open == all.size()) return;
+  html.add_markup("<details class=\"more\">");
+  html.add_text("summary", "", format_count(all.size() - open) + " more of " + all[0]->rule);
+  for (const Finding* finding : at_most(kMostFindings, all).subspan(open))
+    add_finding(*finding, diagnostics, html);
+  if (all.size() > kMostFindings)
+    html.add_note("And " + format_count(all.size() - kMostFindings) +
+                  " more, which report.json lists.");
+  html.add_markup("</details>\n");
+}
 
 void add_coverage(const check::Check& check, Html& html) {
   Table gaps{.titles = {"Rule", "Not checked", "Because"}};
@@ -126,7 +99,18 @@ void add_banner(const Banner& banner, const std::vector<Finding>& findings, Html
 void add_findings(const Report& report, const std::vector<Finding>& findings, Html& html) {
   html.begin_panel("findings", "Findings", "Findings");
   if (findings.empty()) html.add_note("None.");
-  FindingList(report, html).add(findings);
+  DiagnosticIndex diagnostics;
+  for (const auto* entries : {&report.diagnostics.errors, &report.diagnostics.warnings}) {
+    for (const Diagnostic& entry : *entries) diagnostics.try_emplace(entry.message, &entry);
+  }
+  std::map<std::pair<Severity, std::string_view>, size_t> places;
+  std::vector<std::vector<const Finding*>> by_rule;
+  for (const Finding& finding : findings) {
+    const auto [place, is_new] =
+        places.try_emplace({finding.severity, finding.rule}, by_rule.size());
+    (is_new ? by_rule.emplace_back() : by_rule[place->second]).push_back(&finding);
+  }
+  for (const auto& of_rule : by_rule) add_of_one_rule(of_rule, diagnostics, html);
   if (report.check != nullptr) add_coverage(*report.check, html);
   html.end_panel();
 }

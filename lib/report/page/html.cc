@@ -15,7 +15,7 @@ std::string_view tone_name(Item::Tone tone) {
 }
 
 std::string unlisted_note(size_t count) {
-  return fmt::format("Not listed: {} more.", format_count(static_cast<int64_t>(count)));
+  return fmt::format("Not listed: {} more.", format_count(count));
 }
 
 void Html::add_text(std::string_view tag, std::string_view css_class, std::string_view text) {
@@ -24,24 +24,18 @@ void Html::add_text(std::string_view tag, std::string_view css_class, std::strin
                        markup_text(text));
 }
 
-void Html::add_node_link(std::string_view name) {
-  body_ += fmt::format(R"(<a class="node" href="#search">{}</a>)", markup_text(name));
-}
-
 void Html::add_table(const Table& table) {
-  const auto is_number = [&](size_t column) { return table.titles[column].starts_with('>'); };
   body_ += "<div class=\"table\"><table>\n<tr>";
   for (size_t i = 0; i < table.titles.size(); ++i)
-    add_text("th", is_number(i) ? "number" : "", table.titles[i].substr(is_number(i) ? 1 : 0));
+    add_text("th", table.is_number(i) ? "number" : "", table.title(i));
   const size_t shown = std::min(table.rows.size(), kPageRows);
   for (size_t row = 0; row < shown; ++row) {
     body_ += "</tr>\n<tr>";
     for (size_t i = 0; i < table.rows[row].size(); ++i)
-      add_text("td", is_number(i) ? "number" : "", table.rows[row][i]);
+      add_text("td", table.is_number(i) ? "number" : "", table.rows[row][i]);
   }
   body_ += "</tr>\n</table></div>\n";
-  if (const size_t rest = table.rows.size() + table.unlisted_rows - shown; rest > 0)
-    add_note(unlisted_note(rest));
+  if (const size_t rest = table.rows_after(shown); rest > 0) add_note(unlisted_note(rest));
 }
 
 void Html::add_item(const Item& item) {

@@ -2,7 +2,9 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
+#include "report/report.h"
 #include "report/text/document.h"
 
 namespace graphplace::report {
@@ -18,8 +20,6 @@ class Html {
   void add_markup(std::string_view markup) { body_ += markup; }
   void add_text(std::string_view tag, std::string_view css_class, std::string_view text);
   void add_note(std::string_view text) { add_text("p", "note", text); }
-  // Opens the node's answer in the search.
-  void add_node_link(std::string_view name);
   void add_table(const Table& table);
   // Without its title.
   void add_blocks(const Section& section);
@@ -40,5 +40,26 @@ class Html {
 
   std::string body_, navigation_;
 };
+
+// What a reader learns first.
+struct Banner {
+  struct Figure {
+    std::string_view label;
+    std::string value, note;
+  };
+
+  std::string title;
+  std::vector<std::string> context;
+  Item::Tone tone = Item::Tone::quiet;
+  std::string verdict;
+  std::vector<Figure> figures;
+};
+
+void add_banner(const Banner& banner, const std::vector<Finding>& findings, Html& html);
+void add_findings(const Report& report, const std::vector<Finding>& findings, Html& html);
+
+// Each returns the page's title.
+std::string add_audit_page(const Report& report, Html& html);
+std::string add_diff_page(const Report& report, Html& html);
 
 }  // namespace graphplace::report

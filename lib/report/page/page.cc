@@ -1,13 +1,17 @@
 // Fills in page.html.
 #include <fmt/core.h>
+#include <zlib.h>
 
+#include <algorithm>
+#include <array>
 #include <map>
+#include <new>
 
+#include "base/base64.h"
 #include "base/text.h"
-#include "report/page/audit_data.h"
+#include "report/page/html.h"
 #include "report/page/page_data.h"
-#include "report/page/parts.h"
-#include "report/palette.h"
+#include "report/report.h"
 
 namespace graphplace::embedded {
 std::string_view page_html();
@@ -18,10 +22,47 @@ std::string_view page_js();
 namespace graphplace::report {
 namespace {
 
+std::string gzipped(std::string_view bytes) {
+  // Higher levels take twice the time to save a tenth.
+  constexpr int kLevel = 4, kGzipWindow = MAX_WBITS + 16;
+  constexpr size_t kChunk = 1 << 16;
+  z_stream stream{};
+  if (deflateInit2(&stream, kLevel, Z_DEFLATED, kGzipWindow, MAX_MEM_LEVEL, Z_DEFAULT_STRATEGY) !=
+      Z_OK)
+    throw std::bad_alloc();
+  std::string packed;
+  std::array<Bytef, kChunk> chunk;
+  for (int status = Z_OK; status == Z_OK;) {
+    if (stream.avail_in == 0) {
+      stream.next_in = reinterpret_cast<const Bytef*>(bytes.data());
+      stream.avail_in = std::min(bytes.size(), kChunk);
+      bytes.remove_prefix(stream.avail_in);
+    }
+    stream.next_out = chunk.data();
+    stream.avail_out = kChunk;
+    status = deflate(&stream, bytes.empty() ? Z_FINISH : Z_NO_FLUSH);
+    packed.append(chunk.begin(), chunk.end() - stream.avail_out);
+  }
+  deflateEnd(&stream);
+  return packed;
+}
+
+// The element that holds the JSON: as it is, or if that is large gzipped.
+std::string data_element(std::string_view json) {
+  constexpr size_t kLargestPlain = 256 << 10;
+  if (json.size() > kLargestPlain) {
+    return R"(<script id="data" type="application/gzip">)" + to_base64(gzipped(json)) + "</script>";
+  }
+  std::string element = R"(<script id="data" type="application/json">)";
+  // Only "<" can end the element, or start a comment that hides its end.
+  for (const char& c : json) element += c == '<' ? "\\u003c" : std::string_view(&c, 1);
+  return element + "</script>";
+}
+
 std::string data_of(const Report& report) {
   std::string text;
   JsonWriter json([&](std::string_view part) { text += part; });
-  json.begin_object(JsonWriter::Layout::one_line);
+  json.begin_object(kOneLine);
   report.diff != nullptr ? write_diff_data(report, json) : write_audit_data(report, json);
   json.end();
   return text;
@@ -36,7 +77,7 @@ std::string palette_css() {
 
 }  // namespace
 
-void write_html(const Report& report, const JsonWriter::Sink& sink) {
+void write_html(const Report& report, const Sink& sink) {
   Html html;
   const std::string title = markup_text(report.diff != nullptr ? add_diff_page(report, html)
                                                                : add_audit_page(report, html));

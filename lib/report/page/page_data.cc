@@ -1,43 +1,149 @@
-#include "report/page/page_data.h"
-
-#include <zlib.h>
-
+// The data that both kinds of page have: every node, and what `explain` says of it, in few bytes.
 #include <algorithm>
-#include <array>
-#include <new>
+#include <unordered_map>
 
-#include "base/base64.h"
+#include "base/name_table.h"
 #include "base/text.h"
+#include "report/explanation_output.h"
+#include "report/json/json_output.h"
+#include "report/page/page_data.h"
 
 namespace graphplace::report {
 namespace {
 
-std::string gzipped(std::string_view bytes) {
-  // Higher levels take twice the time to save a tenth.
-  constexpr int kLevel = 4, kGzipWindow = MAX_WBITS + 16;
-  constexpr size_t kChunk = 1 << 16;
-  z_stream stream{};
-  if (deflateInit2(&stream, kLevel, Z_DEFLATED, kGzipWindow, MAX_MEM_LEVEL, Z_DEFAULT_STRATEGY) !=
-      Z_OK)
-    throw std::bad_alloc();
-  std::string packed;
-  std::array<Bytef, kChunk> chunk;
-  for (int status = Z_OK; status == Z_OK;) {
-    if (stream.avail_in == 0) {
-      stream.next_in = reinterpret_cast<const Bytef*>(bytes.data());
-      stream.avail_in = std::min(bytes.size(), kChunk);
-      bytes.remove_prefix(stream.avail_in);
+// Stands for a node's name. No printable text holds it.
+constexpr char kMention = '\x01';
+
+// The answers' sections, each kept once. They mention nodes without naming them, so a few hundred
+// serve most graphs.
+class SectionPool {
+ public:
+  explicit SectionPool(NodeId node_count) : node_count_(node_count) {}
+
+  static std::string mention(NodeId node) { return kMention + std::to_string(node) + kMention; }
+
+  // The section's number. Those that it mentions go to mentions(), as distances from `subject`.
+  size_t add(Section section, NodeId subject) {
+    key_.clear();
+    for (const auto& block : section.blocks) {
+      if (const auto* line = std::get_if<std::string>(&block)) add_to_key(*line, subject);
+      if (const auto* table = std::get_if<Table>(&block)) {
+        for (const auto& row : table->rows) {
+          for (const std::string& cell : row) add_to_key(cell, subject);
+        }
+      }
     }
-    stream.next_out = chunk.data();
-    stream.avail_out = kChunk;
-    status = deflate(&stream, bytes.empty() ? Z_FINISH : Z_NO_FLUSH);
-    packed.append(chunk.begin(), chunk.end() - stream.avail_out);
+    const auto [entry, is_new] = numbers_.try_emplace(key_, sections_.size());
+    if (is_new) sections_.push_back(std::move(section));
+    return entry->second;
   }
-  deflateEnd(&stream);
-  return packed;
-}
+
+  void write(JsonWriter& json) const {
+    const auto shown = [&](std::string_view text) {
+      std::string out;
+      scan(
+          text, [&](std::string_view words) { out += printable(words); },
+          [&](NodeId) { out += kMention; });
+      return out;
+    };
+    json.key("sections").begin_list();
+    for (const Section& section : sections_) write_blocks(section, shown, json);
+    json.end();
+    json.field("mentions", mentions_);
+  }
+
+ private:
+  template <class OnWords, class OnNode>
+  void scan(std::string_view text, const OnWords& on_words, const OnNode& on_node) const {
+    for (size_t start = text.find(kMention); start != std::string_view::npos;) {
+      const size_t end = text.find(kMention, start + 1);
+      if (end == std::string_view::npos) break;
+      // An op or a path may hold the mark too.
+      const int64_t node =
+          parse_count(text.substr(start + 1, end - start - 1)).value_or(node_count_);
+      if (node >= node_count_) {
+        start = end;
+        continue;
+      }
+      on_words(text.substr(0, start));
+      on_node(static_cast<NodeId>(node));
+      text.remove_prefix(end + 1);
+      start = text.find(kMention);
+    }
+    on_words(text);
+  }
+
+  void add_to_key(std::string_view text, NodeId subject) {
+    scan(
+        text, [&](std::string_view words) { key_.append(words).append("\0\xff", 2); },
+        [&](NodeId node) { mentions_.push_back(node - subject); });
+    key_ += '\n';
+  }
+
+  NodeId node_count_;
+  std::string key_;
+  std::unordered_map<std::string, size_t> numbers_;
+  std::vector<Section> sections_;
+  std::vector<NodeId> mentions_;
+};
 
 }  // namespace
+
+void write_nodes(NodeId count, const std::function<NodeRow(NodeId)>& row_of, JsonWriter& json) {
+  NameTable ops;
+  std::vector<int32_t> shared, op, device;
+  json.key("nodes").begin_object();
+  json.key("tails").begin_list();
+  std::string_view previous;
+  for (NodeId node = 0; node < count; ++node) {
+    const NodeRow row = row_of(node);
+    // Only in printable ASCII do the script's characters count as bytes do.
+    const auto tail =
+        std::mismatch(row.name.begin(), row.name.end(), previous.begin(), previous.end(),
+                      [](char a, char b) { return a == b && a >= ' ' && a <= '~'; });
+    shared.push_back(static_cast<int32_t>(tail.first - row.name.begin()));
+    json.value(printable(row.name.substr(shared.back())));
+    previous = row.name;
+    op.push_back(ops.intern(row.op));
+    device.push_back(row.device);
+  }
+  json.end();
+  json.field("shared", shared);
+  json.field("op", op);
+  json.field("device", device);
+  write_values(json, "ops", ops.names(), printable);
+  json.end();
+}
+
+void write_answers(const Report& report, JsonWriter& json) {
+  const NodeId count = report.graph().size();
+  Explainer explainer(*report.placer, *report.placement, SectionPool::mention);
+  const GroundsText text(report, SectionPool::mention);
+  SectionPool pool(count);
+
+  // Each chain may search its whole group, so all those of a large one take quadratic time.
+  constexpr int64_t kSmallGroup = 64;
+  int64_t steps_left = 4'000'000;
+  std::vector<std::vector<size_t>> chosen(GroundsText::kSections);
+  for (NodeId node = 0; node < count; ++node) {
+    Grounds grounds = explainer.grounds_for(node);
+    const bool has_chain = grounds.decider == node || grounds.group_size <= kSmallGroup ||
+                           (steps_left -= grounds.group_size) >= 0;
+    if (has_chain) grounds.chain = explainer.chain(node, grounds.decider);
+    auto sections = text.sections(grounds);
+    if (!has_chain) {
+      sections[GroundsText::kGroupSection].add(
+          "  chain:      left out, as the group is large; the command below gives it");
+    }
+    for (size_t i = 0; i < sections.size(); ++i)
+      chosen[i].push_back(pool.add(std::move(sections[i]), node));
+  }
+  json.key("answers").begin_object();
+  pool.write(json);
+  json.field("chosen", chosen);
+  write_values(json, "arguments", report.explain_arguments, printable);
+  json.end();
+}
 
 void write_size(std::string_view key, const std::optional<Size>& size, JsonWriter& json) {
   if (!size) return json.field(key, std::nullopt);
@@ -45,10 +151,6 @@ void write_size(std::string_view key, const std::optional<Size>& size, JsonWrite
   json.field("least", size->least);
   json.field("most", size->most);
   json.end();
-}
-
-void write_blocks(const Section& section, JsonWriter& json) {
-  write_blocks(section, printable, json);
 }
 
 void write_blocks(const Section& section, const std::function<std::string(std::string_view)>& shown,
@@ -60,28 +162,11 @@ void write_blocks(const Section& section, const std::function<std::string(std::s
     if (table == nullptr) continue;
     json.begin_object();
     json.field("titles", table->titles);
-    json.key("rows").begin_list();
-    for (const auto& row : table->rows) {
-      json.begin_list();
-      for (const std::string& cell : row) json.value(shown(cell));
-      json.end();
-    }
-    json.end();
+    write_values(json, "rows", table->rows, [&](const auto& row) { return mapped(row, shown); });
     json.field("unlisted", table->unlisted_rows);
     json.end();
   }
   json.end();
-}
-
-std::string data_element(std::string_view json) {
-  constexpr size_t kLargestPlain = 256 << 10;
-  if (json.size() > kLargestPlain) {
-    return R"(<script id="data" type="application/gzip">)" + to_base64(gzipped(json)) + "</script>";
-  }
-  std::string element = R"(<script id="data" type="application/json">)";
-  // Only "<" can end the element, or start a comment that hides its end.
-  for (const char& c : json) element += c == '<' ? "\\u003c" : std::string_view(&c, 1);
-  return element + "</script>";
 }
 
 }  // namespace graphplace::report

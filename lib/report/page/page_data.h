@@ -3,6 +3,7 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "report/report.h"
 
@@ -21,11 +22,13 @@ void write_diff_data(const Report& report, JsonWriter& json);
 
 void write_size(std::string_view key, const std::optional<Size>& size, JsonWriter& json);
 // A list of the section's lines and tables.
-void write_blocks(const Section& section, JsonWriter& json);
 void write_blocks(const Section& section, const std::function<std::string(std::string_view)>& shown,
                   JsonWriter& json);
 
-// The element that holds the JSON: as it is, or if that is large gzipped.
-std::string data_element(std::string_view json);
+// What the charts of an audit are drawn from; data.js describes it.
+void write_audit_data(const Report& report, JsonWriter& json);
+
+// Whether the step gets charts. A file may have hundreds of signatures.
+bool is_offered(const MemoryAudit& audit, size_t step);
 
 }  // namespace graphplace::report

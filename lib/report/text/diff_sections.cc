@@ -14,14 +14,11 @@ namespace {
 using diff::Diff;
 using diff::PlacementSnapshot;
 
-std::string counted_nodes(size_t count) { return counted(static_cast<int64_t>(count), "node"); }
-
 std::string side_line(const char* title, const PlacementSnapshot& side) {
   if (side.kind == PlacementSnapshot::Kind::nothing) return fmt::format("{}: nothing", title);
-  std::vector<std::string> parts = {counted_nodes(side.nodes.size())};
-  if (side.kind != PlacementSnapshot::Kind::graph)
-    parts[0] =
-        (side.kind == PlacementSnapshot::Kind::log ? "a log of " : "a saved report of ") + parts[0];
+  std::vector<std::string> parts = {counted(side.nodes.size(), "node")};
+  if (side.kind == PlacementSnapshot::Kind::log) parts[0].insert(0, "a log of ");
+  if (side.kind == PlacementSnapshot::Kind::report) parts[0].insert(0, "a saved report of ");
   if (!side.plan_file.empty()) parts.push_back("plan " + side.plan_file);
   if (!side.release.empty())
     parts.push_back(fmt::format("{} {}", side.framework.name(), side.release));
@@ -30,130 +27,105 @@ std::string side_line(const char* title, const PlacementSnapshot& side) {
                      describe_jobs(diff::jobs_of(side)));
 }
 
-class DiffWriter {
- public:
-  DiffWriter(const Diff& diff, size_t entries, size_t rows)
-      : diff_(diff), entries_(entries), rows_(rows) {}
-
-  Section moves() const {
-    Section section{"Moves"};
-    for (size_t i = 0; i < std::min(diff_.causes.size(), entries_); ++i) {
-      const diff::Cause& cause = diff_.causes[i];
-      Item item{cause.code == "unplaced" ? Item::Tone::bad : Item::Tone::caution, "~",
-                fmt::format("{} {}{}: {}", counted_nodes(cause.moved.size()), verb_for(cause),
-                            size_note(cause.bytes), cause.text)};
-      if (!cause.rule.empty()) item.details.push_back(clipped(cause.rule, 200));
-      if (!cause.aside.empty()) item.details.push_back(cause.aside);
-      section.blocks.emplace_back(std::move(item));
-      section.blocks.emplace_back(fold_table(cause.folds, true, true));
-    }
-    if (diff_.causes.size() > entries_) {
-      section.blocks.emplace_back(counted(diff_.causes.size() - entries_, "more cause") +
-                                  "; --all lists them.");
-    }
-    return section;
+Table fold_table(const Diff& diff, const std::vector<diff::Fold>& folds, bool has_from, bool has_to,
+                 size_t rows) {
+  Table table{.titles = {has_from ? "From" : "On", ">Nodes", ">Size", "Name scope"},
+              .terminal_rows = rows};
+  if (has_from && has_to) table.titles.insert(table.titles.begin() + 1, "To");
+  for (const diff::Fold& fold : folds) {
+    std::vector<std::string>& row = table.rows.emplace_back();
+    if (has_from) row.push_back(diff.short_name(fold.from));
+    if (has_to) row.push_back(diff.short_name(fold.to));
+    row.insert(row.end(), {format_count(fold.nodes), amount(fold.bytes, bytes_cell), fold.label});
   }
+  return table;
+}
 
-  Section nodes() const {
-    Section section{"Nodes"};
-    if (!diff_.added.empty()) {
-      section.blocks.emplace_back(
-          Item{Item::Tone::good, "+", counted_nodes(diff_.added.size()) + " added"});
-      section.blocks.emplace_back(fold_table(diff_.added_folds, false, true));
-    }
-    if (!diff_.removed.empty()) {
-      section.blocks.emplace_back(
-          Item{Item::Tone::bad, "-", counted_nodes(diff_.removed.size()) + " removed"});
-      section.blocks.emplace_back(fold_table(diff_.removed_folds, true, false));
-    }
-    add_pairs(diff_.other_op, "with another op", section, [&](const diff::Pair& node) {
-      return fmt::format("{}: {} -> {}", diff_.after.names[node.after],
-                         diff_.before.op(node.before), diff_.after.op(node.after));
-    });
-    add_pairs(diff_.renamed, "only renamed", section, [&](const diff::Pair& node) {
-      return fmt::format("{} -> {}", diff_.before.names[node.before],
-                         diff_.after.names[node.after]);
-    });
-    return section;
+Item cause_item(const diff::Cause& cause) {
+  const char* verb = cause.code == "unplaced"  ? "can no longer be placed"
+                     : cause.code == "placed"  ? "can now be placed"
+                     : cause.moved.size() == 1 ? "moves"
+                                               : "move";
+  Item item{cause.code == "unplaced" ? Item::Tone::bad : Item::Tone::caution, "~",
+            counted(cause.moved.size(), "node") + " " + verb};
+  if (const Size& bytes = cause.bytes; bytes.least > 0)
+    item.text +=
+        fmt::format(" ({}{})", bytes.is_exact() ? "" : "at least ", format_bytes(bytes.least));
+  item.text += ": " + cause.text;
+  if (!cause.rule.empty()) item.details.push_back(clipped(cause.rule, 200));
+  if (!cause.aside.empty()) item.details.push_back(cause.aside);
+  return item;
+}
+
+Section moved_nodes(const Diff& diff, size_t causes, size_t rows) {
+  Section section{"Moves"};
+  for (const diff::Cause& cause : at_most(causes, diff.causes)) {
+    section.add(cause_item(cause));
+    section.add(fold_table(diff, cause.folds, true, true, rows));
   }
+  if (diff.causes.size() > causes)
+    section.add(counted(diff.causes.size() - causes, "more cause") + "; --all lists them.");
+  return section;
+}
 
-  // Never cut short, as each can break a restore.
-  Section variables() const {
-    Section section{"Checkpoint"};
-    for (const diff::VariableChange& change : diff_.variables)
-      section.blocks.emplace_back(
-          Item{change.restores ? Item::Tone::quiet : Item::Tone::bad, "!", diff_.describe(change)});
-    return section;
+Section changed_nodes(const Diff& diff, size_t rows) {
+  Section section{"Nodes"};
+  if (!diff.added.empty()) {
+    section.add(Item{Item::Tone::good, "+", counted(diff.added.size(), "node") + " added"});
+    section.add(fold_table(diff, diff.added_folds, false, true, rows));
   }
-
-  Section sizes(std::string title, std::string_view column,
-                std::vector<diff::SizeChange> changes) const {
-    std::erase_if(changes, [](const auto& each) { return each.change().value_or(0) == 0; });
-    if (changes.empty()) return {};
-    const auto magnitude = [](const auto& each) { return std::abs(each.change().value_or(0)); };
-    std::ranges::stable_sort(
-        changes, [&](const auto& a, const auto& b) { return magnitude(a) > magnitude(b); });
-    const bool has_budget =
-        std::ranges::any_of(changes, [](const auto& each) { return each.capacity.has_value(); });
-    Table table{.titles = {column, ">Before", ">After", ">Change"}, .terminal_rows = rows_};
-    if (has_budget) table.titles.emplace_back(">Usable");
-    for (const diff::SizeChange& each : changes) {
-      const Size before = each.before.value_or(Size()), after = each.after.value_or(Size());
-      table.rows.push_back({diff_.short_name(each), amount(before, bytes_cell),
-                            amount(after, bytes_cell),
-                            diff::format_change(after.least - before.least) +
-                                (before.is_exact() && after.is_exact() ? "" : "?")});
-      if (has_budget) table.rows.back().push_back(bytes_cell(each.usable.value_or(0)));
-    }
-    return {std::move(title), {std::move(table)}};
+  if (!diff.removed.empty()) {
+    section.add(Item{Item::Tone::bad, "-", counted(diff.removed.size(), "node") + " removed"});
+    section.add(fold_table(diff, diff.removed_folds, true, false, rows));
   }
-
- private:
-  static const char* verb_for(const diff::Cause& cause) {
-    if (cause.code == "unplaced") return "can no longer be placed";
-    if (cause.code == "placed") return "can now be placed";
-    return cause.moved.size() == 1 ? "moves" : "move";
-  }
-
-  static std::string size_note(const Size& bytes) {
-    if (bytes.least == 0) return {};
-    return fmt::format(" ({}{})", bytes.is_exact() ? "" : "at least ", format_bytes(bytes.least));
-  }
-
-  Table fold_table(const std::vector<diff::Fold>& folds, bool has_from, bool has_to) const {
-    Table table{.titles = {has_from ? "From" : "On", ">Nodes", ">Size", "Name scope"},
-                .terminal_rows = rows_};
-    if (has_from && has_to) table.titles.insert(table.titles.begin() + 1, "To");
-    for (const diff::Fold& fold : folds) {
-      std::vector<std::string>& row = table.rows.emplace_back();
-      if (has_from) row.push_back(diff_.short_name(fold.from));
-      if (has_to) row.push_back(diff_.short_name(fold.to));
-      row.insert(row.end(), {format_count(fold.nodes), amount(fold.bytes, bytes_cell), fold.label});
-    }
-    return table;
-  }
-
-  template <class Word>
-  void add_pairs(const std::vector<diff::Pair>& pairs, const char* fate, Section& section,
-                 Word word) const {
+  const auto add_pairs = [&](const std::vector<diff::Pair>& pairs, const char* fate, auto word) {
     if (pairs.empty()) return;
-    const size_t shown = std::min(pairs.size(), rows_ == SIZE_MAX ? rows_ : 2);
-    Item item{Item::Tone::quiet, "=",
-              fmt::format("{} {}{}", counted_nodes(pairs.size()), fate,
-                          shown < pairs.size() ? ", such as" : "")};
-    for (size_t i = 0; i < shown; ++i) item.details.push_back(word(pairs[i]));
-    section.blocks.emplace_back(std::move(item));
-  }
-
-  const Diff& diff_;
-  size_t entries_, rows_;
-};
-
-bool is_partial(const std::vector<diff::SizeChange>& changes) {
-  return std::ranges::any_of(changes, [](const diff::SizeChange& each) {
-    return each.change().value_or(0) != 0 &&
-           !(each.before.value().is_exact() && each.after.value().is_exact());
+    Item item{Item::Tone::quiet, "=", counted(pairs.size(), "node") + " " + fate};
+    for (const diff::Pair& node : at_most(rows == SIZE_MAX ? rows : 2, pairs))
+      item.details.push_back(word(node));
+    if (item.details.size() < pairs.size()) item.text += ", such as";
+    section.add(std::move(item));
+  };
+  add_pairs(diff.other_op, "with another op", [&](const diff::Pair& node) {
+    return fmt::format("{}: {} -> {}", diff.after.names[node.after], diff.before.op(node.before),
+                       diff.after.op(node.after));
   });
+  add_pairs(diff.renamed, "only renamed", [&](const diff::Pair& node) {
+    return fmt::format("{} -> {}", diff.before.names[node.before], diff.after.names[node.after]);
+  });
+  return section;
+}
+
+// Never cut short, as each can break a restore.
+Section changed_variables(const Diff& diff) {
+  Section section{"Checkpoint"};
+  for (const diff::VariableChange& each : diff.variables)
+    section.add(
+        Item{each.restores ? Item::Tone::quiet : Item::Tone::bad, "!", diff.describe(each)});
+  return section;
+}
+
+Section changed_sizes(const Diff& diff, std::string title, std::string_view column,
+                      std::vector<diff::SizeChange> changes, size_t rows) {
+  std::erase_if(changes, [](const auto& each) { return magnitude(each) == 0; });
+  if (changes.empty()) return {};
+  const bool has_budget =
+      std::ranges::any_of(changes, [](const auto& each) { return each.capacity.has_value(); });
+  Table table{.titles = {column, ">Before", ">After", ">Change"}, .terminal_rows = rows};
+  if (has_budget) table.titles.emplace_back(">Usable");
+  for (const diff::SizeChange& each : largest_first(changes, magnitude)) {
+    const Size before = each.before.value_or(Size()), after = each.after.value_or(Size());
+    table.rows.push_back({diff.short_name(each), amount(before, bytes_cell),
+                          amount(after, bytes_cell),
+                          diff::format_change(after.least - before.least) +
+                              (before.is_exact() && after.is_exact() ? "" : "?")});
+    if (has_budget) table.rows.back().push_back(bytes_cell(each.usable.value_or(0)));
+  }
+  return {std::move(title), {std::move(table)}};
+}
+
+bool is_partial(const diff::SizeChange& change) {
+  return magnitude(change) != 0 && !is_exact(change);
 }
 
 // The findings that no section shows.
@@ -161,18 +133,23 @@ Section failure_section(const Diff& diff) {
   Section section;
   for (const Finding& finding : diff.findings) {
     if (!is_one_of(finding.rule, diff::kUnlistedRules)) continue;
-    section.blocks.emplace_back(
-        Item{finding.severity == Severity::error ? Item::Tone::bad : Item::Tone::quiet,
-             fmt::format("{}:", severity_name(finding.severity)),
-             fmt::format("{} [{}]", finding.message, finding.rule),
-             {"fix: " + clipped(finding.fix, 400)}});
+    section.add(Item{finding.severity == Severity::error ? Item::Tone::bad : Item::Tone::quiet,
+                     fmt::format("{}:", severity_name(finding.severity)),
+                     fmt::format("{} [{}]", finding.message, finding.rule),
+                     {"fix: " + clipped(finding.fix, 400)}});
   }
-  if (is_partial(diff.memory) || is_partial(diff.traffic))
-    section.blocks.emplace_back("A + or a ? marks a figure that leaves out unknown sizes.");
+  if (std::ranges::any_of(diff.memory, is_partial) || std::ranges::any_of(diff.traffic, is_partial))
+    section.add("Figures with + or ? leave out tensors of unknown size.");
   return section;
 }
 
 }  // namespace
+
+int64_t magnitude(const diff::SizeChange& change) { return std::abs(change.change().value_or(0)); }
+
+bool is_exact(const diff::SizeChange& change) {
+  return change.before && change.after && change.before->is_exact() && change.after->is_exact();
+}
 
 std::string time_change(const Diff& diff) {
   const std::optional<double>&before = diff.before.step_seconds, &after = diff.after.step_seconds;
@@ -214,17 +191,18 @@ std::string diff_verdict(const Diff& diff) {
 
 void add_diff(const Report& report, bool is_roomy, Document& document) {
   const Diff& diff = *report.diff;
-  const DiffWriter writer = report.list_nodes ? DiffWriter(diff, SIZE_MAX, SIZE_MAX)
-                            : is_roomy        ? DiffWriter(diff, 100, 10)
-                                              : DiffWriter(diff, 8, 4);
+  const size_t causes = report.list_nodes ? SIZE_MAX : is_roomy ? 100 : 8;
+  const size_t rows = report.list_nodes ? SIZE_MAX : is_roomy ? 10 : 4;
   document.insert(
       document.end(),
-      {Section{"", {side_line("Old", diff.before), side_line("New", diff.after)}}, writer.moves(),
-       writer.nodes(), writer.variables(), writer.sizes("Memory", "Peak memory", diff.memory),
-       writer.sizes("Traffic", "Sent each step", diff.traffic), failure_section(diff)});
+      {Section{"", {side_line("Old", diff.before), side_line("New", diff.after)}},
+       moved_nodes(diff, causes, rows), changed_nodes(diff, rows), changed_variables(diff),
+       changed_sizes(diff, "Memory", "Peak memory", diff.memory, rows),
+       changed_sizes(diff, "Traffic", "Sent each step", diff.traffic, rows),
+       failure_section(diff)});
   if (diff.before.step_seconds || diff.after.step_seconds)
-    document.back().blocks.emplace_back(fmt::format("Estimated step: {}.", time_change(diff)));
-  if (!is_roomy) document.back().blocks.emplace_back(diff_verdict(diff));
+    document.back().add(fmt::format("Estimated step: {}.", time_change(diff)));
+  if (!is_roomy) document.back().add(diff_verdict(diff));
 }
 
 }  // namespace graphplace::report

@@ -20,6 +20,10 @@ struct Table {
   // A terminal shows this many, then counts the rest.
   size_t terminal_rows = std::numeric_limits<size_t>::max();
   size_t unlisted_rows = 0;  // That even a page leaves out.
+
+  bool is_number(size_t column) const { return titles[column].starts_with('>'); }
+  std::string_view title(size_t column) const { return titles[column].substr(is_number(column)); }
+  size_t rows_after(size_t shown) const { return rows.size() + unlisted_rows - shown; }
 };
 
 // One error, finding or change, with the lines that belong to it.
@@ -34,8 +38,16 @@ struct Item {
 
 // Lines, items and tables, under a title that only a page shows.
 struct Section {
+  using Block = std::variant<std::string, Item, Table>;
+
   std::string title;
-  std::vector<std::variant<std::string, Item, Table>> blocks;
+  std::vector<Block> blocks;
+
+  // An empty line is left out.
+  void add(Block block) {
+    const auto* line = std::get_if<std::string>(&block);
+    if (line == nullptr || !line->empty()) blocks.push_back(std::move(block));
+  }
 };
 
 // Holds plain text. Each renderer escapes it, so names from a graph stay text.

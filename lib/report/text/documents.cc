@@ -9,29 +9,10 @@
 #include "base/quantities.h"
 #include "base/text.h"
 #include "report/report.h"
-#include "report/rewrite_output.h"
 #include "report/text/sections.h"
 
 namespace graphplace::report {
 namespace {
-
-constexpr size_t kAll = std::numeric_limits<size_t>::max();
-
-std::string file_name(const std::string& path) { return std::filesystem::path(path).filename(); }
-
-void add_fix(const Diagnostic& entry, std::vector<std::string>& lines) {
-  if (entry.remedies.empty()) lines.push_back("fix: " + entry.fix);
-  for (const Remedy& remedy : entry.remedies) {
-    constexpr size_t kLongestShown = 400;
-    lines.push_back(
-        fmt::format("{} {}", &remedy == entry.remedies.data() ? "fix:" : " or:",
-                    remedy.text.size() <= kLongestShown
-                        ? remedy.text
-                        : fmt::format("use the long {} that --format json gives under \"remedies\"",
-                                      remedy.plan.empty() ? "cluster" : "plan")));
-  }
-  if (!entry.advice.empty()) lines.push_back(" or: " + entry.advice);
-}
 
 // `limit` is for each code, so that a flood of one kind hides no other.
 Section diagnostic_section(std::string title, std::string_view kind,
@@ -44,7 +25,7 @@ Section diagnostic_section(std::string title, std::string_view kind,
       ++hidden;
       continue;
     }
-    const auto nodes = static_cast<int64_t>(entry.nodes.size());
+    const size_t nodes = entry.nodes.size();
     // The other warnings count their nodes in their own words.
     const bool counts =
         nodes > 1 &&
@@ -55,10 +36,9 @@ Section diagnostic_section(std::string title, std::string_view kind,
               fmt::format("{} [{}{}]", entry.message, entry.code,
                           counts ? ", " + counted(nodes, "node") : "")};
     item.details = details_of(entry);
-    section.blocks.emplace_back(std::move(item));
+    section.add(std::move(item));
   }
-  if (hidden > 0)
-    section.blocks.emplace_back(fmt::format("{} more; --format json lists all.", hidden));
+  if (hidden > 0) section.add(fmt::format("{} more; --format json lists all.", hidden));
   return section;
 }
 
@@ -74,35 +54,31 @@ std::vector<Diagnostic> of_interest(const Report& report, std::vector<Diagnostic
 
 void add_placement(const Report& report, Document& document) {
   constexpr NodeId kFewNodes = 25;
-  if (report.list_nodes || report.graph().size() <= kFewNodes) {
-    document.push_back(node_section(report));
-    return;
-  }
+  if (report.list_nodes || report.graph().size() <= kFewNodes)
+    return document.push_back(node_section(report));
   document.push_back(device_section(report));
   // The errors matter more than where the rest went.
   if (!report.diagnostics.errors.empty()) return;
   document.push_back(scope_section(report));
-  document.back().blocks.emplace_back("--nodes lists each node.");
+  document.back().add("--nodes lists each node.");
 }
 
 // An audit's exit status does not depend on them, so it only points to them.
 void add_findings_note(const Report& report, Document& document) {
   const std::vector<Finding>& findings = report.check->findings;
   const auto restates_an_error = [&](const Finding& finding) {
-    const std::vector<Diagnostic>& errors = report.diagnostics.errors;
-    return std::ranges::any_of(
-        errors, [&](const Diagnostic& error) { return error.message == finding.message; });
+    return std::ranges::count(report.diagnostics.errors, finding.message, &Diagnostic::message) > 0;
   };
   if (std::ranges::all_of(findings, restates_an_error)) return;
-  document[0].blocks.emplace_back(
-      fmt::format("The rules of `check` give {}; report.html lists them.", tally(findings)));
+  document[0].add(
+      fmt::format("`graphplace check` finds {}; report.html lists them.", tally(findings)));
 }
 
 // On the verdict's line if there is one, so that the summary keeps to a screen.
 void add_time_note(const StepEstimate& estimate, bool has_verdict, Section& section) {
   const std::string note =
       fmt::format("Estimated step: {}, on {}.", time_words(estimate), hardware_words(estimate));
-  if (!has_verdict) section.blocks.emplace_back(note);
+  if (!has_verdict) section.add(note);
   if (has_verdict) std::get<std::string>(section.blocks.back()) += " " + note;
 }
 
@@ -122,13 +98,12 @@ Document result(const Report& report, bool is_roomy) {
   if (report.command == Command::optimize) add_optimum(report, document);
   if ((report.command == Command::simulate || report.command == Command::optimize) &&
       report.has_verdict())
-    document.back().blocks.emplace_back(verdict_line(report));
+    document.back().add(verdict_line(report));
   if (report.command == Command::variables) add_variables(report, document);
   if (report.command == Command::check || (report.check != nullptr && is_roomy))
     add_check(report, is_roomy, document);
   if (report.command == Command::audit) {
-    const std::string note = report.memory != nullptr ? off_request_note(report) : "";
-    if (!note.empty()) document[0].blocks.emplace_back(note);
+    if (report.memory != nullptr) document[0].add(off_request_note(report));
     if (!is_roomy) add_findings_note(report, document);
     add_memory(report, false, document);
     if (report.estimate != nullptr)
@@ -142,7 +117,8 @@ Document result(const Report& report, bool is_roomy) {
 Section own_diagnostics(const Report& report, std::string title, std::string_view kind,
                         std::vector<Diagnostic> entries) {
   std::erase_if(entries, [&](const Diagnostic& entry) { return report.restates(entry); });
-  return diagnostic_section(std::move(title), kind, of_interest(report, std::move(entries)), kAll);
+  return diagnostic_section(std::move(title), kind, of_interest(report, std::move(entries)),
+                            SIZE_MAX);
 }
 
 }  // namespace
@@ -158,8 +134,8 @@ Document errors(const Report& report) {
   const std::vector<Diagnostic> shown = of_interest(report, report.diagnostics.errors);
   Section section = diagnostic_section("", "error", shown, kTerminalRows);
   if (const size_t rest = report.diagnostics.errors.size() - shown.size(); rest > 0) {
-    section.blocks.emplace_back(fmt::format("Other nodes have {}; `graphplace place` lists them.",
-                                            counted(static_cast<int64_t>(rest), "error")));
+    section.add(
+        fmt::format("Other nodes have {}; `graphplace place` lists them.", counted(rest, "error")));
   }
   return {section};
 }
@@ -186,30 +162,36 @@ Section heading(const Report& report) {
   const bool is_about_the_file =
       report.command == Command::inspect || report.command == Command::convert;
   if (is_about_the_file) kind += fmt::format(" ({})", format.encoding);
-  Section section{
-      "",
-      {fmt::format("{}: {}, {}{}{}", file_name(file.file), kind, counted(file.graph.size(), "node"),
-                   report.graph().size() == file.graph.size()
-                       ? ""
-                       : fmt::format(" ({} once {})", format_count(report.graph().size()),
-                                     report.model->is_rewritten ? "rewritten" : "inlined"),
-                   is_about_the_file ? ""
-                                     : fmt::format(", {} {} rules", file.graph.framework().name(),
-                                                   format.release))}};
+  std::string line = fmt::format("{}: {}, {}", std::filesystem::path(file.file).filename().string(),
+                                 kind, counted(file.graph.size(), "node"));
+  if (report.graph().size() != file.graph.size())
+    line += fmt::format(" ({} once {})", format_count(report.graph().size()),
+                        report.model->is_rewritten ? "rewritten" : "inlined");
+  if (!is_about_the_file)
+    line += fmt::format(", {} {} rules", file.graph.framework().name(), format.release);
+  Section section{"", {line}};
   if (report.placer != nullptr) {
-    section.blocks.emplace_back(fmt::format("Cluster ({}), soft placement {}",
-                                            report.placer->cluster.describe(),
-                                            report.placer->soft ? "on" : "off"));
+    section.add(fmt::format("Cluster ({}), soft placement {}", report.placer->cluster.describe(),
+                            report.placer->soft ? "on" : "off"));
   }
-  if (std::string line = deployment_line(report); !line.empty())
-    section.blocks.emplace_back(std::move(line));
+  section.add(deployment_line(report));
   return section;
 }
 
 std::vector<std::string> details_of(const Diagnostic& entry) {
   std::vector<std::string> lines;
   if (!entry.chain.empty()) lines.push_back("chain: " + spell_chain(entry.chain));
-  add_fix(entry, lines);
+  if (entry.remedies.empty()) lines.push_back("fix: " + entry.fix);
+  for (const Remedy& remedy : entry.remedies) {
+    constexpr size_t kLongestShown = 400;
+    lines.push_back(
+        fmt::format("{} {}", &remedy == entry.remedies.data() ? "fix:" : " or:",
+                    remedy.text.size() <= kLongestShown
+                        ? remedy.text
+                        : fmt::format("use the long {} that --format json gives under \"remedies\"",
+                                      remedy.plan.empty() ? "cluster" : "plan")));
+  }
+  if (!entry.advice.empty()) lines.push_back(" or: " + entry.advice);
   return lines;
 }
 

@@ -10,36 +10,18 @@
 namespace graphplace::report {
 namespace {
 
-struct Column {
-  std::string_view title;
-  Size (*size)(const DeviceMemory&);
-};
+constexpr std::pair<std::string_view, Size DeviceMemory::*> kResidentColumns[] = {
+    {">Weights", &DeviceMemory::weights},     {">Slots", &DeviceMemory::slots},
+    {">Constants", &DeviceMemory::constants}, {">Inputs", &DeviceMemory::inputs},
+    {">Tables", &DeviceMemory::tables},       {">Queues", &DeviceMemory::queues},
+    {">Datasets", &DeviceMemory::datasets}};
 
-template <Size DeviceMemory::*kPart>
-Size part(const DeviceMemory& memory) {
-  return memory.*kPart;
-}
-
-constexpr std::array kColumns = {
-    Column{">Weights", part<&DeviceMemory::weights>},
-    Column{">Slots", part<&DeviceMemory::slots>},
-    Column{">Constants", part<&DeviceMemory::constants>},
-    Column{">Inputs", part<&DeviceMemory::inputs>},
-    Column{">Tables", part<&DeviceMemory::tables>},
-    Column{">Queues", part<&DeviceMemory::queues>},
-    Column{">Datasets", part<&DeviceMemory::datasets>},
-    Column{">Activations", [](const DeviceMemory& memory) { return memory.activity.peak; }},
-};
+int64_t known_peak(const DeviceMemory* memory) { return memory->total().least; }
 
 Table device_table(const Report& report, const StepMemory& step) {
-  std::vector<const DeviceMemory*> devices;
-  devices.reserve(step.devices.size());
-  for (const DeviceMemory& memory : step.devices) devices.push_back(&memory);
+  std::vector<const DeviceMemory*> devices = pointers_to(step.devices);
   // When not all fit a screen, show the fullest.
-  if (devices.size() > kTerminalRows) {
-    std::ranges::stable_sort(
-        devices, [](const auto* a, const auto* b) { return a->total().least > b->total().least; });
-  }
+  if (devices.size() > kTerminalRows) devices = largest_first(devices, known_peak);
   Table table{.titles = {"Device"}, .terminal_rows = kTerminalRows};
   for (const DeviceMemory* memory : devices)
     table.rows.push_back({report.placer->cluster.short_name(memory->device)});
@@ -57,9 +39,10 @@ Table device_table(const Report& report, const StepMemory& step) {
     for (const Decision& decision : report.placement->nodes) ++nodes[decision.device];
     add(">Nodes", [&](const DeviceMemory& memory) { return format_count(nodes[memory.device]); });
   }
-  for (const Column& column : kColumns)
-    add(column.title,
-        [&](const DeviceMemory& memory) { return amount(column.size(memory), bytes_cell); });
+  for (const auto& column : kResidentColumns)
+    add(column.first,
+        [&](const auto& memory) { return amount(memory.*column.second, bytes_cell); });
+  add(">Activations", [](const auto& memory) { return amount(memory.activity.peak, bytes_cell); });
   add(">Peak", [](const DeviceMemory& memory) {
     return format_bytes(memory.total().least) + (memory.total().is_exact() ? "" : "+");
   });
@@ -99,7 +82,7 @@ Section other_work_section(const Report& report, const std::vector<const StepMem
     table.rows.push_back({amount(memory.total()), report.placer->cluster.short_name(memory.device),
                           step->step->name});
   }
-  return {"Memory: other work", {"What else the graph can run", std::move(table)}};
+  return {"Memory: other work", {"Other steps in the graph", std::move(table)}};
 }
 
 std::string reserve_note(const StepMemory& step) {
@@ -114,10 +97,10 @@ std::string reserve_note(const StepMemory& step) {
   std::vector<std::string> sentences;
   if (reserve > 0) {
     sentences.push_back(
-        is_judged ? fmt::format("Usable leaves out the {} of a GPU that its runtime keeps.",
-                                format_bytes(reserve))
-                  : fmt::format("A GPU's runtime keeps about {} beside the peak.",
-                                format_bytes(reserve)));
+        is_judged
+            ? fmt::format("Usable excludes {} reserved by each GPU's runtime.",
+                          format_bytes(reserve))
+            : fmt::format("Each GPU's runtime also reserves about {}.", format_bytes(reserve)));
   }
   if (workspace > 0)
     sentences.push_back(fmt::format("Libraries may take {} more.", format_bytes(workspace)));
@@ -127,7 +110,7 @@ std::string reserve_note(const StepMemory& step) {
 Section unknown_section(const Report& report) {
   const MemoryAudit& audit = *report.memory;
   if (audit.unknowns.empty()) return {};
-  Table table{.titles = {"Cause", "Settled by"}, .terminal_rows = kTerminalRows};
+  Table table{.titles = {"Cause", "To supply it, add"}, .terminal_rows = kTerminalRows};
   for (const UnknownSize& unknown : audit.unknowns) {
     const std::string_view name = report.shaped->graph().name(unknown.node);
     const bool is_named = unknown.flag.find(fmt::format(" {}", name)) != std::string::npos;
@@ -136,26 +119,25 @@ Section unknown_section(const Report& report) {
          unknown.flag});
   }
   return {"Unknown sizes",
-          {"A + or a ? marks a lower bound. Fill in the capitals:", std::move(table)}};
+          {"These sizes are unknown, so figures with + or ? are lower bounds.", std::move(table)}};
 }
 
 void add_max_batch(const Report& report, const MaxBatch& found, Section& section) {
-  section.blocks.emplace_back(
-      !found.batch ? "Largest batch: unknown."
-      : *found.batch == 0
-          ? "Largest batch: none fits."
-          : fmt::format(
-                "Largest batch: {}{}.", format_count(*found.batch),
-                found.multiple > 1 ? fmt::format(" (in multiples of {})", found.multiple) : ""));
+  std::string batch = !found.batch        ? "unknown"
+                      : *found.batch == 0 ? "none fits"
+                                          : format_count(*found.batch);
+  if (found.batch > 0 && found.multiple > 1)
+    batch += fmt::format(" (in multiples of {})", found.multiple);
+  section.add("Largest batch: " + batch + ".");
   if (found.batch_with_room != found.batch) {
-    section.blocks.emplace_back(fmt::format("With room for the libraries' workspace: {}.",
-                                            format_count(found.batch_with_room.value_or(0))));
+    section.add(fmt::format("With room for the libraries' workspace: {}.",
+                            format_count(found.batch_with_room.value_or(0))));
   }
   if (found.step == nullptr) return;
-  section.blocks.emplace_back(fmt::format("'{}' takes {} on {}, and {} more for each example.",
-                                          found.step->name, format_bytes(found.limit.fixed_bytes),
-                                          report.placer->cluster.short_name(found.limit.device),
-                                          format_bytes(found.limit.bytes_per_example)));
+  section.add(fmt::format("'{}' takes {} on {}, and {} more for each example.", found.step->name,
+                          format_bytes(found.limit.fixed_bytes),
+                          report.placer->cluster.short_name(found.limit.device),
+                          format_bytes(found.limit.bytes_per_example)));
 }
 
 Table card_table(const Report& report) {
@@ -174,28 +156,17 @@ Table card_table(const Report& report) {
   return table;
 }
 
-std::string unjudged_note(const Report& report) {
-  std::vector<std::string> names;
-  names.reserve(report.memory->not_judged.size());
-  for (const DeviceId device : report.memory->not_judged)
-    names.push_back(report.placer->cluster.short_name(device));
-  return names.empty() ? ""
-                       : fmt::format(" Not judged, for lack of a capacity: {}.", listed(names));
-}
-
-Section conclusion(const Report& report, bool details) {
+void add_conclusion(const Report& report, bool details, Section& section) {
   const MemoryAudit& audit = *report.memory;
-  Section section;
   for (const Balance& balance : audit.balances) {
     if (!details) break;
-    section.blocks.emplace_back(fmt::format(
-        "Job '{}': the fullest task holds {:.2f} times the mean.", balance.job, balance.imbalance));
+    section.add(fmt::format("Job '{}': the fullest task holds {:.2f} times the mean.", balance.job,
+                            balance.imbalance));
   }
-  section.blocks.emplace_back(std::string(kMemoryAssumptions));
-  if (audit.verdict) section.blocks.emplace_back(verdict_line(report));
+  section.add(std::string(kMemoryAssumptions));
+  if (audit.verdict) section.add(verdict_line(report));
   if (report.cards.empty() && report.max_batch) add_max_batch(report, *report.max_batch, section);
-  if (!report.cards.empty()) section.blocks.emplace_back(card_table(report));
-  return section;
+  if (!report.cards.empty()) section.add(card_table(report));
 }
 
 }  // namespace
@@ -209,29 +180,27 @@ std::string verdict_line(const Report& report) {
                             ? "Memory"
                         : report.cards.size() > 1 ? "Verdict on the smallest card"
                                                   : "Verdict";
-  return fmt::format("{}: {}.{}", subject, verdict_words(report.memory->verdict.value()),
-                     unjudged_note(report));
+  const auto name = [&](DeviceId device) { return report.placer->cluster.short_name(device); };
+  const std::string unchecked = listed(mapped(report.memory->not_judged, name));
+  return fmt::format(
+      "{}: {}.{}", subject, verdict_words(report.memory->verdict.value()),
+      unchecked.empty() ? "" : " Not checked (no capacity given): " + unchecked + ".");
 }
 
 size_t worst_step(const MemoryAudit& audit) {
-  const auto fares_better = [](const auto& a, const auto& b) { return a.verdict < b.verdict; };
-  return std::ranges::max_element(audit.steps, fares_better) - audit.steps.begin();
+  return std::ranges::max_element(audit.steps, {}, &StepMemory::verdict) - audit.steps.begin();
 }
 
 std::vector<const DeviceMemory*> fullest_first(const StepMemory& step) {
-  std::vector<const DeviceMemory*> devices;
-  devices.reserve(step.devices.size());
-  for (const DeviceMemory& memory : step.devices) devices.push_back(&memory);
+  std::vector<const DeviceMemory*> devices = pointers_to(step.devices);
   const auto load = [](const DeviceMemory* memory) {
     const auto bytes = static_cast<double>(memory->total().least);
     return std::pair(memory->usable ? bytes / (static_cast<double>(*memory->usable) + 1) : 0,
                      bytes);
   };
-  std::ranges::stable_sort(devices,
-                           [&](const auto* a, const auto* b) { return load(a) > load(b); });
+  devices = largest_first(devices, load);
   // One without a capacity comes last, however much it holds.
-  const auto largest = std::ranges::max_element(
-      devices, [&](auto* a, auto* b) { return load(a).second < load(b).second; });
+  const auto largest = std::ranges::max_element(devices, {}, known_peak);
   if (largest != devices.begin()) std::rotate(devices.begin() + 1, largest, largest + 1);
   return devices;
 }
@@ -250,18 +219,15 @@ void add_memory(const Report& report, bool details, Document& document) {
     }
     document.push_back(step_section(report, step));
     if (details && &step != &worst) continue;
-    if (const std::string note = reserve_note(step); !note.empty())
-      document.back().blocks.emplace_back(note);
+    document.back().add(reserve_note(step));
     if (!details || step.devices.empty()) continue;
     add_peak(report, step, *fullest_first(step)[0], document);
     document.push_back(transfer_section(report, step));
   }
-  if (details) document.push_back(other_work_section(report, others));
-  if (details) document.push_back(unknown_section(report));
-  Section last = conclusion(report, details);
-  if (details) return document.push_back(std::move(last));
-  document.back().blocks.insert(document.back().blocks.end(), last.blocks.begin(),
-                                last.blocks.end());
+  if (details)
+    document.insert(document.end(),
+                    {other_work_section(report, others), unknown_section(report), {}});
+  add_conclusion(report, details, document.back());
 }
 
 }  // namespace graphplace::report

@@ -17,7 +17,7 @@ Section comparison(const Report& report) {
   const char* mark = report.estimate->seconds() ? "" : "+";
   const bool has_gpus = hardware_in_use(*report.estimate)[0].is_gpu;
   Table table{.titles = {"Placement", ">Step", ">Ratio", has_gpus ? ">GPUs" : ">Devices",
-                         ">Fullest", "Memory"}};
+                         ">Highest peak", "Memory"}};
   const auto add_time = [&](std::string title, double seconds) -> std::vector<std::string>& {
     return table.rows.emplace_back(std::vector<std::string>{
         std::move(title), format_seconds(seconds) + mark,
@@ -31,12 +31,12 @@ Section comparison(const Report& report) {
                            figures.verdict == Verdict::does_not_fit
                                ? format_bytes(figures.shortfall) + " too much"
                            : report.memory->verdict ? std::string(verdict_words(figures.verdict))
-                                                    : "not judged"});
+                                                    : "not checked"});
   };
-  add("As it is", optimum.start);
+  add("Current placement", optimum.start);
   for (const optimize::Baseline& baseline : optimum.baselines)
     add(kTitles[static_cast<size_t>(baseline.method)], baseline.figures);
-  add(optimum.shortfall ? "Nearest miss" : "This plan", optimum.found);
+  add(optimum.shortfall ? "Closest to fitting" : "This plan", optimum.found);
   const optimize::LowerBound& bound = optimum.lower_bound.value();
   std::vector<std::string>& row =
       add_time(bound.critical_path >= bound.shared_work ? "Lower bound: critical path"
@@ -52,11 +52,8 @@ Section comparison(const Report& report) {
 Section devices(const Report& report) {
   std::map<DeviceId, std::pair<Size, const DeviceMemory*>> peaks;
   for (const StepMemory& step : report.memory->steps) {
-    for (const DeviceMemory& memory : step.devices) {
-      auto& [peak, any] = peaks[memory.device];
-      peak = Size::larger(peak, memory.total());
-      any = &memory;
-    }
+    for (const DeviceMemory& memory : step.devices)
+      peaks[memory.device] = {Size::larger(peaks[memory.device].first, memory.total()), &memory};
   }
   std::map<DeviceId, double> busy;
   for (const StepEstimate::Load& load : report.estimate->devices) busy[load.device] = load.seconds;
@@ -92,25 +89,24 @@ std::string search_note(const optimize::Optimum& optimum) {
 
 void add_optimum(const Report& report, Document& document) {
   if (report.estimate == nullptr || report.memory == nullptr) return;
+  const optimize::Optimum& optimum = *report.optimum;
   // There was no search, and the error says what is missing.
-  if (!report.optimum->found.fits() && !report.optimum->shortfall) return;
+  if (!optimum.found.fits() && !optimum.shortfall) return;
   document.insert(document.end(), {comparison(report), devices(report)});
   Section notes{
       "",
-      {search_note(*report.optimum), fmt::format("Timed on {}.", hardware_words(*report.estimate)),
+      {search_note(optimum), fmt::format("Estimated for {}.", hardware_words(*report.estimate)),
        std::string(kTimeAssumptions)}};
-  if (const optimize::Optimum& optimum = *report.optimum;
-      optimum.has_servers && optimum.start.fits() && optimum.start.seconds < optimum.found.seconds)
-    notes.blocks.emplace_back(
-        "As it is, the step is faster, but does not keep its variables evenly on the servers.");
-  if (report.optimum->drops_requests)
-    notes.blocks.emplace_back(
+  if (optimum.has_servers && optimum.start.fits() && optimum.start.seconds < optimum.found.seconds)
+    notes.add(
+        "The current placement is faster, but spreads the variables unevenly over the servers.");
+  if (optimum.drops_requests)
+    notes.add(
         "The plan drops the file's requests for GPUs, and those that the cluster cannot meet.");
   if (!report.memory->verdict)
-    notes.blocks.emplace_back(
-        "No device has a capacity, so memory was not judged; see --gpu and --budget.");
+    notes.add("No device has a capacity, so memory was not checked; see --gpu and --budget.");
   if (report.diagnostics.errors.empty() && !report.written_plan)
-    notes.blocks.emplace_back("-o FILE writes the plan.");
+    notes.add("-o FILE writes the plan.");
   document.push_back(std::move(notes));
 }
 

@@ -56,11 +56,9 @@ std::vector<ScopeMemory> scopes_of(const Report& report, const DeviceMemory& mem
   std::vector<ScopeMemory> scopes;
   scopes.reserve(totals.size());
   for (const auto& entry : totals) scopes.push_back(entry.second);
-  std::ranges::stable_sort(scopes, [](const ScopeMemory& a, const ScopeMemory& b) {
-    return saturating_sum(a.variable_bytes, a.activation_bytes) >
-           saturating_sum(b.variable_bytes, b.activation_bytes);
+  return largest_first(std::move(scopes), [](const ScopeMemory& scope) {
+    return saturating_sum(scope.variable_bytes, scope.activation_bytes);
   });
-  return scopes;
 }
 
 void add_peak(const Report& report, const StepMemory& step, const DeviceMemory& memory,
@@ -75,11 +73,10 @@ void add_peak(const Report& report, const StepMemory& step, const DeviceMemory& 
       parts.push_back(fmt::format("{} {}", purpose_name(static_cast<Purpose>(i)),
                                   format_bytes(activity.by_purpose[i])));
     }
-    Table tensors{.titles = {">Size", "Kind", "Shape", "Largest tensors then"},
+    Table tensors{.titles = {">Size", "Kind", "Shape", "Largest live tensors"},
                   .terminal_rows = kPeakRows};
     constexpr size_t kRowsOnPage = 100;
-    for (const LiveTensor& live : activity.live) {
-      if (tensors.rows.size() == kRowsOnPage) break;
+    for (const LiveTensor& live : at_most(kRowsOnPage, activity.live)) {
       const Shape shape = shape_of(shaped, live);
       tensors.rows.push_back({format_bytes(live.bytes), std::string(purpose_name(live.purpose)),
                               shape.has_rank() ? shape.to_string() : "",
@@ -89,7 +86,7 @@ void add_peak(const Report& report, const StepMemory& step, const DeviceMemory& 
     document.push_back(
         {"Peak of " + step.step->name,
          {fmt::format("{} peaks at '{}'", device, shaped.graph().name(activity.peak_at)),
-          "Activations then: " + joined(parts), std::move(tensors)}});
+          "Activations at the peak: " + joined(parts), std::move(tensors)}});
   }
   Table scopes{.titles = {">Variables", ">Activations", "Name scope"}, .terminal_rows = kPeakRows};
   for (const ScopeMemory& scope : scopes_of(report, memory))
@@ -99,13 +96,10 @@ void add_peak(const Report& report, const StepMemory& step, const DeviceMemory& 
 }
 
 Section transfer_section(const Report& report, const StepMemory& step) {
-  std::vector<Transfer> transfers = step.transfers;
-  if (transfers.empty()) return {};
-  std::ranges::stable_sort(transfers,
-                           [](const Transfer& a, const Transfer& b) { return a.bytes > b.bytes; });
+  if (step.transfers.empty()) return {};
   const Cluster& cluster = report.placer->cluster;
   Table table{.titles = {"From", "To", ">Each step", ">Tensors"}, .terminal_rows = kPeakRows};
-  for (const Transfer& transfer : transfers) {
+  for (const Transfer& transfer : largest_first(step.transfers, &Transfer::bytes)) {
     table.rows.push_back({cluster.short_name(transfer.from), cluster.short_name(transfer.to),
                           format_bytes(transfer.bytes) + (transfer.unknown_tensors > 0 ? "+" : ""),
                           format_count(transfer.tensors)});

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
-#include <unordered_map>
 
 #include "analysis/placement/reasons.h"
 #include "base/quantities.h"
@@ -26,31 +25,23 @@ class Tally {
   };
 
   void add(const Report& report, NodeId node) {
-    Entry& entry =
-        report.placement != nullptr
-            ? by_device_.try_emplace(report.placement->device(node), Entry{node}).first->second
-            : by_request_.try_emplace(report.requests->nodes[node].device, Entry{node})
-                  .first->second;
-    ++entry.nodes;
+    Entry& entry = report.placement != nullptr ? by_device_[report.placement->device(node)]
+                                               : by_request_[report.requests->nodes[node].device];
+    if (entry.nodes++ == 0) entry.example = node;
     if (report.graph().is_variable(node)) ++entry.variables;
-    ++total_;
   }
-
-  int64_t total() const { return total_; }
 
   std::vector<Entry> entries() const {
     std::vector<Entry> result;
     result.reserve(by_device_.size() + by_request_.size());
-    for (const auto& entry : std::map<DeviceId, Entry>(by_device_.begin(), by_device_.end()))
-      result.push_back(entry.second);
+    for (const auto& entry : by_device_) result.push_back(entry.second);
     for (const auto& entry : by_request_) result.push_back(entry.second);
     return result;
   }
 
  private:
-  std::unordered_map<DeviceId, Entry> by_device_;
+  std::map<DeviceId, Entry> by_device_;
   std::map<DeviceSpec, Entry> by_request_;
-  int64_t total_ = 0;
 };
 
 }  // namespace
@@ -81,9 +72,7 @@ Section device_section(const Report& report) {
                           format_count(entry.variables)});
   }
   Section section{"Devices", {table}};
-  if (const std::string note = off_request_note(report); !note.empty()) {
-    section.blocks.emplace_back(note);
-  }
+  section.add(off_request_note(report));
   return section;
 }
 
@@ -108,12 +97,9 @@ Section scope_section(const Report& report) {
                     [&](int32_t a, int32_t b) {
                       return std::pair(sizes[b], names[a]) < std::pair(sizes[a], names[b]);
                     });
-  std::vector<std::pair<std::string_view, Tally>> scopes(shown);
+  std::vector<Tally> rows(shown);
   std::vector<Tally*> tallies(names.size());
-  for (size_t row = 0; row < shown; ++row) {
-    scopes[row].first = names[largest[row]];
-    tallies[largest[row]] = &scopes[row].second;
-  }
+  for (size_t row = 0; row < shown; ++row) tallies[largest[row]] = &rows[row];
   for (NodeId node = 0; node < graph.size(); ++node) {
     if (Tally* tally = tallies[scope_of[node]]) tally->add(report, node);
   }
@@ -121,16 +107,14 @@ Section scope_section(const Report& report) {
   Table table{.titles = {"Name scope", ">Nodes", location_title(report)},
               .terminal_rows = kTerminalRows,
               .unlisted_rows = largest.size() - shown};
-  for (const auto& [scope, tally] : scopes) {
-    std::vector<Tally::Entry> entries = tally.entries();
-    std::ranges::stable_sort(entries,
-                             [](const auto& a, const auto& b) { return a.nodes > b.nodes; });
+  for (const int32_t scope : at_most(shown, largest)) {
+    const auto entries = largest_first(tallies[scope]->entries(), &Tally::Entry::nodes);
     std::vector<std::string> places;
     for (const Tally::Entry& entry : entries) {
       places.push_back(location(report, entry.example));
       if (entries.size() > 1) places.back() += fmt::format(" ({})", format_count(entry.nodes));
     }
-    table.rows.push_back({std::string(scope), format_count(tally.total()), listed(places)});
+    table.rows.push_back({std::string(names[scope]), format_count(sizes[scope]), listed(places)});
   }
   return {"Name scopes", {table}};
 }
@@ -160,8 +144,7 @@ std::string off_request_note(const Report& report) {
       nodes.push_back(node);
   }
   if (nodes.empty()) return {};
-  return fmt::format("Not on the device requested: {}, such as '{}'",
-                     counted(static_cast<int64_t>(nodes.size()), "node"),
+  return fmt::format("Not on the device requested: {}, such as '{}'", counted(nodes.size(), "node"),
                      report.graph().name(nodes[0]));
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <utility>
 
 #include "base/quantities.h"
 #include "base/text.h"
@@ -38,9 +39,8 @@ std::string size_cell(const Workload& workload) {
 
 std::string roofline_text(const replay::Roofline& roofline) {
   std::vector<std::string> parts;
-  for (const auto& [element, rate] : roofline.flops) {
+  for (const auto& [element, rate] : roofline.flops)
     parts.push_back(fmt::format("{} GFLOP/s in {}", giga(rate), replay::name_of(element)));
-  }
   for (const auto& [rate, what] : {std::pair(roofline.copy_bytes, "copying"),
                                    std::pair(roofline.upload_bytes, "from the host"),
                                    std::pair(roofline.download_bytes, "to the host")}) {
@@ -49,184 +49,136 @@ std::string roofline_text(const replay::Roofline& roofline) {
   return joined(parts);
 }
 
-class ReplaySections {
- public:
-  ReplaySections(const Replay& replay, bool details)
-      : replay_(replay), totals_(replay), details_(details) {}
-
-  Section kernels() const {
-    Section section{"Kernels"};
-    for (const replay::Processor& each : replay_.processors) {
-      section.blocks.emplace_back(fmt::format(
-          "{} {} ({})",
-          section.blocks.empty() ? fmt::format("Kernels of '{}' on", replay_.step->name) : "and on",
-          each.backend, each.hardware));
-      const std::string roofline = roofline_text(each.roofline);
-      if (details_ && !roofline.empty()) section.blocks.emplace_back("Roofline: " + roofline);
-    }
-    if (replay_.kernels.empty()) {
-      section.blocks.emplace_back("None could be replayed.");
-    } else {
-      section.blocks.emplace_back(kernel_table());
-      section.blocks.emplace_back(outcome());
-      if (details_) add_notes(section);
-    }
-    if (!replay_.fallback_reason.empty()) {
-      section.blocks.emplace_back(
-          fmt::format("Fell back to the CPU: {}.", replay_.fallback_reason));
-    }
-    return section;
-  }
-
-  Section by_op() const {
-    Table table{.titles = {"Op", ">Calls", ">Time", ">Share"}, .terminal_rows = kTerminalRows};
-    for (const replay::Total& total : totals_.by_op)
-      add_total({std::string(total.op)}, total, table);
-    return table.rows.empty() ? Section() : Section{"Time by op", {table}};
-  }
-
-  Section by_device() const {
-    Table table{.titles = {"Placed on", "Ran on", ">Calls", ">Time", ">Share"},
-                .terminal_rows = kTerminalRows};
-    for (const replay::Total& total : totals_.by_device) {
-      add_total({total.device == kNoDevice ? "(none)" : replay_.cluster->short_name(total.device),
-                 total.backend},
-                total, table);
-    }
-    return table.rows.empty() ? Section() : Section{"Time by device", {table}};
-  }
-
-  Section skipped() const {
-    struct Row {
-      int64_t nodes = 0;
-      std::vector<std::string> ops;
+Table kernel_table(const Replay& run, const replay::Totals& totals, bool details) {
+  const auto rank = [](const Workload* w) {
+    return w->is_verified() ? w->step_seconds() : INFINITY;
+  };
+  Table table{.terminal_rows = run.top == SIZE_MAX ? 2 * kTerminalRows : run.top};
+  for (const Workload* workload : largest_first(pointers_to(run.kernels), rank)) {
+    std::vector<std::string>& row = table.rows.emplace_back();
+    const auto add = [&](std::string_view title, std::string_view cell) {
+      if (table.rows.size() == 1) table.titles.push_back(title);
+      row.emplace_back(cell);
     };
-    std::map<std::string_view, Row> by_reason;
-    for (const replay::Skipped& entry : replay_.skipped) {
-      Row& row = by_reason[entry.reason];
-      row.nodes += static_cast<int64_t>(entry.nodes.size());
-      row.ops.emplace_back(entry.op);
-    }
-    if (by_reason.empty()) return {};
-    Table table{.titles = {"Skipped because", ">Nodes", "Ops"}, .terminal_rows = kTerminalRows};
-    for (const auto& [reason, row] : by_reason) {
-      table.rows.push_back({std::string(reason), format_count(row.nodes), listed(row.ops)});
-    }
-    return {"Not replayed", {table}};
-  }
-
- private:
-  void add_total(std::vector<std::string> row, const replay::Total& total, Table& table) const {
-    row.insert(row.end(), {format_count(total.calls), format_seconds(total.seconds),
-                           percent(totals_.share_of_step(total.seconds), 1)});
-    table.rows.push_back(std::move(row));
-  }
-
-  // Each column's title and cell, so that the two cannot part.
-  std::vector<std::pair<std::string_view, std::string>> cells(const Workload& workload) const {
-    const replay::Timing& timing = workload.measurement.timing;
-    const replay::Rates rates = replay::rates_of(replay_, workload);
     const auto if_timed = [&](const std::string& text) {
-      return workload.is_verified() ? text : "-";
+      return workload->is_verified() ? text : "-";
     };
-    std::vector<std::pair<std::string_view, std::string>> row = {{"Op", std::string(workload.op)},
-                                                                 {"Size", size_cell(workload)}};
-    if (replay_.processors.size() > 1) row.emplace_back("On", replay_.processor(workload).backend);
-    row.emplace_back(">Calls",
-                     format_count(workload.calls) + (workload.has_known_calls ? "" : "+"));
-    row.emplace_back(">Per call",
-                     workload.is_verified() ? format_seconds(timing.median_seconds) : "WRONG");
-    if (replay_.baseline != nullptr) {
-      const double before = workload.baseline_seconds.value_or(0);
-      row.emplace_back(
-          ">Change",
+    const replay::Timing& timing = workload->measurement.timing;
+    add("Op", workload->op);
+    add("Size", size_cell(*workload));
+    if (run.processors.size() > 1) add("On", run.processor(*workload).backend);
+    add(">Calls", format_count(workload->calls) + (workload->has_known_calls ? "" : "+"));
+    add(">Per call", workload->is_verified() ? format_seconds(timing.median_seconds) : "WRONG");
+    if (run.baseline != nullptr) {
+      const double before = workload->baseline_seconds.value_or(0);
+      add(">Change",
           before > 0 ? fmt::format("{:+.0f}%", 100 * (timing.median_seconds / before - 1)) : "-");
     }
-    if (details_) {
-      row.emplace_back(">Spread", if_timed(percent(timing.spread)));
-      row.emplace_back("Samples",
-                       if_timed(fmt::format("{:>3} {}", timing.samples, stop_name(timing.stop))));
+    if (details) {
+      add(">Spread", if_timed(percent(timing.spread)));
+      add("Samples", if_timed(fmt::format("{:>3} {}", timing.samples, stop_name(timing.stop))));
     }
-    row.emplace_back(">Share",
-                     if_timed(percent(totals_.share_of_step(workload.step_seconds()), 1)));
-    row.emplace_back(">GFLOP/s", giga(rates.flops_per_second));
-    row.emplace_back(">GB/s", giga(rates.bytes_per_second));
-    row.emplace_back(">Roof", percent(rates.roofline_share));
-    return row;
+    add(">Share", if_timed(percent(totals.share_of_step(workload->step_seconds()), 1)));
+    const replay::Rates rates = replay::rates_of(run, *workload);
+    add(">GFLOP/s", giga(rates.flops_per_second));
+    add(">GB/s", giga(rates.bytes_per_second));
+    add(">Roof", percent(rates.roofline_share));
   }
+  return table;
+}
 
-  Table kernel_table() const {
-    std::vector<const Workload*> sorted;
-    sorted.reserve(replay_.kernels.size());
-    for (const Workload& workload : replay_.kernels) sorted.push_back(&workload);
-    const auto rank = [](const Workload* w) {
-      return w->is_verified() ? w->step_seconds() : INFINITY;
-    };
-    std::ranges::stable_sort(
-        sorted, [&](const Workload* a, const Workload* b) { return rank(a) > rank(b); });
-    Table table{.terminal_rows = replay_.top == SIZE_MAX ? 2 * kTerminalRows : replay_.top};
-    for (const auto& [title, cell] : cells(*sorted[0])) table.titles.push_back(title);
-    for (const Workload* workload : sorted) {
-      std::vector<std::string>& row = table.rows.emplace_back();
-      for (auto& [title, cell] : cells(*workload)) row.push_back(std::move(cell));
-    }
-    return table;
+std::string coverage_line(const Replay& run, const replay::Totals& totals) {
+  const size_t verified = std::ranges::count_if(run.kernels, &Workload::is_verified);
+  const size_t wrong = run.kernels.size() - verified;
+  // Only all of it is 100%.
+  const double share = std::floor(1000 * run.known_share.value_or(0)) / 1000;
+  return fmt::format(
+      "{} verified{}. They take {} of each step, and are {} of its estimated cost{}.",
+      counted(verified, "kernel"), wrong > 0 ? fmt::format(", {} wrong", wrong) : "",
+      format_seconds(totals.seconds), percent(run.skipped.empty() ? 1 : std::min(share, 0.999), 1),
+      run.unknown_nodes > 0 ? ", without " + counted(run.unknown_nodes, "node") + " of unknown cost"
+                            : "");
+}
+
+void add_timing_notes(const Replay& run, Section& section) {
+  const auto count = [&](auto test) { return std::ranges::count_if(run.kernels, test); };
+  const int64_t converted = count([](const Workload& w) { return w.measurement.converts_layout; });
+  section.add(fmt::format("Medians with cold caches. {}",
+                          converted > 0 ? fmt::format("Layout conversion is not counted ({}).",
+                                                      counted(converted, "kernel"))
+                                        : "No kernel needed a layout conversion."));
+  if (count([&](const Workload& w) { return rates_of(run, w).roofline_share > 1.1; }) > 0)
+    section.add("Roof can exceed 100% when a kernel writes in place or its writes stay in cache.");
+  if (count([](const Workload& w) { return w.measurement.operations_saved > 0; }) > 0)
+    section.add("Winograd convolutions skip operations that GFLOP/s counts and Roof does not.");
+  if (count([](const Workload& w) { return !w.has_known_calls; }) > 0)
+    section.add("+ marks a loop of unknown length; --iterations gives it one.");
+}
+
+Section kernel_section(const Replay& run, const replay::Totals& totals, bool details) {
+  Section section{"Kernels"};
+  std::string start = fmt::format("Kernels of '{}' on", run.step->name);
+  for (const replay::Processor& each : run.processors) {
+    section.add(
+        fmt::format("{} {} ({})", std::exchange(start, "and on"), each.backend, each.hardware));
+    const std::string roofline = roofline_text(each.roofline);
+    if (details && !roofline.empty()) section.add("Roofline: " + roofline);
   }
-
-  template <class Test>
-  int64_t count_kernels(const Test& test) const {
-    return std::ranges::count_if(replay_.kernels, test);
+  if (run.kernels.empty()) {
+    section.add("None could be replayed.");
+  } else {
+    section.add(kernel_table(run, totals, details));
+    section.add(coverage_line(run, totals));
+    if (details) add_timing_notes(run, section);
   }
+  if (!run.fallback_reason.empty())
+    section.add(fmt::format("Fell back to the CPU: {}.", run.fallback_reason));
+  return section;
+}
 
-  std::string outcome() const {
-    const int64_t verified = count_kernels([](const Workload& w) { return w.is_verified(); });
-    const int64_t wrong = static_cast<int64_t>(replay_.kernels.size()) - verified;
-    // Only all of it is 100%.
-    const double share = std::floor(1000 * replay_.known_share.value_or(0)) / 1000;
-    return fmt::format(
-        "{} verified{}. They take {} of each step, and are {} of its estimated cost{}.",
-        counted(verified, "kernel"), wrong > 0 ? fmt::format(", {} wrong", wrong) : "",
-        format_seconds(totals_.seconds),
-        percent(replay_.skipped.empty() ? 1 : std::min(share, 0.999), 1),
-        replay_.unknown_nodes > 0
-            ? fmt::format(", without {} of unknown cost", counted(replay_.unknown_nodes, "node"))
-            : "");
+void add_totals(const Replay& run, const replay::Totals& totals, Document& document) {
+  if (totals.by_op.empty()) return;
+  const auto add = [&](Table& table, std::vector<std::string> row, const replay::Total& total) {
+    row.insert(row.end(), {format_count(total.calls), format_seconds(total.seconds),
+                           percent(totals.share_of_step(total.seconds), 1)});
+    table.rows.push_back(std::move(row));
+  };
+  Table ops{.titles = {"Op", ">Calls", ">Time", ">Share"}, .terminal_rows = kTerminalRows};
+  for (const replay::Total& total : totals.by_op) add(ops, {std::string(total.op)}, total);
+  Table devices{.titles = {"Placed on", "Ran on", ">Calls", ">Time", ">Share"},
+                .terminal_rows = kTerminalRows};
+  for (const replay::Total& total : totals.by_device) {
+    const auto name = total.device == kNoDevice ? "(none)" : run.cluster->short_name(total.device);
+    add(devices, {name, total.backend}, total);
   }
+  document.insert(document.end(), {{"Time by op", {ops}}, {"Time by device", {devices}}});
+}
 
-  void add_notes(Section& section) const {
-    const int64_t converted =
-        count_kernels([](const Workload& w) { return w.measurement.converts_layout; });
-    section.blocks.emplace_back(fmt::format(
-        "Medians with cold caches. {}",
-        converted > 0
-            ? fmt::format("Layout conversion is not counted ({}).", counted(converted, "kernel"))
-            : "No kernel needed a layout conversion."));
-    if (count_kernels(
-            [&](const Workload& w) { return rates_of(replay_, w).roofline_share > 1.1; }) > 0) {
-      section.blocks.emplace_back(
-          "Roof passes 100% where writes are in place, or stay in the cache.");
-    }
-    if (count_kernels([](const Workload& w) { return w.measurement.operations_saved > 0; }) > 0) {
-      section.blocks.emplace_back(
-          "Winograd convolutions skip operations that GFLOP/s counts and Roof does not.");
-    }
-    if (count_kernels([](const Workload& w) { return !w.has_known_calls; }) > 0) {
-      section.blocks.emplace_back("+ marks a loop of unknown length; --iterations gives it one.");
-    }
+Section skipped_section(const Replay& run) {
+  if (run.skipped.empty()) return {};
+  struct Row {
+    size_t nodes = 0;
+    std::vector<std::string> ops;
+  };
+  std::map<std::string, Row> by_reason;
+  for (const replay::Skipped& entry : run.skipped) {
+    by_reason[entry.reason].nodes += entry.nodes.size();
+    by_reason[entry.reason].ops.emplace_back(entry.op);
   }
-
-  const Replay& replay_;
-  replay::Totals totals_;
-  bool details_;
-};
+  Table table{.titles = {"Skipped because", ">Nodes", "Ops"}, .terminal_rows = kTerminalRows};
+  for (const auto& [reason, row] : by_reason)
+    table.rows.push_back({reason, format_count(row.nodes), listed(row.ops)});
+  return {"Not replayed", {table}};
+}
 
 }  // namespace
 
 void add_replay(const Report& report, bool details, Document& document) {
-  const ReplaySections sections(*report.replay, details);
-  document.push_back(sections.kernels());
-  if (details) document.insert(document.end(), {sections.by_op(), sections.by_device()});
-  if (details || report.replay->kernels.empty()) document.push_back(sections.skipped());
+  const Replay& run = *report.replay;
+  const replay::Totals totals(run);
+  document.push_back(kernel_section(run, totals, details));
+  if (details) add_totals(run, totals, document);
+  if (details || run.kernels.empty()) document.push_back(skipped_section(run));
 }
 
 }  // namespace graphplace::report

@@ -27,6 +27,9 @@ std::string check_verdict(const check::Check& check);
 std::string diff_verdict(const diff::Diff& diff);
 // "12.30 ms -> 10.00 ms (-18.7%)", or one time if both are the same.
 std::string time_change(const diff::Diff& diff);
+// In bytes, up or down; 0 if it is not known.
+int64_t magnitude(const diff::SizeChange& change);
+bool is_exact(const diff::SizeChange& change);
 
 // Where the node is, or before placement where it asks to be.
 std::string location(const Report& report, NodeId node);
@@ -90,5 +93,10 @@ void add_optimum(const Report& report, Document& document);
 
 // With `details`: every figure of each kernel, the totals and what was skipped.
 void add_replay(const Report& report, bool details, Document& document);
+
+// "2 clones, each with 32 of a batch of 64". Empty without a deployment.
+std::string deployment_line(const Report& report);
+// Empty for a node that the rewrite has kept.
+std::string derivation_line(const Model& model, NodeId node);
 
 }  // namespace graphplace::report

@@ -13,94 +13,62 @@ using Timed = StepEstimate::Activity;
 
 constexpr size_t kLongestShown = 5;
 
-class SimulationWriter {
- public:
-  explicit SimulationWriter(const Report& report)
-      : graph_(report.shaped->graph()), estimate_(*report.estimate) {}
+std::string time_cell(const Timed& activity) {
+  return format_seconds(activity.seconds) + (activity.is_known ? "" : "+");
+}
 
-  Section devices() const {
-    std::vector<StepEstimate::Load> loads = estimate_.devices;
-    if (loads.size() > kTerminalRows) {
-      std::ranges::stable_sort(loads,
-                               [](const auto& a, const auto& b) { return a.seconds > b.seconds; });
-    }
-    Table table{.titles = {"Device", ">Kernels", ">Busy", ">Share"},
-                .terminal_rows = kTerminalRows};
-    for (const StepEstimate::Load& load : loads) {
-      table.rows.push_back({name(load.device), format_count(rounded(load.calls)),
-                            format_seconds(load.seconds) + (estimate_.seconds() ? "" : "+"),
-                            share(load.seconds)});
-    }
-    Section section{
-        "Step time",
-        {fmt::format(
-            "Step '{}' (from {}){}: {}", estimate_.step->name, estimate_.step->found_by,
-            estimate_.replicate ? fmt::format(", on each task of '{}'", *estimate_.replicate) : "",
-            time_words(estimate_))}};
-    if (!table.rows.empty()) section.blocks.emplace_back(std::move(table));
-    return section;
-  }
+std::string step_share(const StepEstimate& estimate, double seconds) {
+  return fmt::format("{:.1f}%", seconds > 0 ? 100 * seconds / estimate.known_seconds : 0);
+}
 
-  Section critical_path() const {
-    std::vector<Timed> longest = estimate_.critical_path;
-    if (longest.empty()) return {};
-    std::ranges::stable_sort(longest,
-                             [](const Timed& a, const Timed& b) { return a.seconds > b.seconds; });
-    Table table = table_of({">Time", ">Share", ">Calls", "Where", "Longest on it"}, longest);
-    for (size_t i = 0; i < table.rows.size(); ++i) {
-      const Timed& each = longest[i];
-      table.rows[i] = {
-          time_of(each), share(each.seconds), format_count(rounded(each.calls)),
-          each.is_kernel() ? name(each.from) : name(each.from) + " -> " + name(each.to),
-          activity_name(graph_, each)};
-    }
-    const double sending = estimate_.critical_transfer_seconds();
-    return {"Critical path",
-            {fmt::format("The critical path is {} kernels and {} transfers.",
-                         share(estimate_.known_seconds - sending), share(sending)),
-             std::move(table)}};
+Section load_section(const StepEstimate& estimate, const Cluster& cluster) {
+  std::vector<StepEstimate::Load> loads = estimate.devices;
+  if (loads.size() > kTerminalRows) loads = largest_first(loads, &StepEstimate::Load::seconds);
+  Table table{.titles = {"Device", ">Kernels", ">Busy", ">Share"}, .terminal_rows = kTerminalRows};
+  for (const StepEstimate::Load& load : loads) {
+    table.rows.push_back({cluster.short_name(load.device), format_count(rounded(load.calls)),
+                          format_seconds(load.seconds) + (estimate.seconds() ? "" : "+"),
+                          step_share(estimate, load.seconds)});
   }
+  std::string step =
+      fmt::format("Step '{}' (from {})", estimate.step->name, estimate.step->found_by);
+  if (estimate.replicate) step += fmt::format(", on each task of '{}'", *estimate.replicate);
+  Section section{"Step time", {step + ": " + time_words(estimate)}};
+  if (!table.rows.empty()) section.add(std::move(table));
+  return section;
+}
 
-  Section transfers() const {
-    const std::vector<Timed>& all = estimate_.transfers;
-    if (all.empty()) return {};
-    Table table =
-        table_of({">Time", ">Size", ">Calls", "From", "To", "Link", "Costliest transfers"}, all);
-    for (size_t i = 0; i < table.rows.size(); ++i) {
-      const Timed& each = all[i];
-      table.rows[i] = {time_of(each),
-                       each.is_known ? format_bytes(rounded(each.bytes)) : "?",
-                       format_count(rounded(each.calls)),
-                       name(each.from),
-                       name(each.to),
-                       std::string(medium_name(each.medium)),
-                       activity_name(graph_, each)};
-    }
-    return {"Transfers", {std::move(table)}};
+Section critical_path(const StepEstimate& estimate, const Cluster& cluster, const Graph& graph) {
+  const std::vector<Timed> longest = largest_first(estimate.critical_path, &Timed::seconds);
+  if (longest.empty()) return {};
+  Table table{.titles = {">Time", ">Share", ">Calls", "Where", "Slowest on the path"}};
+  for (const Timed& each : at_most(kLongestShown, longest)) {
+    const std::string to = each.is_kernel() ? "" : " -> " + cluster.short_name(each.to);
+    table.rows.push_back({time_cell(each), step_share(estimate, each.seconds),
+                          format_count(rounded(each.calls)), cluster.short_name(each.from) + to,
+                          activity_name(graph, each)});
   }
+  table.unlisted_rows = longest.size() - table.rows.size();
+  const double sending = estimate.critical_transfer_seconds();
+  return {"Critical path",
+          {fmt::format("The critical path is {} kernels and {} transfers.",
+                       step_share(estimate, estimate.known_seconds - sending),
+                       step_share(estimate, sending)),
+           std::move(table)}};
+}
 
- private:
-  static std::string time_of(const Timed& activity) {
-    return format_seconds(activity.seconds) + (activity.is_known ? "" : "+");
+Section slow_transfers(const StepEstimate& estimate, const Cluster& cluster, const Graph& graph) {
+  if (estimate.transfers.empty()) return {};
+  Table table{.titles = {">Time", ">Size", ">Calls", "From", "To", "Link", "Costliest transfers"}};
+  for (const Timed& each : at_most(kLongestShown, estimate.transfers)) {
+    table.rows.push_back({time_cell(each), each.is_known ? format_bytes(rounded(each.bytes)) : "?",
+                          format_count(rounded(each.calls)), cluster.short_name(each.from),
+                          cluster.short_name(each.to), std::string(medium_name(each.medium)),
+                          activity_name(graph, each)});
   }
-
-  static Table table_of(std::vector<std::string_view> titles, const std::vector<Timed>& all) {
-    Table table{.titles = std::move(titles)};
-    table.rows.resize(std::min(all.size(), kLongestShown));
-    table.unlisted_rows = all.size() - table.rows.size();
-    return table;
-  }
-
-  std::string name(DeviceId device) const {
-    return estimate_.machine->cluster().short_name(device);
-  }
-  std::string share(double seconds) const {
-    return fmt::format("{:.1f}%", seconds > 0 ? 100 * seconds / estimate_.known_seconds : 0);
-  }
-
-  const Graph& graph_;
-  const StepEstimate& estimate_;
-};
+  table.unlisted_rows = estimate.transfers.size() - table.rows.size();
+  return {"Transfers", {std::move(table)}};
+}
 
 }  // namespace
 
@@ -117,7 +85,7 @@ std::vector<Machine::Kind> hardware_in_use(const StepEstimate& estimate) {
     if (std::ranges::count(kinds, kind) == 0) kinds.push_back(kind);
   }
   if (kinds.empty()) kinds.push_back(estimate.machine->kinds().back());
-  std::ranges::stable_partition(kinds, [](const auto& kind) { return kind.is_gpu; });
+  std::ranges::stable_partition(kinds, &Machine::Kind::is_gpu);
   return kinds;
 }
 
@@ -146,14 +114,15 @@ std::string activity_name(const Graph& graph, const Timed& activity) {
 
 void add_simulation(const Report& report, Document& document) {
   if (report.estimate == nullptr) return;
-  const SimulationWriter writer(report);
-  document.insert(document.end(), {writer.devices(), writer.critical_path(), writer.transfers()});
-  Section notes{"",
-                {fmt::format("Timed on {}.", hardware_words(*report.estimate)),
-                 std::string(kTimeAssumptions)}};
-  if (report.estimate->chooses_branches)
-    notes.blocks.emplace_back("Where data picks a branch, the costliest is taken.");
-  document.push_back(std::move(notes));
+  const StepEstimate& estimate = *report.estimate;
+  const Cluster& cluster = estimate.machine->cluster();
+  document.push_back(load_section(estimate, cluster));
+  document.push_back(critical_path(estimate, cluster, report.shaped->graph()));
+  document.push_back(slow_transfers(estimate, cluster, report.shaped->graph()));
+  document.push_back(
+      {"", {"Estimated for " + hardware_words(estimate) + ".", std::string(kTimeAssumptions)}});
+  if (estimate.chooses_branches)
+    document.back().add("Where a branch depends on the data, the costliest one is counted.");
 }
 
 }  // namespace graphplace::report

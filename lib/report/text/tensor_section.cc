@@ -34,7 +34,7 @@ Section tensor_section(const Report& report) {
     if (shaped.shape(tensor).is_known()) ++known;
   }
   const std::string total = fmt::format("Fully known: {} of {}.", format_count(known),
-                                        counted(static_cast<int64_t>(table.rows.size()), "shape"));
+                                        counted(table.rows.size(), "shape"));
   return {"Tensors", {std::move(table), total}};
 }
 

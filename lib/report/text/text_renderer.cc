@@ -5,6 +5,7 @@
 
 #include "base/quantities.h"
 #include "base/text.h"
+#include "report/lists.h"
 #include "report/text/document.h"
 
 namespace graphplace::report {
@@ -16,13 +17,9 @@ size_t width_of(std::string_view text) {
 
 void render_table(const Table& table, std::string& out) {
   const size_t shown = std::min(table.rows.size(), table.terminal_rows);
-  std::vector<std::vector<std::string>> lines(shown + 1);
-  for (const std::string_view title : table.titles) {
-    lines[0].emplace_back(title.substr(title.starts_with('>') ? 1 : 0));
-  }
-  for (size_t row = 0; row < shown; ++row) {
-    for (const std::string& cell : table.rows[row]) lines[row + 1].push_back(inert(cell));
-  }
+  std::vector<std::vector<std::string>> lines(1);
+  for (size_t i = 0; i < table.titles.size(); ++i) lines[0].emplace_back(table.title(i));
+  for (const auto& row : at_most(shown, table.rows)) lines.push_back(mapped(row, inert));
   // One very long name should not push every row off the screen.
   constexpr size_t kWidestColumn = 60;
   std::vector<size_t> widths(table.titles.size());
@@ -34,16 +31,12 @@ void render_table(const Table& table, std::string& out) {
   for (const auto& line : lines) {
     for (size_t i = 0; i < line.size(); ++i) {
       const std::string padding(widths[i] - std::min(widths[i], width_of(line[i])), ' ');
-      out.append("  ").append(table.titles[i].starts_with('>') ? padding + line[i]
-                                                               : line[i] + padding);
+      out.append("  ").append(table.is_number(i) ? padding + line[i] : line[i] + padding);
     }
     out.erase(out.find_last_not_of(' ') + 1).append("\n");
   }
-  if (shown < table.rows.size()) {
-    out += "  and " +
-           format_count(static_cast<int64_t>(table.rows.size() + table.unlisted_rows - shown)) +
-           " more\n";
-  }
+  if (shown < table.rows.size())
+    out += "  and " + format_count(table.rows_after(shown)) + " more\n";
 }
 
 void render_item(const Item& item, bool in_colour, std::string& out) {

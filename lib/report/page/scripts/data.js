@@ -1,4 +1,4 @@
-// The embedded data. page_data.h and audit_data.h write it.
+// The embedded data. page_data.h writes it.
 
 /**
  * @typedef {{least: number, most: number?}} Size

@@ -1,6 +1,6 @@
 // The name and the colour of each device, which are the same all over the page.
 
-// As many as palette.h has.
+// As many as report.h has.
 const DEVICE_COLOURS = 8;
 
 /** @param {number} device */
