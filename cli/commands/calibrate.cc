@@ -5,8 +5,8 @@
 #include "base/text.h"
 #include "command.h"
 #include "progress_bar.h"
-#include "replay/calibrate.h"
-#include "replay/engine/backend.h"
+#include "replay/engine/module.h"
+#include "replay/processor.h"
 
 namespace graphplace::cli {
 namespace {

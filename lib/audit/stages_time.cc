@@ -8,7 +8,7 @@
 #include "audit/stages.h"
 #include "base/quantities.h"
 #include "replay/common/stopwatch.h"
-#include "replay/engine/backend.h"
+#include "replay/engine/module.h"
 
 namespace graphplace {
 

@@ -6,7 +6,7 @@
 #include "base/json/value.h"
 #include "graphplace/error.h"
 #include "replay/common/conventions.h"
-#include "replay/size_text.h"
+#include "replay/selection.h"
 
 namespace graphplace::replay {
 namespace {
@@ -91,13 +91,6 @@ const Baseline::Entry* Baseline::find(const Workload& workload, const std::strin
   }
   const auto same = by_size_.find({std::string(workload.op), size, dtype, backend});
   return same != by_size_.end() ? &entries_[same->second] : resized;
-}
-
-bool is_slower(const Timing& now, const Baseline::Entry& before, double tolerance, double drift) {
-  // Where a small kernel's buffers happen to lie moves its time by this much.
-  constexpr double kJitterSeconds = 5e-6;
-  const double noise = std::min(now.spread + before.spread, 1.0);
-  return now.median_seconds > drift * before.seconds * (1 + tolerance + noise) + kJitterSeconds;
 }
 
 }  // namespace graphplace::replay

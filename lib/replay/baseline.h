@@ -42,8 +42,4 @@ class Baseline {
   std::map<std::tuple<std::string, std::string, std::string, std::string>, size_t> by_size_;
 };
 
-// Whether noise cannot explain how much longer a call now takes. `tolerance` is a fraction, and
-// `drift` is how many times as slow the machine itself is.
-bool is_slower(const Timing& now, const Baseline::Entry& before, double tolerance, double drift);
-
 }  // namespace graphplace::replay

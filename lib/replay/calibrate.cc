@@ -1,9 +1,8 @@
-#include "replay/calibrate.h"
-
 #include <algorithm>
 #include <vector>
 
 #include "graphplace/error.h"
+#include "replay/processor.h"
 
 namespace graphplace::replay {
 namespace {
@@ -15,7 +14,7 @@ struct Probe {
   double amount;
 };
 
-Probe product(int64_t m, int64_t k, int64_t n) {
+Probe matmul_probe(int64_t m, int64_t k, int64_t n) {
   return {&Efficiency::products,
           {{.family = Family::matmul, .matmul = {1, m, k, n}}},
           static_cast<double>(2 * m * k * n)};
@@ -51,8 +50,9 @@ Task sum_of(int64_t elements) {
 
 // A GPU needs `scale` times the work to be kept busy.
 std::vector<Probe> probes_for(int64_t scale) {
-  std::vector<Probe> probes = {product(1024 * scale, 1024, 1024), product(4096 * scale, 256, 1024),
-                               product(128 * scale, 2048, 4096)};
+  std::vector<Probe> probes = {matmul_probe(1024 * scale, 1024, 1024),
+                               matmul_probe(4096 * scale, 256, 1024),
+                               matmul_probe(128 * scale, 2048, 4096)};
   for (const Convolution& layer : {Convolution{16 * scale, 28, 256, 128, 1, 1},
                                    {16 * scale, 56, 32, 64, 5, 2},
                                    {16 * scale, 28, 128, 128, 3, 1},
@@ -88,7 +88,7 @@ Hardware calibrate(Processor processor, const std::function<void(size_t, size_t)
   };
   const auto seconds_of = [&](const Task& task) {
     const Measurement measured = processor.measure(task, kSampling);
-    if (measured.outcome != Outcome::verified) throw fail(measured.detail);
+    if (measured.status != KernelStatus::verified) throw fail(measured.detail);
     return measured.timing.median_seconds;
   };
   processor.measure_bandwidth(kSampling);

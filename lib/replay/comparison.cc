@@ -5,11 +5,38 @@
 #include <algorithm>
 
 #include "base/quantities.h"
-#include "replay/kernel_errors.h"
-#include "replay/time_budget.h"
+#include "replay/selection.h"
 
 namespace graphplace::replay {
 namespace {
+
+std::vector<std::string> node_names(const Workload& workload, const Graph& graph) {
+  std::vector<std::string> names;
+  names.reserve(workload.nodes.size());
+  for (const NodeId node : workload.nodes) names.emplace_back(graph.name(node));
+  return names;
+}
+
+Diagnostic slowdown(const Workload& workload, const Baseline::Entry& before, const Graph& graph) {
+  const std::string size = size_text(workload.task);
+  const bool is_resized = !before.size.empty() && before.size != size;
+  return {.code = "slower_than_baseline",
+          .nodes = node_names(workload, graph),
+          .message =
+              fmt::format("{} {} takes {}, and took {}{}", workload.op, size,
+                          format_seconds(workload.call_seconds()), format_seconds(before.seconds),
+                          is_resized ? " as " + before.size : ""),
+          .fix = "if that is intended, save a new baseline; on a noisy machine, raise --tolerance"};
+}
+
+// Whether noise cannot explain how much longer a call now takes. `tolerance` is a fraction, and
+// `drift` is how many times as slow the machine itself is.
+bool is_slower(const Timing& now, const Baseline::Entry& before, double tolerance, double drift) {
+  // Where a small kernel's buffers happen to lie moves its time by this much.
+  constexpr double kJitterSeconds = 5e-6;
+  const double noise = std::min(now.spread + before.spread, 1.0);
+  return now.median_seconds > drift * before.seconds * (1 + tolerance + noise) + kJitterSeconds;
+}
 
 class Comparison {
  public:
@@ -37,7 +64,7 @@ class Comparison {
       std::erase_if(suspects, [&](const auto& suspect) {
         const auto& [workload, before] = suspect;
         return round == 0 ? !is_slower(workload->measurement.timing, *before, options_.tolerance, 1)
-                          : is_settled_now(*workload, *before, count);
+                          : passes_retry(*workload, *before, count);
       });
     }
     for (const auto& [workload, before] : suspects)
@@ -54,16 +81,16 @@ class Comparison {
 
  private:
   // Times the kernel again, and keeps its better time. A wrong result is an error of its own.
-  bool is_settled_now(Workload& workload, const Baseline::Entry& before, size_t suspects) {
+  bool passes_retry(Workload& workload, const Baseline::Entry& before, size_t suspects) {
     if (!time_.has_room_for(workload, replay_.processor(workload))) return false;
     const Sampling sampling = time_.shared_among(suspects);
     const Measurement again = replay_.processor(workload).measure(workload.task, sampling);
-    if (again.outcome == Outcome::wrong) {
+    if (again.status == KernelStatus::wrong) {
       workload.measurement = again;
       replay_.diagnostics.errors.push_back(wrong_result(workload, graph_));
       return true;
     }
-    if (again.outcome != Outcome::verified) return false;
+    if (again.status != KernelStatus::verified) return false;
     if (again.timing.median_seconds < workload.call_seconds()) workload.measurement = again;
     if (!is_slower(workload.measurement.timing, before, options_.tolerance, 1)) return true;
     const double drift = drift_of(replay_.processor(workload));
@@ -97,16 +124,15 @@ class Comparison {
                       .message = fmt::format("the time limit left no room for {} of {}",
                                              counted(uncompared, "kernel"), baseline_.file()),
                       .fix = "raise --time-limit"});
-      if (!has_matches) return;
-    }
-    if (!has_matches) {
-      return replay_.diagnostics.errors.push_back(
+    } else if (!has_matches) {
+      replay_.diagnostics.errors.push_back(
           {.code = "not_compared",
            .message = baseline_.file() + " has none of these kernels, so nothing was compared",
            .fix = "pass the flags that it was saved with, or save a new baseline with these"});
     }
+    if (!has_matches) return;
     if (!baseline_.has_cold_caches()) {
-      return warn("was timed with warm caches, so only products and convolutions were compared");
+      return warn("was timed with warm caches, so only matmuls and convolutions were compared");
     }
     for (const Processor& each : replay_.processors) {
       const Processor* before = baseline_.processor(each.backend);
@@ -129,6 +155,14 @@ class Comparison {
 void compare_with_baseline(const Graph& graph, const ReplayOptions& options, int64_t uncompared,
                            Replay& replay) {
   Comparison(graph, options, replay).run(uncompared);
+}
+
+Diagnostic wrong_result(const Workload& workload, const Graph& graph) {
+  return {.code = "wrong_kernel_result",
+          .nodes = node_names(workload, graph),
+          .message = fmt::format("{} disagrees with the reference: {}", workload.op,
+                                 workload.measurement.detail),
+          .fix = "try the other --backend; suspect the library, driver or hardware"};
 }
 
 }  // namespace graphplace::replay

@@ -38,11 +38,11 @@ void Processor::measure_arithmetic(Element element, const Sampling& sampling) {
   if (!rate) {
     // Matrix units are reached only through the library.
     const int64_t side = is_gpu() ? 4096 : 2048;
-    const Measurement product =
+    const Measurement matmul =
         measure({{.family = Family::matmul, .element = element, .matmul = {1, side, side, side}}},
                 sampling);
-    if (product.outcome != Outcome::verified) return;
-    rate = static_cast<double>(2 * side * side * side) / product.timing.median_seconds;
+    if (matmul.status != KernelStatus::verified) return;
+    rate = static_cast<double>(2 * side * side * side) / matmul.timing.median_seconds;
   }
   roofline.flops[element] = std::max(roofline.flops[element], *rate);
 }

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "analysis/cost/hardware.h"
 #include "analysis/cost/node_cost.h"
 #include "replay/engine/measure.h"
 
@@ -36,5 +37,9 @@ struct Processor {
   void measure_bandwidth(const Sampling& sampling);
   void measure_arithmetic(Element element, const Sampling& sampling);
 };
+
+// Measures a processor's peak rates, and how near to them a few usual kernels come. `progress` is
+// told how many are done, of how many. Throws Error if one cannot be timed.
+Hardware calibrate(Processor processor, const std::function<void(size_t, size_t)>& progress);
 
 }  // namespace graphplace::replay

@@ -3,12 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <filesystem>
+#include <fstream>
 #include <set>
 
 #include "replay/comparison.h"
-#include "replay/contention.h"
-#include "replay/kernel_errors.h"
-#include "replay/time_budget.h"
 
 namespace graphplace::replay {
 namespace {
@@ -18,75 +17,75 @@ Processor& processor_for(bool on_gpu, std::vector<Processor>& processors) {
   return on_gpu ? processors.front() : processors.back();
 }
 
-class Replayer {
- public:
-  Replayer(const Graph& graph, const ReplayOptions& options, Replay& replay)
-      : graph_(graph), options_(options), replay_(replay), time_(options) {}
-
-  void run(std::vector<Workload> ranked) {
-    for (const Workload& workload : ranked) prepare_roofline(workload);
-    const size_t wanted = std::min(options_.top, ranked.size());
-    for (Workload& workload : ranked) {
-      const size_t done = replay_.kernels.size();
-      if (done == wanted) {
-        pass_over(workload, fmt::format("not among the {} costliest", wanted));
-      } else if (!time_.has_room_for(workload, replay_.processor(workload))) {
-        pass_over(workload, "the time limit leaves no room for it");
-        const Baseline* baseline = options_.baseline;
-        if (baseline != nullptr &&
-            baseline->find(workload, replay_.processor(workload).backend, graph_) != nullptr) {
-          ++uncompared_;
-        }
-      } else {
-        options_.progress(done, wanted, workload.op);
-        workload.measurement =
-            replay_.processor(workload).measure(workload.task, time_.shared_among(wanted - done));
-        keep(std::move(workload));
-      }
-    }
-    if (options_.baseline != nullptr) compare_with_baseline(graph_, options_, uncompared_, replay_);
-    // The first look may have come at a busy moment.
-    probed_.clear();
-    for (const Workload& workload : replay_.kernels) {
-      if (time_.seconds_left() > 1) prepare_roofline(workload);
-    }
-  }
-
- private:
-  void prepare_roofline(const Workload& workload) {
-    constexpr double kProbeSeconds = 0.05;
-    const Sampling sampling = time_.within(std::min(kProbeSeconds, time_.seconds_left() / 50));
-    Processor& where = processor_for(workload.on_gpu, replay_.processors);
-    if (probed_.emplace(workload.on_gpu, std::nullopt).second) where.measure_bandwidth(sampling);
+// Raises the rooflines that the workloads need, while more than `least_seconds` are left.
+void measure_rooflines(const std::vector<Workload>& workloads, const TimeBudget& time,
+                       double least_seconds, std::vector<Processor>& processors) {
+  constexpr double kProbeSeconds = 0.05;
+  std::set<std::pair<bool, std::optional<Element>>> probed;  // No element stands for bandwidth.
+  for (const Workload& workload : workloads) {
+    if (time.seconds_left() <= least_seconds) return;
+    const Sampling sampling = time.within(std::min(kProbeSeconds, time.seconds_left() / 50));
+    Processor& where = processor_for(workload.on_gpu, processors);
+    if (probed.emplace(workload.on_gpu, std::nullopt).second) where.measure_bandwidth(sampling);
     const Element element = workload.task.kernel.element;
-    if (workload.cost.flops && probed_.emplace(workload.on_gpu, element).second) {
+    if (workload.cost.flops && probed.emplace(workload.on_gpu, element).second)
       where.measure_arithmetic(element, sampling);
+  }
+}
+
+void measure_kernels(std::vector<Workload> ranked, const Graph& graph, const ReplayOptions& options,
+                     Replay& replay) {
+  const TimeBudget time(options);
+  measure_rooflines(ranked, time, -INFINITY, replay.processors);
+  const size_t wanted = std::min(options.top, ranked.size());
+  int64_t uncompared = 0;  // Kernels of the baseline that there was no time for.
+  for (Workload& workload : ranked) {
+    const Processor& processor = replay.processor(workload);
+    Measurement& result = workload.measurement;
+    const size_t done = replay.kernels.size();
+    if (done == wanted) {
+      result.detail = fmt::format("not among the {} costliest", wanted);
+    } else if (!time.has_room_for(workload, processor)) {
+      result.detail = "the time limit leaves no room for it";
+      if (options.baseline != nullptr && options.baseline->find(workload, processor.backend, graph))
+        ++uncompared;
+    } else {
+      options.progress(done, wanted, workload.op);
+      result = processor.measure(workload.task, time.shared_among(wanted - done));
     }
+    if (result.status == KernelStatus::skipped) {
+      skip(replay.skipped, workload.op, result.detail, workload.nodes);
+      continue;
+    }
+    if (result.status == KernelStatus::wrong)
+      replay.diagnostics.errors.push_back(wrong_result(workload, graph));
+    replay.kernels.push_back(std::move(workload));
   }
+  if (options.baseline != nullptr) compare_with_baseline(graph, options, uncompared, replay);
+  // The first look may have come at a busy moment.
+  measure_rooflines(replay.kernels, time, 1, replay.processors);
+}
 
-  void pass_over(const Workload& workload, const std::string& reason) {
-    skip(replay_.skipped, workload.op, reason, workload.nodes);
+// The share of their runnable time that this process's threads have spent waiting for a core, or 0
+// if the system does not say.
+double waiting_share() {
+  double running = 0, waiting = 0;
+  std::error_code missing;
+  for (const auto& thread : std::filesystem::directory_iterator("/proc/self/task", missing)) {
+    double ran = 0, waited = 0;
+    std::ifstream(thread.path() / "schedstat") >> ran >> waited;
+    running += ran;
+    waiting += waited;
   }
-
-  void keep(Workload workload) {
-    const Measurement& result = workload.measurement;
-    if (result.outcome == Outcome::skipped) return pass_over(workload, result.detail);
-    if (result.outcome == Outcome::wrong)
-      replay_.diagnostics.errors.push_back(wrong_result(workload, graph_));
-    replay_.kernels.push_back(std::move(workload));
-  }
-
-  const Graph& graph_;
-  const ReplayOptions& options_;
-  Replay& replay_;
-  TimeBudget time_;
-  int64_t uncompared_ = 0;  // Kernels of the baseline that there was no time for.
-  std::set<std::pair<bool, std::optional<Element>>> probed_;  // No element stands for bandwidth.
-};
+  // Over a shorter time, starting the threads decides the share.
+  constexpr double kEnoughNanoseconds = 5e8;
+  if (running + waiting < kEnoughNanoseconds) return 0;
+  return waiting / (running + waiting);
+}
 
 void warn_if_busy(Diagnostics& diagnostics) {
   constexpr double kBusy = 0.2;
-  if (const double waiting = waiting_share().value_or(0); waiting > kBusy) {
+  if (const double waiting = waiting_share(); waiting > kBusy) {
     diagnostics.warnings.push_back(
         {.code = "busy_machine",
          .message = fmt::format(
@@ -110,7 +109,7 @@ Replay replay_step(const ShapedGraph& shaped, const Step& step, const SiteOf& si
                 .top = options.top,
                 .skipped = std::move(selection.skipped),
                 .unknown_nodes = selection.unknown_nodes};
-  Replayer(shaped.graph(), options, replay).run(std::move(selection.ranked));
+  measure_kernels(std::move(selection.ranked), shaped.graph(), options, replay);
   double weight = 0;
   for (const Workload& workload : replay.kernels) weight += workload.weight();
   if (selection.known_weight > 0)

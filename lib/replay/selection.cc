@@ -18,9 +18,9 @@ struct Calls {
 Calls calls_of(const Shapes& shapes, NodeId node) {
   Calls calls;
   for (LoopId loop = shapes.loops.of(node); loop != kOutermost; loop = shapes.loops[loop].parent) {
-    const Iterations& turns = shapes.iterations[loop];
-    const bool is_known = turns.most == turns.least;
-    calls = {saturating_product(calls.count, std::max<int64_t>(turns.least, is_known ? 0 : 1)),
+    const Iterations& iterations = shapes.iterations[loop];
+    const bool is_known = iterations.most == iterations.least;
+    calls = {saturating_product(calls.count, std::max<int64_t>(iterations.least, is_known ? 0 : 1)),
              calls.is_known && is_known};
   }
   return calls;
@@ -78,9 +78,7 @@ Selection select_kernels(const ShapedGraph& shaped, const Step& step, const Site
     int64_t& on_device = workload.calls_by_device[site.device];
     on_device = saturating_sum(on_device, calls.count);
   }
-  std::ranges::stable_sort(selection.ranked, [](const Workload& a, const Workload& b) {
-    return a.weight() > b.weight();
-  });
+  std::ranges::stable_sort(selection.ranked, std::greater(), &Workload::weight);
   return selection;
 }
 

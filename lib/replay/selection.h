@@ -16,6 +16,9 @@
 
 namespace graphplace::replay {
 
+// "m128 k4096 n512 Bt". docs/reference/timing.md explains each form.
+std::string size_text(const Task& task);
+
 // Where a node was placed, which may be nowhere, and where it is replayed.
 struct Site {
   DeviceId device = kNoDevice;
@@ -32,15 +35,15 @@ struct Workload {
   Cost cost;                 // Of one call.
 
   std::vector<NodeId> nodes;
-  int64_t calls = 0;            // In one step, with the turns of loops.
-  bool has_known_calls = true;  // If not, each loop counts its fewest turns, or one.
+  int64_t calls = 0;            // In one step, with the iterations of loops.
+  bool has_known_calls = true;  // If not, each loop counts its fewest iterations, or one.
   std::map<DeviceId, int64_t> calls_by_device;
 
   Measurement measurement;
   std::optional<double> baseline_seconds;
 
   double weight() const { return cost.weight() * static_cast<double>(calls); }
-  bool is_verified() const { return measurement.outcome == Outcome::verified; }
+  bool is_verified() const { return measurement.status == KernelStatus::verified; }
   double call_seconds() const { return measurement.timing.median_seconds; }
   double step_seconds() const { return call_seconds() * static_cast<double>(calls); }
 };

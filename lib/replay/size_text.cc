@@ -1,18 +1,16 @@
-#include "replay/size_text.h"
-
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <numeric>
 
 #include "replay/common/conventions.h"
+#include "replay/selection.h"
 
 namespace graphplace::replay {
 namespace {
 
 std::string dims_text(const Dims& dims) {
-  std::string text;
-  for (int i = 0; i < dims.rank; ++i) text += fmt::format("{}{}", i > 0 ? "x" : "", dims.size[i]);
-  return text.empty() ? "1" : text;
+  if (dims.rank == 0) return "1";
+  return fmt::format("{}", fmt::join(dims.size.begin(), dims.size.begin() + dims.rank, "x"));
 }
 
 std::string matmul_text(const Matmul& op) {

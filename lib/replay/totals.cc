@@ -1,9 +1,8 @@
-#include "replay/totals.h"
-
 #include <algorithm>
 #include <map>
 
 #include "base/quantities.h"
+#include "replay/replay.h"
 
 namespace graphplace::replay {
 namespace {
@@ -35,13 +34,9 @@ Totals::Totals(const Replay& replay) {
   whole_step_seconds = seconds / timed_share;
 
   for (const auto& [op, total] : ops) by_op.emplace_back(total).op = op;
-  for (const auto& [device, total] : devices) {
-    by_device.emplace_back(total).device = device;
-  }
-  for (std::vector<Total>* totals : {&by_op, &by_device}) {
-    std::stable_sort(totals->begin(), totals->end(),
-                     [](const Total& a, const Total& b) { return a.seconds > b.seconds; });
-  }
+  for (const auto& [device, total] : devices) by_device.emplace_back(total).device = device;
+  std::ranges::stable_sort(by_op, std::greater(), &Total::seconds);
+  std::ranges::stable_sort(by_device, std::greater(), &Total::seconds);
 }
 
 Rates rates_of(const Replay& replay, const Workload& workload) {

@@ -1,6 +1,4 @@
 // An Explanation, as text and as JSON.
-#include "report/explanation_output.h"
-
 #include <fmt/core.h>
 
 #include "analysis/placement/colocation_edges.h"

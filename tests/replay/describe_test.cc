@@ -2,7 +2,7 @@
 
 #include "replay/describe/node_view.h"
 #include "replay/engine/kernels.h"
-#include "replay/size_text.h"
+#include "replay/selection.h"
 #include "support/graphs.h"
 
 namespace graphplace::test {

@@ -4,7 +4,6 @@
 
 #include <fmt/core.h>
 
-#include "replay/totals.h"
 #include "support/graphs.h"
 #include "support/loops.h"
 
@@ -33,7 +32,7 @@ struct Stage {
       const auto measure = [this](const Task&, const Sampling& sampling) {
         samplings.push_back(sampling);
         const size_t call = samplings.size() - 1;
-        return Measurement{call == odd_call ? odd_outcome : Outcome::verified,
+        return Measurement{call == odd_call ? odd_outcome : KernelStatus::verified,
                            "the detail",
                            {seconds[std::min(call, seconds.size() - 1)], spread}};
       };
@@ -57,7 +56,7 @@ struct Stage {
   Step step;
   ReplayOptions options;
   size_t odd_call = 0;
-  Outcome odd_outcome = Outcome::verified;
+  KernelStatus odd_outcome = KernelStatus::verified;
   std::vector<double> seconds = {0.001};
   double spread = 0, speed = 1;
   std::vector<Sampling> samplings;
@@ -80,13 +79,13 @@ TEST_CASE("equal nodes make one kernel, ranked by the cost of all its calls") {
 TEST_CASE("a skipped kernel makes room for the next, and a wrong one is a finding") {
   Stage skipping, failing;
   skipping.options.top = 1;
-  skipping.odd_outcome = Outcome::skipped;
+  skipping.odd_outcome = KernelStatus::skipped;
   const Replay replay = skipping.run();
   REQUIRE(replay.kernels.size() == 1);
   CHECK(replay.kernels[0].nodes == std::vector{skipping.graph.id("c")});
   CHECK(replay.skipped.back().reason == "not among the 1 costliest");
   CHECK(replay.diagnostics.errors.empty());
-  failing.odd_outcome = Outcome::wrong;
+  failing.odd_outcome = KernelStatus::wrong;
   CHECK_HAS(spell(failing.run().diagnostics.errors),
             "wrong_kernel_result: MatMul disagrees with the reference: the detail");
 }
@@ -194,7 +193,7 @@ TEST_CASE("a retry that gives a wrong result is no slowdown") {
   stage.options.baseline = &baseline;
   stage.seconds = {0.002};
   stage.odd_call = 4;
-  stage.odd_outcome = Outcome::wrong;
+  stage.odd_outcome = KernelStatus::wrong;
   const std::vector<Diagnostic> errors = stage.run().diagnostics.errors;
   // The baseline has two kernels, and the other is only slow.
   REQUIRE(errors.size() == 2);

@@ -31,7 +31,7 @@ Task elementwise(const NodeView& op, Formula formula, Alignment alignment) {
 Task reduce_input(const NodeView& op, Reduce::Kind kind, const std::vector<bool>& is_reduced) {
   const Shape shape = op.input(0);
   Reduce view = {kind};
-  // Filled from the last axis, so that kept and reduced ones take turns.
+  // Filled from the last axis, so that kept and reduced ones alternate.
   int64_t* const runs[] = {&view.inner, &view.columns, &view.rows, &view.outer, &view.layers};
   size_t run = 0;
   for (int axis = shape.rank() - 1; axis >= 0; --axis) {

@@ -1,5 +1,3 @@
-#include "replay/engine/expectations.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -8,7 +6,8 @@
 #include <set>
 
 #include "replay/common/conventions.h"
-#include "replay/engine/random.h"
+#include "replay/engine/reference.h"
+#include "replay/engine/tensor.h"
 
 namespace graphplace::replay {
 namespace {

@@ -1,9 +1,9 @@
-#include "replay/engine/free_memory.h"
-
 #include <algorithm>
 #include <fstream>
 #include <limits>
 #include <optional>
+
+#include "replay/engine/measure.h"
 
 namespace graphplace::replay {
 namespace {
@@ -55,9 +55,7 @@ int64_t free_memory_bytes(const std::string& root) {
 
   // Each line is "id:controllers:group"; version 2 names no controllers.
   std::ifstream groups(root + "/proc/self/cgroup");
-  std::string id;
-  std::string controllers;
-  std::string group;
+  std::string id, controllers, group;
   while (std::getline(groups, id, ':') && std::getline(groups, controllers, ':') &&
          std::getline(groups, group)) {
     if (controllers.empty()) {

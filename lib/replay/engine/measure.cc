@@ -7,10 +7,8 @@
 
 #include "replay/common/conventions.h"
 #include "replay/common/stopwatch.h"
-#include "replay/engine/free_memory.h"
-#include "replay/engine/operands.h"
-#include "replay/engine/random.h"
 #include "replay/engine/reference.h"
+#include "replay/engine/tensor.h"
 
 namespace graphplace::replay {
 namespace {
@@ -64,25 +62,26 @@ Measurement verify_and_time(Module& module, const Task& task, const Sampling& sa
     const Sample first = run_once(job);
     job.fetch();
     if (const std::optional<std::string> mismatch = expected.worst_mismatch()) {
-      return {.outcome = Outcome::wrong, .detail = *mismatch};
+      return {.status = KernelStatus::wrong, .detail = *mismatch};
     }
-    return {.outcome = Outcome::verified,
+    return {.status = KernelStatus::verified,
             .timing = time_job(job, first, sampling),
             .converts_layout = task.converts_layout || notes.converts_layout,
             .operations_saved = notes.operations_saved};
   } catch (const std::runtime_error& failure) {
-    return {.outcome = Outcome::wrong, .detail = std::string("it failed: ") + failure.what()};
+    return {.status = KernelStatus::wrong, .detail = std::string("it failed: ") + failure.what()};
   }
 }
 
-// Some of a library's algorithms round more than the reference allows, so the next one gets a turn.
+// Some of a library's algorithms round more than the reference allows, so the next one is tried.
 Measurement try_algorithms(Module& module, const Task& task, const Sampling& sampling) {
   abi::Notes notes{};
   Measurement fastest = verify_and_time(module, task, sampling, 0, notes);
-  for (uint32_t rejected = 0; fastest.outcome == Outcome::wrong && (notes.algorithm & ~rejected);) {
+  for (uint32_t rejected = 0;
+       fastest.status == KernelStatus::wrong && (notes.algorithm & ~rejected);) {
     rejected |= notes.algorithm;
     Measurement next = verify_and_time(module, task, sampling, rejected, notes);
-    if (next.outcome == Outcome::verified) return next;
+    if (next.status == KernelStatus::verified) return next;
   }
   return fastest;
 }
@@ -93,9 +92,9 @@ Measurement measure(Module& module, const Task& task, const Sampling& sampling) 
   try {
     return try_algorithms(module, task, sampling);
   } catch (const std::bad_alloc&) {
-    return {.outcome = Outcome::skipped, .detail = "out of memory"};
+    return {.status = KernelStatus::skipped, .detail = "out of memory"};
   } catch (const std::exception& failure) {
-    return {.outcome = Outcome::skipped, .detail = failure.what()};
+    return {.status = KernelStatus::skipped, .detail = failure.what()};
   }
 }
 

@@ -5,9 +5,11 @@
 #include <memory>
 #include <string>
 
+#include "graphplace/options.h"
 #include "replay/common/abi.h"
 
-// The program's side of abi.h. What fails throws std::runtime_error with the module's reason.
+// Finds and opens the back ends: the program's side of abi.h. What fails in a module throws
+// std::runtime_error with its reason.
 namespace graphplace::replay {
 
 // Where the module of back end `name` lies: next to the running program.
@@ -48,5 +50,14 @@ class Module {
   std::string name_, hardware_;
   std::unique_ptr<void, void (*)(void*)> device_;
 };
+
+// The processors that kernels may run on. At least one is there.
+struct Backends {
+  std::unique_ptr<Module> cpu, gpu;
+  std::string fallback_reason;  // Why `automatic` found no GPU; empty if it did.
+};
+
+// Throws Error if a back end that is needed is missing or has no device.
+Backends open_backends(Backend choice, int threads = 0);
 
 }  // namespace graphplace::replay

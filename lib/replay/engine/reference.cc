@@ -12,8 +12,7 @@ namespace graphplace::replay {
 namespace {
 
 Expectations matmul_reference(const Matmul& op, const Operands& operands, bool rounds_to_tf32) {
-  Expectations expected;
-  expected.add_sample(operands[2], op.k, [&](const Point& p) {
+  Expectations expected = sampled(operands[2], op.k, [&](const Point& p) {
     const int64_t a = op.shares_a ? 0 : p[0], b = op.shares_b ? 0 : p[0];
     Sum sum;
     for (int64_t i = 0; i < op.k; ++i) {
@@ -27,20 +26,17 @@ Expectations matmul_reference(const Matmul& op, const Operands& operands, bool r
 }
 
 Expectations add_n_reference(const AddN& op, const Operands& operands) {
-  Expectations expected;
-  expected.add_sample(operands.back(), op.inputs, [&](const Point& p) {
+  return sampled(operands.back(), op.inputs, [&](const Point& p) {
     Sum sum;
     for (int64_t input = 0; input < op.inputs; ++input) sum.add(operands[input].at(p[0]));
     return sum.within(kSumRoundings);
   });
-  return expected;
 }
 
 Expectations reduce_reference(const Reduce& op, const Operands& operands) {
   using Kind = Reduce::Kind;
   const auto count = static_cast<double>(op.layers * op.rows * op.inner);
-  Expectations expected;
-  expected.add_sample(operands[1], op.layers * op.rows * op.inner, [&](const Point& p) {
+  return sampled(operands[1], op.layers * op.rows * op.inner, [&](const Point& p) {
     Sum sum;
     double least = INFINITY, most = -INFINITY;
     for (int64_t row = 0; row < op.layers * op.rows; ++row) {
@@ -57,13 +53,11 @@ Expectations reduce_reference(const Reduce& op, const Operands& operands) {
     if (op.kind == Kind::l2_loss) return sum.within_long(count);
     return sum.within(kSumRoundings).times(op.kind == Kind::mean ? 1 / count : 1);
   });
-  return expected;
 }
 
 Expectations segment_sum_reference(const SegmentSum& op, const Operands& operands) {
   const auto* ids = static_cast<const int32_t*>(operands[1].data());
-  Expectations expected;
-  expected.add_sample(operands[2], 1 + op.terms / op.segments, [&](const Point& p) {
+  return sampled(operands[2], 1 + op.terms / op.segments, [&](const Point& p) {
     const auto [first, last] = std::equal_range(ids, ids + op.terms, p[0]);
     Sum sum;
     for (int64_t term = first - ids; term < last - ids; ++term) {
@@ -76,7 +70,6 @@ Expectations segment_sum_reference(const SegmentSum& op, const Operands& operand
     const auto count = static_cast<double>(std::max<int64_t>(last - first, 1));
     return sum.within(kSumRoundings + (op.picks ? count : 0)).times(std::pow(count, power));
   });
-  return expected;
 }
 
 void expect_softmax_row(const Softmax& op, const Operands& operands, int64_t row,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <stdexcept>
 #include <utility>
 
@@ -18,134 +19,80 @@ Estimate rounded(double value, double times = 1) {
 }
 
 Estimate sum_of(double first, double second) {
-  Sum sum;
-  sum.add(first);
-  sum.add(second);
-  return sum.within(kFormulaRoundings);
+  return Sum{first, second}.within(kFormulaRoundings);
 }
 
 Estimate truth(bool holds) { return {holds ? 1.0 : 0.0}; }
 
-Estimate formula_reference(Formula formula, double a, double b, double c) {
-  switch (formula) {
-    case Formula::relu:
-      return {std::max(a, 0.0)};
-    case Formula::relu6:
-      return {std::clamp(a, 0.0, 6.0)};
-    case Formula::leaky_relu:
-      return rounded(a > 0 ? a : kLeak * a);
-    case Formula::elu:
-      return rounded(a > 0 ? a : std::expm1(a));
-    case Formula::selu:
-      return rounded(kSeluScale * (a > 0 ? a : kSeluAlpha * std::expm1(a)));
-    case Formula::softplus:
-      return rounded(std::log1p(std::exp(a)));
-    case Formula::softsign:
-      return rounded(a / (std::abs(a) + 1));
-    case Formula::erf:
-      return rounded(std::erf(a), 2);
-    case Formula::erfc:
-      return sum_of(1, -std::erf(a));
-    case Formula::expm1:
-      return rounded(std::expm1(a));
-    case Formula::sigmoid:
-      return rounded(1 / (1 + std::exp(-a)));
-    case Formula::tanh:
-      return rounded(std::tanh(a));
-    case Formula::exp:
-      return rounded(std::exp(a));
-    case Formula::log:
-      return rounded(std::log(a));
-    case Formula::log1p:
-      return rounded(std::log1p(a));
-    case Formula::sqrt:
-      return rounded(std::sqrt(a));
-    case Formula::rsqrt:
-      return rounded(std::pow(a, -0.5));
-    case Formula::square:
-      return rounded(a * a);
-    case Formula::neg:
-      return {-a};
-    case Formula::abs:
-      return {std::abs(a)};
-    case Formula::sign:
-      return {truth(a > 0).value - truth(a < 0).value};
-    case Formula::floor:
-      return {std::floor(a)};
-    case Formula::ceil:
-      return {std::ceil(a)};
-    case Formula::is_finite:
-      return truth(std::isfinite(a));
-    case Formula::logical_not:
-      return truth(a == 0);
-    case Formula::reciprocal:
-      return rounded(1 / a);
-    case Formula::add:
-      return rounded(a + b);
-    case Formula::sub:
-      return rounded(a - b);
-    case Formula::pow:
-      return rounded(std::pow(a, b), 4);
-    case Formula::mul:
-    case Formula::mul_no_nan:
-      return rounded(a * b);
-    case Formula::div:
-      return rounded(a / b);
-    case Formula::div_no_nan:
-      return rounded(b != 0 ? a / b : 0);
-    case Formula::maximum:
-      return {std::max(a, b)};
-    case Formula::minimum:
-      return {std::min(a, b)};
-    case Formula::squared_difference:
-      return rounded(std::pow(a - b, 2));
-    case Formula::relu_grad:
-      return {b > 0 ? a : 0};
-    case Formula::relu6_grad:
-      return {b > 0 && b < 6 ? a : 0};
-    case Formula::leaky_relu_grad:
-      return rounded(b > 0 ? a : a * kLeak);
-    case Formula::elu_grad:
-      return b > 0 ? Estimate{a} : sum_of(a * b, a);
-    case Formula::selu_grad:
-      return b < 0 ? sum_of(a * b, a * kSeluScale * kSeluAlpha) : rounded(a * kSeluScale);
-    case Formula::softplus_grad:
-      return rounded(a * std::exp(b) / (std::exp(b) + 1));
-    case Formula::softsign_grad:
-      return rounded(a * std::pow(1 + std::abs(b), -2));
-    case Formula::sigmoid_grad:
-      return sum_of(b * a, -b * a * a);
-    case Formula::tanh_grad:
-      return sum_of(b, -b * a * a);
-    case Formula::sqrt_grad:
-      return rounded(b / (2 * a));
-    case Formula::rsqrt_grad:
-      return rounded(-b * std::pow(a, 3) / 2);
-    case Formula::reciprocal_grad:
-      return rounded(-b * std::pow(a, 2));
-    case Formula::greater:
-      return truth(a > b);
-    case Formula::greater_equal:
-      return truth(a >= b);
-    case Formula::less:
-      return truth(a < b);
-    case Formula::less_equal:
-      return truth(a <= b);
-    case Formula::equal:
-      return truth(a == b);
-    case Formula::not_equal:
-      return truth(a != b);
-    case Formula::logical_and:
-      return truth(a != 0 && b != 0);
-    case Formula::logical_or:
-      return truth(a != 0 || b != 0);
-    case Formula::select:
-      return {a != 0 ? b : c};
-    case Formula::clip:
-      return {std::clamp(a, b, c)};
-  }
-  throw std::invalid_argument("unknown formula");
-}
+Estimate exact(double value) { return {value}; }
+
+const std::map<Formula, Estimate (*)(double)> kUnaryFormulas = {
+    {Formula::relu, [](double a) { return exact(std::max(a, 0.0)); }},
+    {Formula::relu6, [](double a) { return exact(std::clamp(a, 0.0, 6.0)); }},
+    {Formula::leaky_relu, [](double a) { return rounded(a > 0 ? a : kLeak * a); }},
+    {Formula::elu, [](double a) { return rounded(a > 0 ? a : std::expm1(a)); }},
+    {Formula::selu,
+     [](double a) { return rounded(kSeluScale * (a > 0 ? a : kSeluAlpha * std::expm1(a))); }},
+    {Formula::softplus, [](double a) { return rounded(std::log1p(std::exp(a))); }},
+    {Formula::softsign, [](double a) { return rounded(a / (std::abs(a) + 1)); }},
+    {Formula::erf, [](double a) { return rounded(std::erf(a), 2); }},
+    {Formula::erfc, [](double a) { return sum_of(1, -std::erf(a)); }},
+    {Formula::expm1, [](double a) { return rounded(std::expm1(a)); }},
+    {Formula::sigmoid, [](double a) { return rounded(1 / (1 + std::exp(-a))); }},
+    {Formula::tanh, [](double a) { return rounded(std::tanh(a)); }},
+    {Formula::exp, [](double a) { return rounded(std::exp(a)); }},
+    {Formula::log, [](double a) { return rounded(std::log(a)); }},
+    {Formula::log1p, [](double a) { return rounded(std::log1p(a)); }},
+    {Formula::sqrt, [](double a) { return rounded(std::sqrt(a)); }},
+    {Formula::rsqrt, [](double a) { return rounded(std::pow(a, -0.5)); }},
+    {Formula::square, [](double a) { return rounded(a * a); }},
+    {Formula::neg, [](double a) { return exact(-a); }},
+    {Formula::abs, [](double a) { return exact(std::abs(a)); }},
+    {Formula::sign, [](double a) { return exact(truth(a > 0).value - truth(a < 0).value); }},
+    {Formula::floor, [](double a) { return exact(std::floor(a)); }},
+    {Formula::ceil, [](double a) { return exact(std::ceil(a)); }},
+    {Formula::is_finite, [](double a) { return truth(std::isfinite(a)); }},
+    {Formula::logical_not, [](double a) { return truth(a == 0); }},
+    {Formula::reciprocal, [](double a) { return rounded(1 / a); }},
+};
+
+const std::map<Formula, Estimate (*)(double, double)> kBinaryFormulas = {
+    {Formula::add, [](double a, double b) { return rounded(a + b); }},
+    {Formula::sub, [](double a, double b) { return rounded(a - b); }},
+    {Formula::pow, [](double a, double b) { return rounded(std::pow(a, b), 4); }},
+    {Formula::mul, [](double a, double b) { return rounded(a * b); }},
+    {Formula::mul_no_nan, [](double a, double b) { return rounded(a * b); }},
+    {Formula::div, [](double a, double b) { return rounded(a / b); }},
+    {Formula::div_no_nan, [](double a, double b) { return rounded(b != 0 ? a / b : 0); }},
+    {Formula::maximum, [](double a, double b) { return exact(std::max(a, b)); }},
+    {Formula::minimum, [](double a, double b) { return exact(std::min(a, b)); }},
+    {Formula::squared_difference, [](double a, double b) { return rounded(std::pow(a - b, 2)); }},
+    {Formula::relu_grad, [](double a, double b) { return exact(b > 0 ? a : 0); }},
+    {Formula::relu6_grad, [](double a, double b) { return exact(b > 0 && b < 6 ? a : 0); }},
+    {Formula::leaky_relu_grad, [](double a, double b) { return rounded(b > 0 ? a : a * kLeak); }},
+    {Formula::elu_grad, [](double a, double b) { return b > 0 ? exact(a) : sum_of(a * b, a); }},
+    {Formula::selu_grad,
+     [](double a, double b) {
+       return b < 0 ? sum_of(a * b, a * kSeluScale * kSeluAlpha) : rounded(a * kSeluScale);
+     }},
+    {Formula::softplus_grad,
+     [](double a, double b) { return rounded(a * std::exp(b) / (std::exp(b) + 1)); }},
+    {Formula::softsign_grad,
+     [](double a, double b) { return rounded(a * std::pow(1 + std::abs(b), -2)); }},
+    {Formula::sigmoid_grad, [](double a, double b) { return sum_of(b * a, -b * a * a); }},
+    {Formula::tanh_grad, [](double a, double b) { return sum_of(b, -b * a * a); }},
+    {Formula::sqrt_grad, [](double a, double b) { return rounded(b / (2 * a)); }},
+    {Formula::rsqrt_grad, [](double a, double b) { return rounded(-b * std::pow(a, 3) / 2); }},
+    {Formula::reciprocal_grad, [](double a, double b) { return rounded(-b * std::pow(a, 2)); }},
+    {Formula::greater, [](double a, double b) { return truth(a > b); }},
+    {Formula::greater_equal, [](double a, double b) { return truth(a >= b); }},
+    {Formula::less, [](double a, double b) { return truth(a < b); }},
+    {Formula::less_equal, [](double a, double b) { return truth(a <= b); }},
+    {Formula::equal, [](double a, double b) { return truth(a == b); }},
+    {Formula::not_equal, [](double a, double b) { return truth(a != b); }},
+    {Formula::logical_and, [](double a, double b) { return truth(a != 0 && b != 0); }},
+    {Formula::logical_or, [](double a, double b) { return truth(a != 0 || b != 0); }},
+};
 
 double broadcast_at(const Tensor& tensor, Point point) {
   for (size_t axis = 0; axis < tensor.sizes().size(); ++axis) {
@@ -205,26 +152,24 @@ std::vector<double> updated(const Update& op, double g, const std::vector<double
 }  // namespace
 
 Expectations elementwise_reference(Formula formula, const Operands& operands) {
-  Expectations expected;
-  expected.add_sample(operands.back(), 1, [&](const Point& p) {
-    const auto operand = [&](int i) {
-      return i < arity(formula) ? broadcast_at(operands[i], p) : 0;
-    };
-    return formula_reference(formula, operand(0), operand(1), operand(2));
+  return sampled(operands.back(), 1, [&](const Point& p) {
+    const auto at = [&](int i) { return broadcast_at(operands[i], p); };
+    if (formula == Formula::select) return exact(at(0) != 0 ? at(1) : at(2));
+    if (formula == Formula::clip) return exact(std::clamp(at(0), at(1), at(2)));
+    if (kUnaryFormulas.contains(formula)) return kUnaryFormulas.at(formula)(at(0));
+    if (kBinaryFormulas.contains(formula)) return kBinaryFormulas.at(formula)(at(0), at(1));
+    throw std::invalid_argument("unknown formula");
   });
-  return expected;
 }
 
 Expectations cast_reference(const Operands& operands) {
   const Element to = operands[1].element();
-  Expectations expected;
-  expected.add_sample(operands[1], 1, [&](const Point& p) {
+  return sampled(operands[1], 1, [&](const Point& p) {
     const double value = operands[0].at(p[0]);
     if (to == Element::boolean) return truth(value != 0);
     if (is_floating(to)) return Estimate{value, kRounding * std::abs(value)};
     return Estimate{to == Element::float64 ? value : std::trunc(value)};
   });
-  return expected;
 }
 
 std::array<uint32_t, 4> philox_reference(std::array<uint32_t, 4> counter,
@@ -245,14 +190,12 @@ std::array<uint32_t, 4> philox_reference(std::array<uint32_t, 4> counter,
 
 Expectations random_reference(const Operands& operands) {
   const uint32_t fractions = 1U << mantissa_bits(operands[0].element());
-  Expectations expected;
-  expected.add_sample(operands[0], 1, [&](const Point& p) {
+  return sampled(operands[0], 1, [&](const Point& p) {
     const int64_t block = p[0] / 4;
     const auto words = philox_reference(
         {static_cast<uint32_t>(block), static_cast<uint32_t>(block >> 32)}, {kRandomKey});
     return Estimate{static_cast<double>(words[p[0] % 4] % fractions) / fractions};
   });
-  return expected;
 }
 
 Expectations update_reference(const Update& op, const Operands& operands) {

@@ -144,17 +144,14 @@ void expect_normalised(const Image& op, const Operands& operands, int64_t c, int
     expected.add(operands[2], {c}, mean);
     expected.add(operands[3], {c}, variance);
   }
-  const double spread = variance.value + kBatchNormEpsilon;
-  const double gain = operands[1].at(c) / std::sqrt(spread);
+  const double padded = variance.value + kBatchNormEpsilon;
+  const double gain = operands[1].at(c) / std::sqrt(padded);
   for (const Point& p : channel.points(channels)) {
     const double value = x[x.offset(p)];
-    Sum y;
-    y.add(gain * value);
-    y.add(-gain * mean.value);
-    y.add(operands[4].at(c));
+    const Sum y = {gain * value, -gain * mean.value, operands[4].at(c)};
     Estimate estimate = y.within(kSumRoundings);
     estimate.tolerance += std::abs(gain) * (mean.tolerance + std::abs(value - mean.value) *
-                                                                 variance.tolerance / spread);
+                                                                 variance.tolerance / padded);
     expected.add(operands[5], p, estimate);
   }
 }
@@ -177,11 +174,9 @@ void expect_gradients(const Image& op, const Operands& operands, int64_t c, int6
   const double share = op.training ? gain / channel.count() : 0;
   for (const Point& p : channel.points(channels)) {
     const double value = x[x.offset(p)];
-    Sum dx;
-    dx.add(gain * dy[dy.offset(p)]);
-    dx.add(-share * doffset.value);
-    dx.add(-share * dscale.value * value / deviation);
-    dx.add(share * dscale.value * mean / deviation);
+    const Sum dx = {gain * dy[dy.offset(p)], -share * doffset.value,
+                    -share * dscale.value * value / deviation,
+                    share * dscale.value * mean / deviation};
     Estimate estimate = dx.within(kSumRoundings);
     estimate.tolerance += std::abs(share) * (doffset.tolerance +
                                              dscale.tolerance * std::abs(value - mean) / deviation);
@@ -193,15 +188,13 @@ void expect_gradients(const Image& op, const Operands& operands, int64_t c, int6
 
 Expectations conv_reference(Family family, const Image& op, const Operands& operands,
                             bool rounds_to_tf32) {
-  const Tensor& x = operands[0];
-  const Tensor& filter = operands[1];
-  const Tensor& y = operands[2];
+  const Tensor &x = operands[0], &filter = operands[1], &y = operands[2];
   const int64_t window = op.height.window * op.width.window;
   // The channels of one group.
   const int64_t inputs = op.in_channels / op.groups, outputs = op.out_channels / op.groups;
   Expectations expected;
   if (family == Family::conv_forward) {
-    expected.add_sample(y, window * inputs, [&](const Point& p) {
+    expected = sampled(y, window * inputs, [&](const Point& p) {
       const int64_t first = p[1] / outputs * inputs;
       const auto term = [&](int64_t c, const Tap& h, const Tap& w) {
         return x.at(p[0], first + c, h.input, w.input) * filter.at(h.window, w.window, c, p[1]);
@@ -210,7 +203,7 @@ Expectations conv_reference(Family family, const Image& op, const Operands& oper
           .of_products(kConvRoundings, rounds_to_tf32);
     });
   } else if (family == Family::conv_backward_data) {
-    expected.add_sample(x, window * outputs, [&](const Point& p) {
+    expected = sampled(x, window * outputs, [&](const Point& p) {
       const int64_t first = p[1] / inputs * outputs, input = p[1] % inputs;
       const auto term = [&](int64_t c, const Tap& h, const Tap& w) {
         return y.at(p[0], first + c, h.output, w.output) *
@@ -220,7 +213,7 @@ Expectations conv_reference(Family family, const Image& op, const Operands& oper
           .of_products(kConvRoundings, rounds_to_tf32);
     });
   } else {
-    expected.add_sample(filter, y.elements() / op.out_channels, [&](const Point& p) {
+    expected = sampled(filter, y.elements() / op.out_channels, [&](const Point& p) {
       const int64_t input = p[3] / outputs * inputs + p[2];
       const auto term = [&](int64_t n, const Tap& h, const Tap& w) {
         return x.at(n, input, h.input, w.input) * y.at(n, p[3], h.output, w.output);
@@ -240,17 +233,15 @@ Expectations pool_reference(Family family, const Image& op, const Operands& oper
   const Tensor& x = operands[0];
   const int64_t area =
       std::min(op.height.window, op.height.input) * std::min(op.width.window, op.width.input);
-  Expectations expected;
   if (family == Family::pool_forward) {
-    expected.add_sample(operands[1], area, [&](const Point& p) {
+    return sampled(operands[1], area, [&](const Point& p) {
       const Window window = pool_window(op, x, p);
       if (!op.average) return Estimate{window.maximum};
       return window.sum.within(kSumRoundings).times(1 / window.count);
     });
-    return expected;
   }
   const int64_t overlap = std::min(area, op.height.output * op.width.output);
-  expected.add_sample(operands[2], area * overlap, [&](const Point& p) {
+  return sampled(operands[2], area * overlap, [&](const Point& p) {
     const auto term = [&](int64_t, const Tap& h, const Tap& w) {
       const Window window = pool_window(op, x, {p[0], p[1], h.output, w.output});
       const double dy = operands[1].at(p[0], p[1], h.output, w.output);
@@ -260,7 +251,6 @@ Expectations pool_reference(Family family, const Image& op, const Operands& oper
     return sum_over(1, taps_of_input(op.height, p[2]), taps_of_input(op.width, p[3]), term)
         .within(kSumRoundings);
   });
-  return expected;
 }
 
 Expectations batch_norm_reference(Family family, const Image& op, const Operands& operands) {

@@ -42,8 +42,7 @@ std::optional<Point> steps_to(const Rearrange& op, const Point& place) {
 
 Expectations rearrange_reference(const Rearrange& op, const Operands& operands) {
   const Tensor &x = operands[0], &result = operands[1];
-  Expectations expected;
-  expected.add_sample(result, 1, [&](const Point& p) {
+  Expectations expected = sampled(result, 1, [&](const Point& p) {
     const std::optional<Point> source = op.scatters ? steps_to(op, p) : place_in_array(op, p);
     return Estimate{source ? x[x.offset(*source)] : 0};
   });
@@ -76,11 +75,9 @@ Expectations pieces_reference(Family family, const Operands& operands) {
 }
 
 Expectations gather_reference(const Operands& operands) {
-  Expectations expected;
-  expected.add_sample(operands[2], 1, [&](const Point& p) {
+  return sampled(operands[2], 1, [&](const Point& p) {
     return Estimate{operands[0].at(p[0], operands[1].index_at(p[1]), p[2])};
   });
-  return expected;
 }
 
 Expectations top_k_reference(const TopK& op, const Operands& operands) {
@@ -88,8 +85,8 @@ Expectations top_k_reference(const TopK& op, const Operands& operands) {
   const std::vector<Point> places = sample_points({op.k}, op.rows);
   std::vector<int32_t> columns(op.columns);
   Expectations expected;
-  for (const Point& sampled : sample_points({op.rows}, op.columns)) {
-    const int64_t row = sampled[0];
+  for (const Point& place_of_row : sample_points({op.rows}, op.columns)) {
+    const int64_t row = place_of_row[0];
     std::iota(columns.begin(), columns.end(), 0);
     std::partial_sort(columns.begin(), columns.begin() + op.k, columns.end(), [&](int i, int j) {
       return x.at(row, i) != x.at(row, j) ? x.at(row, i) > x.at(row, j) : i < j;

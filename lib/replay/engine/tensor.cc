@@ -9,7 +9,6 @@
 #include <utility>
 
 #include "replay/common/elements.h"
-#include "replay/engine/random.h"
 
 namespace graphplace::replay {
 namespace {
@@ -47,19 +46,19 @@ void fill_distinct(int32_t* data, int64_t elements, int64_t bound, uint64_t seed
 }
 
 template <class Stored>
-void fill_input(Stored* data, int64_t elements, const Spread& spread, uint64_t seed) {
-  const auto low = static_cast<float>(spread.low);
-  const double step = (spread.high - spread.low) / kPatterns;
+void fill_input(Stored* data, int64_t elements, const Distribution& values, uint64_t seed) {
+  const auto low = static_cast<float>(values.low);
+  const double step = (values.high - values.low) / kPatterns;
   const auto even = [low, step = static_cast<float>(step)](uint32_t bits) {
     return low + step * static_cast<int32_t>(bits);
   };
-  switch (spread.kind) {
-    case Spread::Kind::plain:
+  switch (values.kind) {
+    case Distribution::Kind::plain:
       return fill(data, elements, seed, even);
-    case Spread::Kind::either_sign:
+    case Distribution::Kind::either_sign:
       return fill(data, elements, seed,
                   [=](uint32_t bits) { return even(bits) * (bits % 2 == 0 ? 1 : -1); });
-    case Spread::Kind::some_zeros:
+    case Distribution::Kind::some_zeros:
       return fill(data, elements, seed,
                   [=](uint32_t bits) { return bits % 8 == 0 ? 0 : even(bits); });
     default:
@@ -96,13 +95,13 @@ std::optional<int64_t> first_with(const void* data, int64_t count, Word bits) {
 
 }  // namespace
 
-Tensor::Tensor(std::string name, Role role, Element element, Sizes sizes, Spread spread,
+Tensor::Tensor(std::string name, Role role, Element element, Sizes sizes, Distribution values,
                const std::vector<int>& order)
     : name_(std::move(name)),
       role_(role),
       element_(element),
       sizes_(std::move(sizes)),
-      spread_(spread) {
+      values_(values) {
   constexpr int64_t kMaxElements = std::numeric_limits<int64_t>::max() / 16;
   for (size_t place = sizes_.size(); place-- > 0;) {
     const size_t axis = order.empty() ? place : order[place];
@@ -122,11 +121,11 @@ void Tensor::materialise(uint64_t seed) {
   auto* indices = static_cast<int32_t*>(data());
   if (role_ == Role::output) {
     std::memset(data(), 0xFF, bytes());
-  } else if (spread_.kind == Spread::Kind::distinct) {
-    fill_distinct(indices, elements_, static_cast<int64_t>(spread_.high), seed);
+  } else if (values_.kind == Distribution::Kind::distinct) {
+    fill_distinct(indices, elements_, static_cast<int64_t>(values_.high), seed);
   } else {
-    Array{data(), element_}.visit([&](auto* all) { fill_input(all, elements_, spread_, seed); });
-    if (spread_.kind == Spread::Kind::sorted) std::sort(indices, indices + elements_);
+    Array{data(), element_}.visit([&](auto* all) { fill_input(all, elements_, values_, seed); });
+    if (values_.kind == Distribution::Kind::sorted) std::sort(indices, indices + elements_);
   }
 }
 

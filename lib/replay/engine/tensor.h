@@ -15,10 +15,21 @@ using Sizes = std::vector<int64_t>;
 // Coordinates in a tensor; those past its rank are 0.
 using Point = std::array<int64_t, kMaxRank>;
 
+// A well-mixed number for each pair: the same on every machine, unlike <random>'s distributions.
+constexpr uint64_t mix(uint64_t seed, uint64_t counter) {
+  constexpr uint64_t kGoldenRatio = 0x9E3779B97F4A7C15;
+  uint64_t bits = seed * kGoldenRatio + counter + 1;
+  for (int round = 0; round < 3; ++round) {
+    bits *= kGoldenRatio;
+    bits ^= bits >> 32;
+  }
+  return bits;
+}
+
 enum class Role { input, output, updated };
 
 // What a tensor holds. Inputs are spread evenly from `low` to `high`.
-struct Spread {
+struct Distribution {
   enum class Kind {
     plain,
     either_sign,
@@ -37,7 +48,7 @@ class Tensor {
  public:
   // `order` lists the axes from outermost to innermost in memory; empty means as they come.
   // Throws if a size is not positive or their product overflows. Takes no memory yet.
-  Tensor(std::string name, Role role, Element element, Sizes sizes, Spread spread = {},
+  Tensor(std::string name, Role role, Element element, Sizes sizes, Distribution values = {},
          const std::vector<int>& order = {});
 
   // Takes the memory. Inputs get values that depend only on `seed` and their place. Outputs get
@@ -74,10 +85,17 @@ class Tensor {
   Role role_;
   Element element_;
   Sizes sizes_;
-  Spread spread_;
+  Distribution values_;
   Point strides_{};
   int64_t elements_ = 1;
   HostMemory data_;
 };
+
+using Operands = std::vector<Tensor>;
+
+// The kernel's tensors in the order of abi.h, without memory. Whatever their layout, images have
+// the axes N, C, H, W, filters H, W, I, O and matrices batch, row, column.
+// Throws if the description contradicts itself, so no back end sees one that does.
+Operands operands_of(const Task& task);
 
 }  // namespace graphplace::replay

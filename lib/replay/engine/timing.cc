@@ -1,7 +1,7 @@
-#include "replay/engine/timing.h"
-
 #include <algorithm>
 #include <vector>
+
+#include "replay/engine/measure.h"
 
 namespace graphplace::replay {
 namespace {

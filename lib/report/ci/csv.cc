@@ -6,7 +6,7 @@
 #include "analysis/placement/reasons.h"
 #include "base/text.h"
 #include "replay/common/conventions.h"
-#include "replay/size_text.h"
+#include "replay/selection.h"
 #include "report/ci/formats.h"
 #include "report/text/sections.h"
 

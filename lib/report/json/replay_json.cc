@@ -1,6 +1,6 @@
 #include "replay/common/conventions.h"
-#include "replay/size_text.h"
-#include "replay/totals.h"
+#include "replay/replay.h"
+#include "replay/selection.h"
 #include "report/json/json_output.h"
 
 namespace graphplace::report {

@@ -5,8 +5,8 @@
 
 #include "base/text.h"
 #include "replay/common/conventions.h"
-#include "replay/size_text.h"
-#include "replay/totals.h"
+#include "replay/replay.h"
+#include "replay/selection.h"
 #include "report/json/json_output.h"
 #include "report/text/sections.h"
 

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "base/quantities.h"
-#include "replay/totals.h"
+#include "replay/replay.h"
 #include "report/page/html.h"
 #include "report/page/page_data.h"
 #include "report/text/sections.h"

@@ -4,9 +4,9 @@
 
 #include "base/name_table.h"
 #include "base/text.h"
-#include "report/explanation_output.h"
 #include "report/json/json_output.h"
 #include "report/page/page_data.h"
+#include "report/text/sections.h"
 
 namespace graphplace::report {
 namespace {

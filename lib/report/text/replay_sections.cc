@@ -8,8 +8,8 @@
 #include "base/quantities.h"
 #include "base/text.h"
 #include "replay/common/conventions.h"
-#include "replay/size_text.h"
-#include "replay/totals.h"
+#include "replay/replay.h"
+#include "replay/selection.h"
 #include "report/text/sections.h"
 
 namespace graphplace::report {

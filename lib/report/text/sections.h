@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "report/report.h"
@@ -43,6 +45,29 @@ std::string off_request_note(const Report& report);
 
 void add_inventory(const Report& report, Document& document);
 void add_explanation(const Report& report, Document& document);
+
+// The words of `explain` for where a node is, which the page has for every node.
+class GroundsText {
+ public:
+  static constexpr size_t kSections = 4, kGroupSection = 2;
+
+  // Of the report, it reads the model, the requests, the placer and the placement.
+  GroundsText(const Report& report, NodeNamer name);
+
+  std::array<Section, kSections> sections(const Grounds& grounds) const;
+
+ private:
+  std::string origin(NodeId node) const;
+  Section verdict(const Grounds& grounds) const;
+  Section request(const Grounds& grounds) const;
+  Section group(const Grounds& grounds) const;
+  Section ruled_out(const Grounds& grounds) const;
+
+  const Report& report_;
+  NodeNamer name_;
+  std::unordered_map<NodeId, const Call*> calls_;
+  std::vector<std::string> device_names_;
+};
 
 std::string tensor_name(const Graph& graph, Port tensor);
 std::vector<Port> shown_tensors(const Report& report);

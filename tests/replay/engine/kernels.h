@@ -5,7 +5,7 @@
 #include <initializer_list>
 #include <vector>
 
-#include "replay/engine/timing.h"
+#include "replay/engine/measure.h"
 #include "replay/kernel.h"
 
 // Short ways to write kernels in tests.

@@ -10,10 +10,10 @@
 
 #include "graphplace/error.h"
 #include "replay/common/conventions.h"
-#include "replay/engine/backend.h"
 #include "replay/engine/measure.h"
-#include "replay/engine/random.h"
-#include "replay/size_text.h"
+#include "replay/engine/module.h"
+#include "replay/engine/tensor.h"
+#include "replay/selection.h"
 
 namespace graphplace::replay::test {
 namespace {
@@ -36,7 +36,7 @@ void check_as_it_is(const Task& task) {
          std::string(name_of(task.kernel.element)), " ", size_text(task), ": ", result.detail);
     const bool lacks_hardware = result.detail.starts_with("oneDNN has no") ||
                                 result.detail.starts_with("this GPU does not multiply");
-    CHECK((result.outcome == Outcome::verified || lacks_hardware));
+    CHECK((result.status == KernelStatus::verified || lacks_hardware));
   }
 }
 
@@ -83,7 +83,7 @@ TEST_CASE("replay verifies our own product on the CPU") {
       op.transpose_b = transposed / 2 == 1;
       const Measurement result = measure(*modules()[0], matmul(op), kOneSample);
       INFO(size_text(matmul(op)), ": ", result.detail);
-      CHECK(result.outcome == Outcome::verified);
+      CHECK(result.status == KernelStatus::verified);
     }
   }
   unsetenv("GRAPHPLACE_OWN_PRODUCT");
@@ -106,7 +106,7 @@ TEST_CASE("replay verifies Winograd's convolution on the CPU") {
       const Measurement result = measure(*modules()[0], image(family, op), kOneSample);
       INFO(size_text(image(family, op)), ", family ", static_cast<int>(family), ": ",
            result.detail);
-      CHECK(result.outcome == Outcome::verified);
+      CHECK(result.status == KernelStatus::verified);
       CHECK((result.operations_saved > 0.5) == has_vectors);
     }
   }

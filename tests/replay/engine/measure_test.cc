@@ -14,11 +14,9 @@
 #include <utility>
 #include <vector>
 
-#include "replay/engine/free_memory.h"
 #include "replay/engine/kernels.h"
 #include "replay/engine/module.h"
-#include "replay/engine/operands.h"
-#include "replay/engine/timing.h"
+#include "replay/engine/tensor.h"
 
 namespace graphplace::replay::test {
 namespace {
@@ -55,15 +53,15 @@ Measurement measure_tampered(
 
 void untouched(abi::Request&) {}
 
-void check_outcome(const Measurement& result, Outcome outcome, const std::string& detail) {
+void check_outcome(const Measurement& result, KernelStatus status, const std::string& detail) {
   CAPTURE(result.detail);
-  CHECK(result.outcome == outcome);
+  CHECK(result.status == status);
   CHECK(result.detail.find(detail) != std::string::npos);
-  CHECK((result.timing.samples > 0) == (outcome == Outcome::verified));
+  CHECK((result.timing.samples > 0) == (status == KernelStatus::verified));
 }
 
 void check_skipped(const Task& kernel, const std::string& reason) {
-  check_outcome(measure_tampered(kernel, untouched), Outcome::skipped, reason);
+  check_outcome(measure_tampered(kernel, untouched), KernelStatus::skipped, reason);
 }
 
 Image small_image() { return {2, 4, 4, axis(8, 3, 2, 0, 1), axis(6, 2, 2), true, false, true}; }
@@ -92,7 +90,7 @@ TEST_CASE("an error of a thousandth in one element of any output is caught") {
   }
   for (const Task& kernel : kernels) {
     CAPTURE(static_cast<int>(kernel.kernel.family));
-    check_outcome(measure_tampered(kernel, untouched), Outcome::verified, "");
+    check_outcome(measure_tampered(kernel, untouched), KernelStatus::verified, "");
     const Operands operands = operands_of(kernel);
     for (size_t index = 0; index < operands.size(); ++index) {
       const Tensor& tensor = operands[index];
@@ -106,7 +104,7 @@ TEST_CASE("an error of a thousandth in one element of any output is caught") {
           value += 1e-3F * std::max(1.0F, std::abs(value));
         }
       };
-      check_outcome(measure_tampered(kernel, untouched, corrupt), Outcome::wrong,
+      check_outcome(measure_tampered(kernel, untouched, corrupt), KernelStatus::wrong,
                     "element " + std::to_string(last) + " of " + tensor.name());
     }
   }
@@ -120,7 +118,7 @@ TEST_CASE("an error of a few last places is caught in 16 bits") {
       const auto corrupt = [](abi::Request& request) {
         *static_cast<uint16_t*>(request.buffers[1].data) += 3;
       };
-      check_outcome(measure_tampered(in(element, kernel), untouched, corrupt), Outcome::wrong,
+      check_outcome(measure_tampered(in(element, kernel), untouched, corrupt), KernelStatus::wrong,
                     "element 0 of result");
     }
   }
@@ -129,7 +127,7 @@ TEST_CASE("an error of a few last places is caught in 16 bits") {
 TEST_CASE("a back end that computes a slightly different kernel is caught") {
   const auto check_caught = [](const Task& kernel, const std::function<void(Kernel&)>& change) {
     check_outcome(measure_tampered(kernel, [&](abi::Request& request) { change(request.kernel); }),
-                  Outcome::wrong, "element");
+                  KernelStatus::wrong, "element");
   };
   check_caught(matmul({1, 1, 50000, 8}), [](Kernel& kernel) { --kernel.matmul.k; });
   check_caught(image(Family::conv_backward_filter, small_image()), [](Kernel& kernel) {
@@ -153,7 +151,7 @@ TEST_CASE("an unwritten element is caught outside the sample too") {
     static_cast<float*>(request.buffers[1].data)[654321] = NAN;
   };
   check_outcome(measure_tampered(elementwise(Formula::neg, {1 << 20}), untouched, spoil),
-                Outcome::wrong, "element 654321 of result is nan");
+                KernelStatus::wrong, "element 654321 of result is nan");
 }
 
 TEST_CASE("a kernel that is too large is skipped") {
@@ -166,9 +164,10 @@ TEST_CASE("a kernel that is too large is skipped") {
   check_skipped(image(Family::conv_forward, {1, 1, 1, axis(kHuge), axis(1)}), "too large");
   check_outcome(measure_tampered(image(Family::conv_forward, small_image()),
                                  [](abi::Request& request) { request.spare_bytes = 0; }),
-                Outcome::skipped, "working memory");
+                KernelStatus::skipped, "working memory");
   Module gpu("simulated_gpu", load_module(module_path("simulated_gpu")));
-  check_outcome(measure(gpu, add_n({1, 10 << 20})), Outcome::skipped, "needs 40 MiB of GPU memory");
+  check_outcome(measure(gpu, add_n({1, 10 << 20})), KernelStatus::skipped,
+                "needs 40 MiB of GPU memory");
 }
 
 TEST_CASE("a kernel that contradicts itself is skipped") {
@@ -185,22 +184,22 @@ TEST_CASE("oneDNN's refusal is a skip") {
   check_outcome(
       measure_tampered(image(Family::conv_forward, small_image()),
                        [](abi::Request& request) { ++request.kernel.image.width.output; }),
-      Outcome::skipped, "oneDNN: ");
+      KernelStatus::skipped, "oneDNN: ");
 }
 
 TEST_CASE("cuDNN's refusal is a failure") {
   const auto widen = [](abi::Request& request) { ++request.kernel.image.width.output; };
   check_outcome(measure_tampered(image(Family::conv_forward, small_image()), widen, untouched,
                                  "simulated_gpu"),
-                Outcome::wrong, "it failed: cuDNN would refuse");
+                KernelStatus::wrong, "it failed: cuDNN would refuse");
 }
 
 TEST_CASE("TF32's tolerance still catches one missing term in thousands") {
   const Task product = matmul({1, 1, 4096, 64});
   const auto shorten = [](abi::Request& request) { --request.kernel.matmul.k; };
-  check_outcome(measure_tampered(product, untouched, untouched, "simulated_gpu"), Outcome::verified,
-                "");
-  check_outcome(measure_tampered(product, shorten, untouched, "simulated_gpu"), Outcome::wrong,
+  check_outcome(measure_tampered(product, untouched, untouched, "simulated_gpu"),
+                KernelStatus::verified, "");
+  check_outcome(measure_tampered(product, shorten, untouched, "simulated_gpu"), KernelStatus::wrong,
                 "element");
 }
 
@@ -209,8 +208,8 @@ TEST_CASE("an algorithm whose result is wrong gives way to the next, if there is
   const auto spoil = [](abi::Request& request) {
     *static_cast<float*>(request.buffers[2].data) = 99;
   };
-  check_outcome(measure_tampered(convolution, untouched, spoil, "simulated_gpu"), Outcome::wrong,
-                "element 0 of y is 99");
+  check_outcome(measure_tampered(convolution, untouched, spoil, "simulated_gpu"),
+                KernelStatus::wrong, "element 0 of y is 99");
   uint32_t rejected = 0;
   const auto offer_another = [&](abi::Request& request) {
     rejected = std::exchange(request.rejected_algorithms, 0);
@@ -219,7 +218,7 @@ TEST_CASE("an algorithm whose result is wrong gives way to the next, if there is
     if (rejected == 0) spoil(request);
   };
   check_outcome(measure_tampered(convolution, offer_another, spoil_first, "simulated_gpu"),
-                Outcome::verified, "");
+                KernelStatus::verified, "");
   CHECK(rejected == 1);
 }
 
@@ -230,7 +229,8 @@ TEST_CASE("a kernel that fails as it runs is wrong, not skipped") {
     return false;
   };
   Module module("cpu", api);
-  check_outcome(measure(module, add_n({2, 9})), Outcome::wrong, "it failed: an illegal address");
+  check_outcome(measure(module, add_n({2, 9})), KernelStatus::wrong,
+                "it failed: an illegal address");
 }
 
 TEST_CASE("a module that is missing or of another version is refused") {
