@@ -41,17 +41,19 @@ add_custom_command(OUTPUT "${layouts}" DEPENDS ${protos} VERBATIM
           tensorflow/core/protobuf/saved_model.proto graphplace/step_profile.proto)
 graphplace_embed(graphplace_tensorflow_formats layouts "${layouts}")
 
-# The scripts of report.html become one, which main.js starts.
+# The scripts of report.html become one, which main.js starts, and so do its style sheets.
 set(page "${CMAKE_CURRENT_SOURCE_DIR}/report/page")
 set(scripts basics.js dom.js format.js data.js blocks.js devices.js theme.js steps.js bars.js
             memory.js changes.js chart.js timeline.js traffic.js roofline.js treemap.js scopes.js
             gathering.js tiles.js map.js answer.js search.js main.js)
-list(TRANSFORM scripts PREPEND "${page}/scripts/")
-set(script "${CMAKE_CURRENT_BINARY_DIR}/page.js")
-add_custom_command(OUTPUT "${script}" DEPENDS ${scripts}
-  COMMAND "${CMAKE_COMMAND}" -E cat ${scripts} > "${script}")
+set(styles colours.css frame.css results.css charts.css map.css search.css media.css)
+foreach(parts scripts styles)
+  list(TRANSFORM ${parts} PREPEND "${page}/${parts}/")
+  set(whole "${CMAKE_CURRENT_BINARY_DIR}/page_${parts}.txt")
+  add_custom_command(OUTPUT "${whole}" DEPENDS ${${parts}}
+    COMMAND "${CMAKE_COMMAND}" -E cat ${${parts}} > "${whole}")
+  graphplace_embed(graphplace_report page_${parts} "${whole}")
+endforeach()
 graphplace_embed(graphplace_report page_html "${page}/page.html")
-graphplace_embed(graphplace_report page_css "${page}/page.css")
-graphplace_embed(graphplace_report page_js "${script}")
 target_compile_definitions(graphplace_report
   PRIVATE ZLIB_CONST "GRAPHPLACE_VERSION=\"${PROJECT_VERSION}\"")

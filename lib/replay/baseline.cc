@@ -1,6 +1,5 @@
 #include "replay/baseline.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "base/json/value.h"

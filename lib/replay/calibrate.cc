@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <vector>
 
 #include "graphplace/error.h"

@@ -1,7 +1,6 @@
 #include "report/page/page_data.h"
 
 #include <algorithm>
-#include <span>
 
 #include "base/text.h"
 #include "replay/common/conventions.h"

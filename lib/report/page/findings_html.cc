@@ -1,7 +1,6 @@
 // The verdict and the findings, which read without the script.
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <map>
 
 #include "base/quantities.h"

@@ -9,7 +9,7 @@
 
 namespace graphplace::report {
 
-// Its class in page.css.
+// Its class in colours.css.
 std::string_view tone_name(Item::Tone tone);
 // For the end of a list that was cut short.
 std::string unlisted_note(size_t count);

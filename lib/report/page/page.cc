@@ -15,8 +15,8 @@
 
 namespace graphplace::embedded {
 std::string_view page_html();
-std::string_view page_css();
-std::string_view page_js();
+std::string_view page_styles();
+std::string_view page_scripts();
 }  // namespace graphplace::embedded
 
 namespace graphplace::report {
@@ -87,10 +87,13 @@ void write_html(const Report& report, const Sink& sink) {
   const std::string data = data_element(data_of(report));
   const std::string palette = palette_css();
 
-  const std::map<std::string_view, std::string_view> slots = {
-      {"title", title},      {"style", embedded::page_css()}, {"navigation", html.navigation()},
-      {"body", html.body()}, {"script", embedded::page_js()}, {"data", data},
-      {"palette", palette}};
+  const std::map<std::string_view, std::string_view> slots = {{"title", title},
+                                                              {"style", embedded::page_styles()},
+                                                              {"navigation", html.navigation()},
+                                                              {"body", html.body()},
+                                                              {"script", embedded::page_scripts()},
+                                                              {"data", data},
+                                                              {"palette", palette}};
   std::string_view rest = embedded::page_html();
   for (size_t start = 0; (start = rest.find("{{")) != std::string_view::npos;) {
     const size_t end = rest.find("}}", start);

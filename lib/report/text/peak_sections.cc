@@ -1,7 +1,6 @@
 // What a device's peak is made of.
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <array>
 #include <map>
 

@@ -56,14 +56,8 @@ function explanation(answers, node) {
     const [, term, rest] =
       (typeof block === "string" && /^ {2}([a-z ]+:) +(.*)$/s.exec(block)) || [];
     if (!term) return renderBlock(block, content);
-    return [
-      element(
-        "p",
-        { class: "term" },
-        element("span", {}, `${term} `),
-        element("span", {}, ...content(rest)),
-      ),
-    ];
+    const cells = [element("span", {}, `${term} `), element("span", {}, ...content(rest))];
+    return [element("p", { class: "term" }, ...cells)];
   };
   const parts = answers.chosen.map((column) =>
     element("div", {}, ...answers.sections[column[node]].flatMap(render)),

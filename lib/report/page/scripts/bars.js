@@ -13,11 +13,11 @@ const MOST_BARS = 16;
 
 /** A host's capacity may be so large that it would flatten every bar. @param {Bar[]} bars */
 function barScale(bars) {
-  const lengths = bars.map((bar) => bar.segments.reduce((sum, [, bytes]) => sum + bytes, 0));
+  const lengths = bars.map((bar) => sum(bar.segments.map(([, bytes]) => bytes)));
   const capacities = bars.flatMap((bar) => bar.capacity ?? []);
-  const load = (/** @type {Bar} */ { size, capacity }) =>
-    capacity === null ? -1 : (size?.least ?? 0) / (capacity + 1);
-  const [fullest] = [...bars].sort((a, b) => load(b) - load(a));
+  const [fullest] = descending(bars, ({ size, capacity }) =>
+    capacity === null ? -1 : (size?.least ?? 0) / (capacity + 1),
+  );
   const reach = Math.max(4 * Math.max(...lengths), fullest?.capacity ?? 0);
   return 1.01 * Math.max(1, ...lengths, ...capacities.filter((capacity) => capacity <= reach));
 }
@@ -59,8 +59,13 @@ function barChart(bars) {
   return element("div", { class: "bars" }, ...bars.map(row));
 }
 
-/** @param {Bar[]} bars */
-function lowerBoundNote(bars) {
+/** With its legend, and a note if one is a lower bound. @param {Bar[]} bars @param {Key[]} keys */
+function barFigure(bars, keys) {
+  const hasCapacity = bars.some((bar) => bar.capacity !== null);
   const isPartial = bars.some(({ size }) => size !== null && size.most !== size.least);
-  return isPartial && note("+ marks a lower bound: the bar shows only the sizes that are known.");
+  return [
+    barChart(bars),
+    legend([...keys, hasCapacity && ["limit", "Usable memory"]]),
+    isPartial && note("+ marks a lower bound: the bar shows only the sizes that are known."),
+  ];
 }

@@ -14,3 +14,13 @@ function groupBy(items, keyOf) {
 function clamp(value, low, high) {
   return Math.max(low, Math.min(value, high));
 }
+
+/** @param {number[]} numbers */
+function sum(numbers) {
+  return numbers.reduce((total, each) => total + each, 0);
+}
+
+/** @template Item @param {Item[]} items @param {(item: Item) => number} sizeOf */
+function descending(items, sizeOf) {
+  return items.toSorted((a, b) => sizeOf(b) - sizeOf(a));
+}

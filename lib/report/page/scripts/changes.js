@@ -34,22 +34,17 @@ function changeBars({ device, to, before, after, capacity }) {
 
 /** @param {HTMLElement} host @param {Change[]} changes */
 function changesView(host, changes) {
-  const growth = (/** @type {Change} */ { before, after }) =>
-    Math.abs((after?.least ?? 0) - (before?.least ?? 0));
-  const largest = [...changes].sort((a, b) => growth(b) - growth(a)).slice(0, MOST_BARS);
+  const largest = descending(changes, ({ before, after }) =>
+    Math.abs((after?.least ?? 0) - (before?.least ?? 0)),
+  ).slice(0, MOST_BARS);
   const bars = largest.sort((a, b) => a.device - b.device || a.to - b.to).flatMap(changeBars);
-  /** @type {[string, string][]} */
-  const keys = [
-    ["before", "Before"],
-    ["after", "After"],
-  ];
-  if (bars.some((bar) => bar.capacity !== null)) keys.push(["limit", "Usable memory"]);
   host.classList.add("pairs");
   setChildren(
     host,
-    barChart(bars),
-    legend(keys),
-    lowerBoundNote(bars),
+    ...barFigure(bars, [
+      ["before", "Before"],
+      ["after", "After"],
+    ]),
     largest.length < changes.length &&
       note(`The ${largest.length} largest changes of ${formatCount(changes.length)}.`),
   );

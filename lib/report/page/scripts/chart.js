@@ -7,6 +7,11 @@ function chartText(x, y, kind, text) {
   return shape("text", { x, y, class: kind }, text);
 }
 
+/** @param {string} kind @param {string} d */
+function chartPath(kind, d) {
+  return shape("path", { class: kind, d });
+}
+
 /**
  * @param {Box} plot
  * @param {[number, string][]} xTicks A position and its label.
@@ -16,11 +21,11 @@ function chartText(x, y, kind, text) {
 function axes({ left, right, top, bottom }, xTicks, yTicks, xTitle) {
   return [
     ...yTicks.flatMap(([y, label]) => [
-      shape("path", { class: "grid", d: `M${left},${y}H${right}` }),
+      chartPath("grid", `M${left},${y}H${right}`),
       chartText(left - 8, y + 4, "end", label),
     ]),
     ...xTicks.flatMap(([x, label]) => [
-      shape("path", { class: "grid", d: `M${x},${top}V${bottom + 4}` }),
+      chartPath("grid", `M${x},${top}V${bottom + 4}`),
       chartText(x, bottom + 18, "middle", label),
     ]),
     chartText((left + right) / 2, bottom + 38, "middle", xTitle),

@@ -18,12 +18,10 @@ function devicesByColour() {
     for (const device of devices) if (device >= 0) ++counts[device];
   }
   const used = [...counts.keys()].filter((device) => counts[device] > 0);
-  const nodes = (/** @type {number[]} */ set) => set.reduce((sum, each) => sum + counts[each], 0);
-  return groupBy(used, deviceFamily)
-    .flatMap(([, family]) =>
-      family.length > DEVICE_COLOURS ? [family] : family.map((one) => [one]),
-    )
-    .sort((a, b) => nodes(b) - nodes(a))
+  const sets = groupBy(used, deviceFamily).flatMap(([, family]) =>
+    family.length > DEVICE_COLOURS ? [family] : family.map((one) => [one]),
+  );
+  return descending(sets, (set) => sum(set.map((device) => counts[device])))
     .slice(0, DEVICE_COLOURS)
     .sort((a, b) => a[0] - b[0]);
 }
@@ -42,6 +40,5 @@ function deviceClass(device) {
 
 /** @param {number} device */
 function deviceChip(device) {
-  const swatch = element("i", { class: `swatch ${deviceClass(device)}` });
-  return element("span", { class: "chip" }, swatch, deviceName(device));
+  return element("span", { class: "chip" }, swatch(deviceClass(device)), deviceName(device));
 }

@@ -1,6 +1,7 @@
 // Making elements. Strings only ever become text nodes, so names from a graph stay text.
 
 /** @typedef {Node | string | false | null | undefined} Child */
+/** @typedef {[string, string]} Key A swatch's class, and what it stands for. */
 /** @typedef {Record<string, any>} Attributes A function listens for the event of its name. */
 
 /**
@@ -69,11 +70,15 @@ function picker(label, choices, onChoice) {
   return { select, label: element("label", { class: "picker" }, label, select) };
 }
 
-/** @param {[string, string][]} entries A swatch's class, and what it stands for. */
-function legend(entries) {
-  const item = (/** @type {string[]} */ [kind, text]) =>
-    element("li", {}, element("i", { class: `swatch ${kind}` }), text);
-  return element("ul", { class: "legend" }, ...entries.map(item));
+/** @param {(Key | false)[]} keys */
+function legend(keys) {
+  const item = (/** @type {Key | false} */ key) => key && element("li", {}, swatch(key[0]), key[1]);
+  return element("ul", { class: "legend" }, ...keys.map(item));
+}
+
+/** @param {string} kind */
+function swatch(kind) {
+  return element("i", { class: `swatch ${kind}` });
 }
 
 /**

@@ -4,14 +4,16 @@
 const SLIGHT = 30;
 const ENOUGH_TILES = 16;
 
+const sizeOfScope = (/** @type {Scope} */ scope) => scope.nodes.length;
+
 /** @param {Scope[]} scopes */
 function largestFirst(scopes) {
-  return [...scopes].sort((a, b) => b.nodes.length - a.nodes.length);
+  return descending(scopes, sizeOfScope);
 }
 
 /** @param {Scope[]} scopes */
 function nodeCount(scopes) {
-  return scopes.reduce((sum, scope) => sum + scope.nodes.length, 0);
+  return sum(scopes.map(sizeOfScope));
 }
 
 /** @param {Scope[]} sorted Largest first. */
@@ -40,10 +42,8 @@ function gathered(children, most, offset) {
   const ownTiles = sizable <= most ? sizable : 0;
   const series = groupBy(sorted.slice(ownTiles), ({ label }) => label.replace(/_\d+$/, ""));
   if (ownTiles + series.length > 1) {
-    sorted = largestFirst([
-      ...sorted.slice(0, ownTiles),
-      ...series.map(([stem, parts]) => join(`${stem}_*`, parts)),
-    ]);
+    const joined = series.map(([stem, parts]) => join(`${stem}_*`, parts));
+    sorted = largestFirst([...sorted.slice(0, ownTiles), ...joined]);
   }
 
   const tiles = clamp(sizableCount(sorted) + 1, enough, most);

@@ -24,12 +24,12 @@ function neighbour(places, from, axis, sign) {
 /** @param {number[]} nodes */
 function mapLegend(nodes) {
   const counts = deviceCounts(nodes).sort((a, b) => a[0] - b[0]);
-  /** @type {[string, string][]} */
+  /** @type {Key[]} */
   const entries = groupBy(counts, ([device]) => deviceClass(device)).map(([kind, alike]) => {
     const family = kind === "device-other" ? "other" : deviceFamily(alike[0][0]);
     const label =
       alike.length === 1 ? deviceName(alike[0][0]) : counted(alike.length, `${family} device`);
-    return [kind, `${label} (${formatCount(alike.reduce((sum, [, count]) => sum + count, 0))})`];
+    return [kind, `${label} (${formatCount(sum(alike.map(([, count]) => count)))})`];
   });
   const moved = nodes.filter(hasMoved).length;
   if (moved > 0) entries.push(["device-other moved", `moved here (${formatCount(moved)})`]);
@@ -109,14 +109,8 @@ class ScopeMap {
 
   /** @param {"x" | "y"} axis @param {1 | -1} sign */
   step(axis, sign) {
-    this.focus(
-      neighbour(
-        this.tiles.map((tile) => tile.place),
-        this.current,
-        axis,
-        sign,
-      ),
-    );
+    const places = this.tiles.map((tile) => tile.place);
+    this.focus(neighbour(places, this.current, axis, sign));
   }
 
   /** @param {Scope} scope */
@@ -132,12 +126,8 @@ class ScopeMap {
     if (depth < 0) return;
     const [left] = this.path.splice(depth + 1);
     this.draw();
-    this.focus(
-      Math.max(
-        0,
-        this.tiles.findIndex(({ scope }) => scope.nodes.includes(left.nodes[0])),
-      ),
-    );
+    const cameFrom = this.tiles.findIndex(({ scope }) => scope.nodes.includes(left.nodes[0]));
+    this.focus(Math.max(0, cameFrom));
   }
 }
 
@@ -151,11 +141,8 @@ function mapView(host) {
     { label: "Unplaced nodes", nodes: all.filter((node) => data.nodes.device[node] === UNPLACED) },
   ].filter(({ nodes }, i) => i === 0 || nodes.length > 0);
   const show = (/** @type {number} */ i) => map.start(subsets[i].label, subsets[i].nodes);
-  const { label } = picker(
-    "Show",
-    subsets.map((subset) => subset.label),
-    show,
-  );
+  const choices = subsets.map((subset) => subset.label);
+  const { label } = picker("Show", choices, show);
   setChildren(
     host,
     element("div", { class: "controls" }, map.trail, subsets.length > 1 && label),

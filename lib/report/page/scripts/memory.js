@@ -1,6 +1,6 @@
 // Each device's peak, by what it is made of.
 
-/** @type {[string, string][]} */
+/** @type {Key[]} */
 const MEMORY_PARTS = [
   ["weights", "Weights"],
   ["slots", "Optimizer slots"],
@@ -29,12 +29,9 @@ function memoryView(host) {
     const shown = step.devices.slice(0, MOST_BARS).sort((a, b) => a.device - b.device);
     const bars = shown.map(memoryBar);
     const parts = MEMORY_PARTS.filter((_, i) => bars.some((bar) => bar.segments[i][1] > 0));
-    if (shown.some((memory) => memory.capacity !== null)) parts.push(["limit", "Usable memory"]);
     setChildren(
       body,
-      barChart(bars),
-      legend(parts),
-      lowerBoundNote(bars),
+      ...barFigure(bars, parts),
       shown.length < step.devices.length &&
         note(`The ${shown.length} fullest of ${counted(step.devices.length, "device")}.`),
     );

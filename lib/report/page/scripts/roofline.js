@@ -64,10 +64,8 @@ function kernelLabels(points, plot, roofAt) {
       .find(isFree);
     if (!box) continue;
     taken.push(box);
-    labels.set(
-      kernel.op,
-      chartText(box.left + width / 2, box.top + 11, "middle strong", kernel.op),
-    );
+    const text = chartText(box.left + width / 2, box.top + 11, "middle strong", kernel.op);
+    labels.set(kernel.op, text);
   }
   return [...labels.values()];
 }
@@ -90,16 +88,9 @@ function rooflineChart({ name, bandwidth, roofs }, kernels, width) {
   const peaks = slope > 0 ? roofs.map((roof) => roof.flops / 1e9) : [];
   const rates = kernels.map((kernel) => Number(kernel.flops) / 1e9);
   const intensities = kernels.map((kernel) => Number(kernel.flops) / kernel.bytes);
-  const x = logAxis(
-    [...intensities, ...peaks.flatMap((peak) => [peak / slope / 4, peak / slope])],
-    plot.left,
-    plot.right,
-  );
-  const y = logAxis(
-    [...rates, ...peaks.flatMap((peak) => [peak / 4, peak])],
-    plot.bottom,
-    plot.top,
-  );
+  const knees = peaks.flatMap((peak) => [peak / 4, peak]);
+  const x = logAxis([...intensities, ...knees.map((rate) => rate / slope)], plot.left, plot.right);
+  const y = logAxis([...rates, ...knees], plot.bottom, plot.top);
 
   const start = Math.max(x.least, y.least / slope);
   const roofPath = (/** @type {number} */ peak) =>
@@ -119,7 +110,7 @@ function rooflineChart({ name, bandwidth, roofs }, kernels, width) {
   const marks = [
     ...axes(plot, x.ticks, y.ticks, "Operations for each byte moved"),
     chartText(0, 12, "", "GFLOP/s"),
-    ...peaks.map((peak) => shape("path", { class: "roof", d: roofPath(peak) })),
+    ...peaks.map((peak) => chartPath("roof", roofPath(peak))),
     ...points.map((point) =>
       shape("circle", { class: "kernel", cx: point.x, cy: point.y, r: point.radius }),
     ),
@@ -127,12 +118,11 @@ function rooflineChart({ name, bandwidth, roofs }, kernels, width) {
   ];
   const ordered = [...points].sort((a, b) => a.x - b.x);
   const limits = roofs.map((roof) => `${formatGiga(roof.flops)} GFLOP/s in ${roof.dtype}`);
-  /** @type {[string, string][]} */
-  const keys = [["kernel", "A kernel, sized by its share of the step"]];
-  if (peaks.length > 0)
-    keys.push(["roof", `Roof: ${formatGiga(slope * 1e9)} GB/s, ${limits.join(", ")}`]);
   return [
-    legend(keys),
+    legend([
+      ["kernel", "A kernel, sized by its share of the step"],
+      peaks.length > 0 && ["roof", `Roof: ${formatGiga(slope * 1e9)} GB/s, ${limits.join(", ")}`],
+    ]),
     chartWithCursor({
       title: `Roofline of ${name}`,
       width,
@@ -188,8 +178,7 @@ function rooflineView(host) {
     if (processors.length > 1) host.append(element("h3", {}, processor.name));
     host.append(element("div", { class: "beside wide-first" }, computing.length > 0 && plot, bars));
     if (computing.length > 0) plot.append(...rooflineChart(processor, computing, plot.clientWidth));
-    else
-      host.append(note("No product or convolution was timed, so there is no plot of operations."));
+    else host.append(note("No matmul or convolution was timed, so there is no roofline plot."));
     if (kernels.length < timed)
       host.append(note(`The ${kernels.length} longest of ${counted(timed, "kernel")}.`));
   };

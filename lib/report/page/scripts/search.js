@@ -126,11 +126,8 @@ class Search {
     this.input.setAttribute("aria-activedescendant", item.id);
     // scrollIntoView() would move the page too.
     const { scrollTop, clientHeight } = this.list;
-    this.list.scrollTop = clamp(
-      scrollTop,
-      item.offsetTop + item.offsetHeight - clientHeight,
-      item.offsetTop,
-    );
+    const least = item.offsetTop + item.offsetHeight - clientHeight;
+    this.list.scrollTop = clamp(scrollTop, least, item.offsetTop);
     setChildren(this.answer, ...answerFor(this.found[this.current]));
   }
 

@@ -4,7 +4,7 @@
 const LEAST_TILE_AREA = 7600;
 const LEAST_CELL_AREA = 1500;
 const MOST_CELLS = 40;
-// As page.css has them.
+// As map.css has them.
 const TILE_HEAD = 22;
 const TILE_GAP = 4;
 
@@ -21,15 +21,12 @@ function position({ x, y, width, height }) {
  */
 function layOutTiles(scopes, width, height) {
   // Beside one large tile, a small one is a sliver as tall as the map.
-  const leastShare = clamp(
-    LEAST_TILE_AREA / (width * height),
-    0.2 / scopes.length,
-    1 / scopes.length,
-  );
-  let weights = scopes.map((scope) => scope.nodes.length);
+  const readable = LEAST_TILE_AREA / (width * height);
+  const leastShare = clamp(readable, 0.2 / scopes.length, 1 / scopes.length);
+  let weights = scopes.map(sizeOfScope);
   // Raising the small ones raises the total, so this closes in on the floor.
   for (let round = 0; round < 20; ++round) {
-    const floor = leastShare * weights.reduce((sum, weight) => sum + weight, 0);
+    const floor = leastShare * sum(weights);
     weights = weights.map((weight) => Math.max(weight, floor));
   }
   return treemap(weights, width, height).map((place, i) => ({ scope: scopes[i], place }));
@@ -68,11 +65,7 @@ function innerScopes(scope, most) {
 function cells(scope, width, height) {
   const most = Math.min(Math.floor((width * height) / LEAST_CELL_AREA), MOST_CELLS);
   const inner = most < 6 ? [scope] : innerScopes(scope, most);
-  const places = treemap(
-    inner.map((each) => each.nodes.length),
-    width,
-    height,
-  );
+  const places = treemap(inner.map(sizeOfScope), width, height);
   return inner.map(({ label, nodes }, i) => {
     const place = places[i];
     const fits = (/** @type {string} */ text) => place.width > 6.5 * text.length + 18;

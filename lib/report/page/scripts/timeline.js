@@ -45,22 +45,16 @@ function timelineChart({ device, moments }, { parts, peak, capacity }, width) {
       byteTicks(most).map(([bytes, label]) => [y(bytes), label]),
       "Kernels started",
     ),
-    shape("path", {
-      class: "area held",
-      d: `M${plot.left},${floor}H${plot.right}V${plot.bottom}H${plot.left}`,
-    }),
-    shape("path", { class: "area activations", d: `M${points[0].x},${floor}L${line}V${floor}` }),
-    shape("path", { class: "line", d: `M${line}` }),
-    limit !== null &&
-      shape("path", { class: "ceiling", d: `M${plot.left},${y(limit)}H${plot.right}` }),
+    chartPath("area held", `M${plot.left},${floor}H${plot.right}V${plot.bottom}H${plot.left}`),
+    chartPath("area activations", `M${points[0].x},${floor}L${line}V${floor}`),
+    chartPath("line", `M${line}`),
+    limit !== null && chartPath("ceiling", `M${plot.left},${y(limit)}H${plot.right}`),
     shape("circle", { class: "dot", cx: points[first].x, cy: points[first].y, r: 4 }),
   ];
   const describe = (/** @type {number} */ index) => {
     const [at, bytes, node] = moments[index];
-    const size = formatSize({
-      least: resident + bytes,
-      most: peak.most === peak.least ? resident + bytes : null,
-    });
+    const least = resident + bytes;
+    const size = formatSize({ least, most: peak.most === peak.least ? least : null });
     return [
       element("b", {}, index === first ? `Peak: ${size}` : size),
       ` at kernel ${formatCount(at)}`,
@@ -68,15 +62,13 @@ function timelineChart({ device, moments }, { parts, peak, capacity }, width) {
       node && nodeLink(node),
     ];
   };
-  /** @type {[string, string][]} */
-  const keys = [
-    ["held", "Held throughout"],
-    ["activations", "Activations"],
-  ];
-  if (limit !== null) keys.push(["ceiling", `Usable, ${formatBytes(limit)}`]);
   const title = `Memory of ${deviceName(device)} through the step`;
   return [
-    legend(keys),
+    legend([
+      ["held", "Held throughout"],
+      ["activations", "Activations"],
+      limit !== null && ["ceiling", `Usable, ${formatBytes(limit)}`],
+    ]),
     chartWithCursor({ title, width, height, marks, points, first, describe, byX: true }),
   ];
 }
@@ -90,13 +82,11 @@ function peakTables(sections) {
   const rendered = (/** @type {Block} */ block) =>
     element("div", {}, ...renderBlock(block, content));
   const tables = blocks.filter((block) => typeof block !== "string").map(rendered);
+  // The first line names the node, as the chart has done.
+  const lines = blocks.filter((block) => typeof block === "string").slice(1);
   return [
     element("h3", {}, "At the peak"),
-    // The first line names the node, as the chart has done.
-    ...blocks
-      .filter((block) => typeof block === "string")
-      .slice(1)
-      .map(rendered),
+    ...lines.map(rendered),
     element("div", { class: "beside wide-first" }, ...tables),
   ];
 }
@@ -107,9 +97,8 @@ function timelineView(host) {
   const body = element("div");
   let redraw = () => {};
   const show = (/** @type {Step} */ step, /** @type {Timeline} */ timeline) => {
-    const memory = /** @type {DeviceMemory} */ (
-      step.devices.find((each) => each.device === timeline.device)
-    );
+    const [memory] = step.devices.filter((each) => each.device === timeline.device);
+    const omitted = counted(step.omittedTimelines, "more device");
     redraw = () =>
       setChildren(
         body,
@@ -117,10 +106,7 @@ function timelineView(host) {
         memory.peak.most !== memory.peak.least &&
           note("Some sizes are unknown, so the curve is a lower bound."),
         ...peakTables(timeline.peak),
-        step.omittedTimelines > 0 &&
-          note(
-            `report.json has the timelines of ${counted(step.omittedTimelines, "more device")}.`,
-          ),
+        step.omittedTimelines > 0 && note(`report.json has the timelines of ${omitted}.`),
       );
     redraw();
   };

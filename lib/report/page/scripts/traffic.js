@@ -4,11 +4,10 @@ const MOST_MATRIX_SIDE = 8;
 
 /** @param {Step["transfers"]} transfers @param {"from" | "to"} end */
 function busiestEnds(transfers, end) {
-  /** @type {Map<number, number>} */
-  const bytes = new Map();
-  for (const each of transfers) bytes.set(each[end], (bytes.get(each[end]) ?? 0) + each.size.least);
-  const busiest = [...bytes].sort((a, b) => b[1] - a[1]).map(([device]) => device);
-  return { shown: busiest.slice(0, MOST_MATRIX_SIDE).sort((a, b) => a - b), all: bytes.size };
+  const ends = groupBy(transfers, (each) => each[end]);
+  const busiest = descending(ends, ([, own]) => sum(own.map(({ size }) => size.least)));
+  const shown = busiest.slice(0, MOST_MATRIX_SIDE).map(([device]) => device);
+  return { shown: shown.sort((a, b) => a - b), all: ends.length };
 }
 
 /** @param {Step["transfers"]} transfers */
@@ -31,13 +30,10 @@ function trafficMatrix(transfers) {
       element("tr", {}, heading(from), ...receivers.shown.map((to) => cell(from, to))),
     ),
   );
+  const ends = `${counted(senders.all, "sender")} and ${counted(receivers.all, "receiver")}`;
   return [
     element("div", { class: "matrix" }, table),
-    Math.max(senders.all, receivers.all) > MOST_MATRIX_SIDE &&
-      note(
-        `The busiest of ${counted(senders.all, "sender")} ` +
-          `and ${counted(receivers.all, "receiver")}.`,
-      ),
+    Math.max(senders.all, receivers.all) > MOST_MATRIX_SIDE && note(`The busiest of ${ends}.`),
     transfers.some(({ size }) => size.most === null) && note("+ marks a lower bound."),
   ];
 }

@@ -12,7 +12,7 @@ const TILE_ASPECT = 2.2;
  */
 function treemap(weights, fullWidth, fullHeight) {
   let [x, y, width, height] = [0, 0, fullWidth / TILE_ASPECT, fullHeight];
-  const unit = (width * height) / weights.reduce((sum, weight) => sum + weight, 0);
+  const unit = (width * height) / sum(weights);
   const areas = weights.map((weight) => weight * unit);
   /** @type {Rectangle[]} */
   const tiles = [];
@@ -20,7 +20,7 @@ function treemap(weights, fullWidth, fullHeight) {
     const isColumn = width >= height;
     const side = isColumn ? height : width;
     const row = squarestRow(areas.slice(tiles.length), side);
-    const depth = row.reduce((sum, area) => sum + area, 0) / side;
+    const depth = sum(row) / side;
     let along = 0;
     for (const area of row) {
       const length = area / depth;
@@ -34,11 +34,7 @@ function treemap(weights, fullWidth, fullHeight) {
     if (isColumn) [x, width] = [x + depth, width - depth];
     else [y, height] = [y + depth, height - depth];
   }
-  return tiles.map((tile) => ({
-    ...tile,
-    x: tile.x * TILE_ASPECT,
-    width: tile.width * TILE_ASPECT,
-  }));
+  return tiles.map((at) => ({ ...at, x: at.x * TILE_ASPECT, width: at.width * TILE_ASPECT }));
 }
 
 /**
@@ -49,7 +45,7 @@ function treemap(weights, fullWidth, fullHeight) {
 function squarestRow(areas, side) {
   const worstAspect = (/** @type {number} */ count) => {
     const row = areas.slice(0, count);
-    const square = (row.reduce((sum, area) => sum + area, 0) / side) ** 2;
+    const square = (sum(row) / side) ** 2;
     return Math.max(...row.map((area) => Math.max(area / square, square / area)));
   };
   let count = 1;
