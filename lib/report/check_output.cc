@@ -11,16 +11,6 @@
 namespace graphplace::report {
 namespace {
 
-Item item_of(const Finding& finding) {
-  const size_t nodes = finding.nodes.size();
-  constexpr std::array kTones = {Item::Tone::quiet, Item::Tone::caution, Item::Tone::bad};
-  return {kTones[static_cast<size_t>(finding.severity)],
-          fmt::format("{}:", severity_name(finding.severity)),
-          fmt::format("{} [{}{}]", finding.message, finding.rule,
-                      nodes > 1 ? ", " + counted(nodes, "node") : ""),
-          {"fix: " + clipped(finding.fix, 400)}};
-}
-
 // Rules with the same gap share a line.
 Section gap_section(const check::Check& check) {
   std::map<std::pair<bool, std::string>, std::vector<std::string>> rules;
@@ -53,14 +43,11 @@ void add_check(const Report& report, bool is_roomy, Document& document) {
   const size_t limit = is_roomy || report.list_nodes ? SIZE_MAX : 5;
   Section section{"Findings"};
   std::map<std::string_view, size_t> seen;
-  size_t hidden = 0;
-  for (const Finding& finding : report.check->findings) {
-    if (++seen[finding.rule] > limit) {
-      ++hidden;
-    } else {
-      section.add(item_of(finding));
-    }
+  const std::vector<Finding>& findings = report.check->findings;
+  for (const Finding& finding : findings) {
+    if (++seen[finding.rule] <= limit) section.add(item_of(finding, finding.nodes.size()));
   }
+  const size_t hidden = findings.size() - section.blocks.size();
   if (hidden > 0) section.add(fmt::format("{} more; --all lists them.", hidden));
   document.push_back(std::move(section));
   document.push_back(gap_section(*report.check));

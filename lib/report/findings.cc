@@ -1,6 +1,8 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
+
 #include "base/quantities.h"
 #include "base/text.h"
 #include "report/text/sections.h"
@@ -43,6 +45,15 @@ std::string_view command_name(Command command) {
                                  "inspect", "explain",  "convert", "variables", "check",
                                  "diff",    "simulate", "optimize"};
   return kNames[static_cast<size_t>(command)];
+}
+
+Item item_of(const Finding& finding, size_t nodes) {
+  constexpr std::array kTones = {Item::Tone::quiet, Item::Tone::caution, Item::Tone::bad};
+  return {kTones[static_cast<size_t>(finding.severity)],
+          fmt::format("{}:", severity_name(finding.severity)),
+          fmt::format("{} [{}{}]", finding.message, finding.rule,
+                      nodes > 1 ? ", " + counted(nodes, "node") : ""),
+          {"fix: " + clipped(finding.fix, 400)}};
 }
 
 }  // namespace graphplace::report

@@ -1,6 +1,6 @@
 #include "report/text/document.h"
 
-#include "report/page/html.h"
+#include "report/page/page.h"
 #include "support/graphs.h"
 
 namespace graphplace::test {

@@ -7,8 +7,7 @@
 
 #include "base/quantities.h"
 #include "replay/replay.h"
-#include "report/page/html.h"
-#include "report/page/page_data.h"
+#include "report/page/page.h"
 #include "report/text/sections.h"
 
 namespace graphplace::report {

@@ -1,7 +1,7 @@
 // What the charts, the map and the search of a diff are drawn from.
 #include "base/text.h"
 #include "report/json/json_output.h"
-#include "report/page/page_data.h"
+#include "report/page/page.h"
 
 namespace graphplace::report {
 namespace {

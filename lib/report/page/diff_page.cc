@@ -6,7 +6,7 @@
 
 #include "analysis/diff/gate.h"
 #include "base/quantities.h"
-#include "report/page/html.h"
+#include "report/page/page.h"
 #include "report/text/sections.h"
 
 namespace graphplace::report {

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "base/quantities.h"
-#include "report/page/html.h"
+#include "report/page/page.h"
 #include "report/text/sections.h"
 
 namespace graphplace::report {

@@ -1,4 +1,4 @@
-#include "report/page/html.h"
+#include "report/page/page.h"
 
 #include <fmt/core.h>
 

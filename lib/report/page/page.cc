@@ -9,8 +9,7 @@
 
 #include "base/base64.h"
 #include "base/text.h"
-#include "report/page/html.h"
-#include "report/page/page_data.h"
+#include "report/page/page.h"
 #include "report/report.h"
 
 namespace graphplace::embedded {

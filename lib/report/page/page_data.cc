@@ -5,7 +5,7 @@
 #include "base/name_table.h"
 #include "base/text.h"
 #include "report/json/json_output.h"
-#include "report/page/page_data.h"
+#include "report/page/page.h"
 #include "report/text/sections.h"
 
 namespace graphplace::report {

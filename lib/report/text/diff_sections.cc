@@ -133,10 +133,9 @@ Section failure_section(const Diff& diff) {
   Section section;
   for (const Finding& finding : diff.findings) {
     if (!is_one_of(finding.rule, diff::kUnlistedRules)) continue;
-    section.add(Item{finding.severity == Severity::error ? Item::Tone::bad : Item::Tone::quiet,
-                     fmt::format("{}:", severity_name(finding.severity)),
-                     fmt::format("{} [{}]", finding.message, finding.rule),
-                     {"fix: " + clipped(finding.fix, 400)}});
+    Item item = item_of(finding, 0);
+    if (finding.severity != Severity::error) item.tone = Item::Tone::quiet;
+    section.add(std::move(item));
   }
   if (std::ranges::any_of(diff.memory, is_partial) || std::ranges::any_of(diff.traffic, is_partial))
     section.add("Figures with + or ? leave out tensors of unknown size.");

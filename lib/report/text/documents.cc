@@ -15,30 +15,23 @@ namespace graphplace::report {
 namespace {
 
 // `limit` is for each code, so that a flood of one kind hides no other.
-Section diagnostic_section(std::string title, std::string_view kind,
-                           const std::vector<Diagnostic>& entries, size_t limit) {
-  Section section{.title = std::move(title)};
+Section diagnostic_section(Severity severity, const std::vector<Diagnostic>& entries,
+                           size_t limit) {
+  Section section;
   std::map<std::string_view, size_t> seen;
-  size_t hidden = 0;
   for (const Diagnostic& entry : entries) {
-    if (++seen[entry.code] > limit) {
-      ++hidden;
-      continue;
-    }
-    const size_t nodes = entry.nodes.size();
+    if (++seen[entry.code] > limit) continue;
     // The other warnings count their nodes in their own words.
     const bool counts =
-        nodes > 1 &&
-        (kind == "error" ||
-         is_one_of(entry.code,
-                   "request_dropped colocation_ignored dangling_colocation wrong_input_count"));
-    Item item{kind == "error" ? Item::Tone::bad : Item::Tone::caution, fmt::format("{}:", kind),
-              fmt::format("{} [{}{}]", entry.message, entry.code,
-                          counts ? ", " + counted(nodes, "node") : "")};
+        severity == Severity::error ||
+        is_one_of(entry.code,
+                  "request_dropped colocation_ignored dangling_colocation wrong_input_count");
+    Item item = item_of({entry.code, severity, {}, entry.message}, counts ? entry.nodes.size() : 0);
     item.details = details_of(entry);
     section.add(std::move(item));
   }
-  if (hidden > 0) section.add(fmt::format("{} more; --format json lists all.", hidden));
+  if (const size_t hidden = entries.size() - section.blocks.size(); hidden > 0)
+    section.add(fmt::format("{} more; --format json lists all.", hidden));
   return section;
 }
 
@@ -74,12 +67,16 @@ void add_findings_note(const Report& report, Document& document) {
       fmt::format("`graphplace check` finds {}; report.html lists them.", tally(findings)));
 }
 
-// On the verdict's line if there is one, so that the summary keeps to a screen.
-void add_time_note(const StepEstimate& estimate, bool has_verdict, Section& section) {
-  const std::string note =
-      fmt::format("Estimated step: {}, on {}.", time_words(estimate), hardware_words(estimate));
-  if (!has_verdict) section.add(note);
-  if (has_verdict) std::get<std::string>(section.blocks.back()) += " " + note;
+void add_audit(const Report& report, bool is_roomy, Document& document) {
+  if (report.memory != nullptr) document[0].add(off_request_note(report));
+  if (!is_roomy) add_findings_note(report, document);
+  add_memory(report, false, document);
+  if (report.estimate == nullptr) return;
+  const std::string note = fmt::format("Estimated step: {}, on {}.", time_words(*report.estimate),
+                                       hardware_words(*report.estimate));
+  if (!report.has_verdict()) return document.back().add(note);
+  // On the verdict's line, so that the summary keeps to a screen.
+  std::get<std::string>(document.back().blocks.back()) += " " + note;
 }
 
 Document result(const Report& report, bool is_roomy) {
@@ -102,23 +99,17 @@ Document result(const Report& report, bool is_roomy) {
   if (report.command == Command::variables) add_variables(report, document);
   if (report.command == Command::check || (report.check != nullptr && is_roomy))
     add_check(report, is_roomy, document);
-  if (report.command == Command::audit) {
-    if (report.memory != nullptr) document[0].add(off_request_note(report));
-    if (!is_roomy) add_findings_note(report, document);
-    add_memory(report, false, document);
-    if (report.estimate != nullptr)
-      add_time_note(*report.estimate, report.memory->verdict.has_value(), document.back());
-  }
+  if (report.command == Command::audit) add_audit(report, is_roomy, document);
   if (report.replay != nullptr) add_replay(report, report.command == Command::replay, document);
   return document;
 }
 
 // Without those that a finding restates.
-Section own_diagnostics(const Report& report, std::string title, std::string_view kind,
+Section own_diagnostics(const Report& report, std::string title, Severity severity,
                         std::vector<Diagnostic> entries) {
   std::erase_if(entries, [&](const Diagnostic& entry) { return report.restates(entry); });
-  return diagnostic_section(std::move(title), kind, of_interest(report, std::move(entries)),
-                            SIZE_MAX);
+  return {std::move(title),
+          diagnostic_section(severity, of_interest(report, entries), SIZE_MAX).blocks};
 }
 
 }  // namespace
@@ -132,7 +123,7 @@ Document summary(const Report& report) {
 
 Document errors(const Report& report) {
   const std::vector<Diagnostic> shown = of_interest(report, report.diagnostics.errors);
-  Section section = diagnostic_section("", "error", shown, kTerminalRows);
+  Section section = diagnostic_section(Severity::error, shown, kTerminalRows);
   if (const size_t rest = report.diagnostics.errors.size() - shown.size(); rest > 0) {
     section.add(
         fmt::format("Other nodes have {}; `graphplace place` lists them.", counted(rest, "error")));
@@ -141,15 +132,16 @@ Document errors(const Report& report) {
 }
 
 Document warnings(const Report& report) {
-  return {diagnostic_section("", "warning", of_interest(report, report.diagnostics.warnings),
+  return {diagnostic_section(Severity::warning, of_interest(report, report.diagnostics.warnings),
                              kTerminalRows)};
 }
 
 Document comment(const Report& report) {
   Document document = result(report, true);
   document.insert(document.begin() + 1,
-                  own_diagnostics(report, "Errors", "error", report.diagnostics.errors));
-  document.push_back(own_diagnostics(report, "Warnings", "warning", report.diagnostics.warnings));
+                  own_diagnostics(report, "Errors", Severity::error, report.diagnostics.errors));
+  document.push_back(
+      own_diagnostics(report, "Warnings", Severity::warning, report.diagnostics.warnings));
   return document;
 }
 

@@ -21,6 +21,8 @@ inline constexpr std::string_view kMemoryAssumptions =
 std::string_view command_name(Command command);
 // "2 errors and 1 note".
 std::string tally(const std::vector<Finding>& findings);
+// "error: message [rule, 3 nodes]", with its fix. Fewer than two `nodes` are not mentioned.
+Item item_of(const Finding& finding, size_t nodes);
 
 // With `is_roomy`, more than a screen takes, and without the verdict.
 void add_check(const Report& report, bool is_roomy, Document& document);

@@ -1,4 +1,4 @@
-// The embedded data. page_data.h writes it.
+// The embedded data. The *_data.cc files write it.
 
 /**
  * @typedef {{least: number, most: number?}} Size
