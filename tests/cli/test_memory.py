@@ -46,7 +46,7 @@ class Memory(CommandTest):
     def test_the_verdict_names_a_busy_device_that_it_did_not_judge(self):
         flags = ["--gpus", "1", "--soft", "--batch", "8", "--budget", "CPU=1GiB"]
         self.assertIn(
-            "lack of a capacity: GPU:0.", self.run_program("memory", TOWERS, *flags).stdout
+            "(no capacity given): GPU:0.", self.run_program("memory", TOWERS, *flags).stdout
         )
 
     def test_a_graph_that_does_not_train_says_so(self):
