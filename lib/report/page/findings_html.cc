@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/quantities.h"
+#include "base/text.h"
 #include "report/page/page.h"
 #include "report/text/sections.h"
 
