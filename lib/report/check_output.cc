@@ -11,16 +11,6 @@
 namespace graphplace::report {
 namespace {
 
-Item item_of(const Finding& finding) {
-  const auto nodes = static_cast<int64_t>(finding.nodes.size());
-  constexpr std::array kTones = {Item::Tone::quiet, Item::Tone::caution, Item::Tone::bad};
-  return {kTones[static_cast<size_t>(finding.severity)],
-          fmt::format("{}:", severity_name(finding.severity)),
-          fmt::format("{} [{}{}]", finding.message, finding.rule,
-                      nodes > 1 ? ", " + counted(nodes, "node") : ""),
-          {"fix: " + clipped(finding.fix, 400)}};
-}
-
 // Rules with the same gap share a line.
 Section gap_section(const check::Check& check) {
   std::map<std::pair<bool, std::string>, std::vector<std::string>> rules;
@@ -29,9 +19,8 @@ Section gap_section(const check::Check& check) {
   }
   Section section;
   for (const auto& [gap, ids] : rules) {
-    section.blocks.emplace_back(fmt::format("{}: {}, as {}.",
-                                            gap.first ? "Partly checked" : "Not checked",
-                                            listed(ids, 6), gap.second));
+    section.add(fmt::format("{}: {}, as {}.", gap.first ? "Partly checked" : "Not checked",
+                            listed(ids, 6), gap.second));
   }
   return section;
 }
@@ -45,7 +34,7 @@ std::string check_verdict(const check::Check& check) {
   if (!check.accepted.empty())
     verdict += "; the baseline accepts " + counted(check.accepted.size(), "finding");
   if (check.fixed > 0)
-    verdict += fmt::format("; {} mended since the baseline", counted(check.fixed, "finding"));
+    verdict += fmt::format("; {} fixed since the baseline", counted(check.fixed, "finding"));
   return verdict + ".";
 }
 
@@ -54,18 +43,15 @@ void add_check(const Report& report, bool is_roomy, Document& document) {
   const size_t limit = is_roomy || report.list_nodes ? SIZE_MAX : 5;
   Section section{"Findings"};
   std::map<std::string_view, size_t> seen;
-  size_t hidden = 0;
-  for (const Finding& finding : report.check->findings) {
-    if (++seen[finding.rule] > limit) {
-      ++hidden;
-    } else {
-      section.blocks.emplace_back(item_of(finding));
-    }
+  const std::vector<Finding>& findings = report.check->findings;
+  for (const Finding& finding : findings) {
+    if (++seen[finding.rule] <= limit) section.add(item_of(finding, finding.nodes.size()));
   }
-  if (hidden > 0) section.blocks.emplace_back(fmt::format("{} more; --all lists them.", hidden));
+  const size_t hidden = findings.size() - section.blocks.size();
+  if (hidden > 0) section.add(fmt::format("{} more; --all lists them.", hidden));
   document.push_back(std::move(section));
   document.push_back(gap_section(*report.check));
-  if (!is_roomy) document.back().blocks.emplace_back(check_verdict(*report.check));
+  if (!is_roomy) document.back().add(check_verdict(*report.check));
 }
 
 void write_findings(std::string_view key, const std::vector<Finding>& findings, JsonWriter& json) {

@@ -1,6 +1,4 @@
 // An Explanation, as text and as JSON.
-#include "report/explanation_output.h"
-
 #include <fmt/core.h>
 
 #include "analysis/placement/colocation_edges.h"
@@ -8,7 +6,6 @@
 #include "base/quantities.h"
 #include "base/text.h"
 #include "report/json/json_output.h"
-#include "report/rewrite_output.h"
 #include "report/text/sections.h"
 
 namespace graphplace::report {
@@ -25,17 +22,16 @@ Section move_section(const Report& report) {
   const std::string to =
       move.to == kNoDevice ? "" : " to " + report.placer->cluster.short_name(move.to);
   if (move.plan.empty()) return {"", {fmt::format("No plan moves it{}: {}.", to, move.obstacle)}};
-  return {"",
-          {fmt::format("To move it{}{}, put this first in the plan:", to,
-                       move.others == 0
-                           ? ""
-                           : fmt::format(" (and {} with it)", counted(move.others, "other node"))),
-           "  " + move.plan}};
+  const std::string others =
+      move.others == 0 ? "" : fmt::format(" (and {} with it)", counted(move.others, "other node"));
+  return {
+      "",
+      {fmt::format("To move it{}{}, put this first in the plan:", to, others), "  " + move.plan}};
 }
 
 }  // namespace
 
-GroundsText::GroundsText(const Report& report, NodeNamer name)
+RationaleText::RationaleText(const Report& report, NodeNamer name)
     : report_(report), name_(std::move(name)) {
   if (const auto& lowering = report.model->lowering) {
     for (const Call& call : lowering->calls) calls_.try_emplace(call.node, &call);
@@ -45,11 +41,12 @@ GroundsText::GroundsText(const Report& report, NodeNamer name)
     device_names_.push_back(cluster.short_name(device));
 }
 
-std::array<Section, GroundsText::kSections> GroundsText::sections(const Rationale& grounds) const {
-  return {verdict(grounds), request(grounds), group(grounds), ruled_out(grounds)};
+std::array<Section, RationaleText::kSections> RationaleText::sections(
+    const Rationale& rationale) const {
+  return {verdict(rationale), request(rationale), group(rationale), ruled_out(rationale)};
 }
 
-std::string GroundsText::origin(NodeId node) const {
+std::string RationaleText::origin(NodeId node) const {
   if (report_.model->is_rewritten) return derivation_line(*report_.model, node);
   const Origin& origin = report_.graph().origin(node);
   if (origin.kind == Origin::Kind::helper)
@@ -62,74 +59,68 @@ std::string GroundsText::origin(NodeId node) const {
                      name_(call->second->owner));
 }
 
-Section GroundsText::verdict(const Rationale& grounds) const {
-  const NodeId node = grounds.node;
+Section RationaleText::verdict(const Rationale& rationale) const {
+  const NodeId node = rationale.node;
   const DeviceId device = report_.placement->device(node);
   const std::string_view op = report_.model->written_op(node);
   Section section;
-  section.blocks.emplace_back(device == kNoDevice
-                                  ? fmt::format("'{}' ({}) cannot be placed.", name_(node), op)
+  section.add(device == kNoDevice ? fmt::format("'{}' ({}) cannot be placed.", name_(node), op)
                                   : fmt::format("'{}' ({}) runs on {}: {}.", name_(node), op,
-                                                device_names_[device], grounds.reason));
-  if (std::string text = origin(node); !text.empty()) section.blocks.emplace_back(std::move(text));
+                                                device_names_[device], rationale.reason));
+  section.add(origin(node));
   if (report_.model->is_stand_in(node)) {
-    section.blocks.emplace_back(
-        "TensorFlow lowers it, so it only hands on results; the work is in the nodes named under "
-        "it.");
+    section.add("TensorFlow lowers it: it only forwards the results of the nodes in its scope.");
   }
   return section;
 }
 
-Section GroundsText::request(const Rationale& grounds) const {
-  const std::string request = requested_text(report_, grounds.node);
+Section RationaleText::request(const Rationale& rationale) const {
+  const std::string request = requested_text(report_, rationale.node);
   Section section;
-  section.blocks.emplace_back(fmt::format(
-      "Request: {}{}", request.empty() ? "none" : request,
-      is_off_request(grounds.node, *report_.placer, *report_.placement) ? ", which is not followed"
-                                                                        : ""));
-  if (grounds.request.empty()) return section;
+  section.add(fmt::format("Request: {}{}", request.empty() ? "none" : request,
+                          is_off_request(rationale.node, *report_.placer, *report_.placement)
+                              ? ", which is not followed"
+                              : ""));
+  if (rationale.request.empty()) return section;
   Table table{.titles = {"Field", "Value", "Set by"}};
-  for (const auto& field : grounds.request) {
+  for (const auto& field : rationale.request) {
     table.rows.push_back({std::string(field.name), field.value,
                           field.through == kNoNode ? field.source
                                                    : fmt::format("{}, through '{}'", field.source,
                                                                  name_(field.through))});
   }
-  section.blocks.emplace_back(std::move(table));
+  section.add(std::move(table));
   return section;
 }
 
-Section GroundsText::group(const Rationale& grounds) const {
-  if (grounds.group_size == 1)
+Section RationaleText::group(const Rationale& rationale) const {
+  if (rationale.group_size == 1)
     return {"", {"Group: none; it shares a device with no other node by rule"}};
-  std::vector<std::string> others;
-  others.reserve(grounds.companions.size());
-  for (const NodeId member : grounds.companions) others.push_back(name_(member));
   Section section{
       "",
-      {fmt::format("Group: {} share a device", counted(grounds.group_size, "node")),
-       "  with:       " + first_of(others, grounds.group_size - 1),
-       fmt::format("  decided by: '{}', which {}", name_(grounds.decider), grounds.decided_how)}};
-  if (!grounds.chain.empty())
-    section.blocks.emplace_back("  chain:      " + spell_chain(grounds.chain));
+      {fmt::format("Group: {} share a device", counted(rationale.group_size, "node")),
+       "  with:       " + first_of(mapped(rationale.companions, name_), rationale.group_size - 1),
+       fmt::format("  decided by: '{}', which {}", name_(rationale.decider),
+                   rationale.decided_how)}};
+  if (!rationale.chain.empty()) section.add("  chain:      " + spell_chain(rationale.chain));
   return section;
 }
 
-Section GroundsText::ruled_out(const Rationale& grounds) const {
-  if (grounds.ruled_out.empty()) return {};
+Section RationaleText::ruled_out(const Rationale& rationale) const {
+  if (rationale.ruled_out.empty()) return {};
   Table table{.titles = {"Devices", "Why not"}, .terminal_rows = kTerminalRows};
-  for (const auto& entry : grounds.ruled_out) {
+  for (const auto& entry : rationale.ruled_out) {
     std::vector<std::string> names = {device_names_[entry.devices[0]]};
     if (entry.devices.size() > 1) names.push_back(device_names_[entry.devices[1]]);
     table.rows.push_back({first_of(names, entry.devices.size()), entry.why});
   }
   Section section{"", {"Ruled out:"}};
-  section.blocks.emplace_back(std::move(table));
+  section.add(std::move(table));
   return section;
 }
 
 void add_explanation(const Report& report, Document& document) {
-  const GroundsText text(report, plain_names(report.graph()));
+  const RationaleText text(report, plain_names(report.graph()));
   for (Section& section : text.sections(*report.explanation))
     document.push_back(std::move(section));
   document.push_back(move_section(report));
@@ -145,24 +136,20 @@ void write_explanation(const Report& report, JsonWriter& json) {
     json.field("set_by", field.source);
     json.field("through", unless_empty(field.through == kNoNode ? "" : graph.name(field.through)));
   });
-  std::vector<std::string_view> members;
-  members.reserve(explanation.group.size());
-  for (const NodeId member : explanation.group) members.push_back(graph.name(member));
-  json.field("group", members);
+  json.field("group", mapped(explanation.group, [&](NodeId node) { return graph.name(node); }));
   json.field("decided_by", graph.name(explanation.decider));
   write_chain(explanation.chain, json);
   write_objects(json, "ruled_out", explanation.ruled_out, [&](const auto& entry) {
     json.field("code", entry.code);
     json.field("why", entry.why);
-    json.key("devices").begin_list();
-    for (const DeviceId device : entry.devices) json.value(report.device_name(device));
-    json.end();
+    write_values(json, "devices", entry.devices,
+                 [&](DeviceId id) { return report.device_name(id); });
   });
   const Explanation::Move& move = explanation.move;
   json.key("move").begin_object();
   json.field("to", unless_empty(report.device_name(move.to)));
   json.key("plan").literal(move.plan.empty() ? "null" : move.plan);
-  json.field("other_nodes_moved", move.plan.empty() ? std::nullopt : std::optional(move.others));
+  json.field("other_nodes_moved", only_if(!move.plan.empty(), move.others));
   json.field("obstacle", unless_empty(move.obstacle));
   json.end();
 }

@@ -1,6 +1,7 @@
-#include <fmt/core.h>
 
 #include <algorithm>
+
+#include <fmt/core.h>
 
 #include "base/quantities.h"
 #include "base/text.h"
@@ -21,9 +22,7 @@ std::vector<Finding> findings_of(const Report& report) {
   };
   add(report.diagnostics.errors, Severity::error);
   add(report.diagnostics.warnings, Severity::warning);
-  std::ranges::stable_sort(
-      findings, [](const Finding& a, const Finding& b) { return a.severity > b.severity; });
-  return findings;
+  return largest_first(std::move(findings), &Finding::severity);
 }
 
 bool fails(const Report& report) {
@@ -35,8 +34,7 @@ bool fails(const Report& report) {
 std::string tally(const std::vector<Finding>& findings) {
   std::vector<std::string> parts;
   for (const Severity severity : kSeverities) {
-    const auto has_it = [&](const Finding& finding) { return finding.severity == severity; };
-    const auto count = std::ranges::count_if(findings, has_it);
+    const auto count = std::ranges::count(findings, severity, &Finding::severity);
     if (count > 0) parts.insert(parts.begin(), counted(count, severity_name(severity)));
   }
   return parts.empty() ? "no findings" : listed(parts);
@@ -47,6 +45,15 @@ std::string_view command_name(Command command) {
                                  "inspect", "explain",  "convert", "variables", "check",
                                  "diff",    "simulate", "optimize"};
   return kNames[static_cast<size_t>(command)];
+}
+
+Item item_of(const Finding& finding, size_t nodes) {
+  constexpr std::array kTones = {Item::Tone::quiet, Item::Tone::caution, Item::Tone::bad};
+  return {kTones[static_cast<size_t>(finding.severity)],
+          fmt::format("{}:", severity_name(finding.severity)),
+          fmt::format("{} [{}{}]", finding.message, finding.rule,
+                      nodes > 1 ? ", " + counted(nodes, "node") : ""),
+          {"fix: " + clipped(finding.fix, 400)}};
 }
 
 }  // namespace graphplace::report

@@ -1,5 +1,6 @@
 #include "replay/engine/measure.h"
 
+#include <algorithm>
 #include <exception>
 #include <new>
 #include <stdexcept>
@@ -7,10 +8,8 @@
 
 #include "replay/common/conventions.h"
 #include "replay/common/stopwatch.h"
-#include "replay/engine/free_memory.h"
-#include "replay/engine/operands.h"
-#include "replay/engine/random.h"
 #include "replay/engine/reference.h"
+#include "replay/engine/tensor.h"
 
 namespace graphplace::replay {
 namespace {
@@ -64,27 +63,44 @@ Measurement verify_and_time(Module& module, const Task& task, const Sampling& sa
     const Sample first = run_once(job);
     job.fetch();
     if (const std::optional<std::string> mismatch = expected.worst_mismatch()) {
-      return {.outcome = Outcome::wrong, .detail = *mismatch};
+      return {.status = KernelStatus::wrong, .detail = *mismatch};
     }
-    return {.outcome = Outcome::verified,
+    return {.status = KernelStatus::verified,
             .timing = time_job(job, first, sampling),
             .converts_layout = task.converts_layout || notes.converts_layout,
             .operations_saved = notes.operations_saved};
   } catch (const std::runtime_error& failure) {
-    return {.outcome = Outcome::wrong, .detail = std::string("it failed: ") + failure.what()};
+    return {.status = KernelStatus::wrong, .detail = std::string("it failed: ") + failure.what()};
   }
 }
 
-// Some of a library's algorithms round more than the reference allows, so the next one gets a turn.
+// Some of a library's algorithms round more than the reference allows, so the next one is tried.
 Measurement try_algorithms(Module& module, const Task& task, const Sampling& sampling) {
   abi::Notes notes{};
   Measurement fastest = verify_and_time(module, task, sampling, 0, notes);
-  for (uint32_t rejected = 0; fastest.outcome == Outcome::wrong && (notes.algorithm & ~rejected);) {
+  for (uint32_t rejected = 0;
+       fastest.status == KernelStatus::wrong && (notes.algorithm & ~rejected);) {
     rejected |= notes.algorithm;
     Measurement next = verify_and_time(module, task, sampling, rejected, notes);
-    if (next.outcome == Outcome::verified) return next;
+    if (next.status == KernelStatus::verified) return next;
   }
   return fastest;
+}
+
+// A kernel gets the time of this many calls, so a replay lasts a multiple of the step. A short one
+// still gets enough for its samples to span more than one disturbance.
+constexpr double kCallsAllowed = 15;
+constexpr double kLeastSeconds = 0.02;
+// A low spread means little until it has lasted for this many samples and this share of the time.
+constexpr int kSteadySamples = 7;
+constexpr double kSteadyShare = 0.25;
+constexpr int kMaxSamples = 1000;
+
+double quantile(const std::vector<double>& sorted, double fraction) {
+  const double place = fraction * static_cast<double>(sorted.size() - 1);
+  const auto below = static_cast<size_t>(place);
+  const size_t above = std::min(below + 1, sorted.size() - 1);
+  return sorted[below] + (sorted[above] - sorted[below]) * (place - static_cast<double>(below));
 }
 
 }  // namespace
@@ -93,9 +109,9 @@ Measurement measure(Module& module, const Task& task, const Sampling& sampling) 
   try {
     return try_algorithms(module, task, sampling);
   } catch (const std::bad_alloc&) {
-    return {.outcome = Outcome::skipped, .detail = "out of memory"};
+    return {.status = KernelStatus::skipped, .detail = "out of memory"};
   } catch (const std::exception& failure) {
-    return {.outcome = Outcome::skipped, .detail = failure.what()};
+    return {.status = KernelStatus::skipped, .detail = failure.what()};
   }
 }
 
@@ -106,6 +122,40 @@ std::optional<double> probe_rate(Module& module, abi::Probe probe, const Samplin
     return amount / time_job(job, run_once(job), sampling).median_seconds;
   } catch (const std::exception&) {
     return std::nullopt;
+  }
+}
+
+std::string_view stop_name(Stop stop) {
+  return stop == Stop::steady ? "steady" : stop == Stop::out_of_time ? "time" : "samples";
+}
+
+Timing time_calls(const std::function<Sample()>& run, const Sample& first,
+                  const Sampling& options) {
+  if (2 * first.elapsed > options.last_seconds) return {first.seconds, 0, 1, Stop::out_of_time};
+  // A long call has warmed itself up.
+  const bool is_warm = first.elapsed * (options.min_samples + 1) > options.max_seconds;
+  const double call = is_warm ? first.elapsed : run().elapsed;
+  const double allowed =
+      std::min(options.max_seconds, std::max(kLeastSeconds, kCallsAllowed * call));
+  std::vector<double> sorted;
+  double spent = 0;
+  while (true) {
+    const Sample sample = run();
+    spent += sample.elapsed;
+    sorted.insert(std::upper_bound(sorted.begin(), sorted.end(), sample.seconds), sample.seconds);
+
+    const double median = quantile(sorted, 0.5);
+    const double spread =
+        median > 0 ? (quantile(sorted, 0.75) - quantile(sorted, 0.25)) / median : 0;
+    const auto count = static_cast<int>(sorted.size());
+    if (count < options.min_samples && spent + 2 * call <= options.last_seconds) continue;
+    if (count >= kSteadySamples && spent >= kSteadyShare * allowed &&
+        spread <= options.target_spread) {
+      return {median, spread, count, Stop::steady};
+    }
+    if (spent >= allowed || count < options.min_samples)
+      return {median, spread, count, Stop::out_of_time};
+    if (count >= kMaxSamples) return {median, spread, count, Stop::most_samples};
   }
 }
 

@@ -9,56 +9,29 @@
 #include "base/quantities.h"
 #include "base/text.h"
 #include "report/report.h"
-#include "report/rewrite_output.h"
 #include "report/text/sections.h"
 
 namespace graphplace::report {
 namespace {
 
-constexpr size_t kAll = std::numeric_limits<size_t>::max();
-
-std::string file_name(const std::string& path) { return std::filesystem::path(path).filename(); }
-
-void add_fix(const Diagnostic& entry, std::vector<std::string>& lines) {
-  if (entry.remedies.empty()) lines.push_back("fix: " + entry.fix);
-  for (const Remedy& remedy : entry.remedies) {
-    constexpr size_t kLongestShown = 400;
-    lines.push_back(
-        fmt::format("{} {}", &remedy == entry.remedies.data() ? "fix:" : " or:",
-                    remedy.text.size() <= kLongestShown
-                        ? remedy.text
-                        : fmt::format("use the long {} that --format json gives under \"remedies\"",
-                                      remedy.plan.empty() ? "cluster" : "plan")));
-  }
-  if (!entry.advice.empty()) lines.push_back(" or: " + entry.advice);
-}
-
 // `limit` is for each code, so that a flood of one kind hides no other.
-Section diagnostic_section(std::string title, std::string_view kind,
-                           const std::vector<Diagnostic>& entries, size_t limit) {
-  Section section{.title = std::move(title)};
+Section diagnostic_section(Severity severity, const std::vector<Diagnostic>& entries,
+                           size_t limit) {
+  Section section;
   std::map<std::string_view, size_t> seen;
-  size_t hidden = 0;
   for (const Diagnostic& entry : entries) {
-    if (++seen[entry.code] > limit) {
-      ++hidden;
-      continue;
-    }
-    const auto nodes = static_cast<int64_t>(entry.nodes.size());
+    if (++seen[entry.code] > limit) continue;
     // The other warnings count their nodes in their own words.
     const bool counts =
-        nodes > 1 &&
-        (kind == "error" ||
-         is_one_of(entry.code,
-                   "request_dropped colocation_ignored dangling_colocation wrong_input_count"));
-    Item item{kind == "error" ? Item::Tone::bad : Item::Tone::caution, fmt::format("{}:", kind),
-              fmt::format("{} [{}{}]", entry.message, entry.code,
-                          counts ? ", " + counted(nodes, "node") : "")};
+        severity == Severity::error ||
+        is_one_of(entry.code,
+                  "request_dropped colocation_ignored dangling_colocation wrong_input_count");
+    Item item = item_of({entry.code, severity, {}, entry.message}, counts ? entry.nodes.size() : 0);
     item.details = details_of(entry);
-    section.blocks.emplace_back(std::move(item));
+    section.add(std::move(item));
   }
-  if (hidden > 0)
-    section.blocks.emplace_back(fmt::format("{} more; --format json lists all.", hidden));
+  if (const size_t hidden = entries.size() - section.blocks.size(); hidden > 0)
+    section.add(fmt::format("{} more; --format json lists all.", hidden));
   return section;
 }
 
@@ -74,36 +47,36 @@ std::vector<Diagnostic> of_interest(const Report& report, std::vector<Diagnostic
 
 void add_placement(const Report& report, Document& document) {
   constexpr NodeId kFewNodes = 25;
-  if (report.list_nodes || report.graph().size() <= kFewNodes) {
-    document.push_back(node_section(report));
-    return;
-  }
+  if (report.list_nodes || report.graph().size() <= kFewNodes)
+    return document.push_back(node_section(report));
   document.push_back(device_section(report));
   // The errors matter more than where the rest went.
   if (!report.diagnostics.errors.empty()) return;
   document.push_back(scope_section(report));
-  document.back().blocks.emplace_back("--nodes lists each node.");
+  document.back().add("--nodes lists each node.");
 }
 
 // An audit's exit status does not depend on them, so it only points to them.
 void add_findings_note(const Report& report, Document& document) {
   const std::vector<Finding>& findings = report.check->findings;
   const auto restates_an_error = [&](const Finding& finding) {
-    const std::vector<Diagnostic>& errors = report.diagnostics.errors;
-    return std::ranges::any_of(
-        errors, [&](const Diagnostic& error) { return error.message == finding.message; });
+    return std::ranges::count(report.diagnostics.errors, finding.message, &Diagnostic::message) > 0;
   };
   if (std::ranges::all_of(findings, restates_an_error)) return;
-  document[0].blocks.emplace_back(
-      fmt::format("The rules of `check` give {}; report.html lists them.", tally(findings)));
+  document[0].add(
+      fmt::format("`graphplace check` finds {}; report.html lists them.", tally(findings)));
 }
 
-// On the verdict's line if there is one, so that the summary keeps to a screen.
-void add_time_note(const StepEstimate& estimate, bool has_verdict, Section& section) {
-  const std::string note =
-      fmt::format("Estimated step: {}, on {}.", time_words(estimate), hardware_words(estimate));
-  if (!has_verdict) section.blocks.emplace_back(note);
-  if (has_verdict) std::get<std::string>(section.blocks.back()) += " " + note;
+void add_audit(const Report& report, bool is_roomy, Document& document) {
+  if (report.memory != nullptr) document[0].add(off_request_note(report));
+  if (!is_roomy) add_findings_note(report, document);
+  add_memory(report, false, document);
+  if (report.estimate == nullptr) return;
+  const std::string note = fmt::format("Estimated step: {}, on {}.", time_words(*report.estimate),
+                                       hardware_words(*report.estimate));
+  if (!report.has_verdict()) return document.back().add(note);
+  // On the verdict's line, so that the summary keeps to a screen.
+  std::get<std::string>(document.back().blocks.back()) += " " + note;
 }
 
 Document result(const Report& report, bool is_roomy) {
@@ -122,27 +95,21 @@ Document result(const Report& report, bool is_roomy) {
   if (report.command == Command::optimize) add_optimum(report, document);
   if ((report.command == Command::simulate || report.command == Command::optimize) &&
       report.has_verdict())
-    document.back().blocks.emplace_back(verdict_line(report));
+    document.back().add(verdict_line(report));
   if (report.command == Command::variables) add_variables(report, document);
   if (report.command == Command::check || (report.check != nullptr && is_roomy))
     add_check(report, is_roomy, document);
-  if (report.command == Command::audit) {
-    const std::string note = report.memory != nullptr ? off_request_note(report) : "";
-    if (!note.empty()) document[0].blocks.emplace_back(note);
-    if (!is_roomy) add_findings_note(report, document);
-    add_memory(report, false, document);
-    if (report.estimate != nullptr)
-      add_time_note(*report.estimate, report.memory->verdict.has_value(), document.back());
-  }
+  if (report.command == Command::audit) add_audit(report, is_roomy, document);
   if (report.replay != nullptr) add_replay(report, report.command == Command::replay, document);
   return document;
 }
 
 // Without those that a finding restates.
-Section own_diagnostics(const Report& report, std::string title, std::string_view kind,
+Section own_diagnostics(const Report& report, std::string title, Severity severity,
                         std::vector<Diagnostic> entries) {
   std::erase_if(entries, [&](const Diagnostic& entry) { return report.restates(entry); });
-  return diagnostic_section(std::move(title), kind, of_interest(report, std::move(entries)), kAll);
+  return {std::move(title),
+          diagnostic_section(severity, of_interest(report, entries), SIZE_MAX).blocks};
 }
 
 }  // namespace
@@ -156,24 +123,25 @@ Document summary(const Report& report) {
 
 Document errors(const Report& report) {
   const std::vector<Diagnostic> shown = of_interest(report, report.diagnostics.errors);
-  Section section = diagnostic_section("", "error", shown, kTerminalRows);
+  Section section = diagnostic_section(Severity::error, shown, kTerminalRows);
   if (const size_t rest = report.diagnostics.errors.size() - shown.size(); rest > 0) {
-    section.blocks.emplace_back(fmt::format("Other nodes have {}; `graphplace place` lists them.",
-                                            counted(static_cast<int64_t>(rest), "error")));
+    section.add(
+        fmt::format("Other nodes have {}; `graphplace place` lists them.", counted(rest, "error")));
   }
   return {section};
 }
 
 Document warnings(const Report& report) {
-  return {diagnostic_section("", "warning", of_interest(report, report.diagnostics.warnings),
+  return {diagnostic_section(Severity::warning, of_interest(report, report.diagnostics.warnings),
                              kTerminalRows)};
 }
 
 Document comment(const Report& report) {
   Document document = result(report, true);
   document.insert(document.begin() + 1,
-                  own_diagnostics(report, "Errors", "error", report.diagnostics.errors));
-  document.push_back(own_diagnostics(report, "Warnings", "warning", report.diagnostics.warnings));
+                  own_diagnostics(report, "Errors", Severity::error, report.diagnostics.errors));
+  document.push_back(
+      own_diagnostics(report, "Warnings", Severity::warning, report.diagnostics.warnings));
   return document;
 }
 
@@ -186,30 +154,36 @@ Section heading(const Report& report) {
   const bool is_about_the_file =
       report.command == Command::inspect || report.command == Command::convert;
   if (is_about_the_file) kind += fmt::format(" ({})", format.encoding);
-  Section section{
-      "",
-      {fmt::format("{}: {}, {}{}{}", file_name(file.file), kind, counted(file.graph.size(), "node"),
-                   report.graph().size() == file.graph.size()
-                       ? ""
-                       : fmt::format(" ({} once {})", format_count(report.graph().size()),
-                                     report.model->is_rewritten ? "rewritten" : "inlined"),
-                   is_about_the_file ? ""
-                                     : fmt::format(", {} {} rules", file.graph.framework().name(),
-                                                   format.release))}};
+  std::string line = fmt::format("{}: {}, {}", std::filesystem::path(file.file).filename().string(),
+                                 kind, counted(file.graph.size(), "node"));
+  if (report.graph().size() != file.graph.size())
+    line += fmt::format(" ({} once {})", format_count(report.graph().size()),
+                        report.model->is_rewritten ? "rewritten" : "inlined");
+  if (!is_about_the_file)
+    line += fmt::format(", {} {} rules", file.graph.framework().name(), format.release);
+  Section section{"", {line}};
   if (report.placer != nullptr) {
-    section.blocks.emplace_back(fmt::format("Cluster ({}), soft placement {}",
-                                            report.placer->cluster.describe(),
-                                            report.placer->soft ? "on" : "off"));
+    section.add(fmt::format("Cluster ({}), soft placement {}", report.placer->cluster.describe(),
+                            report.placer->soft ? "on" : "off"));
   }
-  if (std::string line = deployment_line(report); !line.empty())
-    section.blocks.emplace_back(std::move(line));
+  section.add(deployment_line(report));
   return section;
 }
 
 std::vector<std::string> details_of(const Diagnostic& entry) {
   std::vector<std::string> lines;
   if (!entry.chain.empty()) lines.push_back("chain: " + spell_chain(entry.chain));
-  add_fix(entry, lines);
+  if (entry.remedies.empty()) lines.push_back("fix: " + entry.fix);
+  for (const Remedy& remedy : entry.remedies) {
+    constexpr size_t kLongestShown = 400;
+    lines.push_back(
+        fmt::format("{} {}", &remedy == entry.remedies.data() ? "fix:" : " or:",
+                    remedy.text.size() <= kLongestShown
+                        ? remedy.text
+                        : fmt::format("use the long {} that --format json gives under \"remedies\"",
+                                      remedy.plan.empty() ? "cluster" : "plan")));
+  }
+  if (!entry.advice.empty()) lines.push_back(" or: " + entry.advice);
   return lines;
 }
 

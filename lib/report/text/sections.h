@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "report/report.h"
@@ -19,6 +21,8 @@ inline constexpr std::string_view kMemoryAssumptions =
 std::string_view command_name(Command command);
 // "2 errors and 1 note".
 std::string tally(const std::vector<Finding>& findings);
+// "error: message [rule, 3 nodes]", with its fix. Fewer than two `nodes` are not mentioned.
+Item item_of(const Finding& finding, size_t nodes);
 
 // With `is_roomy`, more than a screen takes, and without the verdict.
 void add_check(const Report& report, bool is_roomy, Document& document);
@@ -27,6 +31,9 @@ std::string check_verdict(const check::Check& check);
 std::string diff_verdict(const diff::Diff& diff);
 // "12.30 ms -> 10.00 ms (-18.7%)", or one time if both are the same.
 std::string time_change(const diff::Diff& diff);
+// In bytes, up or down; 0 if it is not known.
+int64_t magnitude(const diff::SizeChange& change);
+bool is_exact(const diff::SizeChange& change);
 
 // Where the node is, or before placement where it asks to be.
 std::string location(const Report& report, NodeId node);
@@ -40,6 +47,29 @@ std::string off_request_note(const Report& report);
 
 void add_inventory(const Report& report, Document& document);
 void add_explanation(const Report& report, Document& document);
+
+// The words of `explain` for where a node is, which the page has for every node.
+class RationaleText {
+ public:
+  static constexpr size_t kSections = 4, kGroupSection = 2;
+
+  // Of the report, it reads the model, the requests, the placer and the placement.
+  RationaleText(const Report& report, NodeNamer name);
+
+  std::array<Section, kSections> sections(const Rationale& rationale) const;
+
+ private:
+  std::string origin(NodeId node) const;
+  Section verdict(const Rationale& rationale) const;
+  Section request(const Rationale& rationale) const;
+  Section group(const Rationale& rationale) const;
+  Section ruled_out(const Rationale& rationale) const;
+
+  const Report& report_;
+  NodeNamer name_;
+  std::unordered_map<NodeId, const Call*> calls_;
+  std::vector<std::string> device_names_;
+};
 
 std::string tensor_name(const Graph& graph, Port tensor);
 std::vector<Port> shown_tensors(const Report& report);
@@ -90,5 +120,10 @@ void add_optimum(const Report& report, Document& document);
 
 // With `details`: every figure of each kernel, the totals and what was skipped.
 void add_replay(const Report& report, bool details, Document& document);
+
+// "2 clones, each with 32 of a batch of 64". Empty without a deployment.
+std::string deployment_line(const Report& report);
+// Empty for a node that the rewrite has kept.
+std::string derivation_line(const Model& model, NodeId node);
 
 }  // namespace graphplace::report
