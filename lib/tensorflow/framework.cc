@@ -8,8 +8,6 @@
 #include "tensorflow/memory/residents.h"
 #include "tensorflow/ops/ops.h"
 #include "tensorflow/placer/placer.h"
-#include "tensorflow/placer/remedies.h"
-#include "tensorflow/placer/soft_warnings.h"
 #include "tensorflow/plan/requests.h"
 #include "tensorflow/rules/rules.h"
 #include "tensorflow/shapes/inference.h"

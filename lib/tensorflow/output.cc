@@ -5,8 +5,8 @@
 #include "base/text.h"
 #include "tensorflow/formats/encodings/transcode.h"
 #include "tensorflow/formats/model_folder.h"
-#include "tensorflow/functions/write_back.h"
-#include "tensorflow/placer/edits.h"
+#include "tensorflow/functions/lower.h"
+#include "tensorflow/placer/placer.h"
 #include "tensorflow/tensorflow_file.h"
 
 namespace graphplace::tf {

@@ -5,7 +5,6 @@
 #include "tensorflow/catalog/catalog_graph.h"
 #include "tensorflow/deploy/rewrite.h"
 #include "tensorflow/formats/checkpoint_files.h"
-#include "tensorflow/functions/captures.h"
 #include "tensorflow/functions/lower.h"
 #include "tensorflow/inspect/inspect.h"
 
@@ -22,10 +21,9 @@ TensorFlowFile::TensorFlowFile(Bytes content, const std::string& file, const Opt
 }
 
 std::vector<Pass> TensorFlowFile::passes(const Plan& plan, const ShapeOptions& inputs) const {
-  return {
-      [&](const Model& model) { return PassResult{functions::declare_captures(model, catalog_)}; },
-      [&](const Model& model) { return lower(model, catalog_); },
-      [&](const Model& model) { return rewrite(model, plan, catalog_, inputs); }};
+  return {[&](const Model& model) { return PassResult{declare_captures(model, catalog_)}; },
+          [&](const Model& model) { return lower(model, catalog_); },
+          [&](const Model& model) { return rewrite(model, plan, catalog_, inputs); }};
 }
 
 std::vector<Pass> TensorFlowFile::passes_after_placing() const {

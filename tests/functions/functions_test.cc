@@ -1,9 +1,8 @@
 #include <fmt/core.h>
 
 #include "support/graphs.h"
-#include "tensorflow/functions/write_back.h"
-#include "tensorflow/placer/edits.h"
-#include "tensorflow/placer/soft_warnings.h"
+#include "tensorflow/functions/lower.h"
+#include "tensorflow/placer/placer.h"
 
 namespace graphplace::test {
 namespace {

@@ -5,10 +5,7 @@
 #include "analysis/check/check.h"
 #include "analysis/check/check_input.h"
 #include "tensorflow/functions/lower.h"
-#include "tensorflow/functions/write_back.h"
-#include "tensorflow/placer/edits.h"
-#include "tensorflow/placer/remedies.h"
-#include "tensorflow/placer/soft_warnings.h"
+#include "tensorflow/placer/placer.h"
 
 namespace graphplace::embedded {
 std::string_view fuzz_model();

@@ -1,6 +1,6 @@
+#include "tensorflow/placer/placer.h"
 #include "analysis/placement/reasons.h"
 #include "support/graphs.h"
-#include "tensorflow/placer/edits.h"
 
 namespace graphplace::test {
 namespace {

@@ -71,29 +71,39 @@ std::string VariableDef::encode() const {
   return wire::encode_bytes(kVariableName, variable) +
          wire::encode_bytes(kInitializer, initializer) + wire::encode_bytes(kSnapshot, snapshot) +
          (slice ? wire::encode_bytes(kSlice, encode_slice(*slice)) : "") +
-         wire::encode_varint(kIsResource, is_resource ? 1 : 0) +
+         wire::encode_varint(kIsResource, is_resource) +
          wire::encode_bytes(kInitialValue, initial_value) +
-         wire::encode_varint(kIsTrainable, is_trainable ? 1 : 0) + other_fields;
+         wire::encode_varint(kIsTrainable, is_trainable) + other_fields;
 }
 
 Collections::Collections(std::string_view meta_graph)
-    : meta_graph_(meta_graph), saver_(wire::bytes_field(meta_graph, meta_field::kSaver)) {
+    : original(meta_graph), saver(wire::bytes_field(meta_graph, meta_field::kSaver)) {
   for (const std::string_view entry : wire::all_bytes(meta_graph, meta_field::kCollection)) {
     if (auto list = decode_list(wire::bytes_field(entry, node_field::kValue)))
-      lists_[std::string(wire::bytes_field(entry, node_field::kKey))] = std::move(*list);
+      lists[std::string(wire::bytes_field(entry, node_field::kKey))] = std::move(*list);
   }
+}
+
+std::vector<VariableDef> Collections::variables(std::string_view key) const {
+  std::vector<VariableDef> definitions;
+  const auto list = lists.find(key);
+  if (list == lists.end() || list->second.holds_names) return definitions;
+  for (const std::string& item : list->second.items) {
+    if (auto definition = VariableDef::decode(item)) definitions.push_back(std::move(*definition));
+  }
+  return definitions;
 }
 
 std::string Collections::encode_meta_graph() const {
   std::string result;
-  for (const wire::Field& field : wire::Fields(meta_graph_)) {
+  for (const wire::Field& field : wire::Fields(original)) {
     const bool is_edited = field.is_bytes(meta_field::kCollection) &&
                            decode_list(wire::bytes_field(field.bytes, node_field::kValue));
     if (!is_edited && !field.is_bytes(kInnerContainerField) && !field.is_bytes(meta_field::kSaver))
       result += field.raw;
   }
-  if (!saver_.empty()) result += wire::encode_bytes(meta_field::kSaver, saver_);
-  for (const auto& [name, list] : lists_) {
+  if (!saver.empty()) result += wire::encode_bytes(meta_field::kSaver, saver);
+  for (const auto& [name, list] : lists) {
     std::string items;
     for (const std::string& item : list.items) items += wire::encode_bytes(kElement, item);
     result +=

@@ -1,13 +1,12 @@
 #pragma once
 
-#include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "graph/shape.h"
+#include "graph/graph.h"
 
 namespace graphplace::tf::deploy {
 
@@ -27,30 +26,27 @@ struct VariableDef {
   // Nothing if the bytes are something else, such as a pickle of the user's.
   static std::optional<VariableDef> decode(std::string_view bytes);
   std::string encode() const;
+  // kNoNode if the graph lacks it.
+  NodeId node(const Graph& graph) const { return graph.find(TensorName::parse(variable).node); }
 };
 
 // A MetaGraph's collections of names and of bytes, to be edited. A GraphDef has none.
-class Collections {
- public:
+struct Collections {
   struct List {
     bool holds_names = false;  // Of nodes or tensors. Else it holds encoded messages.
     std::vector<std::string> items;
   };
-  using Lists = std::map<std::string, List, std::less<>>;
 
   explicit Collections(std::string_view meta_graph);
 
-  Lists& lists() { return lists_; }
-  // The MetaGraph's own SaverDef, encoded; empty if it has none.
-  std::string& saver() { return saver_; }
-
+  // The variables that a collection lists; none if it is missing.
+  std::vector<VariableDef> variables(std::string_view key) const;
   // Every field of the MetaGraph but its graph.
   std::string encode_meta_graph() const;
 
- private:
-  std::string_view meta_graph_;
-  std::string saver_;
-  Lists lists_;
+  const std::string_view original;  // The MetaGraph.
+  std::string saver;                // Its SaverDef, encoded; empty if it has none.
+  std::map<std::string, List, std::less<>> lists;
 };
 
 }  // namespace graphplace::tf::deploy

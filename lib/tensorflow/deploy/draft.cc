@@ -3,16 +3,16 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <memory>
-#include <stdexcept>
 
+#include "graphplace/error.h"
 #include "tensorflow/catalog/file_info.h"
 #include "tensorflow/formats/meta_graph.h"
+#include "tensorflow/passes/editing.h"
 
 namespace graphplace::tf::deploy {
 
 Draft::Draft(const Model& model)
-    : GraphEditor(model), collections_(info(model).meta_graph), batching_(model.batching) {
+    : GraphEditor(model), collections(info(model).meta_graph), batching(model.batching) {
   const Graph& graph = model.graph;
   by_name_.reserve(graph.size());
   for (NodeId id = 0; id < graph.size(); ++id) {
@@ -29,8 +29,7 @@ Draft::Draft(const Model& model)
       node.device = {};
     if (model.is_stand_in(id)) continue;
     for (const std::string_view entry : graph.attr(id, kClassAttr).strings()) {
-      if (!entry.starts_with(kColocationPrefix)) continue;
-      const NodeId target = graph.find(entry.substr(kColocationPrefix.size()));
+      const NodeId target = colocation_target(graph, entry);
       if (target != kNoNode) node.colocated_with.push_back(target);
     }
   }
@@ -86,27 +85,32 @@ void Draft::write_colocations(NodeId node) {
   }
   for (const NodeId target : (*this)[node].colocated_with) {
     if ((*this)[target].is_removed) continue;
-    std::string entry = std::string(kColocationPrefix).append((*this)[target].name);
+    std::string entry = colocation_entry((*this)[target].name);
     if (std::ranges::count(entries, entry) == 0) entries.push_back(std::move(entry));
   }
-  if (!std::equal(entries.begin(), entries.end(), before.begin(), before.end()))
+  if (!std::ranges::equal(entries, before))
     set_attr(node, kClassAttr, entries.empty() ? "" : encode_strings(entries));
+}
+
+std::vector<int32_t> Draft::count_readers() const {
+  std::vector<int32_t> readers(size());
+  for (NodeId id = 0; id < size(); ++id) {
+    const Node& node = (*this)[id];
+    if (node.is_removed) continue;
+    for (const Port& input : node.inputs) ++readers[input.node];
+    for (const NodeId input : node.waits_for) ++readers[input];
+  }
+  return readers;
 }
 
 // So that "all sinks" is still the step that it was.
 void Draft::mark_new_sinks() {
-  std::vector<bool> is_settled(size());
-  for (NodeId id = 0; id < size(); ++id) {
-    const Node& node = (*this)[id];
-    if (node.is_removed) continue;
-    for (const Port& input : node.inputs) is_settled[input.node] = true;
-    for (const NodeId input : node.waits_for) is_settled[input] = true;
-  }
+  std::vector<int32_t> readers = count_readers();
   for (const NodeId sink : model_.sinks()) {
-    if (const NodeId node = find(model_.graph.name(sink)); node != kNoNode) is_settled[node] = true;
+    if (const NodeId node = find(model_.graph.name(sink)); node != kNoNode) ++readers[node];
   }
   for (NodeId node = 0; node < size(); ++node) {
-    if (!is_settled[node] && !(*this)[node].is_removed)
+    if (readers[node] == 0 && !(*this)[node].is_removed)
       set_attr(node, kOnRequestAttr, encode_bool(true));
   }
 }
@@ -120,7 +124,7 @@ Model Draft::finish() && {
     std::ranges::sort(waits_for);
     waits_for.erase(std::unique(waits_for.begin(), waits_for.end()), waits_for.end());
   }
-  const std::string_view meta_graph = keep(collections_.encode_meta_graph());
+  const std::string_view meta_graph = keep(collections.encode_meta_graph());
   const FileInfo& file = info(model_);
   Model result{.file = model_.file,
                .graph = std::move(*this).build(),
@@ -133,9 +137,17 @@ Model Draft::finish() && {
                                    .graph_def = file.graph_def},
                .source = model_.is_rewritten ? model_.source : &model_,
                .is_rewritten = true,
-               .batching = batching_};
+               .batching = batching};
   read_meta_graph(meta_graph, result);
   return result;
+}
+
+void refuse(const std::string& place, const Model& model, NodeId node, const std::string& reason,
+            std::string fix) {
+  throw Error(place,
+              fmt::format("{} cannot be rewritten safely: '{}' ({}) {}", model.file,
+                          model.graph.name(node), model.graph.op(node), reason),
+              std::move(fix));
 }
 
 }  // namespace graphplace::tf::deploy

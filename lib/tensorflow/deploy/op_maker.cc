@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "base/text.h"
 #include "base/wire.h"
 #include "tensorflow/catalog/attrs.h"
 
@@ -20,10 +21,6 @@ std::string encode_integers(const std::vector<int64_t>& values, DType dtype) {
   return bytes;
 }
 
-std::string count_attr(const std::vector<Port>& tensors) {
-  return integer_attr("N", static_cast<int64_t>(tensors.size()));
-}
-
 }  // namespace
 
 OpMaker& OpMaker::named(std::string_view name) {
@@ -32,8 +29,9 @@ OpMaker& OpMaker::named(std::string_view name) {
 }
 
 Port OpMaker::op(std::string_view op, std::vector<Port> inputs, const std::string& attrs) {
-  const std::string name =
-      next_name_.empty() ? fmt::format("{}/{}", setting_.scope, op) : std::exchange(next_name_, {});
+  const std::string name = next_name_.empty() || op == "Const"
+                               ? fmt::format("{}/{}", setting_.scope, op)
+                               : std::exchange(next_name_, {});
   Draft::Node node{.op = draft_.keep(std::string(op)),
                    .attrs = draft_.keep(attrs),
                    .waits_for = inputs.empty() ? setting_.pivots : std::vector<NodeId>(),
@@ -71,20 +69,27 @@ Port OpMaker::strings(const std::vector<std::string>& values) {
   return constant(DType::string, {static_cast<Dim>(values.size())}, bytes);
 }
 
-Port OpMaker::read(NodeId variable, DType dtype) {
-  const bool is_resource = draft_[variable].op == "VarHandleOp";
-  const Port value = is_resource ? op("ReadVariableOp", {{variable}}, type_attr(dtype, "dtype"))
-                                 : typed("Identity", dtype, {{variable}});
-  draft_[value.node].colocated_with = {variable};
-  return value;
+Port OpMaker::on_variable(std::string_view resource_op, std::string_view reference_op,
+                          std::vector<Port> inputs) {
+  const NodeId variable = inputs[0].node;
+  const std::string_view chosen = draft_[variable].op == "VarHandleOp" ? resource_op : reference_op;
+  const std::string dtype = type_attr(draft_.attr(variable, "dtype").type().dtype,
+                                      is_one_of(chosen, "Assign Identity") ? "T" : "dtype");
+  const Port result = op(chosen, std::move(inputs), chosen == "VarIsInitializedOp" ? "" : dtype);
+  draft_[result.node].colocated_with = {variable};
+  return result;
 }
 
-NodeId OpMaker::assign(NodeId variable, Port value, DType dtype) {
-  const bool is_resource = draft_[variable].op == "VarHandleOp";
-  const Port write = op(is_resource ? "AssignVariableOp" : "Assign", {{variable}, value},
-                        type_attr(dtype, is_resource ? "dtype" : "T"));
-  draft_[write.node].colocated_with = {variable};
-  return write.node;
+Port OpMaker::read(NodeId variable) {
+  return on_variable("ReadVariableOp", "Identity", {{variable}});
+}
+
+NodeId OpMaker::assign(NodeId variable, Port value) {
+  return on_variable("AssignVariableOp", "Assign", {{variable}, value}).node;
+}
+
+Port OpMaker::is_initialized(NodeId variable) {
+  return on_variable("VarIsInitializedOp", "IsVariableInitialized", {{variable}});
 }
 
 Port OpMaker::cast(Port tensor, DType from, DType to) {
@@ -100,25 +105,25 @@ Port OpMaker::size(Port tensor, DType dtype) {
   return op("Size", {tensor}, type_attr(dtype) + type_attr(DType::int32, "out_type"));
 }
 
-// Each of the following makes its constants first, and so holds the name back.
-Port OpMaker::part_of(Port vector, DType dtype, int64_t begin, int64_t count) {
-  const std::string name = std::exchange(next_name_, {});
-  std::vector<Port> inputs = {vector, integers({begin}), integers({count})};
-  return named(name).op("Slice", std::move(inputs),
-                        type_attr(dtype) + type_attr(DType::int32, "Index"));
+Port OpMaker::reshape(Port tensor, DType dtype, Port sizes) {
+  return op("Reshape", {tensor, sizes}, type_attr(dtype) + type_attr(DType::int32, "Tshape"));
+}
+
+Port OpMaker::size_along(Port tensor, DType dtype, int axis) {
+  return op("Slice", {shape(tensor, dtype), integers({axis}), integers({1})},
+            type_attr(DType::int32) + type_attr(DType::int32, "Index"));
 }
 
 Port OpMaker::concat(std::vector<Port> tensors, DType dtype, int axis) {
   if (tensors.size() == 1) return typed("Identity", dtype, std::move(tensors));
-  const std::string name = std::exchange(next_name_, {});
   const std::string attrs =
-      count_attr(tensors) + type_attr(dtype) + type_attr(DType::int32, "Tidx");
+      integer_attr("N", std::ssize(tensors)) + type_attr(dtype) + type_attr(DType::int32, "Tidx");
   tensors.push_back(integer(axis));
-  return named(name).op("ConcatV2", std::move(tensors), attrs);
+  return op("ConcatV2", std::move(tensors), attrs);
 }
 
 Port OpMaker::sum(std::vector<Port> tensors, DType dtype) {
-  const std::string attrs = count_attr(tensors) + type_attr(dtype);
+  const std::string attrs = integer_attr("N", std::ssize(tensors)) + type_attr(dtype);
   return op("AddN", std::move(tensors), attrs);
 }
 
@@ -136,11 +141,8 @@ Port OpMaker::divided(Port tensor, DType dtype, int64_t divisor) {
 }
 
 NodeId OpMaker::split(Port tensor, DType dtype, Port sizes, int64_t parts, int axis) {
-  const std::string name = std::exchange(next_name_, {});
-  const Port along = integer(axis);
-  return named(name)
-      .op("SplitV", {tensor, sizes, along},
-          type_attr(dtype) + type_attr(DType::int32, "Tlen") + integer_attr("num_split", parts))
+  return op("SplitV", {tensor, sizes, integer(axis)},
+            type_attr(dtype) + type_attr(DType::int32, "Tlen") + integer_attr("num_split", parts))
       .node;
 }
 

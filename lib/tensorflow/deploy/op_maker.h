@@ -25,7 +25,7 @@ class OpMaker {
 
   OpMaker(Draft& draft, Setting setting) : draft_(draft), setting_(std::move(setting)) {}
 
-  // The next node has this whole name, in place of one under the scope.
+  // The next node that is no constant has this whole name, in place of one under the scope.
   OpMaker& named(std::string_view name);
 
   // `attrs` are encoded entries. The result is the node's first output.
@@ -39,16 +39,18 @@ class OpMaker {
   Port string(std::string_view value);
   Port strings(const std::vector<std::string>& values);
 
-  // These two take either kind of variable, and are colocated with it.
-  Port read(NodeId variable, DType dtype);
-  NodeId assign(NodeId variable, Port value, DType dtype);
+  // These take either kind of variable, and are colocated with it.
+  Port read(NodeId variable);
+  NodeId assign(NodeId variable, Port value);
+  Port is_initialized(NodeId variable);
 
   Port cast(Port tensor, DType from, DType to);
+  Port reshape(Port tensor, DType dtype, Port sizes);
   // These two give int32.
   Port shape(Port tensor, DType dtype);
   Port size(Port tensor, DType dtype);
-  // The elements from `begin` on of an integer vector; with a `count` of -1, all of them.
-  Port part_of(Port vector, DType dtype, int64_t begin, int64_t count);
+  // The size of one axis, as an int32 vector of one element.
+  Port size_along(Port tensor, DType dtype, int axis);
   Port concat(std::vector<Port> tensors, DType dtype, int axis);
   Port sum(std::vector<Port> tensors, DType dtype);
   Port mean(std::vector<Port> tensors, DType dtype);
@@ -60,6 +62,8 @@ class OpMaker {
 
  private:
   Port constant(DType dtype, const Shape& shape, const std::string& values);
+  Port on_variable(std::string_view resource_op, std::string_view reference_op,
+                   std::vector<Port> inputs);
 
   Draft& draft_;
   Setting setting_;

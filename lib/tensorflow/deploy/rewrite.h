@@ -1,10 +1,6 @@
 #pragma once
 
-#include <optional>
-#include <vector>
-
 #include "analysis/shapes/input_shapes.h"
-#include "base/diagnostic.h"
 #include "graph/model.h"
 #include "graph/model_file.h"
 #include "graph/plan/plan.h"

@@ -35,12 +35,6 @@ inline std::vector<std::string_view> callee_attrs(std::string_view op) {
   return {};
 }
 
-inline bool is_left_to_xla(std::string_view attrs) {
-  return find_attr(attrs, "_XlaMustCompile").is_true() ||
-         !find_attr(attrs, "_xla_compile_id").string().empty() ||
-         !find_attr(attrs, "_tpu_replicate").string().empty();
-}
-
 // Whether a node with this op and these attributes stays as it is, whatever it calls.
 inline bool stays_closed(std::string_view op, std::string_view attrs, Inlining inlining) {
   return inlining == Inlining::as_tensorflow &&

@@ -1,5 +1,3 @@
-#include "tensorflow/functions/captures.h"
-
 #include <map>
 #include <set>
 
@@ -7,11 +5,13 @@
 #include "base/wire.h"
 #include "graph/graph_editor.h"
 #include "tensorflow/catalog/file_info.h"
-#include "tensorflow/functions/calls.h"
 #include "tensorflow/functions/function_body.h"
+#include "tensorflow/functions/lower.h"
 
-namespace graphplace::tf::functions {
+namespace graphplace::tf {
 namespace {
+
+using namespace functions;
 
 // What is known of the variable behind a handle. Without a type, it is no variable.
 struct HandleData {
@@ -75,33 +75,25 @@ class HandleFollower {
   HandleData told_by_callees(const Graph& graph, const Use& use, int depth) {
     const std::string_view op = graph.op(use.consumer), attrs = graph.attrs(use.consumer);
     HandleData found = told_in(model_.functions.find(op), attrs, use.input, depth);
-    for (const std::string_view attr : callee_attrs(op)) {
-      for (const std::string_view reference : function_references(find_attr(attrs, attr))) {
-        const std::string_view name = wire::bytes_field(reference, attr_field::kFunctionName);
-        found.add(told_in(model_.functions.find(name), bound_attrs(reference),
-                          use.input - (is_if(op) || is_case(op) ? 1 : 0), depth));
-      }
-    }
+    const int32_t argument = use.input - (is_if(op) || is_case(op) ? 1 : 0);
+    for (const Callee& callee : callees_in(model_.functions, op, attrs))
+      found.add(told_in(callee.function, callee.bindings, argument, depth));
     found.add(told_by_dataset_function(graph, use, depth));
     return found;
   }
 
   // What it captures follows the dataset and the state, and comes last among its arguments.
   HandleData told_by_dataset_function(const Graph& graph, const Use& use, int depth) {
-    constexpr uint32_t kInputArg = 2;
     const NodeId stage = use.consumer;
     const auto references = function_references(graph.attr(stage, "f"));
     if (graph.op(stage).find("Dataset") == std::string_view::npos || references.size() != 1)
       return {};
-    const FunctionId function =
-        model_.functions.find(wire::bytes_field(references[0], attr_field::kFunctionName));
-    if (function == kNoFunction) return {};
+    const Callee callee = decode_callee(model_.functions, references[0]);
+    if (callee.function == kNoFunction) return {};
     const auto count = [&](const char* types) { return graph.attr(stage, types).types().size(); };
-    const size_t arguments =
-        wire::all_bytes(function_signature(model_.functions.definition(function)), kInputArg)
-            .size();
-    const size_t place = arguments - count("Targuments") + use.input - 1 - count("Tstate");
-    return told_in(function, bound_attrs(references[0]), static_cast<int32_t>(place), depth);
+    const size_t place = arguments_of(callee.function).size() - count("Targuments") + use.input -
+                         1 - count("Tstate");
+    return told_in(callee.function, callee.bindings, static_cast<int32_t>(place), depth);
   }
 
   HandleData told_in(FunctionId function, std::string_view bindings, int32_t argument, int depth) {
@@ -117,18 +109,22 @@ class HandleFollower {
     return entry->second = found;
   }
 
-  Shape declared_shape(FunctionId function, size_t argument) {
-    enum : uint32_t { kInputArg = 2, kHandleData = 7, kShape = 2 };
+  // As ArgDef messages.
+  const std::vector<std::string_view>& arguments_of(FunctionId function) {
+    constexpr uint32_t kInputArg = 2;
+    const std::string_view definition = model_.functions.definition(function);
     const auto [entry, is_new] = arguments_.try_emplace(function);
-    if (is_new)
-      entry->second =
-          wire::all_bytes(function_signature(model_.functions.definition(function)), kInputArg);
-    if (argument >= entry->second.size()) return {};
-    for (const wire::Field& field :
-         wire::Fields(wire::bytes_field(entry->second[argument], kHandleData))) {
-      if (field.is_bytes(kShape)) return decode_shape(field.bytes);
-    }
-    return {};
+    if (is_new) entry->second = wire::all_bytes(function_signature(definition), kInputArg);
+    return entry->second;
+  }
+
+  Shape declared_shape(FunctionId function, size_t argument) {
+    enum : uint32_t { kHandleData = 7, kShape = 2 };
+    const auto& arguments = arguments_of(function);
+    if (argument >= arguments.size()) return {};
+    const auto shapes =
+        wire::all_bytes(wire::bytes_field(arguments[argument], kHandleData), kShape);
+    return shapes.empty() ? Shape() : decode_shape(shapes[0]);
   }
 
   const Model& model_;
@@ -235,4 +231,4 @@ std::optional<Model> declare_captures(const Model& model, const Catalog& catalog
   return model.with_graph(std::move(editor).build(), number);
 }
 
-}  // namespace graphplace::tf::functions
+}  // namespace graphplace::tf

@@ -1,14 +1,12 @@
-#include "tensorflow/functions/expansion.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <unordered_map>
 
 #include "base/quantities.h"
-#include "base/wire.h"
 #include "graphplace/error.h"
 #include "tensorflow/catalog/attrs.h"
+#include "tensorflow/functions/function_body.h"
 #include "tensorflow/passes/growth.h"
 
 namespace graphplace::tf::functions {
@@ -72,23 +70,18 @@ class Counter {
 
   Expansion of_call(const Graph& graph, NodeId node) {
     const std::string_view op = graph.op(node), attrs = graph.attrs(node);
-    const std::vector<std::string_view> naming = callee_attrs(op);
+    const std::vector<Callee> callees = callees_in(model_.functions, op, attrs);
     Expansion total;
-    int64_t callees = 0;
-    if (naming.empty()) total = of_function(model_.functions.find(op), attrs);
-    for (const std::string_view attr : naming) {
-      for (const std::string_view reference : function_references(find_attr(attrs, attr))) {
-        const FunctionId function =
-            model_.functions.find(wire::bytes_field(reference, attr_field::kFunctionName));
-        if (function != kNoFunction) total.add(of_function(function, bound_attrs(reference)));
-        ++callees;
-      }
+    if (callee_attrs(op).empty()) total = of_function(model_.functions.find(op), attrs);
+    for (const Callee& callee : callees) {
+      if (callee.function != kNoFunction) total.add(of_function(callee.function, callee.bindings));
     }
     const auto inputs = graph.data_inputs(node);
-    if (is_control_flow(op)) total.add(helpers(5 * inputs.size() + 2 * callees + 6));
+    if (is_control_flow(op)) total.add(helpers(5 * inputs.size() + 2 * callees.size() + 6));
     // Helpers are named after their inputs, or colocated with them.
     for (const Port& input : inputs)
-      total.growth += Growth{.bytes = std::ssize(graph.name(input.node))} * (callees + 3);
+      total.growth +=
+          Growth{.bytes = std::ssize(graph.name(input.node))} * (std::ssize(callees) + 3);
     constexpr int64_t kBytesOfARole = 12;  // "/then/_12".
     const int64_t prefix = std::ssize(graph.name(node)) + std::ssize(graph.device(node)) +
                            (is_control_flow(op) ? kBytesOfARole : 1);

@@ -27,7 +27,7 @@ class BodyReader {
   BodyReader(const Model& model, FunctionId function, const OpDef& signature, OpRegistry& ops,
              std::string_view bindings, int64_t& unfolded_bytes)
       : definition_(model.functions.definition(function)),
-        node_defs_(function_nodes(model.functions.definition(function))),
+
         signature_(signature),
         place_(fmt::format("{}, function '{}'", model.file, model.functions.name(function))),
         ops_(ops),
@@ -39,8 +39,13 @@ class BodyReader {
     if (is_repeat)
       unfold(kBytesOfABody + kBytesForEachRead * std::ssize(definition_) + std::ssize(bindings_));
     list_arguments();
-    for (const std::string_view node_def : node_defs_) list_node(node_def);
-    for (size_t i = 0; i < node_defs_.size(); ++i) connect(node_defs_[i], body_.first_node() + i);
+    const std::vector<std::string_view> node_defs = function_nodes(definition_);
+    for (const std::string_view node_def : node_defs) list_node(node_def);
+    for (size_t i = 0; i < node_defs.size(); ++i) {
+      Node& node = nodes_[body_.first_node() + i];
+      for (const std::string_view input : wire::all_bytes(node_defs[i], node_field::kInput))
+        std::ranges::copy(resolve(input, node.name), std::back_inserter(node.inputs));
+    }
     list_results();
     for (Node& node : nodes_) {
       std::ranges::stable_partition(node.inputs,
@@ -50,11 +55,8 @@ class BodyReader {
     body_.graph = std::move(builder_).build();
     for (const auto entry : wire::all_bytes(definition_, function_field::kControlReturn)) {
       const NodeId node = body_.graph.find(wire::bytes_field(entry, kValue));
-      if (node != kNoNode) body_.control_results.push_back(node);
+      if (node != kNoNode) body_.control_results.insert(node);
     }
-    std::vector<NodeId>& control = body_.control_results;
-    std::ranges::sort(control);
-    control.erase(std::unique(control.begin(), control.end()), control.end());
     return std::move(body_);
   }
 
@@ -135,22 +137,11 @@ class BodyReader {
       return std::string(given);
     }
     constexpr int kDeepest = 32;
-    const std::vector<std::string_view> references = function_references(value);
-    if (references.empty() || depth == kDeepest) return std::string(value.encoded());
-    std::string bound;
-    for (const std::string_view reference : references) {
-      bound +=
-          wire::encode_bytes(value.is_list() ? attr_field::kFunctionInList : attr_field::kFunction,
-                             bind_map(reference, attr_field::kFunctionAttrs, depth + 1));
-    }
-    return value.is_list() ? wire::encode_bytes(attr_field::kList, bound) : bound;
-  }
-
-  void connect(std::string_view node_def, size_t index) {
-    for (const std::string_view input : wire::all_bytes(node_def, node_field::kInput)) {
-      for (const Port& port : resolve(input, nodes_[index].name))
-        nodes_[index].inputs.push_back(port);
-    }
+    if (function_references(value).empty() || depth == kDeepest)
+      return std::string(value.encoded());
+    return with_references(value, [&](std::string_view reference) {
+      return bind_map(reference, attr_field::kFunctionAttrs, depth + 1);
+    });
   }
 
   void list_results() {
@@ -238,7 +229,7 @@ class BodyReader {
   }
 
   std::string_view definition_;
-  std::vector<std::string_view> node_defs_;
+
   const OpDef& signature_;
   std::string place_;
   OpRegistry& ops_;
@@ -257,7 +248,7 @@ FunctionBodies::Header& FunctionBodies::header(FunctionId function) {
   const auto [entry, is_new] = headers_.try_emplace(function);
   if (!is_new) return entry->second;
   const std::string_view definition = model_.functions.definition(function);
-  return entry->second = {decode_op_def(function_signature(model_.functions.definition(function))),
+  return entry->second = {decode_op_def(function_signature(definition)),
                           find_attr(definition, "_noinline", function_field::kAttr).is_true() ||
                               find_attr(definition, "api_implements", function_field::kAttr)};
 }
@@ -277,12 +268,34 @@ const FunctionBody& FunctionBodies::find(FunctionId function, std::string_view c
   return found->second;
 }
 
-std::string bound_attrs(std::string_view reference) {
-  std::string attrs;
-  for (const std::string_view entry : wire::all_bytes(reference, attr_field::kFunctionAttrs)) {
-    attrs += wire::encode_bytes(node_field::kAttr, entry);
+Callee decode_callee(const FunctionLibrary& library, std::string_view reference) {
+  const std::string_view name = wire::bytes_field(reference, attr_field::kFunctionName);
+  Callee callee{name, library.find(name)};
+  for (const std::string_view entry : wire::all_bytes(reference, attr_field::kFunctionAttrs))
+    callee.bindings += wire::encode_bytes(node_field::kAttr, entry);
+  return callee;
+}
+
+std::vector<Callee> callees_in(const FunctionLibrary& library, std::string_view op,
+                               std::string_view attrs) {
+  std::vector<Callee> callees;
+  for (const std::string_view attr : callee_attrs(op)) {
+    for (int32_t position = 0; const auto reference : function_references(find_attr(attrs, attr))) {
+      Callee& callee = callees.emplace_back(decode_callee(library, reference));
+      callee.attr = attr;
+      callee.position = position++;
+    }
   }
-  return attrs;
+  return callees;
+}
+
+std::string with_references(const Attr& attr,
+                            const std::function<std::string(std::string_view)>& change) {
+  const uint32_t field = attr.is_list() ? attr_field::kFunctionInList : attr_field::kFunction;
+  std::string result;
+  for (const std::string_view reference : function_references(attr))
+    result += wire::encode_bytes(field, change(reference));
+  return attr.is_list() ? wire::encode_bytes(attr_field::kList, result) : result;
 }
 
 std::vector<DType> dtypes_of(const OpDef& op, const std::vector<ArgDef>& args,

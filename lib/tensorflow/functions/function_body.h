@@ -1,6 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <map>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -9,6 +11,7 @@
 
 #include "graph/model.h"
 #include "tensorflow/catalog/op_registry.h"
+#include "tensorflow/functions/calls.h"
 
 namespace graphplace::tf::functions {
 
@@ -17,8 +20,8 @@ namespace graphplace::tf::functions {
 struct FunctionBody {
   Graph graph;
   std::vector<DType> argument_types, result_types;
-  std::vector<bool> is_returned;        // For each argument: whether it is a result as it came.
-  std::vector<NodeId> control_results;  // What must run though no result needs it.
+  std::vector<bool> is_returned;     // For each argument: whether it is a result as it came.
+  std::set<NodeId> control_results;  // What must run though no result needs it.
 
   bool hands_back_resource(size_t argument) const {
     return argument_types[argument] == DType::resource && is_returned[argument];
@@ -52,13 +55,36 @@ class FunctionBodies {
   int64_t unfolded_bytes_ = 0;
 };
 
-// The attributes that a NameAttrList binds, as a NodeDef would hold them.
-std::string bound_attrs(std::string_view reference);
+// A function, and where a node names it.
+struct Callee {
+  std::string_view name;
+  FunctionId function;   // kNoFunction if the library lacks it.
+  std::string bindings;  // Its own attributes, as a NodeDef would hold them.
+  std::string_view attr;
+  int32_t position = 0;
+  // These two are set for one that is to be inlined.
+  NodeId owner = kNoNode;
+  const FunctionBody* body = nullptr;
+};
+
+// From a NameAttrList.
+Callee decode_callee(const FunctionLibrary& library, std::string_view reference);
+// All that the callee_attrs() of a node name.
+std::vector<Callee> callees_in(const FunctionLibrary& library, std::string_view op,
+                               std::string_view attrs);
+// The attribute, with each NameAttrList in it replaced by what `change` makes of that.
+std::string with_references(const Attr& attr,
+                            const std::function<std::string(std::string_view)>& change);
 
 // The types of all these arguments, for a node with these attributes.
 std::vector<DType> dtypes_of(const OpDef& op, const std::vector<ArgDef>& args,
                              std::string_view attrs);
 // How many those are, without listing them.
 int64_t count_tensors(const OpDef& op, std::span<const ArgDef> args, std::string_view attrs);
+
+// Throws Error if inlining would recurse, nest too deep or pass kMostGrowth. It visits each body
+// once, however often that is called.
+void check_expansion(const Model& model, OpRegistry& ops, FunctionBodies& bodies,
+                     Inlining inlining);
 
 }  // namespace graphplace::tf::functions

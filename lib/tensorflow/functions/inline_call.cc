@@ -1,9 +1,9 @@
 #include <fmt/core.h>
 
-#include "base/wire.h"
 #include "graph/device_spec.h"
 #include "tensorflow/catalog/attrs.h"
 #include "tensorflow/functions/rewrites.h"
+#include "tensorflow/passes/editing.h"
 
 namespace graphplace::tf::functions {
 namespace {
@@ -17,16 +17,14 @@ std::string filled_request(std::string_view own, std::string_view caller) {
 
 class Inliner {
  public:
-  Inliner(WorkGraph& work, NodeId call, const Callee& callee, DeviceScope spread,
-          const FunctionLibrary& library)
+  Inliner(WorkGraph& work, NodeId call, const Callee& callee, bool on_one_device)
       : work_(work),
         call_(call),
         caller_(work[call]),
         callee_(callee),
         body_(*callee.body),
         graph_(body_.graph),
-        on_one_device_(spread == DeviceScope::one_device),
-        library_(library),
+        on_one_device_(on_one_device),
         copies_(graph_.size()) {}
 
   void run() {
@@ -43,36 +41,30 @@ class Inliner {
     const NodeId end = add_end(outputs);
     work_.redirect(call_, outputs, end);
     work_.replace_with_outputs(call_, outputs, body_.result_types, end, true);
-    work_.record({call_,
-                  callee_.owner,
-                  callee_.attr,
-                  callee_.position,
-                  callee_.function,
-                  arguments_,
-                  {copies_.begin() + body_.first_node(), copies_.begin() + body_.first_result()}});
+    const std::vector<NodeId> inner(copies_.begin() + body_.first_node(),
+                                    copies_.begin() + body_.first_result());
+    work_.record({call_, callee_.owner, callee_.attr, callee_.position, callee_.function,
+                  arguments_, inner});
   }
 
  private:
-  std::string helper_name(std::string_view role) {
-    return work_.new_name(fmt::format("Func/{}/{}", caller_.name, role));
+  NodeId add_helper(std::string_view role, std::string_view op, std::vector<Port> inputs,
+                    const std::string& attrs, NodeId leader) {
+    return work_.add_helper(
+        call_, {work_.new_name(call_, role, "Func/"), op, std::move(inputs), attrs, leader});
   }
 
   NodeId add_identity(std::string_view role, Port source, DType dtype, NodeId leader) {
     std::string attrs = type_attr(dtype);
     if (!on_one_device_) attrs += colocation_attr(work_[source.node].name);
-    return work_.add_helper(call_, {helper_name(role),
-                                    "Identity",
-                                    {source},
-                                    std::move(attrs),
-                                    on_one_device_ ? call_ : leader});
+    return add_helper(role, "Identity", {source}, attrs, on_one_device_ ? call_ : leader);
   }
 
   void add_inputs() {
     const std::vector<Port> inputs = work_.data_inputs(call_), waits = work_.control_inputs(call_);
     // In TensorFlow, a node of the file with no inputs waits for the graph's source.
     if (!waits.empty() || (inputs.empty() && !caller_.origin.is_inlined())) {
-      start_ =
-          work_.add_helper(call_, {helper_name("input_control_node"), "NoOp", waits, "", call_});
+      start_ = add_helper("input_control_node", "NoOp", waits, "", call_);
     }
     for (size_t i = 0; i < inputs.size(); ++i) {
       arguments_.push_back(
@@ -80,18 +72,18 @@ class Inliner {
     }
   }
 
+  std::string name_of_copy(NodeId node) const {
+    if (node < body_.first_node()) return std::string(work_[arguments_[node]].name);
+    return fmt::format("{}/{}", caller_.name, graph_.name(node));
+  }
+
   // The node's attributes, with its colocations naming the copies.
   std::string_view attrs_of(NodeId node) {
     std::vector<std::string> classes;
     for (const std::string_view entry : graph_.attr(node, kClassAttr).strings()) {
-      const NodeId target = entry.starts_with(kColocationPrefix)
-                                ? graph_.find(entry.substr(kColocationPrefix.size()))
-                                : kNoNode;
-      classes.push_back(
-          target == kNoNode ? std::string(entry)
-          : target < body_.first_node()
-              ? fmt::format("{}{}", kColocationPrefix, work_[arguments_[target]].name)
-              : fmt::format("{}{}/{}", kColocationPrefix, caller_.name, graph_.name(target)));
+      const NodeId target = colocation_target(graph_, entry);
+      classes.push_back(target == kNoNode ? std::string(entry)
+                                          : colocation_entry(name_of_copy(target)));
     }
     if (classes.empty()) return graph_.attrs(node);
     return work_.keep(std::string(graph_.attrs(node)) +
@@ -107,23 +99,18 @@ class Inliner {
       return;
     }
     const std::string_view own = graph_.device(node), op = graph_.op(node);
-    const bool keeps_own = !on_one_device_ && !own.empty();
-    copies_[node] = work_.add(
-        {work_.keep(fmt::format("{}/{}", caller_.name, graph_.name(node))),
-         op,
-         keeps_own ? work_.keep(filled_request(own, caller_.device)) : caller_.device,
-         attrs_of(node),
-         {},
-         {},
-         {},
-         {.kind = Origin::Kind::function, .source = call_, .index = node - body_.first_node()}},
-        inputs);
+    const NodeId index = node - body_.first_node();
+    WorkGraph::Node copied{work_.keep(name_of_copy(node)), op, caller_.device, attrs_of(node)};
+    if (!on_one_device_ && !own.empty())
+      copied.device = work_.keep(filled_request(own, caller_.device));
+    copied.origin = {.kind = Origin::Kind::function, .source = call_, .index = index};
+    copies_[node] = work_.add(std::move(copied), inputs);
     work_.follow({copies_[node], call_,
                   on_one_device_ ? Follower::Rule::copies : Follower::Rule::fills, own});
 
     // Nothing may run unless the call would have, so roots wait; calls pass that on to their own.
-    const bool is_call =
-        is_partitioned_call(op) || op == "SymbolicGradient" || library_.find(op) != kNoFunction;
+    const bool is_call = is_partitioned_call(op) || op == "SymbolicGradient" ||
+                         work_.library().find(op) != kNoFunction;
     const size_t all_inputs = graph_.inputs(node).size();
     if (start_ != kNoNode && (all_inputs == 0 || (is_call && all_inputs == inputs))) {
       work_.add_control(start_, copies_[node]);
@@ -148,7 +135,7 @@ class Inliner {
       for (const NodeId node : body_.control_results) waits.push_back(after(copies_[node]));
     }
     if (waits.empty() && start_ != kNoNode) waits.push_back(after(start_));
-    return work_.add_helper(call_, {helper_name("output_control_node"), "NoOp", waits, "", call_});
+    return add_helper("output_control_node", "NoOp", waits, "", call_);
   }
 
   WorkGraph& work_;
@@ -158,7 +145,6 @@ class Inliner {
   const FunctionBody& body_;
   const Graph& graph_;
   bool on_one_device_;
-  const FunctionLibrary& library_;
   std::vector<NodeId> copies_, arguments_;
   NodeId start_ = kNoNode;
 };
@@ -168,11 +154,10 @@ class Inliner {
 void fence_call(WorkGraph& work, NodeId call, const FunctionBody& body) {
   const auto add = [&](std::string_view side, std::vector<Port> inputs,
                        const std::vector<DType>& types) {
-    return work.add_helper(call, {work.new_name(fmt::format("Func/{}/{}", work[call].name, side)),
-                                  "IdentityN", std::move(inputs),
-                                  encode_attr("T", encode_types(types)) +
-                                      encode_attr(kCallBoundaryAttr, encode_string(side)),
-                                  call});
+    const std::string attrs =
+        encode_attr("T", encode_types(types)) + encode_attr(kCallBoundaryAttr, encode_string(side));
+    return work.add_helper(
+        call, {work.new_name(call, side, "Func/"), "IdentityN", std::move(inputs), attrs, call});
   };
   // A handle stays with its variable, which may be on another device.
   const std::vector<Port> arguments = work.data_inputs(call);
@@ -193,10 +178,7 @@ void fence_call(WorkGraph& work, NodeId call, const FunctionBody& body) {
   work.add_control(start, call);
 
   const std::vector<Lowering::Edge> readers = work.consumers(call);
-  std::vector<Port> held;
-  held.reserve(body.result_types.size() + tensors.size());
-  for (size_t i = 0; i < body.result_types.size(); ++i)
-    held.push_back({call, static_cast<int32_t>(i)});
+  std::vector<Port> held = first_outputs(call, body.result_types.size());
   for (int32_t i = 0; i < slot; ++i) held.push_back({start, i});
   types.insert(types.begin(), body.result_types.begin(), body.result_types.end());
   const NodeId end = add(kCallEnd, std::move(held), types);
@@ -205,9 +187,8 @@ void fence_call(WorkGraph& work, NodeId call, const FunctionBody& body) {
     work.connect({end, work.source(edge).slot}, edge.consumer, edge.input);
 }
 
-void inline_call(WorkGraph& work, NodeId call, const Callee& callee, DeviceScope spread,
-                 const FunctionLibrary& library) {
-  Inliner(work, call, callee, spread, library).run();
+void inline_call(WorkGraph& work, NodeId call, const Callee& callee, bool on_one_device) {
+  Inliner(work, call, callee, on_one_device).run();
 }
 
 }  // namespace graphplace::tf::functions

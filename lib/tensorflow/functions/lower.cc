@@ -8,43 +8,42 @@
 #include <unordered_set>
 
 #include "base/text.h"
-#include "base/wire.h"
 #include "graphplace/error.h"
 #include "tensorflow/catalog/file_info.h"
-#include "tensorflow/functions/captures.h"
-#include "tensorflow/functions/expansion.h"
 #include "tensorflow/functions/rewrites.h"
+#include "tensorflow/passes/editing.h"
 
 namespace graphplace::tf {
-namespace functions {
 namespace {
+
+using namespace functions;
 
 constexpr std::string_view kMultiDeviceAttr = "_lower_as_multi_device_function";
 
 bool has_work(const Model& model) {
-  const std::vector<std::string_view>& ops = model.graph.ops().names();
-  return std::ranges::any_of(ops, [&](std::string_view op) {
+  return std::ranges::any_of(model.graph.ops().names(), [&](std::string_view op) {
     return is_partitioned_call(op) || is_control_flow(op) ||
            is_one_of(op, "AccumulateNV2 ParallelConcat") || model.functions.find(op) != kNoFunction;
   });
 }
 
-std::string spell(const std::vector<DType>& arguments, const std::vector<DType>& results) {
-  std::string text;
-  for (const auto* types : {&arguments, &results}) {
-    std::vector<std::string> names;
-    for (const DType dtype : *types) names.push_back(dtype_name(dtype));
-    text += fmt::format("{}({})", text.empty() ? "" : " -> ", listed(names, 8));
-  }
-  return text;
+std::string spell(const std::vector<DType>& types) {
+  std::vector<std::string> names(types.size());
+  std::ranges::transform(types, names.begin(), dtype_name);
+  return listed(names, 8);
 }
 
 class Lowerer {
  public:
-  Lowerer(const Model& model, OpRegistry& ops, FunctionBodies& bodies, Inlining inlining)
-      : model_(model), inlining_(inlining), ops_(ops), bodies_(bodies), work_(model) {}
+  Lowerer(const Model& model, const Catalog& catalog, Inlining inlining)
+      : model_(model),
+        inlining_(inlining),
+        ops_(model, catalog),
+        bodies_(model, ops_),
+        work_(model) {}
 
   PassResult run() && {
+    check_expansion(model_, ops_, bodies_, inlining_);
     // It comes first, so TensorFlow cannot run an AccumulateNV2 inside a function.
     if (inlining_ == Inlining::as_tensorflow) expand_sums();
     if (inlining_ == Inlining::as_tensorflow && info(model_).is_for_session) {
@@ -66,7 +65,7 @@ class Lowerer {
     const auto& op = ops_.find(work_[node].op).definition;
     if (!op) return std::nullopt;
     const std::string_view attrs = work_[node].attrs;
-    if (count_tensors(*op, op->inputs, attrs) != std::ssize(work_.data_inputs(node)) ||
+    if (count_tensors(*op, op->inputs, attrs) != std::ssize(work_[node].inputs) ||
         count_tensors(*op, op->outputs, attrs) > kMostTensorsOfANode) {
       return std::nullopt;
     }
@@ -75,8 +74,7 @@ class Lowerer {
       if (!attr.default_value && !find_attr(attrs, attr.name)) return std::nullopt;
     }
     for (const Lowering::Edge& edge : work_.consumers(node)) {
-      if (work_.source(edge).slot >= static_cast<int32_t>(types.outputs.size()))
-        return std::nullopt;
+      if (work_.source(edge).slot >= std::ssize(types.outputs)) return std::nullopt;
     }
     return types;
   }
@@ -105,7 +103,7 @@ class Lowerer {
 
   bool waits_for_placement(NodeId node) {
     const std::string_view op = work_[node].op;
-    if (work_.is_made(node) || op.empty() || branch_calls_.contains(node) ||
+    if (work_.is_made(node) || op.empty() ||
         find_attr(work_[node].attrs, kMultiDeviceAttr).is_true()) {
       return false;
     }
@@ -114,66 +112,53 @@ class Lowerer {
 
   void visit(NodeId node) {
     const std::string_view op = work_[node].op, attrs = work_[node].attrs;
-    if (const auto branch = branch_calls_.find(node); branch != branch_calls_.end()) {
-      inline_if_allowed(node, branch->second, DeviceScope::many_devices);
-      return;
-    }
+    if (const Callee* callee = work_.callee_of(node)) return inline_if_allowed(node, *callee);
     // A function may have the name of a helper's op.
     if (work_.is_made(node) || stays_closed(op, attrs, inlining_)) return;
     if (is_partitioned_call(op)) {
       const auto types = sound_types(node);
       const auto callees = types ? find_callees(node) : std::vector<Callee>();
-      if (callees.size() == 1 && fits(node, callees[0], *types)) {
-        inline_if_allowed(node, callees[0], DeviceScope::many_devices);
-      }
+      if (callees.size() == 1 && fits(node, callees[0], *types))
+        inline_if_allowed(node, callees[0]);
     } else if (is_control_flow(op)) {
       lower_control_flow(node);
     } else if (op == kOneShotIterator) {
-      open_dataset(node);
+      inline_dataset(node);
     } else if (!op.empty() && ops_.find(op).source == OpRegistry::Source::function &&
                sound_types(node)) {
-      const bool spreads = find_attr(attrs, kMultiDeviceAttr).is_true();
-      inline_if_allowed(node, callee_of(node, "", 0, model_.functions.find(op), std::string(attrs)),
-                        spreads ? DeviceScope::many_devices : DeviceScope::one_device);
+      Callee callee{op, model_.functions.find(op), std::string(attrs)};
+      read_body(callee, node);
+      inline_if_allowed(node, callee, !find_attr(attrs, kMultiDeviceAttr).is_true());
     }
   }
 
   // As if it were an ordinary iterator, made from what its function returns.
-  void open_dataset(NodeId iterator) {
+  void inline_dataset(NodeId iterator) {
     std::vector<Callee> callees = find_callees(iterator);
     if (callees.size() != 1 || !fits(iterator, callees[0], {{}, {DType::variant}})) return;
     const auto name = [&](std::string_view role) {
       return fmt::format("{}/{}", work_[iterator].name, role);
     };
-    const NodeId call = work_.add_helper(
-        iterator, {name("dataset"), callees[0].name, {}, callees[0].bindings, iterator});
+    const NodeId call = work_.add_call(name("dataset"), callees[0], {});
     work_.add_helper(iterator, {name("make"), "MakeIterator", {{call}, {iterator}}, "", iterator});
-    branch_calls_.emplace(call, std::move(callees[0]));
   }
 
-  Callee callee_of(NodeId owner, std::string_view attr, int32_t position, FunctionId function,
-                   std::string bindings) {
-    const FunctionBody& body = bodies_.find(function, bindings);
-    return {owner, attr, position, function, model_.functions.name(function), std::move(bindings),
-            &body};
+  void read_body(Callee& callee, NodeId owner) {
+    callee.owner = owner;
+    callee.body = &bodies_.find(callee.function, callee.bindings);
   }
 
   // Empty if one is missing.
   std::vector<Callee> find_callees(NodeId node) {
-    std::vector<Callee> callees;
-    for (const std::string_view attr : callee_attrs(work_[node].op)) {
-      int32_t position = 0;
-      for (const auto reference : function_references(find_attr(work_[node].attrs, attr))) {
-        const std::string_view name = wire::bytes_field(reference, attr_field::kFunctionName);
-        const FunctionId function = model_.functions.find(name);
-        if (function == kNoFunction) {
-          report(node, "missing_function", name, "which the file's library lacks",
-                 suggest(name, model_.functions.names(),
-                         "export the graph again, with its function library"));
-          return {};
-        }
-        callees.push_back(callee_of(node, attr, position++, function, bound_attrs(reference)));
+    std::vector<Callee> callees = callees_in(model_.functions, work_[node].op, work_[node].attrs);
+    for (Callee& callee : callees) {
+      if (callee.function == kNoFunction) {
+        report(node, "missing_function", callee.name, "which the file's library lacks",
+               suggest(callee.name, model_.functions.names(),
+                       "export the graph again, with its function library"));
+        return {};
       }
+      read_body(callee, node);
     }
     return callees;
   }
@@ -182,8 +167,8 @@ class Lowerer {
     const FunctionBody& body = *callee.body;
     if (body.argument_types == types.inputs && body.result_types == types.outputs) return true;
     report(node, "function_mismatch", callee.name,
-           fmt::format("which is {}, as {}", spell(body.argument_types, body.result_types),
-                       spell(types.inputs, types.outputs)),
+           fmt::format("which is ({}) -> ({}), as ({}) -> ({})", spell(body.argument_types),
+                       spell(body.result_types), spell(types.inputs), spell(types.outputs)),
            "make the node's type attributes and inputs agree with the function");
     return false;
   }
@@ -199,13 +184,13 @@ class Lowerer {
     errors[entry->second].nodes.emplace_back(work_[node].name);
   }
 
-  void inline_if_allowed(NodeId node, const Callee& callee, DeviceScope spread) {
+  void inline_if_allowed(NodeId node, const Callee& callee, bool on_one_device = false) {
     const bool stays_whole =
         bodies_.stays_whole(callee.function) || is_left_to_xla(work_[node].attrs);
     if (stays_whole && inlining_ == Inlining::as_tensorflow) return;
     if (stays_whole) fence_call(work_, node, *callee.body);
     if (kept_bodies_.insert(callee.body).second) work_.keep_storage_of(callee.body->graph);
-    inline_call(work_, node, callee, spread, model_.functions);
+    inline_call(work_, node, callee, on_one_device);
   }
 
   void lower_control_flow(NodeId node) {
@@ -214,32 +199,26 @@ class Lowerer {
     const std::string_view op = work_[node].op;
     const std::vector<Callee> callees = find_callees(node);
     if (callees.empty() || (!is_case(op) && callees.size() != 2)) return;
-    std::vector<BranchCall> calls;
+
     if (is_while(op)) {
       if (!fits(node, callees[0], {types->inputs, {DType::boolean}}) ||
           !fits(node, callees[1], *types))
         return;
       size_t still = 0;
       while (still < types->inputs.size() && callees[1].body->hands_back_resource(still)) ++still;
-      if (still < types->inputs.size()) calls = lower_while(work_, node, callees);
+      if (still < types->inputs.size()) lower_while(work_, node, callees[0], callees[1]);
     } else {
       const DType selector = types->inputs[0];
       types->inputs.erase(types->inputs.begin());
       const auto is_unfit = [&](const Callee& callee) { return !fits(node, callee, *types); };
-      if (std::ranges::any_of(callees, is_unfit)) return;
-      calls =
-          is_if(op) ? lower_if(work_, node, callees, selector) : lower_case(work_, node, callees);
+      if (std::ranges::none_of(callees, is_unfit)) lower_choice(work_, node, callees, selector);
     }
-    for (BranchCall& call : calls) branch_calls_.emplace(call.node, std::move(call.callee));
   }
 
   std::vector<NodeId> sound_nodes(std::string_view op) {
-    std::vector<NodeId> nodes;
-    for (NodeId node = 0; node < work_.size(); ++node) {
-      if (work_[node].op == op && sound_types(node) && !work_.data_inputs(node).empty())
-        nodes.push_back(node);
-    }
-    return nodes;
+    return nodes_where(work_, [&](NodeId node) {
+      return work_[node].op == op && sound_types(node) && !work_[node].inputs.empty();
+    });
   }
 
   void expand_sums() {
@@ -251,21 +230,13 @@ class Lowerer {
 
   const Model& model_;
   Inlining inlining_;
-  OpRegistry& ops_;
-  FunctionBodies& bodies_;
+  OpRegistry ops_;
+  FunctionBodies bodies_;
   WorkGraph work_;
   std::unordered_set<const FunctionBody*> kept_bodies_;
-  std::unordered_map<NodeId, Callee> branch_calls_;
   std::unordered_map<std::string, size_t> error_of_;
   Diagnostics diagnostics_;
 };
-
-PassResult run_lowerer(const Model& model, const Catalog& catalog, Inlining inlining) {
-  OpRegistry ops(model, catalog);
-  FunctionBodies bodies(model, ops);
-  check_expansion(model, ops, bodies, inlining);
-  return Lowerer(model, ops, bodies, inlining).run();
-}
 
 Graph standalone_graph(const std::string& file, const FunctionBody& body) {
   const Graph& graph = body.graph;
@@ -288,19 +259,17 @@ Graph standalone_graph(const std::string& file, const FunctionBody& body) {
 }
 
 }  // namespace
-}  // namespace functions
 
 PassResult lower(const Model& model, const Catalog& catalog) {
-  if (!functions::has_work(model)) return {};
-  return functions::run_lowerer(model, catalog, functions::Inlining::as_tensorflow);
+  if (!has_work(model)) return {};
+  return Lowerer(model, catalog, Inlining::as_tensorflow).run();
 }
 
 std::optional<Model> inline_calls(const Model& model, const Catalog& catalog) {
-  const bool hides_dataset =
-      model.graph.ops().find(functions::kOneShotIterator) != NameTable::kMissing;
-  if (!functions::has_work(model) && !hides_dataset) return std::nullopt;
+  const bool hides_dataset = model.graph.ops().find(kOneShotIterator) != NameTable::kMissing;
+  if (!has_work(model) && !hides_dataset) return std::nullopt;
   try {
-    return functions::run_lowerer(model, catalog, functions::Inlining::everything).model;
+    return Lowerer(model, catalog, Inlining::everything).run().model;
   } catch (const Error&) {
     // TensorFlow can run a function that it does not inline, however that would expand.
     return std::nullopt;
@@ -309,29 +278,26 @@ std::optional<Model> inline_calls(const Model& model, const Catalog& catalog) {
 
 std::optional<StandaloneFunction> standalone_function(const Model& model, const Catalog& catalog,
                                                       std::string_view reference) {
-  const FunctionId function =
-      model.functions.find(wire::bytes_field(reference, attr_field::kFunctionName));
-  if (function == kNoFunction) return std::nullopt;
+  const Callee callee = decode_callee(model.functions, reference);
+  if (callee.function == kNoFunction) return std::nullopt;
   try {
     OpRegistry ops(model, catalog);
-    functions::FunctionBodies bodies(model, ops);
-    const functions::FunctionBody& body = bodies.find(function, functions::bound_attrs(reference));
-    StandaloneFunction opened{
+    FunctionBodies bodies(model, ops);
+    const FunctionBody& body = bodies.find(callee.function, callee.bindings);
+    StandaloneFunction result{
         {.file = model.file,
-         .graph = functions::standalone_graph(model.file, body),
+         .graph = standalone_graph(model.file, body),
          .functions = model.functions,
          .details = FileInfo{.producer = info(model).producer, .op_list = info(model).op_list}}};
-    if (auto declared = functions::declare_captures(opened.model, catalog))
-      opened.model = std::move(*declared);
-    if (auto inlined = inline_calls(opened.model, catalog)) opened.model = std::move(*inlined);
-    const auto number = [&](NodeId node) {
-      return opened.model.lowering ? opened.model.lowering->of_file[node] : node;
-    };
-    for (NodeId node = 0; node < body.first_node(); ++node)
-      opened.arguments.push_back(number(node));
-    for (NodeId node = body.first_result(); node < body.graph.size(); ++node)
-      opened.results.push_back(number(node));
-    return opened;
+    if (auto declared = declare_captures(result.model, catalog))
+      result.model = std::move(*declared);
+    if (auto inlined = inline_calls(result.model, catalog)) result.model = std::move(*inlined);
+    for (NodeId node = 0; node < body.graph.size(); ++node) {
+      const NodeId number = result.model.lowering ? result.model.lowering->of_file[node] : node;
+      if (node < body.first_node()) result.arguments.push_back(number);
+      if (node >= body.first_result()) result.results.push_back(number);
+    }
+    return result;
   } catch (const Error&) {
     return std::nullopt;
   }

@@ -1,18 +1,16 @@
 // AccumulateNV2 and ParallelConcat have no kernels: TensorFlow expands them into ops that do.
-#include <fmt/core.h>
-
 #include "base/text.h"
-#include "base/wire.h"
 #include "tensorflow/catalog/attrs.h"
 #include "tensorflow/functions/rewrites.h"
+#include "tensorflow/passes/editing.h"
 
 namespace graphplace::tf::functions {
 namespace {
 
 Port add_part(WorkGraph& work, NodeId node, std::string_view op, std::vector<Port> inputs,
               std::string attrs) {
-  return {work.add_helper(node, {work.new_name(fmt::format("{}/Internal", work[node].name)), op,
-                                 std::move(inputs), std::move(attrs), node})};
+  return {work.add_helper(
+      node, {work.new_name(node, "Internal"), op, std::move(inputs), std::move(attrs), node})};
 }
 
 void hand_over(WorkGraph& work, NodeId node, std::string_view op, const std::vector<Port>& inputs,
@@ -30,11 +28,10 @@ std::vector<Port> with_waits(std::vector<Port> data, const std::vector<Port>& co
 
 std::vector<bool> in_parallel_loops(const WorkGraph& work) {
   // A node's frame is named by the Enter through which the search reached it.
-  std::vector<NodeId> frame(work.size(), kNoNode), outer(work.size(), kNoNode), queue;
+  std::vector<NodeId> frame(work.size(), kNoNode), outer(work.size(), kNoNode);
   std::vector<bool> reached(work.size()), result(work.size());
-  for (NodeId node = 0; node < work.size(); ++node) {
-    if (work.data_inputs(node).empty() && work.control_inputs(node).empty()) queue.push_back(node);
-  }
+  std::vector<NodeId> queue = nodes_where(
+      work, [&](NodeId node) { return work[node].inputs.empty() && work[node].waits_for.empty(); });
   for (size_t next = 0; next < queue.size(); ++next) {
     const NodeId node = queue[next];
     NodeId inside = frame[node];
@@ -60,13 +57,11 @@ void expand_accumulate(WorkGraph& work, NodeId node, bool in_parallel_loop) {
   const std::string typed = type_attr(dtype);
   if (in_parallel_loop) {
     return hand_over(work, node, "AddN", with_waits(inputs, waits),
-                     typed + integer_attr("N", static_cast<int64_t>(inputs.size())));
+                     typed + integer_attr("N", std::ssize(inputs)));
   }
   const std::string named = encode_attr("var_name", encode_string(work[node].name));
-  const Port sum =
-      add_part(work, node, "TemporaryVariable", {},
-               type_attr(dtype, "dtype") + named +
-                   encode_attr("shape", wire::encode_bytes(attr_field::kShape, encode_shape({0}))));
+  const Port sum = add_part(work, node, "TemporaryVariable", {},
+                            type_attr(dtype, "dtype") + named + shape_attr({0}));
   const Port shape = add_part(work, node, "Shape", {inputs[0]}, typed);
   const Port zero = add_part(
       work, node, "Const", {},

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "base/wire.h"
 #include "tensorflow/catalog/attrs.h"
+#include "tensorflow/passes/editing.h"
 
 namespace graphplace::tf::functions {
 
@@ -26,9 +26,7 @@ WorkGraph::WorkGraph(const Model& model) : GraphEditor(model), of_file_(model.gr
 }
 
 std::vector<Port> WorkGraph::control_inputs(NodeId node) const {
-  std::vector<Port> ports;
-  for (const NodeId source : (*this)[node].waits_for) ports.push_back(after(source));
-  return ports;
+  return outputs_in_slot((*this)[node].waits_for, kControl);
 }
 
 Port WorkGraph::source(Lowering::Edge edge) const {
@@ -45,8 +43,8 @@ std::vector<Lowering::Edge> WorkGraph::consumers(NodeId node) const {
   return edges;
 }
 
-std::string WorkGraph::new_name(std::string_view prefix) {
-  return fmt::format("{}/_{}", prefix, names_made_++);
+std::string WorkGraph::new_name(NodeId node, std::string_view role, std::string_view prefix) {
+  return fmt::format("{}{}/{}/_{}", prefix, (*this)[node].name, role, names_made_++);
 }
 
 NodeId WorkGraph::add(Node node, size_t data_inputs) {
@@ -77,6 +75,13 @@ NodeId WorkGraph::add_helper(NodeId lowered, Helper helper) {
                                   helper.inputs);
   if (follows) follow({id, helper.leader, helper.rule});
   return id;
+}
+
+NodeId WorkGraph::add_call(std::string name, const Callee& callee, std::vector<Port> inputs) {
+  const NodeId call = add_helper(callee.owner, {std::move(name), callee.name, std::move(inputs),
+                                                callee.bindings, callee.owner});
+  entries_[call].callee = std::make_unique<Callee>(callee);
+  return call;
 }
 
 void WorkGraph::connect(Port source, NodeId consumer, int32_t input) {
@@ -178,7 +183,7 @@ void WorkGraph::settle_nodes(const std::vector<NodeId>& number, Lowering& loweri
       edges.push_back({entries_[id].made_at[i], {number[id], i}});
     }
   }
-  std::ranges::sort(edges, [](auto& a, auto& b) { return a.first < b.first; });
+  std::ranges::sort(edges, {}, [](const auto& edge) { return edge.first; });
   for (const auto& edge : edges) lowering.edges.push_back(edge.second);
 }
 
@@ -228,7 +233,7 @@ void copy_edges(const Graph& graph, const std::vector<NodeId>& copies, WorkGraph
 }
 
 std::string colocation_attr(std::string_view target) {
-  return encode_attr(kClassAttr, encode_strings({std::string(kColocationPrefix).append(target)}));
+  return encode_attr(kClassAttr, encode_strings({colocation_entry(target)}));
 }
 
 }  // namespace graphplace::tf::functions

@@ -2,13 +2,14 @@
 
 #include <cstdint>
 #include <deque>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "graph/graph_editor.h"
-#include "graph/model.h"
+#include "tensorflow/functions/function_body.h"
 
 namespace graphplace::tf::functions {
 
@@ -30,6 +31,7 @@ class WorkGraph : public GraphEditor {
 
   explicit WorkGraph(const Model& model);
 
+  const FunctionLibrary& library() const { return model_.functions; }
   bool is_removed(NodeId node) const { return (*this)[node].is_removed; }
   // Whether it is a helper or a stand-in, and no copy.
   bool is_made(NodeId node) const { return entries_[node].is_made; }
@@ -38,12 +40,16 @@ class WorkGraph : public GraphEditor {
   std::vector<Lowering::Edge> consumers(NodeId node) const;
   Port source(Lowering::Edge edge) const;
 
-  // "PREFIX/_7", from one count for the whole graph.
-  std::string new_name(std::string_view prefix);
+  // "PREFIXNODE/ROLE/_7", from one count for the whole graph.
+  std::string new_name(NodeId node, std::string_view role, std::string_view prefix = "");
 
   // Its `data_inputs` are left for connect().
   NodeId add(Node node, size_t data_inputs);
   NodeId add_helper(NodeId lowered, Helper helper);
+  // A helper that calls one of the lowered node's functions, and is to be inlined next.
+  NodeId add_call(std::string name, const Callee& callee, std::vector<Port> inputs);
+  // Null unless add_call() made the node.
+  const Callee* callee_of(NodeId node) const { return entries_[node].callee.get(); }
   void connect(Port source, NodeId consumer, int32_t input);
   void add_control(NodeId source, NodeId consumer);
   void follow(const Follower& follower) { followers_.push_back(follower); }
@@ -66,6 +72,7 @@ class WorkGraph : public GraphEditor {
     std::vector<int64_t> made_at;  // For each data input.
     // Some may have gone since. Control edges are numbered after a node's data inputs.
     std::vector<Lowering::Edge> consumers;
+    std::unique_ptr<const Callee> callee;
     bool is_made = false;
     NodeId stand_in = kNoNode, outer_call = kNoNode;
   };

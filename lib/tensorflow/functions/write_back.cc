@@ -1,5 +1,3 @@
-#include "tensorflow/functions/write_back.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -10,6 +8,9 @@
 #include "base/wire.h"
 #include "tensorflow/catalog/attrs.h"
 #include "tensorflow/catalog/op_def.h"
+#include "tensorflow/functions/function_body.h"
+#include "tensorflow/functions/lower.h"
+#include "tensorflow/passes/editing.h"
 
 namespace graphplace::tf {
 namespace {
@@ -27,10 +28,9 @@ std::vector<bool> run_whole(const Model& model) {
   };
   const auto visit = [&](std::string_view op, std::string_view attrs) {
     reach(op);
-    for (const std::string_view entry : wire::all_bytes(attrs, node_field::kAttr)) {
-      for (const auto name : as_attr(wire::bytes_field(entry, node_field::kValue)).functions())
-        reach(name);
-    }
+    for_each_attr(attrs, [&](std::string_view, Attr value) {
+      std::ranges::for_each(value.functions(), reach);
+    });
   };
   for (NodeId node = 0; node < model.graph.size(); ++node)
     visit(model.graph.op(node), model.graph.attrs(node));
@@ -45,17 +45,14 @@ std::vector<bool> run_whole(const Model& model) {
 
 // The attribute, naming another function at one place.
 std::string renamed(Attr attr, int32_t position, std::string_view name) {
-  std::string result;
-  for (const std::string_view reference : function_references(attr)) {
+  return functions::with_references(attr, [&](std::string_view reference) {
+    if (position-- != 0) return std::string(reference);
     std::string changed = wire::encode_bytes(attr_field::kFunctionName, name);
     for (const wire::Field& field : wire::Fields(reference)) {
       if (!field.is_bytes(attr_field::kFunctionName)) changed += field.raw;
     }
-    result +=
-        wire::encode_bytes(attr.is_list() ? attr_field::kFunctionInList : attr_field::kFunction,
-                           position-- == 0 ? changed : reference);
-  }
-  return attr.is_list() ? wire::encode_bytes(attr_field::kList, result) : result;
+    return changed;
+  });
 }
 
 class BodyWriter {
@@ -103,8 +100,7 @@ class BodyWriter {
     for (const size_t i : first_calls) {
       const Call& call = calls_[i];
       result.push_back({call.function, names_[version_of_[i]], versions[version_of_[i]]->edits});
-      const std::vector<std::string_view> nodes =
-          function_nodes(model_.functions.definition(call.function));
+      const std::vector<std::string_view> nodes = node_defs(call);
       for (size_t k = 0; k < nodes.size(); ++k)
         name_callees(call.body[k], nodes[k], result.back().nodes[k]);
     }
@@ -128,10 +124,13 @@ class BodyWriter {
     auto operator<=>(const Version&) const = default;
   };
 
+  std::vector<std::string_view> node_defs(const Call& call) const {
+    return function_nodes(model_.functions.definition(call.function));
+  }
+
   Version version_for(const Call& call) const {
     Version version{call.function};
-    const std::vector<std::string_view> nodes =
-        function_nodes(model_.functions.definition(call.function));
+    const std::vector<std::string_view> nodes = node_defs(call);
     for (size_t k = 0; k < nodes.size(); ++k) {
       NodeEdit edit = edit_(call.body[k]);
       if (edit.device == wire::bytes_field(nodes[k], node_field::kDevice)) edit.device.reset();
@@ -152,17 +151,15 @@ class BodyWriter {
     const std::vector<std::string_view> before = find_attr(attrs, kClassAttr).strings();
     std::vector<std::string> result;
     for (const std::string& entry : classes) {
-      const bool is_location = entry.starts_with(kColocationPrefix);
-      const NodeId target =
-          is_location ? graph_.find(entry.substr(kColocationPrefix.size())) : kNoNode;
+      const NodeId target = colocation_target(graph_, entry);
       if (const std::string name = target == kNoNode ? "" : local_name(target, call);
           !name.empty()) {
-        result.push_back(std::string(kColocationPrefix) + name);
+        result.push_back(colocation_entry(name));
       } else if (std::ranges::count(before, entry) > 0) {
         result.push_back(entry);
       }
     }
-    if (std::equal(result.begin(), result.end(), before.begin(), before.end())) return std::nullopt;
+    if (std::ranges::equal(result, before)) return std::nullopt;
     return result;
   }
 
@@ -170,9 +167,7 @@ class BodyWriter {
     const Origin& origin = graph_.origin(node);
     if (call == nullptr) return std::string(origin.is_inlined() ? "" : graph_.name(node));
     if (origin.kind == Origin::Kind::function && origin.source == call->node) {
-      return std::string(wire::bytes_field(
-          function_nodes(model_.functions.definition(call->function))[origin.index],
-          node_field::kName));
+      return std::string(wire::bytes_field(node_defs(*call)[origin.index], node_field::kName));
     }
     const size_t argument = std::ranges::find(call->arguments, node) - call->arguments.begin();
     const OpDef signature =

@@ -10,7 +10,7 @@
 #include "tensorflow/catalog/file_info.h"
 #include "tensorflow/catalog/unknown_ops.h"
 #include "tensorflow/formats/meta_graph.h"
-#include "tensorflow/functions/captures.h"
+#include "tensorflow/functions/lower.h"
 #include "tensorflow/steps/steps.h"
 
 namespace graphplace::tf {
@@ -27,7 +27,7 @@ class InventoryTaker {
  public:
   InventoryTaker(const GraphFile& file, const Catalog& catalog)
       : file_(file),
-        declared_(functions::declare_captures(file.model, catalog)),
+        declared_(declare_captures(file.model, catalog)),
         model_(declared_ ? *declared_ : file.model),
         graph_(model_.graph),
         catalog_(catalog) {}

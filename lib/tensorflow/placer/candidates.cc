@@ -5,7 +5,7 @@
 namespace graphplace::tf {
 
 CandidateFinder::CandidateFinder(const Cluster& cluster) : devices_(cluster.devices()) {
-  for (DeviceId id = 0; id < static_cast<DeviceId>(devices_.size()); ++id) {
+  for (DeviceId id = 0; id < std::ssize(devices_); ++id) {
     by_type_[devices_[id].spec[DeviceSpec::kType]].push_back(id);
   }
   for (std::vector<DeviceId>& ids : by_type_) {

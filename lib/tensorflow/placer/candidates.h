@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "graph/cluster.h"
-#include "tensorflow/placer/groups.h"
+#include "graph/placement.h"
 
 namespace graphplace::tf {
 

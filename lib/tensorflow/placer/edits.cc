@@ -1,5 +1,3 @@
-#include "tensorflow/placer/edits.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -9,6 +7,8 @@
 
 #include "base/quantities.h"
 #include "tensorflow/catalog/attrs.h"
+#include "tensorflow/passes/editing.h"
+#include "tensorflow/placer/placer.h"
 
 namespace graphplace::tf {
 namespace {
@@ -19,14 +19,8 @@ std::vector<std::string> classes_of(const Graph& graph, NodeId node,
   for (const std::string_view entry : graph.attr(node, kClassAttr).strings()) {
     if (!entry.starts_with(kColocationPrefix)) classes.emplace_back(entry);
   }
-  for (const std::string_view target : targets) {
-    classes.push_back(std::string(kColocationPrefix).append(target));
-  }
+  for (const std::string_view target : targets) classes.push_back(colocation_entry(target));
   return classes;
-}
-
-std::span<const Follower> followers_of(const Model& model) {
-  return model.lowering ? model.lowering->followers : std::span<const Follower>();
 }
 
 std::vector<NodeId> unpinnable_nodes(const PlacerInput& input, const Placement& placement) {
@@ -84,7 +78,7 @@ std::vector<Diagnostic> pinning_warnings(const PlacerInput& input, const Placeme
   warning.message = fmt::format(
       "'{}' is written with its task but no device, since TensorFlow would give that device to "
       "nodes that it adds and that cannot run there ({})",
-      warning.nodes[0], counted(static_cast<int64_t>(warning.nodes.size()), "node"));
+      warning.nodes[0], counted(std::ssize(warning.nodes), "node"));
   return {warning};
 }
 

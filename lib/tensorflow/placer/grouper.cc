@@ -2,9 +2,6 @@
 
 #include <numeric>
 
-#include "base/disjoint_sets.h"
-#include "tensorflow/placer/host_data.h"
-
 namespace graphplace::tf {
 namespace {
 
@@ -107,8 +104,6 @@ Group Grouper::alone(NodeId node, const std::array<bool, 2>& cluster_types) cons
   if (is_resource_source(typed_, node)) group.resource = group.request;
   return group;
 }
-
-NodeId Grouper::find(NodeId node) { return find_root(result_.root, node); }
 
 // TensorFlow looks into a call that returns a resource, to see whose it is.
 void Grouper::find_handed_out() {
@@ -234,11 +229,8 @@ void Grouper::join(Join attempt) {
       if (rank_[first] == rank_[second]) ++rank_[survivor];
     } else {
       attempt.outcome = Join::Outcome::kernel_conflict;
-      const auto limit = [](const Group& group) {
-        return Join::Party{group.ruled_out_by[group.kernels[DeviceSpec::kCpu] ? DeviceSpec::kGpu
-                                                                              : DeviceSpec::kCpu]};
-      };
-      attempt.parties = {limit(a), limit(b)};
+      attempt.parties = {Join::Party{a.ruled_out_by[lacking_type(a)]},
+                         Join::Party{b.ruled_out_by[lacking_type(b)]}};
     }
   }
   result_.joins.push_back(attempt);

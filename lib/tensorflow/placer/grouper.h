@@ -2,10 +2,12 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <unordered_map>
 #include <vector>
 
-#include "tensorflow/placer/groups.h"
+#include "base/disjoint_sets.h"
+#include "graph/placement.h"
 
 namespace graphplace::tf {
 
@@ -23,14 +25,15 @@ class Grouper {
   Grouper(const TypedGraph& typed, const Requests& requests,
           const std::array<bool, 2>& cluster_types, Groups& groups);
 
-  // Takes placing_order(). The bodies of a session's calls stay apart.
+  // Takes the nodes in the order that TensorFlow's placer visits them. The bodies of a session's
+  // calls stay apart.
   void join_outer_graph(const std::vector<NodeId>& order, bool soft);
-  // Takes late_placing_order(). A group that has a device keeps it, and its request.
+  // Takes the nodes of those bodies. A group that has a device keeps it, and its request.
   void join_bodies(const std::vector<NodeId>& order, Devices placed);
 
  private:
   Group alone(NodeId node, const std::array<bool, 2>& cluster_types) const;
-  NodeId find(NodeId node);
+  NodeId find(NodeId node) { return find_root(result_.root, node); }
   void find_handed_out();
   void join_all(const std::vector<NodeId>& order, bool is_late);
   void join_reference_edges(bool is_late);
@@ -57,5 +60,28 @@ class Grouper {
   std::vector<NodeId> first_under_name_;
   Devices placed_;
 };
+
+// Nodes that TensorFlow keeps on the CPU for what their variant inputs hold: a list of strings
+// or resources, or a dataset.
+std::vector<NodeId> nodes_holding_host_data(const TypedGraph& typed);
+
+// Whether it runs on any of the device types that exist.
+inline bool runs_somewhere(const KernelSupport& kernels, const std::array<bool, 2>& cluster_types) {
+  return (kernels[DeviceSpec::kCpu] && cluster_types[DeviceSpec::kCpu]) ||
+         (kernels[DeviceSpec::kGpu] && cluster_types[DeviceSpec::kGpu]);
+}
+
+// For a group that runs on only one type of device, the other.
+inline int32_t lacking_type(const Group& group) {
+  return group.kernels[DeviceSpec::kCpu] ? DeviceSpec::kGpu : DeviceSpec::kCpu;
+}
+
+// Sets the placement's errors: one for each cause, however many nodes it stops. Each lists the
+// nodes that its message names, then the rest of their groups. `is_unmet` says whether a root's
+// group has no candidate. Marks the roots of the groups that cannot be placed.
+std::vector<bool> report_failures(const PlacerInput& input,
+                                  const std::array<bool, 2>& cluster_types,
+                                  const std::function<bool(NodeId)>& is_unmet,
+                                  Placement& placement);
 
 }  // namespace graphplace::tf

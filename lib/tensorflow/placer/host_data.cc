@@ -1,12 +1,12 @@
-#include "tensorflow/placer/host_data.h"
-
 #include <algorithm>
 #include <optional>
 #include <utility>
 
 #include "base/text.h"
 #include "base/wire.h"
+#include "tensorflow/catalog/attrs.h"
 #include "tensorflow/catalog/catalog_graph.h"
+#include "tensorflow/placer/grouper.h"
 
 namespace graphplace::tf {
 namespace {

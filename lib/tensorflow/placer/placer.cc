@@ -1,17 +1,28 @@
 #include "tensorflow/placer/placer.h"
 
 #include <algorithm>
+#include <numeric>
 #include <unordered_map>
 
 #include "tensorflow/catalog/catalog_graph.h"
+#include "tensorflow/passes/editing.h"
 #include "tensorflow/placer/candidates.h"
-#include "tensorflow/placer/failures.h"
 #include "tensorflow/placer/grouper.h"
 
 namespace graphplace::tf {
 namespace {
 
 using Basis = Decision::Basis;
+
+// The nodes that TensorFlow's placer visits, in its order. A session places the bodies of its calls
+// afterwards.
+std::vector<NodeId> placing_order(const Model& model) {
+  if (!model.lowering) return model.graph.order();
+  if (!model.lowering->outer_graph.empty()) return model.lowering->outer_graph;
+  std::vector<NodeId> order(model.graph.size());
+  std::iota(order.begin(), order.end(), 0);
+  return order;
+}
 
 class Placer {
  public:
@@ -30,7 +41,9 @@ class Placer {
   Placement run() && {
     result_.nodes.resize(graph_.size());
     Grouper grouper(input_.typed, input_.requests, candidates_.cluster_types(), result_.groups);
-    const std::vector<NodeId> outer = placing_order(model_), bodies = late_placing_order(model_);
+    const std::vector<NodeId> outer = placing_order(model_);
+    const std::vector<NodeId> bodies =
+        nodes_where(graph_, [&](NodeId node) { return model_.is_placed_late(node); });
     grouper.join_outer_graph(outer, input_.soft);
     find_failures();
     assign_all(outer);
@@ -47,7 +60,7 @@ class Placer {
     for (const NodeId node : bodies) blame_call_if_unmet(node);
     find_failures();
     for (const NodeId node : outer) {
-      if (failed_[node]) result_.nodes[node] = {};
+      if (failed_[root(node)]) result_.nodes[node] = {};
     }
     assign_all(bodies);
     return std::move(result_);
@@ -60,28 +73,11 @@ class Placer {
   }
 
   void find_failures() {
-    const Groups& groups = result_.groups;
-    Failures failures(input_, groups);
-    for (const NodeId node : graph_.order()) {
-      if (input_.requests.nodes[node].is_malformed) failures.add_reported_fault(node);
-      if (!runs_somewhere(input_.typed.kernels(node), candidates_.cluster_types())) {
-        input_.typed.lacks_deciding_attr(node) ? failures.add_reported_fault(node)
-                                               : failures.add_missing_kernel(node);
-      }
-    }
-    for (const Join& join : groups.joins) {
-      if (join.failed() && (join.kind == Join::Kind::reference || !input_.is_soft(join.first)))
-        failures.add_failed_join(join);
-    }
-    for (const NodeId node : graph_.order()) {
-      if (root(node) == node && first_assigned_[node] == kNoNode &&
-          candidates_.of(groups.of(node), input_.is_soft(node)).first == kNoDevice) {
-        failures.add_unmet_request(node);
-      }
-    }
-    failed_.resize(graph_.size());
-    for (NodeId node = 0; node < graph_.size(); ++node) failed_[node] = failures.affects(node);
-    result_.diagnostics.errors = std::move(failures).errors();
+    const auto is_unmet = [&](NodeId root) {
+      return first_assigned_[root] == kNoNode &&
+             candidates_.of(result_.groups.of(root), input_.is_soft(root)).first == kNoDevice;
+    };
+    failed_ = report_failures(input_, candidates_.cluster_types(), is_unmet, result_);
   }
 
   void assign_all(const std::vector<NodeId>& order) {
@@ -179,7 +175,7 @@ class Placer {
 
   // Beside `neighbour` if the group allows that, for the reason `basis`.
   void assign(NodeId node, Basis basis, NodeId neighbour) {
-    if (failed_[node]) return;
+    if (failed_[root(node)]) return;
     NodeId& first = first_assigned_[root(node)];
     Decision& decision = result_.nodes[node];
     if (first != kNoNode) {
@@ -213,7 +209,7 @@ class Placer {
   std::vector<bool> is_sink_;           // Empty if the release has no rule for Identity.
   std::vector<NodeId> first_assigned_;  // Indexed by root.
   std::unordered_map<NodeId, std::vector<Use>> readers_of_call_;
-  std::vector<bool> failed_;
+  std::vector<bool> failed_;  // Indexed by root.
   Placement result_;
 };
 

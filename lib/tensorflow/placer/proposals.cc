@@ -1,5 +1,3 @@
-#include "tensorflow/placer/proposals.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -8,6 +6,7 @@
 #include "analysis/placement/limits.h"
 #include "analysis/placement/trial.h"
 #include "base/json/writer.h"
+#include "tensorflow/placer/placer.h"
 
 namespace graphplace::tf {
 namespace {

@@ -1,5 +1,3 @@
-#include "tensorflow/placer/remedies.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -9,16 +7,17 @@
 #include "analysis/placement/trial.h"
 #include "base/text.h"
 #include "graphplace/error.h"
-#include "tensorflow/placer/proposals.h"
+#include "tensorflow/placer/placer.h"
 
 namespace graphplace::tf {
 namespace {
 
-using Field = DeviceSpec::Field;
-
 constexpr std::string_view kPlacementCodes =
     "malformed_device no_kernel no_kernel_on_device no_such_device colocation_conflict "
     "reference_conflict";
+
+// The errors that are left after a change; nothing if it could not be tried.
+using ErrorsLeft = std::optional<std::vector<Diagnostic>>;
 
 class Adviser {
  public:
@@ -26,10 +25,9 @@ class Adviser {
           const Placement& placement, const Setting& setting)
       : errors_(errors), input_(input), placement_(placement), setting_(setting) {
     constexpr int64_t kMostNodesPlaced = 2'000'000, kMostTrials = 400;
-    trials_left_ =
-        std::min(kMostNodesPlaced / (input.typed.graph().size() +
-                                     static_cast<int64_t>(input.cluster.devices().size())),
-                 kMostTrials);
+    trials_left_ = std::min(
+        kMostNodesPlaced / (input.typed.graph().size() + std::ssize(input.cluster.devices())),
+        kMostTrials);
     if (!input.soft) with_soft_ = attempt({.soft = true});
   }
 
@@ -44,12 +42,9 @@ class Adviser {
     if (error.code == "no_such_device" || error.cause == "gpu_only_op") add_cluster(index, error);
     for (const std::string& plan : propose_plans(error, input_, placement_)) {
       if (!cures(attempt({.plan = plan}), index)) continue;
-      error.remedies.push_back(
-          {.plan = plan,
-           .text = fmt::format(
-               "{} {}",
-               setting_.has_plan_file ? "put this first in the plan:" : "pass a --plan that holds",
-               plan)});
+      const char* how =
+          setting_.has_plan_file ? "put this first in the plan: " : "pass a --plan that holds ";
+      error.remedies.push_back({.plan = plan, .text = how + plan});
       break;
     }
     // A scope that asks for the wrong device is better corrected than overridden.
@@ -74,21 +69,21 @@ class Adviser {
     return "name a device that exists in " + input_.requests.source(node, *field);
   }
 
-  std::optional<Outcome> attempt(const Remedy& change) {
+  ErrorsLeft attempt(const Remedy& change) {
     if (trials_left_ == 0) return std::nullopt;
     --trials_left_;
     try {
-      return place_with(change, input_, setting_.plan);
+      return place_with(change, input_, setting_.plan).errors;
     } catch (const Error&) {
       return std::nullopt;  // Such as a cluster past the limit.
     }
   }
 
   // What is left must be what the other errors describe.
-  bool cures(const std::optional<Outcome>& outcome, size_t index) const {
-    if (!outcome) return false;
+  bool cures(const ErrorsLeft& errors_left, size_t index) const {
+    if (!errors_left) return false;
     const std::set<std::string_view> own(errors_[index].nodes.begin(), errors_[index].nodes.end());
-    return std::ranges::all_of(outcome->errors, [&](const Diagnostic& left) {
+    return std::ranges::all_of(*errors_left, [&](const Diagnostic& left) {
       const std::string& first = left.nodes[0];
       const auto is_own = [&](const std::string& node) { return own.contains(node); };
       if (std::ranges::none_of(left.nodes, is_own)) {
@@ -139,7 +134,7 @@ class Adviser {
   const Setting& setting_;
   int64_t trials_left_ = 0;
   std::optional<Remedy> grown_;
-  std::optional<Outcome> with_soft_, with_grown_;
+  ErrorsLeft with_soft_, with_grown_;
 };
 
 }  // namespace

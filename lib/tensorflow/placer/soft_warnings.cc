@@ -1,5 +1,3 @@
-#include "tensorflow/placer/soft_warnings.h"
-
 #include <fmt/core.h>
 
 #include <map>
@@ -7,6 +5,7 @@
 
 #include "analysis/placement/limits.h"
 #include "analysis/placement/reasons.h"
+#include "tensorflow/placer/placer.h"
 
 namespace graphplace::tf {
 namespace {

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <functional>
-#include <map>
 #include <optional>
 #include <string>
 
@@ -12,7 +11,7 @@
 
 namespace graphplace::tf {
 
-// From a node and its request so far to its new request. It keeps its own turns and loads.
+// From a node and its request so far to its new request. It keeps its own round robin or loads.
 using DeviceFunction = std::function<DeviceSpec(NodeId, const DeviceSpec&)>;
 
 struct ScopeEnvironment {
@@ -21,7 +20,8 @@ struct ScopeEnvironment {
   std::function<DeviceSpec(NodeId)> request_of;
 };
 
-// Throws Error for a missing node, or a setter that needs a cluster and has none.
+// It views its arguments. Throws Error for a missing node, or a setter that needs a cluster and has
+// none.
 DeviceFunction make_device_function(const Scope& scope, const ScopeEnvironment& environment);
 
 // The setter's own count, or else the cluster's.

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <set>
 
 #include "base/quantities.h"
@@ -71,7 +70,7 @@ void review_ps_ops(const Scope& scope, const ReplicaSetter& setter, const ScopeU
   if (missed.empty()) return;
   warnings.push_back({"ps_ops_miss_variables", missed,
                       fmt::format("{}: ps_ops misses {}, which will go to the worker", scope.place,
-                                  counted(static_cast<int64_t>(missed.size()), "variable")),
+                                  counted(std::ssize(missed), "variable")),
                       fmt::format("add {} to ps_ops", listed({ops.begin(), ops.end()}))});
 }
 
@@ -85,7 +84,7 @@ void review_unknown_sizes(const Scope& scope, const ScopeUse& use, const Graph& 
   if (nodes.empty()) return;
   warnings.push_back({"unweighed_variables", nodes,
                       fmt::format("{}: the balance leaves out {} of unknown shape", scope.place,
-                                  counted(static_cast<int64_t>(nodes.size()), "variable")),
+                                  counted(std::ssize(nodes), "variable")),
                       "place those with a later scope of their own"});
 }
 
@@ -157,15 +156,9 @@ void PlanReview::matches_nothing(const Rule& rule, const std::string& place) {
                        .place = place});
 }
 
-void PlanReview::changes_nothing(const Rule& rule, const Mismatch& why) {
-  warnings_.push_back({.code = "changes_nothing",
-                       .message = fmt::format("{} changes nothing: {}", rule.place, why.cause),
-                       .fix = why.fix,
-                       .subject = rule.text,
-                       .place = rule.place});
-}
-
-void PlanReview::review_listed_values(const Rule& rule) {
+void PlanReview::review_rule(const Rule& rule, bool has_matched, bool has_changed,
+                             const Mismatch& why_idle) {
+  if (!has_matched) return matches_nothing(rule, rule.place);
   for (const auto key : kListKeys) {
     if (!(rule.match.*key)) continue;
     for (const std::string& value : *(rule.match.*key)) {
@@ -173,21 +166,21 @@ void PlanReview::review_listed_values(const Rule& rule) {
         matches_nothing({only_value(key, value), "a value of " + rule.place, value}, rule.place);
     }
   }
-}
-
-void PlanReview::review_rule(const Rule& rule, bool has_matched,
-                             const std::optional<Mismatch>& why_idle) {
-  if (!has_matched) return matches_nothing(rule, rule.place);
-  review_listed_values(rule);
-  if (why_idle) changes_nothing(rule, *why_idle);
+  if (has_changed) return;
+  warnings_.push_back({.code = "changes_nothing",
+                       .message = fmt::format("{} changes nothing: {}", rule.place, why_idle.cause),
+                       .fix = why_idle.fix,
+                       .subject = rule.text,
+                       .place = rule.place});
 }
 
 void PlanReview::review_scope(const Scope& scope, const ScopeUse& use,
                               const ScopeEnvironment& environment) {
   if (std::holds_alternative<Deployment>(scope.action)) return;
-  if (use.matched == 0) return matches_nothing(scope, scope.place);
-  review_listed_values(scope);
-  if (!use.has_effect) return changes_nothing(scope, why_idle(scope, use, environment));
+  const bool is_idle = use.matched > 0 && !use.has_effect;
+  review_rule(scope, use.matched > 0, use.has_effect,
+              is_idle ? why_idle(scope, use, environment) : Mismatch());
+  if (!use.has_effect) return;
   const auto* setter = std::get_if<ReplicaSetter>(&scope.action);
   if (setter != nullptr) review_ps_ops(scope, *setter, use, model_.graph, warnings_);
   if ((setter != nullptr && setter->greedy) || std::holds_alternative<LeastLoaded>(scope.action)) {

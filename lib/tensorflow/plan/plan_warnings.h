@@ -34,14 +34,12 @@ class PlanReview {
   PlanReview(const std::vector<PartitionRule>& rules, const Model& model,
              std::vector<Diagnostic>& warnings);
 
-  // For a rule that clears, colocates or partitions. `why_idle` is given if it changed nothing.
-  void review_rule(const Rule& rule, bool has_matched, const std::optional<Mismatch>& why_idle);
+  // For a rule that clears, colocates or partitions. `why_idle` is shown if it changed nothing.
+  void review_rule(const Rule& rule, bool has_matched, bool has_changed, const Mismatch& why_idle);
   void review_scope(const Scope& scope, const ScopeUse& use, const ScopeEnvironment& environment);
 
  private:
   void matches_nothing(const Rule& rule, const std::string& place);
-  void changes_nothing(const Rule& rule, const Mismatch& why);
-  void review_listed_values(const Rule& rule);
 
   const Model& model_;
   std::vector<Diagnostic>& warnings_;

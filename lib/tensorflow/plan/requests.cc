@@ -9,10 +9,20 @@
 #include "base/wire.h"
 #include "graph/plan/selector_set.h"
 #include "tensorflow/catalog/attrs.h"
+#include "tensorflow/passes/editing.h"
 #include "tensorflow/plan/plan_warnings.h"
 
 namespace graphplace::tf {
 namespace {
+
+bool clear_device(NodeId, Request& request) {
+  const bool had_one = std::exchange(request.is_malformed, false);
+  return !std::exchange(request.device, {}).empty() || had_one;
+}
+
+bool clear_colocation(NodeId, Request& request) {
+  return request.colocation_changed = !std::exchange(request.colocated_with, {}).empty();
+}
 
 // The steps are those of "How a plan is applied" in docs/reference/plans.md.
 class PlanRun {
@@ -33,8 +43,13 @@ class PlanRun {
   Requests run() && {
     const bool reimports = !plan_.scopes.empty() || !plan_.colocate.empty();
     read_file_requests(reimports ? DeviceSpec::Syntax::python : DeviceSpec::Syntax::runtime);
-    blame_only_authors();
-    clear();
+    // A string that only passes through a node is its leader's fault.
+    for (const Follower& follower : followers_of(model_)) {
+      if (follower.rule != Follower::Rule::fills || follower.own_device.empty())
+        result_.nodes[follower.node].is_malformed = false;
+    }
+    clear(plan_.clear_devices, "the file requests no device for these nodes", clear_device);
+    clear(plan_.clear_colocation, "the file colocates none of these nodes", clear_colocation);
     colocate();
     report_malformed_devices();
     report_dangling_colocations();
@@ -68,68 +83,34 @@ class PlanRun {
     }
   }
 
-  // `change` says whether it altered the request.
-  template <class Change>
-  void apply_rule(const Rule& rule, const std::string& why_idle, Change change) {
-    const NodeTest passes = make_test(rule.match, model_);
-    bool matched = false, changed = false;
-    for (NodeId node = 0; node < graph_.size(); ++node) {
-      if (!passes(node)) continue;
-      matched = true;
-      if (!model_.is_helper(node)) changed |= change(result_.nodes[node]);
+  // `change` is given each selected node with its request, and says whether it altered that.
+  void apply_rule(const Rule& rule, const std::vector<NodeId>& selected,
+                  const std::string& why_idle, auto change) {
+    bool changed = false;
+    for (const NodeId node : selected) {
+      if (!model_.is_helper(node)) changed |= change(node, result_.nodes[node]);
     }
-    review_.review_rule(rule, matched,
-                        changed ? std::nullopt : std::optional(Mismatch{why_idle, "remove it"}));
+    review_.review_rule(rule, !selected.empty(), changed, {why_idle, "remove it"});
   }
 
-  void clear() {
-    if (plan_.clear_devices) {
-      apply_rule(*plan_.clear_devices, "the file requests no device for these nodes",
-                 [](Request& request) {
-                   const bool had_one = std::exchange(request.is_malformed, false);
-                   return !std::exchange(request.device, {}).empty() || had_one;
-                 });
-    }
-    if (plan_.clear_colocation) {
-      apply_rule(*plan_.clear_colocation, "the file colocates none of these nodes",
-                 [](Request& request) {
-                   request.colocation_changed = !std::exchange(request.colocated_with, {}).empty();
-                   return request.colocation_changed;
-                 });
-    }
+  void clear(const std::optional<Rule>& rule, const std::string& why_idle, auto change) {
+    if (rule)
+      apply_rule(*rule, nodes_where(graph_, make_test(rule->match, model_)), why_idle, change);
   }
 
   void colocate() {
-    const std::vector<ColocateRule>& rules = plan_.colocate;
-    if (rules.empty()) return;
-    struct Outcome {
-      NodeId target;
-      bool matched = false, changed = false;
-    };
-    std::vector<Outcome> outcomes;
-    outcomes.reserve(rules.size());
-    for (const ColocateRule& rule : rules)
-      outcomes.push_back({model_.require_node(rule.with, rule.place + ".with")});
-    SelectorSet selectors(selectors_of(rules), model_);
-    for (NodeId node = 0; node < graph_.size(); ++node) {
-      Request& request = result_.nodes[node];
-      for (const int32_t rule : selectors.matching(node)) {
-        Outcome& outcome = outcomes[rule];
-        outcome.matched = true;
-        auto& names = request.colocated_with;
-        if (model_.is_helper(node) || node == outcome.target ||
-            std::ranges::count(names, rules[rule].with) > 0)
-          continue;
-        names.push_back(graph_.name(outcome.target));
-        outcome.changed = request.colocation_changed = true;
-      }
-    }
-    for (size_t i = 0; i < rules.size(); ++i) {
-      const std::string why_idle =
-          fmt::format("its nodes are '{}' or already colocated with it", rules[i].with);
-      review_.review_rule(
-          rules[i], outcomes[i].matched,
-          outcomes[i].changed ? std::nullopt : std::optional(Mismatch{why_idle, "remove it"}));
+    if (plan_.colocate.empty()) return;
+    const auto selected = select_each(selectors_of(plan_.colocate), model_);
+    for (size_t i = 0; const ColocateRule& rule : plan_.colocate) {
+      const NodeId target = model_.require_node(rule.with, rule.place + ".with");
+      const auto why_idle =
+          fmt::format("its nodes are '{}' or already colocated with it", rule.with);
+      apply_rule(rule, selected[i++], why_idle, [&](NodeId node, Request& request) {
+        if (node == target || std::ranges::count(request.colocated_with, rule.with) > 0)
+          return false;
+        request.colocated_with.push_back(graph_.name(target));
+        return request.colocation_changed = true;
+      });
     }
   }
 
@@ -219,8 +200,7 @@ class PlanRun {
 
   // What TensorFlow would derive if it inlined the graph with the plan's requests written in.
   void follow_leaders() {
-    if (!model_.lowering) return;
-    for (const Follower& follower : model_.lowering->followers) {
+    for (const Follower& follower : followers_of(model_)) {
       Request& request = result_.nodes[follower.node];
       const Request& leader = result_.nodes[follower.leader];
       const bool fills = follower.rule == Follower::Rule::fills;
@@ -239,16 +219,6 @@ class PlanRun {
       request.is_bound = !fills;
       if (follower.rule == Follower::Rule::copies_with_location)
         request.colocated_with = leader.colocated_with;
-    }
-  }
-
-  // A string that only passes through a node is its leader's fault.
-  void blame_only_authors() {
-    if (!model_.lowering) return;
-    for (const Follower& follower : model_.lowering->followers) {
-      if (follower.rule != Follower::Rule::fills || follower.own_device.empty()) {
-        result_.nodes[follower.node].is_malformed = false;
-      }
     }
   }
 

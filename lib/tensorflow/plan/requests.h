@@ -1,16 +1,11 @@
 #pragma once
 
-#include <array>
-#include <cstdint>
 #include <optional>
-#include <string>
-#include <vector>
 
-#include "base/diagnostic.h"
+#include "graph/cluster.h"
 #include "graph/model.h"
 #include "graph/placement.h"
 #include "graph/plan/plan.h"
-#include "tensorflow/plan/device_functions.h"
 
 namespace graphplace::tf {
 

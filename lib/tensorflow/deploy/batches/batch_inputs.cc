@@ -1,8 +1,12 @@
 #include "tensorflow/deploy/batches/batch_inputs.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
-#include "tensorflow/deploy/refusal.h"
+#include "graphplace/error.h"
+#include "tensorflow/deploy/draft.h"
+#include "tensorflow/passes/editing.h"
 #include "tensorflow/shapes/inference.h"
 
 namespace graphplace::tf::deploy {
@@ -14,26 +18,6 @@ bool draws_batches(std::string_view op) {
   return op.starts_with("QueueDequeue") || op == "IteratorGetNext" || op == "IteratorGetNextSync";
 }
 
-// What fills a queue, a dataset or a variable is not part of the step.
-std::vector<bool> find_preparation(const Roles& roles) {
-  const Graph& graph = roles.typed.graph();
-  std::vector<NodeId> fillers;
-  for (NodeId node = 0; node < graph.size(); ++node) {
-    if (graph.op(node).starts_with("QueueEnqueue") || roles.typed.is_dataset(node))
-      fillers.push_back(node);
-  }
-  return graph.upstream(fillers);
-}
-
-bool is_only_stored(const Roles& roles, NodeId node) {
-  const auto uses = roles.typed.graph().uses(node);
-  return std::ranges::all_of(uses, [&](const Use& use) { return roles.has_effect(use.consumer); });
-}
-
-int first_open_axis(const Shape& shape) {
-  return static_cast<int>(std::ranges::find(shape.dims(), kUnknownDim) - shape.dims().begin());
-}
-
 struct Candidates {
   Inputs drawn, open, closed;
   std::vector<NodeId> unshaped;
@@ -43,20 +27,26 @@ Candidates find_candidates(const Roles& roles, const InputShapes& given) {
   const TypedGraph& typed = roles.typed;
   const Graph& graph = typed.graph();
   const Shapes declared = infer_shapes(typed, {});
-  const std::vector<bool> prepares = find_preparation(roles);
+  // What fills a queue, a dataset or a variable is not part of the step.
+  const std::vector<bool> prepares = graph.upstream(nodes_where(graph, [&](NodeId node) {
+    return graph.op(node).starts_with("QueueEnqueue") || typed.is_dataset(node);
+  }));
   Candidates found;
   for (NodeId node = 0; node < graph.size(); ++node) {
-    const bool is_fed = graph.op(node).starts_with("Placeholder");
-    if ((!is_fed && !draws_batches(graph.op(node))) || roles.unit[node] != kNoNode) continue;
-    if ((prepares[node] && !roles.trains[node]) || is_only_stored(roles, node)) continue;
+    const bool is_fed = graph.record(node).can_be_fed();
+    if ((!is_fed && !draws_batches(graph.op(node))) || roles.is_in_unit(node)) continue;
+    const auto stores = [&](const Use& use) { return roles.has_effect(use.consumer); };
+    if ((prepares[node] && !roles.trains[node]) || std::ranges::all_of(graph.uses(node), stores))
+      continue;
     const bool is_of_step = roles.trains[node] || !roles.has_gradients;
     for (int32_t slot = 0; slot < typed.output_count(node); ++slot) {
       const Port port{node, slot};
       Shape shape =
           is_fed ? graph.attr(node, "shape").shape() : declared.tensors[typed.tensor(port)].shape;
       const auto flag = given.fixed.find(port);
-      const int axis = shape.is_known() ? 0 : first_open_axis(shape);
       const bool is_open = !shape.is_known();
+      const auto first_open = std::ranges::find(shape.dims(), kUnknownDim) - shape.dims().begin();
+      const int axis = is_open ? static_cast<int>(first_open) : 0;
       if (flag != given.fixed.end() && flag->second.rank() > axis && is_open) {
         shape = flag->second;
         shape[axis] = kUnknownDim;
@@ -91,7 +81,7 @@ void refuse_unsplittable(const Roles& roles, const Deployment& deployment, Batch
       refuse(deployment.place, model, node, "is a call that is not inlined, and may hide the step",
              "trace the step without jit_compile and _noinline");
     }
-    if (roles.unit[node] != kNoNode && draws_batches(model.graph.op(node))) {
+    if (roles.is_in_unit(node) && draws_batches(model.graph.op(node))) {
       refuse(deployment.place, model, node, "draws the batches inside a loop",
              "save one step, which takes its batch as arguments");
     }
@@ -110,6 +100,13 @@ void refuse_unsplittable(const Roles& roles, const Deployment& deployment, Batch
 }
 
 }  // namespace
+
+InputShapes BatchInputs::at_batch(Dim batch) const {
+  InputShapes shapes{.fixed = given.fixed, .ignores_annotations = true};
+  for (const NodeId node : unshaped) shapes.fixed[{node}] = Shape::scalar();
+  for (const auto& [port, input] : tensors) (shapes.fixed[port] = input.shape)[input.axis] = batch;
+  return shapes;
+}
 
 BatchInputs find_batch_inputs(const Roles& roles, const Deployment& deployment,
                               const ShapeOptions& flags) {

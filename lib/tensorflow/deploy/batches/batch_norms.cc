@@ -1,9 +1,9 @@
-#include "tensorflow/deploy/batches/batch_norms.h"
-
 #include <algorithm>
 #include <set>
 
 #include "base/text.h"
+#include "tensorflow/deploy/batches/tracing.h"
+#include "tensorflow/passes/editing.h"
 
 namespace graphplace::tf::deploy {
 namespace {
@@ -24,10 +24,9 @@ bool is_scope_named(std::string_view scope, std::string_view word) {
 class BatchNormFinder {
  public:
   explicit BatchNormFinder(const Roles& roles)
-      : roles_(roles), graph_(roles.typed.graph()), feeds_gradients_(graph_.size()) {
-    const auto& collections = roles.typed.model().collections;
-    if (const auto found = collections.find("trainable_variables"); found != collections.end())
-      trainable_.insert(found->second.begin(), found->second.end());
+      : roles_(roles), graph_(roles.graph), feeds_gradients_(graph_.size()) {
+    const auto& trainable = roles.typed.model().collection("trainable_variables");
+    trainable_.insert(trainable.begin(), trainable.end());
     // An update that the loss merely waits for does not count.
     for (auto node = graph_.order().rbegin(); node != graph_.order().rend(); ++node) {
       if (!roles.is_gradient[*node] && !feeds_gradients_[*node]) continue;
@@ -40,30 +39,29 @@ class BatchNormFinder {
   bool is_batch_norm(NodeId mean) const {
     const std::string_view scope = scope_of(graph_.name(mean));
     const NodeId data = source_of(graph_.data_inputs(mean)[0]);
-    bool normalises = false, learns = false;
+    bool normalises = false, learns = false, has_other_use = false;
     std::set<NodeId> seen = {mean};
-    for (std::vector<NodeId> pending = {mean}; !pending.empty();) {
-      const NodeId node = pending.back();
-      pending.pop_back();
-      for (const Use& use : graph_.uses(node)) {
-        const NodeId reader = use.consumer;
-        if (use.slot == kControl || roles_.is_gradient[reader] || !seen.insert(reader).second)
-          continue;
-        const std::string_view own_scope = scope_of(graph_.name(reader));
-        const bool is_normalising = is_scope_named(own_scope, "batchnorm");
-        const bool passes_on = own_scope == scope || is_one_of(graph_.op(reader), kReshaping);
-        if (!is_normalising && !passes_on && feeds_gradients_[reader]) return false;
-        const bool gives_rows =
-            is_normalising && reads(reader, [&](NodeId each) { return each == data; });
-        normalises |= gives_rows;
-        learns |= is_normalising && reads(reader, [&](NodeId each) { return is_learned(each); });
-        // The statistics end where the normalised rows begin.
-        if (passes_on ||
-            (is_normalising && !gives_rows && !graph_.name(reader).ends_with("/add_1")))
-          pending.push_back(reader);
+    follow_uses(graph_, mean, [&](const Use& use) {
+      const NodeId reader = use.consumer;
+      if (has_other_use || use.slot == kControl || roles_.is_gradient[reader] ||
+          !seen.insert(reader).second)
+        return false;
+      const std::string_view own_scope = scope_of(graph_.name(reader));
+      const bool passes_on = own_scope == scope || is_one_of(graph_.op(reader), kReshaping);
+      if (!is_scope_named(own_scope, "batchnorm")) {
+        has_other_use = !passes_on && feeds_gradients_[reader];
+        return passes_on;
       }
-    }
-    return normalises && learns;
+      bool gives_rows = false;
+      for (const Port& input : graph_.data_inputs(reader)) {
+        gives_rows |= source_of(input) == data;
+        learns |= is_learned(source_of(input));
+      }
+      normalises |= gives_rows;
+      // The statistics end where the normalised rows begin.
+      return passes_on || (!gives_rows && !graph_.name(reader).ends_with("/add_1"));
+    });
+    return normalises && learns && !has_other_use;
   }
 
  private:
@@ -71,9 +69,9 @@ class BatchNormFinder {
     const auto updates = [&](const Use& use) {
       return roles_.optimizes[use.consumer] && roles_.has_effect(use.consumer);
     };
-    const auto uses = graph_.uses(node);
+
     return trainable_.contains(node) ||
-           (graph_.is_variable(node) && std::ranges::any_of(uses, updates));
+           (graph_.is_variable(node) && std::ranges::any_of(graph_.uses(node), updates));
   }
 
   NodeId source_of(Port tensor) const {
@@ -83,12 +81,6 @@ class BatchNormFinder {
             is_one_of(graph_.op(node), "Enter ReadVariableOp RefEnter RefSwitch Switch")))
       node = graph_.data_inputs(node)[0].node;
     return node;
-  }
-
-  template <class Test>
-  bool reads(NodeId node, Test test) const {
-    const auto inputs = graph_.data_inputs(node);
-    return std::ranges::any_of(inputs, [&](Port input) { return test(source_of(input)); });
   }
 
   const Roles& roles_;
@@ -112,7 +104,7 @@ bool lies_in(const std::set<std::string_view>& scopes, std::string_view name, bo
 }  // namespace
 
 std::vector<bool> find_batch_norm_moments(const Roles& roles) {
-  const Graph& graph = roles.typed.graph();
+  const Graph& graph = roles.graph;
   const BatchNormFinder finder(roles);
   std::set<std::string_view> scopes;
   for (NodeId node = 0; node < graph.size(); ++node) {

@@ -1,9 +1,8 @@
-#include "tensorflow/deploy/batches/fed_batch_size.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
 
+#include "tensorflow/deploy/batches/batch_inputs.h"
 #include "tensorflow/deploy/op_maker.h"
 #include "tensorflow/shapes/inference.h"
 
@@ -15,33 +14,26 @@ constexpr Dim kBatch = 2 * kProbeBatches[0];
 // Each takes up to four inferences.
 constexpr size_t kMostTried = 16;
 
-size_t count_mismatches(const TypedGraph& typed, const BatchInputs& inputs, NodeId scalar,
-                        std::optional<int64_t> value) {
-  InputShapes probing{.fixed = inputs.given.fixed, .ignores_annotations = true};
-  for (const NodeId node : inputs.unshaped) probing.fixed[{node}] = Shape::scalar();
-  for (const auto& [port, input] : inputs.tensors)
-    (probing.fixed[port] = input.shape)[input.axis] = kBatch;
-  probing.amend = [&](Shapes&, NodeId node, std::vector<TensorFacts>& outputs) {
-    if (node == scalar) outputs[0].values = Values{value.value_or(kUnknownValue)};
-  };
-  return infer_shapes(typed, probing).mismatches.size();
-}
-
 bool must_equal_batch(const TypedGraph& typed, const BatchInputs& inputs, NodeId scalar) {
-  const size_t when_equal = count_mismatches(typed, inputs, scalar, kBatch);
-  return count_mismatches(typed, inputs, scalar, kBatch / 2) > when_equal &&
-         count_mismatches(typed, inputs, scalar, kBatch * 2) > when_equal &&
-         count_mismatches(typed, inputs, scalar, std::nullopt) >= when_equal;
+  InputShapes probing = inputs.at_batch(kBatch);
+  const auto mismatches = [&](int64_t value) {
+    probing.amend = [&](Shapes&, NodeId node, std::vector<TensorFacts>& outputs) {
+      if (node == scalar) outputs[0].values = Values{value};
+    };
+    return infer_shapes(typed, probing).mismatches.size();
+  };
+  const size_t when_equal = mismatches(kBatch);
+  return mismatches(kBatch / 2) > when_equal && mismatches(kBatch * 2) > when_equal &&
+         mismatches(kUnknownValue) >= when_equal;
 }
 
 bool is_read(const Graph& graph, NodeId node) {
-  const auto uses = graph.uses(node);
-  return std::ranges::any_of(uses, [](const Use& use) { return use.slot != kControl; });
+  return std::ranges::any_of(graph.uses(node), [](const Use& use) { return use.slot != kControl; });
 }
 
 // A GAN's generator may train on the size alone.
 bool is_always_fed_with(const Roles& roles, NodeId scalar, NodeId input) {
-  const Graph& graph = roles.typed.graph();
+  const Graph& graph = roles.graph;
   const std::vector<bool> needs_scalar = graph.downstream({scalar}),
                           needs_input = graph.downstream({input});
   for (NodeId node = 0; node < graph.size(); ++node) {
@@ -61,12 +53,10 @@ std::optional<FedBatchSizes> find_fed_batch_sizes(const Roles& roles, const Batc
   FedBatchSizes fed{first->first, first->second.axis};
   size_t tried = 0;
   for (NodeId node = 0; node < graph.size() && tried < kMostTried; ++node) {
-    if (!graph.op(node).starts_with("Placeholder") || !roles.trains[node] ||
-        !is_read(graph, node) || inputs.tensors.contains({node}) ||
-        graph.attr(node, "shape").shape().rank() > 0)
+    if (!graph.record(node).can_be_fed() || !roles.trains[node] || !is_read(graph, node) ||
+        inputs.tensors.contains({node}) || graph.attr(node, "shape").shape().rank() > 0)
       continue;
-    const DType dtype = typed.type({node}).dtype;
-    if (dtype != DType::int32 && dtype != DType::int64) continue;
+    if (!is_integer(typed.type({node}).dtype)) continue;
     ++tried;
     if (must_equal_batch(typed, inputs, node) && is_always_fed_with(roles, node, fed.input.node))
       fed.placeholders.push_back(node);
@@ -79,10 +69,8 @@ void measure_batch_size(Draft& draft, const TypedGraph& typed, const FedBatchSiz
   for (const NodeId scalar : fed.placeholders) {
     OpMaker make(draft,
                  {.scope = fmt::format("{}/measured", graph.name(scalar)), .position = scalar});
-    const Port shape = make.shape(fed.input, typed.type(fed.input).dtype);
-    const Port size =
-        make.op("Reshape", {make.part_of(shape, DType::int32, fed.axis, 1), make.integers({})},
-                type_attr(DType::int32) + type_attr(DType::int32, "Tshape"));
+    const Port rows = make.size_along(fed.input, typed.type(fed.input).dtype, fed.axis);
+    const Port size = make.reshape(rows, DType::int32, make.integers({}));
     const Port measured = make.cast(size, DType::int32, typed.type({scalar}).dtype);
     for (const Use& use : graph.uses(scalar)) {
       if (use.slot != kControl) draft[use.consumer].inputs[use.input] = measured;

@@ -1,10 +1,12 @@
 #include <algorithm>
 #include <set>
 
+#include "base/text.h"
 #include "graph/model.h"
-#include "tensorflow/catalog/file_info.h"
 #include "tensorflow/deploy/clones/clone_layout.h"
-#include "tensorflow/deploy/refusal.h"
+#include "tensorflow/deploy/draft.h"
+#include "tensorflow/ops/ops.h"
+#include "tensorflow/passes/editing.h"
 #include "tensorflow/shapes/inference.h"
 
 namespace graphplace::tf::deploy {
@@ -15,36 +17,30 @@ using Kind = CloneLayout::Kind;
 // Marks the values of sparse gradients. A lookup's gradient makes them with a Reshape beside the
 // indices, and aggregation only concatenates or forwards them.
 std::vector<bool> find_slices(const Roles& roles) {
-  const Graph& graph = roles.typed.graph();
+  const Graph& graph = roles.graph;
   std::vector<bool> is_slices(graph.size());
-  std::vector<NodeId> pending;
   for (NodeId node = 0; node < graph.size(); ++node) {
     if (!roles.is_gradient[node] || graph.op(node) != "Reshape") continue;
     const NodeId indices = graph.find(std::string(graph.name(node)) + "_1");
-    if (indices != kNoNode && graph.op(indices) == "Reshape" &&
-        is_floating(roles.typed.type({node}).dtype) &&
-        !is_floating(roles.typed.type({indices}).dtype)) {
-      pending.push_back(node);
-    }
-  }
-  while (!pending.empty()) {
-    const NodeId node = pending.back();
-    pending.pop_back();
-    if (is_slices[node]) continue;
+    if (indices == kNoNode || graph.op(indices) != "Reshape" ||
+        !is_floating(roles.typed.type({node}).dtype) ||
+        is_floating(roles.typed.type({indices}).dtype))
+      continue;
     is_slices[node] = true;
-    for (const Use& use : graph.uses(node)) {
-      const std::string_view op = graph.op(use.consumer);
-      const bool forwards = roles.loops.flow(use.consumer) != Flow::plain || op == "Identity" ||
-                            op == "ConcatV2" || op == "Cast";
-      if (use.slot != kControl && forwards) pending.push_back(use.consumer);
-    }
+    follow_uses(graph, node, [&](const Use& use) {
+      const bool forwards = roles.loops.flow(use.consumer) != Flow::plain ||
+                            is_one_of(graph.op(use.consumer), "Cast ConcatV2 Identity");
+      if (use.slot == kControl || !forwards || is_slices[use.consumer]) return false;
+      is_slices[use.consumer] = true;
+      return true;
+    });
   }
   return is_slices;
 }
 
 // The indices that go with sparse values must be concatenated with them, batch or no batch.
 void clone_indices(const Roles& roles, const std::vector<bool>& is_slices, Cloning& cloning) {
-  const Graph& graph = roles.typed.graph();
+  const Graph& graph = roles.graph;
   for (NodeId node = 0; node < graph.size(); ++node) {
     if (!is_slices[node] || !cloning.is_cloned[node] || graph.op(node) != "Reshape") continue;
     const NodeId indices = graph.find(std::string(graph.name(node)) + "_1");
@@ -63,14 +59,14 @@ void find_slices_by_shape(const Roles& roles, const ShapedGraph& shaped, Cloning
   std::set<std::vector<Dim>> dense;
   for (const Graph* graph : {&source, &typed.graph()}) {
     for (NodeId node = 0; node < graph->size(); ++node) {
-      if (is_variable_op(graph->op(node))) dense.insert(graph->attr(node, "shape").shape().dims());
+      if (graph->is_variable(node)) dense.insert(declared_shape(*graph, node).dims());
     }
   }
   std::set<Dim> index_counts = {kUnknownDim};
   std::vector<Port> averaged;
   for (NodeId node = 0; node < typed.graph().size(); ++node) {
     for (int32_t slot = 0; roles.is_gradient[node] && slot < typed.output_count(node); ++slot) {
-      const Kind kind = cloning.spreads[typed.tensor({node, slot})].kind;
+      const Kind kind = cloning.layouts[typed.tensor({node, slot})].kind;
       const Shape& shape = shaped.shape({node, slot});
       if (kind == Kind::rows && shape.rank() == 1) index_counts.insert(shape[0]);
       if (kind == Kind::average) averaged.push_back({node, slot});
@@ -79,12 +75,12 @@ void find_slices_by_shape(const Roles& roles, const ShapedGraph& shaped, Cloning
   for (const Port& port : averaged) {
     const Shape& shape = shaped.shape(port);
     if (shape.rank() > 0 && index_counts.contains(shape[0]) && !dense.contains(shape.dims()))
-      cloning.spreads[typed.tensor(port)].kind = Kind::slices;
+      cloning.layouts[typed.tensor(port)].kind = Kind::slices;
   }
 }
 
 bool trains_a_variable(const Roles& roles, NodeId node) {
-  const Graph& graph = roles.typed.graph();
+  const Graph& graph = roles.graph;
   const std::string_view op = graph.op(node);
   if (is_optimizer_op(op)) return true;
   if (!roles.has_effect(node) || is_summary_op(op) || graph.data_inputs(node).empty()) return false;
@@ -97,25 +93,22 @@ bool trains_a_variable(const Roles& roles, NodeId node) {
 }  // namespace
 
 Cloning find_pass(const Roles& roles, const BatchInputs& inputs) {
-  const Graph& graph = roles.typed.graph();
+  const Graph& graph = roles.graph;
   std::vector<NodeId> sources;
   for (const auto& entry : inputs.tensors) sources.push_back(entry.first.node);
   Cloning cloning{.is_cloned = std::vector<bool>(graph.size()),
                   .reads_parts = std::vector<bool>(graph.size()),
                   .is_after_batch = graph.downstream(sources),
-                  .spreads = std::vector<CloneLayout>(roles.typed.tensor_count())};
-  std::vector<bool> unit_is_cloned(graph.size());
+                  .layouts = std::vector<CloneLayout>(roles.typed.tensor_count())};
+
   for (const NodeId node : graph.order()) {
     if (!cloning.is_after_batch[node] || roles.optimizes[node] || roles.has_effect(node)) continue;
     bool reads_clone = roles.trains[node];
     for (const Port& input : graph.data_inputs(node))
       reads_clone = reads_clone || cloning.is_cloned[input.node] || inputs.tensors.contains(input);
-    cloning.is_cloned[node] = reads_clone || roles.unit[node] != kNoNode;
-    if (roles.unit[node] != kNoNode) unit_is_cloned[roles.unit[node]] = true;
+    cloning.is_cloned[node] = reads_clone || roles.is_in_unit(node);
   }
-  for (NodeId node = 0; node < graph.size(); ++node) {
-    if (roles.unit[node] != kNoNode) cloning.is_cloned[node] = unit_is_cloned[roles.unit[node]];
-  }
+  roles.mark_whole_units(cloning.is_cloned);
   for (const NodeId source : sources) cloning.is_cloned[source] = !inputs.is_split;
   return cloning;
 }
@@ -140,14 +133,12 @@ Cloning clone_with_own_batches(const Roles& roles, const BatchInputs& inputs,
       const TensorId tensor = typed.tensor({node, slot});
       const Shape& shape = shapes.tensors[tensor].shape;
       const bool is_float = is_floating(typed.type({node, slot}).dtype);
-      Kind& kind = cloning.spreads[tensor].kind;
+      Kind& kind = cloning.layouts[tensor].kind;
       if (roles.is_gradient[node] && is_float) {
         kind = is_slices[node] ? Kind::slices : Kind::average;
       } else if (roles.is_gradient[node]) {
-        const auto& values = shapes.tensors[tensor].values;
-        const bool is_shape = values &&
-                              std::count(values->begin(), values->end(), kUnknownValue) == 0 &&
-                              graph.op(node) != "Reshape" && graph.op(node) != "ConcatV2";
+        const bool is_shape = are_known(shapes.tensors[tensor].values) &&
+                              !is_one_of(graph.op(node), "ConcatV2 Reshape");
         kind = is_shape || (shape.has_rank() && shape.rank() != 1) ? Kind::local : Kind::rows;
       } else if (shape.rank() > 0 && shape[0] == flags.batch) {
         kind = Kind::rows;

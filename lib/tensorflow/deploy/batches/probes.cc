@@ -31,7 +31,7 @@ class Prober {
     probes_.fixed = inputs_.fixed;
     if (inputs_.fixed == kProbeBatches[0] || inputs_.fixed == kProbeBatches[1])
       probes_.batches = kSpareProbeBatches;
-    if (inputs_.fixed) infer_as_built();
+    if (inputs_.fixed) built_shapes_ = infer_shapes(typed_, flags(*inputs_.fixed));
     infer(0);
     for (int round = 0; inputs_.fixed && round < kMostRounds && split_constants(); ++round)
       infer(0);
@@ -42,26 +42,18 @@ class Prober {
   }
 
  private:
-  InputShapes flags() const {
-    InputShapes flags{.fixed = inputs_.given.fixed, .ignores_annotations = true};
-    for (const NodeId node : inputs_.unshaped) flags.fixed[{node}] = Shape::scalar();
+  InputShapes flags(Dim batch) const {
+    InputShapes flags = inputs_.at_batch(batch);
     // A default may be overridden, so neither branch that it chooses is dead.
     for (NodeId node = 0; node < graph_.size(); ++node) {
-      if (graph_.op(node) == "PlaceholderWithDefault")
+      if (graph_.role(node) == Role::input_with_default)
         flags.fixed.emplace(Port{node}, graph_.attr(node, "shape").shape());
     }
     return flags;
   }
 
-  void infer_as_built() {
-    InputShapes as_built = flags();
-    for (const auto& [port, input] : inputs_.tensors)
-      (as_built.fixed[port] = input.shape)[input.axis] = *inputs_.fixed;
-    built_shapes_ = infer_shapes(typed_, as_built);
-  }
-
   void infer(size_t probe) {
-    InputShapes probing = flags();
+    InputShapes probing = flags(probes_.batches[probe]);
     for (const auto& [port, input] : scaled_)
       (probing.fixed[port] = input.shape)[input.axis] *= probes_.batches[probe];
     probes_.open_sizes.clear();
@@ -141,16 +133,16 @@ class Prober {
   }
 
   // The inputs that hold a fixed batch where another has rows, each with that axis.
-  std::map<Port, int> find_misfits(const ShapedGraph& probed, NodeId node) const {
+  std::map<Port, int> find_misfits(NodeId node) const {
     std::map<Port, int> aligned, leading;
     const auto inputs = graph_.data_inputs(node);
     for (const Port& input : inputs) {
-      if (!is_constant(probed, input)) continue;
+      if (!is_constant(small_, input)) continue;
       const Shape& shape = built_.shape(input);
       if (shape[0] > 0 && shape[0] % *inputs_.fixed == 0) leading[input] = 0;
       for (const Port& other : inputs) {
         const Shape& rows = built_.shape(other);
-        const auto grown = grown_axis(rows, probed.shape(other));
+        const auto grown = grown_axis(rows, small_.shape(other));
         const int axis = grown ? *grown + shape.rank() - rows.rank() : -1;
         if (axis >= 0 && shape[axis] == rows[*grown] && shape[axis] % *inputs_.fixed == 0)
           aligned[input] = axis;
@@ -160,12 +152,12 @@ class Prober {
   }
 
   // Nothing is split within a loop, so this looks for what brought the fixed size into it.
-  std::optional<Port> outside_loops(const ShapedGraph& probed, Port port, int axis) const {
+  std::optional<Port> outside_loops(Port port, int axis) const {
     const Shape& shape = built_.shape(port);
     while (built_shapes_.loops.after(port.node) != kOutermost) {
       const auto inputs = graph_.data_inputs(port.node);
       const auto source = std::ranges::find_if(inputs, [&](Port input) {
-        return !graph_.is_back_edge(input.node, port.node) && is_constant(probed, input) &&
+        return !graph_.is_back_edge(input.node, port.node) && is_constant(small_, input) &&
                built_.shape(input).rank() == shape.rank() &&
                built_.shape(input)[axis] == shape[axis];
       });
@@ -177,11 +169,10 @@ class Prober {
 
   // Splitting a tensor never changes what it means, so any that fails to fit may be tried.
   bool split_constants() {
-    const ShapedGraph probed{typed_, probes_.shapes[0]};
     const size_t before = scaled_.size();
-    for (const auto& entry : probed.shapes.mismatches) {
-      for (const auto& [input, axis] : find_misfits(probed, entry.first)) {
-        const auto port = outside_loops(probed, input, axis);
+    for (const auto& entry : small_.shapes.mismatches) {
+      for (const auto& [input, axis] : find_misfits(entry.first)) {
+        const auto port = outside_loops(input, axis);
         if (!port) continue;
         Shape shape = built_.shape(*port);
         shape[axis] /= *inputs_.fixed;
@@ -194,26 +185,24 @@ class Prober {
 
   // From one seed, every clone would draw the first examples' numbers.
   void split_stateless_draws() {
-    const ShapedGraph small{typed_, probes_.shapes[0]}, large{typed_, probes_.shapes[1]};
     for (NodeId node = 0; node < graph_.size(); ++node) {
-      if (!is_stateless_random_op(graph_.op(node)) || small.shapes.loops.of(node) != kOutermost)
+      if (!is_stateless_random_op(graph_.op(node)) || small_.shapes.loops.of(node) != kOutermost)
         continue;
-      const Shape shape = small.output_shape(node);
-      const auto axis = grown_axis(shape, large.output_shape(node));
+      const Shape shape = small_.output_shape(node);
+      const auto axis = grown_axis(shape, large_.output_shape(node));
       if (axis && shape[*axis] == probes_.batches[0]) probes_.splits[{node}] = {*axis};
     }
   }
 
   // TensorFlow wants an array's elements alike, which a constant among a clone's rows is not.
   void note_mixed_arrays() {
-    const ShapedGraph small{typed_, probes_.shapes[0]}, large{typed_, probes_.shapes[1]};
     std::map<NodeId, bool> holds_rows;
     for (NodeId node = 0; node < graph_.size(); ++node) {
       if (!graph_.op(node).starts_with("TensorArrayWrite")) continue;
-      const Shape element = small.input_shape(node, 2);
+      const Shape element = small_.input_shape(node, 2);
       if (!element.is_known()) continue;
-      const NodeId array = small.facts(graph_.inputs(node)[0]).handle_of;
-      const bool has_rows = element != large.input_shape(node, 2);
+      const NodeId array = small_.facts(graph_.inputs(node)[0]).handle_of;
+      const bool has_rows = element != large_.input_shape(node, 2);
       if (array != kNoNode && holds_rows.try_emplace(array, has_rows).first->second != has_rows)
         probes_.shapes[0].mismatches.try_emplace(node, ShapeMismatch{kMixedElements});
     }
@@ -226,9 +215,25 @@ class Prober {
   const ShapedGraph built_{typed_, built_shapes_};
   std::map<Port, BatchInputs::Input> scaled_;  // With the shapes of one example.
   Probes probes_;
+  const ShapedGraph small_{typed_, probes_.shapes[0]}, large_{typed_, probes_.shapes[1]};
 };
 
 }  // namespace
+
+Extent Probes::extent(TensorId tensor) const {
+  const Shape &small = shapes[0].tensors[tensor].shape, &large = shapes[1].tensors[tensor].shape;
+  using Form = Extent::Form;
+  if (!small.has_rank() || small.rank() != large.rank() || !large.has_rank())
+    return {Form::unknown};
+  Extent extent;
+  for (int axis = 0; axis < small.rank(); ++axis) {
+    if (small[axis] == large[axis]) continue;
+    if (extent.form == Form::rows) return {Form::pairs};
+    extent = {Form::rows, axis, small[axis] * batches[1] == large[axis] * batches[0]};
+  }
+  if (extent.form == Form::rows || small.is_known()) return extent;
+  return {small.slice(1).is_known() ? Form::sifted : Form::unknown};
+}
 
 Probes probe_batches(const TypedGraph& typed, const BatchInputs& inputs) {
   Probes best = Prober(typed, inputs).run(true);

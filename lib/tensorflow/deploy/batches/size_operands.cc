@@ -22,17 +22,16 @@ constexpr SizedOp kSizedOps[] = {
 };
 
 const SizedOp* find_sized_op(std::string_view op) {
-  const auto* found = std::find_if(std::begin(kSizedOps), std::end(kSizedOps),
-                                   [&](const SizedOp& each) { return is_one_of(op, each.ops); });
+  const auto* found =
+      std::ranges::find_if(kSizedOps, [&](const SizedOp& each) { return is_one_of(op, each.ops); });
   return found == std::end(kSizedOps) ? nullptr : found;
 }
 
 std::optional<Values> constant_sizes(const ShapedGraph& built, const ShapedGraph& probed,
                                      Port operand) {
   const auto& values = built.facts(operand).values;
-  const bool is_constant = values && built.shape(operand).rank() == 1 &&
-                           values == probed.facts(operand).values &&
-                           std::count(values->begin(), values->end(), kUnknownValue) == 0;
+  const bool is_constant = are_known(values) && built.shape(operand).rank() == 1 &&
+                           values == probed.facts(operand).values;
   return is_constant ? values : std::nullopt;
 }
 
@@ -46,8 +45,8 @@ std::optional<OpenSizes> open_element_shape(const ShapedGraph& built, const Shap
     const auto sizes = constant_sizes(built, probed, inputs[i]);
     if (!sizes) continue;
     OpenSizes open{.operand = static_cast<int>(i), .sizes = *sizes};
-    std::replace_if(
-        open.sizes.begin(), open.sizes.end(), [&](Dim size) { return size % batch == 0; }, -1);
+    std::ranges::replace_if(
+        open.sizes, [&](Dim size) { return size % batch == 0; }, -1);
     if (open.sizes != *sizes) return open;
   }
   return std::nullopt;
@@ -155,8 +154,7 @@ std::optional<OpenSizes> find_open_sizes(const ShapedGraph& built, const ShapedG
   const auto axis = result_axis(built, node, from, *from_axis, batch);
   if (!axis || (*sizes)[*axis] < 0) return std::nullopt;
   (*sizes)[*axis] /= batch;
-  const bool is_implied =
-      op == "Slice" || (op == "Reshape" && std::count(sizes->begin(), sizes->end(), -1) == 0);
+  const bool is_implied = op == "Slice" || (op == "Reshape" && std::ranges::count(*sizes, -1) == 0);
   return OpenSizes{sized->sizes,
                    std::move(*sizes),
                    {{sized->data, *from_axis, *axis, from[*from_axis] / batch, is_implied}}};
@@ -171,7 +169,7 @@ Port make_sizes(OpMaker& make, const OpenSizes& open, Port data, DType data_type
   if (rows.is_implied) return make.integers(fixed, dtype);
   Values per_example(fixed.size());
   per_example[rows.axis] = open.sizes[rows.axis];
-  Port examples = make.part_of(make.shape(data, data_type), kInt, rows.input_axis, 1);
+  Port examples = make.size_along(data, data_type, rows.input_axis);
   if (rows.input_rows_per_example > 1)
     examples = make.typed("FloorDiv", kInt, {examples, make.integer(rows.input_rows_per_example)});
   examples = make.cast(examples, kInt, dtype);

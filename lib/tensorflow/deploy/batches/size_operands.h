@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 
 #include "analysis/shapes/shapes.h"
@@ -20,6 +21,10 @@ struct OpenSizes {
   Values sizes;  // For one example.
   std::optional<Rows> rows;
 };
+
+inline bool are_known(const std::optional<Values>& values) {
+  return values && std::ranges::count(*values, kUnknownValue) == 0;
+}
 
 // The input that gives the op the shape of its result.
 std::optional<int> size_operand_of(std::string_view op);

@@ -1,39 +1,26 @@
+#include <fmt/core.h>
+
 #include <algorithm>
-#include <functional>
 
 #include "base/text.h"
-#include "tensorflow/deploy/batches/batch_norms.h"
-#include "tensorflow/deploy/batches/row_order.h"
-#include "tensorflow/deploy/clones/clone_layout.h"
-#include "tensorflow/deploy/clones/gradient_sums.h"
-#include "tensorflow/deploy/clones/mixing.h"
-#include "tensorflow/deploy/extent.h"
-#include "tensorflow/deploy/refusal.h"
+#include "tensorflow/deploy/batches/tracing.h"
+#include "tensorflow/deploy/draft.h"
 
 namespace graphplace::tf::deploy {
 namespace {
 
+using Form = Extent::Form;
 using Kind = CloneLayout::Kind;
 
-constexpr std::string_view kSumming =
-    "Sum MatMul BatchMatMul BatchMatMulV2 BatchMatMulV3 Einsum L2Loss UnsortedSegmentSum Bincount";
-constexpr std::string_view kSummingGradients =
-    "BiasAddGrad ScatterNd SparseToDense TensorScatterAdd BlockLSTMGrad BlockLSTMGradV2 "
-    "LSTMBlockCellGrad CudnnRNNBackprop CudnnRNNBackpropV2 CudnnRNNBackpropV3 "
-    "FakeQuantWithMinMaxVarsGradient FakeQuantWithMinMaxVarsPerChannelGradient "
-    "QuantizeAndDequantizeV4Grad BatchNormWithGlobalNormalizationGrad";
 constexpr std::string_view kComparing =
     "Less LessEqual Greater GreaterEqual Equal NotEqual Minimum";
-constexpr std::string_view kSifting =
-    "ComputeAccidentalHits Where DynamicPartition DynamicStitch Merge";
 // A gradient undoes what its forward op did, but a custom one may run these along the batch.
 constexpr std::string_view kAlongAnAxis =
     "Cumprod Cumsum CumulativeLogsumexp LogSoftmax RandomShuffle ReverseV2 Roll Softmax TopKV2";
-constexpr std::string_view kTwoOrders = "pairs rows that go through the batch in different orders";
 constexpr std::string_view kCannotSplit =
     "take it out of the training step, or let each clone draw its own batch from an iterator";
 
-// Follows the batch through the graph, to find how each tensor is spread over the clones.
+// Follows the batch through the graph, to find the layout of each tensor over the clones.
 class BatchTracer {
  public:
   BatchTracer(const Roles& roles, const BatchInputs& inputs)
@@ -58,7 +45,7 @@ class BatchTracer {
       settle();
     }
     for (const auto& [node, reason] : obstacles_) {
-      if (!roles_.trains[node] && roles_.unit[node] == kNoNode) continue;
+      if (!roles_.trains[node] && !roles_.is_in_unit(node)) continue;
       refuse(place, typed_.model(), node, reason,
              small_.shapes.mismatches.contains(node) || (probes_.fixed && roles_.is_gradient[node])
                  ? "give every input an open batch size, and one row for each example"
@@ -72,19 +59,19 @@ class BatchTracer {
  private:
   // A loop's back edges carry what the sweep before has found.
   void settle() {
-    std::ranges::fill(cloning_.spreads, CloneLayout());
+    std::ranges::fill(cloning_.layouts, CloneLayout());
     for (int sweep = 0; sweep <= 4 * roles_.loops.size(); ++sweep) {
-      const std::vector<CloneLayout> before = cloning_.spreads;
+      const std::vector<CloneLayout> before = cloning_.layouts;
       obstacles_.clear();
       moments_need_totals_ = false;
       for (const NodeId node : graph_.order()) visit(node);
       // Another sweep would blame the loop's head for what its body has gathered.
       const auto stops_loop = [&](const auto& obstacle) {
-        return roles_.unit[obstacle.first] != kNoNode && typed_.output_count(obstacle.first) > 0 &&
-               spread({obstacle.first}).kind == Kind::gathered;
+        return roles_.is_in_unit(obstacle.first) && typed_.output_count(obstacle.first) > 0 &&
+               layout({obstacle.first}).kind == Kind::gathered;
       };
       if (std::ranges::any_of(obstacles_, stops_loop)) break;
-      if (roles_.loops.size() == 1 || before == cloning_.spreads) break;
+      if (roles_.loops.size() == 1 || before == cloning_.layouts) break;
     }
   }
 
@@ -104,28 +91,26 @@ class BatchTracer {
     return warning;
   }
 
-  CloneLayout& spread(Port port) { return cloning_.spreads[typed_.tensor(port)]; }
-  Extent extent(Port port) const {
-    return extent_between(small_.shape(port), large_.shape(port), probes_.batches);
-  }
-  bool reads(Kind kind) const { return has_kind(inputs_, kind); }
-  template <class Flag>
-  bool reads(Flag CloneLayout::*flag) const {
-    return std::ranges::any_of(inputs_,
-                               [&](const CloneLayout& input) { return std::invoke(flag, input); });
+  CloneLayout& layout(Port port) { return cloning_.layouts[typed_.tensor(port)]; }
+  Extent extent(Port port) const { return probes_.extent(typed_.tensor(port)); }
+  bool values_differ(Port port) const {
+    return small_.facts(port).values != large_.facts(port).values;
   }
   bool is_of_moments(NodeId node) const { return keeps_moments_ && is_of_batch_norm_[node]; }
 
   void visit(NodeId node) {
-    inputs_.clear();
-    for (const Port& input : graph_.data_inputs(node)) inputs_.push_back(spread(input));
+    inputs_.node = node;
+    inputs_.op = graph_.op(node);
+    inputs_.ports = graph_.data_inputs(node);
+    inputs_.layouts.clear();
+    for (const Port& input : inputs_.ports) inputs_.layouts.push_back(layout(input));
     reason_.clear();
     cloning_.reads_parts[node] = false;
     const bool is_cloned = in_pass_[node] && trace(node) && reason_.empty();
-    const bool is_bound = in_pass_[node] && roles_.unit[node] != kNoNode;
+    const bool is_bound = in_pass_[node] && roles_.is_in_unit(node);
     if (!is_cloned && is_bound && reason_.empty())
       reason_ = "needs the whole batch within a loop that each clone runs alone";
-    const bool gathers = !in_pass_[node] && roles_.trains[node] && reads(Kind::rows) &&
+    const bool gathers = !in_pass_[node] && roles_.trains[node] && inputs_.any(Kind::rows) &&
                          typed_.output_count(node) > 0 && !typed_.type({node}).is_ref &&
                          !probes_.splits.contains({node}) && is_gathered({node});
     if (gathers) reason_ = "has state, and so is not known to treat each example alone";
@@ -135,19 +120,18 @@ class BatchTracer {
     cloning_.is_cloned[node] = is_cloned || is_bound;
     for (int32_t slot = 0; slot < typed_.output_count(node); ++slot) {
       const Port port{node, slot};
-      if (!is_cloned) spread(port) = {is_gathered(port) ? Kind::gathered : Kind::shared};
+      if (!is_cloned) layout(port) = {is_gathered(port) ? Kind::gathered : Kind::shared};
       const auto split = probes_.splits.find(port);
       if (split == probes_.splits.end()) continue;
       cloning_.is_cloned[node] = false;
-      spread(port) = {Kind::rows, static_cast<int16_t>(split->second.axis)};
+      layout(port) = {Kind::rows, static_cast<int16_t>(split->second.axis)};
     }
   }
 
   // Gradients are only ever concatenated, which suits the rows of a sparse one in any order.
   bool reads_unordered_gradient(NodeId node) const {
-    const auto ports = graph_.data_inputs(node);
-    for (size_t i = 0; roles_.trains[node] && i < ports.size(); ++i) {
-      if (roles_.is_gradient[ports[i].node] &&
+    for (size_t i = 0; roles_.trains[node] && i < inputs_.size(); ++i) {
+      if (roles_.is_gradient[inputs_.ports[i].node] &&
           (inputs_[i].is_positions ||
            (inputs_[i].is_reordered() && probes_.splits.contains({node})))) {
         return true;
@@ -157,172 +141,136 @@ class BatchTracer {
   }
 
   bool is_gathered(Port port) const {
-    return (reads(Kind::rows) || reads(Kind::gathered) || reads(Kind::size)) &&
-           (extent(port).form != Extent::Form::constant ||
-            (reads(Kind::gathered) && !is_floating(typed_.type(port).dtype) &&
-             small_.facts(port).values != large_.facts(port).values));
+    return (inputs_.any(Kind::rows) || inputs_.any(Kind::gathered) || inputs_.any(Kind::size)) &&
+           (extent(port).form != Form::constant ||
+            (inputs_.any(Kind::gathered) && !is_floating(typed_.type(port).dtype) &&
+             values_differ(port)));
   }
 
-  // Sets the spreads of the node's outputs. False if it runs once.
+  // Sets the layouts of the node's outputs. False if it runs once.
   bool trace(NodeId node) {
-    if (reads(Kind::gathered)) return false;
+    if (inputs_.any(Kind::gathered)) return false;
     if (const auto found = small_.shapes.mismatches.find(node);
         found != small_.shapes.mismatches.end()) {
       reason_ = "does not work at another batch size: " + found->second.cause;
       return false;
     }
     if ((typed_.is_call(node) || small_.shapes.without_rule.contains(node)) &&
-        (reads(Kind::rows) || reads(Kind::size))) {
+        (inputs_.any(Kind::rows) || inputs_.any(Kind::size))) {
       reason_ = "is not known to treat each example alone";
       return false;
     }
-    if (roles_.unit[node] != kNoNode && roles_.has_effect(node)) {
+    if (roles_.is_in_unit(node) && roles_.has_effect(node)) {
       reason_ = "has an effect that each clone's loop would repeat";
       return false;
     }
     if (typed_.output_count(node) == 0)
-      return roles_.unit[node] != kNoNode || roles_.is_gradient[node] || reads(Kind::rows);
+      return roles_.is_in_unit(node) || roles_.is_gradient[node] || inputs_.any(Kind::rows);
     for (int32_t slot = 0; slot < typed_.output_count(node); ++slot) {
       const CloneLayout result = trace_output({node, slot});
       if (result.kind == Kind::shared) return false;
-      spread({node, slot}) = result;
+      layout({node, slot}) = result;
     }
-    return !reads_total_in_loop(node);
-  }
-
-  bool reads_total_in_loop(NodeId node) const {
-    if (roles_.loops.of(node) == kOutermost || !reads(&CloneLayout::is_partial)) return false;
-    return !cloning_.reads_parts[node] || reads(Kind::mean) || reads(Kind::fold);
+    // Within a loop, no clone can wait for a total.
+    return roles_.loops.of(node) == kOutermost || !inputs_.any(&CloneLayout::is_partial) ||
+           (cloning_.reads_parts[node] && !inputs_.any(Kind::mean) && !inputs_.any(Kind::fold));
   }
 
   CloneLayout trace_output(Port port) {
     const NodeId node = port.node;
-    const std::string_view op = graph_.op(node);
     const Extent size = extent(port);
     const DType dtype = typed_.type(port).dtype;
-    if (is_one_of(op, "Shape ShapeN Size Rank")) return measure(port);
-    if (op == "IdentityN") {
+    if (graph_.role(node) == Role::metadata) return measure(port);
+    if (inputs_.op == "IdentityN") {
       cloning_.reads_parts[node] = true;
       return inputs_[port.slot].kind == Kind::shared ? CloneLayout{Kind::same} : inputs_[port.slot];
     }
     if (dtype == DType::resource || dtype == DType::variant ||
-        (is_container_op(op) && size.form == Extent::Form::constant)) {
+        (is_container_op(inputs_.op) && size.form == Form::constant)) {
       return contain(port);
     }
-    if (op == "Merge" && port.slot == 1) return {Kind::same};
-    const bool is_statistic = op.starts_with("FusedBatchNorm") && port.slot > 0;
-    if (is_statistic) {
-      const bool is_summed = op.find("Grad") != std::string_view::npos && port.slot < 3;
+    if (inputs_.op == "Merge" && port.slot == 1) return {Kind::same};
+    if (inputs_.op.starts_with("FusedBatchNorm") && port.slot > 0) {  // A statistic.
+      const bool is_summed = inputs_.op.find("Grad") != std::string_view::npos && port.slot < 3;
       return {is_summed ? Kind::sum : Kind::local};
     }
-    if (size.form == Extent::Form::rows || size.form == Extent::Form::pairs)
-      return by_rows(port, size);
-    if (size.form != Extent::Form::constant && follows_rows(port)) return by_rows(port, size);
-    return reads(Kind::rows) ? contract(port) : without_rows(port);
-  }
-
-  // Of a tensor whose shape is not known.
-  bool follows_rows(Port port) const {
-    return reads(Kind::rows) || is_container_op(graph_.op(port.node)) ||
-           (reads(Kind::size) && is_floating(typed_.type(port).dtype));
+    if (size.form == Form::rows || size.form == Form::pairs) return by_rows(port, size);
+    // Where the shape is not known, the inputs tell whether it has rows.
+    const bool follows_rows = inputs_.any(Kind::rows) || is_container_op(inputs_.op) ||
+                              (inputs_.any(Kind::size) && is_floating(dtype));
+    if (size.form != Form::constant && follows_rows) return by_rows(port, size);
+    return inputs_.any(Kind::rows) ? contract(port) : without_rows(port);
   }
 
   CloneLayout measure(Port port) {
-    const std::string_view op = graph_.op(port.node);
-    const CloneLayout& input = inputs_[op == "ShapeN" ? port.slot : 0];
+    const CloneLayout& input = inputs_[port.slot];
     cloning_.reads_parts[port.node] = true;
-    if (input.kind != Kind::rows || op == "Rank") return {Kind::same};
-    const int rank = small_.input_shape(port.node, op == "ShapeN" ? port.slot : 0).rank();
+    if (input.kind != Kind::rows || inputs_.op == "Rank") return {Kind::same};
+    const int rank = inputs_.shape(port.slot).rank();
     CloneLayout size{Kind::size, input.axis, static_cast<int16_t>(std::max(rank, input.axis + 1))};
     // A lookup in shards numbers its rows, and some of those may be the clone's own samples.
-    size.has_local_rows = op == "Size" && input.has_local_rows;
+    size.has_local_rows = inputs_.op == "Size" && input.has_local_rows;
     return size;
   }
 
   CloneLayout contain(Port port) {
-    const std::string_view op = graph_.op(port.node);
-    const bool unstacks = op.starts_with("TensorArrayScatter") || op == "TensorListFromTensor";
+    const bool unstacks =
+        inputs_.op.starts_with("TensorArrayScatter") || inputs_.op == "TensorListFromTensor";
     for (size_t i = 0; unstacks && i < inputs_.size(); ++i) {
-      if (inputs_[i].kind == Kind::rows && inputs_[i].axis == 0)
-        reason_ = "starts a loop over the batch's axis, whose turns may depend on each other";
+      if (inputs_.has_rows(i) && inputs_[i].axis == 0)
+        reason_ = "starts a loop over the batch's axis, whose iterations may depend on each other";
     }
-    const bool differs = small_.facts(port).values != large_.facts(port).values;
-    return {differs ? Kind::size : Kind::same};
+    return {values_differ(port) ? Kind::size : Kind::same};
   }
 
   CloneLayout by_rows(Port port, const Extent& size) {
     const NodeId node = port.node;
-    const std::string_view op = graph_.op(node);
     CloneLayout result{.kind = Kind::rows, .axis = static_cast<int16_t>(size.axis)};
-    const DType dtype = typed_.type(port).dtype;
-    const bool is_index = is_integer(dtype);
-    result.is_positions = (is_index && is_one_of(op, "Range Where ComputeAccidentalHits")) ||
-                          (is_index && reads(&CloneLayout::is_positions) && !is_lookup_op(op));
-    result.has_local_rows =
-        !size.is_proportional || size.form != Extent::Form::rows
-            ? reads(&CloneLayout::has_local_rows) || (op == "ConcatV2" && reads(Kind::local))
-            : false;
-    const RowOrder order{small_, probes_.batches[0], port, size.axis, inputs_};
-    const bool is_counted = size.form == Extent::Form::rows;
+    result.is_positions = is_integer(typed_.type(port).dtype) &&
+                          (is_one_of(inputs_.op, "Range Where ComputeAccidentalHits") ||
+                           (inputs_.any(&CloneLayout::is_positions) && !is_lookup_op(inputs_.op)));
+    const bool is_counted = size.form == Form::rows;
+    result.has_local_rows = !(size.is_proportional && is_counted) &&
+                            (inputs_.any(&CloneLayout::has_local_rows) ||
+                             (inputs_.op == "ConcatV2" && inputs_.any(Kind::local)));
+    const RowOrder order{inputs_, probes_.batches[0], small_.shape(port), size.axis};
     result.is_orderless = order.is_orderless();
     result.passes = order.passes();
     if (!roles_.is_gradient[node]) {
-      check_rows(order, size, result);
-    } else if (is_counted && reason_.empty() && is_one_of(op, kAlongAnAxis)) {
-      reason_ = why_rows_mix(small_, node, inputs_, result);
+      reason_ = why_rows_cannot_split(probes_, order, size, result);
+    } else if (is_counted && reason_.empty() && is_one_of(inputs_.op, kAlongAnAxis)) {
+      reason_ = why_rows_mix(inputs_, result);
     }
-    if (reason_.empty()) reason_ = why_range_is_shared(small_, node, result);
-    if (reason_.empty() && is_counted) reason_ = why_size_is_foreign(small_, node, inputs_, result);
-    if (op == "Reshape" && is_counted) check_reshape(node, order);
+    if (reason_.empty()) reason_ = why_range_is_shared(inputs_, result);
+    if (reason_.empty() && is_counted) reason_ = why_size_is_foreign(inputs_, result);
+    if (inputs_.op == "Reshape" && is_counted) check_reshape(node, order);
     if (roles_.loops.flow(node) == Flow::merge) check_branches(node);
-    check_split_constants(node);
+    check_split_constants();
     if (!roles_.is_gradient[node]) return result;
     // Of a sum by segments whose total, being of the batch's size, was split again.
-    if (probes_.fixed && is_lookup_op(op) && inputs_[0].kind == Kind::rows && reason_.empty())
-      reason_ = why_rows_mix(small_, node, inputs_, result);
+    if (probes_.fixed && is_lookup_op(inputs_.op) && inputs_.has_rows(0) && reason_.empty())
+      reason_ = why_rows_mix(inputs_, result);
     // Sparse gradients with a part that owes nothing to the batch, which must count once.
-    const bool is_uneven = !size.is_proportional || size.form == Extent::Form::sifted;
-    if (op == "ConcatV2" && is_uneven && roles_.unit[node] == kNoNode &&
-        std::any_of(inputs_.begin(), inputs_.end() - 1,
-                    [](const CloneLayout& input) { return input.kind != Kind::rows; })) {
+    const bool is_uneven = !size.is_proportional || size.form == Form::sifted;
+    if (inputs_.op == "ConcatV2" && is_uneven && !roles_.is_in_unit(node) &&
+        !inputs_.all_but_last_have_rows()) {
       return {};
     }
-    if (is_of_moments(node) && is_one_of(op, "Tile BroadcastTo") && inputs_[0].kind != Kind::sum &&
-        inputs_[0].kind != Kind::rows) {
+    if (is_of_moments(node) && is_one_of(inputs_.op, "Tile BroadcastTo") &&
+        inputs_[0].kind != Kind::sum && inputs_[0].kind != Kind::rows) {
       moments_need_totals_ = true;
     }
     cloning_.reads_parts[node] =
-        is_of_moments(node) || (is_uneven && is_one_of(op, "Pad StridedSliceGrad ConcatV2"));
+        is_of_moments(node) ||
+        (is_uneven && is_one_of(inputs_.op, "Pad StridedSliceGrad ConcatV2"));
     return result;
   }
 
-  void check_rows(const RowOrder& order, const Extent& size, const CloneLayout& result) {
-    using Form = Extent::Form;
-    const NodeId node = order.port.node;
-    const auto inputs = graph_.data_inputs(node);
-    const bool is_sifted =
-        is_one_of(graph_.op(node), kSifting) || is_container_op(graph_.op(node)) ||
-        std::ranges::any_of(inputs, [&](Port input) { return extent(input).form == Form::sifted; });
-    if (size.form == Form::pairs) {
-      reason_ = "relates each example to every other";
-    } else if (size.form == Form::unknown || (size.form == Form::sifted && !is_sifted)) {
-      reason_ = "has a shape that does not show where the batch is";
-    } else if (!size.is_proportional && !result.has_local_rows) {
-      reason_ = "adds rows to the batch, or drops some";
-    } else if (!result.has_local_rows && !result.is_positions && order.pairs_two_orders()) {
-      reason_ = kTwoOrders;
-    } else if (is_stateless_random_op(graph_.op(node)) && !probes_.splits.contains({node})) {
-      reason_ = "would draw the same numbers in every clone";
-    } else {
-      reason_ = why_rows_mix(small_, node, inputs_, result);
-    }
-  }
-
-  void check_split_constants(NodeId node) {
-    for (const Port& input : graph_.data_inputs(node)) {
+  void check_split_constants() {
+    for (const Port& input : inputs_.ports) {
       const auto cut = probes_.splits.find(input);
       if (cut != probes_.splits.end() && cut->second.rows_per_example > 1 &&
-          reads(&CloneLayout::is_reordered)) {
+          inputs_.any(&CloneLayout::is_reordered)) {
         reason_ = "pairs a tensor of a fixed size with rows that are not in the batch's order";
       }
     }
@@ -338,12 +286,12 @@ class BatchTracer {
 
   // Only a sparse gradient's zeros may stand in for rows.
   void check_branches(NodeId node) {
-    const auto ports = graph_.data_inputs(node);
-    for (size_t i = 0; reads(Kind::rows) && i < ports.size(); ++i) {
+    for (size_t i = 0; inputs_.any(Kind::rows) && i < inputs_.size(); ++i) {
+      const Port input = inputs_.ports[i];
+      const std::string_view source = graph_.op(graph_.behind_identities(input).node);
       const bool is_filler =
           roles_.is_gradient[node] &&
-          (!is_floating(typed_.type(ports[i]).dtype) ||
-           is_one_of(graph_.op(graph_.behind_identities(ports[i]).node), "Const Fill ZerosLike"));
+          (!is_floating(typed_.type(input).dtype) || is_one_of(source, "Const Fill ZerosLike"));
       if (inputs_[i].kind != Kind::rows && !is_filler)
         reason_ = "has a row for each example in one branch, and not in another";
     }
@@ -352,79 +300,72 @@ class BatchTracer {
   // A result that takes in rows, and has none.
   CloneLayout contract(Port port) {
     const NodeId node = port.node;
-    const std::string_view op = graph_.op(node);
     const bool is_float = is_floating(typed_.type(port).dtype);
-    if (op.ends_with("CandidateSampler")) return {Kind::local};
-    const RowOrder order{small_, probes_.batches[0], port, 0, inputs_};
+    if (inputs_.op.ends_with("CandidateSampler")) return {Kind::local};
+    const RowOrder order{inputs_, probes_.batches[0], small_.shape(port), 0};
     if (!roles_.is_gradient[node] && order.contracts_two_orders()) reason_ = kTwoOrders;
-    check_split_constants(node);
-    if (roles_.is_gradient[node] && is_float && sums_gradient(node)) return {Kind::sum};
-    if (reads(&CloneLayout::has_local_rows)) {
-      if (is_one_of(op, "Slice StridedSlice")) return {Kind::local};
-    } else if (op == "Mean" && is_float) {
+    check_split_constants();
+    if (roles_.is_gradient[node] && is_float && sums_gradient()) return {Kind::sum};
+    if (inputs_.any(&CloneLayout::has_local_rows)) {
+      if (is_one_of(inputs_.op, "Slice StridedSlice")) return {Kind::local};
+    } else if (inputs_.op == "Mean" && is_float) {
       return {is_of_moments(node) ? Kind::local : Kind::mean};
-    } else if (is_one_of(op, "Max Min All Any") || (op == "Prod" && !roles_.trains[node])) {
-      // A product's gradient runs along the batch.
+    } else if (is_one_of(inputs_.op, "Max Min All Any") ||
+               (inputs_.op == "Prod" && !roles_.trains[node])) {
+      // The gradient of Prod runs along the batch.
       return {Kind::fold};
-    } else if (is_one_of(op, kSumming) && !reads(&CloneLayout::is_positions)) {
+    } else if (sums_rows(inputs_.op, false) && !inputs_.any(&CloneLayout::is_positions)) {
       return {Kind::sum};
     }
     reason_ = "reduces the batch in a way that cannot be put together from its parts";
     return {};
   }
 
-  bool sums_gradient(NodeId node) const {
-    const std::string_view op = graph_.op(node);
-    if (reads(&CloneLayout::is_positions)) return false;
+  bool sums_gradient() const {
+    if (inputs_.any(&CloneLayout::is_positions)) return false;
     // A broadcast's gradient is summed over axes that are not always known, and then reshaped.
-    if (op == "Reshape") return extent(graph_.inputs(node)[0]).form != Extent::Form::rows;
-    return is_one_of(op, kSumming) || is_one_of(op, kSummingGradients) ||
-           op.find("BackpropFilter") != std::string_view::npos ||
-           reads(&CloneLayout::has_local_rows);
+    if (inputs_.op == "Reshape") return extent(inputs_.ports[0]).form != Form::rows;
+    return sums_rows(inputs_.op, true) || inputs_.any(&CloneLayout::has_local_rows);
   }
 
   CloneLayout without_rows(Port port) {
     const NodeId node = port.node;
-    const bool is_bound = roles_.unit[node] != kNoNode;
-    if (is_random_op(graph_.op(node)) && !is_bound) return {};
-    if (reads(Kind::sum) && passes_sum_on(roles_, node, inputs_)) {
+    const bool is_bound = roles_.is_in_unit(node);
+    if (is_random_op(inputs_.op) && !is_bound) return {};
+    if (inputs_.any(Kind::sum) && passes_sum_on(roles_, inputs_)) {
       cloning_.reads_parts[node] = true;
       return {Kind::sum};
     }
-    if (reads(Kind::local)) {
-      if (roles_.is_gradient[node] && reads(Kind::sum)) {
+    if (inputs_.any(Kind::local)) {
+      if (roles_.is_gradient[node] && inputs_.any(Kind::sum)) {
         reason_ = "mixes the gradients of all clones with one clone's own values";
         moments_need_totals_ = true;
       }
       return {Kind::local};
     }
-    if (reads(Kind::size)) return from_sizes(port);
+    if (inputs_.any(Kind::size)) return from_sizes(port);
     if (is_bound) return {Kind::same};
-    if (reads(&CloneLayout::is_partial)) return {};
-    const auto inputs = graph_.inputs(node);
-    const bool follows_clone =
-        std::ranges::any_of(inputs, [&](Port input) { return cloning_.is_cloned[input.node]; });
+    if (inputs_.any(&CloneLayout::is_partial)) return {};
+    const bool follows_clone = std::ranges::any_of(
+        graph_.inputs(node), [&](Port input) { return cloning_.is_cloned[input.node]; });
     return {follows_clone && roles_.is_repeatable(node) ? Kind::same : Kind::shared};
   }
 
   // Shapes stay with the clone. A count that enters the arithmetic is that of the whole batch,
   // which is what weights each clone's gradient rightly.
   CloneLayout from_sizes(Port port) {
-    const auto& values = small_.facts(port).values;
-    const DType dtype = typed_.type(port).dtype;
-    const bool is_constant = values && values == large_.facts(port).values &&
-                             std::count(values->begin(), values->end(), kUnknownValue) == 0;
+    const bool is_constant = are_known(small_.facts(port).values) && !values_differ(port);
     // A bound on the batch size gives one result at both probes, but not at every size.
-    const bool compares = is_one_of(graph_.op(port.node), kComparing) &&
-                          (inputs_[0].kind != Kind::size || inputs_[1].kind != Kind::size);
+    const bool compares =
+        is_one_of(inputs_.op, kComparing) && !(inputs_.is_size(0) && inputs_.is_size(1));
     if (is_constant && !compares) return {Kind::same};
-    if (is_integer(dtype)) {
-      const bool counts = reads(Kind::sum) || reads(Kind::mean);
+    if (is_integer(typed_.type(port).dtype)) {
+      const bool counts = inputs_.any(Kind::sum) || inputs_.any(Kind::mean);
       return {counts ? Kind::shared : Kind::size};
     }
     if (is_of_moments(port.node)) return {Kind::local};
-    const bool only_shapes = is_one_of(graph_.op(port.node), "Reshape Fill Tile BroadcastTo");
-    return {only_shapes && roles_.unit[port.node] != kNoNode ? Kind::same : Kind::shared};
+    const bool only_shapes = is_one_of(inputs_.op, "Reshape Fill Tile BroadcastTo");
+    return {only_shapes && roles_.is_in_unit(port.node) ? Kind::same : Kind::shared};
   }
 
   const Roles& roles_;
@@ -438,7 +379,7 @@ class BatchTracer {
   // Unless the loss uses them otherwise than a batch norm does. Then they are the whole batch's.
   bool keeps_moments_ = true, moments_need_totals_ = false;
   // Of the node being visited.
-  std::vector<CloneLayout> inputs_;
+  Operands inputs_{small_};
   std::string reason_;
 };
 

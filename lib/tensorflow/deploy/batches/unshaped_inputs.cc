@@ -1,20 +1,21 @@
-#include "tensorflow/deploy/batches/unshaped_inputs.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <unordered_set>
 
 #include "base/text.h"
-#include "tensorflow/deploy/refusal.h"
+#include "tensorflow/deploy/clones/clone_layout.h"
+#include "tensorflow/deploy/draft.h"
+#include "tensorflow/passes/editing.h"
 
 namespace graphplace::tf::deploy {
 namespace {
 
 // Where a tensor can only be a scalar: as a size, a predicate or a dropout's rate.
 bool takes_scalar(const Graph& graph, const Use& use) {
-  const std::string_view op = graph.op(use.consumer), name = graph.name(use.consumer);
-  if (is_one_of(op, "Fill Pack Range") || (is_one_of(op, "RefSwitch Switch") && use.input == 1))
+  const std::string_view name = graph.name(use.consumer);
+  if (is_one_of(graph.op(use.consumer), "Fill Pack Range") ||
+      (graph.role(use.consumer) == Role::branch && use.input == 1))
     return true;
   const size_t slash = name.rfind('/');
   return slash != std::string_view::npos &&
@@ -24,25 +25,21 @@ bool takes_scalar(const Graph& graph, const Use& use) {
 
 // The node of the forward pass that combines the placeholder with a clone's rows, or kNoNode.
 NodeId first_meeting_with_rows(const Roles& roles, const Cloning& cloning, NodeId placeholder) {
-  const Graph& graph = roles.typed.graph();
+  const Graph& graph = roles.graph;
   const auto has_rows = [&](Port input) {
-    return cloning.spreads[roles.typed.tensor(input)].kind == CloneLayout::Kind::rows;
+    return cloning.layouts[roles.typed.tensor(input)].kind == CloneLayout::Kind::rows;
   };
   std::unordered_set<NodeId> seen;
-  for (std::vector<NodeId> pending = {placeholder}; !pending.empty();) {
-    const NodeId node = pending.back();
-    pending.pop_back();
-    for (const Use& use : graph.uses(node)) {
-      const NodeId reader = use.consumer;
-      if (use.slot == kControl || roles.is_gradient[reader] || takes_scalar(graph, use) ||
-          !seen.insert(reader).second)
-        continue;
-      const auto inputs = graph.data_inputs(reader);
-      if (std::ranges::any_of(inputs, has_rows)) return reader;
-      if (!cloning.is_after_batch[reader]) pending.push_back(reader);
-    }
-  }
-  return kNoNode;
+  NodeId meeting = kNoNode;
+  follow_uses(graph, placeholder, [&](const Use& use) {
+    const NodeId reader = use.consumer;
+    if (meeting != kNoNode || use.slot == kControl || roles.is_gradient[reader] ||
+        takes_scalar(graph, use) || !seen.insert(reader).second)
+      return false;
+    if (std::ranges::any_of(graph.data_inputs(reader), has_rows)) meeting = reader;
+    return !cloning.is_after_batch[reader];
+  });
+  return meeting;
 }
 
 }  // namespace
@@ -50,7 +47,7 @@ NodeId first_meeting_with_rows(const Roles& roles, const Cloning& cloning, NodeI
 void review_unshaped_inputs(const Roles& roles, const BatchInputs& inputs, const Cloning& cloning,
                             const std::string& place, std::vector<Diagnostic>& warnings) {
   if (inputs.unshaped.empty()) return;
-  const Graph& graph = roles.typed.graph();
+  const Graph& graph = roles.graph;
   Diagnostic warning{.code = "not_split"};
   for (const NodeId node : inputs.unshaped) {
     const std::string& name = warning.nodes.emplace_back(graph.name(node));

@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
-#include "tensorflow/deploy/clones/variable_copies.h"
-#include "tensorflow/deploy/op_maker.h"
+#include "tensorflow/deploy/clones/clones.h"
 
 namespace graphplace::tf::deploy {
 namespace {
@@ -25,10 +24,7 @@ void cache_variables(Draft& draft, const TypedGraph& typed) {
     const DType dtype = typed.type(read).dtype;
     const std::string name = fmt::format("{}/cached", graph.name(variable));
     OpMaker make(draft, {.scope = name, .position = variable});
-    if (graph.op(variable) == "VarHandleOp") {
-      read = make.op("ReadVariableOp", {{variable}}, type_attr(dtype, "dtype"));
-      draft[read.node].colocated_with = {variable};
-    }
+    if (graph.op(variable) == "VarHandleOp") read = make.read(variable);
     return cached[variable] = make.named(name).typed("Identity", dtype, {read});
   };
   std::vector<bool> is_still_read(graph.size());

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <string>
@@ -42,17 +41,12 @@ struct CloneLayout {
   bool operator==(const CloneLayout&) const = default;
 };
 
-inline bool has_kind(const std::vector<CloneLayout>& spreads, CloneLayout::Kind kind) {
-  return std::ranges::any_of(spreads,
-                             [&](const CloneLayout& spread) { return spread.kind == kind; });
-}
-
 // What to copy, and how the copies relate to the graph as it was.
 struct Cloning {
   std::vector<bool> is_cloned;
   std::vector<bool> reads_parts;  // A clone that reads its own part of a sum, not the total.
   std::vector<bool> is_after_batch;
-  std::vector<CloneLayout> spreads;  // Indexed by TensorId.
+  std::vector<CloneLayout> layouts;  // Indexed by TensorId.
   std::map<Port, Cut> splits;
   std::map<NodeId, OpenSizes> open_sizes;
   bool splits_fixed_batch = false;
@@ -67,5 +61,10 @@ Cloning clone_with_own_batches(const Roles& roles, const BatchInputs& inputs,
                                const std::string& place);
 Cloning clone_with_split_batch(const Roles& roles, const BatchInputs& inputs,
                                const std::string& place, std::vector<Diagnostic>& warnings);
+
+// Every clone gets a placeholder of unknown rank whole. Throws Error if one may be a batch, as
+// labels are, and warns of the others.
+void review_unshaped_inputs(const Roles& roles, const BatchInputs& inputs, const Cloning& cloning,
+                            const std::string& place, std::vector<Diagnostic>& warnings);
 
 }  // namespace graphplace::tf::deploy

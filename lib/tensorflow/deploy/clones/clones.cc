@@ -1,14 +1,13 @@
 #include "tensorflow/deploy/clones/clones.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <deque>
 
 #include "base/text.h"
-#include "base/wire.h"
 #include "tensorflow/catalog/attrs.h"
-#include "tensorflow/deploy/clones/combiners.h"
-#include "tensorflow/deploy/clones/early_reads.h"
-#include "tensorflow/deploy/refusal.h"
+#include "tensorflow/passes/editing.h"
 
 namespace graphplace::tf::deploy {
 namespace {
@@ -16,8 +15,8 @@ namespace {
 using Kind = CloneLayout::Kind;
 
 bool takes_variable(const TypedGraph& typed, NodeId node) {
-  const auto inputs = typed.graph().data_inputs(node);
-  return is_lookup_op(typed.graph().op(node)) || std::ranges::any_of(inputs, [&](Port input) {
+  return is_lookup_op(typed.graph().op(node)) ||
+         std::ranges::any_of(typed.graph().data_inputs(node), [&](Port input) {
            return typed.type(input).dtype == DType::resource;
          });
 }
@@ -36,7 +35,7 @@ class CloneWriter {
         copies_(graph_.size()),
         is_kept_(graph_.size()),
         runs_whole_(graph_.size()),
-        stand_in_(graph_.size(), kNoNode) {}
+        has_stand_in_(graph_.size()) {}
 
   void write() {
     find_whole_work();
@@ -64,8 +63,7 @@ class CloneWriter {
     int32_t clone;
   };
 
-  const CloneLayout& spread(Port port) const { return cloning_.spreads[typed_.tensor(port)]; }
-  bool is_in_loop(NodeId node) const { return roles_.loops.after(node) != kOutermost; }
+  const CloneLayout& layout(Port port) const { return cloning_.layouts[typed_.tensor(port)]; }
   bool is_copied(NodeId node) const {
     const bool is_free = !cloning_.is_after_batch[node] || graph_.op(node) == "Const";
     return cloning_.is_cloned[node] ||
@@ -76,33 +74,32 @@ class CloneWriter {
   bool is_replaced(NodeId node) const {
     if (!cloning_.is_cloned[node]) return false;
     const std::string_view op = graph_.op(node);
-    if (roles_.unit[node] != kNoNode || typed_.output_count(node) == 0) return true;
+    if (roles_.is_in_unit(node) || typed_.output_count(node) == 0) return true;
     if (is_one_of(op, "Switch RefSwitch IdentityN")) return false;
-    if (is_one_of(op, "Shape ShapeN Size Rank") || is_random_op(op)) return true;
-    const CloneLayout& first = spread({node});
+    if (graph_.role(node) == Role::metadata || is_random_op(op)) return true;
+    const CloneLayout& first = layout({node});
     if (first.kind == Kind::same || first.kind == Kind::size) return false;
     return roles_.is_gradient[node] || !(first.is_reordered() || first.is_positions);
   }
 
   bool has_whole(NodeId node) const {
-    if (!cloning_.is_cloned[node] || roles_.unit[node] == kNoNode) return true;
+    if (!cloning_.is_cloned[node] || !roles_.is_in_unit(node)) return true;
     for (int32_t slot = 0; slot < typed_.output_count(node); ++slot) {
       const DType dtype = typed_.type({node, slot}).dtype;
       if (dtype == DType::resource || dtype == DType::variant ||
-          spread({node, slot}).kind == Kind::size) {
+          layout({node, slot}).kind == Kind::size) {
         return false;
       }
     }
-    return !is_in_loop(node) && typed_.output_count(node) > 0;
+    return roles_.loops.after(node) == kOutermost && typed_.output_count(node) > 0;
   }
 
   // What the step computes once even if the clones have copies. An update must wait for that too,
   // or it may change a variable that is yet to be read.
   void find_whole_work() {
-    std::vector<NodeId> open;
-    for (NodeId node = 0; node < graph_.size(); ++node) {
-      if (!is_copied(node) && (roles_.trains[node] || roles_.optimizes[node])) open.push_back(node);
-    }
+    std::vector<NodeId> open = nodes_where(graph_, [&](NodeId node) {
+      return !is_copied(node) && (roles_.trains[node] || roles_.optimizes[node]);
+    });
     while (!open.empty()) {
       const NodeId node = open.back();
       open.pop_back();
@@ -123,7 +120,7 @@ class CloneWriter {
     for (NodeId node = 0; node < graph_.size(); ++node) {
       const bool is_container =
           is_container_op(graph_.op(node)) && cloning_.is_cloned[node] &&
-          (typed_.output_count(node) == 0 || spread({node}).kind != Kind::rows);
+          (typed_.output_count(node) == 0 || layout({node}).kind != Kind::rows);
       if (!roles_.is_gradient[node] && graph_.op(node) != "Const" && !is_container)
         nodes.push_back(node);
     }
@@ -143,11 +140,15 @@ class CloneWriter {
     }
   }
 
-  OpMaker maker(NodeId node, std::string scope, int32_t clone = kNoClone) {
-    return {draft_,
-            {.scope = std::move(scope),
-             .position = node,
-             .origin = {.kind = Origin::Kind::added, .clone = static_cast<int16_t>(clone)}}};
+  // For the ops that lead to or from the clones: "NODE/from_clones/OP".
+  OpMaker maker(NodeId node, std::string_view scope) {
+    return {draft_, {fmt::format("{}/{}", graph_.name(node), scope), node}};
+  }
+
+  OpMaker maker_in_clone(NodeId node, int32_t clone, std::string_view scope,
+                         std::vector<NodeId> pivots = {}) {
+    const Origin origin{.kind = Origin::Kind::added, .clone = static_cast<int16_t>(clone)};
+    return {draft_, {name_in_clone(clone, scope), node, {}, std::move(pivots), origin}};
   }
 
   void keep(NodeId node) {
@@ -160,24 +161,26 @@ class CloneWriter {
     if (!is_replaced(node)) return keep(node);
     if (typed_.output_count(node) == 1 && graph_.op(node) != "IdentityN") {
       whole({node});
-    } else if (stand_in_[node] == kNoNode) {
+    } else if (!has_stand_in_[node]) {
       std::vector<Port> outputs;
       std::vector<DType> types;
       for (int32_t slot = 0; slot < typed_.output_count(node); ++slot) {
         outputs.push_back(whole({node, slot}));
         types.push_back(typed_.type({node, slot}).dtype);
       }
-      OpMaker make = maker(node, "");
+      OpMaker make(draft_, {.position = node});
       make.named(graph_.name(node));
-      stand_in_[node] =
-          outputs.empty()
-              ? make.group(all_copies(node))
-              : make.op("IdentityN", outputs, encode_attr("T", encode_types(types))).node;
+      if (outputs.empty()) {
+        make.group(all_copies(node));
+      } else {
+        make.op("IdentityN", outputs, encode_attr("T", encode_types(types)));
+      }
+      has_stand_in_[node] = true;
     }
   }
 
   Port whole(Port port) {
-    // Each of an IdentityN's tensors is spread in its own way.
+    // Each of an IdentityN's tensors has its own layout.
     while (graph_.op(port.node) == "IdentityN" && cloning_.is_cloned[port.node] &&
            (is_replaced(port.node) || draft_[port.node].waits_for.empty())) {
       port = graph_.inputs(port.node)[port.slot];
@@ -194,22 +197,22 @@ class CloneWriter {
              "read the loop's result in place of its state");
     }
     const bool takes_name = typed_.output_count(node) == 1;
-    OpMaker make = maker(node, fmt::format("{}/from_clones", graph_.name(node)));
+    OpMaker make = maker(node, "from_clones");
     const Port result = combine(make, parts_of(port), takes_name ? graph_.name(node) : "");
-    if (takes_name) stand_in_[node] = result.node;
+    if (takes_name) has_stand_in_[node] = true;
     return wholes_[port] = result;
   }
 
   Parts parts_of(Port port) {
     const NodeId node = port.node;
-    Parts parts{.spread = spread(port), .dtype = typed_.type(port).dtype, .op = graph_.op(node)};
-    const Kind kind = parts.spread.kind;
+    Parts parts{.layout = layout(port), .dtype = typed_.type(port).dtype, .op = graph_.op(node)};
+    const Kind kind = parts.layout.kind;
     const bool is_first_only = kind == Kind::local || kind == Kind::same;
     for (int32_t clone = 0; clone < (is_first_only ? 1 : deployment_.clones); ++clone) {
       parts.tensors.push_back({copy(node, clone), port.slot});
       if (kind != Kind::mean) continue;
       const Port input = graph_.inputs(node).front();
-      parts.counts.push_back(maker(node, name_in_clone(clone, graph_.name(node)), clone)
+      parts.counts.push_back(maker_in_clone(node, clone, graph_.name(node))
                                  .size(part(input, clone), typed_.type(input).dtype));
     }
     return parts;
@@ -218,50 +221,13 @@ class CloneWriter {
   NodeId copy(NodeId node, int32_t clone) {
     if (copies_[node].empty()) {
       copies_[node].resize(deployment_.clones, kNoNode);
-      if (cloning_.is_cloned[node]) forget_sizes(node);
+      if (cloning_.is_cloned[node]) forget_sizes(draft_, node, cloning_.splits_fixed_batch);
     }
     NodeId& id = copies_[node][clone];
     if (id != kNoNode) return id;
-    const Draft::Node& original = draft_[node];
-    id = draft_.add(name_in_clone(clone, original.name),
-                    {.op = original.op,
-                     .device = original.device,
-                     .attrs = original.attrs,
-                     .origin = {.kind = Origin::Kind::clone,
-                                .clone = static_cast<int16_t>(clone),
-                                .source = original.origin.source},
-                     .position = node});
-    tell_apart(id, clone);
+    id = add_to_clone(draft_, node, Origin::Kind::clone, clone);
     pending_.push_back({node, clone});
     return id;
-  }
-
-  void forget_sizes(NodeId node) {
-    draft_.set_attr(node, "_output_shapes", "");
-    if (!cloning_.splits_fixed_batch) return;
-    if (graph_.op(node).starts_with("TensorArray")) draft_.set_attr(node, "element_shape", "");
-    if (graph_.op(node) != "OptionalGetValue") return;
-    std::string shapes;
-    for (const Shape& shape : graph_.attr(node, "output_shapes").shapes()) {
-      const Shape open = shape.has_rank() ? Shape::of_rank(shape.rank()) : shape;
-      shapes += wire::encode_bytes(attr_field::kShape, encode_shape(open));
-    }
-    draft_.set_attr(node, "output_shapes", wire::encode_bytes(attr_field::kList, shapes));
-  }
-
-  // Clones share no frame, array or stack. With one seed they would all drop out the same units.
-  void tell_apart(NodeId id, int32_t clone) {
-    const std::string_view op = draft_[id].op;
-    if (op.ends_with("Enter") || is_container_op(op)) {
-      for (const std::string_view name : {"frame_name", "tensor_array_name", "stack_name"}) {
-        const std::string_view value = draft_.attr(id, name).string();
-        if (!value.empty()) draft_.set_attr(id, name, encode_string(name_in_clone(clone, value)));
-      }
-    }
-    if (!is_random_op(op) && !op.starts_with("CudnnRNN")) return;
-    const auto seed = static_cast<uint64_t>(draft_.attr(id, "seed2").integer().value_or(0));
-    if (seed != 0 || draft_.attr(id, "seed").integer().value_or(0) != 0)
-      draft_.set_attr(id, "seed2", wire::encode_varint(attr_field::kInteger, seed + clone));
   }
 
   std::vector<NodeId> all_copies(NodeId node) {
@@ -277,7 +243,7 @@ class CloneWriter {
       return is_copied(port.node) ? Port{copy(port.node, clone), port.slot} : whole(port);
     const auto [split, is_new] = splits_.try_emplace(port);
     if (is_new) {
-      OpMaker make = maker(port.node, fmt::format("{}/to_clones", graph_.name(port.node)));
+      OpMaker make = maker(port.node, "to_clones");
       split->second =
           split_batch(make, whole(port), typed_.type(port).dtype, cut->second, deployment_.clones);
     }
@@ -290,7 +256,7 @@ class CloneWriter {
     std::vector<NodeId>& barriers = barriers_[sources];
     barriers.resize(deployment_.clones, kNoNode);
     if (barriers[clone] == kNoNode)
-      barriers[clone] = maker(waiter, name_in_clone(clone, "after"), clone).group(sources);
+      barriers[clone] = maker_in_clone(waiter, clone, "after").group(sources);
     return barriers[clone];
   }
 
@@ -308,7 +274,7 @@ class CloneWriter {
         keep(input.node);
         shared_waits.push_back(input.node);
       } else {
-        const bool needs_total = spread(input).is_partial() && !cloning_.reads_parts[node];
+        const bool needs_total = layout(input).is_partial() && !cloning_.reads_parts[node];
         self.inputs.push_back(needs_total ? whole(input) : part(input, clone));
       }
     }
@@ -320,18 +286,15 @@ class CloneWriter {
     const Port source = open.rows ? graph_.inputs(node)[open.rows->input] : sizes;
     const bool needs_pivot = roles_.loops.of(node) != kOutermost;
     const Port data = open.rows || needs_pivot ? part(source, clone) : Port();
-    OpMaker make(draft_,
-                 {.scope = name_in_clone(clone, graph_.name(node)),
-                  .position = node,
-                  .pivots = needs_pivot ? std::vector{data.node} : std::vector<NodeId>(),
-                  .origin = {.kind = Origin::Kind::added, .clone = static_cast<int16_t>(clone)}});
+    OpMaker make = maker_in_clone(node, clone, graph_.name(node),
+                                  needs_pivot ? std::vector{data.node} : std::vector<NodeId>());
     return make_sizes(make, open, data, typed_.type(source).dtype, typed_.type(sizes).dtype);
   }
 
   // Summaries show the first clone's examples. With batches of their own, so does every effect.
   bool reads_first_clone(NodeId node, Port input) const {
     if (!cloning_.is_cloned[input.node] || roles_.is_gradient[input.node]) return false;
-    const Kind kind = spread(input).kind;
+    const Kind kind = layout(input).kind;
     if (is_summary_op(graph_.op(node))) return kind == Kind::rows || kind == Kind::average;
     return kind == Kind::average && roles_.has_effect(node);
   }
@@ -340,17 +303,15 @@ class CloneWriter {
     // A metric takes the clones' mean, as its count of a fixed batch is a constant.
     const bool counts = cloning_.has_own_batches && graph_.op(node).starts_with("AssignAdd") &&
                         cloning_.is_cloned[input.node] && !roles_.is_gradient[input.node] &&
-                        spread(input).kind != Kind::rows && is_floating(typed_.type(input).dtype);
+                        layout(input).kind != Kind::rows && is_floating(typed_.type(input).dtype);
     if (!counts) return reads_first_clone(node, input) ? part(input, 0) : whole(input);
-    std::vector<Port> parts;
-    for (const NodeId each : all_copies(input.node)) parts.push_back({each, input.slot});
-    return maker(node, fmt::format("{}/from_clones", graph_.name(node)))
-        .mean(parts, typed_.type(input).dtype);
+    const std::vector<Port> parts = outputs_in_slot(all_copies(input.node), input.slot);
+    return maker(node, "from_clones").mean(parts, typed_.type(input).dtype);
   }
 
   void connect_whole(NodeId node) {
     Draft::Node& self = draft_[node];
-    if (cloning_.is_after_batch[node]) draft_.set_attr(node, "_output_shapes", "");
+    if (cloning_.is_after_batch[node]) draft_.forget_shapes(node);
     for (Port& input : self.inputs) input = input_of_whole(node, input);
     for (const NodeId source : std::exchange(self.waits_for, {})) {
       if (cloning_.is_cloned[source]) {
@@ -390,7 +351,7 @@ class CloneWriter {
   // Python rebuilds a context from names that only the clones now have, and fails on any that is
   // missing. Running the graph needs no context.
   void trim_collections() {
-    Collections::Lists& lists = draft_.collections().lists();
+    auto& lists = draft_.collections.lists;
     for (const char* contexts : {"cond_context", "while_context"}) {
       if (const auto found = lists.find(contexts); found != lists.end())
         found->second.items.clear();
@@ -412,7 +373,7 @@ class CloneWriter {
   const Deployment& deployment_;
   std::vector<std::vector<NodeId>> copies_;
   std::vector<bool> is_kept_, runs_whole_;
-  std::vector<NodeId> stand_in_;  // What now has the name of a replaced node.
+  std::vector<bool> has_stand_in_;  // Another node now has the name of this replaced one.
   std::map<Port, Port> wholes_;
   std::map<Port, NodeId> splits_;
   std::map<std::vector<NodeId>, std::vector<NodeId>> barriers_;
@@ -424,26 +385,6 @@ class CloneWriter {
 void add_clones(Draft& draft, const Roles& roles, const Cloning& cloning,
                 const Deployment& deployment) {
   CloneWriter(draft, roles, cloning, deployment).write();
-}
-
-void mark_only_clone(Draft& draft, const Roles& roles, const Cloning& cloning) {
-  const Graph& graph = roles.typed.graph();
-  std::vector<NodeId> pass;
-  std::vector<bool> is_shared(graph.size());
-  for (NodeId node = 0; node < graph.size(); ++node) {
-    const bool is_cloned =
-        cloning.is_cloned[node] || (roles.is_gradient[node] && !roles.has_effect(node));
-    if (is_cloned) pass.push_back(node);
-    is_shared[node] = !is_cloned && !roles.is_repeatable(node);
-  }
-  const std::vector<bool> is_read = graph.upstream(pass, is_shared);
-  for (NodeId node = 0; node < graph.size(); ++node) {
-    if (is_read[node] && !is_shared[node]) draft[node].origin.clone = 0;
-  }
-}
-
-std::string name_in_clone(int32_t clone, std::string_view name) {
-  return fmt::format("clone_{}/{}", clone, name);
 }
 
 }  // namespace graphplace::tf::deploy

@@ -1,4 +1,4 @@
-#include "tensorflow/deploy/clones/combiners.h"
+#include "tensorflow/deploy/clones/clones.h"
 
 namespace graphplace::tf::deploy {
 namespace {
@@ -38,8 +38,8 @@ Port fold(OpMaker& make, const Parts& parts, std::string_view name) {
 // The sizes add up along the batch, and are alike along every other axis.
 Port whole_shape(OpMaker& make, const Parts& parts, std::string_view name) {
   if (parts.op == "Size") return make.named(name).sum(parts.tensors, parts.dtype);
-  std::vector<int64_t> divisors(parts.spread.rank, static_cast<int64_t>(parts.tensors.size()));
-  divisors.at(parts.spread.axis) = 1;
+  std::vector<int64_t> divisors(parts.layout.rank, static_cast<int64_t>(parts.tensors.size()));
+  divisors.at(parts.layout.axis) = 1;
   const std::vector<Port> ratio = {make.sum(parts.tensors, parts.dtype),
                                    make.integers(divisors, parts.dtype)};
   return make.named(name).typed("FloorDiv", parts.dtype, ratio);
@@ -48,9 +48,9 @@ Port whole_shape(OpMaker& make, const Parts& parts, std::string_view name) {
 }  // namespace
 
 Port combine(OpMaker& make, const Parts& parts, std::string_view name) {
-  switch (parts.spread.kind) {
+  switch (parts.layout.kind) {
     case Kind::rows:
-      return make.named(name).concat(parts.tensors, parts.dtype, parts.spread.axis);
+      return make.named(name).concat(parts.tensors, parts.dtype, parts.layout.axis);
     case Kind::slices: {
       const Port all = make.concat(parts.tensors, parts.dtype, 0);
       return make.named(name).divided(all, parts.dtype, std::ssize(parts.tensors));
@@ -75,7 +75,7 @@ NodeId split_batch(OpMaker& make, Port tensor, DType dtype, Cut cut, int32_t clo
   const Dim unit = cut.rows_per_example;
   std::vector<int64_t> spare(clones);
   for (int32_t clone = 0; clone < clones; ++clone) spare[clone] = (clones - 1 - clone) * unit;
-  const Port rows = make.part_of(make.shape(tensor, dtype), kInt, cut.axis, 1);
+  const Port rows = make.size_along(tensor, dtype, cut.axis);
   const Port padded = make.typed("Add", kInt, {rows, make.integers(spare)});
   Port sizes = make.typed("FloorDiv", kInt, {padded, make.integer(clones * unit)});
   if (unit > 1) sizes = make.typed("Mul", kInt, {sizes, make.integer(unit)});

@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <deque>
 #include <map>
@@ -7,9 +9,7 @@
 #include "base/text.h"
 #include "tensorflow/catalog/attrs.h"
 #include "tensorflow/deploy/clones/clones.h"
-#include "tensorflow/deploy/clones/variable_copies.h"
-#include "tensorflow/deploy/op_maker.h"
-#include "tensorflow/deploy/refusal.h"
+#include "tensorflow/passes/editing.h"
 #include "tensorflow/steps/training.h"
 
 namespace graphplace::tf::deploy {
@@ -50,7 +50,7 @@ class MirrorWriter {
         redirect(node, clone);
       } else if (has_masters_ && is_in_step_[node] && (!is_attached(node) || writes(node))) {
         redirect(node, 0);
-      } else if (has_masters_ && !is_variable(node) && !is_handle_snapshot(node)) {
+      } else if (has_masters_ && !graph_.is_variable(node) && !is_handle_snapshot(node)) {
         read_first_mirror(node);
       }
     }
@@ -64,7 +64,6 @@ class MirrorWriter {
   }
 
  private:
-  bool is_variable(NodeId node) const { return graph_.is_variable(node); }
   bool is_access(Port port) const {
     const TensorType type = typed_.type(port);
     return variable_of_[port.node] != kNoNode && (type.is_ref || type.dtype == DType::resource);
@@ -72,7 +71,7 @@ class MirrorWriter {
   // Whether it is a mirrored variable, or a shared node that works on one.
   bool is_attached(NodeId node) const {
     return node < graph_.size() && variable_of_[node] != kNoNode &&
-           is_mirrored_[variable_of_[node]] && (is_variable(node) || !is_of_clone_[node]);
+           is_mirrored_[variable_of_[node]] && (graph_.is_variable(node) || !is_of_clone_[node]);
   }
   bool takes_access(NodeId node, size_t input) const {
     const Port port = graph_.inputs(node)[input];
@@ -82,14 +81,13 @@ class MirrorWriter {
   }
   bool writes(NodeId node) const {
     const std::string_view op = graph_.op(node);
-    return !is_variable(node) && !is_one_of(op, kForwarding) && !is_one_of(op, kReading);
+    return !graph_.is_variable(node) && !is_one_of(op, kForwarding) && !is_one_of(op, kReading);
   }
 
   // What Python fetches for a resource variable. A new Saver takes its key from this read's input.
   bool is_handle_snapshot(NodeId node) const {
     const auto saves = [&](const Use& use) { return graph_.op(use.consumer).starts_with("Save"); };
-    const auto uses = graph_.uses(node);
-    return is_attached(node) && std::ranges::all_of(uses, saves) &&
+    return is_attached(node) && std::ranges::all_of(graph_.uses(node), saves) &&
            graph_.name(node) ==
                fmt::format("{}/Read/ReadVariableOp", graph_.name(variable_of_[node]));
   }
@@ -100,17 +98,13 @@ class MirrorWriter {
     for (const NodeId node : graph_.order()) {
       is_of_clone_[node] = draft_[node].origin.clone != kNoClone;
       if (is_of_clone_[node]) of_clones.push_back(node);
-      if (is_variable(node)) variable_of_[node] = node;
+      if (graph_.is_variable(node)) variable_of_[node] = node;
       for (size_t i = graph_.data_inputs(node).size(); i-- > 0;) {
         if (takes_access(node, i)) variable_of_[node] = variable_of_[graph_.inputs(node)[i].node];
       }
     }
     const std::vector<bool> follows = graph_.downstream(of_clones);
-    std::vector<NodeId> ends;
-    for (NodeId node = 0; node < graph_.size(); ++node) {
-      if (follows[node]) ends.push_back(node);
-    }
-    is_in_step_ = graph_.upstream(ends);
+    is_in_step_ = graph_.upstream(nodes_where(graph_, [&](NodeId node) { return follows[node]; }));
   }
 
   // A variable goes with those that one op updates beside it, or that are colocated with it.
@@ -123,17 +117,18 @@ class MirrorWriter {
         const NodeId variable = variable_of_[inputs[i].node];
         if (variable == kNoNode) continue;
         if (takes_access(node, i)) families.join(variable, variable_of_[node]);
-        if (is_of_clone_[node] && is_floating(dtype_of(variable))) read.push_back(variable);
+        if (is_of_clone_[node] && is_floating(declared_dtype(graph_, variable)))
+          read.push_back(variable);
       }
       for (const NodeId target : draft_[node].colocated_with) {
-        if (is_variable(node) && is_variable(target)) families.join(node, target);
+        if (graph_.is_variable(node) && graph_.is_variable(target)) families.join(node, target);
       }
     }
     for (const auto& [slot, owner] : state.owners) families.join(slot, owner);
     std::vector<bool> is_read(graph_.size());
     for (const NodeId variable : read) is_read[families.find(variable)] = true;
     for (NodeId node = 0; node < graph_.size(); ++node)
-      is_mirrored_[node] = is_variable(node) && is_read[families.find(node)];
+      is_mirrored_[node] = graph_.is_variable(node) && is_read[families.find(node)];
   }
 
   // An optimizer that is plain arithmetic runs beside each mirror, as a fused one does.
@@ -166,8 +161,6 @@ class MirrorWriter {
     }
   }
 
-  DType dtype_of(NodeId variable) const { return graph_.attr(variable, "dtype").type().dtype; }
-
   // Whether the node itself serves the first clone. A master is only set, and never trained.
   bool is_first_mirror(NodeId node) const {
     return !has_masters_ || (is_in_step_[node] && writes(node));
@@ -181,9 +174,9 @@ class MirrorWriter {
     }
     for (int32_t clone = 0; clone < deployment_.clones; ++clone) {
       const NodeId each = mirror(node, clone);
-      if (each != node && !is_variable(node)) later_waits_.emplace_back(node, each);
+      if (each != node && !graph_.is_variable(node)) later_waits_.emplace_back(node, each);
     }
-    if (is_variable(node) && !has_masters_) draft_[node].origin.clone = 0;
+    if (graph_.is_variable(node) && !has_masters_) draft_[node].origin.clone = 0;
   }
 
   NodeId mirror(NodeId node, int32_t clone) {
@@ -191,18 +184,11 @@ class MirrorWriter {
     mirrors_[node].resize(deployment_.clones, kNoNode);
     NodeId& id = mirrors_[node][clone];
     if (id != kNoNode) return id;
-    Draft::Node copy = draft_[node];
+    id = add_to_clone(draft_, node, Origin::Kind::mirror, clone);
     const auto inputs = graph_.data_inputs(node);
-    copy.inputs.assign(inputs.begin(), inputs.end());
-    copy.colocated_with.clear();
-    if (!is_variable(node)) copy.colocated_with = {variable_of_[node]};
-    copy.origin = {.kind = Origin::Kind::mirror,
-                   .clone = static_cast<int16_t>(clone),
-                   .source = copy.origin.source};
-    id = draft_.add(name_in_clone(clone, copy.name), copy);
-    const std::string_view shared = draft_.attr(id, "shared_name").string();
-    if (!shared.empty())
-      draft_.set_attr(id, "shared_name", encode_string(name_in_clone(clone, shared)));
+    draft_[id].inputs.assign(inputs.begin(), inputs.end());
+    draft_[id].waits_for = draft_[node].waits_for;
+    if (!graph_.is_variable(node)) draft_[id].colocated_with = {variable_of_[node]};
     pending_.push_back(id);
     // A write must not overtake the reads of its own mirror.
     for (const Port& input : graph_.inputs(node)) {
@@ -241,67 +227,60 @@ class MirrorWriter {
 
   // Only the master's write runs those of all mirrors.
   bool follows_write(NodeId access) const {
-    while (!is_variable(access) && !writes(access)) access = graph_.data_inputs(access)[0].node;
-    return !is_variable(access);
+    while (!graph_.is_variable(access) && !writes(access))
+      access = graph_.data_inputs(access)[0].node;
+    return !graph_.is_variable(access);
+  }
+
+  OpMaker maker(std::string_view scope, NodeId variable) {
+    return {draft_, {fmt::format("{}/{}", scope, graph_.name(variable)), graph_.size()}};
   }
 
   void add_transfers() {
-    const NodeId last = graph_.size();
     std::vector<NodeId> syncs, averages;
     for (const NodeId variable : variables_) {
-      const DType dtype = dtype_of(variable);
-      const std::string_view name = graph_.name(variable);
-      OpMaker sync(draft_, {.scope = fmt::format("sync_mirrors/{}", name), .position = last});
-      OpMaker average(draft_, {.scope = fmt::format("average_mirrors/{}", name), .position = last});
+      const DType dtype = declared_dtype(graph_, variable);
+
+      OpMaker sync = maker("sync_mirrors", variable);
+      OpMaker average = maker("average_mirrors", variable);
       Port source;
       std::vector<Port> values;
       for (int32_t clone = 0; clone < deployment_.clones; ++clone) {
         const NodeId each = mirror(variable, clone);
         if (each == variable) continue;
-        if (source.node == kNoNode) source = sync.read(variable, dtype);
-        syncs.push_back(sync.assign(each, source, dtype));
+        if (source.node == kNoNode) source = sync.read(variable);
+        syncs.push_back(sync.assign(each, source));
         if (has_masters_ && (clone == 0 || is_floating(dtype)))
-          values.push_back(average.read(each, dtype));
+          values.push_back(average.read(each));
       }
       if (source.node != kNoNode) initializers_[variable] = add_initializer(variable);
       if (!has_masters_) continue;
       const Port mean = values.size() == 1 ? values.front() : average.mean(values, dtype);
-      averages.push_back(averages_[variable] = average.assign(variable, mean, dtype));
+      averages.push_back(averages_[variable] = average.assign(variable, mean));
     }
-    OpMaker make(draft_, {.position = last});
+    OpMaker make(draft_, {.position = graph_.size()});
     make.named("sync_mirrors").group(syncs);
     if (has_masters_) make.named("average_mirrors").group(averages);
-  }
-
-  Port is_initialized(OpMaker& make, NodeId variable, DType dtype) {
-    const Port result =
-        draft_[variable].op == "VarHandleOp"
-            ? make.op("VarIsInitializedOp", {{variable}}, "")
-            : make.op("IsVariableInitialized", {{variable}}, type_attr(dtype, "dtype"));
-    draft_[result.node].colocated_with = {variable};
-    return result;
   }
 
   // A script initializes local variables after a restore, or between epochs. So this only fills
   // mirrors that hold nothing yet, as those of a further worker do.
   NodeId add_initializer(NodeId variable) {
     constexpr DType kBool = DType::boolean;
-    const DType dtype = dtype_of(variable);
-    OpMaker make(draft_, {.scope = fmt::format("init_mirrors/{}", graph_.name(variable)),
-                          .position = graph_.size()});
+    OpMaker make = maker("init_mirrors", variable);
     // In this order, as the variable's own initializer may be running, and sets the mirrors first.
-    const Port has_source = is_initialized(make, variable, dtype);
-    const Port is_filled = is_initialized(make, mirror(variable, deployment_.clones - 1), dtype);
+    const Port has_source = make.is_initialized(variable);
+    const Port is_filled = make.is_initialized(mirror(variable, deployment_.clones - 1));
     draft_[is_filled.node].waits_for.push_back(has_source.node);
     const Port fills =
         make.op("LogicalAnd", {has_source, make.op("LogicalNot", {is_filled}, "")}, "");
     const NodeId choice = make.typed("Switch", kBool, {fills, fills}).node;
     const Port pivot = make.typed("Identity", kBool, {{choice, 1}});
-    const Port value = make.read(variable, dtype);
+    const Port value = make.read(variable);
     draft_[value.node].waits_for.push_back(pivot.node);
     const Port filled = make.typed("Identity", kBool, {pivot});
     for (int32_t clone = has_masters_ ? 0 : 1; clone < deployment_.clones; ++clone)
-      draft_[filled.node].waits_for.push_back(make.assign(mirror(variable, clone), value, dtype));
+      draft_[filled.node].waits_for.push_back(make.assign(mirror(variable, clone), value));
     return make.op("Merge", {{choice, 0}, filled}, type_attr(kBool) + integer_attr("N", 2)).node;
   }
 
@@ -315,36 +294,26 @@ class MirrorWriter {
       const auto inputs = graph_.data_inputs(save);
       for (size_t i = 0; i < inputs.size(); ++i) {
         const NodeId read = graph_.behind_identities(inputs[i]).node;
-        if (!is_attached(read) || (!is_variable(read) && graph_.op(read) != "ReadVariableOp"))
+        if (!is_attached(read) ||
+            (!graph_.is_variable(read) && graph_.op(read) != "ReadVariableOp"))
           continue;
         const NodeId variable = variable_of_[read];
-        OpMaker make(draft_, {.scope = fmt::format("average_mirrors/{}", graph_.name(variable)),
-                              .position = graph_.size()});
-        const Port value = draft_[save].inputs[i] = make.read(variable, dtype_of(variable));
+        OpMaker make = maker("average_mirrors", variable);
+        const Port value = draft_[save].inputs[i] = make.read(variable);
         draft_[value.node].waits_for.push_back(averages_.at(variable));
       }
     }
   }
 
   void list_mirrors() {
-    Collections::Lists& lists = draft_.collections().lists();
-    std::vector<std::string> entries;
-    for (const char* key : {"variables", "local_variables"}) {
-      const auto found = lists.find(key);
-      if (found == lists.end() || found->second.holds_names) continue;
-      for (const std::string& item : found->second.items) {
-        if (const auto definition = VariableDef::decode(item))
-          describe_mirrors(*definition, entries);
-      }
-    }
-    if (!entries.empty()) {
-      std::vector<std::string>& items = lists["local_variables"].items;
-      items.insert(items.end(), entries.begin(), entries.end());
-    }
+    const std::vector<VariableDef> locals = draft_.collections.variables("local_variables");
+    for (const VariableDef& each : draft_.collections.variables("variables"))
+      describe_mirrors(each);
+    for (const VariableDef& each : locals) describe_mirrors(each);
   }
 
-  void describe_mirrors(const VariableDef& definition, std::vector<std::string>& entries) {
-    const NodeId variable = graph_.find(TensorName::parse(definition.variable).node);
+  void describe_mirrors(const VariableDef& definition) {
+    const NodeId variable = definition.node(graph_);
     if (variable == kNoNode || !is_mirrored_[variable]) return;
     for (int32_t clone = has_masters_ ? 0 : 1; clone < deployment_.clones; ++clone) {
       VariableDef own = definition;
@@ -355,7 +324,7 @@ class MirrorWriter {
       own.initializer = draft_[initializers_.at(variable)].name;
       own.slice.reset();
       own.is_trainable = false;
-      entries.push_back(own.encode());
+      draft_.collections.lists["local_variables"].items.push_back(own.encode());
     }
   }
 

@@ -5,6 +5,7 @@
 #include "base/disjoint_sets.h"
 #include "base/text.h"
 #include "tensorflow/catalog/catalog_graph.h"
+#include "tensorflow/passes/editing.h"
 #include "tensorflow/steps/training.h"
 
 namespace graphplace::tf::deploy {
@@ -55,10 +56,10 @@ std::vector<NodeId> find_units(const TypedGraph& typed, const Loops& loops) {
 
 Roles::Roles(const TypedGraph& typed)
     : typed(typed),
+      graph(typed.graph()),
       loops(typed.model()),
-      is_gradient(typed.graph().size()),
+      is_gradient(graph.size()),
       unit(find_units(typed, loops)) {
-  const Graph& graph = typed.graph();
   std::vector<NodeId> gradients;
   for (const NodeId node : graph.order()) {
     const auto inputs = graph.data_inputs(node);
@@ -71,46 +72,43 @@ Roles::Roles(const TypedGraph& typed)
   has_gradients = !gradients.empty();
   trains = graph.upstream(gradients);
   // A forward loop waits for the stacks that its gradient adds to it.
-  std::vector<bool> unit_trains(graph.size());
-  for (NodeId node = 0; node < graph.size(); ++node) {
-    if (trains[node] && unit[node] != kNoNode) unit_trains[unit[node]] = true;
-  }
+  mark_whole_units(trains);
   std::vector<NodeId> results;
-  for (NodeId node = 0; node < graph.size(); ++node) {
-    if (unit[node] != kNoNode && unit_trains[unit[node]]) trains[node] = true;
-    if (!is_gradient[node]) continue;
+  for (const NodeId node : gradients) {
     for (const Use& use : graph.uses(node)) {
-      const NodeId reader = use.consumer;
-      if (!trains[reader] && (unit[reader] == kNoNode || !unit_trains[unit[reader]]))
-        results.push_back(reader);
+      if (!trains[use.consumer]) results.push_back(use.consumer);
     }
   }
   optimizes = graph.downstream(results);
 }
 
+void Roles::mark_whole_units(std::vector<bool>& marks) const {
+  const auto members = nodes_where(graph, [&](NodeId node) { return is_in_unit(node); });
+  for (const NodeId node : members) marks[unit[node]] = marks[unit[node]] || marks[node];
+  for (const NodeId node : members) marks[node] = marks[unit[node]];
+}
+
 bool Roles::has_effect(NodeId node) const {
-  const std::string_view op = typed.graph().op(node);
+  const std::string_view op = graph.op(node);
   if (is_summary_op(op)) return true;
   if (is_random_op(op) || is_container_op(op) || is_lookup_op(op) || op.starts_with("CudnnRNN") ||
       op.starts_with("LookupTableFind") ||
       is_one_of(op, "ReadVariableOp VariableShape Assert Print CheckNumerics RefSwitch RefEnter")) {
     return false;
   }
-  const auto inputs = typed.declared_inputs(node);
   const OpDef* definition = with_catalog(typed).definition(node);
   return (definition != nullptr && definition->is_stateful) ||
-         std::ranges::any_of(inputs, [](TensorType type) { return type.is_ref; });
+         std::ranges::any_of(typed.declared_inputs(node), &TensorType::is_ref);
 }
 
 bool Roles::is_repeatable(NodeId node) const {
-  const Graph& graph = typed.graph();
   const std::string_view op = graph.op(node);
   if (op == "Const") {
     return !typed.model().has_weights_elsewhere &&
            graph.attr(node, "value").tensor().bytes().value_or(0) <= kMostRepeatedBytes;
   }
   return unit[node] == kNoNode && !graph.data_inputs(node).empty() && !has_effect(node) &&
-         !is_random_op(op) && !op.starts_with("Placeholder") && !is_snapshot(graph, node) &&
+         !is_random_op(op) && !graph.record(node).can_be_fed() && !is_snapshot(graph, node) &&
          !typed.is_call(node) && !typed.is_assumed(node);
 }
 

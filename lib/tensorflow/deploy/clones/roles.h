@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "graph/loops.h"
-#include "tensorflow/catalog/catalog_graph.h"
+#include "graph/typed_graph.h"
 
 namespace graphplace::tf::deploy {
 
@@ -13,6 +13,7 @@ struct Roles {
   explicit Roles(const TypedGraph& typed);
 
   const TypedGraph& typed;
+  const Graph& graph;
   Loops loops;
   std::vector<bool> is_gradient;
   std::vector<bool> trains;     // A gradient, or something that one is computed from.
@@ -24,6 +25,9 @@ struct Roles {
 
   // Whether running it twice would differ from running it once, as with a write or a summary.
   bool has_effect(NodeId node) const;
+  bool is_in_unit(NodeId node) const { return unit[node] != kNoNode; }
+  // Also marks the rest of each unit that has a marked member.
+  void mark_whole_units(std::vector<bool>& marks) const;
   // Whether a clone computes the node for itself, though the batch plays no part in it.
   bool is_repeatable(NodeId node) const;
 };
@@ -35,6 +39,15 @@ bool is_lookup_op(std::string_view op);
 // An op on an array, a list or a stack that lives for one step.
 bool is_container_op(std::string_view op);
 bool is_floating(DType dtype);
+
+// Of a variable's value.
+inline Shape declared_shape(const Graph& graph, NodeId variable) {
+  return graph.attr(variable, "shape").shape();
+}
+inline DType declared_dtype(const Graph& graph, NodeId variable) {
+  return graph.attr(variable, "dtype").type().dtype;
+}
+
 // kNoNode unless the tensor is a variable or its handle, as it is or merely handed on.
 NodeId variable_behind(const Graph& graph, Port tensor);
 // The Identity through which a graph reads a reference variable.

@@ -1,4 +1,3 @@
-#include "tensorflow/deploy/shards/partition.h"
 
 #include <fmt/core.h>
 
@@ -7,42 +6,32 @@
 #include "base/text.h"
 #include "tensorflow/catalog/catalog_graph.h"
 #include "tensorflow/deploy/shards/shard_checkpoints.h"
-#include "tensorflow/deploy/shards/shard_graph.h"
-#include "tensorflow/deploy/shards/shard_growth.h"
-#include "tensorflow/deploy/shards/shard_layout.h"
 #include "tensorflow/deploy/shards/shard_rows.h"
 #include "tensorflow/deploy/shards/shard_values.h"
+#include "tensorflow/passes/editing.h"
 #include "tensorflow/shapes/inference.h"
 
 namespace graphplace::tf::deploy {
 namespace {
 
-bool is_variable_type(TensorType declared) {
-  return declared.is_ref || declared.dtype == DType::resource;
-}
-
-std::vector<bool> after_updates(const Graph& graph) {
-  std::vector<NodeId> updates;
-  for (NodeId node = 0; node < graph.size(); ++node) {
-    if (is_update(graph.op(node))) updates.push_back(node);
-  }
-  return graph.downstream(updates);
-}
-
 // Follows the split variables through the graph, and rewrites each node that takes one.
 class Partitioner {
  public:
-  Partitioner(const Model& model, const ShapedGraph& shaped)
+  explicit Partitioner(const ShapedGraph& shaped)
       : typed_(shaped.typed),
         graph_(shaped.graph()),
-        shards_(model, shaped),
+        shards_(shaped),
         draft_(shards_.draft()),
         checkpoints_(shards_),
         values_(shards_, checkpoints_),
-        follows_update_(after_updates(graph_)) {}
+        follows_update_(graph_.downstream(
+            nodes_where(graph_, [&](NodeId node) { return is_update(graph_.op(node)); }))) {}
 
   Model run(const std::vector<ShardLayout>& layouts) && {
-    for (const ShardLayout& layout : layouts) shards_.split_variables(layout);
+    for (const ShardLayout& layout : layouts) {
+      shards_.split_variable(layout.variable, layout);
+      for (const NodeId slot : layout.slots) shards_.split_variable(slot, layout);
+    }
     for (const NodeId node : graph_.order()) rewrite(node);
     check_signatures();
     checkpoints_.finish();
@@ -74,8 +63,8 @@ class Partitioner {
     const std::string_view op = graph_.op(node);
     if (is_one_of(op, "Identity RefIdentity ReadVariableOp")) {
       read(node, table);
-    } else if (is_one_of(op, "Switch RefSwitch") ||
-               (is_one_of(op, "Enter RefEnter") && typed_.attr(node, "is_constant").is_true())) {
+    } else if (graph_.role(node) == Role::branch ||
+               (graph_.role(node) == Role::enter && typed_.attr(node, "is_constant").is_true())) {
       pass_on(node, table);
     } else if (looks_up_rows(node, table)) {
       look_up(node, table);
@@ -101,10 +90,8 @@ class Partitioner {
   void read(NodeId node, const Pieces& table) {
     const Pieces::Kind kind = kind_after(node, table);
     if (kind == Pieces::Kind::handle) return pass_on(node, table);
-    const auto uses = graph_.uses(node);
-    const bool orders =
-        graph_.inputs(node).size() > 1 ||
-        std::ranges::any_of(uses, [](const Use& use) { return use.slot == kControl; });
+    const bool orders = graph_.inputs(node).size() > 1 ||
+                        std::ranges::count(graph_.uses(node), kControl, &Use::slot) > 0;
     if (table.is_variable() || orders) {
       shards_.join(node, {table.layout, kind, table.variable, shards_.copy_onto(node, table)});
     } else {
@@ -124,7 +111,7 @@ class Partitioner {
     shards_.bypass(node);
     if (draft_[node].op.starts_with("Ref")) draft_[node].op.remove_prefix(3);
     draft_.set_attr(node, "T", encode_type(shards_.dtype_of(table.variable)));
-    draft_.set_attr(node, kOutputShapesAttr, "");
+    draft_.forget_shapes(node);
   }
 
   bool looks_up_rows(NodeId node, const Pieces& table) const {
@@ -145,18 +132,14 @@ class Partitioner {
     const auto found = shards_.copy(node, *table.layout, [&](int32_t shard, NodeId made) {
       draft_[made].inputs[0] = table.ports[shard];
       router.give_rows(shard, made);
-      if (graph_.op(node) == "GatherV2") bring_axis(node, made);
+      if (graph_.op(node) != "GatherV2") return;
+      // Or else the axis would be sent to every server in every step.
+      const Port axis = graph_.data_inputs(node)[2];
+      if (graph_.op(axis.node) != "Const") return;
+      draft_[made].inputs[2] =
+          shards_.maker_beside(made, axis.node).integer(0, typed_.type(axis).dtype);
     });
     shards_.replace(node, router.stitch(found));
-  }
-
-  // Or else the axis would be sent to every server in every step.
-  void bring_axis(NodeId lookup, NodeId copy) {
-    const Port axis = graph_.data_inputs(lookup)[2];
-    if (graph_.op(axis.node) != "Const") return;
-    OpMaker beside(draft_, {std::string(draft_[copy].name), lookup, draft_[copy].colocated_with,
-                            draft_[axis.node].waits_for});
-    draft_[copy].inputs[2] = beside.integer(0, typed_.type(axis).dtype);
   }
 
   void ask_every_shard(NodeId node, const Pieces& table) {
@@ -197,12 +180,9 @@ class Partitioner {
         operands[i] = router ? router->deal(i) : cut_operand(node, i, table);
       }
     }
-    auto results = shards_.copy(node, *table.layout, [&](int32_t shard, NodeId made) {
-      for (size_t i = 0; i < count; ++i) {
-        if (!operands[i].empty()) draft_[made].inputs[i] = operands[i][shard];
-      }
-      if (router) router->give_rows(shard, made);
-    });
+    std::vector<Port> results = shards_.copy_onto(node, *table.layout, operands);
+    for (int32_t shard = 0; router && shard < table.layout->shards; ++shard)
+      router->give_rows(shard, results[shard].node);
     shards_.join(node, {table.layout, Pieces::Kind::reference, table.variable, std::move(results)});
   }
 
@@ -295,7 +275,7 @@ Model partition(const Model& model, const std::vector<PartitionRule>& rules, con
   const Shapes shapes = infer_shapes(typed, {});
   const ShapedGraph shaped{typed, shapes};
   check_growth(shaped, layouts);
-  return Partitioner(model, shaped).run(layouts);
+  return Partitioner(shaped).run(layouts);
 }
 
 }  // namespace graphplace::tf::deploy

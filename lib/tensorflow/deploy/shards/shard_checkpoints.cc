@@ -6,7 +6,6 @@
 
 #include "base/text.h"
 #include "tensorflow/catalog/attrs.h"
-#include "tensorflow/deploy/refusal.h"
 
 namespace graphplace::tf::deploy {
 namespace {
@@ -100,9 +99,10 @@ CheckpointSlicer::Entries* CheckpointSlicer::entries_of(NodeId node) {
   return entries ? &*entries : nullptr;
 }
 
-// Gives the entry of each shard.
-std::vector<int32_t> CheckpointSlicer::slice(NodeId node, size_t entry, const ShardLayout& layout,
-                                             const Shape& shape) {
+// Gives the entry of each shard, as an output of the node.
+std::vector<Port> CheckpointSlicer::slice(Port whole_entry, const ShardLayout& layout,
+                                          const Shape& shape) {
+  const auto [node, entry] = whole_entry;
   Entries& entries = *entries_of(node);
   const std::string key = entries.keys[entry], whole = entries.slices[entry];
   const DType dtype = entries.dtypes[entry];
@@ -111,25 +111,26 @@ std::vector<int32_t> CheckpointSlicer::slice(NodeId node, size_t entry, const Sh
     refuse(layout.place, shards_.typed().model(), node,
            fmt::format("has the malformed slice '{}'", whole), "export the saver again");
   }
-  std::vector<int32_t> numbers;
+  std::vector<Port> ports;
   for (int32_t shard = 0; shard < layout.shards; ++shard) {
-    numbers.push_back(static_cast<int32_t>(shard == 0 ? entry : entries.keys.size()));
+    ports.push_back({node, shard == 0 ? entry : static_cast<int32_t>(entries.keys.size())});
     if (shard > 0) {
       entries.keys.push_back(key);
       entries.dtypes.push_back(dtype);
       entries.slices.emplace_back();
     }
-    entries.slices[numbers.back()] =
+    entries.slices[ports.back().slot] =
         fmt::format("{}{},{}{}", text->before, text->first_row + layout.first_row_of(shard),
                     layout.rows_of(shard), text->after);
   }
   entries.has_changed = true;
-  return numbers;
+  return ports;
 }
 
 bool CheckpointSlicer::save(NodeId node, size_t input, const Pieces& pieces) {
   if (input < kFirstSaved || entries_of(node) == nullptr) return false;
-  slice(node, input - kFirstSaved, *pieces.layout, shards_.shape_of(pieces.variable));
+  slice({node, static_cast<int32_t>(input - kFirstSaved)}, *pieces.layout,
+        shards_.shape_of(pieces.variable));
   std::vector<Port>& inputs = shards_.draft()[node].inputs;
   inputs[input] = pieces.ports[0];
   inputs.insert(inputs.end(), pieces.ports.begin() + 1, pieces.ports.end());
@@ -140,16 +141,7 @@ bool CheckpointSlicer::is_restored(Port tensor) {
   if (shards_.graph().op(tensor.node) != "RestoreV2" || entries_of(tensor.node) == nullptr)
     return false;
   // A second reader would be left with the first slice.
-  const auto uses = shards_.graph().uses(tensor.node);
-  return std::ranges::count_if(uses, [&](const Use& use) { return use.slot == tensor.slot; }) == 1;
-}
-
-std::vector<Port> CheckpointSlicer::restore(Port tensor, const ShardLayout& layout,
-                                            const Shape& shape) {
-  std::vector<Port> ports;
-  for (const int32_t entry : slice(tensor.node, tensor.slot, layout, shape))
-    ports.push_back({tensor.node, entry});
-  return ports;
+  return std::ranges::count(shards_.graph().uses(tensor.node), tensor.slot, &Use::slot) == 1;
 }
 
 void CheckpointSlicer::write_strings(NodeId node, size_t input,
@@ -173,18 +165,17 @@ void CheckpointSlicer::finish() {
     write_strings(node, kKeys, entries->keys);
     write_strings(node, kSlices, entries->slices);
     shards_.draft().set_attr(node, "dtypes", encode_types(entries->dtypes));
-    shards_.draft().set_attr(node, kOutputShapesAttr, "");
+    shards_.draft().forget_shapes(node);
   }
 }
 
 void list_shards_in_collections(ShardGraph& shards) {
-  for (auto& collection : shards.draft().collections().lists()) {
+  for (auto& collection : shards.draft().collections.lists) {
     if (collection.second.holds_names) continue;
     std::vector<std::string> items;
     for (std::string& item : collection.second.items) {
       const std::optional<VariableDef> variable = VariableDef::decode(item);
-      const NodeId node =
-          variable ? shards.graph().find(TensorName::parse(variable->variable).node) : kNoNode;
+      const NodeId node = variable ? variable->node(shards.graph()) : kNoNode;
       const Pieces* pieces = shards.find({node});
       if (pieces == nullptr || pieces->variable != node) {
         items.push_back(std::move(item));

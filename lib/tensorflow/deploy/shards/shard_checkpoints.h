@@ -17,9 +17,9 @@ class CheckpointSlicer {
 
   // False if the op's keys are not constant. It then saves the whole tensor, under the same key.
   bool save(NodeId node, size_t input, const Pieces& pieces);
-  // Whether restore() can slice this tensor.
+  // Whether slice() can take this tensor.
   bool is_restored(Port tensor);
-  std::vector<Port> restore(Port tensor, const ShardLayout& layout, const Shape& shape);
+  std::vector<Port> slice(Port whole_entry, const ShardLayout& layout, const Shape& shape);
 
   void finish();
 
@@ -32,8 +32,6 @@ class CheckpointSlicer {
 
   Entries* entries_of(NodeId node);
   std::optional<Entries> read_entries(NodeId node) const;
-  std::vector<int32_t> slice(NodeId node, size_t entry, const ShardLayout& layout,
-                             const Shape& shape);
   void write_strings(NodeId node, size_t input, const std::vector<std::string>& strings);
 
   ShardGraph& shards_;

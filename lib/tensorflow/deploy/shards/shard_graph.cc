@@ -6,13 +6,11 @@
 
 #include "base/text.h"
 #include "base/wire.h"
-#include "tensorflow/catalog/file_info.h"
-#include "tensorflow/deploy/refusal.h"
+#include "tensorflow/catalog/attrs.h"
+#include "tensorflow/ops/ops.h"
+#include "tensorflow/passes/editing.h"
 
 namespace graphplace::tf::deploy {
-
-ShardGraph::ShardGraph(const Model& model, const ShapedGraph& shaped)
-    : shaped_(shaped), draft_(model), copies_(shaped.graph().size()) {}
 
 const Pieces* ShardGraph::find(Port tensor) const {
   const auto found = pieces_.find(tensor);
@@ -45,7 +43,7 @@ std::vector<Port> ShardGraph::copy(NodeId node, const ShardLayout& layout,
       copied.colocated_with = {beside};
       copied.device = draft_[beside].device;
     }
-    draft_.set_attr(made, kOutputShapesAttr, "");
+    draft_.forget_shapes(made);
     edit(shard, made);
     copies_[node].push_back(made);
     ports.push_back({made});
@@ -53,14 +51,13 @@ std::vector<Port> ShardGraph::copy(NodeId node, const ShardLayout& layout,
   return ports;
 }
 
-std::vector<Port> ShardGraph::copy_onto(NodeId node, const Pieces& pieces) {
-  return copy(node, *pieces.layout,
-              [&](int32_t shard, NodeId made) { draft_[made].inputs[0] = pieces.ports[shard]; });
-}
-
-void ShardGraph::split_variables(const ShardLayout& layout) {
-  split_variable(layout.variable, layout);
-  for (const NodeId slot : layout.slots) split_variable(slot, layout);
+std::vector<Port> ShardGraph::copy_onto(NodeId node, const ShardLayout& layout,
+                                        const std::vector<std::vector<Port>>& inputs) {
+  return copy(node, layout, [&](int32_t shard, NodeId made) {
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (!inputs[i].empty()) draft_[made].inputs[i] = inputs[i][shard];
+    }
+  });
 }
 
 void ShardGraph::split_variable(NodeId variable, const ShardLayout& layout) {
@@ -78,15 +75,13 @@ void ShardGraph::split_variable(NodeId variable, const ShardLayout& layout) {
   note({variable},
        {&layout, is_resource ? Pieces::Kind::handle : Pieces::Kind::reference, variable, ports});
 
-  const DType dtype = dtype_of(variable);
-  for (size_t i = 0; is_resource && i < ports.size(); ++i) {
-    const Draft::Node& shard = draft_[ports[i].node];
-    OpMaker beside(draft_, {std::string(shard.name), variable, {ports[i].node}});
-    ports[i] = beside.op("ReadVariableOp", {ports[i]}, type_attr(dtype, "dtype"));
+  for (Port& port : ports) {
+    if (is_resource)
+      port = OpMaker(draft_, {std::string(draft_[port.node].name), variable}).read(port.node);
   }
-  replace(variable, concat(variable, ports, dtype));
-  if (is_resource) draft_.set_attr(variable, kOutputShapesAttr, "");
-  // A scope that selects variables must not give this node a turn.
+  replace(variable, concat(variable, ports, dtype_of(variable)));
+  if (is_resource) draft_.forget_shapes(variable);
+  // A scope that selects variables must not count this node in its round robin.
   draft_[variable].origin = {.kind = Origin::Kind::added};
   bypass(variable);
 }
@@ -95,6 +90,13 @@ OpMaker ShardGraph::maker(NodeId node, NodeId in_frame) {
   OpMaker::Setting setting{std::string(draft_[node].name), node};
   if (shaped_.shapes.loops.of(node) != kOutermost) setting.pivots = {in_frame};
   return {draft_, std::move(setting)};
+}
+
+OpMaker ShardGraph::maker_beside(NodeId copy, NodeId original) {
+  const Draft::Node& reader = draft_[copy];
+  return {draft_,
+          {std::string(reader.name), reader.position, reader.colocated_with,
+           draft_[original].waits_for}};
 }
 
 Port ShardGraph::concat(NodeId node, const std::vector<Port>& ports, DType dtype) {
@@ -175,31 +177,22 @@ void ShardGraph::redirect_colocations() {
 
 // Groups and concatenations are made before it is known whether anything will need them.
 void ShardGraph::remove_unread_helpers() {
-  std::vector<int32_t> readers(draft_.size());
-  const auto each_source = [&](NodeId node, const auto& visit) {
-    for (const Port& input : draft_[node].inputs) visit(input.node);
-    for (const NodeId source : draft_[node].waits_for) visit(source);
-  };
-  for (NodeId node = 0; node < draft_.size(); ++node) {
-    if (!draft_[node].is_removed) each_source(node, [&](NodeId source) { ++readers[source]; });
-  }
-  std::vector<NodeId> unread;
-  const auto review = [&](NodeId node) {
+  std::vector<int32_t> readers = draft_.count_readers();
+  const auto is_unread = [&](NodeId node) {
     const Draft::Node& made = draft_[node];
-    if (node >= graph().size() && readers[node] == 0 && !made.is_removed &&
-        (made.origin.kind == Origin::Kind::added || is_one_of(made.op, "Enter Switch"))) {
-      unread.push_back(node);
-    }
+    return node >= graph().size() && readers[node] == 0 && !made.is_removed &&
+           (made.origin.kind == Origin::Kind::added || is_one_of(made.op, "Enter Switch"));
   };
-  for (NodeId node = graph().size(); node < draft_.size(); ++node) review(node);
-  while (!unread.empty()) {
+  for (std::vector<NodeId> unread = nodes_where(draft_, is_unread); !unread.empty();) {
     const NodeId node = unread.back();
     unread.pop_back();
     draft_.remove(node);
-    each_source(node, [&](NodeId source) {
+    const auto release = [&](NodeId source) {
       --readers[source];
-      review(source);
-    });
+      if (is_unread(source)) unread.push_back(source);
+    };
+    std::ranges::for_each(draft_[node].inputs, release, &Port::node);
+    std::ranges::for_each(draft_[node].waits_for, release);
   }
 }
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "analysis/shapes/shapes.h"
-#include "tensorflow/deploy/draft.h"
+#include "tensorflow/deploy/clones/roles.h"
 #include "tensorflow/deploy/op_maker.h"
 #include "tensorflow/deploy/shards/shard_layout.h"
 
@@ -33,15 +33,16 @@ struct Pieces {
 // and gives the whole result, but what only waits for it does not pay for that.
 class ShardGraph {
  public:
-  ShardGraph(const Model& model, const ShapedGraph& shaped);
+  explicit ShardGraph(const ShapedGraph& shaped)
+      : shaped_(shaped), draft_(typed().model()), copies_(graph().size()) {}
 
   Draft& draft() { return draft_; }
   const ShapedGraph& shaped() const { return shaped_; }
   const TypedGraph& typed() const { return shaped_.typed; }
   const Graph& graph() const { return shaped_.graph(); }
   // Of a variable's value.
-  Shape shape_of(NodeId variable) const { return graph().attr(variable, "shape").shape(); }
-  DType dtype_of(NodeId variable) const { return graph().attr(variable, "dtype").type().dtype; }
+  Shape shape_of(NodeId variable) const { return declared_shape(graph(), variable); }
+  DType dtype_of(NodeId variable) const { return declared_dtype(graph(), variable); }
 
   // Null if the tensor is only there as a whole.
   const Pieces* find(Port tensor) const;
@@ -49,16 +50,22 @@ class ShardGraph {
   // Empty if the node was not copied.
   const std::vector<NodeId>& copies_of(NodeId node) const { return copies_[node]; }
 
-  // Makes the shards of a variable and of its slots.
-  void split_variables(const ShardLayout& layout);
+  // Makes the shards of the layout's variable, or of one of its slots.
+  void split_variable(NodeId variable, const ShardLayout& layout);
   // Copies the node beside each shard. `edit` is given the shard's number and the copy.
   std::vector<Port> copy(NodeId node, const ShardLayout& layout,
                          const std::function<void(int32_t, NodeId)>& edit);
-  // The same for a node that takes `pieces` as its first input.
-  std::vector<Port> copy_onto(NodeId node, const Pieces& pieces);
+  // The same, where each copy takes its own piece of those first inputs that have any.
+  std::vector<Port> copy_onto(NodeId node, const ShardLayout& layout,
+                              const std::vector<std::vector<Port>>& inputs);
+  std::vector<Port> copy_onto(NodeId node, const Pieces& first) {
+    return copy_onto(node, *first.layout, {first.ports});
+  }
 
   // For the ops around a node. In a loop, their constants wait for `in_frame`.
   OpMaker maker(NodeId node, NodeId in_frame);
+  // For a constant of `copy`'s own, in the place of the constant `original`.
+  OpMaker maker_beside(NodeId copy, NodeId original);
   Port concat(NodeId node, const std::vector<Port>& ports, DType dtype);
   // The node takes over the work of `made`, a new node that nothing reads yet.
   void replace(NodeId node, Port made);
@@ -73,7 +80,6 @@ class ShardGraph {
 
  private:
   std::string name_of_copy(NodeId node, const ShardLayout& layout, int32_t shard) const;
-  void split_variable(NodeId variable, const ShardLayout& layout);
   bool is_split_variable(NodeId node) const;
   bool holds_state(NodeId node) const;
   void redirect_waits();
@@ -86,8 +92,5 @@ class ShardGraph {
   std::vector<std::vector<NodeId>> copies_;
   std::vector<NodeId> bypassed_;
 };
-
-// The sizes that TensorFlow's exporter notes on a node.
-inline constexpr std::string_view kOutputShapesAttr = "_output_shapes";
 
 }  // namespace graphplace::tf::deploy

@@ -1,10 +1,10 @@
-#include "tensorflow/deploy/shards/shard_growth.h"
 
 #include <fmt/core.h>
 
 #include "base/quantities.h"
 #include "base/text.h"
 #include "tensorflow/deploy/shards/shard_values.h"
+#include "tensorflow/passes/editing.h"
 #include "tensorflow/passes/growth.h"
 
 namespace graphplace::tf::deploy {
@@ -16,46 +16,28 @@ class ShardCounter {
   explicit ShardCounter(const ShapedGraph& shaped)
       : shaped_(shaped), graph_(shaped.graph()), is_counted_(graph_.size()) {}
 
-  void check(const std::vector<ShardLayout>& layouts) {
-    Growth total;
-    for (const ShardLayout& layout : layouts) {
-      Growth each = of_variable(layout.variable);
-      for (const NodeId slot : layout.slots) each += of_variable(slot);
-      total += each * layout.shards;
-      total.require_within_limits(
-          layout.place,
-          fmt::format("{} of '{}', with those of the variables before it,",
-                      counted(layout.shards, "shard"), graph_.name(layout.variable)),
-          "ask for fewer or larger shards");
-    }
+  Growth of_variable(NodeId variable) {
+    // With its own read, and its slice of a checkpoint.
+    constexpr int64_t kNodesOfAShard = 3;
+    Growth growth = take(variable) * kNodesOfAShard;
+    follow_uses(graph_, variable, [&](const Use& use) {
+      if (use.slot == kControl) return false;
+      ++growth.edges;  // A reader may need a concatenation of its own.
+      const std::string_view op = graph_.op(use.consumer);
+      const bool hands_on = is_update(op) || is_one_of(op, kHandingOn);
+      if (use.input != 0 || is_counted_[use.consumer] || !(hands_on || is_one_of(op, kAsking)))
+        return false;
+      growth += take(use.consumer);
+      if (op.starts_with("Assign")) growth += of_formula(use.consumer, variable);
+      return hands_on;
+    });
+    return growth;
   }
 
  private:
   Growth take(NodeId node) {
     is_counted_[node] = true;
     return Growth::of_copy(graph_, node);
-  }
-
-  Growth of_variable(NodeId variable) {
-    // With its own read, and its slice of a checkpoint.
-    constexpr int64_t kNodesOfAShard = 3;
-    Growth growth = take(variable) * kNodesOfAShard;
-    for (std::vector<NodeId> pending = {variable}; !pending.empty();) {
-      const NodeId source = pending.back();
-      pending.pop_back();
-      for (const Use& use : graph_.uses(source)) {
-        if (use.slot == kControl) continue;
-        ++growth.edges;  // A reader may need a concatenation of its own.
-        const std::string_view op = graph_.op(use.consumer);
-        const bool hands_on = is_update(op) || is_one_of(op, kHandingOn);
-        if (use.input != 0 || is_counted_[use.consumer] || !(hands_on || is_one_of(op, kAsking)))
-          continue;
-        growth += take(use.consumer);
-        if (hands_on) pending.push_back(use.consumer);
-        if (op.starts_with("Assign")) growth += of_formula(use.consumer, variable);
-      }
-    }
-    return growth;
   }
 
   // What computes the value that is assigned, as far as it has the variable's shape.
@@ -90,7 +72,18 @@ class ShardCounter {
 }  // namespace
 
 void check_growth(const ShapedGraph& shaped, const std::vector<ShardLayout>& layouts) {
-  ShardCounter(shaped).check(layouts);
+  ShardCounter counter(shaped);
+  Growth total;
+  for (const ShardLayout& layout : layouts) {
+    Growth each = counter.of_variable(layout.variable);
+    for (const NodeId slot : layout.slots) each += counter.of_variable(slot);
+    total += each * layout.shards;
+    total.require_within_limits(
+        layout.place,
+        fmt::format("{} of '{}', with those of the variables before it,",
+                    counted(layout.shards, "shard"), shaped.graph().name(layout.variable)),
+        "ask for fewer or larger shards");
+  }
 }
 
 }  // namespace graphplace::tf::deploy

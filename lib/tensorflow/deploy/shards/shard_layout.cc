@@ -6,9 +6,11 @@
 #include <map>
 
 #include "base/text.h"
-#include "tensorflow/catalog/file_info.h"
+#include "graphplace/error.h"
 #include "tensorflow/deploy/clones/roles.h"
-#include "tensorflow/deploy/refusal.h"
+#include "tensorflow/deploy/draft.h"
+#include "tensorflow/ops/ops.h"
+#include "tensorflow/passes/editing.h"
 #include "tensorflow/plan/plan_warnings.h"
 
 namespace graphplace::tf::deploy {
@@ -16,10 +18,6 @@ namespace {
 
 // What TensorFlow's variable_axis_size_partitioner assumes.
 constexpr int64_t kBytesOfAString = 16;
-
-Shape declared_shape(const Graph& graph, NodeId variable) {
-  return graph.attr(variable, "shape").shape();
-}
 
 // For each slot, the variable that it serves.
 class SlotOwners {
@@ -42,10 +40,7 @@ class SlotOwners {
 
   // A variable that is no slot owns itself.
   NodeId of(NodeId variable) const {
-    for (auto found = owners_.find(variable); found != owners_.end();
-         found = owners_.find(variable)) {
-      variable = found->second;
-    }
+    while (owners_.contains(variable)) variable = owners_.at(variable);
     return variable;
   }
 
@@ -61,8 +56,7 @@ class SlotOwners {
     const auto inputs = graph_.data_inputs(update);
     const auto declared = typed_.declared_inputs(update);
     for (size_t i = 1; i < std::min(inputs.size(), declared.size()); ++i) {
-      if (declared[i].is_ref || declared[i].dtype == DType::resource)
-        tie(variable_behind(graph_, inputs[i]), owner);
+      if (is_variable_type(declared[i])) tie(variable_behind(graph_, inputs[i]), owner);
     }
   }
 
@@ -71,10 +65,8 @@ class SlotOwners {
     const std::string_view name = graph_.name(slot);
     if (const size_t end = name.rfind('/'); end != std::string_view::npos)
       tie(slot, graph_.find(name.substr(0, end)));
-    for (const std::string_view entry : graph_.attr(slot, kClassAttr).strings()) {
-      if (entry.starts_with(kColocationPrefix))
-        tie(slot, graph_.find(entry.substr(kColocationPrefix.size())));
-    }
+    for (const std::string_view entry : graph_.attr(slot, kClassAttr).strings())
+      tie(slot, colocation_target(graph_, entry));
   }
 
   const TypedGraph& typed_;
@@ -84,7 +76,7 @@ class SlotOwners {
 
 int32_t count_shards(const Model& model, NodeId variable, const PartitionRule& rule) {
   const Shape shape = declared_shape(model.graph, variable);
-  const DType dtype = model.graph.attr(variable, "dtype").type().dtype;
+  const DType dtype = declared_dtype(model.graph, variable);
   if (!shape.elements()) {
     refuse(rule.place, model, variable, "has the open shape " + shape.to_string(),
            "give the variable a fixed shape, or leave it out of the rule");
@@ -177,9 +169,8 @@ std::vector<ShardLayout> choose_layouts(const TypedGraph& typed,
       // One shard is how a later rule exempts a variable.
       has_effect |= shards > 1 || (rule->shards == 1 && rules.size() > 1);
     }
-    review.review_rule(
-        *rule, std::ranges::find(selected, true) != selected.end(),
-        has_effect ? std::nullopt : std::optional(why_idle(has_variable, has_owner)));
+    review.review_rule(*rule, std::ranges::find(selected, true) != selected.end(), has_effect,
+                       why_idle(has_variable, has_owner));
   }
   for (NodeId node = 0; node < graph.size(); ++node) {
     const auto owner = chosen.find(owners.of(node));

@@ -4,9 +4,11 @@
 #include <string>
 #include <vector>
 
+#include "analysis/shapes/shapes.h"
 #include "base/diagnostic.h"
 #include "graph/plan/plan.h"
-#include "tensorflow/catalog/catalog_graph.h"
+#include "graph/typed_graph.h"
+#include "tensorflow/catalog/catalog.h"
 
 namespace graphplace::tf::deploy {
 
@@ -36,10 +38,21 @@ std::vector<ShardLayout> choose_layouts(const TypedGraph& typed,
                                         const std::vector<PartitionRule>& rules,
                                         std::vector<Diagnostic>& warnings);
 
+// Throws Error if these shards would pass kMostGrowth. It makes none of them.
+void check_growth(const ShapedGraph& shaped, const std::vector<ShardLayout>& layouts);
+
 // Whether the op writes the variable that is its first input, in a way that has a form for shards.
 bool is_update(std::string_view op);
 
+inline bool is_variable_type(TensorType declared) {
+  return declared.is_ref || declared.dtype == DType::resource;
+}
+
 // The name under which other nodes may hold the same variable; empty if none can.
 std::string_view shared_name_of(const Graph& graph, NodeId variable);
+
+// Splits the variables that the rules select. `model` has its calls inlined. Throws Error.
+Model partition(const Model& model, const std::vector<PartitionRule>& rules, const Catalog& catalog,
+                std::vector<Diagnostic>& warnings);
 
 }  // namespace graphplace::tf::deploy

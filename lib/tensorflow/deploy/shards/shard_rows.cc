@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "tensorflow/catalog/attrs.h"
+#include "tensorflow/passes/editing.h"
 
 namespace graphplace::tf::deploy {
 namespace {
@@ -32,12 +33,10 @@ RowRouter::RowRouter(ShardGraph& shards, NodeId node, size_t input, const Pieces
       given_type_(shards.typed().type(shards.graph().data_inputs(node)[input]).dtype),
       index_type_(index_type_for(given_type_, *table.layout)),
       numbers_(gate(shards, node, input, given_type_)),
-      make_(shards.maker(node, numbers_.node)),
-      is_reshaped_(flattens && shards.shaped().input_shape(node, input).rank() != 1) {
-  const Port numbers = is_reshaped_
-                           ? make_.op("Reshape", {numbers_, make_.integers({-1})},
-                                      type_attr(given_type_) + type_attr(DType::int32, "Tshape"))
-                           : numbers_;
+      make_(shards.maker(node, numbers_.node)) {
+  const bool is_reshaped = flattens && shards.shaped().input_shape(node, input).rank() != 1;
+  const Port numbers =
+      is_reshaped ? make_.reshape(numbers_, given_type_, make_.integers({-1})) : numbers_;
   route(make_.cast(numbers, given_type_, index_type_), index_type_);
 }
 
@@ -64,11 +63,10 @@ void RowRouter::route(Port numbers, DType dtype) {
   local_rows_ = partition(local, dtype);
 }
 
-NodeId RowRouter::partition(Port tensor, DType dtype) {
-  return make_
-      .op("DynamicPartition", {tensor, shard_of_row_},
-          type_attr(dtype) + integer_attr("num_partitions", table_.layout->shards))
-      .node;
+std::vector<Port> RowRouter::partition(Port tensor, DType dtype) {
+  const int32_t count = table_.layout->shards;
+  const std::string attrs = type_attr(dtype) + integer_attr("num_partitions", count);
+  return first_outputs(make_.op("DynamicPartition", {tensor, shard_of_row_}, attrs).node, count);
 }
 
 Port RowRouter::shape_of_rows() {
@@ -80,25 +78,23 @@ Port RowRouter::shape_of_rows() {
 
 void RowRouter::give_rows(int32_t shard, NodeId copy) {
   Draft& draft = shards_.draft();
-  draft[copy].inputs[input_] = {local_rows_, shard};
+  draft[copy].inputs[input_] = local_rows_[shard];
   draft[copy].waits_for.clear();
   draft.set_attr(copy, "Tindices", encode_type(index_type_));
 }
 
 std::vector<Port> RowRouter::deal(size_t input) {
   Port rows = shards_.draft()[node_].inputs[input];
-  std::vector<Port> ports(table_.layout->shards, rows);
+
   const Shape shape = shards_.shaped().input_shape(node_, input);
-  if (shape == Shape::scalar()) return ports;
+  if (shape == Shape::scalar()) return std::vector<Port>(table_.layout->shards, rows);
   const DType dtype = shards_.dtype_of(table_.variable);
   // It may yet turn out to be a scalar.
   if (!shape.has_rank()) {
     rows = make_.op("BroadcastTo", {rows, shape_of_rows()},
                     type_attr(dtype) + type_attr(DType::int32, "Tidx"));
   }
-  const NodeId dealt = partition(rows, dtype);
-  for (int32_t shard = 0; shard < table_.layout->shards; ++shard) ports[shard] = {dealt, shard};
-  return ports;
+  return partition(rows, dtype);
 }
 
 Port RowRouter::stitch(const std::vector<Port>& found) {
@@ -106,16 +102,12 @@ Port RowRouter::stitch(const std::vector<Port>& found) {
   const Port all =
       make_.op("Range", {make_.integer(0), make_.size(numbers_, given_type_), make_.integer(1)},
                type_attr(DType::int32, "Tidx"));
-  const NodeId places = partition(all, DType::int32);
-  std::vector<Port> inputs;
-  inputs.reserve(2 * found.size());
-  for (int32_t shard = 0; shard < table_.layout->shards; ++shard) inputs.push_back({places, shard});
+  std::vector<Port> inputs = partition(all, DType::int32);
   inputs.insert(inputs.end(), found.begin(), found.end());
   const Port rows = make_.op("DynamicStitch", std::move(inputs),
                              type_attr(dtype) + integer_attr("N", table_.layout->shards));
   // Even for a vector, since TensorFlow cannot infer how many rows are stitched.
-  return make_.op("Reshape", {rows, shape_of_rows()},
-                  type_attr(dtype) + type_attr(DType::int32, "Tshape"));
+  return make_.reshape(rows, dtype, shape_of_rows());
 }
 
 }  // namespace graphplace::tf::deploy

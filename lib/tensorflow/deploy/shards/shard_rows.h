@@ -22,7 +22,7 @@ class RowRouter {
 
  private:
   void route(Port numbers, DType dtype);
-  NodeId partition(Port tensor, DType dtype);
+  std::vector<Port> partition(Port tensor, DType dtype);
   Port shape_of_rows();
 
   ShardGraph& shards_;
@@ -32,9 +32,9 @@ class RowRouter {
   DType given_type_, index_type_;
   Port numbers_;
   OpMaker make_;
-  bool is_reshaped_;
+
   Port shard_of_row_;
-  NodeId local_rows_ = kNoNode;
+  std::vector<Port> local_rows_;
 };
 
 }  // namespace graphplace::tf::deploy

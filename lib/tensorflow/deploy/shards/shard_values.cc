@@ -1,10 +1,9 @@
 #include "tensorflow/deploy/shards/shard_values.h"
 
-#include <algorithm>
-
 #include "base/text.h"
 #include "base/wire.h"
 #include "tensorflow/catalog/attrs.h"
+#include "tensorflow/passes/editing.h"
 
 namespace graphplace::tf::deploy {
 namespace {
@@ -68,7 +67,7 @@ std::optional<Shape> ValueCutter::shape_by_rows(NodeId node, size_t input,
 ValueCutter::Way ValueCutter::way_to_cut(Port tensor, const ShardLayout& layout, const Shape& shape,
                                          int depth) {
   const NodeId node = tensor.node;
-  const Model& model = shards_.typed().model();
+  const Model& model = typed_.model();
   const Shape& inferred = shards_.shaped().shape(tensor);
   if (const Pieces* pieces = shards_.find(tensor))
     return pieces->layout->cuts_like(layout) ? Way::ready : Way::split;
@@ -82,7 +81,7 @@ ValueCutter::Way ValueCutter::way_to_cut(Port tensor, const ShardLayout& layout,
   if (op == "Const" && !model.has_weights_elsewhere) {
     const std::string_view value = tensor_of(graph_, node);
     const auto content = static_cast<int64_t>(wire::bytes_field(value, kContent).size());
-    if (repeated_number(value) || shape.bytes(shards_.typed().type(tensor).dtype) == content)
+    if (repeated_number(value) || shape.bytes(typed_.type(tensor).dtype) == content)
       return Way::constant;
   }
   if (is_one_of(op, kGenerators) && inferred == shape && !inputs.empty() &&
@@ -115,7 +114,7 @@ std::vector<Port> ValueCutter::cut(NodeId reader, size_t input, const ShardLayou
   if (way == Way::split) return split(reader, input, layout);
   Pieces pieces{&layout};
   if (way == Way::restore) {
-    pieces.ports = checkpoints_.restore(tensor, layout, shape);
+    pieces.ports = checkpoints_.slice(tensor, layout, shape);
     return shards_.note(tensor, std::move(pieces)).ports;
   }
   pieces.ports = way == Way::constant   ? cut_constant(tensor.node, layout, shape)
@@ -128,19 +127,16 @@ std::vector<Port> ValueCutter::cut(NodeId reader, size_t input, const ShardLayou
 
 std::vector<Port> ValueCutter::split(NodeId reader, size_t input, const ShardLayout& layout) {
   const Port tensor = graph_.data_inputs(reader)[input];
-  const Port whole = shards_.draft()[reader].inputs[input];
-  std::vector<int64_t> sizes;
-  sizes.reserve(layout.shards);
-  for (int32_t shard = 0; shard < layout.shards; ++shard) sizes.push_back(layout.rows_of(shard));
+  const Port whole = draft_[reader].inputs[input];
+  std::vector<int64_t> sizes(layout.shards);
+  for (int32_t shard = 0; shard < layout.shards; ++shard) sizes[shard] = layout.rows_of(shard);
   OpMaker make = shards_.maker(reader, whole.node);
   const NodeId node =
-      make.split(whole, shards_.typed().type(tensor).dtype, make.integers(sizes), layout.shards, 0);
-  std::vector<Port> ports;
-  ports.reserve(layout.shards);
-  for (int32_t shard = 0; shard < layout.shards; ++shard) ports.push_back({node, shard});
+      make.split(whole, typed_.type(tensor).dtype, make.integers(sizes), layout.shards, 0);
+  const std::vector<Port> ports = first_outputs(node, layout.shards);
   // What is read from a reference depends on when, so each reader has a split of its own.
-  if (shards_.typed().type(graph_.behind_identities(tensor)).is_ref) {
-    shards_.draft()[node].waits_for = shards_.draft()[reader].waits_for;
+  if (typed_.type(graph_.behind_identities(tensor)).is_ref) {
+    draft_[node].waits_for = draft_[reader].waits_for;
   } else {
     shards_.note(tensor, {.layout = &layout, .ports = ports});
   }
@@ -152,35 +148,32 @@ std::vector<Port> ValueCutter::cut_constant(NodeId node, const ShardLayout& layo
   const std::string_view tensor = tensor_of(graph_, node);
   const std::string_view content = wire::bytes_field(tensor, kContent);
   const size_t row_bytes = content.size() / layout.rows;
-  const DType dtype = shards_.typed().type({node}).dtype;
+  const DType dtype = typed_.type({node}).dtype;
   // Each copy would otherwise start with the whole value.
-  shards_.draft().set_attr(node, "value", "");
+  draft_.set_attr(node, "value", "");
   return shards_.copy(node, layout, [&](int32_t shard, NodeId made) {
     const std::string values =
         content.empty()
             ? std::string(repeated_number(tensor).value_or(""))
             : wire::encode_bytes(kContent, content.substr(layout.first_row_of(shard) * row_bytes,
                                                           layout.rows_of(shard) * row_bytes));
-    shards_.draft().set_attr(made, "value",
-                             encode_tensor(dtype, layout.shape_of(shard, shape), values));
+    draft_.set_attr(made, "value", encode_tensor(dtype, layout.shape_of(shard, shape), values));
   });
 }
 
 std::vector<Port> ValueCutter::generate(NodeId node, const ShardLayout& layout,
                                         const Shape& shape) {
-  Draft& draft = shards_.draft();
   const Port sizes = graph_.data_inputs(node)[0];
   const int64_t seed = graph_.attr(node, "seed").integer().value_or(0);
   const auto seed2 = static_cast<uint64_t>(graph_.attr(node, "seed2").integer().value_or(0));
   return shards_.copy(node, layout, [&](int32_t shard, NodeId made) {
-    OpMaker beside(draft, {std::string(draft[made].name), node, draft[made].colocated_with,
-                           draft[sizes.node].waits_for});
-    draft[made].inputs[0] =
-        beside.integers(layout.shape_of(shard, shape).dims(), shards_.typed().type(sizes).dtype);
+    OpMaker beside = shards_.maker_beside(made, sizes.node);
+    draft_[made].inputs[0] =
+        beside.integers(layout.shape_of(shard, shape).dims(), typed_.type(sizes).dtype);
     // Two zeros mean a fresh seed. Python's seeds fit 31 bits, so these are no other op's.
     if (seed == 0 && seed2 == 0) return;
     const uint64_t own = seed2 + (static_cast<uint64_t>(shard) << 32);
-    draft.set_attr(made, "seed2", wire::encode_varint(attr_field::kInteger, own));
+    draft_.set_attr(made, "seed2", wire::encode_varint(attr_field::kInteger, own));
   });
 }
 
@@ -190,11 +183,7 @@ std::vector<Port> ValueCutter::compute(NodeId node, const ShardLayout& layout, c
     if (const auto operand = shape_by_rows(node, i, shape))
       operands[i] = cut(node, i, layout, *operand);
   }
-  return shards_.copy(node, layout, [&](int32_t shard, NodeId made) {
-    for (size_t i = 0; i < operands.size(); ++i) {
-      if (!operands[i].empty()) shards_.draft()[made].inputs[i] = operands[i][shard];
-    }
-  });
+  return shards_.copy_onto(node, layout, operands);
 }
 
 }  // namespace graphplace::tf::deploy

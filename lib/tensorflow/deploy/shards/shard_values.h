@@ -16,7 +16,11 @@ bool may_be_cut(std::string_view op);
 class ValueCutter {
  public:
   ValueCutter(ShardGraph& shards, CheckpointSlicer& checkpoints)
-      : shards_(shards), graph_(shards.graph()), checkpoints_(checkpoints) {}
+      : shards_(shards),
+        draft_(shards.draft()),
+        typed_(shards.typed()),
+        graph_(shards.graph()),
+        checkpoints_(checkpoints) {}
 
   // The pieces of one input of a node. `shape` is what the whole must have.
   std::vector<Port> cut(NodeId reader, size_t input, const ShardLayout& layout, const Shape& shape);
@@ -34,6 +38,8 @@ class ValueCutter {
   std::vector<Port> compute(NodeId node, const ShardLayout& layout, const Shape& shape);
 
   ShardGraph& shards_;
+  Draft& draft_;
+  const TypedGraph& typed_;
   const Graph& graph_;
   CheckpointSlicer& checkpoints_;
   std::map<std::pair<NodeId, const ShardLayout*>, Way> ways_;

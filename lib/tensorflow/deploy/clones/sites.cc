@@ -1,5 +1,3 @@
-#include "tensorflow/deploy/sites.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -7,7 +5,8 @@
 #include "base/disjoint_sets.h"
 #include "base/quantities.h"
 #include "graph/device_spec.h"
-#include "tensorflow/catalog/file_info.h"
+#include "tensorflow/deploy/clones/clones.h"
+#include "tensorflow/ops/ops.h"
 
 namespace graphplace::tf::deploy {
 namespace {
@@ -48,21 +47,20 @@ void keep_with_state(Draft& draft, const Graph& graph, const std::vector<NodeId>
       Draft::Node& slot = draft[input.node];
       const bool is_free =
           slot.colocated_with.empty() || slot.colocated_with == std::vector<NodeId>{input.node};
-      if (input.node != owner && is_variable_op(slot.op) && is_free) slot.colocated_with = {owner};
+      if (input.node != owner && graph.is_variable(input.node) && is_free)
+        slot.colocated_with = {owner};
     }
   }
 }
 
-bool names_a_device(std::string_view request) {
+// Empty unless it is for a GPU.
+DeviceSpec gpu_request(std::string_view request) {
   const auto device = DeviceSpec::parse(request);
-  return device && device->has(DeviceSpec::kType) && device->has(DeviceSpec::kIndex) &&
-         (*device)[DeviceSpec::kType] == DeviceSpec::kGpu;
+  return device && (*device)[DeviceSpec::kType] == DeviceSpec::kGpu ? *device : DeviceSpec();
 }
 
 void drop_gpu_request(Draft::Node& node) {
-  const auto device = DeviceSpec::parse(node.device);
-  if (device && device->has(DeviceSpec::kType) && (*device)[DeviceSpec::kType] == DeviceSpec::kGpu)
-    node.device = {};
+  if (!gpu_request(node.device).empty()) node.device = {};
   node.colocated_with.clear();
 }
 
@@ -99,7 +97,7 @@ void assign_sites(Draft& draft, const TypedGraph& typed, const Deployment& deplo
       origin.site = graph.is_variable(node) ? Site::variables : Site::host;
     } else if (!needs_cpu[groups.find(node)] && !is_summary_op(graph.op(node))) {
       origin.site = Site::clone;
-      if (deployment.clones > 1 && names_a_device(graph.device(node)))
+      if (deployment.clones > 1 && gpu_request(graph.device(node)).has(DeviceSpec::kIndex))
         pinned.nodes.emplace_back(graph.name(node));
     }
   }

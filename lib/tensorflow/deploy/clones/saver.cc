@@ -1,10 +1,8 @@
-#include "tensorflow/deploy/saver.h"
-
 #include <fmt/core.h>
 
 #include "base/wire.h"
 #include "tensorflow/catalog/attrs.h"
-#include "tensorflow/deploy/op_maker.h"
+#include "tensorflow/deploy/clones/clones.h"
 #include "tensorflow/formats/meta_graph.h"
 
 namespace graphplace::tf::deploy {
@@ -26,18 +24,15 @@ std::string slice_spec(const VariableDef::Slice& slice) {
   return spec;
 }
 
-SavedVariables global_variables(const Collections::Lists& lists, const Graph& graph) {
+SavedVariables global_variables(const Collections& collections, const Graph& graph) {
   SavedVariables saved;
-  const auto list = lists.find("variables");
-  if (list == lists.end() || list->second.holds_names) return saved;
-  for (const std::string& item : list->second.items) {
-    const std::optional<VariableDef> variable = VariableDef::decode(item);
-    const NodeId node = variable ? graph.find(TensorName::parse(variable->variable).node) : kNoNode;
+  for (const VariableDef& variable : collections.variables("variables")) {
+    const NodeId node = variable.node(graph);
     if (node == kNoNode || !graph.is_variable(node)) continue;
     saved.nodes.push_back(node);
-    saved.keys.emplace_back(variable->slice ? variable->slice->whole : graph.name(node));
-    saved.slices.push_back(variable->slice ? slice_spec(*variable->slice) : "");
-    saved.dtypes.push_back(graph.attr(node, "dtype").type().dtype);
+    saved.keys.emplace_back(variable.slice ? variable.slice->whole : graph.name(node));
+    saved.slices.push_back(variable.slice ? slice_spec(*variable.slice) : "");
+    saved.dtypes.push_back(declared_dtype(graph, node));
   }
   return saved;
 }
@@ -55,10 +50,9 @@ std::string add_saver(Draft& draft, const SavedVariables& saved) {
 
   std::vector<Port> to_save = arguments;
   std::vector<NodeId> assigns;
-  for (size_t i = 0; i < saved.nodes.size(); ++i) {
-    to_save.push_back(make.read(saved.nodes[i], saved.dtypes[i]));
-    assigns.push_back(
-        make.assign(saved.nodes[i], {restore, static_cast<int32_t>(i)}, saved.dtypes[i]));
+  for (int32_t slot = 0; const NodeId variable : saved.nodes) {
+    to_save.push_back(make.read(variable));
+    assigns.push_back(make.assign(variable, {restore, slot++}));
   }
   const NodeId save = make.op("SaveV2", std::move(to_save), dtypes).node;
   const Port saved_path = make.typed("Identity", DType::string, {path});
@@ -74,12 +68,12 @@ std::string add_saver(Draft& draft, const SavedVariables& saved) {
 }  // namespace
 
 void provide_saver(Draft& draft, const TypedGraph& typed) {
-  Collections& collections = draft.collections();
-  const SavedVariables saved = global_variables(collections.lists(), typed.graph());
+  Collections& collections = draft.collections;
+  const SavedVariables saved = global_variables(collections, typed.graph());
   if (saved.nodes.empty()) return;
-  if (collections.saver().empty()) collections.saver() = add_saver(draft, saved);
-  std::vector<std::string>& savers = collections.lists()["savers"].items;
-  if (savers.empty()) savers.push_back(collections.saver());
+  if (collections.saver.empty()) collections.saver = add_saver(draft, saved);
+  std::vector<std::string>& savers = collections.lists["savers"].items;
+  if (savers.empty()) savers.push_back(collections.saver);
 }
 
 }  // namespace graphplace::tf::deploy
