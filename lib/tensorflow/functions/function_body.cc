@@ -9,6 +9,7 @@
 #include "base/wire.h"
 #include "graph/graph_builder.h"
 #include "graphplace/error.h"
+#include "tensorflow/catalog/attrs.h"
 #include "tensorflow/catalog/file_info.h"
 
 namespace graphplace::tf::functions {

@@ -145,7 +145,6 @@ bool shifts_positions(const Operands& inputs) {
   const Graph& graph = inputs.shaped.graph();
   const std::string_view op = inputs.op;
   if (op == "Range") return inputs.values(0) != Values{0};
-
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (!inputs[i].is_positions) continue;
     if (is_one_of(op, "BitwiseAnd BitwiseXor Div FloorDiv FloorMod Maximum Minimum Mod Neg"))

@@ -100,7 +100,6 @@ Cloning find_pass(const Roles& roles, const BatchInputs& inputs) {
                   .reads_parts = std::vector<bool>(graph.size()),
                   .is_after_batch = graph.downstream(sources),
                   .layouts = std::vector<CloneLayout>(roles.typed.tensor_count())};
-
   for (const NodeId node : graph.order()) {
     if (!cloning.is_after_batch[node] || roles.optimizes[node] || roles.has_effect(node)) continue;
     bool reads_clone = roles.trains[node];

@@ -1,3 +1,4 @@
+#include "tensorflow/catalog/attrs.h"
 #include "tensorflow/deploy/clones/clones.h"
 
 namespace graphplace::tf::deploy {

@@ -65,8 +65,7 @@ class MirrorWriter {
 
  private:
   bool is_access(Port port) const {
-    const TensorType type = typed_.type(port);
-    return variable_of_[port.node] != kNoNode && (type.is_ref || type.dtype == DType::resource);
+    return variable_of_[port.node] != kNoNode && is_variable_type(typed_.type(port));
   }
   // Whether it is a mirrored variable, or a shared node that works on one.
   bool is_attached(NodeId node) const {
@@ -240,7 +239,6 @@ class MirrorWriter {
     std::vector<NodeId> syncs, averages;
     for (const NodeId variable : variables_) {
       const DType dtype = declared_dtype(graph_, variable);
-
       OpMaker sync = maker("sync_mirrors", variable);
       OpMaker average = maker("average_mirrors", variable);
       Port source;

@@ -40,6 +40,10 @@ bool is_lookup_op(std::string_view op);
 bool is_container_op(std::string_view op);
 bool is_floating(DType dtype);
 
+inline bool is_variable_type(TensorType declared) {
+  return declared.is_ref || declared.dtype == DType::resource;
+}
+
 // Of a variable's value.
 inline Shape declared_shape(const Graph& graph, NodeId variable) {
   return graph.attr(variable, "shape").shape();

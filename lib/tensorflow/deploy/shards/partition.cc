@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "tensorflow/catalog/catalog_graph.h"
+#include "tensorflow/deploy/clones/roles.h"
 #include "tensorflow/deploy/shards/shard_checkpoints.h"
 #include "tensorflow/deploy/shards/shard_rows.h"
 #include "tensorflow/deploy/shards/shard_values.h"

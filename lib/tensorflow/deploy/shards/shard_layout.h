@@ -44,10 +44,6 @@ void check_growth(const ShapedGraph& shaped, const std::vector<ShardLayout>& lay
 // Whether the op writes the variable that is its first input, in a way that has a form for shards.
 bool is_update(std::string_view op);
 
-inline bool is_variable_type(TensorType declared) {
-  return declared.is_ref || declared.dtype == DType::resource;
-}
-
 // The name under which other nodes may hold the same variable; empty if none can.
 std::string_view shared_name_of(const Graph& graph, NodeId variable);
 

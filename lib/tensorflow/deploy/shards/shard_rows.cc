@@ -37,30 +37,30 @@ RowRouter::RowRouter(ShardGraph& shards, NodeId node, size_t input, const Pieces
   const bool is_reshaped = flattens && shards.shaped().input_shape(node, input).rank() != 1;
   const Port numbers =
       is_reshaped ? make_.reshape(numbers_, given_type_, make_.integers({-1})) : numbers_;
-  route(make_.cast(numbers, given_type_, index_type_), index_type_);
+  route(make_.cast(numbers, given_type_, index_type_));
 }
 
 // The "div" strategy of tf.nn.embedding_lookup.
-void RowRouter::route(Port numbers, DType dtype) {
+void RowRouter::route(Port numbers) {
   const ShardLayout& layout = *table_.layout;
   const auto apply = [&](std::string_view op, Port a, Port b) {
-    return make_.typed(op, dtype, {a, b});
+    return make_.typed(op, index_type_, {a, b});
   };
   const Dim rows = layout.rows / layout.shards, longer_shards = layout.rows % layout.shards;
-  const Port size = make_.integer(rows, dtype);
+  const Port size = make_.integer(rows, index_type_);
   Port shard, local;
   if (longer_shards == 0) {
     shard = apply("FloorDiv", numbers, size);
     local = apply("FloorMod", numbers, size);
   } else {
-    const Port longer = make_.integer(longer_shards, dtype);
-    const Port if_longer = apply("FloorDiv", numbers, make_.integer(rows + 1, dtype));
+    const Port longer = make_.integer(longer_shards, index_type_);
+    const Port if_longer = apply("FloorDiv", numbers, make_.integer(rows + 1, index_type_));
     shard = apply("Maximum", if_longer, apply("FloorDiv", apply("Sub", numbers, longer), size));
     const Port rest = apply("Sub", numbers, apply("Mul", shard, size));
     local = apply("Sub", rest, apply("Minimum", shard, longer));
   }
-  shard_of_row_ = make_.cast(shard, dtype, DType::int32);
-  local_rows_ = partition(local, dtype);
+  shard_of_row_ = make_.cast(shard, index_type_, DType::int32);
+  local_rows_ = partition(local, index_type_);
 }
 
 std::vector<Port> RowRouter::partition(Port tensor, DType dtype) {

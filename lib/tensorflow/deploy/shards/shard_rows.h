@@ -21,7 +21,7 @@ class RowRouter {
   Port stitch(const std::vector<Port>& found);
 
  private:
-  void route(Port numbers, DType dtype);
+  void route(Port numbers);
   std::vector<Port> partition(Port tensor, DType dtype);
   Port shape_of_rows();
 
