@@ -1,11 +1,10 @@
-#include "tensorflow/placer/soft_warnings.h"
-
 #include <fmt/core.h>
 
 #include <map>
 #include <unordered_set>
 
 #include "analysis/placement/reasons.h"
+#include "tensorflow/placer/placer.h"
 
 namespace graphplace::tf {
 namespace {
