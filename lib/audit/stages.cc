@@ -10,7 +10,7 @@
 #include "base/files/input_file.h"
 #include "base/text.h"
 #include "tensorflow/catalog/file_info.h"
-#include "tensorflow/formats/locate.h"
+#include "tensorflow/formats/graph_file.h"
 
 namespace graphplace {
 

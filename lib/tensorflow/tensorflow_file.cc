@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "tensorflow/catalog/catalog_graph.h"
 #include "tensorflow/deploy/rewrite.h"
-#include "tensorflow/formats/checkpoint_files.h"
+#include "tensorflow/formats/model_folder.h"
 #include "tensorflow/functions/captures.h"
 #include "tensorflow/functions/lower.h"
 #include "tensorflow/inspect/inspect.h"

@@ -71,7 +71,7 @@ TEST_CASE("what a node has wrong is a finding") {
   CHECK_HAS(spell(Analysis("a* NoOp").typed.diagnostics().warnings), "invalid_name");
   CHECK(errors("v VariableV2 shape=[] \n b Neg v").empty());
   CHECK_HAS(refusal([] { Analysis graph("a Split num_split=4000000000"); }),
-            "no possible number of tensors");
+            "not a valid number of tensors");
 }
 
 }  // namespace

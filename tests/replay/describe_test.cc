@@ -52,7 +52,7 @@ TEST_CASE("products broadcast, and an Einsum is one") {
   CHECK(attention.converts_layout);
   CHECK(task(einsum("[9,10,4]", "abcd,dce->abe")).converts_layout);
   CHECK(task(einsum("[9,4]", "abcd,de->bace")).converts_layout);
-  CHECK(text(einsum("[9,4]", "abcd,de->e")) == "its equation is no matrix product");
+  CHECK(text(einsum("[9,4]", "abcd,de->e")) == "its equation is not a matmul");
 }
 
 TEST_CASE("operands line up as their op says") {

@@ -9,56 +9,27 @@ namespace graphplace::tf {
 namespace {
 
 using namespace attr_field;
+using namespace tensor_field;
 using wire::all_bytes;
 
 enum ShapeField : uint32_t { kDim = 2, kUnknownRank = 3, kDimSize = 1 };
-enum TensorField : uint32_t {
-  kDtype = 1,
-  kTensorShape = 2,
-  kContent = 4,
-  kFloatValues = 5,
-  kDoubleValues = 6,
-  kInt32Values = 7,
-  kStringValues = 8,
-  kInt64Values = 10,
-  kBoolValues = 11,
-};
 
-template <class Element, class Wide = int64_t>
-std::vector<Wide> unpacked(std::string_view content) {
-  std::vector<Wide> values;
+// Appends the numbers that `content` holds back to back.
+template <class Element, class Wide>
+void unpack(std::string_view content, std::vector<Wide>& values) {
   for (; content.size() >= sizeof(Element); content.remove_prefix(sizeof(Element))) {
     Element element;
     std::memcpy(&element, content.data(), sizeof element);
     values.push_back(element);
   }
+}
+
+// The last value written stands for all that follow it.
+template <class Number>
+std::vector<Number> filled_to(int64_t count, std::vector<Number> values) {
+  values.resize(count, values.empty() ? 0 : values.back());
   return values;
 }
-
-}  // namespace
-
-Shape decode_shape(std::string_view encoded) {
-  std::vector<Dim> dims;
-  for (const wire::Field& field : wire::Fields(encoded)) {
-    if (field.is_varint(kUnknownRank) && field.integer != 0) return {};
-    if (field.is_bytes(kDim)) {
-      dims.push_back(
-          std::max(static_cast<Dim>(wire::varint_field(field.bytes, kDimSize)), kUnknownDim));
-    }
-  }
-  return dims.size() > Shape::kMaxRank ? Shape() : Shape(std::move(dims));
-}
-
-std::string encode_shape(const Shape& shape) {
-  if (!shape.has_rank()) return wire::encode_varint(kUnknownRank, 1);
-  std::string encoded;
-  for (const Dim dim : shape.dims()) {
-    encoded += wire::encode_bytes(kDim, wire::encode_varint(kDimSize, dim));
-  }
-  return encoded;
-}
-
-namespace {
 
 class AttrValueCodec : public AttrCodec {
  public:
@@ -69,9 +40,7 @@ class AttrValueCodec : public AttrCodec {
   Encoded find(Encoded attrs, std::string_view name) const override {
     return find_attr(attrs, name).encoded();
   }
-  DType tensor_dtype(Encoded encoded) const override {
-    return TensorType::from_number(static_cast<int64_t>(wire::varint_field(encoded, kDtype))).dtype;
-  }
+  DType tensor_dtype(Encoded encoded) const override { return type_field(encoded, kDtype).dtype; }
   Shape tensor_shape(Encoded encoded) const override {
     return encoded.empty() ? Shape() : decode_shape(wire::bytes_field(encoded, kTensorShape));
   }
@@ -89,24 +58,21 @@ class AttrValueCodec : public AttrCodec {
     if (type != DType::int32 && type != DType::int64 && type != DType::boolean) return std::nullopt;
     if (!count || *count > limit) return std::nullopt;
 
-    if (const auto content = wire::bytes_field(encoded, kContent); !content.empty()) {
-      if (tensor_bytes(encoded) != static_cast<int64_t>(content.size())) return std::nullopt;
-      return type == DType::int32   ? unpacked<int32_t>(content)
-             : type == DType::int64 ? unpacked<int64_t>(content)
-                                    : unpacked<uint8_t>(content);
-    }
-    const uint32_t field = type == DType::int32   ? kInt32Values
-                           : type == DType::int64 ? kInt64Values
-                                                  : kBoolValues;
     std::vector<int64_t> values;
+    if (const auto content = wire::bytes_field(encoded, kContent); !content.empty()) {
+      if (tensor_bytes(encoded) != std::ssize(content)) return std::nullopt;
+      if (type == DType::int32) unpack<int32_t>(content, values);
+      if (type == DType::int64) unpack<int64_t>(content, values);
+      if (type == DType::boolean) unpack<uint8_t>(content, values);
+      return values;
+    }
+    const uint32_t field = type == DType::int32 ? kInts : type == DType::int64 ? kInt64s : kBools;
     wire::for_each_varint(encoded, field, [&](int64_t value) {
       values.push_back(type == DType::int32 ? static_cast<int32_t>(value) : value);
     });
-    // The last value written stands for all that follow it.
-    const int64_t last = values.empty() ? 0 : values.back();
-    values.resize(*count, last);
-    return values;
+    return filled_to(*count, std::move(values));
   }
+
   std::optional<std::vector<double>> tensor_reals(Encoded encoded, int64_t limit) const override {
     const bool is_single = tensor_dtype(encoded) == DType::float32;
     const auto count = tensor_shape(encoded).elements();
@@ -114,19 +80,14 @@ class AttrValueCodec : public AttrCodec {
       return std::nullopt;
     std::vector<double> values;
     for (const wire::Field& field : wire::Fields(encoded)) {
-      if (field.number != kContent && field.number != (is_single ? kFloatValues : kDoubleValues))
-        continue;
-      for (const double value : is_single ? unpacked<float, double>(field.bytes)
-                                          : unpacked<double, double>(field.bytes)) {
-        values.push_back(value);
-      }
+      if (field.number != kContent && field.number != (is_single ? kFloats : kDoubles)) continue;
+      is_single ? unpack<float>(field.bytes, values) : unpack<double>(field.bytes, values);
     }
-    const double last = values.empty() ? 0 : values.back();
-    values.resize(*count, last);
-    return values;
+    return filled_to(*count, std::move(values));
   }
+
   std::vector<std::string_view> tensor_strings(Encoded encoded) const override {
-    return all_bytes(encoded, kStringValues);
+    return all_bytes(encoded, kStrings);
   }
 
   bool is_list(Encoded encoded) const override {
@@ -141,9 +102,7 @@ class AttrValueCodec : public AttrCodec {
   std::string_view string(Encoded encoded) const override {
     return wire::bytes_field(encoded, kString);
   }
-  TensorType type(Encoded encoded) const override {
-    return TensorType::from_number(static_cast<int64_t>(wire::varint_field(encoded, kType)));
-  }
+  TensorType type(Encoded encoded) const override { return type_field(encoded, kType); }
   Shape shape(Encoded encoded) const override {
     const auto shapes = all_bytes(encoded, kShape);
     return shapes.empty() ? Shape() : decode_shape(shapes.back());
@@ -175,8 +134,7 @@ class AttrValueCodec : public AttrCodec {
   std::vector<float> floats(Encoded encoded) const override {
     std::vector<float> values;
     for (const wire::Field& field : wire::Fields(wire::bytes_field(encoded, kList))) {
-      if (field.number != kFloat) continue;
-      for (const float value : unpacked<float, float>(field.bytes)) values.push_back(value);
+      if (field.number == kFloat) unpack<float>(field.bytes, values);
     }
     return values;
   }
@@ -203,6 +161,27 @@ const AttrValueCodec kAttrValues;
 }  // namespace
 
 const AttrCodec& attr_codec() { return kAttrValues; }
+
+Shape decode_shape(std::string_view encoded) {
+  std::vector<Dim> dims;
+  for (const wire::Field& field : wire::Fields(encoded)) {
+    if (field.is_varint(kUnknownRank) && field.integer != 0) return {};
+    if (field.is_bytes(kDim)) {
+      dims.push_back(
+          std::max(static_cast<Dim>(wire::varint_field(field.bytes, kDimSize)), kUnknownDim));
+    }
+  }
+  return dims.size() > Shape::kMaxRank ? Shape() : Shape(std::move(dims));
+}
+
+std::string encode_shape(const Shape& shape) {
+  if (!shape.has_rank()) return wire::encode_varint(kUnknownRank, 1);
+  std::string encoded;
+  for (const Dim dim : shape.dims()) {
+    encoded += wire::encode_bytes(kDim, dim == 0 ? "" : wire::encode_varint(kDimSize, dim));
+  }
+  return encoded;
+}
 
 Attr find_attr(std::string_view message, std::string_view name, uint32_t map_field) {
   Attr last;

@@ -33,6 +33,13 @@ inline constexpr uint32_t kList = 1, kString = 2, kInteger = 3, kFloat = 4, kBoo
 inline constexpr uint32_t kFunctionInList = 9, kFunctionName = 1, kFunctionAttrs = 2;
 }  // namespace attr_field
 
+// The fields of TensorProto.
+namespace tensor_field {
+inline constexpr uint32_t kDtype = 1, kTensorShape = 2, kContent = 4, kFloats = 5, kDoubles = 6,
+                          kInts = 7, kStrings = 8, kInt64s = 10, kBools = 11, kHalves = 13,
+                          kUint32s = 16, kUint64s = 17;
+}  // namespace tensor_field
+
 const AttrCodec& attr_codec();
 // From an AttrValue.
 inline Attr as_attr(std::string_view encoded) { return {encoded, attr_codec()}; }
@@ -58,9 +65,25 @@ void for_each_attr(std::string_view attrs, Visit visit) {
   }
 }
 
-// The OpDef and the NodeDefs of a FunctionDef.
+// Parts of a NodeDef.
+inline std::string_view name_in(std::string_view node) {
+  return wire::bytes_field(node, node_field::kName);
+}
+inline std::string_view op_in(std::string_view node) {
+  return wire::bytes_field(node, node_field::kOp);
+}
+
+// A field of any message that holds a DataType.
+inline TensorType type_field(std::string_view message, uint32_t number) {
+  return TensorType::from_number(static_cast<int64_t>(wire::varint_field(message, number)));
+}
+
+// Parts of a FunctionDef: its OpDef, the name in that, and its NodeDefs.
 inline std::string_view function_signature(std::string_view function) {
   return wire::bytes_field(function, function_field::kSignature);
+}
+inline std::string_view name_in_signature(std::string_view function) {
+  return wire::bytes_field(function_signature(function), function_field::kSignatureName);
 }
 inline std::vector<std::string_view> function_nodes(std::string_view function) {
   return wire::all_bytes(function, function_field::kNode);

@@ -30,9 +30,7 @@ struct Release {
 constexpr std::array kReleases = {Release{"2.14", embedded::catalog_2_14},
                                   Release{"2.22", embedded::catalog_2_22}};
 
-int64_t any_integer(const JsonValue& value) {
-  return value.as_integer(std::numeric_limits<int64_t>::min(), std::numeric_limits<int64_t>::max());
-}
+int64_t any_integer(const JsonValue& value) { return value.as_integer(INT64_MIN, INT64_MAX); }
 
 std::string string_at(const JsonValue& object, std::string_view key) {
   const JsonValue* value = object.find(key);
@@ -122,16 +120,13 @@ KernelDef read_kernel(const JsonValue& entry) {
   }
   KernelDef kernel{.device = device.as_string(),
                    .label = string_at(entry, "label"),
+                   .priority = static_cast<int32_t>(integer_at(entry, "priority").value_or(0)),
                    .host = strings_at(entry, "host")};
-  if (const JsonValue* priority = entry.find("priority")) {
-    kernel.priority = static_cast<int32_t>(any_integer(*priority));
-  }
+
   if (const JsonValue* where = entry.find("where")) {
     for (const JsonValue& attr : where->members()) {
-      kernel.constraints.push_back({.attr = attr.key()});
-      for (const JsonValue& value : attr.items()) {
-        kernel.constraints.back().allowed.push_back(spell(value));
-      }
+      auto& allowed = kernel.constraints.emplace_back(KernelDef::Constraint{attr.key()}).allowed;
+      for (const JsonValue& value : attr.items()) allowed.push_back(spell(value));
     }
   }
   return kernel;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <map>
 #include <set>
 
 #include "base/quantities.h"
@@ -11,7 +12,6 @@
 #include "base/wire.h"
 #include "graph/device_spec.h"
 #include "graphplace/error.h"
-#include "tensorflow/catalog/node_checks.h"
 #include "tensorflow/catalog/unknown_ops.h"
 #include "tensorflow/ops/ops.h"
 
@@ -37,6 +37,29 @@ std::vector<std::string> deciding_attrs(const OpDef& op) {
   return {names.begin(), names.end()};
 }
 
+// For each attribute that keeps the node from the nearest kernels, the values that those take.
+std::map<std::string, std::set<std::string>> values_with_kernels(const CatalogGraph& typed,
+                                                                 NodeId node,
+                                                                 std::optional<int32_t> type) {
+  std::map<std::string, std::set<std::string>> values;
+  if (typed.definition(node) == nullptr) return values;
+  size_t fewest = SIZE_MAX;
+  for (const KernelDef& kernel : typed.definition(node)->kernels) {
+    if (type && kernel.device != type_name(*type) && kernel.device != "DEFAULT") continue;
+    if (kernel.label != typed.attr(node, kLabelAttr).string()) continue;
+    std::vector<KernelDef::Constraint> broken = kernel.constraints;
+    std::erase_if(broken, [&](const auto& constraint) {
+      return constraint.admits(typed.attr(node, constraint.attr));
+    });
+    if (broken.size() < fewest) values.clear();
+    fewest = std::min(fewest, broken.size());
+    if (broken.size() > fewest) continue;
+    for (const auto& constraint : broken)
+      values[constraint.attr].insert(constraint.allowed.begin(), constraint.allowed.end());
+  }
+  return values;
+}
+
 }  // namespace
 
 CatalogGraph::CatalogGraph(const Model& model, const Catalog& catalog)
@@ -52,7 +75,7 @@ CatalogGraph::CatalogGraph(const Model& model, const Catalog& catalog)
   resolve_signatures();
   number_tensors();
   diagnostics_ = check_nodes(*this);
-  warn_of_assumptions(catalog);
+  warn_of_assumptions();
 }
 
 const OpDef* CatalogGraph::definition(NodeId node) const {
@@ -66,8 +89,7 @@ Attr CatalogGraph::attr(NodeId node, std::string_view name) const {
 }
 
 bool CatalogGraph::is_deciding_attr(NodeId node, std::string_view name) const {
-  const std::vector<std::string>& names = ops_[graph().op_id(node)].deciding_attrs;
-  return std::ranges::find(names, name) != names.end();
+  return std::ranges::count(ops_[graph().op_id(node)].deciding_attrs, name) > 0;
 }
 
 const ArgDef& CatalogGraph::input_arg(NodeId node, size_t index) const {
@@ -78,8 +100,8 @@ const ArgDef& CatalogGraph::input_arg(NodeId node, size_t index) const {
 }
 
 std::string_view CatalogGraph::input_name(NodeId node, size_t index) const {
-  return index < declared_inputs(node).size() ? std::string_view(input_arg(node, index).name)
-                                              : std::string_view();
+  if (index >= declared_inputs(node).size()) return {};
+  return input_arg(node, index).name;
 }
 
 bool CatalogGraph::is_dataset(NodeId node) const {
@@ -127,17 +149,16 @@ bool CatalogGraph::is_on_host(NodeId node, Direction side, int32_t index) const 
 }
 
 std::string CatalogGraph::describe_kernel(NodeId node) const {
-  std::string attrs;
   std::set<std::string> names;
   if (const OpDef* op = definition(node)) names = constrained_attrs(*op);
   if (attr(node, kLabelAttr)) names.emplace(kLabelAttr);
+  if (names.empty()) return std::string(graph().op(node));
+  std::vector<std::string> attrs;
   for (const std::string& name : names) {
     const Attr value = attr(node, name);
-    attrs += fmt::format("{}{}{}", attrs.empty() ? "" : ", ", name,
-                         value ? "=" + listed(spell_values(value)) : " missing");
+    attrs.push_back(name + (value ? "=" + listed(spell_values(value)) : " missing"));
   }
-  return attrs.empty() ? std::string(graph().op(node))
-                       : fmt::format("{} ({})", graph().op(node), attrs);
+  return fmt::format("{} ({})", graph().op(node), joined(attrs));
 }
 
 void CatalogGraph::resolve_signatures() {
@@ -224,7 +245,7 @@ std::vector<TensorType> CatalogGraph::expand(NodeId node, const std::vector<ArgD
     const auto own = definition(node)->types(graph().attrs(node), arg);
     if (!own) {
       throw Error(model_.file,
-                  fmt::format("node '{}' has {}={}, which is no possible number of tensors",
+                  fmt::format("node '{}' has {}={}, which is not a valid number of tensors",
                               graph().name(node), arg.count_attr,
                               attr(node, arg.count_attr).integer().value_or(0)),
                   "correct that attribute");
@@ -249,16 +270,14 @@ const KernelDef* CatalogGraph::best_kernel(NodeId node, std::string_view device)
   return best;
 }
 
-void CatalogGraph::warn_of_assumptions(const Catalog& catalog) {
+void CatalogGraph::warn_of_assumptions() {
   std::vector<std::string> calls;
-  UnknownOps strangers;
+  UnknownOps unknown;
   for (NodeId node = 0; node < graph().size(); ++node) {
     if (is_call(node)) calls.emplace_back(graph().name(node));
-    if (is_assumed(node)) strangers[graph().op(node)].emplace_back(graph().name(node));
+    if (is_assumed(node)) unknown[graph().op(node)].emplace_back(graph().name(node));
   }
-  for (Diagnostic& warning : unknown_op_warnings(strangers, catalog)) {
-    diagnostics_.warnings.push_back(std::move(warning));
-  }
+  diagnostics_.append({.warnings = unknown_op_warnings(unknown, catalog_)});
   if (calls.empty()) return;
   diagnostics_.warnings.push_back(
       {"function_call", calls,
@@ -266,6 +285,32 @@ void CatalogGraph::warn_of_assumptions(const Catalog& catalog) {
            "TensorFlow places {} without inlining, such as '{}'; each is placed as one node",
            counted(static_cast<int64_t>(calls.size()), "call"), calls[0]),
        "none is needed to place it; docs/reference/placement.md says which calls stay whole"});
+}
+
+Lack CatalogGraph::missing_kernel(NodeId node, std::optional<int32_t> type) const {
+  const std::string where = type ? type_name(*type) : "CPU or GPU";
+  const auto values = values_with_kernels(*this, node, type);
+  if (values.empty()) {
+    const bool is_labelled = !attr(node, kLabelAttr).string().empty();
+    return {
+        "op_without_kernel",
+        fmt::format("{} has no {} kernel",
+                    is_labelled ? describe_kernel(node) : std::string(graph().op(node)), where)};
+  }
+  std::vector<std::string> choices;
+  for (const auto& [attr, allowed] : values)
+    choices.push_back(attr + "=" + joined({allowed.begin(), allowed.end()}, "|"));
+  return {"dtype_without_kernel", fmt::format("{} has no {} kernel", describe_kernel(node), where),
+          joined(choices, ", or ")};
+}
+
+std::vector<Port> inputs_named(const TypedGraph& typed, NodeId node, std::string_view glob) {
+  const auto inputs = typed.graph().data_inputs(node);
+  std::vector<Port> found;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (glob_matches(glob, typed.input_name(node, i))) found.push_back(inputs[i]);
+  }
+  return found;
 }
 
 }  // namespace graphplace::tf

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "base/diagnostic.h"
 #include "graph/typed_graph.h"
 #include "tensorflow/catalog/catalog.h"
 #include "tensorflow/catalog/file_info.h"
@@ -51,7 +52,7 @@ class CatalogGraph final : public TypedGraph {
   void add_signature(NodeId node);
   std::vector<TensorType> expand(NodeId node, const std::vector<ArgDef>& args) const;
   const KernelDef* best_kernel(NodeId node, std::string_view device) const;
-  void warn_of_assumptions(const Catalog& catalog);
+  void warn_of_assumptions();
 
   const Catalog& catalog_;
   bool keeps_identities_with_inputs_;
@@ -63,5 +64,12 @@ class CatalogGraph final : public TypedGraph {
 inline const CatalogGraph& with_catalog(const TypedGraph& typed) {
   return static_cast<const CatalogGraph&>(typed);
 }
+
+// Holds each node against its op: attributes, inputs, their types and the outputs that they name.
+// Nodes with the same fault share one entry.
+Diagnostics check_nodes(const CatalogGraph& typed);
+
+// The data inputs of the arguments whose names match.
+std::vector<Port> inputs_named(const TypedGraph& typed, NodeId node, std::string_view glob);
 
 }  // namespace graphplace::tf

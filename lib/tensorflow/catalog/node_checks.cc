@@ -1,4 +1,5 @@
-#include "tensorflow/catalog/node_checks.h"
+// Holds each node against its op.
+#include "tensorflow/catalog/catalog_graph.h"
 
 #include <fmt/core.h>
 
@@ -8,7 +9,6 @@
 
 #include "base/quantities.h"
 #include "base/text.h"
-#include "tensorflow/catalog/catalog_graph.h"
 
 namespace graphplace::tf {
 namespace {

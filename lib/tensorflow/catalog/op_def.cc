@@ -14,7 +14,7 @@ std::string string_field(std::string_view message, uint32_t number) {
 
 ArgDef decode_arg(std::string_view arg) {
   enum : uint32_t { kName = 1, kType = 3, kTypeAttr = 4, kCount = 5, kTypeList = 6, kIsRef = 16 };
-  const auto type = TensorType::from_number(static_cast<int64_t>(wire::varint_field(arg, kType)));
+  const auto type = type_field(arg, kType);
   return {.name = string_field(arg, kName),
           .type = type.dtype,
           .type_attr = string_field(arg, kTypeAttr),
@@ -40,10 +40,14 @@ bool KernelDef::Constraint::admits(const Attr& value) const {
 }
 
 const AttrDef* OpDef::find_attr(std::string_view name) const {
-  for (const AttrDef& each : attrs) {
-    if (each.name == name) return &each;
-  }
-  return nullptr;
+  const auto found = std::ranges::find(attrs, name, &AttrDef::name);
+  return found == attrs.end() ? nullptr : &*found;
+}
+
+std::vector<std::string_view> OpDef::attr_names() const {
+  std::vector<std::string_view> names(attrs.size());
+  std::ranges::transform(attrs, names.begin(), &AttrDef::name);
+  return names;
 }
 
 Attr OpDef::attr(std::string_view node_attrs, std::string_view name) const {
@@ -92,9 +96,7 @@ std::vector<std::string> spell_values(const Attr& attr) {
                         [&](int64_t number) { values.push_back(std::to_string(number)); });
   wire::for_each_varint(elements, attr_field::kBool,
                         [&](int64_t flag) { values.emplace_back(flag != 0 ? "true" : "false"); });
-  for (const wire::Field& field : wire::Fields(elements)) {
-    if (field.is_bytes(attr_field::kString)) values.emplace_back(field.bytes);
-  }
+  for (const auto text : wire::all_bytes(elements, attr_field::kString)) values.emplace_back(text);
   return values;
 }
 

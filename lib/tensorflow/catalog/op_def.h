@@ -59,9 +59,10 @@ struct OpDef {
   std::vector<std::string> host_data;
 
   const AttrDef* find_attr(std::string_view name) const;
+  std::vector<std::string_view> attr_names() const;
   // The node's attribute, or else the default.
   Attr attr(std::string_view node_attrs, std::string_view name) const;
-  // Nothing if the node's count is no possible number of tensors.
+  // Nothing if the node's count is not a valid number of tensors.
   std::optional<std::vector<TensorType>> types(std::string_view node_attrs,
                                                const ArgDef& arg) const;
 };

@@ -52,9 +52,8 @@ constexpr Package kPackages[] = {
 
 const Package* find_package(std::string_view op) {
   for (const Package& package : kPackages) {
-    const std::vector<std::string_view> globs = split(package.ops, ' ');
     const auto matches = [&](std::string_view glob) { return glob_matches(glob, op); };
-    if (std::ranges::any_of(globs, matches)) return &package;
+    if (std::ranges::any_of(split(package.ops, ' '), matches)) return &package;
   }
   return nullptr;
 }

@@ -1,10 +1,12 @@
 #include "tensorflow/formats/checkpoint_keys.h"
 
 #include <algorithm>
+#include <functional>
 #include <unordered_map>
 
 #include "base/text.h"
 #include "tensorflow/catalog/file_info.h"
+#include "tensorflow/ops/ops.h"
 
 namespace graphplace::tf {
 namespace {
@@ -23,16 +25,20 @@ class KeyFinder {
   explicit KeyFinder(const Model& model) : model_(model), graph_(model.graph) {
     for (NodeId node = 0; node < graph_.size(); ++node) {
       const std::string_view op = graph_.op(node);
-      if (is_variable_op(op)) variables_.push_back(node);
+      if (graph_.is_variable(node)) variables_.push_back(node);
       if (op == "Save" || op == "SaveSlices" || op == "SaveV2") saves_.push_back(node);
       if (op == "Restore" || op == "RestoreSlice" || op == "RestoreV2") restores_.push_back(node);
     }
-    put_main_saver_first(saves_);
+    put_main_saver_first();
   }
 
   std::vector<CheckpointEntry> of_variables() && {
     // The first key found counts, and a warm start has another model's.
-    for (const NodeId node : saves_) read_save(node);
+    for (const NodeId save : saves_) {
+      const std::vector<Key> keys = keys_of(save);
+      for (size_t i = 0; const Port& tensor : saved_tensors(save, keys.size()))
+        note(tensor, keys[i++]);
+    }
     for (const NodeId node : restores_) read_restore(node);
     std::vector<CheckpointEntry> entries;
     entries.reserve(variables_.size());
@@ -51,12 +57,11 @@ class KeyFinder {
     std::unordered_map<NodeId, NodeId> saver_of;
     for (const NodeId save : saves_) {
       const std::vector<Key> keys = keys_of(save);
-      const auto inputs = graph_.data_inputs(save);
+      const auto tensors = saved_tensors(save, keys.size());
       const std::vector<TensorType> types =
           graph_.attr(save, graph_.op(save) == "SaveV2" ? "dtypes" : "T").types();
-      for (size_t i = 0, first = first_saved(save); i < keys.size() && first + i < inputs.size();
-           ++i) {
-        const Port exported = graph_.behind_identities(inputs[first + i]);
+      for (size_t i = 0; i < tensors.size(); ++i) {
+        const Port exported = graph_.behind_identities(tensors[i]);
         const NodeId resource = exported_resource(exported.node);
         if (resource == kNoNode || saver_of.try_emplace(resource, save).first->second != save)
           continue;
@@ -76,14 +81,13 @@ class KeyFinder {
   };
 
   // The one that the MetaGraph names, and else the largest.
-  void put_main_saver_first(std::vector<NodeId>& saves) const {
-    if (saves.size() < 2) return;
+  void put_main_saver_first() {
+    if (saves_.size() < 2) return;
     std::vector<bool> is_named(graph_.size());
     if (model_.save != kNoNode) is_named = graph_.upstream({model_.save});
-    const auto rank = [&](NodeId node) {
-      return std::pair(static_cast<bool>(is_named[node]), graph_.data_inputs(node).size());
-    };
-    std::ranges::stable_sort(saves, [&](NodeId a, NodeId b) { return rank(a) > rank(b); });
+    std::ranges::stable_sort(saves_, std::greater(), [&](NodeId node) {
+      return std::pair<bool, size_t>(is_named[node], graph_.data_inputs(node).size());
+    });
   }
 
   std::vector<std::string_view> strings_of(NodeId node, size_t input) const {
@@ -109,23 +113,21 @@ class KeyFinder {
     if (graph_.is_variable(node)) keys_.try_emplace(node, key);
   }
 
-  size_t first_saved(NodeId save) const { return graph_.op(save) == "Save" ? 2 : 3; }
+  // Those that have a key, in the order of the keys.
+  std::span<const Port> saved_tensors(NodeId save, size_t keys) const {
+    auto inputs = graph_.data_inputs(save);
+    inputs = inputs.subspan(std::min<size_t>(graph_.op(save) == "Save" ? 2 : 3, inputs.size()));
+    return inputs.first(std::min(keys, inputs.size()));
+  }
 
   // The resource whose state the node gives, unless that is a variable.
   NodeId exported_resource(NodeId node) const {
     const std::string_view op = graph_.op(node);
-    const bool exports = op.find("Export") != op.npos || op.find("Serialize") != op.npos ||
-                         op.ends_with("GetBucketBoundaries");
+    const bool exports =
+        mentions(op, "Export") || mentions(op, "Serialize") || op.ends_with("GetBucketBoundaries");
     if (!exports || graph_.data_inputs(node).empty()) return kNoNode;
     const NodeId resource = graph_.behind_identities(graph_.data_inputs(node)[0]).node;
     return graph_.is_variable(resource) ? kNoNode : resource;
-  }
-
-  void read_save(NodeId save) {
-    const std::vector<Key> keys = keys_of(save);
-    const auto inputs = graph_.data_inputs(save);
-    for (size_t i = 0, first = first_saved(save); i < keys.size() && first + i < inputs.size(); ++i)
-      note(inputs[first + i], keys[i]);
   }
 
   void read_restore(NodeId restore) {
@@ -137,10 +139,9 @@ class KeyFinder {
     while (!pending.empty()) {
       const auto [use, key] = pending.back();
       pending.pop_back();
-      const std::string_view op = graph_.op(use.consumer);
-      if (use.input == 1 && (op == "Assign" || op == "AssignVariableOp"))
-        note(graph_.data_inputs(use.consumer)[0], key);
-      if (use.input != 0 || op != "Identity") continue;
+      const Role role = graph_.role(use.consumer);
+      if (use.input == 1 && role == Role::assign) note(graph_.data_inputs(use.consumer)[0], key);
+      if (use.input != 0 || role != Role::identity) continue;
       for (const Use& next : graph_.uses(use.consumer)) pending.emplace_back(next, key);
     }
   }

@@ -9,7 +9,6 @@
 
 #include "base/wire.h"
 #include "graphplace/error.h"
-#include "tensorflow/formats/trace.h"
 
 namespace graphplace::tf {
 namespace {
@@ -87,10 +86,8 @@ struct Search {
 Search search(std::string_view content) {
   Search found{.unread = content};
   while (const auto record = take_record(found.unread)) {
-    if (const LoggedGraph graph = graph_in(*record); !graph.encoded.empty()) {
-      found.graph = graph;
-      found.record = *record;
-    }
+    if (const LoggedGraph graph = graph_in(*record); !graph.encoded.empty())
+      found = {graph, *record, found.unread};
   }
   return found;
 }

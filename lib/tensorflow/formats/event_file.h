@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "tensorflow/formats/format.h"
 
@@ -23,5 +24,16 @@ LoggedGraph find_logged_graph(std::string_view content, const std::string& file)
 std::string_view find_logged_run(std::string_view content);
 
 bool holds_a_graph(std::string_view content);
+
+// What tf.summary.trace_export logs is a RunMetadata with each function that ran.
+struct TracedGraph {
+  std::string encoded;              // A GraphDef; empty if only single ops ran.
+  std::vector<std::string> scopes;  // Those of the functions after the largest.
+};
+
+// All the functions as one graph, in which they share their variables. Throws Damaged.
+TracedGraph join_traced_functions(std::string_view run_metadata);
+
+bool has_traced_functions(std::string_view run_metadata);
 
 }  // namespace graphplace::tf

@@ -1,4 +1,5 @@
-#include "tensorflow/formats/foreign_formats.h"
+// Files that people mistake for a graph.
+#include "tensorflow/formats/format.h"
 
 #include <algorithm>
 #include <filesystem>
@@ -7,7 +8,6 @@
 #include "base/text.h"
 #include "base/wire.h"
 #include "graphplace/error.h"
-#include "tensorflow/formats/format.h"
 
 namespace graphplace::tf {
 namespace {

@@ -14,7 +14,6 @@
 #include "graphplace/error.h"
 #include "tensorflow/catalog/attrs.h"
 #include "tensorflow/formats/encodings/transcode.h"
-#include "tensorflow/formats/foreign_formats.h"
 
 namespace graphplace::tf {
 namespace {

@@ -11,13 +11,10 @@
 #include "graph/device_spec.h"
 #include "graph/graph_builder.h"
 #include "tensorflow/catalog/file_info.h"
-#include "tensorflow/formats/encodings/implied_attrs.h"
-#include "tensorflow/formats/encodings/json_graph.h"
+#include "tensorflow/formats/encodings/json.h"
 #include "tensorflow/formats/encodings/transcode.h"
 #include "tensorflow/formats/event_file.h"
-#include "tensorflow/formats/locate.h"
 #include "tensorflow/formats/meta_graph.h"
-#include "tensorflow/formats/trace.h"
 
 namespace graphplace::tf {
 namespace {
@@ -58,23 +55,25 @@ void warn_if_too_large(GraphFile& file) {
        .fix = "keep the weights in variables and a checkpoint, and not in constants"});
 }
 
-std::vector<wire::Field> inner_containers(std::string_view message) {
+std::vector<wire::Field> inner_containers(const GraphFile& file, std::string_view message) {
   std::vector<wire::Field> found;
   for (const wire::Field& field : wire::Fields(message)) {
     if (field.is_bytes(kInnerContainerField)) found.push_back(field);
   }
-  return found;
+  if (!found.empty()) return found;
+  throw Error(file.model.file,
+              fmt::format("this {} holds no graph", container_name(file.format.container)),
+              "export it again; it may be truncated");
 }
 
 // As TensorFlow's loader chooses: the tags must be the same set.
-wire::Field choose_meta_graph(GraphFile& file, const std::vector<wire::Field>& choices,
+wire::Field choose_meta_graph(GraphFile& file,
                               const std::optional<std::vector<std::string>>& tags) {
+  const std::vector<wire::Field> choices = inner_containers(file, file.encoded.view());
   std::vector<std::string> sets;
   sets.reserve(choices.size());
   for (const wire::Field& choice : choices) sets.push_back(tag_set(tags_of(choice.bytes)));
-  std::string offer;
-  for (const std::string& set : sets)
-    offer += fmt::format("{}--tags {}", offer.empty() ? "pass " : " or ", set);
+  const std::string offer = "pass --tags " + joined(sets, " or --tags ");
   if (tags) {
     const auto found = std::ranges::find(sets, tag_set({tags->begin(), tags->end()}));
     if (found != sets.end()) return choices[found - sets.begin()];
@@ -98,23 +97,13 @@ void find_graph_def(GraphFile& file, const std::optional<std::vector<std::string
   if (tags && file.format.container != Container::saved_model) {
     file.diagnostics.warnings.push_back(
         {.code = "tags_unused",
-         .message = "--tags chooses among a SavedModel's MetaGraphs, and this is no SavedModel",
+         .message = "--tags chooses among a SavedModel's MetaGraphs, and this is not a SavedModel",
          .fix = "drop --tags"});
   }
   if (file.format.container == Container::graph_def) return;
-  const auto enter = [&](std::string_view message) {
-    std::vector<wire::Field> inner = inner_containers(message);
-    if (inner.empty()) {
-      throw Error(file.model.file,
-                  fmt::format("this {} holds no graph", container_name(file.format.container)),
-                  "export it again; it may be truncated");
-    }
-    return inner;
-  };
-  if (file.format.container == Container::saved_model) {
-    file.nesting.push_back(choose_meta_graph(file, enter(file.encoded.view()), tags));
-  }
-  file.nesting.push_back(enter(file.meta_graph()).back());
+  if (file.format.container == Container::saved_model)
+    file.nesting.push_back(choose_meta_graph(file, tags));
+  file.nesting.push_back(inner_containers(file, file.meta_graph()).back());
 }
 
 // `inputs` is only there to be used again.
@@ -151,11 +140,8 @@ void read_graph_def(GraphFile& file, size_t nodes) {
       info(file.model).producer =
           static_cast<int64_t>(wire::varint_field(field.bytes, kProducerField));
     } else if (field.is_bytes(kLibraryField)) {
-      for (const auto function : wire::all_bytes(field.bytes, function_field::kFunction)) {
-        file.model.functions.add(
-            wire::bytes_field(function_signature(function), function_field::kSignatureName),
-            function);
-      }
+      for (const auto function : wire::all_bytes(field.bytes, function_field::kFunction))
+        file.model.functions.add(name_in_signature(function), function);
     }
   }
   if (count == 0) throw Error(file.model.file, "the graph has no nodes", "export it again");
@@ -230,9 +216,8 @@ void respell_devices(const Graph& graph, std::map<NodeId, NodeEdit>& edits) {
 }
 
 void read_json(GraphFile& file, const Bytes& text, const ReadOptions& options) {
-  const std::optional<Catalog> newest =
-      options.catalog == nullptr ? std::optional(Catalog::shipped("")) : std::nullopt;
-  const Catalog& catalog = newest ? *newest : *options.catalog;
+  const Catalog newest = Catalog::shipped("");
+  const Catalog& catalog = options.catalog != nullptr ? *options.catalog : newest;
   JsonGraph json = read_json_graph(text.view(), file.model.file, catalog);
   file.format = {json.container, Encoding::json};
   if (json.tfjs_meta_graph) file.tfjs = {text, Bytes(std::move(*json.tfjs_meta_graph))};
@@ -305,8 +290,9 @@ GraphFile parse_graph_file(Bytes content, const std::string& file, const ReadOpt
   }
   GraphFile result;
   result.model.file = file;
-  if (is_record_file(content.view())) {
-    const LoggedGraph logged = find_logged_graph(content.view(), file);
+  const std::string_view view = content.view();
+  if (is_record_file(view)) {
+    const LoggedGraph logged = find_logged_graph(view, file);
     result.format.container = logged.container;
     result.is_event_file = true;
     if (logged.is_trace) {
@@ -314,16 +300,9 @@ GraphFile parse_graph_file(Bytes content, const std::string& file, const ReadOpt
     } else {
       read_container(result, content.narrowed(logged.encoded), options);
     }
-    return result;
-  }
-
-  const std::string_view view = content.view();
-  if (is_json_object(view)) {
+  } else if (is_json_object(view)) {
     read_json(result, content, options);
-    return result;
-  }
-  result.format = recognise(view, file);
-  if (result.format.encoding == Encoding::text) {
+  } else if (result.format = recognise(view, file); result.format.encoding == Encoding::text) {
     TextMessage text = read_text_message(view, message_type(result.format.container), file);
     read_container(result, Bytes(std::move(text.encoded)), options);
     result.diagnostics.append({.warnings = std::move(text.warnings)});

@@ -59,4 +59,8 @@ struct ReadOptions {
 // `file` is for messages. Throws Error.
 GraphFile parse_graph_file(Bytes content, const std::string& file, const ReadOptions& options = {});
 
+// The file that holds the graph: `path` itself, the .meta of a checkpoint's prefix, or the one in
+// a SavedModel's, checkpoint's, TensorBoard run's or TensorFlow.js model's folder. Throws Error.
+std::string locate_graph(const std::string& path);
+
 }  // namespace graphplace::tf

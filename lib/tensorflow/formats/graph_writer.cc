@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "tensorflow/catalog/file_info.h"
-#include "tensorflow/formats/encodings/json_graph.h"
+#include "tensorflow/formats/encodings/json.h"
 #include "tensorflow/formats/encodings/transcode.h"
 
 namespace graphplace::tf {

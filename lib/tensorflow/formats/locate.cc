@@ -1,10 +1,12 @@
-#include "tensorflow/formats/locate.h"
+// Finds the graph in a folder.
+#include "tensorflow/formats/graph_file.h"
 
 #include <fmt/core.h>
 #include <google/protobuf/io/tokenizer.h>
 
 #include <algorithm>
 #include <filesystem>
+#include <functional>
 #include <vector>
 
 #include "base/files/input_file.h"
@@ -67,10 +69,7 @@ class Folder {
     if (error)
       throw Error(path, "cannot be read (" + error.message() + ")",
                   "name a folder that you may read");
-    for (auto* names : {&files_, &folders_}) {
-      std::sort(names->begin(), names->end(),
-                [](auto& a, auto& b) { return padded(a) > padded(b); });
-    }
+    for (auto* names : {&files_, &folders_}) std::ranges::sort(*names, std::greater(), padded);
   }
 
   std::string graph() const {

@@ -34,20 +34,24 @@ std::string_view variable_name(std::string_view element) {
   }
 }
 
+std::vector<std::string_view> list_in(std::string_view collection, uint32_t kind) {
+  return wire::all_bytes(wire::bytes_field(collection, kind), kElement);
+}
+
+void add_if_present(const Graph& graph, std::string_view name, std::vector<NodeId>& nodes) {
+  if (const NodeId node = find_port(graph, name).node; node != kNoNode) nodes.push_back(node);
+}
+
 std::vector<NodeId> read_collection(const Graph& graph, std::string_view collection) {
   std::vector<NodeId> nodes;
-  for (const uint32_t kind : {kNodeList, kBytesList}) {
-    for (const wire::Field& element : wire::Fields(wire::bytes_field(collection, kind))) {
-      if (!element.is_bytes(kElement)) continue;
-      const auto name = kind == kNodeList ? element.bytes : variable_name(element.bytes);
-      if (const NodeId node = find_port(graph, name).node; node != kNoNode) nodes.push_back(node);
-    }
-  }
+  for (const auto name : list_in(collection, kNodeList)) add_if_present(graph, name, nodes);
+  for (const auto variable : list_in(collection, kBytesList))
+    add_if_present(graph, variable_name(variable), nodes);
   return nodes;
 }
 
 void note_slices(std::string_view collection, Model& model) {
-  for (const auto element : wire::all_bytes(wire::bytes_field(collection, kBytesList), kElement)) {
+  for (const auto element : list_in(collection, kBytesList)) {
     const std::string_view name = variable_name(element);
     const std::string_view slice = name.empty() ? "" : wire::bytes_field(element, kSlice);
     if (slice.empty()) continue;
@@ -61,12 +65,10 @@ void note_slices(std::string_view collection, Model& model) {
 
 void note_queue_runners(std::string_view collection, Model& model) {
   constexpr uint32_t kEnqueueOp = 2;
-  for (const auto runner : wire::all_bytes(wire::bytes_field(collection, kBytesList), kElement)) {
+  for (const auto runner : list_in(collection, kBytesList)) {
     if (variable_name(runner).empty()) continue;
-    for (const std::string_view name : wire::all_bytes(runner, kEnqueueOp)) {
-      const NodeId node = find_port(model.graph, name).node;
-      if (node != kNoNode) model.queue_runner_ops.push_back(node);
-    }
+    for (const std::string_view name : wire::all_bytes(runner, kEnqueueOp))
+      add_if_present(model.graph, name, model.queue_runner_ops);
   }
 }
 

@@ -1,15 +1,47 @@
 #include "tensorflow/formats/model_folder.h"
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
 
 namespace graphplace::tf {
 namespace fs = std::filesystem;
 namespace {
 
+constexpr std::array kSavedModelFolders = {"variables", "assets", "assets.extra", "debug"};
+
+// All that belongs to the SavedModel in this folder, but its graph and fingerprint.
+std::vector<CheckpointFile> saved_model_parts(const fs::path& folder) {
+  std::vector<CheckpointFile> files;
+  std::error_code missing;
+  for (const char* part : kSavedModelFolders) {
+    for (const auto& entry : fs::recursive_directory_iterator(
+             folder / part, fs::directory_options::follow_directory_symlink, missing)) {
+      if (entry.is_regular_file()) {
+        files.push_back({entry.path(), entry.path().lexically_relative(folder)});
+      }
+    }
+  }
+  // Keras rebuilds its layers from it.
+  const fs::path layers = "keras_metadata.pb";
+  if (fs::is_regular_file(folder / layers, missing)) files.push_back({folder / layers, layers});
+  return files;
+}
+
+// The .index and .data files under `prefix` in this folder.
+std::vector<CheckpointFile> checkpoint_parts(const fs::path& folder, const std::string& prefix) {
+  std::vector<CheckpointFile> files;
+  std::error_code missing;
+  for (const auto& entry : fs::directory_iterator(folder, missing)) {
+    const std::string name = entry.path().filename();
+    if (name == prefix + ".index" || name.starts_with(prefix + ".data-"))
+      files.push_back({entry.path(), "placed" + name.substr(prefix.size())});
+  }
+  return files;
+}
+
 const CheckpointFile* find_part(const std::vector<CheckpointFile>& parts, const std::string& name) {
-  const auto found =
-      std::ranges::find_if(parts, [&](const CheckpointFile& part) { return part.name == name; });
+  const auto found = std::ranges::find(parts, name, &CheckpointFile::name);
   return found == parts.end() ? nullptr : &*found;
 }
 
@@ -18,6 +50,24 @@ bool is_copy_of(const std::string& path, const CheckpointFile* part) {
 }
 
 }  // namespace
+
+std::string placed_graph_name(Container container, Encoding encoding) {
+  const std::string stem = container == Container::saved_model  ? "saved_model"
+                           : container == Container::meta_graph ? "placed.meta"
+                                                                : "placed";
+  if (encoding == Encoding::json) return stem + ".json";
+  if (encoding == Encoding::text) return stem + ".pbtxt";
+  return container == Container::meta_graph ? stem : stem + ".pb";
+}
+
+std::vector<CheckpointFile> checkpoint_files(const GraphFile& file) {
+  if (file.model.file == kStandardInput || file.format.container == Container::graph_def) return {};
+  const fs::path graph = fs::absolute(file.model.file);
+  if (file.format.container == Container::saved_model)
+    return saved_model_parts(graph.parent_path());
+  const std::string name = graph.filename();
+  return checkpoint_parts(graph.parent_path(), name.substr(0, name.rfind(".meta")));
+}
 
 ModelFolder::ModelFolder(const GraphFile& file, Encoding encoding, bool with_weights,
                          OutputFolder& folder,
@@ -52,9 +102,9 @@ bool ModelFolder::input_has_folder(const char* name) const {
 
 bool ModelFolder::has_earlier_graph() const {
   return std::ranges::any_of(kEncodings, [&](Encoding encoding) {
+    const std::string name = placed_graph_name(file_.format.container, encoding);
     std::error_code missing;
-    return fs::exists(folder_.path_of(placed_graph_name(file_.format.container, encoding)),
-                      missing);
+    return fs::exists(folder_.path_of(name), missing);
   });
 }
 

@@ -5,12 +5,24 @@
 #include <vector>
 
 #include "base/files/output_file.h"
-#include "tensorflow/formats/checkpoint_files.h"
+#include "tensorflow/formats/graph_file.h"
 
 namespace graphplace::tf {
 
 // A fingerprint is a hash of the graph that lay beside it.
 inline constexpr const char* kFingerprintFile = "fingerprint.pb";
+
+struct CheckpointFile {
+  std::string source;
+  std::string name;  // Relative to the folder of the placed graph.
+};
+
+// What TensorFlow expects the placed graph to be called: "placed.pb", "placed.meta" or
+// "saved_model.pb", with another ending for text and JSON.
+std::string placed_graph_name(Container container, Encoding encoding);
+
+// The weights and assets that lie beside the graph, named so that they go with the placed graph.
+std::vector<CheckpointFile> checkpoint_files(const GraphFile& file);
 
 // How a model goes into a folder that may hold another. That one is replaced whole, or not at all.
 class ModelFolder {

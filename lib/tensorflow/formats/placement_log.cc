@@ -79,14 +79,14 @@ bool is_eager(const std::vector<Line>& lines, size_t index) {
 
 std::optional<PlacementSnapshot> snapshot_of_log(std::string_view text, const std::string& file) {
   if (text.find("/job:") == std::string_view::npos) return std::nullopt;
-  PlacementSnapshot side(PlacementSnapshot::Kind::log, file, framework());
+  PlacementSnapshot snapshot(PlacementSnapshot::Kind::log, file, framework());
   std::vector<Line> lines;
   const std::string log = plain_lines(text);
   for (const std::string_view each : split(log, '\n')) {
     // "Device mapping:" lists each GPU, even one that gets no node.
     if (const size_t arrow = each.find(" -> device: "); arrow != std::string_view::npos) {
       const auto device = parse_whole_device(last_word(each.substr(0, arrow)));
-      if (device && (*device)[DeviceSpec::kType] == DeviceSpec::kGpu) side.add_device(*device);
+      if (device && (*device)[DeviceSpec::kType] == DeviceSpec::kGpu) snapshot.add_device(*device);
     } else if (const auto line = parse_line(each)) {
       // Each goes to both standard output and standard error.
       if (lines.empty() || lines.back().name != line->name) lines.push_back(*line);
@@ -96,20 +96,21 @@ std::optional<PlacementSnapshot> snapshot_of_log(std::string_view text, const st
       std::ranges::any_of(lines, [](const Line& line) { return !line.op.empty(); });
   for (size_t index = 0; index < lines.size(); ++index) {
     const Line& line = lines[index];
-    if (line.op.ends_with("Arg") && is_function_boundary(line)) side.arguments.emplace(line.name);
+    if (line.op.ends_with("Arg") && is_function_boundary(line))
+      snapshot.arguments.emplace(line.name);
     if ((names_ops && line.op.empty()) || is_function_boundary(line) || is_eager(lines, index))
       continue;
     // Nodes are printed again whenever the graph grows.
-    if (side.names.find(line.name) != kNoNode) continue;
-    PlacementSnapshot::Node& node = *side.add_node(side.keep(line.name), line.op);
-    node.device = side.add_device(line.device);
+    if (snapshot.names.find(line.name) != kNoNode) continue;
+    PlacementSnapshot::Node& node = *snapshot.add_node(snapshot.keep(line.name), line.op);
+    node.device = snapshot.add_device(line.device);
     const std::string plain = diff::unnumbered(line.name);
     node.is_helper = plain.ends_with("/_") || line.name.starts_with("FakeSink");
     node.is_inlined = node.is_helper || plain != line.name;
   }
-  if (side.size() == 0) return std::nullopt;
-  side.list_variables_by_op();
-  return side;
+  if (snapshot.size() == 0) return std::nullopt;
+  snapshot.list_variables_by_op();
+  return snapshot;
 }
 
 }  // namespace graphplace::tf

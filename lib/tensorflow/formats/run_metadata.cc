@@ -8,7 +8,7 @@
 #include "base/wire.h"
 #include "graph/device_spec.h"
 #include "graphplace/error.h"
-#include "tensorflow/formats/encodings/json_reader.h"
+#include "tensorflow/formats/encodings/json.h"
 #include "tensorflow/formats/encodings/transcode.h"
 #include "tensorflow/formats/event_file.h"
 

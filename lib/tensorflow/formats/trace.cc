@@ -1,8 +1,10 @@
-#include "tensorflow/formats/trace.h"
+// Joins the functions of a trace into one graph.
+#include "tensorflow/formats/event_file.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <set>
 
@@ -17,11 +19,6 @@ namespace graphplace::tf {
 namespace {
 
 enum TraceField : uint32_t { kFunctionGraphs = 4, kBeforeOptimization = 2, kOptimized = 3 };
-
-std::string_view name_in(std::string_view node) {
-  return wire::bytes_field(node, node_field::kName);
-}
-std::string_view op_in(std::string_view node) { return wire::bytes_field(node, node_field::kOp); }
 
 // TensorFlow runs an eager op as a function of that op alone, and names the node after it.
 bool is_single_op(std::string_view graph) {
@@ -137,8 +134,7 @@ class TraceJoiner {
   void add_library(std::string_view library) {
     std::string added;
     for (const auto function : wire::all_bytes(library, function_field::kFunction)) {
-      if (functions_.insert(name_in(wire::bytes_field(function, function_field::kSignature)))
-              .second)
+      if (functions_.insert(name_in_signature(function)).second)
         added += wire::encode_bytes(function_field::kFunction, function);
     }
     joined_.encoded += wire::encode_bytes(kLibraryField, added);
@@ -155,9 +151,8 @@ class TraceJoiner {
 
 TracedGraph join_traced_functions(std::string_view run_metadata) {
   std::vector<std::string_view> functions = wire::all_bytes(run_metadata, kFunctionGraphs);
-  std::ranges::stable_sort(functions, [](std::string_view a, std::string_view b) {
-    return wire::bytes_field(a, kBeforeOptimization).size() >
-           wire::bytes_field(b, kBeforeOptimization).size();
+  std::ranges::stable_sort(functions, std::greater(), [](std::string_view function) {
+    return wire::bytes_field(function, kBeforeOptimization).size();
   });
   TraceJoiner joiner;
   for (const std::string_view function : functions) joiner.add(function);

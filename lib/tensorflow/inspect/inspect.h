@@ -14,9 +14,6 @@ namespace graphplace::tf {
 
 MetaGraphSummary summarise_meta_graph(std::string_view meta_graph);
 
-// From a SavedObjectGraph.
-std::vector<MetaGraphSummary::Function> concrete_functions(std::string_view objects);
-
 Inventory take_inventory(const GraphFile& file, const Catalog& catalog);
 
 }  // namespace graphplace::tf

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
 #include <map>
 
 #include "base/quantities.h"
@@ -43,15 +44,14 @@ class InventoryTaker {
     for (NodeId node = 0; node < graph_.size(); ++node) {
       visit("", graph_.name(node), file_.model.graph.op(node), graph_.device(node),
             graph_.attrs(node));
-      if (graph_.is_variable(node) || graph_.op(node).starts_with("Placeholder")) list_tensor(node);
+      if (graph_.is_variable(node) || graph_.record(node).can_be_fed()) list_tensor(node);
       result_.control_edges +=
           static_cast<int64_t>(graph_.inputs(node).size() - graph_.data_inputs(node).size());
     }
     for (FunctionId function = 0; function < model_.functions.size(); ++function) {
       for (const std::string_view node : function_nodes(model_.functions.definition(function))) {
         ++result_.function_nodes;
-        visit(model_.functions.name(function), wire::bytes_field(node, node_field::kName),
-              wire::bytes_field(node, node_field::kOp),
+        visit(model_.functions.name(function), name_in(node), op_in(node),
               wire::bytes_field(node, node_field::kDevice), node);
       }
     }
@@ -107,8 +107,7 @@ class InventoryTaker {
   void rank() {
     constexpr size_t kConstantsListed = 10;
     std::vector<Inventory::Tensor>& constants = result_.largest_constants;
-    std::ranges::stable_sort(constants,
-                             [](const auto& a, const auto& b) { return a.bytes > b.bytes; });
+    std::ranges::stable_sort(constants, std::greater(), &Inventory::Tensor::bytes);
     constants.resize(std::min(constants.size(), kConstantsListed));
     for (const auto& entry : ops_) result_.ops.push_back(entry.second);
     std::ranges::stable_sort(result_.ops, [](const auto& a, const auto& b) {

@@ -1,7 +1,11 @@
+#include <fmt/core.h>
+
 #include "tensorflow/inspect/inspect.h"
 
 #include <algorithm>
 #include <array>
+#include <cstring>
+#include <map>
 
 #include "base/text.h"
 #include "base/wire.h"
@@ -23,12 +27,11 @@ std::vector<MetaGraphSummary::Tensor> read_tensors(std::string_view signature, u
     const std::string_view info = bytes_field(entry, kValue);
     const std::vector<std::string_view> names = tensor_names(info);
     const std::vector<std::string_view> shapes = all_bytes(info, kShape);
-    tensors.push_back(
-        {bytes_field(entry, kKey), joined({names.begin(), names.end()}),
-         TensorType::from_number(static_cast<int64_t>(wire::varint_field(info, kDtype))).dtype,
-         shapes.empty() ? Shape() : decode_shape(shapes.back())});
+    tensors.push_back({bytes_field(entry, kKey), joined({names.begin(), names.end()}),
+                       type_field(info, kDtype).dtype,
+                       shapes.empty() ? Shape() : decode_shape(shapes.back())});
   }
-  std::ranges::sort(tensors, [](const auto& a, const auto& b) { return a.key < b.key; });
+  std::ranges::sort(tensors, {}, &MetaGraphSummary::Tensor::key);
   return tensors;
 }
 
@@ -49,6 +52,137 @@ MetaGraphSummary::Collection read_collection(std::string_view entry) {
     }
   }
   return collection;
+}
+
+// The kinds of StructuredValue.
+enum : uint32_t {
+  kNone = 1,
+  kReal = 11,
+  kInteger = 12,
+  kString = 13,
+  kBool = 14,
+  kShape = 31,
+  kDtype = 32,
+  kTensorSpec = 33,
+  kTypeSpec = 34,
+  kBoundedSpec = 35,
+  kList = 51,
+  kTuple = 52,
+  kDict = 53,
+  kNamedTuple = 54,
+};
+constexpr uint32_t kItem = 1;
+
+std::string dtype_text(uint64_t number) {
+  return dtype_name(TensorType::from_number(static_cast<int64_t>(number)).dtype);
+}
+
+std::string spell(std::string_view value, int depth);
+
+std::string items_text(std::string_view list, int depth) {
+  std::vector<std::string> items;
+  for (const std::string_view item : all_bytes(list, kItem))
+    items.push_back(spell(item, depth + 1));
+  return joined(items);
+}
+
+std::string pairs_text(std::string_view holder, uint32_t number, int depth) {
+  std::vector<std::string> pairs;
+  for (const std::string_view pair : all_bytes(holder, number)) {
+    pairs.push_back(
+        fmt::format("{}={}", bytes_field(pair, kKey), spell(bytes_field(pair, kValue), depth + 1)));
+  }
+  std::ranges::sort(pairs);
+  return joined(pairs);
+}
+
+// Much as Python would print it.
+std::string spell(std::string_view value, int depth) {
+  constexpr int kDeepest = 16;
+  if (value.empty() || depth > kDeepest) return "...";
+  const wire::Field field = wire::take_field(value);
+  switch (field.number) {
+    case kNone:
+      return "None";
+    case kReal: {
+      double number = 0;
+      std::memcpy(&number, field.raw.data() + 1, std::min(field.raw.size() - 1, sizeof number));
+      return fmt::format("{}", number);
+    }
+    case kInteger:
+      return std::to_string(static_cast<int64_t>((field.integer >> 1) ^ -(field.integer & 1)));
+    case kString:
+      return fmt::format("'{}'", field.bytes);
+    case kBool:
+      return field.integer != 0 ? "True" : "False";
+    case kShape:
+      return decode_shape(field.bytes).to_string();
+    case kDtype:
+      return dtype_text(field.integer);
+    case kTensorSpec:
+    case kBoundedSpec: {
+      enum : uint32_t { kSpecName = 1, kSpecShape = 2, kSpecDtype = 3 };
+      const std::string_view name = bytes_field(field.bytes, kSpecName);
+      return fmt::format("{}{}{} {}", name, name.empty() ? "" : ": ",
+                         dtype_text(wire::varint_field(field.bytes, kSpecDtype)),
+                         decode_shape(bytes_field(field.bytes, kSpecShape)).to_string());
+    }
+    case kTypeSpec: {
+      enum : uint32_t { kState = 2, kClassName = 3 };
+      return std::string(bytes_field(field.bytes, kClassName)) +
+             spell(bytes_field(field.bytes, kState), depth + 1);
+    }
+    case kList:
+      return "[" + items_text(field.bytes, depth) + "]";
+    case kTuple:
+      return "(" + items_text(field.bytes, depth) + ")";
+    case kDict:
+      return "{" + pairs_text(field.bytes, kItem, depth) + "}";
+    case kNamedTuple:
+      return fmt::format("{}({})", bytes_field(field.bytes, kKey),
+                         pairs_text(field.bytes, kValue, depth));
+    default:
+      return "a constant";
+  }
+}
+
+// The signature is a pair: the positional arguments, and those by keyword.
+std::string arguments_text(std::string_view concrete_function) {
+  constexpr uint32_t kInputSignature = 3;
+  const auto pair =
+      all_bytes(bytes_field(bytes_field(concrete_function, kInputSignature), kTuple), kItem);
+  if (pair.size() != 2) return "...";
+  std::vector<std::string> parts = {items_text(bytes_field(pair[0], kTuple), 0),
+                                    items_text(bytes_field(pair[0], kList), 0),
+                                    pairs_text(bytes_field(pair[1], kDict), kItem, 0)};
+  std::erase(parts, "");
+  return joined(parts);
+}
+
+// From a SavedObjectGraph: the functions that tf.saved_model.load makes attributes of its result.
+std::vector<MetaGraphSummary::Function> concrete_functions(std::string_view objects) {
+  enum : uint32_t { kObject = 1, kTraces = 2, kChild = 1, kChildId = 1, kChildName = 2 };
+  enum : uint32_t { kFunction = 6, kBareFunction = 8, kTraceName = 1 };
+  const std::vector<std::string_view> nodes = all_bytes(objects, kObject);
+  if (nodes.empty()) return {};
+  std::map<std::string_view, std::string_view> traces;
+  for (const std::string_view entry : all_bytes(objects, kTraces))
+    traces[bytes_field(entry, kKey)] = bytes_field(entry, kValue);
+
+  std::vector<MetaGraphSummary::Function> functions;
+  for (const std::string_view child : all_bytes(nodes[0], kChild)) {
+    const uint64_t id = wire::varint_field(child, kChildId);
+    if (id >= nodes.size()) continue;
+    for (const wire::Field& kind : wire::Fields(nodes[id])) {
+      if (!kind.is_bytes(kFunction) && !kind.is_bytes(kBareFunction)) continue;
+      functions.push_back({bytes_field(child, kChildName)});
+      for (const std::string_view name : all_bytes(kind.bytes, kTraceName)) {
+        functions.back().traces.push_back(arguments_text(traces[name]));
+      }
+    }
+  }
+  std::ranges::sort(functions, {}, &MetaGraphSummary::Function::name);
+  return functions;
 }
 
 }  // namespace
@@ -72,9 +206,8 @@ MetaGraphSummary summarise_meta_graph(std::string_view meta_graph) {
   for (const std::string_view asset : all_bytes(meta_graph, meta_field::kAsset)) {
     summary.assets.push_back(bytes_field(asset, kFileName));
   }
-  const auto by_name = [](const auto& a, const auto& b) { return a.name < b.name; };
-  std::ranges::sort(summary.signatures, by_name);
-  std::ranges::sort(summary.collections, by_name);
+  std::ranges::sort(summary.signatures, {}, [](const auto& each) { return each.name; });
+  std::ranges::sort(summary.collections, {}, &MetaGraphSummary::Collection::name);
   return summary;
 }
 

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <functional>
 #include <map>
+#include <numeric>
 #include <utility>
 
 #include "analysis/memory/step_memory.h"
 #include "base/text.h"
+#include "tensorflow/ops/ops.h"
 #include "tensorflow/shapes/datasets.h"
 
 namespace graphplace::tf {
@@ -27,11 +29,7 @@ constexpr int64_t kShufflePlace = 24;
 
 using Parts = std::vector<Size>;
 
-Size sum_of(const Parts& parts) {
-  Size total;
-  for (const Size& part : parts) total += part;
-  return total;
-}
+Size sum_of(const Parts& parts) { return std::accumulate(parts.begin(), parts.end(), Size()); }
 
 class Pipelines {
  public:
@@ -74,10 +72,11 @@ class Pipelines {
           iterators[source] = saturating_sum(iterators[source], count);
       }
       const bool is_shared = is_one_of(stage, "Cache SparseTensorSlice Tensor TensorSlice");
+      const Size captured = total_size(inputs_named(typed_, node, "*other_arguments"));
       const auto given = sizes_.given(node);
-      total += given ? Size::exactly(given)
-                     : buffered_by(node) * (is_shared ? 1 : count) + in_flight(node) * count +
-                           captured_by(node);
+      total +=
+          given ? Size::exactly(given)
+                : buffered_by(node) * (is_shared ? 1 : count) + in_flight(node) * count + captured;
     }
     return total;
   }
@@ -93,11 +92,9 @@ class Pipelines {
 
   // A scalar argument. A negative one asks TensorFlow to tune it as it runs.
   std::optional<int64_t> argument(NodeId node, std::string_view name) const {
-    const auto inputs = graph_.data_inputs(node);
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      const Values values = shaped_.facts(inputs[i]).values.value_or(Values());
-      if (typed_.input_name(node, i) == name && values.size() == 1 && values[0] >= 0)
-        return values[0];
+    for (const Port& input : inputs_named(typed_, node, name)) {
+      const Values values = shaped_.facts(input).values.value_or(Values());
+      if (values.size() == 1 && values[0] >= 0) return values[0];
     }
     return std::nullopt;
   }
@@ -132,9 +129,9 @@ class Pipelines {
     return before && rows > 0 ? std::optional((*before - 1) / rows + 1) : std::nullopt;
   }
 
-  // Plays the function on a CPU of its own. One that returns a dataset keeps that open.
-  static Size play(const DatasetFunction& function, const Shapes& shapes, const Parts& arguments,
-                   Parts& results) {
+  // Runs the function on a CPU of its own. One that returns a dataset keeps that open.
+  static Size run_function(const DatasetFunction& function, const Shapes& shapes,
+                           const Parts& arguments, Parts& results) {
     const ShapedGraph shaped{function.typed, shapes};
     const Graph& graph = shaped.graph();
     GivenSizes text;
@@ -172,9 +169,9 @@ class Pipelines {
       Parts arguments = source_of(node).element;
       if (dataset_stage(graph_.op(node)) == "Scan" || arguments.size() > function->arguments.size())
         arguments.clear();
-      Size peak = play(*function, function->shapes, arguments, stage.results);
+      Size peak = run_function(*function, function->shapes, arguments, stage.results);
       if (function->largest)
-        peak.most = play(*function, *function->largest, arguments, stage.results).most;
+        peak.most = run_function(*function, *function->largest, arguments, stage.results).most;
       stage.call += peak;
     }
   }
@@ -186,7 +183,7 @@ class Pipelines {
     const auto inputs = graph_.data_inputs(node);
     Stage& stage = stages_[node];
     const bool batches = batch_size_input(graph_.op(node), inputs.size()).has_value();
-    const bool maps = name.find("Map") != name.npos || name.find("Interleave") != name.npos;
+    const bool maps = mentions(name, "Map") || mentions(name, "Interleave");
     const Parts& source = maps ? stage.results : source_of(node).element;
     if (parts.empty()) stage.element = {Size::unknown()};
     for (size_t i = 0; i < parts.size(); ++i) {
@@ -216,13 +213,9 @@ class Pipelines {
     return in_buffer(stage.element) * std::min(*count, stage.length.value_or(*count));
   }
 
-  // What its function closes over.
-  Size captured_by(NodeId node) const {
-    const auto inputs = graph_.data_inputs(node);
+  Size total_size(std::span<const Port> tensors) const {
     Size total;
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      if (typed_.input_name(node, i).ends_with("other_arguments")) total += sizes_.of(inputs[i]);
-    }
+    for (const Port& tensor : tensors) total += sizes_.of(tensor);
     return total;
   }
 
@@ -258,11 +251,7 @@ class Pipelines {
     const std::string_view stage = dataset_stage(graph_.op(node));
     const auto inputs = graph_.data_inputs(node);
     if (is_one_of(stage, kHandsOn) || is_one_of(stage, kMakes)) return {};
-    if (is_one_of(stage, "Tensor TensorSlice SparseTensorSlice")) {
-      Size total;
-      for (const Port& input : inputs) total += sizes_.of(input);
-      return total;
-    }
+    if (is_one_of(stage, "Tensor TensorSlice SparseTensorSlice")) return total_size(inputs);
     const std::optional<int64_t> size = argument(node, "buffer_size");
     if (stage == "Prefetch") return elements(node, size);
     if (is_one_of(stage, "Shuffle ShuffleAndRepeat")) {

@@ -6,16 +6,13 @@
 
 #include "base/text.h"
 #include "tensorflow/catalog/file_info.h"
+#include "tensorflow/ops/ops.h"
 #include "tensorflow/steps/steps.h"
 
 namespace graphplace::tf {
 namespace {
 
 using Kind = Resource::Kind;
-
-bool has(std::string_view op, std::string_view part) {
-  return op.find(part) != std::string_view::npos;
-}
 
 // What a traced function captures lives outside the graph, and only its users tell what it is.
 std::optional<Kind> kind_of_capture(const ShapedGraph& shaped, NodeId handle) {
@@ -29,9 +26,9 @@ std::optional<Kind> kind_of_capture(const ShapedGraph& shaped, NodeId handle) {
           !seen.insert(use.consumer).second)
         continue;
       const std::string_view op = graph.op(use.consumer);
-      if (has(op, "Iterator")) return Kind::dataset;
-      if (has(op, "Queue")) return Kind::queue;
-      if (!has(op, "Collective") && !has(op, "Summary") && !has(op, "Mutex") &&
+      if (mentions(op, "Iterator")) return Kind::dataset;
+      if (mentions(op, "Queue")) return Kind::queue;
+      if (!mentions(op, "Collective") && !mentions(op, "Summary") && !mentions(op, "Mutex") &&
           !is_one_of(op, "Enter Exit Identity IdentityN Merge NextIteration Switch _Retval"))
         return Kind::table;
       pending.push_back(use.consumer);
@@ -50,110 +47,102 @@ std::optional<Kind> kind_of(const ShapedGraph& shaped, NodeId node) {
     return std::nullopt;
   }
   if (op.starts_with("Placeholder")) return kind_of_capture(shaped, node);
-  if (has(op, "Iterator")) return Kind::dataset;
-  return has(op, "Queue") || has(op, "Accumulator") || op == "Barrier" ? Kind::queue : Kind::table;
+  if (mentions(op, "Iterator")) return Kind::dataset;
+  return mentions(op, "Queue") || mentions(op, "Accumulator") || op == "Barrier" ? Kind::queue
+                                                                                 : Kind::table;
 }
 
-class Sizer {
- public:
-  Sizer(const ShapedGraph& shaped, const TensorSizes& sizes)
-      : shaped_(shaped), typed_(shaped.typed), graph_(shaped.graph()), sizes_(sizes) {}
-
-  Size queue(const Resource& queue) const {
-    if (has(graph_.op(queue.node), "Accumulator"))
-      return Size::exactly(variable_bytes(graph_, queue.node));
-    if (const auto limit = typed_.attr(queue.node, "memory_limit").integer(); limit > 0)
-      return Size::exactly(limit);
-    const int64_t capacity = typed_.attr(queue.node, "capacity").integer().value_or(0);
-    if (capacity <= 0) return Size::unknown();
-    // What TensorFlow spends on a queued tensor beside its data: 146 bytes in all for a float.
-    constexpr int64_t kQueuedTensorOverhead = 142;
-    const int64_t tensors = std::ssize(typed_.attr(queue.node, "component_types").types());
-    return (element(queue) + Size::exactly(kQueuedTensorOverhead * tensors)) * capacity;
+// One of the rows, if the node moves many.
+Size one_element(const ShapedGraph& shaped, const TensorSizes& sizes, NodeId node,
+                 std::span<const Port> tensors) {
+  Size total;
+  const bool is_batch =
+      mentions(shaped.graph().op(node), "Many") || mentions(shaped.graph().op(node), "UpTo");
+  for (const Port& tensor : tensors) {
+    const Shape& shape = shaped.bound(tensor);
+    const Dim rows = !is_batch ? 1 : shape.rank() > 0 ? shape[0] : kUnknownDim;
+    const Size size = sizes.of(tensor);
+    total += rows <= 0 || !size.most ? Size::unknown()
+                                     : Size{size.least / rows, (*size.most - 1) / rows + 1};
   }
+  return total;
+}
 
-  void size_table(Resource& table) const {
-    const std::string_view op = graph_.op(table.node);
-    if (!has(op, "HashTable")) {
+// From the queue's attributes, or else from what comes out of it or goes in.
+Size queue_element(const ShapedGraph& shaped, const TensorSizes& sizes, const Resource& queue) {
+  const std::vector<Shape> shapes = shaped.typed.attr(queue.node, "shapes").shapes();
+  const std::vector<TensorType> types = shaped.typed.attr(queue.node, "component_types").types();
+  Size stated = shapes.empty() || shapes.size() != types.size() ? Size::unknown() : Size();
+  for (size_t i = 0; i < shapes.size() && stated.most; ++i)
+    stated += Size::exactly(shapes[i].bytes(types[i].dtype));
+  if (stated.most) return stated;
+  for (const NodeId user : queue.users) {
+    if (!mentions(shaped.graph().op(user), "Dequeue")) continue;
+    std::vector<Port> outputs;
+    outputs.reserve(shaped.typed.output_count(user));
+    for (int32_t slot = 0; slot < shaped.typed.output_count(user); ++slot)
+      outputs.push_back({user, slot});
+    if (const Size size = one_element(shaped, sizes, user, outputs); size.most) return size;
+  }
+  Size largest = queue.feeders.empty() ? Size::unknown() : Size();
+  for (const NodeId feeder : queue.feeders)
+    largest = Size::larger(largest,
+                           one_element(shaped, sizes, feeder, shaped.graph().data_inputs(feeder)));
+  return largest;
+}
+
+Size queue_size(const ShapedGraph& shaped, const TensorSizes& sizes, const Resource& queue) {
+  if (mentions(shaped.graph().op(queue.node), "Accumulator"))
+    return Size::exactly(variable_bytes(shaped.graph(), queue.node));
+  if (const auto limit = shaped.typed.attr(queue.node, "memory_limit").integer(); limit > 0)
+    return Size::exactly(limit);
+  const int64_t capacity = shaped.typed.attr(queue.node, "capacity").integer().value_or(0);
+  if (capacity <= 0) return Size::unknown();
+  // What TensorFlow spends on a queued tensor beside its data: 146 bytes in all for a float.
+  constexpr int64_t kQueuedTensorOverhead = 142;
+  const int64_t tensors = std::ssize(shaped.typed.attr(queue.node, "component_types").types());
+  return (queue_element(shaped, sizes, queue) + Size::exactly(kQueuedTensorOverhead * tensors)) *
+         capacity;
+}
+
+void size_table(const ShapedGraph& shaped, const TensorSizes& sizes, Resource& table) {
+  const std::string_view op = shaped.graph().op(table.node);
+  if (!mentions(op, "HashTable")) {
+    table.size = Size::unknown();
+    return;
+  }
+  const auto width = [&](std::string_view attr) {
+    return element_bytes(shaped.typed.attr(table.node, attr).type().dtype);
+  };
+  const int64_t slot =
+      width("key_dtype").value_or(kStringBytes) + width("value_dtype").value_or(kStringBytes);
+  const auto text = [&](Port tensor) {
+    return shaped.typed.type(tensor).dtype == DType::string ? sizes.of(tensor) : Size();
+  };
+  Size entries;
+  for (const NodeId feeder : table.feeders) {
+    const auto inputs = shaped.graph().data_inputs(feeder);
+    if (op.starts_with("Mutable") || inputs.size() < 2) {
       table.size = Size::unknown();
-      return;
+    } else if (mentions(shaped.graph().op(feeder), "FromTextFile")) {
+      const int64_t lines = shaped.typed.attr(feeder, "vocab_size").integer().value_or(-1);
+      entries = lines < 0 ? Size::unknown() : Size::exactly(lines);
+      table.size = entries * slot;
+      if (!width("key_dtype") || !width("value_dtype")) table.size.most.reset();
+    } else {
+      entries = Size::exactly(shaped.shape(inputs[1]).elements());
+      table.size =
+          inputs.size() == 3 ? entries * slot + text(inputs[1]) + text(inputs[2]) : Size::unknown();
     }
-    const auto width = [&](std::string_view attr) {
-      return element_bytes(typed_.attr(table.node, attr).type().dtype);
-    };
-    const int64_t slot =
-        width("key_dtype").value_or(kStringBytes) + width("value_dtype").value_or(kStringBytes);
-    Size entries;
-    for (const NodeId feeder : table.feeders) {
-      const auto inputs = graph_.data_inputs(feeder);
-      if (op.starts_with("Mutable") || inputs.size() < 2) {
-        table.size = Size::unknown();
-      } else if (has(graph_.op(feeder), "FromTextFile")) {
-        const int64_t lines = typed_.attr(feeder, "vocab_size").integer().value_or(-1);
-        entries = lines < 0 ? Size::unknown() : Size::exactly(lines);
-        table.size = entries * slot;
-        if (!width("key_dtype") || !width("value_dtype")) table.size.most.reset();
-      } else {
-        entries = Size::exactly(shaped_.shape(inputs[1]).elements());
-        table.size = inputs.size() == 3 ? entries * slot + text(inputs[1]) + text(inputs[2])
-                                        : Size::unknown();
-      }
-    }
-    // Its initializer may be in another graph.
-    if (table.feeders.empty()) table.size = Size::unknown();
-    // It doubles when seven slots in eight are taken, and has a byte of its own for each.
-    table.overhead = saturating_product(entries.least, (slot + 1) * 16 / 7 + 1 - slot);
   }
-
- private:
-  Size text(Port tensor) const {
-    return typed_.type(tensor).dtype == DType::string ? sizes_.of(tensor) : Size();
-  }
-
-  // One of the rows, if the node moves many.
-  Size one_of(NodeId node, std::span<const Port> tensors) const {
-    Size total;
-    const bool is_batch = has(graph_.op(node), "Many") || has(graph_.op(node), "UpTo");
-    for (const Port& tensor : tensors) {
-      const Shape& shape = shaped_.bound(tensor);
-      const Dim rows = !is_batch ? 1 : shape.rank() > 0 ? shape[0] : kUnknownDim;
-      const Size size = sizes_.of(tensor);
-      total += rows <= 0 || !size.most ? Size::unknown()
-                                       : Size{size.least / rows, (*size.most - 1) / rows + 1};
-    }
-    return total;
-  }
-
-  // From the queue's attributes, or else from what comes out of it or goes in.
-  Size element(const Resource& queue) const {
-    const std::vector<Shape> shapes = typed_.attr(queue.node, "shapes").shapes();
-    const std::vector<TensorType> types = typed_.attr(queue.node, "component_types").types();
-    Size stated = shapes.empty() || shapes.size() != types.size() ? Size::unknown() : Size();
-    for (size_t i = 0; i < shapes.size() && stated.most; ++i)
-      stated += Size::exactly(shapes[i].bytes(types[i].dtype));
-    if (stated.most) return stated;
-    for (const NodeId user : queue.users) {
-      if (!has(graph_.op(user), "Dequeue")) continue;
-      std::vector<Port> outputs;
-      outputs.reserve(typed_.output_count(user));
-      for (int32_t slot = 0; slot < typed_.output_count(user); ++slot)
-        outputs.push_back({user, slot});
-      if (const Size size = one_of(user, outputs); size.most) return size;
-    }
-    Size largest = queue.feeders.empty() ? Size::unknown() : Size();
-    for (const NodeId feeder : queue.feeders)
-      largest = Size::larger(largest, one_of(feeder, graph_.data_inputs(feeder)));
-    return largest;
-  }
-
-  const ShapedGraph& shaped_;
-  const TypedGraph& typed_;
-  const Graph& graph_;
-  const TensorSizes& sizes_;
-};
+  // Its initializer may be in another graph.
+  if (table.feeders.empty()) table.size = Size::unknown();
+  // It doubles when seven slots in eight are taken, and has a byte of its own for each.
+  table.overhead = saturating_product(entries.least, (slot + 1) * 16 / 7 + 1 - slot);
+}
 
 bool feeds(std::string_view op) {
-  return has(op, "Enqueue") || has(op, "TableImport") || has(op, "TableInsert") ||
+  return mentions(op, "Enqueue") || mentions(op, "TableImport") || mentions(op, "TableInsert") ||
          op.starts_with("InitializeTable") || op.ends_with("Stage") ||
          is_one_of(op, "MakeIterator MultiDeviceIteratorInit");
 }
@@ -194,7 +183,7 @@ std::vector<Resource> list_resources(const ShapedGraph& shaped) {
       if (op.starts_with("QueueEnqueue")) resources[found->second].threads.push_back(node);
     }
     // These reach theirs by a name, or by a handle that is fed.
-    const bool unstages = has(op, "Unstage") || op.ends_with("Peek");
+    const bool unstages = mentions(op, "Unstage") || op.ends_with("Peek");
     if (!unstages && !op.starts_with("IteratorFromStringHandle")) continue;
     for (const size_t index :
          unstages ? all_of_name[graph.attr(node, "shared_name").string()] : iterators)
@@ -214,14 +203,14 @@ std::vector<Resource> find_resources(const ShapedGraph& shaped, const TensorSize
     for (const NodeId feeder : resource.feeders) datasets.insert(dataset_of(feeder));
   }
   const std::map<Port, Size> buffers = dataset_buffers(shaped, sizes, datasets);
-  const Sizer sizer(shaped, sizes);
+
   for (Resource& resource : resources) {
     if (const auto given = sizes.given(resource.node)) {
       resource.size = Size::exactly(given);
     } else if (resource.kind == Kind::table) {
-      sizer.size_table(resource);
+      size_table(shaped, sizes, resource);
     } else if (resource.kind == Kind::queue) {
-      resource.size = sizer.queue(resource);
+      resource.size = queue_size(shaped, sizes, resource);
     } else {
       resource.size = resource.feeders.empty() ? Size::unknown() : Size();
       for (const NodeId feeder : resource.feeders)

@@ -44,15 +44,15 @@ std::map<Port, int64_t> text_in_tables(const ShapedGraph& shaped) {
 class TensorSizer {
  public:
   TensorSizer(const ShapedGraph& shaped, TensorSizes& sizes)
-      : shaped_(shaped), sizes_(sizes), text_(text_in_tables(shaped)) {}
+      : shaped_(shaped), graph_(shaped.graph()), sizes_(sizes), text_(text_in_tables(shaped)) {}
 
   void run() {
     bool restores_unknown = false;
-    for (const NodeId node : shaped_.graph().order()) {
+    for (const NodeId node : graph_.order()) {
       for (int32_t slot = 0; slot < shaped_.typed.output_count(node); ++slot) {
         const Size size = find({node, slot});
         sizes_.set({node, slot}, size);
-        restores_unknown |= !size.most && shaped_.graph().op(node) == "RestoreV2";
+        restores_unknown |= !size.most && graph_.op(node) == "RestoreV2";
       }
     }
     if (restores_unknown) size_restored_tensors();
@@ -64,7 +64,7 @@ class TensorSizer {
   Size find(Port tensor) {
     const DType dtype = shaped_.typed.type(tensor).dtype;
     const NodeId owner = shaped_.facts(tensor).handle_of;
-    const bool is_variable = owner != kNoNode && shaped_.graph().is_variable(owner);
+    const bool is_variable = owner != kNoNode && graph_.is_variable(owner);
     if (dtype == DType::resource || (owner != kNoNode && dtype == DType::string && !is_variable))
       return {};
     // For such a node, --size is what it holds as it runs.
@@ -75,9 +75,9 @@ class TensorSizer {
       return Size::exactly(given);
     }
     if (const auto bytes = shaped_.shape(tensor).bytes(dtype)) return Size::exactly(bytes);
-    const std::string_view op = shaped_.graph().op(tensor.node);
+    const std::string_view op = graph_.op(tensor.node);
+    const auto inputs = graph_.data_inputs(tensor.node);
     if (op.starts_with("LookupTableExport") || op == "ReadVariableOp") {
-      const auto inputs = shaped_.graph().data_inputs(tensor.node);
       if (const auto whole =
               inputs.empty() ? std::nullopt : sizes_.given(shaped_.facts(inputs[0]).handle_of)) {
         text_[tensor] = *whole;
@@ -90,7 +90,6 @@ class TensorSizer {
     const Size size = dtype == DType::string ? of_text(tensor)
                                              : Size::at_most(shaped_.bound(tensor).bytes(dtype));
     // What only hands a tensor on needs no shape.
-    const auto inputs = shaped_.graph().data_inputs(tensor.node);
     return !size.most && inputs.size() == 1 && op == "Identity" ? of(inputs[0]) : size;
   }
 
@@ -110,60 +109,56 @@ class TensorSizer {
     return found == text_.end() ? std::nullopt : std::optional(found->second);
   }
 
-  std::optional<int64_t> text_in_table(NodeId table) const {
-    return text_of(values_of_table(table));
-  }
-
   std::optional<int64_t> longest_text(Port tensor) {
-    const Graph& graph = shaped_.graph();
     const NodeId node = tensor.node;
-    const std::string_view op = graph.op(node);
+    const std::string_view op = graph_.op(node);
     if (node == shaped_.typed.model().checkpoint_path || op.ends_with("ToStringHandle"))
       return kLongestPath;
-    if (op == "Const") return longest_in(graph.attr(node, "value").tensor());
+    if (op == "Const") return longest_in(graph_.attr(node, "value").tensor());
     if (op == "HistogramSummary") return kLongestHistogram;
     if (op == "AsString") {
-      return saturating_sum(kLongestNumber, std::max({graph.attr(node, "width").integer(),
-                                                      graph.attr(node, "precision").integer(),
-                                                      std::optional<int64_t>(0)})
-                                                .value_or(0));
+      const auto digits = [&](const char* name) {
+        return graph_.attr(node, name).integer().value_or(0);
+      };
+      return saturating_sum(kLongestNumber,
+                            std::max({digits("width"), digits("precision"), int64_t{0}}));
     }
 
     Size sum, all;
     std::optional<int64_t> longest = 0;
-    for (const Port& input : graph.data_inputs(node)) {
+    for (const Port& input : graph_.data_inputs(node)) {
       all += of(input);
-      if (shaped_.typed.type(input).dtype != DType::string || graph.is_back_edge(input.node, node))
+      if (shaped_.typed.type(input).dtype != DType::string || graph_.is_back_edge(input.node, node))
         continue;
       const auto own = text_of(input);
       sum += Size::at_most(own);
       longest = own && longest ? std::max(own, longest) : std::nullopt;
     }
-    const Text text = graph.record(node).text;
+    const Text text = graph_.record(node).text;
     if (text == Text::moved && shaped_.shapes.loops.flow(node) != Flow::head &&
         !shaped_.typed.model().is_fed_by_signature(node))
       return longest;
     if (text == Text::joined) return (sum + Size::exactly(kLongestNumber)).most;
     if (op == "StaticRegexReplace") {
       // At worst, there is a match before each character and after the last.
-      const auto rewrite = static_cast<int64_t>(graph.attr(node, "rewrite").string().size());
+      const auto rewrite = static_cast<int64_t>(graph_.attr(node, "rewrite").string().size());
       return (Size::at_most(longest) * (rewrite + 1) + Size::exactly(rewrite)).most;
     }
     if (op == "StringNGrams") {
       Size word = Size::at_most(longest);
       for (const char* name : {"separator", "left_pad", "right_pad"})
-        word += Size::exactly(graph.attr(node, name).string().size());
+        word += Size::exactly(graph_.attr(node, name).string().size());
       int64_t widest = 0;
-      for (const int64_t width : graph.attr(node, "ngram_widths").integers())
+      for (const int64_t width : graph_.attr(node, "ngram_widths").integers())
         widest = std::max(widest, width);
       return (word * widest).most;
     }
     if (text == Text::shared) return share_of(all.most, shaped_.bound(tensor));
     if (text == Text::encoded)
       return share_of((all * 2 + Size::exactly(kLongestPath)).most, shaped_.bound(tensor));
-    if (op.starts_with("LookupTableFind") && graph.data_inputs(node).size() == 3) {
-      const auto inputs = graph.data_inputs(node);
-      const auto listed = text_in_table(shaped_.facts(inputs[0]).handle_of);
+    if (op.starts_with("LookupTableFind") && graph_.data_inputs(node).size() == 3) {
+      const auto inputs = graph_.data_inputs(node);
+      const auto listed = text_of(values_of_table(shaped_.facts(inputs[0]).handle_of));
       if (listed && text_of(inputs[2])) return std::max(listed, text_of(inputs[2]));
     }
     if (op != "RestoreV2") sizes_.set_needs_size(tensor);
@@ -171,19 +166,18 @@ class TensorSizer {
   }
 
   Size of_variant(Port tensor) {
-    const Graph& graph = shaped_.graph();
     const NodeId node = tensor.node;
-    const std::string_view op = graph.op(node);
+    const std::string_view op = graph_.op(node);
     if (shaped_.facts(tensor).contents || shaped_.typed.is_dataset(node) || op == "MutexLock")
       return {};
     // It is as large as what it wraps, or as what comes out of it.
     Size wrapped;
     if (op.starts_with("Serialize") || is_one_of(op, "Identity RaggedTensorToVariant")) {
-      for (const Port& input : graph.data_inputs(node)) wrapped += of(input);
+      for (const Port& input : graph_.data_inputs(node)) wrapped += of(input);
       return Size::at_most(wrapped.most);
     }
-    for (const Use& use : graph.uses(node)) {
-      const std::string_view reader = graph.op(use.consumer);
+    for (const Use& use : graph_.uses(node)) {
+      const std::string_view reader = graph_.op(use.consumer);
       if (use.slot != tensor.slot ||
           !is_one_of(reader, "DeserializeSparse OptionalGetValue RaggedTensorFromVariant")) {
         continue;
@@ -202,18 +196,17 @@ class TensorSizer {
 
   // A restored tensor is as large as the one that the graph saves under its key.
   void size_restored_tensors() {
-    const Graph& graph = shaped_.graph();
     const auto keys_of = [&](NodeId node) {
-      const auto inputs = graph.data_inputs(node);
+      const auto inputs = graph_.data_inputs(node);
       return inputs.size() < 3 ? std::vector<std::string_view>()
-                               : graph.attr(inputs[1].node, "value").tensor().strings();
+                               : graph_.attr(inputs[1].node, "value").tensor().strings();
     };
     std::map<std::string_view, Size> saved;
     for (const std::string_view op : {"SaveV2", "RestoreV2"}) {
-      for (NodeId node = 0; node < graph.size(); ++node) {
-        if (graph.op(node) != op) continue;
+      for (NodeId node = 0; node < graph_.size(); ++node) {
+        if (graph_.op(node) != op) continue;
         const std::vector<std::string_view> keys = keys_of(node);
-        const auto inputs = graph.data_inputs(node);
+        const auto inputs = graph_.data_inputs(node);
         for (int32_t i = 0; i < static_cast<int32_t>(keys.size()); ++i) {
           if (op == "SaveV2" && 3 + static_cast<size_t>(i) < inputs.size())
             saved[keys[i]] += of(inputs[3 + i]);
@@ -229,6 +222,7 @@ class TensorSizer {
   }
 
   ShapedGraph shaped_;
+  const Graph& graph_;
   TensorSizes& sizes_;
   std::map<Port, int64_t> text_;  // How long each string of a tensor is, at most.
 };

@@ -86,8 +86,7 @@ Shape squeeze(const Context& op) {
   const Shape& input = op.input(0);
   const std::vector<int64_t> axes = op.attr("squeeze_dims").integers();
   if (!input.has_rank() || (axes.empty() && !input.is_known())) return {};
-  std::vector<bool> named(input.rank());
-  for (const int64_t axis : axes) named[normalized_axis(axis, input.rank())] = true;
+  const std::vector<bool> named = reduced_axes(axes, input.rank());
   std::vector<Dim> dims;
   for (int i = 0; i < input.rank(); ++i) {
     if (named[i] && input[i] != 1 && input[i] != kUnknownDim) {
@@ -238,6 +237,9 @@ constexpr Op kReshapes = {.traits = kMovesElements,
                           .view = views_first,
                           .text = Text::moved,
                           .reach = Reach::as_shapes_show};
+constexpr Op kJoins = kMovesData.with(
+    {.traits = kMovesElements, .counter = OnCounter::linear, .kernel = describe_concat});
+constexpr Op kFillsLike = kUnary.with({.traffic = Traffic::ignores_first, .kernel = describe_fill});
 
 constexpr OpRow kArrayOps[] = {
     {"Const HostConst", {.role = Role::constant, .shape = constant, .fold = fold_constant}},
@@ -251,33 +253,21 @@ constexpr OpRow kArrayOps[] = {
     {"Empty", {.shape = described_by<0>, .reach = Reach::as_shapes_show}},
     {"Fill",
      kMovesData.with({.shape = described_by<0>, .fold = fold_fill, .kernel = describe_fill})},
-    {"ZerosLike", kUnary.with({.fold = fold_like<0>,
-                               .refine = summed_lists,
-                               .container = ContainerAction::zeros,
-                               .text = Text::moved,
-                               .traffic = Traffic::ignores_first,
-                               .kernel = describe_fill})},
-    {"OnesLike",
-     kUnary.with(
-         {.fold = fold_like<1>, .traffic = Traffic::ignores_first, .kernel = describe_fill})},
+    {"ZerosLike", kFillsLike.with({.fold = fold_like<0>,
+                                   .refine = summed_lists,
+                                   .container = ContainerAction::zeros,
+                                   .text = Text::moved})},
+    {"OnesLike", kFillsLike.with({.fold = fold_like<1>})},
     {"Reshape", kReshapes.with({.shape = reshape})},
     {"QuantizedReshape", {.shape = then_scalars<reshape>}},
     {"ExpandDims", kReshapes.with({.shape = expand_dims})},
     {"Squeeze", kReshapes.with({.shape = squeeze})},
-    {"Pack", kMovesData.with({.traits = kMovesElements,
-                              .shape = pack,
-                              .fold = fold_pack,
-                              .counter = OnCounter::linear,
-                              .view = views_if_same_size,
-                              .kernel = describe_concat})},
+    {"Pack", kJoins.with({.shape = pack, .fold = fold_pack, .view = views_if_same_size})},
     {"Concat", kMovesData.with(
                    {.shape = concat<true>, .fold = fold_concat<true>, .kernel = describe_concat})},
-    {"ConcatV2", kMovesData.with({.traits = kMovesElements,
-                                  .shape = concat<false>,
-                                  .fold = fold_concat<false>,
-                                  .refine = concatenated_ranges,
-                                  .counter = OnCounter::linear,
-                                  .kernel = describe_concat})},
+    {"ConcatV2",
+     kJoins.with(
+         {.shape = concat<false>, .fold = fold_concat<false>, .refine = concatenated_ranges})},
     {"QuantizedConcat", {.shape = then_scalars<concat<true, 3>>}},
     {"QuantizedConcatV2", {.shape = then_scalars<concat<false, 3>>}},
     {"ConcatOffset", {.shape = concat_offset}},

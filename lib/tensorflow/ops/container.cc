@@ -41,8 +41,8 @@ Shape row_of(const Context& op, int input) { return op.input_of_rank_at_least(in
 Shape piece_of(const Context& op, int value, int lengths) {
   const auto sizes = op.known_values(lengths);
   if (!sizes || sizes->empty()) return Shape{kUnknownDim} + row_of(op, value);
-  const auto [least, most] = std::minmax_element(sizes->begin(), sizes->end());
-  return Shape{op.between(std::max(*least, kUnknownDim), std::max(*most, kUnknownDim))} +
+  const auto [least, most] = std::ranges::minmax(*sizes);
+  return Shape{op.between(std::max(least, kUnknownDim), std::max(most, kUnknownDim))} +
          row_of(op, value);
 }
 
@@ -267,70 +267,53 @@ Task describe_restack(const NodeView& op) {
 constexpr Op kList = {.reach = Reach::as_shapes_show};
 constexpr Op kStack = {.traits = kUsesStore, .reach = Reach::as_shapes_show};
 constexpr Op kArray = {.traits = kUsesStore | kYieldsStored, .reach = Reach::as_shapes_show};
+constexpr Op kRestacks = kList.with({.traffic = Traffic::restacks, .kernel = describe_restack});
+constexpr Op kArrayOpen = kArray.with({.shape = new_store, .container = ContainerAction::open});
+constexpr Op kArrayGradient =
+    kArray.with({.shape = gradient_array, .container = ContainerAction::open_gradient});
+constexpr Op kArrayRead =
+    kArray.with({.shape = stored_element, .container = ContainerAction::read});
+constexpr Op kArrayWrite = kArray.with({.shape = array_write, .container = ContainerAction::write});
+constexpr Op kArrayScatter =
+    kArray.with({.shape = array_scatter, .container = ContainerAction::scatter});
+constexpr Op kArrayGather =
+    kArray.with({.shape = array_gather, .container = ContainerAction::gather});
 
 constexpr OpRow kContainerOps[] = {
     {"Stack StackV2",
-     kList.with(
-         {.traits = kFree | kUsesStore, .shape = new_store, .container = ContainerAction::open})},
-    {"TensorArray TensorArrayV2",
-     kArray.with({.shape = new_store, .container = ContainerAction::open})},
-    {"TensorArrayV3", kList.with({.traits = kFree | kUsesStore | kYieldsStored,
-                                  .shape = new_store,
-                                  .container = ContainerAction::open})},
-    {"StackPush StackPushV2", kList.with({.traits = kAsynchronous | kFree | kUsesStore,
-                                          .shape = push,
-                                          .container = ContainerAction::push})},
-    {"StackPop StackPopV2",
-     kList.with({.traits = kAsynchronous | kFree | kUsesStore | kYieldsStored,
-                 .shape = stored_element,
-                 .container = ContainerAction::pop})},
-    {"TensorArrayRead TensorArrayReadV2",
-     kArray.with({.shape = stored_element, .container = ContainerAction::read})},
-    {"TensorArrayReadV3", kList.with({.traits = kFree | kUsesStore | kYieldsStored,
-                                      .shape = stored_element,
-                                      .container = ContainerAction::read})},
-    {"TensorArrayGrad TensorArrayGradV2",
-     kArray.with({.shape = gradient_array, .container = ContainerAction::open_gradient})},
-    {"TensorArrayGradV3", kList.with({.traits = kFree | kUsesStore | kYieldsStored,
-                                      .shape = gradient_array,
-                                      .container = ContainerAction::open_gradient})},
-    {"TensorArrayWrite TensorArrayWriteV2",
-     kArray.with({.shape = array_write, .container = ContainerAction::write})},
-    {"TensorArrayWriteV3", kList.with({.traits = kFree | kUsesStore | kYieldsStored,
-                                       .shape = array_write,
-                                       .container = ContainerAction::write})},
-    {"TensorArrayScatter", kArray.with({.shape = array_scatter,
-                                        .container = ContainerAction::scatter,
-                                        .traffic = Traffic::scatters})},
-    {"TensorArrayScatterV2",
-     kArray.with({.shape = array_scatter, .container = ContainerAction::scatter})},
-    {"TensorArrayScatterV3", kArray.with({.shape = array_scatter,
-                                          .container = ContainerAction::scatter,
-                                          .traffic = Traffic::restacks,
-                                          .kernel = describe_restack})},
-    {"TensorArrayUnpack",
-     kArray.with({.shape = array_unpack, .container = ContainerAction::scatter})},
+     kStack.with({.traits = kFree, .shape = new_store, .container = ContainerAction::open})},
+    {"TensorArray TensorArrayV2", kArrayOpen},
+    {"TensorArrayV3", kArrayOpen.with({.traits = kFree})},
+    {"StackPush StackPushV2",
+     kStack.with(
+         {.traits = kAsynchronous | kFree, .shape = push, .container = ContainerAction::push})},
+    {"StackPop StackPopV2", kStack.with({.traits = kAsynchronous | kFree | kYieldsStored,
+                                         .shape = stored_element,
+                                         .container = ContainerAction::pop})},
+    {"TensorArrayRead TensorArrayReadV2", kArrayRead},
+    {"TensorArrayReadV3", kArrayRead.with({.traits = kFree})},
+    {"TensorArrayGrad TensorArrayGradV2", kArrayGradient},
+    {"TensorArrayGradV3", kArrayGradient.with({.traits = kFree})},
+    {"TensorArrayWrite TensorArrayWriteV2", kArrayWrite},
+    {"TensorArrayWriteV3", kArrayWrite.with({.traits = kFree})},
+    {"TensorArrayScatter", kArrayScatter.with({.traffic = Traffic::scatters})},
+    {"TensorArrayScatterV2", kArrayScatter},
+    {"TensorArrayScatterV3", kArrayScatter.with(kRestacks)},
+    {"TensorArrayUnpack", kArrayScatter.with({.shape = array_unpack})},
     {"TensorArraySplit TensorArraySplitV2 TensorArraySplitV3",
-     kArray.with({.shape = array_split, .container = ContainerAction::scatter})},
-    {"TensorArrayGather TensorArrayGatherV2",
-     kArray.with({.shape = array_gather, .container = ContainerAction::gather})},
-    {"TensorArrayGatherV3", kArray.with({.shape = array_gather,
-                                         .container = ContainerAction::gather,
-                                         .traffic = Traffic::restacks,
-                                         .kernel = describe_restack})},
-    {"TensorArrayPack", kArray.with({.shape = array_pack, .container = ContainerAction::gather})},
+     kArrayScatter.with({.shape = array_split})},
+    {"TensorArrayGather TensorArrayGatherV2", kArrayGather},
+    {"TensorArrayGatherV3", kArrayGather.with(kRestacks)},
+    {"TensorArrayPack", kArrayGather.with({.shape = array_pack})},
     {"TensorArrayConcat TensorArrayConcatV2 TensorArrayConcatV3",
-     kArray.with({.shape = array_concat, .container = ContainerAction::gather})},
+     kArrayGather.with({.shape = array_concat})},
     {"TensorArraySize TensorArraySizeV2", kArray.with({.shape = array_size})},
-    {"TensorArraySizeV3",
-     kList.with({.traits = kFree | kUsesStore | kYieldsStored, .shape = array_size})},
+    {"TensorArraySizeV3", kArray.with({.traits = kFree, .shape = array_size})},
     {"EmptyTensorList", kList.with({.shape = empty_list, .container = ContainerAction::empty})},
     {"TensorListReserve",
      kList.with({.traits = kFree, .shape = reserved_list, .container = ContainerAction::empty})},
-    {"TensorListFromTensor", kList.with({.shape = list_from_tensor,
-                                         .container = ContainerAction::from_rows,
-                                         .traffic = Traffic::restacks,
-                                         .kernel = describe_restack})},
+    {"TensorListFromTensor",
+     kRestacks.with({.shape = list_from_tensor, .container = ContainerAction::from_rows})},
     {"TensorListScatter TensorListScatterV2",
      kList.with({.shape = list_scatter, .container = ContainerAction::from_rows})},
     {"TensorListScatterIntoExistingList",
@@ -347,8 +330,7 @@ constexpr OpRow kContainerOps[] = {
      kList.with({.shape = list_append, .container = ContainerAction::append})},
     {"TensorListGetItem",
      kList.with({.traits = kFree, .shape = list_get, .container = ContainerAction::get})},
-    {"TensorListStack",
-     kList.with({.shape = list_stack, .traffic = Traffic::restacks, .kernel = describe_restack})},
+    {"TensorListStack", kRestacks.with({.shape = list_stack})},
     {"TensorListGather", kList.with({.shape = list_gather})},
     {"TensorListConcat TensorListConcatV2", kList.with({.shape = list_concat})},
     {"TensorListLength", kList.with({.shape = list_length})},

@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "tensorflow/ops/windows.h"
+#include "tensorflow/ops/family.h"
 
 namespace graphplace::tf::ops {
 namespace {
@@ -89,10 +89,16 @@ Outputs filter_and_bias_gradients(const Context& op) {
   return {{filter}, {filter.slice(3)}};
 }
 
+// Which of its three passes a convolution's op is.
+Family pass_of(std::string_view op) {
+  if (mentions(op, "Input")) return Family::conv_backward_data;
+  return mentions(op, "Filter") ? Family::conv_backward_filter : Family::conv_forward;
+}
+
 // The gradients unfold images into a matrix of patches: as many as it takes to fill a cache,
 // whatever the batch.
 int64_t unfolded_images(const SizedNode& kernel) {
-  const bool is_for_input = kernel.op().find("Input") != std::string_view::npos;
+  const bool is_for_input = pass_of(kernel.op()) == Family::conv_backward_data;
   const Shape& filter = is_for_input ? kernel.inputs[1] : kernel.output;
   const Shape& gradient = kernel.inputs[2];
   const int spatial = filter.rank() - 2,
@@ -146,17 +152,19 @@ Shape evenly_padded(const SizedNode& kernel, Shape image, const Shape& filter) {
   return image;
 }
 
+bool are_all_ones(const Attr& steps) {
+  return std::ranges::all_of(steps.integers(), [](int64_t step) { return step == 1; });
+}
+
 // Each pass has the filter in cuDNN's layout. The input's gradient is first computed elsewhere.
 int64_t gpu_convolution_scratch(const SizedNode& kernel) {
-  const bool is_for_input = kernel.op().find("Input") != std::string_view::npos;
-  const bool is_for_filter = kernel.op().find("Filter") != std::string_view::npos;
+  const bool is_for_input = pass_of(kernel.op()) == Family::conv_backward_data;
+  const bool is_for_filter = pass_of(kernel.op()) == Family::conv_backward_filter;
   const Shape& filter = is_for_filter ? kernel.output : kernel.inputs[1];
   const Shape& image = is_for_input ? kernel.output : kernel.inputs[0];
-  // A window of one that moves by one is a matrix product.
-  const std::vector<int64_t> strides = kernel.attr("strides").integers();
-  if (filter.slice(0, filter.rank() - 2).elements() == 1 &&
-      !kernel.shaped.typed.is_channels_first(kernel.node) &&
-      std::ranges::all_of(strides, [](int64_t step) { return step == 1; }))
+  // A window of one that moves by one is a matmul.
+  if (without_last(filter, 2).elements() == 1 &&
+      !kernel.shaped.typed.is_channels_first(kernel.node) && are_all_ones(kernel.attr("strides")))
     return 0;
   const Shape padded = evenly_padded(kernel, image, filter);
   int64_t bytes = kernel.bytes(filter);
@@ -167,7 +175,7 @@ int64_t gpu_convolution_scratch(const SizedNode& kernel) {
 // Of a convolution, or of either gradient.
 Shape filter_of(const ShapedGraph& shaped, NodeId node) {
   const std::string_view op = shaped.graph().op(node);
-  if (op.find("Filter") != op.npos) return shaped.output_shape(node);
+  if (mentions(op, "Filter")) return shaped.output_shape(node);
   return shaped.input_shape(node, op == "FusedResizeAndPadConv2D" ? 3
                                   : op == "FusedPadConv2D"        ? 2
                                                                   : 1);
@@ -176,18 +184,15 @@ Shape filter_of(const ShapedGraph& shaped, NodeId node) {
 // All three passes of a convolution cost what the forward one does.
 std::optional<Arithmetic> convolution_arithmetic(const ShapedGraph& shaped, NodeId node) {
   const std::string_view op = shaped.graph().op(node);
-  const auto is_all_ones = [&](std::string_view attr) {
-    const std::vector<int64_t> steps = shaped.typed.attr(node, attr).integers();
-    return std::ranges::all_of(steps, [](int64_t step) { return step == 1; });
-  };
+  const bool has_unit_steps = are_all_ones(shaped.typed.attr(node, "strides")) &&
+                              are_all_ones(shaped.typed.attr(node, "dilations"));
   return arithmetic_of_convolution(
-      op.find("Backprop") != op.npos ? shaped.input_shape(node, 2) : shaped.output_shape(node),
-      filter_of(shaped, node), op.find("Depthwise") != op.npos,
-      op.find("Conv2D") != op.npos && is_all_ones("strides") && is_all_ones("dilations"));
+      mentions(op, "Backprop") ? shaped.input_shape(node, 2) : shaped.output_shape(node),
+      filter_of(shaped, node), mentions(op, "Depthwise"), mentions(op, "Conv2D") && has_unit_steps);
 }
 
-template <Family family>
 Task describe_convolution(const NodeView& op) {
+  const Family family = pass_of(op.op());
   Image image = image_of(op, family == Family::conv_backward_data ? op.output() : op.input(0));
   const Shape filter =
       of_rank(family == Family::conv_backward_filter ? op.output() : op.input(1), 4, 4);
@@ -200,36 +205,28 @@ Task describe_convolution(const NodeView& op) {
 }
 
 constexpr Op kConvolution = {.library = Library::dnn, .arithmetic = convolution_arithmetic};
-constexpr Op kConv2D = {
-    .shape = convolution<4>, .library = Library::dnn, .arithmetic = convolution_arithmetic};
-constexpr Op kConv3D = {
-    .shape = convolution<5>, .library = Library::dnn, .arithmetic = convolution_arithmetic};
-constexpr Op kConvolutionGradient = {.scratch = {3, unfolded_images, gpu_convolution_scratch},
-                                     .library = Library::dnn,
-                                     .arithmetic = convolution_arithmetic};
+constexpr Op kByExample = kConvolution.with({.reach = Reach::all_but_first_axis});
+constexpr Op kConv2D = kConvolution.with(
+    {.shape = convolution<4>, .scratch = {2, grouped_convolution, gpu_convolution_scratch}});
+constexpr Op kConvolutionGradient =
+    kConvolution.with({.scratch = {3, unfolded_images, gpu_convolution_scratch}});
 
 constexpr OpRow kConvolutionOps[] = {
-    {"Conv2D", kConv2D.with({.scratch = {2, grouped_convolution, gpu_convolution_scratch},
-                             .kernel = describe_convolution<Family::conv_forward>,
-                             .reach = Reach::all_but_first_axis})},
-    {"_FusedConv2D", kConv2D.with({.scratch = {2, grouped_convolution, gpu_convolution_scratch}})},
-    {"_MklNativeConv2D _MklNativeConv2DWithBias _MklNativeFusedConv2D", kConv2D},
-    {"Conv3D", kConv3D.with({.scratch = {2, nullptr, gpu_convolution_scratch},
-                             .reach = Reach::all_but_first_axis})},
-    {"_FusedConv3D _MklNativeConv3D _MklNativeFusedConv3D", kConv3D},
-    {"Conv", kConvolution.with({.shape = general_convolution,
-                                .scratch = {2, grouped_convolution, gpu_convolution_scratch},
-                                .reach = Reach::all_but_first_axis})},
-    {"FusedPadConv2D",
-     kConvolution.with({.shape = pad_and_convolve, .reach = Reach::all_but_first_axis})},
-    {"FusedResizeAndPadConv2D",
-     kConvolution.with({.shape = resize_pad_and_convolve, .reach = Reach::all_but_first_axis})},
+    {"Conv2D", kByExample.with(kConv2D).with({.kernel = describe_convolution})},
+    {"Conv", kByExample.with(kConv2D).with({.shape = general_convolution})},
+    {"_FusedConv2D", kConv2D},
+    {"_MklNativeConv2D _MklNativeConv2DWithBias _MklNativeFusedConv2D",
+     kConvolution.with({.shape = convolution<4>})},
+    {"Conv3D",
+     kByExample.with({.shape = convolution<5>, .scratch = {2, nullptr, gpu_convolution_scratch}})},
+    {"_FusedConv3D _MklNativeConv3D _MklNativeFusedConv3D",
+     kConvolution.with({.shape = convolution<5>})},
+    {"FusedPadConv2D", kByExample.with({.shape = pad_and_convolve})},
+    {"FusedResizeAndPadConv2D", kByExample.with({.shape = resize_pad_and_convolve})},
     {"_MklNativePadWithConv2D _MklNativePadWithFusedConv2D",
      kConvolution.with({.shape = convolve_with_paddings_last})},
     {"DepthwiseConv2dNative",
-     kConvolution.with({.shape = depthwise<4>,
-                        .kernel = describe_convolution<Family::conv_forward>,
-                        .reach = Reach::all_but_first_axis})},
+     kByExample.with({.shape = depthwise<4>, .kernel = describe_convolution})},
     {"FusedDepthwiseConv2dNative _FusedDepthwiseConv2dNative _MklNativeDepthwiseConv2dNative "
      "_MklNativeFusedDepthwiseConv2dNative",
      kConvolution.with({.shape = depthwise<4>})},
@@ -249,14 +246,12 @@ constexpr OpRow kConvolutionOps[] = {
      {.shape = then_unknown<depthwise<4>>, .library = Library::dnn}},
     {"Conv2DBackpropInput",
      kConvolutionGradient.with({.shape = per_example<2, convolution_input_gradient>,
-                                .kernel = describe_convolution<Family::conv_backward_data>,
+                                .kernel = describe_convolution,
                                 .reach = Reach::all_but_first_axis})},
     {"_MklNativeConv2DBackpropInput",
      kConvolution.with({.shape = per_example<2, convolution_input_gradient>})},
     {"DepthwiseConv2dNativeBackpropInput",
-     kConvolution.with({.shape = per_example<2, sized_by<0, 4>>,
-                        .kernel = describe_convolution<Family::conv_backward_data>,
-                        .reach = Reach::all_but_first_axis})},
+     kByExample.with({.shape = per_example<2, sized_by<0, 4>>, .kernel = describe_convolution})},
     {"_MklNativeDepthwiseConv2dNativeBackpropInput",
      kConvolution.with({.shape = per_example<2, sized_by<0, 4>>})},
     {"Conv3DBackpropInputV2", kConvolutionGradient.with({.shape = per_example<2, sized_by<0, 5>>,
@@ -264,11 +259,9 @@ constexpr OpRow kConvolutionOps[] = {
     {"_MklNativeConv3DBackpropInputV2",
      kConvolution.with({.shape = per_example<2, sized_by<0, 5>>})},
     {"Conv2DBackpropFilter",
-     kConvolutionGradient.with({.shape = filter_gradient<4>,
-                                .kernel = describe_convolution<Family::conv_backward_filter>})},
+     kConvolutionGradient.with({.shape = filter_gradient<4>, .kernel = describe_convolution})},
     {"DepthwiseConv2dNativeBackpropFilter",
-     kConvolution.with({.shape = filter_gradient<4>,
-                        .kernel = describe_convolution<Family::conv_backward_filter>})},
+     kConvolution.with({.shape = filter_gradient<4>, .kernel = describe_convolution})},
     {"_MklNativeConv2DBackpropFilter _MklNativeDepthwiseConv2dNativeBackpropFilter",
      kConvolution.with({.shape = filter_gradient<4>})},
     {"Conv3DBackpropFilterV2", kConvolutionGradient.with({.shape = filter_gradient<5>})},

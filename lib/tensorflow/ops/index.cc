@@ -1,4 +1,4 @@
-// Ops whose sizes follow from indices: searching, partitioning, stitching and segments.
+// Ops that go by indices: searching, partitioning, stitching, scattering and segments.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -45,12 +45,11 @@ Folded fold_dynamic_stitch(const Context& op, const Shape& shape) {
   const int parts = op.input_count() / 2;
   Values stitched(shape[0], kUnknownValue);
   for (int i = 0; i < parts; ++i) {
-    const Folded known = op.known_values(i);
-    if (!known) return std::nullopt;
-    const Values& indices = *known;
+    const Folded indices = op.known_values(i);
+    if (!indices) return std::nullopt;
     const Folded& data = op.facts(parts + i).values;
-    for (size_t k = 0; k < indices.size(); ++k) {
-      stitched[indices[k]] = data && k < data->size() ? (*data)[k] : kUnknownValue;
+    for (size_t k = 0; k < indices->size(); ++k) {
+      stitched[(*indices)[k]] = data && k < data->size() ? (*data)[k] : kUnknownValue;
     }
   }
   return stitched;
@@ -71,8 +70,7 @@ Outputs where(const Context& op) {
       {op.at_most(elements_of(op.input(0))), mask.has_rank() ? mask.rank() : kUnknownDim}};
   for (const Dim size : mask.dims()) found.ranges.push_back({0, size});
   if (const auto values = op.known_values(0); values && !op.facts(0).is_bound)
-    found.shape[0] =
-        std::count_if(values->begin(), values->end(), [](int64_t v) { return v != 0; });
+    found.shape[0] = std::ssize(*values) - std::ranges::count(*values, 0);
   return {found};
 }
 
@@ -84,8 +82,7 @@ Dim rows_indexed_by(const Context& op) {
     const NodeId reader = use.consumer;
     const std::string_view name = graph.op(reader);
     const bool picks_rows = is_optimizer_op(name) || name == "ResourceGather" ||
-                            (name.find("Scatter") != std::string_view::npos &&
-                             name.find("Nd") == std::string_view::npos);
+                            (mentions(name, "Scatter") && !mentions(name, "Nd"));
     if (use.slot != 0 || !picks_rows || op.typed().attr(reader, "batch_dims").integer() > 0 ||
         op.typed().input_name(reader, use.input) != "indices") {
       continue;
@@ -123,7 +120,7 @@ Outputs list_difference(const Context& op) {
   if (!all || !removed) return Outputs(2, {{op.at_most(op.input_of_rank(0, 1)[0])}});
   Values kept, places;
   for (size_t i = 0; i < all->size(); ++i) {
-    if (std::count(removed->begin(), removed->end(), (*all)[i]) > 0) continue;
+    if (std::ranges::count(*removed, (*all)[i]) > 0) continue;
     kept.push_back((*all)[i]);
     places.push_back(static_cast<int64_t>(i));
   }
@@ -150,14 +147,66 @@ Outputs sparse_segment_gradient(const Context& op) {
   return {{Shape{rows} + op.input(0).slice(1)}, {{rows}}};
 }
 
-template <SegmentSum::Divisor divisor>
 Task describe_segment_sum(const NodeView& op) {
+  using enum SegmentSum::Divisor;
+  const auto divisor = mentions(op.op(), "Mean")    ? count
+                       : mentions(op.op(), "SqrtN") ? root_of_count
+                                                    : one;
   const Shape table = of_rank(op.input(0), 1);
   return {{.family = Family::segment_sum,
            .element = op.floating(0),
            .segment_sum = {table[0], count_of(table.slice(1)), count_of(op.input(1)),
                            of_rank(op.output(), 1)[0], op.op().starts_with("Sparse"), divisor}}};
 }
+
+Scalar replace(Scalar, Scalar update) { return update; }
+
+// Each `depth` entries of `indices` point to a slice of `values`, which the next updates change.
+Folded scattered(Folded values, const Shape& shape, const Folded& indices, Dim depth,
+                 const Folded& updates, Scalar (*combine)(Scalar, Scalar)) {
+  if (!values || !indices || !updates || depth < 1 || depth > shape.rank()) return std::nullopt;
+  const int rank = static_cast<int>(depth);
+  const auto rows = static_cast<int64_t>(indices->size()) / depth;
+  const auto width = shape.slice(rank).elements();
+  if (values->empty() || !width) return values;
+  if (static_cast<int64_t>(updates->size()) != rows * *width) return std::nullopt;
+  for (int64_t row = 0; row < rows; ++row) {
+    const auto first = indices->begin() + row * depth;
+    const auto offset = offset_of(shape.slice(0, rank), Index(first, first + depth));
+    if (!offset) return std::nullopt;
+    for (int64_t k = 0; k < *width; ++k) {
+      Scalar& value = (*values)[*offset * *width + k];
+      value = combine(value, (*updates)[row * *width + k]);
+    }
+  }
+  return values;
+}
+
+// A vector of indices has one entry for each slice.
+Dim index_depth(const Shape& indices) { return indices.rank() > 1 ? from_end(indices, 1) : 1; }
+
+template <Scalar (*kCombine)(Scalar, Scalar)>
+Folded fold_tensor_scatter(const Context& op, const Shape& shape) {
+  return scattered(op.facts(0).values, shape, op.facts(1).values, index_depth(op.input(1)),
+                   op.facts(2).values, kCombine);
+}
+
+Folded fold_scatter_nd(const Context& op, const Shape& shape) {
+  return scattered(Values(shape.elements().value_or(0), 0), shape, op.facts(0).values,
+                   index_depth(op.input(0)), op.facts(1).values, apply<add>);
+}
+
+Folded fold_sparse_to_dense(const Context& op, const Shape& shape) {
+  const Shape& indices = op.input(0);
+  // One value may serve every index.
+  const Folded updates = tabulate(indices.slice(0, 1), [&](const Index& index) {
+    return broadcast_element(op.facts(2), index);
+  });
+  return scattered(Values(shape.elements().value_or(0), value_at(op, 3, 0)), shape,
+                   op.facts(0).values, index_depth(indices), updates, replace);
+}
+
+constexpr Op kSparseSegments = {.traffic = Traffic::picks_segments, .kernel = describe_segment_sum};
 
 constexpr OpRow kIndexOps[] = {
     {"DynamicStitch", kMovesData.with({.shape = dynamic_stitch, .fold = fold_dynamic_stitch})},
@@ -173,38 +222,27 @@ constexpr OpRow kIndexOps[] = {
      {.shape = unsorted_segments}},
     {"UnsortedSegmentSum", {.shape = unsorted_segments, .kernel = describe_sum_into_zeros<0, 1>}},
     {"SegmentMax SegmentMin SegmentProd", {.shape = sorted_segments<1>}},
-    {"SegmentMean",
-     {.shape = sorted_segments<1>, .kernel = describe_segment_sum<SegmentSum::Divisor::count>}},
-    {"SegmentSum",
-     {.shape = sorted_segments<1>, .kernel = describe_segment_sum<SegmentSum::Divisor::one>}},
-    {"SparseSegmentMean",
-     {.shape = sorted_segments<2>,
-      .traffic = Traffic::picks_segments,
-      .kernel = describe_segment_sum<SegmentSum::Divisor::count>}},
-    {"SparseSegmentSqrtN",
-     {.shape = sorted_segments<2>,
-      .traffic = Traffic::picks_segments,
-      .kernel = describe_segment_sum<SegmentSum::Divisor::root_of_count>}},
-    {"SparseSegmentSum",
-     {.shape = sorted_segments<2>,
-      .traffic = Traffic::picks_segments,
-      .kernel = describe_segment_sum<SegmentSum::Divisor::one>}},
+    {"SegmentMean SegmentSum", {.shape = sorted_segments<1>, .kernel = describe_segment_sum}},
+    {"SparseSegmentMean SparseSegmentSqrtN SparseSegmentSum",
+     kSparseSegments.with({.shape = sorted_segments<2>})},
     {"SparseSegmentMeanGrad SparseSegmentSqrtNGrad SparseSegmentSumGrad",
      {.shape = counted_segments, .kernel = describe_sum_into_zeros<0, 1>}},
-    {"SparseSegmentMeanWithNumSegments",
-     {.shape = counted_segments,
-      .traffic = Traffic::picks_segments,
-      .kernel = describe_segment_sum<SegmentSum::Divisor::count>}},
-    {"SparseSegmentSqrtNWithNumSegments",
-     {.shape = counted_segments,
-      .traffic = Traffic::picks_segments,
-      .kernel = describe_segment_sum<SegmentSum::Divisor::root_of_count>}},
-    {"SparseSegmentSumWithNumSegments",
-     {.shape = counted_segments,
-      .traffic = Traffic::picks_segments,
-      .kernel = describe_segment_sum<SegmentSum::Divisor::one>}},
+    {"SparseSegmentMeanWithNumSegments SparseSegmentSqrtNWithNumSegments "
+     "SparseSegmentSumWithNumSegments",
+     kSparseSegments.with({.shape = counted_segments})},
     {"SparseSegmentMeanGradV2 SparseSegmentSqrtNGradV2 SparseSegmentSumGradV2",
      {.shape = sparse_segment_gradient, .traffic = Traffic::picks_segments}},
+    {"InplaceAdd InplaceSub InplaceUpdate ScatterNdNonAliasingAdd TensorScatterMax "
+     "TensorScatterMin TensorScatterSub TensorStridedSliceUpdate",
+     {.shape = same_as_input}},
+    {"TensorScatterAdd", {.shape = same_as_input, .fold = fold_tensor_scatter<apply<add>>}},
+    {"TensorScatterUpdate", {.shape = same_as_input, .fold = fold_tensor_scatter<replace>}},
+    {"ScatterNd",
+     {.shape = described_by<2>,
+      .fold = fold_scatter_nd,
+      .kernel = describe_sum_into_zeros<1, 0, true>,
+      .reach = Reach::as_shapes_show}},
+    {"SparseToDense", kMovesData.with({.shape = described_by<1>, .fold = fold_sparse_to_dense})},
 };
 
 }  // namespace

@@ -122,8 +122,7 @@ Folded fold_invert_permutation(const Context& op, const Shape&) {
 Folded fold_reverse(const Context& op, const Shape& shape) {
   const auto axes = op.known_values(1);
   if (!axes || !shape.has_rank()) return std::nullopt;
-  std::vector<bool> reversed(shape.rank());
-  for (const int64_t axis : *axes) reversed[normalized_axis(axis, shape.rank())] = true;
+  const std::vector<bool> reversed = reduced_axes(*axes, shape.rank());
   return rearranged(op.facts(0), shape, [&](int axis, int64_t position) {
     return reversed[axis] ? shape[axis] - 1 - position : position;
   });
@@ -201,7 +200,7 @@ std::optional<int> views_if_same_order(const ShapedGraph& shaped, Port output) {
   std::erase_if(*order, [&](int64_t axis) {
     return axis >= 0 && axis < from.rank() && from[static_cast<int>(axis)] == 1;
   });
-  return std::is_sorted(order->begin(), order->end()) ? std::optional(0) : std::nullopt;
+  return std::ranges::is_sorted(*order) ? std::optional(0) : std::nullopt;
 }
 
 Task describe_transpose(const NodeView& op) {
@@ -264,31 +263,25 @@ Task describe_space_and_batch(const NodeView& op) {
   return to_batch ? walk.gathers() : walk.scatters();
 }
 
+constexpr Op kRepeats = kMovesData.with(
+    {.refine = part_of_range, .view = views_if_same_size, .kernel = describe_repeat});
+constexpr Op kTranspose = {.shape = transpose, .fold = fold_transpose};
+constexpr Op kSpaceToBatch = {.shape = space_and_batch<true>, .kernel = describe_space_and_batch};
+
 constexpr OpRow kLayoutOps[] = {
-    {"BroadcastTo", kMovesData.with({.shape = broadcast_to,
-                                     .fold = fold_broadcast_to,
-                                     .refine = part_of_range,
-                                     .view = views_if_same_size,
-                                     .kernel = describe_repeat})},
-    {"Tile", kMovesData.with({.shape = tile<dim_product>,
-                              .fold = fold_tile,
-                              .refine = part_of_range,
-                              .view = views_if_same_size,
-                              .kernel = describe_repeat})},
+    {"BroadcastTo", kRepeats.with({.shape = broadcast_to, .fold = fold_broadcast_to})},
+    {"Tile", kRepeats.with({.shape = tile<dim_product>, .fold = fold_tile})},
     {"TileGrad", {.shape = tile<exact_quotient>}},
     {"Pad PadV2",
      kMovesData.with(
          {.shape = pad, .fold = fold_pad, .view = views_if_same_size, .kernel = describe_pad})},
     {"MirrorPad", {.shape = pad, .view = views_if_same_size, .reach = Reach::as_shapes_show}},
     {"MirrorPadGrad", {.shape = pad_gradient, .scratch = {1, copy_of_input, copy_of_input}}},
-    {"ConjugateTranspose",
-     {.shape = transpose, .fold = fold_transpose, .reach = Reach::as_shapes_show}},
-    {"Transpose", kMovesData.with({.shape = transpose,
-                                   .fold = fold_transpose,
-                                   .refine = same_range,
-                                   .view = views_if_same_order,
-                                   .kernel = describe_transpose})},
-    {"_MklConjugateTranspose _MklTranspose", {.shape = transpose, .fold = fold_transpose}},
+    {"ConjugateTranspose", kTranspose.with({.reach = Reach::as_shapes_show})},
+    {"Transpose",
+     kTranspose.with(kMovesData)
+         .with({.refine = same_range, .view = views_if_same_order, .kernel = describe_transpose})},
+    {"_MklConjugateTranspose _MklTranspose", kTranspose},
     {"InvertPermutation", {.shape = same_as_input, .fold = fold_invert_permutation}},
     {"Reverse", {.shape = same_as_input}},
     {"ReverseSequence Roll", kPerElement},
@@ -296,15 +289,10 @@ constexpr OpRow kLayoutOps[] = {
      kPerElement.with({.fold = fold_reverse, .text = Text::moved, .kernel = describe_reverse})},
     {"DataFormatDimMap", {.shape = same_as_input, .fold = fold_axis_map}},
     {"DataFormatVecPermute", {.shape = same_as_input, .fold = fold_format_permutation}},
-    {"SpaceToBatch", {.shape = space_and_batch<true>, .kernel = describe_space_and_batch}},
-    {"SpaceToBatchND",
-     {.shape = space_and_batch<true>,
-      .kernel = describe_space_and_batch,
-      .reach = Reach::as_shapes_show}},
+    {"SpaceToBatch", kSpaceToBatch},
+    {"SpaceToBatchND", kSpaceToBatch.with({.reach = Reach::as_shapes_show})},
     {"BatchToSpace BatchToSpaceND",
-     {.shape = space_and_batch<false>,
-      .kernel = describe_space_and_batch,
-      .reach = Reach::as_shapes_show}},
+     kSpaceToBatch.with({.shape = space_and_batch<false>, .reach = Reach::as_shapes_show})},
     {"SpaceToDepth",
      {.shape = space_and_depth<exact_quotient, dim_product>, .reach = Reach::all_but_first_axis}},
     {"DepthToSpace",

@@ -1,4 +1,4 @@
-// Matrix products, diagonals, decompositions and solvers.
+// Matmuls, diagonals, decompositions and solvers.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -10,23 +10,22 @@
 namespace graphplace::tf::ops {
 namespace {
 
-Shape product_of(const Shape& a, const Shape& b, bool transpose_a, bool transpose_b) {
+Shape matmul_shape(const Shape& a, const Shape& b, bool transpose_a, bool transpose_b) {
   if (!a.has_rank() || !b.has_rank()) return {};
   const int a_rows = a.rank() - (transpose_a ? 1 : 2), a_columns = a.rank() - (transpose_a ? 2 : 1);
   const int b_rows = b.rank() - (transpose_b ? 1 : 2), b_columns = b.rank() - (transpose_b ? 2 : 1);
   require_same(a, a_columns, b, b_rows, "inner dimensions");
-  return broadcast(a.slice(0, a.rank() - 2), b.slice(0, b.rank() - 2)) +
-         Shape{a[a_rows], b[b_columns]};
+  return broadcast(without_last(a, 2), without_last(b, 2)) + Shape{a[a_rows], b[b_columns]};
 }
 
 Shape matmul(const Context& op) {
-  return product_of(op.input_of_rank(0, 2), op.input_of_rank(1, 2),
-                    op.attr("transpose_a").is_true(), op.attr("transpose_b").is_true());
+  return matmul_shape(op.input_of_rank(0, 2), op.input_of_rank(1, 2),
+                      op.attr("transpose_a").is_true(), op.attr("transpose_b").is_true());
 }
 
 Shape batch_matmul(const Context& op) {
-  return product_of(op.input_of_rank_at_least(0, 2), op.input_of_rank_at_least(1, 2),
-                    op.attr("adj_x").is_true(), op.attr("adj_y").is_true());
+  return matmul_shape(op.input_of_rank_at_least(0, 2), op.input_of_rank_at_least(1, 2),
+                      op.attr("adj_x").is_true(), op.attr("adj_y").is_true());
 }
 
 // One term of an equation: the labels on each side of its ellipsis.
@@ -225,7 +224,7 @@ Shape solve(const Context& op) {
 
 // The CPU multiplies bfloat16 as float32.
 int64_t widened_operands(const SizedNode& kernel) {
-  const bool is_narrow = dtype_name(kernel.shaped.typed.type({kernel.node, 0}).dtype) == "bfloat16";
+  const bool is_narrow = kernel.shaped.typed.type({kernel.node, 0}).dtype == DType::bfloat16;
   return is_narrow ? saturating_product(kernel.all_operands(), 2) : 0;
 }
 
@@ -245,59 +244,53 @@ std::optional<Arithmetic> matmul_arithmetic(const ShapedGraph& shaped, NodeId no
 
 Task describe_matmul(const NodeView& op) {
   const Shape a = of_rank(op.input(0), 2), b = of_rank(op.input(1), 2), c = of_rank(op.output(), 2);
-  const auto batch_of = [](const Shape& shape) {
-    return count_of(shape.slice(0, shape.rank() - 2));
-  };
+  const auto batch_of = [](const Shape& shape) { return count_of(without_last(shape, 2)); };
   const bool is_plain = op.is("MatMul");
-  Matmul product{.batch = batch_of(c),
-                 .m = c[c.rank() - 2],
-                 .n = c[c.rank() - 1],
-                 .transpose_a = op.attr(is_plain ? "transpose_a" : "adj_x").is_true(),
-                 .transpose_b = op.attr(is_plain ? "transpose_b" : "adj_y").is_true()};
-  product.k = a[a.rank() - (product.transpose_a ? 2 : 1)];
-  if (batch_of(b) == 1 && !product.transpose_a) {
-    product.m *= std::exchange(product.batch, 1);
+  Matmul matmul{.batch = batch_of(c),
+                .m = from_end(c, 2),
+                .n = from_end(c, 1),
+                .transpose_a = op.attr(is_plain ? "transpose_a" : "adj_x").is_true(),
+                .transpose_b = op.attr(is_plain ? "transpose_b" : "adj_y").is_true()};
+  matmul.k = a[a.rank() - (matmul.transpose_a ? 2 : 1)];
+  if (batch_of(b) == 1 && !matmul.transpose_a) {
+    matmul.m *= std::exchange(matmul.batch, 1);
   } else {
     // An operand of which only some batch axes broadcast is replayed as if none did.
-    product.shares_a = batch_of(a) == 1 && product.batch > 1;
-    product.shares_b = batch_of(b) == 1 && product.batch > 1;
+    matmul.shares_a = batch_of(a) == 1 && matmul.batch > 1;
+    matmul.shares_b = batch_of(b) == 1 && matmul.batch > 1;
   }
-  return {{.family = Family::matmul, .element = op.floating(0), .matmul = product}};
+  return {{.family = Family::matmul, .element = op.floating(0), .matmul = matmul}};
 }
 
 Task describe_einsum(const NodeView& op) {
   op.output();
-  const std::optional<Contraction> product = contraction_of(op.shaped, op.node);
-  if (!product) throw Unsupported{"its equation is no matrix product"};
+  const std::optional<Contraction> matmul = contraction_of(op.shaped, op.node);
+  if (!matmul) throw Unsupported{"its equation is not a matmul"};
   return {.kernel = {.family = Family::matmul,
                      .element = op.floating(0),
-                     .matmul = {product->batch, product->m, product->k, product->n,
-                                product->transpose_a, product->transpose_b}},
-          .converts_layout = product->needs_transposing};
+                     .matmul = {matmul->batch, matmul->m, matmul->k, matmul->n, matmul->transpose_a,
+                                matmul->transpose_b}},
+          .converts_layout = matmul->needs_transposing};
 }
 
-constexpr Op kMatMul = {
-    .shape = matmul, .library = Library::blas, .arithmetic = matmul_arithmetic<false>};
+constexpr Op kMatMul = {.library = Library::blas, .arithmetic = matmul_arithmetic<false>};
 constexpr Op kBatchMatMul = {
     .shape = batch_matmul, .library = Library::blas, .arithmetic = matmul_arithmetic<true>};
+// What the plain forms have, and the fused and quantized ones lack.
+constexpr Op kPlainMatMul = {
+    .scratch = {2, widened_operands}, .kernel = describe_matmul, .reach = Reach::as_shapes_show};
 
 constexpr OpRow kLinalgOps[] = {
-    {"MatMul", kMatMul.with({.scratch = {2, widened_operands},
-                             .kernel = describe_matmul,
-                             .reach = Reach::as_shapes_show})},
-    {"SparseMatMul", kMatMul.with({.reach = Reach::as_shapes_show})},
-    {"_FusedMatMul _MklMatMul _MklNativeFusedMatMul", kMatMul},
+    {"MatMul", kMatMul.with(kPlainMatMul).with({.shape = matmul})},
+    {"SparseMatMul", kMatMul.with({.shape = matmul, .reach = Reach::as_shapes_show})},
+    {"_FusedMatMul _MklMatMul _MklNativeFusedMatMul", kMatMul.with({.shape = matmul})},
     {"QuantizedMatMul QuantizedMatMulWithBias QuantizedMatMulWithBiasAndDequantize "
      "QuantizedMatMulWithBiasAndRelu QuantizedMatMulWithBiasAndReluAndRequantize "
      "QuantizedMatMulWithBiasAndRequantize",
-     {.shape = then_scalars<matmul>,
-      .library = Library::blas,
-      .arithmetic = matmul_arithmetic<false>}},
+     kMatMul.with({.shape = then_scalars<matmul>})},
     {"UniformQuantizedDot UniformQuantizedDotHybrid",
      {.shape = then_scalars<matmul>, .arithmetic = matmul_arithmetic<false>}},
-    {"BatchMatMul BatchMatMulV2", kBatchMatMul.with({.scratch = {2, widened_operands},
-                                                     .kernel = describe_matmul,
-                                                     .reach = Reach::as_shapes_show})},
+    {"BatchMatMul BatchMatMulV2", kBatchMatMul.with(kPlainMatMul)},
     {"BatchMatMulV3",
      kBatchMatMul.with({.kernel = describe_matmul, .reach = Reach::as_shapes_show})},
     {"_MklBatchMatMul _MklBatchMatMulV2 _MklFusedBatchMatMulV2", kBatchMatMul},
@@ -348,7 +341,7 @@ constexpr OpRow kLinalgOps[] = {
     {"_MklFusedMatMul _MklQuantizedMatMulWithBias _MklQuantizedMatMulWithBiasAndDequantize "
      "_MklQuantizedMatMulWithBiasAndRelu _MklQuantizedMatMulWithBiasAndReluAndRequantize "
      "_MklQuantizedMatMulWithBiasAndRequantize _QuantizedMatMul",
-     {.library = Library::blas, .arithmetic = matmul_arithmetic<false>}},
+     kMatMul},
 };
 
 }  // namespace

@@ -126,8 +126,6 @@ Folded fold_range(const Context& op, const Shape& shape) {
   return values;
 }
 
-Shape linear_space(const Context& op) { return {op.size_in(2)}; }
-
 Outputs broadcast_args(const Context& op) {
   return {sizes_of(broadcast(op.shape_in(0), op.shape_in(1)))};
 }
@@ -173,7 +171,15 @@ Task describe_add_n(const NodeView& op) {
 // The first Select matches its conditions with the rows.
 Task describe_row_select(const NodeView& op) { return elementwise(op, Formula::select, {0, 0}); }
 
-constexpr Op kComparison = {.shape = binary, .reach = Reach::as_shapes_show};
+template <class Compare, Formula kFormula>
+constexpr Op kComparison = kBroadcasts.with({.fold = fold_binary<holds<Compare>>,
+                                             .kernel = formula<kFormula>});
+constexpr Op kEquality = {.shape = equality, .counter = OnCounter::tests_equality};
+constexpr Op kSelect = kMovesData.with({.bound = bound_selection, .overwrites = Overwrites::any});
+constexpr Op kAddN = {.shape = all_alike,
+                      .fold = fold_binary<add>,
+                      .kernel = describe_add_n,
+                      .reach = Reach::as_shapes_show};
 constexpr Op kUnaryGradient = {.shape = all_alike, .overwrites = Overwrites::any};
 
 constexpr OpRow kMathOps[] = {
@@ -229,21 +235,15 @@ constexpr OpRow kMathOps[] = {
     {"SqrtGrad", kUnaryGradient.with({.kernel = formula<Formula::sqrt_grad>})},
     {"TanhGrad",
      kUnaryGradient.with({.kernel = formula<Formula::tanh_grad>, .reach = Reach::as_shapes_show})},
-    {"AccumulateNV2",
-     {.shape = all_alike,
-      .fold = fold_binary<add>,
-      .kernel = describe_add_n,
-      .reach = Reach::as_shapes_show}},
-    {"AddN", kUnaryGradient.with({.fold = fold_binary<add>,
-                                  .refine = summed_lists,
-                                  .counter = OnCounter::linear,
-                                  .container = ContainerAction::sum,
-                                  .kernel = describe_add_n,
-                                  .reach = Reach::as_shapes_show})},
+    {"AccumulateNV2", kAddN},
+    {"AddN", kAddN.with({.refine = summed_lists,
+                         .counter = OnCounter::linear,
+                         .overwrites = Overwrites::any,
+                         .container = ContainerAction::sum})},
     {"Atan2 BitwiseAnd BitwiseOr BitwiseXor Igamma Igammac LeftShift Polygamma RightShift Xdivy "
      "Xlog1py Xlogy Zeta",
      kBinary},
-    {"Complex NextAfter", kComparison},
+    {"Complex NextAfter", kBroadcasts},
     {"DivNoNan", kBinary.with({.kernel = formula<Formula::div_no_nan>})},
     {"IgammaGradA", {.shape = binary}},
     {"MulNoNan", kBinary.with({.kernel = formula<Formula::mul_no_nan>})},
@@ -288,44 +288,25 @@ constexpr OpRow kMathOps[] = {
     {"LogicalAnd",
      kBinary.with({.fold = fold_logical<0>, .kernel = formula<Formula::logical_and>})},
     {"LogicalOr", kBinary.with({.fold = fold_logical<1>, .kernel = formula<Formula::logical_or>})},
-    {"Less",
-     kComparison.with({.fold = fold_binary<holds<std::less<>>>, .kernel = formula<Formula::less>})},
-    {"LessEqual", kComparison.with({.fold = fold_binary<holds<std::less_equal<>>>,
-                                    .kernel = formula<Formula::less_equal>})},
-    {"Greater", kComparison.with({.fold = fold_binary<holds<std::greater<>>>,
-                                  .kernel = formula<Formula::greater>})},
-    {"GreaterEqual", kComparison.with({.fold = fold_binary<holds<std::greater_equal<>>>,
-                                       .kernel = formula<Formula::greater_equal>})},
-    {"Equal",
-     {.shape = equality,
-      .fold = fold_binary<holds<std::equal_to<>>>,
-      .counter = OnCounter::tests_equality,
-      .kernel = formula<Formula::equal>,
-      .reach = Reach::as_shapes_show}},
-    {"NotEqual",
-     {.shape = equality,
-      .fold = fold_binary<holds<std::not_equal_to<>>>,
-      .counter = OnCounter::tests_equality,
-      .kernel = formula<Formula::not_equal>,
-      .reach = Reach::as_shapes_show}},
+    {"Less", kComparison<std::less<>, Formula::less>},
+    {"LessEqual", kComparison<std::less_equal<>, Formula::less_equal>},
+    {"Greater", kComparison<std::greater<>, Formula::greater>},
+    {"GreaterEqual", kComparison<std::greater_equal<>, Formula::greater_equal>},
+    {"Equal", kComparison<std::equal_to<>, Formula::equal>.with(kEquality)},
+    {"NotEqual", kComparison<std::not_equal_to<>, Formula::not_equal>.with(kEquality)},
     {"Betainc", {.shape = ternary, .reach = Reach::as_shapes_show}},
-    {"SelectV2", kMovesData.with({.shape = ternary,
-                                  .fold = fold_select<false>,
-                                  .bound = bound_selection,
-                                  .overwrites = Overwrites::any,
-                                  .kernel = formula<Formula::select>})},
-    {"Select", kMovesData.with({.shape = select,
-                                .fold = fold_select<true>,
-                                .bound = bound_selection,
-                                .overwrites = Overwrites::any,
-                                .kernel = describe_row_select})},
+    {"SelectV2",
+     kSelect.with(
+         {.shape = ternary, .fold = fold_select<false>, .kernel = formula<Formula::select>})},
+    {"Select",
+     kSelect.with({.shape = select, .fold = fold_select<true>, .kernel = describe_row_select})},
     {"Range",
      {.shape = range,
       .fold = fold_range,
       .refine = counted_range,
       .widest = widest_range,
       .reach = Reach::as_shapes_show}},
-    {"LinSpace", {.shape = linear_space}},
+    {"LinSpace", {.shape = vector_sized_by<2>}},
     {"BroadcastArgs", {.shape = broadcast_args}},
     {"BroadcastGradientArgs", {.shape = broadcast_gradient_args}},
 };

@@ -1,5 +1,5 @@
 // Normalisation, activations and losses.
-#include "tensorflow/ops/windows.h"
+#include "tensorflow/ops/family.h"
 
 namespace graphplace::tf::ops {
 namespace {
@@ -58,7 +58,7 @@ Shape in_top_k(const Context& op) {
 
 // With channels first, it works on copies that have them last.
 int64_t transposed_images(const SizedNode& kernel) {
-  const int copies = kernel.op().find("Grad") != std::string_view::npos ? 3 : 2;
+  const int copies = mentions(kernel.op(), "Grad") ? 3 : 2;
   return kernel.shaped.typed.is_channels_first(kernel.node)
              ? saturating_product(kernel.bytes(kernel.output), copies)
              : 0;
@@ -108,6 +108,9 @@ Task describe_bias_add(const NodeView& op) {
 }
 
 constexpr Op kActivationGradient = {.shape = activation_gradient, .overwrites = Overwrites::any};
+constexpr Op kRectifierGradient = kActivationGradient.with({.reach = Reach::as_shapes_show});
+constexpr Op kBiasAdd = kPerElement.with({.shape = bias_add, .overwrites = Overwrites::first});
+constexpr Op kCrossEntropy = {.overwrites = Overwrites::logits, .reach = Reach::all_but_first_axis};
 constexpr Op kSoftmax = {.shape = same_as_input,
                          .overwrites = Overwrites::first,
                          .scratch = {1, nullptr, gpu_softmax_scratch},
@@ -126,29 +129,17 @@ constexpr OpRow kNnOps[] = {
     {"Softplus", kUnary.with({.kernel = formula<Formula::softplus>})},
     {"Softsign", kUnary.with({.kernel = formula<Formula::softsign>})},
     {"_MklFusedInstanceNorm _MklFusedMish _MklLayerNorm _MklSwish", {.shape = same_as_input}},
-    {"Prelu", {.shape = binary, .reach = Reach::as_shapes_show}},
-    {"EluGrad", kActivationGradient.with(
-                    {.kernel = formula<Formula::elu_grad>, .reach = Reach::as_shapes_show})},
+    {"Prelu", kBroadcasts},
+    {"EluGrad", kRectifierGradient.with({.kernel = formula<Formula::elu_grad>})},
     {"LRNGrad", {.shape = activation_gradient}},
-    {"LeakyReluGrad", kActivationGradient.with({.kernel = formula<Formula::leaky_relu_grad>,
-                                                .reach = Reach::as_shapes_show})},
-    {"Relu6Grad", kActivationGradient.with(
-                      {.kernel = formula<Formula::relu6_grad>, .reach = Reach::as_shapes_show})},
-    {"ReluGrad", kActivationGradient.with(
-                     {.kernel = formula<Formula::relu_grad>, .reach = Reach::as_shapes_show})},
+    {"LeakyReluGrad", kRectifierGradient.with({.kernel = formula<Formula::leaky_relu_grad>})},
+    {"Relu6Grad", kRectifierGradient.with({.kernel = formula<Formula::relu6_grad>})},
+    {"ReluGrad", kRectifierGradient.with({.kernel = formula<Formula::relu_grad>})},
     {"SeluGrad", kActivationGradient.with({.kernel = formula<Formula::selu_grad>})},
     {"SoftplusGrad", kActivationGradient.with({.kernel = formula<Formula::softplus_grad>})},
     {"SoftsignGrad", kActivationGradient.with({.kernel = formula<Formula::softsign_grad>})},
-    {"BiasAdd",
-     {.shape = bias_add,
-      .overwrites = Overwrites::first,
-      .kernel = describe_bias_add,
-      .reach = Reach::as_shapes_show}},
-    {"BiasAddV1",
-     {.shape = bias_add,
-      .overwrites = Overwrites::first,
-      .kernel = formula<Formula::add>,
-      .reach = Reach::as_shapes_show}},
+    {"BiasAdd", kBiasAdd.with({.kernel = describe_bias_add})},
+    {"BiasAddV1", kBiasAdd.with({.kernel = formula<Formula::add>})},
     {"QuantizedBiasAdd", {.shape = then_scalars<bias_add>}},
     {"BiasAddGrad", {.shape = channels_of, .kernel = describe_bias_gradient}},
     {"FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3",
@@ -169,16 +160,12 @@ constexpr OpRow kNnOps[] = {
      {.shape = without_reserves<batch_norm_gradient>}},
     {"BatchNormWithGlobalNormalizationGrad", {.shape = like_inputs<0, 1, 2, 1, 3>}},
     {"SoftmaxCrossEntropyWithLogits",
-     {.shape = cross_entropy,
-      .overwrites = Overwrites::logits,
-      .scratch = {1, nullptr, copy_of_input},
-      .kernel = describe_softmax<Softmax::Kind::cross_entropy>,
-      .reach = Reach::all_but_first_axis}},
+     kCrossEntropy.with({.shape = cross_entropy,
+                         .scratch = {1, nullptr, copy_of_input},
+                         .kernel = describe_softmax<Softmax::Kind::cross_entropy>})},
     {"SparseSoftmaxCrossEntropyWithLogits",
-     {.shape = sparse_cross_entropy,
-      .overwrites = Overwrites::logits,
-      .kernel = describe_softmax<Softmax::Kind::sparse_cross_entropy>,
-      .reach = Reach::all_but_first_axis}},
+     kCrossEntropy.with({.shape = sparse_cross_entropy,
+                         .kernel = describe_softmax<Softmax::Kind::sparse_cross_entropy>})},
     {"L2Loss", {.shape = scalar_output, .kernel = describe_l2_loss}},
     {"InTopK InTopKV2", {.shape = in_top_k, .reach = Reach::all_but_first_axis}},
 };

@@ -11,11 +11,11 @@ template <class Visit>
 void for_each_listed_op(Visit visit) {
   using namespace ops;
   for (const auto family :
-       {array_ops(),     collective_ops(), container_ops(), control_ops(),   convolution_ops(),
-        image_ops(),     index_ops(),      layout_ops(),    linalg_ops(),    math_ops(),
-        nn_ops(),        parsing_ops(),    pooling_ops(),   quantized_ops(), random_ops(),
-        recurrent_ops(), reduction_ops(),  scatter_ops(),   signal_ops(),    slicing_ops(),
-        sparse_ops(),    state_ops(),      string_ops(),    update_ops()}) {
+       {array_ops(),     collective_ops(), container_ops(), control_ops(), convolution_ops(),
+        image_ops(),     index_ops(),      layout_ops(),    linalg_ops(),  math_ops(),
+        nn_ops(),        pooling_ops(),    quantized_ops(), random_ops(),  recurrent_ops(),
+        reduction_ops(), signal_ops(),     slicing_ops(),   sparse_ops(),  state_ops(),
+        string_ops(),    update_ops()}) {
     for (const OpRow& row : family) {
       for (const std::string_view name : split(row.names, ' ')) visit(name, row.op);
     }

@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "tensorflow/ops/windows.h"
+#include "tensorflow/ops/family.h"
 
 namespace graphplace::tf::ops {
 namespace {
@@ -85,6 +85,10 @@ Task describe_pooling(const NodeView& op) {
   return {{.family = family, .element = op.floating_result(), .image = image}};
 }
 
+constexpr Op kMaxPoolGradient = {.shape = per_example<2, same_as_input>,
+                                 .overwrites = Overwrites::first,
+                                 .scratch = {3, pooling_indices}};
+
 constexpr OpRow kPoolingOps[] = {
     {"AvgPoolGrad",
      {.shape = per_example<1, sized_by<0, 4>>, .kernel = describe_pooling<Family::pool_backward>}},
@@ -92,16 +96,9 @@ constexpr OpRow kPoolingOps[] = {
     {"AvgPool3DGrad _MklNativeAvgPool3DGrad", {.shape = per_example<1, sized_by<0, 5>>}},
     {"FractionalMaxPoolGrad MaxPool3DGrad _MklNativeMaxPool3DGrad _MklNativeMaxPoolGrad",
      {.shape = per_example<2, same_as_input>}},
-    {"MaxPoolGrad",
-     {.shape = per_example<2, same_as_input>,
-      .overwrites = Overwrites::first,
-      .scratch = {3, pooling_indices},
-      .traffic = Traffic::ignores_second,
-      .kernel = describe_pooling<Family::pool_backward>}},
-    {"MaxPoolGradV2",
-     {.shape = per_example<2, same_as_input>,
-      .overwrites = Overwrites::first,
-      .scratch = {3, pooling_indices}}},
+    {"MaxPoolGrad", kMaxPoolGradient.with({.traffic = Traffic::ignores_second,
+                                           .kernel = describe_pooling<Family::pool_backward>})},
+    {"MaxPoolGradV2", kMaxPoolGradient},
     {"MaxPoolGradWithArgmax", {.shape = per_example<1, same_as_input>}},
     {"MaxPool3DGradGrad MaxPoolGradGrad MaxPoolGradGradV2", {.shape = same_as<1>}},
     {"AvgPool MaxPool",

@@ -53,7 +53,7 @@ constexpr OpRow kRandomOps[] = {
     {"StatefulTruncatedNormal", {.shape = described_by<2>, .reach = Reach::as_shapes_show}},
     {"RandomGamma RandomPoisson RandomPoissonV2",
      {.shape = samples_of_each, .reach = Reach::as_shapes_show}},
-    {"RandomGammaGrad", {.shape = binary, .reach = Reach::as_shapes_show}},
+    {"RandomGammaGrad", kBroadcasts},
     {"RandomShuffle", {.shape = same_as_input, .text = Text::moved}},
     {"StatelessShuffle StochasticCastToInt", {.shape = same_as_input}},
     {"RandomIndexShuffle", {.shape = index_shuffle, .reach = Reach::as_shapes_show}},

@@ -97,17 +97,13 @@ std::optional<Arithmetic> recurrent_arithmetic(const ShapedGraph& shaped, NodeId
                                     checked_product(weights, kPasses))};
 }
 
+constexpr Op kCell = {.shape = cell_state,
+                      .scratch = {4, cell_gates, cell_gates},
+                      .reach = Reach::all_but_first_axis};
+
 constexpr OpRow kRecurrentOps[] = {
-    {"GRUBlockCell",
-     {.shape = cell_state,
-      .scratch = {4, cell_gates, cell_gates},
-      .arithmetic = recurrent_arithmetic<0, 2, 3, 1>,
-      .reach = Reach::all_but_first_axis}},
-    {"LSTMBlockCell",
-     {.shape = cell_state,
-      .scratch = {4, cell_gates, cell_gates},
-      .arithmetic = recurrent_arithmetic<0, 3, 3, 1>,
-      .reach = Reach::all_but_first_axis}},
+    {"GRUBlockCell", kCell.with({.arithmetic = recurrent_arithmetic<0, 2, 3, 1>})},
+    {"LSTMBlockCell", kCell.with({.arithmetic = recurrent_arithmetic<0, 3, 3, 1>})},
     {"LSTMBlockCellGrad", {.shape = lstm_cell_gradient}},
     {"GRUBlockCellGrad",
      {.shape = gru_cell_gradient, .arithmetic = recurrent_arithmetic<0, 2, 3, 1>}},

@@ -99,12 +99,9 @@ Shape sorted_search(const Context& op) {
   return {require_same(op.input_of_rank(0, 2), 0, values, 0, "batch sizes"), values[1]};
 }
 
-template <int kInput>
-Shape bins(const Context& op) {
-  return {op.size_in(kInput)};
+Shape bins_of_each_row(const Context& op) {
+  return without_last(op.input(0), 1) + vector_sized_by<1>(op);
 }
-
-Shape bins_of_each_row(const Context& op) { return without_last(op.input(0), 1) + bins<1>(op); }
 
 Shape nearest_centers(const Context& op) {
   const Shape points = op.input_of_rank(0, 2), centers = op.input_of_rank(1, 2);
@@ -135,7 +132,7 @@ int64_t gpu_top_k_scratch(const SizedNode& kernel) {
   constexpr int64_t kLongestSortedRow = 1000, kLeastSortedCount = 100, kIndexBytes = 4;
   const Shape& input = kernel.inputs[0];
   if (input.rank() == 0 || kernel.output.rank() != input.rank()) return 0;
-  const Dim row = input[input.rank() - 1], count = kernel.output[input.rank() - 1];
+  const Dim row = from_end(input, 1), count = from_end(kernel.output, 1);
   if (count == 0 || (row > kLongestSortedRow && count < kLeastSortedCount)) return 0;
   const int64_t pairs = count == row ? 1 : 2;
   return saturating_product(input.elements().value_or(INT64_MAX),
@@ -158,18 +155,14 @@ Task describe_top_k(const NodeView& op) {
            .top_k = {rows, columns, count_of(op.output()) / rows}}};
 }
 
-constexpr Op kReduction = {.shape = reduction,
-                           .view = views_if_same_size,
-                           .scratch = {2, shuffled_reduction, shuffled_reduction},
-                           .reach = Reach::as_shapes_show};
+constexpr Op kOverAxes = {.shape = reduction, .reach = Reach::as_shapes_show};
+constexpr Op kNorm = kOverAxes.with({.scratch = {2, shuffled_reduction, shuffled_reduction}});
+constexpr Op kReduction = kNorm.with({.view = views_if_same_size});
 
 constexpr OpRow kReductionOps[] = {
-    {"EuclideanNorm",
-     {.shape = reduction,
-      .scratch = {2, shuffled_reduction, shuffled_reduction},
-      .reach = Reach::as_shapes_show}},
+    {"EuclideanNorm", kNorm},
     {"Mean", kReduction.with({.kernel = describe_over_axes<Reduce::Kind::mean>})},
-    {"ReduceJoin", {.shape = reduction, .text = Text::shared, .reach = Reach::as_shapes_show}},
+    {"ReduceJoin", kOverAxes.with({.text = Text::shared})},
     {"Sum", kReduction.with(
                 {.fold = fold_reduction<add, 0>, .kernel = describe_over_axes<Reduce::Kind::sum>})},
     {"Prod", kReduction.with({.fold = fold_reduction<multiply, 1>})},
@@ -181,12 +174,8 @@ constexpr OpRow kReductionOps[] = {
     {"Any", kReduction.with({.fold = fold_reduction<larger, 0>})},
     {"All", kReduction.with({.fold = fold_reduction<smaller, 1>})},
     {"ArgMax",
-     {.shape = reduction,
-      .fold = fold_best_position<std::greater<>>,
-      .kernel = describe_top_k,
-      .reach = Reach::as_shapes_show}},
-    {"ArgMin",
-     {.shape = reduction, .fold = fold_best_position<std::less<>>, .reach = Reach::as_shapes_show}},
+     kOverAxes.with({.fold = fold_best_position<std::greater<>>, .kernel = describe_top_k})},
+    {"ArgMin", kOverAxes.with({.fold = fold_best_position<std::less<>>})},
     {"Cumsum", kPerElement.with({.fold = fold_scan<add, 0>})},
     {"Cumprod", kPerElement.with({.fold = fold_scan<multiply, 1>})},
     {"CumulativeLogsumexp", kPerElement},
@@ -200,9 +189,9 @@ constexpr OpRow kReductionOps[] = {
     {"ApproxTopK", {.shape = approximate_top_k, .reach = Reach::as_shapes_show}},
     {"NthElement", {.shape = nth_element, .reach = Reach::last_axis}},
     {"LowerBound UpperBound", {.shape = sorted_search, .reach = Reach::all_but_first_axis}},
-    {"Bincount", {.shape = bins<1>}},
+    {"Bincount", {.shape = vector_sized_by<1>}},
     {"DenseBincount", {.shape = bins_of_each_row, .reach = Reach::all_but_first_axis}},
-    {"HistogramFixedWidth", {.shape = bins<2>}},
+    {"HistogramFixedWidth", {.shape = vector_sized_by<2>}},
     {"NearestNeighbors", {.shape = nearest_centers}},
     {"KmeansPlusPlusInitialization", {.shape = initial_centers}},
     {"KMC2ChainInitialization", {.shape = scalar_output}},

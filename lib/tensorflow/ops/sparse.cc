@@ -122,7 +122,6 @@ Outputs cross(const Context& op) {
   return SparseTensor{op.at_most(count), {rows, op.at_most(width)}}.parts();
 }
 
-Shape serialize(const Context&) { return {3}; }
 Shape serialize_many(const Context& op) { return {rows_of(op.shape_in(2)), 3}; }
 
 // How datasets yield a batch of sparse vectors.
@@ -149,14 +148,11 @@ Outputs set_operation(const Context& op) {
   };
   const SparseTensor a = operand(0, kFirstShape);
   const SparseTensor b = operand(kFirstShape < 0 ? 1 : 3, kSecondShape);
-  const Shape dense = a.dense.slice(0, a.dense.rank() - 1) + Shape{kUnknownDim};
+  const Shape dense = without_last(a.dense, 1) + Shape{kUnknownDim};
   return SparseTensor{op.at_most(dim_sum(a.count, b.count)), dense}.parts();
 }
 
-Shape set_size(const Context& op) {
-  const Shape dense = op.shape_in(2);
-  return dense.slice(0, dense.rank() - 1);
-}
+Shape set_size(const Context& op) { return without_last(op.shape_in(2), 1); }
 
 Shape bin_count(const Context& op, Dim rows) { return {rows, op.size_in(op.input_count() - 2)}; }
 
@@ -260,7 +256,7 @@ constexpr OpRow kSparseOps[] = {
      {.shape = times_dense, .text = Text::moved, .library = Library::blas}},
     {"SparseCross SparseCrossV2", {.shape = cross, .text = Text::joined}},
     {"SparseCrossHashed", {.shape = cross}},
-    {"SerializeSparse", {.shape = serialize, .text = Text::encoded}},
+    {"SerializeSparse", {.shape = always<3>, .text = Text::encoded}},
     {"SerializeManySparse", {.shape = serialize_many, .text = Text::encoded}},
     {"DeserializeManySparse DeserializeSparse", {.shape = deserialize}},
     {"DenseToDenseSetOperation", {.shape = set_operation<-1, -1>}},

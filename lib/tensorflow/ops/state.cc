@@ -5,7 +5,7 @@
 
 #include "tensorflow/catalog/file_info.h"
 #include "tensorflow/ops/family.h"
-#include "tensorflow/shapes/stated_batches.h"
+#include "tensorflow/shapes/datasets.h"
 
 namespace graphplace::tf::ops {
 namespace {
@@ -79,8 +79,7 @@ Shape placeholder_with_default(const Context& op) {
 Shape assign(const Context& op) {
   if (!op.attr("validate_shape").is_true()) return op.input(1);
   // `Variable`, too, wrote an unknown shape as an empty one.
-  if (op.input(0).rank() == 0) return op.input(1);
-  if (op.facts(0).is_bound) return op.input(1);
+  if (op.input(0).rank() == 0 || op.facts(0).is_bound) return op.input(1);
   return require_same(op.input(0), op.input(1), "shapes of the variable and its value");
 }
 
@@ -93,7 +92,7 @@ Shape assign_resource(const Context& op) {
 }
 
 Shape gather_nd_from_variable(const Context& op) {
-  return gathered_by_tuples(op, read_variable(op));
+  return gathered_by_tuples(op, op.variable_shape());
 }
 
 Outputs variable_shape(const Context& op) { return {sizes_of(read_variable(op))}; }
@@ -179,8 +178,8 @@ Outputs restore(const Context& op) {
     while (graph.op(reader) == "Identity" && graph.uses(reader).size() == 1) {
       reader = graph.uses(reader)[0].consumer;
     }
-    const bool assigns = graph.op(reader) == "Assign" || graph.op(reader) == "AssignVariableOp";
-    if (use.slot != kControl && assigns && !graph.data_inputs(reader).empty()) {
+    if (use.slot != kControl && graph.role(reader) == Role::assign &&
+        !graph.data_inputs(reader).empty()) {
       const NodeId variable = graph.behind_identities(graph.data_inputs(reader)[0]).node;
       outputs[use.slot].shape = ShapedGraph{op.typed(), op.state().result}.variable_shape(variable);
     }
@@ -192,10 +191,10 @@ Shape table_lookup(const Context& op) {
   // The keys of a dense table may be vectors.
   if (op.handle_op().empty()) return {};
   Shape keys = op.input(1);
-  if (op.handle_op().find("Dense") != std::string_view::npos) {
+  if (mentions(op.handle_op(), "Dense")) {
     const auto empty_key = op.typed().graph().data_inputs(op.facts(0).handle_of);
     const Shape key = empty_key.empty() ? Shape() : op.state().facts(empty_key[0]).shape;
-    keys = key.has_rank() ? keys.slice(0, keys.rank() - key.rank()) : Shape();
+    keys = key.has_rank() ? without_last(keys, key.rank()) : Shape();
   }
   const Attr value_shape = op.handle_attr("value_shape");
   return value_shape ? keys + value_shape.shape() : keys;
@@ -203,12 +202,10 @@ Shape table_lookup(const Context& op) {
 
 Outputs table_contents(const Context& op) {
   const Attr value_shape = op.handle_attr("value_shape");
-  if (op.handle_op().find("Dense") != std::string_view::npos) return {};
+  if (mentions(op.handle_op(), "Dense")) return {};
   return {{{kUnknownDim}},
           {Shape{kUnknownDim} + (value_shape ? value_shape.shape() : Shape::scalar())}};
 }
-
-Shape read_up_to(const Context& op) { return {op.size_in(2)}; }
 
 Shape accumulated(const Context& op) { return op.handle_attr("shape").shape(); }
 
@@ -235,7 +232,7 @@ constexpr OpRow kStateOps[] = {
     {"ResourceGatherNd", {.shape = gather_nd_from_variable, .reach = Reach::as_shapes_show}},
     {"FakeParam", {.shape = fake_parameter}},
     {"AccumulatorTakeGradient ResourceAccumulatorTakeGradient", {.shape = accumulated}},
-    {"ReaderReadUpTo ReaderReadUpToV2", {.shape = read_up_to}},
+    {"ReaderReadUpTo ReaderReadUpToV2", {.shape = vector_sized_by<2>}},
     {"LookupTableExport LookupTableExportV2", {.traits = kYieldsStored, .shape = table_contents}},
     {"QueueEnqueue QueueEnqueueV2", {.traits = kAsynchronous, .shape = enqueue<1, 0>}},
     {"QueueEnqueueMany QueueEnqueueManyV2", {.traits = kAsynchronous, .shape = enqueue<1, 1>}},

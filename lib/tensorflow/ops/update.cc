@@ -15,104 +15,80 @@ Task describe_dense(const NodeView& op) {
 
 template <Optimizer optimizer, int gradient, int indices = gradient + 1>
 Task describe_sparse(const NodeView& op) {
-  return update_of(op, gradient,
-                   by_rows(op, optimizer, op.variable(0), gradient, indices,
-                           op.op().find("Nd") != std::string_view::npos));
+  return update_of(
+      op, gradient,
+      by_rows(op, optimizer, op.variable(0), gradient, indices, mentions(op.op(), "Nd")));
 }
 
-constexpr Op kOnReference = {.shape = same_variable};
-constexpr Op kOnResource = {.role = Role::update};
-constexpr Op kRowsOfReference = {.shape = same_variable, .traffic = Traffic::scatters};
-constexpr Op kRowsOfResource = {
-    .role = Role::update, .traits = kSparseAccess, .traffic = Traffic::scatters};
+template <Optimizer optimizer, int gradient>
+constexpr Op kDense = {.kernel = describe_dense<optimizer, gradient>};
+template <Optimizer optimizer, int gradient, int indices = gradient + 1>
+constexpr Op kSparse = {.traffic = Traffic::scatters,
+                        .kernel = describe_sparse<optimizer, gradient, indices>};
 
-constexpr OpRow kUpdateOps[] = {
+// An update's ops for reference variables and for resource variables, and what the two share.
+struct UpdateRow {
+  std::string_view on_reference, on_resource;
+  Op op;
+};
+
+constexpr UpdateRow kUpdates[] = {
+    {"AssignAdd", "AssignAddVariableOp", kDense<Optimizer::add, 1>.with({.traits = kBookkeeping})},
+    {"AssignSub", "AssignSubVariableOp",
+     kDense<Optimizer::subtract, 1>.with({.traits = kBookkeeping})},
+    {"ApplyAdagrad", "ResourceApplyAdagrad", kDense<Optimizer::adagrad, 3>},
+    {"ApplyAdagradV2", "ResourceApplyAdagradV2", kDense<Optimizer::adagrad_v2, 4>},
+    {"ApplyAdam", "ResourceApplyAdam", kDense<Optimizer::adam, 9>},
+    {"ApplyCenteredRMSProp", "ResourceApplyCenteredRMSProp",
+     kDense<Optimizer::centered_rms_prop, 8>},
+    {"ApplyGradientDescent", "ResourceApplyGradientDescent", kDense<Optimizer::sgd, 2>},
+    {"", "ResourceApplyKerasMomentum", kDense<Optimizer::keras_momentum, 3>},
+    {"ApplyMomentum", "ResourceApplyMomentum", kDense<Optimizer::momentum, 3>},
+    {"ApplyRMSProp", "ResourceApplyRMSProp", kDense<Optimizer::rms_prop, 7>},
     {"ApplyAdaMax ApplyAdadelta ApplyAdagradDA ApplyAddSign ApplyFtrl ApplyFtrlV2 ApplyPowerSign "
      "ApplyProximalAdagrad ApplyProximalGradientDescent StridedSliceAssign",
-     kOnReference},
-    {"ApplyAdagrad", kOnReference.with({.kernel = describe_dense<Optimizer::adagrad, 3>})},
-    {"ApplyAdagradV2", kOnReference.with({.kernel = describe_dense<Optimizer::adagrad_v2, 4>})},
-    {"ApplyAdam", kOnReference.with({.kernel = describe_dense<Optimizer::adam, 9>})},
-    {"ApplyCenteredRMSProp",
-     kOnReference.with({.kernel = describe_dense<Optimizer::centered_rms_prop, 8>})},
-    {"ApplyGradientDescent", kOnReference.with({.kernel = describe_dense<Optimizer::sgd, 2>})},
-    {"ApplyMomentum", kOnReference.with({.kernel = describe_dense<Optimizer::momentum, 3>})},
-    {"ApplyRMSProp", kOnReference.with({.kernel = describe_dense<Optimizer::rms_prop, 7>})},
-    {"AssignAdd",
-     kOnReference.with({.traits = kBookkeeping, .kernel = describe_dense<Optimizer::add, 1>})},
-    {"AssignSub",
-     kOnReference.with({.traits = kBookkeeping, .kernel = describe_dense<Optimizer::subtract, 1>})},
-    {"ScatterAdd ScatterNdAdd",
-     kRowsOfReference.with({.kernel = describe_sparse<Optimizer::add, 2, 1>})},
+     "ResourceApplyAdaMax ResourceApplyAdadelta ResourceApplyAdagradDA "
+     "ResourceApplyAdamWithAmsgrad ResourceApplyAddSign ResourceApplyFtrl ResourceApplyFtrlV2 "
+     "ResourceApplyPowerSign ResourceApplyProximalAdagrad ResourceApplyProximalGradientDescent "
+     "ResourceStridedSliceAssign"},
+    {"ScatterAdd ScatterNdAdd", "ResourceScatterAdd ResourceScatterNdAdd",
+     kSparse<Optimizer::add, 2, 1>},
+    {"ScatterNdSub ScatterSub", "ResourceScatterNdSub ResourceScatterSub",
+     kSparse<Optimizer::subtract, 2, 1>},
+    {"ScatterNdUpdate ScatterUpdate", "ResourceScatterNdUpdate ResourceScatterUpdate",
+     kSparse<Optimizer::assign, 2, 1>.with({.traffic = Traffic::scatters_over})},
+    {"SparseApplyAdagrad", "ResourceSparseApplyAdagrad", kSparse<Optimizer::adagrad, 3>},
+    {"SparseApplyAdagradV2", "ResourceSparseApplyAdagradV2", kSparse<Optimizer::adagrad_v2, 4>},
+    {"SparseApplyCenteredRMSProp", "ResourceSparseApplyCenteredRMSProp",
+     kSparse<Optimizer::centered_rms_prop, 8>},
+    {"", "ResourceSparseApplyKerasMomentum", kSparse<Optimizer::keras_momentum, 3>},
+    {"SparseApplyMomentum", "ResourceSparseApplyMomentum", kSparse<Optimizer::momentum, 3>},
+    {"SparseApplyRMSProp", "ResourceSparseApplyRMSProp", kSparse<Optimizer::rms_prop, 7>},
     {"ScatterDiv ScatterMax ScatterMin ScatterMul ScatterNdMax ScatterNdMin SparseApplyAdadelta "
      "SparseApplyAdagradDA SparseApplyFtrl SparseApplyFtrlV2 SparseApplyProximalAdagrad "
      "SparseApplyProximalGradientDescent",
-     kRowsOfReference},
-    {"ScatterNdSub ScatterSub",
-     kRowsOfReference.with({.kernel = describe_sparse<Optimizer::subtract, 2, 1>})},
-    {"SparseApplyAdagradV2",
-     kRowsOfReference.with({.kernel = describe_sparse<Optimizer::adagrad_v2, 4>})},
-    {"ScatterNdUpdate ScatterUpdate",
-     kOnReference.with(
-         {.traffic = Traffic::scatters_over, .kernel = describe_sparse<Optimizer::assign, 2, 1>})},
-    {"SparseApplyAdagrad",
-     kRowsOfReference.with({.kernel = describe_sparse<Optimizer::adagrad, 3>})},
-    {"SparseApplyCenteredRMSProp",
-     kRowsOfReference.with({.kernel = describe_sparse<Optimizer::centered_rms_prop, 8>})},
-    {"SparseApplyMomentum",
-     kRowsOfReference.with({.kernel = describe_sparse<Optimizer::momentum, 3>})},
-    {"SparseApplyRMSProp",
-     kRowsOfReference.with({.kernel = describe_sparse<Optimizer::rms_prop, 7>})},
-    {"AssignAddVariableOp",
-     kOnResource.with({.traits = kBookkeeping, .kernel = describe_dense<Optimizer::add, 1>})},
-    {"AssignSubVariableOp",
-     kOnResource.with({.traits = kBookkeeping, .kernel = describe_dense<Optimizer::subtract, 1>})},
-    {"ResourceApplyAdaMax ResourceApplyAdadelta ResourceApplyAdagradDA "
-     "ResourceApplyAdamWithAmsgrad ResourceApplyAddSign ResourceApplyFtrl ResourceApplyFtrlV2 "
-     "ResourceApplyPowerSign ResourceApplyProximalAdagrad ResourceApplyProximalGradientDescent "
-     "ResourceStridedSliceAssign",
-     kOnResource},
-    {"ResourceApplyAdagrad", kOnResource.with({.kernel = describe_dense<Optimizer::adagrad, 3>})},
-    {"ResourceApplyAdagradV2",
-     kOnResource.with({.kernel = describe_dense<Optimizer::adagrad_v2, 4>})},
-    {"ResourceApplyAdam", kOnResource.with({.kernel = describe_dense<Optimizer::adam, 9>})},
-    {"ResourceApplyCenteredRMSProp",
-     kOnResource.with({.kernel = describe_dense<Optimizer::centered_rms_prop, 8>})},
-    {"ResourceApplyGradientDescent",
-     kOnResource.with({.kernel = describe_dense<Optimizer::sgd, 2>})},
-    {"ResourceApplyKerasMomentum",
-     kOnResource.with({.kernel = describe_dense<Optimizer::keras_momentum, 3>})},
-    {"ResourceApplyMomentum", kOnResource.with({.kernel = describe_dense<Optimizer::momentum, 3>})},
-    {"ResourceApplyRMSProp", kOnResource.with({.kernel = describe_dense<Optimizer::rms_prop, 7>})},
-    {"ResourceScatterAdd ResourceScatterNdAdd",
-     kRowsOfResource.with({.kernel = describe_sparse<Optimizer::add, 2, 1>})},
-    {"ResourceScatterDiv ResourceScatterMax ResourceScatterMin ResourceScatterMul "
+     "ResourceScatterDiv ResourceScatterMax ResourceScatterMin ResourceScatterMul "
      "ResourceScatterNdMax ResourceScatterNdMin ResourceSparseApplyAdadelta "
      "ResourceSparseApplyAdagradDA ResourceSparseApplyFtrl ResourceSparseApplyFtrlV2 "
      "ResourceSparseApplyProximalAdagrad ResourceSparseApplyProximalGradientDescent",
-     kRowsOfResource},
-    {"ResourceScatterNdSub ResourceScatterSub",
-     kRowsOfResource.with({.kernel = describe_sparse<Optimizer::subtract, 2, 1>})},
-    {"ResourceScatterNdUpdate ResourceScatterUpdate",
-     kOnResource.with({.traits = kSparseAccess,
-                       .traffic = Traffic::scatters_over,
-                       .kernel = describe_sparse<Optimizer::assign, 2, 1>})},
-    {"ResourceSparseApplyAdagrad",
-     kRowsOfResource.with({.kernel = describe_sparse<Optimizer::adagrad, 3>})},
-    {"ResourceSparseApplyAdagradV2",
-     kRowsOfResource.with({.kernel = describe_sparse<Optimizer::adagrad_v2, 4>})},
-    {"ResourceSparseApplyCenteredRMSProp",
-     kRowsOfResource.with({.kernel = describe_sparse<Optimizer::centered_rms_prop, 8>})},
-    {"ResourceSparseApplyKerasMomentum",
-     kRowsOfResource.with({.kernel = describe_sparse<Optimizer::keras_momentum, 3>})},
-    {"ResourceSparseApplyMomentum",
-     kRowsOfResource.with({.kernel = describe_sparse<Optimizer::momentum, 3>})},
-    {"ResourceSparseApplyRMSProp",
-     kRowsOfResource.with({.kernel = describe_sparse<Optimizer::rms_prop, 7>})},
+     {.traffic = Traffic::scatters}},
 };
+
+std::vector<OpRow> both_forms() {
+  std::vector<OpRow> rows;
+  for (const auto& [on_reference, on_resource, op] : kUpdates) {
+    rows.push_back({on_reference, op.with({.shape = same_variable})});
+    rows.push_back({on_resource, op.with({.role = Role::update})});
+    if (op.traffic != Traffic::operands) rows.back().op.traits |= kSparseAccess;
+  }
+  return rows;
+}
 
 }  // namespace
 
-std::span<const OpRow> update_ops() { return kUpdateOps; }
+std::span<const OpRow> update_ops() {
+  static const std::vector<OpRow> kRows = both_forms();
+  return kRows;
+}
 
 }  // namespace graphplace::tf::ops

@@ -1,4 +1,5 @@
-#include "tensorflow/ops/windows.h"
+// Windows that slide over an image.
+#include "tensorflow/ops/family.h"
 
 #include <fmt/core.h>
 

@@ -9,7 +9,6 @@
 #include "tensorflow/catalog/op_registry.h"
 #include "tensorflow/catalog/unknown_ops.h"
 #include "tensorflow/rules/rules.h"
-#include "tensorflow/rules/sites.h"
 
 namespace graphplace::tf::rules {
 namespace {
@@ -33,44 +32,25 @@ bool are_equal(const Attr& a, const Attr& b) {
           a.floats() == b.floats() && a.shapes() == b.shapes());
 }
 
-// The defaults of attributes that the release lacks, from the file or from another release.
-class Defaults {
- public:
-  explicit Defaults(const Model& model) : model_(model) {}
-
-  const std::optional<std::string>& of(std::string_view op, std::string_view attr) {
-    const auto [entry, is_new] = known_.try_emplace({op, attr});
-    if (is_new) entry->second = look_up(op, attr);
-    return entry->second;
+// The default of an attribute that the release lacks, from the file or from another release.
+std::optional<std::string> default_elsewhere(const Model& model, std::string_view op,
+                                             std::string_view attr) {
+  std::vector<std::optional<OpDef>> definitions = {listed_op(model, op)};
+  for (const Catalog& catalog : Catalog::all_shipped()) definitions.push_back(catalog.find(op));
+  for (const auto& definition : definitions) {
+    const AttrDef* found = definition ? definition->find_attr(attr) : nullptr;
+    if (found != nullptr && found->default_value) return found->default_value;
   }
-
- private:
-  std::optional<std::string> look_up(std::string_view op, std::string_view attr) const {
-    std::vector<std::optional<OpDef>> definitions = {listed_op(model_, op)};
-    for (const Catalog& catalog : Catalog::all_shipped()) definitions.push_back(catalog.find(op));
-    for (const auto& definition : definitions) {
-      const AttrDef* found = definition ? definition->find_attr(attr) : nullptr;
-      if (found != nullptr && found->default_value) return found->default_value;
-    }
-    return std::nullopt;
-  }
-
-  const Model& model_;
-  std::map<std::pair<std::string_view, std::string_view>, std::optional<std::string>> known_;
-};
+  return std::nullopt;
+}
 
 void add_unknown_attr(RuleContext& context, const Site& site, std::string_view name,
-                      const Attr& value, const OpDef& op, Defaults& defaults) {
-  const std::optional<std::string>& usual = defaults.of(site.op, name);
+                      const Attr& value, const std::optional<std::string>& usual) {
   const bool is_default = usual && are_equal(as_attr(*usual), value);
   context.add(fmt::format("{}.{}{}", site.op, name, is_default ? " default" : ""), site.node, [&] {
-    std::vector<std::string_view> names;
-    names.reserve(op.attrs.size());
-    for (const AttrDef& attr : op.attrs) names.push_back(attr.name);
     const std::string lack =
         fmt::format("{} lacks the attribute '{}' of {}, and ignores it in {}",
-                    with_catalog(context.input.placer.typed).catalog().describe(), name, site.op,
-                    site.describe());
+                    catalog_of(context).describe(), name, site.op, site.describe());
     if (is_default) {
       return Words{lack + ", where it holds only its default",
                    "none is needed; exporting with strip_default_attrs=True leaves it out",
@@ -78,18 +58,17 @@ void add_unknown_attr(RuleContext& context, const Site& site, std::string_view n
     }
     const std::string fix = "run the release that wrote the graph, or export it with this one";
     return Words{lack + (usual ? ", where it is not the default" : "; its default is not known"),
-                 usual ? fix : suggest(name, names, fix), Severity::warning};
+                 usual ? fix : suggest(name, site.in_catalog->attr_names(), fix),
+                 Severity::warning};
   });
 }
 
 }  // namespace
 
 void judge_ops(RuleContext& context) {
-  const Catalog& catalog = with_catalog(context.input.placer.typed).catalog();
-  const Model& model = context.input.placer.typed.model();
-  OpRegistry registry(model, catalog);
-  for_each_site(model, [&](const Site& site) {
-    if (registry.find(site.op).source < OpRegistry::Source::file || calls_by_name(site)) return;
+  const Catalog& catalog = catalog_of(context);
+  for_each_site(context, [&](const Site& site) {
+    if (site.source < OpRegistry::Source::file || calls_by_name(site)) return;
     context.add(std::string(site.op), site.node, [&] {
       const std::string package = guess_package(site.op);
       // Any other op may come from a library that the job loads.
@@ -104,18 +83,18 @@ void judge_ops(RuleContext& context) {
 }
 
 void judge_attributes(RuleContext& context) {
-  const Catalog& catalog = with_catalog(context.input.placer.typed).catalog();
-  const Model& model = context.input.placer.typed.model();
-  OpRegistry registry(model, catalog);
-  Defaults defaults(model);
-  for_each_site(model, [&](const Site& site) {
-    const OpRegistry::Entry& entry = registry.find(site.op);
-    if (entry.source != OpRegistry::Source::catalog) return;
-    const OpDef& op = entry.definition.value();
+  const Catalog& catalog = catalog_of(context);
+  std::map<std::pair<std::string_view, std::string_view>, std::optional<std::string>> defaults;
+  for_each_site(context, [&](const Site& site) {
+    if (site.in_catalog == nullptr) return;
     for_each_attr(site.attrs, [&](std::string_view name, const Attr& value) {
       if (name.starts_with('_')) return;
-      const AttrDef* attr = op.find_attr(name);
-      if (attr == nullptr) return add_unknown_attr(context, site, name, value, op, defaults);
+      const AttrDef* attr = site.in_catalog->find_attr(name);
+      if (attr == nullptr) {
+        const auto [usual, is_new] = defaults.try_emplace({site.op, name});
+        if (is_new) usual->second = default_elsewhere(model_of(context), site.op, name);
+        return add_unknown_attr(context, site, name, value, usual->second);
+      }
       if (attr->words.empty() || value.string().empty() ||
           std::ranges::count(attr->words, value.string()) > 0)
         return;
@@ -130,9 +109,9 @@ void judge_attributes(RuleContext& context) {
 }
 
 void judge_functions(RuleContext& context) {
-  const Model& model = context.input.placer.typed.model();
-  OpRegistry registry(model, with_catalog(context.input.placer.typed).catalog());
-  for_each_site(model, [&](const Site& site) {
+  const Model& model = model_of(context);
+  OpRegistry registry(model, catalog_of(context));
+  for_each_site(context, [&](const Site& site) {
     const auto require = [&](std::string_view name) {
       // A gradient names an op as it would a function, and an unused attribute names nothing.
       if (name.empty() || registry.find(name).source != OpRegistry::Source::none) return;
@@ -143,8 +122,7 @@ void judge_functions(RuleContext& context) {
                              "export the graph again, with its function library")};
       });
     };
-    if (registry.find(site.op).source == OpRegistry::Source::none && calls_by_name(site))
-      require(site.op);
+    if (site.source == OpRegistry::Source::none && calls_by_name(site)) require(site.op);
     for_each_attr(site.attrs, [&](std::string_view attr, const Attr& value) {
       if (attr.starts_with('_')) return;
       for (const std::string_view name : value.functions()) require(name);
@@ -154,9 +132,9 @@ void judge_functions(RuleContext& context) {
 
 void judge_file_size(RuleContext& context) {
   constexpr int64_t kLimit = INT32_MAX, kUsualBytes = kLimit / 4 * 3;
-  const auto bytes = info(context.input.placer.typed.model()).file_size;
+  const auto bytes = info(model_of(context)).file_size;
   if (bytes < context.settings.min_bytes.value_or(kUsualBytes) && bytes <= kLimit) return;
-  const Graph& graph = context.input.placer.typed.model().as_written().graph;
+  const Graph& graph = model_of(context).as_written().graph;
   NodeId largest = 0;
   for (NodeId node = 0; node < graph.size(); ++node) {
     if (graph.attrs(node).size() > graph.attrs(largest).size()) largest = node;

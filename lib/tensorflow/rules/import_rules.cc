@@ -11,7 +11,6 @@
 #include "tensorflow/catalog/op_registry.h"
 #include "tensorflow/formats/format.h"
 #include "tensorflow/rules/rules.h"
-#include "tensorflow/rules/sites.h"
 #include "tensorflow/shapes/inference.h"
 
 namespace graphplace::tf::rules {
@@ -74,13 +73,11 @@ std::optional<Words> find_fault(const AttrDef& attr, const Attr& value) {
 }
 
 void judge_sites(RuleContext& context) {
-  const Catalog& catalog = with_catalog(context.input.placer.typed).catalog();
-  const Model& model = context.input.placer.typed.model();
-  OpRegistry registry(model, catalog);
-  for_each_site(model, [&](const Site& site) {
-    const OpRegistry::Entry& entry = registry.find(site.op);
-    if (entry.source != OpRegistry::Source::catalog) return;
-    const OpDef& op = entry.definition.value();
+  const Catalog& catalog = catalog_of(context);
+  const Model& model = model_of(context);
+  for_each_site(context, [&](const Site& site) {
+    if (site.in_catalog == nullptr) return;
+    const OpDef& op = *site.in_catalog;
     const auto refusal = [&](const std::string& why) {
       return fmt::format("{} will not import {}: {}", catalog.describe(), site.describe(), why);
     };
@@ -99,9 +96,9 @@ void judge_sites(RuleContext& context) {
           !wire::bytes_field(value.encoded(), attr_field::kPlaceholder).empty())
         fault = Words{"is a function's parameter, outside any function", "give it a value"};
       if (name == kClassAttr && !other_type(value, "list(string)").empty())
-        fault = Words{"is no list of strings", R"(write it as ["loc:@NODE"])"};
+        fault = Words{"is not a list of strings", R"(write it as ["loc:@NODE"])"};
       if (site.op == "Const" && name == "value" && !value.tensor().shape().is_known())
-        fault = Words{"has an open shape", "give each of its sizes"};
+        fault = Words{"has a shape that is not fully known", "give each of its sizes"};
       if (!fault) return;
       context.add(fmt::format("{}.{} {}", site.op, name, fault->message), site.node, [&] {
         return Words{refusal(fmt::format("'{}' of {} {}", name, site.op, fault->message)),
@@ -113,13 +110,13 @@ void judge_sites(RuleContext& context) {
 
 void judge_versions(RuleContext& context) {
   enum : uint32_t { kMinConsumer = 2, kBadConsumers = 3 };
-  const Catalog& catalog = with_catalog(context.input.placer.typed).catalog();
+  const Catalog& catalog = catalog_of(context);
   const std::optional<int64_t> own = catalog.graph_version();
   if (!own) return;
   const std::string_view versions =
-      wire::bytes_field(info(context.input.placer.typed.model()).graph_def, kVersionsField);
+      wire::bytes_field(info(model_of(context)).graph_def, kVersionsField);
   const auto least = static_cast<int64_t>(wire::varint_field(versions, kMinConsumer));
-  bool is_refused = least > *own || info(context.input.placer.typed.model()).producer < 0;
+  bool is_refused = least > *own || info(model_of(context)).producer < 0;
   wire::for_each_varint(versions, kBadConsumers, [&](int64_t bad) { is_refused |= bad == *own; });
   if (!is_refused) return;
   context.add({.message = fmt::format("{} will not import the graph, whose `versions` rule out a "
@@ -154,15 +151,12 @@ void judge_file_nodes(RuleContext& context) {
 }
 
 void judge_function_names(RuleContext& context) {
-  using namespace function_field;
-  const Catalog& catalog = with_catalog(context.input.placer.typed).catalog();
+  const Catalog& catalog = catalog_of(context);
   // Copies of one function may order their maps otherwise, but are equally long.
   std::unordered_map<std::string_view, size_t> lengths;
-  for (const std::string_view function : wire::all_bytes(
-           wire::bytes_field(info(context.input.placer.typed.model()).graph_def, kLibraryField),
-           kFunction)) {
-    const std::string_view name =
-        wire::bytes_field(wire::bytes_field(function, kSignature), kSignatureName);
+  const auto library = wire::bytes_field(info(model_of(context)).graph_def, kLibraryField);
+  for (const std::string_view function : wire::all_bytes(library, function_field::kFunction)) {
+    const std::string_view name = name_in_signature(function);
     const bool is_op = catalog.find(name).has_value();
     if (!is_op && lengths.try_emplace(name, function.size()).first->second == function.size())
       continue;
@@ -210,13 +204,13 @@ void judge_noted_shapes(RuleContext& context) {
 
 // The importer infers the shapes of all nodes, whether or not a step runs them.
 void judge_idle_shapes(RuleContext& context) {
-  const CheckInput& subject = context.input;
-  const ShapedGraph& shaped = subject.placed.shaped();
+  const CheckInput& input = context.input;
+  const ShapedGraph& shaped = input.placed.shaped();
   const auto is_idle = [&](const auto& entry) {
     const auto runs_it = [&](const Step& step) { return step.runs[entry.first]; };
-    return !subject.graph().origin(subject.as_placed(entry.first)).is_inlined() &&
-           !subject.is_inside_a_call(entry.first) && !entry.second.is_in_branch &&
-           std::ranges::none_of(subject.steps, runs_it);
+    return !input.graph().origin(input.as_placed(entry.first)).is_inlined() &&
+           !input.is_inside_a_call(entry.first) && !entry.second.is_in_branch &&
+           std::ranges::none_of(input.steps, runs_it);
   };
   if (std::ranges::none_of(shaped.shapes.mismatches, is_idle)) return;
   // Those that only the flags cause do not count.

@@ -7,24 +7,15 @@
 #include "base/text.h"
 #include "graph/device_spec.h"
 #include "tensorflow/catalog/attrs.h"
-#include "tensorflow/rules/refusals_table.h"
+#include "tensorflow/catalog/catalog_graph.h"
 
 namespace graphplace::tf::rules {
 namespace refusals {
 
-const TensorFacts* Node::input(std::string_view name) const {
-  const auto inputs = shaped.graph().data_inputs(id);
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    if (shaped.typed.input_name(id, i) != name) continue;
-    const TensorFacts& facts = shaped.facts(inputs[i]);
-    return facts.is_bound ? nullptr : &facts;
-  }
-  return nullptr;
-}
-
 Values Node::integers(std::string_view name) const {
-  const TensorFacts* facts = input(name);
-  return facts == nullptr ? attr(name).integers() : facts->values.value_or(Values());
+  const std::vector<Port> inputs = inputs_named(shaped.typed, id, name);
+  if (inputs.empty() || shaped.facts(inputs[0]).is_bound) return attr(name).integers();
+  return shaped.facts(inputs[0]).values.value_or(Values());
 }
 
 namespace {
@@ -49,8 +40,7 @@ bool may_run_another_kernel(const Node& node) {
 
 // Many kernels return early when there is nothing to compute.
 bool has_empty_result(const Node& node) {
-  const Shape result = node.shaped.output_shape(node.id);
-  return std::ranges::count(result.dims(), 0) > 0;
+  return std::ranges::count(node.shaped.output_shape(node.id).dims(), 0) > 0;
 }
 
 }  // namespace
@@ -68,14 +58,14 @@ std::optional<Refusal> find_refusal(const ShapedGraph& shaped, NodeId node, int3
     return std::nullopt;
   }
 
-  const Node subject{shaped, node, catalog};
+  const Node tested{shaped, node, catalog};
   const On device = device_type == DeviceSpec::kCpu ? On::cpu : On::gpu;
   for (const Limit* limit : found->second) {
     if (limit->devices != On::both && limit->devices != device) continue;
-    Verdict refusal = limit->test(subject);
+    Verdict refusal = limit->test(tested);
     if (!refusal) continue;
-    if (may_run_another_kernel(subject) || has_empty_result(subject)) return std::nullopt;
-    if (limit->onednn == OneDnn::mends && device == On::cpu && subject.type() == DType::float32) {
+    if (may_run_another_kernel(tested) || has_empty_result(tested)) return std::nullopt;
+    if (limit->onednn == OneDnn::accepts && device == On::cpu && tested.type() == DType::float32) {
       refusal->fix += "; oneDNN's kernel takes it, with TF_ENABLE_ONEDNN_OPTS=1";
     }
     return refusal;

@@ -2,7 +2,7 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
-#include "tensorflow/rules/refusals_table.h"
+#include "tensorflow/rules/refusals.h"
 
 namespace graphplace::tf::rules::refusals {
 namespace {
@@ -22,7 +22,7 @@ Verdict placeholder_for(const Node& node, DType dtype) {
 
 Verdict float16_convolution(const Node& node) { return placeholder_for(node, DType::float16); }
 
-Verdict bfloat16_product(const Node& node) {
+Verdict bfloat16_matmul(const Node& node) {
   return node.is_after_2_14() ? Verdict() : placeholder_for(node, DType::bfloat16);
 }
 
@@ -41,7 +41,7 @@ Verdict cpu_convolution(const Node& node) {
   return fusion_beyond(node, "BiasAdd FusedBatchNorm", "Elu LeakyRelu Relu Relu6");
 }
 
-Verdict cpu_product(const Node& node) {
+Verdict cpu_matmul(const Node& node) {
   return fusion_beyond(
       node, "BiasAdd",
       node.is_after_2_14() ? "Elu LeakyRelu Relu Relu6 Sigmoid Tanh" : "Elu LeakyRelu Relu Relu6");
@@ -52,7 +52,7 @@ Verdict gpu_convolution(const Node& node) {
   return fusion_beyond(node, "BiasAdd", "Elu LeakyRelu Relu Relu6");
 }
 
-Verdict gpu_product(const Node& node) {
+Verdict gpu_matmul(const Node& node) {
   if (node.is_after_2_14()) return std::nullopt;
   return fusion_beyond(node, "BiasAdd",
                        node.type() == DType::float16 ? "GeluApproximate GeluExact Relu Sigmoid Tanh"
@@ -89,15 +89,15 @@ constexpr std::string_view kBatchNormGradients =
 
 constexpr Limit kFusionLimits[] = {
     {"_FusedBatchNormEx _FusedConv3D _FusedDepthwiseConv2dNative", On::cpu, placeholder_kernel,
-     OneDnn::mends},
+     OneDnn::accepts},
     {"_FusedConv2D", On::cpu, float16_convolution},
-    {"_FusedMatMul", On::cpu, bfloat16_product},
+    {"_FusedMatMul", On::cpu, bfloat16_matmul},
     {"_FusedConv2D", On::cpu, cpu_convolution},
-    {"_FusedMatMul", On::cpu, cpu_product},
+    {"_FusedMatMul", On::cpu, cpu_matmul},
     {"_FusedConv2D", On::gpu, gpu_convolution},
-    {"_FusedMatMul", On::gpu, gpu_product},
+    {"_FusedMatMul", On::gpu, gpu_matmul},
     {"_FusedBatchNormEx", On::gpu, gpu_batch_norm},
-    {kBatchNormGradients, On::both, frozen_channels_first<4>, OneDnn::mends},
+    {kBatchNormGradients, On::both, frozen_channels_first<4>, OneDnn::accepts},
     {kBatchNormGradients, On::both, frozen_channels_first<5>},
 };
 

@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 #include "base/wire.h"
-#include "tensorflow/rules/refusals_table.h"
+#include "tensorflow/rules/refusals.h"
 
 namespace graphplace::tf::rules::refusals {
 namespace {

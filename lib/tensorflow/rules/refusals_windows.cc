@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "tensorflow/rules/refusals_table.h"
+#include "tensorflow/rules/refusals.h"
 
 namespace graphplace::tf::rules::refusals {
 namespace {
@@ -229,15 +229,15 @@ constexpr Limit kWindowLimits[] = {
     {"Conv3D QuantizedConv2D", On::cpu, grouped},
     {"Conv3DBackpropInputV2", On::cpu, grouped_input_gradient},
     {"Conv3DBackpropFilterV2", On::cpu, grouped_filter_gradient},
-    {"_FusedConv2D", On::cpu, grouped, OneDnn::mends},
-    {"Conv2DBackpropInput", On::cpu, grouped_input_gradient, OneDnn::mends},
-    {"Conv2DBackpropFilter", On::cpu, grouped_filter_gradient, OneDnn::mends},
+    {"_FusedConv2D", On::cpu, grouped, OneDnn::accepts},
+    {"Conv2DBackpropInput", On::cpu, grouped_input_gradient, OneDnn::accepts},
+    {"Conv2DBackpropFilter", On::cpu, grouped_filter_gradient, OneDnn::accepts},
 
-    {"DepthwiseConv2dNative QuantizedConv2D", On::both, unequal_strides, OneDnn::mends},
-    {kDepthwiseGradients, On::both, unequal_strides, OneDnn::mends},
-    {"DepthwiseConv2dNative QuantizedConv2D", On::both, dilated, OneDnn::mends},
+    {"DepthwiseConv2dNative QuantizedConv2D", On::both, unequal_strides, OneDnn::accepts},
+    {kDepthwiseGradients, On::both, unequal_strides, OneDnn::accepts},
+    {"DepthwiseConv2dNative QuantizedConv2D", On::both, dilated, OneDnn::accepts},
     {"Conv2DBackpropFilter Conv2DBackpropInput Conv3D Conv3DBackpropFilterV2 Conv3DBackpropInputV2",
-     On::cpu, dilated, OneDnn::mends},
+     On::cpu, dilated, OneDnn::accepts},
     {"Conv", On::cpu, dilated_volume},
 
     {"_FusedConv2D", On::cpu, split_channels},
@@ -246,8 +246,8 @@ constexpr Limit kWindowLimits[] = {
     {"AvgPool AvgPool3D AvgPool3DGrad AvgPoolGrad Conv2D Conv2DBackpropFilter Conv2DBackpropInput "
      "Conv3D Conv3DBackpropFilterV2 Conv3DBackpropInputV2 DepthwiseConv2dNative MaxPool MaxPool3D "
      "MaxPool3DGrad MaxPoolGrad _FusedConv2D",
-     On::cpu, channels_first, OneDnn::mends},
-    {kDepthwiseGradients, On::cpu, channels_first, OneDnn::mends},
+     On::cpu, channels_first, OneDnn::accepts},
+    {kDepthwiseGradients, On::cpu, channels_first, OneDnn::accepts},
 };
 
 }  // namespace

@@ -1,7 +1,13 @@
 #pragma once
 
+#include <functional>
+#include <string>
+#include <string_view>
+
 #include "analysis/check/built_in.h"
+#include "graph/model.h"
 #include "tensorflow/catalog/catalog_graph.h"
+#include "tensorflow/catalog/op_registry.h"
 
 namespace graphplace::tf::rules {
 
@@ -16,9 +22,16 @@ inline constexpr std::string_view kInvalidNodeCodes =
     "missing_attribute wrong_dtype wrong_output_index function_mismatch shape_mismatch "
     "wrong_input_count invalid_name control_input_first";
 
-// XLA brings its own code for such a node of `subject.placed`, whatever kernels its op has.
-inline bool is_compiled(const CheckInput& subject, NodeId node) {
-  return is_left_to_xla(subject.graph().attrs(subject.as_placed(node)));
+inline const Model& model_of(const RuleContext& context) {
+  return context.input.placer.typed.model();
+}
+inline const Catalog& catalog_of(const RuleContext& context) {
+  return with_catalog(context.input.placer.typed).catalog();
+}
+
+// XLA brings its own code for such a node of `input.placed`, whatever kernels its op has.
+inline bool is_compiled(const CheckInput& input, NodeId node) {
+  return is_left_to_xla(input.graph().attrs(input.as_placed(node)));
 }
 
 // request_rules.cc
@@ -48,5 +61,20 @@ void judge_ops(RuleContext& context);
 void judge_attributes(RuleContext& context);
 void judge_functions(RuleContext& context);
 void judge_file_size(RuleContext& context);
+
+// A node of the graph, or of a function that was not inlined.
+struct Site {
+  std::string_view op, attrs;
+  std::string_view node;      // Of the graph: itself, or the one that leads to the function.
+  std::string_view function;  // Empty for a node of the graph.
+
+  OpRegistry::Source source = OpRegistry::Source::none;
+  const OpDef* in_catalog = nullptr;
+
+  std::string describe() const;
+};
+
+// Every node that TensorFlow could meet. It never looks into a function that nothing names.
+void for_each_site(const RuleContext& context, const std::function<void(const Site&)>& visit);
 
 }  // namespace graphplace::tf::rules

@@ -1,4 +1,5 @@
-#include "tensorflow/rules/sites.h"
+// Visits the nodes of a graph and of its functions.
+#include "tensorflow/rules/rules.h"
 
 #include <fmt/core.h>
 
@@ -12,7 +13,9 @@ std::string Site::describe() const {
                           : fmt::format("a node in the function '{}' of '{}'", function, node);
 }
 
-void for_each_site(const Model& model, const std::function<void(const Site&)>& visit) {
+void for_each_site(const RuleContext& context, const std::function<void(const Site&)>& visit) {
+  const Model& model = model_of(context);
+  OpRegistry registry(model, catalog_of(context));
   std::vector<bool> is_reached(model.functions.size());
   std::vector<Site> pending;
   const auto reach = [&](std::string_view name, std::string_view from) {
@@ -20,14 +23,17 @@ void for_each_site(const Model& model, const std::function<void(const Site&)>& v
     if (function == kNoFunction || is_reached[function]) return;
     is_reached[function] = true;
     for (const std::string_view node : function_nodes(model.functions.definition(function)))
-      pending.push_back({wire::bytes_field(node, node_field::kOp), node, from, name});
+      pending.push_back({op_in(node), node, from, name});
   };
   const Graph& graph = model.graph;
   for (NodeId node = 0; node < graph.size(); ++node) {
     if (model.is_helper(node) || model.is_stand_in(node)) continue;
     for (pending = {{graph.op(node), graph.attrs(node), graph.name(node)}}; !pending.empty();) {
-      const Site site = pending.back();
+      Site site = pending.back();
       pending.pop_back();
+      const OpRegistry::Entry& entry = registry.find(site.op);
+      site.source = entry.source;
+      if (entry.source == OpRegistry::Source::catalog) site.in_catalog = &entry.definition.value();
       visit(site);
       if (is_reached.empty()) continue;
       reach(site.op, site.node);

@@ -8,6 +8,7 @@
 #include "analysis/shapes/context.h"
 #include "base/text.h"
 #include "tensorflow/catalog/file_info.h"
+#include "tensorflow/ops/ops.h"
 #include "tensorflow/steps/training.h"
 
 namespace graphplace::tf {
@@ -77,7 +78,7 @@ class CaptureShaper {
       learn(variable_in(node, 0), input(1));
       if (variable_in(node, 0) != kNoNode)
         learn(value_in(node, 1), shaped_.variable_shape(variable_in(node, 0)));
-    } else if (op.starts_with("ResourceScatter") && op.find("Nd") == op.npos) {
+    } else if (op.starts_with("ResourceScatter") && !mentions(op, "Nd")) {
       if (input(1).has_rank() && input(2).rank() > 0)
         learn(variable_in(node, 0), Shape{kUnknownDim} + input(2).slice(input(1).rank()));
       learn_from_sparse_update(node);
@@ -92,8 +93,7 @@ class CaptureShaper {
       learn(value_in(node, 1), typed_.attr(node, "transpose_b").is_true()
                                    ? Shape{kUnknownDim, inner}
                                    : Shape{inner, kUnknownDim});
-    } else if (op == "BiasAdd" ||
-               (op.starts_with("FusedBatchNorm") && op.find("Grad") == op.npos)) {
+    } else if (op == "BiasAdd" || (op.starts_with("FusedBatchNorm") && !mentions(op, "Grad"))) {
       for (size_t index = 1; index < graph_.data_inputs(node).size(); ++index)
         learn(value_in(node, index), {channels_in(node)});
     }
@@ -128,7 +128,7 @@ class CaptureShaper {
   // The variable, its slots and a dense gradient are alike, and the settings are scalars.
   void learn_from_optimizer(NodeId node) {
     const size_t count = graph_.data_inputs(node).size();
-    const bool is_dense = graph_.op(node).find("Sparse") == std::string_view::npos;
+    const bool is_dense = !mentions(graph_.op(node), "Sparse");
     Shape shape;
     for (size_t i = 0; i < count; ++i) {
       const bool is_gradient = is_one_of(typed_.input_name(node, i), "delta grad");

@@ -7,10 +7,13 @@
 #include "tensorflow/catalog/attrs.h"
 #include "tensorflow/catalog/catalog_graph.h"
 #include "tensorflow/functions/lower.h"
-#include "tensorflow/shapes/stated_batches.h"
+#include "tensorflow/ops/ops.h"
 
 namespace graphplace::tf {
 namespace {
+
+using Part = DatasetElement::Part;
+using Parts = std::vector<Part>;
 
 // Functions that make datasets may nest, and call each other any number of times.
 constexpr int kDeepestFunction = 8;
@@ -65,7 +68,7 @@ class StageShaper {
   }
 
  private:
-  DatasetElement::Part part_of(Port tensor) const {
+  Part part_of(Port tensor) const {
     const NodeId owner = shaped_.facts(tensor).handle_of;
     const DType dtype = typed_.type(tensor).dtype;
     if (dtype != DType::resource) return {dtype, shaped_.shape(tensor), shaped_.bound(tensor)};
@@ -74,12 +77,9 @@ class StageShaper {
     return {dtype, held, held};
   }
 
-  std::vector<DatasetElement::Part> parts_named(NodeId node, std::string_view argument) const {
-    std::vector<DatasetElement::Part> parts;
-    const auto inputs = graph_.data_inputs(node);
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      if (typed_.input_name(node, i) == argument) parts.push_back(part_of(inputs[i]));
-    }
+  Parts parts_named(NodeId node, std::string_view argument) const {
+    Parts parts;
+    for (const Port& input : inputs_named(typed_, node, argument)) parts.push_back(part_of(input));
     return parts;
   }
 
@@ -117,7 +117,7 @@ class StageShaper {
     } else if (name == "ParseExample" && source.parts.size() == 1) {
       made = source;
       made.parts = declared(node);
-      for (DatasetElement::Part& part : made.parts) {
+      for (Part& part : made.parts) {
         part.shape = source.parts[0].shape + part.shape.slice(source.parts[0].shape.rank());
         part.bound = source.parts[0].bound + part.bound.slice(source.parts[0].bound.rank());
       }
@@ -134,17 +134,15 @@ class StageShaper {
   }
 
   static DatasetElement rows_of(DatasetElement element) {
-    for (DatasetElement::Part& part : element.parts)
-      part = {part.dtype, part.shape.slice(1), part.bound.slice(1)};
+    for (Part& part : element.parts) part = {part.dtype, part.shape.slice(1), part.bound.slice(1)};
     return {std::move(element.parts)};
   }
 
   DatasetElement batched(NodeId node, DatasetElement element, Port size) const {
     const Values sizes = shaped_.facts(size).values.value_or(Values());
-    const Dim stated = sizes.empty() || *std::ranges::min_element(sizes) <= 0
-                           ? kUnknownDim
-                           : *std::ranges::max_element(sizes);
-    const std::vector<DatasetElement::Part> own = declared(node);
+    const Dim stated =
+        sizes.empty() || std::ranges::min(sizes) <= 0 ? kUnknownDim : std::ranges::max(sizes);
+    const Parts own = declared(node);
     if (element.parts.size() != own.size()) element = rows_of({own});
     element = {std::move(element.parts)};
     // The last batch may be smaller, unless the stage drops it.
@@ -160,7 +158,7 @@ class StageShaper {
     }
     const bool pads = dataset_stage(graph_.op(node)) == "PaddedBatch";
     for (size_t i = 0; i < own.size(); ++i) {
-      DatasetElement::Part& part = element.parts[i];
+      Part& part = element.parts[i];
       const auto with_rows = [&](Dim count, const Shape& row) {
         Shape shape = Shape{count} + row;
         for (int axis = 1; pads && axis < shape.rank(); ++axis) {
@@ -183,14 +181,14 @@ class StageShaper {
     return axis < lengths.size() && lengths[axis] >= -1 ? lengths[axis] : kUnknownValue;
   }
 
-  std::vector<DatasetElement::Part> declared(NodeId node) const {
+  Parts declared(NodeId node) const {
     const std::vector<Shape> shapes = typed_.attr(node, "output_shapes").shapes();
     std::vector<TensorType> types = typed_.attr(node, "output_types").types();
     if (types.empty()) types = typed_.attr(node, "Toutput_types").types();
     const std::string_view name = dataset_stage(graph_.op(node));
     if (is_one_of(name, "FixedLengthRecord TFRecord TextLine"))
       return {{DType::string, Shape::scalar(), Shape::scalar()}};
-    std::vector<DatasetElement::Part> parts;
+    Parts parts;
     for (size_t i = 0; i < types.size() && types.size() == shapes.size(); ++i)
       parts.push_back({types[i].dtype, shapes[i], shapes[i]});
     return parts;
@@ -198,7 +196,7 @@ class StageShaper {
 
   // The stage's own attributes count where the two disagree.
   void complete(NodeId node, DatasetElement& element) const {
-    std::vector<DatasetElement::Part> parts = declared(node);
+    Parts parts = declared(node);
     if (parts.empty()) return;
     for (size_t i = 0; parts.size() == element.parts.size() && i < parts.size(); ++i) {
       parts[i].shape = unify(parts[i].shape, element.parts[i].shape).value_or(parts[i].shape);
@@ -213,12 +211,12 @@ class StageShaper {
     for_each_attr(graph_.attrs(node), [&](std::string_view attr, const Attr& value) {
       if (attr.starts_with('_')) return;
       for (const std::string_view reference : function_references(value)) {
-        const std::vector<DatasetElement::Part> state = parts_named(node, "initial_state");
-        std::vector<DatasetElement::Part> arguments = state;
+        const Parts state = parts_named(node, "initial_state");
+        Parts arguments = state;
         const bool takes_element = is_one_of(attr, "f key_func predicate");
         if (takes_element)
           arguments.insert(arguments.end(), source.parts.begin(), source.parts.end());
-        std::vector<DatasetElement::Part> captured = parts_named(node, "other_arguments");
+        Parts captured = parts_named(node, "other_arguments");
         if (captured.empty()) captured = parts_named(node, std::string(attr) + "_other_arguments");
         const auto function = call(node, reference, arguments, captured);
         stage.functions.push_back(function);
@@ -253,16 +251,15 @@ class StageShaper {
 
   // The arguments come first, and what the function captures last.
   std::shared_ptr<const DatasetFunction> call(NodeId node, std::string_view reference,
-                                              const std::vector<DatasetElement::Part>& arguments,
-                                              const std::vector<DatasetElement::Part>& captured) {
+                                              const Parts& arguments, const Parts& captured) {
     if (depth_ == kDeepestFunction || budget_ < 0) return nullptr;
-    std::optional<StandaloneFunction> opened =
+    std::optional<StandaloneFunction> body =
         standalone_function(typed_.model(), with_catalog(typed_).catalog(), reference);
-    if (!opened || arguments.size() + captured.size() > opened->arguments.size()) return nullptr;
+    if (!body || arguments.size() + captured.size() > body->arguments.size()) return nullptr;
     const auto function =
-        std::make_shared<DatasetFunction>(std::move(opened->model), with_catalog(typed_).catalog());
-    function->arguments = opened->arguments;
-    function->results = opened->results;
+        std::make_shared<DatasetFunction>(std::move(body->model), with_catalog(typed_).catalog());
+    function->arguments = body->arguments;
+    function->results = body->results;
     constexpr int64_t kNodesOfACall = 100;
     budget_ -= kNodesOfACall + function->model.graph.size();
     InputShapes certain{.iterations = inputs_.iterations,
@@ -270,11 +267,10 @@ class StageShaper {
     InputShapes largest = certain;
     for (size_t i = 0; i < arguments.size() + captured.size(); ++i) {
       const bool is_captured = i >= arguments.size();
-      const DatasetElement::Part& part =
-          is_captured ? captured[i - arguments.size()] : arguments[i];
+      const Part& part = is_captured ? captured[i - arguments.size()] : arguments[i];
       const size_t place =
-          is_captured ? opened->arguments.size() - arguments.size() - captured.size() + i : i;
-      const Port port{opened->arguments[place], 0};
+          is_captured ? body->arguments.size() - arguments.size() - captured.size() + i : i;
+      const Port port{body->arguments[place], 0};
       if (part.dtype == DType::resource && !function->model.graph.is_variable(port.node)) continue;
       const bool is_variable = part.dtype == DType::resource;
       (is_variable ? certain.assumed : certain.fixed)[port] = part.shape;
@@ -326,7 +322,7 @@ std::vector<std::pair<NodeId, NodeId>> iterated(const ShapedGraph& shaped) {
 
 Datasets find_datasets(const ShapedGraph& shaped, const InputShapes& inputs) {
   const std::vector<std::string_view>& ops = shaped.graph().ops().names();
-  if (std::ranges::none_of(ops, [](std::string_view op) { return op.find("Dataset") != op.npos; }))
+  if (std::ranges::none_of(ops, [](std::string_view op) { return mentions(op, "Dataset"); }))
     return {};
   std::vector<NodeId> ends;
   for (const auto& pair : iterated(shaped)) ends.push_back(pair.first);
@@ -361,12 +357,11 @@ bool keeps_elements(std::string_view stage) {
       "AssertCardinality AssertNext AutoShard Cache Filter Finalize GlobalShuffle IgnoreErrors "
       "MaxIntraOpParallelism Model NonSerializable Optimize Options Prefetch PrivateThreadPool "
       "Repeat Sampling Shard Shuffle ShuffleAndRepeat Skip Sleep Snapshot Take TakeWhile "
-      "ThreadPool "
-      "Unique");
+      "ThreadPool Unique");
 }
 
 std::optional<size_t> batch_size_input(std::string_view op, size_t inputs) {
-  if (op.find("Dataset") == std::string_view::npos) return std::nullopt;
+  if (!mentions(op, "Dataset")) return std::nullopt;
   const std::string_view stage = dataset_stage(op);
   if (stage == "MapAndBatch") return inputs > 3 ? std::optional(inputs - 3) : std::nullopt;
   return inputs > 1 && (stage.ends_with("Batch") || stage == "Rebatch") ? std::optional<size_t>(1)

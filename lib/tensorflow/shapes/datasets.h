@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <optional>
@@ -44,5 +45,14 @@ Datasets find_datasets(const ShapedGraph& shaped, const InputShapes& inputs);
 // What each iterator may yield, from any of the datasets that it is made from.
 std::map<NodeId, DatasetElement> iterator_elements(const ShapedGraph& shaped,
                                                    const Datasets& datasets);
+
+// The largest batch that a tensor may stand for, as a default or a table of sizes tells, or that a
+// stage states, itself or in its functions. 0 or less if there is none.
+int64_t batch_in_tensor(const ShapedGraph& shaped, Port size);
+int64_t batch_of_stage(const ShapedGraph& shaped, NodeId stage);
+
+// The largest batch that each stage of a tf.data pipeline in `inlined` states, itself or in its
+// functions. It stands under the stage's node in `placed`, or under the call that holds it there.
+std::map<NodeId, int64_t> stated_batches(const ShapedGraph& inlined, const Graph& placed);
 
 }  // namespace graphplace::tf

@@ -35,6 +35,9 @@ class VariableShapeFinder {
   std::map<NodeId, int> changes_;
 };
 
+// Whether the tensor comes from a checkpoint.
+bool is_restored(const Graph& graph, Port value);
+
 // Whether an assignment may give the variable another shape than it is declared with.
 bool is_resizable(const TypedGraph& typed, NodeId variable);
 

@@ -9,6 +9,7 @@
 #include "analysis/shapes/input_shapes.h"
 #include "base/text.h"
 #include "tensorflow/catalog/file_info.h"
+#include "tensorflow/ops/ops.h"
 
 namespace graphplace::tf {
 namespace {
@@ -23,9 +24,7 @@ struct Input {
 
   bool has_open_rows() const { return shape.rank() > 0 && shape[0] == kUnknownDim; }
   bool is_vector() const { return shape.rank() == 1 && has_open_rows(); }
-  bool is_index_vector() const {
-    return is_vector() && (dtype == DType::int64 || dtype == DType::int32);
-  }
+  bool is_index_vector() const { return is_vector() && is_integer(dtype); }
   bool is_index_matrix() const {
     return dtype == DType::int64 && shape.rank() == 2 && has_open_rows();
   }
@@ -40,8 +39,7 @@ class SparseFinder {
     // TensorFlow makes the parts one after another.
     std::vector<Input> placeholders;
     for (NodeId node = 0; node < graph_.size(); ++node) {
-      if (graph_.op(node).starts_with("Placeholder"))
-        placeholders.push_back(placeholder({node, 0}));
+      if (graph_.record(node).can_be_fed()) placeholders.push_back(placeholder({node, 0}));
       if (!graph_.op(node).starts_with("IteratorGetNext")) continue;
       std::vector<Input> outputs;
       for (const Shape& shape : graph_.attr(node, "output_shapes").shapes()) {
@@ -53,7 +51,7 @@ class SparseFinder {
     }
     add_neighbours(placeholders);
     for (NodeId node = 0; node < graph_.size(); ++node) {
-      if (graph_.op(node).find("Segment") != std::string_view::npos) add_if_bag(node);
+      if (mentions(graph_.op(node), "Segment")) add_if_bag(node);
     }
     return std::move(parts_);
   }
@@ -121,9 +119,8 @@ class SparseFinder {
   bool is_read_as_indices(const Input& input) const {
     return reaches(input.port, [&](NodeId reader, std::string_view arg) {
       const std::string_view op = graph_.op(reader);
-      if (op.find("Segment") != std::string_view::npos) return arg == "segment_ids";
-      return op.find("Sparse") != std::string_view::npos && !is_optimizer_op(op) &&
-             arg.ends_with("indices");
+      if (mentions(op, "Segment")) return arg == "segment_ids";
+      return mentions(op, "Sparse") && !is_optimizer_op(op) && arg.ends_with("indices");
     });
   }
 
@@ -134,14 +131,12 @@ class SparseFinder {
     if (inputs.size() < (looks_up ? 3 : 2)) return;
     const NodeId lookup = looks_up ? node : graph_.behind_identities(inputs[0]).node;
     const auto operands = graph_.data_inputs(lookup);
-    if (operands.size() < 2 ||
-        (!looks_up && graph_.op(lookup).find("Gather") == std::string_view::npos))
-      return;
+    if (operands.size() < 2 || (!looks_up && !mentions(graph_.op(lookup), "Gather"))) return;
     const Port ids = graph_.behind_identities(operands[1]),
                examples = graph_.behind_identities(inputs[looks_up ? 2 : 1]);
     const auto is_fed = [&](Port port) {
-      return graph_.op(port.node).starts_with("Placeholder") &&
-             placeholder(port).is_index_vector() && !parts_.contains(port);
+      return graph_.record(port.node).can_be_fed() && placeholder(port).is_index_vector() &&
+             !parts_.contains(port);
     };
     if (ids == examples || !is_fed(ids) || !is_fed(examples)) return;
     const std::string name = whole_name(ids, ids);
@@ -151,13 +146,12 @@ class SparseFinder {
 
   bool is_read_as_row_lengths(const Input& input) const {
     return reaches(input.port, [&](NodeId reader, std::string_view) {
-      return graph_.op(reader) == "Cumsum" &&
-             graph_.name(reader).find("RaggedFromRowLengths") != std::string_view::npos;
+      return graph_.op(reader) == "Cumsum" && mentions(graph_.name(reader), "RaggedFromRowLengths");
     });
   }
 
   bool is_read_as_row_splits(const Input& input) const {
-    if (graph_.name(input.port.node).find("row_splits") != std::string_view::npos) return true;
+    if (mentions(graph_.name(input.port.node), "row_splits")) return true;
     const auto is_cut_from_it = [&](const Port& operand) {
       const auto inputs = graph_.data_inputs(operand.node);
       return graph_.op(operand.node) == "StridedSlice" && !inputs.empty() &&

@@ -1,4 +1,5 @@
-#include "tensorflow/shapes/stated_batches.h"
+// Finds the batch sizes that a graph states.
+#include "tensorflow/shapes/datasets.h"
 
 #include <algorithm>
 #include <unordered_map>
@@ -6,7 +7,6 @@
 #include "base/text.h"
 #include "base/wire.h"
 #include "tensorflow/catalog/attrs.h"
-#include "tensorflow/shapes/datasets.h"
 
 namespace graphplace::tf {
 namespace {
@@ -16,9 +16,8 @@ constexpr std::string_view kPicking =
     "Cast Gather GatherV2 Identity PlaceholderWithDefault Reshape StridedSlice";
 constexpr int64_t kMostSizes = 4096;
 
-template <class Sizes>
-int64_t largest_of(const std::optional<Sizes>& sizes) {
-  return sizes && !sizes->empty() ? *std::max_element(sizes->begin(), sizes->end()) : 0;
+int64_t largest_of(const std::optional<Values>& sizes) {
+  return sizes && !sizes->empty() ? std::ranges::max(*sizes) : 0;
 }
 
 // Each gives 0 or less where no batch is stated.
@@ -52,12 +51,9 @@ class BatchFinder {
   }
 
   int64_t of_captures(NodeId stage) const {
-    const auto inputs = shaped_.graph().data_inputs(stage);
     int64_t largest = 0;
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      if (shaped_.typed.input_name(stage, i).ends_with("other_arguments"))
-        largest = std::max(largest, batch_in_tensor(shaped_, inputs[i]));
-    }
+    for (const Port& input : inputs_named(shaped_.typed, stage, "*other_arguments"))
+      largest = std::max(largest, batch_in_tensor(shaped_, input));
     return largest;
   }
 
@@ -82,14 +78,13 @@ class BatchFinder {
   Body read_body(FunctionId function) const {
     const std::vector<std::string_view> nodes = function_nodes(functions_.definition(function));
     std::unordered_map<std::string_view, std::string_view> by_name;
-    for (const std::string_view node : nodes)
-      by_name[wire::bytes_field(node, node_field::kName)] = node;
+    for (const std::string_view node : nodes) by_name[name_in(node)] = node;
     Body body;
     for (const std::string_view node : nodes) {
       add_callees(node, body.callees);
       std::vector<std::string_view> inputs = wire::all_bytes(node, node_field::kInput);
       std::erase_if(inputs, [](std::string_view input) { return input.starts_with('^'); });
-      const std::string_view op = wire::bytes_field(node, node_field::kOp);
+      const std::string_view op = op_in(node);
       const auto index = batch_size_input(op, inputs.size());
       if (!index || op.ends_with("RebatchDataset")) continue;
       // The limit also ends a cycle.
@@ -98,7 +93,7 @@ class BatchFinder {
       for (int step = 0; step < kMostSteps && !inputs.empty(); ++step) {
         const std::string_view input = inputs[step == 0 ? *index : 0];
         source = by_name[input.substr(0, input.find(':'))];
-        if (!is_one_of(wire::bytes_field(source, node_field::kOp), kPicking)) break;
+        if (!is_one_of(op_in(source), kPicking)) break;
         inputs = wire::all_bytes(source, node_field::kInput);
       }
       body.is_given_batch |= source.empty();
@@ -127,12 +122,12 @@ int64_t batch_of_stage(const ShapedGraph& shaped, NodeId stage) {
   return BatchFinder(shaped).of_stage(stage);
 }
 
-std::map<NodeId, int64_t> stated_batches(const ShapedGraph& opened, const Graph& placed) {
-  const Graph& graph = opened.graph();
-  BatchFinder finder(opened);
+std::map<NodeId, int64_t> stated_batches(const ShapedGraph& inlined, const Graph& placed) {
+  const Graph& graph = inlined.graph();
+  BatchFinder finder(inlined);
   std::map<NodeId, int64_t> sizes;
   for (NodeId stage = 0; stage < graph.size(); ++stage) {
-    const int64_t size = opened.typed.is_dataset(stage) ? finder.of_stage(stage) : 0;
+    const int64_t size = inlined.typed.is_dataset(stage) ? finder.of_stage(stage) : 0;
     if (size <= 0) continue;
     NodeId holder = stage;
     while (placed.find(graph.name(holder)) == kNoNode) holder = graph.origin(holder).source;

@@ -4,13 +4,10 @@
 #include <algorithm>
 
 namespace graphplace::tf {
-namespace {
 
 bool is_restored(const Graph& graph, Port value) {
   return graph.op(graph.behind_identities(value).node).starts_with("Restore");
 }
-
-}  // namespace
 
 bool is_resizable(const TypedGraph& typed, NodeId variable) {
   const Graph& graph = typed.graph();

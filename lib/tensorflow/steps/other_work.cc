@@ -1,6 +1,8 @@
-#include "tensorflow/steps/other_work.h"
+// Finds the work that no known entry point runs.
+#include "tensorflow/steps/steps.h"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <set>
 
@@ -25,7 +27,7 @@ constexpr std::string_view kArithmeticOnSizes =
     "Add AddV2 Cast ConcatV2 Equal FloorDiv Identity Maximum Mul Pack Prod Slice StridedSlice Sub";
 
 // What a node and those before it do that no step does yet.
-enum Doing : uint8_t {
+enum Effect : uint8_t {
   kWorks = 1,
   kEnqueues = 2,
   kSaves = 4,
@@ -41,16 +43,16 @@ class WorkFinder {
       : model_(model),
         graph_(model.graph),
         handles_(graph_),
-        doing_(graph_.size()),
+        effects_(graph_.size()),
         depth_(graph_.size()),
         gives_sizes_(graph_.size()) {
     for (const NodeId node : graph_.order()) {
       gives_sizes_[node] = gives_sizes(node);
       if (is_covered[node]) continue;
-      const uint8_t own = gives_sizes_[node] ? 0 : own_doing(node);
-      doing_[node] = own;
+      const uint8_t own = gives_sizes_[node] ? 0 : own_effect(node);
+      effects_[node] = own;
       for (const Port& input : graph_.inputs(node)) {
-        doing_[node] |= doing_[input.node];
+        effects_[node] |= effects_[input.node];
         depth_[node] = std::max(depth_[node], depth_[input.node]);
       }
       if (own != 0) ++depth_[node];
@@ -58,15 +60,14 @@ class WorkFinder {
   }
 
   std::vector<OtherWork> find() const {
-    std::map<Doing, std::vector<NodeId>> sinks;
+    std::map<Effect, std::vector<NodeId>> sinks;
     for (const NodeId sink : sinks_without_dead_ends(model_)) {
-      if (doing_[sink] != 0) sinks[main_doing(doing_[sink])].push_back(sink);
+      if (effects_[sink] != 0) sinks[main_effect(effects_[sink])].push_back(sink);
     }
     // A step is named for its first sink, which is then the one behind most work.
-    for (auto& [doing, nodes] : sinks)
-      std::ranges::stable_sort(nodes, [&](NodeId a, NodeId b) {
-        return std::pair(depth_[a], a) > std::pair(depth_[b], b);
-      });
+    for (auto& [effect, nodes] : sinks)
+      std::ranges::sort(nodes, std::greater(),
+                        [&](NodeId sink) { return std::pair(depth_[sink], sink); });
     std::vector<OtherWork> found;
     const auto add = [&](Step::Kind kind, std::vector<std::vector<NodeId>> groups) {
       for (size_t i = 0; i < groups.size(); ++i) {
@@ -94,14 +95,14 @@ class WorkFinder {
       return graph_.attr(node, "value").tensor().shape().elements().value_or(INT64_MAX) <=
              kMostSizes;
     const auto inputs = graph_.data_inputs(node);
-    return is_one_of(op, "Rank Shape ShapeN Size") ||
+    return graph_.role(node) == Role::metadata ||
            (std::ranges::all_of(
                 inputs,
                 [&](const Port& input) { return static_cast<bool>(gives_sizes_[input.node]); }) &&
             is_one_of(op, kArithmeticOnSizes));
   }
 
-  uint8_t own_doing(NodeId node) const {
+  uint8_t own_effect(NodeId node) const {
     const std::string_view op = graph_.op(node);
     const auto inputs = graph_.data_inputs(node);
     if (inputs.empty() || is_one_of(op, kIdleOps)) return 0;
@@ -111,15 +112,15 @@ class WorkFinder {
     if (op.starts_with("Restore")) return kLoads;
     const NodeId variable = handles_.written_by(node);
     if (variable == kNoNode) return kWorks;
-    if (op != "Assign" && op != "AssignVariableOp") return kAssigns;
+    if (graph_.role(node) != Role::assign) return kAssigns;
     if (graph_.op(graph_.behind_identities(inputs.back()).node) == "Placeholder") return kLoads;
     const std::string_view name = graph_.name(node), owner = graph_.name(variable);
     return name.starts_with(owner) && name.substr(owner.size()) == "/Assign" ? kInitializes
                                                                              : kAssigns;
   }
 
-  static Doing main_doing(uint8_t all) {
-    for (const Doing each : {kSaves, kLoads, kStartsIterator}) {
+  static Effect main_effect(uint8_t all) {
+    for (const Effect each : {kSaves, kLoads, kStartsIterator}) {
       if ((all & each) != 0) return each;
     }
     if ((all & kAssigns) != 0) return kWorks;
@@ -149,16 +150,15 @@ class WorkFinder {
       if (is_new) groups.emplace_back();
       groups[entry->second].push_back(sink);
     }
-    std::ranges::stable_sort(groups, [&](const auto& a, const auto& b) {
-      return size[sets.find(a[0])] > size[sets.find(b[0])];
-    });
+    std::ranges::stable_sort(groups, std::greater(),
+                             [&](const auto& group) { return size[sets.find(group[0])]; });
     return groups;
   }
 
   const Model& model_;
   const Graph& graph_;
   VariableHandles handles_;
-  std::vector<uint8_t> doing_;
+  std::vector<uint8_t> effects_;
   std::vector<int32_t> depth_;  // The longest chain of such work up to each node.
   std::vector<bool> gives_sizes_;
 };

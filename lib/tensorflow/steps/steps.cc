@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "graphplace/error.h"
 #include "tensorflow/catalog/file_info.h"
-#include "tensorflow/steps/other_work.h"
+#include "tensorflow/ops/ops.h"
 #include "tensorflow/steps/training.h"
 
 namespace graphplace::tf {
@@ -70,8 +70,7 @@ class StepFinder {
         }
       }
     }
-    std::vector<Step> chores = housekeeping();
-    if (auto tables = table_step()) chores.push_back(std::move(*tables));
+    std::vector<Step> maintenance = maintenance_steps();
     std::vector<bool> is_covered(graph_.size());
     const auto cover = [&](const std::vector<Step>& steps) {
       for (const Step& each : steps) {
@@ -80,8 +79,8 @@ class StepFinder {
     };
     cover(signatures);
     std::vector<Step> steps = training(is_covered);
-    std::move(signatures.begin(), signatures.end(), std::back_inserter(steps));
-    cover(chores);
+    std::ranges::move(signatures, std::back_inserter(steps));
+    cover(maintenance);
     if (steps.empty()) {
       std::vector<NodeId> rest = model_.sinks();
       const std::set<NodeId> runners(model_.queue_runner_ops.begin(),
@@ -90,7 +89,7 @@ class StepFinder {
       if (!rest.empty()) steps.push_back(step("all sinks", "the nodes that nothing reads", rest));
     }
     cover(steps);
-    std::move(chores.begin(), chores.end(), std::back_inserter(steps));
+    std::ranges::move(maintenance, std::back_inserter(steps));
     if (!info(model_).has_object_graph && !is_traced_) add_other_work(is_covered, steps);
     put_main_step_first(steps);
     make_names_unique(steps);
@@ -153,19 +152,6 @@ class StepFinder {
     return listed.empty() && named != kNoNode ? std::vector{named} : listed;
   }
 
-  // What fills the tables, if anything does.
-  std::optional<Step> table_step() const {
-    std::vector<NodeId> fetches = model_.collection("table_initializer");
-    for (const NodeId node : main_ops(model_)) fetches.push_back(node);
-    if (fetches.empty()) return std::nullopt;
-    Step result = step("init_tables", "the table initializers", std::move(fetches));
-    result.kind = Step::Kind::sets_tables;
-    for (const NodeId node : result.nodes) {
-      if (graph_.op(node).find("Table") != std::string_view::npos) return result;
-    }
-    return std::nullopt;
-  }
-
   Step node_step(NodeId node, std::string found_by) const {
     return step(std::string(graph_.name(node)), std::move(found_by), {node});
   }
@@ -223,7 +209,8 @@ class StepFinder {
     return steps;
   }
 
-  std::vector<Step> housekeeping() const {
+  // Initializing, saving, restoring, and filling the tables if anything does.
+  std::vector<Step> maintenance_steps() const {
     std::vector<Step> steps;
     const std::vector<NodeId> init = initializers();
     if (!init.empty()) steps.push_back(step("init", "the initializer", init));
@@ -232,6 +219,13 @@ class StepFinder {
       steps.push_back(step(name, "the saver", {node}));
       steps.back().kind = Step::Kind::checkpoints;
     }
+    std::vector<NodeId> fetches = model_.collection("table_initializer");
+    for (const NodeId node : main_ops(model_)) fetches.push_back(node);
+    if (fetches.empty()) return steps;
+    Step tables = step("init_tables", "the table initializers", std::move(fetches));
+    tables.kind = Step::Kind::sets_tables;
+    const auto is_table_op = [&](NodeId node) { return mentions(graph_.op(node), "Table"); };
+    if (std::ranges::any_of(tables.nodes, is_table_op)) steps.push_back(std::move(tables));
     return steps;
   }
 
@@ -252,17 +246,22 @@ std::vector<NodeId> run_at_load(const Model& model) {
   return nodes;
 }
 
-std::vector<bool> nodes_in_use(const Model& model) {
-  const Graph& graph = model.graph;
-  if (!info(model).is_saved_model) return std::vector<bool>(graph.size(), true);
+std::vector<NodeId> run_by_server(const Model& model) {
   std::vector<NodeId> roots = run_at_load(model);
   for (const auto& signature : model.signatures) {
     for (const Port& output : signature.second.outputs) roots.push_back(output.node);
   }
+  return roots;
+}
+
+std::vector<bool> nodes_in_use(const Model& model) {
+  const Graph& graph = model.graph;
+  if (!info(model).is_saved_model) return std::vector<bool>(graph.size(), true);
+  std::vector<NodeId> roots = run_by_server(model);
   // A script may run any assignment of an older one by its name.
   for (NodeId node = 0; !info(model).has_object_graph && node < graph.size(); ++node) {
     const std::string_view op = graph.op(node);
-    if (op.starts_with("Assign") || op.find("Table") != op.npos) roots.push_back(node);
+    if (op.starts_with("Assign") || mentions(op, "Table")) roots.push_back(node);
   }
   for (const NodeId node : model.collection("train_op")) roots.push_back(node);
   return graph.upstream(roots);

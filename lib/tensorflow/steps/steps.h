@@ -16,5 +16,20 @@ std::vector<bool> nodes_in_use(const Model& model);
 
 // What loading a SavedModel runs: its restore op, then its main op.
 std::vector<NodeId> run_at_load(const Model& model);
+// The same, and the outputs of its signatures.
+std::vector<NodeId> run_by_server(const Model& model);
+
+// Sinks that a script would fetch in one call.
+struct OtherWork {
+  Step::Kind kind;
+  std::vector<NodeId> sinks;
+};
+
+// The sinks that a job may fetch: all but the gradients that tf.gradients or a tape makes beside
+// those that were asked for.
+std::vector<NodeId> sinks_without_dead_ends(const Model& model);
+
+// What a job may run beside the nodes marked in `is_covered`.
+std::vector<OtherWork> find_other_work(const Model& model, const std::vector<bool>& is_covered);
 
 }  // namespace graphplace::tf

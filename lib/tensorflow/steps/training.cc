@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "tensorflow/catalog/file_info.h"
+#include "tensorflow/ops/ops.h"
 
 namespace graphplace::tf {
 namespace {
@@ -22,12 +23,11 @@ bool overwrites_variable(std::string_view op) {
 
 // A transposed convolution is Conv2DBackpropInput, and no gradient.
 bool is_gradient_op(std::string_view op) {
-  return op.ends_with("Grad") ||
-         (op.find("Backprop") != std::string_view::npos && op.find("Input") == op.npos);
+  return op.ends_with("Grad") || (mentions(op, "Backprop") && !mentions(op, "Input"));
 }
 
-bool is_product_op(std::string_view op) {
-  return op.find("MatMul") != op.npos || op.find("Conv") != op.npos ||
+bool takes_weights(std::string_view op) {
+  return mentions(op, "MatMul") || mentions(op, "Conv") ||
          is_one_of(op, "Einsum Gather GatherV2 ResourceGather");
 }
 
@@ -43,8 +43,7 @@ std::vector<NodeId> gradient_nodes(const Graph& graph) {
   std::vector<NodeId> nodes;
   for (NodeId node = 0; node < graph.size(); ++node) {
     const std::string_view name = graph.name(node);
-    const bool is_named =
-        name.find("_grad/") != name.npos || name.find("gradient_tape/") != name.npos;
+    const bool is_named = mentions(name, "_grad/") || mentions(name, "gradient_tape/");
     // Lowering names a Switch after its data, and it also takes a predicate.
     if (by_op[graph.op_id(node)] || (is_named && graph.op(node) != "Switch")) nodes.push_back(node);
   }
@@ -63,29 +62,29 @@ std::vector<bool> data_upstream(const Graph& graph, std::vector<NodeId> pending)
   return reached;
 }
 
-class Learning {
+class UpdateFinder {
  public:
-  explicit Learning(const Model& model) : model_(model), graph_(model.graph), handles_(graph_) {
-    const std::vector<bool> is_product = ops_where(graph_, is_product_op);
-    std::vector<NodeId> products;
+  explicit UpdateFinder(const Model& model) : model_(model), graph_(model.graph), handles_(graph_) {
+    const std::vector<bool> is_layer = ops_where(graph_, takes_weights);
+    std::vector<NodeId> layers;
     const std::vector<bool> optimizes = ops_where(graph_, is_optimizer_op);
     for (NodeId node = 0; node < graph_.size(); ++node) {
       if (handles_.written_by(node) != kNoNode ||
           (optimizes[graph_.op_id(node)] && !graph_.data_inputs(node).empty()))
         writes_.push_back(node);
-      if (!is_product[graph_.op_id(node)]) continue;
+      if (!is_layer[graph_.op_id(node)]) continue;
       for (const Port& input : graph_.data_inputs(node)) {
         if (const NodeId weight = value_behind(input); weight != kNoNode) {
           weights_.insert(weight);
-          products.push_back(node);
+          layers.push_back(node);
         }
       }
     }
     if (writes_.empty()) return;
     gradients_ = gradient_nodes(graph_);
     from_gradient_ = graph_.downstream(gradients_);
-    from_product_ = graph_.downstream(products);
-    if (gradients_.empty()) gradients_ = std::move(products);
+    from_layer_ = graph_.downstream(layers);
+    if (gradients_.empty()) gradients_ = std::move(layers);
   }
 
   std::vector<NodeId> updates() const {
@@ -97,7 +96,7 @@ class Learning {
       const std::string_view op = graph_.op(write);
       // Gradients that were derived by hand have no names to go by.
       const bool descends =
-          weights_.contains(variable) && from_product_[value_of(write)] && adds_to(write, variable);
+          weights_.contains(variable) && from_layer_[value_of(write)] && adds_to(write, variable);
       if (is_optimizer_op(op) || from_gradient_[value_of(write)] || descends ||
           (adds_to_variable(op) && trainable.contains(variable)))
         found.push_back(write);
@@ -126,7 +125,7 @@ class Learning {
       if (variable == kNoNode) continue;
       const DType dtype = graph_.attr(variable, "dtype").type().dtype;
       if (is_integer(dtype) || dtype == DType::boolean) continue;
-      if (!after_update[write] && !from_product_[write]) continue;
+      if (!after_update[write] && !from_layer_[write]) continue;
       if (!of_model.contains(variable)) changed.emplace(variable, write);
       if (std::ranges::binary_search(learning, write)) trained.insert(variable);
     }
@@ -233,18 +232,17 @@ class Learning {
   const Graph& graph_;
   VariableHandles handles_;
   std::vector<NodeId> writes_;
-  std::vector<NodeId> gradients_;  // Or else the products, if no node is known for one.
-  std::set<NodeId> weights_;       // The variables that a product or a lookup takes.
-  std::vector<bool> from_gradient_, from_product_;
+  std::vector<NodeId> gradients_;  // Or else the layers, if no node is known for one.
+  std::set<NodeId> weights_;       // The variables that a matmul, a convolution or a lookup takes.
+  std::vector<bool> from_gradient_, from_layer_;
 };
 
 }  // namespace
 
 VariableHandles::VariableHandles(const Graph& graph)
     : graph_(graph), of_node_(graph.size(), kNoNode) {
-  const std::vector<bool> is_variable = ops_where(graph, is_variable_op);
   for (const NodeId node : graph.order()) {
-    if (is_variable[graph.op_id(node)]) of_node_[node] = node;
+    if (graph.is_variable(node)) of_node_[node] = node;
     const auto inputs = graph.data_inputs(node);
     for (int32_t i = 0; i < std::ssize(inputs); ++i) {
       const NodeId variable = of(inputs[i]);
@@ -314,8 +312,8 @@ std::vector<bool> after_gradients(const Graph& graph) {
   return graph.downstream(gradient_nodes(graph));
 }
 
-std::vector<NodeId> find_updates(const Model& model) { return Learning(model).updates(); }
+std::vector<NodeId> find_updates(const Model& model) { return UpdateFinder(model).updates(); }
 
-OptimizerState find_optimizer_state(const Model& model) { return Learning(model).state(); }
+OptimizerState find_optimizer_state(const Model& model) { return UpdateFinder(model).state(); }
 
 }  // namespace graphplace::tf

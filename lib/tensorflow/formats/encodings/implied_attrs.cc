@@ -1,4 +1,5 @@
-#include "tensorflow/formats/encodings/implied_attrs.h"
+// Fills in the attributes that hand-written JSON leaves out.
+#include "tensorflow/formats/encodings/json.h"
 
 #include <algorithm>
 

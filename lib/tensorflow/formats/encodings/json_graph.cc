@@ -1,4 +1,5 @@
-#include "tensorflow/formats/encodings/json_graph.h"
+// Graphs in JSON, whose attributes may be plain.
+#include "tensorflow/formats/encodings/json.h"
 
 #include <fmt/core.h>
 #include <google/protobuf/descriptor.pb.h>
@@ -12,8 +13,6 @@
 #include "base/text.h"
 #include "base/wire.h"
 #include "tensorflow/catalog/attrs.h"
-#include "tensorflow/formats/encodings/json_reader.h"
-#include "tensorflow/formats/encodings/plain_attr.h"
 #include "tensorflow/formats/meta_graph.h"
 
 namespace graphplace::tf {
@@ -63,11 +62,8 @@ void check_word(const JsonValue& value, const AttrDef& attr) {
 }
 
 [[noreturn]] void refuse_attr(const JsonValue& value, const OpDef& op) {
-  std::vector<std::string_view> names;
-  names.reserve(op.attrs.size());
-  for (const AttrDef& attr : op.attrs) names.emplace_back(attr.name);
   value.fail(fmt::format("this op has no attribute '{}'", value.key()),
-             names.empty() ? "remove it" : suggest(value.key(), names));
+             op.attrs.empty() ? "remove it" : suggest(value.key(), op.attr_names()));
 }
 
 // Takes plain attributes too. People who copy the wrappers often leave what is in them plain.
@@ -117,7 +113,7 @@ class GraphEncoder : public JsonEncoder {
         value.kind() != JsonValue::Kind::array)
       return JsonEncoder::payload(value, field);
     found_plain_ = true;
-    return encode_plain_shape(value);
+    return encode_shape(read_plain_shape(value));
   }
 
   // Null outside the attributes of a node. Most files never need it.
@@ -162,8 +158,7 @@ class GraphEncoder : public JsonEncoder {
     const std::optional<std::string> decoded = from_base64(text);
     const auto is_unprintable = [](unsigned char c) { return c < ' ' || c > '~'; };
     const bool is_literal =
-        !decoded || (text.size() <= kLongestWord &&
-                     std::any_of(decoded->begin(), decoded->end(), is_unprintable) &&
+        !decoded || (text.size() <= kLongestWord && std::ranges::any_of(*decoded, is_unprintable) &&
                      (is_one_of(text, "SAME NHWC NCHW HWIO OIHW Relu Tanh Sigmoid") ||
                       is_word_of(declared(), text)));
     found_plain_ |= is_literal;

@@ -1,4 +1,4 @@
-#include "tensorflow/formats/encodings/json_reader.h"
+#include "tensorflow/formats/encodings/json.h"
 
 #include <fmt/core.h>
 

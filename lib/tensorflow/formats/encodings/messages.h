@@ -39,8 +39,4 @@ inline constexpr int kDeepestMessage = 100;
 // With maps sorted, so that the same message always gives the same bytes. `file` is for messages.
 std::string serialised(const google::protobuf::Message& message, const std::string& file);
 
-// Removes what the encoding cannot hold, and names each kind with the first place that had it.
-std::vector<std::string> prune(google::protobuf::Message& message, Encoding encoding,
-                               const std::string& file);
-
 }  // namespace graphplace::tf

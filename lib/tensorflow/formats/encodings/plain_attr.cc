@@ -1,4 +1,5 @@
-#include "tensorflow/formats/encodings/plain_attr.h"
+// Attributes that are written as plain JSON values.
+#include "tensorflow/formats/encodings/json.h"
 
 #include <fmt/core.h>
 
@@ -17,14 +18,7 @@ namespace graphplace::tf {
 namespace {
 
 using Kind = JsonValue::Kind;
-constexpr int64_t kLeast = std::numeric_limits<int64_t>::min(),
-                  kMost = std::numeric_limits<int64_t>::max();
-
-// The fields of TensorProto, and of TensorShapeProto.
-constexpr uint32_t kDType = 1, kTensorShape = 2, kFloats = 5, kDoubles = 6, kInts = 7, kStrings = 8,
-                   kInt64s = 10, kBools = 11, kHalves = 13, kUint32s = 16, kUint64s = 17;
-constexpr uint32_t kDim = 2, kUnknownRank = 3, kSize = 1;
-
+using namespace tensor_field;
 using Items = std::vector<const JsonValue*>;
 
 // The standard takes any number as a string, and "Infinity", "-Infinity" and "NaN" only so.
@@ -69,22 +63,6 @@ int narrow_float_bits(double number, int fraction_bits) {
   return sign | (((exponent + bias - 1) << fraction_bits) + static_cast<int>(fraction));
 }
 
-Shape read_shape(const JsonValue& value) {
-  if (value.is_null()) return {};
-  std::vector<Dim> dims;
-  for (const JsonValue& dim : value.items())
-    dims.push_back(dim.is_null() ? kUnknownDim : dim.as_integer(-1, kMost));
-  return Shape(std::move(dims));
-}
-
-std::string shape_bytes(const Shape& shape) {
-  if (!shape.has_rank()) return wire::encode_varint(kUnknownRank, 1);
-  std::string bytes;
-  for (const Dim dim : shape.dims())
-    bytes += wire::encode_bytes(kDim, dim == 0 ? "" : wire::encode_varint(kSize, dim));
-  return bytes;
-}
-
 // Nested lists, row by row.
 class Elements {
  public:
@@ -106,7 +84,7 @@ class Elements {
       if (value->kind() == Kind::string) return DType::string;
       if (value->kind() == Kind::boolean) return DType::boolean;
       if (value->is_written_as_real()) return DType::float32;
-      const int64_t number = value->as_integer(kLeast, kMost);
+      const int64_t number = value->as_integer(INT64_MIN, INT64_MAX);
       if (number != static_cast<int32_t>(number)) dtype = DType::int64;
     }
     return dtype;
@@ -150,7 +128,7 @@ std::string encode_values(const Items& values, DType dtype, const JsonValue& who
   const bool is_signed = name[0] == 'i';
   const auto bits = static_cast<int>(parse_count(name.substr(is_signed ? 3 : 4)).value_or(64)) -
                     (is_signed ? 1 : 0);
-  const int64_t most = bits >= 63 ? kMost : (int64_t{1} << bits) - 1;
+  const int64_t most = bits >= 63 ? INT64_MAX : (int64_t{1} << bits) - 1;
   const uint32_t field = bits < 32 ? kInts : is_signed ? kInt64s : bits == 32 ? kUint32s : kUint64s;
   return encode_packed(field, values, [&](const JsonValue& value) {
     return value.as_integer(is_signed ? -most - 1 : 0, most);
@@ -158,13 +136,13 @@ std::string encode_values(const Items& values, DType dtype, const JsonValue& who
 }
 
 // Items alone, or an object with a shape and, unless it is all zeros, values.
-std::string tensor_bytes(const JsonValue& value, DType dtype) {
+std::string encode_plain_tensor(const JsonValue& value, DType dtype) {
   const JsonValue* values = &value;
   std::optional<Shape> shape;
   if (value.kind() == Kind::object) {
     value.allow_keys("dtype shape values");
     if (const JsonValue* own = value.find("dtype")) dtype = read_dtype(*own).dtype;
-    if (const JsonValue* given = value.find("shape")) shape = read_shape(*given);
+    if (const JsonValue* given = value.find("shape")) shape = read_plain_shape(*given);
     values = shape ? value.find("values") : &value.at("values");
   }
   const std::optional<Elements> elements =
@@ -176,12 +154,11 @@ std::string tensor_bytes(const JsonValue& value, DType dtype) {
     value.fail(fmt::format("{} values do not fill the shape {}", count, shape->to_string()),
                "give every size, and one value for all elements or one for each");
   }
-  return wire::encode_varint(kDType, static_cast<uint64_t>(dtype))
-      .append(wire::encode_bytes(kTensorShape, shape_bytes(*shape)))
-      .append(elements ? encode_values(elements->values(), dtype, value) : "");
+  return encode_tensor(dtype, *shape,
+                       elements ? encode_values(elements->values(), dtype, value) : "");
 }
 
-int64_t read_integer(const JsonValue& value) { return value.as_integer(kLeast, kMost); }
+int64_t read_integer(const JsonValue& value) { return value.as_integer(INT64_MIN, INT64_MAX); }
 
 int64_t read_dtype_number(const JsonValue& value) { return read_dtype(value).number(); }
 
@@ -189,13 +166,13 @@ int64_t read_dtype_number(const JsonValue& value) { return read_dtype(value).num
 std::string encode_element(std::string_view kind, const JsonValue& value, DType tensor_dtype,
                            uint32_t function_field) {
   if (kind == "type") return wire::encode_varint(attr_field::kType, read_dtype_number(value));
-  if (kind == "string") return wire::encode_bytes(attr_field::kString, value.as_string());
+  if (kind == "string") return encode_string(value.as_string());
   if (kind == "int") return wire::encode_varint(attr_field::kInteger, read_integer(value));
   if (kind == "float") return wire::encode_float(attr_field::kFloat, read_float(value));
-  if (kind == "bool") return wire::encode_varint(attr_field::kBool, value.as_bool());
-  if (kind == "shape") return wire::encode_bytes(attr_field::kShape, encode_plain_shape(value));
-  if (kind == "tensor")
-    return wire::encode_bytes(attr_field::kTensor, tensor_bytes(value, tensor_dtype));
+  if (kind == "bool") return encode_bool(value.as_bool());
+  if (kind == "shape")
+    return wire::encode_bytes(attr_field::kShape, encode_shape(read_plain_shape(value)));
+  if (kind == "tensor") return encode_plain_tensor(value, tensor_dtype);
   return wire::encode_bytes(function_field,
                             wire::encode_bytes(attr_field::kFunctionName, value.as_string()));
 }
@@ -242,7 +219,13 @@ TensorType read_dtype(const JsonValue& value) {
       suggest(name, split("float32 float16 bfloat16 float64 int32 int64 uint8 bool string", ' ')));
 }
 
-std::string encode_plain_shape(const JsonValue& value) { return shape_bytes(read_shape(value)); }
+Shape read_plain_shape(const JsonValue& value) {
+  if (value.is_null()) return {};
+  std::vector<Dim> dims;
+  for (const JsonValue& dim : value.items())
+    dims.push_back(dim.is_null() ? kUnknownDim : dim.as_integer(-1, INT64_MAX));
+  return Shape(std::move(dims));
+}
 
 std::string guess_attr_type(const JsonValue& value) {
   const std::string& name = value.key();

@@ -2,13 +2,16 @@
 
 #include <fmt/core.h>
 #include <google/protobuf/descriptor.h>
+#include <google/protobuf/message.h>
 #include <google/protobuf/text_format.h>
+#include <google/protobuf/unknown_field_set.h>
 #include <google/protobuf/util/json_util.h>
 #include <google/protobuf/util/type_resolver.h>
 #include <google/protobuf/util/type_resolver_util.h>
 
 #include <array>
 #include <climits>
+#include <map>
 #include <memory>
 
 #include "base/text.h"
@@ -19,11 +22,6 @@ namespace graphplace::tf {
 namespace {
 
 namespace pb = google::protobuf;
-
-int checked_size(std::string_view content, const std::string& file) {
-  if (content.size() <= INT_MAX) return static_cast<int>(content.size());
-  throw Error(file, "a graph past 2 GB can only be copied as it is", "write binary protobuf");
-}
 
 // Protobuf's C++ printer rounds the largest float up, past what its Python parser takes, and writes
 // -0 as an integer, which has no sign.
@@ -46,6 +44,99 @@ std::string with_portable_floats(std::string_view json) {
   return result;
 }
 
+// Removes the unknown fields and Any types that text or JSON would lose.
+class Pruner {
+ public:
+  Pruner(Encoding encoding, const std::string& file)
+      : opens_any_(encoding == Encoding::json), file_(file) {}
+
+  // Each kind that was removed, with the first place that had it.
+  std::vector<std::string> losses() const {
+    std::vector<std::string> texts;
+    for (const auto& [what, loss] : losses_) {
+      texts.push_back(
+          fmt::format("{} (at {}{})", what, loss.place.empty() ? "the top" : loss.place.substr(1),
+                      loss.count > 1 ? fmt::format(" and {} more", loss.count - 1) : ""));
+    }
+    return texts;
+  }
+
+  // Whether the message itself may stay.
+  bool prune(pb::Message& message) {
+    const pb::Reflection& reflection = *message.GetReflection();
+    const std::string type(message.GetDescriptor()->full_name());
+    const pb::UnknownFieldSet& unknown = reflection.GetUnknownFields(message);
+    for (int i = 0; i < unknown.field_count(); ++i) {
+      note(fmt::format("the unknown field {} of {}", unknown.field(i).number(), type));
+    }
+    if (!unknown.empty()) reflection.MutableUnknownFields(&message)->Clear();
+    if (opens_any_ && type == "google.protobuf.Any") return prune_any(message);
+    std::vector<const pb::FieldDescriptor*> fields;
+    reflection.ListFields(message, &fields);
+    for (const pb::FieldDescriptor* field : fields) {
+      if (field->cpp_type() == pb::FieldDescriptor::CPPTYPE_MESSAGE) prune_field(message, *field);
+    }
+    return true;
+  }
+
+ private:
+  struct Loss {
+    std::string place;
+    int count = 0;
+  };
+
+  void note(const std::string& what) {
+    ++losses_.try_emplace(what, Loss{path_}).first->second.count;
+  }
+
+  void prune_field(pb::Message& message, const pb::FieldDescriptor& field) {
+    const pb::Reflection& reflection = *message.GetReflection();
+    const size_t outer = path_.size();
+    const size_t named = path_.append(".").append(field.name()).size();
+    if (field.is_repeated()) {
+      int kept = 0;
+      const int size = reflection.FieldSize(message, &field);
+      for (int i = 0; i < size; ++i) {
+        pb::Message& item = *reflection.MutableRepeatedMessage(&message, &field, i);
+        const pb::FieldDescriptor* key = field.is_map() ? item.GetDescriptor()->field(0) : nullptr;
+        const bool has_name = key != nullptr && key->type() == pb::FieldDescriptor::TYPE_STRING;
+        path_.resize(named);
+        path_ += fmt::format(
+            "[{}]", has_name ? item.GetReflection()->GetString(item, key) : std::to_string(i));
+        if (prune(item)) reflection.SwapElements(&message, &field, kept++, i);
+      }
+      for (; kept < size; ++kept) reflection.RemoveLast(&message, &field);
+    } else if (!prune(*reflection.MutableMessage(&message, &field))) {
+      reflection.ClearField(&message, &field);
+    }
+    path_.resize(outer);
+  }
+
+  // Text keeps an Any's bytes as they are. JSON has to spell out its fields.
+  bool prune_any(pb::Message& any) {
+    const pb::Reflection& reflection = *any.GetReflection();
+    const pb::FieldDescriptor* value = any.GetDescriptor()->field(1);
+    const std::string url = reflection.GetString(any, any.GetDescriptor()->field(0));
+    if (any.ByteSizeLong() == 0) return true;
+    constexpr size_t kLongestPath = 4096;  // An Any can hold an Any.
+    const pb::Descriptor* type =
+        url.starts_with(kTypeUrl) && path_.size() < kLongestPath ? message_type(url) : nullptr;
+    const auto content = type != nullptr ? make_message(*type) : nullptr;
+    if (content == nullptr || !content->ParseFromString(reflection.GetString(any, value)) ||
+        !prune(*content)) {
+      note(fmt::format("an Any of the unknown type {}", url.substr(url.rfind('/') + 1)));
+      return false;
+    }
+    reflection.SetString(&any, value, serialised(*content, file_));
+    return true;
+  }
+
+  bool opens_any_;
+  const std::string& file_;
+  std::string path_;
+  std::map<std::string, Loss> losses_;
+};
+
 }  // namespace
 
 std::string from_wire(std::string_view encoded, Format format, const std::string& file,
@@ -55,12 +146,16 @@ std::string from_wire(std::string_view encoded, Format format, const std::string
                  fmt::format("cannot be written as {}: {}", encoding_name(format.encoding), cause),
                  fmt::format("write binary protobuf, which keeps every byte{}", or_else));
   };
+  if (encoded.size() > INT_MAX)
+    throw Error(file, "a graph past 2 GB can only be copied as it is", "write binary protobuf");
   const pb::Descriptor& type = message_type(format.container);
   const auto message = make_message(type);
-  if (!message->ParseFromArray(encoded.data(), checked_size(encoded, file))) {
+  if (!message->ParseFromArray(encoded.data(), static_cast<int>(encoded.size()))) {
     throw refuse("part of the input is not valid protobuf, or is nested more than 100 deep");
   }
-  const std::vector<std::string> losses = prune(*message, format.encoding, file);
+  Pruner pruner(format.encoding, file);
+  pruner.prune(*message);
+  const std::vector<std::string> losses = pruner.losses();
   if (dropped != nullptr) {
     *dropped = losses;
   } else if (!losses.empty()) {

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <google/protobuf/descriptor.h>
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/json/value.h"
+#include "graph/dtype.h"
+#include "graph/graph.h"
+#include "tensorflow/catalog/catalog.h"
+#include "tensorflow/formats/encodings/messages.h"
+#include "tensorflow/formats/format.h"
+#include "tensorflow/formats/graph_writer.h"
+
+// Reads graphs and other messages from JSON.
+namespace graphplace::tf {
+
+// Turns protobuf JSON into the bytes that the protobuf library would write. The library's own
+// converter gives no lines, and takes no dialect. Faults throw Error.
+class JsonEncoder {
+ public:
+  using Type = google::protobuf::Descriptor;
+  using Field = google::protobuf::FieldDescriptor;
+
+  explicit JsonEncoder(Unknown unknown) : unknown_(unknown) {}
+  virtual ~JsonEncoder() = default;
+
+  std::string encode(const JsonValue& value, const Type& type);
+
+ protected:
+  // All values of a field, with their tags.
+  virtual std::string encode_field(const JsonValue& value, const Field& field);
+  // One value, without its tag or length. Nothing if it is left out.
+  virtual std::optional<std::string> payload(const JsonValue& value, const Field& field);
+
+ private:
+  std::string encode_members(const JsonValue& object, const Type& type, bool is_in_any = false);
+  std::string encode_any(const JsonValue& object);
+  std::string encode_map(const JsonValue& object, const Field& field);
+
+  Unknown unknown_;
+  int depth_ = 0;
+};
+
+// A plain value as an encoded AttrValue. `type` is the attribute's, as its op declares
+// it: "int", "list(shape)"... A tensor takes `tensor_dtype` if that is known. Throws Error.
+std::string encode_plain_attr(const JsonValue& value, std::string_view type, DType tensor_dtype);
+
+// A list of sizes, in which null is unknown. Throws Error.
+Shape read_plain_shape(const JsonValue& value);
+
+// The type that a value most likely has, where no op declares it.
+std::string guess_attr_type(const JsonValue& value);
+
+// "float32", "float", "DT_FLOAT" or its number. Throws Error.
+TensorType read_dtype(const JsonValue& value);
+
+struct JsonGraph {
+  Container container = Container::graph_def;
+  std::string encoded;
+  bool is_plain = false;  // Some attribute was not written as protobuf JSON has it.
+  // Of a TensorFlow.js model: a MetaGraph that holds only its signature, if it has one.
+  std::optional<std::string> tfjs_meta_graph;
+};
+
+// Protobuf JSON, in which any attribute may instead be plain, or a TensorFlow.js graph model, which
+// holds a GraphDef of that kind. Throws Error.
+JsonGraph read_json_graph(std::string_view text, const std::string& file, const Catalog& catalog);
+
+// A TensorFlow.js model with another graph.
+std::string with_tfjs_graph(std::string_view model, const std::string& graph);
+
+struct ImpliedAttrs {
+  std::map<NodeId, NodeEdit> edits;
+  std::vector<std::string> guessed;  // Unknown ops that were taken to give their input's type.
+};
+
+// The type and count attributes that nodes leave out and their inputs determine. A graph that
+// TensorFlow accepts has none.
+ImpliedAttrs implied_attrs(const Graph& graph, const Catalog& catalog);
+
+}  // namespace graphplace::tf
