@@ -7,8 +7,7 @@
 
 #include "base/files/input_file.h"
 #include "base/text.h"
-#include "tensorflow/formats/event_file.h"
-#include "tensorflow/formats/placement_log.h"
+#include "tensorflow/formats/run_logs.h"
 
 namespace graphplace {
 

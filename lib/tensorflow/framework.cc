@@ -4,7 +4,7 @@
 #include "tensorflow/catalog/file_info.h"
 #include "tensorflow/executor/executor.h"
 #include "tensorflow/formats/checkpoint_keys.h"
-#include "tensorflow/formats/run_metadata.h"
+#include "tensorflow/formats/run_logs.h"
 #include "tensorflow/memory/residents.h"
 #include "tensorflow/ops/ops.h"
 #include "tensorflow/placer/placer.h"

@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "base/text.h"
-#include "tensorflow/formats/encodings/transcode.h"
+#include "tensorflow/formats/encodings/messages.h"
 #include "tensorflow/formats/model_folder.h"
 #include "tensorflow/functions/write_back.h"
 #include "tensorflow/placer/edits.h"

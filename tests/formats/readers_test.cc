@@ -8,7 +8,6 @@
 
 #include "support/graphs.h"
 #include "tensorflow/formats/encodings/messages.h"
-#include "tensorflow/formats/encodings/transcode.h"
 
 namespace graphplace::test {
 namespace {

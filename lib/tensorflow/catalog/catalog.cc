@@ -4,7 +4,6 @@
 
 #include <array>
 #include <cstdlib>
-#include <limits>
 
 #include "base/json/value.h"
 #include "base/text.h"

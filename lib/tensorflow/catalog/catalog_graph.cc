@@ -12,8 +12,7 @@
 #include "base/wire.h"
 #include "graph/device_spec.h"
 #include "graphplace/error.h"
-#include "tensorflow/catalog/unknown_ops.h"
-#include "tensorflow/ops/ops.h"
+#include "tensorflow/catalog/op_registry.h"
 
 namespace graphplace::tf {
 namespace {

@@ -6,19 +6,17 @@
 namespace graphplace::tf {
 
 const OpRegistry::Entry& OpRegistry::find(std::string_view op) {
-  const auto [entry, is_new] = entries_.try_emplace(op);
-  if (is_new) entry->second = look_up(op);
-  return entry->second;
-}
-
-OpRegistry::Entry OpRegistry::look_up(std::string_view op) const {
-  if (auto definition = catalog_.find(op)) return {Source::catalog, std::move(definition)};
-  if (const FunctionId function = model_.functions.find(op); function != kNoFunction) {
-    return {Source::function,
-            decode_op_def(function_signature(model_.functions.definition(function)))};
+  const auto [found, is_new] = entries_.try_emplace(op);
+  Entry& entry = found->second;
+  if (!is_new) return entry;
+  if (auto definition = catalog_.find(op)) {
+    entry = {Source::catalog, std::move(definition)};
+  } else if (const FunctionId id = model_.functions.find(op); id != kNoFunction) {
+    entry = {Source::function, decode_op_def(function_signature(model_.functions.definition(id)))};
+  } else if (auto listed = listed_op(model_, op)) {
+    entry = {Source::file, std::move(listed)};
   }
-  auto listed = listed_op(model_, op);
-  return {listed ? Source::file : Source::none, std::move(listed)};
+  return entry;
 }
 
 std::optional<OpDef> listed_op(const Model& model, std::string_view op) {

@@ -1,4 +1,5 @@
-#include "tensorflow/catalog/unknown_ops.h"
+// Guesses where an op that the catalog lacks comes from.
+#include "tensorflow/catalog/op_registry.h"
 
 #include <fmt/core.h>
 

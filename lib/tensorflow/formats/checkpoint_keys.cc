@@ -5,7 +5,6 @@
 #include <unordered_map>
 
 #include "base/text.h"
-#include "tensorflow/catalog/file_info.h"
 #include "tensorflow/ops/ops.h"
 
 namespace graphplace::tf {

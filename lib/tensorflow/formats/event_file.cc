@@ -1,4 +1,5 @@
-#include "tensorflow/formats/event_file.h"
+// Reads TensorBoard's event files.
+#include "tensorflow/formats/run_logs.h"
 
 #include <fmt/core.h>
 

@@ -13,7 +13,7 @@
 #include "graph/graph.h"
 #include "graphplace/error.h"
 #include "tensorflow/catalog/attrs.h"
-#include "tensorflow/formats/encodings/transcode.h"
+#include "tensorflow/formats/encodings/messages.h"
 
 namespace graphplace::tf {
 namespace {

@@ -12,9 +12,9 @@
 #include "graph/graph_builder.h"
 #include "tensorflow/catalog/file_info.h"
 #include "tensorflow/formats/encodings/json.h"
-#include "tensorflow/formats/encodings/transcode.h"
-#include "tensorflow/formats/event_file.h"
+#include "tensorflow/formats/encodings/messages.h"
 #include "tensorflow/formats/meta_graph.h"
+#include "tensorflow/formats/run_logs.h"
 
 namespace graphplace::tf {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "tensorflow/catalog/file_info.h"
 #include "tensorflow/formats/encodings/json.h"
-#include "tensorflow/formats/encodings/transcode.h"
+#include "tensorflow/formats/encodings/messages.h"
 
 namespace graphplace::tf {
 namespace {

@@ -12,7 +12,7 @@
 #include "base/files/input_file.h"
 #include "base/text.h"
 #include "graphplace/error.h"
-#include "tensorflow/formats/event_file.h"
+#include "tensorflow/formats/run_logs.h"
 
 namespace graphplace::tf {
 namespace fs = std::filesystem;

@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "tensorflow/catalog/file_info.h"
-#include "tensorflow/formats/placement_log.h"
+#include "tensorflow/formats/run_logs.h"
 
 namespace graphplace::tf {
 namespace {

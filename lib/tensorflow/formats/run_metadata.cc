@@ -1,4 +1,5 @@
-#include "tensorflow/formats/run_metadata.h"
+// Reads the times of kernels from step statistics.
+#include "tensorflow/formats/run_logs.h"
 
 #include <algorithm>
 #include <map>
@@ -9,8 +10,7 @@
 #include "graph/device_spec.h"
 #include "graphplace/error.h"
 #include "tensorflow/formats/encodings/json.h"
-#include "tensorflow/formats/encodings/transcode.h"
-#include "tensorflow/formats/event_file.h"
+#include "tensorflow/formats/encodings/messages.h"
 
 namespace graphplace::tf {
 namespace {

@@ -1,5 +1,5 @@
 // Joins the functions of a trace into one graph.
-#include "tensorflow/formats/event_file.h"
+#include "tensorflow/formats/run_logs.h"
 
 #include <fmt/core.h>
 

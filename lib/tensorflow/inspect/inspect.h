@@ -1,13 +1,8 @@
 #pragma once
 
-#include <cstdint>
-#include <string>
 #include <string_view>
-#include <vector>
 
 #include "analysis/inventory.h"
-#include "graph/dtype.h"
-#include "graph/shape.h"
 #include "tensorflow/formats/graph_file.h"
 
 namespace graphplace::tf {

@@ -9,7 +9,7 @@
 #include "base/quantities.h"
 #include "base/text.h"
 #include "tensorflow/catalog/file_info.h"
-#include "tensorflow/catalog/unknown_ops.h"
+#include "tensorflow/catalog/op_registry.h"
 #include "tensorflow/formats/meta_graph.h"
 #include "tensorflow/functions/captures.h"
 #include "tensorflow/steps/steps.h"

@@ -1,11 +1,9 @@
 #include "tensorflow/memory/residents.h"
 
-#include <algorithm>
 #include <map>
 #include <set>
 
 #include "base/text.h"
-#include "tensorflow/catalog/file_info.h"
 #include "tensorflow/ops/ops.h"
 #include "tensorflow/steps/steps.h"
 

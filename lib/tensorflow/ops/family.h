@@ -44,6 +44,7 @@ Shape vector_sized_by(const Context& op) {
 void summed_lists(const Context& op, TensorFacts& output);
 
 // What convolutions and pooling share, in windows.cc.
+
 // Reads the node's strides, dilations and padding for `axis`. Throws Mismatch.
 Window slide_node(const TypedGraph& typed, NodeId node, int axis, Dim input, Dim window);
 // `window` has one size for each spatial axis.

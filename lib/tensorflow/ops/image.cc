@@ -1,5 +1,4 @@
 // Ops that resize, crop, decode and pick boxes from images.
-#include <algorithm>
 
 #include "tensorflow/ops/family.h"
 

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "tensorflow/catalog/file_info.h"
 #include "tensorflow/ops/family.h"
 
 namespace graphplace::tf::ops {

@@ -1,4 +1,4 @@
-// Normalisation, activations and losses.
+// Normalization, activations and losses.
 #include "tensorflow/ops/family.h"
 
 namespace graphplace::tf::ops {

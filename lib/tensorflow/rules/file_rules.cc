@@ -7,7 +7,6 @@
 #include "base/text.h"
 #include "tensorflow/catalog/attrs.h"
 #include "tensorflow/catalog/op_registry.h"
-#include "tensorflow/catalog/unknown_ops.h"
 #include "tensorflow/rules/rules.h"
 
 namespace graphplace::tf::rules {

@@ -8,7 +8,6 @@
 #include "base/text.h"
 #include "base/wire.h"
 #include "tensorflow/catalog/attrs.h"
-#include "tensorflow/catalog/op_registry.h"
 #include "tensorflow/formats/format.h"
 #include "tensorflow/rules/rules.h"
 #include "tensorflow/shapes/inference.h"

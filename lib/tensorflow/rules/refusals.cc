@@ -38,11 +38,6 @@ bool may_run_another_kernel(const Node& node) {
          !node.attr("_kernel").string().empty();
 }
 
-// Many kernels return early when there is nothing to compute.
-bool has_empty_result(const Node& node) {
-  return std::ranges::count(node.shaped.output_shape(node.id).dims(), 0) > 0;
-}
-
 }  // namespace
 }  // namespace refusals
 
@@ -64,7 +59,9 @@ std::optional<Refusal> find_refusal(const ShapedGraph& shaped, NodeId node, int3
     if (limit->devices != On::both && limit->devices != device) continue;
     Verdict refusal = limit->test(tested);
     if (!refusal) continue;
-    if (may_run_another_kernel(tested) || has_empty_result(tested)) return std::nullopt;
+    // Many kernels return early when there is nothing to compute.
+    const bool is_empty = std::ranges::count(shaped.output_shape(node).dims(), 0) > 0;
+    if (is_empty || may_run_another_kernel(tested)) return std::nullopt;
     if (limit->onednn == OneDnn::accepts && device == On::cpu && tested.type() == DType::float32) {
       refusal->fix += "; oneDNN's kernel takes it, with TF_ENABLE_ONEDNN_OPTS=1";
     }

@@ -7,23 +7,21 @@
 namespace graphplace::tf::rules::refusals {
 namespace {
 
-constexpr std::string_view kUnfuse = "save the graph before Grappler or a converter fuses it";
+constexpr const char* kUnfuse = "save the graph before Grappler or a converter fuses it";
 
 // Kernels that are registered only so that the node places, for oneDNN's pass to replace.
 Verdict placeholder_kernel(const Node& /*node*/) {
-  return Refusal{"needs_onednn", "to run, as it only stands in for oneDNN's", std::string(kUnfuse)};
+  return Refusal{"needs_onednn", "to run, as it only stands in for oneDNN's", kUnfuse};
 }
 
-Verdict placeholder_for(const Node& node, DType dtype) {
-  if (node.type() != dtype) return std::nullopt;
-  return Refusal{"needs_onednn", dtype_name(dtype) + ", which it leaves to oneDNN's",
-                 std::string(kUnfuse)};
+template <DType kType>
+Verdict placeholder_for(const Node& node) {
+  if (node.type() != kType) return std::nullopt;
+  return Refusal{"needs_onednn", dtype_name(kType) + ", which it leaves to oneDNN's", kUnfuse};
 }
-
-Verdict float16_convolution(const Node& node) { return placeholder_for(node, DType::float16); }
 
 Verdict bfloat16_matmul(const Node& node) {
-  return node.is_after_2_14() ? Verdict() : placeholder_for(node, DType::bfloat16);
+  return node.is_after_2_14() ? Verdict() : placeholder_for<DType::bfloat16>(node);
 }
 
 // A kernel takes one of `firsts`, and then at most one of `activations`.
@@ -63,7 +61,7 @@ Verdict gpu_matmul(const Node& node) {
 Verdict gpu_batch_norm(const Node& node) {
   if (!node.attr("is_training").is_true()) return std::nullopt;
   const auto refuse = [](const std::string& what) {
-    return Refusal{"fused_activation", what + " in training", std::string(kUnfuse)};
+    return Refusal{"fused_activation", what + " in training", kUnfuse};
   };
   if (node.attr("activation_mode").string() != "Relu") {
     if (node.attr("num_side_inputs").integer() != 1) return std::nullopt;
@@ -90,7 +88,7 @@ constexpr std::string_view kBatchNormGradients =
 constexpr Limit kFusionLimits[] = {
     {"_FusedBatchNormEx _FusedConv3D _FusedDepthwiseConv2dNative", On::cpu, placeholder_kernel,
      OneDnn::accepts},
-    {"_FusedConv2D", On::cpu, float16_convolution},
+    {"_FusedConv2D", On::cpu, placeholder_for<DType::float16>},
     {"_FusedMatMul", On::cpu, bfloat16_matmul},
     {"_FusedConv2D", On::cpu, cpu_convolution},
     {"_FusedMatMul", On::cpu, cpu_matmul},

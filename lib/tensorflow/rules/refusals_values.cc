@@ -30,20 +30,18 @@ Verdict cast_of_text(const Node& node) {
 }
 
 Verdict number_format(const Node& node) {
-  const auto refuse = [](std::string what, const char* fix) {
-    return Refusal{"number_format", std::move(what), fix};
-  };
+  constexpr std::string_view kCode = "number_format";
   const std::string_view fill = node.attr("fill").string();
   if (fill.size() > 1 || fill.find_first_not_of(" +-0#") != std::string_view::npos) {
-    return refuse(fmt::format("fill '{}'", fill), "fill with a space or 0");
+    return Refusal{kCode, fmt::format("fill '{}'", fill), "fill with a space or 0"};
   }
   const std::string type = dtype_name(node.type());
   if (!type.starts_with("int") && !type.starts_with("uint")) return std::nullopt;
   const char* const fix = "leave it out, or cast to a floating-point type first";
-  if (node.attr("precision").integer() >= 0) return refuse("a precision for " + type, fix);
+  if (node.attr("precision").integer() >= 0) return Refusal{kCode, "a precision for " + type, fix};
   for (const char* notation : {"scientific", "shortest"}) {
     if (!node.attr(notation).is_true()) continue;
-    return refuse(fmt::format("{} notation for {}", notation, type), fix);
+    return Refusal{kCode, fmt::format("{} notation for {}", notation, type), fix};
   }
   return std::nullopt;
 }

@@ -50,25 +50,22 @@ class Axes {
   Values list_;
 };
 
-Dim channels_of(const Node& node, size_t input) {
-  const Shape image = node.input_shape(input);
+Dim channels_of(const Node& node) {
+  const Shape image = node.input_shape(0);
   if (image.rank() < 4 || has_split_channels(node)) return kUnknownDim;
   return image[is_channels_first(node) ? 1 : image.rank() - 1];
 }
 
-Refusal refuse_layout(const Node& node, std::string_view code, std::string_view fix) {
-  return {code, fmt::format("data_format {}", node.attr("data_format").string()), std::string(fix)};
-}
-
 Verdict channels_first(const Node& node) {
   if (!is_channels_first(node)) return std::nullopt;
-  return refuse_layout(node, "channels_first",
-                       "place it on a GPU, or build the model with channels last");
+  return Refusal{"channels_first", fmt::format("data_format {}", node.attr("data_format").string()),
+                 "place it on a GPU, or build the model with channels last"};
 }
 
 Verdict split_channels(const Node& node) {
   if (!has_split_channels(node)) return std::nullopt;
-  return refuse_layout(node, "split_channels", "build the model with data_format NHWC");
+  return Refusal{"split_channels", "data_format NCHW_VECT_C",
+                 "build the model with data_format NHWC"};
 }
 
 template <const std::string_view& kName>
@@ -122,7 +119,7 @@ Verdict groups_between(const Node& node, Dim given, const Values& filter) {
 }
 
 Verdict grouped(const Node& node) {
-  return groups_between(node, channels_of(node, 0), node.input_shape(1).dims());
+  return groups_between(node, channels_of(node), node.input_shape(1).dims());
 }
 
 Verdict grouped_input_gradient(const Node& node) {
@@ -130,7 +127,7 @@ Verdict grouped_input_gradient(const Node& node) {
 }
 
 Verdict grouped_filter_gradient(const Node& node) {
-  return groups_between(node, channels_of(node, 0), node.integers("filter_sizes"));
+  return groups_between(node, channels_of(node), node.integers("filter_sizes"));
 }
 
 Verdict grouped_by_attr(const Node& node) {
@@ -155,7 +152,7 @@ Verdict uneven_channel_pooling(const Node& node) {
   if (strides.channels > 0 && strides.channels != window.channels) {
     return refuse("with " + strides.spell());
   }
-  if (const Dim channels = channels_of(node, 0); channels > 0 && channels % window.channels != 0) {
+  if (const Dim channels = channels_of(node); channels > 0 && channels % window.channels != 0) {
     return refuse(fmt::format("when there are {}", channels));
   }
   if (node.attr("padding").string() == "EXPLICIT") return refuse("with explicit padding");

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "analysis/placement/limits.h"
 #include "analysis/placement/reasons.h"
 #include "base/text.h"
 #include "tensorflow/ops/ops.h"

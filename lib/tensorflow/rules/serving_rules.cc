@@ -1,7 +1,6 @@
 // Rules on a SavedModel that loads, and then fails its requests.
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <set>
 
 #include "analysis/memory/variables.h"

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <map>
 #include <set>
-#include <unordered_map>
 
 #include "analysis/memory/variables.h"
 #include "tensorflow/memory/residents.h"

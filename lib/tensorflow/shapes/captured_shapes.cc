@@ -7,7 +7,6 @@
 
 #include "analysis/shapes/context.h"
 #include "base/text.h"
-#include "tensorflow/catalog/file_info.h"
 #include "tensorflow/ops/ops.h"
 #include "tensorflow/steps/training.h"
 
@@ -119,10 +118,9 @@ class CaptureShaper {
       learn(variable_in(node, 0), Shape{kUnknownDim} + rows.slice(indices.rank()));
     const NodeId sizes = graph_.find(fmt::format("gradient_tape/{}/Const", graph_.name(node)));
     if (sizes == kNoNode || graph_.op(sizes) != "Const") return;
-    const Values values = shaped_.facts({sizes, 0}).values.value_or(Values());
-    Shape whole = Shape::scalar();
-    for (const int64_t size : values) whole = whole + Shape{std::max(size, kUnknownDim)};
-    if (!values.empty() && values.size() <= Shape::kMaxRank) learn(variable_in(node, 0), whole);
+    Values dims = shaped_.facts({sizes, 0}).values.value_or(Values());
+    for (Dim& size : dims) size = std::max(size, kUnknownDim);
+    if (!dims.empty() && dims.size() <= Shape::kMaxRank) learn(variable_in(node, 0), Shape(dims));
   }
 
   // The variable, its slots and a dense gradient are alike, and the settings are scalars.

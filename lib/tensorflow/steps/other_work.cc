@@ -8,7 +8,7 @@
 
 #include "base/disjoint_sets.h"
 #include "base/text.h"
-#include "tensorflow/catalog/file_info.h"
+#include "tensorflow/ops/ops.h"
 #include "tensorflow/steps/training.h"
 
 namespace graphplace::tf {

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
 #include <map>
-#include <optional>
 #include <set>
 
 #include "base/text.h"
@@ -152,10 +152,6 @@ class StepFinder {
     return listed.empty() && named != kNoNode ? std::vector{named} : listed;
   }
 
-  Step node_step(NodeId node, std::string found_by) const {
-    return step(std::string(graph_.name(node)), std::move(found_by), {node});
-  }
-
   Step signature_step(const std::string& name, const Signature& signature,
                       std::vector<NodeId> fetches) const {
     std::vector<NodeId> fed;
@@ -169,11 +165,11 @@ class StepFinder {
   std::vector<Step> training(const std::vector<bool>& is_in_signature) const {
     std::vector<Step> steps;
     for (const NodeId node : model_.collection("train_op")) {
-      steps.push_back(node_step(node, "the train_op collection"));
+      steps.push_back(step(std::string(graph_.name(node)), "the train_op collection", {node}));
     }
     // Optimizers list their own op, and wrappers add one that runs it: keep the outer one.
-    std::ranges::stable_sort(
-        steps, [](const Step& a, const Step& b) { return a.nodes.size() > b.nodes.size(); });
+    std::ranges::stable_sort(steps, std::greater(),
+                             [](const Step& each) { return each.nodes.size(); });
     for (size_t i = 0; i < steps.size(); ++i) {
       const NodeSet runs = steps[i].runs;
       steps.erase(std::remove_if(steps.begin() + static_cast<ptrdiff_t>(i) + 1, steps.end(),
@@ -186,7 +182,8 @@ class StepFinder {
     const std::vector<bool> after_update = graph_.downstream(updates_);
     std::vector<NodeId> ends = model_.sinks();
     std::erase_if(ends, [&](NodeId node) { return !after_update[node] || is_in_signature[node]; });
-    if (ends.size() == 1) return {node_step(ends[0], "the sink that updates variables")};
+    if (ends.size() == 1)
+      return {step(std::string(graph_.name(ends[0])), "the sink that updates variables", ends)};
     if (!ends.empty()) return {step("train", "the sinks that update variables", ends)};
     return {};
   }

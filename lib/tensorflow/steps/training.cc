@@ -4,7 +4,6 @@
 #include <set>
 
 #include "base/text.h"
-#include "tensorflow/catalog/file_info.h"
 #include "tensorflow/ops/ops.h"
 
 namespace graphplace::tf {

@@ -20,16 +20,15 @@ class Completer {
       const auto& op = ops_[graph_.op_id(node)];
       op ? complete(node, *op) : guess_output(node);
     }
-    ImpliedAttrs result;
+    std::vector<std::string> guessed;
     for (const NodeId node : guessed_) {
       const auto uses = graph_.uses(node);
       const auto relies = [&](const Use& use) {
         return use.slot != kControl && edits_.contains(use.consumer);
       };
-      if (std::ranges::any_of(uses, relies)) result.guessed.emplace_back(graph_.name(node));
+      if (std::ranges::any_of(uses, relies)) guessed.emplace_back(graph_.name(node));
     }
-    result.edits = std::move(edits_);
-    return result;
+    return {std::move(edits_), guessed};
   }
 
  private:

@@ -61,11 +61,6 @@ void check_word(const JsonValue& value, const AttrDef& attr) {
                  : "choose from " + listed(attr.words, 12));
 }
 
-[[noreturn]] void refuse_attr(const JsonValue& value, const OpDef& op) {
-  value.fail(fmt::format("this op has no attribute '{}'", value.key()),
-             op.attrs.empty() ? "remove it" : suggest(value.key(), op.attr_names()));
-}
-
 // Takes plain attributes too. People who copy the wrappers often leave what is in them plain.
 class GraphEncoder : public JsonEncoder {
  public:
@@ -141,8 +136,10 @@ class GraphEncoder : public JsonEncoder {
     found_plain_ = true;
     const AttrDef* attr = declared();
     if (attr == nullptr) {
-      const OpDef* definition = op() != nullptr ? op()->definition() : nullptr;
-      if (definition != nullptr && !value.key().starts_with('_')) refuse_attr(value, *definition);
+      const OpDef* known = op() != nullptr ? op()->definition() : nullptr;
+      if (known != nullptr && !value.key().starts_with('_'))
+        value.fail(fmt::format("this op has no attribute '{}'", value.key()),
+                   known->attrs.empty() ? "remove it" : suggest(value.key(), known->attr_names()));
       return encode_plain_attr(value, guess_attr_type(value), DType::unknown);
     }
     if (value.kind() == JsonValue::Kind::string) check_word(value, *attr);

@@ -7,7 +7,7 @@
 #include <cctype>
 #include <cmath>
 #include <functional>
-#include <limits>
+#include <utility>
 
 #include "base/text.h"
 #include "base/wire.h"
@@ -20,6 +20,8 @@ namespace {
 using Kind = JsonValue::Kind;
 using namespace tensor_field;
 using Items = std::vector<const JsonValue*>;
+
+int64_t read_integer(const JsonValue& value) { return value.as_integer(INT64_MIN, INT64_MAX); }
 
 // The standard takes any number as a string, and "Infinity", "-Infinity" and "NaN" only so.
 double read_real(const JsonValue& value) {
@@ -64,46 +66,34 @@ int narrow_float_bits(double number, int fraction_bits) {
 }
 
 // Nested lists, row by row.
-class Elements {
- public:
-  explicit Elements(const JsonValue& value) {
-    for (const JsonValue* at = &value; at != nullptr && at->kind() == Kind::array;) {
-      dims_.push_back(static_cast<Dim>(at->items().size()));
-      at = at->items().empty() ? nullptr : at->items().data();
-    }
-    gather(value, 0);
-  }
-
-  Shape shape() const { return Shape(dims_); }
-  const std::vector<const JsonValue*>& values() const { return values_; }
-
-  // As tf.constant chooses it.
-  DType likely_dtype() const {
-    DType dtype = values_.empty() ? DType::float32 : DType::int32;
-    for (const JsonValue* value : values_) {
-      if (value->kind() == Kind::string) return DType::string;
-      if (value->kind() == Kind::boolean) return DType::boolean;
-      if (value->is_written_as_real()) return DType::float32;
-      const int64_t number = value->as_integer(INT64_MIN, INT64_MAX);
-      if (number != static_cast<int32_t>(number)) dtype = DType::int64;
-    }
-    return dtype;
-  }
-
- private:
-  void gather(const JsonValue& value, size_t depth) {
-    const bool is_list = value.kind() == Kind::array;
-    if (is_list != (depth < dims_.size()) ||
-        (is_list && static_cast<Dim>(value.items().size()) != dims_[depth])) {
-      value.fail("the tensor's rows differ in length", "give each row as many values as the first");
-    }
-    if (!is_list) return values_.push_back(&value);
-    for (const JsonValue& item : value.items()) gather(item, depth + 1);
-  }
-
-  std::vector<Dim> dims_;
-  std::vector<const JsonValue*> values_;
+struct Elements {
+  std::vector<Dim> dims;
+  Items values;
 };
+
+// The first item at each depth sets the size of that axis.
+void gather(const JsonValue& value, size_t depth, bool is_first, Elements& into) {
+  const bool is_list = value.kind() == Kind::array;
+  if (is_list && is_first) into.dims.push_back(std::ssize(value.items()));
+  if (is_list != (depth < into.dims.size()) ||
+      (is_list && std::ssize(value.items()) != into.dims[depth]))
+    value.fail("the tensor's rows differ in length", "give each row as many values as the first");
+  if (!is_list) return into.values.push_back(&value);
+  for (const JsonValue& item : value.items())
+    gather(item, depth + 1, std::exchange(is_first, false), into);
+}
+
+// As tf.constant chooses it.
+DType likely_dtype(const Items& values) {
+  DType dtype = values.empty() ? DType::float32 : DType::int32;
+  for (const JsonValue* value : values) {
+    if (value->kind() == Kind::string) return DType::string;
+    if (value->kind() == Kind::boolean) return DType::boolean;
+    if (value->is_written_as_real()) return DType::float32;
+    if (!std::in_range<int32_t>(read_integer(*value))) dtype = DType::int64;
+  }
+  return dtype;
+}
 
 // The field that holds a tensor's values.
 std::string encode_values(const Items& values, DType dtype, const JsonValue& whole) {
@@ -145,20 +135,18 @@ std::string encode_plain_tensor(const JsonValue& value, DType dtype) {
     if (const JsonValue* given = value.find("shape")) shape = read_plain_shape(*given);
     values = shape ? value.find("values") : &value.at("values");
   }
-  const std::optional<Elements> elements =
-      values != nullptr ? std::optional(Elements(*values)) : std::nullopt;
-  if (dtype == DType::unknown) dtype = elements ? elements->likely_dtype() : DType::float32;
-  if (!shape) shape = elements.value().shape();
-  const auto count = static_cast<int64_t>(elements ? elements->values().size() : 1);
+  Elements elements;
+  if (values != nullptr) gather(*values, 0, true, elements);
+  if (dtype == DType::unknown) dtype = likely_dtype(elements.values);
+  if (!shape) shape = Shape(elements.dims);
+  const int64_t count = values != nullptr ? std::ssize(elements.values) : 1;
   if (!shape->elements() || (count != 1 && count != shape->elements())) {
     value.fail(fmt::format("{} values do not fill the shape {}", count, shape->to_string()),
                "give every size, and one value for all elements or one for each");
   }
   return encode_tensor(dtype, *shape,
-                       elements ? encode_values(elements->values(), dtype, value) : "");
+                       values != nullptr ? encode_values(elements.values, dtype, value) : "");
 }
-
-int64_t read_integer(const JsonValue& value) { return value.as_integer(INT64_MIN, INT64_MAX); }
 
 int64_t read_dtype_number(const JsonValue& value) { return read_dtype(value).number(); }
 

@@ -11,7 +11,7 @@
 
 #include "base/text.h"
 #include "graphplace/error.h"
-#include "tensorflow/formats/encodings/transcode.h"
+#include "tensorflow/formats/encodings/messages.h"
 
 namespace graphplace::tf {
 namespace {

@@ -1,4 +1,5 @@
-#include "tensorflow/formats/encodings/transcode.h"
+// Writes a message as text or JSON.
+#include "tensorflow/formats/encodings/messages.h"
 
 #include <fmt/core.h>
 #include <google/protobuf/descriptor.h>
@@ -9,14 +10,12 @@
 #include <google/protobuf/util/type_resolver.h>
 #include <google/protobuf/util/type_resolver_util.h>
 
-#include <array>
 #include <climits>
 #include <map>
 #include <memory>
 
 #include "base/text.h"
 #include "graphplace/error.h"
-#include "tensorflow/formats/encodings/messages.h"
 
 namespace graphplace::tf {
 namespace {

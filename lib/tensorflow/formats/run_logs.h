@@ -1,14 +1,18 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "analysis/cost/measured_times.h"
+#include "analysis/diff/snapshot.h"
 #include "tensorflow/formats/format.h"
 
-// TensorBoard's event files: TFRecords, each an Event.
+// What a run of TensorFlow leaves behind: event files, traces, step statistics and placement logs.
 namespace graphplace::tf {
 
+// TensorBoard's event files are TFRecords, each an Event.
 bool is_record_file(std::string_view content);
 
 struct LoggedGraph {
@@ -35,5 +39,16 @@ struct TracedGraph {
 TracedGraph join_traced_functions(std::string_view run_metadata);
 
 bool has_traced_functions(std::string_view run_metadata);
+
+// From a RunMetadata or a StepStats, in any encoding or in an event file. Of a GPU, only what its
+// streams ran counts, as the executor times just the launch. Throws Error.
+void read_run_metadata(std::string_view content, MeasuredTimes& times);
+
+inline constexpr std::string_view kLogLine =
+    "MatMul: (MatMul): /job:localhost/replica:0/task:0/device:GPU:0";
+
+// What TensorFlow prints with log_device_placement. Nothing if no line of the text is of that kind.
+std::optional<diff::PlacementSnapshot> snapshot_of_log(std::string_view text,
+                                                       const std::string& file);
 
 }  // namespace graphplace::tf
