@@ -178,7 +178,7 @@ std::string encode_shape(const Shape& shape) {
   if (!shape.has_rank()) return wire::encode_varint(kUnknownRank, 1);
   std::string encoded;
   for (const Dim dim : shape.dims()) {
-    encoded += wire::encode_bytes(kDim, dim == 0 ? "" : wire::encode_varint(kDimSize, dim));
+    encoded += wire::encode_bytes(kDim, wire::encode_varint(kDimSize, dim));
   }
   return encoded;
 }

@@ -50,8 +50,8 @@ class JsonEncoder {
 // it: "int", "list(shape)"... A tensor takes `tensor_dtype` if that is known. Throws Error.
 std::string encode_plain_attr(const JsonValue& value, std::string_view type, DType tensor_dtype);
 
-// A list of sizes, in which null is unknown. Throws Error.
-Shape read_plain_shape(const JsonValue& value);
+// The same for a TensorShapeProto.
+std::string encode_plain_shape(const JsonValue& value);
 
 // The type that a value most likely has, where no op declares it.
 std::string guess_attr_type(const JsonValue& value);

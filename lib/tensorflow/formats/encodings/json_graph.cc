@@ -108,7 +108,7 @@ class GraphEncoder : public JsonEncoder {
         value.kind() != JsonValue::Kind::array)
       return JsonEncoder::payload(value, field);
     found_plain_ = true;
-    return encode_shape(read_plain_shape(value));
+    return encode_plain_shape(value);
   }
 
   // Null outside the attributes of a node. Most files never need it.

@@ -65,6 +65,24 @@ int narrow_float_bits(double number, int fraction_bits) {
   return sign | (((exponent + bias - 1) << fraction_bits) + static_cast<int>(fraction));
 }
 
+Shape read_shape(const JsonValue& value) {
+  if (value.is_null()) return {};
+  std::vector<Dim> dims;
+  for (const JsonValue& dim : value.items())
+    dims.push_back(dim.is_null() ? kUnknownDim : dim.as_integer(-1, INT64_MAX));
+  return Shape(std::move(dims));
+}
+
+// Unlike encode_shape(), it leaves out a size of 0, as the protobuf library does.
+std::string shape_bytes(const Shape& shape) {
+  enum : uint32_t { kDim = 2, kUnknownRank = 3, kSize = 1 };
+  if (!shape.has_rank()) return wire::encode_varint(kUnknownRank, 1);
+  std::string bytes;
+  for (const Dim dim : shape.dims())
+    bytes += wire::encode_bytes(kDim, dim == 0 ? "" : wire::encode_varint(kSize, dim));
+  return bytes;
+}
+
 // Nested lists, row by row.
 struct Elements {
   std::vector<Dim> dims;
@@ -126,13 +144,13 @@ std::string encode_values(const Items& values, DType dtype, const JsonValue& who
 }
 
 // Items alone, or an object with a shape and, unless it is all zeros, values.
-std::string encode_plain_tensor(const JsonValue& value, DType dtype) {
+std::string tensor_bytes(const JsonValue& value, DType dtype) {
   const JsonValue* values = &value;
   std::optional<Shape> shape;
   if (value.kind() == Kind::object) {
     value.allow_keys("dtype shape values");
     if (const JsonValue* own = value.find("dtype")) dtype = read_dtype(*own).dtype;
-    if (const JsonValue* given = value.find("shape")) shape = read_plain_shape(*given);
+    if (const JsonValue* given = value.find("shape")) shape = read_shape(*given);
     values = shape ? value.find("values") : &value.at("values");
   }
   Elements elements;
@@ -144,8 +162,9 @@ std::string encode_plain_tensor(const JsonValue& value, DType dtype) {
     value.fail(fmt::format("{} values do not fill the shape {}", count, shape->to_string()),
                "give every size, and one value for all elements or one for each");
   }
-  return encode_tensor(dtype, *shape,
-                       values != nullptr ? encode_values(elements.values, dtype, value) : "");
+  return wire::encode_varint(kDtype, static_cast<uint64_t>(dtype))
+      .append(wire::encode_bytes(kTensorShape, shape_bytes(*shape)))
+      .append(values != nullptr ? encode_values(elements.values, dtype, value) : "");
 }
 
 int64_t read_dtype_number(const JsonValue& value) { return read_dtype(value).number(); }
@@ -158,9 +177,9 @@ std::string encode_element(std::string_view kind, const JsonValue& value, DType 
   if (kind == "int") return wire::encode_varint(attr_field::kInteger, read_integer(value));
   if (kind == "float") return wire::encode_float(attr_field::kFloat, read_float(value));
   if (kind == "bool") return encode_bool(value.as_bool());
-  if (kind == "shape")
-    return wire::encode_bytes(attr_field::kShape, encode_shape(read_plain_shape(value)));
-  if (kind == "tensor") return encode_plain_tensor(value, tensor_dtype);
+  if (kind == "shape") return wire::encode_bytes(attr_field::kShape, encode_plain_shape(value));
+  if (kind == "tensor")
+    return wire::encode_bytes(attr_field::kTensor, tensor_bytes(value, tensor_dtype));
   return wire::encode_bytes(function_field,
                             wire::encode_bytes(attr_field::kFunctionName, value.as_string()));
 }
@@ -207,13 +226,7 @@ TensorType read_dtype(const JsonValue& value) {
       suggest(name, split("float32 float16 bfloat16 float64 int32 int64 uint8 bool string", ' ')));
 }
 
-Shape read_plain_shape(const JsonValue& value) {
-  if (value.is_null()) return {};
-  std::vector<Dim> dims;
-  for (const JsonValue& dim : value.items())
-    dims.push_back(dim.is_null() ? kUnknownDim : dim.as_integer(-1, INT64_MAX));
-  return Shape(std::move(dims));
-}
+std::string encode_plain_shape(const JsonValue& value) { return shape_bytes(read_shape(value)); }
 
 std::string guess_attr_type(const JsonValue& value) {
   const std::string& name = value.key();
