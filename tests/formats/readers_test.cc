@@ -8,9 +8,8 @@
 #include <array>
 
 #include "support/graphs.h"
-#include "tensorflow/formats/encodings/json_reader.h"
+#include "tensorflow/formats/encodings/json.h"
 #include "tensorflow/formats/encodings/messages.h"
-#include "tensorflow/formats/encodings/transcode.h"
 
 namespace graphplace::test {
 namespace {

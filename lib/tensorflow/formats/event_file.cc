@@ -1,4 +1,5 @@
-#include "tensorflow/formats/event_file.h"
+// Reads TensorBoard's event files.
+#include "tensorflow/formats/run_logs.h"
 
 #include <fmt/core.h>
 
@@ -9,7 +10,6 @@
 
 #include "base/wire.h"
 #include "graphplace/error.h"
-#include "tensorflow/formats/trace.h"
 
 namespace graphplace::tf {
 namespace {
@@ -87,10 +87,8 @@ struct Search {
 Search search(std::string_view content) {
   Search found{.unread = content};
   while (const auto record = take_record(found.unread)) {
-    if (const LoggedGraph graph = graph_in(*record); !graph.encoded.empty()) {
-      found.graph = graph;
-      found.record = *record;
-    }
+    if (const LoggedGraph graph = graph_in(*record); !graph.encoded.empty())
+      found = {graph, *record, found.unread};
   }
   return found;
 }

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "tensorflow/catalog/file_info.h"
-#include "tensorflow/formats/encodings/json_graph.h"
-#include "tensorflow/formats/encodings/transcode.h"
+#include "tensorflow/formats/encodings/json.h"
+#include "tensorflow/formats/encodings/messages.h"
 
 namespace graphplace::tf {
 namespace {

@@ -2,28 +2,26 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
-#include "tensorflow/rules/refusals_table.h"
+#include "tensorflow/rules/refusals.h"
 
 namespace graphplace::tf::rules::refusals {
 namespace {
 
-constexpr std::string_view kUnfuse = "save the graph before Grappler or a converter fuses it";
+constexpr const char* kUnfuse = "save the graph before Grappler or a converter fuses it";
 
 // Kernels that are registered only so that the node places, for oneDNN's pass to replace.
 Verdict placeholder_kernel(const Node& /*node*/) {
-  return Refusal{"needs_onednn", "to run, as it only stands in for oneDNN's", std::string(kUnfuse)};
+  return Refusal{"needs_onednn", "to run, as it only stands in for oneDNN's", kUnfuse};
 }
 
-Verdict placeholder_for(const Node& node, DType dtype) {
-  if (node.type() != dtype) return std::nullopt;
-  return Refusal{"needs_onednn", dtype_name(dtype) + ", which it leaves to oneDNN's",
-                 std::string(kUnfuse)};
+template <DType kType>
+Verdict placeholder_for(const Node& node) {
+  if (node.type() != kType) return std::nullopt;
+  return Refusal{"needs_onednn", dtype_name(kType) + ", which it leaves to oneDNN's", kUnfuse};
 }
 
-Verdict float16_convolution(const Node& node) { return placeholder_for(node, DType::float16); }
-
-Verdict bfloat16_product(const Node& node) {
-  return node.is_after_2_14() ? Verdict() : placeholder_for(node, DType::bfloat16);
+Verdict bfloat16_matmul(const Node& node) {
+  return node.is_after_2_14() ? Verdict() : placeholder_for<DType::bfloat16>(node);
 }
 
 // A kernel takes one of `firsts`, and then at most one of `activations`.
@@ -41,7 +39,7 @@ Verdict cpu_convolution(const Node& node) {
   return fusion_beyond(node, "BiasAdd FusedBatchNorm", "Elu LeakyRelu Relu Relu6");
 }
 
-Verdict cpu_product(const Node& node) {
+Verdict cpu_matmul(const Node& node) {
   return fusion_beyond(
       node, "BiasAdd",
       node.is_after_2_14() ? "Elu LeakyRelu Relu Relu6 Sigmoid Tanh" : "Elu LeakyRelu Relu Relu6");
@@ -52,7 +50,7 @@ Verdict gpu_convolution(const Node& node) {
   return fusion_beyond(node, "BiasAdd", "Elu LeakyRelu Relu Relu6");
 }
 
-Verdict gpu_product(const Node& node) {
+Verdict gpu_matmul(const Node& node) {
   if (node.is_after_2_14()) return std::nullopt;
   return fusion_beyond(node, "BiasAdd",
                        node.type() == DType::float16 ? "GeluApproximate GeluExact Relu Sigmoid Tanh"
@@ -63,7 +61,7 @@ Verdict gpu_product(const Node& node) {
 Verdict gpu_batch_norm(const Node& node) {
   if (!node.attr("is_training").is_true()) return std::nullopt;
   const auto refuse = [](const std::string& what) {
-    return Refusal{"fused_activation", what + " in training", std::string(kUnfuse)};
+    return Refusal{"fused_activation", what + " in training", kUnfuse};
   };
   if (node.attr("activation_mode").string() != "Relu") {
     if (node.attr("num_side_inputs").integer() != 1) return std::nullopt;
@@ -89,15 +87,15 @@ constexpr std::string_view kBatchNormGradients =
 
 constexpr Limit kFusionLimits[] = {
     {"_FusedBatchNormEx _FusedConv3D _FusedDepthwiseConv2dNative", On::cpu, placeholder_kernel,
-     OneDnn::mends},
-    {"_FusedConv2D", On::cpu, float16_convolution},
-    {"_FusedMatMul", On::cpu, bfloat16_product},
+     OneDnn::accepts},
+    {"_FusedConv2D", On::cpu, placeholder_for<DType::float16>},
+    {"_FusedMatMul", On::cpu, bfloat16_matmul},
     {"_FusedConv2D", On::cpu, cpu_convolution},
-    {"_FusedMatMul", On::cpu, cpu_product},
+    {"_FusedMatMul", On::cpu, cpu_matmul},
     {"_FusedConv2D", On::gpu, gpu_convolution},
-    {"_FusedMatMul", On::gpu, gpu_product},
+    {"_FusedMatMul", On::gpu, gpu_matmul},
     {"_FusedBatchNormEx", On::gpu, gpu_batch_norm},
-    {kBatchNormGradients, On::both, frozen_channels_first<4>, OneDnn::mends},
+    {kBatchNormGradients, On::both, frozen_channels_first<4>, OneDnn::accepts},
     {kBatchNormGradients, On::both, frozen_channels_first<5>},
 };
 

@@ -7,7 +7,7 @@
 
 #include "analysis/shapes/context.h"
 #include "base/text.h"
-#include "tensorflow/catalog/file_info.h"
+#include "tensorflow/ops/ops.h"
 #include "tensorflow/steps/training.h"
 
 namespace graphplace::tf {
@@ -77,7 +77,7 @@ class CaptureShaper {
       learn(variable_in(node, 0), input(1));
       if (variable_in(node, 0) != kNoNode)
         learn(value_in(node, 1), shaped_.variable_shape(variable_in(node, 0)));
-    } else if (op.starts_with("ResourceScatter") && op.find("Nd") == op.npos) {
+    } else if (op.starts_with("ResourceScatter") && !mentions(op, "Nd")) {
       if (input(1).has_rank() && input(2).rank() > 0)
         learn(variable_in(node, 0), Shape{kUnknownDim} + input(2).slice(input(1).rank()));
       learn_from_sparse_update(node);
@@ -92,8 +92,7 @@ class CaptureShaper {
       learn(value_in(node, 1), typed_.attr(node, "transpose_b").is_true()
                                    ? Shape{kUnknownDim, inner}
                                    : Shape{inner, kUnknownDim});
-    } else if (op == "BiasAdd" ||
-               (op.starts_with("FusedBatchNorm") && op.find("Grad") == op.npos)) {
+    } else if (op == "BiasAdd" || (op.starts_with("FusedBatchNorm") && !mentions(op, "Grad"))) {
       for (size_t index = 1; index < graph_.data_inputs(node).size(); ++index)
         learn(value_in(node, index), {channels_in(node)});
     }
@@ -119,16 +118,15 @@ class CaptureShaper {
       learn(variable_in(node, 0), Shape{kUnknownDim} + rows.slice(indices.rank()));
     const NodeId sizes = graph_.find(fmt::format("gradient_tape/{}/Const", graph_.name(node)));
     if (sizes == kNoNode || graph_.op(sizes) != "Const") return;
-    const Values values = shaped_.facts({sizes, 0}).values.value_or(Values());
-    Shape whole = Shape::scalar();
-    for (const int64_t size : values) whole = whole + Shape{std::max(size, kUnknownDim)};
-    if (!values.empty() && values.size() <= Shape::kMaxRank) learn(variable_in(node, 0), whole);
+    Values dims = shaped_.facts({sizes, 0}).values.value_or(Values());
+    for (Dim& size : dims) size = std::max(size, kUnknownDim);
+    if (!dims.empty() && dims.size() <= Shape::kMaxRank) learn(variable_in(node, 0), Shape(dims));
   }
 
   // The variable, its slots and a dense gradient are alike, and the settings are scalars.
   void learn_from_optimizer(NodeId node) {
     const size_t count = graph_.data_inputs(node).size();
-    const bool is_dense = graph_.op(node).find("Sparse") == std::string_view::npos;
+    const bool is_dense = !mentions(graph_.op(node), "Sparse");
     Shape shape;
     for (size_t i = 0; i < count; ++i) {
       const bool is_gradient = is_one_of(typed_.input_name(node, i), "delta grad");

@@ -1,4 +1,5 @@
-#include "tensorflow/formats/encodings/json_graph.h"
+// Graphs in JSON, whose attributes may be plain.
+#include "tensorflow/formats/encodings/json.h"
 
 #include <fmt/core.h>
 #include <google/protobuf/descriptor.pb.h>
@@ -12,8 +13,6 @@
 #include "base/text.h"
 #include "base/wire.h"
 #include "tensorflow/catalog/attrs.h"
-#include "tensorflow/formats/encodings/json_reader.h"
-#include "tensorflow/formats/encodings/plain_attr.h"
 #include "tensorflow/formats/meta_graph.h"
 
 namespace graphplace::tf {
@@ -60,14 +59,6 @@ void check_word(const JsonValue& value, const AttrDef& attr) {
              decoded && is_word_of(&attr, *decoded)
                  ? fmt::format("a plain string is not base64: write \"{}\"", *decoded)
                  : "choose from " + listed(attr.words, 12));
-}
-
-[[noreturn]] void refuse_attr(const JsonValue& value, const OpDef& op) {
-  std::vector<std::string_view> names;
-  names.reserve(op.attrs.size());
-  for (const AttrDef& attr : op.attrs) names.emplace_back(attr.name);
-  value.fail(fmt::format("this op has no attribute '{}'", value.key()),
-             names.empty() ? "remove it" : suggest(value.key(), names));
 }
 
 // Takes plain attributes too. People who copy the wrappers often leave what is in them plain.
@@ -145,8 +136,10 @@ class GraphEncoder : public JsonEncoder {
     found_plain_ = true;
     const AttrDef* attr = declared();
     if (attr == nullptr) {
-      const OpDef* definition = op() != nullptr ? op()->definition() : nullptr;
-      if (definition != nullptr && !value.key().starts_with('_')) refuse_attr(value, *definition);
+      const OpDef* known = op() != nullptr ? op()->definition() : nullptr;
+      if (known != nullptr && !value.key().starts_with('_'))
+        value.fail(fmt::format("this op has no attribute '{}'", value.key()),
+                   known->attrs.empty() ? "remove it" : suggest(value.key(), known->attr_names()));
       return encode_plain_attr(value, guess_attr_type(value), DType::unknown);
     }
     if (value.kind() == JsonValue::Kind::string) check_word(value, *attr);
@@ -162,8 +155,7 @@ class GraphEncoder : public JsonEncoder {
     const std::optional<std::string> decoded = from_base64(text);
     const auto is_unprintable = [](unsigned char c) { return c < ' ' || c > '~'; };
     const bool is_literal =
-        !decoded || (text.size() <= kLongestWord &&
-                     std::any_of(decoded->begin(), decoded->end(), is_unprintable) &&
+        !decoded || (text.size() <= kLongestWord && std::ranges::any_of(*decoded, is_unprintable) &&
                      (is_one_of(text, "SAME NHWC NCHW HWIO OIHW Relu Tanh Sigmoid") ||
                       is_word_of(declared(), text)));
     found_plain_ |= is_literal;

@@ -1,8 +1,7 @@
-#include "tensorflow/formats/encodings/json_reader.h"
+#include "tensorflow/formats/encodings/json.h"
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <map>

@@ -1,4 +1,5 @@
-#include "tensorflow/formats/encodings/plain_attr.h"
+// Attributes that are written as plain JSON values.
+#include "tensorflow/formats/encodings/json.h"
 
 #include <fmt/core.h>
 
@@ -6,7 +7,7 @@
 #include <cctype>
 #include <cmath>
 #include <functional>
-#include <limits>
+#include <utility>
 
 #include "base/text.h"
 #include "base/wire.h"
@@ -17,15 +18,10 @@ namespace graphplace::tf {
 namespace {
 
 using Kind = JsonValue::Kind;
-constexpr int64_t kLeast = std::numeric_limits<int64_t>::min(),
-                  kMost = std::numeric_limits<int64_t>::max();
-
-// The fields of TensorProto, and of TensorShapeProto.
-constexpr uint32_t kDType = 1, kTensorShape = 2, kFloats = 5, kDoubles = 6, kInts = 7, kStrings = 8,
-                   kInt64s = 10, kBools = 11, kHalves = 13, kUint32s = 16, kUint64s = 17;
-constexpr uint32_t kDim = 2, kUnknownRank = 3, kSize = 1;
-
+using namespace tensor_field;
 using Items = std::vector<const JsonValue*>;
+
+int64_t read_integer(const JsonValue& value) { return value.as_integer(INT64_MIN, INT64_MAX); }
 
 // The standard takes any number as a string, and "Infinity", "-Infinity" and "NaN" only so.
 double read_real(const JsonValue& value) {
@@ -73,11 +69,13 @@ Shape read_shape(const JsonValue& value) {
   if (value.is_null()) return {};
   std::vector<Dim> dims;
   for (const JsonValue& dim : value.items())
-    dims.push_back(dim.is_null() ? kUnknownDim : dim.as_integer(-1, kMost));
+    dims.push_back(dim.is_null() ? kUnknownDim : dim.as_integer(-1, INT64_MAX));
   return Shape(std::move(dims));
 }
 
+// Unlike encode_shape(), it leaves out a size of 0, as the protobuf library does.
 std::string shape_bytes(const Shape& shape) {
+  enum : uint32_t { kDim = 2, kUnknownRank = 3, kSize = 1 };
   if (!shape.has_rank()) return wire::encode_varint(kUnknownRank, 1);
   std::string bytes;
   for (const Dim dim : shape.dims())
@@ -86,46 +84,34 @@ std::string shape_bytes(const Shape& shape) {
 }
 
 // Nested lists, row by row.
-class Elements {
- public:
-  explicit Elements(const JsonValue& value) {
-    for (const JsonValue* at = &value; at != nullptr && at->kind() == Kind::array;) {
-      dims_.push_back(static_cast<Dim>(at->items().size()));
-      at = at->items().empty() ? nullptr : at->items().data();
-    }
-    gather(value, 0);
-  }
-
-  Shape shape() const { return Shape(dims_); }
-  const std::vector<const JsonValue*>& values() const { return values_; }
-
-  // As tf.constant chooses it.
-  DType likely_dtype() const {
-    DType dtype = values_.empty() ? DType::float32 : DType::int32;
-    for (const JsonValue* value : values_) {
-      if (value->kind() == Kind::string) return DType::string;
-      if (value->kind() == Kind::boolean) return DType::boolean;
-      if (value->is_written_as_real()) return DType::float32;
-      const int64_t number = value->as_integer(kLeast, kMost);
-      if (number != static_cast<int32_t>(number)) dtype = DType::int64;
-    }
-    return dtype;
-  }
-
- private:
-  void gather(const JsonValue& value, size_t depth) {
-    const bool is_list = value.kind() == Kind::array;
-    if (is_list != (depth < dims_.size()) ||
-        (is_list && static_cast<Dim>(value.items().size()) != dims_[depth])) {
-      value.fail("the tensor's rows differ in length", "give each row as many values as the first");
-    }
-    if (!is_list) return values_.push_back(&value);
-    for (const JsonValue& item : value.items()) gather(item, depth + 1);
-  }
-
-  std::vector<Dim> dims_;
-  std::vector<const JsonValue*> values_;
+struct Elements {
+  std::vector<Dim> dims;
+  Items values;
 };
+
+// The first item at each depth sets the size of that axis.
+void gather(const JsonValue& value, size_t depth, bool is_first, Elements& into) {
+  const bool is_list = value.kind() == Kind::array;
+  if (is_list && is_first) into.dims.push_back(std::ssize(value.items()));
+  if (is_list != (depth < into.dims.size()) ||
+      (is_list && std::ssize(value.items()) != into.dims[depth]))
+    value.fail("the tensor's rows differ in length", "give each row as many values as the first");
+  if (!is_list) return into.values.push_back(&value);
+  for (const JsonValue& item : value.items())
+    gather(item, depth + 1, std::exchange(is_first, false), into);
+}
+
+// As tf.constant chooses it.
+DType likely_dtype(const Items& values) {
+  DType dtype = values.empty() ? DType::float32 : DType::int32;
+  for (const JsonValue* value : values) {
+    if (value->kind() == Kind::string) return DType::string;
+    if (value->kind() == Kind::boolean) return DType::boolean;
+    if (value->is_written_as_real()) return DType::float32;
+    if (!std::in_range<int32_t>(read_integer(*value))) dtype = DType::int64;
+  }
+  return dtype;
+}
 
 // The field that holds a tensor's values.
 std::string encode_values(const Items& values, DType dtype, const JsonValue& whole) {
@@ -150,7 +136,7 @@ std::string encode_values(const Items& values, DType dtype, const JsonValue& who
   const bool is_signed = name[0] == 'i';
   const auto bits = static_cast<int>(parse_count(name.substr(is_signed ? 3 : 4)).value_or(64)) -
                     (is_signed ? 1 : 0);
-  const int64_t most = bits >= 63 ? kMost : (int64_t{1} << bits) - 1;
+  const int64_t most = bits >= 63 ? INT64_MAX : (int64_t{1} << bits) - 1;
   const uint32_t field = bits < 32 ? kInts : is_signed ? kInt64s : bits == 32 ? kUint32s : kUint64s;
   return encode_packed(field, values, [&](const JsonValue& value) {
     return value.as_integer(is_signed ? -most - 1 : 0, most);
@@ -167,21 +153,19 @@ std::string tensor_bytes(const JsonValue& value, DType dtype) {
     if (const JsonValue* given = value.find("shape")) shape = read_shape(*given);
     values = shape ? value.find("values") : &value.at("values");
   }
-  const std::optional<Elements> elements =
-      values != nullptr ? std::optional(Elements(*values)) : std::nullopt;
-  if (dtype == DType::unknown) dtype = elements ? elements->likely_dtype() : DType::float32;
-  if (!shape) shape = elements.value().shape();
-  const auto count = static_cast<int64_t>(elements ? elements->values().size() : 1);
+  Elements elements;
+  if (values != nullptr) gather(*values, 0, true, elements);
+  if (dtype == DType::unknown) dtype = likely_dtype(elements.values);
+  if (!shape) shape = Shape(elements.dims);
+  const int64_t count = values != nullptr ? std::ssize(elements.values) : 1;
   if (!shape->elements() || (count != 1 && count != shape->elements())) {
     value.fail(fmt::format("{} values do not fill the shape {}", count, shape->to_string()),
                "give every size, and one value for all elements or one for each");
   }
-  return wire::encode_varint(kDType, static_cast<uint64_t>(dtype))
+  return wire::encode_varint(kDtype, static_cast<uint64_t>(dtype))
       .append(wire::encode_bytes(kTensorShape, shape_bytes(*shape)))
-      .append(elements ? encode_values(elements->values(), dtype, value) : "");
+      .append(values != nullptr ? encode_values(elements.values, dtype, value) : "");
 }
-
-int64_t read_integer(const JsonValue& value) { return value.as_integer(kLeast, kMost); }
 
 int64_t read_dtype_number(const JsonValue& value) { return read_dtype(value).number(); }
 
@@ -189,10 +173,10 @@ int64_t read_dtype_number(const JsonValue& value) { return read_dtype(value).num
 std::string encode_element(std::string_view kind, const JsonValue& value, DType tensor_dtype,
                            uint32_t function_field) {
   if (kind == "type") return wire::encode_varint(attr_field::kType, read_dtype_number(value));
-  if (kind == "string") return wire::encode_bytes(attr_field::kString, value.as_string());
+  if (kind == "string") return encode_string(value.as_string());
   if (kind == "int") return wire::encode_varint(attr_field::kInteger, read_integer(value));
   if (kind == "float") return wire::encode_float(attr_field::kFloat, read_float(value));
-  if (kind == "bool") return wire::encode_varint(attr_field::kBool, value.as_bool());
+  if (kind == "bool") return encode_bool(value.as_bool());
   if (kind == "shape") return wire::encode_bytes(attr_field::kShape, encode_plain_shape(value));
   if (kind == "tensor")
     return wire::encode_bytes(attr_field::kTensor, tensor_bytes(value, tensor_dtype));
