@@ -3,7 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 
-#include "base/quantities.h"
+#include "base/containers.h"
 #include "base/text.h"
 #include "command.h"
 #include "graphplace/error.h"
@@ -105,9 +105,8 @@ std::optional<Invocation> parse_command(const Command& command, int argc, char**
 
 std::optional<Invocation> parse_command_line(int argc, char** argv) {
   const std::vector<Command> commands = all_commands();
-  std::vector<std::string_view> names;
-  names.reserve(commands.size());
-  for (const Command& command : commands) names.push_back(command.name);
+  std::vector<std::string_view> names =
+      transformed(commands, [&](const Command& command) { return command.name; });
   if (argc < 2) throw Error("", "no command is given", suggest("", names) + "; see --help");
 
   const std::string word = argv[1];

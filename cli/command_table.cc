@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "flag_values.h"
 #include "graph/plan/plan.h"
-#include "graphplace/error.h"
 
 namespace graphplace::cli {
 

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <variant>
-
 #include "base/text.h"
 #include "command.h"
 #include "graphplace/error.h"

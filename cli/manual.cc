@@ -7,7 +7,6 @@
 #include <stdexcept>
 
 #include "base/text.h"
-#include "command.h"
 #include "replay/engine/module.h"
 #include "tensorflow/catalog/catalog.h"
 

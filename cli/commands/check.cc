@@ -1,4 +1,3 @@
-#include "base/text.h"
 #include "command.h"
 #include "flag_values.h"
 

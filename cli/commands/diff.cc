@@ -2,7 +2,6 @@
 #include <map>
 
 #include "audit/comparison.h"
-#include "base/text.h"
 #include "command.h"
 #include "flag_values.h"
 #include "revision.h"

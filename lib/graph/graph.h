@@ -177,4 +177,14 @@ struct TensorName {
   static TensorName parse(std::string_view text);
 };
 
+// The nodes that pass the test, in order of their numbers.
+template <class AnyGraph, class Test>
+std::vector<NodeId> nodes_where(const AnyGraph& graph, Test test) {
+  std::vector<NodeId> nodes;
+  for (NodeId node = 0; node < graph.size(); ++node) {
+    if (test(node)) nodes.push_back(node);
+  }
+  return nodes;
+}
+
 }  // namespace graphplace

@@ -40,11 +40,9 @@ std::string_view Model::written_op(NodeId node) const {
 
 std::vector<NodeId> Model::sinks() const {
   if (lowering) return lowering->sinks;
-  std::vector<NodeId> nodes;
-  for (NodeId node = 0; node < graph.size(); ++node) {
-    if (graph.uses(node).empty() && !graph.attr(node, kOnRequestAttr)) nodes.push_back(node);
-  }
-  return nodes;
+  return nodes_where(graph, [&](NodeId node) {
+    return graph.uses(node).empty() && !graph.attr(node, kOnRequestAttr);
+  });
 }
 
 bool Model::is_captured_variable(NodeId node) const {

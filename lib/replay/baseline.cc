@@ -5,7 +5,6 @@
 #include "base/json/value.h"
 #include "graphplace/error.h"
 #include "replay/common/conventions.h"
-#include "replay/selection.h"
 
 namespace graphplace::replay {
 namespace {

@@ -96,12 +96,12 @@ Section RationaleText::request(const Rationale& rationale) const {
 Section RationaleText::group(const Rationale& rationale) const {
   if (rationale.group_size == 1)
     return {"", {"Group: none; it shares a device with no other node by rule"}};
-  Section section{
-      "",
-      {fmt::format("Group: {} share a device", counted(rationale.group_size, "node")),
-       "  with:       " + first_of(mapped(rationale.companions, name_), rationale.group_size - 1),
-       fmt::format("  decided by: '{}', which {}", name_(rationale.decider),
-                   rationale.decided_how)}};
+  Section section{"",
+                  {fmt::format("Group: {} share a device", counted(rationale.group_size, "node")),
+                   "  with:       " +
+                       first_of(transformed(rationale.companions, name_), rationale.group_size - 1),
+                   fmt::format("  decided by: '{}', which {}", name_(rationale.decider),
+                               rationale.decided_how)}};
   if (!rationale.chain.empty()) section.add("  chain:      " + spell_chain(rationale.chain));
   return section;
 }
@@ -136,7 +136,8 @@ void write_explanation(const Report& report, JsonWriter& json) {
     json.field("set_by", field.source);
     json.field("through", unless_empty(field.through == kNoNode ? "" : graph.name(field.through)));
   });
-  json.field("group", mapped(explanation.group, [&](NodeId node) { return graph.name(node); }));
+  json.field("group",
+             transformed(explanation.group, [&](NodeId node) { return graph.name(node); }));
   json.field("decided_by", graph.name(explanation.decider));
   write_chain(explanation.chain, json);
   write_objects(json, "ruled_out", explanation.ruled_out, [&](const auto& entry) {

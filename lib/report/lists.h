@@ -6,21 +6,13 @@
 #include <type_traits>
 #include <vector>
 
-namespace graphplace::report {
+#include "base/containers.h"
 
-// The result of `function`, which may be a pointer to a member, for each item.
-template <class Items, class Function>
-auto mapped(const Items& items, Function function) {
-  using Item = typename Items::value_type;
-  std::vector<std::decay_t<std::invoke_result_t<Function, const Item&>>> results;
-  results.reserve(items.size());
-  for (const Item& item : items) results.push_back(std::invoke(function, item));
-  return results;
-}
+namespace graphplace::report {
 
 template <class Item>
 std::vector<const Item*> pointers_to(const std::vector<Item>& items) {
-  return mapped(items, [](const Item& item) { return &item; });
+  return transformed(items, [](const Item& item) { return &item; });
 }
 
 // Items with the same key keep their order.

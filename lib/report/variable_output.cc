@@ -54,7 +54,7 @@ struct VariableSummary {
 
 VariableSummary summarize_variables(const Report& report) {
   const std::vector<Variable>& variables = *report.variables;
-  const std::vector<NamedBytes> sizes = mapped(variables, [&](const Variable& variable) {
+  const std::vector<NamedBytes> sizes = transformed(variables, [&](const Variable& variable) {
     const Variable& owner = variable.slot_of ? variables[*variable.slot_of] : variable;
     return NamedBytes{owner.whole.empty() ? owner.name : owner.whole, variable.bytes().value_or(0)};
   });
@@ -216,7 +216,7 @@ void write_variables(const Report& report, JsonWriter& json) {
     json.field("name", whole.name);
     write_dtype_and_shape(whole.members[0]->dtype, whole_shape(whole), json);
     write_variable_total(whole, json);
-    json.field("parts", mapped(whole.members, &Variable::name));
+    json.field("parts", transformed(whole.members, &Variable::name));
   });
   json.key("totals").begin_object();
   write_variable_total(summary.all, json);

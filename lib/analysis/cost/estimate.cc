@@ -9,7 +9,6 @@
 #include <utility>
 
 #include "analysis/memory/step_memory.h"
-#include "analysis/memory/variables.h"
 
 namespace graphplace {
 namespace {

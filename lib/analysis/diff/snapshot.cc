@@ -4,7 +4,6 @@
 
 #include "analysis/cost/node_cost.h"
 #include "analysis/diff/comparison.h"
-#include "analysis/memory/memory.h"
 #include "base/containers.h"
 #include "base/text.h"
 
@@ -61,10 +60,8 @@ std::vector<NodeId> find_round_trips(const Source& source, const std::vector<boo
   // `next` visits the neighbours that data comes from, or goes to.
   const auto reached_from_gpus = [&](const auto& next) {
     std::vector<bool> is_reached(graph.size());
-    std::vector<NodeId> pending;
-    for (NodeId node = 0; node < graph.size(); ++node) {
-      if (runs_on(node, DeviceSpec::kGpu)) pending.push_back(node);
-    }
+    std::vector<NodeId> pending =
+        nodes_where(graph, [&](NodeId node) { return runs_on(node, DeviceSpec::kGpu); });
     while (!pending.empty()) {
       const NodeId node = pending.back();
       pending.pop_back();
@@ -85,12 +82,10 @@ std::vector<NodeId> find_round_trips(const Source& source, const std::vector<boo
   const std::vector<bool> precedes = reached_from_gpus([&](NodeId node, const auto& visit) {
     for (const Port& input : graph.data_inputs(node)) visit(input.node);
   });
-  std::vector<NodeId> nodes;
-  for (NodeId node = 0; node < graph.size(); ++node) {
-    if (follows[node] && precedes[node] &&
-        (runs_on(node, DeviceSpec::kCpu) || copies_from_gpu(node)))
-      nodes.push_back(node);
-  }
+  std::vector<NodeId> nodes = nodes_where(graph, [&](NodeId node) {
+    return follows[node] && precedes[node] &&
+           (runs_on(node, DeviceSpec::kCpu) || copies_from_gpu(node));
+  });
   return nodes;
 }
 

@@ -77,8 +77,7 @@ std::vector<Activity> activities_of(const AllocationTrace& trace, size_t devices
       part = saturating_sum(part, each.bytes);
     }
     std::erase_if(activity.live, [](const LiveTensor& each) { return each.bytes == 0; });
-    std::ranges::stable_sort(
-        activity.live, [](const LiveTensor& a, const LiveTensor& b) { return a.bytes > b.bytes; });
+    std::ranges::stable_sort(activity.live, std::greater(), &LiveTensor::bytes);
     activity.timeline = thinned(activity.timeline);
   }
   return activities;

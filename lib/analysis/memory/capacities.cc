@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/quantities.h"
 #include "base/text.h"
 #include "graphplace/error.h"
 

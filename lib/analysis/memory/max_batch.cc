@@ -3,9 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <map>
-
-#include "graphplace/error.h"
 
 namespace graphplace {
 namespace {

@@ -6,6 +6,7 @@
 #include <map>
 #include <utility>
 
+#include "base/containers.h"
 #include "base/text.h"
 #include "graphplace/error.h"
 
@@ -107,10 +108,7 @@ class Replicator {
         all[{transfer.from, transfer.to}] = transfer;
       }
     }
-    std::vector<Transfer> sorted;
-    sorted.reserve(all.size());
-    for (const auto& entry : all) sorted.push_back(entry.second);
-    return sorted;
+    return transformed(all, [&](const auto& entry) { return entry.second; });
   }
 
   const Holdings& holdings_;

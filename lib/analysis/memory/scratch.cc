@@ -1,7 +1,6 @@
 #include "analysis/memory/scratch.h"
 
 #include <algorithm>
-#include <functional>
 
 namespace graphplace {
 

@@ -1,8 +1,5 @@
 #include "analysis/memory/trace_recorder.h"
 
-#include <algorithm>
-#include <map>
-
 namespace graphplace {
 BufferId TraceRecorder::allocate(Size size, DeviceId device, Port tensor, Purpose purpose) {
   if (!size.is_exact()) leave_out(device, tensor, size.most.has_value());

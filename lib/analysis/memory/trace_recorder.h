@@ -1,9 +1,7 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <deque>
-#include <set>
 #include <unordered_map>
 #include <vector>
 

@@ -43,8 +43,7 @@ class CauseFinder {
     }
     if (found_.empty() && !left_out.empty())
       add(*left_out.begin(), "has a size that cannot be found", "--size {}=BYTES");
-    std::ranges::stable_sort(
-        found_, [](const UnknownSize& a, const UnknownSize& b) { return a.node < b.node; });
+    std::ranges::stable_sort(found_, {}, &UnknownSize::node);
     return std::move(found_);
   }
 

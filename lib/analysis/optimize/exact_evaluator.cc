@@ -3,6 +3,8 @@
 #include <set>
 #include <tuple>
 
+#include "base/containers.h"
+
 namespace graphplace::optimize {
 namespace {
 
@@ -70,9 +72,8 @@ Evaluation evaluate_exactly(const SearchSpace& space, const Plan& plan) {
   const Placement placement =
       problem.typed.framework().place({problem.typed, requests, problem.cluster, problem.soft});
   if (!requests.diagnostics.errors.empty() || !placement.diagnostics.errors.empty()) return {};
-  std::vector<DeviceId> devices;
-  devices.reserve(placement.nodes.size());
-  for (const Decision& decision : placement.nodes) devices.push_back(decision.device);
+  std::vector<DeviceId> devices =
+      transformed(placement.nodes, [&](const Decision& decision) { return decision.device; });
   return evaluate_exactly(space, std::move(devices));
 }
 

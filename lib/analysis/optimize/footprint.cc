@@ -4,6 +4,7 @@
 #include <map>
 
 #include "analysis/memory/executor.h"
+#include "base/containers.h"
 
 namespace graphplace::optimize {
 
@@ -16,10 +17,9 @@ constexpr int64_t kIterationsTraced = 32;
 
 PlacedGraph with_units_apart(const SearchSpace& space) {
   const Assignment usual = space.all_on(space.processors[0]);
-  std::vector<DeviceId> sites;
-  sites.reserve(space.units.of_shaped.size());
-  for (const UnitId unit : space.units.of_shaped)
-    sites.push_back(2 * unit + (space.machine.is_gpu(usual[unit]) ? 1 : 0));
+  std::vector<DeviceId> sites = transformed(space.units.of_shaped, [&](const UnitId unit) {
+    return 2 * unit + (space.machine.is_gpu(usual[unit]) ? 1 : 0);
+  });
   return {space.problem.shaped, std::move(sites), space.units.size()};
 }
 

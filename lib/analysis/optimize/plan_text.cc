@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "analysis/placement/trial.h"
+#include "base/containers.h"
 #include "base/json/writer.h"
 #include "base/text.h"
 
@@ -15,10 +16,9 @@ std::string list_text(const std::vector<std::string>& items, const std::string& 
 }
 
 std::string names_text(const std::vector<std::string_view>& names, bool are_globs) {
-  std::vector<std::string> items;
-  items.reserve(names.size());
-  for (const std::string_view name : names)
-    items.push_back(json_string(are_globs ? as_glob(name) : name));
+  std::vector<std::string> items = transformed(names, [&](const std::string_view name) {
+    return json_string(are_globs ? as_glob(name) : name);
+  });
   return items.size() == 1 ? items[0] : list_text(items, "    ");
 }
 

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "base/containers.h"
 #include "graphplace/error.h"
 
 namespace graphplace::optimize {
@@ -82,10 +83,7 @@ Assignment SearchSpace::all_on(DeviceId device) const {
 }
 
 std::vector<DeviceId> SearchSpace::node_devices(const Assignment& assignment) const {
-  std::vector<DeviceId> devices;
-  devices.reserve(units.of_placed.size());
-  for (const UnitId unit : units.of_placed) devices.push_back(assignment[unit]);
-  return devices;
+  return transformed(units.of_placed, [&](const UnitId unit) { return assignment[unit]; });
 }
 
 }  // namespace graphplace::optimize

@@ -4,8 +4,6 @@
 
 #include <algorithm>
 
-#include "analysis/placement/reasons.h"
-
 namespace graphplace {
 namespace {
 

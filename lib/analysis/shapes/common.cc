@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "analysis/shapes/context.h"
 #include "analysis/shapes/folding.h"
 #include "analysis/shapes/refinements.h"
 

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "base/containers.h"
 #include "base/text.h"
 #include "graphplace/error.h"

@@ -10,7 +10,6 @@
 #include "base/containers.h"
 #include "base/quantities.h"
 #include "base/text.h"
-#include "graph/model.h"
 #include "graph/plan/selector_set.h"
 
 namespace graphplace {

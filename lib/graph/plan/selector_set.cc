@@ -4,7 +4,6 @@
 #include <map>
 #include <queue>
 
-#include "base/containers.h"
 #include "graph/model.h"
 
 namespace graphplace {

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <set>
 
+#include "base/containers.h"
 #include "replay/common/conventions.h"
 #include "replay/engine/reference.h"
 #include "replay/engine/tensor.h"
@@ -55,8 +56,7 @@ std::vector<Point> sample_points(const Sizes& sizes, int64_t terms) {
                                     : draw_coordinate(sizes[axis], mix(axis, i));
     }
   }
-  std::ranges::sort(points);
-  points.erase(std::unique(points.begin(), points.end()), points.end());
+  sort_unique(points);
   return points;
 }
 

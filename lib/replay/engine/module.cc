@@ -4,7 +4,6 @@
 #include <sys/auxv.h>
 
 #include <cstdlib>
-#include <filesystem>
 #include <stdexcept>
 #include <utility>
 

@@ -3,7 +3,6 @@
 #include "replay/engine/reference.h"
 
 #include <algorithm>
-#include <cmath>
 #include <stdexcept>
 
 #include "replay/common/conventions.h"

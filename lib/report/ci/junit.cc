@@ -15,7 +15,7 @@ struct TestCase {
 };
 
 TestCase case_of(const Finding& finding, bool fails) {
-  const std::vector<std::string> lines = mapped(lines_of(finding), markup_text);
+  const std::vector<std::string> lines = transformed(lines_of(finding), markup_text);
   const std::string text = joined(lines, "\n") + "\n";
   const std::string about = finding.nodes.empty() ? finding.subject : finding.nodes[0];
   return {about.empty() ? finding.rule : fmt::format("{}: {}", finding.rule, about),

@@ -57,7 +57,7 @@ void add_table(const Table& table, Pieces& pieces) {
   pieces.push_back(fmt::format("{}\n{}\n", head, rule));
   const size_t shown = std::min(table.rows.size(), std::max(table.terminal_rows, kRowsShown));
   for (const auto& row : at_most(shown, table.rows))
-    pieces.push_back(fmt::format("| {} |\n", joined(mapped(row, markdown_text), " | ")));
+    pieces.push_back(fmt::format("| {} |\n", joined(transformed(row, markdown_text), " | ")));
   if (const size_t rest = table.rows_after(shown); rest > 0)
     pieces.push_back(fmt::format("\nand {} more\n", format_count(rest)));
 }
@@ -115,7 +115,7 @@ std::string heading_of(const Report& report) {
 
 std::string render_markdown(std::string_view title, const Document& document, size_t limit) {
   std::string out = fmt::format("### {}\n", markdown_text(title));
-  std::vector<Pieces> sections = mapped(document, pieces_of);
+  std::vector<Pieces> sections = transformed(document, pieces_of);
   // The short sections stay whole, and leave their room to the long ones.
   std::multimap<size_t, Pieces*> by_size;
   for (Pieces& pieces : sections) by_size.emplace(size_of(pieces), &pieces);

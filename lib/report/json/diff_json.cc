@@ -90,7 +90,7 @@ void write_sizes(const diff::SizeChange& change, JsonWriter& json) {
 
 void write_diff(const diff::Diff& diff, JsonWriter& json) {
   const PlacementSnapshot &before = diff.before, &after = diff.after;
-  const std::vector<std::string> names = mapped(diff.devices, &DeviceSpec::to_string);
+  const std::vector<std::string> names = transformed(diff.devices, &DeviceSpec::to_string);
   const auto device = [&](DeviceId id) {
     return unless_empty(id == kNoDevice ? std::string_view() : names[id]);
   };

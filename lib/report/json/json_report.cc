@@ -177,7 +177,7 @@ std::optional<std::string_view> name_of(const Report& report, NodeId node) {
 }
 
 std::vector<std::string_view> names_of(const Report& report, const std::vector<NodeId>& nodes) {
-  return mapped(nodes, [&](NodeId node) { return report.shaped->graph().name(node); });
+  return transformed(nodes, [&](NodeId node) { return report.shaped->graph().name(node); });
 }
 
 void write_json(const Report& report, const Sink& sink) {

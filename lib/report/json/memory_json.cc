@@ -63,7 +63,7 @@ void write_device(const Report& report, const DeviceMemory& memory, JsonWriter& 
   json.field("peak_at", name_of(report, activity.peak_at));
   json.field("unknown_tensors", memory.left_out.tensors.size());
   json.field("unbounded_tensors", memory.left_out.unbounded.size());
-  json.field("unknown_nodes", names_of(report, mapped(memory.left_out.tensors, &Port::node)));
+  json.field("unknown_nodes", names_of(report, transformed(memory.left_out.tensors, &Port::node)));
 }
 
 void write_peak(const Report& report, const DeviceMemory& memory, bool has_scopes,
@@ -132,7 +132,7 @@ void write_memory(const Report& report, JsonWriter& json) {
   if (audit.verdict) {
     const auto name = [&](DeviceId device) { return report.device_name(device); };
     json.field("verdict", verdict_name(*audit.verdict));
-    json.field("not_judged", mapped(audit.not_judged, name));
+    json.field("not_judged", transformed(audit.not_judged, name));
   }
   json.field("assumes", kMemoryAssumptions);
   json.field("batch", audit.batch);

@@ -21,7 +21,7 @@ void write_changes(std::string_view key, const std::vector<diff::SizeChange>& ch
 }
 
 void write_fates(const diff::Diff& diff, JsonWriter& json) {
-  std::vector<DeviceId> before = mapped(diff.partners, [&](NodeId partner) {
+  std::vector<DeviceId> before = transformed(diff.partners, [&](NodeId partner) {
     return partner == kNoNode ? kAbsent : diff.device_before(partner);
   });
   for (const NodeId node : diff.removed) before.push_back(diff.device_before(node));

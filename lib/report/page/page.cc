@@ -10,7 +10,6 @@
 #include "base/base64.h"
 #include "base/text.h"
 #include "report/page/page.h"
-#include "report/report.h"
 
 namespace graphplace::embedded {
 std::string_view page_html();

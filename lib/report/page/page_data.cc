@@ -162,7 +162,8 @@ void write_blocks(const Section& section, const std::function<std::string(std::s
     if (table == nullptr) continue;
     json.begin_object();
     json.field("titles", table->titles);
-    write_values(json, "rows", table->rows, [&](const auto& row) { return mapped(row, shown); });
+    write_values(json, "rows", table->rows,
+                 [&](const auto& row) { return transformed(row, shown); });
     json.field("unlisted", table->unlisted_rows);
     json.end();
   }

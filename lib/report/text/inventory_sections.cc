@@ -46,7 +46,7 @@ void add_facts(const Inventory& inventory, const Model& model, Section& section)
                          counted(inventory.function_nodes, "node"));
   }
   section.add(facts);
-  add_wrapped(section, "Entry points:", mapped(inventory.entry_points, &Step::name));
+  add_wrapped(section, "Entry points:", transformed(inventory.entry_points, &Step::name));
 }
 
 Section meta_graph_section(const MetaGraphSummary& summary, bool is_chosen) {
@@ -75,7 +75,7 @@ Section meta_graph_section(const MetaGraphSummary& summary, bool is_chosen) {
       section.add(fmt::format("  {}({})", function.name, trace));
     if (function.traces.empty()) section.add(fmt::format("  {}, never traced", function.name));
   }
-  add_wrapped(section, "Collections:", mapped(summary.collections, [](const auto& each) {
+  add_wrapped(section, "Collections:", transformed(summary.collections, [](const auto& each) {
                 return fmt::format("{} ({})", each.name, format_count(each.size));
               }));
   add_wrapped(section, "Assets:", {summary.assets.begin(), summary.assets.end()});

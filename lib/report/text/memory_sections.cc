@@ -180,7 +180,7 @@ std::string verdict_line(const Report& report) {
                         : report.cards.size() > 1 ? "Verdict on the smallest card"
                                                   : "Verdict";
   const auto name = [&](DeviceId device) { return report.placer->cluster.short_name(device); };
-  const std::string unchecked = listed(mapped(report.memory->not_judged, name));
+  const std::string unchecked = listed(transformed(report.memory->not_judged, name));
   return fmt::format(
       "{}: {}.{}", subject, verdict_words(report.memory->verdict.value()),
       unchecked.empty() ? "" : " Not checked (no capacity given): " + unchecked + ".");

@@ -52,9 +52,8 @@ std::vector<ScopeMemory> scopes_of(const Report& report, const DeviceMemory& mem
     int64_t& total = i < variables ? scope.variable_bytes : scope.activation_bytes;
     total = saturating_sum(total, items[i].bytes);
   }
-  std::vector<ScopeMemory> scopes;
-  scopes.reserve(totals.size());
-  for (const auto& entry : totals) scopes.push_back(entry.second);
+  std::vector<ScopeMemory> scopes =
+      transformed(totals, [&](const auto& entry) { return entry.second; });
   return largest_first(std::move(scopes), [](const ScopeMemory& scope) {
     return saturating_sum(scope.variable_bytes, scope.activation_bytes);
   });

@@ -19,7 +19,7 @@ void render_table(const Table& table, std::string& out) {
   const size_t shown = std::min(table.rows.size(), table.terminal_rows);
   std::vector<std::vector<std::string>> lines(1);
   for (size_t i = 0; i < table.titles.size(); ++i) lines[0].emplace_back(table.title(i));
-  for (const auto& row : at_most(shown, table.rows)) lines.push_back(mapped(row, inert));
+  for (const auto& row : at_most(shown, table.rows)) lines.push_back(transformed(row, inert));
   // One very long name should not push every row off the screen.
   constexpr size_t kWidestColumn = 60;
   std::vector<size_t> widths(table.titles.size());

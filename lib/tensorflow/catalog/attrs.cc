@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "base/wire.h"
-
 namespace graphplace::tf {
 namespace {
 

@@ -12,7 +12,6 @@
 #include "base/wire.h"
 #include "graph/device_spec.h"
 #include "graphplace/error.h"
-#include "tensorflow/catalog/op_registry.h"
 
 namespace graphplace::tf {
 namespace {

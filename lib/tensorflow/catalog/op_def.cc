@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/wire.h"
-#include "tensorflow/catalog/attrs.h"
 
 namespace graphplace::tf {
 namespace {

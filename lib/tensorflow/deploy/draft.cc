@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/containers.h"
 #include "graphplace/error.h"
 #include "tensorflow/catalog/file_info.h"
 #include "tensorflow/formats/meta_graph.h"
@@ -121,8 +122,7 @@ Model Draft::finish() && {
     if ((*this)[id].is_removed) continue;
     write_colocations(id);
     std::vector<NodeId>& waits_for = (*this)[id].waits_for;
-    std::ranges::sort(waits_for);
-    waits_for.erase(std::unique(waits_for.begin(), waits_for.end()), waits_for.end());
+    sort_unique(waits_for);
   }
   const std::string_view meta_graph = keep(collections.encode_meta_graph());
   const FileInfo& file = info(model_);

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/text.h"
-
 namespace graphplace::tf {
 
 void Containers::run(const Invocation& call) {

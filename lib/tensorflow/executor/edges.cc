@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <numeric>
-#include <utility>
 
 namespace graphplace::tf {
 
@@ -60,8 +59,7 @@ ExecutorEdges::ExecutorEdges(const PlacedGraph& placed, const Step& step)
   uses_.resize(first_use_.back());
   // An edge that is moved comes after those that its new source had.
   for (auto& [kept, moved] : edges) {
-    std::ranges::stable_sort(
-        moved, [](const Edge& a, const Edge& b) { return a.moved_from < b.moved_from; });
+    std::ranges::stable_sort(moved, {}, &Edge::moved_from);
     for (const Edge& edge : kept) uses_[next[edge.source]++] = edge.use;
     for (const Edge& edge : moved) uses_[next[edge.source]++] = edge.use;
   }

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <map>
-#include <vector>
 
 #include "analysis/memory/buffer_rules.h"
 #include "analysis/memory/scratch.h"

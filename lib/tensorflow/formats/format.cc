@@ -3,14 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <cctype>
-#include <optional>
 
 #include "base/json/value.h"
 #include "base/text.h"
 #include "base/wire.h"
-#include "graph/graph.h"
 #include "graphplace/error.h"
 #include "tensorflow/catalog/attrs.h"
 #include "tensorflow/formats/encodings/messages.h"

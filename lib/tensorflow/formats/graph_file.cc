@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "base/containers.h"
 #include "base/files/input_file.h"
 #include "base/quantities.h"
 #include "base/text.h"
@@ -70,9 +71,8 @@ std::vector<wire::Field> inner_containers(const GraphFile& file, std::string_vie
 wire::Field choose_meta_graph(GraphFile& file,
                               const std::optional<std::vector<std::string>>& tags) {
   const std::vector<wire::Field> choices = inner_containers(file, file.encoded.view());
-  std::vector<std::string> sets;
-  sets.reserve(choices.size());
-  for (const wire::Field& choice : choices) sets.push_back(tag_set(tags_of(choice.bytes)));
+  std::vector<std::string> sets = transformed(
+      choices, [&](const wire::Field& choice) { return tag_set(tags_of(choice.bytes)); });
   const std::string offer = "pass --tags " + joined(sets, " or --tags ");
   if (tags) {
     const auto found = std::ranges::find(sets, tag_set({tags->begin(), tags->end()}));

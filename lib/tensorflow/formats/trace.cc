@@ -10,8 +10,6 @@
 
 #include "base/text.h"
 #include "base/wire.h"
-#include "graph/function.h"
-#include "graph/graph.h"
 #include "tensorflow/catalog/attrs.h"
 #include "tensorflow/formats/format.h"
 

@@ -11,7 +11,6 @@
 #include "graphplace/error.h"
 #include "tensorflow/catalog/file_info.h"
 #include "tensorflow/functions/rewrites.h"
-#include "tensorflow/passes/editing.h"
 
 namespace graphplace::tf {
 namespace {

@@ -1,6 +1,5 @@
 // Inputs, variables, queues, tables, checkpoints and summaries.
 #include <algorithm>
-#include <functional>
 #include <set>
 
 #include "tensorflow/catalog/file_info.h"

@@ -11,16 +11,6 @@
 // Small helpers for the code that rewrites graphs and their requests.
 namespace graphplace::tf {
 
-// The nodes that pass the test, in order of their numbers.
-template <class AnyGraph, class Test>
-std::vector<NodeId> nodes_where(const AnyGraph& graph, Test test) {
-  std::vector<NodeId> nodes;
-  for (NodeId node = 0; node < graph.size(); ++node) {
-    if (test(node)) nodes.push_back(node);
-  }
-  return nodes;
-}
-
 // Visits the uses of `start`, and in turn those of each consumer for which `visit` returns true.
 template <class Visit>
 void follow_uses(const Graph& graph, NodeId start, Visit visit) {

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <set>
-
 #include "base/quantities.h"
 #include "base/text.h"
 #include "graph/plan/selector_set.h"

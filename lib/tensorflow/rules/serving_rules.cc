@@ -4,7 +4,6 @@
 #include <set>
 
 #include "analysis/memory/variables.h"
-#include "base/text.h"
 #include "tensorflow/memory/residents.h"
 #include "tensorflow/ops/ops.h"
 #include "tensorflow/rules/rules.h"

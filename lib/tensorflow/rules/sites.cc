@@ -3,7 +3,6 @@
 
 #include <fmt/core.h>
 
-#include "base/wire.h"
 #include "tensorflow/catalog/attrs.h"
 
 namespace graphplace::tf::rules {

@@ -5,7 +5,6 @@
 
 #include "base/text.h"
 #include "tensorflow/catalog/attrs.h"
-#include "tensorflow/catalog/catalog_graph.h"
 #include "tensorflow/functions/lower.h"
 #include "tensorflow/ops/ops.h"
 

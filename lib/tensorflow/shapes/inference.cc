@@ -2,7 +2,6 @@
 #include <algorithm>
 
 #include "analysis/shapes/propagate.h"
-#include "analysis/shapes/shapes.h"
 #include "tensorflow/shapes/datasets.h"
 #include "tensorflow/shapes/inference.h"
 

@@ -1,7 +1,5 @@
 #include "tensorflow/deploy/batches/size_operands.h"
 
-#include <algorithm>
-
 #include "base/text.h"
 #include "tensorflow/catalog/catalog_graph.h"
 
