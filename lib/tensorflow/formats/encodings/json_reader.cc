@@ -43,7 +43,8 @@ std::string fixed_bytes(Number number) {
 // A number, with or without quotes.
 std::string numeral_of(const JsonValue& value) {
   if (value.kind() == Kind::string) return value.as_string();
-  value.as_real();
+  if (value.kind() != Kind::integer && value.kind() != Kind::real)
+    value.fail(fmt::format("{} is not a number", clipped(value.to_text())), "write one");
   return value.to_text();
 }
 

@@ -80,6 +80,7 @@ std::string as_strict_text(std::string_view text) {
   size_t end = 0;
   for (int line = 0; line < error.line && end < text.size(); ++line)
     end = std::min(text.find('\n', end), text.size() - 1) + 1;
+  if (error.message.ends_with("got: ")) error.message += "the end of the file";
   std::string fix = "correct it there";
   // The library quotes names, and points at the token after a wrong one.
   const std::vector<std::string_view> parts = split(error.message, '"');
