@@ -237,13 +237,13 @@ constexpr OpRow kConvolutionOps[] = {
      "QuantizedConv2DWithBiasSumAndReluAndRequantize",
      kConvolution.with({.shape = then_scalars<convolution<4>>})},
     {"QuantizedDepthwiseConv2DWithBiasAndReluAndRequantize",
-     {.shape = then_scalars<depthwise<4>>, .library = Library::dnn}},
+     kConvolution.with({.shape = then_scalars<depthwise<4>>})},
     {"QuantizedConv2DAndRelu QuantizedConv2DPerChannel QuantizedConv2DWithBias "
      "QuantizedConv2DWithBiasAndRelu QuantizedConv2DWithBiasSumAndRelu",
      kConvolution.with({.shape = then_unknown<convolution<4>>})},
     {"QuantizedDepthwiseConv2D QuantizedDepthwiseConv2DWithBias "
      "QuantizedDepthwiseConv2DWithBiasAndRelu",
-     {.shape = then_unknown<depthwise<4>>, .library = Library::dnn}},
+     kConvolution.with({.shape = then_unknown<depthwise<4>>})},
     {"Conv2DBackpropInput",
      kConvolutionGradient.with({.shape = per_example<2, convolution_input_gradient>,
                                 .kernel = describe_convolution,
@@ -290,7 +290,7 @@ constexpr OpRow kConvolutionOps[] = {
     {"_FusedQuantizedDepthwiseConv2D _MklQuantizedDepthwiseConv2D "
      "_MklQuantizedDepthwiseConv2DWithBias _MklQuantizedDepthwiseConv2DWithBiasAndRelu "
      "_MklQuantizedDepthwiseConv2DWithBiasAndReluAndRequantize",
-     {.library = Library::dnn}},
+     kConvolution},
 };
 
 }  // namespace

@@ -335,8 +335,10 @@ constexpr OpRow kLinalgOps[] = {
     {"TridiagonalSolve", {.shape = solve<true>, .reach = Reach::last_two_axes}},
     {"TridiagonalMatMul",
      {.shape = same_as<3>, .library = Library::blas, .reach = Reach::last_two_axes}},
-    {"SparseMatrixMatMul", {.text = Text::moved, .library = Library::blas}},
-    {"SparseMatrixSparseMatMul _MklNativeSparseMatrixMatMul", {.library = Library::blas}},
+    {"SparseMatrixMatMul",
+     {.text = Text::moved, .library = Library::blas, .arithmetic = unknown_arithmetic}},
+    {"SparseMatrixSparseMatMul _MklNativeSparseMatrixMatMul",
+     {.library = Library::blas, .arithmetic = unknown_arithmetic}},
     {"XlaDot XlaDotV2 XlaEinsum", {.arithmetic = unknown_arithmetic}},
     {"_MklFusedMatMul _MklQuantizedMatMulWithBias _MklQuantizedMatMulWithBiasAndDequantize "
      "_MklQuantizedMatMulWithBiasAndRelu _MklQuantizedMatMulWithBiasAndReluAndRequantize "

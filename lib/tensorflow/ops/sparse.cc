@@ -98,6 +98,12 @@ Outputs reduce_to_sparse(const Context& op) {
   return SparseTensor{op.at_most(count_in(op, 0)), reduce(op)}.parts();
 }
 
+// Each value meets one row of the dense operand.
+std::optional<Arithmetic> sparse_arithmetic(const ShapedGraph& shaped, NodeId node) {
+  return Arithmetic{checked_product(shaped.input_shape(node, 1).elements(),
+                                    shaped.output_shape(node).slice(1).elements())};
+}
+
 Shape times_dense(const Context& op) {
   const Shape a = require_same(op.shape_in(2), Shape::of_rank(2), "ranks");
   const Shape b = op.input_of_rank(3, 2);
@@ -253,7 +259,10 @@ constexpr OpRow kSparseOps[] = {
     {"SparseReduceMax SparseReduceSum", {.shape = reduce}},
     {"SparseReduceMaxSparse SparseReduceSumSparse", {.shape = reduce_to_sparse}},
     {"SparseTensorDenseMatMul",
-     {.shape = times_dense, .text = Text::moved, .library = Library::blas}},
+     {.shape = times_dense,
+      .text = Text::moved,
+      .library = Library::blas,
+      .arithmetic = sparse_arithmetic}},
     {"SparseCross SparseCrossV2", {.shape = cross, .text = Text::joined}},
     {"SparseCrossHashed", {.shape = cross}},
     {"SerializeSparse", {.shape = always<3>, .text = Text::encoded}},
