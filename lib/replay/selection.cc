@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <tuple>
 
-#include "analysis/memory/schedule.h"
 #include "base/quantities.h"
 #include "replay/describe/node_view.h"
 
@@ -49,9 +48,10 @@ Selection select_kernels(const ShapedGraph& shaped, const Step& step, const Site
   const CostModel costs(bounded, step);
   Selection selection;
   std::map<std::tuple<std::string_view, bool, bool, Task>, size_t> index_of;
-  for (const NodeId node : schedule(shaped, step)) {
+  for (const NodeId node : step.nodes) {
     const Calls calls = calls_of(shaped.shapes, node);
-    if (step.fed[node] || calls.count == 0 || costs.is_free(node)) continue;
+    if (step.fed[node] || shaped.shapes.dead[node] || calls.count == 0 || costs.is_free(node))
+      continue;
     const std::string_view op = shaped.graph().op(node);
     const std::optional<Cost> cost = costs.cost(node);
     if (cost) selection.known_weight += cost->weight() * static_cast<double>(calls.count);

@@ -67,6 +67,13 @@ TEST_CASE("an audit replays the main step's kernels") {
   CHECK(kernels[0].seconds > 0);
 }
 
+TEST_CASE("a replay lists nodes in dependency order, ties by file order") {
+  const Input graph("graph",
+                    graph_text("x Placeholder shape=[4] \n a Neg x \n b Neg a \n c Neg x"));
+  CHECK(Audit::open(graph, {.backend = Backend::cpu}).replay().at(0).nodes ==
+        std::vector<std::string>{"a", "b", "c"});
+}
+
 TEST_CASE("options that no flag could give are refused") {
   const auto opening = [](const Options& options) {
     return refusal([&] { Audit::open(kTwoLayers, options); });
