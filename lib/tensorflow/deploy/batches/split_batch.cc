@@ -237,7 +237,8 @@ class BatchTracer {
     result.is_orderless = order.is_orderless();
     result.passes = order.passes();
     if (!roles_.is_gradient[node]) {
-      reason_ = why_rows_cannot_split(probes_, order, size, result);
+      // A later output must not clear what an earlier one found.
+      if (reason_.empty()) reason_ = why_rows_cannot_split(probes_, order, size, result);
     } else if (is_counted && reason_.empty() && is_one_of(inputs_.op, kAlongAnAxis)) {
       reason_ = why_rows_mix(inputs_, result);
     }
