@@ -102,6 +102,8 @@ class Diffs(CommandTest):
         saved = self.write("saved", self.report("place", "new", *ONE_GPU))
         report = self.report("diff", "old", saved, *ONE_GPU, *flags, status=1)
         self.assertEqual(report["findings"][0]["rule"], "round_trip_unknown")
+        printed = self.run_program("diff", "old", saved, *ONE_GPU, *flags, status=1).stdout
+        self.assertIn("[round_trip_unknown]", printed)
         pinned = chain(("view", "Identity", {"device": "/cpu:0"}))
         self.assertEqual(self.failures(chain(), pinned, *flags), {"new_round_trip"})
         on_gpu = self.write("new", graph(chain(("negated", "Neg", {}))))
