@@ -1,5 +1,6 @@
 """Each rule fires on one graph, and stays quiet on its near twin."""
 
+import json
 import re
 
 from harness import MODELS, ROOT, TESTDATA, TOWERS, CommandTest, own_graphs, published_graphs
@@ -371,3 +372,15 @@ class Baselines(CheckTest):
             "check", TOWERS, "--baseline", self.write("b", {}), saying="--write-baseline"
         )
         self.assert_refused("check", "b", "--write-baseline", "b", saying="b")
+
+
+class SameFindings(CommandTest):
+    def test_audit_finds_what_check_does(self):
+        # No step of the first trains.
+        nodes = [feed("x", [4], "float32"), node("y", "Neg", "x")]
+        for index, path in enumerate([self.write("g", graph(nodes)), *own_graphs()]):
+            flags = [path, "--gpus", 1, "--soft", "--format", "json"]
+            checked = self.run_program("check", *flags, "--fail-on", "never").stdout
+            folder = ["--no-replay", "-o", f"out{index}"]
+            audited = self.run_program("audit", *flags, *folder).stdout
+            self.assertEqual(json.loads(audited)["findings"], json.loads(checked)["findings"], path)

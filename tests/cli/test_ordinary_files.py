@@ -179,8 +179,8 @@ class OrdinaryFiles(CommandTest):
             "write true, false or null": '{"clear_devices": True}',
             "delete that invisible character": '{"version":\u00a01}',
             "resolve the merge conflict": '{\n<<<<<<< HEAD\n"version": 1}',
-            "a comment has no end": "{} /*",
-            "expected a key in double quotes, found ','": '{"version": 1,,}',
+            "close the comment with */": "{} /*",
+            "check the commas": '{"version": 1,,}',
         }
         for message, plan in plans.items():
             with self.subTest(message=message):

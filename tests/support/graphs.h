@@ -11,6 +11,8 @@
 #include "analysis/memory/memory.h"
 #include "flag_values.h"
 #include "tensorflow/catalog/attrs.h"
+#include "tensorflow/catalog/catalog_graph.h"
+#include "tensorflow/catalog/file_info.h"
 #include "tensorflow/formats/graph_file.h"
 #include "tensorflow/functions/lower.h"
 #include "tensorflow/memory/residents.h"
