@@ -8,13 +8,16 @@ int main(int argc, char** argv) try {
   auto audit = graphplace::Audit::open(argv[1], {.gpus = 2, .soft = true, .batch = 32});
   for (const auto& node : audit.placement())
     std::cout << node.name << " runs on " << node.device << '\n';
-  for (const auto& step : audit.memory().steps) {
+  const auto memory = audit.memory();
+  for (const auto& step : memory.steps) {
     for (const auto& device : step.devices) {
       const bool is_exact = device.upper_bound_bytes == device.peak_bytes;
       std::cout << step.name << " on " << device.name << " needs " << (is_exact ? "" : "at least ")
                 << device.peak_bytes << " bytes\n";
     }
   }
+  for (const auto& error : memory.errors) std::cerr << error.message << '\n';
+  return memory.errors.empty() ? 0 : 1;
 } catch (const graphplace::Error& error) {
   std::cerr << error.what() << "\nfix: " << error.fix() << '\n';
   return 2;

@@ -37,17 +37,9 @@ void require_in_range(const Options& options) {
     require("values_per_example", count, 0);
 }
 
-void require_no_errors(const report::Report& report) {
-  if (report.diagnostics.errors.empty()) return;
-  const Diagnostic& first = report.diagnostics.errors.front();
-  throw Error(report.file->model().file, first.message, first.fix);
-}
-
-// Figures of a graph that cannot run would mean nothing.
-void require_sound(Audit& audit) {
-  report::Report report = place_report(audit);
-  report.diagnostics.append(review_shapes(audit.stages().shaped(), audit.stages().nodes_of(false)));
-  require_no_errors(report);
+Error first_error(const report::Report& report) {
+  const Diagnostic& first = report.diagnostics.errors.at(0);
+  return {report.file->model().file, first.message, first.fix};
 }
 
 }  // namespace
@@ -79,10 +71,13 @@ std::vector<Finding> Audit::findings() {
 
 Memory Audit::memory() {
   return explaining_damage(*stages_, [&] {
-    require_sound(*this);
-    const MemoryAudit& found = *stages_->memory();
-    Memory result{.verdict = found.verdict, .batch = found.batch};
-    if (const auto& largest = stages_->max_batch()) result.max_batch = largest->batch;
+    const report::Report report = memory_report(*this);
+    if (report.memory == nullptr) throw first_error(report);
+    const MemoryAudit& found = *report.memory;
+    Memory result{.verdict = found.verdict, .batch = found.batch, .errors = findings_of(report)};
+    std::erase_if(result.errors,
+                  [](const Finding& each) { return each.severity != Severity::error; });
+    if (report.max_batch) result.max_batch = report.max_batch->batch;
     for (const StepMemory& step : found.steps) {
       auto& devices =
           result.steps.emplace_back(Memory::Step{step.step->name, step.verdict}).devices;
@@ -98,9 +93,9 @@ Memory Audit::memory() {
 
 Estimate Audit::estimate() {
   return explaining_damage(*stages_, [&] {
-    require_sound(*this);
-    stages_->require_known_hardware();
-    const StepEstimate& found = stages_->estimate();
+    const report::Report report = simulate_report(*this);
+    if (report.estimate == nullptr) throw first_error(report);
+    const StepEstimate& found = *report.estimate;
     return Estimate{found.step->name, found.seconds(), found.known_seconds};
   });
 }
@@ -108,7 +103,7 @@ Estimate Audit::estimate() {
 FoundPlan Audit::optimize() {
   return explaining_damage(*stages_, [&] {
     const report::Report report = optimize_report(*this);
-    require_no_errors(report);
+    if (!report.diagnostics.errors.empty()) throw first_error(report);
     return FoundPlan{report.optimum->plan.text, report.estimate->seconds()};
   });
 }

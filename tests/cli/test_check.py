@@ -378,7 +378,7 @@ class SameFindings(CommandTest):
     def test_audit_finds_what_check_does(self):
         # No step of the first trains.
         nodes = [feed("x", [4], "float32"), node("y", "Neg", "x")]
-        for index, path in enumerate([self.write("g", graph(nodes)), *own_graphs()]):
+        for index, path in enumerate([self.write("g", graph(nodes)), *own_graphs().values()]):
             flags = [path, "--gpus", 1, "--soft", "--format", "json"]
             checked = self.run_program("check", *flags, "--fail-on", "never").stdout
             folder = ["--no-replay", "-o", f"out{index}"]

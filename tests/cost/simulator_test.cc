@@ -123,9 +123,9 @@ TEST_CASE("without servers, replicas read the variables from the task that has t
   CHECK(timing.timeline() == "out 0-4 >w 0-8 out 8-12");
 }
 
-TEST_CASE("a loop runs its body on every turn, even if it is played in part") {
-  const auto lines = [](const std::string& turns) {
-    return "start VariableV2 shape=[250] \n" + loop_lines(turns, "new_x Relu x") +
+TEST_CASE("a loop runs its body on every iteration, even if it is simulated in part") {
+  const auto lines = [](const std::string& iterations) {
+    return "start VariableV2 shape=[250] \n" + loop_lines(iterations, "new_x Relu x") +
            "out Relu result";
   };
   const Setup setup = {.cluster = slow_host("card", 0)};
@@ -134,7 +134,7 @@ TEST_CASE("a loop runs its body on every turn, even if it is played in part") {
   CHECK(Timing(lines("100000"), setup).seconds() == Approx(400004));
 }
 
-TEST_CASE("turns overlap across devices only as far as parallel_iterations allows") {
+TEST_CASE("iterations overlap across devices only as far as parallel_iterations allows") {
   const auto seconds = [](const std::string& parallel) {
     std::string lines = "start VariableV2 shape=[250] \n" + loop_lines("10", R"(
       new_x Relu x @/gpu:0

@@ -156,11 +156,11 @@ TEST_CASE("only one branch of a cond counts, the larger") {
   CHECK(audit.device().total().is_exact());
 }
 
-std::string pushing_loop(const std::string& turns, const std::string& shape = "[100]",
+std::string pushing_loop(const std::string& iterations, const std::string& shape = "[100]",
                          const std::string& test = "more Less count limit T=int32") {
   return "start Placeholder shape=" + shape +
          " \n any Const value={-1}! \n stack StackV2 any elem_type=float \n" +
-         loop_lines(turns, R"(
+         loop_lines(iterations, R"(
            stack_in Enter stack T=resource frame_name='loop' is_constant=true
            made Neg x
            push StackPushV2 stack_in made
@@ -169,7 +169,7 @@ std::string pushing_loop(const std::string& turns, const std::string& shape = "[
          "out Identity result";
 }
 
-TEST_CASE("a loop keeps something from each turn") {
+TEST_CASE("a loop keeps something from each iteration") {
   CHECK(Counted(pushing_loop("30")).part(Purpose::loop) == 30 * 400);
   CHECK(Counted(pushing_loop("1000000")).part(Purpose::loop) == 400'000'000);
   CHECK(Counted(pushing_loop("0")).peak() < 400);

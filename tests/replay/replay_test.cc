@@ -131,7 +131,7 @@ TEST_CASE("a time limit shortens the sampling, and then leaves kernels out") {
   CHECK(replay.skipped.back().reason == "the time limit leaves no room for it");
 }
 
-TEST_CASE("a loop's turns are calls, and where they are not known that is said") {
+TEST_CASE("a loop's iterations are calls, and where they are not known that is said") {
   const auto body_of = [](const std::string& test) {
     Stage stage("start Placeholder shape=[]\n out Identity result\n" +
                 loop_lines("7", "new_x Tanh x", test));

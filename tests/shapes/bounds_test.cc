@@ -1,4 +1,4 @@
-// Sizes that depend on data or on a loop's turns.
+// Sizes that depend on data or on a loop's iterations.
 #include "support/graphs.h"
 #include "support/loops.h"
 
@@ -25,7 +25,7 @@ TEST_CASE("a loop is followed to its end") {
 TEST_CASE("a steady loop is counted, not followed") {
   const Analysis graph("start Placeholder shape=[3] \n" + loop_lines("2000000000", "new_x Neg x"));
   CHECK(graph.shapes.iterations[1].least == 2'000'000'000);
-  CHECK(graph.shaped.facts({graph.id("turns"), 0}).values == Values{2'000'000'000});
+  CHECK(graph.shaped.facts({graph.id("iterations"), 0}).values == Values{2'000'000'000});
 }
 
 TEST_CASE("a loop that its data ends has its limit as a bound, or else needs --iterations") {

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import subprocess
 
 from installed import BUILD, HAS_CUDA, ROOT, TOWERS, InstalledTest, run, setting, temporary_folder
 
@@ -64,16 +65,23 @@ class InstallTest(InstalledTest):
         # Functions, loops and queues each need a stage that a plain graph does not.
         graphs = [TOWERS, ROOT / "testdata/control_flow", *(ROOT / "testdata/models").glob("*.gz")]
         self.assertGreater(len(graphs), 5)
+        public = ROOT.parent / "shared/public"
+        if public.is_dir():
+            rows = (public / "manifest.tsv").read_text().splitlines()[1:]
+            graphs += [public / row.split("\t")[1] for row in rows]
         for graph in graphs:
-            memory = json.loads(run(self.program, "memory", graph, *flags).stdout)
+            program, example = (
+                subprocess.run(command, capture_output=True, text=True)
+                for command in ([self.program, "memory", graph, *flags], [build / "example", graph])
+            )
             peaks = [
                 (step["name"], device["device"], str(device["peak_bytes"]))
-                for step in memory["steps"]
+                for step in json.loads(program.stdout or "{}").get("steps") or []
                 for device in step["devices"]
             ]
-            printed = run(build / "example", graph).stdout
-            found = re.findall(r"(.+) on (\S+) needs (?:at least )?(\d+) bytes", printed)
+            found = re.findall(r"(.+) on (\S+) needs (?:at least )?(\d+) bytes", example.stdout)
             self.assertEqual(found, peaks, graph)
+            self.assertEqual(example.returncode, program.returncode if peaks else 2, graph)
 
     def test_only_the_public_headers_are_installed(self):
         names = sorted(path.name for path in (self.prefix / "include").rglob("*.h"))

@@ -6,10 +6,10 @@ namespace graphplace::test {
 
 // Lines for graph_text(): a loop that counts `i` from 0 while `test`, a line that makes `more`
 // from `count` and `limit`, holds. Its variable `x` starts as `start`; the caller's `body` makes
-// `new_x` from `x`. It ends in `turns` and `result`.
-inline std::string loop_lines(const std::string& turns, const std::string& body,
+// `new_x` from `x`. It ends in `iterations` and `result`.
+inline std::string loop_lines(const std::string& iterations, const std::string& body,
                               const std::string& test = "more Less count limit T=int32") {
-  return "zero Const value={0}! \n most Const value={" + turns + "}! \n" + R"(
+  return "zero Const value={0}! \n most Const value={" + iterations + "}! \n" + R"(
     first Enter zero T=int32 frame_name='loop' parallel_iterations=1
     limit Enter most T=int32 frame_name='loop' is_constant=true
     start_in Enter start frame_name='loop'
@@ -24,7 +24,7 @@ inline std::string loop_lines(const std::string& turns, const std::string& body,
     new_i Add i one T=int32
     next_count NextIteration new_i T=int32
     next_state NextIteration new_x
-    turns Exit count_switch T=int32
+    iterations Exit count_switch T=int32
     result Exit state_switch
   )" + test +
          "\n" + body + "\n";

@@ -129,7 +129,7 @@ class Reviewer {
     const std::vector<std::string> flags = settling_flags(audit_.unknowns);
     if (finding.message.empty() && !placed_.shaped().shapes.mismatches.empty()) {
       finding.message = "its shapes do not agree";
-      finding.fix = "mend the shapes first";
+      finding.fix = "fix the shapes first";
     } else if (finding.message.empty()) {
       word_missing_capacity(finding);
     } else {
@@ -138,7 +138,7 @@ class Reviewer {
           !flags.empty() ? "add " + joined(flags, " ")
           : names.empty()
               ? "allow the upper bound, which counts every branch and the empty slots of tables"
-              : "mend the shapes first";
+              : "fix the shapes first";
       if (std::ranges::any_of(seen, [&](NodeId node) {
             return placed_.typed().model().is_captured_variable(node);
           }))

@@ -186,7 +186,7 @@ std::vector<DeviceSpec> tasks_to_replicate(const PlacedGraph& placed, const Step
 void replicate(StepMemory& step, const Holdings& holdings, const std::string& job) {
   const PlacedGraph& placed = holdings.placed;
   std::vector<DeviceSpec> tasks = tasks_to_replicate(placed, *step.step, job);
-  // A chore may leave the job out, though each task keeps its own variables.
+  // An init or save step may leave the job out, though each task keeps its own variables.
   for (const Variable& variable : holdings.variables) {
     const DeviceSpec host = placed.cluster().devices()[variable.device].spec.host();
     if (tasks.empty() && host.job() == job) tasks.push_back(host);

@@ -72,7 +72,8 @@ class CauseFinder {
         return;
       }
       if (element_bytes(graph_.attr(node, "dtype").type().dtype))
-        return add({node, 0}, "is a variable of open shape", "--assume {}=", shape_pattern(shape));
+        return add({node, 0}, "is a variable whose shape is not fully known",
+                   "--assume {}=", shape_pattern(shape));
       return add({node, 0}, "is a variable whose elements vary in size", "--size {}=BYTES");
     }
     const std::vector<Resource>& resources = holdings_.resources;

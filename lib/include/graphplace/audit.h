@@ -21,8 +21,9 @@ class Audit {
   std::vector<PlacedNode> placement();
   // Worst first. They include why nodes cannot be placed, and what is not known.
   std::vector<Finding> findings();
-  // These three throw the graph's first error, if it has one.
+  // Throws if the graph cannot be placed.
   Memory memory();
+  // These two throw the graph's first error, if it has one.
   Estimate estimate();
   FoundPlan optimize();  // Also if no plan fits.
   // Costliest first.

@@ -7,6 +7,21 @@
 
 namespace graphplace {
 
+// Worst last.
+enum class Severity : uint8_t { note, warning, error };
+
+// A broken rule, a difference, or any other error or warning.
+struct Finding {
+  std::string rule;
+  Severity severity = Severity::error;
+  std::vector<std::string> nodes;
+  std::string message, fix;
+  // What it is about, if that is not its nodes: a device, say. It stays the same from run to run.
+  std::string subject;
+  std::string place;  // Of the rule of a plan or rules file behind it, if there is one.
+  std::optional<int64_t> excess_bytes;  // How far a step is over what its device can give.
+};
+
 struct PlacedNode {
   std::string name, op;
   std::string device;  // In full. Empty if the node cannot be placed.
@@ -31,6 +46,7 @@ struct Memory {
   std::vector<Step> steps;         // The main one first.
   std::optional<Verdict> verdict;  // Nothing if no device has a capacity.
   std::optional<int64_t> batch, max_batch;
+  std::vector<Finding> errors;  // Shapes that do not agree, or why the verdict is not `fits`.
 };
 
 // Of the main step.
@@ -50,21 +66,6 @@ struct ReplayedKernel {
 struct FoundPlan {
   std::string json;
   std::optional<double> seconds;
-};
-
-// Worst last.
-enum class Severity : uint8_t { note, warning, error };
-
-// A broken rule, a difference, or any other error or warning.
-struct Finding {
-  std::string rule;
-  Severity severity = Severity::error;
-  std::vector<std::string> nodes;
-  std::string message, fix;
-  // What it is about, if that is not its nodes: a device, say. It stays the same from run to run.
-  std::string subject;
-  std::string place;  // Of the rule of a plan or rules file behind it, if there is one.
-  std::optional<int64_t> excess_bytes;  // How far a step is over what its device can give.
 };
 
 }  // namespace graphplace

@@ -82,7 +82,7 @@ BranchCases find_branch_cases(const ShapedGraph& shaped, const Step& step) {
   int64_t count = 1;
   for (const auto& [source, choice] : choices) {
     count = std::min(count * choice.ways, kMostCases + 1);
-    // Each turn may choose anew.
+    // Each iteration may choose anew.
     cases.are_all &= shaped.shapes.loops.after(source.node) == kOutermost;
   }
   const bool is_few = count <= kMostCases;
