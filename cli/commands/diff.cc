@@ -19,6 +19,7 @@ Flag for_side(Flag flag, size_t side) {
   flag.is_of_one_side = true;
   flag.target.store = [side, store = flag.target.store](
                           Arguments& arguments, const std::string& text, const std::string& name) {
+    if (text.empty()) return;  // As in --new-soft=false.
     arguments.sides[side].emplace_back([=](Arguments& own) { store(own, text, name); });
   };
   return flag;
@@ -41,12 +42,16 @@ Comparison::Source source_of(const Arguments& arguments, size_t side,
   Arguments own = arguments;
   for (const auto& apply : arguments.sides[side]) apply(own);
   if (own.plan && own.plan->name == kNoFile) own.plan.reset();
-  for (std::optional<Input>* input : {&own.plan, &own.cluster, &own.catalog, &own.profile}) {
-    if (*input) fetch(**input, pipes);
-  }
   Input graph = side == 0 ? own.graph : own.other_graph.value_or(own.graph);
   if (names_a_revision(graph.name)) graph.content = read_revision(graph.name);
-  return {std::move(graph), static_cast<Options&>(own), !arguments.sides[side].empty()};
+  const auto fetch_files = [&pipes](Options& options) {
+    for (std::optional<Input>* input :
+         {&options.plan, &options.cluster, &options.catalog, &options.profile}) {
+      if (*input) fetch(**input, pipes);
+    }
+  };
+  return {std::move(graph), static_cast<Options&>(own), !arguments.sides[side].empty(), nullptr,
+          fetch_files};
 }
 
 ExitStatus run_diff(const Arguments& arguments) {

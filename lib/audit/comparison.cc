@@ -84,8 +84,10 @@ void Comparison::open(const Source& source, Operand& operand) {
     operand.side.emplace(std::move(*saved));
   } else {
     try {
+      Options options = source.options;
+      if (source.fetch) source.fetch(options);
       operand.stages =
-          std::make_unique<Stages>(framework, operand.content, source.graph.name, source.options);
+          std::make_unique<Stages>(framework, operand.content, source.graph.name, options);
     } catch (const Error& error) {
       // A log has no header to know it by, and a graph's constant may hold one.
       auto log = tf::snapshot_of_log(bytes.view(), file);

@@ -20,6 +20,8 @@ class Comparison {
     Options options;
     bool has_own_options = false;
     const Framework* framework = nullptr;  // By default, the content decides.
+    // Fills in the content of the options' files. It is called only if the side may be a graph.
+    std::function<void(Options&)> fetch;
   };
 
   // Throws Error.

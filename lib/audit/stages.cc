@@ -55,7 +55,10 @@ Stages::Stages(Stages& other, Plan plan)
       graph_(other.graph_),
       own_plan_(std::move(plan)),
       given_cluster_(other.cluster()),
-      measured_(other.measured_) {}
+      measured_(other.measured_) {
+  // The plan was found for that batch, so none is searched for again.
+  sizing_.get([&] { return other.sizing(); });
+}
 
 void Stages::use_cluster(const Cluster& cluster) {
   given_cluster_ = cluster;

@@ -43,6 +43,15 @@ TEST_CASE("no result of an audit depends on what was asked before it") {
   }
 }
 
+TEST_CASE("a plan is timed at the batch that it was found for") {
+  Options options{
+      .gpus = 2, .soft = true, .budgets = {{"GPU", 8 << 20}}, .reserve = 0, .max_batch = true};
+  const FoundPlan searched = Audit::open(kTwoLayers, options).optimize();
+  options.max_batch = false;
+  options.batch = 365;
+  CHECK(Audit::open(kTwoLayers, options).optimize().seconds.value() == searched.seconds.value());
+}
+
 TEST_CASE("a graph that cannot be placed has findings, and no figures") {
   Audit audit = Audit::open(kTwoLayers, {.gpus = 2, .batch = 8});
   CHECK(audit.placement().back().device.empty());

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "analysis/check/rule_context.h"
 #include "base/text.h"
 #include "graph/device_spec.h"
 #include "support/graphs.h"
@@ -73,6 +74,11 @@ std::string float_codes(std::string_view op, std::string_view attr, std::string_
   const CatalogGraph typed(file.model, catalog);
   const Shapes shapes = infer_shapes(typed, {});
   return both_codes({typed, shapes}, 0, catalog);
+}
+
+TEST_CASE("each built-in rule has a function, or codes that it answers for") {
+  for (const check::BuiltIn& rule : framework().rules())
+    CHECK_MESSAGE((bool(rule.judge) || !rule.codes.empty()), rule.id);
 }
 
 TEST_CASE("the CPU refuses channels first") {

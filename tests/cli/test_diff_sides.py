@@ -172,6 +172,14 @@ class Git(CommandTest):
         plans[1] = os.devnull
         self.report("diff", "HEAD:sub dir/model.pb", *plans, status=1)
 
+    def test_a_new_model_needs_no_plan_at_the_revision(self):
+        plans = ["--old-plan", "HEAD:absent.json", "--new-plan", "plan.json"]
+        self.assert_refused("diff", TOWERS, *plans, saying="'HEAD' has no file")
+        self.report("diff", os.devnull, "sub dir/model.pb", *plans, "--fail-on", "never")
+
+    def test_a_flag_that_is_off_makes_no_second_side(self):
+        self.assert_refused("diff", TOWERS, "--new-soft=false", saying="only one side")
+
     def test_a_path_from_the_working_folder(self):
         self.folder /= "sub dir"
         for name in ("HEAD:model.pb", "HEAD:./model.pb", "HEAD:sub dir/model.pb"):

@@ -86,6 +86,10 @@ TEST_CASE("text may have camelCase names, a comma that ends a list, and any line
   CHECK(to_wire("graphDef { node { input: ['a', 'b'] } }", kText, "f") == clean);
   CHECK(to_wire("graph_def { node { input: ['a', 'b',] } }", kText, "f") == clean);
   CHECK(to_wire("graph_def { # note\rnode { input: ['a', 'b'] }\r}", kText, "f") == clean);
+  CHECK(to_wire("graph_def {\r\n# it's a note\rnode { input: ['a', 'b'] }\n}", kText, "f") ==
+        clean);
+  CHECK(to_wire("graph_def { node { name: '#\\'\r' } }", kText, "f") ==
+        to_wire(R"(graph_def { node { name: "#'\r" } })", kText, "f"));
 }
 
 TEST_CASE("each spelling of protobuf JSON gives the library's bytes") {
@@ -154,6 +158,8 @@ TEST_CASE("a profile's other fields are skipped") {
   const auto& type = *message_type("graphplace.RunMetadata");
   const std::string expected = read_text_message("step_stats { dev_stats {} }", type, "f").encoded;
   CHECK_FALSE(expected.empty());
+  CHECK(read_text_message("stepStats { devStats {} }", type, "f", Unknown::drop).encoded ==
+        expected);
   CHECK(read_text_message("a { b: [1, -2.5e-3] c < d: 'x' 'y' > } step_stats { dev_stats {} }",
                           type, "f", Unknown::drop)
             .encoded == expected);

@@ -26,7 +26,7 @@ class PackageTest(InstalledTest):
         self.assert_carries_its_libraries(prefix)
         self.assert_is_documented(prefix)
         self.assertEqual((prefix / "lib/graphplace/graphplace-cuda.so").exists(), HAS_CUDA)
-        self.assertTrue((prefix / "include/graphplace/placer/placer.h").exists())
+        self.assertTrue((prefix / "include/graphplace/audit.h").exists())
 
     @unittest.skipUnless(Path("/etc/debian_version").exists(), "not Debian")
     def test_the_debs_depend_on_what_they_load_and_on_nothing_of_cuda(self):

@@ -59,6 +59,23 @@ TextError parse_text(std::string_view text, pb::Message& message, Unknown unknow
   return error.first;
 }
 
+// To the library, only a line feed ends a comment, which would then swallow the lines after it.
+std::string with_line_feeds(std::string text) {
+  char opener = 0;  // Of the string or comment that is open.
+  for (size_t i = 0; i < text.size(); ++i) {
+    const bool is_in_string = opener != 0 && opener != '#';
+    if (text[i] == '\r' && text[i + 1] != '\n' && !is_in_string) text[i] = '\n';
+    if (text[i] == '\n' || (is_in_string && text[i] == opener)) {
+      opener = 0;
+    } else if (is_in_string && text[i] == '\\') {
+      ++i;
+    } else if (opener == 0 && (text[i] == '#' || text[i] == '"' || text[i] == '\'')) {
+      opener = text[i];
+    }
+  }
+  return text;
+}
+
 // People also write JSON's names for fields, and a comma at the end of a list.
 std::string as_strict_text(std::string_view text) {
   pb::io::ArrayInputStream stream(text.data(), static_cast<int>(text.size()));
@@ -148,12 +165,9 @@ TextMessage read_text_message(std::string_view text, const pb::Descriptor& type,
   if (text.size() > INT32_MAX)
     throw Error(file, "text protobuf cannot be read past 2 GB", "export it as binary protobuf");
   std::string respelled;
-  // To the library, only a line feed ends a comment.
-  if (text.find('\n') == text.npos) {
-    respelled = text;
-    std::ranges::replace(respelled, '\r', '\n');
-    text = respelled;
-  }
+  if (text.find('\r') != text.npos) text = respelled = with_line_feeds(std::string(text));
+  // Otherwise a field in JSON's spelling would be dropped as unknown.
+  if (unknown == Unknown::drop) text = respelled = as_strict_text(text);
   const auto message = make_message(type);
   if (const TextError error = parse_text(text, *message, unknown); !error.message.empty()) {
     std::string strict = as_strict_text(text);
