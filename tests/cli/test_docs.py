@@ -120,7 +120,7 @@ class Manual(CommandTest):
     def test_the_files_that_the_architecture_names_exist(self):
         names = re.findall(r"`([\w./*]+\.(?:h|cc|py|cmake))`", PAGES[ROOT / "docs/architecture.md"])
         self.assertGreater(len(names), 30)
-        folders = ("cli", "cmake", "lib", "schemas", "testdata", "tests")
+        folders = ("cli", "cmake", "docs", "lib", "schemas", "testdata", "tests")
         files = [path for folder in folders for path in (ROOT / folder).rglob("*")]
         for name in names:
             self.assertTrue(any(path.match(name) for path in files), name)
