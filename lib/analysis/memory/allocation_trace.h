@@ -28,6 +28,7 @@ struct AllocationTrace {
     // What it is a copy of, on which device; or with no device, what it is written over.
     BufferId source = kResident;
     DeviceId source_device = kNoDevice;
+    bool is_shadow = false;  // It stands for `source` in the iterations that were not run.
   };
   struct Event {
     enum class Kind : uint8_t { allocate, overwrite, free };

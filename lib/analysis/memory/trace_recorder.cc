@@ -69,6 +69,8 @@ void TraceRecorder::weigh(BufferId id, int64_t count) {
   if (count == 1 || shadows_.contains(id)) return;
   const BufferId shadow = allocate(Size::exactly(bytes_with_items(id)) * (count - 1), device(id),
                                    tensor(id), Purpose::loop);
+  trace_.buffers[shadow].source = id;
+  trace_.buffers[shadow].is_shadow = true;
   shadows_[id] = shadow;
 }
 

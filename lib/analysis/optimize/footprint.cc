@@ -12,8 +12,8 @@ namespace {
 
 using Kind = AllocationTrace::Event::Kind;
 
-// As many as a loop usually has in flight. With 8, the search often missed an LSTM's capacity.
-constexpr int64_t kIterationsTraced = 32;
+// Most loops then run whole. One that runs in part looks up to a fifth smaller than it is.
+constexpr int64_t kIterationsTraced = 128;
 
 PlacedGraph with_units_apart(const SearchSpace& space) {
   const Assignment usual = space.all_on(space.processors[0]);
@@ -77,9 +77,9 @@ void Footprint::list_events(const AllocationTrace& trace, const Graph& graph, in
   for (const AllocationTrace::Event& traced : trace.events) {
     const AllocationTrace::Buffer& buffer = trace.buffers[traced.buffer];
     if (buffer.bytes < least_bytes) continue;
-    Event event{traced.kind,   traced.buffer,        buffer.source,
-                buffer.device, buffer.source_device, static_cast<double>(buffer.bytes),
-                traced.buffer};
+    Event event{traced.kind,      traced.buffer,        buffer.source,
+                buffer.device,    buffer.source_device, static_cast<double>(buffer.bytes),
+                buffer.is_shadow, traced.buffer};
     if (std::exchange(position, traced.position) != traced.position) overwriter = SIZE_MAX;
     if (event.kind == Kind::allocate && event.source_site != kNoDevice) {
       event.delivery = deliveries.try_emplace(buffer.tensor, event.buffer).first->second;
@@ -121,6 +121,17 @@ int32_t Footprint::copy(const Event& event, DeviceId from, DeviceId to) {
   return buffer = allocate(event, to);
 }
 
+// A buffer that several of the trace share has one shadow, which lives as long as it does.
+int32_t Footprint::add_shadow(const Event& event, DeviceId memory) {
+  const int32_t owner = actual(event.source);
+  if (owner == kResident) return allocate(event, memory);
+  if (buffers_[owner].shadow == kResident) {
+    const int32_t shadow = allocate(event, memory);
+    buffers_[owner].shadow = shadow;
+  }
+  return kResident;
+}
+
 // An input that was a copy of its own in the trace may be shared now.
 int32_t Footprint::overwrite(const Event& event, DeviceId memory) {
   const auto is_free = [&](int32_t old) {
@@ -131,6 +142,7 @@ int32_t Footprint::overwrite(const Event& event, DeviceId memory) {
                 old = is_free(first) ? first : actual(event.other_input);
   const int32_t buffer = is_free(old) ? hold(old) : allocate(event, memory);
   buffers_[buffer].unit = event.site / 2;
+  release(std::exchange(buffers_[buffer].shadow, kResident));
   release(first);
   return buffer;
 }
@@ -144,6 +156,7 @@ void Footprint::release(int32_t buffer) {
   if (buffer == kResident || --buffers_[buffer].holders > 0) return;
   held_[buffers_[buffer].memory] -= buffers_[buffer].bytes;
   buffers_[buffer].freed = ++time_;
+  release(buffers_[buffer].shadow);
 }
 
 const std::vector<double>& Footprint::peaks(const Assignment& assignment) {
@@ -165,6 +178,7 @@ const std::vector<double>& Footprint::peaks(const Assignment& assignment) {
     }
     const DeviceId memory = memory_of(event.site, assignment);
     actual_[event.buffer] = event.kind == Kind::overwrite ? overwrite(event, memory)
+                            : event.is_shadow             ? add_shadow(event, memory)
                             : event.source_site == kNoDevice
                                 ? allocate(event, memory)
                                 : copy(event, memory_of(event.source_site, assignment), memory);

@@ -19,7 +19,8 @@ class Footprint {
   const std::vector<double>& peaks(const Assignment& assignment);
   // After peaks(): the bytes of each unit at the peak of one memory.
   std::vector<double> holdings(const Assignment& assignment, DeviceId memory) const;
-  int64_t size() const { return std::ssize(events_); }
+  // What one call of peaks() costs, in edges of a simulation. An event is cheaper than one.
+  int64_t size() const { return std::ssize(events_) / 4; }
 
  private:
   // A device of the trace: twice its unit for the host, and one more for the GPU.
@@ -36,6 +37,7 @@ class Footprint {
     BufferId buffer, source;
     Site site, source_site;
     double bytes;
+    bool is_shadow;
     BufferId delivery;                 // The same for all copies of one value.
     BufferId other_input = kResident;  // That it could be written over as well.
   };
@@ -45,6 +47,7 @@ class Footprint {
     DeviceId memory;
     UnitId unit;
     int32_t holders, born, freed;
+    int32_t shadow = kResident;
   };
 
   void list_residents(const PlacedGraph& apart, const StepWork& work, const Units& units,
@@ -55,6 +58,7 @@ class Footprint {
   }
   int32_t allocate(const Event& event, DeviceId memory);
   int32_t copy(const Event& event, DeviceId from, DeviceId to);
+  int32_t add_shadow(const Event& event, DeviceId memory);
   int32_t overwrite(const Event& event, DeviceId memory);
   int32_t actual(BufferId traced) const { return traced < 0 ? kResident : actual_[traced]; }
   int32_t hold(int32_t buffer);
