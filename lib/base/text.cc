@@ -243,9 +243,9 @@ std::optional<double> parse_decimal(std::string_view text) {
   return error == std::errc() ? value : std::strtod(std::string(text).c_str(), nullptr);
 }
 
-std::string snake_case(std::string_view key) {
+std::string snake_case(std::string_view name) {
   std::string result;
-  for (const unsigned char c : key) {
+  for (const unsigned char c : name) {
     if (std::isupper(c) != 0) result += '_';
     result += static_cast<char>(std::tolower(c));
   }

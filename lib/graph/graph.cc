@@ -26,8 +26,8 @@ Port Graph::behind_identities(Port tensor) const {
   return tensor;
 }
 
-std::vector<bool> Graph::upstream(std::vector<NodeId> pending,
-                                  const std::vector<bool>& stops) const {
+std::vector<bool> Graph::upstream(std::vector<NodeId> roots, const std::vector<bool>& stops) const {
+  std::vector<NodeId> pending = std::move(roots);
   std::vector<bool> reached(size());
   while (!pending.empty()) {
     const NodeId node = pending.back();
@@ -40,7 +40,8 @@ std::vector<bool> Graph::upstream(std::vector<NodeId> pending,
   return reached;
 }
 
-std::vector<bool> Graph::downstream(std::vector<NodeId> pending) const {
+std::vector<bool> Graph::downstream(std::vector<NodeId> roots) const {
+  std::vector<NodeId> pending = std::move(roots);
   std::vector<bool> reached(size());
   for (const NodeId root : pending) reached[root] = true;
   while (!pending.empty()) {

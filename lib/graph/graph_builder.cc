@@ -40,7 +40,7 @@ NodeId GraphBuilder::add(const Parts& node, std::span<std::string_view> inputs, 
 
   const auto is_data = [](std::string_view input) { return !input.starts_with('^'); };
   if (!std::is_partitioned(inputs.begin(), inputs.end(), is_data)) {
-    std::ranges::stable_partition(inputs, is_data);
+    std::stable_partition(inputs.begin(), inputs.end(), is_data);
     graph_.misordered_.push_back(graph_.size());
   }
   // Most inputs are nodes that were just added, which are still in the cache.

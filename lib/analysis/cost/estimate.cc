@@ -243,7 +243,7 @@ void StepModel::review(const PlacedGraph& placed, StepEstimate& estimate) const 
     estimate.diagnostics.warnings.push_back(std::move(warning));
   };
   if (std::ranges::any_of(unknown, is_hidden)) {
-    std::ranges::stable_partition(unknown, is_hidden);
+    std::stable_partition(unknown.begin(), unknown.end(), is_hidden);
     warn(unknown, "unknown_time",
          "the step's time is unknown, because some nodes run code that is not in the graph",
          "measure a step, and pass its RunMetadata with --profile");

@@ -38,8 +38,8 @@ class GateCheck {
     judge_dataset_batches();
     judge_sizes("memory", diff_.memory, gate_.memory);
     judge_sizes("traffic", diff_.traffic, gate_.traffic);
-    std::ranges::stable_partition(
-        findings_, [](const Finding& each) { return each.severity == Severity::error; });
+    std::stable_partition(findings_.begin(), findings_.end(),
+                          [](const Finding& each) { return each.severity == Severity::error; });
     return std::move(findings_);
   }
 

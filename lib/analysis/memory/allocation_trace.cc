@@ -67,8 +67,8 @@ std::vector<Activity> activities_of(const AllocationTrace& trace, size_t devices
     for (const auto& [key, bytes] : live[device])
       activity.live.push_back({key.first, key.second, bytes});
     // What is about to become a variable is counted as one.
-    std::ranges::stable_partition(
-        activity.live, [](const LiveTensor& each) { return each.purpose == Purpose::update; });
+    std::stable_partition(activity.live.begin(), activity.live.end(),
+                          [](const LiveTensor& each) { return each.purpose == Purpose::update; });
     for (LiveTensor& each : activity.live) {
       const int64_t covered = std::min(each.bytes, credits[device]);
       credits[device] -= covered;

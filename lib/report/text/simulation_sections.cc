@@ -85,7 +85,7 @@ std::vector<Machine::Kind> hardware_in_use(const StepEstimate& estimate) {
     if (std::ranges::count(kinds, kind) == 0) kinds.push_back(kind);
   }
   if (kinds.empty()) kinds.push_back(estimate.machine->kinds().back());
-  std::ranges::stable_partition(kinds, &Machine::Kind::is_gpu);
+  std::stable_partition(kinds.begin(), kinds.end(), &Machine::Kind::is_gpu);
   return kinds;
 }
 

@@ -296,6 +296,7 @@ MissingKernel CatalogGraph::missing_kernel(NodeId node, std::optional<int32_t> t
                     is_labelled ? describe_kernel(node) : std::string(graph().op(node)), where)};
   }
   std::vector<std::string> choices;
+  choices.reserve(values.size());
   for (const auto& [attr, allowed] : values)
     choices.push_back(attr + "=" + joined({allowed.begin(), allowed.end()}, "|"));
   return {"dtype_without_kernel", fmt::format("{} has no {} kernel", describe_kernel(node), where),

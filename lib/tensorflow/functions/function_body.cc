@@ -49,8 +49,8 @@ class BodyReader {
     }
     list_results();
     for (Node& node : nodes_) {
-      std::ranges::stable_partition(node.inputs,
-                                    [](const Port& input) { return input.slot != kControl; });
+      std::stable_partition(node.inputs.begin(), node.inputs.end(),
+                            [](const Port& input) { return input.slot != kControl; });
       builder_.add({node.name, node.op, node.device, node.attrs, node.inputs}, {});
     }
     body_.graph = std::move(builder_).build();

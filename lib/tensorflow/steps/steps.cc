@@ -128,8 +128,9 @@ class StepFinder {
       return std::ranges::any_of(
           step.nodes, [&](NodeId node) { return !gradient_scope(graph_.name(node)).empty(); });
     };
-    std::ranges::stable_partition(steps, [](const Step& step) { return !step.is_maintenance(); });
-    std::stable_partition(steps.begin(), std::ranges::stable_partition(steps, trains).begin(),
+    std::stable_partition(steps.begin(), steps.end(),
+                          [](const Step& step) { return !step.is_maintenance(); });
+    std::stable_partition(steps.begin(), std::stable_partition(steps.begin(), steps.end(), trains),
                           has_gradients);
   }
 

@@ -133,7 +133,7 @@ std::vector<Port> ValueCutter::split(NodeId reader, size_t input, const ShardLay
   OpMaker make = shards_.maker(reader, whole.node);
   const NodeId node =
       make.split(whole, typed_.type(tensor).dtype, make.integers(sizes), layout.shards, 0);
-  const std::vector<Port> ports = first_outputs(node, layout.shards);
+  std::vector<Port> ports = first_outputs(node, layout.shards);
   // What is read from a reference depends on when, so each reader has a split of its own.
   if (typed_.type(graph_.behind_identities(tensor)).is_ref) {
     draft_[node].waits_for = draft_[reader].waits_for;
