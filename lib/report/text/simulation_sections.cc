@@ -85,7 +85,8 @@ std::vector<Machine::Kind> hardware_in_use(const StepEstimate& estimate) {
     if (std::ranges::count(kinds, kind) == 0) kinds.push_back(kind);
   }
   if (kinds.empty()) kinds.push_back(estimate.machine->kinds().back());
-  std::stable_partition(kinds.begin(), kinds.end(), &Machine::Kind::is_gpu);
+  std::stable_partition(kinds.begin(), kinds.end(),
+                        [](const Machine::Kind& kind) { return kind.is_gpu; });
   return kinds;
 }
 
