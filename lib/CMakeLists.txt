@@ -12,7 +12,8 @@ foreach(folder base graph report audit
         analysis/diff analysis/optimize
         tensorflow/catalog tensorflow/formats tensorflow/ops tensorflow/functions tensorflow/passes
         tensorflow/plan tensorflow/deploy tensorflow/placer tensorflow/steps tensorflow/shapes
-        tensorflow/executor tensorflow/memory tensorflow/rules tensorflow/inspect replay/engine)
+        tensorflow/executor tensorflow/memory tensorflow/rules tensorflow/inspect
+        tensorflow/xla replay/engine)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${folder}/*.cc")
   graphplace_folder(${folder} ${sources})
 endforeach()

@@ -4,10 +4,10 @@
 
 namespace graphplace {
 
-Size scratch_of(const ShapedGraph& shaped, NodeId node, bool is_on_gpu) {
+KernelScratch scratch_of(const ShapedGraph& shaped, NodeId node, const KernelSite& site) {
   const Op::Scratch& rule = shaped.graph().record(node).scratch;
   const auto inputs = shaped.graph().data_inputs(node);
-  const auto bytes_of = is_on_gpu ? rule.on_gpu : rule.on_cpu;
+  const auto bytes_of = site.is_gpu ? rule.on_gpu : rule.on_cpu;
   if (bytes_of == nullptr || inputs.size() < rule.inputs || shaped.typed.output_count(node) == 0) {
     return {};
   }
@@ -26,7 +26,8 @@ Size scratch_of(const ShapedGraph& shaped, NodeId node, bool is_on_gpu) {
       !std::ranges::all_of(kernel.inputs, std::mem_fn(&Shape::is_known)))
     return {};
   const int64_t bytes = bytes_of(kernel);
-  return is_certain ? Size::exactly(bytes) : Size::at_most(bytes);
+  if (bytes == 0) return {};
+  return {{is_certain ? Size::exactly(bytes) : Size::at_most(bytes)}};
 }
 
 }  // namespace graphplace

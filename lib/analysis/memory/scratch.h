@@ -35,7 +35,21 @@ inline int64_t copy_of_input(const SizedNode& kernel) { return kernel.bytes(kern
 int64_t einsum_scratch(std::string_view equation, const std::vector<Shape>& inputs,
                        const Shape& output);
 
-// What a kernel holds only while it runs. The workspace of cuDNN is not in it.
-Size scratch_of(const ShapedGraph& shaped, NodeId node, bool is_on_gpu);
+// What decides, beside its node, how a kernel works.
+struct KernelSite {
+  bool is_gpu = false;
+  double compute_capability = 8;
+  bool is_optimized = false;  // Whether the graph optimizers have run, and chosen its layout.
+};
+
+// What a kernel holds only while it runs. Each entry is one request to the allocator.
+struct KernelScratch {
+  std::vector<Size> before_outputs, after_outputs;
+  // What the first run holds beside all those and the outputs, as it tries each algorithm.
+  std::vector<int64_t> tuning;
+  int64_t workspace = 0;  // What a library takes beside that, but only if it is free.
+};
+
+KernelScratch scratch_of(const ShapedGraph& shaped, NodeId node, const KernelSite& site);
 
 }  // namespace graphplace

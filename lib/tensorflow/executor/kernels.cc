@@ -35,18 +35,25 @@ void Kernels::run(const Invocation& call) {
   if (stage_.step.fed[node] || stage_.rules.is_resident(node))
     return std::fill(call.outputs.begin(), call.outputs.end(), kResident);
 
-  const Size working = shaped_.typed.hides_its_work(node)
-                           ? Size::exactly(stage_.sizes.given(node))
-                           : scratch_of(shaped_, node, placed_.is_gpu(device));
-  const BufferId scratch = working.most == 0
-                               ? kResident
-                               : recorder_.allocate(working, device, {node, 0}, Purpose::scratch);
+  const KernelScratch scratch =
+      shaped_.typed.hides_its_work(node)
+          ? KernelScratch{{Size::exactly(stage_.sizes.given(node))}}
+          : scratch_of(shaped_, node, {.is_gpu = placed_.is_gpu(device), .is_optimized = true});
+  std::vector<BufferId> held;
+  const auto allocate = [&](const std::vector<Size>& sizes) {
+    for (const Size& size : sizes) {
+      if (size.most != 0)
+        held.push_back(recorder_.allocate(size, device, {node, 0}, Purpose::scratch));
+    }
+  };
+  allocate(scratch.before_outputs);
   containers_.run(call);
   update_variables(call);
   for (int32_t slot = 0; slot < static_cast<int32_t>(call.outputs.size()); ++slot) {
     if (call.outputs[slot] == kDead) call.outputs[slot] = produce(call, {node, slot});
   }
-  recorder_.release(scratch);
+  allocate(scratch.after_outputs);
+  for (const BufferId buffer : held) recorder_.release(buffer);
 }
 
 BufferId Kernels::produce(const Invocation& call, Port output) {

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "analysis/memory/device_memory.h"
+
+namespace graphplace {
+
+// Nodes of a step that a compiler makes one program of. It runs as one kernel, which holds its
+// inputs, its results and one block for all else.
+struct CompiledCall {
+  // What is compiled.
+  DeviceId device = kNoDevice;
+  std::vector<NodeId> nodes;  // In dependency order. A loop is in it whole, or not at all.
+  std::vector<Port> inputs;   // What they read from outside. Variables change in place.
+  std::vector<Port> results;  // What is fetched, or read from outside.
+
+  // What the compiler makes of it.
+  int64_t block_bytes = 0;       // The best estimate, of the sizes that are known.
+  int64_t most_block_bytes = 0;  // Whatever the compiler chooses, with each size at its bound.
+  // If it computes tensors again to save memory, it still needs this.
+  int64_t least_block_bytes = 0;
+  NodeId peak_at = kNoNode;
+  std::vector<LiveTensor> live;  // In the block at its fullest. They add up to at most the block.
+  LeftOut left_out;
+  // The bytes that one run of each kernel moves, by the node that it ends with. Other nodes are
+  // fused into those, or dropped.
+  std::map<NodeId, int64_t> kernels;
+};
+
+}  // namespace graphplace
