@@ -12,10 +12,15 @@ std::map<Port, SparsePart> Framework::find_sparse_parts(const TypedGraph&) const
 std::vector<Resource> Framework::find_resources(const ShapedGraph&, const TensorSizes&) const {
   return {};
 }
-BranchCases Framework::find_branch_cases(const ShapedGraph&, const Step&) const {
+BranchCases Framework::find_branch_cases(const ShapedGraph&, const StepGraph&) const {
   return {.tried = {{}}};
 }
 std::vector<CheckpointEntry> Framework::checkpoint_entries(const Model&) const { return {}; }
 std::vector<CheckpointEntry> Framework::saved_resources(const Model&) const { return {}; }
+
+std::unique_ptr<Runtime> Framework::runtime(const TypedGraph&,
+                                            const RuntimeSettings& settings) const {
+  return std::make_unique<Runtime>(settings);
+}
 
 }  // namespace graphplace

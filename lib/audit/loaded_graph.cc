@@ -8,6 +8,13 @@ namespace graphplace {
 
 namespace {
 
+RuntimeSettings runtime_settings(const Options& options) {
+  const bool optimizes = options.optimizations == Optimizations::usual;
+  return {optimizes, options.xla ? Compilation::whole_step
+                     : optimizes ? Compilation::marked_calls
+                                 : Compilation::none};
+}
+
 ShapeOptions shape_options(const Options& options) {
   const auto has_batch = [](const TensorShape& shape) {
     return std::ranges::count(shape.dims, TensorShape::kBatch) > 0;
@@ -31,7 +38,8 @@ LoadedGraph::LoadedGraph(const Framework& framework, Bytes content, const std::s
                          const Options& options)
     : file_(framework.read(std::move(content), name, options)),
       inputs_(shape_options(options)),
-      choice_{options.fetches, options.signature} {
+      choice_{options.fetches, options.signature},
+      settings_(runtime_settings(options)) {
   if (!options.plan) return;
   plan_ = read_plan(
       plan_source_.emplace(JsonValue::parse(read_input(*options.plan).view(), options.plan->name)));
@@ -86,6 +94,10 @@ const std::vector<Step>& LoadedGraph::steps() {
     }
     return steps;
   });
+}
+
+const Runtime& LoadedGraph::runtime() {
+  return *runtime_.get([&] { return executed().framework().runtime(executed(), settings_); });
 }
 
 bool LoadedGraph::can_rewrite(const Plan& plan) const {

@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "analysis/memory/runtime.h"
 #include "analysis/shapes/input_shapes.h"
 #include "audit/lazy.h"
 #include "base/json/value.h"
@@ -33,6 +34,9 @@ class LoadedGraph {
   // Throws Error if the options name a tensor that the graph lacks, or cannot have that shape.
   const InputShapes& input_shapes();
   const std::vector<Step>& steps();
+  // Of the graph that runs.
+  const Runtime& runtime();
+
   // Whether the passes would take that plan.
   bool can_rewrite(const Plan& plan) const;
 
@@ -51,9 +55,11 @@ class LoadedGraph {
   Plan plan_;
   ShapeOptions inputs_;
   StepChoice choice_;
+  RuntimeSettings settings_;
   Lazy<Passed> before_placing_, after_placing_;
   Lazy<InputShapes> input_shapes_;
   Lazy<std::vector<Step>> steps_;
+  Lazy<std::unique_ptr<Runtime>> runtime_;
 };
 
 }  // namespace graphplace

@@ -21,7 +21,8 @@ const Stages::Sizing& Stages::sizing() {
                   {{options_.budgets, options_.reserve},
                    options_.sizes,
                    options_.replicate,
-                   options_.concurrency}};
+                   options_.concurrency,
+                   &graph_->runtime()}};
     const auto names_a_profile = [](const Job& job) {
       return !job.gpu_model.empty() || !job.cpu_model.empty();
     };

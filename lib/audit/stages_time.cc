@@ -21,9 +21,9 @@ const StepEstimate& Stages::estimate() {
     const Machine& machine = machine_.get([&] {
       return Machine(cluster(), {hardware(), options_.gpu, false});
     });
-    const StepModel model(
-        shaped(), graph_->steps().front(),
-        {machine, measured_ ? &*measured_ : nullptr, options_.sizes, options_.replicate});
+    const StepModel model(placed(), graph_->steps().front(),
+                          {machine, measured_ ? &*measured_ : nullptr, options_.sizes,
+                           options_.replicate, &graph_->runtime()});
     return model.estimate(placed(), options_.keep_timeline);
   });
 }

@@ -18,6 +18,8 @@ namespace graphplace {
 class Executor;
 class ModelFile;
 class PlacedGraph;
+class Runtime;
+class StepGraph;
 class TensorSizes;
 class TypedGraph;
 struct CheckpointEntry;
@@ -28,6 +30,7 @@ struct Options;
 struct Placement;
 struct PlacerInput;
 struct Resource;
+struct RuntimeSettings;
 struct BranchCases;
 struct Setting;
 struct Shapes;
@@ -82,7 +85,10 @@ class Framework {
   }
   virtual std::vector<Resource> find_resources(const ShapedGraph& shaped,
                                                const TensorSizes& sizes) const;
-  virtual BranchCases find_branch_cases(const ShapedGraph& shaped, const Step& step) const;
+  virtual BranchCases find_branch_cases(const ShapedGraph& shaped, const StepGraph& step) const;
+  // For the graph that runs, which must outlive it.
+  virtual std::unique_ptr<Runtime> runtime(const TypedGraph& typed,
+                                           const RuntimeSettings& settings) const;
   // What a checkpoint holds: of variables, and of other resources.
   virtual std::vector<CheckpointEntry> checkpoint_entries(const Model& model) const;
   virtual std::vector<CheckpointEntry> saved_resources(const Model& model) const;

@@ -10,6 +10,7 @@
 #include "tensorflow/placer/placer.h"
 #include "tensorflow/plan/requests.h"
 #include "tensorflow/rules/rules.h"
+#include "tensorflow/runtime.h"
 #include "tensorflow/shapes/datasets.h"
 #include "tensorflow/shapes/inference.h"
 #include "tensorflow/steps/steps.h"
@@ -72,9 +73,14 @@ class TensorFlow final : public Framework {
                                        const TensorSizes& sizes) const override {
     return tf::find_resources(shaped, sizes);
   }
-  BranchCases find_branch_cases(const ShapedGraph& shaped, const Step& step) const override {
+  BranchCases find_branch_cases(const ShapedGraph& shaped, const StepGraph& step) const override {
     return tf::find_branch_cases(shaped, step);
   }
+  std::unique_ptr<Runtime> runtime(const TypedGraph& typed,
+                                   const RuntimeSettings& settings) const override {
+    return make_runtime(typed, settings);
+  }
+
   std::vector<CheckpointEntry> checkpoint_entries(const Model& model) const override {
     return tf::checkpoint_entries(model);
   }

@@ -108,7 +108,7 @@ struct InOrder : Executor {
   AllocationTrace run(const BranchChoices&, Extent extent) const override {
     const PlacedGraph& placed = setting.placed;
     TraceRecorder recorder(extent);
-    for (const NodeId node : setting.step.nodes) {
+    for (const NodeId node : setting.graph.nodes()) {
       recorder.start(node);
       if (placed.graph().role(node) != Role::compute) continue;
       for (const Port& input : placed.graph().inputs(node)) {

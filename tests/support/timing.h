@@ -35,8 +35,8 @@ struct Timing {
         step(graph.step("out")),
         book(graph.cluster.hardware()),
         machine(graph.cluster, {book}),
-        model(graph.shaped, step, {machine, measured, {}, std::move(replicate)}),
         placed(graph.shaped, graph.cluster, graph.placement),
+        model(placed, step, {machine, measured, {}, std::move(replicate)}),
         result(model.estimate(placed, true)) {}
 
   double seconds() const { return result.seconds().value(); }
@@ -56,8 +56,8 @@ struct Timing {
   Step step;
   HardwareProfiles book;
   Machine machine;
-  StepModel model;
   PlacedGraph placed;
+  StepModel model;
   StepEstimate result;
 };
 

@@ -153,11 +153,14 @@ double StepEstimate::critical_transfer_seconds() const {
   return total;
 }
 
-StepModel::StepModel(const ShapedGraph& shaped, const Step& step, const TimeQuestion& question)
+StepModel::StepModel(const PlacedGraph& placed, const Step& step, const TimeQuestion& question)
     : question_(question),
-      given_(resolve_sizes(shaped, question.sizes)),
-      sizes_(shaped, given_),
-      work_(shaped, step, sizes_),
+      given_(resolve_sizes(placed.shaped(), question.sizes)),
+      sizes_(placed.shaped(), given_),
+      work_(placed.shaped(),
+            question.runtime->prepare({placed, sizes_, std::vector<bool>(placed.graph().size())},
+                                      step),
+            sizes_),
       times_(work_, question.machine, question.measured),
       unrolled_(unroll(work_, iterations_to_unroll(question))) {}
 

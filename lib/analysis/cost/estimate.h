@@ -9,6 +9,7 @@
 #include "analysis/cost/simulator.h"
 #include "analysis/cost/step_work.h"
 #include "analysis/memory/placed_graph.h"
+#include "analysis/memory/runtime.h"
 #include "base/diagnostic.h"
 #include "graph/step.h"
 
@@ -89,13 +90,15 @@ struct TimeQuestion {
   const MeasuredTimes* measured = nullptr;
   std::vector<TensorBytes> sizes;
   std::optional<std::string> replicate;
+  const Runtime* runtime = &kAsWritten;
 };
 
-// A step's costs on a machine, for any placement. The model is that of docs/reference/timing.md.
+// A step's costs on a machine. The model is that of docs/reference/timing.md. It can time any
+// placement, of the graph as the runtime would change it for the one that it is made with.
 class StepModel {
  public:
   // It views its arguments. Throws Error.
-  StepModel(const ShapedGraph& shaped, const Step& step, const TimeQuestion& question);
+  StepModel(const PlacedGraph& placed, const Step& step, const TimeQuestion& question);
   StepModel(const StepModel&) = delete;
 
   const StepWork& work() const { return work_; }

@@ -28,22 +28,26 @@ double Work::seconds_on(const Hardware& hardware) const {
   const double share = std::array{reached.matmuls, reached.convolutions,
                                   reached.convolutions_3x3}[static_cast<size_t>(arithmetic.kind)];
   return hardware.launch_seconds +
-         std::max(
-             static_cast<double>(cost.flops.value_or(0)) /
-                 (hardware.flops_of(dtype) * share * arithmetic.occupancy),
-             static_cast<double>(cost.bytes) / (hardware.memory_bytes_per_second * reached.memory));
+         std::max(static_cast<double>(cost.flops.value_or(0)) /
+                      (hardware.flops_of(dtype) * share * arithmetic.occupancy),
+                  static_cast<double>(fused_bytes.value_or(cost.bytes)) /
+                      (hardware.memory_bytes_per_second * reached.memory));
 }
 
-StepWork::StepWork(const ShapedGraph& shaped, const Step& step, const TensorSizes& sizes)
-    : shaped_(shaped), step_(step), sizes_(sizes), nodes_(shaped.graph().size()) {
+StepWork::StepWork(const ShapedGraph& shaped, StepGraph graph, const TensorSizes& sizes)
+    : shaped_(shaped),
+      graph_(std::move(graph)),
+      step_(graph_.step()),
+      sizes_(sizes),
+      nodes_(shaped.graph().size()) {
   const std::optional<Shapes> largest =
       shaped.shapes.bounds.empty() ? std::nullopt : std::optional(at_bounds(shaped.shapes));
   const ShapedGraph bounded = {shaped.typed, largest ? *largest : shaped.shapes};
-  const CostModel costs(bounded, step);
-  for (NodeId node = 0; node < shaped.graph().size(); ++node) {
-    if (!step.runs[node] || step.fed[node] || shaped.shapes.dead[node] ||
-        shaped.shapes.loops.flow(node) != Flow::plain || costs.is_free(node) ||
-        is_bookkeeping(node)) {
+  const CostModel costs(bounded, step_);
+  for (const NodeId node : graph_.nodes()) {
+    if (graph_.form(node) != StepGraph::Form::written || step_.fed[node] ||
+        shaped.shapes.dead[node] || shaped.shapes.loops.flow(node) != Flow::plain ||
+        costs.is_free(node) || is_bookkeeping(node)) {
       continue;
     }
     const std::optional<Cost> cost = costs.cost(node);
@@ -51,6 +55,26 @@ StepWork::StepWork(const ShapedGraph& shaped, const Step& step, const TensorSize
     if (!cost || !cost->flops) continue;
     nodes_[node].dtype = shaped.typed.type({node, 0}).dtype;
     nodes_[node].arithmetic = arithmetic_of(bounded, node).value();
+  }
+  for (const NodeId node : graph_.nodes()) fuse(node);
+}
+
+// A node whose work is not known stays, so that the time is not known either.
+void StepWork::fuse(NodeId node) {
+  Work& work = nodes_[node];
+  if (!work.is_known) return;
+  if (const CompiledCall* call = graph_.call_of(node)) {
+    const auto kernel = call->kernels.find(node);
+    work.is_kernel = kernel != call->kernels.end();
+    if (work.is_kernel) work.fused_bytes = kernel->second;
+    if (!work.is_kernel) work = {};
+  } else if (const NodeId into = graph_.fused_into(node); into != kNoNode && work.is_kernel) {
+    // The tensor in between is neither written nor read.
+    Work& kernel = nodes_[into];
+    const int64_t operands =
+        std::max<int64_t>(work.cost.bytes - saturating_product(bytes({node, 0}), 2), 0);
+    kernel.fused_bytes = saturating_sum(kernel.fused_bytes.value_or(kernel.cost.bytes), operands);
+    work = {};
   }
 }
 
@@ -98,7 +122,10 @@ KernelTimes::KernelTimes(const StepWork& work, const Machine& machine,
   borrows_from_cpu_ = measured->by_type[DeviceSpec::kGpu].empty();
   bool has_match = false;
   for (NodeId node = 0; node < graph.size(); ++node) {
-    if (!work.of(node).is_kernel) continue;
+    // A time of one op says little of a fusion, unless the op multiplies.
+    if (!work.of(node).is_kernel || (work.graph().call_of(node) != nullptr &&
+                                     !work.of(node).cost.flops && work.of(node).is_known))
+      continue;
     for (const int32_t type : {DeviceSpec::kCpu, DeviceSpec::kGpu}) {
       const auto found = measured->by_type[type].find(graph.name(node));
       if (found == measured->by_type[type].end()) continue;

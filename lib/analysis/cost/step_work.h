@@ -7,6 +7,7 @@
 #include "analysis/cost/machine.h"
 #include "analysis/cost/measured_times.h"
 #include "analysis/cost/node_cost.h"
+#include "analysis/memory/step_graph.h"
 #include "analysis/memory/tensor_sizes.h"
 
 namespace graphplace {
@@ -18,6 +19,8 @@ struct Work {
   Cost cost;
   Arithmetic arithmetic;
   bool is_known = true;  // If not, `cost` is the known part.
+  // What its kernel moves, if other nodes are fused into that.
+  std::optional<int64_t> fused_bytes;
 
   // The launch, and the slower of arithmetic and memory.
   double seconds_on(const Hardware& hardware) const;
@@ -26,10 +29,11 @@ struct Work {
 // The work of each node of a step, wherever it runs. A size that depends on data is at its bound.
 class StepWork {
  public:
-  // It views its arguments.
-  StepWork(const ShapedGraph& shaped, const Step& step, const TensorSizes& sizes);
+  // It views the shapes and the sizes.
+  StepWork(const ShapedGraph& shaped, StepGraph graph, const TensorSizes& sizes);
 
   const ShapedGraph& shaped() const { return shaped_; }
+  const StepGraph& graph() const { return graph_; }
   const Step& step() const { return step_; }
   const TensorSizes& sizes() const { return sizes_; }
   const Work& of(NodeId node) const { return nodes_[node]; }
@@ -48,8 +52,10 @@ class StepWork {
  private:
   bool is_bookkeeping(NodeId node) const;
   Work from_sizes(NodeId node) const;
+  void fuse(NodeId node);
 
   ShapedGraph shaped_;
+  StepGraph graph_;
   const Step& step_;
   const TensorSizes& sizes_;
   std::vector<Work> nodes_;

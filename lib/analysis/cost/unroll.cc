@@ -20,13 +20,13 @@ class Unroller {
         shaped_(work.shaped()),
         graph_(shaped_.graph()),
         loops_(shaped_.shapes.loops),
-        step_(work.step()),
+        step_(work.graph()),
         choices_(choices),
         most_iterations_(most_iterations),
         latest_(graph_.size(), kDeadTask),
         taken_(graph_.size(), kEverySlot) {
     for (NodeId node = 0; node < graph_.size(); ++node)
-      nodes_in_loops_ += step_.runs[node] && loops_.of(node) != kOutermost ? 1 : 0;
+      nodes_in_loops_ += step_.runs(node) && loops_.of(node) != kOutermost ? 1 : 0;
   }
 
   Unrolled run() && {
@@ -70,8 +70,8 @@ class Unroller {
 
   // As `memory` has it: a handle is not copied, and a list's items are on the device.
   bool is_on_host(NodeId node, TypedGraph::Direction side, int32_t index, DType dtype) const {
-    return dtype == DType::resource ||
-           (dtype != DType::variant && shaped_.typed.is_on_host(node, side, index));
+    return dtype == DType::resource || (dtype != DType::variant && step_.call_of(node) == nullptr &&
+                                        shaped_.typed.is_on_host(node, side, index));
   }
 
   void add_task(NodeId node, const Pass& pass) {
@@ -96,11 +96,11 @@ class Unroller {
   // Into `inputs_`. Returns whether the node is live.
   bool gather_inputs(NodeId node, const Pass& pass) {
     inputs_.clear();
-    if (step_.fed[node]) return true;
+
     const Flow flow = loops_.flow(node);
     const bool merges = flow == Flow::merge || flow == Flow::head;
-    const auto ports = graph_.inputs(node);
-    const auto data_count = static_cast<int32_t>(graph_.data_inputs(node).size());
+    const auto ports = step_.inputs(node);
+    const auto data_count = static_cast<int32_t>(step_.data_inputs(node).size());
     bool has_data = false, has_dead = false;
     for (int32_t index = 0; index < std::ssize(ports); ++index) {
       const bool is_data = index < data_count;
@@ -116,11 +116,11 @@ class Unroller {
       inputs_.push_back(is_data ? data_input(node, index, value) : TaskGraph::Input{value});
     }
     if (flow == Flow::head && pass.gate) inputs_.push_back({*pass.gate});
-    return merges ? has_data : !has_dead || flow == Flow::trigger;
+    return merges && !step_.step().fed[node] ? has_data : !has_dead || flow == Flow::trigger;
   }
 
   void run_node(NodeId node, const Pass& pass) {
-    if (!step_.runs[node]) return;
+    if (!step_.runs(node)) return;
     if (shaped_.shapes.dead[node] || !gather_inputs(node, pass)) {
       latest_[node] = kDeadTask;
       return;
@@ -168,7 +168,8 @@ class Unroller {
     for (const Loop::Member& member : loops_[loop].members) {
       if (member.node == kNoNode || loops_.flow(member.node) != Flow::head) continue;
       ValueId& value = carried[member.node] = kDeadValue;
-      for (const Port& input : graph_.data_inputs(member.node)) {
+      if (!step_.runs(member.node)) continue;
+      for (const Port& input : step_.data_inputs(member.node)) {
         if (graph_.is_back_edge(input.node, member.node)) value = value_of(input);
       }
     }
@@ -217,7 +218,7 @@ class Unroller {
   const ShapedGraph& shaped_;
   const Graph& graph_;
   const Loops& loops_;
-  const Step& step_;
+  const StepGraph& step_;
   const BranchChoices& choices_;
   int64_t most_iterations_, nodes_in_loops_ = 0;
   std::vector<TaskId> latest_;  // Each node's last run.
@@ -230,7 +231,7 @@ class Unroller {
 
 Unrolled unroll(const StepWork& work, int64_t most_iterations) {
   const BranchCases cases =
-      work.shaped().typed.framework().find_branch_cases(work.shaped(), work.step());
+      work.shaped().typed.framework().find_branch_cases(work.shaped(), work.graph());
   const auto weight = [&](const BranchChoices& choices) {
     double total = 0;
     for (const TaskGraph::Task& task : Unroller(work, choices, 1).run().graph.tasks)

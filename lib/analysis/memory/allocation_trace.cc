@@ -58,9 +58,20 @@ std::vector<Activity> activities_of(const AllocationTrace& trace, size_t devices
     if (buffer.bytes == 0 || buffer.born > peak || buffer.freed <= peak ||
         activities[buffer.device].peak.least == 0)
       continue;
-    int64_t& bytes = live[buffer.device][{
-        buffer.tensor, buffer.repurposed <= peak ? buffer.later_purpose : buffer.purpose}];
-    bytes = saturating_sum(bytes, buffer.bytes);
+    int64_t rest = buffer.bytes;
+    const auto add = [&](Port tensor, Purpose purpose, int64_t bytes) {
+      int64_t& total = live[buffer.device][{tensor, purpose}];
+      total = saturating_sum(total, bytes);
+      rest -= bytes;
+    };
+    const auto block = trace.blocks.find(static_cast<BufferId>(&buffer - trace.buffers.data()));
+    if (block != trace.blocks.end()) {
+      for (const LiveTensor& each : block->second->live)
+        add(each.tensor, each.purpose, std::min(each.bytes, rest));
+      if (block->second->peak_at != kNoNode)
+        activities[buffer.device].peak_at = block->second->peak_at;
+    }
+    add(buffer.tensor, buffer.repurposed <= peak ? buffer.later_purpose : buffer.purpose, rest);
   }
   for (size_t device = 0; device < devices; ++device) {
     Activity& activity = activities[device];

@@ -3,6 +3,7 @@
 #include <map>
 #include <vector>
 
+#include "analysis/memory/compiled_call.h"
 #include "analysis/memory/device_memory.h"
 
 namespace graphplace {
@@ -38,9 +39,20 @@ struct AllocationTrace {
     int64_t position;  // How many have.
   };
 
+  // What a kernel's first run holds beside the buffers that live after `events` events.
+  struct Tuning {
+    size_t events;
+    DeviceId device;
+    NodeId node;
+    std::vector<int64_t> requests;
+  };
+
   std::vector<Buffer> buffers;
   std::vector<Event> events;
   std::map<DeviceId, int64_t> credits;  // Memory that is counted elsewhere, though not yet in use.
+  std::map<BufferId, const CompiledCall*> blocks;
+  std::vector<Tuning> tunings;
+  std::map<DeviceId, int64_t> workspaces;  // The most that a library takes, if it is free.
   std::map<DeviceId, LeftOut> left_out;
   std::map<std::pair<DeviceId, DeviceId>, Transfer> transfers;
 };

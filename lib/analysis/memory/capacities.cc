@@ -118,6 +118,7 @@ Capacities::Capacities(const Cluster& cluster, const CapacityOptions& flags)
     Entry& entry = devices_.emplace_back(Entry{.pool = id});
     if (device.spec[DeviceSpec::kType] == DeviceSpec::kGpu) {
       const CardMemory card = flags.card.value_or(profile_of(flags.gpus, device.spec));
+      entry.compute_capability = card.compute_capability.value_or(kUsualCapability);
       entry.capacity = gpu_capacity(device, budget, card, flags.card.has_value());
       entry.reserve = flags.reserve ? *flags.reserve : runtime_reserve(entry.capacity, card);
       if (entry.capacity) entry.reserve = std::min(entry.reserve, *entry.capacity);
@@ -145,7 +146,7 @@ Capacities Capacities::without_limits() const {
   result.are_from_flags_ = true;
   for (DeviceId device = 0; device < std::ssize(devices_); ++device) {
     result.devices_[device] = {capacity(device) ? std::optional(INT64_MAX - 1) : std::nullopt, 0,
-                               device};
+                               device, compute_capability(device)};
   }
   return result;
 }

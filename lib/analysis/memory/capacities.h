@@ -11,6 +11,9 @@
 
 namespace graphplace {
 
+// Of a GPU whose card is not known.
+inline constexpr double kUsualCapability = 8;
+
 // What a hardware profile says of a processor's memory.
 struct CardMemory {
   std::optional<int64_t> total;
@@ -47,6 +50,7 @@ class Capacities {
 
   std::optional<int64_t> capacity(DeviceId device) const { return devices_[device].capacity; }
   int64_t reserve(DeviceId device) const { return devices_[device].reserve; }
+  double compute_capability(DeviceId device) const { return devices_[device].compute_capability; }
   // What the verdict goes by.
   std::optional<int64_t> usable(DeviceId device) const;
   // The first device that draws on the same capacity: the CPUs of a task share theirs.
@@ -57,6 +61,7 @@ class Capacities {
     std::optional<int64_t> capacity;
     int64_t reserve = 0;
     DeviceId pool = kNoDevice;
+    double compute_capability = kUsualCapability;
   };
 
   std::vector<Entry> devices_;

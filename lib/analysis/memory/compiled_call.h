@@ -11,10 +11,10 @@ namespace graphplace {
 // inputs, its results and one block for all else.
 struct CompiledCall {
   // What is compiled.
-  DeviceId device = kNoDevice;
+  NodeId launch = kNoNode;    // The node that stands for it, and has its device.
   std::vector<NodeId> nodes;  // In dependency order. A loop is in it whole, or not at all.
   std::vector<Port> inputs;   // What they read from outside. Variables change in place.
-  std::vector<Port> results;  // What is fetched, or read from outside.
+  std::vector<Port> results;  // What is fetched, or read from outside. Sorted.
 
   // What the compiler makes of it.
   int64_t block_bytes = 0;       // The best estimate, of the sizes that are known.

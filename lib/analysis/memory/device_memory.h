@@ -60,11 +60,30 @@ struct Activity {
   LeftOut left_out;
 };
 
+// A buffer that a step finds on a GPU, or is fed.
+struct Holding {
+  Port tensor;
+  int64_t bytes;
+  bool is_input;
+};
+
+// What an allocator must own beyond the peak, for the step to be sure to run.
+struct Overhead {
+  int64_t compiler = 0;       // A compiler's block may be this much larger than its estimate.
+  int64_t tuning = 0;         // Of kernels, in the first step.
+  int64_t fragmentation = 0;  // With rounding.
+
+  int64_t total() const { return saturating_sum(saturating_sum(compiler, tuning), fragmentation); }
+};
+
 struct DeviceMemory {
   DeviceId device = kNoDevice;
   Size weights, slots, constants, inputs, tables, queues, datasets;
   Activity activity;
   LeftOut left_out;  // Of everything, the activity included.
+  Overhead overhead;
+  bool is_compiled = false;
+  int64_t recomputable_bytes = 0;  // The most that a compiler can take off the peak, if it must.
 
   std::optional<int64_t> capacity, usable;
   int64_t reserve_bytes = 0;    // What a GPU's runtime keeps of the capacity.
@@ -73,6 +92,13 @@ struct DeviceMemory {
   Size variables() const { return weights + slots; }
   Size resources() const { return tables + queues + datasets; }
   Size total() const { return variables() + constants + inputs + resources() + activity.peak; }
+
+  // With less than `least` the step cannot run, and with `most` it surely does.
+  Size needed() const {
+    const Size peak = total();
+    return Size{std::max<int64_t>(peak.least - recomputable_bytes, 0), peak.most} +
+           Size::at_most(overhead.total());
+  }
 
   void charge(Size DeviceMemory::*part, Size size, Port tensor) {
     this->*part += size;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "analysis/memory/placed_graph.h"
+#include "analysis/memory/runtime.h"
 #include "analysis/memory/tensor_sizes.h"
 #include "analysis/memory/trace_recorder.h"
 #include "graph/step.h"
@@ -25,11 +26,8 @@ struct BranchCases {
 inline constexpr int64_t kMostIterationsRun = 512;
 
 // What stays the same in every run of a step.
-struct StepSetting {
-  const PlacedGraph& placed;
-  const TensorSizes& sizes;
-  const std::vector<bool>& is_gradient;
-  const Step& step;
+struct StepSetting : SizedGraph {
+  const StepGraph& graph;
   int64_t most_iterations = kMostIterationsRun;  // Of one loop.
 };
 

@@ -23,7 +23,7 @@ void judge(StepMemory& step, const PlacedGraph& placed, const Capacities& capaci
     }
     const DeviceId first = capacities.pool(memory.device);
     Pool& pool = pools.try_emplace(first, Pool{first, *memory.usable}).first->second;
-    pool.bytes += memory.total();
+    pool.bytes += memory.needed();
     pool.workspace = memory.workspace_bytes;
   }
   for (const auto& [device, pool] : pools) {
@@ -87,15 +87,13 @@ MemoryAudit count_under(const Capacities& capacities, const MemoryQuestion& ques
   MemoryAudit audit{.variables = placed.typed().framework().list_variables(placed),
                     .batch = shapes.batch,
                     .flags = flags};
-  const Holdings holdings(placed, sizes, audit.variables);
+  const Holdings holdings(placed, sizes, audit.variables, *flags.runtime, capacities,
+                          question.steps);
   std::vector<bool> has_node(question.cluster.devices().size());
   for (const Decision& decision : question.placement.nodes) has_node[decision.device] = true;
 
   for (const Step& step : question.steps) {
     StepMemory& memory = audit.steps.emplace_back(count_step(holdings, step));
-    const std::vector<int64_t> workspace = library_workspace(holdings, step);
-    for (size_t id = 0; id < workspace.size(); ++id)
-      memory.devices[id].workspace_bytes = workspace[id];
     run_concurrently(memory, flags.concurrency);
     if (flags.replicate) replicate(memory, holdings, *flags.replicate);
     for (DeviceId id = 0; id < static_cast<DeviceId>(has_node.size()); ++id) {

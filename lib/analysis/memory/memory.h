@@ -9,6 +9,7 @@
 #include "analysis/memory/capacities.h"
 #include "analysis/memory/device_memory.h"
 #include "analysis/memory/placed_graph.h"
+#include "analysis/memory/runtime.h"
 #include "analysis/memory/tensor_sizes.h"
 #include "analysis/memory/variables.h"
 #include "graph/step.h"
@@ -22,6 +23,7 @@ struct MemoryOptions {
   std::vector<TensorBytes> sizes;
   std::optional<std::string> replicate;
   int64_t concurrency = 1;
+  const Runtime* runtime = &kAsWritten;
 };
 
 std::string_view verdict_name(Verdict verdict);

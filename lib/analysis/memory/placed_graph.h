@@ -28,6 +28,8 @@ class PlacedGraph {
   // kNoDevice if the node could not be placed.
   DeviceId device(NodeId node) const { return devices_[node]; }
   bool is_gpu(DeviceId device) const { return is_gpu_[device]; }
+  // The first CPU of the device's task.
+  DeviceId host(DeviceId device) const { return hosts_[device]; }
   // Whose memory a tensor is in. A GPU's kernels keep some in the host's.
   DeviceId home(Port output) const;
   DeviceId home_of_input(NodeId node, int32_t input) const;

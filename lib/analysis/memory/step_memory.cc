@@ -50,19 +50,46 @@ void charge_queues_and_datasets(const Holdings& holdings, const Step& step,
   }
 }
 
-void charge_inputs_and_constants(const Holdings& holdings, const Step& step,
-                                 std::vector<DeviceMemory>& devices) {
+// What one way through a step asks of an allocator.
+struct Need {
+  int64_t peak = 0;
+  Overhead overhead;
+
+  int64_t total() const { return saturating_sum(peak, overhead.total()); }
+};
+
+// Adds those of each GPU to `buffers`.
+void charge_inputs_and_constants(const Holdings& holdings, const StepGraph& step,
+                                 std::vector<DeviceMemory>& devices,
+                                 std::vector<std::vector<Holding>>& buffers) {
   const PlacedGraph& placed = holdings.placed;
-  const Graph& graph = placed.graph();
-  for (const NodeId node : step.nodes) {
+  for (const NodeId node : step.nodes()) {
     if (placed.shaped().shapes.dead[node]) continue;
-    const bool is_input = step.fed[node] || graph.role(node) == Role::input;
-    if (!is_input && graph.role(node) != Role::constant) continue;
+    const bool is_input = step.step().fed[node] || placed.graph().role(node) == Role::input;
+    if (!is_input && !step.is_constant(node)) continue;
     for (int32_t slot = 0; slot < placed.typed().output_count(node); ++slot) {
-      devices[placed.home({node, slot})].charge(
-          is_input ? &DeviceMemory::inputs : &DeviceMemory::constants,
-          holdings.sizes.of({node, slot}), {node, slot});
+      const Port tensor{node, slot};
+      const DeviceId home = placed.home(tensor);
+      const Size size = holdings.sizes.of(tensor);
+      devices[home].charge(is_input ? &DeviceMemory::inputs : &DeviceMemory::constants, size,
+                           tensor);
+      if (placed.is_gpu(home))
+        buffers[home].push_back({tensor, size.most.value_or(size.least), is_input});
     }
+  }
+}
+
+// Keeps what the trace needs of each device, if it is more than an earlier trace did.
+void add_overheads(const Holdings& holdings, const AllocationTrace& trace,
+                   const std::vector<Activity>& activities,
+                   const std::vector<std::vector<Holding>>& buffers, std::vector<Need>& needs) {
+  for (DeviceId device = 0; device < std::ssize(needs); ++device) {
+    const int64_t peak = activities[device].peak.least;
+    if (peak == 0 && buffers[device].empty()) continue;
+    const Need need{
+        peak, holdings.runtime.overhead({holdings.placed.shaped(), trace, device, buffers[device],
+                                         holdings.placed.is_gpu(device)})};
+    if (need.total() >= needs[device].total()) needs[device] = need;
   }
 }
 
@@ -102,33 +129,46 @@ void keep_larger(std::vector<Transfer>& kept, const AllocationTrace& trace) {
 void add_run(const Holdings& holdings, const Step& step, StepMemory& result) {
   const ShapedGraph& shaped = holdings.placed.shaped();
   std::vector<DeviceMemory>& devices = result.devices;
-  charge_inputs_and_constants(holdings, step, devices);
+  const StepGraph graph = holdings.runtime.prepare(holdings.sized(), step);
+  std::vector<std::vector<Holding>> buffers = holdings.buffers;
+  charge_inputs_and_constants(holdings, graph, devices, buffers);
   charge_hidden_work(holdings, step, devices);
+  for (const CompiledCall& call : graph.calls()) {
+    DeviceMemory& memory = devices[holdings.placed.device(call.launch)];
+    memory.is_compiled = true;
+    memory.recomputable_bytes =
+        std::max(memory.recomputable_bytes, call.block_bytes - call.least_block_bytes);
+  }
 
   const Framework& framework = shaped.typed.framework();
-  const auto executor =
-      framework.executor({holdings.placed, holdings.sizes, holdings.is_gradient, step});
-  const BranchCases cases = framework.find_branch_cases(shaped, step);
+  const auto executor = framework.executor({holdings.sized(), graph});
+  const BranchCases cases = framework.find_branch_cases(shaped, graph);
+  std::vector<Need> needs(devices.size());
   bool is_exact = cases.are_all;
+  // Iterations that overlap can hold more than one does.
+  for (LoopId loop = 1; loop < shaped.shapes.loops.size(); ++loop)
+    is_exact &= shaped.shapes.iterations[loop].most == shaped.shapes.iterations[loop].least;
   for (const BranchChoices& choices : cases.tried) {
     const AllocationTrace trace = executor->run(choices, Extent::least);
     std::vector<Activity> activities = activities_of(trace, devices.size());
     keep_larger(result.transfers, trace);
+    is_exact &= trace.left_out.empty();
+    if (is_exact) add_overheads(holdings, trace, activities, buffers, needs);
+    for (const auto& [device, bytes] : trace.workspaces)
+      devices[device].workspace_bytes = std::max(devices[device].workspace_bytes, bytes);
     for (size_t i = 0; i < devices.size(); ++i) {
       Activity& activity = activities[i];
       devices[i].left_out.add(activity.left_out);
-      is_exact &= activity.left_out.tensors.empty();
       if (activity.peak.least >= devices[i].activity.peak.least)
         devices[i].activity = std::move(activity);
     }
   }
-  // Iterations that overlap can hold more than one does.
-  for (LoopId loop = 1; loop < shaped.shapes.loops.size(); ++loop)
-    is_exact &= shaped.shapes.iterations[loop].most == shaped.shapes.iterations[loop].least;
-  if (is_exact) return;
-
-  for (const BranchChoices& choices : cases.are_all ? cases.tried : std::vector{cases.widest}) {
-    const auto activities = activities_of(executor->run(choices, Extent::most), devices.size());
+  for (const BranchChoices& choices : is_exact        ? std::vector<BranchChoices>()
+                                      : cases.are_all ? cases.tried
+                                                      : std::vector{cases.widest}) {
+    const AllocationTrace trace = executor->run(choices, Extent::most);
+    const auto activities = activities_of(trace, devices.size());
+    add_overheads(holdings, trace, activities, buffers, needs);
     for (size_t i = 0; i < devices.size(); ++i) {
       const Activity& activity = activities[i];
       std::optional<int64_t>& most = devices[i].activity.peak.most;
@@ -138,6 +178,7 @@ void add_run(const Holdings& holdings, const Step& step, StepMemory& result) {
                  : std::nullopt;
     }
   }
+  for (size_t i = 0; i < devices.size(); ++i) devices[i].overhead = needs[i].overhead;
 }
 
 std::map<NodeId, std::vector<DeviceMemory>> count_runners(const Holdings& holdings) {
@@ -167,24 +208,36 @@ Holdings::Holdings(const PlacedGraph& graph, const TensorSizes& tensors)
     : placed(graph),
       sizes(tensors),
       variables(kNoVariables),
+      runtime(kAsWritten),
       is_gradient(graph.graph().size()),
-      residents(graph.cluster().devices().size()) {}
+      residents(graph.cluster().devices().size()),
+      buffers(residents.size()) {}
 
 Holdings::Holdings(const PlacedGraph& graph, const TensorSizes& tensors,
-                   const std::vector<Variable>& all)
+                   const std::vector<Variable>& all, const Runtime& of_runtime,
+                   const Capacities& of_capacities, std::span<const Step> steps)
     : placed(graph),
       sizes(tensors),
       variables(all),
+      runtime(of_runtime),
+      capacities(&of_capacities),
       resources(graph.typed().framework().find_resources(graph.shaped(), tensors)),
       is_gradient(graph.graph().framework().after_gradients(graph.graph())),
-      residents(graph.cluster().devices().size()) {
+      residents(graph.cluster().devices().size()),
+      buffers(residents.size()) {
+  const auto keep = [&](DeviceId home, Size DeviceMemory::*part, Size size, Port tensor) {
+    residents[home].charge(part, size, tensor);
+    if (placed.is_gpu(home))
+      buffers[home].push_back({tensor, size.most.value_or(size.least), false});
+  };
   for (const Variable& variable : variables) {
     const DeviceId home =
         variable.dtype == DType::string ? placed.home({variable.node, 0}) : variable.device;
-    residents[home].charge(variable.slot_of ? &DeviceMemory::slots : &DeviceMemory::weights,
-                           variable_size(placed.shaped(), sizes, variable.node),
-                           {variable.node, 0});
+    keep(home, variable.slot_of ? &DeviceMemory::slots : &DeviceMemory::weights,
+         variable_size(placed.shaped(), sizes, variable.node), {variable.node, 0});
   }
+  for (const Port& constant : runtime.leftovers(sized(), steps))
+    keep(placed.home(constant), &DeviceMemory::constants, sizes.of(constant), constant);
   for (const Resource& resource : resources) {
     if (resource.kind != Resource::Kind::table) continue;
     DeviceMemory& memory = residents[placed.device(resource.node)];
@@ -199,26 +252,6 @@ StepMemory count_step(const Holdings& holdings, const Step& step) {
   charge_queues_and_datasets(holdings, step, result.devices);
   add_run(holdings, step, result);
   return result;
-}
-
-std::vector<int64_t> library_workspace(const Holdings& holdings, const Step& step) {
-  constexpr int64_t kMatrixWorkspace = 32 << 20;
-  const PlacedGraph& placed = holdings.placed;
-  const Graph& graph = placed.graph();
-  std::vector<int64_t> bytes(placed.cluster().devices().size());
-  for (const NodeId node : step.nodes) {
-    if (!placed.is_gpu(placed.device(node))) continue;
-    int64_t& largest = bytes[placed.device(node)];
-    const Library library = graph.record(node).library;
-    if (library == Library::blas) largest = std::max(largest, kMatrixWorkspace);
-    if (library != Library::dnn) continue;
-    // Room for each operand in another layout.
-    Size operands;
-    for (const Port& input : graph.data_inputs(node)) operands += holdings.sizes.of(input);
-    if (placed.typed().output_count(node) > 0) operands += holdings.sizes.of({node, 0});
-    largest = std::max(largest, operands.least);
-  }
-  return bytes;
 }
 
 }  // namespace graphplace

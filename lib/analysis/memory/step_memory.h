@@ -26,23 +26,26 @@ struct Resource {
 struct Holdings {
   // Of a dataset's function, which owns nothing.
   Holdings(const PlacedGraph& graph, const TensorSizes& tensors);
-  Holdings(const PlacedGraph& graph, const TensorSizes& tensors, const std::vector<Variable>& all);
+  Holdings(const PlacedGraph& graph, const TensorSizes& tensors, const std::vector<Variable>& all,
+           const Runtime& of_runtime, const Capacities& of_capacities, std::span<const Step> steps);
+
+  SizedGraph sized() const { return {placed, sizes, is_gradient, capacities}; }
 
   const PlacedGraph& placed;
   const TensorSizes& sizes;
   const std::vector<Variable>& variables;
+  const Runtime& runtime;
+  const Capacities* capacities = nullptr;
   std::vector<Resource> resources;
   std::vector<bool> is_gradient;
-  std::vector<DeviceMemory> residents;  // The variables and tables of each device.
+  std::vector<DeviceMemory> residents;        // The variables, tables and leftovers of each device.
+  std::vector<std::vector<Holding>> buffers;  // The same one by one, for each GPU.
   // By the op that fills a queue: what its threads hold on each device, beside any step.
   std::map<NodeId, std::vector<DeviceMemory>> runners;
 };
 
 // One run of the step, by one task. `devices` has every device of the cluster.
 StepMemory count_step(const Holdings& holdings, const Step& step);
-
-// A rough figure for what cuDNN and cuBLAS borrow on each device, indexed by DeviceId.
-std::vector<int64_t> library_workspace(const Holdings& holdings, const Step& step);
 
 // The first causes of what is left out. `left_out` names what has no bound or, if `are_bounded`,
 // what has only that. Flags quote the shapes in `stated`.

@@ -38,6 +38,24 @@ BufferId TraceRecorder::overwrite(BufferId old, Port tensor, Purpose purpose) {
              Event::Kind::overwrite);
 }
 
+BufferId TraceRecorder::allocate_block(const CompiledCall& call, DeviceId device) {
+  const bool is_exact = call.left_out.tensors.empty();
+  if (!is_exact) trace_.left_out[device].add(call.left_out);
+  const int64_t bytes =
+      is_exact || extent_ == Extent::least ? call.block_bytes : call.most_block_bytes;
+  const Port tensor{call.peak_at != kNoNode ? call.peak_at : call.launch, 0};
+  const BufferId block = add({bytes, device, tensor, Purpose::scratch}, Event::Kind::allocate);
+  trace_.blocks[block] = &call;
+  return block;
+}
+
+void TraceRecorder::note_libraries(DeviceId device, const KernelScratch& scratch) {
+  if (!scratch.tuning.empty())
+    trace_.tunings.push_back({trace_.events.size(), device, node_, scratch.tuning});
+  if (scratch.workspace > 0)
+    trace_.workspaces[device] = std::max(trace_.workspaces[device], scratch.workspace);
+}
+
 BufferId TraceRecorder::hold(BufferId id) {
   if (id >= 0) ++holders_[id];
   return id;

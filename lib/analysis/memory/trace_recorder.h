@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "analysis/memory/allocation_trace.h"
+#include "analysis/memory/scratch.h"
 
 namespace graphplace {
 
@@ -30,6 +31,11 @@ class TraceRecorder {
   // `copy` is what its device is sent of `source`, which happens `count` times.
   void note_transfer(BufferId copy, BufferId source, DeviceId from, Size size, int64_t count,
                      bool is_certain);
+  // The one buffer in which a compiled call keeps all its tensors.
+  BufferId allocate_block(const CompiledCall& call, DeviceId device);
+  // Of the kernel that runs now.
+  void note_libraries(DeviceId device, const KernelScratch& scratch);
+
   BufferId hold(BufferId id);
   void release(BufferId id);
   // From now on it serves another purpose.

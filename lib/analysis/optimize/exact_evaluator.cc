@@ -24,6 +24,16 @@ Size fullest_gpu(const MemoryAudit& audit, const Cluster& cluster) {
   return fullest;
 }
 
+// What the runtime makes of a graph depends on where its nodes are.
+double seconds_of(const SearchSpace& space, const PlacedGraph& placed) {
+  const Problem& problem = space.problem;
+  const RuntimeSettings& settings = problem.memory.runtime->settings();
+  if (!settings.optimizes && settings.compilation == Compilation::none)
+    return space.model.seconds(placed);
+  return StepModel(placed, problem.steps.front(), problem.time_question(space.machine))
+      .seconds(placed);
+}
+
 int64_t count_devices(const SearchSpace& space, const PlacedGraph& placed) {
   std::set<DeviceId> gpus, cpus;
   for (NodeId node = 0; node < placed.graph().size(); ++node) {
@@ -54,7 +64,7 @@ Evaluation evaluate_exactly(const SearchSpace& space, std::vector<DeviceId> devi
       .memory = count_memory(problem.memory_question(placement), problem.shaped.shapes)};
   exact.figures = {true,
                    exact.memory.verdict.value_or(Verdict::fits),
-                   space.model.seconds(placed),
+                   seconds_of(space, placed),
                    fullest_gpu(exact.memory, problem.cluster),
                    0,
                    count_devices(space, placed)};

@@ -57,9 +57,7 @@ FastEvaluator::FastEvaluator(const SearchSpace& space)
   const std::vector<Step>& steps = space.problem.steps;
   const auto least = static_cast<int64_t>(std::min(smallest * kNegligible, 4096.0));
   for (size_t i = 0; i < steps.size(); ++i) {
-    std::optional<StepWork> other;
-    if (i > 0) other.emplace(space.problem.shaped, steps[i], space.model.work().sizes());
-    Footprint footprint(space, other ? *other : space.model.work(), least);
+    Footprint footprint(space, steps[i], least);
     const std::vector<double>& peaks = footprint.peaks(together);
     // Another step matters only if all that it holds is near what one device can.
     if (i > 0 && std::accumulate(peaks.begin(), peaks.end(), 0.0) < 0.9 * smallest) continue;

@@ -24,12 +24,10 @@ PlacedGraph with_units_apart(const SearchSpace& space) {
 }
 
 // Of the ways that the step can go, the one that allocates the most.
-AllocationTrace largest_trace(const PlacedGraph& placed, const StepWork& work) {
-  const Framework& framework = placed.typed().framework();
-  const std::vector<bool> is_gradient(placed.graph().size());
-  const auto executor =
-      framework.executor({placed, work.sizes(), is_gradient, work.step(), kIterationsTraced});
-  const BranchCases cases = framework.find_branch_cases(placed.shaped(), work.step());
+AllocationTrace largest_trace(const StepSetting& setting) {
+  const Framework& framework = setting.placed.typed().framework();
+  const auto executor = framework.executor(setting);
+  const BranchCases cases = framework.find_branch_cases(setting.placed.shaped(), setting.graph);
   AllocationTrace largest;
   int64_t most = -1;
   for (const BranchChoices& choices : cases.are_all ? cases.tried : std::vector{cases.widest}) {
@@ -44,27 +42,34 @@ AllocationTrace largest_trace(const PlacedGraph& placed, const StepWork& work) {
 
 }  // namespace
 
-Footprint::Footprint(const SearchSpace& space, const StepWork& work, int64_t least_bytes)
+Footprint::Footprint(const SearchSpace& space, const Step& step, int64_t least_bytes)
     : machine_(space.machine), capacities_(space.capacities) {
+  const TensorSizes& sizes = space.model.work().sizes();
+  const std::vector<bool> is_gradient(space.together.graph().size());
+  // A whole step that is compiled could not be taken apart.
+  const StepGraph graph = space.problem.memory.runtime->prepare(
+      {space.together, sizes, is_gradient}, step, Compilation::marked_calls);
   const PlacedGraph apart = with_units_apart(space);
-  list_residents(apart, work, space.units, least_bytes);
-  list_events(largest_trace(apart, work), apart.graph(), std::max<int64_t>(least_bytes, 1));
+  const StepSetting setting{{apart, sizes, is_gradient}, graph, kIterationsTraced};
+  list_residents(setting, space.units, least_bytes);
+  list_events(largest_trace(setting), apart.graph(), std::max<int64_t>(least_bytes, 1));
 }
 
-void Footprint::list_residents(const PlacedGraph& apart, const StepWork& work, const Units& units,
-                               int64_t least_bytes) {
+void Footprint::list_residents(const StepSetting& apart, const Units& units, int64_t least_bytes) {
+  const Step& step = apart.graph.step();
   // An initializer's results become the variables.
-  for (UnitId unit = 0; work.step().kind != Step::Kind::sets_variables && unit < units.size();
-       ++unit) {
+  for (UnitId unit = 0; step.kind != Step::Kind::sets_variables && unit < units.size(); ++unit) {
     if (const int64_t bytes = units.all[unit].variable_bytes; bytes > 0)
       residents_.push_back({2 * unit + 1, false, static_cast<double>(bytes)});
   }
-  for (const NodeId node : work.step().nodes) {
-    if (!work.is_input(node) && apart.graph().role(node) != Role::constant) continue;
-    for (int32_t slot = 0; slot < apart.typed().output_count(node); ++slot) {
-      if (const int64_t bytes = work.bytes({node, slot}); bytes >= least_bytes)
+  for (const NodeId node : apart.graph.nodes()) {
+    const bool is_input = step.fed[node] || apart.placed.graph().role(node) == Role::input;
+    if (!is_input && !apart.graph.is_constant(node)) continue;
+    for (int32_t slot = 0; slot < apart.placed.typed().output_count(node); ++slot) {
+      const Size size = apart.sizes.of({node, slot});
+      if (const int64_t bytes = size.most.value_or(size.least); bytes >= least_bytes)
         residents_.push_back(
-            {apart.home({node, slot}), work.is_input(node), static_cast<double>(bytes)});
+            {apart.placed.home({node, slot}), is_input, static_cast<double>(bytes)});
     }
   }
 }

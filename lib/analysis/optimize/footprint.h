@@ -13,7 +13,7 @@ namespace graphplace::optimize {
 class Footprint {
  public:
   // Tensors below `least_bytes` are left out.
-  Footprint(const SearchSpace& space, const StepWork& work, int64_t least_bytes);
+  Footprint(const SearchSpace& space, const Step& step, int64_t least_bytes);
 
   // Indexed by DeviceId, as Machine::memory() gives it. The result lasts until the next call.
   const std::vector<double>& peaks(const Assignment& assignment);
@@ -50,8 +50,7 @@ class Footprint {
     int32_t shadow = kResident;
   };
 
-  void list_residents(const PlacedGraph& apart, const StepWork& work, const Units& units,
-                      int64_t least_bytes);
+  void list_residents(const StepSetting& apart, const Units& units, int64_t least_bytes);
   void list_events(const AllocationTrace& trace, const Graph& graph, int64_t least_bytes);
   DeviceId memory_of(Site site, const Assignment& assignment) const {
     return machine_.memory(assignment[site / 2], site % 2 == 0);

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "analysis/cost/estimate.h"
 #include "analysis/cost/machine.h"
 #include "analysis/cost/measured_times.h"
 #include "analysis/memory/memory.h"
@@ -35,6 +36,9 @@ struct Problem {
   }
   MemoryQuestion memory_question(const Placement& placement) const {
     return {shaped.typed, cluster, placement, steps, has_inlined_calls(), memory};
+  }
+  TimeQuestion time_question(const Machine& machine) const {
+    return {machine, measured, memory.sizes, memory.replicate, memory.runtime};
   }
 };
 

@@ -21,6 +21,19 @@ TaskGraph short_tasks(const StepModel& model, const Units& units) {
   return graph;
 }
 
+// With all that may be on a GPU on the first one, the runtime merges and fuses the most.
+PlacedGraph on_one_processor(const Problem& problem, const PlacementConstraints& constraints) {
+  const std::vector<Device>& devices = problem.cluster.devices();
+  const auto gpu =
+      std::ranges::find_if(devices, [](const Device& device) { return device.spec.is_gpu(); });
+  Placement placement = constraints.placement();
+  for (NodeId node = 0; node < std::ssize(placement.nodes); ++node) {
+    const bool takes_gpu = gpu != devices.end() && problem.typed.kernels(node)[DeviceSpec::kGpu];
+    placement.nodes[node].device = takes_gpu ? static_cast<DeviceId>(gpu - devices.begin()) : 0;
+  }
+  return {problem.shaped, problem.cluster, placement, problem.has_inlined_calls()};
+}
+
 // The search would put all that is too large on a GPU of unknown size, and call that fitting.
 void require_all_gpus_or_none(const Cluster& cluster, const Capacities& capacities) {
   DeviceId sized = kNoDevice, unsized = kNoDevice;
@@ -42,8 +55,8 @@ SearchSpace::SearchSpace(const Problem& of_problem, const PlacementConstraints& 
       constraints(of_constraints),
       machine(problem.cluster, problem.hardware),
       capacities(problem.cluster, problem.memory.capacity),
-      model(problem.shaped, problem.steps.front(),
-            {machine, problem.measured, problem.memory.sizes, problem.memory.replicate}),
+      together(on_one_processor(problem, constraints)),
+      model(together, problem.steps.front(), problem.time_question(machine)),
       variables(problem.typed.framework().list_variables(
           {problem.shaped, problem.cluster, constraints.placement(), problem.has_inlined_calls()})),
       units(form_units(problem, constraints, model.work(), variables, capacities)),

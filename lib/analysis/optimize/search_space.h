@@ -26,6 +26,7 @@ struct SearchSpace {
   const PlacementConstraints& constraints;
   Machine machine;
   Capacities capacities;
+  PlacedGraph together;  // The search ranks placements of the graph as it would run so.
   StepModel model;
   std::vector<Variable> variables;
   Units units;

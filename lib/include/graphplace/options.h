@@ -45,6 +45,8 @@ struct Budget {
 using Counts = std::map<std::string, int64_t, std::less<>>;
 
 enum class Backend : uint8_t { automatic, cpu, cuda };
+enum class Optimizations : uint8_t { usual, none };
+
 enum class SearchMethod : uint8_t { search, one_device, layers, earliest_first };
 
 // docs/reference/commands.md describes each under the name of its flag.
@@ -71,6 +73,10 @@ struct Options {
   std::string signature;
   std::optional<std::string> replicate;
   int64_t concurrency = 1;
+
+  // What the runtime makes of the step.
+  Optimizations optimizations = Optimizations::usual;
+  bool xla = false;
 
   // The hardware.
   std::vector<Budget> budgets;

@@ -41,7 +41,7 @@ void write_device(const Report& report, const DeviceMemory& memory, JsonWriter& 
   json.field("activation_peak_bytes", activity.peak.least);
   json.field("peak_bytes", memory.total().least);
   json.field("upper_bound_bytes", memory.total().most);
-  json.field("needed_bytes", memory.total().most);
+  json.field("needed_bytes", memory.needed().most);
   json.field("capacity_bytes", memory.capacity);
   json.field("usable_bytes", memory.usable);
   json.field("workspace_bytes", memory.workspace_bytes);

@@ -39,12 +39,12 @@ Predicate trace(const ShapedGraph& shaped, const std::map<NodeId, Port>& pushed,
 
 }  // namespace
 
-BranchCases find_branch_cases(const ShapedGraph& shaped, const Step& step) {
+BranchCases find_branch_cases(const ShapedGraph& shaped, const StepGraph& step) {
   const Graph& graph = shaped.graph();
   std::vector<NodeId> open, assertions;
   std::map<NodeId, Port> pushed;
-  for (const NodeId node : step.nodes) {
-    if (shaped.shapes.dead[node]) continue;
+  for (const NodeId node : step.nodes()) {
+    if (shaped.shapes.dead[node] || step.form(node) != StepGraph::Form::written) continue;
     const auto inputs = graph.data_inputs(node);
     if (graph.op(node) == "Assert" && !inputs.empty()) assertions.push_back(node);
     if (inputs.size() != 2) continue;

@@ -65,8 +65,8 @@ class StepRun {
         recorder_(extent),
         kernels_(stage, recorder_),
         layouts_(loops_.size()),
-        places_(stage.step.nodes.size()),
-        is_fetched_(stage.step.nodes.size()) {
+        places_(stage.graph.size()),
+        is_fetched_(stage.graph.size()) {
     for (const NodeId node : stage.step.fetches) is_fetched_[stage_.edges.index(node)] = true;
     for (const NodeId node : stage.edges.nodes()) lay_out(node);
     for (const NodeId node : stage.edges.nodes()) {
@@ -94,9 +94,10 @@ class StepRun {
       queues_.back().pop_front();
       ready_.clear();
       const bool is_live = execute(task.node, *task.iteration);
-      const std::string_view boundary = graph_.role(task.node) == Role::identities
-                                            ? graph_.attr(task.node, kCallBoundaryAttr).string()
-                                            : "";
+      const std::string_view boundary =
+          graph_.role(task.node) == Role::identities && stage_.graph.call_of(task.node) == nullptr
+              ? graph_.attr(task.node, kCallBoundaryAttr).string()
+              : "";
       if (boundary == kCallStart) {
         queues_.emplace_back(ready_.begin(), ready_.end());
       } else if (is_live && (boundary == kCallEnd || graph_.record(task.node).has(kAsynchronous))) {
@@ -131,7 +132,7 @@ class StepRun {
   void lay_out(NodeId node) {
     Layout& layout = layouts_[loops_.of(node)];
     place_of(node) = {layout.pending.size(), layout.inputs};
-    layout.inputs += graph_.data_inputs(node).size();
+    layout.inputs += stage_.edges.input_count(node);
     layout.pending.emplace_back();
     const Flow flow = loops_.flow(node);
     if (flow == Flow::head) layout.pending.back().data = 1;
@@ -151,8 +152,7 @@ class StepRun {
   void note_nesting(NodeId node) {
     const int depth = loops_[loops_.of(node)].depth;
     uint64_t& waits_at = place_of(node).waits_at;
-    for (Port input : graph_.data_inputs(node)) {
-      if (stage_.step.fed[node]) break;
+    for (Port input : stage_.graph.data_inputs(node)) {
       // The Identities that the executor drops have no place.
       input = graph_.behind_identities(input);
       if (stage_.step.runs[input.node] && loops_.of(input.node) != kOutermost)
@@ -212,7 +212,7 @@ class StepRun {
       waits.has_dead |= buffer == kDead;
       if (!is_control && buffer != kDead) {
         waits.has_live = true;
-        const Port tensor{node, use.slot};
+        const Port tensor = stage_.edges.output(node, use.slot);
         const DeviceId device = kernels_.destination(tensor, use);
         if (device != kernels_.source(tensor)) {
           // Another device gets one copy, as soon as the tensor exists, for all its readers.
@@ -233,9 +233,9 @@ class StepRun {
     const bool is_dead =
         merges(node) ? !arrived.has_live : arrived.has_dead && flow != Flow::trigger;
     const std::span<BufferId> inputs(iteration.inputs.data() + place_of(node).first_input,
-                                     graph_.data_inputs(node).size());
+                                     stage_.edges.input_count(node));
     if (!merges(node)) std::ranges::replace(inputs, kDead, kResident);
-    outputs_.assign(shaped_.typed.output_count(node), kDead);
+    outputs_.assign(stage_.edges.output_count(node), kDead);
     if (!is_dead) kernels_.run({node, iteration.position, inputs, outputs_});
     if (has_cut_overlap_) allow_for_skipped_iterations(node, *iteration.frame);
     for (BufferId& input : inputs) recorder_.release(std::exchange(input, kDead));
@@ -243,8 +243,9 @@ class StepRun {
     if (flow == Flow::loop_switch && is_dead) iteration.frame->is_dead = true;
 
     hand_on(node, is_dead, iteration);
-    for (const BufferId output : outputs_) {
-      if (!is_fetched_[stage_.edges.index(node)]) recorder_.release(output);
+    for (int32_t slot = 0; slot < std::ssize(outputs_); ++slot) {
+      if (!is_fetched_[stage_.edges.index(stage_.edges.output(node, slot).node)])
+        recorder_.release(outputs_[slot]);
     }
     --iteration.unfinished;
     retire(*iteration.frame);

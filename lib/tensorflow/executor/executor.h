@@ -11,6 +11,6 @@ namespace graphplace::tf {
 std::unique_ptr<Executor> make_executor(const StepSetting& setting);
 
 // Switches that share a predicate go the same way, and assertions hold.
-BranchCases find_branch_cases(const ShapedGraph& shaped, const Step& step);
+BranchCases find_branch_cases(const ShapedGraph& shaped, const StepGraph& step);
 
 }  // namespace graphplace::tf

@@ -32,13 +32,17 @@ void Kernels::run(const Invocation& call) {
   const NodeId node = call.node;
   const DeviceId device = placed_.device(node);
   recorder_.start(node);
-  if (stage_.step.fed[node] || stage_.rules.is_resident(node))
+  if (const CompiledCall* compiled = stage_.graph.call_of(node)) return launch(call, *compiled);
+  if (stage_.step.fed[node] || stage_.graph.form(node) != StepGraph::Form::written ||
+      stage_.rules.is_resident(node))
     return std::fill(call.outputs.begin(), call.outputs.end(), kResident);
 
   const KernelScratch scratch =
       shaped_.typed.hides_its_work(node)
           ? KernelScratch{{Size::exactly(stage_.sizes.given(node))}}
-          : scratch_of(shaped_, node, {.is_gpu = placed_.is_gpu(device), .is_optimized = true});
+          : scratch_of(shaped_, node,
+                       {placed_.is_gpu(device), stage_.compute_capability(device),
+                        stage_.graph.is_optimized});
   std::vector<BufferId> held;
   const auto allocate = [&](const std::vector<Size>& sizes) {
     for (const Size& size : sizes) {
@@ -53,7 +57,23 @@ void Kernels::run(const Invocation& call) {
     if (call.outputs[slot] == kDead) call.outputs[slot] = produce(call, {node, slot});
   }
   allocate(scratch.after_outputs);
+  recorder_.note_libraries(device, scratch);
   for (const BufferId buffer : held) recorder_.release(buffer);
+}
+
+void Kernels::launch(const Invocation& call, const CompiledCall& compiled) {
+  const DeviceId device = placed_.device(call.node);
+  for (size_t i = 0; i < call.outputs.size(); ++i) {
+    const Port result = compiled.results[i];
+    if (shaped_.shapes.dead[result.node]) continue;
+
+    const Size size = stage_.sizes.of(result, call.position.number);
+    const bool takes_no_room = shaped_.typed.type(result).is_ref || size.most == 0;
+    call.outputs[i] = takes_no_room
+                          ? kResident
+                          : recorder_.allocate(size, device, result, purpose_of(result.node));
+  }
+  recorder_.release(recorder_.allocate_block(compiled, device));
 }
 
 BufferId Kernels::produce(const Invocation& call, Port output) {
@@ -136,6 +156,8 @@ void Kernels::update_variables(const Invocation& call) {
 
 // A list's items are on the device, wherever the list itself is.
 DeviceId Kernels::source(Port tensor) const {
+  if (const CompiledCall* call = stage_.graph.call_of(tensor.node))
+    return placed_.device(call->launch);
   return shaped_.typed.type(tensor).dtype == DType::variant ? placed_.device(tensor.node)
                                                             : placed_.home(tensor);
 }
@@ -143,8 +165,9 @@ DeviceId Kernels::source(Port tensor) const {
 DeviceId Kernels::destination(Port tensor, const Use& use) const {
   const DType dtype = shaped_.typed.type(tensor).dtype;
   if (dtype == DType::resource) return source(tensor);
-  return dtype == DType::variant ? placed_.device(use.consumer)
-                                 : placed_.home_of_input(use.consumer, use.input);
+  return dtype == DType::variant || stage_.graph.call_of(use.consumer) != nullptr
+             ? placed_.device(use.consumer)
+             : placed_.home_of_input(use.consumer, use.input);
 }
 
 BufferId Kernels::send(Port tensor, BufferId buffer, DeviceId to, const LoopPosition& position) {

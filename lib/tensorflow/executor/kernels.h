@@ -12,8 +12,12 @@ namespace graphplace::tf {
 // With what follows from it.
 struct Stage : StepSetting {
   explicit Stage(const StepSetting& setting)
-      : StepSetting(setting), rules(placed.shaped(), step), edges(placed, step) {}
+      : StepSetting(setting),
+        step(graph.step()),
+        rules(placed.shaped(), step),
+        edges(placed, graph) {}
 
+  const Step& step;
   BufferRules rules;
   ExecutorEdges edges;
 };
@@ -33,6 +37,7 @@ class Kernels {
   BufferId send(Port tensor, BufferId buffer, DeviceId to, const LoopPosition& position);
 
  private:
+  void launch(const Invocation& call, const CompiledCall& compiled);
   BufferId produce(const Invocation& call, Port output);
   void update_variables(const Invocation& call);
   void initialize(const Invocation& call, NodeId variable);

@@ -1,0 +1,60 @@
+#include "analysis/memory/step_graph.h"
+
+#include <algorithm>
+
+namespace graphplace {
+
+StepGraph::StepGraph(const Graph& graph, const Step& step)
+    : graph_(&graph), step_(&step), nodes_(step.nodes.size()), order_(step.nodes) {
+  for (const NodeId node : order_) {
+    if (step.fed[node]) continue;
+    nodes_[index(node)] = {graph.inputs(node),
+                           static_cast<int32_t>(graph.data_inputs(node).size())};
+  }
+}
+
+void StepGraph::set_inputs(NodeId node, std::vector<Port> inputs) {
+  const auto controls = std::ranges::find(inputs, kControl, &Port::slot);
+  Node& edited = nodes_[index(node)];
+  edited.data_inputs = static_cast<int32_t>(controls - inputs.begin());
+  std::sort(controls, inputs.end());
+  inputs.erase(std::unique(controls, inputs.end()), inputs.end());
+  edited.inputs =
+      *edited_inputs_.emplace_back(std::make_unique<const std::vector<Port>>(std::move(inputs)));
+}
+
+void StepGraph::set_form(NodeId node, Form form) {
+  nodes_[index(node)].form = form;
+  if (data_inputs(node).empty()) return;
+  std::vector<Port> waits;
+  for (const Port& input : inputs(node)) waits.push_back({input.node, kControl});
+  set_inputs(node, std::move(waits));
+}
+
+void StepGraph::add_call(CompiledCall call) {
+  for (const NodeId node : call.nodes)
+    nodes_[index(node)].call = static_cast<int32_t>(calls_.size());
+  calls_.push_back(std::move(call));
+}
+
+void StepGraph::prune() {
+  std::vector<bool> is_needed(size());
+  std::vector<NodeId> pending;
+  const auto need = [&](NodeId node) {
+    if (!is_needed[index(node)]) pending.push_back(node);
+    is_needed[index(node)] = true;
+  };
+  std::ranges::for_each(step_->fetches, need);
+  for (const CompiledCall& call : calls_) std::ranges::for_each(call.nodes, need);
+  while (!pending.empty()) {
+    const NodeId node = pending.back();
+    pending.pop_back();
+    for (const Port& input : inputs(node)) need(input.node);
+  }
+  for (size_t i = 0; i < size(); ++i) {
+    if (!is_needed[i]) nodes_[i].form = Form::removed;
+  }
+  std::erase_if(order_, [&](NodeId node) { return form(node) == Form::removed; });
+}
+
+}  // namespace graphplace

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "analysis/memory/compiled_call.h"
+#include "graph/step.h"
+
+namespace graphplace {
+
+// A step as its runtime runs it, once the passes of its optimizers and compiler have changed it.
+// Nodes keep their numbers, and so their names, shapes and devices.
+class StepGraph {
+ public:
+  enum class Form : uint8_t {
+    written,
+    constant,  // It was folded.
+    no_op,     // It only makes others wait.
+    removed,
+  };
+
+  // As it is written. It views its arguments.
+  StepGraph(const Graph& graph, const Step& step);
+
+  const Step& step() const { return *step_; }
+  // Those that remain, in dependency order.
+  const std::vector<NodeId>& nodes() const { return order_; }
+  bool runs(NodeId node) const { return step_->runs[node] && form(node) != Form::removed; }
+  // Numbers the step's nodes from 0, so that a small step of a large graph needs no large arrays.
+  size_t index(NodeId node) const { return step_->runs.index(node); }
+  size_t size() const { return nodes_.size(); }
+
+  // The rest are for nodes of the step.
+  Form form(NodeId node) const { return at(node).form; }
+  bool is_constant(NodeId node) const {
+    return form(node) == Form::constant ||
+           (form(node) == Form::written && graph_->role(node) == Role::constant);
+  }
+  // A fed node has none. Data inputs keep their places, and come first.
+  std::span<const Port> inputs(NodeId node) const { return at(node).inputs; }
+  std::span<const Port> data_inputs(NodeId node) const {
+    return inputs(node).first(at(node).data_inputs);
+  }
+  // The earlier node whose kernel does this one's work too, if any.
+  NodeId fused_into(NodeId node) const { return at(node).fused_into; }
+  // Null if the node is not compiled.
+  const CompiledCall* call_of(NodeId node) const {
+    return at(node).call < 0 ? nullptr : &calls_[at(node).call];
+  }
+  std::span<const CompiledCall> calls() const { return calls_; }
+  std::span<CompiledCall> calls() { return calls_; }
+
+  // For passes. Earlier views of inputs stay valid.
+  void set_inputs(NodeId node, std::vector<Port> inputs);
+  // Its data inputs become control inputs.
+  void set_form(NodeId node, Form form);
+  void fuse(NodeId node, NodeId into) { nodes_[index(node)].fused_into = into; }
+  void add_call(CompiledCall call);
+  // Drops what neither a fetch nor a compiled call needs.
+  void prune();
+  void reorder(std::vector<NodeId> order) { order_ = std::move(order); }
+
+  bool is_optimized = false;
+
+ private:
+  struct Node {
+    std::span<const Port> inputs;
+    int32_t data_inputs = 0, call = -1;
+    NodeId fused_into = kNoNode;
+    Form form = Form::written;
+  };
+
+  const Node& at(NodeId node) const { return nodes_[index(node)]; }
+
+  const Graph* graph_;
+  const Step* step_;
+  std::vector<Node> nodes_;
+  std::vector<NodeId> order_;
+  std::vector<std::unique_ptr<const std::vector<Port>>> edited_inputs_;
+  std::vector<CompiledCall> calls_;
+};
+
+}  // namespace graphplace
