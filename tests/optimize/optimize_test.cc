@@ -113,7 +113,7 @@ TEST_CASE("the search's own count of memory is that of `memory`, on a graph with
     Assignment assignment = space.all_on(1);
     for (const UnitId unit : space.movable)
       assignment[unit] = 1 + static_cast<DeviceId>(random() % 3);
-    Footprint footprint(space, space.model.work(), 0);
+    Footprint footprint(space, space.model.work().step(), 0);
     const std::vector<double> peaks = footprint.peaks(assignment);
     const Evaluation exact = evaluate_exactly(space, space.node_devices(assignment));
     for (const DeviceMemory& memory : exact.memory.steps[0].devices)
