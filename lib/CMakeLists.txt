@@ -13,7 +13,7 @@ foreach(folder base graph report audit
         tensorflow/catalog tensorflow/formats tensorflow/ops tensorflow/functions tensorflow/passes
         tensorflow/plan tensorflow/deploy tensorflow/placer tensorflow/steps tensorflow/shapes
         tensorflow/executor tensorflow/memory tensorflow/rules tensorflow/inspect
-        tensorflow/xla replay/engine)
+        tensorflow/grappler tensorflow/xla tensorflow/allocator replay/engine)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${folder}/*.cc")
   graphplace_folder(${folder} ${sources})
 endforeach()

@@ -1,11 +1,29 @@
 #include "tensorflow/runtime.h"
 
+#include <algorithm>
+#include <array>
+
+#include "tensorflow/allocator/overhead.h"
+#include "tensorflow/catalog/file_info.h"
+#include "tensorflow/grappler/rewriter.h"
 #include "tensorflow/xla/clusters.h"
 #include "tensorflow/xla/compiler.h"
 
 namespace graphplace::tf {
 
 namespace {
+
+// The initializers that an op such as `init` groups, if their variables come to have buffers of
+// their own. A resource variable shares its first value's until it is updated.
+std::vector<NodeId> copying_initializers(const ShapedGraph& shaped, bool trains) {
+  const Graph& graph = shaped.graph();
+  return nodes_where(graph, [&](NodeId node) {
+    const NodeId variable = assigned_variable(shaped, node);
+    if (variable == kNoNode || (!trains && graph.op(variable) == "VarHandleOp")) return false;
+    return graph.name(node) == std::string(graph.name(variable)) + "/Assign" &&
+           std::ranges::count(graph.uses(node), kControl, &Use::slot) > 0;
+  });
+}
 
 class TensorFlowRuntime final : public Runtime {
  public:
@@ -25,22 +43,42 @@ class TensorFlowRuntime final : public Runtime {
                     graph.compute_capability(device)},
                    call);
     }
-    result.is_optimized = settings().optimizes;
+    if (settings().optimizes) grappler::optimize(placed, declared(), result);
     return result;
   }
 
-  Overhead overhead(const AllocatorLoad& load) const override {
-    Overhead found;
-    for (const auto& [buffer, call] : load.trace.blocks) {
-      if (load.trace.buffers[buffer].device == load.device)
-        found.compiler =
-            std::max(found.compiler, call->most_block_bytes - load.trace.buffers[buffer].bytes);
+  // A session keeps the executor of `init`, and with that its constants, such as folded zeros.
+  std::vector<Port> leftovers(const SizedGraph& graph, std::span<const Step> steps) const override {
+    const Model& model = typed_.model();
+    if (!settings().optimizes || info(model).is_saved_model) return {};
+    const bool trains = std::ranges::count(steps, Step::Kind::trains, &Step::kind) > 0;
+    std::optional<Step>& init = init_steps_[trains ? 1 : 0];
+    if (!init)
+      init = StepMaker(model).step("", "", copying_initializers(graph.placed.shaped(), trains));
+    if (init->nodes.empty()) return {};
+    StepGraph optimized(model.graph, *init);
+    grappler::optimize(graph.placed, declared(), optimized);
+    std::vector<Port> constants;
+    for (const NodeId node : optimized.nodes()) {
+      if (optimized.is_constant(node) && typed_.output_count(node) == 1 &&
+          graph.sizes.of({node, 0}).is_exact())
+        constants.push_back({node, 0});
     }
-    return found;
+    return constants;
+  }
+
+  Overhead overhead(const AllocatorLoad& load) const override {
+    return load.is_gpu || !load.trace.blocks.empty() ? find_overhead(load, declared()) : Overhead();
   }
 
  private:
+  const grappler::DeclaredShapes& declared() const {
+    return declared_ ? *declared_ : declared_.emplace(typed_);
+  }
+
   const TypedGraph& typed_;
+  mutable std::optional<grappler::DeclaredShapes> declared_;
+  mutable std::array<std::optional<Step>, 2> init_steps_;  // By whether the job trains.
 };
 
 }  // namespace

@@ -50,6 +50,7 @@ struct AllocationTrace {
   std::vector<Buffer> buffers;
   std::vector<Event> events;
   std::map<DeviceId, int64_t> credits;  // Memory that is counted elsewhere, though not yet in use.
+  std::map<NodeId, BufferId> new_values;  // What the variables that got a new buffer end with.
   std::map<BufferId, const CompiledCall*> blocks;
   std::vector<Tuning> tunings;
   std::map<DeviceId, int64_t> workspaces;  // The most that a library takes, if it is free.

@@ -38,6 +38,7 @@ struct AllocatorLoad {
   DeviceId device;
   const std::vector<Holding>& holdings;  // What the trace leaves out.
   bool is_gpu;
+  int64_t peak;  // Of the trace and the holdings together.
 };
 
 // What a framework does to a graph between placing and running it, and how it hands out memory.

@@ -23,12 +23,16 @@ void StepGraph::set_inputs(NodeId node, std::vector<Port> inputs) {
       *edited_inputs_.emplace_back(std::make_unique<const std::vector<Port>>(std::move(inputs)));
 }
 
-void StepGraph::set_form(NodeId node, Form form) {
+void StepGraph::set_form(NodeId node, Form form, size_t kept) {
   nodes_[index(node)].form = form;
   if (data_inputs(node).empty()) return;
-  std::vector<Port> waits;
-  for (const Port& input : inputs(node)) waits.push_back({input.node, kControl});
-  set_inputs(node, std::move(waits));
+  const std::span<const Port> before = inputs(node);
+  std::vector<Port> after;
+  if (kept < before.size()) after.push_back(before[kept]);
+  for (size_t i = 0; i < before.size(); ++i) {
+    if (i != kept) after.push_back({before[i].node, kControl});
+  }
+  set_inputs(node, std::move(after));
 }
 
 void StepGraph::add_call(CompiledCall call) {

@@ -16,6 +16,7 @@ class StepGraph {
   enum class Form : uint8_t {
     written,
     constant,  // It was folded.
+    identity,  // It hands on its one data input.
     no_op,     // It only makes others wait.
     removed,
   };
@@ -53,8 +54,8 @@ class StepGraph {
 
   // For passes. Earlier views of inputs stay valid.
   void set_inputs(NodeId node, std::vector<Port> inputs);
-  // Its data inputs become control inputs.
-  void set_form(NodeId node, Form form);
+  // Its data inputs become control inputs, but for the one at `kept`.
+  void set_form(NodeId node, Form form, size_t kept = SIZE_MAX);
   void fuse(NodeId node, NodeId into) { nodes_[index(node)].fused_into = into; }
   void add_call(CompiledCall call);
   // Drops what neither a fetch nor a compiled call needs.

@@ -84,11 +84,12 @@ void add_overheads(const Holdings& holdings, const AllocationTrace& trace,
                    const std::vector<Activity>& activities,
                    const std::vector<std::vector<Holding>>& buffers, std::vector<Need>& needs) {
   for (DeviceId device = 0; device < std::ssize(needs); ++device) {
-    const int64_t peak = activities[device].peak.least;
-    if (peak == 0 && buffers[device].empty()) continue;
+    if (activities[device].peak.least == 0 && buffers[device].empty()) continue;
+    int64_t peak = activities[device].peak.least;
+    for (const Holding& holding : buffers[device]) peak = saturating_sum(peak, holding.bytes);
     const Need need{
         peak, holdings.runtime.overhead({holdings.placed.shaped(), trace, device, buffers[device],
-                                         holdings.placed.is_gpu(device)})};
+                                         holdings.placed.is_gpu(device), peak})};
     if (need.total() >= needs[device].total()) needs[device] = need;
   }
 }

@@ -43,6 +43,8 @@ class TraceRecorder {
   // It stands for those of `count` iterations, until it is freed or overwritten. Only the first
   // call counts.
   void weigh(BufferId id, int64_t count);
+  void note_value(NodeId variable, BufferId value) { trace_.new_values[variable] = value; }
+
   // Memory that is counted elsewhere, though it is not yet in use.
   void credit(DeviceId device, int64_t bytes);
   void leave_out(DeviceId device, Port tensor, bool is_bounded);

@@ -33,6 +33,10 @@ void Kernels::run(const Invocation& call) {
   const DeviceId device = placed_.device(node);
   recorder_.start(node);
   if (const CompiledCall* compiled = stage_.graph.call_of(node)) return launch(call, *compiled);
+  if (stage_.graph.form(node) == StepGraph::Form::identity) {
+    call.outputs[0] = recorder_.hold(call.inputs[0]);
+    return;
+  }
   if (stage_.step.fed[node] || stage_.graph.form(node) != StepGraph::Form::written ||
       stage_.rules.is_resident(node))
     return std::fill(call.outputs.begin(), call.outputs.end(), kResident);
@@ -91,7 +95,7 @@ BufferId Kernels::produce(const Invocation& call, Port output) {
   const Size size = stage_.sizes.of(output, call.position.number);
   if (size.most == 0) return kResident;
   const DeviceId home = placed_.home(output);
-  const auto sources = graph_.data_inputs(output.node);
+  const auto sources = stage_.graph.data_inputs(output.node);
   // Only the first two outputs can take an input's place, and a node may have very many of both.
   const int candidates = output.slot < 2 ? static_cast<int>(inputs.size()) : 0;
   for (int i = 0; i < candidates; ++i) {
@@ -149,6 +153,7 @@ void Kernels::update_variables(const Invocation& call) {
     const BufferId value =
         takes_over ? recorder_.hold(call.inputs[1]) : new_value(variable, call.node);
     recorder_.repurpose(value, Purpose::update);
+    recorder_.note_value(variable, value);
     value_of(variable) = value;
     recorder_.release(old);
   }

@@ -1,0 +1,152 @@
+#include "tensorflow/allocator/overhead.h"
+
+#include <algorithm>
+#include <cmath>
+#include <random>
+
+#include "tensorflow/allocator/best_fit.h"
+#include "tensorflow/allocator/requests.h"
+
+namespace graphplace::tf {
+
+namespace {
+
+double knob(const char* name, double usual) { return getenv(name) ? atof(getenv(name)) : usual; }
+
+// Where a buffer lands turns on small changes of size and order. So the step is played at several
+// batches nearby, each with its own order, and the worst counts. They lie on one grid for all
+// batches, so that a smaller batch never needs more.
+constexpr double kPlaysPerDoubling = 12;
+const int kPlaysEachSide = static_cast<int>(knob("SIDE", 3)), kPlaysBelow = 5;
+// For what no play showed.
+const double kMargin = knob("MARGIN", 0.02);
+// A longer step is played less often. Its many buffers even out.
+constexpr size_t kRequestsPerPlay = 40'000;
+
+int64_t scaled(const AllocatorRequests::Buffer& buffer, double scale) {
+  return buffer.grows ? rounded(static_cast<double>(buffer.bytes) * scale) : buffer.bytes;
+}
+
+// The most that is asked for at once.
+int64_t requested_peak(const AllocatorRequests& requests, double scale, bool is_first_step) {
+  int64_t held = 0;
+  for (const int32_t buffer : requests.residents)
+    held = saturating_sum(held, requests.buffers[buffer].bytes);
+  int64_t peak = held;
+  for (const auto& [id, allocates] : requests.step) {
+    const AllocatorRequests::Buffer& buffer = requests.buffers[id];
+    if (buffer.is_tuning && !is_first_step) continue;
+    held = saturating_sum(held, allocates ? scaled(buffer, scale) : -scaled(buffer, scale));
+    peak = std::max(peak, held);
+  }
+  return peak;
+}
+
+class Play {
+ public:
+  Play(const AllocatorRequests& requests, double scale, int64_t peak, int seed)
+      : requests_(requests),
+        scale_(scale),
+        random_(static_cast<uint32_t>(seed) * 2'654'435'761U + 1),
+        heap_(seed % 2 == 0 ? INT64_MAX : saturating_sum(peak, peak / 16)),
+        chunks_(requests.buffers.size(), BestFit::kNoChunk) {}
+
+  // The extent of the first step and those after it.
+  int64_t run(int steps) && {
+    load();
+    for (int step = 0; step < steps; ++step) run_step(step == 0);
+    return heap_.extent();
+  }
+
+ private:
+  bool toss() { return random_() % 4 == 0; }
+
+  // An initializer may hold a second copy of a variable, which leaves a hole.
+  void load() {
+    const bool leaves_holes = knob("HOLES", 1) > 0 && toss();
+    for (const int32_t id : requests_.residents) {
+      const AllocatorRequests::Buffer& buffer = requests_.buffers[id];
+      const BestFit::ChunkId copy =
+          leaves_holes && buffer.is_variable ? heap_.allocate(buffer.bytes) : BestFit::kNoChunk;
+      chunks_[id] = heap_.allocate(buffer.bytes);
+      heap_.free(copy);
+    }
+  }
+
+  void run_step(bool is_first) {
+    const std::vector<AllocatorRequests::Request>& step = requests_.step;
+    for (size_t i = 0; i < step.size(); ++i) {
+      // Kernels that are ready together start in either order.
+      if (i + 1 < step.size() && step[i].allocates && step[i + 1].allocates && swaps_ && toss()) {
+        serve(step[i + 1], is_first);
+        serve(step[i++], is_first);
+      } else {
+        serve(step[i], is_first);
+      }
+    }
+    for (const auto& [variable, value] : requests_.moves) chunks_[variable] = chunks_[value];
+  }
+
+  void serve(const AllocatorRequests::Request& request, bool is_first) {
+    const AllocatorRequests::Buffer& buffer = requests_.buffers[request.buffer];
+    if (buffer.is_tuning && !is_first) return;
+    if (!request.allocates) return heap_.free(chunks_[request.buffer]);
+    chunks_[request.buffer] = heap_.allocate(scaled(buffer, scale_), buffer.is_block);
+  }
+
+  const AllocatorRequests& requests_;
+  double scale_;
+  bool swaps_ = knob("SWAPS", 1) > 0;
+  std::minstd_rand random_;
+  BestFit heap_;
+  std::vector<BestFit::ChunkId> chunks_;
+};
+
+double limit_that_runs(const AllocatorRequests& requests, int64_t batch) {
+  const double place = std::log2(static_cast<double>(batch)) * kPlaysPerDoubling;
+  const auto scale_at = [&](int point) { return std::exp2((point - place) / kPlaysPerDoubling); };
+  const auto peak_at = [&](double scale) { return requested_peak(requests, scale, true); };
+  const int nearest = static_cast<int>(std::ceil(place)),
+            stride = static_cast<int>(std::min<size_t>(requests.step.size() / kRequestsPerPlay + 1,
+                                                       2 * kPlaysEachSide + 1));
+  const int steps = !requests.moves.empty() ? 3 : 2;
+  double limit = 0;
+  for (int point = nearest + kPlaysEachSide; point >= nearest - kPlaysEachSide - kPlaysBelow;
+       --point) {
+    if (point % stride != 0) continue;
+    const int64_t peak = peak_at(scale_at(point));
+    const int64_t extent = Play(requests, scale_at(point), peak, point).run(steps);
+    // A play speaks for the batches within its reach, and at its top for all above.
+    const int64_t covered = peak_at(std::min(scale_at(point + kPlaysEachSide), 1.0));
+    if (getenv("PLAYS"))
+      fprintf(stderr, "%.3f ", static_cast<double>(extent) / static_cast<double>(peak));
+    limit = std::max(limit, static_cast<double>(extent) /
+                                static_cast<double>(std::max<int64_t>(peak, 1)) *
+                                static_cast<double>(covered));
+  }
+  if (getenv("PLAYS")) fprintf(stderr, "\n");
+  return limit * (1 + kMargin);
+}
+
+}  // namespace
+
+Overhead find_overhead(const AllocatorLoad& load, const grappler::DeclaredShapes& declared) {
+  AllocatorRequests requests(load, declared);
+  const int64_t bounded = requested_peak(requests, 1, false);
+  Overhead overhead{.compiler =
+                        load.trace.blocks.empty() ? 0 : std::max<int64_t>(bounded - load.peak, 0)};
+  if (!load.is_gpu || bounded == 0) return overhead;
+  // With no open size to vary, vary them all.
+  if (std::ranges::none_of(requests.buffers, &AllocatorRequests::Buffer::grows)) {
+    for (const auto& request : requests.step)
+      requests.buffers[request.buffer].grows = !requests.buffers[request.buffer].is_variable &&
+                                               !requests.buffers[request.buffer].is_tuning;
+  }
+  overhead.tuning = requested_peak(requests, 1, true) - bounded;
+  const int64_t limit = rounded(limit_that_runs(requests, load.shaped.shapes.batch.value_or(1)));
+  overhead.fragmentation =
+      std::max<int64_t>(limit - saturating_sum(load.peak, overhead.total()), 0);
+  return overhead;
+}
+
+}  // namespace graphplace::tf
