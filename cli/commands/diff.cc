@@ -11,7 +11,7 @@ namespace {
 
 // The common flags that can be given for one side.
 constexpr std::string_view kSideFlags =
-    "--plan --cluster --gpus --soft --batch --tensorflow --catalog --tags";
+    "--plan --cluster --gpus --soft --batch --optimizations --xla --tensorflow --catalog --tags";
 
 Flag for_side(Flag flag, size_t side) {
   flag.help = fmt::format("{} for the {} side", flag.names, kSideTitles[side]);

@@ -84,7 +84,7 @@ Memory Audit::memory() {
       for (const DeviceMemory& device : step.devices) {
         const Size peak = device.total();
         devices.push_back({stages_->cluster().devices()[device.device].name, peak.least, peak.most,
-                           device.usable});
+                           device.usable, device.needed().most});
       }
     }
     return result;

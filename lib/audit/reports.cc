@@ -140,6 +140,7 @@ Report memory_report(Audit& audit) {
   add_memory(stages, report);
   report.max_batch = stages.max_batch();
   report.cards = stages.cards();
+  report.remedies = &stages.remedies();
   return report;
 }
 
@@ -217,6 +218,7 @@ Report audit_report(Audit& audit, bool with_replay) {
   add_memory(stages, report);
   report.check = &stages.check();
   if (!stages.is_placed()) return report;
+  report.remedies = &stages.remedies();
   report.estimate = stages.estimate_if_possible(report.diagnostics);
   if (with_replay) add_replay(stages, report);
   return report;

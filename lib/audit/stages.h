@@ -3,6 +3,7 @@
 #include "analysis/check/baseline.h"
 #include "analysis/check/rules.h"
 #include "analysis/cost/measured_times.h"
+#include "analysis/optimize/remedies.h"
 #include "audit/loaded_graph.h"
 #include "replay/baseline.h"
 #include "report/report.h"
@@ -68,6 +69,7 @@ class Stages {
   Diagnostics memory_diagnostics(bool is_shown = false);
   const std::optional<MaxBatch>& max_batch() { return sizing().max_batch; }
   std::vector<CardFit> cards();
+  const optimize::MemoryRemedies& remedies();
   MemoryQuestion memory_question() { return question_with(sizing().memory); }
 
   // Of the graph, its placement, the shapes of every step, and its memory.
@@ -100,6 +102,7 @@ class Stages {
   const Sizing& sizing();
   void choose_cards(Sizing& sizing);
   MemoryQuestion question_with(const MemoryOptions& memory);
+  optimize::Problem problem();
 
   Options options_;
   std::string path_;
@@ -126,6 +129,7 @@ class Stages {
   Lazy<PlacedGraph> placed_;
   Lazy<std::vector<Variable>> variables_;
   Lazy<MemoryAudit> memory_;
+  Lazy<optimize::MemoryRemedies> remedies_;
   Lazy<check::Check> check_;
   Lazy<Machine> machine_;
   Lazy<StepEstimate> estimate_;

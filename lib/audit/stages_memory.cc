@@ -82,4 +82,13 @@ std::vector<CardFit> Stages::cards() {
   return cards;
 }
 
+const optimize::MemoryRemedies& Stages::remedies() {
+  return remedies_.get([&] {
+    const bool lacks_room = memory() != nullptr && memory()->verdict > Verdict::fits &&
+                            shaped().shapes.mismatches.empty();
+    return lacks_room ? optimize::find_memory_remedies(problem(), placement(), *memory())
+                      : optimize::MemoryRemedies();
+  });
+}
+
 }  // namespace graphplace

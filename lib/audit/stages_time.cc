@@ -85,6 +85,20 @@ const replay::Replay& Stages::replay() {
   });
 }
 
+optimize::Problem Stages::problem() {
+  return {graph_->typed(),
+          plan(),
+          graph_->plan_source(),
+          cluster(),
+          options_.soft,
+          shaped(),
+          sizing().inputs,
+          graph_->steps(),
+          sizing().memory,
+          {hardware(), options_.gpu},
+          measured_ ? &*measured_ : nullptr};
+}
+
 const optimize::Optimum& Stages::optimum() {
   return optimum_.get([&] {
     const replay::Stopwatch watch;
@@ -100,19 +114,8 @@ const optimize::Optimum& Stages::optimum() {
     }
     const Diagnostics faults = graph_->diagnostics() + review_shapes(shaped(), nodes_of(true));
     if (!faults.errors.empty()) return optimize::Optimum();
-    const optimize::Problem problem{graph_->typed(),
-                                    plan(),
-                                    graph_->plan_source(),
-                                    cluster(),
-                                    options_.soft,
-                                    shaped(),
-                                    sizing().inputs,
-                                    graph_->steps(),
-                                    sizing().memory,
-                                    {hardware(), options_.gpu},
-                                    measured_ ? &*measured_ : nullptr};
-    optimize::Optimum optimum = optimize::find_plan(problem, settings);
-    if (optimum.shortfall) optimize::advise(problem, settings, optimum);
+    optimize::Optimum optimum = optimize::find_plan(problem(), settings);
+    if (optimum.shortfall) optimize::advise(problem(), settings, optimum);
     // Advice is tried first.
     std::erase_if(optimum.proposals, [&](const optimize::PartitionProposal& proposal) {
       Plan tried = plan();

@@ -14,6 +14,7 @@
 #include "analysis/memory/max_batch.h"
 #include "analysis/memory/memory.h"
 #include "analysis/optimize/optimize.h"
+#include "analysis/optimize/remedies.h"
 #include "analysis/placement/explanation.h"
 #include "base/diagnostic.h"
 #include "base/json/writer.h"
@@ -67,6 +68,7 @@ struct Report {
   std::optional<MaxBatch> max_batch;
   bool has_budget = false;  // Though the graph could not be placed.
   std::vector<CardFit> cards;
+  const optimize::MemoryRemedies* remedies = nullptr;
   const StepEstimate* estimate = nullptr;
   const optimize::Optimum* optimum = nullptr;  // The stages then ran with its plan.
   std::optional<std::string> written_plan;

@@ -68,8 +68,11 @@ std::vector<Activity> activities_of(const AllocationTrace& trace, size_t devices
     if (block != trace.blocks.end()) {
       for (const LiveTensor& each : block->second->live)
         add(each.tensor, each.purpose, std::min(each.bytes, rest));
-      if (block->second->peak_at != kNoNode)
-        activities[buffer.device].peak_at = block->second->peak_at;
+      Activity& activity = activities[buffer.device];
+      activity.is_compiled = true;
+      activity.recomputable_bytes =
+          std::max<int64_t>(buffer.bytes - block->second->least_block_bytes, 0);
+      if (block->second->peak_at != kNoNode) activity.peak_at = block->second->peak_at;
     }
     add(buffer.tensor, buffer.repurposed <= peak ? buffer.later_purpose : buffer.purpose, rest);
   }

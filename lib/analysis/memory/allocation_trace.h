@@ -49,6 +49,7 @@ struct AllocationTrace {
 
   std::vector<Buffer> buffers;
   std::vector<Event> events;
+  std::vector<NodeId> kernels;  // In the order in which they start. The first has position 1.
   std::map<DeviceId, int64_t> credits;  // Memory that is counted elsewhere, though not yet in use.
   std::map<NodeId, BufferId> new_values;  // What the variables that got a new buffer end with.
   std::map<BufferId, const CompiledCall*> blocks;

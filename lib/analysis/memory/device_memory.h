@@ -58,6 +58,8 @@ struct Activity {
   std::vector<LiveTensor> live;                 // Largest first.
   std::vector<Moment> timeline;
   LeftOut left_out;
+  bool is_compiled = false;        // Whether the peak lies in a compiled call.
+  int64_t recomputable_bytes = 0;  // The most that a compiler can take off it, if it must.
 };
 
 // A buffer that a step finds on a GPU, or is fed.
@@ -82,8 +84,7 @@ struct DeviceMemory {
   Activity activity;
   LeftOut left_out;  // Of everything, the activity included.
   Overhead overhead;
-  bool is_compiled = false;
-  int64_t recomputable_bytes = 0;  // The most that a compiler can take off the peak, if it must.
+  std::vector<LiveTensor> recomputed;  // If that was asked for.
 
   std::optional<int64_t> capacity, usable;
   int64_t reserve_bytes = 0;    // What a GPU's runtime keeps of the capacity.
@@ -96,7 +97,7 @@ struct DeviceMemory {
   // With less than `least` the step cannot run, and with `most` it surely does.
   Size needed() const {
     const Size peak = total();
-    return Size{std::max<int64_t>(peak.least - recomputable_bytes, 0), peak.most} +
+    return Size{std::max<int64_t>(peak.least - activity.recomputable_bytes, 0), peak.most} +
            Size::at_most(overhead.total());
   }
 

@@ -23,7 +23,7 @@ class Reviewer {
       }
     }
     overflow();
-    if (audit_.verdict == Verdict::unknown) undecided();
+    if (audit_.verdict == Verdict::unknown && !too_close()) undecided();
     little_room();
     single_tasks();
     result_.append({.warnings = imbalance_warnings(graph_, audit_.balances)});
@@ -40,19 +40,22 @@ class Reviewer {
   void too_large(const StepMemory& step, const Pool& pool) {
     const DeviceMemory& memory = memory_of(step, pool);
     const int64_t resident = (memory.variables() + memory.constants + memory.resources()).least;
+    // With all sizes known, only what is sure to run is worth aiming at.
+    const bool is_known = memory.total().is_exact() && pool.bytes.most;
+    const int64_t needed = is_known ? *pool.bytes.most : pool.bytes.least;
     Diagnostic error{
         .code = "does_not_fit",
         .message = fmt::format("step '{}' needs {}{} on {}, which has {}: {} too much",
-                               step.step->name, pool.bytes.is_exact() ? "" : "at least ",
-                               format_bytes(pool.bytes.least), cluster_.short_name(pool.device),
-                               room_of(step, pool), format_bytes(pool.bytes.least - pool.usable)),
+                               step.step->name, is_known ? "" : "at least ", format_bytes(needed),
+                               cluster_.short_name(pool.device), room_of(step, pool),
+                               format_bytes(needed - pool.usable)),
         .fix = resident > pool.usable || step.step->is_maintenance()
                    ? "no batch is small enough: move variables to other devices with a plan"
                    : "lower the batch (--max-batch finds the largest), or move layers to other "
                      "devices with a plan",
         .subject = fmt::format("{} on {}", step.step->name, cluster_.devices()[pool.device].name),
-        .excess_bytes = pool.bytes.least - pool.usable};
-    if (memory.reserve_bytes > 0 && pool.bytes.least <= memory.capacity &&
+        .excess_bytes = needed - pool.usable};
+    if (memory.reserve_bytes > 0 && needed <= memory.capacity &&
         !audit_.flags.capacity.budgets.empty() && !audit_.flags.capacity.reserve) {
       error.fix += "; if the budget already leaves out the runtime's share, pass --reserve 0";
     }
@@ -116,6 +119,40 @@ class Reviewer {
                        format_bytes(memory.reserve_bytes));
   }
 
+  // Whether it is the runtime, and no open size, that leaves the verdict open.
+  bool too_close() {
+    for (const StepMemory& step : audit_.steps) {
+      for (const Pool& pool : step.pools) {
+        const DeviceMemory& memory = memory_of(step, pool);
+        const Size peak = memory.total();
+        const bool may_recompute = peak.least > pool.usable;
+        if (pool.verdict() != Verdict::unknown || !pool.bytes.most ||
+            memory.needed().most != pool.bytes.most || (!may_recompute && peak.most > pool.usable))
+          continue;
+        const bool is_compiled = memory.activity.is_compiled;
+        const std::string why =
+            may_recompute
+                ? "XLA may compute tensors again to fit a card, or may run out of memory"
+                : fmt::format("with {} it may need {}",
+                              is_compiled ? "other choices of XLA's" : "fragmentation and tuning",
+                              format_bytes(*pool.bytes.most));
+        result_.errors.push_back(
+            {.code = "unknown_verdict",
+             .message = fmt::format(
+                 "cannot tell whether it fits: step '{}' peaks at {} on {}, which has {}; {}",
+                 step.step->name, format_bytes(peak.most.value_or(peak.least)),
+                 cluster_.short_name(pool.device), room_of(step, pool), why),
+             .fix = "lower the batch (--max-batch finds the largest that is sure to fit)",
+             .cause = may_recompute ? "recomputation"
+                      : is_compiled ? "compiler"
+                                    : "fragmentation",
+             .excess_bytes = *pool.bytes.most - pool.usable});
+        return true;
+      }
+    }
+    return false;
+  }
+
   void undecided() {
     Diagnostic finding{.code = "unknown_verdict", .message = open_pool()};
     std::vector<std::string> names;
@@ -154,7 +191,7 @@ class Reviewer {
     int64_t worst = 0;
     for (const StepMemory& step : audit_.steps) {
       for (const Pool& pool : step.pools) {
-        const int64_t room = pool.usable - pool.bytes.least;
+        const int64_t room = pool.usable - pool.bytes.most.value_or(pool.bytes.least);
         if (room < 0 || pool.workspace - room <= worst) continue;
         worst = pool.workspace - room;
         warning = {

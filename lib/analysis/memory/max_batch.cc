@@ -135,7 +135,9 @@ class Search {
     int64_t good = 1, bad = most + 1, last = 1;
     for (int64_t round = 0, next = 2; bad - good > 1; ++round) {
       (fits(next) ? good : bad) = next;
-      const auto guess = round < kSecants ? crossing(last, next) : std::nullopt;
+      const auto guess = round < kSecants
+                             ? (bad <= most ? crossing(good, bad) : crossing(last, next))
+                             : std::nullopt;
       last = next;
       if (guess) {
         next = static_cast<int64_t>(std::clamp(*guess, 0.0, static_cast<double>(most)));

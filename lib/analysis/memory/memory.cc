@@ -93,7 +93,7 @@ MemoryAudit count_under(const Capacities& capacities, const MemoryQuestion& ques
   for (const Decision& decision : question.placement.nodes) has_node[decision.device] = true;
 
   for (const Step& step : question.steps) {
-    StepMemory& memory = audit.steps.emplace_back(count_step(holdings, step));
+    StepMemory& memory = audit.steps.emplace_back(count_step(holdings, step, flags.recomputes_on));
     run_concurrently(memory, flags.concurrency);
     if (flags.replicate) replicate(memory, holdings, *flags.replicate);
     for (DeviceId id = 0; id < static_cast<DeviceId>(has_node.size()); ++id) {

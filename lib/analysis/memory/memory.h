@@ -24,6 +24,7 @@ struct MemoryOptions {
   std::optional<std::string> replicate;
   int64_t concurrency = 1;
   const Runtime* runtime = &kAsWritten;
+  DeviceId recomputes_on = kNoDevice;  // To try what that would save.
 };
 
 std::string_view verdict_name(Verdict verdict);
@@ -44,6 +45,7 @@ struct StepMemory {
   std::vector<Transfer> transfers;
   std::vector<Pool> pools;         // Those that have a capacity, and hold something.
   std::optional<Verdict> verdict;  // Nothing if it leaves none of its devices to judge.
+  bool is_compiled_whole = false;
 };
 
 // A first cause of sizes that are not known.

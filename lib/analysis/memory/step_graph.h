@@ -63,6 +63,7 @@ class StepGraph {
   void reorder(std::vector<NodeId> order) { order_ = std::move(order); }
 
   bool is_optimized = false;
+  bool is_compiled_whole = false;  // But for its input pipeline.
 
  private:
   struct Node {

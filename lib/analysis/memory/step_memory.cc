@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/memory/executor.h"
+#include "analysis/memory/recomputation.h"
 
 namespace graphplace {
 namespace {
@@ -127,22 +128,25 @@ void keep_larger(std::vector<Transfer>& kept, const AllocationTrace& trace) {
 }
 
 // Adds what the step itself takes and makes.
-void add_run(const Holdings& holdings, const Step& step, StepMemory& result) {
+void add_run(const Holdings& holdings, const Step& step, StepMemory& result,
+             DeviceId recomputes_on = kNoDevice) {
   const ShapedGraph& shaped = holdings.placed.shaped();
   std::vector<DeviceMemory>& devices = result.devices;
   const StepGraph graph = holdings.runtime.prepare(holdings.sized(), step);
   std::vector<std::vector<Holding>> buffers = holdings.buffers;
   charge_inputs_and_constants(holdings, graph, devices, buffers);
   charge_hidden_work(holdings, step, devices);
-  for (const CompiledCall& call : graph.calls()) {
-    DeviceMemory& memory = devices[holdings.placed.device(call.launch)];
-    memory.is_compiled = true;
-    memory.recomputable_bytes =
-        std::max(memory.recomputable_bytes, call.block_bytes - call.least_block_bytes);
-  }
+  result.is_compiled_whole = graph.is_compiled_whole;
 
   const Framework& framework = shaped.typed.framework();
-  const auto executor = framework.executor({holdings.sized(), graph});
+  const StepSetting setting{holdings.sized(), graph};
+  const auto executor = framework.executor(setting);
+  const auto run = [&](const BranchChoices& choices, Extent extent) {
+    AllocationTrace trace = executor->run(choices, extent);
+    if (recomputes_on != kNoDevice)
+      devices[recomputes_on].recomputed = recompute_at_peak(setting, recomputes_on, trace);
+    return trace;
+  };
   const BranchCases cases = framework.find_branch_cases(shaped, graph);
   std::vector<Need> needs(devices.size());
   bool is_exact = cases.are_all;
@@ -150,7 +154,7 @@ void add_run(const Holdings& holdings, const Step& step, StepMemory& result) {
   for (LoopId loop = 1; loop < shaped.shapes.loops.size(); ++loop)
     is_exact &= shaped.shapes.iterations[loop].most == shaped.shapes.iterations[loop].least;
   for (const BranchChoices& choices : cases.tried) {
-    const AllocationTrace trace = executor->run(choices, Extent::least);
+    const AllocationTrace trace = run(choices, Extent::least);
     std::vector<Activity> activities = activities_of(trace, devices.size());
     keep_larger(result.transfers, trace);
     is_exact &= trace.left_out.empty();
@@ -167,7 +171,7 @@ void add_run(const Holdings& holdings, const Step& step, StepMemory& result) {
   for (const BranchChoices& choices : is_exact        ? std::vector<BranchChoices>()
                                       : cases.are_all ? cases.tried
                                                       : std::vector{cases.widest}) {
-    const AllocationTrace trace = executor->run(choices, Extent::most);
+    const AllocationTrace trace = run(choices, Extent::most);
     const auto activities = activities_of(trace, devices.size());
     add_overheads(holdings, trace, activities, buffers, needs);
     for (size_t i = 0; i < devices.size(); ++i) {
@@ -248,10 +252,10 @@ Holdings::Holdings(const PlacedGraph& graph, const TensorSizes& tensors,
   runners = count_runners(*this);
 }
 
-StepMemory count_step(const Holdings& holdings, const Step& step) {
+StepMemory count_step(const Holdings& holdings, const Step& step, DeviceId recomputes_on) {
   StepMemory result{&step, holdings.residents};
   charge_queues_and_datasets(holdings, step, result.devices);
-  add_run(holdings, step, result);
+  add_run(holdings, step, result, recomputes_on);
   return result;
 }
 

@@ -45,7 +45,8 @@ struct Holdings {
 };
 
 // One run of the step, by one task. `devices` has every device of the cluster.
-StepMemory count_step(const Holdings& holdings, const Step& step);
+StepMemory count_step(const Holdings& holdings, const Step& step,
+                      DeviceId recomputes_on = kNoDevice);
 
 // The first causes of what is left out. `left_out` names what has no bound or, if `are_bounded`,
 // what has only that. Flags quote the shapes in `stated`.

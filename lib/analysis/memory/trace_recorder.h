@@ -22,6 +22,7 @@ class TraceRecorder {
   void start(NodeId node) {
     node_ = node;
     ++position_;
+    trace_.kernels.push_back(node);
   }
 
   // The caller holds the new buffer.

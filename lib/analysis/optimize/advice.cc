@@ -12,6 +12,24 @@ namespace {
 constexpr int64_t kMostGpusTried = 64;
 constexpr int kMostSearches = 4;
 
+// Times that were measured are for one batch only.
+Figures search_again(const Problem& own, const Settings& settings, const Cluster& cluster,
+                     const Shapes& shapes, const ShapeOptions& inputs) {
+  return find_plan({own.typed,
+                    own.plan,
+                    own.plan_source,
+                    cluster,
+                    own.soft,
+                    {own.shaped.typed, shapes},
+                    inputs,
+                    own.steps,
+                    own.memory,
+                    own.hardware,
+                    inputs.batch == own.inputs.batch ? own.measured : nullptr},
+                   settings)
+      .found;
+}
+
 // Each answer is that of the search which the user would run.
 class Adviser {
  public:
@@ -82,42 +100,18 @@ class Adviser {
     }
   }
 
-  // Times that were measured are for one batch only.
-  bool fits(const Cluster& cluster, const Shapes& shapes, const ShapeOptions& inputs) const {
-    const Problem& own = problem_;
-    return find_plan({own.typed,
-                      own.plan,
-                      own.plan_source,
-                      cluster,
-                      own.soft,
-                      {own.shaped.typed, shapes},
-                      inputs,
-                      own.steps,
-                      own.memory,
-                      own.hardware,
-                      inputs.batch == own.inputs.batch ? own.measured : nullptr},
-                     settings_)
-        .found.fits();
-  }
-
   bool fits_with_batch(int64_t batch) const {
     ShapeOptions inputs = problem_.inputs;
     inputs.batch = batch;
     const TypedGraph& typed = problem_.shaped.typed;
-    return fits(problem_.cluster,
-                typed.framework().infer_shapes(typed, resolve_inputs(typed, inputs)), inputs);
+    return search_again(problem_, settings_, problem_.cluster,
+                        typed.framework().infer_shapes(typed, resolve_inputs(typed, inputs)),
+                        inputs)
+        .fits();
   }
 
   bool fits_with_gpus(int64_t count) const {
-    std::vector<Job> jobs = problem_.cluster.jobs();
-    int64_t devices = 0;
-    for (Job& job : jobs) {
-      if (job.gpus > 0) job.gpus = static_cast<int32_t>(count);
-      devices += int64_t{job.replicas} * job.tasks * (job.cpus + job.gpus);
-    }
-    if (devices > kMostDevices) return false;
-    return fits(problem_.cluster.with_jobs(std::move(jobs)), problem_.shaped.shapes,
-                problem_.inputs);
+    return figures_with_gpus(problem_, settings_, count).fits();
   }
 
   const Problem& problem_;
@@ -147,6 +141,18 @@ std::string remedies_of(const Shortfall& shortfall, const Problem& problem,
 }
 
 }  // namespace
+
+Figures figures_with_gpus(const Problem& problem, const Settings& settings, int64_t gpus) {
+  std::vector<Job> jobs = problem.cluster.jobs();
+  int64_t devices = 0;
+  for (Job& job : jobs) {
+    if (job.gpus > 0) job.gpus = static_cast<int32_t>(gpus);
+    devices += int64_t{job.replicas} * job.tasks * (job.cpus + job.gpus);
+  }
+  if (devices > kMostDevices) return {};
+  return search_again(problem, settings, problem.cluster.with_jobs(std::move(jobs)),
+                      problem.shaped.shapes, problem.inputs);
+}
 
 void advise(const Problem& problem, const Settings& settings, Optimum& optimum) {
   Shortfall& shortfall = optimum.shortfall.value();

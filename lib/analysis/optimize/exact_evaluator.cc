@@ -9,7 +9,8 @@ namespace graphplace::optimize {
 namespace {
 
 // In any step. Of a cluster without GPUs, the fullest device.
-Size fullest_gpu(const MemoryAudit& audit, const Cluster& cluster) {
+Size fullest_gpu(const MemoryAudit& audit, const Cluster& cluster,
+                 Size (DeviceMemory::*figure)() const) {
   const auto is_gpu = [](const Device& device) {
     return device.spec[DeviceSpec::kType] == DeviceSpec::kGpu;
   };
@@ -18,7 +19,7 @@ Size fullest_gpu(const MemoryAudit& audit, const Cluster& cluster) {
   for (const StepMemory& step : audit.steps) {
     for (const DeviceMemory& memory : step.devices) {
       if (is_gpu(cluster.devices()[memory.device]) == has_gpu)
-        fullest = Size::larger(fullest, memory.total());
+        fullest = Size::larger(fullest, (memory.*figure)());
     }
   }
   return fullest;
@@ -65,7 +66,8 @@ Evaluation evaluate_exactly(const SearchSpace& space, std::vector<DeviceId> devi
   exact.figures = {true,
                    exact.memory.verdict.value_or(Verdict::fits),
                    seconds_of(space, placed),
-                   fullest_gpu(exact.memory, problem.cluster),
+                   fullest_gpu(exact.memory, problem.cluster, &DeviceMemory::total),
+                   fullest_gpu(exact.memory, problem.cluster, &DeviceMemory::needed),
                    0,
                    count_devices(space, placed)};
   for (const StepMemory& step : exact.memory.steps) {

@@ -26,7 +26,7 @@ struct Figures {
   bool is_placed = false;
   Verdict verdict = Verdict::unknown;  // Without any capacity, the search takes it to fit.
   double seconds = 0;
-  Size peak;              // Of the fullest GPU.
+  Size peak, needed;      // Of the fullest GPU.
   int64_t shortfall = 0;  // On the device that lacks the most.
   int64_t devices = 0;    // That hold a variable or run a kernel; hosts count only without GPUs.
 
@@ -77,6 +77,9 @@ struct Optimum {
 
 // The search of docs/reference/timing.md. Throws Error for a bad flag.
 Optimum find_plan(const Problem& problem, const Settings& settings);
+
+// Of the best plan if each task that has GPUs had that many. It is not placed if that is too many.
+Figures figures_with_gpus(const Problem& problem, const Settings& settings, int64_t gpus);
 
 // For a result that does not fit: searches again with smaller batches and more GPUs, and adds the
 // error.

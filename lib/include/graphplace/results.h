@@ -36,6 +36,7 @@ struct Memory {
     std::string name;
     int64_t peak_bytes = 0;  // The known part. It is all only if the upper bound equals it.
     std::optional<int64_t> upper_bound_bytes, usable_bytes;
+    std::optional<int64_t> needed_bytes;  // With the allocator's overhead. The verdict goes by it.
   };
   struct Step {
     std::string name;

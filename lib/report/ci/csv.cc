@@ -84,14 +84,14 @@ void write_devices_table(const Report& report, const Sink& sink) {
   const Csv csv(sink,
                 "step,device,variable_bytes,constant_bytes,input_bytes,resource_bytes,"
                 "activation_peak_bytes,peak_bytes,unknown_tensors,upper_bound_bytes,capacity_bytes,"
-                "usable_bytes");
+                "usable_bytes,needed_bytes");
   if (report.memory == nullptr) return;
   for (const StepMemory& step : report.memory->steps) {
     for (const DeviceMemory& each : step.devices) {
       csv.row(step.step->name, report.device_name(each.device), each.variables().least,
               each.constants.least, each.inputs.least, each.resources().least,
               each.activity.peak.least, each.total().least, each.left_out.tensors.size(),
-              each.total().most, each.capacity, each.usable);
+              each.total().most, each.capacity, each.usable, each.needed().most);
     }
   }
 }

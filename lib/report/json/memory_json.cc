@@ -31,6 +31,27 @@ void write_cards(const std::vector<CardFit>& cards, JsonWriter& json) {
   });
 }
 
+void write_memory_remedies(const Report& report, JsonWriter& json) {
+  write_objects<kTall>(
+      json, "remedies", report.remedies->ranked, [&](const optimize::MemoryRemedy& remedy) {
+        using Kind = optimize::MemoryRemedy::Kind;
+        json.field("kind", std::array{"batch", "gpus", "xla_on", "xla_off",
+                                      "recompute"}[static_cast<size_t>(remedy.kind)]);
+        json.field("text", remedy_words(report, remedy));
+        json.field("device", report.device_name(report.remedies->device));
+        json.field("saved_bytes", remedy.saved_bytes);
+        json.field("needed_bytes", remedy.needed_bytes);
+        json.field("verdict", verdict_name(remedy.verdict));
+        if (remedy.kind == Kind::batch) json.field("batch", remedy.count);
+        if (remedy.kind == Kind::gpus) json.field("gpus", remedy.count);
+        if (remedy.kind != Kind::recompute) return;
+        write_objects(json, "tensors", remedy.tensors, [&](const LiveTensor& live) {
+          json.field("name", tensor_name(report.shaped->graph(), live.tensor));
+          json.field("bytes", live.bytes);
+        });
+      });
+}
+
 void write_device(const Report& report, const DeviceMemory& memory, JsonWriter& json) {
   const Activity& activity = memory.activity;
   json.field("device", report.device_name(memory.device));
@@ -42,6 +63,12 @@ void write_device(const Report& report, const DeviceMemory& memory, JsonWriter& 
   json.field("peak_bytes", memory.total().least);
   json.field("upper_bound_bytes", memory.total().most);
   json.field("needed_bytes", memory.needed().most);
+  json.key("overhead").begin_object(kOneLine);
+  json.field("xla", memory.overhead.compiler);
+  json.field("tuning", memory.overhead.tuning);
+  json.field("fragmentation", memory.overhead.fragmentation);
+  json.end();
+  json.field("compiled", activity.is_compiled);
   json.field("capacity_bytes", memory.capacity);
   json.field("usable_bytes", memory.usable);
   json.field("workspace_bytes", memory.workspace_bytes);
@@ -134,7 +161,10 @@ void write_memory(const Report& report, JsonWriter& json) {
     json.field("verdict", verdict_name(*audit.verdict));
     json.field("not_judged", transformed(audit.not_judged, name));
   }
-  json.field("assumes", kMemoryAssumptions);
+  const RuntimeSettings& settings = audit.flags.runtime->settings();
+  json.field("assumes", memory_assumptions(settings));
+  json.field("optimizations", settings.optimizes ? "default" : "none");
+  json.field("xla", settings.compilation == Compilation::whole_step);
   json.field("batch", audit.batch);
   if (report.command == Command::audit && report.shaped != nullptr) {
     const auto batches = report.graph().framework().stated_batches(*report.shaped, report.graph());
@@ -147,6 +177,7 @@ void write_memory(const Report& report, JsonWriter& json) {
   json.field("replicate", audit.flags.replicate);
   if (report.max_batch) write_max_batch(report, *report.max_batch, json);
   if (!report.cards.empty()) write_cards(report.cards, json);
+  if (report.remedies != nullptr) write_memory_remedies(report, json);
   write_objects(json, "unknowns", audit.unknowns, [&](const UnknownSize& unknown) {
     json.field("node", name_of(report, unknown.node));
     json.field("cause", unknown.cause);

@@ -45,8 +45,8 @@ void write_step(const Report& report, size_t index, JsonWriter& json) {
     json.field("parts",
                std::vector{memory->weights.least, memory->slots.least,
                            (memory->constants + memory->inputs + memory->resources()).least,
-                           memory->activity.peak.least});
-    write_size("peak", memory->total(), json);
+                           memory->activity.peak.least, memory->overhead.total()});
+    write_size("peak", memory->total() + Size::exactly(memory->overhead.total()), json);
     json.field("capacity", memory->usable);
     json.field("allowance", memory->total().most == 0 ? 0 : memory->workspace_bytes);
   });

@@ -49,6 +49,10 @@ Table device_table(const Report& report, const StepMemory& step) {
     const Size total = memory.total();
     return total.is_exact() || !total.most ? "-" : format_bytes(*total.most);
   });
+  add(">Needed", [](const DeviceMemory& memory) {
+    const auto needed = memory.needed().most;
+    return needed && needed != memory.total().most ? format_bytes(*needed) : "-";
+  });
   add(">Usable", [](const DeviceMemory& memory) {
     return memory.usable ? format_bytes(*memory.usable) : "-";
   });
@@ -82,6 +86,23 @@ Section other_work_section(const Report& report, const std::vector<const StepMem
                           step->step->name});
   }
   return {"Memory: other work", {"Other steps in the graph", std::move(table)}};
+}
+
+std::string needed_note(const Report& report, const DeviceMemory& memory) {
+  const Overhead& overhead = memory.overhead;
+  const std::optional<int64_t> peak = memory.total().most;
+  if (!peak || overhead.total() == 0) return {};
+  const int64_t scratch = memory.activity.by_purpose[static_cast<size_t>(Purpose::scratch)];
+  std::vector<std::string> parts;
+  for (const auto& [name, bytes] : {std::pair("tensors", *peak - scratch),
+                                    {"scratch", scratch},
+                                    {"XLA's leeway", overhead.compiler},
+                                    {"tuning", overhead.tuning},
+                                    {"fragmentation", overhead.fragmentation}}) {
+    if (bytes > 0) parts.push_back(fmt::format("{} {}", name, format_bytes(bytes)));
+  }
+  return fmt::format("Needed on {}: {}.", report.placer->cluster.short_name(memory.device),
+                     joined(parts));
 }
 
 std::string reserve_note(const StepMemory& step) {
@@ -162,13 +183,19 @@ void add_conclusion(const Report& report, bool details, Section& section) {
     section.add(fmt::format("Job '{}': the fullest task holds {:.2f} times the mean.", balance.job,
                             balance.imbalance));
   }
-  section.add(std::string(kMemoryAssumptions));
+  section.add(memory_assumptions(audit.flags.runtime->settings()));
   if (audit.verdict) section.add(verdict_line(report));
   if (report.cards.empty() && report.max_batch) add_max_batch(report, *report.max_batch, section);
   if (!report.cards.empty()) section.add(card_table(report));
 }
 
 }  // namespace
+
+std::string memory_assumptions(const RuntimeSettings& settings) {
+  return fmt::format("Assumes {}{}, one kernel at a time and full queues.",
+                     settings.optimizes ? "default graph optimizations" : "no graph optimizations",
+                     settings.compilation == Compilation::whole_step ? ", XLA" : "");
+}
 
 std::string_view verdict_words(Verdict verdict) {
   return verdict == Verdict::does_not_fit ? "does not fit" : verdict_name(verdict);
@@ -218,6 +245,7 @@ void add_memory(const Report& report, bool details, Document& document) {
     }
     document.push_back(step_section(report, step));
     if (details && &step != &worst) continue;
+    if (!step.devices.empty()) document.back().add(needed_note(report, *fullest_first(step)[0]));
     document.back().add(reserve_note(step));
     if (!details || step.devices.empty()) continue;
     add_peak(report, step, *fullest_first(step)[0], document);
@@ -227,6 +255,7 @@ void add_memory(const Report& report, bool details, Document& document) {
     document.insert(document.end(),
                     {other_work_section(report, others), unknown_section(report), {}});
   add_conclusion(report, details, document.back());
+  document.push_back(remedy_section(report));
 }
 
 }  // namespace graphplace::report

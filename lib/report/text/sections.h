@@ -14,9 +14,7 @@ namespace graphplace::report {
 // More than this many rows of devices, scopes or errors would not fit one screen.
 inline constexpr size_t kTerminalRows = 12;
 
-inline constexpr std::string_view kMemoryAssumptions =
-    "Assumes one kernel at a time in first-in-first-out order, graph optimizers off and full "
-    "queues.";
+std::string memory_assumptions(const RuntimeSettings& settings);
 
 std::string_view command_name(Command command);
 // "2 errors and 1 note".
@@ -84,6 +82,10 @@ std::vector<const DeviceMemory*> fullest_first(const StepMemory& step);
 
 // With `details`: every step, and what the peak is made of.
 void add_memory(const Report& report, bool details, Document& document);
+// As "use --batch 48".
+std::string remedy_words(const Report& report, const optimize::MemoryRemedy& remedy);
+Section remedy_section(const Report& report);
+
 void add_peak(const Report& report, const StepMemory& step, const DeviceMemory& memory,
               Document& document);
 Section transfer_section(const Report& report, const StepMemory& step);
@@ -105,7 +107,7 @@ struct ScopeMemory {
 std::vector<ScopeMemory> scopes_of(const Report& report, const DeviceMemory& memory);
 
 inline constexpr std::string_view kTimeAssumptions =
-    "These are estimates: one kernel at a time on each device, without graph optimizers or XLA.";
+    "These are estimates, with one kernel at a time on each device.";
 
 // "about 12.30 ms", or "unknown (the known part is 1.00 ms)".
 std::string time_words(const StepEstimate& estimate);

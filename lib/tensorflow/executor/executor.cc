@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "tensorflow/executor/kernels.h"
+#include "tensorflow/executor/ready_queue.h"
 
 namespace graphplace::tf {
 namespace {
@@ -84,27 +85,22 @@ class StepRun {
     for (const NodeId node : stage_.edges.nodes()) {
       if (loops_.of(node) == kOutermost) queue_if_ready(node, only);
     }
-    queues_.emplace_back(ready_.begin(), ready_.end());
-    while (!queues_.empty()) {
-      if (queues_.back().empty()) {
-        queues_.pop_back();
-        continue;
-      }
-      const Task task = queues_.back().front();
-      queues_.back().pop_front();
+    queue_.append(ready_);
+    while (const std::optional<Task> task = queue_.pop()) {
       ready_.clear();
-      const bool is_live = execute(task.node, *task.iteration);
+      const NodeId node = task->node;
+      const bool is_live = execute(node, *task->iteration);
       const std::string_view boundary =
-          graph_.role(task.node) == Role::identities && stage_.graph.call_of(task.node) == nullptr
-              ? graph_.attr(task.node, kCallBoundaryAttr).string()
+          graph_.role(node) == Role::identities && stage_.graph.call_of(node) == nullptr
+              ? graph_.attr(node, kCallBoundaryAttr).string()
               : "";
       if (boundary == kCallStart) {
-        queues_.emplace_back(ready_.begin(), ready_.end());
-      } else if (is_live && (boundary == kCallEnd || graph_.record(task.node).has(kAsynchronous))) {
+        queue_.interrupt_together(ready_);
+      } else if (is_live && (boundary == kCallEnd || graph_.record(node).has(kAsynchronous))) {
         // Its callback runs each reader, and all that this frees, before anything else goes on.
-        for (; !ready_.empty(); ready_.pop_back()) queues_.push_back({ready_.back()});
+        queue_.interrupt_each(ready_);
       } else {
-        queues_.back().insert(queues_.back().end(), ready_.begin(), ready_.end());
+        queue_.append(ready_);
       }
     }
     // A loop that is wired wrongly never hands on its result.
@@ -198,7 +194,8 @@ class StepRun {
     if (waits.is_queued || waits.controls > 0 || (waits.data > 0 && !may_go_early)) return;
     waits.is_queued = true;
     ++iteration.unfinished;
-    ready_.push_back({node, &iteration});
+    kernels_.waits_for_gpu(node) ? queue_.postpone({node, &iteration})
+                                 : ready_.push_back({node, &iteration});
   }
 
   void deliver(NodeId node, std::span<const BufferId> outputs, bool is_dead, Iteration& to) {
@@ -376,7 +373,7 @@ class StepRun {
   std::vector<Layout> layouts_;  // Indexed by LoopId.
   std::vector<Place> places_;
   std::vector<bool> is_fetched_;
-  std::vector<std::deque<Task>> queues_;  // First in, first out; the last queue goes first.
+  ReadyQueue<Task> queue_;
   std::vector<Task> ready_;
   std::vector<BufferId> outputs_;
   bool has_cut_overlap_ = false;

@@ -159,6 +159,12 @@ void Kernels::update_variables(const Invocation& call) {
   }
 }
 
+bool Kernels::waits_for_gpu(NodeId node) const {
+  if (graph_.role(node) != Role::loop_condition || !stage_.graph.is_optimized) return false;
+  const auto inputs = stage_.graph.data_inputs(node);
+  return !inputs.empty() && placed_.is_gpu(source(inputs[0]));
+}
+
 // A list's items are on the device, wherever the list itself is.
 DeviceId Kernels::source(Port tensor) const {
   if (const CompiledCall* call = stage_.graph.call_of(tensor.node))

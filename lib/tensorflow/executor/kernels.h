@@ -30,6 +30,10 @@ class Kernels {
   // The caller still holds the inputs afterwards.
   void run(const Invocation& call);
 
+  // Whether it is a loop's condition that a GPU computes. That reaches the host only once the GPU
+  // has caught up, so iterations hardly overlap.
+  bool waits_for_gpu(NodeId node) const;
+
   // Where an edge's tensor must be for its reader, and where it is.
   DeviceId destination(Port tensor, const Use& use) const;
   DeviceId source(Port tensor) const;

@@ -212,6 +212,15 @@ void add_clusters(const PlacedGraph& placed, Compilation compilation, StepGraph&
     if (launch != kNoNode) step.add_call({.launch = launch, .nodes = std::move(nodes)});
   }
   if (!clusters.empty()) connect_calls(placed, step);
+  step.is_compiled_whole =
+      compilation == Compilation::whole_step && std::ranges::all_of(step.nodes(), [&](NodeId node) {
+        // Work that follows a compiled call, and is in none, could not be compiled.
+        const auto is_compiled = [&](const Port& input) {
+          return input.slot != kControl && step.call_of(input.node) != nullptr;
+        };
+        return step.call_of(node) != nullptr ||
+               std::ranges::none_of(step.inputs(node), is_compiled);
+      });
 }
 
 }  // namespace graphplace::tf::xla
