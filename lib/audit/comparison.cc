@@ -61,6 +61,8 @@ Comparison::Comparison(const Source& before, const Source& after, diff::Gate gat
     if (opposite && opposite->kind == diff::PlacementSnapshot::Kind::log)
       adopt_cluster(*operands_[i].stages, *opposite);
     place(operands_[i]);
+    if (opposite && opposite->memory && opposite->memory->predates_optimizations)
+      count_as_written(operands_[i], opposite->file);
   }
   gate_.has_budget = !after.options.budgets.empty() || after.options.gpu;
   if (gate_.has_budget && !operands_[1].stages && operands_[1].side.value().size() > 0)
@@ -143,6 +145,29 @@ void Comparison::place(Operand& operand) {
         .message = fmt::format("the {} side has errors, so memory is not compared: {}",
                                operand.title, clipped(first.message, 200)),
         .fix = clipped(first.fix, 400)});
+}
+
+// Otherwise the two sides would differ by the method, and hide what the graph changed. The verdict
+// stays as it is.
+void Comparison::count_as_written(Operand& operand, const std::string& report) {
+  Stages& stages = *operand.stages;
+  diff::PlacementSnapshot& side = operand.side.value();
+  Options options = stages.options();
+  if (std::exchange(options.optimizations, Optimizations::none) == Optimizations::none ||
+      !side.memory)
+    return;
+  Stages as_written(stages.file().model().graph.framework(), operand.content, stages.path(),
+                    options);
+  Diagnostics repeated;
+  const diff::PlacementSnapshot plain = snapshot_of(as_written, repeated);
+  side.memory = plain.memory;
+  side.step_seconds = plain.step_seconds;
+  warn(
+      {.code = "report_without_optimizations",
+       .message = fmt::format(
+           "{} was saved without graph optimizations, so memory and time are compared without them",
+           report),
+       .fix = "save it again with `graphplace audit`"});
 }
 
 void Comparison::warn(Diagnostic warning) {

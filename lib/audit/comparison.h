@@ -45,6 +45,7 @@ class Comparison {
   static void open(const Source& source, Operand& operand);
   void adopt_cluster(Stages& stages, const diff::PlacementSnapshot& log);
   void place(Operand& operand);
+  void count_as_written(Operand& operand, const std::string& report);
   void warn(Diagnostic warning);
 
   diff::Gate gate_;

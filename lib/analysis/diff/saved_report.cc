@@ -138,6 +138,7 @@ class ReportReader {
         Footprint{steps[0].at("name").as_string(), count_if_known(memory, "batch")});
     footprint.is_scaled =
         known(memory, "replicate") != nullptr || count_if_known(memory, "concurrency") > 1;
+    footprint.predates_optimizations = memory.find("optimizations") == nullptr;
     for (const JsonValue& step : steps) {
       if (&step == steps.data() || !step.at("chore").as_bool()) read_step(step, footprint);
     }

@@ -44,8 +44,9 @@ struct Footprint {
   };
   // By device and kNoDevice for a peak, and by source and destination for traffic.
   std::map<std::pair<DeviceId, DeviceId>, Figure> figures;
-  bool overrides_datasets = false;  // --batch sizes what an iterator gives.
-  bool is_scaled = false;           // By --replicate or --concurrency.
+  bool overrides_datasets = false;      // --batch sizes what an iterator gives.
+  bool is_scaled = false;               // By --replicate or --concurrency.
+  bool predates_optimizations = false;  // A saved report, of the graph as it is written.
 
   // Takes in one step's figure.
   void add(DeviceId device, DeviceId to, const Figure& figure);
