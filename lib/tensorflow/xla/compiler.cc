@@ -1,13 +1,97 @@
 #include "tensorflow/xla/compiler.h"
 
+#include <algorithm>
+
+#include "tensorflow/xla/buffers.h"
+#include "tensorflow/xla/computations.h"
+#include "tensorflow/xla/fusion.h"
+#include "tensorflow/xla/lowering.h"
+#include "tensorflow/xla/multi_output.h"
+#include "tensorflow/xla/simplify.h"
+
 namespace graphplace::tf::xla {
+namespace {
+
+// What is lost in packing the buffers into one block.
+constexpr double kPacking = 1.02;
+// For the fusions, layouts and orders in which XLA differs from this model.
+constexpr double kUpperMargin = 1.2, kLowerMargin = 0.8;
+constexpr double kFirstTritonCapability = 8.0;
+
+int64_t scaled(int64_t bytes, double factor) { return rounded(static_cast<double>(bytes) * factor); }
+
+std::vector<Kernels> kernels_of(const Program& program, const Choices& choices) {
+  std::vector<Kernels> computations = group_by_computation(program, fuse(program, choices));
+  for (Kernels& kernels : computations) fuse_outputs(program, kernels);
+  return computations;
+}
+
+Purpose purpose_of(const Target& target, const Instruction& made, bool is_scratch) {
+  if (is_scratch) return Purpose::scratch;
+  if (made.opcode == Opcode::carried) return Purpose::loop;
+  return target.is_gradient[made.source.node] ? Purpose::gradient : Purpose::forward;
+}
+
+// One entry for each tensor of the graph, largest first.
+std::vector<LiveTensor> live_tensors(const Target& target, const Program& program,
+                                     const BlockPeak& peak) {
+  std::map<std::pair<Port, Purpose>, int64_t> sums;
+  for (const LiveBuffer& buffer : peak.live) {
+    const Instruction& made = program[buffer.value];
+    int64_t& sum = sums[{made.source, purpose_of(target, made, buffer.is_scratch)}];
+    sum = saturating_sum(sum, buffer.bytes);
+  }
+  std::vector<LiveTensor> live;
+  live.reserve(sums.size());
+  for (const auto& [key, bytes] : sums) live.push_back({key.first, key.second, bytes});
+  std::ranges::stable_sort(live, std::greater(), &LiveTensor::bytes);
+  return live;
+}
+
+LeftOut left_out_of(const Program& program) {
+  LeftOut left_out;
+  for (const Instruction& made : program.instructions) {
+    const Size& size = made.array.size;
+    if (made.opcode != Opcode::parameter && made.home == Home::block && !size.is_exact())
+      left_out.add(made.source, size.most.has_value());
+    if (!made.scratch.is_exact()) left_out.add(made.source, made.scratch.most.has_value());
+  }
+  return left_out;
+}
+
+std::map<NodeId, int64_t> traffic_by_node(const Program& program,
+                                          const std::vector<Kernels>& computations) {
+  std::map<NodeId, int64_t> traffic;
+  for (const Kernels& kernels : computations) {
+    for (const Kernel& kernel : kernels) {
+      if (kernel.opcode == Opcode::carried || kernel.opcode == Opcode::merge) continue;
+      int64_t& bytes = traffic[program[std::ranges::max(kernel.outputs)].source.node];
+      bytes = saturating_sum(bytes, traffic_of(program, kernel));
+    }
+  }
+  return traffic;
+}
+
+}  // namespace
 
 void compile(const Target& target, CompiledCall& call) {
-  for (const NodeId node : call.nodes) {
-    for (int32_t slot = 0; slot < target.shaped.typed.output_count(node); ++slot)
-      call.block_bytes = saturating_sum(call.block_bytes, target.sizes.of({node, slot}).least);
-  }
-  call.most_block_bytes = call.block_bytes;
+  Program program = lower(target, call);
+  simplify(program);
+  call.left_out = left_out_of(program);
+
+  const Choices likely{.uses_triton =
+                           target.is_gpu && target.compute_capability >= kFirstTritonCapability};
+  const std::vector<Kernels> computations = kernels_of(program, likely);
+  const Assignment best = assign_buffers(program, computations, likely);
+  call.kernels = traffic_by_node(program, computations);
+  call.block_bytes = scaled(best.known.bytes, kPacking);
+  call.live = live_tensors(target, program, best.known);
+  if (best.known.at != kLiteral) call.peak_at = program[best.known.at].source.node;
+  call.least_block_bytes = scaled(best.rematerialized_bytes, kLowerMargin);
+
+  const Choices costly{.uses_triton = false, .overwrites_when_reduced = false};
+  const Assignment worst = assign_buffers(program, kernels_of(program, costly), costly);
+  call.most_block_bytes = scaled(std::max(best.bound_bytes, worst.bound_bytes), kUpperMargin);
 }
 
 }  // namespace graphplace::tf::xla
