@@ -91,8 +91,7 @@ class Assigner {
   void note_reductions(const Kernel& kernel) {
     if (kernel.opcode != Opcode::reduce) return;
     const Instruction& made = program_[kernel.outputs[0]];
-    const bool fits_triton =
-        made.is_rowwise && made.span / kLongestFusedRow <= made.array.elements;
+    const bool fits_triton = made.is_rowwise && made.span / kLongestFusedRow <= made.array.elements;
     for (const ValueId output : kernel.outputs) is_reduced_[output] = true;
     for (const Read& read : kernel.reads) {
       is_reduced_[read.value] = true;
@@ -104,7 +103,8 @@ class Assigner {
   // a new buffer.
   bool may_overwrite(const Kernel& kernel, const Read& read, ValueId output) const {
     const Instruction& made = program_[output];
-    if (!read.is_aligned || program_[read.value].array.elements != made.array.elements) return false;
+    if (!read.is_aligned || program_[read.value].array.elements != made.array.elements)
+      return false;
     if (made.opcode >= Opcode::scatter) return true;
     if (is_reduced_[output] && !choices_.overwrites_when_reduced) return false;
     const auto is_row_sum = [&](const Read& other) { return program_[other.value].is_rowwise; };
@@ -131,7 +131,8 @@ class Assigner {
     }
     for (int32_t step = 0; step < steps; ++step) {
       for (const Read& read : kernels[order[step]].reads)
-        last_read_[read.value] = is_local_[read.value] ? std::max(last_read_[read.value], step) : step;
+        last_read_[read.value] =
+            is_local_[read.value] ? std::max(last_read_[read.value], step) : step;
     }
 
     std::vector<Lifetime> lives;
@@ -184,7 +185,8 @@ class Assigner {
     for (const Lifetime& life : lives) {
       const Instruction& made = program_[life.value];
       if (made.home == Home::result && !life.is_scratch)
-        spares.push_back({made.array.size.least, {{life.start, std::numeric_limits<int32_t>::max()}}});
+        spares.push_back(
+            {made.array.size.least, {{life.start, std::numeric_limits<int32_t>::max()}}});
     }
     std::ranges::stable_sort(spares, std::greater(), &Spare::bytes);
     if (spares.size() > kMostResults) spares.resize(kMostResults);
@@ -261,14 +263,16 @@ class Assigner {
     std::vector<Lifetime> held;
     std::unordered_map<ValueId, int32_t> ends;
     for (const Lifetime& life : lives) {
-      const bool is_dropped = !life.is_scratch && can_be_rematerialized(program_[life.value].opcode);
+      const bool is_dropped =
+          !life.is_scratch && can_be_rematerialized(program_[life.value].opcode);
       held.push_back(is_dropped ? Lifetime{life.value, life.start, life.start + 1} : life);
       if (is_dropped) ends[life.value] = life.end;
     }
     for (int32_t step = 0; step < std::ssize(order); ++step) {
       for (const Read& read : kernels[order[step]].reads) {
         const auto found = ends.find(read.value);
-        if (found != ends.end() && step < found->second) held.push_back({read.value, step, step + 1});
+        if (found != ends.end() && step < found->second)
+          held.push_back({read.value, step, step + 1});
       }
     }
     return highest(

@@ -86,7 +86,8 @@ ValueId Builder::copy_of(ValueId value, Opcode opcode, const Array& array) {
 
 bool Builder::is_zeros(ValueId value) const {
   if (value == kLiteral) return false;
-  const Instruction& made = program_[value];
+  const bool is_copy = program_[value].opcode == Opcode::copy;
+  const Instruction& made = program_[is_copy ? program_[value].operands[0] : value];
   return made.opcode == Opcode::elementwise && made.flops == 0 &&
          made.operands == Operands{kLiteral};
 }

@@ -57,6 +57,7 @@ class Builder {
   ValueId zeros(const Array& array);
   ValueId copy_of(ValueId value, Opcode opcode, const Array& array);
   bool is_zeros(ValueId value) const;
+  ValueId writable_zeros(const Array& array) { return add(Opcode::copy, array, {zeros(array)}); }
 
   // Of a Relu, the input; of an even Pad, what it pads. Any other value stands for itself.
   ValueId behind(ValueId value, Opcode opcode) const;

@@ -18,7 +18,9 @@ constexpr double kPacking = 1.02;
 constexpr double kUpperMargin = 1.2, kLowerMargin = 0.8;
 constexpr double kFirstTritonCapability = 8.0;
 
-int64_t scaled(int64_t bytes, double factor) { return rounded(static_cast<double>(bytes) * factor); }
+int64_t scaled(int64_t bytes, double factor) {
+  return rounded(static_cast<double>(bytes) * factor);
+}
 
 std::vector<Kernels> kernels_of(const Program& program, const Choices& choices) {
   std::vector<Kernels> computations = group_by_computation(program, fuse(program, choices));

@@ -152,7 +152,7 @@ void emit_scatter(Builder& op) {
 template <size_t kUpdates>
 void emit_scatter_into_zeros(Builder& op) {
   Operands operands = op.inputs();
-  operands.insert(operands.begin(), op.zeros(op.output_array()));
+  operands.insert(operands.begin(), op.writable_zeros(op.output_array()));
   op.set_output(0, op.scatter(op.output_array(), op.input_array(kUpdates), std::move(operands)));
 }
 
@@ -279,7 +279,8 @@ void emit_library_call(Builder& op) { emit_kernel(op, Opcode::library); }
 const Decomposition* find_decomposition(std::string_view op, const Op& record) {
   static const auto kByName = [] {
     std::unordered_map<std::string_view, const Decomposition*> rows;
-    for (const auto table : {std::span<const Decomposition>(kDecompositions), nn_decompositions()}) {
+    for (const auto table :
+         {std::span<const Decomposition>(kDecompositions), nn_decompositions()}) {
       for (const Decomposition& row : table) {
         for (const std::string_view name : split(row.names, ' ')) rows[name] = &row;
       }

@@ -19,7 +19,9 @@ constexpr size_t kMostReads = 96;
 constexpr size_t kMostWatchedReaders = 16;
 constexpr size_t kMostFusedReaders = 256;
 
-bool can_be_fused(Opcode opcode) { return opcode >= Opcode::elementwise && opcode <= Opcode::gather; }
+bool can_be_fused(Opcode opcode) {
+  return opcode >= Opcode::elementwise && opcode <= Opcode::gather;
+}
 bool takes_fusions(Opcode opcode) {
   return opcode >= Opcode::elementwise && opcode <= Opcode::scatter;
 }
@@ -63,7 +65,8 @@ class Fusion {
       const ValueId operand = made.operands[i];
       if (operand == kLiteral) continue;
       const int64_t elements = program_[operand].array.elements;
-      const bool keeps_places = made.opcode == Opcode::elementwise || made.opcode == Opcode::merge ||
+      const bool keeps_places = made.opcode == Opcode::elementwise || made.opcode == Opcode::copy ||
+                                made.opcode == Opcode::merge ||
                                 (made.opcode == Opcode::scatter && i == 0);
       const float times = goes_through && elements > 0 && made.span > 0
                               ? static_cast<float>(made.span) / static_cast<float>(elements)
@@ -141,7 +144,8 @@ class Fusion {
       bytes += size * (read.times <= 1 ? read.times : 1 + (read.times - 1) / speedup);
     }
     const double arithmetic = flops / kFlopsPerByte;
-    return kLaunchBytes + std::max(bytes, arithmetic) + kNotOverlapped * std::min(bytes, arithmetic);
+    return kLaunchBytes + std::max(bytes, arithmetic) +
+           kNotOverlapped * std::min(bytes, arithmetic);
   }
 
   double time_of(ValueId value) const {

@@ -10,9 +10,8 @@ constexpr int32_t kExpFlops = 60;
 
 // `array` with `elements` in place of its own.
 Array resized(const Array& array, int64_t elements) {
-  return array.elements == 0
-             ? array
-             : Array{array.size, elements}.of_width(array.bytes() / array.elements);
+  return array.elements == 0 ? array
+                             : Array{array.size, elements}.of_width(array.bytes() / array.elements);
 }
 
 // cuDNN pads both sides of an axis alike. An image that needs more on one gets that beforehand.
@@ -26,7 +25,8 @@ Array evenly_padded(const Builder& op, const Array& array, Shape image, const Sh
     const int64_t stride = std::max<int64_t>(strides[axis], 1);
     const int64_t dilation = axis < std::ssize(dilations) ? std::max<Dim>(dilations[axis], 1) : 1;
     if (is_same && image[axis] > 0) {
-      const int64_t reach = saturating_product(std::max<Dim>(filter[axis - first] - 1, 0), dilation);
+      const int64_t reach =
+          saturating_product(std::max<Dim>(filter[axis - first] - 1, 0), dilation);
       const int64_t total = std::max<int64_t>(reach - (image[axis] - 1) % stride, 0);
       image[axis] = saturating_sum(image[axis], total % 2);
     } else if (2 * axis + 1 < std::ssize(amounts)) {
@@ -67,14 +67,16 @@ void emit_convolution(Builder& op) {
 void emit_filter_gradient(Builder& op) {
   const Array array = op.output_array();
   const Operands operands = {convolved_image(op, op.output_shape()), op.input(2)};
-  op.set_output(0, op.add(Opcode::transpose, array, {op.add(Opcode::convolution, array, operands)}));
+  op.set_output(0,
+                op.add(Opcode::transpose, array, {op.add(Opcode::convolution, array, operands)}));
 }
 
 void emit_image_gradient(Builder& op) {
   const Array array = op.output_array();
   const Array padded = evenly_padded(op, array, op.output_shape(), op.input_shape(1));
   const ValueId whole = op.add(Opcode::convolution, padded, {convolved_filter(op), op.input(2)});
-  op.set_output(0, padded.elements == array.elements ? whole : op.add(Opcode::gather, array, {whole}));
+  op.set_output(0,
+                padded.elements == array.elements ? whole : op.add(Opcode::gather, array, {whole}));
 }
 
 // The elements that a pooling goes through to make `array`.
@@ -105,7 +107,7 @@ void emit_max_pooling_gradient(Builder& op) {
   const ValueId indices = op.add(Opcode::normalize, pooled.of_width(4 * axes), {op.input(0)},
                                  10 * kPlainFlops, pooled_span(op, pooled));
   op.program()[indices].scratch = pooled.size;
-  op.set_output(0, op.scatter(array, pooled, {op.zeros(array), indices, op.input(2)}));
+  op.set_output(0, op.scatter(array, pooled, {op.writable_zeros(array), indices, op.input(2)}));
 }
 
 void emit_relu(Builder& op) {

@@ -30,6 +30,7 @@ enum class Opcode : uint8_t {
   convolution,
   library,
   further_result,  // Of the instruction in operand 0.
+  copy,            // For a scatter to write over. It takes the buffer of an operand that dies.
   merge,           // Of the branches of a conditional, which write to one buffer.
   carried,         // A loop's state. Its operands are its first value and its next.
 };
@@ -69,7 +70,7 @@ struct Instruction {
   Opcode opcode = Opcode::parameter;
   Array array;
   std::vector<ValueId> operands;
-  int64_t span = 0;  // The elements that it goes through: of a reduction, those of its operand.
+  int64_t span = 0;   // The elements that it goes through: of a reduction, those of its operand.
   int32_t flops = 0;  // For each of those.
   Size scratch;
   bool is_rowwise = false;  // A reduction of the last axis.

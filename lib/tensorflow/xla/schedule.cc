@@ -14,7 +14,10 @@ using Successors = std::vector<std::vector<int32_t>>;
 
 // The schedulers know nothing of overwriting, so a variable's new value counts as any other.
 int64_t defined_bytes(const Program& program, const Kernel& kernel) {
-  int64_t bytes = 0;
+  // A tuple of results has a table of their addresses, which breaks ties.
+  constexpr int64_t kTableBytes = 16;
+  int64_t bytes =
+      kernel.outputs.size() > 1 || kernel.opcode == Opcode::convolution ? kTableBytes : 0;
   for (const ValueId output : kernel.outputs)
     bytes = saturating_sum(bytes, program[output].array.bytes());
   return bytes;
