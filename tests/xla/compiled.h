@@ -7,18 +7,26 @@
 
 namespace graphplace::test {
 
+struct CompileSetup {
+  double capability = 8.0;
+  std::map<std::string, int64_t> sizes;  // As --size gives them.
+  bool fetches_all = false;
+};
+
 // A graph compiled whole for a GPU. Its result is `out`.
 struct Compiled : CompiledCall {
-  explicit Compiled(std::string_view lines, double capability = 8.0, const Setup& setup = {},
-                    const std::map<std::string, int64_t>& sizes = {})
-      : graph(lines, setup) {
+  explicit Compiled(std::string_view lines, const CompileSetup& setup = {}) : graph(lines) {
     GivenSizes given;
-    for (const auto& [name, bytes] : sizes) given[{graph.id(name), 0}] = bytes;
+    for (const auto& [name, bytes] : setup.sizes) given[{graph.id(name), 0}] = bytes;
     nodes = graph.model.graph.order();
-    if (graph.typed.output_count(graph.id("out")) > 0) results = {{graph.id("out"), 0}};
+    for (const NodeId node : setup.fetches_all ? nodes : std::vector{graph.id("out")}) {
+      for (int32_t slot = 0; slot < graph.typed.output_count(node); ++slot)
+        results.push_back({node, slot});
+    }
     const std::vector<bool> is_gradient(nodes.size());
-    xla::compile({graph.shaped, TensorSizes(graph.shaped, given), is_gradient, true, capability},
-                 *this);
+    xla::compile(
+        {graph.shaped, TensorSizes(graph.shaped, given), is_gradient, true, setup.capability},
+        *this);
   }
 
   // What the block holds at its fullest: "a=400 b=100", by name.

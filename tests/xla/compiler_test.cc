@@ -11,7 +11,7 @@ const std::string kStart = R"(
   )";
 
 Compiled summed(const std::string& lines, double capability = 8.0) {
-  return Compiled(kStart + lines + "\n out Sum last all", capability);
+  return Compiled(kStart + lines + "\n out Sum last all", {capability});
 }
 
 TEST_CASE("XLA fuses a chain of element-wise ops into what ends it") {
@@ -136,7 +136,7 @@ TEST_CASE("what is unknown in XLA's block is left out, and is not 0") {
   const std::string hidden =
       "x Placeholder shape=[10] \n out XlaCallModule x Tin=<float> Tout=<float>";
   CHECK(Compiled(hidden).left_out.unbounded.size() == 1);
-  const Compiled told(hidden, 8.0, {}, {{"out", 5000}});
+  const Compiled told(hidden, {.sizes = {{"out", 5000}}});
   CHECK(told.left_out.tensors.empty());
   CHECK(told.held() == "out=5000");
 }

@@ -32,9 +32,9 @@ std::string pushes(const std::string& name, const std::string& element, const st
 }
 
 TEST_CASE("XLA holds a loop's state, and its body's own tensors once") {
-  CHECK(looped("new_x Tanh x \n out Sum result all").held() == "state=4000000");
+  CHECK(looped("new_x Tanh x \n out Sum result all").held() == "more=1 state=4000000");
   const Compiled call = looped("a MatMul x x \n new_x Mul a x \n out Sum result all");
-  CHECK(call.held() == "a=4000000 count=4 more=1 state=4000000");
+  CHECK(call.held() == "a=4000000 state=4000000");
   CHECK(call.kernels.at(call.graph.id("a")) == 8000000);
 }
 

@@ -71,6 +71,7 @@ ValueId Builder::reduce(const Array& array, const Array& from, Operands operands
 }
 
 ValueId Builder::scatter(const Array& array, const Array& updates, Operands operands) {
+  if (operands.empty()) operands = {kLiteral};
   return add(Opcode::scatter, array, std::move(operands), kPlainFlops, updates.elements);
 }
 

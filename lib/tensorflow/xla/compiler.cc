@@ -16,7 +16,6 @@ namespace {
 constexpr double kPacking = 1.02;
 // For the fusions, layouts and orders in which XLA differs from this model.
 constexpr double kUpperMargin = 1.2, kLowerMargin = 0.8;
-constexpr double kFirstTritonCapability = 8.0;
 
 int64_t scaled(int64_t bytes, double factor) {
   return rounded(static_cast<double>(bytes) * factor);
@@ -81,8 +80,7 @@ void compile(const Target& target, CompiledCall& call) {
   simplify(program);
   call.left_out = left_out_of(program);
 
-  const Choices likely{.uses_triton =
-                           target.is_gpu && target.compute_capability >= kFirstTritonCapability};
+  const Choices likely{.uses_triton = target.has_triton()};
   const std::vector<Kernels> computations = kernels_of(program, likely);
   const Assignment best = assign_buffers(program, computations, likely);
   call.kernels = traffic_by_node(program, computations);

@@ -11,6 +11,8 @@ struct Target {
   const std::vector<bool>& is_gradient;
   bool is_gpu;
   double compute_capability;
+
+  bool has_triton() const { return is_gpu && compute_capability >= 8.0; }
 };
 
 // Given what is compiled, fills in what XLA makes of it.

@@ -26,7 +26,10 @@ void emit_erfc(Builder& op) {
   constexpr int32_t kFlops = 330;
   const Array array = op.output_array(), wide = array.of_width(4);
   if (wide.bytes() <= array.bytes()) return emit_elementwise<kFlops>(op);
-  op.set_output(0, op.elementwise(array, {op.elementwise(wide, op.inputs(), kFlops)}));
+  const ValueId result = op.elementwise(wide, op.inputs(), kFlops);
+  // Arithmetic on bfloat16 is in float32 too, so the casts between cancel.
+  const bool stays_wide = op.attr("T").type().dtype == DType::bfloat16;
+  op.set_output(0, stays_wide ? result : op.elementwise(array, {result}));
 }
 
 // Adding zeros does nothing, and what is scattered into zeros can go into the other term instead.
@@ -159,7 +162,7 @@ void emit_scatter_into_zeros(Builder& op) {
 // Blocks are scanned first, and then the sums of the blocks before each are added.
 void emit_scan(Builder& op) {
   const Array array = op.output_array();
-  const ValueId blocks = op.add(Opcode::normalize, array, {op.input(0)}, kPlainFlops);
+  const ValueId blocks = op.add(Opcode::scan, array, {op.input(0)}, kPlainFlops);
   op.set_output(0, op.elementwise(array, {blocks}));
 }
 

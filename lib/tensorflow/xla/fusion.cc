@@ -15,8 +15,8 @@ constexpr double kL2Bytes = 40 << 20, kL2Speedup = 2.5, kL1Bytes = 216 << 10, kL
 constexpr double kNotOverlapped = 0.05;
 
 constexpr size_t kMostReads = 96;
-// Past this many readers, a value's gain is not worked out again each time that one changes.
-constexpr size_t kMostWatchedReaders = 16;
+// Past these, a change to a kernel does not have the gains of all its neighbours worked out again.
+constexpr size_t kMostWatchedReaders = 16, kMostWatchedReads = 12;
 constexpr size_t kMostFusedReaders = 256;
 
 bool can_be_fused(Opcode opcode) {
@@ -77,15 +77,19 @@ class Fusion {
     return kernel;
   }
 
-  // The one large operand of an element-wise op that reads no more than it writes, if any.
+  // The operand of an element-wise op, if it is no larger than the result, and the others are
+  // constants or broadcast arguments.
   ValueId sole_large_operand(ValueId value, const Scope& scope) const {
     const Instruction& made = program_[value];
-    if (made.opcode != Opcode::elementwise || made.scope != scope) return kLiteral;
+    // What is dearer is a polynomial, which joins many tensors.
+    constexpr int32_t kMostFlops = 200;
+    if (made.opcode != Opcode::elementwise || made.scope != scope || made.flops > kMostFlops)
+      return kLiteral;
     ValueId large = kLiteral;
     for (const Read& read : kernels_[value].reads) {
       if (kernels_[read.value].reads.empty() && can_be_fused(program_[read.value].opcode)) continue;
-      if (!read.is_aligned && read.times > 1) continue;
-      if (large != kLiteral) return kLiteral;
+      if (read.times > 1 && program_[read.value].opcode == Opcode::parameter) continue;
+      if (large != kLiteral || !read.is_aligned) return kLiteral;
       large = read.value;
     }
     return large != kLiteral && program_[large].array.bytes() <= made.array.bytes() ? large
@@ -155,21 +159,21 @@ class Fusion {
   // Leaves in `merged_` what the reader would read with `value` inside it, and gives its flops.
   double merge(ValueId value, ValueId reader) {
     const Kernel &inner = kernels_[value], &outer = kernels_[reader];
+    const Read through = *std::ranges::lower_bound(outer.reads, value, {}, &Read::value);
     merged_.clear();
-    Read through;
-    for (const Read& read : outer.reads) {
-      if (read.value == value) {
-        through = read;
-      } else {
-        merged_.push_back(read);
+    auto own = outer.reads.begin();
+    const auto take_own_up_to = [&](ValueId end) {
+      for (; own != outer.reads.end() && own->value <= end; ++own) {
+        if (own->value != value) merged_.push_back(*own);
       }
-    }
-    constexpr float kMostTimes = 1e18F;
+    };
     for (const Read& read : inner.reads) {
-      merged_.push_back({read.value, std::min(read.times * through.times, kMostTimes),
-                         read.is_aligned && through.is_aligned});
+      constexpr float kMostTimes = 1e18F;
+      take_own_up_to(read.value);
+      append_read(merged_, {read.value, std::min(read.times * through.times, kMostTimes),
+                            read.is_aligned && through.is_aligned});
     }
-    normalize_reads(merged_);
+    take_own_up_to(program_.size());
     return outer.flops + inner.flops * through.times;
   }
 
@@ -198,9 +202,7 @@ class Fusion {
     while (!queue_.empty()) {
       const auto [gain, value] = queue_.top();
       queue_.pop();
-      if (gain != gains_[value]) continue;
-      if (readers_[value].size() > kMostWatchedReaders && !(gain_of(value) > 0)) continue;
-      fuse_away(value);
+      if (gain == gains_[value] && gain_of(value) > 0) fuse_away(value);
     }
   }
 
@@ -213,10 +215,14 @@ class Fusion {
         if (!std::ranges::binary_search(outer.reads, read.value, {}, &Read::value))
           readers_[read.value].push_back(reader);
       }
+      if (outer.opcode == Opcode::elementwise && kernels_[value].opcode == Opcode::concatenate)
+        outer.opcode = Opcode::concatenate;
       outer.flops = merge(value, reader);
       outer.reads = merged_;
       changed_.push_back(reader);
-      for (const Read& read : outer.reads) changed_.push_back(read.value);
+      const bool is_watched = outer.reads.size() <= kMostWatchedReads;
+      for (const Read& read : is_watched ? outer.reads : kernels_[value].reads)
+        changed_.push_back(read.value);
     }
     kernels_[value] = {};
     gains_[value] = 0;

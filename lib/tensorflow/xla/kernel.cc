@@ -1,6 +1,7 @@
 #include "tensorflow/xla/kernel.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/containers.h"
 
@@ -8,18 +9,8 @@ namespace graphplace::tf::xla {
 
 void normalize_reads(std::vector<Read>& reads) {
   std::ranges::sort(reads, {}, &Read::value);
-  size_t kept = 0;
-  for (const Read& read : reads) {
-    if (kept == 0 || reads[kept - 1].value != read.value) {
-      reads[kept++] = read;
-      continue;
-    }
-    // Slices are taken to be of different parts, and whole reads to share their loads.
-    Read& both = reads[kept - 1];
-    both.times = std::max({both.times, read.times, std::min(both.times + read.times, 1.0F)});
-    both.is_aligned &= read.is_aligned;
-  }
-  reads.resize(kept);
+  if (std::ranges::adjacent_find(reads, {}, &Read::value) == reads.end()) return;
+  for (const Read& read : std::exchange(reads, {})) append_read(reads, read);
 }
 
 std::vector<int32_t> post_order(const Kernels& kernels, const std::vector<int32_t>& roots,
@@ -69,8 +60,9 @@ int64_t traffic_of(const Program& program, const Kernel& kernel) {
   for (const ValueId output : kernel.outputs) {
     const Instruction& made = program[output];
     const bool is_part = made.opcode == Opcode::scatter && made.span < made.array.elements;
-    bytes += static_cast<double>(made.array.bytes()) *
-             (is_part ? static_cast<double>(made.span) / static_cast<double>(made.array.elements) : 1);
+    bytes +=
+        static_cast<double>(made.array.bytes()) *
+        (is_part ? static_cast<double>(made.span) / static_cast<double>(made.array.elements) : 1);
   }
   return rounded(bytes);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "tensorflow/xla/program.h"
@@ -16,8 +17,9 @@ struct Read {
 
 // A fusion, a library's call or a whole loop.
 struct Kernel {
-  Opcode opcode = Opcode::parameter;  // Of the instruction that it ends with; `carried` for a loop.
-  std::vector<Read> reads;            // In order of their values, each once.
+  // Of the instruction that decides how it is written; `carried` for a loop.
+  Opcode opcode = Opcode::parameter;
+  std::vector<Read> reads;  // In order of their values, each once.
   std::vector<ValueId> outputs;
   double flops = 0;
   int32_t body = 0;  // A loop's computation.
@@ -34,6 +36,15 @@ struct Choices {
   // Whether a kernel whose result is also reduced may write over an operand.
   bool overwrites_when_reduced = true;
 };
+
+// To reads that are in order and end no later than this one.
+inline void append_read(std::vector<Read>& reads, const Read& read) {
+  if (reads.empty() || reads.back().value != read.value) return reads.push_back(read);
+  // Slices are taken to be of different parts, and whole reads to share their loads.
+  Read& both = reads.back();
+  both.times = std::max({both.times, read.times, std::min(both.times + read.times, 1.0F)});
+  both.is_aligned &= read.is_aligned;
+}
 
 // Puts reads in order, and makes one of those of each value.
 void normalize_reads(std::vector<Read>& reads);

@@ -47,7 +47,7 @@ class OutputFusion {
   bool is_fusion(int32_t place) const {
     const Kernel& kernel = kernels_[place];
     return kernel.opcode >= Opcode::elementwise && kernel.opcode <= Opcode::reduce &&
-           program_[kernel.outputs[0]].span > 1;
+           kernel.opcode != Opcode::concatenate && program_[kernel.outputs[0]].span > 1;
   }
 
   // The elements that the kernel's threads are spread over.
@@ -150,6 +150,8 @@ class OutputFusion {
 
 }  // namespace
 
-void fuse_outputs(const Program& program, Kernels& kernels) { OutputFusion(program, kernels).run(); }
+void fuse_outputs(const Program& program, Kernels& kernels) {
+  OutputFusion(program, kernels).run();
+}
 
 }  // namespace graphplace::tf::xla

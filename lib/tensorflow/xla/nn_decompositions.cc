@@ -104,7 +104,7 @@ void emit_average_pooling_gradient(Builder& op) {
 void emit_max_pooling_gradient(Builder& op) {
   const Array pooled = op.input_array(2), array = op.output_array();
   const int64_t axes = std::max(op.input_shape(0).rank(), 4);
-  const ValueId indices = op.add(Opcode::normalize, pooled.of_width(4 * axes), {op.input(0)},
+  const ValueId indices = op.add(Opcode::scan, pooled.of_width(4 * axes), {op.input(0)},
                                  10 * kPlainFlops, pooled_span(op, pooled));
   op.program()[indices].scratch = pooled.size;
   op.set_output(0, op.scatter(array, pooled, {op.writable_zeros(array), indices, op.input(2)}));
@@ -139,14 +139,21 @@ Array rows_of(const Builder& op) {
   return resized(all, all.elements / std::max<Dim>(shape.rank() > 0 ? shape.dims().back() : 1, 1));
 }
 
+// Whether Triton reduces each row of input 0 and rescales it, in one kernel and into a new buffer.
+bool fits_triton(const Builder& op) {
+  const int64_t row = op.input_array(0).elements / std::max<int64_t>(rows_of(op).elements, 1);
+  return op.target().has_triton() && row <= kLongestFusedRow;
+}
+
 struct Exponentials {
   ValueId shifted, each, sum;
 };
 
 Exponentials exponentials_of(Builder& op) {
   const Array all = op.input_array(0), rows = rows_of(op);
-  const ValueId largest = op.reduce(rows, all, {op.input(0)});
-  const ValueId shifted = op.elementwise(all, {op.input(0), largest});
+  const ValueId shifted =
+      fits_triton(op) ? op.add(Opcode::scan, all, {op.input(0)}, 2 * kPlainFlops)
+                      : op.elementwise(all, {op.input(0), op.reduce(rows, all, {op.input(0)})});
   const ValueId each = op.elementwise(all, {shifted}, kExpFlops);
   return {shifted, each, op.reduce(rows, all, {each})};
 }
@@ -154,8 +161,8 @@ Exponentials exponentials_of(Builder& op) {
 template <bool kIsLog>
 void emit_softmax(Builder& op) {
   const Array array = op.output_array();
-  if (op.target().is_gpu && array.elements / kLongestFusedRow <= rows_of(op).elements)
-    return op.set_output(0, op.add(Opcode::normalize, array, {op.input(0)}, kExpFlops));
+  if (fits_triton(op))
+    return op.set_output(0, op.add(Opcode::transpose, array, {op.input(0)}, kExpFlops));
   const Exponentials made = exponentials_of(op);
   op.set_output(0, op.elementwise(array, {kIsLog ? made.shifted : made.each, made.sum}, 24));
 }
@@ -163,9 +170,10 @@ void emit_softmax(Builder& op) {
 void emit_cross_entropy(Builder& op) {
   const Array all = op.input_array(0);
   const Exponentials made = exponentials_of(op);
-  const ValueId terms = op.elementwise(all, {made.shifted, made.sum, op.input(1)});
+  const ValueId labels = op.elementwise(all, {op.input(1)});
+  const ValueId terms = op.elementwise(all, {made.shifted, made.sum, labels});
   op.set_output(0, op.reduce(op.output_array(0), all, {terms}));
-  op.set_output(1, op.elementwise(op.output_array(1), {made.each, made.sum, op.input(1)}, 30));
+  op.set_output(1, op.elementwise(op.output_array(1), {made.each, made.sum, labels}, 30));
 }
 
 void emit_batch_norm(Builder& op) {

@@ -18,13 +18,13 @@ enum class Opcode : uint8_t {
   parameter,  // An argument, a variable or a large constant.
   // These can be computed inside their readers.
   elementwise,  // It broadcasts the operands that are smaller.
-  transpose,
+  transpose,    // Or what Triton does row by row, such as a softmax.
   concatenate,  // Or a pad: it reads each operand once.
   gather,       // Or a slice, a tile or a pooling: it reads `span` elements of each operand.
   // These are stored, but their operands need not be.
   reduce,
-  normalize,  // Row by row in one kernel, as a softmax.
-  scatter,    // Over operand 0, which must be stored.
+  scan,     // Any other that goes through its operands in its own way.
+  scatter,  // Over operand 0, which must be stored.
   // Every operand of these is stored.
   matmul,
   convolution,
