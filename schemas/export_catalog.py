@@ -1,4 +1,4 @@
-"""Writes the installed TensorFlow's op signatures and CPU and GPU kernels as a catalog.
+"""Writes the installed TensorFlow's op signatures and CPU, GPU and XLA kernels as a catalog.
 
 The catalog is JSON with one op a line, sorted by name: graphplace bisects the lines and parses
 only the ops that a graph uses.
@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ from tensorflow.python.framework import kernels
 
 Json = dict[str, Any]
 DEVICE_TYPES = ("CPU", "GPU", "DEFAULT")
+XLA_DEVICE_TYPES = {"XLA_CPU_JIT": "CPU", "XLA_GPU_JIT": "GPU"}
 
 
 def registered_ops() -> list[op_def_pb2.OpDef]:
@@ -29,12 +30,12 @@ def registered_ops() -> list[op_def_pb2.OpDef]:
     return list(op_def_pb2.OpList.FromString(pywrap_tf_session.TF_GetBuffer(buffer)).op)
 
 
-def colocation_exemptions() -> set[str]:
-    """Asks the C++ registry, which Python cannot reach, through a small program."""
+def ask_registry(source: str, question: str = "") -> str:
+    """Asks a C++ registry, which Python cannot reach, through a small program."""
     with tempfile.TemporaryDirectory() as folder:
-        program = Path(folder) / "list_exemptions"
-        compile_program(Path(__file__).with_name("list_exemptions.cpp"), program)
-        return set(subprocess.check_output([program], text=True).split())
+        program = Path(folder) / "program"
+        compile_program(Path(__file__).with_name(source), program)
+        return subprocess.check_output([program], input=question, text=True)
 
 
 def plain(kind: str, value: Any) -> Any:
@@ -126,6 +127,38 @@ def folded(entries: list[Json]) -> list[Json]:
     return sorted(entries, key=json.dumps)
 
 
+def xla_kernels() -> dict[str, list[Json]]:
+    """XLA's kernels of each op. One that the CPU and the GPU share names no device."""
+    try:
+        # The first compilation registers them, for both devices, even without a GPU.
+        with tf.device("CPU"):
+            tf.function(lambda x: x + 1, jit_compile=True)(tf.ones(2))
+    except tf.errors.OpError:
+        return {}  # A build without XLA.
+    devices: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+    for definition in kernels.get_all_registered_kernels().kernel:
+        if definition.device_type in XLA_DEVICE_TYPES and not definition.label:
+            where = kernel(definition).get("where", {})
+            entry = {"where": {name: " ".join(where[name]) for name in where}} if where else {}
+            devices[definition.op][json.dumps(entry)].add(XLA_DEVICE_TYPES[definition.device_type])
+    return {
+        op: [
+            {**({"device": min(types)} if len(types) == 1 else {}), **json.loads(entry)}
+            for entry, types in sorted(entries.items())
+        ]
+        for op, entries in devices.items()
+    }
+
+
+def xla_constants(ops: Iterable[str]) -> dict[str, list[str]]:
+    """The inputs of each op whose values XLA must know when it compiles."""
+    inputs: dict[str, list[str]] = defaultdict(list)
+    for line in sorted(ask_registry("list_xla_constants.cpp", " ".join(ops)).splitlines()):
+        op, name = line.split()
+        inputs[op].append(name)
+    return inputs
+
+
 def export_catalog(path: Path, credit: str, cpu_only: bool) -> None:
     kernels_by_op: dict[str, list[Json]] = defaultdict(list)
     for definition in kernels.get_all_registered_kernels().kernel:
@@ -136,7 +169,9 @@ def export_catalog(path: Path, credit: str, cpu_only: bool) -> None:
             "This TensorFlow has no GPU kernels. Install a CUDA build, which needs no GPU, "
             "or pass --cpu-only."
         )
-    exempt = colocation_exemptions()
+    exempt = set(ask_registry("list_exemptions.cpp").split())
+    compiled = xla_kernels()
+    constants = xla_constants(compiled) if compiled else {}
 
     lines = []
     for op in sorted(registered_ops(), key=lambda op: op.name):
@@ -151,9 +186,11 @@ def export_catalog(path: Path, credit: str, cpu_only: bool) -> None:
                 {name for arg in op.output_arg for name in host_data(arg.experimental_full_type)}
             ),
             "kernels": folded(kernels_by_op[op.name]),
+            "xla_kernels": compiled.get(op.name),
+            "xla_constants": constants.get(op.name),
         }
         entry = {key: value for key, value in fields.items() if value}
         lines.append(f'"{op.name}":{json.dumps(entry, separators=(",", ":"))}')
     release = {"tensorflow": tf.__version__, "graph_version": tf.version.GRAPH_DEF_VERSION}
-    head = json.dumps({"version": 1, **release, "source": credit})
+    head = json.dumps({"version": 1, **release, "lists_xla": bool(compiled), "source": credit})
     path.write_text(head[:-1] + ', "ops": {\n' + ",\n".join(lines) + "\n}}\n")

@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdlib>
 
+#include "base/containers.h"
 #include "base/json/value.h"
 #include "base/text.h"
 #include "base/wire.h"
@@ -131,8 +132,23 @@ KernelDef read_kernel(const JsonValue& entry) {
   return kernel;
 }
 
-OpDef read_op(const JsonValue& entry) {
-  entry.allow_keys("inputs outputs attrs removed_in stateful colocation_exempt host_data kernels");
+XlaKernelDef read_xla_kernel(const JsonValue& entry) {
+  entry.allow_keys("device where");
+  XlaKernelDef kernel{.device = string_at(entry, "device")};
+  if (!kernel.device.empty() && !is_one_of(kernel.device, "CPU GPU"))
+    entry.at("device").fail("not a device type", suggest(kernel.device, {"CPU", "GPU"}));
+  if (const JsonValue* where = entry.find("where")) {
+    for (const JsonValue& attr : where->members())
+      kernel.constraints.push_back({attr.key(), attr.as_string()});
+  }
+  return kernel;
+}
+
+// With `lists_xla`, XLA has no kernel for an op that names none.
+OpDef read_op(const JsonValue& entry, bool lists_xla) {
+  entry.allow_keys(
+      "inputs outputs attrs removed_in stateful colocation_exempt host_data kernels xla_kernels "
+      "xla_constants");
   OpDef op{.inputs = read_args(entry, "inputs"),
            .outputs = read_args(entry, "outputs"),
            .removed_in = integer_at(entry, "removed_in"),
@@ -152,6 +168,10 @@ OpDef read_op(const JsonValue& entry) {
   }
   for (const JsonValue& kernel : items_at(entry, "kernels")) {
     op.kernels.push_back(read_kernel(kernel));
+  }
+  if (lists_xla || entry.find("xla_kernels") != nullptr) {
+    op.xla = {transformed(items_at(entry, "xla_kernels"), read_xla_kernel),
+              strings_at(entry, "xla_constants")};
   }
   return op;
 }
@@ -184,7 +204,7 @@ const OpDef& op_on(std::string_view line) {
   if (const auto found = parsed.find(line.data()); found != parsed.end()) return found->second;
   const size_t brace = line.find('{');
   const std::string_view entry = line.substr(brace, line.rfind('}') + 1 - brace);
-  return parsed.emplace(line.data(), read_op(JsonValue::parse(entry, ""))).first->second;
+  return parsed.emplace(line.data(), read_op(JsonValue::parse(entry, ""), true)).first->second;
 }
 
 }  // namespace
@@ -218,7 +238,7 @@ std::vector<Catalog> Catalog::all_shipped() {
 
 Catalog Catalog::parse(std::string_view text, const std::string& file, std::string_view release) {
   const JsonValue root = JsonValue::parse(text, file);
-  root.allow_keys("version tensorflow graph_version source ops");
+  root.allow_keys("version tensorflow graph_version lists_xla source ops");
   if (const JsonValue* version = root.find("version")) version->as_integer(1, 1);
   const JsonValue* tensorflow = root.find("tensorflow");
   Catalog catalog = tensorflow == nullptr ? shipped(release) : Catalog();
@@ -232,7 +252,12 @@ Catalog Catalog::parse(std::string_view text, const std::string& file, std::stri
   }
   catalog.file_ = file;
   catalog.own_graph_version_ = integer_at(root, "graph_version");
-  for (const JsonValue& op : root.at("ops").members()) catalog.own_ops_[op.key()] = read_op(op);
+  const bool lists_xla = is_set(root, "lists_xla");
+  for (const JsonValue& op : root.at("ops").members())
+    catalog.own_ops_[op.key()] = read_op(op, lists_xla);
+  for (const Catalog& base : all_shipped()) {
+    if (base.release_ == catalog.release_) catalog.xla_lines_ = base.lines_;
+  }
   return catalog;
 }
 
@@ -250,7 +275,12 @@ std::string Catalog::describe() const {
 }
 
 std::optional<OpDef> Catalog::find(std::string_view op) const {
-  if (const auto own = own_ops_.find(op); own != own_ops_.end()) return own->second;
+  if (const auto own = own_ops_.find(op); own != own_ops_.end()) {
+    OpDef found = own->second;
+    if (const std::string_view line = line_of(op, xla_lines_); !found.xla && !line.empty())
+      found.xla = op_on(line).xla;
+    return found;
+  }
   const std::string_view line = line_of(op, lines_);
   return line.empty() ? std::nullopt : std::optional(op_on(line));
 }

@@ -42,6 +42,8 @@ class Catalog {
   std::optional<int64_t> own_graph_version_;
   std::string_view head_;   // All before the first op.
   std::string_view lines_;  // One op a line, sorted.
+  // Those of the shipped release, for own ops that say nothing of XLA.
+  std::string_view xla_lines_;
   std::map<std::string, OpDef, std::less<>> own_ops_;
 };
 

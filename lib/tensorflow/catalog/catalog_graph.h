@@ -11,6 +11,16 @@
 
 namespace graphplace::tf {
 
+// Whether XLA can compile a node.
+struct XlaKernel {
+  enum class Status : uint8_t { present, missing, unknown };  // Unknown if no catalog says.
+
+  Status status = Status::present;
+  MissingKernel missing;  // Why, if it is missing.
+
+  bool is_missing() const { return status == Status::missing; }
+};
+
 // A model seen through a catalog, which must outlive it. An op that the catalog lacks is taken to
 // run wherever its package does, with a warning.
 class CatalogGraph final : public TypedGraph {
@@ -26,6 +36,11 @@ class CatalogGraph final : public TypedGraph {
   bool is_deciding_attr(NodeId node, std::string_view name) const;
   // The argument that a declared input belongs to.
   const ArgDef& input_arg(NodeId node, size_t index) const;
+  // By its op and types alone. XLA has none for Switch, Merge and the like, though it compiles the
+  // If and While that they were lowered from.
+  XlaKernel xla_kernel(NodeId node, bool is_gpu) const;
+  // Whether XLA must know the value of that input when it compiles.
+  bool is_xla_constant(NodeId node, size_t index) const;
 
   Attr attr(NodeId node, std::string_view name) const override;
   std::string_view input_name(NodeId node, size_t index) const override;

@@ -47,6 +47,22 @@ struct KernelDef {
   std::vector<std::string> host;  // The arguments that it keeps in host memory.
 };
 
+struct XlaKernelDef {
+  struct Constraint {
+    std::string attr;
+    std::string types;  // Separated by spaces.
+  };
+
+  std::string device;  // "CPU", "GPU", or empty for both.
+  std::vector<Constraint> constraints;
+};
+
+// What XLA knows of an op.
+struct XlaDef {
+  std::vector<XlaKernelDef> kernels;
+  std::vector<std::string> constants;  // The inputs whose values it needs when it compiles.
+};
+
 // `attrs` below is any run of a NodeDef's fields that holds its attributes.
 struct OpDef {
   std::vector<ArgDef> inputs, outputs;
@@ -57,6 +73,7 @@ struct OpDef {
   bool is_colocation_exempt = false;
   // An output lives on the host "always", or if one of these attributes holds a string type.
   std::vector<std::string> host_data;
+  std::optional<XlaDef> xla;  // Nothing if the catalog does not say.
 
   const AttrDef* find_attr(std::string_view name) const;
   std::vector<std::string_view> attr_names() const;
