@@ -139,12 +139,15 @@ const Explanation& Stages::explain(const std::string& node, const std::optional<
       graphplace::explain(id, placer_input(), placement(), plan(), to));
 }
 
+InputShapes Stages::shapes_given() {
+  const bool is_searched = options_.max_batch || !options_.cards.empty();
+  return is_searched ? resolve_inputs(graph_->executed(), sizing().inputs) : graph_->input_shapes();
+}
+
 const ShapedGraph& Stages::shaped() {
   return shaped_.get([&] {
     const TypedGraph& typed = graph_->executed();
-    const bool is_searched = options_.max_batch || !options_.cards.empty();
-    const InputShapes inputs =
-        is_searched ? resolve_inputs(typed, sizing().inputs) : graph_->input_shapes();
+    const InputShapes inputs = shapes_given();
     const ShapedGraph shaped{
         typed, shapes_.get([&] { return typed.framework().infer_shapes(typed, inputs); })};
     check_names(shaped, inputs);
@@ -185,9 +188,11 @@ const Diagnostics& Stages::diagnostics() {
 const check::Check& Stages::check() {
   return check_.get([&] {
     const Diagnostics& found = diagnostics();
-    check::Check check = check::run_rules({placer_input(), placement(), placed(), graph_->steps(),
-                                           memory(), found, options_.replicate},
-                                          rules_);
+    const InputShapes inputs = shapes_given();
+    check::Check check =
+        check::run_rules({placer_input(), placement(), placed(), graph_->steps(), memory(), found,
+                          options_.replicate, inputs, options_.xla},
+                         rules_);
     check.fail_on = options_.fail_on;
     if (options_.accept_all) {
       check.accepted = std::exchange(check.findings, {});

@@ -98,6 +98,7 @@ class Stages {
 
   const HardwareProfiles& hardware();
   const Sizing& sizing();
+  InputShapes shapes_given();
   void choose_cards(Sizing& sizing);
   MemoryQuestion question_with(const MemoryOptions& memory);
 

@@ -26,6 +26,8 @@ struct CheckInput {
   const MemoryAudit* memory;                  // Null if the graph could not be placed.
   const Diagnostics& diagnostics;             // Of every stage so far.
   std::optional<std::string> replicated_job;  // Each of its tasks runs the step.
+  const InputShapes& shapes_given;            // From which those of `placed` were inferred.
+  bool compiles_steps = false;                // Whether a compiler takes each step whole.
 
   const Graph& graph() const { return placer.typed.graph(); }
 
@@ -86,6 +88,12 @@ struct BuiltIn {
   std::string_view codes;
   std::string_view keys;       // Its own settings.
   bool is_about_nodes = true;  // Otherwise a finding's nodes are only examples.
+
+  constexpr BuiltIn judged_by(void (*other)(RuleContext&)) const {
+    BuiltIn rule = *this;
+    rule.judge = other;
+    return rule;
+  }
 };
 
 using BuiltInRules = std::span<const BuiltIn>;
@@ -101,6 +109,8 @@ constexpr BuiltIn doubt(std::string_view code, std::string_view summary,
 void judge_budget(RuleContext& context);
 void judge_balance(RuleContext& context);
 void judge_round_trips(RuleContext& context);
+// `compiled_on` gives the device of each node that a compiler takes over, and else kNoDevice.
+void find_round_trips(RuleContext& context, std::span<const DeviceId> compiled_on);
 inline constexpr BuiltIn kOverBudget = {"over_budget",
                                         Severity::error,
                                         "A step does not fit a device's budget, or may not",

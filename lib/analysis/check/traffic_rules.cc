@@ -22,8 +22,9 @@ struct Trip {
 
 class TripFinder {
  public:
-  explicit TripFinder(RuleContext& context)
+  TripFinder(RuleContext& context, std::span<const DeviceId> compiled_on)
       : context_(context),
+        compiled_on_(compiled_on),
         placed_(context.input.placed),
         graph_(placed_.graph()),
         step_(context.input.steps.front()),
@@ -42,6 +43,11 @@ class TripFinder {
   }
 
  private:
+  DeviceId device(NodeId node) const {
+    const bool is_compiled = !compiled_on_.empty() && compiled_on_[node] != kNoDevice;
+    return is_compiled ? compiled_on_[node] : placed_.device(node);
+  }
+
   // Weights go out and their updates come back by design.
   bool reads_a_weight(NodeId node) const {
     const auto inputs = graph_.data_inputs(node);
@@ -50,12 +56,12 @@ class TripFinder {
   }
 
   void follow(Port input, NodeId node) {
-    const DeviceId from = placed_.device(input.node), to = placed_.device(node);
+    const DeviceId from = device(input.node), to = device(node);
     const auto trip = trips_.find(input.node);
     if (from == kNoDevice || (from == to && trip == trips_.end()) || is_weight_[input.node] ||
         !is_large(input, from != to, trip != trips_.end()))
       return;
-    if (trip != trips_.end() && placed_.device(trip->second.tensor.node) == to) {
+    if (trip != trips_.end() && device(trip->second.tensor.node) == to) {
       // So does a gradient, for each activation that crosses.
       if (is_gradient_[input.node] == is_gradient_[trip->second.tensor.node])
         report(trip->second, input, node);
@@ -76,7 +82,7 @@ class TripFinder {
   bool is_large(Port tensor, bool crosses, bool is_from_large) {
     const TensorType type = placed_.typed().type(tensor);
     // A GPU's kernels keep these in the host's memory.
-    if (crosses && placed_.home(tensor) != placed_.device(tensor.node)) return false;
+    if (crosses && placed_.home(tensor) != device(tensor.node)) return false;
     if (!element_bytes(type.dtype)) return false;
     const auto bytes = placed_.shaped().bytes(tensor);
     if (!bytes && crosses && context_.run.gap.empty()) context_.run.gap = "some sizes are unknown";
@@ -85,7 +91,7 @@ class TripFinder {
 
   void report(const Trip& trip, Port back, NodeId consumer) {
     const Cluster& cluster = placed_.cluster();
-    const DeviceId home = placed_.device(consumer), away = placed_.device(trip.first);
+    const DeviceId home = device(consumer), away = device(trip.first);
     const std::string topic =
         fmt::format("{} on {}", graph_.op(trip.first), cluster.devices()[away].name);
     context_.add(topic, graph_.name(trip.first), [&] {
@@ -109,6 +115,7 @@ class TripFinder {
   }
 
   RuleContext& context_;
+  std::span<const DeviceId> compiled_on_;
   const PlacedGraph& placed_;
   const Graph& graph_;
   const Step& step_;
@@ -123,6 +130,10 @@ class TripFinder {
 
 }  // namespace
 
-void judge_round_trips(RuleContext& context) { TripFinder(context).run(); }
+void judge_round_trips(RuleContext& context) { find_round_trips(context, {}); }
+
+void find_round_trips(RuleContext& context, std::span<const DeviceId> compiled_on) {
+  TripFinder(context, compiled_on).run();
+}
 
 }  // namespace graphplace::check

@@ -88,9 +88,14 @@ inline std::vector<std::string_view> function_nodes(std::string_view function) {
   return wire::all_bytes(function, function_field::kNode);
 }
 
+// jit_compile=True puts it on a call. On the function alone, it has no effect in a graph.
+inline constexpr std::string_view kMustCompileAttr = "_XlaMustCompile";
+inline constexpr std::string_view kXlaMarks[] = {kMustCompileAttr, "_xla_compile_id",
+                                                 "_tpu_replicate"};
+
 // Whether XLA has to compile the node that has these attributes, so that no kernel of its op runs.
 inline bool is_left_to_xla(std::string_view attrs) {
-  return find_attr(attrs, "_XlaMustCompile").is_true() ||
+  return find_attr(attrs, kMustCompileAttr).is_true() ||
          !find_attr(attrs, "_xla_compile_id").string().empty() ||
          !find_attr(attrs, "_tpu_replicate").string().empty();
 }

@@ -117,6 +117,11 @@ NodeId WorkGraph::replace(NodeId node, std::string_view op, std::span<const Port
     if (const Attr kept = find_attr(stand_in.attrs, name))
       attrs += encode_attr(name, kept.encoded());
   }
+  // So that a compiled call can still be told once it is inlined.
+  for (const std::string_view name : kXlaMarks) {
+    if (const Attr kept = find_attr(stand_in.attrs, name); kept && is_left_to_xla(stand_in.attrs))
+      attrs += encode_attr(name, kept.encoded());
+  }
   stand_in.op = op;
   stand_in.attrs = keep(std::move(attrs));
   remove(node);

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "tensorflow/ops/ops.h"
 #include "tensorflow/placer/placer.h"
+#include "tensorflow/rules/compiled.h"
 #include "tensorflow/rules/refusals.h"
 #include "tensorflow/rules/rules.h"
 
@@ -110,12 +111,13 @@ void judge_kernels(RuleContext& context) {
   const CheckInput& input = context.input;
   const PlacedGraph& placed = input.placed;
   const Graph& graph = placed.graph();
+  const std::vector<DeviceId> compiled = compiled_on(input);
   for (NodeId node = 0; node < graph.size(); ++node) {
     if (!context.can_judge(node)) continue;
     const DeviceId device = placed.device(node);
     const int32_t type = placed.is_gpu(device) ? DeviceSpec::kGpu : DeviceSpec::kCpu;
     const auto refusal = find_refusal(placed.shaped(), node, type, catalog_of(context));
-    if (!refusal || is_compiled(input, node)) continue;
+    if (!refusal || compiled[node] != kNoDevice) continue;
     const std::string_view doubt = doubt_that_it_runs(input, node);
     context.add(fmt::format("{} {} {}{}", type_name(type), graph.op(node), refusal->code,
                             doubt.empty() ? "" : " perhaps"),

@@ -29,11 +29,6 @@ inline const Catalog& catalog_of(const RuleContext& context) {
   return with_catalog(context.input.placer.typed).catalog();
 }
 
-// XLA brings its own code for such a node of `input.placed`, whatever kernels its op has.
-inline bool is_compiled(const CheckInput& input, NodeId node) {
-  return is_left_to_xla(input.graph().attrs(input.as_placed(node)));
-}
-
 // request_rules.cc
 void judge_soft_placement(RuleContext& context);
 void judge_overridden_requests(RuleContext& context);
@@ -43,6 +38,7 @@ void judge_kernels(RuleContext& context);
 // work_rules.cc
 void judge_work_on_cpu(RuleContext& context);
 void judge_work_on_one_gpu(RuleContext& context);
+void judge_trips(RuleContext& context);
 
 // variable_rules.cc
 void judge_variables(RuleContext& context);
@@ -51,6 +47,20 @@ void judge_variables(RuleContext& context);
 void judge_tables(RuleContext& context);
 void judge_restored_variables(RuleContext& context);
 void judge_callbacks(RuleContext& context);
+
+// xla_rules.cc
+void judge_xla_ops(RuleContext& context);
+void judge_xla_arguments(RuleContext& context);
+void judge_xla_variables(RuleContext& context);
+void judge_xla_modules(RuleContext& context);
+// Whether the catalog has XLA's kernels. If not, the rule is skipped.
+bool lists_xla(RuleContext& context);
+
+// xla_constants.cc
+void judge_xla_constants(RuleContext& context);
+
+// xla_control_flow.cc
+void judge_xla_control_flow(RuleContext& context);
 
 // import_rules.cc
 void judge_nodes(RuleContext& context);

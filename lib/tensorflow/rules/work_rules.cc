@@ -9,6 +9,7 @@
 #include "analysis/placement/reasons.h"
 #include "base/quantities.h"
 #include "tensorflow/ops/ops.h"
+#include "tensorflow/rules/compiled.h"
 #include "tensorflow/rules/rules.h"
 
 namespace graphplace::tf::rules {
@@ -106,7 +107,7 @@ std::optional<std::string> why_on_cpu(const CheckInput& input, NodeId node,
   const DeviceId device = placed.device(node);
   if (placed.is_gpu(device) ||
       !with_gpu.contains(input.placer.cluster.devices()[device].spec.host()) ||
-      belongs_on_host(placed.typed(), node) || is_compiled(input, node))
+      belongs_on_host(placed.typed(), node))
     return std::nullopt;
   const Group& group = input.placement.groups.of(input.as_placed(node));
   if (group.request[DeviceSpec::kType] == DeviceSpec::kCpu) return std::nullopt;
@@ -148,7 +149,10 @@ void judge_work_on_cpu(RuleContext& context) {
   for (const Device& device : context.input.placer.cluster.devices()) {
     if (device.spec[DeviceSpec::kType] == DeviceSpec::kGpu) with_gpu.insert(device.spec.host());
   }
-  const auto why = [&](NodeId node) { return why_on_cpu(context.input, node, with_gpu); };
+  const std::vector<DeviceId> compiled = compiled_on(context.input);
+  const auto why = [&](NodeId node) {
+    return compiled[node] == kNoDevice ? why_on_cpu(context.input, node, with_gpu) : std::nullopt;
+  };
   for (const auto& entry : work.by<std::string>(why)) {
     if (!work.is_heavy(entry.second, context.settings.min_share.value_or(kUsualShare))) continue;
     for (const auto& ranked : entry.second.nodes) {
@@ -162,6 +166,8 @@ void judge_work_on_cpu(RuleContext& context) {
     }
   }
 }
+
+void judge_trips(RuleContext& context) { find_round_trips(context, compiled_on(context.input)); }
 
 void judge_work_on_one_gpu(RuleContext& context) {
   constexpr double kUsualShare = 0.25;

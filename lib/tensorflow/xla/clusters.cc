@@ -1,5 +1,7 @@
 #include "tensorflow/xla/clusters.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <map>
 #include <set>
@@ -15,19 +17,27 @@ namespace {
 using ClusterKey = std::pair<int64_t, int64_t>;
 constexpr ClusterKey kNotCompiled = {-1, -1};
 
+// XLA compiles the If or While that such a node stands for.
+bool is_lowered_flow(Role role) { return role >= Role::enter && role <= Role::trigger; }
+
 // What `model.fit` would compile: all but the input pipeline, and each device's part on its own.
 class StepClusterer {
  public:
-  StepClusterer(const PlacedGraph& placed, const StepGraph& step)
+  enum class Takes : uint8_t { what_compiles, all };
+
+  StepClusterer(const PlacedGraph& placed, const StepGraph& step, Takes takes)
       : placed_(placed), graph_(placed.graph()), step_(step), devices_(step.size(), kNoDevice) {
-    const std::vector<bool> is_outside = find_outside();
+    const std::vector<bool> is_outside = find_outside(takes);
     const DeviceId only_gpu = find_only_gpu(is_outside);
     for (const NodeId node : step.nodes()) {
       if (is_outside[step.index(node)]) continue;
-      const bool moves = only_gpu != kNoDevice && is_beside(node, only_gpu) && !uses_variable(node);
+      const bool moves = only_gpu != kNoDevice && is_beside(node, only_gpu) &&
+                         (takes == Takes::all || !uses_variable(node));
       devices_[step.index(node)] = moves ? only_gpu : placed.device(node);
     }
   }
+
+  std::vector<DeviceId> devices() && { return std::move(devices_); }
 
   std::vector<ClusterKey> keys() && {
     std::vector<ClusterKey> found = by_stage();
@@ -41,14 +51,12 @@ class StepClusterer {
 
  private:
   bool can_compile(NodeId node) const {
-    const TypedGraph& typed = placed_.typed();
-    const auto is_text = [](TensorType type) { return type.dtype == DType::string; };
-    return graph_.role(node) != Role::callback && !graph_.record(node).has(kBookkeeping) &&
-           std::ranges::none_of(typed.output_types(node), is_text) &&
-           std::ranges::none_of(typed.declared_inputs(node), is_text);
+    const bool is_gpu = placed_.is_gpu(placed_.device(node));
+    return !graph_.record(node).has(kBookkeeping) && graph_.role(node) != Role::callback &&
+           !find_kernel(placed_.typed(), node, is_gpu, true).is_missing();
   }
 
-  std::vector<bool> find_outside() const {
+  std::vector<bool> find_outside(Takes takes) const {
     std::vector<bool> is_outside(step_.size()), is_pipeline(step_.size());
     for (auto node = step_.nodes().rbegin(); node != step_.nodes().rend(); ++node) {
       const Role role = graph_.role(*node);
@@ -59,7 +67,8 @@ class StepClusterer {
       }
       const bool is_marked = compiled_call_around(placed_.typed().model(), *node) != kNoNode;
       is_outside[at] = is_pipeline[at] || step_.step().fed[*node] || role == Role::input ||
-                       placed_.typed().makes_handle(*node) || (!is_marked && !can_compile(*node));
+                       placed_.typed().makes_handle(*node) || placed_.device(*node) == kNoDevice ||
+                       (takes == Takes::what_compiles && !is_marked && !can_compile(*node));
     }
     return is_outside;
   }
@@ -185,26 +194,48 @@ void connect_calls(const PlacedGraph& placed, StepGraph& step) {
 }  // namespace
 
 NodeId compiled_call_around(const Model& executed, NodeId node) {
-  // The graph that was placed has no compiled call inlined.
-  if (executed.source == nullptr || !executed.lowering) return kNoNode;
-  const NodeId call = node_before_inlining(executed.graph, node);
-  const bool is_inlined = executed.graph.origin(node).is_inlined() || executed.is_stand_in(node);
-  return is_inlined && is_left_to_xla(executed.source->graph.attrs(call)) ? call : kNoNode;
+  if (!executed.lowering) return kNoNode;
+  const Graph& graph = executed.graph;
+  for (NodeId outermost = kNoNode;; node = graph.origin(node).source) {
+    if (executed.is_stand_in(node) && is_left_to_xla(graph.attrs(node))) outermost = node;
+    if (!graph.origin(node).is_inlined()) return outermost;
+  }
+}
+
+XlaKernel find_kernel(const TypedGraph& typed, NodeId node, bool is_gpu, bool is_in_fit) {
+  const Graph& graph = typed.graph();
+  const std::string_view op = graph.op(node);
+  if (is_lowered_flow(graph.role(node))) return {};
+  XlaKernel kernel = with_catalog(typed).xla_kernel(node, is_gpu);
+  if (!is_in_fit || !kernel.is_missing()) return kernel;
+  // Traced for XLA, a cond's gradient has no optionals, and variables are no references.
+  if (op.starts_with("Optional")) return {};
+  const auto inputs = typed.declared_inputs(node);
+  if (inputs.empty() || !inputs[0].is_ref) return kernel;
+  for (const std::string& twin : {fmt::format("Resource{}", op), fmt::format("{}VariableOp", op)}) {
+    const std::optional<OpDef> found = with_catalog(typed).catalog().find(twin);
+    if (found && found->xla && !found->xla->kernels.empty()) return {};
+  }
+  return kernel;
+}
+
+std::vector<DeviceId> devices_in_fit(const PlacedGraph& placed, const StepGraph& step) {
+  return StepClusterer(placed, step, StepClusterer::Takes::all).devices();
 }
 
 void add_clusters(const PlacedGraph& placed, Compilation compilation, StepGraph& step) {
   if (compilation == Compilation::none) return;
-  const std::vector<ClusterKey> keys = compilation == Compilation::whole_step
-                                           ? StepClusterer(placed, step).keys()
-                                           : std::vector<ClusterKey>();
+  const std::vector<ClusterKey> keys =
+      compilation == Compilation::whole_step
+          ? StepClusterer(placed, step, StepClusterer::Takes::what_compiles).keys()
+          : std::vector<ClusterKey>();
   std::map<ClusterKey, std::vector<NodeId>> clusters;
   for (const NodeId node : step.nodes()) {
     if (!keys.empty() && keys[step.index(node)] != kNotCompiled) {
       clusters[keys[step.index(node)]].push_back(node);
     } else if (const NodeId call = compiled_call_around(placed.typed().model(), node);
                call != kNoNode && !step.step().fed[node]) {
-      clusters[{placed.device(placed.typed().model().lowering->of_file[call]), -1 - call}]
-          .push_back(node);
+      clusters[{placed.device(call), -1 - call}].push_back(node);
     }
   }
   for (auto& [key, nodes] : clusters) {
