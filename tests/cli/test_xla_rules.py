@@ -94,7 +94,7 @@ class XlaRules(CommandTest):
 
     def fails(self, rule, name, content, *flags, saying=""):
         findings = self.check(content, *flags)["findings"]
-        (finding,) = [each for each in findings if each["severity"] == "error"]
+        (finding,) = (each for each in findings if each["severity"] == "error")
         self.assertEqual(finding["rule"], rule)
         self.assertRegex(finding["nodes"][0], f"(^|/){name}$")
         self.assertIn(saying, finding["message"] + finding["fix"])
@@ -108,6 +108,7 @@ class XlaRules(CommandTest):
         self.fails("xla_unsupported_op", "bad", needed, saying="jit_compile=False")
         self.passes(compiled([unsupported()], "bad:y:0", marked=False))
         self.passes(compiled([unsupported()]))
+        self.fails("xla_unsupported_op", "bad", compiled([unsupported()]), "--tensorflow", "2.14")
         self.passes(compiled([constant("c", 1.0, "float32"), unsupported("c:output:0")], "bad:y:0"))
         prints = [constant("text", "a", "string"), node("print", "PrintV2", "text:output:0")]
         self.fails("xla_unsupported_op", "print", compiled(prints), saying="tf.print")
@@ -155,7 +156,8 @@ class XlaRules(CommandTest):
         self.passes(
             compiled([summed("n")], "sum:output:0", {"n": "int32"}, [feed("n", [], "int32")])
         )
-        self.fails("xla_not_constant", "sum", loop([summed("i")], "sum:output:0"), saying="counter")
+        scan = node("sum", "Cumsum", "x", "i", T="float32")
+        self.fails("xla_not_constant", "sum", loop([scan], "sum:out:0"), saying="counter")
         draw = node("draw", "RandomShuffle", "axes:output:0", T="int32")
         content = compiled([constant("axes", [0]), draw, summed("draw:output:0")], "sum:output:0")
         self.fails("xla_not_constant", "sum", content, saying="random value of 'call/draw'")

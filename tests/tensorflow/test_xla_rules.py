@@ -4,6 +4,7 @@ import tensorflow as tf
 from support import CommandTest
 
 v1 = tf.compat.v1
+RELEASE = tf.__version__.rpartition(".")[0]
 total = tf.reduce_sum
 
 
@@ -41,7 +42,7 @@ CONSTANT, FLOW = "xla_not_constant", "xla_control_flow"
 # Each takes a matrix and an integer, and breaks that rule or none.
 CASES = {
     "needed": (OP, lambda x, n: bessel(x)),
-    "unused": (None, lambda x, n: (bessel(x), x)[1]),
+    "unused": (OP if RELEASE == "2.14" else None, lambda x, n: (bessel(x), x)[1]),
     "unused result of a call": (None, lambda x, n: nested(lambda: (bessel(x), x))()[1]),
     "folded": (None, lambda x, n: x + bessel(tf.ones(4))),
     "print": (OP, lambda x, n: (tf.print("a"), x)[1]),
@@ -88,7 +89,9 @@ class XlaRules(CommandTest):
                 result = nested(body)(x, n)
                 self.write("g.pb", graph.as_graph_def().SerializeToString())
                 self.assertEqual(runs(result, {x: [[1, 2, 3, 4]] * 2, n: 2}), rule is None)
-                report = self.report("check", "g.pb", "--gpus", 0, status=1 if rule else 0)
+                report = self.report(
+                    "check", "g.pb", "--gpus", 0, "--tensorflow", RELEASE, status=1 if rule else 0
+                )
                 errors = {
                     each["rule"] for each in report["findings"] if each["severity"] == "error"
                 }
