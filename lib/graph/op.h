@@ -9,6 +9,7 @@
 namespace graphplace {
 
 struct Port;
+struct ScratchRequests;
 struct ShapedGraph;
 struct SizedNode;
 struct TensorFacts;
@@ -52,16 +53,17 @@ enum class Role : uint8_t {
 
 // Any of these may hold together.
 enum Trait : uint16_t {
-  kFree = 1 << 0,           // It takes no time. Inputs, constants and views need not say so.
-  kBookkeeping = 1 << 1,    // It belongs on a CPU, as saving and summaries do.
-  kAsynchronous = 1 << 2,   // Its readers run from its callback, before anything else.
-  kSparseAccess = 1 << 3,   // Once it has touched a variable, each read copies that.
-  kUsesStore = 1 << 4,      // Its result follows from a stack or an array, and no edge says so.
-  kYieldsStored = 1 << 5,   // It hands on what was put in elsewhere.
-  kFedHandle = 1 << 6,      // It may stand for any iterator.
-  kSlicesRows = 1 << 7,     // It makes a dataset of its input's rows, which are then no batch.
-  kSortsByName = 1 << 8,    // The order of its inputs and outputs says nothing.
-  kMovesElements = 1 << 9,  // Its `fold` serves for floats too.
+  kFree = 1 << 0,              // It takes no time. Inputs, constants and views need not say so.
+  kBookkeeping = 1 << 1,       // It belongs on a CPU, as saving and summaries do.
+  kAsynchronous = 1 << 2,      // Its readers run from its callback, before anything else.
+  kSparseAccess = 1 << 3,      // Once it has touched a variable, each read copies that.
+  kUsesStore = 1 << 4,         // Its result follows from a stack or an array, and no edge says so.
+  kYieldsStored = 1 << 5,      // It hands on what was put in elsewhere.
+  kFedHandle = 1 << 6,         // It may stand for any iterator.
+  kSlicesRows = 1 << 7,        // It makes a dataset of its input's rows, which are then no batch.
+  kSortsByName = 1 << 8,       // The order of its inputs and outputs says nothing.
+  kMovesElements = 1 << 9,     // Its `fold` serves for floats too.
+  kNotInPlaceOnGpu = 1 << 10,  // Its `overwrites` holds only for its CPU kernel.
 };
 
 // What it makes of a loop's counter, which decides whether iterations can be skipped.
@@ -107,7 +109,7 @@ enum class Text : uint8_t {
   encoded,  // Its inputs, written out.
 };
 
-// The vendor's library that borrows a workspace for it on a GPU.
+// The vendor's library that does its work on a GPU.
 enum class Library : uint8_t { none, blas, dnn };
 
 // The bytes that one call moves.
@@ -157,9 +159,19 @@ struct Op {
   };
   // The bytes that a kernel holds only while it runs.
   struct Scratch {
-    size_t inputs = 0;  // That the two functions read.
-    int64_t (*on_cpu)(const SizedNode&) = nullptr;
-    int64_t (*on_gpu)(const SizedNode&) = nullptr;
+    struct Rule {
+      using OneBuffer = int64_t (*)(const SizedNode&);  // Which comes before the outputs.
+      using EachBuffer = ScratchRequests (*)(const SizedNode&);
+      constexpr Rule() : one(nullptr), each(nullptr) {}
+      constexpr Rule(OneBuffer rule) : one(rule), each(nullptr) {}
+      constexpr Rule(EachBuffer rule) : one(nullptr), each(rule) {}
+
+      OneBuffer one;
+      EachBuffer each;
+    };
+
+    size_t inputs = 0;  // That the two rules read.
+    Rule on_cpu, on_gpu;
     constexpr explicit operator bool() const { return inputs > 0; }
   };
 

@@ -67,25 +67,25 @@ bool is_in_order(std::vector<Axis> axes) {
 
 }  // namespace
 
-int64_t einsum_scratch(std::string_view equation, const std::vector<Shape>& inputs,
-                       const Shape& output) {
+std::vector<Shape> einsum_scratch(std::string_view equation, const std::vector<Shape>& inputs,
+                                  const Shape& output) {
   const Equation parsed(equation);
-  int64_t total = 0;
+  std::vector<Shape> copies;
   for (size_t i = 0; i < std::min<size_t>(inputs.size(), 2); ++i) {
     const std::vector<Axis> axes = parsed.input(i, inputs[i].rank());
-    if (static_cast<int>(axes.size()) != inputs[i].rank()) return 0;
+    if (static_cast<int>(axes.size()) != inputs[i].rank()) return {};
     Shape kept = inputs[i];
     for (int axis = 0; axis < kept.rank(); ++axis) {
       if (axes[axis].role == AxisRole::summed) kept[axis] = 1;
     }
-    if (!is_in_order(axes)) total = saturating_sum(total, inputs[i].elements().value_or(INT64_MAX));
-    if (kept != inputs[i]) total = saturating_sum(total, kept.elements().value_or(INT64_MAX));
+    if (!is_in_order(axes)) copies.push_back(inputs[i]);
+    if (kept != inputs[i]) copies.push_back(kept);
   }
   const std::vector<Axis> result = parsed.result(output.rank());
-  const int64_t elements = output.elements().value_or(INT64_MAX);
-  if (!std::is_sorted(result.begin(), result.end())) total = saturating_sum(total, elements);
+  if (!std::is_sorted(result.begin(), result.end())) copies.push_back(output);
   // With nothing to multiply, the last copy is the result.
-  return inputs.size() == 1 ? std::max<int64_t>(total - elements, 0) : total;
+  if (inputs.size() == 1 && !copies.empty()) copies.pop_back();
+  return copies;
 }
 
 }  // namespace graphplace

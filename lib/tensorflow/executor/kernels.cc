@@ -96,8 +96,10 @@ BufferId Kernels::produce(const Invocation& call, Port output) {
   if (size.most == 0) return kResident;
   const DeviceId home = placed_.home(output);
   const auto sources = stage_.graph.data_inputs(output.node);
+  const bool is_in_place =
+      !placed_.is_gpu(home) || !graph_.record(output.node).has(kNotInPlaceOnGpu);
   // Only the first two outputs can take an input's place, and a node may have very many of both.
-  const int candidates = output.slot < 2 ? static_cast<int>(inputs.size()) : 0;
+  const int candidates = is_in_place && output.slot < 2 ? static_cast<int>(inputs.size()) : 0;
   for (int i = 0; i < candidates; ++i) {
     if (!recorder_.is_sole(inputs[i]) || !stage_.rules.may_overwrite(output, i) ||
         recorder_.device(inputs[i]) != home) {

@@ -1,8 +1,6 @@
 // Convolutions, with their gradients and their fused and quantized forms.
 #include <fmt/core.h>
 
-#include <cmath>
-
 #include "tensorflow/ops/family.h"
 
 namespace graphplace::tf::ops {
@@ -101,8 +99,7 @@ int64_t unfolded_images(const SizedNode& kernel) {
   const bool is_for_input = pass_of(kernel.op()) == Family::conv_backward_data;
   const Shape& filter = is_for_input ? kernel.inputs[1] : kernel.output;
   const Shape& gradient = kernel.inputs[2];
-  const int spatial = filter.rank() - 2,
-            first = kernel.shaped.typed.is_channels_first(kernel.node) ? 2 : 1;
+  const int spatial = filter.rank() - 2, first = kernel.is_channels_first() ? 2 : 1;
   if (spatial < 2 || gradient.rank() != filter.rank()) return 0;
   const int64_t patches =
       saturating_product(gradient.slice(first, first + spatial).elements().value_or(INT64_MAX),
@@ -127,49 +124,12 @@ int64_t unfolded_images(const SizedNode& kernel) {
 int64_t grouped_convolution(const SizedNode& kernel) {
   const Shape &image = kernel.inputs[0], &filter = kernel.inputs[1];
   if (image.rank() != 4 || filter.rank() != 4) return 0;
-  const Dim channels = image[kernel.shaped.typed.is_channels_first(kernel.node) ? 1 : 3];
+  const Dim channels = image[kernel.is_channels_first() ? 1 : 3];
   return channels == filter[2] ? 0 : kernel.all_operands();
-}
-
-// cuDNN pads both ends of an axis alike, so TensorFlow adds any odd row or column itself. Gives
-// the image with those.
-Shape evenly_padded(const SizedNode& kernel, Shape image, const Shape& filter) {
-  const std::vector<int64_t> strides = kernel.attr("strides").integers(),
-                             dilations = kernel.attr("dilations").integers(),
-                             pads = kernel.attr("explicit_paddings").integers();
-  const int first = kernel.shaped.typed.is_channels_first(kernel.node) ? 2 : 1;
-  if (image.rank() != filter.rank() || std::ssize(strides) != image.rank()) return image;
-  for (int axis = first; axis < first + filter.rank() - 2; ++axis) {
-    if (std::ssize(pads) == int64_t{2} * image.rank()) {
-      const auto before = pads.begin() + int64_t{2} * axis;
-      image[axis] = saturating_sum(image[axis], std::abs(before[0] - before[1]));
-    } else if (kernel.attr("padding").string() == "SAME" && strides[axis] > 0 && image[axis] > 0) {
-      const int64_t dilation = axis < std::ssize(dilations) ? dilations[axis] : 1;
-      const int64_t reach = saturating_product(filter[axis - first] - 1, dilation);
-      image[axis] += std::max<int64_t>(reach - (image[axis] - 1) % strides[axis], 0) % 2;
-    }
-  }
-  return image;
 }
 
 bool are_all_ones(const Attr& steps) {
   return std::ranges::all_of(steps.integers(), [](int64_t step) { return step == 1; });
-}
-
-// Each pass has the filter in cuDNN's layout. The input's gradient is first computed elsewhere.
-int64_t gpu_convolution_scratch(const SizedNode& kernel) {
-  const bool is_for_input = pass_of(kernel.op()) == Family::conv_backward_data;
-  const bool is_for_filter = pass_of(kernel.op()) == Family::conv_backward_filter;
-  const Shape& filter = is_for_filter ? kernel.output : kernel.inputs[1];
-  const Shape& image = is_for_input ? kernel.output : kernel.inputs[0];
-  // A window of one that moves by one is a matmul.
-  if (without_last(filter, 2).elements() == 1 &&
-      !kernel.shaped.typed.is_channels_first(kernel.node) && are_all_ones(kernel.attr("strides")))
-    return 0;
-  const Shape padded = evenly_padded(kernel, image, filter);
-  int64_t bytes = kernel.bytes(filter);
-  if (padded != image) bytes = saturating_sum(bytes, kernel.bytes(padded));
-  return is_for_input ? saturating_sum(bytes, kernel.bytes(image)) : bytes;
 }
 
 // Of a convolution, or of either gradient.
@@ -207,9 +167,13 @@ Task describe_convolution(const NodeView& op) {
 constexpr Op kConvolution = {.library = Library::dnn, .arithmetic = convolution_arithmetic};
 constexpr Op kByExample = kConvolution.with({.reach = Reach::all_but_first_axis});
 constexpr Op kConv2D = kConvolution.with(
-    {.shape = convolution<4>, .scratch = {2, grouped_convolution, gpu_convolution_scratch}});
+    {.shape = convolution<4>, .scratch = {2, grouped_convolution, gpu::convolution}});
 constexpr Op kConvolutionGradient =
-    kConvolution.with({.scratch = {3, unfolded_images, gpu_convolution_scratch}});
+    kConvolution.with({.scratch = {3, unfolded_images, gpu::convolution}});
+
+constexpr Op kDepthwise = {.scratch = {2, {}, gpu::depthwise_convolution},
+                           .kernel = describe_convolution};
+constexpr Op kDepthwiseGradient = kDepthwise.with({.scratch = {3, {}, gpu::depthwise_convolution}});
 
 constexpr OpRow kConvolutionOps[] = {
     {"Conv2D", kByExample.with(kConv2D).with({.kernel = describe_convolution})},
@@ -217,16 +181,14 @@ constexpr OpRow kConvolutionOps[] = {
     {"_FusedConv2D", kConv2D},
     {"_MklNativeConv2D _MklNativeConv2DWithBias _MklNativeFusedConv2D",
      kConvolution.with({.shape = convolution<4>})},
-    {"Conv3D",
-     kByExample.with({.shape = convolution<5>, .scratch = {2, nullptr, gpu_convolution_scratch}})},
+    {"Conv3D", kByExample.with({.shape = convolution<5>, .scratch = {2, {}, gpu::convolution}})},
     {"_FusedConv3D _MklNativeConv3D _MklNativeFusedConv3D",
      kConvolution.with({.shape = convolution<5>})},
     {"FusedPadConv2D", kByExample.with({.shape = pad_and_convolve})},
     {"FusedResizeAndPadConv2D", kByExample.with({.shape = resize_pad_and_convolve})},
     {"_MklNativePadWithConv2D _MklNativePadWithFusedConv2D",
      kConvolution.with({.shape = convolve_with_paddings_last})},
-    {"DepthwiseConv2dNative",
-     kByExample.with({.shape = depthwise<4>, .kernel = describe_convolution})},
+    {"DepthwiseConv2dNative", kByExample.with(kDepthwise).with({.shape = depthwise<4>})},
     {"FusedDepthwiseConv2dNative _FusedDepthwiseConv2dNative _MklNativeDepthwiseConv2dNative "
      "_MklNativeFusedDepthwiseConv2dNative",
      kConvolution.with({.shape = depthwise<4>})},
@@ -251,7 +213,7 @@ constexpr OpRow kConvolutionOps[] = {
     {"_MklNativeConv2DBackpropInput",
      kConvolution.with({.shape = per_example<2, convolution_input_gradient>})},
     {"DepthwiseConv2dNativeBackpropInput",
-     kByExample.with({.shape = per_example<2, sized_by<0, 4>>, .kernel = describe_convolution})},
+     kByExample.with(kDepthwiseGradient).with({.shape = per_example<2, sized_by<0, 4>>})},
     {"_MklNativeDepthwiseConv2dNativeBackpropInput",
      kConvolution.with({.shape = per_example<2, sized_by<0, 4>>})},
     {"Conv3DBackpropInputV2", kConvolutionGradient.with({.shape = per_example<2, sized_by<0, 5>>,
@@ -261,7 +223,7 @@ constexpr OpRow kConvolutionOps[] = {
     {"Conv2DBackpropFilter",
      kConvolutionGradient.with({.shape = filter_gradient<4>, .kernel = describe_convolution})},
     {"DepthwiseConv2dNativeBackpropFilter",
-     kConvolution.with({.shape = filter_gradient<4>, .kernel = describe_convolution})},
+     kConvolution.with(kDepthwiseGradient).with({.shape = filter_gradient<4>})},
     {"_MklNativeConv2DBackpropFilter _MklNativeDepthwiseConv2dNativeBackpropFilter",
      kConvolution.with({.shape = filter_gradient<4>})},
     {"Conv3DBackpropFilterV2", kConvolutionGradient.with({.shape = filter_gradient<5>})},
@@ -269,9 +231,11 @@ constexpr OpRow kConvolutionOps[] = {
     {"_MklNativeConv2DBackpropFilterWithBias",
      kConvolution.with({.shape = filter_and_bias_gradients})},
     {"Conv2DBackpropInputV2 Conv3DBackpropInput",
-     kConvolution.with({.shape = per_example<2, same_as_input>})},
+     kConvolution.with(
+         {.shape = per_example<2, same_as_input>, .scratch = {3, {}, gpu::convolution}})},
     {"Dilation2DBackpropInput", {.shape = per_example<2, same_as_input>}},
-    {"Conv2DBackpropFilterV2 Conv3DBackpropFilter", kConvolution.with({.shape = same_as<1>})},
+    {"Conv2DBackpropFilterV2 Conv3DBackpropFilter",
+     kConvolution.with({.shape = same_as<1>, .scratch = {3, {}, gpu::convolution}})},
     {"Dilation2DBackpropFilter", {.shape = same_as<1>}},
     {"UniformQuantizedConvolution UniformQuantizedConvolutionHybrid XlaConv XlaConvV2",
      {.library = Library::dnn, .arithmetic = unknown_arithmetic}},

@@ -13,6 +13,7 @@
 #include "base/quantities.h"
 #include "base/text.h"
 #include "replay/describe/kernels.h"
+#include "tensorflow/ops/gpu/scratch.h"
 #include "tensorflow/ops/ops.h"
 
 // What each file of this folder is written with. A file holds one family of ops.

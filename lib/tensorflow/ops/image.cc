@@ -84,7 +84,9 @@ constexpr OpRow kImageOps[] = {
     {"AdjustContrast AdjustContrastv2", {.shape = same_as_input, .reach = Reach::last_three_axes}},
     {"AdjustHue",
      {.shape = same_as_input, .overwrites = Overwrites::first, .reach = Reach::last_axis}},
-    {"AdjustSaturation HSVToRGB RGBToHSV", {.shape = same_as_input, .reach = Reach::last_axis}},
+    {"AdjustSaturation HSVToRGB", {.shape = same_as_input, .reach = Reach::last_axis}},
+    {"RGBToHSV",
+     {.shape = same_as_input, .scratch = {1, {}, gpu::colour_ranges}, .reach = Reach::last_axis}},
     {"DrawBoundingBoxes DrawBoundingBoxesV2 ImageProjectiveTransform",
      {.shape = same_as_input, .reach = Reach::all_but_first_axis}},
     {"ExtractGlimpse ExtractGlimpseV2 ResizeArea ResizeBicubic ResizeBilinear "
@@ -95,7 +97,7 @@ constexpr OpRow kImageOps[] = {
      {.shape = resize<2>, .reach = Reach::all_but_first_axis}},
     {"QuantizedResizeBilinear", {.shape = then_scalars<resize<1>>}},
     {"ResizeBicubicGrad ResizeBilinearGrad ScaleAndTranslateGrad",
-     {.shape = per_example<0, same_as<1>>}},
+     {.shape = per_example<0, same_as<1>>, .scratch = {1, {}, gpu::float32_sums}}},
     {"CropAndResize", {.shape = crop_and_resize}},
     {"CropAndResizeGradBoxes", {.shape = same_as<2>}},
     {"CropAndResizeGradImage", {.shape = described_by<3>}},
@@ -112,7 +114,7 @@ constexpr OpRow kImageOps[] = {
      {.shape = distorted_box}},
     {"NonMaxSuppression NonMaxSuppressionV2 NonMaxSuppressionV3 NonMaxSuppressionV4 "
      "NonMaxSuppressionWithOverlaps",
-     {.shape = then_scalars<selected_boxes>}},
+     {.shape = then_scalars<selected_boxes>, .scratch = {2, {}, gpu::box_overlaps}}},
     {"NonMaxSuppressionV5", {.shape = selected_boxes_and_scores}},
     {"CombinedNonMaxSuppression", {.shape = combined_selection}},
     {"GenerateBoundingBoxProposals", {.shape = box_proposals}},

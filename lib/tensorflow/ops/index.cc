@@ -205,15 +205,20 @@ Folded fold_sparse_to_dense(const Context& op, const Shape& shape) {
                    op.facts(0).values, index_depth(indices), updates, replace);
 }
 
-constexpr Op kSparseSegments = {.traffic = Traffic::picks_segments, .kernel = describe_segment_sum};
+constexpr Op kScattersInto = {.shape = same_as_input, .overwrites = Overwrites::first};
+constexpr Op kSparseSegments = {.scratch = {2, {}, gpu::segment_offsets},
+                                .traffic = Traffic::picks_segments,
+                                .kernel = describe_segment_sum};
 
 constexpr OpRow kIndexOps[] = {
     {"DynamicStitch", kMovesData.with({.shape = dynamic_stitch, .fold = fold_dynamic_stitch})},
     {"ParallelDynamicStitch",
      {.shape = dynamic_stitch, .fold = fold_dynamic_stitch, .reach = Reach::as_shapes_show}},
-    {"DynamicPartition", kMovesData.with({.shape = dynamic_partition})},
+    {"DynamicPartition",
+     kMovesData.with({.shape = dynamic_partition, .scratch = {2, {}, gpu::partition}})},
     {"Where", {.shape = where, .reach = Reach::as_shapes_show}},
-    {"Unique UniqueWithCounts", {.shape = unique, .text = Text::moved}},
+    {"Unique UniqueWithCounts",
+     {.shape = unique, .text = Text::moved, .scratch = {1, {}, gpu::unique}}},
     {"UniqueV2 UniqueWithCountsV2", {.shape = unique_along_axis}},
     {"ListDiff", {.shape = list_difference}},
     {"SegmentMaxV2 SegmentMinV2 SegmentProdV2 SegmentSumV2 UnsortedSegmentJoin UnsortedSegmentMax "
@@ -225,17 +230,22 @@ constexpr OpRow kIndexOps[] = {
     {"SparseSegmentMean SparseSegmentSqrtN SparseSegmentSum",
      kSparseSegments.with({.shape = sorted_segments<2>})},
     {"SparseSegmentMeanGrad SparseSegmentSqrtNGrad SparseSegmentSumGrad",
-     {.shape = counted_segments, .kernel = describe_sum_into_zeros<0, 1>}},
+     {.shape = counted_segments,
+      .scratch = {3, {}, gpu::sparse_segment_gradient},
+      .kernel = describe_sum_into_zeros<0, 1>}},
     {"SparseSegmentMeanWithNumSegments SparseSegmentSqrtNWithNumSegments "
      "SparseSegmentSumWithNumSegments",
      kSparseSegments.with({.shape = counted_segments})},
     {"SparseSegmentMeanGradV2 SparseSegmentSqrtNGradV2 SparseSegmentSumGradV2",
-     {.shape = sparse_segment_gradient, .traffic = Traffic::picks_segments}},
-    {"InplaceAdd InplaceSub InplaceUpdate ScatterNdNonAliasingAdd TensorScatterMax "
-     "TensorScatterMin TensorScatterSub TensorStridedSliceUpdate",
-     {.shape = same_as_input}},
-    {"TensorScatterAdd", {.shape = same_as_input, .fold = fold_tensor_scatter<apply<add>>}},
-    {"TensorScatterUpdate", {.shape = same_as_input, .fold = fold_tensor_scatter<replace>}},
+     {.shape = sparse_segment_gradient,
+      .scratch = {3, {}, gpu::sparse_segment_gradient},
+      .traffic = Traffic::picks_segments}},
+    {"InplaceAdd InplaceSub InplaceUpdate", {.shape = same_as_input, .view = views_first}},
+    {"ScatterNdNonAliasingAdd TensorScatterMax TensorScatterMin TensorScatterSub "
+     "TensorStridedSliceUpdate",
+     kScattersInto},
+    {"TensorScatterAdd", kScattersInto.with({.fold = fold_tensor_scatter<apply<add>>})},
+    {"TensorScatterUpdate", kScattersInto.with({.fold = fold_tensor_scatter<replace>})},
     {"ScatterNd",
      {.shape = described_by<2>,
       .fold = fold_scatter_nd,

@@ -224,13 +224,16 @@ Shape solve(const Context& op) {
 
 // The CPU multiplies bfloat16 as float32.
 int64_t widened_operands(const SizedNode& kernel) {
-  const bool is_narrow = kernel.shaped.typed.type({kernel.node, 0}).dtype == DType::bfloat16;
+  const bool is_narrow = kernel.dtype() == DType::bfloat16;
   return is_narrow ? saturating_product(kernel.all_operands(), 2) : 0;
 }
 
-int64_t einsum_copies(const SizedNode& kernel) {
-  return saturating_product(
-      einsum_scratch(kernel.attr("equation").string(), kernel.inputs, kernel.output), kernel.width);
+ScratchRequests einsum_copies(const SizedNode& kernel) {
+  ScratchRequests requests;
+  for (const Shape& copy :
+       einsum_scratch(kernel.attr("equation").string(), kernel.inputs, kernel.output))
+    requests.before_outputs.push_back(kernel.bytes(copy));
+  return requests;
 }
 
 template <bool kIsBatched>
@@ -280,6 +283,8 @@ constexpr Op kBatchMatMul = {
 constexpr Op kPlainMatMul = {
     .scratch = {2, widened_operands}, .kernel = describe_matmul, .reach = Reach::as_shapes_show};
 
+constexpr Op kFactors = {.scratch = {1, {}, gpu::factorization}, .reach = Reach::last_two_axes};
+
 constexpr OpRow kLinalgOps[] = {
     {"MatMul", kMatMul.with(kPlainMatMul).with({.shape = matmul})},
     {"SparseMatMul", kMatMul.with({.shape = matmul, .reach = Reach::as_shapes_show})},
@@ -314,23 +319,22 @@ constexpr OpRow kLinalgOps[] = {
     {"MatrixBandPart MatrixSetDiag MatrixSetDiagV2 MatrixSetDiagV3",
      {.shape = same_as_input, .overwrites = Overwrites::first, .reach = Reach::last_two_axes}},
     {"BatchCholesky BatchCholeskyGrad BatchMatrixInverse CholeskyGrad", {.shape = square}},
-    {"Cholesky MatrixInverse",
-     {.shape = square, .overwrites = Overwrites::first, .reach = Reach::last_two_axes}},
+    {"MatrixInverse", kFactors.with({.shape = square, .overwrites = Overwrites::first})},
+    {"Cholesky", {.shape = square, .overwrites = Overwrites::first, .reach = Reach::last_two_axes}},
     {"MatrixExponential MatrixLogarithm MatrixSquareRoot",
      {.shape = square, .reach = Reach::last_two_axes}},
     {"BatchMatrixDeterminant", {.shape = determinant}},
-    {"LogMatrixDeterminant MatrixDeterminant",
-     {.shape = determinant, .reach = Reach::last_two_axes}},
-    {"Lu", {.shape = lu, .reach = Reach::last_two_axes}},
+    {"LogMatrixDeterminant MatrixDeterminant", kFactors.with({.shape = determinant})},
+    {"Lu", kFactors.with({.shape = lu})},
     {"BatchSelfAdjointEigV2", {.shape = eigen}},
-    {"Eig SelfAdjointEigV2", {.shape = eigen, .reach = Reach::last_two_axes}},
+    {"Eig SelfAdjointEigV2", kFactors.with({.shape = eigen})},
     {"BatchSelfAdjointEig SelfAdjointEig", {.shape = stacked_eigen}},
-    {"Qr", {.shape = qr, .reach = Reach::last_two_axes}},
+    {"Qr", kFactors.with({.shape = qr})},
     {"BatchSvd", {.shape = svd}},
-    {"Svd", {.shape = svd, .reach = Reach::last_two_axes}},
+    {"Svd", kFactors.with({.shape = svd})},
     {"BatchMatrixSolve BatchMatrixSolveLs BatchMatrixTriangularSolve", {.shape = solve<false>}},
-    {"MatrixSolve MatrixSolveLs MatrixTriangularSolve",
-     {.shape = solve<false>, .reach = Reach::last_two_axes}},
+    {"MatrixSolve", kFactors.with({.shape = solve<false>})},
+    {"MatrixSolveLs MatrixTriangularSolve", {.shape = solve<false>, .reach = Reach::last_two_axes}},
     {"BandedTriangularSolve", {.shape = solve<true>}},
     {"TridiagonalSolve", {.shape = solve<true>, .reach = Reach::last_two_axes}},
     {"TridiagonalMatMul",

@@ -183,13 +183,11 @@ constexpr Op kAddN = {.shape = all_alike,
 constexpr Op kUnaryGradient = {.shape = all_alike, .overwrites = Overwrites::any};
 
 constexpr OpRow kMathOps[] = {
-    {"Acos Acosh Asin Asinh Atan Atanh BesselI0e BesselI1e Conj Cos Cosh Digamma Erfinv Invert "
-     "Lgamma Ndtri Sin Sinh Tan",
+    {"Acos Acosh Asin Asinh Atan Atanh BesselI0 BesselI0e BesselI1 BesselI1e BesselJ0 BesselJ1 "
+     "BesselK0 BesselK0e BesselK1 BesselK1e BesselY0 BesselY1 Conj Cos Cosh Dawsn Digamma Erfinv "
+     "Expint FresnelCos FresnelSin Invert Lgamma Ndtri Sin Sinh Spence Tan",
      kUnary},
-    {"Angle BesselI0 BesselI1 BesselJ0 BesselJ1 BesselK0 BesselK0e BesselK1 BesselK1e BesselY0 "
-     "BesselY1 Bucketize ComplexAbs Dawsn Expint FresnelCos FresnelSin Imag IsInf IsNan "
-     "PopulationCount Real Spence",
-     kPerElement},
+    {"Angle Bucketize ComplexAbs Imag IsInf IsNan PopulationCount Real", kPerElement},
     {"Ceil", kUnary.with({.fold_real = real_ceil, .kernel = formula<Formula::ceil>})},
     {"Erf", kUnary.with({.kernel = formula<Formula::erf>})},
     {"Erfc", kUnary.with({.kernel = formula<Formula::erfc>})},
@@ -200,7 +198,9 @@ constexpr OpRow kMathOps[] = {
     {"IsFinite", kPerElement.with({.kernel = formula<Formula::is_finite>})},
     {"Log", kUnary.with({.kernel = formula<Formula::log>})},
     {"Log1p", kUnary.with({.kernel = formula<Formula::log1p>})},
-    {"Rint Round", kUnary.with({.fold_real = real_round})},
+    {"Rint Round",
+     kUnary.with(
+         {.traits = kNotInPlaceOnGpu, .fold_real = real_round, .scratch = {1, {}, gpu::rounding}})},
     {"Rsqrt", kUnary.with({.kernel = formula<Formula::rsqrt>})},
     {"Sigmoid", kUnary.with({.kernel = formula<Formula::sigmoid>})},
     {"Sqrt", kUnary.with({.fold_real = real_sqrt, .kernel = formula<Formula::sqrt>})},

@@ -59,15 +59,7 @@ Shape in_top_k(const Context& op) {
 // With channels first, it works on copies that have them last.
 int64_t transposed_images(const SizedNode& kernel) {
   const int copies = mentions(kernel.op(), "Grad") ? 3 : 2;
-  return kernel.shaped.typed.is_channels_first(kernel.node)
-             ? saturating_product(kernel.bytes(kernel.output), copies)
-             : 0;
-}
-
-// The maxima and the sums are each given the whole shape, and sums are float32 at least.
-int64_t gpu_softmax_scratch(const SizedNode& kernel) {
-  return saturating_product(kernel.inputs[0].elements().value_or(INT64_MAX),
-                            kernel.width + std::max<int64_t>(kernel.width, 4));
+  return kernel.is_channels_first() ? saturating_product(kernel.bytes(kernel.output), copies) : 0;
 }
 
 template <Family family>
@@ -113,7 +105,7 @@ constexpr Op kBiasAdd = kPerElement.with({.shape = bias_add, .overwrites = Overw
 constexpr Op kCrossEntropy = {.overwrites = Overwrites::logits, .reach = Reach::all_but_first_axis};
 constexpr Op kSoftmax = {.shape = same_as_input,
                          .overwrites = Overwrites::first,
-                         .scratch = {1, nullptr, gpu_softmax_scratch},
+                         .scratch = {1, {}, gpu::softmax},
                          .reach = Reach::last_axis};
 
 constexpr OpRow kNnOps[] = {
@@ -141,18 +133,22 @@ constexpr OpRow kNnOps[] = {
     {"BiasAdd", kBiasAdd.with({.kernel = describe_bias_add})},
     {"BiasAddV1", kBiasAdd.with({.kernel = formula<Formula::add>})},
     {"QuantizedBiasAdd", {.shape = then_scalars<bias_add>}},
-    {"BiasAddGrad", {.shape = channels_of, .kernel = describe_bias_gradient}},
+    {"BiasAddGrad",
+     {.shape = channels_of,
+      .scratch = {1, {}, gpu::bias_gradient},
+      .kernel = describe_bias_gradient}},
     {"FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3",
      {.shape = batch_norm,
-      .scratch = {1, transposed_images},
+      .scratch = {1, transposed_images, gpu::batch_norm},
       .kernel = describe_batch_norm<Family::batch_norm_forward>,
       .reach = Reach::as_shapes_show}},
-    {"_FusedBatchNormEx", {.shape = batch_norm}},
+    {"_FusedBatchNormEx", {.shape = batch_norm, .scratch = {1, {}, gpu::batch_norm}}},
     {"FusedBatchNormGrad FusedBatchNormGradV2 FusedBatchNormGradV3",
      {.shape = batch_norm_gradient,
-      .scratch = {1, transposed_images},
+      .scratch = {1, transposed_images, gpu::batch_norm_gradient},
       .kernel = describe_batch_norm<Family::batch_norm_backward>}},
-    {"_FusedBatchNormGradEx", {.shape = batch_norm_gradient}},
+    {"_FusedBatchNormGradEx",
+     {.shape = batch_norm_gradient, .scratch = {1, {}, gpu::batch_norm_gradient}}},
     {"_MklNativeFusedBatchNorm _MklNativeFusedBatchNormEx _MklNativeFusedBatchNormV2 "
      "_MklNativeFusedBatchNormV3",
      {.shape = without_reserves<batch_norm>}},
@@ -161,13 +157,16 @@ constexpr OpRow kNnOps[] = {
     {"BatchNormWithGlobalNormalizationGrad", {.shape = like_inputs<0, 1, 2, 1, 3>}},
     {"SoftmaxCrossEntropyWithLogits",
      kCrossEntropy.with({.shape = cross_entropy,
-                         .scratch = {1, nullptr, copy_of_input},
+                         .scratch = {1, {}, copy_of_input},
                          .kernel = describe_softmax<Softmax::Kind::cross_entropy>})},
     {"SparseSoftmaxCrossEntropyWithLogits",
      kCrossEntropy.with({.shape = sparse_cross_entropy,
                          .kernel = describe_softmax<Softmax::Kind::sparse_cross_entropy>})},
     {"L2Loss", {.shape = scalar_output, .kernel = describe_l2_loss}},
-    {"InTopK InTopKV2", {.shape = in_top_k, .reach = Reach::all_but_first_axis}},
+    {"InTopK InTopKV2",
+     {.shape = in_top_k,
+      .scratch = {2, {}, gpu::larger_predictions},
+      .reach = Reach::all_but_first_axis}},
 };
 
 }  // namespace

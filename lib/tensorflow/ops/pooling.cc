@@ -85,31 +85,35 @@ Task describe_pooling(const NodeView& op) {
   return {{.family = family, .element = op.floating_result(), .image = image}};
 }
 
-constexpr Op kMaxPoolGradient = {.shape = per_example<2, same_as_input>,
+constexpr Op kPool = {.scratch = {1, {}, gpu::pooling}, .reach = Reach::all_but_first_axis};
+constexpr Op kPoolGradient = {.scratch = {2, {}, gpu::pooling_gradient}};
+constexpr Op kMaxPoolGradient = {.traits = kNotInPlaceOnGpu,
+                                 .shape = per_example<2, same_as_input>,
                                  .overwrites = Overwrites::first,
-                                 .scratch = {3, pooling_indices}};
+                                 .scratch = {3, pooling_indices, gpu::pooling_gradient}};
 
 constexpr OpRow kPoolingOps[] = {
-    {"AvgPoolGrad",
-     {.shape = per_example<1, sized_by<0, 4>>, .kernel = describe_pooling<Family::pool_backward>}},
+    {"AvgPoolGrad", kPoolGradient.with({.shape = per_example<1, sized_by<0, 4>>,
+                                        .kernel = describe_pooling<Family::pool_backward>})},
     {"FractionalAvgPoolGrad _MklNativeAvgPoolGrad", {.shape = per_example<1, sized_by<0, 4>>}},
-    {"AvgPool3DGrad _MklNativeAvgPool3DGrad", {.shape = per_example<1, sized_by<0, 5>>}},
-    {"FractionalMaxPoolGrad MaxPool3DGrad _MklNativeMaxPool3DGrad _MklNativeMaxPoolGrad",
+    {"AvgPool3DGrad _MklNativeAvgPool3DGrad",
+     kPoolGradient.with({.shape = per_example<1, sized_by<0, 5>>})},
+    {"MaxPool3DGrad", kPoolGradient.with({.shape = per_example<2, same_as_input>})},
+    {"FractionalMaxPoolGrad _MklNativeMaxPool3DGrad _MklNativeMaxPoolGrad",
      {.shape = per_example<2, same_as_input>}},
     {"MaxPoolGrad", kMaxPoolGradient.with({.traffic = Traffic::ignores_second,
                                            .kernel = describe_pooling<Family::pool_backward>})},
     {"MaxPoolGradV2", kMaxPoolGradient},
-    {"MaxPoolGradWithArgmax", {.shape = per_example<1, same_as_input>}},
+    {"MaxPoolGradWithArgmax",
+     {.shape = per_example<1, same_as_input>, .overwrites = Overwrites::first}},
     {"MaxPool3DGradGrad MaxPoolGradGrad MaxPoolGradGradV2", {.shape = same_as<1>}},
     {"AvgPool MaxPool",
-     {.shape = pooling<4>,
-      .kernel = describe_pooling<Family::pool_forward>,
-      .reach = Reach::all_but_first_axis}},
+     kPool.with({.shape = pooling<4>, .kernel = describe_pooling<Family::pool_forward>})},
     {"MaxPoolGradGradWithArgmax _MklNativeAvgPool", {.shape = pooling<4>}},
     {"MaxPoolWithArgmax", {.shape = pooling<4>, .reach = Reach::all_but_first_axis}},
-    {"AvgPool3D MaxPool3D", {.shape = pooling<5>, .reach = Reach::all_but_first_axis}},
+    {"AvgPool3D MaxPool3D", kPool.with({.shape = pooling<5>})},
     {"_MklNativeAvgPool3D", {.shape = pooling<5>}},
-    {"MaxPoolV2", {.shape = pooling_by_inputs, .reach = Reach::all_but_first_axis}},
+    {"MaxPoolV2", kPool.with({.shape = pooling_by_inputs})},
     {"QuantizedAvgPool QuantizedMaxPool", {.shape = then_scalars<pooling<4>>}},
     {"_MklNativeMaxPool", {.shape = then_unknown<pooling<4>>}},
     {"_MklNativeMaxPool3D", {.shape = then_unknown<pooling<5>>}},

@@ -126,19 +126,6 @@ int64_t shuffled_reduction(const SizedNode& kernel) {
   return runs > 3 ? kernel.bytes(input) : 0;
 }
 
-// A long row with a small k goes through a heap. Otherwise whole rows are sorted: it holds their
-// indices, a second copy of values and indices, and the sorted rows unless those are the result.
-int64_t gpu_top_k_scratch(const SizedNode& kernel) {
-  constexpr int64_t kLongestSortedRow = 1000, kLeastSortedCount = 100, kIndexBytes = 4;
-  const Shape& input = kernel.inputs[0];
-  if (input.rank() == 0 || kernel.output.rank() != input.rank()) return 0;
-  const Dim row = from_end(input, 1), count = from_end(kernel.output, 1);
-  if (count == 0 || (row > kLongestSortedRow && count < kLeastSortedCount)) return 0;
-  const int64_t pairs = count == row ? 1 : 2;
-  return saturating_product(input.elements().value_or(INT64_MAX),
-                            kIndexBytes + pairs * (kernel.width + kIndexBytes));
-}
-
 template <Reduce::Kind kind>
 Task describe_over_axes(const NodeView& op) {
   return reduce_input(op, kind, reduced_axes(op.values(1, "axes are"), op.input(0).rank()));
@@ -182,16 +169,17 @@ constexpr OpRow kReductionOps[] = {
     {"IsotonicRegression", {.shape = same_as_input, .reach = Reach::last_axis}},
     {"TopK TopKV2",
      {.shape = top_k,
-      .scratch = {1, nullptr, gpu_top_k_scratch},
+      .scratch = {1, {}, gpu::top_k},
       .kernel = describe_top_k,
       .reach = Reach::last_axis}},
     {"TopKUnique TopKWithUnique", {.shape = top_k}},
     {"ApproxTopK", {.shape = approximate_top_k, .reach = Reach::as_shapes_show}},
     {"NthElement", {.shape = nth_element, .reach = Reach::last_axis}},
     {"LowerBound UpperBound", {.shape = sorted_search, .reach = Reach::all_but_first_axis}},
-    {"Bincount", {.shape = vector_sized_by<1>}},
+    {"Bincount", {.shape = vector_sized_by<1>, .scratch = {1, {}, gpu::partial_histograms}}},
     {"DenseBincount", {.shape = bins_of_each_row, .reach = Reach::all_but_first_axis}},
-    {"HistogramFixedWidth", {.shape = vector_sized_by<2>}},
+    {"HistogramFixedWidth",
+     {.shape = vector_sized_by<2>, .scratch = {1, {}, gpu::partial_histograms}}},
     {"NearestNeighbors", {.shape = nearest_centers}},
     {"KmeansPlusPlusInitialization", {.shape = initial_centers}},
     {"KMC2ChainInitialization", {.shape = scalar_output}},
