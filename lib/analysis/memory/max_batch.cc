@@ -14,6 +14,7 @@ struct Trial {
   std::optional<Verdict> verdict;  // Nothing if the graph rejects the batch.
   std::string rejection;
   std::map<std::pair<size_t, DeviceId>, Pool> pools;
+  std::map<std::pair<size_t, DeviceId>, int64_t> overheads;
 };
 
 class Search {
@@ -74,6 +75,8 @@ class Search {
     result.verdict = audit.verdict;
     for (size_t i = 0; i < audit.steps.size(); ++i) {
       for (const Pool& pool : audit.steps[i].pools) result.pools[{i, pool.device}] = pool;
+      for (const DeviceMemory& memory : audit.steps[i].devices)
+        result.overheads[{i, memory.device}] = memory.overhead.total();
     }
     return result;
   }
@@ -161,7 +164,16 @@ class Search {
           static_cast<double>(count == 0 ? bytes : more) / (static_cast<double>(pool.usable) + 1);
       if (share <= tightest) continue;
       tightest = share;
-      const int64_t each = std::max<int64_t>(more - bytes, 0) / multiple_;
+      // The overhead grows in jumps, so the slope is the peak's, with the overhead in proportion.
+      const auto peak_of = [&, key = key](const Trial& tried, int64_t all) {
+        const auto overhead = tried.overheads.find(key);
+        return static_cast<double>(all -
+                                   (overhead == tried.overheads.end() ? 0 : overhead->second));
+      };
+      const double peak = std::max(peak_of(below, bytes), 1.0),
+                   growth =
+                       next == above.pools.end() ? 0 : std::max(peak_of(above, more) - peak, 0.0);
+      const int64_t each = rounded(growth * (static_cast<double>(bytes) / peak)) / multiple_;
       result.step = &question_.steps[key.first];
       result.limit = {key.second,
                       std::max<int64_t>(bytes - saturating_product(each, low * multiple_), 0),

@@ -118,6 +118,7 @@ void add_memory_panels(const Report& report, Html& html) {
     (section->title.starts_with("Memory") ? tables : peak).push_back(std::move(*section));
   }
   rest.erase(rest.begin(), rest.end() - 2);
+  rest.push_back(remedy_section(report));
 
   html.begin_panel("memory", "Memory", "Memory against capacity");
   html.add_view("memory");

@@ -100,6 +100,8 @@ Document result(const Report& report, bool is_roomy) {
   if (report.command == Command::check || (report.check != nullptr && is_roomy))
     add_check(report, is_roomy, document);
   if (report.command == Command::audit) add_audit(report, is_roomy, document);
+  // An audit's summary keeps to a screen, and its page has them.
+  if (report.command == Command::memory || is_roomy) document.push_back(remedy_section(report));
   if (report.replay != nullptr) add_replay(report, report.command == Command::replay, document);
   return document;
 }

@@ -255,7 +255,6 @@ void add_memory(const Report& report, bool details, Document& document) {
     document.insert(document.end(),
                     {other_work_section(report, others), unknown_section(report), {}});
   add_conclusion(report, details, document.back());
-  document.push_back(remedy_section(report));
 }
 
 }  // namespace graphplace::report

@@ -47,6 +47,7 @@ class Play {
   Play(const AllocatorRequests& requests, double scale, int64_t peak, int seed)
       : requests_(requests),
         scale_(scale),
+        peak_(peak),
         random_(static_cast<uint32_t>(seed) * 2'654'435'761U + 1),
         heap_(seed % 2 == 0 ? INT64_MAX : saturating_sum(peak, peak / 16)),
         chunks_(requests.buffers.size(), BestFit::kNoChunk) {}
@@ -61,13 +62,16 @@ class Play {
  private:
   bool toss() { return random_() % 4 == 0; }
 
-  // An initializer may hold a second copy of a variable, which leaves a hole.
+  // An initializer may hold a second copy of a variable, which leaves a hole. For one that fills
+  // much
+  // of the card, that is the init or restore step's to show.
   void load() {
     const bool leaves_holes = knob("HOLES", 1) > 0 && toss();
     for (const int32_t id : requests_.residents) {
       const AllocatorRequests::Buffer& buffer = requests_.buffers[id];
-      const BestFit::ChunkId copy =
-          leaves_holes && buffer.is_variable ? heap_.allocate(buffer.bytes) : BestFit::kNoChunk;
+      const BestFit::ChunkId copy = leaves_holes && buffer.is_variable && buffer.bytes <= peak_ / 8
+                                        ? heap_.allocate(buffer.bytes)
+                                        : BestFit::kNoChunk;
       chunks_[id] = heap_.allocate(buffer.bytes);
       heap_.free(copy);
     }
@@ -96,6 +100,7 @@ class Play {
 
   const AllocatorRequests& requests_;
   double scale_;
+  int64_t peak_;
   bool swaps_ = knob("SWAPS", 1) > 0;
   std::minstd_rand random_;
   BestFit heap_;
@@ -125,7 +130,10 @@ double limit_that_runs(const AllocatorRequests& requests, int64_t batch) {
                                 static_cast<double>(covered));
   }
   if (getenv("PLAYS")) fprintf(stderr, "\n");
-  return limit * (1 + kMargin);
+  double resident = 0;
+  for (const int32_t buffer : requests.residents)
+    resident += static_cast<double>(requests.buffers[buffer].bytes);
+  return limit + (limit - resident) * kMargin;
 }
 
 }  // namespace
