@@ -48,7 +48,8 @@ KernelScratch scratch_of(const ShapedGraph& shaped, NodeId node, const KernelSit
   return {.before_outputs = sizes(requests.before_outputs),
           .after_outputs = sizes(requests.after_outputs),
           .tuning = std::move(requests.tuning),
-          .workspace = requests.workspace};
+          .workspace = requests.workspace,
+          .last_to_end_of_step = requests.last_to_end_of_step};
 }
 
 }  // namespace graphplace

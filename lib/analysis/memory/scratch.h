@@ -12,7 +12,8 @@ namespace graphplace {
 struct KernelSite {
   bool is_gpu = false;
   double compute_capability = 8;
-  bool is_optimized = false;  // Whether the graph optimizers have run, and chosen its layout.
+  bool is_optimized = false;       // Whether the graph optimizers have run, and chosen its layout.
+  bool has_channels_last = false;  // The layout that they chose for the step's images.
 };
 
 inline int64_t bytes_of(const Shape& shape, int64_t width) {
@@ -48,6 +49,7 @@ struct ScratchRequests {
   std::vector<int64_t> before_outputs, after_outputs, tuning;
   int64_t workspace = 0;
   bool are_bounds = false;  // Even if the shapes are certain.
+  bool last_to_end_of_step = false;
 };
 
 inline int64_t copy_of_input(const SizedNode& kernel) { return kernel.bytes(kernel.inputs[0]); }
@@ -62,7 +64,8 @@ struct KernelScratch {
   std::vector<Size> before_outputs, after_outputs;
   // What the first run holds beside all those and the outputs, as it tries each algorithm.
   std::vector<int64_t> tuning;
-  int64_t workspace = 0;  // What a library takes beside that, but only if it is free.
+  int64_t workspace = 0;             // What a library takes beside that, but only if it is free.
+  bool last_to_end_of_step = false;  // They stand for what a later kernel reads.
 };
 
 KernelScratch scratch_of(const ShapedGraph& shaped, NodeId node, const KernelSite& site);

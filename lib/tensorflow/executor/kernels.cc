@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/memory/variables.h"
+#include "tensorflow/ops/gpu/layout.h"
 
 namespace graphplace::tf {
 
@@ -12,7 +13,9 @@ Kernels::Kernels(const Stage& stage, TraceRecorder& recorder)
       shaped_(placed_.shaped()),
       graph_(placed_.graph()),
       recorder_(recorder),
-      containers_(stage, recorder) {
+      containers_(stage, recorder),
+      has_channels_last_(stage.graph.is_optimized &&
+                         ops::gpu::chooses_channels_last(stage, stage.step)) {
   if (stage.step.kind != Step::Kind::sets_variables) return;
   // Until it is set, a variable takes no room.
   for (const NodeId node : stage.step.nodes) {
@@ -46,7 +49,7 @@ void Kernels::run(const Invocation& call) {
           ? KernelScratch{{Size::exactly(stage_.sizes.given(node))}}
           : scratch_of(shaped_, node,
                        {placed_.is_gpu(device), stage_.compute_capability(device),
-                        stage_.graph.is_optimized});
+                        stage_.graph.is_optimized, has_channels_last_});
   std::vector<BufferId> held;
   const auto allocate = [&](const std::vector<Size>& sizes) {
     for (const Size& size : sizes) {
@@ -62,6 +65,7 @@ void Kernels::run(const Invocation& call) {
   }
   allocate(scratch.after_outputs);
   recorder_.note_libraries(device, scratch);
+  if (scratch.last_to_end_of_step) return;
   for (const BufferId buffer : held) recorder_.release(buffer);
 }
 

@@ -55,6 +55,7 @@ class Kernels {
   const Graph& graph_;
   TraceRecorder& recorder_;
   Containers containers_;
+  bool has_channels_last_;
 
   std::map<NodeId, BufferId> values_;  // Of resource variables, which hold them.
   std::set<NodeId> unset_;             // The variables that an initializer has yet to set.

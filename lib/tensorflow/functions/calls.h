@@ -15,6 +15,10 @@ enum class Inlining : uint8_t {
 
 inline constexpr std::string_view kOneShotIterator = "OneShotIterator";
 
+// On the start of a call that Grappler swaps on a GPU for one of cuDNN's kernel: "lstm" or "gru",
+// followed by kTrainedVariant if the call has a gradient.
+inline constexpr std::string_view kGpuVariantAttr = "_gpu_variant", kTrainedVariant = "_trained";
+
 inline bool is_partitioned_call(std::string_view op) {
   return op == "PartitionedCall" || op == "StatefulPartitionedCall";
 }

@@ -254,6 +254,29 @@ FunctionBodies::Header& FunctionBodies::header(FunctionId function) {
                               find_attr(definition, "api_implements", function_field::kAttr)};
 }
 
+std::string FunctionBodies::gpu_variant(FunctionId function) {
+  const auto attr = [&](FunctionId each, std::string_view name) {
+    return find_attr(model_.functions.definition(each), name, function_field::kAttr).string();
+  };
+  const std::string_view interface = attr(function, "api_implements");
+  const std::string_view layer = interface.substr(0, interface.find('_'));
+  // A gradient is counted with its forward call, and cuDNN's own variant as it is.
+  if ((layer != "lstm" && layer != "gru") || !attr(function, "forward_function_name").empty() ||
+      attr(function, "api_preferred_device") == "GPU") {
+    return "";
+  }
+  if (!gpu_interfaces_) {
+    gpu_interfaces_.emplace();
+    for (FunctionId each = 0; each < model_.functions.size(); ++each) {
+      if (attr(each, "api_preferred_device") == "GPU")
+        gpu_interfaces_->insert(attr(each, "api_implements"));
+    }
+  }
+  if (!gpu_interfaces_->contains(interface)) return "";
+  const bool is_trained = !attr(function, "backward_function_name").empty();
+  return std::string(layer) + std::string(is_trained ? kTrainedVariant : "");
+}
+
 const FunctionBody& FunctionBodies::find(FunctionId function, std::string_view caller_attrs) {
   Header& known = header(function);
   const OpDef& signature = known.signature;

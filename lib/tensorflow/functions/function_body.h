@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <set>
 #include <span>
 #include <string>
@@ -40,6 +41,9 @@ class FunctionBodies {
   // Whether it is marked so that TensorFlow does not inline it.
   bool stays_whole(FunctionId function) { return header(function).stays_whole; }
 
+  // The value of kGpuVariantAttr for a call of it. Empty if it has no such variant.
+  std::string gpu_variant(FunctionId function);
+
  private:
   struct Header {
     OpDef signature;
@@ -52,6 +56,7 @@ class FunctionBodies {
   OpRegistry& ops_;
   std::map<FunctionId, Header> headers_;
   std::map<std::pair<FunctionId, std::string>, FunctionBody> bodies_;
+  std::optional<std::set<std::string_view>> gpu_interfaces_;  // Their `api_implements`.
   int64_t unfolded_bytes_ = 0;
 };
 

@@ -151,11 +151,14 @@ class Inliner {
 
 }  // namespace
 
-void fence_call(WorkGraph& work, NodeId call, const FunctionBody& body) {
+void fence_call(WorkGraph& work, NodeId call, const FunctionBody& body,
+                std::string_view gpu_variant) {
   const auto add = [&](std::string_view side, std::vector<Port> inputs,
                        const std::vector<DType>& types) {
-    const std::string attrs =
+    std::string attrs =
         encode_attr("T", encode_types(types)) + encode_attr(kCallBoundaryAttr, encode_string(side));
+    if (side == kCallStart && !gpu_variant.empty())
+      attrs += encode_attr(kGpuVariantAttr, encode_string(gpu_variant));
     return work.add_helper(
         call, {work.new_name(call, side, "Func/"), "IdentityN", std::move(inputs), attrs, call});
   };

@@ -187,7 +187,7 @@ class Lowerer {
     const bool stays_whole =
         bodies_.stays_whole(callee.function) || is_left_to_xla(work_[node].attrs);
     if (stays_whole && inlining_ == Inlining::as_tensorflow) return;
-    if (stays_whole) fence_call(work_, node, *callee.body);
+    if (stays_whole) fence_call(work_, node, *callee.body, bodies_.gpu_variant(callee.function));
     if (kept_bodies_.insert(callee.body).second) work_.keep_storage_of(callee.body->graph);
     inline_call(work_, node, callee, on_one_device);
   }

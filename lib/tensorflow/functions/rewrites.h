@@ -22,7 +22,9 @@ void expand_accumulate(WorkGraph& work, NodeId node, bool in_parallel_loop);
 void expand_parallel_concat(WorkGraph& work, NodeId node);
 
 // Makes a call that is about to be inlined still run as a whole: it starts when all its arguments
-// are there, and holds them until all its results are.
-void fence_call(WorkGraph& work, NodeId call, const FunctionBody& body);
+// are there, and holds them until all its results are. `gpu_variant` is empty, or the value of
+// kGpuVariantAttr.
+void fence_call(WorkGraph& work, NodeId call, const FunctionBody& body,
+                std::string_view gpu_variant);
 
 }  // namespace graphplace::tf::functions

@@ -31,12 +31,32 @@ Shape cudnn_cell_state(const Context& op) {
   return op.attr("rnn_mode").string() == "lstm" ? op.input_of_rank(2, 3) : Shape::scalar();
 }
 
-// cuDNN alone knows the size of the reserve spaces that follow.
+// What training keeps for the gradient. Only cuDNN knows its exact size.
+Shape cudnn_reserve_space(const Context& op) {
+  if (!op.attr("is_training").is_true()) return Shape::scalar();
+  const auto layer = gpu::cudnn_layer(op.typed(), op.node(), op.input(0), op.input(1), op.input(2));
+  return {op.at_most(layer ? gpu::reserve_elements(*layer) : kUnknownDim)};
+}
+
+// The last output is on the host, and in V2 names the algorithm.
 Outputs cudnn_rnn(const Context& op) {
   const Shape steps = op.input_of_rank(0, 3), state = op.input_of_rank(1, 3);
   const Dim directions = op.attr("direction").string() == "bidirectional" ? 2 : 1;
-  return {
-      {{steps[0], steps[1], dim_product(state[2], directions)}}, {state}, {cudnn_cell_state(op)}};
+  const bool names_algorithm =
+      op.typed().graph().op(op.node()).ends_with("V2") && op.attr("is_training").is_true();
+  return {{{steps[0], steps[1], dim_product(state[2], directions)}},
+          {state},
+          {cudnn_cell_state(op)},
+          {cudnn_reserve_space(op)},
+          {names_algorithm ? Shape{2} : Shape::scalar()}};
+}
+
+// The weights and the biases follow three sizes.
+Shape cudnn_parameters(const Context& op) {
+  Dim count = 0;
+  for (int input = 3; input < op.input_count(); ++input)
+    count = dim_sum(count, elements_of(op.input(input)));
+  return {count};
 }
 
 Outputs cudnn_rnn_gradient(const Context& op) {
@@ -120,16 +140,18 @@ constexpr OpRow kRecurrentOps[] = {
       .arithmetic = recurrent_arithmetic<1, 4, 4, 2>}},
     {"CudnnRNN CudnnRNNV2 CudnnRNNV3",
      {.shape = cudnn_rnn,
+      .scratch = {4, {}, gpu::cudnn_rnn_workspace},
       .library = Library::dnn,
       .arithmetic = recurrent_arithmetic<0, 3, 3, 1>,
       .reach = Reach::as_shapes_show}},
     {"CudnnRNNBackprop CudnnRNNBackpropV2 CudnnRNNBackpropV3",
      {.shape = cudnn_rnn_gradient,
+      .scratch = {4, {}, gpu::cudnn_rnn_workspace},
       .library = Library::dnn,
       .arithmetic = recurrent_arithmetic<0, 3, 3, 2>}},
     {"CudnnRNNParamsSize", {.shape = always<1>, .library = Library::dnn}},
     {"CudnnRNNCanonicalToParams CudnnRNNCanonicalToParamsV2",
-     {.shape = always<kUnknownDim>, .library = Library::dnn}},
+     {.shape = cudnn_parameters, .library = Library::dnn}},
     {"CudnnRNNParamsToCanonical CudnnRNNParamsToCanonicalV2",
      {.shape = cudnn_weights_and_biases, .library = Library::dnn}},
     {"CTCLoss CTCLossV2", {.shape = ctc_loss}},

@@ -75,6 +75,27 @@ bool is_one_matmul(const SizedNode& kernel, const ConvolutionOperands& operands)
          std::ranges::all_of(kernel.attr("strides").integers(), is_one);
 }
 
+// Grappler's remapper makes one kernel of a convolution, its bias and a Relu.
+bool is_fused_with_relu(const SizedNode& kernel, const Shape& filter) {
+  if (kernel.op() == "_FusedConv2D") return true;
+  if (!kernel.site.is_optimized || kernel.op() != "Conv2D" || filter[0] == 1 || filter[1] == 1)
+    return false;
+  const Graph& graph = kernel.shaped.graph();
+  NodeId node = kernel.node;
+  for (const std::string_view op : {"BiasAdd", "Relu"}) {
+    if (graph.uses(node).size() != 1) return false;
+    node = graph.uses(node)[0].consumer;
+    if (graph.op(node) != op) return false;
+  }
+  return true;
+}
+
+// Unlike the plain kernel, the fused one never computes float32 with the channels last.
+bool computes_channels_last(const SizedNode& kernel, const Shape& filter) {
+  return convolves_channels_last(kernel.dtype(), kernel.site.compute_capability) &&
+         (kernel.dtype() != DType::float32 || !is_fused_with_relu(kernel, filter));
+}
+
 ScratchRequests through_cudnn(const SizedNode& kernel, const ConvolutionOperands& operands,
                               bool is_grouped) {
   const bool widens = widens_bfloat16(kernel);
@@ -89,8 +110,7 @@ ScratchRequests through_cudnn(const SizedNode& kernel, const ConvolutionOperands
 
   const int64_t padded = bytes(evenly_padded(kernel, operands));
   const int64_t uneven = padded == image ? 0 : padded;
-  const bool transposes =
-      is_channels_last && !convolves_channels_last(kernel.dtype(), kernel.site.compute_capability);
+  const bool transposes = is_channels_last && !computes_channels_last(kernel, operands.filter);
   // With one channel, both layouts are the same.
   const int64_t turned_image = transposes && operands.channels() > 1 ? padded : 0;
   const int64_t turned_result = transposes ? result : 0;

@@ -1,6 +1,6 @@
-// What Grappler's layout optimizer does to a node. It turns all of a step's images to one layout:
-// channels last if most convolutions prefer that, and else channels first. Each node is taken to
-// be like most.
+// What Grappler's layout optimizer does to a node. It turns all of a step's images to one layout.
+#include "tensorflow/ops/gpu/layout.h"
+
 #include <algorithm>
 
 #include "base/text.h"
@@ -22,8 +22,9 @@ bool is_gradient_op(std::string_view op) {
   return mentions(op, "Backprop") || mentions(op, "Grad");
 }
 
+// Its gradient then takes over the copy of its input.
 bool is_trained(const SizedNode& kernel) {
-  if (is_gradient_op(kernel.op()) || kernel.attr("is_training").is_true()) return true;
+  if (is_gradient_op(kernel.op())) return true;
   const Graph& graph = kernel.shaped.graph();
   return std::ranges::any_of(
       first_uses(graph, graph.data_inputs(kernel.node)[0].node),
@@ -36,7 +37,7 @@ bool is_layout_sensitive(std::string_view op) {
          op.starts_with("FusedBatchNorm") ||
          is_one_of(op,
                    "AvgPool AvgPoolGrad BiasAdd BiasAddGrad Conv3D Conv3DBackpropFilterV2 "
-                   "Conv3DBackpropInputV2 DepthToSpace MaxPool MaxPool3D MaxPoolGrad MaxPoolGradV2 "
+                   "Conv3DBackpropInputV2 DepthToSpace MaxPool MaxPoolGrad MaxPoolGradV2 "
                    "MaxPoolV2 SpaceToDepth");
 }
 
@@ -90,11 +91,39 @@ bool convolves_channels_last(DType dtype, double compute_capability) {
   return (dtype == DType::float32 || dtype == DType::bfloat16) && compute_capability >= 8;
 }
 
+// Half of the convolutions must be fast that way. In float32, their gradients are not.
+bool chooses_channels_last(const SizedGraph& graph, const Step& step) {
+  const PlacedGraph& placed = graph.placed;
+  int64_t convolutions = 0, fast = 0, fast_in_float32 = 0;
+  bool has_float32_gradient = false;
+  for (const NodeId node : step.nodes) {
+    if (placed.graph().record(node).library != Library::dnn) continue;
+    const std::string_view op = placed.graph().op(node);
+    const DeviceId device = placed.device(node);
+    if (!op.starts_with("Conv") || !is_layout_sensitive(op) || !placed.is_gpu(device) ||
+        placed.typed().output_count(node) == 0) {
+      continue;
+    }
+    const DType dtype = placed.typed().type({node, 0}).dtype;
+    if (is_gradient_op(op)) {
+      has_float32_gradient |= dtype == DType::float32;
+      continue;
+    }
+    ++convolutions;
+    if (convolves_channels_last(dtype, graph.compute_capability(device)))
+      ++(dtype == DType::float32 ? fast_in_float32 : fast);
+  }
+  if (!has_float32_gradient) fast += fast_in_float32;
+  return convolutions > 0 && 2 * fast >= convolutions;
+}
+
+bool step_has_channels_first(const SizedNode& kernel) {
+  return kernel.site.is_optimized ? !kernel.site.has_channels_last : kernel.is_channels_first();
+}
+
 bool runs_channels_first(const SizedNode& kernel) {
-  if (!kernel.site.is_optimized || !is_layout_sensitive(kernel.op()))
-    return kernel.is_channels_first();
-  return !convolves_channels_last(kernel.dtype(), kernel.site.compute_capability) ||
-         (kernel.dtype() == DType::float32 && is_trained(kernel));
+  return is_layout_sensitive(kernel.op()) ? step_has_channels_first(kernel)
+                                          : kernel.is_channels_first();
 }
 
 int64_t edge_transposes(const SizedNode& kernel, int image_input) {

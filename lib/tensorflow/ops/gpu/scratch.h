@@ -10,7 +10,8 @@ namespace graphplace::tf::ops::gpu {
 
 // Whether cuDNN has a fast convolution with the channels last.
 bool convolves_channels_last(DType dtype, double compute_capability);
-// Once Grappler's layout optimizer has had its say, for an op that it knows.
+// Once Grappler's layout optimizer has had its say: the layout of the nodes around it, and its own.
+bool step_has_channels_first(const SizedNode& kernel);
 bool runs_channels_first(const SizedNode& kernel);
 // What the transposes that it puts around a run of converted nodes add to the peak at this one.
 int64_t edge_transposes(const SizedNode& kernel, int image_input);
@@ -62,5 +63,19 @@ int64_t segment_offsets(const SizedNode& kernel);
 
 ScratchRequests block_lstm(const SizedNode& kernel);
 ScratchRequests cell_gradient(const SizedNode& kernel);
+
+// cudnn_rnn.cc
+
+struct RecurrentLayer {
+  int64_t steps = 0, batch = 0, inputs = 0, units = 0, layers = 1, directions = 1;
+  bool is_lstm = false, is_gru = false, projects = false;
+};
+// Of a CudnnRNN or its gradient, from its first three inputs. Nothing if a size is unknown.
+std::optional<RecurrentLayer> cudnn_layer(const TypedGraph& typed, NodeId node, const Shape& input,
+                                          const Shape& state, const Shape& cell_state);
+int64_t reserve_elements(const RecurrentLayer& layer);
+ScratchRequests cudnn_rnn_workspace(const SizedNode& kernel);
+// At the start of a call of a plain loop: all that its variant with a CudnnRNN holds.
+ScratchRequests cudnn_variant(const SizedNode& kernel);
 
 }  // namespace graphplace::tf::ops::gpu
