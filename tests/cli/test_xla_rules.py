@@ -160,7 +160,7 @@ class XlaRules(CommandTest):
         self.fails("xla_not_constant", "sum", loop([scan], "sum:out:0"), saying="counter")
         draw = node("draw", "RandomShuffle", "axes:output:0", T="int32")
         content = compiled([constant("axes", [0]), draw, summed("draw:output:0")], "sum:output:0")
-        self.fails("xla_not_constant", "sum", content, saying="random value of 'call/draw'")
+        self.fails("xla_not_constant", "sum", content, saying="random value of 'draw'")
 
     def test_a_loop_variable_keeps_its_shape(self):
         grow = node("grow", "ConcatV2", "x", "x", "one:output:0", T="float32", N=2)

@@ -62,6 +62,14 @@ bool is_inferred(const ShapedGraph& shaped, Port tensor) {
          !shaped.shapes.bounds.contains(shaped.typed.tensor(tensor));
 }
 
+// Shortens the quoted names that lie under a call, whose own name is often long.
+std::string without_scope(std::string text, std::string_view call) {
+  const std::string start = fmt::format("'{}/", call);
+  for (size_t at = 0; (at = text.find(start, at)) != std::string::npos; ++at)
+    text.replace(at, start.size(), "'");
+  return text;
+}
+
 }  // namespace
 
 CompiledGraph::CompiledGraph(RuleContext& context)
@@ -288,11 +296,7 @@ void CompiledGraph::find_needed() {
       const std::vector<NodeId> others = std::move(siblings[owner(node)]);
       pending.insert(pending.end(), others.begin(), others.end());
     }
-    const bool is_folded_shape = graph().role(node) == Role::metadata &&
-                                 typed().output_count(node) > 0 && is_folded({node, 0});
     for (const Port& input : graph().inputs(node)) {
-      if (!are_in_one_unit(input.node, node) || (input.slot != kControl && is_folded_shape))
-        continue;
       const NodeId source = behind_fences(input, node);
       if (source != kNoNode && are_in_one_unit(source, node)) pending.push_back(source);
     }
@@ -308,6 +312,7 @@ void CompiledGraph::report(const CompiledUnit& unit, const std::string& topic,
   const std::string subject = unit.is_run ? topic : topic + " perhaps";
   context_.add(subject, is_dataset_function() ? outer.name(stage_) : node, [&] {
     Words words = word();
+    if (!unit.is_step()) words.message = without_scope(words.message, graph().name(unit.call));
     std::string what =
         unit.is_step() ? "the step" : fmt::format("the call '{}'", graph().name(unit.call));
     if (is_dataset_function()) what += fmt::format(" in the dataset '{}'", outer.name(stage_));

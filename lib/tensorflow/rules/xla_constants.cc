@@ -15,7 +15,7 @@ namespace {
 // Why a value is known only once the program runs. The arguments of a call are no such values:
 // TensorFlow compiles in those that XLA needs.
 struct RunTimeValue {
-  enum class Cause : uint8_t { none, random, loop_variable, loop_result, read_in_loop };
+  enum class Cause : uint8_t { none, random, loop_variable, loop_result, inner_read };
 
   Cause cause = Cause::none;
   bool is_partly_constant = false;  // XLA follows each element.
@@ -34,8 +34,7 @@ bool draws_random(std::string_view op) {
 // Their kernels list inputs as constants, and yet do without.
 bool takes_any_value(std::string_view op, std::string_view input) {
   if (is_one_of(op, "StridedSlice StridedSliceGrad")) return is_one_of(input, "begin end");
-  return is_one_of(op, "Slice TopKV2 DynamicStitch ParallelDynamicStitch TensorListFromTensor") ||
-         input == "padding_value";
+  return is_one_of(op, "Slice TopKV2 TensorListFromTensor") || input == "padding_value";
 }
 
 class ConstantChecker {
@@ -82,6 +81,11 @@ class ConstantChecker {
            compiled_.are_in_one_unit(loops_[loops_.of(node)].enters[0], node);
   }
 
+  bool reads_in_branch(NodeId node) const {
+    const NodeId source = graph_.behind_identities(graph_.data_inputs(node)[0]).node;
+    return loops_.flow(source) == Flow::branch && compiled_.are_in_one_unit(source, node);
+  }
+
   void follow(NodeId node) {
     const Role role = graph_.role(node);
     const bool writes = role == Role::assign || role == Role::update;
@@ -115,7 +119,8 @@ class ConstantChecker {
         (action == ContainerAction::pop || action == ContainerAction::pop_back))
       return {};
     if (const NodeId variable = variable_of(node); variable != kNoNode) {
-      if (is_in_compiled_loop(node)) return {Cause::read_in_loop, false, variable};
+      if (is_in_compiled_loop(node) || reads_in_branch(node))
+        return {Cause::inner_read, false, variable};
       if (const RunTimeValue held = variables_[{compiled_.unit(node).call, variable}]) return held;
     }
     const RunTimeValue found = from_inputs(node);
@@ -163,9 +168,9 @@ class ConstantChecker {
         return {fmt::format("the random value of '{}'", name),
                 "draw it outside and pass it in, which compiles once for each value, or mask a "
                 "tensor of fixed size"};
-      case Cause::read_in_loop:
-        return {fmt::format("the variable '{}', read inside a loop", name),
-                "read the variable before the loop"};
+      case Cause::inner_read:
+        return {fmt::format("the variable '{}', read inside a loop or a branch", name),
+                "read the variable before the loop or the tf.cond"};
       case Cause::loop_result:
         return {fmt::format("a result of the loop '{}'", loop),
                 "use a fixed size, and cut the result down outside the compiled function"};

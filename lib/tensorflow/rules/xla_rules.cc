@@ -79,18 +79,21 @@ void judge_crossing(const CompiledGraph& compiled, const CompiledUnit& unit, Nod
   });
 }
 
-// A loop passes all that its body captures, as an argument of the same types.
-void judge_loop_strings(const CompiledGraph& compiled) {
+// A loop's body takes all that it captures as arguments, and a branch returns its results.
+void judge_inner_strings(const CompiledGraph& compiled) {
   const Loops& loops = compiled.shaped().shapes.loops;
   for (const NodeId node : compiled.nodes()) {
-    if (loops.flow(node) != Flow::enter || compiled.typed().output_count(node) == 0 ||
+    const bool is_loop = loops.flow(node) == Flow::enter;
+    if ((!is_loop && loops.flow(node) != Flow::merge) || compiled.typed().output_count(node) == 0 ||
         compiled.typed().type({node, 0}).dtype != DType::string)
       continue;
     const std::string_view name = compiled.graph().name(compiled.written_source({node, 0}));
-    compiled.report(compiled.unit(node), "loop string", name, [&] {
-      return Words{fmt::format("the loop '{}' takes the string '{}', and XLA has no strings",
-                               loops[loops.after(node)].name, name),
-                   "if it is a message, write it inside the loop's body"};
+    compiled.report(compiled.unit(node), is_loop ? "loop string" : "branch string", name, [&] {
+      const std::string what = is_loop ? fmt::format("the loop '{}' takes the string '{}'",
+                                                     loops[loops.after(node)].name, name)
+                                       : fmt::format("the branches of '{}' return a string", name);
+      return Words{what + ", and XLA has no strings",
+                   "if it is a message, write it in the tf.Assert that shows it"};
     });
   }
 }
@@ -160,7 +163,7 @@ void judge_xla_arguments(RuleContext& context) {
       for (const NodeId node : unit.arguments) judge_crossing(compiled, unit, node, "takes");
       for (const NodeId node : unit.results) judge_crossing(compiled, unit, node, "returns");
     }
-    judge_loop_strings(compiled);
+    judge_inner_strings(compiled);
   });
 }
 
