@@ -108,7 +108,6 @@ class XlaRules(CommandTest):
         self.fails("xla_unsupported_op", "bad", needed, saying="jit_compile=False")
         self.passes(compiled([unsupported()], "bad:y:0", marked=False))
         self.passes(compiled([unsupported()]))
-        self.fails("xla_unsupported_op", "bad", compiled([unsupported()]), "--tensorflow", "2.14")
         self.passes(compiled([constant("c", 1.0, "float32"), unsupported("c:output:0")], "bad:y:0"))
         prints = [constant("text", "a", "string"), node("print", "PrintV2", "text:output:0")]
         self.fails("xla_unsupported_op", "print", compiled(prints), saying="tf.print")

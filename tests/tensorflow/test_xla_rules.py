@@ -42,7 +42,7 @@ CONSTANT, FLOW = "xla_not_constant", "xla_control_flow"
 # Each takes a matrix and an integer, and breaks that rule or none.
 CASES = {
     "needed": (OP, lambda x, n: bessel(x)),
-    "unused": (OP if RELEASE == "2.14" else None, lambda x, n: (bessel(x), x)[1]),
+    "unused": (None, lambda x, n: (bessel(x), x)[1]),
     "unused result of a call": (None, lambda x, n: nested(lambda: (bessel(x), x))()[1]),
     "folded": (None, lambda x, n: x + bessel(tf.ones(4))),
     "print": (OP, lambda x, n: (tf.print("a"), x)[1]),

@@ -231,13 +231,6 @@ std::vector<bool> CompiledGraph::find_reachable() {
   return is_reachable;
 }
 
-// TensorFlow 2.14 prunes only the functions that it inlines, and so neither the compiled function
-// nor a branch or a loop's body.
-bool CompiledGraph::is_left_unpruned(NodeId node) const {
-  return !prunes_ && graph().uses(node).empty() && !unit(node).is_step() &&
-         graph().origin(node).kind == Origin::Kind::function && !typed().model().is_stand_in(node);
-}
-
 std::vector<NodeId> CompiledGraph::find_roots(const std::vector<bool>& is_reachable) const {
   std::vector<NodeId> roots = nodes_where(graph(), [&](NodeId node) {
     if (!is_reachable[node]) return false;
@@ -245,9 +238,8 @@ std::vector<NodeId> CompiledGraph::find_roots(const std::vector<bool>& is_reacha
     const auto leaves = [&](const Use& use) {
       return unit_of_[use.consumer] != kNoUnit && !are_in_one_unit(use.consumer, node);
     };
-    const bool is_in_call = unit(node).call == graph().origin(node).source;
     // One that is not known may have an effect.
-    return op == nullptr || op->is_stateful || (is_in_call && is_left_unpruned(node)) ||
+    return op == nullptr || op->is_stateful ||
            (unit(node).is_step() && std::ranges::any_of(graph().uses(node), leaves));
   });
   for (const CompiledUnit& each : units_)
@@ -282,9 +274,6 @@ void CompiledGraph::find_needed() {
   std::map<std::pair<const Model*, NodeId>, std::vector<NodeId>> siblings;
   for (NodeId node = 0; node < graph().size(); ++node) {
     if (is_reachable[node] && is_flow(node)) siblings[owner(node)].push_back(node);
-    if (is_reachable[node] && is_left_unpruned(node) &&
-        model.is_helper(graph().origin(node).source))
-      siblings[owner(graph().origin(node).source)].push_back(node);
   }
   is_needed_.resize(graph().size());
   for (std::vector<NodeId> pending = find_roots(is_reachable); !pending.empty();) {

@@ -61,14 +61,12 @@ class CompiledGraph {
   void fold(NodeId node);
   bool takes_branch(Port output) const;
   std::vector<bool> find_reachable();
-  bool is_left_unpruned(NodeId node) const;
   std::vector<NodeId> find_roots(const std::vector<bool>& is_reachable) const;
   NodeId behind_fences(Port input, NodeId reader);
   void find_needed();
 
   check::RuleContext& context_;
   ShapedGraph shaped_;
-  bool prunes_ = typed().catalog().is_at_least(2, 15);
   NodeId stage_ = kNoNode;
   std::vector<CompiledUnit> units_;
   std::vector<int32_t> unit_of_;
