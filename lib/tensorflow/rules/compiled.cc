@@ -62,6 +62,14 @@ bool is_inferred(const ShapedGraph& shaped, Port tensor) {
          !shaped.shapes.bounds.contains(shaped.typed.tensor(tensor));
 }
 
+// Shortens the quoted names that lie under a call, whose own name is often long.
+std::string without_scope(std::string text, std::string_view call) {
+  const std::string start = fmt::format("'{}/", call);
+  for (size_t at = 0; (at = text.find(start, at)) != std::string::npos; ++at)
+    text.replace(at, start.size(), "'");
+  return text;
+}
+
 }  // namespace
 
 CompiledGraph::CompiledGraph(RuleContext& context)
@@ -223,13 +231,6 @@ std::vector<bool> CompiledGraph::find_reachable() {
   return is_reachable;
 }
 
-// TensorFlow 2.14 prunes only the functions that it inlines, and so neither the compiled function
-// nor a branch or a loop's body.
-bool CompiledGraph::is_left_unpruned(NodeId node) const {
-  return !prunes_ && graph().uses(node).empty() && !unit(node).is_step() &&
-         graph().origin(node).kind == Origin::Kind::function && !typed().model().is_stand_in(node);
-}
-
 std::vector<NodeId> CompiledGraph::find_roots(const std::vector<bool>& is_reachable) const {
   std::vector<NodeId> roots = nodes_where(graph(), [&](NodeId node) {
     if (!is_reachable[node]) return false;
@@ -237,9 +238,8 @@ std::vector<NodeId> CompiledGraph::find_roots(const std::vector<bool>& is_reacha
     const auto leaves = [&](const Use& use) {
       return unit_of_[use.consumer] != kNoUnit && !are_in_one_unit(use.consumer, node);
     };
-    const bool is_in_call = unit(node).call == graph().origin(node).source;
     // One that is not known may have an effect.
-    return op == nullptr || op->is_stateful || (is_in_call && is_left_unpruned(node)) ||
+    return op == nullptr || op->is_stateful ||
            (unit(node).is_step() && std::ranges::any_of(graph().uses(node), leaves));
   });
   for (const CompiledUnit& each : units_)
@@ -274,9 +274,6 @@ void CompiledGraph::find_needed() {
   std::map<std::pair<const Model*, NodeId>, std::vector<NodeId>> siblings;
   for (NodeId node = 0; node < graph().size(); ++node) {
     if (is_reachable[node] && is_flow(node)) siblings[owner(node)].push_back(node);
-    if (is_reachable[node] && is_left_unpruned(node) &&
-        model.is_helper(graph().origin(node).source))
-      siblings[owner(graph().origin(node).source)].push_back(node);
   }
   is_needed_.resize(graph().size());
   for (std::vector<NodeId> pending = find_roots(is_reachable); !pending.empty();) {
@@ -288,11 +285,7 @@ void CompiledGraph::find_needed() {
       const std::vector<NodeId> others = std::move(siblings[owner(node)]);
       pending.insert(pending.end(), others.begin(), others.end());
     }
-    const bool is_folded_shape = graph().role(node) == Role::metadata &&
-                                 typed().output_count(node) > 0 && is_folded({node, 0});
     for (const Port& input : graph().inputs(node)) {
-      if (!are_in_one_unit(input.node, node) || (input.slot != kControl && is_folded_shape))
-        continue;
       const NodeId source = behind_fences(input, node);
       if (source != kNoNode && are_in_one_unit(source, node)) pending.push_back(source);
     }
@@ -308,6 +301,7 @@ void CompiledGraph::report(const CompiledUnit& unit, const std::string& topic,
   const std::string subject = unit.is_run ? topic : topic + " perhaps";
   context_.add(subject, is_dataset_function() ? outer.name(stage_) : node, [&] {
     Words words = word();
+    if (!unit.is_step()) words.message = without_scope(words.message, graph().name(unit.call));
     std::string what =
         unit.is_step() ? "the step" : fmt::format("the call '{}'", graph().name(unit.call));
     if (is_dataset_function()) what += fmt::format(" in the dataset '{}'", outer.name(stage_));
