@@ -18,7 +18,7 @@ TEST_CASE("XLA fuses a chain of element-wise ops into what ends it") {
   const Compiled call = summed("b Tanh a \n c Mul b x \n last Neg c");
   CHECK(call.held() == "a=4000000");
   CHECK(call.moved() == "a=8000000 out=8000004");
-  CHECK(call.block_bytes == 4080000);
+  CHECK(call.block_bytes == 4160000);
 }
 
 TEST_CASE("XLA drops what only a shape or nothing needs, and computes equal nodes once") {
@@ -62,7 +62,7 @@ TEST_CASE("XLA finishes one large tensor before it starts the next") {
     from_a MatMul a narrow
     from_b MatMul b narrow
     last Mul from_a from_b)");
-  CHECK(call.block_bytes == 4088160);
+  CHECK(call.block_bytes == 4168320);
 }
 
 TEST_CASE("XLA updates variables in place") {
@@ -115,10 +115,43 @@ TEST_CASE(
   CHECK(call.held() == "a=4000000 g=8000000 r=4000000");
 }
 
+TEST_CASE("XLA transposes a convolution's result back into the graph's layout") {
+  const std::string image =
+      kImage.substr(0, kImage.find("out Sum")) + "a Conv2D x f strides=(1,1,1,1) padding='SAME' \n";
+  CHECK(Compiled(image + "out Relu a").moved() == "a=16010800 out=8000000");
+  CHECK(Compiled(image + "out Relu a").held() == "a=4003600");
+}
+
+TEST_CASE("XLA repeats a concatenation in its readers, unless its first piece ends within a warp") {
+  const auto joined_at = [](const std::string& columns) {
+    return summed("w Placeholder shape=[1000," + columns + R"(]
+      axis Const value={1}!
+      first MatMul x w
+      both ConcatV2 first a axis N=2
+      mean Mean both all
+      last Sub both mean)");
+  };
+  const Compiled even = joined_at("992"), odd = joined_at("1000");
+  CHECK_FALSE(even.kernels.contains(even.graph.id("both")));
+  CHECK(odd.held() == "a=4000000 both=8000000 first=4000000");
+}
+
+TEST_CASE("XLA stores a cross-entropy's shifted logits, if a row fits one of Triton's tiles") {
+  const auto with_classes = [](const std::string& classes) {
+    return summed("w Placeholder shape=[1000," + classes + R"(]
+      labels Placeholder shape=[1000] dtype=int32
+      logits MatMul x w
+      last SparseSoftmaxCrossEntropyWithLogits logits labels Tlabels=int32)");
+  };
+  CHECK(with_classes("10000").held() == "last=40000000 logits=40000000");
+  CHECK(with_classes("20000").held() == "last=12000 logits=80000000");
+}
+
 TEST_CASE("XLA stores random bits, and sorts whole rows for the top k") {
   CHECK(summed("s Const value={1000,1000} \n u RandomUniform s T=int32 \n last Mul a u").held() ==
         "a=4000000 u=4000000");
-  CHECK(summed("k Const value={50}! \n last TopKV2 a k").held() == "a=4000000 last=8000000");
+  CHECK(summed("k Const value={50}! \n last TopKV2 a k").held() ==
+        "a=4000000 last=4000000 last=8000000 last=8000000");
 }
 
 TEST_CASE("the bounds of XLA's block allow for cuBLAS and for rematerialization") {

@@ -43,14 +43,14 @@ TEST_CASE("XLA makes a list one tensor, if more than the shape of its elements i
   CHECK(looped(body + "out Sum kept_pop:1 all").live[0].bytes == 40000000);
   CHECK(
       looped(body + "s Shape kept_pop:1 \n last Reshape result s \n out Sum last all").block_bytes <
-      4100000);
+      4200000);
 }
 
 TEST_CASE("XLA keeps one list of a value that is pushed twice") {
   const std::string ending = "last Mul one_list_pop:1 other_pop:1 \n out Sum last all";
   const std::string body = "new_x Tanh x \n" + pushes("one_list", "x", "10");
-  CHECK(looped(body + pushes("other", "x", "10") + ending).block_bytes / 1000000 == 44);
-  CHECK(looped(body + pushes("other", "new_x", "10") + ending).block_bytes / 1000000 == 85);
+  CHECK(looped(body + pushes("other", "x", "10") + ending).block_bytes / 1000000 == 45);
+  CHECK(looped(body + pushes("other", "new_x", "10") + ending).block_bytes / 1000000 == 87);
 }
 
 TEST_CASE("a list that a loop without a bound fills is left out of XLA's block") {
@@ -91,7 +91,7 @@ TEST_CASE("XLA's branches wait for the predicate, and share their result's buffe
     no Softmax s
     last Merge yes no N=2
     out Sum last all)");
-  CHECK(either.block_bytes == 8160000);
+  CHECK(either.block_bytes == 8320000);
 
   // As with loss scaling, each gradient is held until all are known to be finite.
   const Compiled scaled(start + R"(

@@ -38,7 +38,7 @@ TEST_CASE("XLA's model takes a long chain, and a tensor with many readers") {
   }
   const Compiled call(lines + "out Neg n" + std::to_string(kLength));
   check_consistent(call);
-  CHECK(call.block_bytes <= 3 * 4080000);
+  CHECK(call.block_bytes <= 3 * 4160000);
 }
 
 }  // namespace

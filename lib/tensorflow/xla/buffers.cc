@@ -10,7 +10,7 @@
 namespace graphplace::tf::xla {
 namespace {
 
-// A buffer is held from step `start` of a schedule up to, but not in, step `end`.
+// A value is held from step `start` of a schedule up to, but not in, step `end`.
 struct Lifetime {
   ValueId value;
   int32_t start, end;
@@ -92,10 +92,13 @@ class Assigner {
     if (kernel.opcode != Opcode::reduce) return;
     const Instruction& made = program_[kernel.outputs[0]];
     const bool fits_triton = made.is_rowwise && made.span / kLongestFusedRow <= made.array.elements;
+    const auto is_whole = [](const Read& read) { return read.times == 1; };
+    const bool has_one_operand = std::ranges::count_if(kernel.reads, is_whole) == 1;
     for (const ValueId output : kernel.outputs) is_reduced_[output] = true;
     for (const Read& read : kernel.reads) {
       is_reduced_[read.value] = true;
-      if (fits_triton) is_normalized_[read.value] = true;
+      if (fits_triton && (has_one_operand || !choices_.overwrites_when_reduced))
+        is_normalized_[read.value] = true;
     }
   }
 

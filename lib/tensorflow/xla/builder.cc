@@ -1,5 +1,7 @@
 #include "tensorflow/xla/builder.h"
 
+#include <algorithm>
+
 namespace graphplace::tf::xla {
 namespace {
 
@@ -46,11 +48,19 @@ void Builder::set_output(int32_t slot, ValueId value) {
 
 ValueId Builder::add(Opcode opcode, const Array& array, Operands operands, int32_t flops,
                      std::optional<int64_t> span) {
+  // What an image goes through keeps its layout.
+  const auto is_relaid = [&](ValueId operand) {
+    return operand != kLiteral && program_[operand].is_relaid;
+  };
+  const bool keeps_layout = opcode == Opcode::elementwise || opcode == Opcode::concatenate ||
+                            opcode == Opcode::gather || opcode == Opcode::scatter;
+  const bool inherits = keeps_layout && std::ranges::any_of(operands, is_relaid);
   program_.instructions.push_back({.opcode = opcode,
                                    .array = array,
                                    .operands = std::move(operands),
                                    .span = span.value_or(array.elements),
                                    .flops = flops,
+                                   .is_relaid = inherits,
                                    .scope = scope_,
                                    .source = {node_, 0}});
   return program_.size() - 1;
@@ -83,6 +93,13 @@ ValueId Builder::copy_of(ValueId value, Opcode opcode, const Array& array) {
       {scope_.computation, scope_.branch, value, array.elements, array.bytes()}, program_.size());
   if (is_new) add(opcode, array, {value});
   return entry->second;
+}
+
+ValueId Builder::in_layout(ValueId value, bool is_relaid) {
+  if (value == kLiteral || program_[value].is_relaid == is_relaid) return value;
+  const ValueId copy = copy_of(value, Opcode::transpose, Array(program_[value].array));
+  program_[copy].is_relaid = is_relaid;
+  return copy;
 }
 
 bool Builder::is_zeros(ValueId value) const {

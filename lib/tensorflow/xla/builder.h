@@ -56,6 +56,7 @@ class Builder {
   // All that ask for these get the same value, as they do after XLA's CSE.
   ValueId zeros(const Array& array);
   ValueId copy_of(ValueId value, Opcode opcode, const Array& array);
+  ValueId in_layout(ValueId value, bool is_relaid);
   bool is_zeros(ValueId value) const;
   ValueId writable_zeros(const Array& array) { return add(Opcode::copy, array, {zeros(array)}); }
 

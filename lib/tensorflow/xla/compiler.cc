@@ -12,10 +12,12 @@
 namespace graphplace::tf::xla {
 namespace {
 
-// What is lost in packing the buffers into one block.
-constexpr double kPacking = 1.02;
+// For the gaps in the block, and the small copies that this model lacks.
+constexpr double kPacking = 1.04;
 // For the fusions, layouts and orders in which XLA differs from this model.
-constexpr double kUpperMargin = 1.2, kLowerMargin = 0.8;
+constexpr double kLeastMargin = 0.35, kMostMargin = 0.5, kCostlyMargin = 1.1, kLowerMargin = 0.8;
+// What each of cuBLAS's matmuls borrows from the block, before Hopper and from it on.
+constexpr int64_t kBlasWorkspace = 4 << 20, kHopperBlasWorkspace = 32 << 20;
 
 int64_t scaled(int64_t bytes, double factor) {
   return rounded(static_cast<double>(bytes) * factor);
@@ -25,6 +27,20 @@ std::vector<Kernels> kernels_of(const Program& program, const Choices& choices) 
   std::vector<Kernels> computations = group_by_computation(program, fuse(program, choices));
   for (Kernels& kernels : computations) fuse_outputs(program, kernels);
   return computations;
+}
+
+// Where a few buffers make up the block, an error is one of them more.
+int64_t upper_bound_of(const Assignment& likely, const Assignment& costly) {
+  const int64_t margin = std::clamp(likely.largest_bytes, scaled(likely.bound_bytes, kLeastMargin),
+                                    scaled(likely.bound_bytes, kMostMargin));
+  return std::max(saturating_sum(likely.bound_bytes, margin),
+                  scaled(costly.bound_bytes, kCostlyMargin));
+}
+
+int64_t blas_workspace(const Target& target, const Program& program) {
+  const auto is_matmul = [](const Instruction& made) { return made.opcode == Opcode::matmul; };
+  if (!target.is_gpu || std::ranges::none_of(program.instructions, is_matmul)) return 0;
+  return target.compute_capability >= 9.0 ? kHopperBlasWorkspace : kBlasWorkspace;
 }
 
 Purpose purpose_of(const Target& target, const Instruction& made, bool is_scratch) {
@@ -91,7 +107,8 @@ void compile(const Target& target, CompiledCall& call) {
 
   const Choices costly{.uses_triton = false, .overwrites_when_reduced = false};
   const Assignment worst = assign_buffers(program, kernels_of(program, costly), costly);
-  call.most_block_bytes = scaled(std::max(best.bound_bytes, worst.bound_bytes), kUpperMargin);
+  call.most_block_bytes =
+      saturating_sum(upper_bound_of(best, worst), blas_workspace(target, program));
 }
 
 }  // namespace graphplace::tf::xla

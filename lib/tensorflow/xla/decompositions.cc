@@ -9,6 +9,8 @@
 namespace graphplace::tf::xla {
 namespace {
 
+constexpr int32_t kDivergentFlops = 400;
+
 void emit_kernel(Builder& op, Opcode opcode) {
   const ValueId first = op.add(opcode, op.output_array(), op.inputs());
   op.set_output(0, first);
@@ -110,7 +112,8 @@ void emit_permutation(Builder& op) {
 
 void emit_matmul(Builder& op) {
   Operands operands = op.inputs();
-  for (ValueId& operand : operands) operand = op.behind(operand, Opcode::transpose);
+  for (ValueId& operand : operands)
+    operand = op.in_layout(op.behind(operand, Opcode::transpose), false);
   op.set_output(0, op.add(Opcode::matmul, op.output_array(), std::move(operands)));
 }
 
@@ -122,6 +125,37 @@ void emit_einsum(Builder& op) {
 
 void emit_concatenation(Builder& op) {
   op.set_output(0, op.add(Opcode::concatenate, op.output_array(), op.inputs()));
+}
+
+// The axis that a ConcatV2 joins along; negative for any other node, or if it is not known.
+int joined_axis(const ShapedGraph& shaped, NodeId node) {
+  const auto inputs = shaped.graph().data_inputs(node);
+  if (shaped.graph().op(node) != "ConcatV2" || inputs.empty()) return -1;
+  const Values axis = shaped.facts(inputs.back()).values.value_or(Values());
+  const int rank = shaped.output_shape(node).rank();
+  if (axis.size() != 1 || axis[0] < -rank || axis[0] >= rank) return -1;
+  return static_cast<int>(axis[0] < 0 ? axis[0] + rank : axis[0]);
+}
+
+// One that adds to another is made one with it. XLA takes it to be dear, and so seldom repeats
+// it, if its first piece ends within a warp.
+void emit_join(Builder& op) {
+  constexpr Dim kWarp = 32;
+  constexpr size_t kMostPieces = 64;
+  const int axis = joined_axis(op.shaped(), op.node());
+  Operands pieces = op.inputs();
+  int32_t flops = axis > 0 && op.input_shape(0).size_along(axis) % kWarp != 0 ? kDivergentFlops
+                                                                              : 2 * kPlainFlops;
+  if (axis >= 0 && op.input(0) != kLiteral) {
+    const Instruction& first = op.program()[op.input(0)];
+    if (first.opcode == Opcode::concatenate && first.operands.size() < kMostPieces &&
+        joined_axis(op.shaped(), first.source.node) == axis) {
+      pieces.erase(pieces.begin());
+      pieces.insert(pieces.begin(), first.operands.begin(), first.operands.end());
+      flops = first.flops;
+    }
+  }
+  op.set_output(0, op.add(Opcode::concatenate, op.output_array(), std::move(pieces), flops));
 }
 
 // A convolution can pad an image's rows and columns by itself, if both sides are alike.
@@ -159,24 +193,24 @@ void emit_scatter_into_zeros(Builder& op) {
   op.set_output(0, op.scatter(op.output_array(), op.input_array(kUpdates), std::move(operands)));
 }
 
-// Blocks are scanned first, and then the sums of the blocks before each are added.
+// Each element sums its block of 16, and adds a sum of the blocks before.
 void emit_scan(Builder& op) {
-  const Array array = op.output_array();
-  const ValueId blocks = op.add(Opcode::scan, array, {op.input(0)}, kPlainFlops);
-  op.set_output(0, op.elementwise(array, {blocks}));
+  op.set_output(0, op.add(Opcode::transpose, op.output_array(), {op.input(0)}, 16 * kPlainFlops));
 }
 
-// It sorts whole rows beside their indices, unless a few are wanted of long ones.
+// CUB sorts whole rows beside their indices, unless a few are wanted of long ones.
 void emit_top_k(Builder& op) {
-  constexpr Dim kMostPicked = 16, kShortestRow = 1024;
+  constexpr Dim kMostPicked = 128, kShortestRow = 1024;
   const Shape &from = op.input_shape(0), &to = op.output_shape();
   if (from.rank() > 0 && to.rank() > 0 && to.dims().back() <= kMostPicked &&
       from.dims().back() >= kShortestRow) {
     return emit_library_call(op);
   }
-  const Array rows = op.input_array(0);
-  const ValueId sorted = op.add(Opcode::library, rows, {op.input(0)});
-  const ValueId order = op.add(Opcode::further_result, rows.of_width(4), {sorted});
+  const Array rows = op.input_array(0), indices = rows.of_width(4);
+  const ValueId order =
+      op.add(Opcode::library, indices, {op.input(0), op.elementwise(indices, {})});
+  op.program()[order].scratch = rows.size + indices.size;
+  const ValueId sorted = op.add(Opcode::further_result, rows, {order});
   op.set_output(0, op.add(Opcode::gather, op.output_array(0), {sorted}));
   op.set_output(1, op.add(Opcode::gather, op.output_array(1), {order}));
 }
@@ -184,9 +218,9 @@ void emit_top_k(Builder& op) {
 // Philox is too dear to repeat, so its 32 bits for each element are stored, by two kernels.
 ValueId random_numbers(Builder& op, const Array& array, int32_t flops) {
   const Array half = Array{array.size, (array.elements / 2) + (array.elements % 2)}.of_width(4);
-  const ValueId low = op.add(Opcode::library, half, op.inputs());
-  const ValueId high = op.add(Opcode::library, half, op.inputs());
-  return op.add(Opcode::concatenate, array, {low, high}, flops);
+  const ValueId low = op.add(Opcode::scan, half, op.inputs());
+  const ValueId high = op.add(Opcode::scan, half, op.inputs());
+  return op.add(Opcode::concatenate, array, {low, high}, kDivergentFlops + flops);
 }
 
 template <int32_t kFlops>
@@ -199,7 +233,7 @@ void emit_multinomial(Builder& op) {
   const Array logits = op.input_array(0);
   const int64_t samples = std::max<Dim>(op.output_shape().size_along(1), 1);
   const Array all{logits.size * samples, saturating_product(logits.elements, samples)};
-  op.set_output(0, op.reduce(op.output_array(), all, {random_numbers(op, all, 400), op.input(0)}));
+  op.set_output(0, op.reduce(op.output_array(), all, {random_numbers(op, all, 300), op.input(0)}));
 }
 
 constexpr Decomposition kDecompositions[] = {
@@ -213,7 +247,7 @@ constexpr Decomposition kDecompositions[] = {
      "TruncateDiv TruncateMod Xdivy",
      emit_elementwise<24>},
     {"Exp Rsqrt Sqrt", emit_elementwise<60>},
-    {"Elu Erf Expm1 Selu Sigmoid SoftplusGrad Tanh", emit_elementwise<100>},
+    {"Erf Expm1 Sigmoid SoftplusGrad Tanh", emit_elementwise<100>},
     {"Log Log1p Xlog1py Xlogy", emit_elementwise<150>},
     {"Acos Acosh AdjustHue AdjustSaturation Asin Asinh Atan Atan2 Atanh Cos Cosh Digamma Erfinv "
      "HSVToRGB Lgamma Ndtri RGBToHSV Sin Sinh Softplus Tan",
@@ -239,9 +273,10 @@ constexpr Decomposition kDecompositions[] = {
     {"ConjugateTranspose Transpose", emit_permutation},
     {"BatchMatMul BatchMatMulV2 BatchMatMulV3 MatMul SparseMatMul XlaDot XlaDotV2", emit_matmul},
     {"Einsum XlaEinsum", emit_einsum},
-    {"Concat ConcatV2 Diag DynamicStitch MatrixDiag MatrixDiagV2 MatrixDiagV3 MirrorPad "
+    {"Concat Diag DynamicStitch MatrixDiag MatrixDiagV2 MatrixDiagV3 MirrorPad "
      "MirrorPadGrad Pack PadV2 ParallelDynamicStitch XlaPad",
      emit_concatenation},
+    {"ConcatV2", emit_join},
     {"Pad", emit_pad},
     {"DiagPart Gather GatherNd GatherV2 MatrixDiagPart MatrixDiagPartV2 MatrixDiagPartV3 "
      "ResizeNearestNeighbor ResourceGather ResourceGatherNd ReverseSequence TensorListGather "
@@ -264,10 +299,10 @@ constexpr Decomposition kDecompositions[] = {
     {"RandomUniform RandomUniformInt StatelessRandomUniform StatelessRandomUniformFullInt "
      "StatelessRandomUniformFullIntV2 StatelessRandomUniformInt StatelessRandomUniformIntV2 "
      "StatelessRandomUniformV2",
-     emit_random<60>, true},
+     emit_random<4 * kPlainFlops>, true},
     {"RandomStandardNormal StatelessRandomNormal StatelessRandomNormalV2 StatelessTruncatedNormal "
      "StatelessTruncatedNormalV2 TruncatedNormal",
-     emit_random<600>, true},
+     emit_random<300>, true},
     {"Multinomial StatelessMultinomial", emit_multinomial, true},
 };
 

@@ -16,7 +16,7 @@ class Fingerprint {
     value_ = (value_ ^ part) * 0x9e3779b97f4a7c15;
     value_ ^= value_ >> 29;
   }
-  void add(std::string_view text) { add(std::hash<std::string_view>()(text)); }
+
   void add(const std::vector<int64_t>& parts) {
     add(parts.size());
     for (const int64_t part : parts) add(static_cast<uint64_t>(part));
@@ -47,8 +47,9 @@ class Lowering {
       program_[state].operands[1] = found == tensors_.end() ? state : found->second;
     }
     for (const Port& result : call_.results) {
-      if (result.slot >= 0 && result.slot < shaped_.typed.output_count(result.node))
-        program_.results.push_back(value_of(result));
+      if (result.slot < 0 || result.slot >= shaped_.typed.output_count(result.node)) continue;
+      op_.start(result.node, {}, {});
+      program_.results.push_back(op_.in_layout(value_of(result), false));
     }
     return std::move(program_);
   }
@@ -200,9 +201,9 @@ class Lowering {
     }
     if (decomposition->is_random) return decomposition->emit(op_);
     const auto [twin, is_new] = twins_.try_emplace(fingerprint(node, scope), node);
-    if (is_new || shaped_.typed.output_count(twin->second) != outputs)
-      return decomposition->emit(op_);
-    for (int32_t slot = 0; slot < outputs; ++slot)
+    if (is_new || attrs_of(twin->second) != attrs_of(node)) return decomposition->emit(op_);
+    for (int32_t slot = 0; slot < std::min(outputs, shaped_.typed.output_count(twin->second));
+         ++slot)
       op_.set_output(slot, value_of({twin->second, slot}));
   }
 
@@ -249,10 +250,20 @@ class Lowering {
     return entry->second;
   }
 
+  // Those that decide what it computes.
+  std::map<std::string_view, std::string_view> attrs_of(NodeId node) const {
+    std::map<std::string_view, std::string_view> attrs;
+    graph_.attr_codec().for_each(graph_.attrs(node),
+                                 [&](std::string_view name, std::string_view value) {
+                                   if (!name.starts_with('_')) attrs[name] = value;
+                                 });
+    return attrs;
+  }
+
   uint64_t fingerprint(NodeId node, Scope scope) const {
     Fingerprint print;
     print.add({graph_.op_id(node), scope.computation, scope.branch});
-    print.add(graph_.attrs(node));
+
     for (size_t i = 0; const Port& port : graph_.data_inputs(node)) {
       const ValueId value = op_.input(i++);
       print.add(static_cast<uint64_t>(value));

@@ -37,19 +37,25 @@ Array evenly_padded(const Builder& op, const Array& array, Shape image, const Sh
   return resized(array, image.elements().value_or(array.elements));
 }
 
+// Images of float32 are convolved with their channels first, and narrower ones with them last.
+bool is_relaid(const Builder& op) {
+  return op.target().is_gpu && !op.shaped().typed.is_channels_first(op.node()) &&
+         element_bytes(op.attr("T").type().dtype) >= 4;
+}
+
+ValueId convolve(Builder& op, const Array& array, Operands operands) {
+  const ValueId result = op.add(Opcode::convolution, array, std::move(operands));
+  op.program()[result].is_relaid = is_relaid(op);
+  return result;
+}
+
 // The image in input 0, as cuDNN reads it.
 ValueId convolved_image(Builder& op, const Shape& filter) {
   const Array array = op.input_array(0);
   const Array padded = evenly_padded(op, array, op.input_shape(0), filter);
   if (padded.elements != array.elements && op.target().is_gpu)
     return op.copy_of(op.input(0), Opcode::concatenate, padded);
-  const ValueId image = op.behind(op.input(0), Opcode::concatenate);
-  if (image == kLiteral || op.program()[image].opcode != Opcode::parameter) return image;
-  // An argument keeps its layout, and float32 is convolved with its channels first.
-  const bool is_transposed = op.target().is_gpu && array.bytes() / 4 >= array.elements &&
-                             !op.shaped().typed.is_channels_first(op.node());
-  return is_transposed ? op.copy_of(image, Opcode::transpose, Array(op.program()[image].array))
-                       : image;
+  return op.in_layout(op.behind(op.input(0), Opcode::concatenate), is_relaid(op));
 }
 
 // cuDNN wants its output channels first. One copy serves the forward and the backward pass.
@@ -61,12 +67,17 @@ ValueId convolved_filter(Builder& op) {
 
 void emit_convolution(Builder& op) {
   const Operands operands = {convolved_image(op, op.input_shape(1)), convolved_filter(op)};
-  op.set_output(0, op.add(Opcode::convolution, op.output_array(), operands));
+  op.set_output(0, convolve(op, op.output_array(), operands));
 }
 
 void emit_filter_gradient(Builder& op) {
   const Array array = op.output_array();
-  const Operands operands = {convolved_image(op, op.output_shape()), op.input(2)};
+  Operands operands = {convolved_image(op, op.output_shape()),
+                       op.in_layout(op.input(2), is_relaid(op))};
+  // Along one axis, it is often a forward convolution, with batch and channels swapped.
+  if (is_relaid(op) && op.input_shape(0).size_along(1) == 1) {
+    for (ValueId& operand : operands) operand = op.in_layout(operand, false);
+  }
   op.set_output(0,
                 op.add(Opcode::transpose, array, {op.add(Opcode::convolution, array, operands)}));
 }
@@ -74,7 +85,8 @@ void emit_filter_gradient(Builder& op) {
 void emit_image_gradient(Builder& op) {
   const Array array = op.output_array();
   const Array padded = evenly_padded(op, array, op.output_shape(), op.input_shape(1));
-  const ValueId whole = op.add(Opcode::convolution, padded, {convolved_filter(op), op.input(2)});
+  const ValueId whole =
+      convolve(op, padded, {convolved_filter(op), op.in_layout(op.input(2), is_relaid(op))});
   op.set_output(0,
                 padded.elements == array.elements ? whole : op.add(Opcode::gather, array, {whole}));
 }
@@ -126,10 +138,27 @@ void emit_relu_gradient(Builder& op) {
   op.set_output(0, op.elementwise(array, {mask, op.input(0), zeros}));
 }
 
-void emit_masked_gradient(Builder& op) {
+template <int32_t kFlops>
+void emit_clamp(Builder& op) {
   const Array array = op.output_array();
-  const ValueId mask = op.elementwise(array.of_width(1), {op.input(1)}, 3 * kPlainFlops);
-  op.set_output(0, op.elementwise(array, {mask, op.input(0)}));
+  op.set_output(0, op.elementwise(array, {op.input(0), op.zeros(array)}, kFlops));
+}
+
+void emit_relu6_gradient(Builder& op) {
+  const Array array = op.output_array();
+  const ValueId zeros = op.zeros(array);
+  const ValueId mask = op.elementwise(array.of_width(1), {op.input(1), zeros}, 3 * kPlainFlops);
+  op.set_output(0, op.elementwise(array, {mask, op.input(0), zeros}));
+}
+
+// The gradient shares the forward pass's test of each sign.
+template <size_t kFeatures>
+void emit_leaky_relu(Builder& op) {
+  const Array array = op.output_array();
+  const ValueId zeros = op.zeros(array);
+  const ValueId mask = op.copy_of(op.input(kFeatures), Opcode::elementwise, array.of_width(1));
+  op.program()[mask].flops = kPlainFlops;
+  op.set_output(0, op.elementwise(array, {mask, op.input(0), kFeatures == 0 ? zeros : kLiteral}));
 }
 
 // One number for each row of input 0.
@@ -167,7 +196,19 @@ void emit_softmax(Builder& op) {
   op.set_output(0, op.elementwise(array, {kIsLog ? made.shifted : made.each, made.sum}, 24));
 }
 
+// The logits of a convolution have their classes first. One kernel then transposes them into
+// both the terms of the loss and the gradient.
+void emit_relaid_cross_entropy(Builder& op) {
+  const Array all = op.input_array(0);
+  const ValueId sum = op.reduce(rows_of(op), all, {op.input(0)});
+  const ValueId terms = op.add(Opcode::scan, all, {op.input(0), sum, op.input(1)}, kExpFlops);
+  op.set_output(1, op.add(Opcode::further_result, all, {terms}));
+  op.set_output(0, op.reduce(op.output_array(0), all, {terms}));
+}
+
 void emit_cross_entropy(Builder& op) {
+  if (op.input(0) != kLiteral && op.program()[op.input(0)].is_relaid)
+    return emit_relaid_cross_entropy(op);
   const Array all = op.input_array(0);
   const Exponentials made = exponentials_of(op);
   const ValueId labels = op.elementwise(all, {op.input(1)});
@@ -201,10 +242,14 @@ void emit_batch_norm_gradient(Builder& op) {
   op.set_output(2, of_offset);
 }
 
-// Each element of the result is a sum over those of its neighbours.
+// Each element of the result is a mean of four.
 void emit_bilinear_resize(Builder& op) {
+  op.set_output(0, op.add(Opcode::gather, op.output_array(), {op.input(0)}, 30 * kPlainFlops));
+}
+
+void emit_bilinear_resize_gradient(Builder& op) {
   const Array array = op.output_array();
-  op.set_output(0, op.add(Opcode::convolution, array, {op.input(0)}));
+  op.set_output(0, op.scatter(array, op.input_array(0), {op.writable_zeros(array), op.input(0)}));
 }
 
 constexpr Decomposition kNnDecompositions[] = {
@@ -220,13 +265,18 @@ constexpr Decomposition kNnDecompositions[] = {
     {"MaxPool3DGrad MaxPoolGrad MaxPoolGradV2", emit_max_pooling_gradient},
     {"Relu", emit_relu},
     {"ReluGrad", emit_relu_gradient},
-    {"LeakyReluGrad Relu6Grad", emit_masked_gradient},
+    {"Relu6", emit_clamp<kPlainFlops>},
+    {"Elu Selu", emit_clamp<100>},
+    {"Relu6Grad", emit_relu6_gradient},
+    {"LeakyRelu", emit_leaky_relu<0>},
+    {"LeakyReluGrad", emit_leaky_relu<1>},
     {"Softmax", emit_softmax<false>},
     {"LogSoftmax", emit_softmax<true>},
     {"SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits", emit_cross_entropy},
     {"FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3", emit_batch_norm},
     {"FusedBatchNormGrad FusedBatchNormGradV2 FusedBatchNormGradV3", emit_batch_norm_gradient},
-    {"ResizeBilinear ResizeBilinearGrad", emit_bilinear_resize},
+    {"ResizeBilinear", emit_bilinear_resize},
+    {"ResizeBilinearGrad", emit_bilinear_resize_gradient},
 };
 
 }  // namespace

@@ -23,7 +23,7 @@ enum class Opcode : uint8_t {
   gather,       // Or a slice, a tile or a pooling: it reads `span` elements of each operand.
   // These are stored, but their operands need not be.
   reduce,
-  scan,     // Any other that goes through its operands in its own way.
+  scan,     // Any other, which goes through its operands in an order of its own.
   scatter,  // Over operand 0, which must be stored.
   // Every operand of these is stored.
   matmul,
@@ -74,6 +74,7 @@ struct Instruction {
   int32_t flops = 0;  // For each of those.
   Size scratch;
   bool is_rowwise = false;  // A reduction of the last axis.
+  bool is_relaid = false;   // An image that cuDNN gave with its channels first, unlike the graph.
   bool has_effect = false;
   Home home = Home::block;
   Scope scope;

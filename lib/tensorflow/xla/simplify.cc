@@ -72,6 +72,12 @@ std::vector<bool> needed_values(const Program& program) {
     need(program.computations[instruction.scope.computation].condition);
     need(program.branches[instruction.scope.branch].predicate);
   }
+  // A library's kernel writes all of its results.
+  for (ValueId value = 0; value < program.size(); ++value) {
+    const Instruction& made = program[value];
+    if (made.opcode == Opcode::further_result && is_needed[made.operands[0]])
+      is_needed[value] = true;
+  }
   return is_needed;
 }
 
