@@ -147,18 +147,30 @@ TEST_CASE("XLA stores a cross-entropy's shifted logits, if a row fits one of Tri
   CHECK(with_classes("20000").held() == "last=12000 logits=80000000");
 }
 
+TEST_CASE("XLA stores what is gathered for a softmax, as Triton cannot gather") {
+  CHECK(Compiled(R"(
+    x Placeholder shape=[10,50,50,10]
+    size Const value={100,100}
+    large ResizeBilinear x size
+    out Softmax large)")
+            .held() == "large=8000000");
+}
+
 TEST_CASE("XLA stores random bits, and sorts whole rows for the top k") {
   CHECK(summed("s Const value={1000,1000} \n u RandomUniform s T=int32 \n last Mul a u").held() ==
         "a=4000000 u=4000000");
   CHECK(summed("k Const value={50}! \n last TopKV2 a k").held() ==
-        "a=4000000 last=4000000 last=8000000 last=8000000");
+        "a=4000000 last=12000000 last=8000000");
 }
 
 TEST_CASE("the bounds of XLA's block allow for cuBLAS and for rematerialization") {
-  const Compiled call = summed("b Tanh a \n c MatMul b x \n d MatMul c x \n last Mul d a");
+  const std::string lines = "b Tanh a \n c MatMul b x \n d MatMul c x \n last Mul d a";
+  const Compiled call = summed(lines);
   CHECK(call.held() == "a=4000000 c=4000000 d=4000000");
-  CHECK(call.most_block_bytes > call.block_bytes);
+  // The margin, and the workspace of cuBLAS.
+  CHECK(call.most_block_bytes == 16200000 + (4 << 20));
   CHECK(call.least_block_bytes == 6400000);
+  CHECK(summed(lines, 7.5).least_block_bytes == 9600000);
 }
 
 TEST_CASE("what is unknown in XLA's block is left out, and is not 0") {

@@ -19,7 +19,7 @@ TEST_CASE("XLA's model takes every op with any number of inputs, of any rank and
     std::string lines = "x Placeholder" + shape + "\n a Neg x \n";
     int count = 0;
     for (const std::string_view op : listed_ops()) {
-      if (find_op(op).role >= Role::enter) continue;
+      if (find_op(op).role >= graphplace::Role::enter) continue;
       for (const char* inputs : {"", " a", " a x", " a a x", " x a a x a a"}) {
         const std::string name = "n" + std::to_string(count++);
         lines += name + " " + std::string(op) + inputs + "\n";

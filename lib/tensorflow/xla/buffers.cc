@@ -26,7 +26,11 @@ int64_t clamped(Total bytes) {
   return static_cast<int64_t>(std::min<Total>(bytes, std::numeric_limits<int64_t>::max()));
 }
 
-bool can_be_rematerialized(Opcode opcode) { return opcode <= Opcode::matmul; }
+// XLA repeats only its own kernels, and never a library's.
+bool can_be_rematerialized(Opcode opcode, const Choices& choices) {
+  return opcode <= Opcode::scatter || opcode == Opcode::copy || opcode == Opcode::further_result ||
+         (opcode == Opcode::matmul && choices.uses_triton);
+}
 
 class Assigner {
  public:
@@ -267,7 +271,7 @@ class Assigner {
     std::unordered_map<ValueId, int32_t> ends;
     for (const Lifetime& life : lives) {
       const bool is_dropped =
-          !life.is_scratch && can_be_rematerialized(program_[life.value].opcode);
+          !life.is_scratch && can_be_rematerialized(program_[life.value].opcode, choices_);
       held.push_back(is_dropped ? Lifetime{life.value, life.start, life.start + 1} : life);
       if (is_dropped) ends[life.value] = life.end;
     }

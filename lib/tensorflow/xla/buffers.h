@@ -20,7 +20,7 @@ struct BlockPeak {
 struct Assignment {
   BlockPeak known;          // Of the sizes that are known.
   int64_t bound_bytes = 0;  // With each size at its bound.
-  // If each result of a fusion or a matmul were held only while a kernel makes or reads it.
+  // If each result of XLA's own kernels were held only while a kernel makes or reads it.
   int64_t rematerialized_bytes = 0;
   int64_t largest_bytes = 0;  // Of one buffer, at its bound.
 };

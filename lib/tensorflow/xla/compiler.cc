@@ -14,8 +14,10 @@ namespace {
 
 // For the gaps in the block, and the small copies that this model lacks.
 constexpr double kPacking = 1.04;
-// For the fusions, layouts and orders in which XLA differs from this model.
-constexpr double kLeastMargin = 0.35, kMostMargin = 0.5, kCostlyMargin = 1.1, kLowerMargin = 0.8;
+// Shares of the block, for the fusions, layouts and orders in which XLA differs from this model.
+constexpr double kLeastMargin = 0.35, kMostMargin = 0.45, kLayoutMargin = 0.22;
+// The same as factors, on the block with cuBLAS and on the block with rematerialization.
+constexpr double kCostlyMargin = 1.1, kLowerMargin = 0.8;
 // What each of cuBLAS's matmuls borrows from the block, before Hopper and from it on.
 constexpr int64_t kBlasWorkspace = 4 << 20, kHopperBlasWorkspace = 32 << 20;
 
@@ -29,11 +31,13 @@ std::vector<Kernels> kernels_of(const Program& program, const Choices& choices) 
   return computations;
 }
 
-// Where a few buffers make up the block, an error is one of them more.
-int64_t upper_bound_of(const Assignment& likely, const Assignment& costly) {
-  const int64_t margin = std::clamp(likely.largest_bytes, scaled(likely.bound_bytes, kLeastMargin),
-                                    scaled(likely.bound_bytes, kMostMargin));
-  return std::max(saturating_sum(likely.bound_bytes, margin),
+int64_t upper_bound_of(const Program& program, const Assignment& likely, const Assignment& costly) {
+  const int64_t bytes = likely.bound_bytes;
+  // Where a few buffers make up the block, an error is one of them more.
+  const int64_t margin =
+      std::clamp(likely.largest_bytes, scaled(bytes, kLeastMargin), scaled(bytes, kMostMargin));
+  const int64_t for_layouts = std::min(program.twice_laid_bytes, scaled(bytes, kLayoutMargin));
+  return std::max(saturating_sum(bytes, margin + for_layouts),
                   scaled(costly.bound_bytes, kCostlyMargin));
 }
 
@@ -108,7 +112,7 @@ void compile(const Target& target, CompiledCall& call) {
   const Choices costly{.uses_triton = false, .overwrites_when_reduced = false};
   const Assignment worst = assign_buffers(program, kernels_of(program, costly), costly);
   call.most_block_bytes =
-      saturating_sum(upper_bound_of(best, worst), blas_workspace(target, program));
+      saturating_sum(upper_bound_of(program, best, worst), blas_workspace(target, program));
 }
 
 }  // namespace graphplace::tf::xla

@@ -59,6 +59,8 @@ class Fusion {
     Kernel kernel{.opcode = made.opcode};
     if (made.opcode == Opcode::parameter) return kernel;
     kernel.outputs = {value};
+    kernel.gathers = made.opcode == Opcode::gather;
+    kernel.is_triton = made.is_triton;
     kernel.flops = static_cast<double>(made.span) * made.flops;
     const bool goes_through = takes_fusions(made.opcode) && made.opcode != Opcode::concatenate;
     for (size_t i = 0; i < made.operands.size(); ++i) {
@@ -180,13 +182,18 @@ class Fusion {
   // The time saved by fusing it into all of its readers; not above 0 if it cannot be.
   double gain_of(ValueId value) {
     if (is_stored_[value] || kernels_[value].outputs.empty()) return 0;
+    if (kernels_[value].reads.size() > kMostReads) return 0;
     std::vector<ValueId>& readers = readers_[value];
     std::erase_if(readers, [&](ValueId reader) { return kernels_[reader].outputs.empty(); });
     if (readers.size() > kMostFusedReaders && !kernels_[value].reads.empty()) return 0;
     double gain = time_of(value);
     for (const ValueId reader : readers) {
+      const Kernel &inner = kernels_[value], &outer = kernels_[reader];
+      if (outer.reads.size() > kMostReads || (inner.gathers && outer.is_triton) ||
+          (inner.is_triton && outer.gathers))
+        return 0;
       const double flops = merge(value, reader);
-      if (merged_.size() > kMostReads && merged_.size() > kernels_[reader].reads.size()) return 0;
+      if (merged_.size() > kMostReads) return 0;
       gain += time_of(reader) - time_of(merged_, flops, reader);
     }
     return gain;
@@ -217,6 +224,8 @@ class Fusion {
       }
       if (outer.opcode == Opcode::elementwise && kernels_[value].opcode == Opcode::concatenate)
         outer.opcode = Opcode::concatenate;
+      outer.gathers |= kernels_[value].gathers;
+      outer.is_triton |= kernels_[value].is_triton;
       outer.flops = merge(value, reader);
       outer.reads = merged_;
       changed_.push_back(reader);

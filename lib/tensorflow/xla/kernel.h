@@ -22,7 +22,8 @@ struct Kernel {
   std::vector<Read> reads;  // In order of their values, each once.
   std::vector<ValueId> outputs;
   double flops = 0;
-  int32_t body = 0;  // A loop's computation.
+  bool gathers = false, is_triton = false;  // Anywhere in it.
+  int32_t body = 0;                         // A loop's computation.
   // The kernels of its computation that it waits for, by their places.
   std::vector<int32_t> predecessors;
 };

@@ -77,31 +77,38 @@ void ListSizes::measure(NodeId node) {
   if (found == numbers_.end()) return;
   List& list = lists_[found->second];
 
-  if (action == ContainerAction::open || action == ContainerAction::empty)
+  const Loops& loops = shaped.shapes.loops;
+  if (action == ContainerAction::open || action == ContainerAction::empty) {
     list.capacity = std::max(list.capacity, stated_count(shaped, inputs.back()));
+    list.depth = loops[loops.of(node)].depth;
+  }
   if (const auto element = element_input(action); element && *element < inputs.size()) {
     // A few tell the size as well as all do.
     constexpr size_t kMostElements = 4;
     if (list.elements.size() < kMostElements) list.elements.push_back(inputs[*element]);
-    const LoopId loop = shaped.shapes.loops.of(node);
-    const Iterations times = loop == kOutermost ? Iterations{1, 1} : shaped.shapes.iterations[loop];
-    list.pushes += Size{times.least, times.most};
+    Size runs = Size::exactly(1);
+    for (LoopId loop = loops.of(node); loops[loop].depth > list.depth; loop = loops[loop].parent) {
+      const Iterations& times = shaped.shapes.iterations[loop];
+      runs = {saturating_product(runs.least, times.least), checked_product(runs.most, times.most)};
+    }
+    list.pushes += runs;
   }
   const bool takes_rows = action == ContainerAction::from_rows ||
                           action == ContainerAction::set_rows || action == ContainerAction::scatter;
-  const size_t input = action == ContainerAction::scatter ? inputs.size() - 2
-                                                          : action == ContainerAction::set_rows;
+  const size_t input =
+      action == ContainerAction::scatter ? inputs.size() - 2 : action == ContainerAction::set_rows;
   if (takes_rows && input < inputs.size()) {
     const Dim rows = shaped.bound(inputs[input]).size_along(0);
     const Array all = plain(inputs[input]);
     list.capacity = std::max(list.capacity, rows);
-    list.row = larger(list.row, rows <= 0 || !all.size.most
-                                    ? all
-                                    : Array{{all.size.least / rows, *all.size.most / rows},
-                                            all.elements / rows});
+    list.row = larger(
+        list.row, rows <= 0 || !all.size.most
+                      ? all
+                      : Array{{all.size.least / rows, *all.size.most / rows}, all.elements / rows});
   }
   const bool gives = action == ContainerAction::pop || action == ContainerAction::read;
-  if (gives && list.elements.empty() && shaped.typed.output_count(node) > 0 && plain({node, 0}).size.most)
+  if (gives && list.elements.empty() && shaped.typed.output_count(node) > 0 &&
+      plain({node, 0}).size.most)
     list.row = larger(list.row, plain({node, 0}));
 }
 

@@ -22,6 +22,7 @@ class ListSizes {
   struct List {
     Dim capacity = kUnknownDim;  // As the graph states it.
     Size pushes;                 // Serves where it does not.
+    int depth = 0;               // Of the loop that makes it.
     std::vector<Port> elements;  // What is put in.
     Array row;                   // The largest element that the shapes tell of.
   };

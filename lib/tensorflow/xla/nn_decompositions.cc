@@ -77,6 +77,8 @@ void emit_filter_gradient(Builder& op) {
   // Along one axis, it is often a forward convolution, with batch and channels swapped.
   if (is_relaid(op) && op.input_shape(0).size_along(1) == 1) {
     for (ValueId& operand : operands) operand = op.in_layout(operand, false);
+    int64_t& bytes = op.program().twice_laid_bytes;
+    bytes = saturating_sum(bytes, (op.input_array(0).size + op.input_array(2).size).least);
   }
   op.set_output(0,
                 op.add(Opcode::transpose, array, {op.add(Opcode::convolution, array, operands)}));
@@ -174,6 +176,12 @@ bool fits_triton(const Builder& op) {
   return op.target().has_triton() && row <= kLongestFusedRow;
 }
 
+ValueId by_triton(Builder& op, Opcode opcode, int32_t flops) {
+  const ValueId value = op.add(opcode, op.input_array(0), {op.input(0)}, flops);
+  op.program()[value].is_triton = true;
+  return value;
+}
+
 struct Exponentials {
   ValueId shifted, each, sum;
 };
@@ -181,7 +189,7 @@ struct Exponentials {
 Exponentials exponentials_of(Builder& op) {
   const Array all = op.input_array(0), rows = rows_of(op);
   const ValueId shifted =
-      fits_triton(op) ? op.add(Opcode::scan, all, {op.input(0)}, 2 * kPlainFlops)
+      fits_triton(op) ? by_triton(op, Opcode::scan, 2 * kPlainFlops)
                       : op.elementwise(all, {op.input(0), op.reduce(rows, all, {op.input(0)})});
   const ValueId each = op.elementwise(all, {shifted}, kExpFlops);
   return {shifted, each, op.reduce(rows, all, {each})};
@@ -190,8 +198,7 @@ Exponentials exponentials_of(Builder& op) {
 template <bool kIsLog>
 void emit_softmax(Builder& op) {
   const Array array = op.output_array();
-  if (fits_triton(op))
-    return op.set_output(0, op.add(Opcode::transpose, array, {op.input(0)}, kExpFlops));
+  if (fits_triton(op)) return op.set_output(0, by_triton(op, Opcode::transpose, kExpFlops));
   const Exponentials made = exponentials_of(op);
   op.set_output(0, op.elementwise(array, {kIsLog ? made.shifted : made.each, made.sum}, 24));
 }
@@ -242,9 +249,12 @@ void emit_batch_norm_gradient(Builder& op) {
   op.set_output(2, of_offset);
 }
 
-// Each element of the result is a mean of four.
+// It interpolates along the row above and the row below, and then between the two.
 void emit_bilinear_resize(Builder& op) {
-  op.set_output(0, op.add(Opcode::gather, op.output_array(), {op.input(0)}, 30 * kPlainFlops));
+  const Array array = op.output_array();
+  const ValueId above = op.add(Opcode::gather, array, {op.input(0)}, 10 * kPlainFlops);
+  const ValueId below = op.add(Opcode::gather, array, {op.input(0)}, 10 * kPlainFlops);
+  op.set_output(0, op.elementwise(array, {above, below}, 3 * kPlainFlops));
 }
 
 void emit_bilinear_resize_gradient(Builder& op) {

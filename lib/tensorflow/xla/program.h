@@ -75,6 +75,7 @@ struct Instruction {
   Size scratch;
   bool is_rowwise = false;  // A reduction of the last axis.
   bool is_relaid = false;   // An image that cuDNN gave with its channels first, unlike the graph.
+  bool is_triton = false;   // Its kernel is Triton's, which cannot gather.
   bool has_effect = false;
   Home home = Home::block;
   Scope scope;
@@ -100,6 +101,8 @@ struct Program {
   std::vector<Computation> computations{1};  // Parents come first.
   std::vector<Branch> branches{1};           // The first is no branch at all.
   std::vector<ValueId> results;
+  // Of the images that are wanted in two layouts. When XLA makes each copy is hard to foresee.
+  int64_t twice_laid_bytes = 0;
 
   ValueId size() const { return static_cast<ValueId>(instructions.size()); }
   Instruction& operator[](ValueId value) { return instructions[value]; }

@@ -102,16 +102,12 @@ void State::emit_on_store(ContainerAction action) {
     return op_.set_output(0, op_.add(Opcode::gather, op_.output_array(), op_.inputs()));
   }
   if (buffer == kLiteral || action == ContainerAction::close) return;
-  // In a loop, a handle may be one of the loop's variables.
-  ValueId opened = buffer;
-  while (program[opened].opcode == Opcode::carried && program[opened].operands[0] != kLiteral)
-    opened = program[opened].operands[0];
-  const Array array = program[opened].array;
+  const Array array = program[buffer].array;
 
   if (action == ContainerAction::open_gradient) {
     const auto [entry, is_new] =
-        gradients_.try_emplace({opened, op_.attr("source").string()}, program.size());
-    if (is_new) program[op_.add(Opcode::library, array, {})].scope = program[opened].scope;
+        gradients_.try_emplace({buffer, op_.attr("source").string()}, program.size());
+    if (is_new) program[op_.add(Opcode::library, array, {})].scope = program[buffer].scope;
     op_.set_output(0, entry->second);
     return op_.set_output(1, op_.input(1));
   }
@@ -120,7 +116,8 @@ void State::emit_on_store(ContainerAction action) {
   const ValueId written = op_.scatter(array, op_.input_array(element), op_.inputs());
   store(kNoNode, written);
   // An array's ops hand on a scalar, which orders them.
-  op_.set_output(0, is_push ? op_.input(1) : op_.add(Opcode::gather, op_.output_array(), {written}));
+  op_.set_output(0,
+                 is_push ? op_.input(1) : op_.add(Opcode::gather, op_.output_array(), {written}));
 }
 
 void State::emit_on_list(ContainerAction action) {
