@@ -10,7 +10,7 @@
 namespace graphplace::tf::xla {
 namespace {
 
-// A buffer is held from step `start` of a schedule up to, but not in, step `end`.
+// A value is held from step `start` of a schedule up to, but not in, step `end`.
 struct Lifetime {
   ValueId value;
   int32_t start, end;
@@ -26,7 +26,11 @@ int64_t clamped(Total bytes) {
   return static_cast<int64_t>(std::min<Total>(bytes, std::numeric_limits<int64_t>::max()));
 }
 
-bool can_be_rematerialized(Opcode opcode) { return opcode <= Opcode::matmul; }
+// XLA repeats only its own kernels, and never a library's.
+bool can_be_rematerialized(Opcode opcode, const Choices& choices) {
+  return opcode <= Opcode::scatter || opcode == Opcode::copy || opcode == Opcode::further_result ||
+         (opcode == Opcode::matmul && choices.uses_triton);
+}
 
 class Assigner {
  public:
@@ -92,10 +96,13 @@ class Assigner {
     if (kernel.opcode != Opcode::reduce) return;
     const Instruction& made = program_[kernel.outputs[0]];
     const bool fits_triton = made.is_rowwise && made.span / kLongestFusedRow <= made.array.elements;
+    const auto is_whole = [](const Read& read) { return read.times == 1; };
+    const bool has_one_operand = std::ranges::count_if(kernel.reads, is_whole) == 1;
     for (const ValueId output : kernel.outputs) is_reduced_[output] = true;
     for (const Read& read : kernel.reads) {
       is_reduced_[read.value] = true;
-      if (fits_triton) is_normalized_[read.value] = true;
+      if (fits_triton && (has_one_operand || !choices_.overwrites_when_reduced))
+        is_normalized_[read.value] = true;
     }
   }
 
@@ -264,7 +271,7 @@ class Assigner {
     std::unordered_map<ValueId, int32_t> ends;
     for (const Lifetime& life : lives) {
       const bool is_dropped =
-          !life.is_scratch && can_be_rematerialized(program_[life.value].opcode);
+          !life.is_scratch && can_be_rematerialized(program_[life.value].opcode, choices_);
       held.push_back(is_dropped ? Lifetime{life.value, life.start, life.start + 1} : life);
       if (is_dropped) ends[life.value] = life.end;
     }

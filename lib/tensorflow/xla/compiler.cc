@@ -12,10 +12,14 @@
 namespace graphplace::tf::xla {
 namespace {
 
-// What is lost in packing the buffers into one block.
-constexpr double kPacking = 1.02;
-// For the fusions, layouts and orders in which XLA differs from this model.
-constexpr double kUpperMargin = 1.2, kLowerMargin = 0.8;
+// For the gaps in the block, and the small copies that this model lacks.
+constexpr double kPacking = 1.04;
+// Shares of the block, for the fusions, layouts and orders in which XLA differs from this model.
+constexpr double kLeastMargin = 0.35, kMostMargin = 0.45, kLayoutMargin = 0.22;
+// The same as factors, on the block with cuBLAS and on the block with rematerialization.
+constexpr double kCostlyMargin = 1.1, kLowerMargin = 0.8;
+// What each of cuBLAS's matmuls borrows from the block, before Hopper and from it on.
+constexpr int64_t kBlasWorkspace = 4 << 20, kHopperBlasWorkspace = 32 << 20;
 
 int64_t scaled(int64_t bytes, double factor) {
   return rounded(static_cast<double>(bytes) * factor);
@@ -25,6 +29,22 @@ std::vector<Kernels> kernels_of(const Program& program, const Choices& choices) 
   std::vector<Kernels> computations = group_by_computation(program, fuse(program, choices));
   for (Kernels& kernels : computations) fuse_outputs(program, kernels);
   return computations;
+}
+
+int64_t upper_bound_of(const Program& program, const Assignment& likely, const Assignment& costly) {
+  const int64_t bytes = likely.bound_bytes;
+  // Where a few buffers make up the block, an error is one of them more.
+  const int64_t margin =
+      std::clamp(likely.largest_bytes, scaled(bytes, kLeastMargin), scaled(bytes, kMostMargin));
+  const int64_t for_layouts = std::min(program.twice_laid_bytes, scaled(bytes, kLayoutMargin));
+  return std::max(saturating_sum(bytes, margin + for_layouts),
+                  scaled(costly.bound_bytes, kCostlyMargin));
+}
+
+int64_t blas_workspace(const Target& target, const Program& program) {
+  const auto is_matmul = [](const Instruction& made) { return made.opcode == Opcode::matmul; };
+  if (!target.is_gpu || std::ranges::none_of(program.instructions, is_matmul)) return 0;
+  return target.compute_capability >= 9.0 ? kHopperBlasWorkspace : kBlasWorkspace;
 }
 
 Purpose purpose_of(const Target& target, const Instruction& made, bool is_scratch) {
@@ -91,7 +111,8 @@ void compile(const Target& target, CompiledCall& call) {
 
   const Choices costly{.uses_triton = false, .overwrites_when_reduced = false};
   const Assignment worst = assign_buffers(program, kernels_of(program, costly), costly);
-  call.most_block_bytes = scaled(std::max(best.bound_bytes, worst.bound_bytes), kUpperMargin);
+  call.most_block_bytes =
+      saturating_sum(upper_bound_of(program, best, worst), blas_workspace(target, program));
 }
 
 }  // namespace graphplace::tf::xla
