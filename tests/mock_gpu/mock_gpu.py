@@ -38,6 +38,8 @@ def install(
     )
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("XLA_FLAGS", " ".join(xla_flags()))
+    # TensorFlow compiles some kernels on first use, which takes seconds in each process.
+    os.environ.setdefault("TF_JIT_CACHE_DIR", str(Path(folder).resolve() / f"kernels-{capability}"))
     os.environ.pop("CUDA_VISIBLE_DEVICES", None)
     for library in libraries:
         ctypes.CDLL(str(library))

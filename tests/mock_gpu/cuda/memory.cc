@@ -51,10 +51,14 @@ int Owner(void* pointer) {
                                                                             : kHost;
 }
 
-// For loss scaling: a lone bool from a GPU is true, so gradients are finite, and indices from it
-// are 0.
+int CopyToGpu(void* to, const void* from, size_t bytes) {
+  if (bytes == 1) KnowBool(to);
+  return Copy(to, from, bytes);
+}
+
+// Indices from a GPU are 0, so that they are in range.
 int CopyToHost(void* to, const void* from, size_t bytes) {
-  if (bytes == 1) return Set(static_cast<bool*>(to), true);
+  if (bytes == 1) return Set(static_cast<bool*>(to), ReadBool(from));
   if (bytes > kLargestRealCopy && bytes <= 64 * kLargestRealCopy) std::memset(to, 0, bytes);
   return Copy(to, from, bytes);
 }
@@ -83,9 +87,11 @@ MOCK(cuMemAddressReserve, void** out, size_t bytes) { return Allocate(out, bytes
 MOCK(cuMemAddressFree, void* start) { return Release(start); }
 MOCK(cuMemFree_v2, void* start) { return Release(start); }
 MOCK(cuMemFreeHost, void* start) { return Release(start); }
-MOCK(cuMemcpyHtoD_v2, void* to, void* from, size_t bytes) { return Copy(to, from, bytes); }
+MOCK(cuMemcpyHtoD_v2, void* to, void* from, size_t bytes) { return CopyToGpu(to, from, bytes); }
 MOCK(cuMemcpyDtoH_v2, void* to, void* from, size_t bytes) { return CopyToHost(to, from, bytes); }
-MOCK(cuMemcpyHtoDAsync_v2, void* to, void* from, size_t bytes) { return Copy(to, from, bytes); }
+MOCK(cuMemcpyHtoDAsync_v2, void* to, void* from, size_t bytes) {
+  return CopyToGpu(to, from, bytes);
+}
 MOCK(cuMemcpyDtoHAsync_v2, void* to, void* from, size_t bytes) {
   return CopyToHost(to, from, bytes);
 }

@@ -45,6 +45,9 @@ int CurrentGpu();
 int DeviceAttribute(int attribute);
 size_t FreeBytes(int gpu);
 
+void KnowBool(const void* on_gpu);
+bool ReadBool(const void* on_gpu);
+
 // Only small copies and fills are real, so that scalars and shapes survive a round trip.
 int Copy(void* to, const void* from, size_t bytes);
 
