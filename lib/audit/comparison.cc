@@ -160,8 +160,14 @@ void Comparison::count_as_written(Operand& operand, const std::string& report) {
                     options);
   Diagnostics repeated;
   const diff::PlacementSnapshot plain = snapshot_of(as_written, repeated);
+  const auto is_same = [](const auto& a, const auto& b) {
+    return a.second.bytes.least == b.second.bytes.least;
+  };
+  const bool differs =
+      !std::ranges::equal(side.memory->figures, plain.memory.value().figures, is_same);
   side.memory = plain.memory;
   side.step_seconds = plain.step_seconds;
+  if (!differs) return;
   warn(
       {.code = "report_without_optimizations",
        .message = fmt::format(

@@ -43,7 +43,7 @@ class TensorFlowRuntime final : public Runtime {
                     graph.compute_capability(device)},
                    call);
     }
-    if (settings().optimizes) grappler::optimize(placed, declared(), result);
+    if (settings().optimizes) grappler::optimize(graph, declared(), result);
     return result;
   }
 
@@ -57,7 +57,7 @@ class TensorFlowRuntime final : public Runtime {
       init = StepMaker(model).step("", "", copying_initializers(graph.placed.shaped(), trains));
     if (init->nodes.empty()) return {};
     StepGraph optimized(model.graph, *init);
-    grappler::optimize(graph.placed, declared(), optimized);
+    grappler::optimize(graph, declared(), optimized);
     std::vector<Port> constants;
     for (const NodeId node : optimized.nodes()) {
       if (optimized.is_constant(node) && typed_.output_count(node) == 1 &&

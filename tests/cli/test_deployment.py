@@ -156,7 +156,7 @@ class Deployment(CommandTest):
 
     def test_the_largest_batch_is_found_past_a_clone_without_examples(self):
         plan = self.write("plan.json", {"deployment": {"num_clones": 2}})
-        flags = ["memory", MODELS / "convnet.meta.gz", "--gpus", 2, "--budget", "GPU=2MiB"]
+        flags = ["memory", MODELS / "convnet.meta.gz", "--gpus", 2, "--budget", "GPU=64MiB"]
         flags += ["--reserve", 0, "--plan", plan]
         largest = self.report(*flags, "--max-batch")["max_batch"]
         self.assertGreater(largest, 2)

@@ -159,7 +159,7 @@ class Causes(DiffTest):
     def test_passing_a_budget_is_a_new_error(self):
         small, large, larger = ([feed("x", [size])] for size in (100, 1000, 2000))
         both = [*large, feed("y", [1000], device="/gpu:1")]
-        gate = ["--budget", "1KiB", "--reserve", 0, "--fail-on", "move"]
+        gate = ["--budget", "2KiB", "--reserve", 0, "--fail-on", "move"]
         for old, new, failures in (
             (small, large, ["new_error"]),
             (large, larger, ["further_over_budget"]),

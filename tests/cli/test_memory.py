@@ -33,7 +33,7 @@ class Memory(CommandTest):
         found = self.report(*gate, "--max-batch")
         self.assertEqual(self.report(*gate, "--batch", found["max_batch"])["verdict"], "fits")
         over = self.report(*gate, "--batch", found["max_batch"] + 1, status=1)
-        self.assertEqual(over["verdict"], "does_not_fit")
+        self.assertEqual(over["verdict"], "unknown")
         roomy = self.report(*gate, "--batch", found["max_batch_with_reserve"])
         self.assertEqual(roomy["warnings"], [])
 

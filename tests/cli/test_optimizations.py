@@ -68,7 +68,7 @@ class Optimizations(CommandTest):
     def test_a_node_that_is_only_waited_for_does_not_run(self):
         unread = node("unread", "MatMul", "a", "w")
         self.assertEqual(self.peaks(unread, node("out", "Relu", "a", "^unread")), [2, 1])
-        check = node("unread", "CheckNumerics", "a", message="")
+        check = node("unread", "RandomShuffle", "a")
         self.assertEqual(self.kernels(*START, check, node("out", "Relu", "a", "^unread"))[1], 3)
 
     def test_the_gradient_of_a_sum_of_equal_shapes_holds_no_operand(self):
@@ -108,7 +108,8 @@ class Optimizations(CommandTest):
         nodes = [
             const("axes", [1, 0], "int32"),
             node("turned", "Transpose", "w", "axes"),
-            node("out", "MatMul", "a", "turned"),
+            node("b", "MatMul", "a", "turned"),
+            node("out", "Relu", "b"),
         ]
         self.assertEqual(self.peaks(*nodes), [6, 2])
 
@@ -137,6 +138,24 @@ class Optimizations(CommandTest):
         self.assertEqual(self.kernels(*layer(3)), [3, 1])
         self.assertEqual(self.kernels(*layer(1)), [3, 3])
         self.assertEqual(self.kernels(*layer(1), flags=("--gpus", 0, *FLAGS[2:])), [3, 1])
+
+    def test_an_image_that_a_reshape_also_reads_is_kept_in_both_layouts(self):
+        def peak(card):
+            nodes = [
+                feed("x", [None, 32, 32, 1]),
+                feed("w", [3, 3, 1, 16]),
+                node("conv", "Conv2D", "x", "w", strides=[1, 1, 1, 1], padding="SAME"),
+                node("flat", "Reshape", "conv", "sizes"),
+                const("sizes", [-1, 16], "int32"),
+                node("pool", "AvgPool", "conv", ksize=[1, 32, 32, 1], strides=[1] * 4, padding="VALID"),
+                node("sum", "Sum", "flat", "axis"),
+                const("axis", [0], "int32"),
+                node("out", "Add", "pool", "sum"),
+            ]
+            return self.mib("activation_peak_bytes", *nodes, flags=(*FLAGS, "--gpu", card))[1]
+
+        # From capability 8 on, float32 convolutions are fast with the channels last.
+        self.assertEqual([round(peak(card)) for card in ("t4", "a100-40gb")], [32, 16])
 
     def test_a_merged_node_is_sent_once(self):
         on_cpu = [node(name, "Relu", "a", device="/cpu:0") for name in "bc"]

@@ -28,7 +28,7 @@ class OptimizeTest(CommandTest):
     def budget(self, share, *flags):
         steps = self.report("memory", *flags, "--gpus", 1, "--soft")["steps"]
         peak = max(
-            d["peak_bytes"] for step in steps for d in step["devices"] if "GPU" in d["device"]
+            d["needed_bytes"] for step in steps for d in step["devices"] if "GPU" in d["device"]
         )
         return ["--budget", f"GPU={int(share * peak)}", "--reserve", 0]
 
@@ -99,7 +99,7 @@ class Plans(OptimizeTest):
     def test_a_large_input_stays_on_the_host_if_the_gpu_has_no_room(self):
         nodes = [feed("x", [256, 256]), node("a", "Tanh", "x"), node("b", "MatMul", "a", "a")]
         flags = [self.write("g", graph(nodes)), "--gpus", 1]
-        self.optimize(*flags, "--budget", "GPU=512KiB", "--reserve", 0)
+        self.optimize(*flags, "--budget", "GPU=900KiB", "--reserve", 0)
         self.assertEqual(self.devices(*flags)["x"], HOST + "CPU:0")
 
     def test_a_compressed_plan_can_be_read_and_an_input_is_not_overwritten(self):

@@ -7,13 +7,12 @@
 
 #include "graphplace/audit.h"
 #include "support/counted.h"
-#include "tensorflow/ops/gpu/layout.h"
 
 namespace graphplace::test {
 namespace {
 
 constexpr KernelSite kAmpere{true, 8}, kTuring{true, 7.5}, kPascal{true, 6};
-constexpr KernelSite kTurnedLast{true, 8, true, true}, kTurnedFirst{true, 8, true, false};
+constexpr KernelSite kKeptLast{true, 8, true}, kTurnedFirst{true, 8, true, true};
 constexpr int64_t kMebibyte = 1 << 20;
 
 KernelScratch scratch_at(const KernelSite& site, const std::string& lines) {
@@ -91,7 +90,7 @@ TEST_CASE("uneven padding copies the image") {
 TEST_CASE("a convolution that is a matmul holds nothing, unless it is turned to channels first") {
   const ConvolutionCase pixel{.window = "1,1"};
   CHECK(requests_at(kTuring, pixel.forward()).empty());
-  CHECK(requests_at(kTurnedLast, pixel.forward()).empty());
+  CHECK(requests_at(kKeptLast, pixel.forward()).empty());
   CHECK(requests_at(kTurnedFirst, pixel.for_filter()) == "| 16 16");
 }
 
@@ -116,39 +115,10 @@ TEST_CASE("a convolution's workspace stays under TensorFlow's limit") {
             .workspace == 8192 * kMebibyte);
 }
 
-TEST_CASE("a step has its channels last if its convolutions are fast that way") {
-  const auto is_last = [](const std::string& lines) {
-    const Counted counted(lines, {});
-    const PlacedGraph placed(counted.graph.shaped, counted.graph.cluster, counted.graph.placement);
-    const GivenSizes given;
-    const TensorSizes sizes(counted.graph.shaped, given);
-    const std::vector<bool> is_gradient;
-    return ops::gpu::chooses_channels_last({placed, sizes, is_gradient}, counted.steps[0]);
-  };
-  const std::string gradient =
-      "\n dx Conv2DBackpropInput x_sizes w dy strides=(1,1,1,1) padding='SAME' T=";
-  CHECK(is_last(ConvolutionCase().forward()));
-  CHECK(!is_last(ConvolutionCase().forward() + " ^dx" + gradient + "float"));
-  CHECK(is_last(ConvolutionCase{"half"}.forward() + " ^dx" + gradient + "half"));
-  CHECK(!is_last(ConvolutionCase{"double"}.forward()));
-  CHECK(!is_last(operand("x", "8") + "out Neg x"));
-}
-
-TEST_CASE("the layout optimizer transposes only at the ends of a run of convolutions") {
-  const std::string start =
-      operand("x", "32,64,64,64") + operand("w", "3,3,64,64") + operand("thin", "3,3,64,16");
-  const std::string moves = " strides=(1,1,1,1) padding='SAME' \n";
-  CHECK(requests_at(kTurnedFirst, start + "a Conv2D x w" + moves + "b Relu a \n out Conv2D b thin" +
-                                      moves) == "| 24 16");
-  CHECK(requests_at(kTurnedFirst, start + "out Conv2D x thin" + moves) == "24 | 24 16");
-}
-
 TEST_CASE("a float32 convolution that is fused with a Relu transposes its images on any card") {
-  const std::string lines =
-      ConvolutionCase().forward() + "\n" + operand("b", "48") + "biased BiasAdd out b \n y ";
-  CHECK(requests_at(kTurnedLast, lines + "Relu biased") == "32 24 | 40 16");
-  CHECK(requests_at(kTurnedLast, lines + "Tanh biased") == "| 40 16");
-  CHECK(requests_at(kAmpere, lines + "Relu biased") == "| 40 16");
+  const KernelSite fused{.is_gpu = true, .is_optimized = true, .is_fused = true};
+  CHECK(requests_at(fused, ConvolutionCase().forward()) == "32 24 | 40 16");
+  CHECK(requests_at(kKeptLast, ConvolutionCase().forward()) == "| 40 16");
 }
 
 TEST_CASE("pooling copies volumes, explicit padding, and what an average's gradient lacks") {
@@ -165,7 +135,6 @@ TEST_CASE("pooling copies volumes, explicit padding, and what an average's gradi
   const std::string cube = " ksize=(1,2,2,2,1) strides=(1,2,2,2,1) padding='SAME'";
   CHECK(requests_at(kAmpere, volumes + "out MaxPool3D x" + cube) == "32 4");
   CHECK(requests_at(kAmpere, volumes + "out MaxPool3DGrad x y y" + cube) == "32 4 32 4");
-  CHECK(requests_at(kTurnedFirst, volumes + "out MaxPool3DGrad x y y" + cube) == "32 32 4 32 4");
 }
 
 TEST_CASE("a batch norm trains with its channels first") {
@@ -179,7 +148,7 @@ TEST_CASE("a batch norm trains with its channels first") {
   CHECK(requests_at(kAmpere, norm("float", "FusedBatchNormGradV3 x x c c c c")) == "32 32 32");
   CHECK(requests_at(kTuring, norm("bfloat16", forward)) == "32 32 32 32");
   CHECK(requests_at(kTurnedFirst, norm("float", forward)).empty());
-  CHECK(requests_at(kTurnedLast, norm("half", forward)) == "16 16");
+  CHECK(requests_at(kKeptLast, norm("half", forward)) == "16 16");
 }
 
 TEST_CASE("a bias's gradient is tuned with a copy if its channels are first") {

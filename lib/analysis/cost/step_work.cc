@@ -28,6 +28,7 @@ double Work::seconds_on(const Hardware& hardware) const {
   const double share = std::array{reached.matmuls, reached.convolutions,
                                   reached.convolutions_3x3}[static_cast<size_t>(arithmetic.kind)];
   return hardware.launch_seconds +
+         static_cast<double>(layout_bytes) / (hardware.memory_bytes_per_second * reached.memory) +
          std::max(static_cast<double>(cost.flops.value_or(0)) /
                       (hardware.flops_of(dtype) * share * arithmetic.occupancy),
                   static_cast<double>(fused_bytes.value_or(cost.bytes)) /
@@ -57,6 +58,17 @@ StepWork::StepWork(const ShapedGraph& shaped, StepGraph graph, const TensorSizes
     nodes_[node].arithmetic = arithmetic_of(bounded, node).value();
   }
   for (const NodeId node : graph_.nodes()) fuse(node);
+  // A change of layout is one more pass over a tensor, which goes with a kernel beside it.
+  std::set<Port> transposed;
+  for (const NodeId node : graph_.nodes()) {
+    for (int32_t index = 0; const Port& input : graph_.data_inputs(node)) {
+      if (!graph_.transposes_input(node, index++) || !transposed.insert(input).second) continue;
+      Work& work = nodes_[nodes_[node].is_kernel                     ? node
+                          : graph_.fused_into(input.node) != kNoNode ? graph_.fused_into(input.node)
+                                                                     : input.node];
+      work.layout_bytes = saturating_sum(work.layout_bytes, saturating_product(bytes(input), 2));
+    }
+  }
 }
 
 // A node whose work is not known stays, so that the time is not known either.

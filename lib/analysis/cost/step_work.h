@@ -21,6 +21,7 @@ struct Work {
   bool is_known = true;  // If not, `cost` is the known part.
   // What its kernel moves, if other nodes are fused into that.
   std::optional<int64_t> fused_bytes;
+  int64_t layout_bytes = 0;  // What transposes before or after it move.
 
   // The launch, and the slower of arithmetic and memory.
   double seconds_on(const Hardware& hardware) const;

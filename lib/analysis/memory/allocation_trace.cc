@@ -26,6 +26,20 @@ std::vector<Moment> thinned(const std::vector<Moment>& moments) {
 
 }  // namespace
 
+std::vector<int64_t> peaks_of(const AllocationTrace& trace, size_t devices) {
+  std::vector<int64_t> held(devices), peaks(devices);
+  for (const auto& [device, bytes] : trace.credits) held[device] = -bytes;
+  for (const AllocationTrace::Event& event : trace.events) {
+    using Kind = AllocationTrace::Event::Kind;
+    const AllocationTrace::Buffer& buffer = trace.buffers[event.buffer];
+    if (event.kind == Kind::overwrite) continue;
+    held[buffer.device] = saturating_sum(held[buffer.device],
+                                         event.kind == Kind::free ? -buffer.bytes : buffer.bytes);
+    peaks[buffer.device] = std::max(peaks[buffer.device], held[buffer.device]);
+  }
+  return peaks;
+}
+
 std::vector<Activity> activities_of(const AllocationTrace& trace, size_t devices) {
   std::vector<Activity> activities(devices);
   std::vector<int64_t> held(devices), credits(devices);

@@ -59,6 +59,9 @@ struct AllocationTrace {
   std::map<std::pair<DeviceId, DeviceId>, Transfer> transfers;
 };
 
+// Only the peaks of activities_of().
+std::vector<int64_t> peaks_of(const AllocationTrace& trace, size_t devices);
+
 // Each device's peak, what it is made of, and the timeline. Indexed by DeviceId.
 std::vector<Activity> activities_of(const AllocationTrace& trace, size_t devices);
 

@@ -72,10 +72,13 @@ struct Holding {
 // What an allocator must own beyond the peak, for the step to be sure to run.
 struct Overhead {
   int64_t compiler = 0;       // A compiler's block may be this much larger than its estimate.
+  int64_t threads = 0;        // They may run kernels in another order, and two at once.
   int64_t tuning = 0;         // Of kernels, in the first step.
   int64_t fragmentation = 0;  // With rounding.
 
-  int64_t total() const { return saturating_sum(saturating_sum(compiler, tuning), fragmentation); }
+  int64_t total() const {
+    return saturating_sum(saturating_sum(compiler, threads), saturating_sum(tuning, fragmentation));
+  }
 };
 
 struct DeviceMemory {

@@ -29,9 +29,10 @@ inline constexpr int64_t kMostIterationsRun = 512;
 struct StepSetting : SizedGraph {
   const StepGraph& graph;
   int64_t most_iterations = kMostIterationsRun;  // Of one loop.
+  uint32_t seed = 0;  // Unless it is 0, several threads take turns at random.
 };
 
-// Runs a step as a framework does on one thread, with sizes in place of tensors.
+// Runs a step as a framework does, with sizes in place of tensors.
 class Executor {
  public:
   virtual ~Executor() = default;

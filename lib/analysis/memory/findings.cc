@@ -40,15 +40,18 @@ class Reviewer {
   void too_large(const StepMemory& step, const Pool& pool) {
     const DeviceMemory& memory = memory_of(step, pool);
     const int64_t resident = (memory.variables() + memory.constants + memory.resources()).least;
-    // With all sizes known, only what is sure to run is worth aiming at.
-    const bool is_known = memory.total().is_exact() && pool.bytes.most;
-    const int64_t needed = is_known ? *pool.bytes.most : pool.bytes.least;
+    // A compiled step is judged by the least that it could be brought to, and worded by its
+    // estimate.
+    const int64_t needed = std::max(pool.bytes.least, memory.total().least);
     Diagnostic error{
         .code = "does_not_fit",
-        .message = fmt::format("step '{}' needs {}{} on {}, which has {}: {} too much",
-                               step.step->name, is_known ? "" : "at least ", format_bytes(needed),
-                               cluster_.short_name(pool.device), room_of(step, pool),
-                               format_bytes(needed - pool.usable)),
+        .message =
+            fmt::format("step '{}' needs {}{} on {}, which has {}: {} too much", step.step->name,
+                        pool.bytes.is_exact()         ? ""
+                        : memory.activity.is_compiled ? "about "
+                                                      : "at least ",
+                        format_bytes(needed), cluster_.short_name(pool.device), room_of(step, pool),
+                        format_bytes(needed - pool.usable)),
         .fix = resident > pool.usable || step.step->is_maintenance()
                    ? "no batch is small enough: move variables to other devices with a plan"
                    : "lower the batch (--max-batch finds the largest), or move layers to other "
@@ -131,11 +134,10 @@ class Reviewer {
           continue;
         const bool is_compiled = memory.activity.is_compiled;
         const std::string why =
-            may_recompute
-                ? "XLA may compute tensors again to fit a card, or may run out of memory"
-                : fmt::format("with {} it may need {}",
-                              is_compiled ? "other choices of XLA's" : "fragmentation and tuning",
-                              format_bytes(*pool.bytes.most));
+            may_recompute ? "XLA may compute tensors again to fit a card, or may run out of memory"
+                          : fmt::format("with {} it may need {}",
+                                        is_compiled ? "other choices of XLA's" : "fragmentation",
+                                        format_bytes(*pool.bytes.most));
         result_.errors.push_back(
             {.code = "unknown_verdict",
              .message = fmt::format(
@@ -145,8 +147,7 @@ class Reviewer {
              .fix = "lower the batch (--max-batch finds the largest that is sure to fit)",
              .cause = may_recompute ? "recomputation"
                       : is_compiled ? "compiler"
-                                    : "fragmentation",
-             .excess_bytes = *pool.bytes.most - pool.usable});
+                                    : "fragmentation"});
         return true;
       }
     }

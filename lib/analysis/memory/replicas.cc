@@ -17,8 +17,9 @@ void multiply(DeviceMemory& memory, int64_t count) {
   Activity& activity = memory.activity;
   memory.inputs = memory.inputs * count;
   activity.peak = activity.peak * count;
-  for (int64_t* bytes : {&memory.overhead.compiler, &memory.overhead.tuning,
-                         &memory.overhead.fragmentation, &activity.recomputable_bytes})
+  for (int64_t* bytes :
+       {&memory.overhead.compiler, &memory.overhead.threads, &memory.overhead.tuning,
+        &memory.overhead.fragmentation, &activity.recomputable_bytes})
     *bytes = saturating_product(*bytes, count);
   for (int64_t& bytes : activity.by_purpose) bytes = saturating_product(bytes, count);
   for (LiveTensor& live : activity.live) live.bytes = saturating_product(live.bytes, count);

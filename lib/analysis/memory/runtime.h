@@ -31,6 +31,9 @@ struct SizedGraph {
   }
 };
 
+// How often a step is run with threads, beside its run in the usual order.
+inline constexpr uint32_t kThreadedRuns = 3;
+
 // What a device's allocator is asked for, in one step and those after it.
 struct AllocatorLoad {
   const ShapedGraph& shaped;
@@ -38,7 +41,8 @@ struct AllocatorLoad {
   DeviceId device;
   const std::vector<Holding>& holdings;  // What the trace leaves out.
   bool is_gpu;
-  int64_t peak;  // Of the trace and the holdings together.
+  int64_t peak;   // Of the trace and the holdings together.
+  uint32_t seed;  // Of the executor's threads.
 };
 
 // What a framework does to a graph between placing and running it, and how it hands out memory.

@@ -12,8 +12,9 @@ namespace graphplace {
 struct KernelSite {
   bool is_gpu = false;
   double compute_capability = 8;
-  bool is_optimized = false;       // Whether the graph optimizers have run, and chosen its layout.
-  bool has_channels_last = false;  // The layout that they chose for the step's images.
+  bool is_optimized = false;  // Whether the graph optimizers have run.
+  bool is_converted = false;  // They gave it the other layout than it is written with.
+  bool is_fused = false;      // Its kernel does the work of later nodes too.
 };
 
 inline int64_t bytes_of(const Shape& shape, int64_t width) {

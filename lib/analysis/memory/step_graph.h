@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -45,6 +46,14 @@ class StepGraph {
   }
   // The earlier node whose kernel does this one's work too, if any.
   NodeId fused_into(NodeId node) const { return at(node).fused_into; }
+  bool has_fused(NodeId node) const { return at(node).has_fused; }
+  // Whether it works on images in the other layout than it is written with.
+  bool is_converted(NodeId node) const { return at(node).is_converted; }
+  // Whether it reads that input from a copy in the other layout. All such readers share one.
+  bool transposes_input(NodeId node, int32_t input) const {
+    return at(node).has_transposes && transposes_.contains({node, input});
+  }
+
   // Null if the node is not compiled.
   const CompiledCall* call_of(NodeId node) const {
     return at(node).call < 0 ? nullptr : &calls_[at(node).call];
@@ -56,7 +65,15 @@ class StepGraph {
   void set_inputs(NodeId node, std::vector<Port> inputs);
   // Its data inputs become control inputs, but for the one at `kept`.
   void set_form(NodeId node, Form form, size_t kept = SIZE_MAX);
-  void fuse(NodeId node, NodeId into) { nodes_[index(node)].fused_into = into; }
+  void fuse(NodeId node, NodeId into) {
+    nodes_[index(node)].fused_into = into;
+    nodes_[index(into)].has_fused = true;
+  }
+  void convert(NodeId node) { nodes_[index(node)].is_converted = true; }
+  void transpose_input(NodeId node, int32_t input) {
+    nodes_[index(node)].has_transposes = true;
+    transposes_.insert({node, input});
+  }
   void add_call(CompiledCall call);
   // Drops what neither a fetch nor a compiled call needs.
   void prune();
@@ -71,6 +88,7 @@ class StepGraph {
     int32_t data_inputs = 0, call = -1;
     NodeId fused_into = kNoNode;
     Form form = Form::written;
+    bool is_converted = false, has_transposes = false, has_fused = false;
   };
 
   const Node& at(NodeId node) const { return nodes_[index(node)]; }
@@ -81,6 +99,7 @@ class StepGraph {
   std::vector<NodeId> order_;
   std::vector<std::unique_ptr<const std::vector<Port>>> edited_inputs_;
   std::vector<CompiledCall> calls_;
+  std::set<std::pair<NodeId, int32_t>> transposes_;
 };
 
 }  // namespace graphplace

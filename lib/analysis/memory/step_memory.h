@@ -44,6 +44,10 @@ struct Holdings {
   std::map<NodeId, std::vector<DeviceMemory>> runners;
 };
 
+// Adds to `result` what the step itself takes and makes.
+void add_run(const Holdings& holdings, const Step& step, StepMemory& result,
+             DeviceId recomputes_on = kNoDevice);
+
 // One run of the step, by one task. `devices` has every device of the cluster.
 StepMemory count_step(const Holdings& holdings, const Step& step,
                       DeviceId recomputes_on = kNoDevice);

@@ -65,6 +65,7 @@ void write_device(const Report& report, const DeviceMemory& memory, JsonWriter& 
   json.field("needed_bytes", memory.needed().most);
   json.key("overhead").begin_object(kOneLine);
   json.field("xla", memory.overhead.compiler);
+  json.field("threads", memory.overhead.threads);
   json.field("tuning", memory.overhead.tuning);
   json.field("fragmentation", memory.overhead.fragmentation);
   json.end();

@@ -45,13 +45,10 @@ Table device_table(const Report& report, const StepMemory& step) {
   add(">Peak", [](const DeviceMemory& memory) {
     return format_bytes(memory.total().least) + (memory.total().is_exact() ? "" : "+");
   });
-  add(">At most", [](const DeviceMemory& memory) {
-    const Size total = memory.total();
-    return total.is_exact() || !total.most ? "-" : format_bytes(*total.most);
-  });
+
   add(">Needed", [](const DeviceMemory& memory) {
-    const auto needed = memory.needed().most;
-    return needed && needed != memory.total().most ? format_bytes(*needed) : "-";
+    const std::optional<int64_t> needed = memory.needed().most;
+    return needed > memory.total().least ? format_bytes(*needed) : "-";
   });
   add(">Usable", [](const DeviceMemory& memory) {
     return memory.usable ? format_bytes(*memory.usable) : "-";
@@ -97,6 +94,7 @@ std::string needed_note(const Report& report, const DeviceMemory& memory) {
   for (const auto& [name, bytes] : {std::pair("tensors", *peak - scratch),
                                     {"scratch", scratch},
                                     {"XLA's leeway", overhead.compiler},
+                                    {"threads", overhead.threads},
                                     {"tuning", overhead.tuning},
                                     {"fragmentation", overhead.fragmentation}}) {
     if (bytes > 0) parts.push_back(fmt::format("{} {}", name, format_bytes(bytes)));
@@ -245,7 +243,8 @@ void add_memory(const Report& report, bool details, Document& document) {
     }
     document.push_back(step_section(report, step));
     if (details && &step != &worst) continue;
-    if (!step.devices.empty()) document.back().add(needed_note(report, *fullest_first(step)[0]));
+    if (details && !step.devices.empty())
+      document.back().add(needed_note(report, *fullest_first(step)[0]));
     document.back().add(reserve_note(step));
     if (!details || step.devices.empty()) continue;
     add_peak(report, step, *fullest_first(step)[0], document);

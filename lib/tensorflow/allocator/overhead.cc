@@ -107,18 +107,20 @@ class Play {
   std::vector<BestFit::ChunkId> chunks_;
 };
 
-double limit_that_runs(const AllocatorRequests& requests, int64_t batch) {
+double limit_that_runs(const AllocatorRequests& requests, int64_t batch, uint32_t seed) {
   const double place = std::log2(static_cast<double>(batch)) * kPlaysPerDoubling;
   const auto scale_at = [&](int point) { return std::exp2((point - place) / kPlaysPerDoubling); };
   const auto peak_at = [&](double scale) { return requested_peak(requests, scale, true); };
-  const int nearest = static_cast<int>(std::ceil(place)),
-            stride = static_cast<int>(std::min<size_t>(requests.step.size() / kRequestsPerPlay + 1,
-                                                       2 * kPlaysEachSide + 1));
+  const int nearest = static_cast<int>(std::ceil(place));
+  // The runs with threads share out the points among them.
+  const auto stride = static_cast<int>(std::min<size_t>(
+      (requests.step.size() / kRequestsPerPlay + 1) * (seed == 0 ? 1 : kThreadedRuns),
+      2 * kPlaysEachSide + 1));
   const int steps = !requests.moves.empty() ? 3 : 2;
   double limit = 0;
   for (int point = nearest + kPlaysEachSide; point >= nearest - kPlaysEachSide - kPlaysBelow;
        --point) {
-    if (point % stride != 0) continue;
+    if ((point + static_cast<int>(seed)) % stride != 0) continue;
     const int64_t peak = peak_at(scale_at(point));
     const int64_t extent = Play(requests, scale_at(point), peak, point).run(steps);
     // A play speaks for the batches within its reach, and at its top for all above.
@@ -151,7 +153,8 @@ Overhead find_overhead(const AllocatorLoad& load, const grappler::DeclaredShapes
                                                !requests.buffers[request.buffer].is_tuning;
   }
   overhead.tuning = requested_peak(requests, 1, true) - bounded;
-  const int64_t limit = rounded(limit_that_runs(requests, load.shaped.shapes.batch.value_or(1)));
+  const int64_t limit =
+      rounded(limit_that_runs(requests, load.shaped.shapes.batch.value_or(1), load.seed));
   overhead.fragmentation =
       std::max<int64_t>(limit - saturating_sum(load.peak, overhead.total()), 0);
   return overhead;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <unordered_set>
 
 namespace graphplace::tf {
 
@@ -80,8 +81,13 @@ class RequestLister {
   }
 
   void list_holdings() {
+    // In an init step, such a variable is a buffer of the trace.
+    std::unordered_set<NodeId> is_set_later;
+    for (const auto& [variable, value] : trace_.new_values) {
+      if (!trace_.credits.empty()) is_set_later.insert(variable);
+    }
     for (const Holding& holding : load_.holdings) {
-      if (holding.bytes == 0) continue;
+      if (holding.bytes == 0 || is_set_later.contains(holding.tensor.node)) continue;
       const bool is_variable = load_.shaped.graph().is_variable(holding.tensor.node);
       const int32_t buffer = add({.bytes = holding.bytes,
                                   .grows = holding.is_input && grows(holding.tensor),

@@ -53,6 +53,7 @@ struct Frame {
 struct Task {
   NodeId node;
   Iteration* iteration;
+  bool is_woken;  // By a copy from another device.
 };
 
 class StepRun {
@@ -85,24 +86,23 @@ class StepRun {
     for (const NodeId node : stage_.edges.nodes()) {
       if (loops_.of(node) == kOutermost) queue_if_ready(node, only);
     }
-    queue_.append(ready_);
+    for (const Task& task : ready_) queue_.append(task, false);
     while (const std::optional<Task> task = queue_.pop()) {
       ready_.clear();
-      const NodeId node = task->node;
-      const bool is_live = execute(node, *task->iteration);
-      const std::string_view boundary =
-          graph_.role(node) == Role::identities && stage_.graph.call_of(node) == nullptr
-              ? graph_.attr(node, kCallBoundaryAttr).string()
-              : "";
-      if (boundary == kCallStart) {
-        queue_.interrupt_together(ready_);
-      } else if (is_live && (boundary == kCallEnd || graph_.record(node).has(kAsynchronous))) {
-        // Its callback runs each reader, and all that this frees, before anything else goes on.
-        queue_.interrupt_each(ready_);
-      } else {
-        queue_.append(ready_);
+      if (!queue_.is_waiting(kernels_.thread_with_scratch())) kernels_.release_scratch();
+      const Wakes wakes =
+          execute(task->node, *task->iteration) ? kernels_.wakes(task->node) : Wakes::in_turn;
+      if (wakes != Wakes::each_at_once) {
+        if (wakes == Wakes::at_once) queue_.interrupt();
+        for (const Task& next : ready_) queue_.append(next, next.is_woken);
+        continue;
+      }
+      for (; !ready_.empty(); ready_.pop_back()) {
+        queue_.interrupt();
+        queue_.append(ready_.back(), false);
       }
     }
+    kernels_.release_scratch();
     // A loop that is wired wrongly never hands on its result.
     for (const NodeId node : stage_.edges.nodes()) {
       if (loops_.of(node) == kOutermost && !pending(node, only).is_queued)
@@ -187,19 +187,19 @@ class StepRun {
     return loops_.flow(node) == Flow::merge || loops_.flow(node) == Flow::head;
   }
 
-  void queue_if_ready(NodeId node, Iteration& iteration) {
+  void queue_if_ready(NodeId node, Iteration& iteration, bool is_woken = false) {
     Pending& waits = pending(node, iteration);
     // With every branch taken, a Merge has to see which is the largest.
     const bool may_go_early = merges(node) && waits.has_live && recorder_.extent() == Extent::least;
     if (waits.is_queued || waits.controls > 0 || (waits.data > 0 && !may_go_early)) return;
     waits.is_queued = true;
     ++iteration.unfinished;
-    kernels_.waits_for_gpu(node) ? queue_.postpone({node, &iteration})
-                                 : ready_.push_back({node, &iteration});
+    const Task task{node, &iteration, is_woken};
+    kernels_.waits_for_gpu(node) ? queue_.postpone(task) : ready_.push_back(task);
   }
 
   void deliver(NodeId node, std::span<const BufferId> outputs, bool is_dead, Iteration& to) {
-    std::map<std::pair<int32_t, DeviceId>, BufferId> copies;
+    Kernels::Copies copies;
     for (const Use& use : stage_.edges.uses(node)) {
       Pending& waits = pending(use.consumer, to);
       if (waits.is_queued) continue;
@@ -209,17 +209,13 @@ class StepRun {
       waits.has_dead |= buffer == kDead;
       if (!is_control && buffer != kDead) {
         waits.has_live = true;
-        const Port tensor = stage_.edges.output(node, use.slot);
-        const DeviceId device = kernels_.destination(tensor, use);
-        if (device != kernels_.source(tensor)) {
-          // Another device gets one copy, as soon as the tensor exists, for all its readers.
-          const auto [copy, is_new] = copies.try_emplace({use.slot, device});
-          if (is_new) copy->second = kernels_.send(tensor, buffer, device, to.position);
-          buffer = copy->second;
-        }
+        buffer = kernels_.for_reader(stage_.edges.output(node, use.slot), buffer, use, to.position,
+                                     copies);
         to.inputs[place_of(use.consumer).first_input + use.input] = recorder_.hold(buffer);
       }
-      queue_if_ready(use.consumer, to);
+      queue_if_ready(use.consumer, to,
+                     stage_.seed != 0 && !is_control &&
+                         kernels_.is_copied(stage_.edges.output(node, use.slot), use));
     }
     for (const auto& copy : copies) recorder_.release(copy.second);
   }
@@ -233,7 +229,7 @@ class StepRun {
                                      stage_.edges.input_count(node));
     if (!merges(node)) std::ranges::replace(inputs, kDead, kResident);
     outputs_.assign(stage_.edges.output_count(node), kDead);
-    if (!is_dead) kernels_.run({node, iteration.position, inputs, outputs_});
+    if (!is_dead) kernels_.run({node, iteration.position, inputs, outputs_}, queue_.thread());
     if (has_cut_overlap_) allow_for_skipped_iterations(node, *iteration.frame);
     for (BufferId& input : inputs) recorder_.release(std::exchange(input, kDead));
     if (flow == Flow::loop_switch || flow == Flow::branch) close_branches(node, iteration);
@@ -373,7 +369,7 @@ class StepRun {
   std::vector<Layout> layouts_;  // Indexed by LoopId.
   std::vector<Place> places_;
   std::vector<bool> is_fetched_;
-  ReadyQueue<Task> queue_;
+  ReadyQueue<Task> queue_{stage_.seed};
   std::vector<Task> ready_;
   std::vector<BufferId> outputs_;
   bool has_cut_overlap_ = false;

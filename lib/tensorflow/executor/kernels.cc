@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "analysis/memory/variables.h"
-#include "tensorflow/ops/gpu/layout.h"
 
 namespace graphplace::tf {
 
@@ -13,9 +12,7 @@ Kernels::Kernels(const Stage& stage, TraceRecorder& recorder)
       shaped_(placed_.shaped()),
       graph_(placed_.graph()),
       recorder_(recorder),
-      containers_(stage, recorder),
-      has_channels_last_(stage.graph.is_optimized &&
-                         ops::gpu::chooses_channels_last(stage, stage.step)) {
+      containers_(stage, recorder) {
   if (stage.step.kind != Step::Kind::sets_variables) return;
   // Until it is set, a variable takes no room.
   for (const NodeId node : stage.step.nodes) {
@@ -31,7 +28,7 @@ Purpose Kernels::purpose_of(NodeId node) const {
   return stage_.is_gradient[node] ? Purpose::gradient : Purpose::forward;
 }
 
-void Kernels::run(const Invocation& call) {
+void Kernels::run(const Invocation& call, int64_t thread) {
   const NodeId node = call.node;
   const DeviceId device = placed_.device(node);
   recorder_.start(node);
@@ -49,7 +46,8 @@ void Kernels::run(const Invocation& call) {
           ? KernelScratch{{Size::exactly(stage_.sizes.given(node))}}
           : scratch_of(shaped_, node,
                        {placed_.is_gpu(device), stage_.compute_capability(device),
-                        stage_.graph.is_optimized, has_channels_last_});
+                        stage_.graph.is_optimized, stage_.graph.is_converted(node),
+                        stage_.graph.has_fused(node)});
   std::vector<BufferId> held;
   const auto allocate = [&](const std::vector<Size>& sizes) {
     for (const Size& size : sizes) {
@@ -65,8 +63,30 @@ void Kernels::run(const Invocation& call) {
   }
   allocate(scratch.after_outputs);
   recorder_.note_libraries(device, scratch);
-  if (scratch.last_to_end_of_step) return;
-  for (const BufferId buffer : held) recorder_.release(buffer);
+  if (scratch.last_to_end_of_step || held.empty()) return;
+  release_scratch();
+  scratch_ = std::move(held);
+  thread_with_scratch_ = thread;
+  if (stage_.seed == 0) release_scratch();
+}
+
+void Kernels::release_scratch() {
+  for (const BufferId buffer : scratch_) recorder_.release(buffer);
+  scratch_.clear();
+}
+
+Wakes Kernels::wakes(NodeId node) const {
+  if (stage_.graph.call_of(node) != nullptr) return Wakes::in_turn;
+  const std::string_view boundary =
+      graph_.role(node) == Role::identities ? graph_.attr(node, kCallBoundaryAttr).string() : "";
+  if (boundary == kCallStart) return Wakes::at_once;
+  return boundary == kCallEnd || graph_.record(node).has(kAsynchronous) ? Wakes::each_at_once
+                                                                        : Wakes::in_turn;
+}
+
+bool Kernels::is_copied(Port tensor, const Use& use) const {
+  return stage_.step.fed[tensor.node] || graph_.role(tensor.node) == Role::input ||
+         destination(tensor, use) != source(tensor);
 }
 
 void Kernels::launch(const Invocation& call, const CompiledCall& compiled) {
@@ -140,6 +160,7 @@ void Kernels::initialize(const Invocation& call, NodeId variable) {
   recorder_.repurpose(
       values_[variable] = takes_over ? recorder_.hold(given) : new_value(variable, call.node),
       Purpose::update);
+  recorder_.note_value(variable, values_[variable]);
 }
 
 // A resource variable gets a new buffer when it is assigned, or when a reader still holds its old
@@ -185,6 +206,22 @@ DeviceId Kernels::destination(Port tensor, const Use& use) const {
   return dtype == DType::variant || stage_.graph.call_of(use.consumer) != nullptr
              ? placed_.device(use.consumer)
              : placed_.home_of_input(use.consumer, use.input);
+}
+
+BufferId Kernels::for_reader(Port tensor, BufferId buffer, const Use& use,
+                             const LoopPosition& position, Copies& copies) {
+  const DeviceId device = destination(tensor, use);
+  if (device != source(tensor)) {
+    const auto [copy, is_new] = copies.try_emplace({tensor, device, false});
+    if (is_new) copy->second = send(tensor, buffer, device, position);
+    buffer = copy->second;
+  }
+  if (!stage_.graph.transposes_input(use.consumer, use.input)) return buffer;
+  const auto [copy, is_new] = copies.try_emplace({tensor, device, true});
+  if (is_new)
+    copy->second = recorder_.allocate(stage_.sizes.of(tensor, position.number), device, tensor,
+                                      purpose_of(tensor.node));
+  return copy->second;
 }
 
 BufferId Kernels::send(Port tensor, BufferId buffer, DeviceId to, const LoopPosition& position) {

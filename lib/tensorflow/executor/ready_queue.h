@@ -1,41 +1,75 @@
 #pragma once
 
+#include <algorithm>
 #include <deque>
 #include <optional>
+#include <random>
 #include <vector>
 
 namespace graphplace::tf {
 
 // The order in which the executor starts the kernels that are ready: first in, first out.
+//
+// The end of a copy between devices wakes a thread, which goes on with all that this makes ready.
+// With a seed, such threads take turns at random. Without one, there is one thread.
 template <class Task>
 class ReadyQueue {
  public:
-  void append(const std::vector<Task>& tasks) {
-    if (queues_.empty()) queues_.emplace_back();
-    queues_.back().insert(queues_.back().end(), tasks.begin(), tasks.end());
+  using ThreadId = int64_t;
+
+  explicit ReadyQueue(uint32_t seed)
+      : has_threads_(seed != 0), random_(seed * 2'654'435'761U), threads_(1) {}
+
+  void append(const Task& task, bool is_woken) {
+    if (has_threads_ && is_woken && threads_.size() < kMostThreads) {
+      threads_.emplace_back().id = ++last_id_;
+      threads_.back().queues.back().push_back(task);
+    } else {
+      threads_[running_].queues.back().push_back(task);
+    }
   }
-  // These, and all that they make ready, go before the rest.
-  void interrupt_together(const std::vector<Task>& tasks) {
-    queues_.emplace_back(tasks.begin(), tasks.end());
-  }
-  // The same, for each in turn.
-  void interrupt_each(const std::vector<Task>& tasks) {
-    for (auto task = tasks.rbegin(); task != tasks.rend(); ++task) queues_.push_back({*task});
-  }
+  // What is appended next, and all that it makes ready, goes before the rest.
+  void interrupt() { threads_[running_].queues.emplace_back(); }
   // It starts once nothing else can.
   void postpone(const Task& task) { postponed_.push_back(task); }
 
   std::optional<Task> pop() {
-    while (!queues_.empty() && queues_.back().empty()) queues_.pop_back();
-    std::deque<Task>& queue = queues_.empty() ? postponed_ : queues_.back();
+    const auto is_idle = [&] {
+      auto& queues = threads_[running_].queues;
+      while (queues.size() > 1 && queues.back().empty()) queues.pop_back();
+      return queues.back().empty();
+    };
+    // Only the running thread can have run out of work.
+    if (is_idle() && threads_.size() > 1)
+      threads_.erase(threads_.begin() + static_cast<ptrdiff_t>(running_));
+    running_ = threads_.size() > 1 ? random_() % threads_.size() : 0;
+    std::deque<Task>& queue = is_idle() ? postponed_ : threads_[running_].queues.back();
     if (queue.empty()) return std::nullopt;
     const Task task = queue.front();
     queue.pop_front();
     return task;
   }
 
+  // That of the last task.
+  ThreadId thread() const { return threads_[running_].id; }
+  bool is_waiting(ThreadId thread) const {
+    return thread != this->thread() && std::ranges::count(threads_, thread, &Thread::id) > 0;
+  }
+
  private:
-  std::vector<std::deque<Task>> queues_;  // The last goes first.
+  static constexpr size_t kMostThreads = 16;
+
+  struct Thread {
+    ThreadId id = 0;
+    std::vector<std::deque<Task>> queues =
+        std::vector<std::deque<Task>>(1);  // The last goes first.
+  };
+
+  bool has_threads_;
+  std::minstd_rand random_;
+  std::vector<Thread> threads_;
+  size_t running_ = 0;
+  ThreadId last_id_ = 0;
   std::deque<Task> postponed_;
 };
 

@@ -40,6 +40,7 @@ class Remapper {
     if (node == kNoNode || rewriter_.is_preserved(node)) return kNoNode;
     const NodeId reader = only_reader_[step_.index(node)];
     const bool fits = reader >= 0 && rewriter_.is(reader, ops) &&
+                      step_.is_converted(reader) == step_.is_converted(node) &&
                       step_.fused_into(reader) == kNoNode &&
                       rewriter_.placed.device(reader) == rewriter_.placed.device(node) &&
                       rewriter_.shaped.output_shape(reader) == rewriter_.shaped.output_shape(node);
@@ -69,7 +70,7 @@ class Remapper {
     }
     if (!rewriter_.graph.op(node).starts_with("FusedBatchNorm")) return {};
     const bool is_half_image = dtype(node) == DType::float16 &&
-                               !shaped.typed.is_channels_first(node) &&
+                               shaped.typed.is_channels_first(node) == step_.is_converted(node) &&
                                shaped.output_shape(node).size_along(3) % 4 == 0;
     if (is_training(node) && !is_half_image) return {};
     const NodeId side_input = next(node, "Add AddV2"),
@@ -99,7 +100,7 @@ class Remapper {
 
 void fuse_kernels(Rewriter& rewriter) {
   Remapper remapper(rewriter);
-  rewriter.sweep([&](NodeId node) { remapper.visit(node); });
+  for (const NodeId node : rewriter.step.nodes()) remapper.visit(node);
 }
 
 }  // namespace graphplace::tf::grappler

@@ -11,7 +11,9 @@ namespace graphplace::tf::grappler {
 namespace {
 
 // Grappler sorts its result breadth first, and the executor signals readers in that order.
-void sort_breadth_first(const Graph& graph, StepGraph& step) {
+void sort_breadth_first(Rewriter& rewriter) {
+  const Graph& graph = rewriter.graph;
+  StepGraph& step = rewriter.step;
   std::vector<int32_t> waits(step.size());
   std::vector<size_t> first_reader(step.size() + 1);
   const auto for_each_edge = [&](auto visit) {
@@ -41,9 +43,10 @@ void sort_breadth_first(const Graph& graph, StepGraph& step) {
 
 }  // namespace
 
-Rewriter::Rewriter(const PlacedGraph& of_placed, const DeclaredShapes& of_declared,
+Rewriter::Rewriter(const SizedGraph& of_sized, const DeclaredShapes& of_declared,
                    StepGraph& of_step)
-    : placed(of_placed),
+    : sized(of_sized),
+      placed(sized.placed),
       shaped(placed.shaped()),
       graph(placed.graph()),
       declared(of_declared),
@@ -131,13 +134,13 @@ void Rewriter::sweep(const std::function<void(NodeId)>& visit) {
   step.prune();
 }
 
-void optimize(const PlacedGraph& placed, const DeclaredShapes& declared, StepGraph& step) {
-  Rewriter rewriter(placed, declared, step);
-  for (const auto pass :
-       {fold_constants, simplify_arithmetic, simplify_dependencies, merge_common_subexpressions,
-        simplify_dependencies, minimize_broadcasts, fuse_kernels})
+void optimize(const SizedGraph& graph, const DeclaredShapes& declared, StepGraph& step) {
+  Rewriter rewriter(graph, declared, step);
+  for (const auto pass : {fold_constants, simplify_arithmetic, simplify_dependencies,
+                          merge_common_subexpressions, simplify_dependencies, minimize_broadcasts,
+                          sort_breadth_first, convert_layouts, fuse_kernels})
     pass(rewriter);
-  sort_breadth_first(placed.graph(), step);
+
   step.is_optimized = true;
 }
 

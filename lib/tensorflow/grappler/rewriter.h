@@ -3,8 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include "analysis/memory/placed_graph.h"
-#include "analysis/memory/step_graph.h"
+#include "analysis/memory/runtime.h"
 #include "tensorflow/grappler/declared_shapes.h"
 
 namespace graphplace::tf::grappler {
@@ -14,7 +13,7 @@ using Form = StepGraph::Form;
 // A step while Grappler's passes change it.
 class Rewriter {
  public:
-  Rewriter(const PlacedGraph& of_placed, const DeclaredShapes& of_declared, StepGraph& of_step);
+  Rewriter(const SizedGraph& of_sized, const DeclaredShapes& of_declared, StepGraph& of_step);
 
   // Whether the node must stay as it is: the caller or a compiled call depends on it.
   bool is_preserved(NodeId node) const { return is_preserved_[step.index(node)]; }
@@ -34,6 +33,7 @@ class Rewriter {
   void bypass(NodeId node) { replacements_[step.index(node)] = node; }
   void merge(NodeId node, NodeId twin) { replacements_[step.index(node)] = twin; }
 
+  const SizedGraph& sized;
   const PlacedGraph& placed;
   const ShapedGraph& shaped;
   const Graph& graph;
@@ -52,11 +52,12 @@ void fold_constants(Rewriter& rewriter);
 void simplify_arithmetic(Rewriter& rewriter);
 void simplify_dependencies(Rewriter& rewriter);
 void merge_common_subexpressions(Rewriter& rewriter);
-// After this one, the nodes must be sorted again.
+
 void minimize_broadcasts(Rewriter& rewriter);
+void convert_layouts(Rewriter& rewriter);
 void fuse_kernels(Rewriter& rewriter);
 
 // Runs the passes that a session or a tf.function runs by default.
-void optimize(const PlacedGraph& placed, const DeclaredShapes& declared, StepGraph& step);
+void optimize(const SizedGraph& graph, const DeclaredShapes& declared, StepGraph& step);
 
 }  // namespace graphplace::tf::grappler

@@ -52,7 +52,7 @@ class StepClusterer {
  private:
   bool can_compile(NodeId node) const {
     const bool is_gpu = placed_.is_gpu(placed_.device(node));
-    return !graph_.record(node).has(kBookkeeping) && graph_.role(node) != Role::callback &&
+    return graph_.role(node) != Role::callback &&
            !find_kernel(placed_.typed(), node, is_gpu, true).is_missing();
   }
 

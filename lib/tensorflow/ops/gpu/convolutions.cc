@@ -75,25 +75,11 @@ bool is_one_matmul(const SizedNode& kernel, const ConvolutionOperands& operands)
          std::ranges::all_of(kernel.attr("strides").integers(), is_one);
 }
 
-// Grappler's remapper makes one kernel of a convolution, its bias and a Relu.
-bool is_fused_with_relu(const SizedNode& kernel, const Shape& filter) {
-  if (kernel.op() == "_FusedConv2D") return true;
-  if (!kernel.site.is_optimized || kernel.op() != "Conv2D" || filter[0] == 1 || filter[1] == 1)
-    return false;
-  const Graph& graph = kernel.shaped.graph();
-  NodeId node = kernel.node;
-  for (const std::string_view op : {"BiasAdd", "Relu"}) {
-    if (graph.uses(node).size() != 1) return false;
-    node = graph.uses(node)[0].consumer;
-    if (graph.op(node) != op) return false;
-  }
-  return true;
-}
-
 // Unlike the plain kernel, the fused one never computes float32 with the channels last.
-bool computes_channels_last(const SizedNode& kernel, const Shape& filter) {
+bool computes_channels_last(const SizedNode& kernel) {
+  const bool is_fused = kernel.site.is_fused || kernel.op() == "_FusedConv2D";
   return convolves_channels_last(kernel.dtype(), kernel.site.compute_capability) &&
-         (kernel.dtype() != DType::float32 || !is_fused_with_relu(kernel, filter));
+         (kernel.dtype() != DType::float32 || !is_fused);
 }
 
 ScratchRequests through_cudnn(const SizedNode& kernel, const ConvolutionOperands& operands,
@@ -110,7 +96,7 @@ ScratchRequests through_cudnn(const SizedNode& kernel, const ConvolutionOperands
 
   const int64_t padded = bytes(evenly_padded(kernel, operands));
   const int64_t uneven = padded == image ? 0 : padded;
-  const bool transposes = is_channels_last && !computes_channels_last(kernel, operands.filter);
+  const bool transposes = is_channels_last && !computes_channels_last(kernel);
   // With one channel, both layouts are the same.
   const int64_t turned_image = transposes && operands.channels() > 1 ? padded : 0;
   const int64_t turned_result = transposes ? result : 0;
@@ -129,8 +115,7 @@ ScratchRequests through_cudnn(const SizedNode& kernel, const ConvolutionOperands
     held.insert(held.end(), {filter, turned_result, padded, uneven > 0 ? image : 0});
     written = uneven > 0 ? padded - image : padded;
   }
-  if (operands.pass != Pass::filter_gradient)
-    held.push_back(edge_transposes(kernel, operands.pass == Pass::forward ? 0 : 2));
+
   // Algorithms are tried on a second result, with a workspace that has guards even if it is empty.
   requests.tuning = {saturating_sum(written, kGuardBytes), kGuardBytes};
   // An algorithm whose workspace is not free gives way to one that needs none. The usual ones

@@ -71,9 +71,6 @@ ScratchRequests pooling_gradient(const SizedNode& kernel) {
   if (transposes_volumes(kernel)) pairs = 2;
   if (widens_bfloat16(kernel)) pairs += is_average ? 1 : 2;
   ImageCopies copies(kernel);
-  // The layout optimizer leaves this op alone, and so keeps its input in both layouts.
-  if (!is_average && transposes_volumes(kernel) && step_has_channels_first(kernel))
-    copies.add(kernel.output);
   for (int i = 0; i < pairs; ++i) {
     copies.add(kernel.output);
     copies.add(kernel.inputs[gradient]);

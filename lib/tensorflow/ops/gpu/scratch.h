@@ -6,15 +6,15 @@
 // tests/mock_gpu/kernel_scratch.py measures all those that run on a mock GPU.
 namespace graphplace::tf::ops::gpu {
 
-// layout.cc: which layout an op on images runs in.
-
 // Whether cuDNN has a fast convolution with the channels last.
-bool convolves_channels_last(DType dtype, double compute_capability);
-// Once Grappler's layout optimizer has had its say: the layout of the nodes around it, and its own.
-bool step_has_channels_first(const SizedNode& kernel);
-bool runs_channels_first(const SizedNode& kernel);
-// What the transposes that it puts around a run of converted nodes add to the peak at this one.
-int64_t edge_transposes(const SizedNode& kernel, int image_input);
+inline bool convolves_channels_last(DType dtype, double compute_capability) {
+  if (dtype == DType::float16) return compute_capability >= 7;
+  return (dtype == DType::float32 || dtype == DType::bfloat16) && compute_capability >= 8;
+}
+
+inline bool runs_channels_first(const SizedNode& kernel) {
+  return kernel.is_channels_first() != kernel.site.is_converted;
+}
 
 // Older cards compute bfloat16 on float32 copies.
 inline bool widens_bfloat16(const SizedNode& kernel) {
