@@ -49,7 +49,8 @@ int64_t blas_workspace(const Target& target, const Program& program) {
 
 Purpose purpose_of(const Target& target, const Instruction& made, bool is_scratch) {
   if (is_scratch) return Purpose::scratch;
-  if (made.opcode == Opcode::carried) return Purpose::loop;
+  const ContainerAction action = target.shaped.graph().record(made.source.node).container;
+  if (made.opcode == Opcode::carried || action == ContainerAction::open) return Purpose::loop;
   return target.is_gradient[made.source.node] ? Purpose::gradient : Purpose::forward;
 }
 
