@@ -31,8 +31,12 @@ const Stages::Sizing& Stages::sizing() {
     if (options_.gpu)
       sizing.memory.capacity.card = hardware().require(*options_.gpu, "--gpu").memory;
     if (!options_.cards.empty()) choose_cards(sizing);
-    if (options_.max_batch && is_placed())
-      sizing.max_batch = find_max_batch(question_with(sizing.memory), sizing.inputs);
+    if (options_.max_batch && is_placed()) {
+      const auto smallest = std::ranges::min_element(sizing.cards, {}, &CardFit::usable);
+      const bool is_known = smallest != sizing.cards.end() && smallest->max_batch;
+      sizing.max_batch = is_known ? smallest->max_batch
+                                  : find_max_batch(question_with(sizing.memory), sizing.inputs);
+    }
     if (const auto& found = sizing.max_batch; found && !options_.batch)
       sizing.inputs.batch = std::max(found->batch.value_or(0), found->multiple);
     return sizing;
@@ -78,7 +82,12 @@ Diagnostics Stages::memory_diagnostics(bool is_shown) {
 
 std::vector<CardFit> Stages::cards() {
   std::vector<CardFit> cards = sizing().cards;
-  if (is_placed()) judge_cards(memory_question(), shaped().shapes, cards);
+  if (!is_placed() || cards.empty()) return cards;
+  if (cards.size() == 1) {
+    cards[0].verdict = memory()->verdict;
+  } else {
+    judge_cards(memory_question(), shaped().shapes, cards);
+  }
   return cards;
 }
 

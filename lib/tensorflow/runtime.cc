@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
+#include "base/containers.h"
 #include "tensorflow/allocator/overhead.h"
 #include "tensorflow/catalog/file_info.h"
 #include "tensorflow/grappler/rewriter.h"
@@ -32,18 +34,17 @@ class TensorFlowRuntime final : public Runtime {
 
   StepGraph prepare(const SizedGraph& graph, const Step& step, Compilation most) const override {
     const PlacedGraph& placed = graph.placed;
-    StepGraph result(placed.graph(), step);
-    if (step.is_maintenance()) return result;
+    if (step.is_maintenance()) return {placed.graph(), step};
     // `model.fit` compiles its steps, and not what feeds them.
     if (step.kind == Step::Kind::enqueues) most = std::min(most, Compilation::marked_calls);
-    xla::add_clusters(placed, std::min(settings().compilation, most), result);
+    StepGraph result = rewritten(graph, step, std::min(settings().compilation, most));
     for (CompiledCall& call : result.calls()) {
       const DeviceId device = placed.device(call.launch);
       xla::compile({placed.shaped(), graph.sizes, graph.is_gradient, placed.is_gpu(device),
                     graph.compute_capability(device)},
                    call);
     }
-    if (settings().optimizes) grappler::optimize(graph, declared(), result);
+
     return result;
   }
 
@@ -56,8 +57,7 @@ class TensorFlowRuntime final : public Runtime {
     if (!init)
       init = StepMaker(model).step("", "", copying_initializers(graph.placed.shaped(), trains));
     if (init->nodes.empty()) return {};
-    StepGraph optimized(model.graph, *init);
-    grappler::optimize(graph, declared(), optimized);
+    const StepGraph& optimized = rewritten(graph, *init, Compilation::none);
     std::vector<Port> constants;
     for (const NodeId node : optimized.nodes()) {
       if (optimized.is_constant(node) && typed_.output_count(node) == 1 &&
@@ -72,12 +72,40 @@ class TensorFlowRuntime final : public Runtime {
   }
 
  private:
+  // With all that it depends on. The batch is a symbol to Grappler, so it is not among that.
+  struct Rewritten {
+    std::vector<NodeId> nodes;
+    std::vector<std::pair<DeviceId, double>> devices;
+    Compilation compilation;
+    bool has_mismatches;
+    std::optional<StepGraph> graph;
+  };
+
+  const StepGraph& rewritten(const SizedGraph& graph, const Step& step,
+                             Compilation compilation) const {
+    const PlacedGraph& placed = graph.placed;
+    const auto devices = transformed(step.nodes, [&](NodeId node) {
+      return std::pair(placed.device(node), graph.compute_capability(placed.device(node)));
+    });
+    const bool has_mismatches = !placed.shaped().shapes.mismatches.empty();
+    Rewritten& last = rewritten_[&step];
+    if (last.graph && last.nodes == step.nodes && last.devices == devices &&
+        last.compilation == compilation && !last.has_mismatches && !has_mismatches)
+      return *last.graph;
+    StepGraph result(placed.graph(), step);
+    xla::add_clusters(placed, compilation, result);
+    if (settings().optimizes) grappler::optimize(graph, declared(), result);
+    last = {step.nodes, devices, compilation, has_mismatches, std::move(result)};
+    return last.graph.value();
+  }
+
   const grappler::DeclaredShapes& declared() const {
     return declared_ ? *declared_ : declared_.emplace(typed_);
   }
 
   const TypedGraph& typed_;
   mutable std::optional<grappler::DeclaredShapes> declared_;
+  mutable std::map<const Step*, Rewritten> rewritten_;
   mutable std::array<std::optional<Step>, 2> init_steps_;  // By whether the job trains.
 };
 

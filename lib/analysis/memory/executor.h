@@ -29,7 +29,6 @@ inline constexpr int64_t kMostIterationsRun = 512;
 struct StepSetting : SizedGraph {
   const StepGraph& graph;
   int64_t most_iterations = kMostIterationsRun;  // Of one loop.
-  uint32_t seed = 0;  // Unless it is 0, several threads take turns at random.
 };
 
 // Runs a step as a framework does, with sizes in place of tensors.
@@ -37,6 +36,10 @@ class Executor {
  public:
   virtual ~Executor() = default;
   virtual AllocationTrace run(const BranchChoices& choices, Extent extent) const = 0;
+  // With several threads, which take turns at random. The seed is not 0.
+  virtual AllocationTrace run_threads(const BranchChoices& choices, uint32_t /*seed*/) const {
+    return run(choices, Extent::most);
+  }
 };
 
 }  // namespace graphplace

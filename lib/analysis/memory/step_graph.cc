@@ -5,7 +5,12 @@
 namespace graphplace {
 
 StepGraph::StepGraph(const Graph& graph, const Step& step)
-    : graph_(&graph), step_(&step), nodes_(step.nodes.size()), order_(step.nodes) {
+    : graph_(&graph),
+      step_(&step),
+      is_dense_(std::ssize(step.nodes) > graph.size() / 4),
+      nodes_(is_dense_ ? graph.size() : step.nodes.size()),
+      order_(step.nodes),
+      edited_inputs_(std::make_shared<std::deque<std::vector<Port>>>()) {
   for (const NodeId node : order_) {
     if (step.fed[node]) continue;
     nodes_[index(node)] = {graph.inputs(node),
@@ -19,8 +24,7 @@ void StepGraph::set_inputs(NodeId node, std::vector<Port> inputs) {
   edited.data_inputs = static_cast<int32_t>(controls - inputs.begin());
   std::sort(controls, inputs.end());
   inputs.erase(std::unique(controls, inputs.end()), inputs.end());
-  edited.inputs =
-      *edited_inputs_.emplace_back(std::make_unique<const std::vector<Port>>(std::move(inputs)));
+  edited.inputs = edited_inputs_->emplace_back(std::move(inputs));
 }
 
 void StepGraph::set_form(NodeId node, Form form, size_t kept) {
@@ -55,8 +59,8 @@ void StepGraph::prune() {
     pending.pop_back();
     for (const Port& input : inputs(node)) need(input.node);
   }
-  for (size_t i = 0; i < size(); ++i) {
-    if (!is_needed[i]) nodes_[i].form = Form::removed;
+  for (const NodeId node : order_) {
+    if (!is_needed[index(node)]) nodes_[index(node)].form = Form::removed;
   }
   std::erase_if(order_, [&](NodeId node) { return form(node) == Form::removed; });
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <memory>
 #include <set>
 #include <span>
@@ -29,8 +30,8 @@ class StepGraph {
   // Those that remain, in dependency order.
   const std::vector<NodeId>& nodes() const { return order_; }
   bool runs(NodeId node) const { return step_->runs[node] && form(node) != Form::removed; }
-  // Numbers the step's nodes from 0, so that a small step of a large graph needs no large arrays.
-  size_t index(NodeId node) const { return step_->runs.index(node); }
+  // Below size(), so that a small step of a large graph needs no large arrays.
+  size_t index(NodeId node) const { return is_dense_ ? node : step_->runs.index(node); }
   size_t size() const { return nodes_.size(); }
 
   // The rest are for nodes of the step.
@@ -95,9 +96,10 @@ class StepGraph {
 
   const Graph* graph_;
   const Step* step_;
+  bool is_dense_;
   std::vector<Node> nodes_;
   std::vector<NodeId> order_;
-  std::vector<std::unique_ptr<const std::vector<Port>>> edited_inputs_;
+  std::shared_ptr<std::deque<std::vector<Port>>> edited_inputs_;  // Copies share them.
   std::vector<CompiledCall> calls_;
   std::set<std::pair<NodeId, int32_t>> transposes_;
 };

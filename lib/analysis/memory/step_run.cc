@@ -101,7 +101,7 @@ class StepRunner {
       keep_need(trace, 0);
       keep_bounds(trace);
     }
-    try_threads(widest);
+    try_threads(*executor, widest);
     for (size_t i = 0; i < devices_.size(); ++i) {
       devices_[i].overhead = needs_[i].overhead;
       // What lies above the peak in the usual order is the threads'. Below it, the rest shrinks.
@@ -119,11 +119,13 @@ class StepRunner {
     bool varies = false;  // With the order of kernels.
   };
 
-  AllocationTrace traced(const Executor& executor, const BranchChoices& choices, Extent extent) {
-    AllocationTrace trace = executor.run(choices, extent);
+  AllocationTrace traced(const Executor& executor, const BranchChoices& choices, Extent extent,
+                         uint32_t seed = 0) {
+    AllocationTrace trace =
+        seed == 0 ? executor.run(choices, extent) : executor.run_threads(choices, seed);
     if (recomputes_on_ == kNoDevice) return trace;
     std::vector<LiveTensor> tensors = recompute_at_peak(setting_, recomputes_on_, trace);
-    if (setting_.seed == 0) devices_[recomputes_on_].recomputed = std::move(tensors);
+    if (seed == 0) devices_[recomputes_on_].recomputed = std::move(tensors);
     return trace;
   }
 
@@ -167,12 +169,11 @@ class StepRunner {
     }
   }
 
-  void try_threads(const std::vector<BranchChoices>& ways) {
+  void try_threads(const Executor& executor, const std::vector<BranchChoices>& ways) {
     if (graph_.step().is_maintenance() || std::ranges::none_of(needs_, &Need::varies)) return;
-    for (setting_.seed = 1; setting_.seed <= kThreadedRuns; ++setting_.seed) {
-      const auto executor = shaped_.typed.framework().executor(setting_);
+    for (uint32_t seed = 1; seed <= kThreadedRuns; ++seed) {
       for (const BranchChoices& choices : ways)
-        keep_need(traced(*executor, choices, Extent::most), setting_.seed);
+        keep_need(traced(executor, choices, Extent::most, seed), seed);
     }
   }
 

@@ -35,9 +35,17 @@ void BestFit::remove(ChunkId chunk) {
   unused_.push_back(chunk);
 }
 
+void BestFit::add_hole(ChunkId chunk) {
+  // Past this many, the smallest lies idle until it joins a neighbour, which keeps the list quick.
+  constexpr size_t kMostHoles = 1024;
+  chunks_[chunk].is_free = true;
+  holes_.insert(std::ranges::lower_bound(holes_, hole(chunk)), hole(chunk));
+  if (holes_.size() > kMostHoles) holes_.erase(holes_.begin());
+}
+
 BestFit::ChunkId BestFit::allocate(int64_t bytes, bool is_last) {
   bytes = saturating_sum(std::max<int64_t>(bytes, 1), kAlignment - 1) / kAlignment * kAlignment;
-  const auto best = holes_.lower_bound({bytes, 0, kNoChunk});
+  const auto best = std::ranges::lower_bound(holes_, bytes, {}, &Hole::bytes);
   const int64_t above_top = limit_ - top_;
   if (best == holes_.end() || (above_top >= bytes && above_top < best->bytes)) {
     const ChunkId chunk = insert_above(highest_, top_, bytes);
@@ -53,8 +61,7 @@ BestFit::ChunkId BestFit::allocate(int64_t bytes, bool is_last) {
     chunks_[taken.chunk].bytes = bytes;
     const ChunkId rest =
         insert_above(taken.chunk, saturating_sum(taken.address, bytes), taken.bytes - bytes);
-    chunks_[rest].is_free = true;
-    holes_.insert(hole(rest));
+    add_hole(rest);
   }
   return taken.chunk;
 }
@@ -64,7 +71,8 @@ void BestFit::free(ChunkId chunk) {
   for (const auto side : {&Chunk::below, &Chunk::above}) {
     const ChunkId neighbour = chunks_[chunk].*side;
     if (neighbour == kNoChunk || !chunks_[neighbour].is_free) continue;
-    holes_.erase(hole(neighbour));
+    const auto listed = std::ranges::lower_bound(holes_, hole(neighbour));
+    if (listed != holes_.end() && listed->chunk == neighbour) holes_.erase(listed);
     chunks_[chunk].address = std::min(chunks_[chunk].address, chunks_[neighbour].address);
     chunks_[chunk].bytes = saturating_sum(chunks_[chunk].bytes, chunks_[neighbour].bytes);
     remove(neighbour);
@@ -73,8 +81,7 @@ void BestFit::free(ChunkId chunk) {
     top_ = chunks_[chunk].address;
     return remove(chunk);
   }
-  chunks_[chunk].is_free = true;
-  holes_.insert(hole(chunk));
+  add_hole(chunk);
 }
 
 }  // namespace graphplace::tf

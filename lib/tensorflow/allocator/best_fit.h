@@ -1,8 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <memory_resource>
-#include <set>
 #include <vector>
 
 namespace graphplace::tf {
@@ -38,14 +36,14 @@ class BestFit {
 
   ChunkId insert_above(ChunkId below, int64_t address, int64_t bytes);
   void remove(ChunkId chunk);
+  void add_hole(ChunkId chunk);
   Hole hole(ChunkId chunk) const { return {chunks_[chunk].bytes, chunks_[chunk].address, chunk}; }
 
   int64_t limit_, top_ = 0, extent_ = 0;
   ChunkId highest_ = kNoChunk;  // It is in use. All above it is free.
   std::vector<Chunk> chunks_;
   std::vector<ChunkId> unused_;
-  std::pmr::unsynchronized_pool_resource pool_;
-  std::pmr::set<Hole> holes_{&pool_};
+  std::vector<Hole> holes_;  // Sorted.
 };
 
 }  // namespace graphplace::tf

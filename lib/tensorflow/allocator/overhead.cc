@@ -4,6 +4,7 @@
 #include <cmath>
 #include <random>
 
+#include "base/containers.h"
 #include "tensorflow/allocator/best_fit.h"
 #include "tensorflow/allocator/requests.h"
 
@@ -11,32 +12,35 @@ namespace graphplace::tf {
 
 namespace {
 
-double knob(const char* name, double usual) { return getenv(name) ? atof(getenv(name)) : usual; }
-
 // Where a buffer lands turns on small changes of size and order. So the step is played at several
 // batches nearby, each with its own order, and the worst counts. They lie on one grid for all
 // batches, so that a smaller batch never needs more.
 constexpr double kPlaysPerDoubling = 12;
-const int kPlaysEachSide = static_cast<int>(knob("SIDE", 3)), kPlaysBelow = 5;
+constexpr int kPlaysEachSide = 3, kPlaysBelow = 5;
 // For what no play showed.
-const double kMargin = knob("MARGIN", 0.02);
+constexpr double kMargin = 0.03;
 // A longer step is played less often. Its many buffers even out.
 constexpr size_t kRequestsPerPlay = 40'000;
 
-int64_t scaled(const AllocatorRequests::Buffer& buffer, double scale) {
-  return buffer.grows ? rounded(static_cast<double>(buffer.bytes) * scale) : buffer.bytes;
+// The bytes of each buffer at another batch.
+std::vector<int64_t> sizes_at(const AllocatorRequests& requests, double scale) {
+  return transformed(requests.buffers, [&](const AllocatorRequests::Buffer& buffer) {
+    const double bytes = static_cast<double>(buffer.bytes) * scale;
+    return !buffer.grows || scale == 1 ? buffer.bytes
+           : bytes < 0x1p63            ? static_cast<int64_t>(bytes + 0.25)
+                                       : INT64_MAX;
+  });
 }
 
 // The most that is asked for at once.
-int64_t requested_peak(const AllocatorRequests& requests, double scale, bool is_first_step) {
+int64_t requested_peak(const AllocatorRequests& requests, const std::vector<int64_t>& sizes,
+                       bool is_first_step) {
   int64_t held = 0;
-  for (const int32_t buffer : requests.residents)
-    held = saturating_sum(held, requests.buffers[buffer].bytes);
+  for (const int32_t buffer : requests.residents) held = saturating_sum(held, sizes[buffer]);
   int64_t peak = held;
-  for (const auto& [id, allocates] : requests.step) {
-    const AllocatorRequests::Buffer& buffer = requests.buffers[id];
-    if (buffer.is_tuning && !is_first_step) continue;
-    held = saturating_sum(held, allocates ? scaled(buffer, scale) : -scaled(buffer, scale));
+  for (const auto& [buffer, allocates] : requests.step) {
+    if (!is_first_step && requests.buffers[buffer].is_tuning) continue;
+    held = saturating_sum(held, allocates ? sizes[buffer] : -sizes[buffer]);
     peak = std::max(peak, held);
   }
   return peak;
@@ -44,9 +48,9 @@ int64_t requested_peak(const AllocatorRequests& requests, double scale, bool is_
 
 class Play {
  public:
-  Play(const AllocatorRequests& requests, double scale, int64_t peak, int seed)
+  Play(const AllocatorRequests& requests, const std::vector<int64_t>& sizes, int64_t peak, int seed)
       : requests_(requests),
-        scale_(scale),
+        sizes_(sizes),
         peak_(peak),
         random_(static_cast<uint32_t>(seed) * 2'654'435'761U + 1),
         heap_(seed % 2 == 0 ? INT64_MAX : saturating_sum(peak, peak / 16)),
@@ -66,7 +70,7 @@ class Play {
   // much
   // of the card, that is the init or restore step's to show.
   void load() {
-    const bool leaves_holes = knob("HOLES", 1) > 0 && toss();
+    const bool leaves_holes = toss();
     for (const int32_t id : requests_.residents) {
       const AllocatorRequests::Buffer& buffer = requests_.buffers[id];
       const BestFit::ChunkId copy = leaves_holes && buffer.is_variable && buffer.bytes <= peak_ / 8
@@ -81,7 +85,7 @@ class Play {
     const std::vector<AllocatorRequests::Request>& step = requests_.step;
     for (size_t i = 0; i < step.size(); ++i) {
       // Kernels that are ready together start in either order.
-      if (i + 1 < step.size() && step[i].allocates && step[i + 1].allocates && swaps_ && toss()) {
+      if (i + 1 < step.size() && step[i].allocates && step[i + 1].allocates && toss()) {
         serve(step[i + 1], is_first);
         serve(step[i++], is_first);
       } else {
@@ -95,13 +99,13 @@ class Play {
     const AllocatorRequests::Buffer& buffer = requests_.buffers[request.buffer];
     if (buffer.is_tuning && !is_first) return;
     if (!request.allocates) return heap_.free(chunks_[request.buffer]);
-    chunks_[request.buffer] = heap_.allocate(scaled(buffer, scale_), buffer.is_block);
+    chunks_[request.buffer] = heap_.allocate(sizes_[request.buffer], buffer.is_block);
   }
 
   const AllocatorRequests& requests_;
-  double scale_;
+  const std::vector<int64_t>& sizes_;
   int64_t peak_;
-  bool swaps_ = knob("SWAPS", 1) > 0;
+
   std::minstd_rand random_;
   BestFit heap_;
   std::vector<BestFit::ChunkId> chunks_;
@@ -110,28 +114,32 @@ class Play {
 double limit_that_runs(const AllocatorRequests& requests, int64_t batch, uint32_t seed) {
   const double place = std::log2(static_cast<double>(batch)) * kPlaysPerDoubling;
   const auto scale_at = [&](int point) { return std::exp2((point - place) / kPlaysPerDoubling); };
-  const auto peak_at = [&](double scale) { return requested_peak(requests, scale, true); };
+  const auto peak_at = [&](double scale) {
+    return requested_peak(requests, sizes_at(requests, scale), true);
+  };
+  const int64_t own_peak = peak_at(1);
   const int nearest = static_cast<int>(std::ceil(place));
   // The runs with threads share out the points among them.
   const auto stride = static_cast<int>(std::min<size_t>(
       (requests.step.size() / kRequestsPerPlay + 1) * (seed == 0 ? 1 : kThreadedRuns),
       2 * kPlaysEachSide + 1));
-  const int steps = !requests.moves.empty() ? 3 : 2;
+  // Later steps differ from the first only if that tunes, or if variables move.
+  const bool tunes = std::ranges::any_of(requests.buffers, &AllocatorRequests::Buffer::is_tuning);
+  const int steps = !requests.moves.empty() ? 3 : tunes ? 2 : 1;
   double limit = 0;
   for (int point = nearest + kPlaysEachSide; point >= nearest - kPlaysEachSide - kPlaysBelow;
        --point) {
     if ((point + static_cast<int>(seed)) % stride != 0) continue;
-    const int64_t peak = peak_at(scale_at(point));
-    const int64_t extent = Play(requests, scale_at(point), peak, point).run(steps);
+    const std::vector<int64_t> sizes = sizes_at(requests, scale_at(point));
+    const int64_t peak = requested_peak(requests, sizes, true);
+    const int64_t extent = Play(requests, sizes, peak, point).run(steps);
     // A play speaks for the batches within its reach, and at its top for all above.
-    const int64_t covered = peak_at(std::min(scale_at(point + kPlaysEachSide), 1.0));
-    if (getenv("PLAYS"))
-      fprintf(stderr, "%.3f ", static_cast<double>(extent) / static_cast<double>(peak));
+    const double reach = scale_at(point + kPlaysEachSide);
+    const int64_t covered = reach < 1 ? peak_at(reach) : own_peak;
     limit = std::max(limit, static_cast<double>(extent) /
                                 static_cast<double>(std::max<int64_t>(peak, 1)) *
                                 static_cast<double>(covered));
   }
-  if (getenv("PLAYS")) fprintf(stderr, "\n");
   double resident = 0;
   for (const int32_t buffer : requests.residents)
     resident += static_cast<double>(requests.buffers[buffer].bytes);
@@ -142,7 +150,8 @@ double limit_that_runs(const AllocatorRequests& requests, int64_t batch, uint32_
 
 Overhead find_overhead(const AllocatorLoad& load, const grappler::DeclaredShapes& declared) {
   AllocatorRequests requests(load, declared);
-  const int64_t bounded = requested_peak(requests, 1, false);
+  const std::vector<int64_t> sizes = sizes_at(requests, 1);
+  const int64_t bounded = requested_peak(requests, sizes, false);
   Overhead overhead{.compiler =
                         load.trace.blocks.empty() ? 0 : std::max<int64_t>(bounded - load.peak, 0)};
   if (!load.is_gpu || bounded == 0) return overhead;
@@ -152,7 +161,7 @@ Overhead find_overhead(const AllocatorLoad& load, const grappler::DeclaredShapes
       requests.buffers[request.buffer].grows = !requests.buffers[request.buffer].is_variable &&
                                                !requests.buffers[request.buffer].is_tuning;
   }
-  overhead.tuning = requested_peak(requests, 1, true) - bounded;
+  overhead.tuning = requested_peak(requests, sizes, true) - bounded;
   const int64_t limit =
       rounded(limit_that_runs(requests, load.shaped.shapes.batch.value_or(1), load.seed));
   overhead.fragmentation =

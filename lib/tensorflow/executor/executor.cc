@@ -4,6 +4,7 @@
 #include <deque>
 #include <utility>
 
+#include "tensorflow/executor/frames.h"
 #include "tensorflow/executor/kernels.h"
 #include "tensorflow/executor/ready_queue.h"
 
@@ -18,48 +19,11 @@ int64_t most_nested_iterations(int64_t depth) {
                       : std::max<int64_t>((1 << 14) / (depth * depth * depth), 1);
 }
 
-// What a node still waits for, on one iteration.
-struct Pending {
-  int32_t data = 0, controls = 0;
-  bool has_dead = false, has_live = false, is_queued = false;
-};
-
-struct Frame;
-
-struct Iteration {
-  Frame* frame;
-  int64_t number;
-  LoopPosition position;
-  std::vector<Pending> pending;
-  std::vector<BufferId> inputs;
-  int64_t unfinished = 0;  // Queued nodes and inner loops.
-  std::map<LoopId, std::unique_ptr<Frame>> inner;
-};
-
-// One run of a loop.
-struct Frame {
-  LoopId loop;
-  Iteration* parent;
-  int64_t iterations = 0, simulated = 0, simulated_in_all = 1;
-  int64_t missing_enters = 0, started = 0;
-  int64_t skipped_overlap =
-      1;  // How many times more iterations it may have in flight than are simulated.
-  bool is_dead = false;
-  std::deque<std::unique_ptr<Iteration>> open;
-  // Each holds its buffer: what every iteration reads, and what the next one will.
-  std::vector<std::pair<NodeId, BufferId>> invariants, deferred;
-};
-
-struct Task {
-  NodeId node;
-  Iteration* iteration;
-  bool is_woken;  // By a copy from another device.
-};
-
 class StepRun {
  public:
-  StepRun(const Stage& stage, const BranchChoices& choices, Extent extent)
+  StepRun(const Stage& stage, const BranchChoices& choices, Extent extent, uint32_t seed)
       : stage_(stage),
+        seed_(seed),
         shaped_(stage.placed.shaped()),
         graph_(shaped_.graph()),
         loops_(shaped_.shapes.loops),
@@ -195,7 +159,9 @@ class StepRun {
     waits.is_queued = true;
     ++iteration.unfinished;
     const Task task{node, &iteration, is_woken};
-    kernels_.waits_for_gpu(node) ? queue_.postpone(task) : ready_.push_back(task);
+    // A copy takes long enough for one thread to start all else that is ready.
+    const bool is_late = seed_ == 0 ? is_woken : kernels_.waits_for_gpu(node);
+    is_late ? queue_.postpone(task) : ready_.push_back(task);
   }
 
   void deliver(NodeId node, std::span<const BufferId> outputs, bool is_dead, Iteration& to) {
@@ -214,7 +180,7 @@ class StepRun {
         to.inputs[place_of(use.consumer).first_input + use.input] = recorder_.hold(buffer);
       }
       queue_if_ready(use.consumer, to,
-                     stage_.seed != 0 && !is_control &&
+                     (seed_ != 0 || stage_.graph.is_optimized) && !is_control &&
                          kernels_.is_copied(stage_.edges.output(node, use.slot), use));
     }
     for (const auto& copy : copies) recorder_.release(copy.second);
@@ -229,7 +195,9 @@ class StepRun {
                                      stage_.edges.input_count(node));
     if (!merges(node)) std::ranges::replace(inputs, kDead, kResident);
     outputs_.assign(stage_.edges.output_count(node), kDead);
-    if (!is_dead) kernels_.run({node, iteration.position, inputs, outputs_}, queue_.thread());
+    if (!is_dead)
+      kernels_.run({node, iteration.position, inputs, outputs_},
+                   seed_ == 0 ? std::nullopt : std::optional(queue_.thread()));
     if (has_cut_overlap_) allow_for_skipped_iterations(node, *iteration.frame);
     for (BufferId& input : inputs) recorder_.release(std::exchange(input, kDead));
     if (flow == Flow::loop_switch || flow == Flow::branch) close_branches(node, iteration);
@@ -360,6 +328,7 @@ class StepRun {
   }
 
   const Stage& stage_;
+  uint32_t seed_;  // 0 for one thread.
   const ShapedGraph& shaped_;
   const Graph& graph_;
   const Loops& loops_;
@@ -369,7 +338,7 @@ class StepRun {
   std::vector<Layout> layouts_;  // Indexed by LoopId.
   std::vector<Place> places_;
   std::vector<bool> is_fetched_;
-  ReadyQueue<Task> queue_{stage_.seed};
+  ReadyQueue<Task> queue_{seed_};
   std::vector<Task> ready_;
   std::vector<BufferId> outputs_;
   bool has_cut_overlap_ = false;
@@ -381,7 +350,10 @@ std::unique_ptr<Executor> make_executor(const StepSetting& setting) {
   struct SessionExecutor : Executor {
     explicit SessionExecutor(const StepSetting& of) : stage(of) {}
     AllocationTrace run(const BranchChoices& choices, Extent extent) const override {
-      return StepRun(stage, choices, extent).run();
+      return StepRun(stage, choices, extent, 0).run();
+    }
+    AllocationTrace run_threads(const BranchChoices& choices, uint32_t seed) const override {
+      return StepRun(stage, choices, Extent::most, seed).run();
     }
     Stage stage;
   };

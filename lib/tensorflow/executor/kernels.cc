@@ -28,7 +28,7 @@ Purpose Kernels::purpose_of(NodeId node) const {
   return stage_.is_gradient[node] ? Purpose::gradient : Purpose::forward;
 }
 
-void Kernels::run(const Invocation& call, int64_t thread) {
+void Kernels::run(const Invocation& call, std::optional<int64_t> thread) {
   const NodeId node = call.node;
   const DeviceId device = placed_.device(node);
   recorder_.start(node);
@@ -66,8 +66,8 @@ void Kernels::run(const Invocation& call, int64_t thread) {
   if (scratch.last_to_end_of_step || held.empty()) return;
   release_scratch();
   scratch_ = std::move(held);
-  thread_with_scratch_ = thread;
-  if (stage_.seed == 0) release_scratch();
+  thread_with_scratch_ = thread.value_or(0);
+  if (!thread) release_scratch();
 }
 
 void Kernels::release_scratch() {
@@ -85,8 +85,8 @@ Wakes Kernels::wakes(NodeId node) const {
 }
 
 bool Kernels::is_copied(Port tensor, const Use& use) const {
-  return stage_.step.fed[tensor.node] || graph_.role(tensor.node) == Role::input ||
-         destination(tensor, use) != source(tensor);
+  const bool is_fed = stage_.step.fed[tensor.node] || graph_.role(tensor.node) == Role::input;
+  return (is_fed && placed_.is_gpu(source(tensor))) || destination(tensor, use) != source(tensor);
 }
 
 void Kernels::launch(const Invocation& call, const CompiledCall& compiled) {

@@ -37,7 +37,7 @@ class Kernels {
 
   // The caller still holds the inputs afterwards.
   // With threads, its scratch space lasts until the next kernel that has any, or release_scratch().
-  void run(const Invocation& call, int64_t thread);
+  void run(const Invocation& call, std::optional<int64_t> thread);
   int64_t thread_with_scratch() const { return thread_with_scratch_; }
   void release_scratch();
   Wakes wakes(NodeId node) const;

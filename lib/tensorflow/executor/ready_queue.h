@@ -30,7 +30,7 @@ class ReadyQueue {
   }
   // What is appended next, and all that it makes ready, goes before the rest.
   void interrupt() { threads_[running_].queues.emplace_back(); }
-  // It starts once nothing else can.
+  // Such tasks start together, once nothing else can.
   void postpone(const Task& task) { postponed_.push_back(task); }
 
   std::optional<Task> pop() {
@@ -43,7 +43,8 @@ class ReadyQueue {
     if (is_idle() && threads_.size() > 1)
       threads_.erase(threads_.begin() + static_cast<ptrdiff_t>(running_));
     running_ = threads_.size() > 1 ? random_() % threads_.size() : 0;
-    std::deque<Task>& queue = is_idle() ? postponed_ : threads_[running_].queues.back();
+    if (is_idle()) threads_[running_].queues.back().swap(postponed_);
+    std::deque<Task>& queue = threads_[running_].queues.back();
     if (queue.empty()) return std::nullopt;
     const Task task = queue.front();
     queue.pop_front();
