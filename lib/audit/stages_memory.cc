@@ -95,7 +95,11 @@ const optimize::MemoryRemedies& Stages::remedies() {
   return remedies_.get([&] {
     const bool lacks_room = memory() != nullptr && memory()->verdict > Verdict::fits &&
                             shaped().shapes.mismatches.empty();
-    return lacks_room ? optimize::find_memory_remedies(problem(), placement(), *memory())
+    const std::vector<CardFit>& fits = sizing().cards;
+    const auto& largest = fits.empty()
+                              ? max_batch()
+                              : std::ranges::min_element(fits, {}, &CardFit::usable)->max_batch;
+    return lacks_room ? optimize::find_memory_remedies(problem(), placement(), *memory(), largest)
                       : optimize::MemoryRemedies();
   });
 }

@@ -92,6 +92,49 @@ class Xla(CommandTest):
         busy = [each["devices"][0]["busy_seconds"] for each in (plain, compiled)]
         self.assertAlmostEqual(busy[1] / busy[0], 0.2, delta=0.01)
 
+    def test_a_node_that_cannot_be_compiled_is_named(self):
+        def codes(op):
+            flags = (self.write("g.json", chain("Exp", op, "Sin")), *self.flags[1:], "--xla")
+            return {each["code"]: each for each in self.report("memory", *flags)["warnings"]}
+
+        self.assertNotIn("not_compiled", codes("Tanh"))
+        self.assertEqual(codes("Dawsn")["not_compiled"]["nodes"], ["n1"])
+
+    def test_a_loop_is_compiled_though_most_of_it_reads_no_input(self):
+        def counter(name, op, *inputs, **attrs):
+            return node(name, op, *inputs, T="int32", **attrs)
+
+        frame = {"frame_name": "loop"}
+        nodes = [
+            feed("x", [None, 1024]),
+            node("zero", "Const", value=0, dtype="int32"),
+            counter("i/enter", "Enter", "zero", **frame),
+            counter("i", "Merge", "i/enter", "i/next", N=2),
+            node("ten", "Const", "^i", value=10, dtype="int32"),
+            counter("less", "Less", "i", "ten"),
+            node("goes_on", "LoopCond", "less"),
+            counter("i/switch", "Switch", "i", "goes_on"),
+            counter("i/body", "Identity", "i/switch:1"),
+            node("one", "Const", "^i/body", value=1, dtype="int32"),
+            counter("i/add", "AddV2", "i/body", "one"),
+            counter("i/next", "NextIteration", "i/add"),
+            node("y/enter", "Enter", "x", **frame),
+            node("y", "Merge", "y/enter", "y/next", N=2, T="float32"),
+            node("y/switch", "Switch", "y", "goes_on"),
+            node("y/tanh", "Tanh", "y/switch:1"),
+            node("y/next", "NextIteration", "y/tanh"),
+            node("y/exit", "Exit", "y/switch"),
+            node("out", "Relu", "y/exit"),
+        ]
+        flags = (self.write("g.json", graph(nodes)), *self.flags[1:], "--fetch", "out", "--xla")
+        report = self.report("memory", *flags)
+        self.assertNotIn("not_compiled", [each["code"] for each in report["warnings"]])
+
+    def test_its_leeway_is_no_part_of_an_upper_bound(self):
+        gpu = gpu_of(self.report("memory", *BRANCHES, "--batch", 256, "--xla"))
+        self.assertLess(gpu["upper_bound_bytes"], 1.05 * gpu["peak_bytes"])
+        self.assertGreater(gpu["overhead"]["xla"], 0.2 * gpu["peak_bytes"])
+
     def test_a_step_that_xla_may_shrink_is_not_said_not_to_fit(self):
         flags = (*BRANCHES, "--batch", 256, "--xla")
         peak = gpu_of(self.report("memory", *flags))["peak_bytes"]

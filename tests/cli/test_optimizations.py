@@ -147,7 +147,14 @@ class Optimizations(CommandTest):
                 node("conv", "Conv2D", "x", "w", strides=[1, 1, 1, 1], padding="SAME"),
                 node("flat", "Reshape", "conv", "sizes"),
                 const("sizes", [-1, 16], "int32"),
-                node("pool", "AvgPool", "conv", ksize=[1, 32, 32, 1], strides=[1] * 4, padding="VALID"),
+                node(
+                    "pool",
+                    "AvgPool",
+                    "conv",
+                    ksize=[1, 32, 32, 1],
+                    strides=[1] * 4,
+                    padding="VALID",
+                ),
                 node("sum", "Sum", "flat", "axis"),
                 const("axis", [0], "int32"),
                 node("out", "Add", "pool", "sum"),
@@ -182,6 +189,20 @@ class Optimizations(CommandTest):
 
         self.assertEqual(self.mib("constant_bytes", *model(0.0, 0.0)), [0, 2])
         self.assertEqual(self.mib("constant_bytes", *model(0.0, 1.0)), [0, 4])
+
+    def test_a_server_holds_what_init_leaves_once(self):
+        on_server, on_worker = {"device": "/job:ps"}, {"device": "/job:worker/task:0"}
+        nodes = [
+            variable("v", [512, 512], **on_server),
+            *fill("zeros", [512, 512], 0.0, **on_server),
+            node("v/Assign", "Assign", "v", "zeros"),
+            node("init", "NoOp", "^v/Assign"),
+            node("out", "Relu", "v", **on_worker),
+        ]
+        cluster = self.write("c.json", {"jobs": {"ps": {}, "worker": {"tasks": 16}}})
+        flags = ("--cluster", cluster, "--fetch", "out", "--replicate", "worker")
+        server = self.both("memory", *nodes, flags=flags)[1]["devices"][0]
+        self.assertEqual(server["constant_bytes"], MIB)
 
     def test_placement_does_not_change(self):
         nodes = [

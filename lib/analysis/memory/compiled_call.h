@@ -17,8 +17,9 @@ struct CompiledCall {
   std::vector<Port> results;  // What is fetched, or read from outside. Sorted.
 
   // What the compiler makes of it.
-  int64_t block_bytes = 0;       // The best estimate, of the sizes that are known.
-  int64_t most_block_bytes = 0;  // Whatever the compiler chooses, with each size at its bound.
+  int64_t block_bytes = 0;          // The best estimate, of the sizes that are known.
+  int64_t bounded_block_bytes = 0;  // The same, with each size at its bound.
+  int64_t most_block_bytes = 0;     // That, whatever the compiler chooses.
   // If it computes tensors again to save memory, it still needs this.
   int64_t least_block_bytes = 0;
   NodeId peak_at = kNoNode;

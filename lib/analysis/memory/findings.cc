@@ -25,6 +25,7 @@ class Reviewer {
     overflow();
     if (audit_.verdict == Verdict::unknown && !too_close()) undecided();
     little_room();
+    not_compiled();
     single_tasks();
     result_.append({.warnings = imbalance_warnings(graph_, audit_.balances)});
     return std::move(result_);
@@ -205,6 +206,19 @@ class Reviewer {
       }
     }
     if (warning) result_.warnings.push_back(std::move(*warning));
+  }
+
+  void not_compiled() {
+    const StepMemory& step = audit_.steps.front();
+    if (step.left_uncompiled == kNoNode) return;
+    const std::string name(graph_.name(step.left_uncompiled));
+    result_.warnings.push_back(
+        {.code = "not_compiled",
+         .nodes = {name},
+         .message = fmt::format("step '{}' cannot be compiled whole, so '{}' ({}) is counted "
+                                "without XLA; with jit_compile=True the step may fail",
+                                step.step->name, name, graph_.op(step.left_uncompiled)),
+         .fix = "run `graphplace check --xla`, which names each obstacle, or drop --xla"});
   }
 
   void single_tasks() {

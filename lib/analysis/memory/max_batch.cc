@@ -12,7 +12,7 @@ constexpr int64_t kLargestBatch = int64_t{1} << 40;
 // What one batch needs, for each step and pool.
 struct Trial {
   std::optional<Verdict> verdict;  // Nothing if the graph rejects the batch.
-  std::string rejection;
+
   std::map<std::pair<size_t, DeviceId>, Pool> pools;
   std::map<std::pair<size_t, DeviceId>, int64_t> overheads;
 };
@@ -52,26 +52,32 @@ class Search {
   }
 
  private:
-  // `count` is in multiples.
-  const Trial& trial(int64_t count) {
-    const int64_t batch = count * multiple_;
-    const auto [entry, is_new] = trials_.try_emplace(batch);
-    Trial& result = entry->second;
-    if (!is_new) return result;
+  // Nothing if the graph rejects that batch.
+  std::optional<Shapes> shapes_at(int64_t batch) {
     inputs_.batch = batch;
     const InputShapes given = resolve_inputs(question_.typed, inputs_);
-    const Shapes shapes = question_.typed.framework().infer_shapes(question_.typed, given);
+    Shapes shapes = question_.typed.framework().infer_shapes(question_.typed, given);
     const auto is_read = [&](const Port& input) { return runs(input.node); };
     if (!given.fixed_use_batch && std::ranges::none_of(shapes.batched, is_read)) {
       refuse("no input has an unknown leading dimension", unused_batch_fix(question_.typed));
     }
     for (const auto& [node, mismatch] : shapes.mismatches) {
       if (mismatch.is_in_branch || !runs(node)) continue;
-      result.rejection = fmt::format("at a batch of {}, '{}' fails: {}", batch,
-                                     question_.typed.graph().name(node), mismatch.cause);
-      return result;
+      if (first_rejection_.empty())
+        first_rejection_ = fmt::format("at a batch of {}, '{}' fails: {}", batch,
+                                       question_.typed.graph().name(node), mismatch.cause);
+      return std::nullopt;
     }
-    const MemoryAudit audit = count_memory(question_, shapes);
+    return shapes;
+  }
+
+  // `count` is in multiples.
+  const Trial& trial(int64_t count) {
+    const auto [entry, is_new] = trials_.try_emplace(count * multiple_);
+    Trial& result = entry->second;
+    const std::optional<Shapes> shapes = is_new ? shapes_at(entry->first) : std::nullopt;
+    if (!shapes) return result;
+    const MemoryAudit audit = count_memory(question_, *shapes);
     result.verdict = audit.verdict;
     for (size_t i = 0; i < audit.steps.size(); ++i) {
       for (const Pool& pool : audit.steps[i].pools) result.pools[{i, pool.device}] = pool;
@@ -107,10 +113,9 @@ class Search {
   void find_multiple() {
     for (const int64_t candidate : {1, 2, 3, 4, 5, 6, 7, 8, 12, 16, 32, 64, 128}) {
       multiple_ = candidate;
-      if (trial(1).verdict && trial(2).verdict && trial(3).verdict) return;
+      if (trial(1).verdict && shapes_at(2 * multiple_) && shapes_at(3 * multiple_)) return;
     }
-    const auto rejects = [](const auto& entry) { return !entry.second.verdict; };
-    refuse(std::ranges::find_if(trials_, rejects)->second.rejection,
+    refuse(first_rejection_,
            "build the graph without a constant batch size, or pass the one that it takes with "
            "--batch");
   }
@@ -136,7 +141,9 @@ class Search {
     constexpr int kSecants = 8;
     if (!fits(1)) return 0;
     int64_t good = 1, bad = most + 1, last = 1;
-    for (int64_t round = 0, next = 2; bad - good > 1; ++round) {
+    // A second search starts where the first ended.
+    for (int64_t round = 0, next = leaves_room_ ? most : std::min<int64_t>(most, 64);
+         bad - good > 1; ++round) {
       (fits(next) ? good : bad) = next;
       const auto guess = round < kSecants
                              ? (bad <= most ? crossing(good, bad) : crossing(last, next))
@@ -186,6 +193,7 @@ class Search {
   std::vector<bool> runs_;
   int64_t multiple_ = 1;
   bool leaves_room_ = false;
+  std::string first_rejection_;
   std::map<int64_t, Trial> trials_;
 };
 

@@ -43,9 +43,9 @@ struct StepMemory {
   const Step* step = nullptr;
   std::vector<DeviceMemory> devices;  // Those in use, in the cluster's order.
   std::vector<Transfer> transfers;
-  std::vector<Pool> pools;         // Those that have a capacity, and hold something.
-  std::optional<Verdict> verdict;  // Nothing if it leaves none of its devices to judge.
-  bool is_compiled_whole = false;
+  std::vector<Pool> pools;           // Those that have a capacity, and hold something.
+  std::optional<Verdict> verdict;    // Nothing if it leaves none of its devices to judge.
+  NodeId left_uncompiled = kNoNode;  // As in StepGraph.
 };
 
 // A first cause of sizes that are not known.

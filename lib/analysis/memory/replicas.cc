@@ -61,7 +61,13 @@ class Replicator {
       } else if (runs_everywhere && devices_[id].spec.job() != task_.job()) {
         // It serves each task's step on its own.
         multiply(step.devices[id], tasks);
-        step.devices[id].constants = step.devices[id].constants * tasks;
+        // What initializing left behind is there once.
+        const Size once = holdings_.residents[id].constants;
+        Size& constants = step.devices[id].constants;
+        constants = once + Size{constants.least - once.least,
+                                constants.most ? std::optional(*constants.most - once.least)
+                                               : std::nullopt} *
+                               tasks;
       }
     }
     if (runs_everywhere) step.transfers = replicated(step.transfers);

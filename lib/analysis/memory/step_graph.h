@@ -81,7 +81,8 @@ class StepGraph {
   void reorder(std::vector<NodeId> order) { order_ = std::move(order); }
 
   bool is_optimized = false;
-  bool is_compiled_whole = false;  // But for its input pipeline.
+  // If the whole step is to be compiled: a node that could not be, if any.
+  NodeId left_uncompiled = kNoNode;
 
  private:
   struct Node {

@@ -81,7 +81,7 @@ class StepRunner {
   void run() && {
     charge_inputs_and_constants(holdings_, graph_, devices_, buffers_);
     charge_hidden_work(holdings_, graph_.step(), devices_);
-    result_.is_compiled_whole = graph_.is_compiled_whole;
+    result_.left_uncompiled = graph_.left_uncompiled;
     const BranchCases cases = shaped_.typed.framework().find_branch_cases(shaped_, graph_);
     const auto executor = shaped_.typed.framework().executor(setting_);
     bool is_exact = cases.are_all;

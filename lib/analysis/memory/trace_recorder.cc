@@ -42,7 +42,7 @@ BufferId TraceRecorder::allocate_block(const CompiledCall& call, DeviceId device
   const bool is_exact = call.left_out.tensors.empty();
   if (!is_exact) trace_.left_out[device].add(call.left_out);
   const int64_t bytes =
-      is_exact || extent_ == Extent::least ? call.block_bytes : call.most_block_bytes;
+      is_exact || extent_ == Extent::least ? call.block_bytes : call.bounded_block_bytes;
   const Port tensor{call.peak_at != kNoNode ? call.peak_at : call.launch, 0};
   const BufferId block = add({bytes, device, tensor, Purpose::scratch}, Event::Kind::allocate);
   trace_.blocks[block] = &call;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "analysis/memory/max_batch.h"
 #include "analysis/optimize/exact_evaluator.h"
 #include "analysis/optimize/optimize.h"
 
@@ -17,7 +16,7 @@ class RemedyFinder {
   RemedyFinder(const Problem& problem, const Placement& placement, const MemoryAudit& audit)
       : problem_(problem), question_(problem.memory_question(placement)), audit_(audit) {}
 
-  MemoryRemedies find() && {
+  MemoryRemedies find(const std::optional<MaxBatch>& max_batch) && {
     for (const StepMemory& step : audit_.steps) {
       for (const Pool& pool : step.pools) {
         if (!pool.bytes.most) return {};
@@ -26,7 +25,7 @@ class RemedyFinder {
       }
     }
     if (worst_ == nullptr) return {};
-    try_batch();
+    try_batch(max_batch);
     try_gpus();
     try_compiler();
     try_recomputing();
@@ -60,11 +59,11 @@ class RemedyFinder {
     offer(std::move(remedy));
   }
 
-  void try_batch() {
+  void try_batch(const std::optional<MaxBatch>& known) {
     if (problem_.inputs.batch.value_or(1) == 1) return;
     try {
       ShapeOptions inputs = problem_.inputs;
-      inputs.batch = find_max_batch(question_, inputs).batch;
+      inputs.batch = known ? known->batch : find_max_batch(question_, inputs).batch;
       if (inputs.batch.value_or(0) == 0 || inputs.batch >= problem_.inputs.batch) return;
       inputs.stated_batches = StatedBatches::replaced;
       const TypedGraph& typed = question_.typed;
@@ -116,7 +115,7 @@ class RemedyFinder {
     question.flags.runtime = runtime.get();
     const MemoryAudit audit = count_memory(question, problem_.shaped.shapes);
     const StepMemory& step = audit.steps[step_ - audit_.steps.data()];
-    if (is_compiled || step.is_compiled_whole)
+    if (is_compiled || step.left_uncompiled == kNoNode)
       offer({is_compiled ? RemedyKind::xla_off : RemedyKind::xla_on}, audit);
   }
 
@@ -141,8 +140,9 @@ class RemedyFinder {
 }  // namespace
 
 MemoryRemedies find_memory_remedies(const Problem& problem, const Placement& placement,
-                                    const MemoryAudit& audit) {
-  return RemedyFinder(problem, placement, audit).find();
+                                    const MemoryAudit& audit,
+                                    const std::optional<MaxBatch>& max_batch) {
+  return RemedyFinder(problem, placement, audit).find(max_batch);
 }
 
 }  // namespace graphplace::optimize

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "analysis/memory/max_batch.h"
 #include "analysis/optimize/problem.h"
 
 namespace graphplace::optimize {
@@ -23,8 +24,9 @@ struct MemoryRemedies {
 };
 
 // Tries each by running the analysis again. `audit` is that of the problem under `placement`. There
-// are none if it fits, or if what it needs has no bound.
+// are none if it fits, or if what it needs has no bound. `max_batch` is given if it is known.
 MemoryRemedies find_memory_remedies(const Problem& problem, const Placement& placement,
-                                    const MemoryAudit& audit);
+                                    const MemoryAudit& audit,
+                                    const std::optional<MaxBatch>& max_batch);
 
 }  // namespace graphplace::optimize

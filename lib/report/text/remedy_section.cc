@@ -17,9 +17,8 @@ std::string remedy_words(const Report& report, const optimize::MemoryRemedy& rem
     return fmt::format("recompute {}, with tf.recompute_grad",
                        counted(std::ssize(remedy.tensors), "tensor"));
   return report.placer->cluster.jobs()[0].name == kOneHost
-             ? fmt::format("split the model: graphplace optimize --gpus {}", remedy.count)
-             : fmt::format("split the model over {} GPUs a task, with graphplace optimize",
-                           remedy.count);
+             ? fmt::format("split the model: run optimize with --gpus {}", remedy.count)
+             : fmt::format("split the model: run optimize with {} GPUs a task", remedy.count);
 }
 
 Section remedy_section(const Report& report) {

@@ -46,8 +46,7 @@ void BestFit::add_hole(ChunkId chunk) {
 BestFit::ChunkId BestFit::allocate(int64_t bytes, bool is_last) {
   bytes = saturating_sum(std::max<int64_t>(bytes, 1), kAlignment - 1) / kAlignment * kAlignment;
   const auto best = std::ranges::lower_bound(holes_, bytes, {}, &Hole::bytes);
-  const int64_t above_top = limit_ - top_;
-  if (best == holes_.end() || (above_top >= bytes && above_top < best->bytes)) {
+  if (best == holes_.end()) {
     const ChunkId chunk = insert_above(highest_, top_, bytes);
     top_ = saturating_sum(top_, bytes);
     // In a shorter region, it would take all the rest.

@@ -11,9 +11,6 @@ class BestFit {
   using ChunkId = int32_t;
   static constexpr ChunkId kNoChunk = -1;
 
-  // It chooses among free chunks as if the region were `limit` long.
-  explicit BestFit(int64_t limit = INT64_MAX) : limit_(limit) {}
-
   // With `is_last`, nothing more is asked for until it is freed.
   ChunkId allocate(int64_t bytes, bool is_last = false);
   void free(ChunkId chunk);
@@ -39,7 +36,7 @@ class BestFit {
   void add_hole(ChunkId chunk);
   Hole hole(ChunkId chunk) const { return {chunks_[chunk].bytes, chunks_[chunk].address, chunk}; }
 
-  int64_t limit_, top_ = 0, extent_ = 0;
+  int64_t top_ = 0, extent_ = 0;
   ChunkId highest_ = kNoChunk;  // It is in use. All above it is free.
   std::vector<Chunk> chunks_;
   std::vector<ChunkId> unused_;

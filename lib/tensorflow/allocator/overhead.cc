@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <random>
 
 #include "base/containers.h"
 #include "tensorflow/allocator/best_fit.h"
@@ -13,7 +12,7 @@ namespace graphplace::tf {
 namespace {
 
 // Where a buffer lands turns on small changes of size and order. So the step is played at several
-// batches nearby, each with its own order, and the worst counts. They lie on one grid for all
+// batches nearby, and the worst counts. They lie on one grid for all
 // batches, so that a smaller batch never needs more.
 constexpr double kPlaysPerDoubling = 12;
 constexpr int kPlaysEachSide = 3, kPlaysBelow = 5;
@@ -46,70 +45,34 @@ int64_t requested_peak(const AllocatorRequests& requests, const std::vector<int6
   return peak;
 }
 
-class Play {
- public:
-  Play(const AllocatorRequests& requests, const std::vector<int64_t>& sizes, int64_t peak, int seed)
-      : requests_(requests),
-        sizes_(sizes),
-        peak_(peak),
-        random_(static_cast<uint32_t>(seed) * 2'654'435'761U + 1),
-        heap_(seed % 2 == 0 ? INT64_MAX : saturating_sum(peak, peak / 16)),
-        chunks_(requests.buffers.size(), BestFit::kNoChunk) {}
-
-  // The extent of the first step and those after it.
-  int64_t run(int steps) && {
-    load();
-    for (int step = 0; step < steps; ++step) run_step(step == 0);
-    return heap_.extent();
+// How long a region the first step and those after it take.
+int64_t play(const AllocatorRequests& requests, const std::vector<int64_t>& sizes,
+             int64_t most_copied) {
+  BestFit heap;
+  std::vector<BestFit::ChunkId> chunks(requests.buffers.size(), BestFit::kNoChunk);
+  for (const int32_t id : requests.residents) {
+    const bool is_copied = requests.buffers[id].is_variable && sizes[id] <= most_copied;
+    const BestFit::ChunkId copy = is_copied ? heap.allocate(sizes[id]) : BestFit::kNoChunk;
+    chunks[id] = heap.allocate(sizes[id]);
+    heap.free(copy);
   }
-
- private:
-  bool toss() { return random_() % 4 == 0; }
-
-  // An initializer may hold a second copy of a variable, which leaves a hole. For one that fills
-  // much
-  // of the card, that is the init or restore step's to show.
-  void load() {
-    const bool leaves_holes = toss();
-    for (const int32_t id : requests_.residents) {
-      const AllocatorRequests::Buffer& buffer = requests_.buffers[id];
-      const BestFit::ChunkId copy = leaves_holes && buffer.is_variable && buffer.bytes <= peak_ / 8
-                                        ? heap_.allocate(buffer.bytes)
-                                        : BestFit::kNoChunk;
-      chunks_[id] = heap_.allocate(buffer.bytes);
-      heap_.free(copy);
-    }
-  }
-
-  void run_step(bool is_first) {
-    const std::vector<AllocatorRequests::Request>& step = requests_.step;
-    for (size_t i = 0; i < step.size(); ++i) {
-      // Kernels that are ready together start in either order.
-      if (i + 1 < step.size() && step[i].allocates && step[i + 1].allocates && toss()) {
-        serve(step[i + 1], is_first);
-        serve(step[i++], is_first);
+  // Later steps differ from the first only if that tunes, or if variables move.
+  const bool tunes = std::ranges::any_of(requests.buffers, &AllocatorRequests::Buffer::is_tuning);
+  const int steps = !requests.moves.empty() ? 3 : tunes ? 2 : 1;
+  for (int step = 0; step < steps; ++step) {
+    for (const auto& [id, allocates] : requests.step) {
+      const AllocatorRequests::Buffer& buffer = requests.buffers[id];
+      if (buffer.is_tuning && step > 0) continue;
+      if (allocates) {
+        chunks[id] = heap.allocate(sizes[id], buffer.is_block);
       } else {
-        serve(step[i], is_first);
+        heap.free(chunks[id]);
       }
     }
-    for (const auto& [variable, value] : requests_.moves) chunks_[variable] = chunks_[value];
+    for (const auto& [variable, value] : requests.moves) chunks[variable] = chunks[value];
   }
-
-  void serve(const AllocatorRequests::Request& request, bool is_first) {
-    const AllocatorRequests::Buffer& buffer = requests_.buffers[request.buffer];
-    if (buffer.is_tuning && !is_first) return;
-    if (!request.allocates) return heap_.free(chunks_[request.buffer]);
-    chunks_[request.buffer] = heap_.allocate(sizes_[request.buffer], buffer.is_block);
-  }
-
-  const AllocatorRequests& requests_;
-  const std::vector<int64_t>& sizes_;
-  int64_t peak_;
-
-  std::minstd_rand random_;
-  BestFit heap_;
-  std::vector<BestFit::ChunkId> chunks_;
-};
+  return heap.extent();
+}
 
 double limit_that_runs(const AllocatorRequests& requests, int64_t batch, uint32_t seed) {
   const double place = std::log2(static_cast<double>(batch)) * kPlaysPerDoubling;
@@ -123,16 +86,15 @@ double limit_that_runs(const AllocatorRequests& requests, int64_t batch, uint32_
   const auto stride = static_cast<int>(std::min<size_t>(
       (requests.step.size() / kRequestsPerPlay + 1) * (seed == 0 ? 1 : kThreadedRuns),
       2 * kPlaysEachSide + 1));
-  // Later steps differ from the first only if that tunes, or if variables move.
-  const bool tunes = std::ranges::any_of(requests.buffers, &AllocatorRequests::Buffer::is_tuning);
-  const int steps = !requests.moves.empty() ? 3 : tunes ? 2 : 1;
   double limit = 0;
   for (int point = nearest + kPlaysEachSide; point >= nearest - kPlaysEachSide - kPlaysBelow;
        --point) {
     if ((point + static_cast<int>(seed)) % stride != 0) continue;
     const std::vector<int64_t> sizes = sizes_at(requests, scale_at(point));
     const int64_t peak = requested_peak(requests, sizes, true);
-    const int64_t extent = Play(requests, sizes, peak, point).run(steps);
+    // An initializer may hold a second copy of a variable, which leaves a hole. For one that fills
+    // much of the card, that is for the init or restore step to show.
+    const int64_t extent = play(requests, sizes, point % 4 == 0 ? peak / 8 : 0);
     // A play speaks for the batches within its reach, and at its top for all above.
     const double reach = scale_at(point + kPlaysEachSide);
     const int64_t covered = reach < 1 ? peak_at(reach) : own_peak;

@@ -20,6 +20,8 @@ constexpr Substitute kSubstitutes[] = {
     {"Print PrintV2 StringFormat", "remove tf.print, or return the value and print it outside"},
     {"EagerPyFunc PyFunc PyFuncStateless", "write the Python function with TensorFlow's ops"},
     {"VarHandleOp", "make the variable outside the compiled function"},
+    {"Variable VariableV2", "use resource variables, as with use_resource=True"},
+    {"_FusedConv2D _FusedMatMul", "use the graph from before Grappler or a converter fused it"},
     {"ResizeArea ResizeBicubic ScaleAndTranslate", "resize with the method 'bilinear'"},
     {"ResizeNearestNeighborGrad", "resize with the method 'bilinear', or with tf.repeat"},
     {"SegmentMax SegmentMean SegmentMin SegmentProd SegmentSum SparseSegmentMean SparseSegmentSum",

@@ -120,10 +120,12 @@ class StepClusterer {
     std::map<ClusterKey, int64_t> counts;
     std::map<DeviceId, int64_t> largest;
     for (const NodeId node : step_.nodes()) {
+      const size_t at = step_.index(node);
+      // Stage 0 is for the inputs and variables.
+      stages[at] = devices_[at] == kNoDevice ? 0 : 1;
       for_each_edge(node, [&](size_t from, size_t to, int gap) {
         stages[to] = std::max(stages[to], stages[from] + gap);
       });
-      const size_t at = step_.index(node);
 
       int64_t& stage = largest[devices_[at]];
       if (++counts[{devices_[at], stages[at]}] > counts[{devices_[at], stage}]) stage = stages[at];
@@ -243,15 +245,13 @@ void add_clusters(const PlacedGraph& placed, Compilation compilation, StepGraph&
     if (launch != kNoNode) step.add_call({.launch = launch, .nodes = std::move(nodes)});
   }
   if (!clusters.empty()) connect_calls(placed, step);
-  step.is_compiled_whole =
-      compilation == Compilation::whole_step && std::ranges::all_of(step.nodes(), [&](NodeId node) {
-        // Work that follows a compiled call, and is in none, could not be compiled.
-        const auto is_compiled = [&](const Port& input) {
-          return input.slot != kControl && step.call_of(input.node) != nullptr;
-        };
-        return step.call_of(node) != nullptr ||
-               std::ranges::none_of(step.inputs(node), is_compiled);
-      });
+  if (compilation != Compilation::whole_step) return;
+  const std::vector<DeviceId> wanted = devices_in_fit(placed, step);
+  const auto left = std::ranges::find_if(step.nodes(), [&](NodeId node) {
+    return wanted[step.index(node)] != kNoDevice && step.call_of(node) == nullptr &&
+           placed.graph().role(node) == Role::compute && placed.typed().output_count(node) > 0;
+  });
+  if (left != step.nodes().end()) step.left_uncompiled = *left;
 }
 
 }  // namespace graphplace::tf::xla

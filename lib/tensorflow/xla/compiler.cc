@@ -106,6 +106,7 @@ void compile(const Target& target, CompiledCall& call) {
   const Assignment best = assign_buffers(program, computations, likely);
   call.kernels = traffic_by_node(program, computations);
   call.block_bytes = scaled(best.known.bytes, kPacking);
+  call.bounded_block_bytes = std::max(call.block_bytes, scaled(best.bound_bytes, kPacking));
   call.live = live_tensors(target, program, best.known);
   if (best.known.at != kLiteral) call.peak_at = program[best.known.at].source.node;
   call.least_block_bytes = scaled(best.rematerialized_bytes, kLowerMargin);
