@@ -23,8 +23,6 @@ class Model:
     name: str
     graph: Path
     flags: str
-    # Where sizes depend on data, `memory` gates on their bound and gives the known part beside it.
-    peak: str = "upper_bound_bytes"
     is_known_to_tensorflow: bool = True
 
 
@@ -43,7 +41,6 @@ def models() -> list[Model]:
         Model("lstm", cases / "lstm.meta.gz", "--batch 32"),
         Model("bert-base", bert, "", is_known_to_tensorflow=False),
         Model("word-lm", words, WORDS),
-        Model("word-lm, known part", words, WORDS, "peak_bytes"),
         own,
     ]
 
@@ -54,7 +51,7 @@ class Case:
         self.plan = folder / "plan.json"
         steps = self.run("memory", "--gpus", 1, "--soft")["steps"]
         peaks = [
-            each[model.peak]
+            each["needed_bytes"]
             for step in steps
             for each in step["devices"]
             if "GPU" in each["device"]
@@ -145,5 +142,5 @@ def bench_placements(program: str) -> None:
             for model in models():
                 case = Case(program, model, card, Path(folder))
                 found = [ratio for gpus in (2, 4) if (ratio := case.report(gpus))]
-                ratios += found if model.peak == Model.peak else []
+                ratios += found
         print(f"  Geometric mean of {len(ratios)} ratios: {geometric_mean(ratios):.2f}")

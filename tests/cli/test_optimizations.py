@@ -124,6 +124,17 @@ class Optimizations(CommandTest):
         ]
         self.assertEqual(self.peaks(*nodes), [3, 4])
 
+    def test_a_product_is_timed_with_a_factor_that_comes_later_in_the_file(self):
+        nodes = [
+            node("b", "Relu", "a"),
+            node("product", "Mul", "a", "b"),
+            feed("scale", []),
+            node("root", "Sqrt", "scale"),
+            node("scaled", "Mul", "product", "root"),
+            node("out", "MatMul", "scaled", "w"),
+        ]
+        self.assertEqual(self.kernels(*START, *nodes, flags=(*FLAGS, "--input", "scale=")), [6, 6])
+
     def test_fusions_follow_the_device(self):
         def layer(window):
             return [

@@ -24,7 +24,8 @@ class Unroller {
         choices_(choices),
         most_iterations_(most_iterations),
         latest_(graph_.size(), kDeadTask),
-        taken_(graph_.size(), kEverySlot) {
+        taken_(graph_.size(), kEverySlot),
+        last_iteration_(graph_.size()) {
     for (NodeId node = 0; node < graph_.size(); ++node)
       nodes_in_loops_ += step_.runs(node) && loops_.of(node) != kOutermost ? 1 : 0;
   }
@@ -131,9 +132,29 @@ class Unroller {
       taken_[node] = chosen->second;
   }
 
+  // A pass may have given the node inputs that come later in the file. Those go first.
+  void run_in_order(NodeId member, const Pass& pass, int64_t iteration) {
+    for (pending_.assign(1, member); !pending_.empty();) {
+      const NodeId node = pending_.back();
+      const size_t count = pending_.size();
+      if (last_iteration_[node] != iteration && step_.runs(node)) {
+        for (const Port& input : step_.inputs(node)) {
+          const bool is_beside =
+              loops_.flow(input.node) == Flow::plain && loops_.of(input.node) == loops_.of(node);
+          if (is_beside && last_iteration_[input.node] != iteration) pending_.push_back(input.node);
+        }
+      }
+      if (pending_.size() > count) continue;
+      pending_.pop_back();
+      if (std::exchange(last_iteration_[node], iteration) != iteration) run_node(node, pass);
+    }
+  }
+
   void run_iteration(LoopId loop, const Pass& pass) {
+    const int64_t iteration = ++iterations_;
     for (const Loop::Member& member : loops_[loop].members)
-      member.node != kNoNode ? run_node(member.node, pass) : run_loop(member.inner, pass);
+      member.node != kNoNode ? run_in_order(member.node, pass, iteration)
+                             : run_loop(member.inner, pass);
   }
 
   // TensorFlow hands an invariant to each iteration anew, and so sends it each time.
@@ -221,8 +242,11 @@ class Unroller {
   const StepGraph& step_;
   const BranchChoices& choices_;
   int64_t most_iterations_, nodes_in_loops_ = 0;
-  std::vector<TaskId> latest_;  // Each node's last run.
-  std::vector<int32_t> taken_;  // The output that a Switch last took.
+  std::vector<TaskId> latest_;           // Each node's last run.
+  std::vector<int32_t> taken_;           // The output that a Switch last took.
+  std::vector<int64_t> last_iteration_;  // In which each node ran, counted through all loops.
+  int64_t iterations_ = 0;
+  std::vector<NodeId> pending_;
   std::vector<TaskGraph::Input> inputs_;
   Unrolled result_;
 };

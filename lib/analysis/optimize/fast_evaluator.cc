@@ -98,7 +98,8 @@ double FastEvaluator::excess(const Assignment& assignment) {
     const std::vector<double>& peaks = footprint.peaks(assignment);
     work_ += 2 * footprint.size() + space_.machine.size();
     for (size_t memory = 0; memory < peaks.size(); ++memory) {
-      const double needed = peaks[memory] + (peaks[memory] > 0 ? offsets_[i][memory] : 0);
+      const double needed = peaks[memory] * factor(static_cast<DeviceId>(memory)) +
+                            (peaks[memory] > 0 ? offsets_[i][memory] : 0);
       fullness_[memory] = std::max(fullness_[memory], needed / std::max(capacities_[memory], 0.5));
     }
   }
@@ -133,7 +134,8 @@ void FastEvaluator::correct(const Assignment& assignment, const MemoryAudit& aud
       const auto real = static_cast<double>(pool.bytes.most.value_or(pool.bytes.least));
       const DeviceId memory = space_.machine.memory(pool.device, false);
       if (memory == pool.device)
-        offsets_[i][memory] = real - peaks[memory] + margin * static_cast<double>(pool.usable);
+        offsets_[i][memory] =
+            real - peaks[memory] * factor(memory) + margin * static_cast<double>(pool.usable);
     }
   }
 }

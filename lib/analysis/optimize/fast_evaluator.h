@@ -35,6 +35,9 @@ class FastEvaluator {
   // The bytes of each unit at the peak of one memory.
   std::vector<double> holdings(const Assignment& assignment, DeviceId memory);
 
+  // What a GPU needs for each byte of its peak, until correct() knows better.
+  void expect_overhead(double factor) { gpu_factor_ = factor; }
+
   // Takes over the difference from what `memory` says of this assignment. `margin` is a share of
   // each capacity that is kept free beside it.
   void correct(const Assignment& assignment, const MemoryAudit& audit, double margin);
@@ -45,7 +48,10 @@ class FastEvaluator {
   void count_work(int64_t work) { work_ += work; }
 
  private:
+  double factor(DeviceId memory) const { return space_.machine.is_gpu(memory) ? gpu_factor_ : 1; }
+
   const SearchSpace& space_;
+  double gpu_factor_ = 1;
   ReplicaMap replicas_;
   int32_t copy_count_;
   std::optional<TaskGraph> copies_;

@@ -77,6 +77,13 @@ class Optimizer {
     const Problem& problem = space_.problem;
     Evaluation start = evaluate_exactly(space_, problem.plan);
     result_.start = start.figures;
+    if (const Figures& figures = start.figures; figures.peak.most > 0 && figures.needed.most) {
+      // A part of a graph has fewer tensors to fill its holes with, so it gets half as much again.
+      constexpr double kMostOverhead = 0.15;
+      const double share =
+          static_cast<double>(*figures.needed.most) / static_cast<double>(*figures.peak.most) - 1;
+      evaluator_.expect_overhead(1 + std::min(1.5 * share, kMostOverhead));
+    }
     if (!start.figures.is_placed || settings_.method != SearchMethod::search) return;
     Assignment assignment = space_.all_on(space_.processors[0]);
     bool keeps_rules = true;

@@ -46,7 +46,8 @@ void write_step(const Report& report, size_t index, JsonWriter& json) {
                std::vector{memory->weights.least, memory->slots.least,
                            (memory->constants + memory->inputs + memory->resources()).least,
                            memory->activity.peak.least, memory->overhead.total()});
-    write_size("peak", memory->total() + Size::exactly(memory->overhead.total()), json);
+    write_size("peak", memory->total(), json);
+    write_size("needed", memory->total() + Size::exactly(memory->overhead.total()), json);
     json.field("capacity", memory->usable);
     json.field("allowance", memory->total().most == 0 ? 0 : memory->workspace_bytes);
   });

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <span>
 
 #include "base/quantities.h"
 #include "base/text.h"
@@ -32,13 +33,16 @@ Table device_table(const Report& report, const StepMemory& step) {
     table.titles.push_back(title);
     for (size_t i = 0; i < devices.size(); ++i) table.rows[i].push_back(cell(*devices[i]));
   };
-  // In an audit, this table also stands for the placement.
+  // In an audit, this table also stands for the placement, and has no room for the slots apart.
   if (report.command == Command::audit) {
     std::vector<int64_t> nodes(report.placer->cluster.devices().size());
     for (const Decision& decision : report.placement->nodes) ++nodes[decision.device];
     add(">Nodes", [&](const DeviceMemory& memory) { return format_count(nodes[memory.device]); });
+    add(">Variables",
+        [](const DeviceMemory& memory) { return amount(memory.variables(), bytes_cell); });
   }
-  for (const auto& column : kResidentColumns)
+  for (const auto& column :
+       std::span(kResidentColumns).subspan(report.command == Command::audit ? 2 : 0))
     add(column.first,
         [&](const auto& memory) { return amount(memory.*column.second, bytes_cell); });
   add(">Activations", [](const auto& memory) { return amount(memory.activity.peak, bytes_cell); });

@@ -21,6 +21,7 @@
  * @property {number} device
  * @property {number[]} parts As MEMORY_PARTS lists them.
  * @property {Size} peak
+ * @property {Size} needed With the allocator's overhead.
  * @property {number?} capacity
  * @property {number} allowance For a GPU's runtime and libraries.
  *

@@ -1,4 +1,4 @@
-// Each device's peak, by what it is made of.
+// What each device needs, by what that is made of.
 
 /** @type {Key[]} */
 const MEMORY_PARTS = [
@@ -11,15 +11,15 @@ const MEMORY_PARTS = [
 ];
 
 /** @param {DeviceMemory} memory @returns {Bar} */
-function memoryBar({ device, parts, peak, capacity, allowance }) {
+function memoryBar({ device, parts, needed, capacity, allowance }) {
   // With no capacity to leave room in, the allowance would only dwarf a small peak.
   const lengths = [...parts, capacity === null ? 0 : allowance];
   return {
     label: [deviceChip(device)],
     segments: lengths.map((bytes, i) => [MEMORY_PARTS[i][0], bytes]),
-    size: peak,
+    size: needed,
     capacity,
-    remark: capacityRemark(peak, capacity),
+    remark: capacityRemark(needed, capacity),
   };
 }
 
