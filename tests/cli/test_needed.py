@@ -18,7 +18,9 @@ def limit(size):
 def chain(*ops):
     """Element-wise ops on 1 MiB for each example, all of whose results the last node reads."""
     names = [f"n{index}" for index in range(len(ops))]
-    nodes = [node(name, op, source) for name, op, source in zip(names, ops, ["x", *names])]
+    nodes = [
+        node(name, op, source) for name, op, source in zip(names, ops, ["x", *names], strict=False)
+    ]
     return graph(feed("x", [None, 512, 512]), nodes, node("out", "AddN", *names, N=len(ops)))
 
 
