@@ -39,7 +39,7 @@ class Memory(CommandTest):
             ["--fetch", "train"] if path.suffix == ".meta" else ["--signature", "serving_default"]
         )
         flags = [path, *step, "--batch", BATCH, "--gpus", "0", "--soft", "--tensorflow", RELEASE]
-        (device,) = self.report("memory", *flags)["devices"]
+        (device,) = self.report("memory", *flags, "--optimizations", "none")["devices"]
         known, real = device["activation_peak_bytes"], measured["activation_peak_bytes"]
         bound = known + device["upper_bound_bytes"] - device["peak_bytes"]
         print(f"{name:20}{known:14,}{real:14,}{known / real:7.3f}{bound / real:7.3f}")
