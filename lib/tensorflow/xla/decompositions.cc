@@ -25,7 +25,8 @@ void emit_elementwise(Builder& op) {
 
 // Its polynomial is worked out in float32, and it is that which may be stored.
 void emit_erfc(Builder& op) {
-  constexpr int32_t kFlops = 330;
+  // Fitted to when XLA stores it, and when it computes it again.
+  constexpr int32_t kFlops = 240;
   const Array array = op.output_array(), wide = array.of_width(4);
   if (wide.bytes() <= array.bytes()) return emit_elementwise<kFlops>(op);
   const ValueId result = op.elementwise(wide, op.inputs(), kFlops);
