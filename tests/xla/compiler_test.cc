@@ -41,7 +41,7 @@ TEST_CASE("XLA computes a cheap op again for each reader, and stores a dear one"
   const std::string readers = " \n b Mul e x \n c MatMul b x \n d Mul c a \n last Mul d e";
   CHECK(summed("e Neg a" + readers).held() == "a=4000000 b=4000000 c=4000000");
   CHECK(summed("once Erfc a \n e Erfc once" + readers).held() ==
-        "a=4000000 b=4000000 c=4000000 e=4000000");
+        "a=4000000 b=4000000 c=4000000 once=4000000");
 }
 
 TEST_CASE("XLA writes an element-wise result over an operand that dies, but not a softmax") {
