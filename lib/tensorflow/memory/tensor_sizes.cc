@@ -17,7 +17,7 @@ int64_t longest_in(const TensorValue& value) {
 
 std::optional<int64_t> share_of(std::optional<int64_t> total, const Shape& shape) {
   if (!total) return std::nullopt;
-  return *total / std::max<int64_t>(shape.elements().value_or(1), 1) + 1;
+  return saturating_sum(*total / std::max<int64_t>(shape.elements().value_or(1), 1), 1);
 }
 
 // A table's values are no output of it, so their text is noted under the slot that has no tensor.
