@@ -16,6 +16,14 @@ set_source_files_properties(large_pages.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION
 
 add_dependencies(graphplace graphplace_cpu)
 
+# The program carries the tracer, so that it works with any Python that has TensorFlow.
+set(package "${CMAKE_CURRENT_BINARY_DIR}/python_package.zip")
+file(GLOB_RECURSE modules CONFIGURE_DEPENDS python/*.py)
+add_custom_command(OUTPUT "${package}" DEPENDS ${modules} VERBATIM
+  WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}/python"
+  COMMAND "${CMAKE_COMMAND}" -E tar cf "${package}" --format=zip --mtime=2000-01-01 ${modules})
+graphplace_embed(graphplace python_package "${package}")
+
 # The program writes these from its own tables.
 add_custom_command(TARGET graphplace POST_BUILD
   COMMAND graphplace --manual > graphplace.1

@@ -25,7 +25,8 @@ struct Command {
   ExitStatus (*run_alone)(const Arguments&) = nullptr;
   // Without it, the command takes none of the common flags either.
   std::pair<std::string_view, std::string_view> first = {
-      "GRAPH", "A graph file, a SavedModel, checkpoint or log folder, or - for standard input"};
+      "GRAPH",
+      "A graph or Keras file, a SavedModel, checkpoint or log folder, or - for standard input"};
 };
 
 Command audit_command();
@@ -59,6 +60,7 @@ void refuse_standard_output(const std::string& flag, const std::optional<std::st
 // With the flags that say how much of it to show.
 inline report::Report shown_as(const Arguments& arguments, report::Report report) {
   report.list_nodes = arguments.list_nodes;
+  report.list_layers = arguments.list_layers;
   report.depth = arguments.depth;
   return report;
 }

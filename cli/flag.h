@@ -22,7 +22,10 @@ struct Arguments : Options {
   std::optional<Encoding> encoding;
   std::optional<int64_t> depth;
   bool requested = false, list_nodes = false, with_weights = false, drop_unknown = false;
-  bool all_kernels = false, no_replay = false;
+  // For a Keras file.
+  std::vector<std::string> modules;
+  std::string optimizer, loss;
+  bool list_layers = false, all_kernels = false, no_replay = false;
   diff::Gate gate;
   // What the --old-... and the --new-... flags do to the options of their side.
   std::array<std::vector<std::function<void(Arguments&)>>, 2> sides;

@@ -5,6 +5,7 @@
 #include "command.h"
 #include "console.h"
 #include "graphplace/error.h"
+#include "keras.h"
 #include "progress_bar.h"
 
 namespace graphplace::cli {
@@ -18,7 +19,9 @@ ExitStatus run(const Invocation& invocation) {
   arguments.progress = [&](size_t done, size_t total, std::string_view next) {
     bar.show(done, total, next);
   };
-  Audit audit = Audit::open(arguments.graph, arguments);
+  Input graph = arguments.graph;
+  trace_if_keras(graph, arguments);
+  Audit audit = Audit::open(graph, arguments);
   try {
     const report::Report report = command.run(audit, arguments);
     bar.erase();

@@ -1,65 +1,31 @@
 #include "revision.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <spawn.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
-#include <array>
-#include <cerrno>
-#include <cstring>
 #include <filesystem>
 #include <optional>
+#include <system_error>
 #include <vector>
 
 #include "graphplace/error.h"
+#include "subprocess.h"
 
 namespace graphplace::cli {
 namespace {
 
 constexpr std::string_view kLinkMode = "120000";
 
-std::string read_to_end(int descriptor) {
-  std::string content;
-  std::array<char, 1 << 16> block{};
-  for (ssize_t count = 0; (count = read(descriptor, block.data(), block.size())) != 0;) {
-    if (count < 0 && errno != EINTR) break;
-    if (count > 0) content.append(block.data(), count);
-  }
-  return content;
-}
-
 // What git prints; nothing if it fails. No shell sees the arguments. `name` is for messages.
 std::optional<std::string> run_git(std::vector<std::string> arguments, const std::string& name) {
   arguments.insert(arguments.begin(), "git");
-  std::vector<char*> argv;
-  argv.reserve(arguments.size() + 1);
-  for (std::string& argument : arguments) argv.push_back(argument.data());
-  argv.push_back(nullptr);
-
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0)
-    throw Error(name, fmt::format("no pipe to git ({})", std::strerror(errno)), "try again");
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-  posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-  pid_t child = 0;
-  const int error = posix_spawnp(&child, "git", &actions, nullptr, argv.data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  close(ends[1]);
-  std::string output = error == 0 ? read_to_end(ends[0]) : "";
-  close(ends[0]);
-  if (error != 0) {
-    throw Error(name, fmt::format("no such file, and git cannot be run ({})", std::strerror(error)),
+  try {
+    Subprocess git(std::move(arguments));
+    std::string output = git.read_rest();
+    return git.wait() == 0 ? std::optional(std::move(output)) : std::nullopt;
+  } catch (const std::system_error& error) {
+    throw Error(name, fmt::format("no such file, and git cannot be run ({})", error.what()),
                 "check the path, or install git to read REV:PATH");
   }
-  int status = 0;
-  while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
-  }
-  return status == 0 ? std::optional(std::move(output)) : std::nullopt;
 }
 
 [[noreturn]] void explain_absence(const std::string& name, const std::string& revision,
@@ -90,6 +56,27 @@ bool names_a_revision(const std::string& name) {
   std::error_code error;
   return name.find(':') != std::string::npos && name.find("://") == std::string::npos &&
          !name.starts_with('-') && !name.starts_with('/') && !std::filesystem::exists(name, error);
+}
+
+bool is_new_since(const std::string& name, const std::string& file) {
+  namespace fs = std::filesystem;
+  if (!names_a_revision(name)) return false;
+  const std::string revision = name.substr(0, name.find(':')),
+                    path = name.substr(revision.size() + 1);
+  if (!run_git({"cat-file", "-e", revision + "^{tree}"}, name)) return false;
+  std::string top = run_git({"rev-parse", "--show-toplevel"}, name).value_or("");
+  if (top.ends_with('\n')) top.pop_back();
+  // A misspelt path is in no revision either, and must not pass for a new one.
+  std::error_code missing;
+  const bool is_same = names_a_revision(file)
+                           ? file.substr(file.find(':') + 1) == path
+                           : fs::equivalent(path, file, missing) ||
+                                 fs::equivalent(fs::path(top) / path, file, missing);
+  const auto is_there = [&](const char* start) {
+    return run_git({"rev-parse", "--verify", fmt::format("{}:{}{}", revision, start, path)}, name)
+        .has_value();
+  };
+  return is_same && !is_there("") && !is_there("./");
 }
 
 std::string read_revision(const std::string& name) {

@@ -9,7 +9,7 @@ target_link_libraries(graphplace_library
 
 foreach(folder base graph report audit
         analysis/shapes analysis/placement analysis/memory analysis/cost analysis/check
-        analysis/diff analysis/optimize
+        analysis/diff analysis/layers analysis/optimize
         tensorflow/catalog tensorflow/formats tensorflow/ops tensorflow/functions tensorflow/passes
         tensorflow/plan tensorflow/deploy tensorflow/placer tensorflow/steps tensorflow/shapes
         tensorflow/executor tensorflow/memory tensorflow/rules tensorflow/inspect

@@ -4,6 +4,7 @@
 #include "audit/comparison.h"
 #include "command.h"
 #include "flag_values.h"
+#include "keras.h"
 #include "revision.h"
 
 namespace graphplace::cli {
@@ -11,7 +12,8 @@ namespace {
 
 // The common flags that can be given for one side.
 constexpr std::string_view kSideFlags =
-    "--plan --cluster --gpus --soft --batch --optimizations --xla --tensorflow --catalog --tags";
+    "--plan --cluster --gpus --soft --batch --optimizations --xla --no-xla --precision "
+    "--tensorflow --catalog --tags";
 
 Flag for_side(Flag flag, size_t side) {
   flag.help = fmt::format("{} for the {} side", flag.names, kSideTitles[side]);
@@ -43,7 +45,10 @@ Comparison::Source source_of(const Arguments& arguments, size_t side,
   for (const auto& apply : arguments.sides[side]) apply(own);
   if (own.plan && own.plan->name == kNoFile) own.plan.reset();
   Input graph = side == 0 ? own.graph : own.other_graph.value_or(own.graph);
+  if (side == 0 && own.other_graph && is_new_since(graph.name, *own.other_graph))
+    graph.name = kNoFile;
   if (names_a_revision(graph.name)) graph.content = read_revision(graph.name);
+  trace_if_keras(graph, own);
   const auto fetch_files = [&pipes](Options& options) {
     for (std::optional<Input>* input :
          {&options.plan, &options.cluster, &options.catalog, &options.profile}) {

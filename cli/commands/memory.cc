@@ -4,7 +4,9 @@
 namespace graphplace::cli {
 namespace {
 
-report::Report run_memory(Audit& audit, const Arguments&) { return memory_report(audit); }
+report::Report run_memory(Audit& audit, const Arguments& arguments) {
+  return shown_as(arguments, memory_report(audit));
+}
 
 }  // namespace
 
@@ -26,11 +28,14 @@ std::vector<Flag> memory_flags() {
 
 Command memory_command() {
   std::vector<Flag> flags = memory_flags();
-  flags.insert(flags.begin() + 1,
-               {{"--max-batch", "", "Find the largest batch that fits", &Options::max_batch},
-                {"--gpu", "t4,a100-40gb", "A verdict and the largest batch for each of these cards",
-                 parsed(&Options::cards, parse_list)}});
+  flags.insert(
+      flags.begin() + 1,
+      {{"--max-batch", "", "Find the largest batch that fits", &Options::max_batch},
+       {"--layers", "", "List every layer, in the model's order", &Arguments::list_layers},
+       {"--gpu", "t4,l4|all", "A verdict and the largest batch for each of these cards, or for all",
+        parsed(&Options::cards, parse_list)}});
   return {"memory", "How much memory does each device need, and does it fit?",
+          "  graphplace memory model.keras --train --precision mixed_float16 --gpu all\n"
           "  graphplace memory model.meta --gpus 1 --soft --gpu t4 --batch 64\n"
           "  graphplace memory model.meta --gpus 1 --soft --budget GPU=16GiB --max-batch\n"
           "  graphplace memory model.meta --gpus 1 --soft --batch 64 --gpu t4,a100-40gb\n"

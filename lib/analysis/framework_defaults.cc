@@ -8,6 +8,10 @@ namespace graphplace {
 std::vector<bool> Framework::after_gradients(const Graph& graph) const {
   return std::vector<bool>(graph.size());
 }
+std::string Framework::own_scope(std::string_view node) const {
+  const size_t end = node.rfind('/');
+  return std::string(node.substr(0, end == node.npos ? 0 : end));
+}
 std::map<Port, SparsePart> Framework::find_sparse_parts(const TypedGraph&) const { return {}; }
 std::vector<Resource> Framework::find_resources(const ShapedGraph&, const TensorSizes&) const {
   return {};

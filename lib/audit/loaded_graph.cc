@@ -8,9 +8,10 @@ namespace graphplace {
 
 namespace {
 
-RuntimeSettings runtime_settings(const Options& options) {
+RuntimeSettings runtime_settings(const Options& options, const ModelFile& file) {
+  const bool compiles = options.xla || (file.traced && file.traced->xla && !options.no_xla);
   const bool optimizes = options.optimizations == Optimizations::usual;
-  return {optimizes, options.xla ? Compilation::whole_step
+  return {optimizes, compiles    ? Compilation::whole_step
                      : optimizes ? Compilation::marked_calls
                                  : Compilation::none};
 }
@@ -39,7 +40,7 @@ LoadedGraph::LoadedGraph(const Framework& framework, Bytes content, const std::s
     : file_(framework.read(std::move(content), name, options)),
       inputs_(shape_options(options)),
       choice_{options.fetches, options.signature},
-      settings_(runtime_settings(options)) {
+      settings_(runtime_settings(options, *file_)) {
   if (!options.plan) return;
   plan_ = read_plan(
       plan_source_.emplace(JsonValue::parse(read_input(*options.plan).view(), options.plan->name)));

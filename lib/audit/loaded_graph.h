@@ -24,6 +24,8 @@ class LoadedGraph {
   // For a search for the largest batch, they hold one to start from.
   const ShapeOptions& inputs() const { return inputs_; }
 
+  bool compiles_whole_step() const { return settings_.compilation == Compilation::whole_step; }
+
   // The graph that is placed.
   const TypedGraph& typed() { return *before_placing().typed; }
   // Of the file, the passes and the types.

@@ -138,6 +138,7 @@ Report memory_report(Audit& audit) {
   Report report = about_placement(stages, Command::memory);
   add_shapes(stages, stages.nodes_of(true), report);
   add_memory(stages, report);
+  report.layers = stages.layers();
   report.max_batch = stages.max_batch();
   report.cards = stages.cards();
   report.remedies = &stages.remedies();
@@ -218,6 +219,7 @@ Report audit_report(Audit& audit, bool with_replay) {
   add_memory(stages, report);
   report.check = &stages.check();
   if (!stages.is_placed()) return report;
+  report.layers = stages.layers();
   report.remedies = &stages.remedies();
   report.estimate = stages.estimate_if_possible(report.diagnostics);
   if (with_replay) add_replay(stages, report);

@@ -15,10 +15,40 @@ namespace graphplace {
 
 namespace {
 
-std::optional<Cluster> read_cluster(const Options& options) {
+Cluster cluster_of(const TracedModel& traced, int32_t gpus, const std::string& file) {
+  if (traced.jobs.empty()) return Cluster::one_host(gpus);
+  std::vector<Job> jobs;
+  jobs.reserve(traced.jobs.size());
+  for (const auto& [name, tasks] : traced.jobs)
+    jobs.push_back({.name = name, .tasks = tasks, .gpus = name == kPsJob ? 0 : gpus});
+  // Each worker runs the step, with the devices of its own task for the ops that name none.
+  return {std::move(jobs), DeviceSpec().with_job("worker").with(DeviceSpec::kTask, 0), file};
+}
+
+std::optional<Cluster> read_cluster(const Options& options, const ModelFile& file) {
   if (options.cluster)
     return Cluster::parse(read_input(*options.cluster).view(), options.cluster->name, options.gpus);
-  return options.gpus ? std::optional(Cluster::one_host(*options.gpus)) : std::nullopt;
+  if (!options.gpus) return std::nullopt;
+  return cluster_of(file.traced.value_or(TracedModel()), *options.gpus, "--gpus");
+}
+
+// Figures for another step or policy would answer another question.
+void require_as_asked(const Options& options, LoadedGraph& graph) {
+  const std::optional<TracedModel>& traced = graph.file().traced;
+  const std::string& file = graph.file().model().file;
+  if (options.xla && options.no_xla)
+    throw Error("--no-xla", "--xla is given too", "drop one of them");
+  if (!options.precision.empty() && (!traced || traced->policy != options.precision)) {
+    throw Error("--precision",
+                fmt::format("{} is a graph already{}", file,
+                            traced && !traced->policy.empty() ? ", under " + traced->policy : ""),
+                "name the model's .keras file, or export it under that policy");
+  }
+  if (options.train && std::ranges::count(graph.steps(), Step::Kind::trains, &Step::kind) == 0) {
+    throw Error("--train", file + " holds no training step",
+                "name the model's .keras file, or export it with graphplace.export(model, FILE, "
+                "train=True)");
+  }
 }
 
 }  // namespace
@@ -36,7 +66,9 @@ Stages::Stages(const Framework& framework, const GraphContent& content, std::str
     : options_(std::move(options)),
       path_(std::move(path)),
       graph_(std::make_shared<LoadedGraph>(framework, content.bytes, content.file, options_)),
-      given_cluster_(read_cluster(options_)) {
+      given_cluster_(read_cluster(options_, file())) {
+  require_as_asked(options_, *graph_);
+  options_.soft |= file().traced.has_value();
   if (const auto& file = options_.baseline) baseline_.emplace(read_input(*file).view(), file->name);
   if (auto file = options_.profile) {
     if (!file->content && std::filesystem::is_directory(file->name))
@@ -92,13 +124,24 @@ const Requests& Stages::requests() {
   });
 }
 
+bool Stages::has_traced_cluster() const {
+  const std::optional<TracedModel>& traced = file().traced;
+  return traced && (!options_.plan || !traced->jobs.empty());
+}
+
 const Cluster& Stages::cluster() {
   if (given_cluster_) return *given_cluster_;
-  return assumed_cluster_.get([&] { return Cluster::smallest_for(requests(), plan()); });
+  return assumed_cluster_.get([&] {
+    if (!has_traced_cluster()) return Cluster::smallest_for(requests(), plan());
+    const TracedModel& traced = file().traced.value();
+    const Cluster own = cluster_of(traced, traced.gpus, file().model().file);
+    // The graph may have been placed on more since.
+    return own.with_jobs(own.jobs_grown_for(transformed(requests().nodes, &Request::device)));
+  });
 }
 
 Diagnostics Stages::cluster_diagnostics() {
-  if (given_cluster_) return {};
+  if (given_cluster_ || has_traced_cluster()) return {};
   return {.warnings = {{.code = "assumed_cluster",
                         .message = fmt::format(
                             "assuming the smallest cluster that holds every device named ({})",
@@ -191,7 +234,7 @@ const check::Check& Stages::check() {
     const InputShapes inputs = shapes_given();
     check::Check check =
         check::run_rules({placer_input(), placement(), placed(), graph_->steps(), memory(), found,
-                          options_.replicate, inputs, options_.xla},
+                          options_.replicate, inputs, graph_->compiles_whole_step()},
                          rules_);
     check.fail_on = options_.fail_on;
     if (options_.accept_all) {
@@ -216,6 +259,8 @@ std::vector<std::string> explain_arguments(const Stages& stages) {
   add_file("--cluster", options.cluster);
   if (options.gpus) add("--gpus", std::to_string(*options.gpus));
   if (options.soft) words.emplace_back("--soft");
+  if (options.train) words.emplace_back("--train");
+  if (!options.precision.empty()) add("--precision", options.precision);
   if (!options.tensorflow.empty()) add("--tensorflow", options.tensorflow);
   add_file("--catalog", options.catalog);
   if (options.tags) add("--tags", joined(*options.tags, ","));

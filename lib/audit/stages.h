@@ -3,6 +3,7 @@
 #include "analysis/check/baseline.h"
 #include "analysis/check/rules.h"
 #include "analysis/cost/measured_times.h"
+#include "analysis/layers/layers.h"
 #include "analysis/optimize/remedies.h"
 #include "audit/loaded_graph.h"
 #include "replay/baseline.h"
@@ -67,6 +68,8 @@ class Stages {
   const MemoryAudit* memory();
   // Its own, and with a verdict or `is_shown` a warning if no step trains.
   Diagnostics memory_diagnostics(bool is_shown = false);
+  // Of the step that fares worst. Null if the graph is not placed.
+  const Layers* layers();
   const std::optional<MaxBatch>& max_batch() { return sizing().max_batch; }
   std::vector<CardFit> cards();
   const optimize::MemoryRemedies& remedies();
@@ -98,6 +101,7 @@ class Stages {
     std::optional<MaxBatch> max_batch;
   };
 
+  bool has_traced_cluster() const;
   const HardwareProfiles& hardware();
   const Sizing& sizing();
   InputShapes shapes_given();
@@ -130,6 +134,7 @@ class Stages {
   Lazy<PlacedGraph> placed_;
   Lazy<std::vector<Variable>> variables_;
   Lazy<MemoryAudit> memory_;
+  Lazy<Layers> layers_;
   Lazy<optimize::MemoryRemedies> remedies_;
   Lazy<check::Check> check_;
   Lazy<Machine> machine_;

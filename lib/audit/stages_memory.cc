@@ -66,6 +66,15 @@ const MemoryAudit* Stages::memory() {
       [&] { return audit_memory(memory_question(), shaped().shapes, sizing().inputs); });
 }
 
+const Layers* Stages::layers() {
+  const MemoryAudit* audit = memory();
+  if (audit == nullptr) return nullptr;
+  return &layers_.get([&] {
+    return count_layers(placed(), audit->steps[worst_step(*audit)], audit->variables,
+                        file().traced);
+  });
+}
+
 Diagnostics Stages::memory_diagnostics(bool is_shown) {
   if (memory() == nullptr) return {};
   Diagnostics found = memory()->diagnostics;
@@ -75,7 +84,9 @@ Diagnostics Stages::memory_diagnostics(bool is_shown) {
     found.warnings.push_back(
         {.code = "no_training",
          .message = "no entry point trains, so no figure counts gradients",
-         .fix = "none for serving; to size training, export the graph with its optimizer"});
+         .fix = file().traced
+                    ? "none for serving; to size training, add --train, or in Python train=True"
+                    : "none for serving; to size training, export the graph with its optimizer"});
   }
   return found;
 }

@@ -75,6 +75,8 @@ class Framework {
   virtual void advise(const PlacerInput&, const Placement&, const Setting&, Diagnostics&) const {}
   // Marks the gradients, and all that is computed from them.
   virtual std::vector<bool> after_gradients(const Graph& graph) const;
+  // The name scope that the model's author gave the node, or for a gradient its forward node.
+  virtual std::string own_scope(std::string_view node) const;
   virtual std::map<Port, SparsePart> find_sparse_parts(const TypedGraph& typed) const;
   // Whether an assignment may give a variable another shape than it is declared with.
   virtual bool is_resizable(const TypedGraph&, NodeId) const { return false; }

@@ -8,6 +8,7 @@
 
 #include "base/files/output_file.h"
 #include "graph/placement.h"
+#include "graph/traced_model.h"
 #include "graphplace/error.h"
 
 namespace graphplace {
@@ -87,6 +88,7 @@ class ModelFile {
   }
 
   FileFormat format;
+  std::optional<TracedModel> traced;
   Diagnostics diagnostics;
 };
 

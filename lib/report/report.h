@@ -11,6 +11,7 @@
 #include "analysis/cost/estimate.h"
 #include "analysis/diff/diff.h"
 #include "analysis/inventory.h"
+#include "analysis/layers/layers.h"
 #include "analysis/memory/max_batch.h"
 #include "analysis/memory/memory.h"
 #include "analysis/optimize/optimize.h"
@@ -65,6 +66,7 @@ struct Report {
   std::vector<bool> shown;  // The nodes whose tensors `shapes` lists.
   const std::vector<Variable>* variables = nullptr;
   const MemoryAudit* memory = nullptr;
+  const Layers* layers = nullptr;
   std::optional<MaxBatch> max_batch;
   bool has_budget = false;  // Though the graph could not be placed.
   std::vector<CardFit> cards;
@@ -76,7 +78,7 @@ struct Report {
   const check::Check* check = nullptr;
   const diff::Diff* diff = nullptr;  // With this, there is no file and no other stage.
   Diagnostics diagnostics;
-  bool list_nodes = false;
+  bool list_nodes = false, list_layers = false;
   std::optional<int64_t> depth;  // To which a drawing folds name scopes.
   bool is_silent = false;        // Standard output has been given to something else.
   std::optional<std::string> placed_graph;

@@ -5,6 +5,7 @@
 #include "tensorflow/executor/executor.h"
 #include "tensorflow/formats/checkpoint_keys.h"
 #include "tensorflow/formats/run_logs.h"
+#include "tensorflow/functions/own_scope.h"
 #include "tensorflow/memory/residents.h"
 #include "tensorflow/ops/ops.h"
 #include "tensorflow/placer/placer.h"
@@ -59,6 +60,7 @@ class TensorFlow final : public Framework {
   std::vector<bool> after_gradients(const Graph& graph) const override {
     return tf::after_gradients(graph);
   }
+  std::string own_scope(std::string_view node) const override { return tf::own_scope(node); }
   std::map<Port, SparsePart> find_sparse_parts(const TypedGraph& typed) const override {
     return tf::find_sparse_parts(typed);
   }

@@ -5,6 +5,7 @@
 #include "tensorflow/catalog/catalog_graph.h"
 #include "tensorflow/deploy/rewrite.h"
 #include "tensorflow/formats/model_folder.h"
+#include "tensorflow/formats/traced_file.h"
 #include "tensorflow/functions/lower.h"
 #include "tensorflow/inspect/inspect.h"
 
@@ -15,9 +16,19 @@ TensorFlowFile::TensorFlowFile(Bytes content, const std::string& file, const Opt
                                                 options.catalog->name, options.tensorflow)
                                : Catalog::shipped(options.tensorflow)),
       file_(parse_graph_file(std::move(content), file, {&catalog_, options.tags})) {
+  diagnostics = file_.diagnostics;
+  if (std::optional<TraceNote> note = read_trace_note(file_.model)) {
+    traced = std::move(note->model);
+    // They are about the choice that such a flag makes.
+    if (!options.xla && !options.no_xla)
+      diagnostics.append({.warnings = std::move(note->warnings)});
+    for (const Catalog& shipped : Catalog::all_shipped()) {
+      if (options.tensorflow.empty() && !options.catalog && shipped.release() == note->release)
+        catalog_ = shipped;
+    }
+  }
   format = {container_name(file_.format.container), encoding_name(file_.format.encoding),
             file_.wrapper(), catalog_.release()};
-  diagnostics = file_.diagnostics;
 }
 
 std::vector<Pass> TensorFlowFile::passes(const Plan& plan, const ShapeOptions& inputs) const {

@@ -11,7 +11,12 @@ namespace graphplace {
 std::vector<CardFit> find_cards(const std::vector<std::string>& names, const Cluster& cluster,
                                 CapacityOptions flags, const HardwareProfiles& profiles) {
   std::vector<CardFit> cards;
+  std::vector<std::string> all;
   for (const std::string& name : names) {
+    for (std::string& each : name == "all" ? profiles.shipped_cards() : std::vector{name})
+      all.push_back(std::move(each));
+  }
+  for (const std::string& name : all) {
     const Hardware& card = profiles.require(name, "--gpu");
     if (!card.memory.total) {
       throw Error("--gpu", fmt::format("the profile '{}' has no capacity", card.name),

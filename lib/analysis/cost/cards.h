@@ -15,6 +15,9 @@ struct CardFit {
   int64_t usable = 0;  // The least of any GPU, under the budgets.
   std::optional<Verdict> verdict;
   std::optional<MaxBatch> max_batch;  // Nothing if the batch is fixed.
+  // Its fullest GPU, at the batch that is given, or else at its own largest.
+  std::optional<int64_t> batch;
+  std::optional<DeviceMemory> fullest;
 };
 
 //  The cluster must have a GPU. Throws Error.

@@ -96,6 +96,7 @@ class Totals {
 StepEstimate summary_of(const Schedule& schedule, const TaskGraph& graph, const Machine& machine,
                         NodeId nodes, bool with_timeline) {
   StepEstimate estimate{.machine = &machine, .known_seconds = schedule.seconds};
+  estimate.node_seconds.resize(nodes);
   Totals critical(nodes), transfers(nodes);
   std::vector<bool> is_critical(schedule.events.size());
   double reached = 0;
@@ -116,6 +117,7 @@ StepEstimate summary_of(const Schedule& schedule, const TaskGraph& graph, const 
       transfers.add(call);
       continue;
     }
+    estimate.node_seconds[call.subject.node] += call.seconds;
     StepEstimate::Load& load = loads[call.from];
     load = {call.from, load.calls + call.calls, load.seconds + call.seconds};
   }

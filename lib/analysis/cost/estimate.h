@@ -72,6 +72,7 @@ struct StepEstimate {
   int64_t kernel_nodes = 0, measured_nodes = 0;
   bool chooses_branches = false;
 
+  std::vector<double> node_seconds;     // Of all of each node's calls.
   std::vector<Load> devices;            // Those that run a kernel, in the cluster's order.
   std::vector<Activity> transfers;      // Longest first.
   std::vector<Activity> critical_path;  // In order. Its seconds add up to the step's.

@@ -136,6 +136,7 @@ void write_hardware(const Hardware& hardware, JsonWriter& json) {
 
 HardwareProfiles::HardwareProfiles(const JsonValue* own) {
   read(JsonValue::parse(embedded::hardware(), "the shipped hardware profiles"));
+  shipped_ = profiles_.size();
   if (own != nullptr) read(*own);
 }
 
@@ -169,12 +170,24 @@ const Hardware* HardwareProfiles::find(std::string_view name) const {
   return found == profiles_.rend() ? nullptr : &*found;
 }
 
+std::vector<std::string> HardwareProfiles::shipped_cards() const {
+  std::vector<std::string> names;
+  for (size_t i = 0; i < shipped_; ++i) {
+    if (profiles_[i].memory.total) names.push_back(profiles_[i].name);
+  }
+  std::ranges::stable_sort(names, {},
+                           [&](const std::string& name) { return find(name)->memory.total; });
+  return names;
+}
+
 const Hardware& HardwareProfiles::require(std::string_view name, const std::string& place) const {
   if (const Hardware* found = find(name)) return *found;
   if (place == "--gpu" && parse_count(name)) {
     throw Error(place, fmt::format("'{}' is a number, not a card", name),
                 "did you mean --gpus? --gpu takes a name such as t4");
   }
+  if (place == "--gpu" && (name == "all" || name.find(',') != name.npos))
+    throw Error(place, "only `graphplace memory` compares several cards", "name one, such as t4");
   std::vector<std::string_view> names;
   for (const Hardware& each : profiles_) {
     if (std::ranges::count(names, each.name) == 0) names.emplace_back(each.name);

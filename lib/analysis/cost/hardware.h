@@ -62,9 +62,13 @@ class HardwareProfiles {
   // Throws Error, which names `place`.
   const Hardware& require(std::string_view name, const std::string& place) const;
 
+  // The GPUs that are shipped, smallest first.
+  std::vector<std::string> shipped_cards() const;
+
  private:
   void read(const JsonValue& profiles);
 
+  size_t shipped_ = 0;             // They come first.
   std::deque<Hardware> profiles_;  // A later one hides an earlier one of its name.
 };
 

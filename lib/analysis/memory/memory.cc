@@ -171,6 +171,10 @@ Verdict Pool::verdict() const {
   return bytes.most && *bytes.most <= usable ? Verdict::fits : Verdict::unknown;
 }
 
+size_t worst_step(const MemoryAudit& audit) {
+  return std::ranges::max_element(audit.steps, {}, &StepMemory::verdict) - audit.steps.begin();
+}
+
 MemoryAudit count_memory(const MemoryQuestion& question, const Shapes& shapes) {
   const Capacities capacities(question.cluster, question.flags.capacity);
   MemoryAudit audit = count_under(capacities, question, shapes, shapes);

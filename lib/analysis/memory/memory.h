@@ -77,6 +77,9 @@ struct MemoryAudit {
   Diagnostics diagnostics;
 };
 
+// The main step, unless another fares worse.
+size_t worst_step(const MemoryAudit& audit);
+
 // What stays the same whatever the sizes of the inputs. The placement has no errors.
 struct MemoryQuestion {
   const TypedGraph& typed;

@@ -19,7 +19,7 @@ class LayerFinder {
                graph_.framework().after_gradients(graph_)};
   }
 
-  Layers run() && {
+  UnitLayers run() && {
     number_forward_kernels(graph_.downstream(inputs()));
     if (result_.count == 0) number_forward_kernels(std::vector<bool>(graph_.size(), true));
     place_variables();
@@ -112,12 +112,12 @@ class LayerFinder {
   const Units& units_;
   std::vector<NodeId> nodes_, backwards_;  // Of the step, in dependency order and against it.
   std::unordered_map<std::string_view, int32_t> layers_of_scopes_;
-  Layers result_;
+  UnitLayers result_;
 };
 
 }  // namespace
 
-Layers find_layers(const StepWork& work, const Units& units) {
+UnitLayers find_layers(const StepWork& work, const Units& units) {
   return LayerFinder(work, units).run();
 }
 

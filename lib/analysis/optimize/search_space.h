@@ -31,7 +31,7 @@ struct SearchSpace {
   std::vector<Variable> variables;
   Units units;
   std::vector<PartitionProposal> proposals;
-  Layers layers;
+  UnitLayers layers;
   TaskGraph tasks;  // Short, and contracted.
   // Those that work may be spread over: the GPUs, or without any the CPUs.
   std::vector<DeviceId> processors;

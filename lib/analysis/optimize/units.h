@@ -43,14 +43,14 @@ Units form_units(const Problem& problem, const PlacementConstraints& constraints
 
 // The forward pass as a sequence. A layer is one forward kernel with what belongs to it: its
 // variables, its gradients and their updates.
-struct Layers {
+struct UnitLayers {
   int32_t count = 1;
   std::vector<int32_t> of_unit;
   std::vector<bool> is_forward;   // For each node: whether it is such a kernel.
   std::vector<bool> is_backward;  // Whether it is a gradient, or comes after one.
 };
 
-Layers find_layers(const StepWork& work, const Units& units);
+UnitLayers find_layers(const StepWork& work, const Units& units);
 
 // A variable that is more than one server's share.
 struct PartitionProposal {

@@ -77,6 +77,11 @@ struct Options {
   // What the runtime makes of the step.
   Optimizations optimizations = Optimizations::usual;
   bool xla = false;
+  bool no_xla = false;  // For a traced model, which says itself whether it is compiled.
+
+  // What the graph must be. For a Keras file, the program traces it so.
+  bool train = false;
+  std::string precision;
 
   // The hardware.
   std::vector<Budget> budgets;

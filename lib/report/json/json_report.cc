@@ -15,6 +15,16 @@ void write_header(const Report& report, JsonWriter& json) {
   json.field("wrapper", unless_empty(file.format.wrapper));
   json.field("node_count", file.model().graph.size());
   json.end();
+  if (const std::optional<TracedModel>& traced = file.traced) {
+    json.key("model").begin_object(kOneLine);
+    json.field("name", traced->name);
+    json.field("step", traced->step);
+    json.field("precision", unless_empty(traced->policy));
+    json.field("optimizer", unless_empty(traced->optimizer));
+    json.field("strategy", unless_empty(traced->strategy));
+    json.field("xla", traced->xla);
+    json.end();
+  }
   write_deployment(report, json);
   if (report.placer == nullptr) return;
   json.field("soft", report.placer->soft);

@@ -132,6 +132,27 @@ void write_usage(const Report& report, const StepMemory& step, bool has_scopes, 
   });
 }
 
+void write_layers(const Report& report, JsonWriter& json) {
+  const auto name = [&](DeviceId device) { return report.device_name(device); };
+  const auto exact = [](const Size& size) { return only_if(size.is_exact(), size.least); };
+  json.field("parameters", report.layers->parameters());
+  json.field("trainable_parameters", report.layers->trainable_parameters());
+  write_objects(json, "layers", report.layers->all, [&](const Layer& layer) {
+    json.field("name", layer.name);
+    json.field("type", unless_empty(layer.type));
+    json.field("parameters", layer.parameters);
+    json.field("trainable_parameters", layer.trainable_parameters);
+    json.field("weight_bytes", exact(layer.weights));
+    json.field("slot_bytes", exact(layer.slots));
+    json.field("activation_bytes", exact(layer.activations));
+    json.field("flops", layer.flops);
+    json.field("device",
+               layer.devices.empty() ? std::nullopt : std::optional(name(layer.devices[0])));
+    json.field("devices", transformed(layer.devices, name));
+    json.field("variable_devices", transformed(layer.variable_devices, name));
+  });
+}
+
 void write_steps(const Report& report, const MemoryAudit& audit, JsonWriter& json) {
   // Filling the tables, and work beside the entry points, belong to whatever else the file does.
   const auto stands_alone = [](const StepMemory& step) {
@@ -194,6 +215,7 @@ void write_memory(const Report& report, JsonWriter& json) {
       json.field("variable_bytes", task.second);
     });
   });
+  if (report.layers != nullptr) write_layers(report, json);
   write_steps(report, audit, json);
 }
 

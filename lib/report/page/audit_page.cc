@@ -114,7 +114,7 @@ void add_memory_panels(const Report& report, Html& html) {
   add_memory(report, true, rest);
   // It ends with the unknown sizes and the conclusion.
   for (auto section = rest.begin(); section != rest.end() - 2; ++section) {
-    if (section->title.starts_with("Transfers")) continue;
+    if (section->title.starts_with("Transfers") || section->title == "Layers") continue;
     (section->title.starts_with("Memory") ? tables : peak).push_back(std::move(*section));
   }
   rest.erase(rest.begin(), rest.end() - 2);

@@ -164,6 +164,7 @@ Section heading(const Report& report) {
   if (!is_about_the_file)
     line += fmt::format(", {} {} rules", file.graph.framework().name(), format.release);
   Section section{"", {line}};
+  section.add(trace_line(report));
   if (report.placer != nullptr) {
     section.add(fmt::format("Cluster ({}), soft placement {}", report.placer->cluster.describe(),
                             report.placer->soft ? "on" : "off"));

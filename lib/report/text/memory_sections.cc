@@ -215,24 +215,6 @@ std::string verdict_line(const Report& report) {
       unchecked.empty() ? "" : " Not checked (no capacity given): " + unchecked + ".");
 }
 
-size_t worst_step(const MemoryAudit& audit) {
-  return std::ranges::max_element(audit.steps, {}, &StepMemory::verdict) - audit.steps.begin();
-}
-
-std::vector<const DeviceMemory*> fullest_first(const StepMemory& step) {
-  std::vector<const DeviceMemory*> devices = pointers_to(step.devices);
-  const auto load = [](const DeviceMemory* memory) {
-    const auto bytes = static_cast<double>(memory->total().least);
-    return std::pair(memory->usable ? bytes / (static_cast<double>(*memory->usable) + 1) : 0,
-                     bytes);
-  };
-  devices = largest_first(devices, load);
-  // One without a capacity comes last, however much it holds.
-  const auto largest = std::ranges::max_element(devices, {}, known_peak);
-  if (largest != devices.begin()) std::rotate(devices.begin() + 1, largest, largest + 1);
-  return devices;
-}
-
 void add_memory(const Report& report, bool details, Document& document) {
   if (report.memory == nullptr) return document.push_back(device_section(report));
   const std::vector<StepMemory>& steps = report.memory->steps;
@@ -252,12 +234,27 @@ void add_memory(const Report& report, bool details, Document& document) {
     document.back().add(reserve_note(step));
     if (!details || step.devices.empty()) continue;
     add_peak(report, step, *fullest_first(step)[0], document);
+    document.push_back(layer_section(report, report.list_layers));
     document.push_back(transfer_section(report, step));
   }
   if (details)
     document.insert(document.end(),
                     {other_work_section(report, others), unknown_section(report), {}});
   add_conclusion(report, details, document.back());
+}
+
+std::vector<const DeviceMemory*> fullest_first(const StepMemory& step) {
+  std::vector<const DeviceMemory*> devices = pointers_to(step.devices);
+  const auto load = [](const DeviceMemory* memory) {
+    const auto bytes = static_cast<double>(memory->total().least);
+    return std::pair(memory->usable ? bytes / (static_cast<double>(*memory->usable) + 1) : 0,
+                     bytes);
+  };
+  devices = largest_first(devices, load);
+  // One without a capacity comes last, however much it holds.
+  const auto largest = std::ranges::max_element(devices, {}, known_peak);
+  if (largest != devices.begin()) std::rotate(devices.begin() + 1, largest, largest + 1);
+  return devices;
 }
 
 }  // namespace graphplace::report

@@ -86,11 +86,6 @@ void add_peak(const Report& report, const StepMemory& step, const DeviceMemory& 
          {fmt::format("{} peaks at '{}'", device, shaped.graph().name(activity.peak_at)),
           "Activations at the peak: " + joined(parts), std::move(tensors)}});
   }
-  Table scopes{.titles = {">Variables", ">Activations", "Name scope"}, .terminal_rows = kPeakRows};
-  for (const ScopeMemory& scope : scopes_of(report, memory))
-    scopes.rows.push_back({bytes_cell(scope.variable_bytes), bytes_cell(scope.activation_bytes),
-                           scope_title(scope.scope)});
-  if (scopes.rows.size() > 1) document.push_back({"", {std::move(scopes)}});
 }
 
 Section transfer_section(const Report& report, const StepMemory& step) {

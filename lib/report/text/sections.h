@@ -75,8 +75,6 @@ Section tensor_section(const Report& report);
 
 void add_variables(const Report& report, Document& document);
 
-// The main step, unless another fares worse.
-size_t worst_step(const MemoryAudit& audit);
 // The closest to its capacity first, then the largest, then the rest by how full they are.
 std::vector<const DeviceMemory*> fullest_first(const StepMemory& step);
 
@@ -98,6 +96,13 @@ std::string_view purpose_name(Purpose purpose);
 Shape shape_of(const ShapedGraph& shaped, const LiveTensor& live);
 // "(top level)" for none.
 std::string scope_title(std::string_view scope);
+
+// The largest first, or with `in_order` all of them as the step reaches them.
+Section layer_section(const Report& report, bool in_order);
+// "fit step of 'resnet50': mixed_float16, Adam, XLA". Empty unless the model was traced.
+std::string trace_line(const Report& report);
+// "images [64, 224, 224, 3] float32", for each input that the step is fed.
+std::vector<std::string> input_lines(const Report& report, const Step& step);
 
 struct ScopeMemory {
   std::string_view scope;

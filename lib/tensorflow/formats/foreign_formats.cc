@@ -47,14 +47,23 @@ bool is_onnx(const Sample& sample) {
   return false;
 }
 
+bool is_hdf5(const Sample& sample) { return sample.starts("\x89HDF\r\n"); }
+
+bool is_keras_archive(const Sample& sample) {
+  return sample.is_zip() && !sample.mentions("data.pkl") &&
+         ((sample.mentions("config.json") && sample.mentions("metadata.json")) ||
+          sample.mentions("model.weights.h5") || sample.name.ends_with(".keras"));
+}
+
 struct Foreign {
   const char* what;
   const char* fix;
   bool (*matches)(const Sample&);
 };
 
-constexpr const char* kExportKeras =
-    "export a SavedModel and name its folder: keras.models.load_model(FILE).export(DIR)";
+constexpr const char* kTraceKeras =
+    "give the program the path of the file itself, or save its step with graphplace.export in "
+    "Python";
 constexpr const char* kNameTheMeta =
     "name the .meta file beside it, or the SavedModel's folder; a TensorFlow 2 checkpoint has "
     "neither, so export the model with tf.saved_model.save";
@@ -65,8 +74,7 @@ constexpr Foreign kForeign[] = {
     {"a TensorFlow Lite (TFLite) model",
      "name the SavedModel or frozen graph that it was converted from; TFLite has no placer",
      [](const Sample& s) { return s.starts("TFL3", 4); }},
-    {"an HDF5 file, such as a Keras .h5 model", kExportKeras,
-     [](const Sample& s) { return s.starts("\x89HDF\r\n"); }},
+    {"an HDF5 file, such as a Keras .h5 model", kTraceKeras, is_hdf5},
     {"a PyTorch model or checkpoint",
      "graphplace follows TensorFlow's placer: export to ONNX with torch.onnx.export, then make a "
      "SavedModel with onnx2tf",
@@ -74,11 +82,7 @@ constexpr Foreign kForeign[] = {
        return (s.is_zip() && s.mentions("data.pkl")) ||
               s.starts("\x80\x02\x8a\x0a\x6c\xfc\x9c\x46");
      }},
-    {"a Keras .keras archive", kExportKeras,
-     [](const Sample& s) {
-       return s.is_zip() && (s.mentions("config.json") || s.mentions("model.weights.h5") ||
-                             s.name.ends_with(".keras"));
-     }},
+    {"a Keras .keras archive", kTraceKeras, is_keras_archive},
     {"a zip archive", "unpack it, and name the graph or folder inside",
      [](const Sample& s) { return s.is_zip(); }},
     {"a tar archive", "unpack it, and name the graph or folder inside",
@@ -143,6 +147,11 @@ constexpr Foreign kForeign[] = {
 };
 
 }  // namespace
+
+bool is_keras_file(std::string_view content, const std::string& file) {
+  const Sample sample{content, file};
+  return is_hdf5(sample) || is_keras_archive(sample);
+}
 
 void refuse_foreign_format(std::string_view content, const std::string& file) {
   const Sample sample{content, std::filesystem::path(file).filename()};

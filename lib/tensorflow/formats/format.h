@@ -44,6 +44,9 @@ std::optional<Container> container_with_field(const std::string& name);
 // graph.
 Format recognise(std::string_view content, const std::string& file);
 
+// Whether it is a Keras model's file, which must be traced before it can be read.
+bool is_keras_file(std::string_view content, const std::string& file);
+
 // For content that is no graph: throws an Error that names its format and says how to get a graph
 // from it, or returns if the format is not one that people mistake for a graph.
 void refuse_foreign_format(std::string_view content, const std::string& file);

@@ -200,6 +200,8 @@ std::optional<Model> declare_captures(const Model& model, const Catalog& catalog
     if (dtype == DType::resource) {
       if (!handles) handles.emplace(model, catalog);
       data = handles->follow(graph, node);
+      // It is known for a variable, even if nothing reads it.
+      if (info(model).variable_notes.contains(graph.name(node))) data.add(stated_data(graph, node));
     }
     if (data.dtype != DType::unknown) {
       data.add(stated_data(graph, node));

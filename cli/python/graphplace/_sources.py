@@ -1,0 +1,99 @@
+"""Turns what a function is given into files that the program can read."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from . import _program
+from .errors import Error
+from .tracing import POLICIES, Request
+
+# Files that may be given as their content.
+JSON_FILES = ("plan", "old_plan", "new_plan", "rules")
+
+
+def is_path(source: object) -> bool:
+    return isinstance(source, (str, os.PathLike))
+
+
+def _shapes(flags: Mapping[str, Any]) -> dict[str, list[int | None]]:
+    shapes = {}
+    for flag in _program.flags_of({"input": flags.get("input")}):
+        name, _, sizes = flag.removeprefix("--input=").rpartition("=")
+        shapes[name] = [int(size) if size.isdecimal() else None for size in sizes.split("x")]
+    return shapes
+
+
+def _request(flags: Mapping[str, Any]) -> Request:
+    if flags.get("precision") not in (None, *POLICIES):
+        raise Error(f"'{flags['precision']}' is no dtype policy", f"use {', '.join(POLICIES)}")
+    names = ("precision", "optimizer", "loss", "example")
+    return Request(
+        train=bool(flags.get("train")),
+        xla=False if flags.get("no_xla") else flags.get("xla"),
+        shapes=_shapes(flags),
+        **{name: flags.get(name) for name in names},
+    )
+
+
+def _trace(source: object, request: Request) -> bytes:
+    # Whoever has a model has imported TensorFlow, unless its Keras has another back end.
+    if "tensorflow" in sys.modules:
+        from .tracing import function_step, keras_objects, model_step
+
+        if keras_objects.is_model(source):
+            return model_step.trace_model(source, request)
+        if function_step.is_function(source):
+            return function_step.trace_function(source, request)
+    raise Error(
+        f"a {type(source).__name__} is no graph",
+        "pass a path, a tf.function, or a Keras model on the TensorFlow back end",
+    )
+
+
+def _file_name(source: object) -> str:
+    name = getattr(source, "__name__", None) or getattr(source, "name", None)
+    return re.sub(r"[^\w.-]", "_", name) if isinstance(name, str) else "model"
+
+
+def prepare(
+    sources: list[object], flags: Mapping[str, Any], folder: Path
+) -> tuple[list[str], dict[str, Any]]:
+    """Writes what is in memory to the folder. Returns the paths, and the flags that remain."""
+    paths, rest = [], dict(flags)
+    for number, source in enumerate(sources):
+        if is_path(source):
+            paths.append(str(source))
+            continue
+        path = folder / str(number) / f"{_file_name(source)}.pb"
+        path.parent.mkdir()
+        path.write_bytes(_trace(source, _request(flags)))
+        paths.append(str(path))
+
+    if not any(map(is_path, sources)):
+        # The trace has followed these. `train` stays, as the program holds the graph to it.
+        for name in ("precision", "xla", "no_xla"):
+            rest.pop(name, None)
+    elif flags.get("xla") is False:
+        rest["no_xla"] = True
+    for name in ("optimizer", "loss", "example"):
+        if flags.get(name) is None:
+            continue
+        if all(map(is_path, sources)) and (name == "example" or not isinstance(flags[name], str)):
+            raise Error(
+                f"this {name} cannot go with a file",
+                "load the model with keras.models.load_model, and pass that",
+            )
+        if not any(map(is_path, sources)) or not isinstance(flags[name], str):
+            del rest[name]
+    for name in JSON_FILES:
+        if isinstance(flags.get(name), Mapping):
+            rest[name] = folder / f"{name}.json"
+            rest[name].write_text(json.dumps(flags[name], indent=1))
+    return paths, rest

@@ -1,0 +1,178 @@
+"""The shapes and dtypes of one batch, with its size left open."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from ..errors import Error
+from .keras_objects import is_keras_3, keras_of
+
+GIVE_AN_EXAMPLE = "in Python, pass example=(x, y): a batch as fit takes it, or its tf.TensorSpecs"
+
+
+def node_name(text: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_./-]", "_", text).lstrip("_./-") or "unnamed"
+
+
+def _spec_of(value: Any) -> Any:
+    if hasattr(value, "type_spec") and not isinstance(value.type_spec, tf.TensorSpec):
+        return value.type_spec
+    if getattr(value, "sparse", False) is True:
+        return tf.SparseTensorSpec(value.shape, value.dtype)
+    if getattr(value, "ragged", False) is True:
+        return tf.RaggedTensorSpec(value.shape, value.dtype, ragged_rank=value.ragged_rank)
+    return tf.TensorSpec(value.shape, value.dtype)
+
+
+def opened(spec: Any) -> Any:
+    """With its batch left open."""
+    if not isinstance(spec, tf.TypeSpec) or not getattr(spec, "shape", tf.TensorShape([])).rank:
+        return spec
+    return spec._unbatch()._batch(None)
+
+
+def specs_of_example(example: Any, as_fit_casts: bool) -> Any:
+    """Of arrays, tensors, specs or a batched dataset. Only a spec keeps its batch size."""
+
+    def spec(value: Any) -> Any:
+        if isinstance(value, tf.TypeSpec) or not hasattr(value, "shape"):
+            return value
+        if not tf.is_tensor(value):
+            value = tf.convert_to_tensor(value[:1] if value.ndim else value)
+            if as_fit_casts and value.dtype.is_floating:
+                value = tf.cast(value, "float32")
+        return opened(tf.type_spec_from_value(value))
+
+    if isinstance(example, tf.data.Dataset):
+        return tf.nest.map_structure(opened, example.element_spec)
+    return tf.nest.map_structure(spec, example)
+
+
+def named(specs: Any, names: Sequence[str], shapes: Mapping[str, Sequence[int | None]]) -> Any:
+    """Names the specs in their flat order, and fills in the sizes that --input gives."""
+
+    def rename(spec: Any, name: str) -> Any:
+        if not isinstance(spec, tf.TensorSpec):
+            return spec
+        name = node_name(name)
+        given = tf.TensorShape([None, *shapes[name][1:]] if shapes.get(name) else None)
+        # The program refuses a shape that does not agree.
+        agrees = spec.shape.is_compatible_with(given)
+        return tf.TensorSpec(spec.shape.merge_with(given) if agrees else spec.shape, spec.dtype, name)
+
+    flat = [rename(spec, name) for spec, name in zip(tf.nest.flatten(specs), names)]
+    return tf.nest.pack_sequence_as(specs, flat)
+
+
+def default_names(specs: Any, stem: str) -> list[str]:
+    paths = tf.__internal__.nest.yield_flat_paths(specs)
+    return ["_".join(map(str, (stem, *path))) for path in paths]
+
+
+def _symbolic(model: Any, side: str) -> Any:
+    """A functional model's "inputs" or "outputs", in the structure that it was made with."""
+    graph = getattr(model, "_functional", None) or model
+    return getattr(graph, f"_{side}_struct", getattr(graph, f"_nested_{side}", None))
+
+
+def inputs_of(model: Any, shapes: Mapping[str, Sequence[int | None]]) -> Any:
+    inputs = _symbolic(model, "inputs")
+    if inputs is not None:
+        names = [tensor.name for tensor in tf.nest.flatten(inputs)]
+        return named(tf.nest.map_structure(_spec_of, inputs), names, shapes)
+    specs = _inputs_at_build(model)
+    if specs is None and len(shapes) == 1:
+        ((name, shape),) = shapes.items()
+        return tf.TensorSpec([None, *shape[1:]], name=node_name(name))
+    if specs is None:
+        raise Error(
+            f"'{model.name}' has never been called, so its inputs are not known",
+            f"give one with --input NAME=Bx224x224x3, or {GIVE_AN_EXAMPLE}",
+        )
+    return named(specs, default_names(specs, "input"), shapes)
+
+
+def _inputs_at_build(model: Any) -> Any:
+    """Keras 3 remembers the shapes of a subclassed model's first call, but not their dtypes."""
+
+    def spec(shape: Any) -> Any:
+        if isinstance(shape, Mapping):
+            return {key: spec(each) for key, each in shape.items()}
+        if all(size is None or isinstance(size, int) for size in shape):
+            return tf.TensorSpec([None, *shape[1:]])
+        return [spec(each) for each in shape]
+
+    if not is_keras_3(keras_of(model)):
+        return model.save_spec() and model.save_spec()[0][0]
+    shapes = model._build_shapes_dict
+    return spec(next(iter(shapes.values()))) if shapes else None
+
+
+def outputs_of(model: Any, inputs: Any) -> Any:
+    """It also builds a model that has never been called."""
+    outputs, declared = _symbolic(model, "outputs"), _symbolic(model, "inputs")
+
+    def shapes(tensors: Any) -> list[Any]:
+        return [tuple(tensor.shape) for tensor in tf.nest.flatten(tensors)]
+
+    if outputs is None or shapes(declared) != shapes(inputs):
+        call = tf.function(lambda x: model(x), autograph=not is_keras_3(keras_of(model)))
+        outputs = call.get_concrete_function(inputs).structured_outputs
+    return tf.nest.map_structure(lambda y: None if y is None else _spec_of(y), outputs)
+
+
+def _takes_labels(loss: Any) -> bool | None:
+    """Whether its target is a class's number, and not like the output. None if it is the user's."""
+    kind = loss if hasattr(loss, "__name__") else type(loss)
+    name = loss if isinstance(loss, str) else kind.__name__
+    if "sparse" in name.lower():
+        return True
+    return False if isinstance(loss, str) or "keras." in str(kind.__module__) else None
+
+
+def guess_targets(model: Any, outputs: Any, shapes: Mapping[str, Sequence[int | None]]) -> Any:
+    """The targets that the loss may take, likeliest first. None stands for no target."""
+    loss = getattr(model, "loss", None)
+    flat = tf.nest.flatten(outputs)
+    names = getattr(model, "output_names", None) or default_names(outputs, "output")
+    if isinstance(loss, Mapping):
+        keys = sorted(outputs) if isinstance(outputs, Mapping) else names
+        losses = [loss.get(key) for key in keys]
+    else:
+        losses = tf.nest.flatten(loss) if tf.nest.is_nested(loss) else [loss] * len(flat)
+
+    def targets(own_takes_labels: bool) -> Any:
+        specs, stems = [], ["target"] if len(flat) == 1 else [f"{name}_target" for name in names]
+        for output, each, stem in zip(flat, losses, stems):
+            takes_labels = _takes_labels(each)
+            if own_takes_labels if takes_labels is None else takes_labels:
+                spec = tf.TensorSpec(output.shape[:-1], "int32")
+            else:
+                spec = tf.TensorSpec(output.shape, "float32")
+            given = shapes.get(stem)
+            specs.append(spec if given is None else tf.TensorSpec([None, *given[1:]], spec.dtype))
+        return named(tf.nest.pack_sequence_as(outputs, specs), stems, {})
+
+    if not loss:
+        return [None] if len(flat) > 1 else [None, targets(False), targets(True)]
+    if len(losses) != len(flat) or None in flat:
+        raise Error(f"the targets of '{model.name}' do not follow from its loss", GIVE_AN_EXAMPLE)
+    has_own_loss = any(each is not None and _takes_labels(each) is None for each in losses)
+    return [targets(False), targets(True)] if has_own_loss else [targets(False)]
+
+
+def batch_of_example(model: Any, example: Any, shapes: Mapping[str, Sequence[int | None]]) -> Any:
+    """As a tuple of x and, if they are given, y and the samples' weights."""
+    specs = specs_of_example(example, as_fit_casts=True)
+    parts = specs if isinstance(specs, tuple) else (specs,)
+    names = [default_names(*pair) for pair in zip(parts, ("input", "target", "sample_weight"))]
+    declared = getattr(model, "inputs", None) or []
+    if isinstance(parts[0], Mapping):
+        names[0] = [name.removeprefix("input_") for name in names[0]]
+    elif len(declared) == len(names[0]):
+        names[0] = [tensor.name for tensor in declared]
+    return tuple(named(part, own, shapes) for part, own in zip(parts, names))

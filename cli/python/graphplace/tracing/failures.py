@@ -1,0 +1,27 @@
+"""Turns what Keras or the user's code raises into an Error."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Iterator
+
+from ..errors import Error
+
+
+def summary(failure: BaseException) -> str:
+    """On one line. Keras adds colours, a traceback and whole configurations to its messages."""
+    text = re.sub(r"\x1b\[[0-9;]*m", "", str(failure))
+    text = re.split(r"Full object config|Arguments received by|Call arguments received", text)[0]
+    text = " ".join(text.rpartition("Exception encountered: ")[2].split())
+    return f"{type(failure).__name__}: {text if len(text) < 600 else '...' + text[-600:]}"
+
+
+@contextlib.contextmanager
+def explained(what: str, fix: str) -> Iterator[None]:
+    try:
+        yield
+    except Error:
+        raise
+    except Exception as failure:
+        raise Error(f"{what} ({summary(failure)})", fix) from failure

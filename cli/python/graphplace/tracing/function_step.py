@@ -1,0 +1,97 @@
+"""The step that a tf.function runs."""
+
+from __future__ import annotations
+
+import inspect
+from typing import Any
+
+import tensorflow as tf
+
+from ..errors import Error
+from . import Request, examples, gpu, graph_file, isolation, names
+from .failures import explained
+from .keras_objects import all_layers, is_layer
+from .strategies import Layout
+
+LIBRARIES = ("keras.", "tf_keras.", "tensorflow.", "numpy.")
+
+
+def _objects_used(function: Any) -> list[Any]:
+    """What its code names, through any plain functions that it calls."""
+    found: dict[int, Any] = {}
+    pending = [function]
+    while pending:
+        value = pending.pop()
+        if id(value) in found:
+            continue
+        found[id(value)] = value
+        value = getattr(value, "python_function", value) if is_function(value) else value
+        if inspect.ismethod(value):
+            pending += [value.__self__, value.__func__]
+        elif inspect.isfunction(value) and not str(value.__module__).startswith(LIBRARIES):
+            used = inspect.getclosurevars(value)
+            pending += [*used.nonlocals.values(), *used.globals.values()]
+    return list(found.values())
+
+
+def is_function(value: object) -> bool:
+    return isinstance(value, tf.types.experimental.Callable)
+
+
+def _outermost_layers(used: list[Any]) -> list[Any]:
+    layers = [each for each in isolation.reachable(used) if is_layer(each)]
+    inner = {id(each) for layer in layers for each in all_layers(layer)[1:]}
+    return sorted((each for each in layers if id(each) not in inner), key=lambda each: each.name)
+
+
+def _arguments(function: Any, request: Request) -> tuple[Any, dict[str, Any]]:
+    if request.example is not None:
+        specs = examples.specs_of_example(request.example, as_fit_casts=False)
+        return (specs if isinstance(specs, tuple) else (specs,)), {}
+    if function.input_signature is not None:
+        return function.input_signature, {}
+    traces = function._list_all_concrete_functions()
+    if len(traces) != 1:
+        raise Error(
+            f"the arguments of '{function.__name__}' are not known",
+            "give it an input_signature, or pass example=(a, b): its arguments, or their specs",
+        )
+    return tf.nest.map_structure(examples.opened, traces[0].structured_input_signature)
+
+
+def trace_function(function: Any, request: Request) -> bytes:
+    for setting in ("precision", "optimizer", "loss"):
+        if getattr(request, setting) is not None:
+            raise Error(f"a tf.function has its own {setting}", f"drop {setting}=, or pass a model")
+    is_concrete = isinstance(function, tf.types.experimental.ConcreteFunction)
+    used = [] if is_concrete else _objects_used(function)
+    roots = _outermost_layers(used)
+    strategies = [each for each in used if isinstance(each, tf.distribute.Strategy)]
+    layout = Layout(strategies[0] if strategies else tf.distribute.get_strategy())
+    if is_concrete:
+        name = function.graph.name
+        xla = function.function_def.attr["_XlaMustCompile"].b
+    else:
+        name, xla = function.__name__, bool(function._jit_compile)
+    xla = xla if request.xla is None else request.xla
+
+    with (
+        isolation.unchanged(used),
+        gpu.pretended_gpu(),
+        layout.scope(),
+        explained(f"'{name}' cannot be traced", "see whether it runs on these arguments"),
+    ):
+        paths = names.layer_paths(roots)
+        if not is_concrete:
+            args, kwargs = _arguments(function, request)
+            names.scope_ops(used, paths)
+            # A new one, so that the user's does not keep a trace for a GPU.
+            fresh = tf.function(
+                function.python_function, jit_compile=xla, autograph=function._autograph
+            )
+            function = fresh.get_concrete_function(*args, **kwargs)
+        paths = names.layer_paths(roots)
+        facts = {"name": name, "step": "call", "xla": xla, "warnings": []}
+        facts.update(layout.facts(), layers=names.describe(paths))
+        variables = names.name_variables(used, paths, trains=True)
+        return graph_file.serialize(function, variables, layout.on_gpu, facts)

@@ -1,0 +1,116 @@
+"""Lets a trace build, compile and wrap the user's objects, and then puts them back as they were."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import functools
+import math
+import operator
+import random
+import sys
+import types
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import tensorflow as tf
+from tensorflow.python.eager.def_function import Function
+from tensorflow.python.ops.resource_variable_ops import UninitializedVariable
+
+from .keras_objects import package_of
+
+# A list or a dictionary of Keras or TensorFlow refuses or records a change, but its base does not.
+CONTAINERS = (collections.OrderedDict, dict, list, set)
+
+
+def _is_stateful(value: object) -> bool:
+    is_tracked = isinstance(value, tf.Module) or ".trackable." in str(type(value).__module__)
+    return hasattr(value, "__dict__") and (is_tracked or package_of(value) is not None)
+
+
+def _contents(container: Any) -> list[Any]:
+    return [*container, *container.values()] if isinstance(container, dict) else list(container)
+
+
+def reachable(roots: Iterable[object]) -> list[Any]:
+    """The Keras objects that the roots hold, and every container between them."""
+    found: dict[int, Any] = {}
+    pending = list(roots)
+    while pending:
+        value = pending.pop()
+        if id(value) in found or isinstance(value, (tf.Variable, tf.Tensor)):
+            continue
+        is_container = isinstance(value, (*CONTAINERS, tuple))
+        if is_container and not issubclass(type(value), (*CONTAINERS, tuple)):
+            pending.append(value.__wrapped__)  # type: ignore[attr-defined]
+        elif is_container or _is_stateful(value):
+            found[id(value)] = value
+            pending += _contents(value) if is_container else []
+            pending += [vars(value)] if hasattr(value, "__dict__") else []
+    return list(found.values())
+
+
+def _snapshot(container: Any) -> Callable[[], None]:
+    base: Any = next(kind for kind in CONTAINERS if isinstance(container, kind))
+    saved = list(base.items(container) if isinstance(container, dict) else base.__iter__(container))
+    before = _contents(container)
+
+    def restore() -> None:
+        now = _contents(container)
+        if len(now) == len(before) and all(map(operator.is_, now, before)):
+            return
+        base.clear(container)
+        (base.extend if base is list else base.update)(container, saved)
+
+    return restore
+
+
+def _forget_traces(owner: Any) -> None:
+    """A tf.function that kept our trace would later run it, on variables that are gone."""
+    for name, value in vars(owner).items():
+        if isinstance(value, Function):
+            vars(owner)[name] = value._clone(value.python_function)
+    for name, method in _traced_methods(type(owner)).items():
+        bound = types.MethodType(method.python_function, owner)
+        vars(owner).setdefault(name, method._clone(bound))
+
+
+@functools.lru_cache
+def _traced_methods(kind: Any) -> dict[str, Any]:
+    members = {name: value for base in kind.__mro__[::-1] for name, value in vars(base).items()}
+    return {name: value for name, value in members.items() if isinstance(value, Function)}
+
+
+@contextlib.contextmanager
+def unchanged(*roots: object) -> Iterator[None]:
+    # New layers and metrics count up their names, and draw their seeds from `random`.
+    state = sys.modules.get("keras.src.backend.common.global_state")
+    names = state and state.get_global_attribute(
+        "object_name_uids", collections.defaultdict(int), set_to_default=True
+    )
+    objects = reachable([*roots, names])
+    with contextlib.ExitStack() as stack:
+        stack.callback(random.setstate, random.getstate())
+        for each in objects:
+            if isinstance(each, CONTAINERS):
+                stack.callback(_snapshot(each))
+        for each in objects:
+            if not isinstance(each, (*CONTAINERS, tuple)):
+                _forget_traces(each)
+        yield
+
+
+def _create_without_value(create: Callable[..., Any], **settings: Any) -> Any:
+    # Keras reads the values of small ones, such as the learning rate.
+    smallest = 4096
+    shape = settings.get("shape")
+    if shape is None or None in shape or math.prod(shape) < smallest or not settings.get("dtype"):
+        return create(**settings)
+    return UninitializedVariable(**{**settings, "dtype": tf.as_dtype(settings["dtype"])})
+
+
+def variables_without_values() -> contextlib.AbstractContextManager[None]:
+    """Keeps an optimizer's state from taking the memory whose size is in question."""
+    # The lowest priority comes after a strategy has made one variable of each replica.
+    graph = tf.compat.v1.get_default_graph()
+    return graph._variable_creator_scope(_create_without_value, priority=0)

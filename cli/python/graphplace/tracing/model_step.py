@@ -1,0 +1,173 @@
+"""The step that `fit` or `predict` runs."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any
+
+import tensorflow as tf
+
+from ..errors import Error
+from . import Request, examples, gpu, graph_file, isolation, names, precision
+from .failures import explained
+from .keras_objects import global_policy, is_compiled, is_keras_3, keras_of, policy_of
+from .strategies import Layout
+
+XLA_ASSUMED = {
+    "code": "xla_assumed",
+    "message": "the step is counted with XLA, as by default; without a GPU, Keras forgets "
+    "whether it was given jit_compile=False",
+    "fix": "pass xla=False if it was, or import graphplace before compiling the model",
+}
+XLA_REFUSED = {
+    "code": "xla_refused",
+    "message": "the step is counted without XLA, which Keras turns off for cuDNN's recurrent "
+    "layers, lookups, some image augmentations and several replicas",
+    "fix": "none is needed; for an LSTM or a GRU, use_cudnn=False allows XLA",
+}
+XLA_OFF_IN_FILE = {
+    "code": "xla_off_in_file",
+    "message": "the step is counted without XLA, as it runs once this file is loaded: the file "
+    "has jit_compile=False, which Keras also saves if it has no GPU",
+    "fix": "add --xla if the job compiles the model itself, or --no-xla to confirm",
+}
+RUNS_EAGERLY = {
+    "code": "runs_eagerly",
+    "message": "the step is counted as a graph; with run_eagerly=True it may take more memory",
+    "fix": "compile without run_eagerly",
+}
+
+
+def _require_supported(model: Any, request: Request) -> None:
+    keras = keras_of(model)
+    if is_keras_3(keras) and keras.backend.backend() != "tensorflow":
+        raise Error(
+            f"'{model.name}' runs on Keras's {keras.backend.backend()} back end",
+            "set KERAS_BACKEND=tensorflow, or save it and name the .keras file",
+        )
+    has_own_step = not type(model).train_step.__module__.startswith(keras.__name__ + ".")
+    has_optimizer = request.optimizer is not None or getattr(model, "optimizer", None) is not None
+    has_loss = request.loss is not None or is_compiled(model) or has_own_step
+    if request.train and not (has_optimizer and has_loss):
+        raise Error(
+            f"'{model.name}' is not compiled, so its optimizer and loss are not known",
+            "compile it, or pass optimizer= and loss= (on the command line, --optimizer adam "
+            "--loss sparse_categorical_crossentropy)",
+        )
+
+
+def _compile(model: Any, original: Any, request: Request) -> None:
+    """Gives `model` the settings of `original`, but for those that the request replaces."""
+    config = getattr(original, "_compile_config", None)
+    settings = dict(config.config) if is_compiled(original) and config else {}
+    optimizer = original.optimizer if request.optimizer is None else request.optimizer
+    settings["optimizer"] = precision.fresh_optimizer(optimizer)
+    if request.loss is not None:
+        settings["loss"] = request.loss
+    with explained(f"'{model.name}' cannot be compiled", "check the optimizer and the loss"):
+        model.compile(**settings)
+
+
+def _concrete_step(model: Any, batch: Any, trains: bool, xla: bool, layout: Layout) -> Any:
+    has_ops = is_keras_3(keras_of(model))
+    if trains and has_ops and layout.name:
+        # No variable can be made within a replica.
+        model._symbolic_build(data_batch=batch)
+
+    def step(data: Any) -> Any:
+        run = model.train_step if trains else model.predict_step
+        results = layout.strategy.run(run, args=(layout.spread(data),))
+        return layout.strategy.experimental_local_results(results)
+
+    # Keras 3 runs its steps without AutoGraph.
+    function = tf.function(step, jit_compile=xla, autograph=not has_ops)
+    return function.get_concrete_function(batch if len(batch) > 1 else batch[0])
+
+
+def _trace_batch(
+    model: Any, batch: Any, request: Request, layout: Layout, facts: dict[str, Any]
+) -> bytes:
+    with isolation.unchanged(model), isolation.variables_without_values():
+        paths = names.layer_paths([model])
+        names.scope_ops([model], paths)
+        function = _concrete_step(model, batch, request.train, facts["xla"], layout)
+        variables = names.name_variables([model], paths, request.train)
+        layers = names.describe(paths)
+        return graph_file.serialize(function, variables, layout.on_gpu, {**facts, "layers": layers})
+
+
+def _batches(model: Any, original: Any, request: Request) -> list[Any]:
+    """Those that the step may take, likeliest first. It builds the model."""
+    if request.example is None:
+        given = (examples.inputs_of(original, request.shapes),)
+    else:
+        given = examples.batch_of_example(original, request.example, request.shapes)
+    outputs = examples.outputs_of(model, given[0])
+    if not request.train or len(given) > 1:
+        return [given if request.train else given[:1]]
+    targets = examples.guess_targets(model, outputs, request.shapes)
+    return [given if each is None else (*given, each) for each in targets]
+
+
+def _prepare(original: Any, request: Request, policy: str) -> tuple[Any, list[Any]]:
+    model = original
+    if policy != policy_of(original):
+        with explained(
+            f"'{model.name}' cannot be rebuilt under {policy}",
+            f"build it after keras.mixed_precision.set_global_policy('{policy}')",
+        ):
+            model = precision.rebuild(original, policy)
+    if request.train and (model is not original or request.optimizer or request.loss):
+        _compile(model, original, request)
+    with explained(f"'{model.name}' cannot be called", examples.GIVE_AN_EXAMPLE):
+        batches = _batches(model, original, request)
+    if model is not original:
+        precision.copy_trainable(original, model)
+    return model, batches
+
+
+def _facts(model: Any, request: Request, asked: bool | str | None) -> dict[str, Any]:
+    is_overruled = request.is_xla_saved and not asked and gpu.choose_kernels(model, "auto")
+    xla = gpu.choose_kernels(model, "auto" if asked is None else asked)
+    applies = [
+        (XLA_ASSUMED, xla and asked is None),
+        (XLA_REFUSED, asked is True and not xla),
+        (XLA_OFF_IN_FILE, is_overruled),
+        (RUNS_EAGERLY, is_compiled(model) and model.run_eagerly),
+    ]
+    optimizer = getattr(model, "optimizer", None) if request.train else None
+    return {
+        "name": model.name,
+        "step": "fit" if request.train else "predict",
+        "xla": xla,
+        "optimizer": optimizer and type(getattr(optimizer, "inner_optimizer", optimizer)).__name__,
+        "warnings": [warning for warning, is_due in applies if is_due],
+    }
+
+
+def trace_model(original: Any, request: Request) -> bytes:
+    _require_supported(original, request)
+    layout = Layout(original.distribute_strategy)
+    policy = request.precision or policy_of(original)
+    with (
+        isolation.unchanged(original, request.optimizer, request.loss),
+        warnings.catch_warnings(),
+        global_policy(keras_of(original), policy),
+        layout.scope(),
+    ):
+        warnings.simplefilter("ignore")
+        asked = gpu.asked_jit_compile(original) if request.xla is None else request.xla
+        with gpu.pretended_gpu():
+            model, batches = _prepare(original, request, policy)
+            facts = {**_facts(model, request, asked), "policy": policy, **layout.facts()}
+            failures = []
+            for batch in batches:
+                try:
+                    with explained(
+                        f"the {facts['step']} step of '{model.name}' cannot be traced",
+                        f"see whether it runs; if its data differ, {examples.GIVE_AN_EXAMPLE}",
+                    ):
+                        return _trace_batch(model, batch, request, layout, facts)
+                except Error as failure:
+                    failures.append(failure)
+            raise failures[0]
