@@ -60,6 +60,7 @@ void refuse_standard_output(const std::string& flag, const std::optional<std::st
 inline report::Report shown_as(const Arguments& arguments, report::Report report) {
   report.list_nodes = arguments.list_nodes;
   report.depth = arguments.depth;
+  report.config = arguments.config;
   return report;
 }
 

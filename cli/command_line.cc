@@ -6,6 +6,7 @@
 #include "base/containers.h"
 #include "base/text.h"
 #include "command.h"
+#include "config.h"
 #include "graphplace/error.h"
 #include "manual.h"
 
@@ -97,7 +98,12 @@ std::optional<Invocation> parse_command(const Command& command, int argc, char**
   std::vector<std::string> extras = app.remaining();
   std::erase(extras, "--");
   if (!extras.empty()) refuse_argument(command, extras);
-  reconcile(arguments);
+  apply_config(command, arguments);
+  try {
+    reconcile(arguments);
+  } catch (const Error& error) {
+    throw traced_to_config(error, arguments);
+  }
   return Invocation{command, std::move(arguments)};
 }
 

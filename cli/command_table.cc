@@ -48,6 +48,8 @@ std::vector<Flag> common_flags() {
        &Options::catalog},
       {"--tags", "serve,gpu", "Which MetaGraph of a SavedModel to read; the first by default",
        parsed(&Options::tags, parse_list)},
+      {"--config", "FILE", "Flags from a file; graphplace.toml by default, /dev/null for none",
+       &Arguments::config},
   };
 }
 

@@ -99,6 +99,11 @@ ExitStatus print_text(std::string_view text) {
   return kNothingToReport;
 }
 
+void print_note(std::string_view text) {
+  Stream(stderr).write(
+      {{"", {report::Item{report::Item::Tone::quiet, "note:", std::string(text)}}}});
+}
+
 ExitStatus refuse(std::string_view cause, std::string_view fix) {
   const report::Item item{
       report::Item::Tone::bad, "error:", std::string(cause), {"fix: " + std::string(fix)}};

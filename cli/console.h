@@ -21,6 +21,9 @@ ExitStatus print_report(const report::Report& report, const std::string& format)
 // To standard output. Throws Error.
 ExitStatus print_text(std::string_view text);
 
+// One line, to standard error.
+void print_note(std::string_view text);
+
 ExitStatus refuse(std::string_view cause, std::string_view fix);
 
 }  // namespace graphplace::cli

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <map>
 #include <set>
 
 #include "analysis/diff/gate.h"
@@ -26,7 +27,10 @@ struct Arguments : Options {
   diff::Gate gate;
   // What the --old-... and the --new-... flags do to the options of their side.
   std::array<std::vector<std::function<void(Arguments&)>>, 2> sides;
-  std::set<std::string, std::less<>> given;  // The flags' names.
+  std::array<std::vector<std::function<void(Arguments&)>>, 2> sides_off;  // --new-soft=false.
+  std::set<std::string, std::less<>> given;  // The flags' names, also those from `config`.
+  std::optional<std::string> config;
+  std::map<std::string, std::string> config_places;  // By flag: "graphplace.toml:3".
 };
 
 // What a flag does with its value.
@@ -107,7 +111,7 @@ Target choice(Field field, const std::string& words) {
   return {parsed(field, parse).store, Target::Kind::single, words};
 }
 
-// A flag as data, so that only one file includes CLI11.
+// A flag as data, so that commands need not include CLI11.
 struct Flag {
   // Without a dash, an argument after GRAPH, which is required unless it is in brackets.
   std::string names;

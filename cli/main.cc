@@ -3,6 +3,7 @@
 #include <new>
 
 #include "command.h"
+#include "config.h"
 #include "console.h"
 #include "graphplace/error.h"
 #include "progress_bar.h"
@@ -20,12 +21,21 @@ ExitStatus run(const Invocation& invocation) {
   };
   Audit audit = Audit::open(arguments.graph, arguments);
   try {
-    const report::Report report = command.run(audit, arguments);
+    report::Report report = command.run(audit, arguments);
+    report.config = arguments.config;
     bar.erase();
     // All is written and flushed. To free a graph piece by piece would only take time.
     std::_Exit(print_report(report, arguments.format));
   } catch (const Damaged& damage) {
     throw audit.stages().file().explain(damage);
+  }
+}
+
+ExitStatus run_traced(const Invocation& invocation) {
+  try {
+    return run(invocation);
+  } catch (const Error& error) {
+    throw traced_to_config(error, invocation.arguments);
   }
 }
 
@@ -38,7 +48,7 @@ int main(int argc, char** argv) {
   try {
     const auto invocation = parse_command_line(argc, argv);
     // Help has been printed, but not yet flushed.
-    return invocation ? run(*invocation) : print_text("");
+    return invocation ? run_traced(*invocation) : print_text("");
   } catch (const graphplace::Error& error) {
     return refuse(error.what(), error.fix());
   } catch (const std::bad_alloc&) {

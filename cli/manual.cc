@@ -131,8 +131,9 @@ std::string manual_page(const std::vector<Command>& commands) {
   for (const Flag& flag : common_flags()) page += entry(flag);
   page += ".SH COMMANDS\n";
   for (const Command& command : commands) page += command_section(command);
-  page += fmt::format(".SH EXIT STATUS\n{}\n.SH FILES\nUnder the installation's prefix:\n",
-                      kExitStatus);
+  page += fmt::format(".SH EXIT STATUS\n{}\n.SH FILES\n", kExitStatus);
+  page += entry("graphplace.toml", "", "In the working folder: flags for every command");
+  page += ".PP\nUnder the installation's prefix:\n";
   page += entry("share/doc/graphplace", "", "The full manual; start at README.md");
   page += entry("share/graphplace", "", "JSON Schemas of plans, clusters, rules and reports");
   page += entry("lib/graphplace", "", "The back ends of replay");

@@ -15,13 +15,15 @@ ByteSink add_output(OutputFolder& folder, const std::string& name, report::Repor
 
 GraphOutput graph_output(Audit& audit, const Arguments& arguments) {
   std::error_code missing;
-  return {
-      .path = arguments.output.value_or(""),
-      .encoding = arguments.encoding,
-      .is_input_a_folder = std::filesystem::is_directory(arguments.graph, missing),
-      .with_weights = arguments.with_weights,
-      .drop_unknown = arguments.drop_unknown,
-      .protect = [&audit](const std::string& path) { audit.stages().protect_inputs_from(path); }};
+  return {.path = arguments.output.value_or(""),
+          .encoding = arguments.encoding,
+          .is_input_a_folder = std::filesystem::is_directory(arguments.graph, missing),
+          .with_weights = arguments.with_weights,
+          .drop_unknown = arguments.drop_unknown,
+          .protect = [&audit, config = arguments.config](const std::string& path) {
+            audit.stages().protect_inputs_from(path);
+            if (config) refuse_to_overwrite(path, {*config});
+          }};
 }
 
 void write_graph(const GraphOutput& output, const GraphDevices* devices, report::Report& report) {

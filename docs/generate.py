@@ -84,6 +84,7 @@ def flags_block(program: Path) -> str:
     for group in sorted(groups, key=lambda group: (-len(group), commands.index(group[0]))):
         others = [command for command in commands if command not in group]
         title = f"All but {', '.join(others)}" if 0 < len(others) < 3 else ", ".join(group)
+        title = title if others else "All"
         sections.append(f"**{title}**\n\n{groups[group]}")
     return "\n".join(sections)
 

@@ -57,6 +57,7 @@ Command calibrate_command() {
   flags[0].help = "What to measure; auto takes the CPU, and a GPU if there is one";
   flags.insert(flags.begin(),
                {"-o,--output", "FILE", "Where to write the cluster file", &Arguments::output});
+  flags.push_back(only(common_flags(), "--config")[0]);
   return {.name = "calibrate",
           .summary = "A cluster file with this machine's own hardware profile",
           .examples =

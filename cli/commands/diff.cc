@@ -19,8 +19,8 @@ Flag for_side(Flag flag, size_t side) {
   flag.is_of_one_side = true;
   flag.target.store = [side, store = flag.target.store](
                           Arguments& arguments, const std::string& text, const std::string& name) {
-    if (text.empty()) return;  // As in --new-soft=false.
-    arguments.sides[side].emplace_back([=](Arguments& own) { store(own, text, name); });
+    (text.empty() ? arguments.sides_off : arguments.sides)[side].emplace_back(
+        [=](Arguments& own) { store(own, text, name); });
   };
   return flag;
 }
@@ -41,6 +41,7 @@ Comparison::Source source_of(const Arguments& arguments, size_t side,
                              std::map<std::string, std::string>& pipes) {
   Arguments own = arguments;
   for (const auto& apply : arguments.sides[side]) apply(own);
+  for (const auto& apply : arguments.sides_off[side]) apply(own);
   if (own.plan && own.plan->name == kNoFile) own.plan.reset();
   Input graph = side == 0 ? own.graph : own.other_graph.value_or(own.graph);
   if (names_a_revision(graph.name)) graph.content = read_revision(graph.name);
@@ -54,9 +55,15 @@ Comparison::Source source_of(const Arguments& arguments, size_t side,
           fetch_files};
 }
 
+bool has_own_flags(const Arguments& arguments, size_t side) {
+  Arguments own = arguments;
+  for (const auto& apply : arguments.sides_off[side]) apply(own);
+  return !arguments.sides[side].empty() || own.soft != arguments.soft || own.xla != arguments.xla;
+}
+
 ExitStatus run_diff(const Arguments& arguments) {
   refuse_standard_output("-o", arguments.output);
-  if (!arguments.other_graph && arguments.sides[0].empty() && arguments.sides[1].empty())
+  if (!arguments.other_graph && !has_own_flags(arguments, 0) && !has_own_flags(arguments, 1))
     throw Error("diff", "there is only one side",
                 "name a second graph, or give a side its own flag, such as --new-plan FILE");
   std::map<std::string, std::string> pipes;

@@ -80,6 +80,7 @@ struct Report {
   std::optional<int64_t> depth;  // To which a drawing folds name scopes.
   bool is_silent = false;        // Standard output has been given to something else.
   std::optional<std::string> placed_graph;
+  std::optional<std::string> config;  // The file that flags were read from.
   std::vector<std::string> written;
   // The graph and the flags with which `explain` places as this run did.
   std::vector<std::string> explain_arguments;

@@ -185,6 +185,7 @@ void write_json(const Report& report, const Sink& sink) {
   json.begin_object();
   json.field("version", 1);
   json.field("command", command_name(report.command));
+  if (report.config) json.field("config", *report.config);
   if (report.diff == nullptr) write_header(report, json);
   write_diagnostics("errors", report.diagnostics.errors, json);
   write_diagnostics("warnings", report.diagnostics.warnings, json);
