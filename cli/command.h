@@ -62,6 +62,7 @@ inline report::Report shown_as(const Arguments& arguments, report::Report report
   report.list_nodes = arguments.list_nodes;
   report.list_layers = arguments.list_layers;
   report.depth = arguments.depth;
+  report.config = arguments.config;
   return report;
 }
 
