@@ -48,6 +48,8 @@ endfunction()
 function(graphplace_embed target name file)
   set(source "${CMAKE_CURRENT_BINARY_DIR}/embedded_${name}.cc")
   configure_file("${GRAPHPLACE_ROOT}/cmake/embedded.cc.in" "${source}" @ONLY)
-  set_source_files_properties("${source}" PROPERTIES OBJECT_DEPENDS "${file}")
+  # ccache keeps nothing that has an .incbin, so it stays out of the target's one large unit.
+  set_source_files_properties("${source}" PROPERTIES OBJECT_DEPENDS "${file}"
+    SKIP_UNITY_BUILD_INCLUSION ON)
   target_sources(${target} PRIVATE "${source}")
 endfunction()
