@@ -41,6 +41,7 @@ endif()
 add_subdirectory(lib)
 add_subdirectory(cli)
 
+include(cmake/Portable.cmake)
 include(cmake/Install.cmake)
 if(NOT SKBUILD)
   include(cmake/Packages.cmake)

@@ -47,11 +47,15 @@ install(DIRECTORY docs DESTINATION "${doc_dir}")
 install(FILES schemas/README.md DESTINATION "${doc_dir}/schemas")
 install(DIRECTORY schemas/json/ DESTINATION "${share_dir}/graphplace")
 
-install(CODE "
-  include([[${CMAKE_CURRENT_LIST_DIR}/BundleLibraries.cmake]])
-  graphplace_bundle_libraries([[$<TARGET_FILE:graphplace>]] [[$<TARGET_FILE:graphplace_cpu>]]
-    [[${module_dir}]] [[${doc_dir}/licenses]])"
-  COMPONENT libraries EXCLUDE_FROM_ALL)
+if(GRAPHPLACE_PORTABLE)
+  graphplace_install_portable_libraries("${module_dir}" "${doc_dir}/licenses")
+else()
+  install(CODE "
+    include([[${CMAKE_CURRENT_LIST_DIR}/BundleLibraries.cmake]])
+    graphplace_bundle_libraries([[$<TARGET_FILE:graphplace>]] [[$<TARGET_FILE:graphplace_cpu>]]
+      [[${module_dir}]] [[${doc_dir}/licenses]])"
+    COMPONENT libraries EXCLUDE_FROM_ALL)
+endif()
 
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME dev)
 

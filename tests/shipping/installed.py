@@ -87,11 +87,15 @@ class InstalledTest(unittest.TestCase):
         with self.subTest("in a root that holds nothing else"):
             self.assert_audits_in_a_root_with(outside, prefix)
 
-    def assert_audits_in_a_root_with(self, libraries, prefix):
+    def chroot_command(self):
         as_root = [] if os.geteuid() == 0 else ["unshare", "--map-root-user"]
         chroot = [*as_root, shutil.which("chroot", path="/usr/sbin:/usr/bin")]
         if subprocess.run([*chroot, "/", "true"], capture_output=True).returncode != 0:
             self.skipTest("chroot is not permitted")
+        return chroot
+
+    def assert_audits_in_a_root_with(self, libraries, prefix):
+        chroot = self.chroot_command()
         root = temporary_folder(self.addCleanup)
         for library in libraries:
             copy = root / library.relative_to("/")
