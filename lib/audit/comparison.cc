@@ -22,6 +22,7 @@ diff::PlacementSnapshot snapshot_of(Stages& stages, Diagnostics& diagnostics) {
   diff::PlacementSnapshot side = diff::snapshot_of_graph(
       {stages.placer_input(), stages.placement(), stages.plan()}, stages.shaped(),
       stages.graph().steps(), is_sound ? stages.memory() : nullptr);
+  if (side.memory) side.overview = diff::overview_of(*stages.memory(), *stages.layers());
   if (side.has_open_batch()) {
     for (const auto& [device, bytes] :
          find_bytes_per_example(stages.memory_question(), stages.graph().inputs())) {
@@ -79,6 +80,8 @@ void Comparison::open(const Source& source, Operand& operand) {
         operand.side.emplace(diff::PlacementSnapshot::Kind::nothing, file, framework);
     side.saved_resources.emplace();
     side.memory.emplace();
+    side.overview.parameters = 0;
+    side.overview.layers.emplace();
     return;
   }
   if (!tf::is_record_file(bytes.view())) bytes = unpacked(bytes, file);

@@ -62,6 +62,10 @@ LoadedGraph::Passed& LoadedGraph::before_placing() {
     Passed passed = run(file_->passes(plan_, inputs_), file_->model());
     passed.typed = file_->type(passed.models.empty() ? file_->model() : passed.models.back());
     passed.diagnostics = file_->diagnostics + passed.diagnostics + passed.typed->diagnostics();
+    // Keras makes such calls itself, and memory looks into them.
+    if (file_->traced)
+      std::erase_if(passed.diagnostics.warnings,
+                    [](const Diagnostic& each) { return each.code == "function_call"; });
     return passed;
   });
 }

@@ -94,10 +94,21 @@ Diagnostics Stages::memory_diagnostics(bool is_shown) {
 std::vector<CardFit> Stages::cards() {
   std::vector<CardFit> cards = sizing().cards;
   if (!is_placed() || cards.empty()) return cards;
-  if (cards.size() == 1) {
-    cards[0].verdict = memory()->verdict;
-  } else {
-    judge_cards(memory_question(), shaped().shapes, cards);
+  MemoryQuestion question = memory_question();
+  for (CardFit& fit : cards) {
+    const auto take = [&](const MemoryAudit& audit) {
+      std::tie(fit.verdict, fit.batch, fit.fullest) =
+          std::tuple(audit.verdict, audit.batch, fullest_gpu(audit, cluster()));
+    };
+    question.flags.capacity.card = fit.card->memory;
+    if (cards.size() == 1) {
+      take(*memory());
+    } else if (!options_.batch && fit.max_batch && fit.max_batch->batch > 0) {
+      std::tie(fit.verdict, fit.batch, fit.fullest) =
+          std::tuple(Verdict::fits, fit.max_batch->batch, fit.max_batch->fullest_gpu);
+    } else {
+      take(count_memory(question, shaped().shapes));
+    }
   }
   return cards;
 }

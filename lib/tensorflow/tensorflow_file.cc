@@ -19,9 +19,10 @@ TensorFlowFile::TensorFlowFile(Bytes content, const std::string& file, const Opt
   diagnostics = file_.diagnostics;
   if (std::optional<TraceNote> note = read_trace_note(file_.model)) {
     traced = std::move(note->model);
-    // They are about the choice that such a flag makes.
-    if (!options.xla && !options.no_xla)
-      diagnostics.append({.warnings = std::move(note->warnings)});
+    for (Diagnostic& warning : note->warnings) {
+      const bool is_settled = (options.xla || options.no_xla) && warning.code.starts_with("xla_");
+      if (!is_settled) diagnostics.warnings.push_back(std::move(warning));
+    }
     for (const Catalog& shipped : Catalog::all_shipped()) {
       if (options.tensorflow.empty() && !options.catalog && shipped.release() == note->release)
         catalog_ = shipped;

@@ -64,8 +64,8 @@ def flags_of(keywords: Mapping[str, object]) -> list[str]:
     ]
 
 
-def run(command: str, arguments: list[str], flags: list[str]) -> str:
-    """Returns its standard output."""
+def run(command: str, arguments: list[str], flags: list[str], hidden: str = "") -> tuple[str, bool]:
+    """Returns its output without the `hidden` text, and whether it has nothing to report."""
     # A Keras file is then traced with this environment's TensorFlow.
     environment = {"GRAPHPLACE_PYTHON": sys.executable, **os.environ}
     line = [find(), command, *flags, *(["--", *arguments] if arguments else [])]
@@ -75,9 +75,9 @@ def run(command: str, arguments: list[str], flags: list[str]) -> str:
     except OSError as cause:
         raise Error(f"{line[0]} cannot be run ({cause.strerror})", "install it again") from None
     if done.returncode in (0, 1):
-        return done.stdout
+        return done.stdout.replace(hidden, ""), done.returncode == 0
     if found := re.search(r"^error: (.*)\n  fix: (.*)", done.stderr, re.MULTILINE):
-        raise Error(found[1], found[2])
+        raise Error(found[1].replace(hidden, ""), found[2].replace(hidden, ""))
     raise Error(
         f"{line[0]} ended with status {done.returncode}: {done.stderr.strip()}",
         "if it ran out of memory, free some; otherwise report it with the input",

@@ -16,6 +16,8 @@ from .tracing import POLICIES, Request
 
 # Files that may be given as their content.
 JSON_FILES = ("plan", "old_plan", "new_plan", "rules")
+# The flags that choose a trace, and that a diff takes for each side.
+TRACED = ("precision", "xla", "no_xla")
 
 
 def is_path(source: object) -> bool:
@@ -33,12 +35,14 @@ def _shapes(flags: Mapping[str, Any]) -> dict[str, list[int | None]]:
 def _request(flags: Mapping[str, Any]) -> Request:
     if flags.get("precision") not in (None, *POLICIES):
         raise Error(f"'{flags['precision']}' is no dtype policy", f"use {', '.join(POLICIES)}")
-    names = ("precision", "optimizer", "loss", "example")
     return Request(
         train=bool(flags.get("train")),
         xla=False if flags.get("no_xla") else flags.get("xla"),
         shapes=_shapes(flags),
-        **{name: flags.get(name) for name in names},
+        precision=flags.get("precision"),
+        optimizer=flags.get("optimizer"),
+        loss=flags.get("loss"),
+        example=flags.get("example"),
     )
 
 
@@ -62,36 +66,47 @@ def _file_name(source: object) -> str:
     return re.sub(r"[^\w.-]", "_", name) if isinstance(name, str) else "model"
 
 
-def prepare(
-    sources: list[object], flags: Mapping[str, Any], folder: Path
-) -> tuple[list[str], dict[str, Any]]:
-    """Writes what is in memory to the folder. Returns the paths, and the flags that remain."""
-    paths, rest = [], dict(flags)
-    for number, source in enumerate(sources):
-        if is_path(source):
-            paths.append(str(source))
-            continue
-        path = folder / str(number) / f"{_file_name(source)}.pb"
-        path.parent.mkdir()
-        path.write_bytes(_trace(source, _request(flags)))
-        paths.append(str(path))
+def _for_side(flags: Mapping[str, Any], side: str) -> dict[str, Any]:
+    """With old_precision or new_precision in place of precision, and so on."""
+    own = {name: flags.get(f"{side}_{name}") for name in TRACED}
+    return {**flags, **{name: value for name, value in own.items() if value is not None}}
 
-    if not any(map(is_path, sources)):
-        # The trace has followed these. `train` stays, as the program holds the graph to it.
-        for name in ("precision", "xla", "no_xla"):
-            rest.pop(name, None)
+
+def _remaining(flags: Mapping[str, Any], are_paths: list[bool]) -> dict[str, Any]:
+    """Without those that a trace has followed. `train` stays: the program holds a graph to it."""
+    rest = dict(flags)
+    if not any(are_paths):
+        for name in (*TRACED, "optimizer", "loss"):
+            for prefix in ("", "old_", "new_"):
+                rest.pop(prefix + name, None)
     elif flags.get("xla") is False:
         rest["no_xla"] = True
     for name in ("optimizer", "loss", "example"):
-        if flags.get(name) is None:
+        if rest.get(name) is None or (isinstance(rest[name], str) and name != "example"):
             continue
-        if all(map(is_path, sources)) and (name == "example" or not isinstance(flags[name], str)):
+        if all(are_paths):
             raise Error(
                 f"this {name} cannot go with a file",
                 "load the model with keras.models.load_model, and pass that",
             )
-        if not any(map(is_path, sources)) or not isinstance(flags[name], str):
-            del rest[name]
+        del rest[name]
+    return rest
+
+
+def prepare(
+    sources: list[object], flags: Mapping[str, Any], folder: Path
+) -> tuple[list[str], dict[str, Any]]:
+    """Writes what is in memory to the folder. Returns the paths, and the flags that remain."""
+    rest = _remaining(flags, [is_path(source) for source in sources])
+    paths = []
+    for side, source in zip(("old", "new"), sources):
+        if isinstance(source, (str, os.PathLike)):
+            paths.append(os.fspath(source))
+            continue
+        path = folder / (side if len(sources) > 1 else "") / f"{_file_name(source)}.pb"
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(_trace(source, _request(_for_side(flags, side))))
+        paths.append(str(path))
     for name in JSON_FILES:
         if isinstance(flags.get(name), Mapping):
             rest[name] = folder / f"{name}.json"

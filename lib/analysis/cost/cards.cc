@@ -44,20 +44,14 @@ void add_profiles(const Cluster& cluster, const HardwareProfiles& profiles,
 
 void find_card_batches(MemoryQuestion question, const ShapeOptions& inputs,
                        std::vector<CardFit>& cards) {
+  const MaxBatch* last = nullptr;
   for (CardFit& fit : cards) {
     question.flags.capacity.card = fit.card->memory;
     try {
-      fit.max_batch = find_max_batch(question, inputs);
+      last = &fit.max_batch.emplace(find_max_batch(question, inputs, last));
     } catch (const FixedBatch&) {
       return;
     }
-  }
-}
-
-void judge_cards(MemoryQuestion question, const Shapes& shapes, std::vector<CardFit>& cards) {
-  for (CardFit& fit : cards) {
-    question.flags.capacity.card = fit.card->memory;
-    fit.verdict = count_memory(question, shapes).verdict;
   }
 }
 

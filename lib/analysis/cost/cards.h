@@ -27,9 +27,8 @@ std::vector<CardFit> find_cards(const std::vector<std::string>& names, const Clu
 // Enters the profiles that the cluster's jobs name.
 void add_profiles(const Cluster& cluster, const HardwareProfiles& profiles, CapacityOptions& flags);
 
-// These keep the question's budgets.
+// It keeps the question's budgets.
 void find_card_batches(MemoryQuestion question, const ShapeOptions& inputs,
                        std::vector<CardFit>& cards);
-void judge_cards(MemoryQuestion question, const Shapes& shapes, std::vector<CardFit>& cards);
 
 }  // namespace graphplace

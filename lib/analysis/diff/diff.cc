@@ -145,6 +145,7 @@ Diff compare(const PlacementSnapshot& before, const PlacementSnapshot& after, co
   for (const size_t side : {kOld, kNew}) list_unpaired(matching, side, diff);
   compare_variables(matching, diff);
   compare_sizes(diff);
+  diff.layers = compare_layers(before.overview, after.overview);
   diff.partners = std::move(matching.partners[kNew]);
   list_renamed(diff);
   diff.findings = gate.judge(diff);

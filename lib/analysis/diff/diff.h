@@ -77,6 +77,7 @@ struct Diff {
   std::vector<Pair> renamed, other_op;
   std::vector<Fold> added_folds, removed_folds;
   std::vector<VariableChange> variables;
+  LayerChanges layers;
   std::vector<SizeChange> memory, traffic;
   bool has_figures = false;  // On both sides.
 
@@ -104,6 +105,9 @@ struct Diff {
   Size bytes(const Pair& node) const;
   // With `code`, only of the causes that have it.
   int64_t moved_count(std::string_view code = {}) const;
+  bool is_of_new_model() const {
+    return before.kind == PlacementSnapshot::Kind::nothing && after.kind != before.kind;
+  }
   bool has_log() const { return before.is_log() || after.is_log(); }
   bool fails() const { return !findings.empty() && findings[0].severity == Severity::error; }
 

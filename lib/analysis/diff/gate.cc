@@ -31,6 +31,8 @@ class GateCheck {
   std::vector<Finding> run() && {
     judge_coverage();
     judge_errors();
+    // All of a new model differs from nothing, so only its own errors count.
+    is_excused_ = diff_.is_of_new_model();
     for (const Cause& cause : diff_.causes) judge_moves(cause);
     for (const VariableChange& change : diff_.variables) judge_variable(change);
     judge_nodes();
@@ -46,12 +48,12 @@ class GateCheck {
  private:
   Finding& add(std::string rule, bool fails, std::string message, std::string fix,
                std::vector<std::string> nodes = {}) {
-    return findings_.emplace_back(
-        Finding{.rule = std::move(rule),
-                .severity = fails && !gate_.never ? Severity::error : Severity::note,
-                .nodes = std::move(nodes),
-                .message = std::move(message),
-                .fix = std::move(fix)});
+    return findings_.emplace_back(Finding{
+        .rule = std::move(rule),
+        .severity = fails && !gate_.never && !is_excused_ ? Severity::error : Severity::note,
+        .nodes = std::move(nodes),
+        .message = std::move(message),
+        .fix = std::move(fix)});
   }
 
   bool is_type(DeviceId device, int32_t type) const {
@@ -354,6 +356,7 @@ class GateCheck {
   const Diff& diff_;
   const PlacementSnapshot &before_, &after_;
   std::vector<Finding> findings_;
+  bool is_excused_ = false;
 };
 
 }  // namespace

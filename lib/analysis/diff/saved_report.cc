@@ -36,6 +36,38 @@ Shape read_shape(const JsonValue& value) {
   return Shape(transformed(value.items(), size));
 }
 
+// Earlier releases have no layers, and 0.1.0 does not say what is needed.
+Overview read_overview(const JsonValue& memory) {
+  Overview overview{.parameters = count_if_known(memory, "parameters")};
+  for (const Verdict verdict : {Verdict::fits, Verdict::unknown, Verdict::does_not_fit}) {
+    const JsonValue* said = known(memory, "verdict");
+    if (said != nullptr && said->as_string() == verdict_name(verdict)) overview.verdict = verdict;
+  }
+  bool is_bounded = true;
+  for (const JsonValue& step : memory.at("steps").items()) {
+    for (const JsonValue& device : step.at("devices").items()) {
+      const auto usable = count_if_known(device, "usable_bytes"),
+                 needed = count_if_known(device, "needed_bytes");
+      if (!usable || needed == 0) continue;
+      is_bounded &= needed.has_value();
+      overview.headroom_bytes =
+          std::min(overview.headroom_bytes.value_or(INT64_MAX), *usable - needed.value_or(0));
+    }
+  }
+  if (!is_bounded) overview.headroom_bytes.reset();
+  const JsonValue* layers = known(memory, "layers");
+  if (layers == nullptr) return overview;
+  overview.layers.emplace();
+  for (const JsonValue& object : layers->items()) {
+    const JsonValue* type = known(object, "type");
+    Overview::LayerSize layer{object.at("name").as_string(),
+                              type != nullptr ? type->as_string() : "",
+                              count_if_known(object, "parameters")};
+    if (is_worth_listing(layer)) overview.layers->push_back(std::move(layer));
+  }
+  return overview;
+}
+
 class ReportReader {
  public:
   ReportReader(const std::string& file, const Framework& framework)
@@ -65,7 +97,10 @@ class ReportReader {
     // 0.1.0 does not list these.
     if (const JsonValue* resources = root.find("saved_resources"))
       side_.saved_resources = read_entries(*resources);
-    if (const JsonValue* memory = known(root, "memory")) read_memory(*memory);
+    if (const JsonValue* memory = known(root, "memory")) {
+      read_memory(*memory);
+      side_.overview = read_overview(*memory);
+    }
     if (const JsonValue* simulation = known(root, "simulation")) {
       if (const JsonValue* seconds = known(*simulation, "step_seconds"))
         side_.step_seconds = std::clamp(seconds->as_real(), 0.0, 1e30);

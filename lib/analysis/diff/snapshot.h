@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "analysis/diff/overview.h"
 #include "analysis/memory/memory.h"
 #include "analysis/placement/reasons.h"
 #include "base/name_table.h"
@@ -114,6 +115,7 @@ class PlacementSnapshot {
   std::optional<std::vector<CheckpointEntry>> saved_resources;  // Nothing if they are not known.
   std::map<NodeId, int64_t> dataset_batches;                    // By the stage that states each.
   std::optional<Footprint> memory;
+  Overview overview;
   std::optional<double> step_seconds;            // An estimate, for the main step.
   std::vector<std::string> settling_flags;       // Of its unknown sizes.
   std::set<std::string, std::less<>> arguments;  // Of the functions in a log.

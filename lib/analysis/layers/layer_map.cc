@@ -43,7 +43,12 @@ class LayerMapper {
       take_listed(*traced);
     } else {
       for (const Variable& variable : variables) {
-        if (!variable.slot_of) follow_readers(variable.node);
+        if (!variable.slot_of) follow_readers(variable);
+      }
+      // A frozen graph has only its matmuls and convolutions to go by.
+      for (const NodeId node : variables.empty() ? step_.nodes : std::vector<NodeId>()) {
+        if (graph_.record(node).arithmetic != nullptr)
+          add_with_outer_scopes(graph_.framework().own_scope(graph_.name(node)));
       }
     }
     for (const bool is_backward : {false, true}) {
@@ -100,20 +105,29 @@ class LayerMapper {
   }
 
   // "conv1/weights" may be read by "tower_0/conv1/Conv2D", or by "model_1/conv1_1/convolution".
-  void follow_readers(NodeId variable) {
-    const std::string own = graph_.framework().own_scope(graph_.name(variable));
+  void follow_readers(const Variable& variable) {
+    const Framework& framework = graph_.framework();
+    const std::string own = framework.own_scope(variable.name);
     const std::string_view name = std::string_view(own).substr(own.rfind('/') + 1);
-    LayerId& layer = map_.of_node[variable];
-    std::string first;
-    for (const NodeId reader : readers_of(variable)) {
-      const std::string scope = graph_.framework().own_scope(graph_.name(reader));
-      if (first.empty()) first = scope;
+    const std::vector<NodeId> readers = readers_of(variable.node);
+    if (readers.empty()) return;
+    LayerId& layer = map_.of_node[variable.node];
+    for (const NodeId reader : readers) {
+      const std::string scope = framework.own_scope(graph_.name(reader));
       const std::string_view match = up_to(scope, name);
       if (match.empty()) continue;
       const LayerId id = add_with_outer_scopes(match);
       if (layer == kNoLayerId) layer = id;
     }
-    if (layer == kNoLayerId && !first.empty()) layer = add_with_outer_scopes(first);
+    if (layer == kNoLayerId) {
+      // A learning rate makes no layer.
+      if (variable.shape.rank() == 0) return;
+      const std::string scope = framework.own_scope(graph_.name(readers[0]));
+      layer = add_with_outer_scopes(!own.empty() ? own : !scope.empty() ? scope : variable.name);
+      if (scope.empty()) map_.of_node[readers[0]] = layer;
+    }
+    // Its reads and its regularizer lie under its name.
+    ids_.try_emplace(std::string(variable.name), layer);
   }
 
   LayerId layer_of_scope(std::string_view scope, bool is_backward) {

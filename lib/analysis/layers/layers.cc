@@ -84,8 +84,9 @@ class LayerCounter {
     }
   }
 
-  // Drops the layers that have no node, such as those that only hold others.
-  Layers in_order() && {
+  // Drops the layers that have no node, such as those that only hold others. The first `listed`
+  // have their order already.
+  Layers in_order(size_t listed) && {
     constexpr int64_t kNever = INT64_MAX;
     const auto count = std::ssize(result_.step->nodes);
     std::vector<int64_t> first(result_.all.size(), kNever);
@@ -102,7 +103,9 @@ class LayerCounter {
     }
     std::vector<LayerId> order(first.size()), numbers(first.size());
     std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, {}, [&](LayerId layer) { return first[layer]; });
+    std::ranges::stable_sort(order, {}, [&](LayerId layer) {
+      return static_cast<size_t>(layer) < listed ? -1 : first[layer];
+    });
     std::vector<Layer> kept;
     for (const LayerId layer : order) {
       numbers[layer] = static_cast<LayerId>(kept.size());
@@ -172,7 +175,7 @@ Layers count_layers(const PlacedGraph& placed, const StepMemory& step,
   if (variables.empty() && !traced) counter.add_constants();
   for (const DeviceMemory& memory : step.devices) counter.add_activations(memory);
   counter.add_work();
-  return std::move(counter).in_order();
+  return std::move(counter).in_order(traced ? traced->layers.size() : 0);
 }
 
 }  // namespace graphplace

@@ -21,6 +21,11 @@ struct Layer {
   std::optional<int64_t> flops = 0;
   std::vector<DeviceId> devices;           // That compute for it, the busiest first.
   std::vector<DeviceId> variable_devices;  // In the cluster's order.
+
+  // A name scope that only hands values on.
+  bool is_idle() const {
+    return type.empty() && devices.empty() && (weights + slots + activations).most == 0;
+  }
 };
 
 struct Layers {

@@ -15,6 +15,7 @@ struct Trial {
 
   std::map<std::pair<size_t, DeviceId>, Pool> pools;
   std::map<std::pair<size_t, DeviceId>, int64_t> overheads;
+  std::optional<DeviceMemory> fullest_gpu;
 };
 
 class Search {
@@ -28,7 +29,6 @@ class Search {
 
   MaxBatch run() && {
     find_multiple();
-    MaxBatch result{.multiple = multiple_};
     const Trial& smallest = trial(1);
     const auto is_unbounded = [](const auto& entry) { return !entry.second.bytes.most; };
     const auto is_open = [](const auto& entry) {
@@ -37,21 +37,40 @@ class Search {
     if (smallest.verdict == Verdict::unknown &&
         (std::ranges::any_of(smallest.pools, is_unbounded) ||
          std::ranges::none_of(smallest.pools, is_open))) {
-      return result;
+      return {.multiple = multiple_};
     }
-    const int64_t count = search(kLargestBatch / multiple_);
+    constexpr int64_t kUsualBatch = 64;
+    return search_from(kUsualBatch);
+  }
+
+  MaxBatch run_near(const MaxBatch& other) && {
+    multiple_ = other.multiple;
+    const BatchCost& cost = other.limit;
+    slope_ = static_cast<double>(cost.bytes_per_example) * static_cast<double>(multiple_);
+    const int64_t usable =
+        Capacities(question_.cluster, question_.flags.capacity).usable(cost.device).value();
+    return search_from(
+        std::clamp<int64_t>((usable - cost.fixed_bytes) / cost.bytes_per_example / multiple_, 2,
+                            kLargestBatch / multiple_));
+  }
+
+ private:
+  MaxBatch search_from(int64_t start) {
+    MaxBatch result{.multiple = multiple_};
+    const int64_t count = search(start, kLargestBatch / multiple_);
     if (count == kLargestBatch / multiple_) {
       throw FixedBatch("--max-batch", "the batch changes nothing on the devices that have a budget",
                        "give a budget for the devices that the step runs on");
     }
     result.batch = count * multiple_;
     describe_limit(count, result);
+    result.fullest_gpu = trial(std::max<int64_t>(count, 1)).fullest_gpu;
     leaves_room_ = true;
-    result.batch_with_room = count == 0 || fits(count) ? result.batch : search(count) * multiple_;
+    result.batch_with_room =
+        count == 0 || fits(count) ? result.batch : search(count, count) * multiple_;
     return result;
   }
 
- private:
   // Nothing if the graph rejects that batch.
   std::optional<Shapes> shapes_at(int64_t batch) {
     inputs_.batch = batch;
@@ -79,6 +98,7 @@ class Search {
     if (!shapes) return result;
     const MemoryAudit audit = count_memory(question_, *shapes);
     result.verdict = audit.verdict;
+    result.fullest_gpu = fullest_gpu(audit, question_.cluster);
     for (size_t i = 0; i < audit.steps.size(); ++i) {
       for (const Pool& pool : audit.steps[i].pools) result.pools[{i, pool.device}] = pool;
       for (const DeviceMemory& memory : audit.steps[i].devices)
@@ -136,18 +156,28 @@ class Search {
     return first;
   }
 
+  // The same along the slope that is known, which takes only one trial.
+  std::optional<double> crossing(int64_t a) {
+    std::optional<double> first;
+    for (const auto& [key, pool] : trial(a).pools) {
+      const double at =
+          static_cast<double>(a) + static_cast<double>(pool.usable - needed(pool)) / slope_;
+      first = std::min(first.value_or(at), at);
+    }
+    return first;
+  }
+
   // A peak is nearly a line, so a few secants find its end. Halving takes over if they stall.
-  int64_t search(int64_t most) {
+  int64_t search(int64_t start, int64_t most) {
     constexpr int kSecants = 8;
-    if (!fits(1)) return 0;
+    if (slope_ == 0 && !fits(1)) return 0;
     int64_t good = 1, bad = most + 1, last = 1;
-    // A second search starts where the first ended.
-    for (int64_t round = 0, next = leaves_room_ ? most : std::min<int64_t>(most, 64);
-         bad - good > 1; ++round) {
+    for (int64_t round = 0, next = std::min(start, most); bad - good > 1; ++round) {
       (fits(next) ? good : bad) = next;
-      const auto guess = round < kSecants
-                             ? (bad <= most ? crossing(good, bad) : crossing(last, next))
-                             : std::nullopt;
+      const auto guess = round >= kSecants                         ? std::nullopt
+                         : slope_ > 0 && (good == 1 || bad > most) ? crossing(next)
+                         : bad <= most                             ? crossing(good, bad)
+                                                                   : crossing(last, next);
       last = next;
       if (guess) {
         next = static_cast<int64_t>(std::clamp(*guess, 0.0, static_cast<double>(most)));
@@ -156,7 +186,7 @@ class Search {
       }
       next = std::max(std::min(next, bad - 1), good + 1);
     }
-    return good;
+    return fits(good) ? good : 0;
   }
 
   void describe_limit(int64_t count, MaxBatch& result) {
@@ -192,6 +222,7 @@ class Search {
   ShapeOptions inputs_;
   std::vector<bool> runs_;
   int64_t multiple_ = 1;
+  double slope_ = 0;  // The bytes of one more multiple, if another search has found them.
   bool leaves_room_ = false;
   std::string first_rejection_;
   std::map<int64_t, Trial> trials_;
@@ -226,12 +257,14 @@ std::map<DeviceId, int64_t> find_bytes_per_example(const MemoryQuestion& questio
   return growth;
 }
 
-MaxBatch find_max_batch(const MemoryQuestion& question, const ShapeOptions& inputs) {
+MaxBatch find_max_batch(const MemoryQuestion& question, const ShapeOptions& inputs,
+                        const MaxBatch* other) {
   if (!Capacities(question.cluster, question.flags.capacity).ask_for_verdict()) {
     throw Error("--max-batch", "there is no budget to fit",
                 "add --gpu t4 or --budget GPU=16GiB, or a cluster file with capacities");
   }
-  return Search(question, inputs).run();
+  const bool has_line = other != nullptr && other->batch > 0 && other->limit.bytes_per_example > 0;
+  return has_line ? Search(question, inputs).run_near(*other) : Search(question, inputs).run();
 }
 
 }  // namespace graphplace

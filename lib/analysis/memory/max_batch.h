@@ -24,6 +24,7 @@ struct MaxBatch {
   // The step and the device that the next batch would not fit.
   const Step* step = nullptr;
   BatchCost limit;
+  std::optional<DeviceMemory> fullest_gpu;  // At that batch, or else at the smallest.
 };
 
 // The batch cannot be changed, or changes nothing that has a budget.
@@ -37,6 +38,8 @@ std::map<DeviceId, int64_t> find_bytes_per_example(const MemoryQuestion& questio
                                                    ShapeOptions inputs);
 
 // The largest batch at which every step fits. Throws FixedBatch, or Error if there is no budget.
-MaxBatch find_max_batch(const MemoryQuestion& question, const ShapeOptions& inputs);
+// It is faster with the answer for `other` capacities of the same devices.
+MaxBatch find_max_batch(const MemoryQuestion& question, const ShapeOptions& inputs,
+                        const MaxBatch* other = nullptr);
 
 }  // namespace graphplace

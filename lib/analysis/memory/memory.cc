@@ -175,6 +175,16 @@ size_t worst_step(const MemoryAudit& audit) {
   return std::ranges::max_element(audit.steps, {}, &StepMemory::verdict) - audit.steps.begin();
 }
 
+std::optional<DeviceMemory> fullest_gpu(const MemoryAudit& audit, const Cluster& cluster) {
+  const DeviceMemory* fullest = nullptr;
+  for (const DeviceMemory& memory : audit.steps[worst_step(audit)].devices) {
+    if (cluster.spec(memory.device).is_gpu() &&
+        (fullest == nullptr || memory.total().least > fullest->total().least))
+      fullest = &memory;
+  }
+  return fullest != nullptr ? std::optional(*fullest) : std::nullopt;
+}
+
 MemoryAudit count_memory(const MemoryQuestion& question, const Shapes& shapes) {
   const Capacities capacities(question.cluster, question.flags.capacity);
   MemoryAudit audit = count_under(capacities, question, shapes, shapes);

@@ -80,6 +80,9 @@ struct MemoryAudit {
 // The main step, unless another fares worse.
 size_t worst_step(const MemoryAudit& audit);
 
+// In that step. Nothing if it uses no GPU.
+std::optional<DeviceMemory> fullest_gpu(const MemoryAudit& audit, const Cluster& cluster);
+
 // What stays the same whatever the sizes of the inputs. The placement has no errors.
 struct MemoryQuestion {
   const TypedGraph& typed;

@@ -16,6 +16,11 @@ void write_side(std::string_view key, const PlacementSnapshot& side, JsonWriter&
   json.field("soft", side.soft);
   json.field("step", unless_empty(side.memory ? std::string_view(side.memory->step) : ""));
   json.field("step_seconds", side.step_seconds);
+  const diff::Overview& overview = side.overview;
+  json.field("verdict",
+             overview.verdict ? std::optional(verdict_name(*overview.verdict)) : std::nullopt);
+  json.field("headroom_bytes", overview.headroom_bytes);
+  json.field("parameters", overview.parameters);
   write_values(json, "cluster", side.devices, &DeviceSpec::to_string);
   json.end();
 }
@@ -77,6 +82,22 @@ void write_changed_variables(const diff::Diff& diff, JsonWriter& json) {
   });
 }
 
+void write_layer_changes(const diff::LayerChanges& changes, JsonWriter& json) {
+  const auto write = [&](diff::LayerChanges::Layer layer) {
+    json.field("name", layer->name);
+    json.field("type", unless_empty(layer->type));
+    json.field("parameters", layer->parameters);
+  };
+  write_objects(json, "layers_added", changes.added, write);
+  write_objects(json, "layers_removed", changes.removed, write);
+  write_objects(json, "layers_changed", changes.changed, [&](const auto& pair) {
+    write(pair.second);
+    json.key("before").begin_object();
+    write(pair.first);
+    json.end();
+  });
+}
+
 void write_sizes(const diff::SizeChange& change, JsonWriter& json) {
   const std::optional<Size>&before = change.before, &after = change.after;
   json.field("before", before ? std::optional(before->least) : std::nullopt);
@@ -97,6 +118,7 @@ void write_diff(const diff::Diff& diff, JsonWriter& json) {
   write_side("old", before, json);
   write_side("new", after, json);
   json.field("passed", !diff.fails());
+  write_layer_changes(diff.layers, json);
   write_moves(diff, device, json);
   write_values(json, "added", diff.added, [&](NodeId node) { return after.names[node]; });
   write_values(json, "removed", diff.removed, [&](NodeId node) { return before.names[node]; });

@@ -26,6 +26,15 @@ void write_cards(const std::vector<CardFit>& cards, JsonWriter& json) {
     json.field("usable_bytes", fit.usable);
     json.field("compute_capability", fit.card->memory.compute_capability);
     json.field("verdict", verdict_name(fit.verdict.value_or(Verdict::unknown)));
+    const auto part = [&](Size size) {
+      return only_if(fit.fullest && size.is_exact(), size.least);
+    };
+    const DeviceMemory memory = fit.fullest.value_or(DeviceMemory());
+    json.field("batch", fit.batch);
+    json.field("weight_bytes", part(memory.weights));
+    json.field("slot_bytes", part(memory.slots));
+    json.field("activation_bytes", only_if(fit.fullest.has_value(), memory.activity.peak.least));
+    json.field("needed_bytes", fit.fullest ? memory.needed().most : std::nullopt);
     json.field("max_batch", largest.batch);
     json.field("max_batch_with_reserve", largest.batch_with_room);
   });
@@ -119,9 +128,15 @@ void write_peak(const Report& report, const DeviceMemory& memory, bool has_scope
 }
 
 void write_usage(const Report& report, const StepMemory& step, bool has_scopes, JsonWriter& json) {
-  write_objects<kTall>(json, "devices", step.devices, [&](const DeviceMemory& memory) {
-    write_device(report, memory, json);
-    write_peak(report, memory, has_scopes, json);
+  std::vector<const DeviceMemory*> devices = pointers_to(step.devices);
+  // Whoever traces a model asks about its GPUs.
+  if (report.file->traced)
+    std::stable_partition(devices.begin(), devices.end(), [&](const DeviceMemory* memory) {
+      return report.placer->cluster.spec(memory->device).is_gpu();
+    });
+  write_objects<kTall>(json, "devices", devices, [&](const DeviceMemory* memory) {
+    write_device(report, *memory, json);
+    write_peak(report, *memory, has_scopes, json);
   });
   write_objects(json, "transfers", step.transfers, [&](const Transfer& transfer) {
     json.field("from", report.device_name(transfer.from));
@@ -137,7 +152,9 @@ void write_layers(const Report& report, JsonWriter& json) {
   const auto exact = [](const Size& size) { return only_if(size.is_exact(), size.least); };
   json.field("parameters", report.layers->parameters());
   json.field("trainable_parameters", report.layers->trainable_parameters());
-  write_objects(json, "layers", report.layers->all, [&](const Layer& layer) {
+  std::vector<Layer> layers = report.layers->all;
+  std::erase_if(layers, std::mem_fn(&Layer::is_idle));
+  write_objects(json, "layers", layers, [&](const Layer& layer) {
     json.field("name", layer.name);
     json.field("type", unless_empty(layer.type));
     json.field("parameters", layer.parameters);

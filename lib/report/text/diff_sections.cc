@@ -155,13 +155,14 @@ std::string time_change(const Diff& diff) {
   const auto words = [](const std::optional<double>& seconds) {
     return seconds ? format_seconds(*seconds) : "unknown";
   };
-  if (words(before) == words(after)) return words(after);
+  if (words(before) == words(after) || diff.is_of_new_model()) return words(after);
   return fmt::format(
       "{} -> {}{}", words(before), words(after),
       before > 0 && after ? fmt::format(" ({:+.1f}%)", 100 * (*after / *before - 1)) : "");
 }
 
 std::string diff_verdict(const Diff& diff) {
+  if (diff.is_of_new_model()) return diff.fails() ? "A new model, with errors." : "A new model.";
   std::vector<std::string> parts;
   const auto add = [&](size_t count, const char* fate) {
     if (count > 0) parts.push_back(fmt::format("{} {}", format_count(count), fate));
@@ -192,10 +193,14 @@ void add_diff(const Report& report, bool is_roomy, Document& document) {
   const Diff& diff = *report.diff;
   const size_t causes = report.list_nodes ? SIZE_MAX : is_roomy ? 100 : 8;
   const size_t rows = report.list_nodes ? SIZE_MAX : is_roomy ? 10 : 4;
+  // Each node and variable of a new model would be listed, and none is news.
+  const bool lists_all = !diff.is_of_new_model() || report.list_nodes;
   document.insert(
       document.end(),
       {Section{"", {side_line("Old", diff.before), side_line("New", diff.after)}},
-       moved_nodes(diff, causes, rows), changed_nodes(diff, rows), changed_variables(diff),
+       overview_section(diff), changed_layers(diff, rows), moved_nodes(diff, causes, rows),
+       lists_all ? changed_nodes(diff, rows) : Section(),
+       lists_all ? changed_variables(diff) : Section(),
        changed_sizes(diff, "Memory", "Peak memory", diff.memory, rows),
        changed_sizes(diff, "Traffic", "Sent each step", diff.traffic, rows),
        failure_section(diff)});

@@ -38,8 +38,10 @@ std::string devices_cell(const Cluster& cluster, const Layer& layer) {
 
 Section layer_section(const Report& report, bool in_order) {
   constexpr size_t kLargestShown = 5;
-  if (report.layers == nullptr || (report.layers->all.size() < 2 && !in_order)) return {};
+  if (report.layers == nullptr) return {};
   std::vector<const Layer*> layers = pointers_to(report.layers->all);
+  std::erase_if(layers, [](const Layer* layer) { return layer->is_idle(); });
+  if (layers.size() < 2 && !in_order) return {};
   if (!in_order)
     layers = largest_first(layers, [](const Layer* layer) {
       return (layer->weights + layer->slots + layer->activations).least;

@@ -162,20 +162,25 @@ void add_max_batch(const Report& report, const MaxBatch& found, Section& section
                           format_bytes(found.limit.bytes_per_example)));
 }
 
-Table card_table(const Report& report) {
-  Table table{
-      .titles = {"Card", ">Memory", ">Usable", "Verdict", ">Largest batch", ">With workspace"}};
+void add_cards(const Report& report, Section& section) {
+  Table table{.titles = {"Card", ">Usable", ">Weights", ">Optimizer", ">Activations", "Verdict",
+                         ">Largest batch", ">With workspace"}};
   const auto count = [](std::optional<int64_t> batch) {
     return !batch ? "unknown" : *batch == 0 ? "none" : format_count(*batch);
   };
+  bool batches_differ = false;
   for (const CardFit& fit : report.cards) {
-    table.rows.push_back({fit.card->name, format_bytes(fit.card->memory.total.value()),
-                          format_bytes(fit.usable),
+    const DeviceMemory memory = fit.fullest.value_or(DeviceMemory());
+    batches_differ |= fit.batch != report.memory->batch;
+    table.rows.push_back({fit.card->name, format_bytes(fit.usable),
+                          amount(memory.weights, bytes_cell), amount(memory.slots, bytes_cell),
+                          amount(memory.activity.peak, bytes_cell),
                           std::string(verdict_words(fit.verdict.value_or(Verdict::unknown))),
                           fit.max_batch ? count(fit.max_batch->batch) : "fixed",
                           fit.max_batch ? count(fit.max_batch->batch_with_room) : "-"});
   }
-  return table;
+  if (batches_differ) section.add("Each card's activations are those of its largest batch.");
+  section.add(std::move(table));
 }
 
 void add_conclusion(const Report& report, bool details, Section& section) {
@@ -188,7 +193,7 @@ void add_conclusion(const Report& report, bool details, Section& section) {
   section.add(memory_assumptions(audit.flags.runtime->settings()));
   if (audit.verdict) section.add(verdict_line(report));
   if (report.cards.empty() && report.max_batch) add_max_batch(report, *report.max_batch, section);
-  if (!report.cards.empty()) section.add(card_table(report));
+  if (!report.cards.empty()) add_cards(report, section);
 }
 
 }  // namespace

@@ -25,6 +25,14 @@ Item item_of(const Finding& finding, size_t nodes);
 // With `is_roomy`, more than a screen takes, and without the verdict.
 void add_check(const Report& report, bool is_roomy, Document& document);
 void add_diff(const Report& report, bool is_roomy, Document& document);
+// The verdict, the headroom and the parameters, where either side has them.
+struct OverviewRow {
+  std::string title, before, after, change;
+};
+std::vector<OverviewRow> overview_rows(const diff::Diff& diff);
+Section overview_section(const diff::Diff& diff);
+Section changed_layers(const diff::Diff& diff, size_t rows);
+
 std::string check_verdict(const check::Check& check);
 std::string diff_verdict(const diff::Diff& diff);
 // "12.30 ms -> 10.00 ms (-18.7%)", or one time if both are the same.

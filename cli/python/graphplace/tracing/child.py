@@ -1,7 +1,7 @@
 """Traces a Keras file for the program, which is this process's parent: see cli/keras.cc.
 
-The arguments are the file, and a request in JSON. The answer is lines of JSON on standard output: each
-stage as it starts, then an error, or else `{"graph": true}` and the GraphDef.
+The arguments are the file, and a request in JSON. The answer is lines of JSON on standard output:
+each stage as it starts, then an error, or else `{"graph": true}` and the GraphDef.
 """
 
 from __future__ import annotations

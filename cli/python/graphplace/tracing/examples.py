@@ -62,7 +62,9 @@ def named(specs: Any, names: Sequence[str], shapes: Mapping[str, Sequence[int | 
         given = tf.TensorShape([None, *shapes[name][1:]] if shapes.get(name) else None)
         # The program refuses a shape that does not agree.
         agrees = spec.shape.is_compatible_with(given)
-        return tf.TensorSpec(spec.shape.merge_with(given) if agrees else spec.shape, spec.dtype, name)
+        return tf.TensorSpec(
+            spec.shape.merge_with(given) if agrees else spec.shape, spec.dtype, name
+        )
 
     flat = [rename(spec, name) for spec, name in zip(tf.nest.flatten(specs), names)]
     return tf.nest.pack_sequence_as(specs, flat)
@@ -79,10 +81,14 @@ def _symbolic(model: Any, side: str) -> Any:
     return getattr(graph, f"_{side}_struct", getattr(graph, f"_nested_{side}", None))
 
 
+def input_name(tensor: Any) -> str:
+    return tensor._keras_history[0].name
+
+
 def inputs_of(model: Any, shapes: Mapping[str, Sequence[int | None]]) -> Any:
     inputs = _symbolic(model, "inputs")
     if inputs is not None:
-        names = [tensor.name for tensor in tf.nest.flatten(inputs)]
+        names = [input_name(tensor) for tensor in tf.nest.flatten(inputs)]
         return named(tf.nest.map_structure(_spec_of, inputs), names, shapes)
     specs = _inputs_at_build(model)
     if specs is None and len(shapes) == 1:
@@ -174,5 +180,5 @@ def batch_of_example(model: Any, example: Any, shapes: Mapping[str, Sequence[int
     if isinstance(parts[0], Mapping):
         names[0] = [name.removeprefix("input_") for name in names[0]]
     elif len(declared) == len(names[0]):
-        names[0] = [tensor.name for tensor in declared]
+        names[0] = [input_name(tensor) for tensor in declared]
     return tuple(named(part, own, shapes) for part, own in zip(parts, names))

@@ -70,7 +70,8 @@ def _forget_traces(owner: Any) -> None:
     for name, value in vars(owner).items():
         if isinstance(value, Function):
             vars(owner)[name] = value._clone(value.python_function)
-    for name, method in _traced_methods(type(owner)).items():
+    kind: Any = type(owner)
+    for name, method in _traced_methods(kind).items():
         bound = types.MethodType(method.python_function, owner)
         vars(owner).setdefault(name, method._clone(bound))
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 import collections
 import dataclasses
 import functools
+import itertools
 import re
 from collections.abc import Iterable
 from typing import Any
@@ -16,7 +17,7 @@ import tensorflow as tf
 
 from .examples import node_name
 from .isolation import reachable
-from .keras_objects import inner_layers, is_layer, keras_of, package_of
+from .keras_objects import inner_layers, is_layer, is_model, keras_of, package_of
 
 
 class UniqueNames:
@@ -50,8 +51,21 @@ def layer_paths(roots: list[Any]) -> dict[str, Any]:
     return paths
 
 
+def _shown_as(path: str, paths: dict[str, Any]) -> str:
+    """As in `summary`, one of Keras's own layers stands for those inside it, such as its cell."""
+    for outer in itertools.accumulate(path.split("/"), lambda start, part: f"{start}/{part}"):
+        layer = paths.get(outer)
+        if type(layer).__module__.startswith(("keras.", "tf_keras.")) and not is_model(layer):
+            return outer
+    return path
+
+
 def describe(paths: dict[str, Any]) -> list[dict[str, str]]:
-    return [{"name": path, "type": type(layer).__name__} for path, layer in paths.items() if path]
+    return [
+        {"name": path, "type": type(layer).__name__}
+        for path, layer in paths.items()
+        if path and _shown_as(path, paths) == path
+    ]
 
 
 def _run_in_scope(owner: Any, method: str, path: str) -> None:
@@ -83,7 +97,7 @@ def scope_ops(roots: list[Any], paths: dict[str, Any]) -> None:
     """It changes the objects, so call it within isolation.unchanged()."""
     for path, layer in paths.items():
         _run_in_scope(layer, "call", path)
-        if is_layer(layer) and isinstance(layer, keras_of(layer).Model):
+        if is_model(layer):
             _run_in_scope(layer, "compute_loss", "loss")
             _run_in_scope(layer, "compute_metrics", "metrics")
     for optimizer in optimizers_in(roots):
@@ -115,7 +129,9 @@ def name_variables(roots: list[Any], paths: dict[str, Any], trains: bool) -> lis
     """The weights, and for training the optimizers' and the metrics' state."""
     found: dict[int, NamedVariable] = {}
 
-    def add(variable: Any, scope: str, layer: str | None = None, is_trainable: bool = False) -> None:
+    def add(
+        variable: Any, scope: str, layer: str | None = None, is_trainable: bool = False
+    ) -> None:
         own = node_name(variable.name.removesuffix(":0").removesuffix("/part_0"))
         own = own.rpartition("/")[2] if layer is not None else own
         for pattern, part in _components(variable):
@@ -135,7 +151,7 @@ def name_variables(roots: list[Any], paths: dict[str, Any], trains: bool) -> lis
     for path, layer in layers:
         trainable = {id(weight) for weight in layer.trainable_weights}
         for weight in layer.weights:
-            add(weight, path, path, id(weight) in trainable)
+            add(weight, path, _shown_as(path, paths), id(weight) in trainable)
         for variable in layer.variables:
             add(variable, path)
     for optimizer in optimizers_in(roots) if trains else ():

@@ -5,6 +5,7 @@ from __future__ import annotations
 import types
 from typing import Any
 
+from .examples import input_name
 from .isolation import reachable
 from .keras_objects import all_layers, is_layer, keras_of, package_of, policy_of
 
@@ -58,7 +59,10 @@ class _Rebuilder:
         if not is_layer(layer) or hasattr(layer, "get_vocabulary"):
             return layer
         if type(layer).__name__ in ("Functional", "Sequential"):
-            return keras.models.clone_model(layer, clone_function=self.layer)
+            clone = keras.models.clone_model(layer, clone_function=self.layer)
+            for old, new in zip(getattr(layer, "inputs", None) or (), getattr(clone, "inputs", ())):
+                vars(new._keras_history[0]).update(name=input_name(old), _name=input_name(old))
+            return clone
         if type(layer) is keras.layers.Lambda:
             # Saving its function would lose that function's globals.
             config = _retyped(keras.layers.Layer.get_config(layer), self.old, self.new)

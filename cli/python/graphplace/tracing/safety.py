@@ -55,7 +55,9 @@ def read_config(path: Path) -> dict[str, Any]:
             raise Error("its weights are in NumPy's format, which can hold code", SAVE_AGAIN)
         return dict(json.loads((folder / "config.json").read_text(encoding="utf-8")))
     except (OSError, KeyError, TypeError, ValueError, RecursionError, zipfile.BadZipFile) as cause:
-        raise Error(f"this Keras file is damaged ({cause})", f"copy it again, or {SAVE_AGAIN}") from None
+        raise Error(
+            f"this Keras file is damaged ({cause})", f"copy it again, or {SAVE_AGAIN}"
+        ) from None
 
 
 def objects_in(config: Any) -> Iterator[dict[str, Any]]:
@@ -82,7 +84,9 @@ def _code_in(entry: dict[str, Any]) -> str | None:
         is_named = isinstance(function, dict) and function.get("class_name") == "function"
         is_legacy = any(settings.get(f"{key}_type") == "lambda" for key in ("output_shape", "mask"))
         return None if is_named and not is_legacy else layer
-    if kind in LOADERS or (kind.endswith("OpLambda") and not TENSORFLOW_OPS.fullmatch(str(function))):
+    if kind in LOADERS or (
+        kind.endswith("OpLambda") and not TENSORFLOW_OPS.fullmatch(str(function))
+    ):
         return layer
     if kind == "function" and "keras" in module and not KERAS_FUNCTIONS.match(module):
         return f"a call of {module}.{config}"

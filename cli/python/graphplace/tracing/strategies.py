@@ -41,7 +41,9 @@ class Layout:
         """The request that the same op makes on a machine with GPUs."""
         spec = tf.DeviceSpec.from_string(device)
         if self.has_servers or not device:
-            return "" if spec.job in ("chief", "localhost") and spec.device_type == "CPU" else device
+            return (
+                "" if spec.job in ("chief", "localhost") and spec.device_type == "CPU" else device
+            )
         # Only a strategy's and a variable's own devices are written in full.
         if spec.job is None:
             return device
