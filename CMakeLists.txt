@@ -24,7 +24,7 @@ find_package(CLI11 QUIET)
 if(NOT CLI11_FOUND)
   message(FATAL_ERROR "Libraries are missing. On Debian, ./run installs them and builds. Or: "
     "apt-get install g++ libcli11-dev libprotobuf-dev protobuf-compiler "
-    "nlohmann-json3-dev libfmt-dev zlib1g-dev libdnnl-dev ocl-icd-opencl-dev")
+    "nlohmann-json3-dev libfmt-dev zlib1g-dev libdnnl-dev ocl-icd-opencl-dev node-dagre-layout")
 endif()
 find_package(fmt REQUIRED)
 find_package(nlohmann_json 3.10 REQUIRED)
@@ -37,6 +37,7 @@ if(NOT Protobuf_FOUND)
   set(protobuf_search MODULE)
   find_package(Protobuf MODULE REQUIRED)
 endif()
+include(cmake/Dagre.cmake)
 
 add_subdirectory(lib)
 add_subdirectory(cli)

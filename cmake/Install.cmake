@@ -45,6 +45,7 @@ install(FILES "${generated}.zsh" DESTINATION "${share_dir}/zsh/site-functions" R
 install(FILES README.md CHANGELOG.md DESTINATION "${doc_dir}")
 install(DIRECTORY docs DESTINATION "${doc_dir}")
 install(FILES schemas/README.md DESTINATION "${doc_dir}/schemas")
+install(FILES "${dagre_notice}" DESTINATION "${doc_dir}/licenses" RENAME dagre)
 install(DIRECTORY schemas/json/ DESTINATION "${share_dir}/graphplace")
 
 if(GRAPHPLACE_PORTABLE)

@@ -45,9 +45,10 @@ graphplace_embed(graphplace_tensorflow_formats layouts "${layouts}")
 # The scripts of report.html become one, which main.js starts, and so do its style sheets.
 set(page "${CMAKE_CURRENT_SOURCE_DIR}/report/page")
 set(scripts basics.js dom.js format.js data.js blocks.js devices.js theme.js steps.js bars.js
-            memory.js changes.js chart.js timeline.js traffic.js roofline.js treemap.js scopes.js
-            gathering.js tiles.js map.js answer.js search.js main.js)
-set(styles colours.css frame.css results.css charts.css map.css search.css media.css)
+            memory.js changes.js chart.js lifetimes.js timeline.js batches.js traffic.js roofline.js
+            layer_tree.js layer_layout.js layer_boxes.js viewport.js layer_graph.js sorting.js
+            treemap.js measures.js scopes.js gathering.js tiles.js map.js answer.js search.js main.js)
+set(styles colours.css frame.css results.css charts.css graph.css map.css search.css media.css)
 foreach(parts scripts styles)
   list(TRANSFORM ${parts} PREPEND "${page}/${parts}/")
   set(whole "${CMAKE_CURRENT_BINARY_DIR}/page_${parts}.txt")
@@ -56,5 +57,7 @@ foreach(parts scripts styles)
   graphplace_embed(graphplace_report page_${parts} "${whole}")
 endforeach()
 graphplace_embed(graphplace_report page_html "${page}/page.html")
+graphplace_embed(graphplace_report layout_library "${GRAPHPLACE_DAGRE}")
+graphplace_embed(graphplace_report layout_notice "${dagre_notice}")
 target_compile_definitions(graphplace_report
   PRIVATE ZLIB_CONST "GRAPHPLACE_VERSION=\"${PROJECT_VERSION}\"")

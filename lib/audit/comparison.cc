@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "audit/reports.h"
 #include "base/files/input_file.h"
 #include "base/text.h"
 #include "tensorflow/formats/run_logs.h"
@@ -56,6 +57,7 @@ Comparison::Comparison(const Source& before, const Source& after, diff::Gate gat
   operands_[1].content = is_same ? operands_[0].content : read_side(after.graph);
   open(before, operands_[0]);
   open(after, operands_[1]);
+  if (operands_[1].stages) operands_[1].stages->keep_history();
   for (size_t i = 0; i < operands_.size(); ++i) {
     const std::optional<diff::PlacementSnapshot>& opposite = operands_[1 - i].side;
     if (operands_[i].side) continue;
@@ -190,7 +192,10 @@ report::Report Comparison::report() {
   report::Report report{
       .command = report::Command::diff, .diff = &diff, .diagnostics = {.warnings = warnings_}};
   report.diagnostics.append({.warnings = diff.warnings});
-  if (operands_[1].stages) report.explain_arguments = explain_arguments(*operands_[1].stages);
+  if (Stages* after = operands_[1].stages.get()) {
+    report.explain_arguments = explain_arguments(*after);
+    if (diff.after.memory) report.new_side = &new_side_.get([&] { return side_report(*after); });
+  }
   return report;
 }
 

@@ -52,6 +52,7 @@ class Comparison {
   std::array<Operand, 2> operands_ = {{{kSideTitles[0]}, {kSideTitles[1]}}};
   std::vector<Diagnostic> warnings_;  // Of either side, as far as they bear on the comparison.
   Lazy<diff::Diff> diff_;
+  Lazy<report::Report> new_side_;
 };
 
 }  // namespace graphplace

@@ -212,14 +212,30 @@ Report replay_report(Audit& audit) {
   return report;
 }
 
+Report side_report(Stages& stages) {
+  Report report = about_placement(stages, Command::diff);
+  report.shaped = &stages.shaped();
+  report.placed = &stages.placed();
+  report.memory = stages.memory();
+  report.layers = stages.layers();
+  report.given_cards = stages.given_cards();
+  report.estimate = stages.estimate_if_possible(report.diagnostics);
+  return report;
+}
+
 Report audit_report(Audit& audit, bool with_replay) {
   Stages& stages = audit.stages();
+  stages.keep_history();
   Report report = about_placement(stages, Command::audit);
+  report.given_cards = stages.given_cards();
   add_shapes(stages, stages.nodes_of(false), report);
   add_memory(stages, report);
   report.check = &stages.check();
   if (!stages.is_placed()) return report;
   report.layers = stages.layers();
+  report.placed = &stages.placed();
+  report.batch_curve = &stages.batch_curve();
+  report.shipped_cards = stages.shipped_cards();
   report.remedies = &stages.remedies();
   report.estimate = stages.estimate_if_possible(report.diagnostics);
   if (with_replay) add_replay(stages, report);

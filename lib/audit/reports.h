@@ -22,6 +22,8 @@ report::Report check_report(Audit& audit);
 report::Report simulate_report(Audit& audit);
 report::Report optimize_report(Audit& audit);
 report::Report replay_report(Audit& audit);
+// What a diff's page draws of a side that is placed.
+report::Report side_report(Stages& stages);
 report::Report audit_report(Audit& audit, bool with_replay);
 
 }  // namespace graphplace

@@ -40,6 +40,8 @@ class Stages {
   const Plan& plan() const { return own_plan_ ? *own_plan_ : graph_->plan(); }
   // In place of the one that would be assumed, before any stage has run.
   void use_cluster(const Cluster& cluster);
+  // Has memory() keep each device's History. Before any stage has run.
+  void keep_history() { keeps_history_ = true; }
   // Throws Error if `output` is an input, or lies inside one.
   void protect_inputs_from(const std::string& output);
 
@@ -72,6 +74,12 @@ class Stages {
   const Layers* layers();
   const std::optional<MaxBatch>& max_batch() { return sizing().max_batch; }
   std::vector<CardFit> cards();
+  // The profiles that --gpu names, or else the cluster's jobs.
+  std::vector<std::string> given_cards();
+  // Whatever the budgets are. None if the cluster has no GPU.
+  std::vector<CardFit> shipped_cards();
+  // As far as the largest of those. The graph must be placed.
+  const BatchCurve& batch_curve();
   const optimize::MemoryRemedies& remedies();
   MemoryQuestion memory_question() { return question_with(sizing().memory); }
 
@@ -118,6 +126,7 @@ class Stages {
   std::optional<MeasuredTimes> measured_;
   check::Rules rules_;
   std::optional<check::Baseline> accepted_;
+  bool keeps_history_ = false;
 
   Lazy<std::vector<std::string>> input_paths_;
   Lazy<Inventory> inventory_;
@@ -135,6 +144,7 @@ class Stages {
   Lazy<std::vector<Variable>> variables_;
   Lazy<MemoryAudit> memory_;
   Lazy<Layers> layers_;
+  Lazy<BatchCurve> batch_curve_;
   Lazy<optimize::MemoryRemedies> remedies_;
   Lazy<check::Check> check_;
   Lazy<Machine> machine_;

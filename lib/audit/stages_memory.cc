@@ -6,6 +6,12 @@
 
 namespace graphplace {
 
+namespace {
+
+bool has_gpus(const Job& job) { return job.gpus * job.tasks > 0; }
+
+}  // namespace
+
 const HardwareProfiles& Stages::hardware() {
   return hardware_.get([&] { return HardwareProfiles(cluster().hardware()); });
 }
@@ -44,8 +50,7 @@ const Stages::Sizing& Stages::sizing() {
 }
 
 void Stages::choose_cards(Sizing& sizing) {
-  if (std::ranges::none_of(cluster().jobs(),
-                           [](const Job& job) { return job.gpus * job.tasks > 0; }))
+  if (std::ranges::none_of(cluster().jobs(), has_gpus))
     throw Error("--gpu", "the cluster has no GPU", "add --gpus 1, or GPUs to the cluster file");
   sizing.cards = find_cards(options_.cards, cluster(), sizing.memory.capacity, hardware());
   ShapeOptions inputs = sizing.inputs;
@@ -62,8 +67,11 @@ bool Stages::asks_for_verdict() {
 
 const MemoryAudit* Stages::memory() {
   if (!is_placed()) return nullptr;
-  return &memory_.get(
-      [&] { return audit_memory(memory_question(), shaped().shapes, sizing().inputs); });
+  return &memory_.get([&] {
+    MemoryQuestion question = memory_question();
+    question.flags.keeps_history = keeps_history_;
+    return audit_memory(question, shaped().shapes, sizing().inputs);
+  });
 }
 
 const Layers* Stages::layers() {
@@ -111,6 +119,35 @@ std::vector<CardFit> Stages::cards() {
     }
   }
   return cards;
+}
+
+std::vector<std::string> Stages::given_cards() {
+  std::vector<std::string> names;
+  for (const Job& job : cluster().jobs()) {
+    const std::string& given = options_.gpu ? *options_.gpu : job.gpu_model;
+    if (!has_gpus(job) || given.empty()) continue;
+    const Hardware* card = hardware().find(given);
+    const std::string& name = card != nullptr ? card->name : given;
+    if (std::ranges::count(names, name) == 0) names.push_back(name);
+  }
+  return names;
+}
+
+std::vector<CardFit> Stages::shipped_cards() {
+  if (std::ranges::none_of(cluster().jobs(), has_gpus)) return {};
+  std::vector<std::string> names = hardware().shipped_cards();
+  // A cluster file may hide one with a profile that has no size.
+  std::erase_if(names,
+                [&](const std::string& name) { return !hardware().find(name)->memory.total; });
+  return find_cards(names, cluster(), {.reserve = options_.reserve}, hardware());
+}
+
+const BatchCurve& Stages::batch_curve() {
+  return batch_curve_.get([&] {
+    int64_t largest = 0;
+    for (const CardFit& fit : shipped_cards()) largest = std::max(largest, fit.usable);
+    return find_batch_curve(memory_question(), sizing().inputs, *memory(), largest);
+  });
 }
 
 const optimize::MemoryRemedies& Stages::remedies() {

@@ -12,6 +12,7 @@
 #include "analysis/diff/diff.h"
 #include "analysis/inventory.h"
 #include "analysis/layers/layers.h"
+#include "analysis/memory/batch_curve.h"
 #include "analysis/memory/max_batch.h"
 #include "analysis/memory/memory.h"
 #include "analysis/optimize/optimize.h"
@@ -77,6 +78,14 @@ struct Report {
   const replay::Replay* replay = nullptr;
   const check::Check* check = nullptr;
   const diff::Diff* diff = nullptr;  // With this, there is no file and no other stage.
+
+  // For the page alone.
+  const PlacedGraph* placed = nullptr;
+  const BatchCurve* batch_curve = nullptr;
+  std::vector<std::string> given_cards;  // By --gpu, or else by the cluster.
+  std::vector<CardFit> shipped_cards;    // With their usable memory. None without a GPU.
+  const Report* new_side = nullptr;      // Of a diff, if that is a graph whose memory is counted.
+
   Diagnostics diagnostics;
   bool list_nodes = false, list_layers = false;
   std::optional<int64_t> depth;  // To which a drawing folds name scopes.

@@ -4,18 +4,13 @@
 
 namespace graphplace {
 
-namespace {
-
-// Keeps the highest moment of each stretch, and the end.
-std::vector<Moment> thinned(const std::vector<Moment>& moments) {
-  constexpr size_t kMostMoments = 200;
-  if (moments.size() <= kMostMoments) return moments;
+std::vector<Moment> thinned(const std::vector<Moment>& moments, size_t most) {
+  if (moments.size() <= most) return moments;
   std::vector<Moment> kept;
   const auto boundary = [&](size_t stretch) {
-    return moments.begin() +
-           static_cast<ptrdiff_t>((moments.size() - 1) * stretch / (kMostMoments - 1));
+    return moments.begin() + static_cast<ptrdiff_t>((moments.size() - 1) * stretch / (most - 1));
   };
-  for (size_t stretch = 0; stretch + 1 < kMostMoments; ++stretch) {
+  for (size_t stretch = 0; stretch + 1 < most; ++stretch) {
     kept.push_back(
         *std::max_element(boundary(stretch), boundary(stretch + 1),
                           [](const Moment& a, const Moment& b) { return a.bytes < b.bytes; }));
@@ -23,8 +18,6 @@ std::vector<Moment> thinned(const std::vector<Moment>& moments) {
   kept.push_back(moments.back());
   return kept;
 }
-
-}  // namespace
 
 std::vector<int64_t> peaks_of(const AllocationTrace& trace, size_t devices) {
   std::vector<int64_t> held(devices), peaks(devices);
@@ -106,7 +99,8 @@ std::vector<Activity> activities_of(const AllocationTrace& trace, size_t devices
     }
     std::erase_if(activity.live, [](const LiveTensor& each) { return each.bytes == 0; });
     std::ranges::stable_sort(activity.live, std::greater(), &LiveTensor::bytes);
-    activity.timeline = thinned(activity.timeline);
+    constexpr size_t kMostMoments = 200;
+    activity.timeline = thinned(activity.timeline, kMostMoments);
   }
   return activities;
 }

@@ -57,6 +57,7 @@ struct AllocationTrace {
   std::map<DeviceId, int64_t> workspaces;  // The most that a library takes, if it is free.
   std::map<DeviceId, LeftOut> left_out;
   std::map<std::pair<DeviceId, DeviceId>, Transfer> transfers;
+  std::vector<std::pair<DeviceId, Delivery>> deliveries;  // The same one by one, by who gets each.
 };
 
 // Only the peaks of activities_of().
@@ -64,5 +65,11 @@ std::vector<int64_t> peaks_of(const AllocationTrace& trace, size_t devices);
 
 // Each device's peak, what it is made of, and the timeline. Indexed by DeviceId.
 std::vector<Activity> activities_of(const AllocationTrace& trace, size_t devices);
+
+// Indexed by DeviceId. The highest moment of each is its activity's peak.
+std::vector<History> histories_of(const AllocationTrace& trace, size_t devices);
+
+// Keeps the highest moment of each stretch, and the end.
+std::vector<Moment> thinned(const std::vector<Moment>& moments, size_t most);
 
 }  // namespace graphplace

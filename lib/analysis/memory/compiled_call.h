@@ -28,6 +28,15 @@ struct CompiledCall {
   // The bytes that one run of each kernel moves, by the node that it ends with. Other nodes are
   // fused into those, or dropped.
   std::map<NodeId, int64_t> kernels;
+
+  // If a history was asked for: the node of each kernel in order, with a loop's body run once, and
+  // the kernels during which each buffer is in the block.
+  struct Tenant {
+    LiveTensor buffer;
+    Stretch kernels;
+  };
+  std::vector<NodeId> schedule;
+  std::vector<Tenant> tenants;
 };
 
 }  // namespace graphplace

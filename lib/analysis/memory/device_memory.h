@@ -50,6 +50,37 @@ struct Moment {
   int64_t bytes;
 };
 
+// From one position up to, but not including, another.
+struct Stretch {
+  int64_t start, end;
+};
+
+// When a tensor is held: more than once, if a loop makes it.
+struct TensorLife {
+  Port tensor;
+  Purpose purpose;
+  int64_t bytes = 0;  // The most at one time.
+  bool is_at_peak = false;
+  std::vector<Stretch> stretches;
+};
+
+// All that a device is sent of one tensor in a step.
+struct Delivery {
+  Port tensor;
+  DeviceId from;
+  Size bytes;
+};
+
+// A step on one device, in the detail that charts need. Unlike in a timeline, each kernel of the
+// device's compiled calls has a position of its own.
+struct History {
+  std::vector<Moment> moments;
+  std::vector<TensorLife> largest;  // At the peak and at other times, in the order of their births.
+  int64_t tensors = 0;              // Of which those were chosen.
+  std::vector<Delivery> received;   // In one run, by one task.
+  bool has_block = false;
+};
+
 // What a step itself does to one device.
 struct Activity {
   Size peak;
@@ -57,6 +88,7 @@ struct Activity {
   std::array<int64_t, kPurposes> by_purpose{};  // They add up to the known peak.
   std::vector<LiveTensor> live;                 // Largest first.
   std::vector<Moment> timeline;
+  History history;  // If that was asked for.
   LeftOut left_out;
   bool is_compiled = false;        // Whether the peak lies in a compiled call.
   int64_t recomputable_bytes = 0;  // The most that a compiler can take off it, if it must.

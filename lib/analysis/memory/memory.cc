@@ -87,8 +87,8 @@ MemoryAudit count_under(const Capacities& capacities, const MemoryQuestion& ques
   MemoryAudit audit{.variables = placed.typed().framework().list_variables(placed),
                     .batch = shapes.batch,
                     .flags = flags};
-  const Holdings holdings(placed, sizes, audit.variables, *flags.runtime, capacities,
-                          question.steps);
+  Holdings holdings(placed, sizes, audit.variables, *flags.runtime, capacities, question.steps);
+  holdings.keeps_history = flags.keeps_history;
   std::vector<bool> has_node(question.cluster.devices().size());
   for (const Decision& decision : question.placement.nodes) has_node[decision.device] = true;
 

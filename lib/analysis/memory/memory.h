@@ -25,6 +25,7 @@ struct MemoryOptions {
   int64_t concurrency = 1;
   const Runtime* runtime = &kAsWritten;
   DeviceId recomputes_on = kNoDevice;  // To try what that would save.
+  bool keeps_history = false;
 };
 
 std::string_view verdict_name(Verdict verdict);

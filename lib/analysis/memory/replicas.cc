@@ -23,7 +23,11 @@ void multiply(DeviceMemory& memory, int64_t count) {
     *bytes = saturating_product(*bytes, count);
   for (int64_t& bytes : activity.by_purpose) bytes = saturating_product(bytes, count);
   for (LiveTensor& live : activity.live) live.bytes = saturating_product(live.bytes, count);
-  for (Moment& moment : activity.timeline) moment.bytes = saturating_product(moment.bytes, count);
+  for (auto* moments : {&activity.timeline, &activity.history.moments}) {
+    for (Moment& moment : *moments) moment.bytes = saturating_product(moment.bytes, count);
+  }
+  for (TensorLife& life : activity.history.largest)
+    life.bytes = saturating_product(life.bytes, count);
 }
 
 void multiply(Transfer& transfer, int64_t count) {
@@ -92,8 +96,10 @@ class Replicator {
     activity.peak += fetched;
     int64_t& received = activity.by_purpose[static_cast<size_t>(Purpose::received)];
     received = saturating_sum(received, fetched.least);
-    for (Moment& moment : activity.timeline)
-      moment.bytes = saturating_sum(moment.bytes, fetched.least);
+    for (auto* moments : {&activity.timeline, &activity.history.moments}) {
+      for (Moment& moment : *moments) moment.bytes = saturating_sum(moment.bytes, fetched.least);
+    }
+    activity.history.received.clear();
     if (!runs && copy.total().is_exact()) copy.left_out = {};
     return copy;
   }

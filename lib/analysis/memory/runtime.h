@@ -25,6 +25,7 @@ struct SizedGraph {
   const TensorSizes& sizes;
   const std::vector<bool>& is_gradient;
   const Capacities* capacities = nullptr;  // They know the cards.
+  bool keeps_history = false;
 
   double compute_capability(DeviceId device) const {
     return capacities != nullptr ? capacities->compute_capability(device) : kUsualCapability;

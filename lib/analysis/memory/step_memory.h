@@ -29,13 +29,14 @@ struct Holdings {
   Holdings(const PlacedGraph& graph, const TensorSizes& tensors, const std::vector<Variable>& all,
            const Runtime& of_runtime, const Capacities& of_capacities, std::span<const Step> steps);
 
-  SizedGraph sized() const { return {placed, sizes, is_gradient, capacities}; }
+  SizedGraph sized() const { return {placed, sizes, is_gradient, capacities, keeps_history}; }
 
   const PlacedGraph& placed;
   const TensorSizes& sizes;
   const std::vector<Variable>& variables;
   const Runtime& runtime;
   const Capacities* capacities = nullptr;
+  bool keeps_history = false;
   std::vector<Resource> resources;
   std::vector<bool> is_gradient;
   std::vector<DeviceMemory> residents;        // The variables, tables and leftovers of each device.

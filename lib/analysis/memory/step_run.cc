@@ -134,6 +134,10 @@ class StepRunner {
     for (const auto& [device, bytes] : trace.workspaces)
       devices_[device].workspace_bytes = std::max(devices_[device].workspace_bytes, bytes);
     std::vector<Activity> activities = activities_of(trace, devices_.size());
+    if (holdings_.keeps_history) {
+      for (size_t i = 0; History & history : histories_of(trace, devices_.size()))
+        activities[i++].history = std::move(history);
+    }
     for (size_t i = 0; i < devices_.size(); ++i) {
       devices_[i].left_out.add(activities[i].left_out);
       if (activities[i].peak.least >= devices_[i].activity.peak.least)

@@ -25,6 +25,8 @@ void TraceRecorder::note_transfer(BufferId copy, BufferId source, DeviceId from,
   transfer.bytes = saturating_sum(transfer.bytes, saturating_product(size.least, count));
   transfer.tensors = saturating_sum(transfer.tensors, count);
   if (!size.is_exact() || !is_certain) ++transfer.unknown_tensors;
+  const Size sent = size * count + (is_certain ? Size() : Size::unknown());
+  trace_.deliveries.push_back({to, {tensor(copy), from, sent}});
 }
 
 BufferId TraceRecorder::overwrite(BufferId old, Port tensor, Purpose purpose) {

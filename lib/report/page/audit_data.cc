@@ -19,8 +19,23 @@ constexpr size_t kMostTimelines = 24, kMostOtherTimelines = 4;
 void write_timeline(const Report& report, const StepMemory& step, const DeviceMemory& memory,
                     JsonWriter& json) {
   json.field("device", memory.device);
+  const History& history = memory.activity.history;
+  json.field("hasBlock", history.has_block);
+  json.field("tensors", history.tensors);
+  write_objects(json, "lives", history.largest, [&](const TensorLife& life) {
+    const Shape shape = shape_of(*report.shaped, {life.tensor, life.purpose});
+    json.field("name", printable(tensor_name(report.shaped->graph(), life.tensor)));
+    json.field("node", listed_node(report, life.tensor.node));
+    json.field("kind", purpose_name(life.purpose));
+    json.field("shape", shape.has_rank() ? printable(shape.to_string()) : "");
+    json.field("bytes", life.bytes);
+    json.field("isAtPeak", life.is_at_peak);
+    json.field("stretches", transformed(life.stretches, [](const Stretch& each) {
+                 return std::vector{each.start, each.end};
+               }));
+  });
   json.key("moments").begin_list();
-  for (const Moment& moment : memory.activity.timeline) {
+  for (const Moment& moment : history.moments) {
     json.begin_list();
     json.value(moment.position);
     json.value(moment.bytes);
@@ -61,6 +76,29 @@ void write_step(const Report& report, size_t index, JsonWriter& json) {
   json.field("omittedTimelines", devices.size() - std::min(devices.size(), most));
   write_objects(json, "timelines", at_most(most, devices),
                 [&](const DeviceMemory* memory) { write_timeline(report, step, *memory, json); });
+}
+
+void write_batch_curve(const Report& report, JsonWriter& json) {
+  const BatchCurve& curve = *report.batch_curve;
+  if (curve.points.empty()) return;
+  json.key("batches").begin_object();
+  json.field("current", report.memory->batch);
+  write_objects(json, "points", curve.points, [&](const BatchCurve::Point& point) {
+    json.field("batch", point.batch);
+    json.field("device", point.device);
+    write_size("peak", point.peak, json);
+    json.field("needed", point.needed);
+  });
+  const BatchCurve::Point& last = curve.points.back();
+  const bool is_gpu = report.placer->cluster.spec(last.device).is_gpu();
+  json.field("usable", last.usable);
+  write_values(json, "given", at_most(is_gpu ? SIZE_MAX : 0, report.given_cards), printable);
+  write_objects(json, "cards", at_most(is_gpu ? SIZE_MAX : 0, report.shipped_cards),
+                [&](const CardFit& fit) {
+                  json.field("name", printable(fit.card->name));
+                  json.field("usable", fit.usable);
+                });
+  json.end();
 }
 
 void write_processor(const replay::Replay& run, const replay::Processor& processor,
@@ -106,7 +144,7 @@ void write_audit_data(const Report& report, JsonWriter& json) {
     return {report.graph().name(node), report.model->written_op(node),
             report.placement->device(node)};
   };
-  write_nodes(report.graph().size(), row_of, json);
+  write_nodes("nodes", report.graph().size(), row_of, json);
   write_answers(report, json);
 
   if (report.memory != nullptr) {
@@ -116,6 +154,7 @@ void write_audit_data(const Report& report, JsonWriter& json) {
     }
     json.field("firstStep", worst_step(*report.memory));
     write_objects(json, "steps", steps, [&](size_t step) { write_step(report, step, json); });
+    write_batch_curve(report, json);
   }
   if (report.replay != nullptr) {
     write_objects(json, "processors", report.replay->processors,

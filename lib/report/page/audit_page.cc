@@ -1,106 +1,11 @@
 // The static part of an audit's page.
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <filesystem>
-#include <set>
-
-#include "base/quantities.h"
-#include "replay/replay.h"
 #include "report/page/page.h"
 #include "report/text/sections.h"
 
 namespace graphplace::report {
 namespace {
-
-using Tone = Item::Tone;
-using Figure = Banner::Figure;
-
-int64_t unplaced_count(const Report& report) {
-  return std::ranges::count(report.placement->nodes, kNoDevice, &Decision::device);
-}
-
-std::pair<Tone, std::string> verdict_of(const Report& report,
-                                        const std::vector<Finding>& findings) {
-  if (report.memory == nullptr)
-    return {Tone::bad, unplaced_count(report) > 0 ? "Cannot be placed" : "The graph has errors"};
-  const std::optional<Verdict> verdict = report.memory->verdict;
-  if (verdict == Verdict::does_not_fit) return {Tone::bad, "Placed, but does not fit in memory"};
-  const bool has_errors = !findings.empty() && findings[0].severity == Severity::error;
-  if (has_errors)
-    return {Tone::bad,
-            verdict == Verdict::fits ? "Fits in memory, but has errors" : "Placed, with errors"};
-  if (verdict == Verdict::fits) return {Tone::good, "Placed, and fits in memory"};
-  if (verdict == Verdict::unknown) return {Tone::caution, "Placed; whether it fits is unknown"};
-  return {Tone::quiet, "Placed; memory not checked, as no capacity was given"};
-}
-
-std::string figure_of(const Size& size) {
-  return size.least == 0 && !size.is_exact() ? "Unknown" : amount(size);
-}
-
-Figure placement_figure(const Report& report) {
-  const int64_t all = report.graph().size(), unplaced = unplaced_count(report);
-  if (unplaced > 0)
-    return {"Placement", format_count(unplaced) + " unplaced", "of " + counted(all, "node")};
-  std::set<DeviceId> used;
-  for (const Decision& node : report.placement->nodes) used.insert(node.device);
-  return {"Placement", counted(all, "node"), "on " + counted(used.size(), "device")};
-}
-
-Figure peak_figure(const Report& report, const StepMemory& step) {
-  if (step.devices.empty()) return {"Peak memory", "None", "the step uses no device"};
-  const DeviceMemory& memory = *fullest_first(step)[0];
-  const Size peak = memory.total();
-  const std::string device = report.placer->cluster.short_name(memory.device);
-  const std::string where =
-      memory.usable ? fmt::format("of {} usable on {}", format_bytes(*memory.usable), device)
-                    : fmt::format("on {}, capacity not given", device);
-  return {"Peak memory", figure_of(peak), where + (peak.is_exact() ? "" : "; a lower bound")};
-}
-
-Figure traffic_figure(const StepMemory& step) {
-  if (step.transfers.empty()) return {"Traffic", "None", "between devices"};
-  Size total;
-  for (const Transfer& transfer : step.transfers) total += transfer.size();
-  return {"Traffic", figure_of(total),
-          fmt::format("{}between devices, each step", total.is_exact() ? "" : "a lower bound; ")};
-}
-
-Figure time_figure(const StepEstimate& estimate) {
-  return {"Estimated step", estimate.seconds() ? format_seconds(*estimate.seconds()) : "Unknown",
-          "on " + hardware_words(estimate)};
-}
-
-Figure replay_figure(const Report& report) {
-  if (report.replay == nullptr) return {"Replay", "Not run", "no kernel was timed"};
-  const replay::Totals totals(*report.replay);
-  if (totals.by_op.empty()) return {"Replay", "No times", "no kernel could be timed"};
-  return {"Replay", format_seconds(totals.seconds),
-          fmt::format("{} of one step, on {}", counted(report.replay->kernels.size(), "kernel"),
-                      report.replay->processors.front().backend)};
-}
-
-Banner banner_of(const Report& report, const std::vector<Finding>& findings) {
-  const std::string file = std::filesystem::path(report.file->model().file).filename();
-  Banner banner{"Audit of " + file};
-  for (const auto& line : heading(report).blocks)
-    banner.context.push_back(std::get<std::string>(line));
-  if (banner.context[0].starts_with(file + ": ")) banner.context[0].erase(0, file.size() + 2);
-  std::tie(banner.tone, banner.verdict) = verdict_of(report, findings);
-  banner.figures = {placement_figure(report)};
-  if (report.memory != nullptr) {
-    const StepMemory& step = report.memory->steps[worst_step(*report.memory)];
-    banner.figures.push_back(peak_figure(report, step));
-    banner.figures.push_back(traffic_figure(step));
-  } else {
-    for (const std::string_view label : {"Peak memory", "Traffic"})
-      banner.figures.push_back({label, "Unknown", "until the errors are fixed"});
-  }
-  if (report.estimate != nullptr) banner.figures.push_back(time_figure(*report.estimate));
-  banner.figures.push_back(replay_figure(report));
-  return banner;
-}
 
 // The script shows only those of the chosen step.
 void add_for_step(size_t step, const Section& section, Html& html) {
@@ -109,36 +14,56 @@ void add_for_step(size_t step, const Section& section, Html& html) {
   html.add_markup("</div>\n");
 }
 
-void add_memory_panels(const Report& report, Html& html) {
-  Document tables, peak, rest;
-  add_memory(report, true, rest);
-  // It ends with the unknown sizes and the conclusion.
-  for (auto section = rest.begin(); section != rest.end() - 2; ++section) {
-    if (section->title.starts_with("Transfers") || section->title == "Layers") continue;
-    (section->title.starts_with("Memory") ? tables : peak).push_back(std::move(*section));
-  }
-  rest.erase(rest.begin(), rest.end() - 2);
-  rest.push_back(remedy_section(report));
-
+void add_memory_panel(const Report& report, Html& html) {
+  const MemoryAudit& audit = *report.memory;
   html.begin_panel("memory", "Memory", "Memory against capacity");
   html.add_view("memory");
   Section later_steps{"The other entry points"};
-  for (size_t step = 0; step < tables.size(); ++step) {
-    const auto& blocks = tables[step].blocks;
-    if (is_offered(*report.memory, step)) {
-      add_for_step(step, tables[step], html);
+  const size_t worst = worst_step(audit);
+  for (size_t i = 0; i < audit.steps.size(); ++i) {
+    if (!is_offered(audit, i) && is_other_work(audit, audit.steps[i])) continue;
+    const Section section = step_section(report, audit.steps[i], i == worst);
+    if (is_offered(audit, i)) {
+      add_for_step(i, section, html);
     } else {
-      later_steps.blocks.insert(later_steps.blocks.end(), blocks.begin(), blocks.end());
+      later_steps.blocks.insert(later_steps.blocks.end(), section.blocks.begin(),
+                                section.blocks.end());
     }
   }
   html.add_folded(later_steps);
-  for (const Section& section : rest) html.add_blocks(section);
+  html.add_folded({"Work outside the entry points", other_work_section(report).blocks});
+  Section conclusion;
+  add_conclusion(report, true, conclusion);
+  for (const Section& section : {unknown_section(report), conclusion, remedy_section(report)})
+    html.add_blocks(section);
   html.end_panel();
+}
 
+void add_batch_panel(const Report& report, Html& html) {
+  const BatchCurve& curve = *report.batch_curve;
+  html.begin_panel("batch", "Batch", "Memory against batch");
+  if (curve.points.empty()) {
+    html.add_note(fmt::format("Not drawn: {}.", curve.obstacle));
+    return html.end_panel();
+  }
+  html.add_view("batch");
+  Table table{.titles = {">Batch", ">Peak", ">Needed", "Device"}};
+  for (const BatchCurve::Point& point : curve.points) {
+    table.rows.push_back({format_count(point.batch), amount(point.peak), format_bytes(point.needed),
+                          report.placer->cluster.short_name(point.device)});
+  }
+  html.add_folded({fmt::format("The counts of '{}' as a table", curve.step->name), {table}});
+  html.end_panel();
+}
+
+void add_timeline_panel(const Report& report, Html& html) {
+  const StepMemory& step = report.memory->steps[worst_step(*report.memory)];
+  Document peaks;
+  for (const DeviceMemory* memory : fullest_devices(step)) add_peak(report, step, *memory, peaks);
   html.begin_panel("timeline", "Timeline", "Memory through one step");
   html.add_view("timeline");
   html.add_markup("<noscript>");
-  for (const Section& section : peak) html.add_blocks(section);
+  for (const Section& section : peaks) html.add_blocks(section);
   html.add_markup("</noscript>");
   html.end_panel();
 }
@@ -179,10 +104,17 @@ void add_replay_panel(const Report& report, Html& html) {
 
 std::string add_audit_page(const Report& report, Html& html) {
   const std::vector<Finding> findings = findings_of(report);
-  const Banner banner = banner_of(report, findings);
+  const Banner banner = audit_banner(report, findings);
   add_banner(banner, findings, html);
   add_findings(report, findings, html);
-  if (report.memory != nullptr) add_memory_panels(report, html);
+  if (report.memory != nullptr) {
+    html.begin_panel("layers", "Layers", "The graph by layers");
+    add_layer_views(report, html);
+    html.end_panel();
+    add_memory_panel(report, html);
+    add_batch_panel(report, html);
+    add_timeline_panel(report, html);
+  }
   html.begin_panel("map", "Map", "Name scopes by device");
   html.add_view("map");
   html.add_folded(device_section(report));

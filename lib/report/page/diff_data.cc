@@ -53,7 +53,7 @@ void write_diff_data(const Report& report, JsonWriter& json) {
     const NodeId removed = diff.removed[node - after.size()];
     return {diff.before.names[removed], diff.before.op(removed), kAbsent};
   };
-  write_nodes(after.size() + static_cast<NodeId>(diff.removed.size()), row_of, json);
+  write_nodes("nodes", after.size() + static_cast<NodeId>(diff.removed.size()), row_of, json);
   if (after.source) {
     const PlacerInput& input = after.source->input;
     write_answers({.model = &input.typed.model(),
@@ -64,6 +64,7 @@ void write_diff_data(const Report& report, JsonWriter& json) {
                   json);
   }
   json.key("diff").begin_object();
+  json.field("isOfNewModel", diff.is_of_new_model());
   write_fates(diff, json);
   write_changes("memory", diff.memory, json);
   write_changes("traffic", diff.traffic, json);

@@ -80,6 +80,14 @@ void add_coverage(const check::Check& check, Html& html) {
 void add_banner(const Banner& banner, const std::vector<Finding>& findings, Html& html) {
   html.add_text("h1", "", banner.title);
   for (const std::string& line : banner.context) html.add_text("p", "context", line);
+  if (!banner.facts.empty()) html.add_markup("<dl id=\"facts\">");
+  for (const auto& [label, lines] : banner.facts) {
+    html.add_markup("<div>");
+    html.add_text("dt", "", label);
+    for (const std::string& line : lines) html.add_text("dd", "", line);
+    html.add_markup("</div>");
+  }
+  if (!banner.facts.empty()) html.add_markup("</dl>");
   html.add_markup(
       fmt::format(R"(<section id="verdict" class="{}"><header>)", tone_name(banner.tone)));
   html.add_text("h2", "", banner.verdict);
@@ -88,11 +96,13 @@ void add_banner(const Banner& banner, const std::vector<Finding>& findings, Html
     html.add_markup("<div>");
     html.add_text("dt", "", figure.label);
     html.add_text("dd", "figure", figure.value);
+    if (!figure.subject.empty()) html.add_text("dd", "subject", figure.subject);
     html.add_text("dd", "", figure.note);
     html.add_markup("</div>");
   }
   html.add_markup(
-      "</dl></section>\n<noscript><p class=\"note\">The charts, the map and the search need "
+      "</dl></section>\n<noscript><p class=\"note\">The charts, the graph, the map and the search "
+      "need "
       "JavaScript.</p></noscript>\n");
 }
 

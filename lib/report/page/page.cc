@@ -15,6 +15,8 @@ namespace graphplace::embedded {
 std::string_view page_html();
 std::string_view page_styles();
 std::string_view page_scripts();
+std::string_view layout_library();
+std::string_view layout_notice();
 }  // namespace graphplace::embedded
 
 namespace graphplace::report {
@@ -62,8 +64,20 @@ std::string data_of(const Report& report) {
   JsonWriter json([&](std::string_view part) { text += part; });
   json.begin_object(kOneLine);
   report.diff != nullptr ? write_diff_data(report, json) : write_audit_data(report, json);
+  if (const Drawn drawn(report); drawn.report != nullptr) {
+    write_layers(drawn, json);
+    write_map(drawn, json);
+  }
   json.end();
   return text;
+}
+
+// Only a page that has layers needs it.
+std::string library_element(const Report& report) {
+  const Report* drawn = Drawn(report).report;
+  if (drawn == nullptr || drawn->layers == nullptr) return {};
+  return fmt::format("<script>\n/*\n{}*/\n{}\n</script>", embedded::layout_notice(),
+                     embedded::layout_library());
 }
 
 std::string palette_css() {
@@ -83,7 +97,7 @@ void write_html(const Report& report, const Sink& sink) {
   html.add_view("search");
   html.end_panel();
   const std::string data = data_element(data_of(report));
-  const std::string palette = palette_css();
+  const std::string palette = palette_css(), library = library_element(report);
 
   const std::map<std::string_view, std::string_view> slots = {{"title", title},
                                                               {"style", embedded::page_styles()},
@@ -91,6 +105,7 @@ void write_html(const Report& report, const Sink& sink) {
                                                               {"body", html.body()},
                                                               {"script", embedded::page_scripts()},
                                                               {"data", data},
+                                                              {"library", library},
                                                               {"palette", palette}};
   std::string_view rest = embedded::page_html();
   for (size_t start = 0; (start = rest.find("{{")) != std::string_view::npos;) {

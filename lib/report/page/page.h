@@ -45,19 +45,31 @@ class Html {
 // What a reader learns first.
 struct Banner {
   struct Figure {
-    std::string_view label;
-    std::string value, note;
+    std::string label, value, note;
+    std::string subject;  // The device that it is of, if any.
   };
 
   std::string title;
   std::vector<std::string> context;
+  // What was audited: a label, and its lines.
+  std::vector<std::pair<std::string_view, std::vector<std::string>>> facts;
   Item::Tone tone = Item::Tone::quiet;
   std::string verdict;
   std::vector<Figure> figures;
 };
 
+Banner audit_banner(const Report& report, const std::vector<Finding>& findings);
+// The inputs, the batch and the card.
+void add_facts(const Report& report, Banner& banner);
+// The fullest device, and another if that is closer to its capacity or holds more.
+void add_device_figures(const Report& report, Banner& banner);
 void add_banner(const Banner& banner, const std::vector<Finding>& findings, Html& html);
 void add_findings(const Report& report, const std::vector<Finding>& findings, Html& html);
+
+// Each layer's kernels in one step. Nothing for one that was not timed.
+std::vector<std::optional<double>> layer_seconds(const Report& report);
+// Their graph and their table.
+void add_layer_views(const Report& report, Html& html);
 
 // Each returns the page's title.
 std::string add_audit_page(const Report& report, Html& html);
@@ -71,10 +83,26 @@ struct NodeRow {
   DeviceId device;
 };
 
-void write_nodes(NodeId count, const std::function<NodeRow(NodeId)>& row_of, JsonWriter& json);
+void write_nodes(std::string_view key, NodeId count, const std::function<NodeRow(NodeId)>& row_of,
+                 JsonWriter& json);
 // What `explain` says of every node, and how to run it.
 void write_answers(const Report& report, JsonWriter& json);
 void write_diff_data(const Report& report, JsonWriter& json);
+
+// The report whose layers and scopes a page draws: its own, or a diff's new side.
+struct Drawn {
+  explicit Drawn(const Report& page);
+
+  const Report* report;  // Null if there is none.
+  const diff::Diff* diff;
+  std::vector<DeviceId> devices;  // The page's number for each of its cluster's.
+};
+
+// The number that the page has for a node of the graph that runs: its own, or its call's.
+NodeId listed_node(const Report& report, NodeId node);
+
+void write_layers(const Drawn& drawn, JsonWriter& json);
+void write_map(const Drawn& drawn, JsonWriter& json);
 
 void write_size(std::string_view key, const std::optional<Size>& size, JsonWriter& json);
 // A list of the section's lines and tables.

@@ -1,5 +1,6 @@
 // The data that both kinds of page have: every node, and what `explain` says of it, in few bytes.
 #include <algorithm>
+#include <map>
 #include <unordered_map>
 
 #include "base/name_table.h"
@@ -89,10 +90,29 @@ class SectionPool {
 
 }  // namespace
 
-void write_nodes(NodeId count, const std::function<NodeRow(NodeId)>& row_of, JsonWriter& json) {
+Drawn::Drawn(const Report& page)
+    : report(page.diff != nullptr ? page.new_side : &page), diff(page.diff) {
+  if (report == nullptr) return;
+  std::map<DeviceSpec, DeviceId> numbers;
+  for (DeviceId id = 0; diff != nullptr && id < std::ssize(diff->devices); ++id)
+    numbers[diff->devices[id]] = id;
+  for (const Device& device : report->placer->cluster.devices()) {
+    const auto own = static_cast<DeviceId>(devices.size());
+    devices.push_back(diff == nullptr ? own
+                                      : numbers.try_emplace(device.spec, kNoDevice).first->second);
+  }
+}
+
+NodeId listed_node(const Report& report, NodeId node) {
+  const Graph& graph = report.shaped->graph();
+  return &graph == &report.graph() ? node : node_before_inlining(graph, node);
+}
+
+void write_nodes(std::string_view key, NodeId count, const std::function<NodeRow(NodeId)>& row_of,
+                 JsonWriter& json) {
   NameTable ops;
   std::vector<int32_t> shared, op, device;
-  json.key("nodes").begin_object();
+  json.key(key).begin_object();
   json.key("tails").begin_list();
   std::string_view previous;
   for (NodeId node = 0; node < count; ++node) {

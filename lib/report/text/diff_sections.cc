@@ -57,6 +57,49 @@ Item cause_item(const diff::Cause& cause) {
   return item;
 }
 
+Section changed_sizes(const Diff& diff, std::string title, std::string_view column,
+                      std::vector<diff::SizeChange> changes, size_t rows) {
+  std::erase_if(changes, [](const auto& each) { return magnitude(each) == 0; });
+  if (changes.empty()) return {};
+  const bool has_budget =
+      std::ranges::any_of(changes, [](const auto& each) { return each.capacity.has_value(); });
+  Table table{.titles = {column, ">Before", ">After", ">Change"}, .terminal_rows = rows};
+  if (has_budget) table.titles.emplace_back(">Usable");
+  for (const diff::SizeChange& each : largest_first(changes, magnitude)) {
+    const Size before = each.before.value_or(Size()), after = each.after.value_or(Size());
+    table.rows.push_back({diff.short_name(each), amount(before, bytes_cell),
+                          amount(after, bytes_cell),
+                          diff::format_change(after.least - before.least) +
+                              (before.is_exact() && after.is_exact() ? "" : "?")});
+    if (has_budget) table.rows.back().push_back(bytes_cell(each.usable.value_or(0)));
+  }
+  return {std::move(title), {std::move(table)}};
+}
+
+bool is_partial(const diff::SizeChange& change) {
+  return magnitude(change) != 0 && !is_exact(change);
+}
+
+// The findings that no section shows.
+Section failure_section(const Diff& diff) {
+  Section section;
+  for (const Finding& finding : diff.findings) {
+    if (!is_one_of(finding.rule, diff::kUnlistedRules)) continue;
+    Item item = item_of(finding, 0);
+    if (finding.severity != Severity::error) item.tone = Item::Tone::quiet;
+    section.add(std::move(item));
+  }
+  if (std::ranges::any_of(diff.memory, is_partial) || std::ranges::any_of(diff.traffic, is_partial))
+    section.add("Figures with + or ? leave out tensors of unknown size.");
+  return section;
+}
+
+}  // namespace
+
+Section sides_section(const Diff& diff) {
+  return {"", {side_line("Old", diff.before), side_line("New", diff.after)}};
+}
+
 Section moved_nodes(const Diff& diff, size_t causes, size_t rows) {
   Section section{"Moves"};
   for (const diff::Cause& cause : at_most(causes, diff.causes)) {
@@ -105,44 +148,13 @@ Section changed_variables(const Diff& diff) {
   return section;
 }
 
-Section changed_sizes(const Diff& diff, std::string title, std::string_view column,
-                      std::vector<diff::SizeChange> changes, size_t rows) {
-  std::erase_if(changes, [](const auto& each) { return magnitude(each) == 0; });
-  if (changes.empty()) return {};
-  const bool has_budget =
-      std::ranges::any_of(changes, [](const auto& each) { return each.capacity.has_value(); });
-  Table table{.titles = {column, ">Before", ">After", ">Change"}, .terminal_rows = rows};
-  if (has_budget) table.titles.emplace_back(">Usable");
-  for (const diff::SizeChange& each : largest_first(changes, magnitude)) {
-    const Size before = each.before.value_or(Size()), after = each.after.value_or(Size());
-    table.rows.push_back({diff.short_name(each), amount(before, bytes_cell),
-                          amount(after, bytes_cell),
-                          diff::format_change(after.least - before.least) +
-                              (before.is_exact() && after.is_exact() ? "" : "?")});
-    if (has_budget) table.rows.back().push_back(bytes_cell(each.usable.value_or(0)));
-  }
-  return {std::move(title), {std::move(table)}};
+Section changed_memory(const Diff& diff, size_t rows) {
+  return changed_sizes(diff, "Memory", "Peak memory", diff.memory, rows);
 }
 
-bool is_partial(const diff::SizeChange& change) {
-  return magnitude(change) != 0 && !is_exact(change);
+Section changed_traffic(const Diff& diff, size_t rows) {
+  return changed_sizes(diff, "Traffic", "Sent each step", diff.traffic, rows);
 }
-
-// The findings that no section shows.
-Section failure_section(const Diff& diff) {
-  Section section;
-  for (const Finding& finding : diff.findings) {
-    if (!is_one_of(finding.rule, diff::kUnlistedRules)) continue;
-    Item item = item_of(finding, 0);
-    if (finding.severity != Severity::error) item.tone = Item::Tone::quiet;
-    section.add(std::move(item));
-  }
-  if (std::ranges::any_of(diff.memory, is_partial) || std::ranges::any_of(diff.traffic, is_partial))
-    section.add("Figures with + or ? leave out tensors of unknown size.");
-  return section;
-}
-
-}  // namespace
 
 int64_t magnitude(const diff::SizeChange& change) { return std::abs(change.change().value_or(0)); }
 
@@ -197,13 +209,10 @@ void add_diff(const Report& report, bool is_roomy, Document& document) {
   const bool lists_all = !diff.is_of_new_model() || report.list_nodes;
   document.insert(
       document.end(),
-      {Section{"", {side_line("Old", diff.before), side_line("New", diff.after)}},
-       overview_section(diff), changed_layers(diff, rows), moved_nodes(diff, causes, rows),
-       lists_all ? changed_nodes(diff, rows) : Section(),
-       lists_all ? changed_variables(diff) : Section(),
-       changed_sizes(diff, "Memory", "Peak memory", diff.memory, rows),
-       changed_sizes(diff, "Traffic", "Sent each step", diff.traffic, rows),
-       failure_section(diff)});
+      {sides_section(diff), overview_section(diff), changed_layers(diff, rows),
+       moved_nodes(diff, causes, rows), lists_all ? changed_nodes(diff, rows) : Section(),
+       lists_all ? changed_variables(diff) : Section(), changed_memory(diff, rows),
+       changed_traffic(diff, rows), failure_section(diff)});
   if (diff.before.step_seconds || diff.after.step_seconds)
     document.back().add(fmt::format("Estimated step: {}.", time_change(diff)));
   if (!is_roomy) document.back().add(diff_verdict(diff));

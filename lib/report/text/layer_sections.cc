@@ -8,8 +8,6 @@
 
 namespace graphplace::report {
 
-namespace {
-
 std::string count_cell(std::optional<int64_t> count) {
   return !count ? "?" : *count == 0 ? "-" : format_count(*count);
 }
@@ -22,7 +20,6 @@ std::string flops_cell(std::optional<int64_t> flops) {
   return fmt::format("{:.3g} {}FLOP", number, std::array{"", "k", "M", "G", "T", "P", "E"}[unit]);
 }
 
-// Where it computes, and where its variables are if that is elsewhere.
 std::string devices_cell(const Cluster& cluster, const Layer& layer) {
   const auto named = [&](const std::vector<DeviceId>& devices) {
     return listed(transformed(devices, [&](DeviceId each) { return cluster.short_name(each); }), 2);
@@ -33,8 +30,6 @@ std::string devices_cell(const Cluster& cluster, const Layer& layer) {
   if (layer.devices.empty()) return elsewhere.empty() ? "-" : named(elsewhere);
   return named(layer.devices) + (elsewhere.empty() ? "" : "; weights on " + named(elsewhere));
 }
-
-}  // namespace
 
 Section layer_section(const Report& report, bool in_order) {
   constexpr size_t kLargestShown = 5;

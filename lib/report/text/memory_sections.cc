@@ -16,12 +16,10 @@ constexpr std::pair<std::string_view, Size DeviceMemory::*> kResidentColumns[] =
     {">Tables", &DeviceMemory::tables},       {">Queues", &DeviceMemory::queues},
     {">Datasets", &DeviceMemory::datasets}};
 
-int64_t known_peak(const DeviceMemory* memory) { return memory->total().least; }
-
 Table device_table(const Report& report, const StepMemory& step) {
   std::vector<const DeviceMemory*> devices = pointers_to(step.devices);
   // When not all fit a screen, show the fullest.
-  if (devices.size() > kTerminalRows) devices = largest_first(devices, known_peak);
+  if (devices.size() > kTerminalRows) devices = fullest_first(step);
   Table table{.titles = {"Device"}, .terminal_rows = kTerminalRows};
   for (const DeviceMemory* memory : devices)
     table.rows.push_back({report.placer->cluster.short_name(memory->device)});
@@ -58,35 +56,6 @@ Table device_table(const Report& report, const StepMemory& step) {
     return memory.usable ? format_bytes(*memory.usable) : "-";
   });
   return table;
-}
-
-Section step_section(const Report& report, const StepMemory& step) {
-  const MemoryAudit& audit = *report.memory;
-  std::string title =
-      fmt::format("Memory for '{}' (from {})", step.step->name, step.step->found_by);
-  if (!step.step->is_maintenance()) {
-    if (report.max_batch && audit.batch)
-      title += fmt::format(" at a batch of {}", format_count(*audit.batch));
-    if (audit.flags.concurrency > 1)
-      title += fmt::format(", {} at once", format_count(audit.flags.concurrency));
-    if (audit.flags.replicate)
-      title += fmt::format(", on each task of '{}'", *audit.flags.replicate);
-  }
-  if (step.verdict && audit.steps.size() > 1)
-    title += fmt::format(": {}", verdict_words(*step.verdict));
-  return {"Memory: " + step.step->name, {title, device_table(report, step)}};
-}
-
-// A row for each step, as a graph may have many that hardly matter.
-Section other_work_section(const Report& report, const std::vector<const StepMemory*>& steps) {
-  if (steps.empty()) return {};
-  Table table{.titles = {">Peak", "On", "Step"}, .terminal_rows = kTerminalRows};
-  for (const StepMemory* step : steps) {
-    const DeviceMemory& memory = *fullest_first(*step)[0];
-    table.rows.push_back({amount(memory.total()), report.placer->cluster.short_name(memory.device),
-                          step->step->name});
-  }
-  return {"Memory: other work", {"Other steps in the graph", std::move(table)}};
 }
 
 std::string needed_note(const Report& report, const DeviceMemory& memory) {
@@ -129,21 +98,6 @@ std::string reserve_note(const StepMemory& step) {
   return joined(sentences, " ");
 }
 
-Section unknown_section(const Report& report) {
-  const MemoryAudit& audit = *report.memory;
-  if (audit.unknowns.empty()) return {};
-  Table table{.titles = {"Cause", "To supply it, add"}, .terminal_rows = kTerminalRows};
-  for (const UnknownSize& unknown : audit.unknowns) {
-    const std::string_view name = report.shaped->graph().name(unknown.node);
-    const bool is_named = unknown.flag.find(fmt::format(" {}", name)) != std::string::npos;
-    table.rows.push_back(
-        {is_named ? "it " + unknown.cause : fmt::format("'{}' {}", name, unknown.cause),
-         unknown.flag});
-  }
-  return {"Unknown sizes",
-          {"These sizes are unknown, so figures with + or ? are lower bounds.", std::move(table)}};
-}
-
 void add_max_batch(const Report& report, const MaxBatch& found, Section& section) {
   std::string batch = !found.batch        ? "unknown"
                       : *found.batch == 0 ? "none fits"
@@ -183,6 +137,64 @@ void add_cards(const Report& report, Section& section) {
   section.add(std::move(table));
 }
 
+}  // namespace
+
+Section step_section(const Report& report, const StepMemory& step, bool is_explained) {
+  const MemoryAudit& audit = *report.memory;
+  std::string title =
+      fmt::format("Memory for '{}' (from {})", step.step->name, step.step->found_by);
+  if (!step.step->is_maintenance()) {
+    if (report.max_batch && audit.batch)
+      title += fmt::format(" at a batch of {}", format_count(*audit.batch));
+    if (audit.flags.concurrency > 1)
+      title += fmt::format(", {} at once", format_count(audit.flags.concurrency));
+    if (audit.flags.replicate)
+      title += fmt::format(", on each task of '{}'", *audit.flags.replicate);
+  }
+  if (step.verdict && audit.steps.size() > 1)
+    title += fmt::format(": {}", verdict_words(*step.verdict));
+  Section section{"Memory: " + step.step->name, {title, device_table(report, step)}};
+  if (!is_explained) return section;
+  for (const DeviceMemory* memory : fullest_devices(step))
+    section.add(needed_note(report, *memory));
+  section.add(reserve_note(step));
+  return section;
+}
+
+bool is_other_work(const MemoryAudit& audit, const StepMemory& step) {
+  return !step.step->is_entry_point && &step != audit.steps.data() &&
+         step.verdict <= Verdict::fits && !step.devices.empty();
+}
+
+// A row for each step, as a graph may have many that hardly matter.
+Section other_work_section(const Report& report) {
+  Table table{.titles = {">Peak", "On", "Step"}, .terminal_rows = kTerminalRows};
+  for (const StepMemory& step : report.memory->steps) {
+    if (!is_other_work(*report.memory, step)) continue;
+    for (const DeviceMemory* memory : fullest_devices(step)) {
+      table.rows.push_back({amount(memory->total()),
+                            report.placer->cluster.short_name(memory->device), step.step->name});
+    }
+  }
+  if (table.rows.empty()) return {};
+  return {"Memory: other work", {"Other steps in the graph", std::move(table)}};
+}
+
+Section unknown_section(const Report& report) {
+  const MemoryAudit& audit = *report.memory;
+  if (audit.unknowns.empty()) return {};
+  Table table{.titles = {"Cause", "To supply it, add"}, .terminal_rows = kTerminalRows};
+  for (const UnknownSize& unknown : audit.unknowns) {
+    const std::string_view name = report.shaped->graph().name(unknown.node);
+    const bool is_named = unknown.flag.find(fmt::format(" {}", name)) != std::string::npos;
+    table.rows.push_back(
+        {is_named ? "it " + unknown.cause : fmt::format("'{}' {}", name, unknown.cause),
+         unknown.flag});
+  }
+  return {"Unknown sizes",
+          {"These sizes are unknown, so figures with + or ? are lower bounds.", std::move(table)}};
+}
+
 void add_conclusion(const Report& report, bool details, Section& section) {
   const MemoryAudit& audit = *report.memory;
   for (const Balance& balance : audit.balances) {
@@ -195,8 +207,6 @@ void add_conclusion(const Report& report, bool details, Section& section) {
   if (report.cards.empty() && report.max_batch) add_max_batch(report, *report.max_batch, section);
   if (!report.cards.empty()) add_cards(report, section);
 }
-
-}  // namespace
 
 std::string memory_assumptions(const RuntimeSettings& settings) {
   return fmt::format("Assumes {}{}, one kernel at a time and full queues.",
@@ -223,43 +233,23 @@ std::string verdict_line(const Report& report) {
 void add_memory(const Report& report, bool details, Document& document) {
   if (report.memory == nullptr) return document.push_back(device_section(report));
   const std::vector<StepMemory>& steps = report.memory->steps;
+  if (!details) {
+    document.push_back(step_section(report, steps[0], false));
+    document.back().add(reserve_note(steps[0]));
+    return add_conclusion(report, false, document.back());
+  }
   const StepMemory& worst = steps[worst_step(*report.memory)];
-  std::vector<const StepMemory*> others;
   for (const StepMemory& step : steps) {
-    if (!details && &step != steps.data()) break;
-    if (!step.step->is_entry_point && &step != steps.data() && step.verdict <= Verdict::fits &&
-        !step.devices.empty()) {
-      others.push_back(&step);
-      continue;
-    }
-    document.push_back(step_section(report, step));
-    if (details && &step != &worst) continue;
-    if (details && !step.devices.empty())
-      document.back().add(needed_note(report, *fullest_first(step)[0]));
-    document.back().add(reserve_note(step));
-    if (!details || step.devices.empty()) continue;
-    add_peak(report, step, *fullest_first(step)[0], document);
+    if (is_other_work(*report.memory, step)) continue;
+    document.push_back(step_section(report, step, &step == &worst));
+    if (&step != &worst || step.devices.empty()) continue;
+    for (const DeviceMemory* memory : fullest_devices(step))
+      add_peak(report, step, *memory, document);
     document.push_back(layer_section(report, report.list_layers));
     document.push_back(transfer_section(report, step));
   }
-  if (details)
-    document.insert(document.end(),
-                    {other_work_section(report, others), unknown_section(report), {}});
-  add_conclusion(report, details, document.back());
-}
-
-std::vector<const DeviceMemory*> fullest_first(const StepMemory& step) {
-  std::vector<const DeviceMemory*> devices = pointers_to(step.devices);
-  const auto load = [](const DeviceMemory* memory) {
-    const auto bytes = static_cast<double>(memory->total().least);
-    return std::pair(memory->usable ? bytes / (static_cast<double>(*memory->usable) + 1) : 0,
-                     bytes);
-  };
-  devices = largest_first(devices, load);
-  // One without a capacity comes last, however much it holds.
-  const auto largest = std::ranges::max_element(devices, {}, known_peak);
-  if (largest != devices.begin()) std::rotate(devices.begin() + 1, largest, largest + 1);
-  return devices;
+  document.insert(document.end(), {other_work_section(report), unknown_section(report), {}});
+  add_conclusion(report, true, document.back());
 }
 
 }  // namespace graphplace::report

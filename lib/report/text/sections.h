@@ -33,6 +33,14 @@ std::vector<OverviewRow> overview_rows(const diff::Diff& diff);
 Section overview_section(const diff::Diff& diff);
 Section changed_layers(const diff::Diff& diff, size_t rows);
 
+// "Old: a.meta, 12 nodes (...)", and the same of the new side.
+Section sides_section(const diff::Diff& diff);
+Section moved_nodes(const diff::Diff& diff, size_t causes, size_t rows);
+Section changed_nodes(const diff::Diff& diff, size_t rows);
+Section changed_variables(const diff::Diff& diff);
+Section changed_memory(const diff::Diff& diff, size_t rows);
+Section changed_traffic(const diff::Diff& diff, size_t rows);
+
 std::string check_verdict(const check::Check& check);
 std::string diff_verdict(const diff::Diff& diff);
 // "12.30 ms -> 10.00 ms (-18.7%)", or one time if both are the same.
@@ -83,8 +91,20 @@ Section tensor_section(const Report& report);
 
 void add_variables(const Report& report, Document& document);
 
-// The closest to its capacity first, then the largest, then the rest by how full they are.
+// Of the devices that hold something, and have a capacity. Null if there is none.
+const DeviceMemory* closest_to_capacity(const StepMemory& step);
+// That device and the one that holds the most, which are often the same. None if the step has none.
+std::vector<const DeviceMemory*> fullest_devices(const StepMemory& step);
+// Those, then any other that may not fit, then the rest by what they hold.
 std::vector<const DeviceMemory*> fullest_first(const StepMemory& step);
+
+// Whether a step gets only a row of other_work_section().
+bool is_other_work(const MemoryAudit& audit, const StepMemory& step);
+Section other_work_section(const Report& report);
+// Each device's memory. With `is_explained`, also what the fullest need that for.
+Section step_section(const Report& report, const StepMemory& step, bool is_explained);
+Section unknown_section(const Report& report);
+void add_conclusion(const Report& report, bool details, Section& section);
 
 // With `details`: every step, and what the peak is made of.
 void add_memory(const Report& report, bool details, Document& document);
@@ -105,6 +125,11 @@ Shape shape_of(const ShapedGraph& shaped, const LiveTensor& live);
 // "(top level)" for none.
 std::string scope_title(std::string_view scope);
 
+// "?" if it is not known, and "-" for none.
+std::string count_cell(std::optional<int64_t> count);
+std::string flops_cell(std::optional<int64_t> flops);
+// Where it computes, and where its variables are if that is elsewhere.
+std::string devices_cell(const Cluster& cluster, const Layer& layer);
 // The largest first, or with `in_order` all of them as the step reaches them.
 Section layer_section(const Report& report, bool in_order);
 // "fit step of 'resnet50': mixed_float16, Adam, XLA". Empty unless the model was traced.

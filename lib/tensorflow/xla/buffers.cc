@@ -34,10 +34,12 @@ bool can_be_rematerialized(Opcode opcode, const Choices& choices) {
 
 class Assigner {
  public:
-  Assigner(const Program& program, const std::vector<Kernels>& computations, const Choices& choices)
+  Assigner(const Program& program, const std::vector<Kernels>& computations, const Choices& choices,
+           bool keeps_history)
       : program_(program),
         computations_(computations),
         choices_(choices),
+        keeps_history_(keeps_history),
         assigned_(computations.size()),
         last_read_(program.size()),
         is_local_(program.size()),
@@ -82,6 +84,7 @@ class Assigner {
     result.rematerialized_bytes = rematerialized_peak(kernels, best, lives);
     for (const Lifetime& life : lives)
       result.largest_bytes = std::max(result.largest_bytes, bytes_of(life, Measure::bound));
+    if (keeps_history_) result.history = history_of(kernels, best, lives);
     mark_local(kernels, false);
   }
 
@@ -265,6 +268,32 @@ class Assigner {
     return found;
   }
 
+  BlockHistory history_of(const Kernels& kernels, const Schedule& order,
+                          const std::vector<Lifetime>& lives) const {
+    BlockHistory history;
+    std::vector<int64_t> starts;
+    for (const auto index : order) {
+      const Kernel& kernel = kernels[index];
+      const int64_t start = starts.emplace_back(std::ssize(history.kernels));
+      if (kernel.body != 0) {
+        const BlockHistory& body = assigned_[kernel.body].history;
+        history.kernels.insert(history.kernels.end(), body.kernels.begin(), body.kernels.end());
+        for (const auto& [buffer, held] : body.buffers)
+          history.buffers.push_back({buffer, {start + held.start, start + held.end}});
+      }
+      if (std::ssize(history.kernels) == start)
+        history.kernels.push_back(kernel.outputs.empty() ? kLiteral : kernel.outputs[0]);
+    }
+    starts.push_back(std::ssize(history.kernels));
+    for (const Lifetime& life : lives) {
+      const int64_t bytes = bytes_of(life, Measure::known);
+      if (bytes > 0 && life.start < life.end)
+        history.buffers.push_back(
+            {{life.value, bytes, life.is_scratch}, {starts[life.start], starts[life.end]}});
+    }
+    return history;
+  }
+
   int64_t rematerialized_peak(const Kernels& kernels, const Schedule& order,
                               const std::vector<Lifetime>& lives) const {
     std::vector<Lifetime> held;
@@ -295,6 +324,7 @@ class Assigner {
   const Program& program_;
   const std::vector<Kernels>& computations_;
   Choices choices_;
+  bool keeps_history_;
   std::vector<Assignment> assigned_;  // Indexed by computation.
 
   // Indexed by value.
@@ -307,8 +337,8 @@ class Assigner {
 }  // namespace
 
 Assignment assign_buffers(const Program& program, const std::vector<Kernels>& computations,
-                          const Choices& choices) {
-  return Assigner(program, computations, choices).run();
+                          const Choices& choices, bool keeps_history) {
+  return Assigner(program, computations, choices, keeps_history).run();
 }
 
 }  // namespace graphplace::tf::xla

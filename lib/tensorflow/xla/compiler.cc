@@ -70,6 +70,17 @@ std::vector<LiveTensor> live_tensors(const Target& target, const Program& progra
   return live;
 }
 
+void add_history(const Target& target, const Program& program, const BlockHistory& history,
+                 CompiledCall& call) {
+  for (const ValueId value : history.kernels)
+    call.schedule.push_back(value == kLiteral ? call.launch : program[value].source.node);
+  for (const auto& [buffer, held] : history.buffers) {
+    const Instruction& made = program[buffer.value];
+    call.tenants.push_back(
+        {{made.source, purpose_of(target, made, buffer.is_scratch), buffer.bytes}, held});
+  }
+}
+
 LeftOut left_out_of(const Program& program) {
   LeftOut left_out;
   for (const Instruction& made : program.instructions) {
@@ -103,11 +114,12 @@ void compile(const Target& target, CompiledCall& call) {
 
   const Choices likely{.uses_triton = target.has_triton()};
   const std::vector<Kernels> computations = kernels_of(program, likely);
-  const Assignment best = assign_buffers(program, computations, likely);
+  const Assignment best = assign_buffers(program, computations, likely, target.keeps_history);
   call.kernels = traffic_by_node(program, computations);
   call.block_bytes = scaled(best.known.bytes, kPacking);
   call.bounded_block_bytes = std::max(call.block_bytes, scaled(best.bound_bytes, kPacking));
   call.live = live_tensors(target, program, best.known);
+  add_history(target, program, best.history, call);
   if (best.known.at != kLiteral) call.peak_at = program[best.known.at].source.node;
   call.least_block_bytes = scaled(best.rematerialized_bytes, kLowerMargin);
 

@@ -11,6 +11,7 @@ struct Target {
   const std::vector<bool>& is_gradient;
   bool is_gpu;
   double compute_capability;
+  bool keeps_history = false;
 
   bool has_triton() const { return is_gpu && compute_capability >= 8.0; }
 };

@@ -10,6 +10,12 @@ function groupBy(items, keyOf) {
   return [...Map.groupBy(items, keyOf)];
 }
 
+/** A name's part from `from` up to a "/". Nothing if it ended before. @param {string} name @param {number} from */
+function nextSegment(name, from) {
+  const slash = name.indexOf("/", from);
+  return name.length < from ? undefined : name.slice(from, slash < 0 ? name.length : slash);
+}
+
 /** @param {number} value @param {number} low @param {number} high */
 function clamp(value, low, high) {
   return Math.max(low, Math.min(value, high));

@@ -13,10 +13,15 @@ function changeRemark(before, after) {
 /** @param {Change} change @returns {Bar[]} */
 function changeBars({ device, to, before, after, capacity }) {
   const isPeak = to === UNPLACED;
+  const label = isPeak ? [deviceChip(device)] : [deviceChip(device), " → ", deviceChip(to)];
+  if (data.diff?.isOfNewModel) {
+    const remark = isPeak ? capacityRemark(after, capacity) : "";
+    return [{ label, segments: [["after", after?.least ?? 0]], size: after, capacity, remark }];
+  }
   const remarks = [changeRemark(before, after), isPeak && capacityRemark(after, capacity)];
   return [
     {
-      label: isPeak ? [deviceChip(device)] : [deviceChip(device), " → ", deviceChip(to)],
+      label,
       segments: [["before", before?.least ?? 0]],
       size: before,
       capacity: null,
@@ -38,13 +43,16 @@ function changesView(host, changes) {
     Math.abs((after?.least ?? 0) - (before?.least ?? 0)),
   ).slice(0, MOST_BARS);
   const bars = largest.sort((a, b) => a.device - b.device || a.to - b.to).flatMap(changeBars);
-  host.classList.add("pairs");
+  const hasPairs = !data.diff?.isOfNewModel;
+  host.classList.toggle("pairs", hasPairs);
+  /** @type {Key[]} */
+  const keys = [
+    ["before", "Before"],
+    ["after", "After"],
+  ];
   setChildren(
     host,
-    ...barFigure(bars, [
-      ["before", "Before"],
-      ["after", "After"],
-    ]),
+    ...barFigure(bars, hasPairs ? keys : []),
     largest.length < changes.length &&
       note(`The ${largest.length} largest changes of ${formatCount(changes.length)}.`),
   );

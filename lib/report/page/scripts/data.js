@@ -25,10 +25,22 @@
  * @property {number?} capacity
  * @property {number} allowance For a GPU's runtime and libraries.
  *
+ * @typedef {object} Life Of one tensor.
+ * @property {string} name
+ * @property {number} node
+ * @property {string} kind
+ * @property {string} shape
+ * @property {number} bytes
+ * @property {boolean} isAtPeak
+ * @property {[number, number][]} stretches From one position up to another.
+ *
  * @typedef {object} Timeline
  * @property {number} device
  * @property {[number, number, string][]} moments Kernels started, activation bytes, the node.
  * @property {Block[][]} peak
+ * @property {Life[]} lives
+ * @property {number} tensors Of which those were chosen.
+ * @property {boolean} hasBlock Whether a compiler keeps its tensors in one block.
  *
  * @typedef {object} Step
  * @property {number} index
@@ -37,6 +49,48 @@
  * @property {{from: number, to: number, size: Size}[]} transfers
  * @property {Timeline[]} timelines
  * @property {number} omittedTimelines
+ *
+ * @typedef {{batch: number, device: number, peak: Size, needed: number}} BatchPoint
+ *
+ * @typedef {object} Batches
+ * @property {BatchPoint[]} points Two or more, smallest first.
+ * @property {number?} current
+ * @property {number?} usable
+ * @property {string[]} given The audit's cards.
+ * @property {{name: string, usable: number}[]} cards
+ *
+ * @typedef {object} Layer Null is unknown.
+ * @property {string} name
+ * @property {string} type
+ * @property {number?} parameters
+ * @property {Size} variables
+ * @property {Size} activations
+ * @property {number?} flops
+ * @property {number?} seconds
+ * @property {number[]} devices The busiest first.
+ * @property {number[]} variableDevices
+ * @property {string[]} fates In a diff; see FATES.
+ *
+ * @typedef {object} LayerTransfer From one layer to another, or within one.
+ * @property {"data" | "weights" | "gradients"} kind
+ * @property {number} source
+ * @property {number} target
+ * @property {number} from
+ * @property {number} to
+ * @property {Size} size
+ *
+ * @typedef {object} Flow
+ * @property {Layer[]} layers
+ * @property {{source: number, target: number, isGradient: boolean, shape: string}[]} edges
+ * @property {LayerTransfer[]} transfers
+ *
+ * @typedef {{node: number[], device: number[], value: number[], isExact: boolean}} Amounts
+ *
+ * @typedef {object} MapData
+ * @property {Nodes} [nodes] Those that run, without call wrappers, if they differ from the page's.
+ * @property {number[]} [listed] The page's node for each of those, if their numbers differ.
+ * @property {Amounts} [bytes]
+ * @property {Amounts} [nanoseconds]
  *
  * @typedef {object} Kernel Rates are for a second.
  * @property {string} op
@@ -56,6 +110,7 @@
  * @typedef {{device: number, to: number, before: Size?, after: Size?, capacity: number?}} Change
  *
  * @typedef {object} Diff The nodes are the new side's, then those that were removed.
+ * @property {boolean} isOfNewModel
  * @property {number[]} before Each node's old device.
  * @property {number[]} cause Into `causes`, for each node; -1 if it has not moved.
  * @property {string[]} causes
@@ -69,6 +124,9 @@
  * @property {Answers} [answers]
  * @property {Step[]} [steps]
  * @property {number} [firstStep]
+ * @property {Batches} [batches]
+ * @property {Flow} [flow]
+ * @property {MapData} [map]
  * @property {Processor[]} [processors]
  * @property {Diff} [diff]
  */

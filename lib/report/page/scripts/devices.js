@@ -17,7 +17,9 @@ function devicesByColour() {
   for (const devices of [data.nodes.device, data.diff?.before ?? []]) {
     for (const device of devices) if (device >= 0) ++counts[device];
   }
-  const used = [...counts.keys()].filter((device) => counts[device] > 0);
+  // A host that runs no node may still send the inputs.
+  const ends = new Set(data.flow?.transfers.flatMap(({ from, to }) => [from, to]));
+  const used = [...counts.keys()].filter((device) => counts[device] > 0 || ends.has(device));
   const sets = groupBy(used, deviceFamily).flatMap(([, family]) =>
     family.length > DEVICE_COLOURS ? [family] : family.map((one) => [one]),
   );
@@ -41,4 +43,18 @@ function deviceClass(device) {
 /** @param {number} device */
 function deviceChip(device) {
   return element("span", { class: "chip" }, swatch(deviceClass(device)), deviceName(device));
+}
+
+/**
+ * Each colour of these devices, what it stands for, and those of them that have it.
+ * @param {number[]} devices
+ * @returns {[string, string, number[]][]}
+ */
+function deviceKeys(devices) {
+  const sorted = devices.toSorted((a, b) => a - b);
+  return groupBy(sorted, deviceClass).map(([kind, alike]) => {
+    const family = kind === "device-other" ? "other" : deviceFamily(alike[0]);
+    const label = alike.length === 1 ? deviceName(alike[0]) : counted(alike.length, `${family} device`);
+    return [kind, label, alike];
+  });
 }

@@ -70,6 +70,11 @@ function picker(label, choices, onChoice) {
   return { select, label: element("label", { class: "picker" }, label, select) };
 }
 
+/** @param {string} text @param {() => void} click @param {string} label */
+function toolButton(text, click, label = text) {
+  return element("button", { type: "button", class: "tool", "aria-label": label, click }, text);
+}
+
 /** @param {(Key | false)[]} keys */
 function legend(keys) {
   const item = (/** @type {Key | false} */ key) => key && element("li", {}, swatch(key[0]), key[1]);

@@ -45,3 +45,26 @@ function formatPercent(share) {
 function formatGiga(rate) {
   return String(Number((rate / 1e9).toPrecision(3)));
 }
+
+/** @param {number} seconds */
+function formatSeconds(seconds) {
+  if (seconds >= 1) return `${seconds.toFixed(2)} s`;
+  return seconds >= 1e-3 ? `${(seconds * 1e3).toFixed(2)} ms` : `${(seconds * 1e6).toFixed(2)} us`;
+}
+
+/** To three figures, and the prefix of its unit. @param {number} value @returns {[number, string]} */
+function inThousands(value) {
+  let unit = 0;
+  for (; value >= 999.5; value /= 1000) ++unit;
+  return [Number(value.toPrecision(3)), ["", ..."kMGTPEZY"][unit]];
+}
+
+/** "25.6M", or "7B". @param {number} count */
+function formatScaled(count) {
+  return inThousands(count).join("").replace("G", "B");
+}
+
+/** @param {number} flops */
+function formatFlops(flops) {
+  return `${inThousands(flops).join(" ")}FLOP`;
+}

@@ -4,7 +4,7 @@
 const SLIGHT = 30;
 const ENOUGH_TILES = 16;
 
-const sizeOfScope = (/** @type {Scope} */ scope) => scope.nodes.length;
+const sizeOfScope = (/** @type {Scope} */ scope) => scope.size;
 
 /** @param {Scope[]} scopes */
 function largestFirst(scopes) {
@@ -12,18 +12,18 @@ function largestFirst(scopes) {
 }
 
 /** @param {Scope[]} scopes */
-function nodeCount(scopes) {
+function sizeOfAll(scopes) {
   return sum(scopes.map(sizeOfScope));
 }
 
 /** @param {Scope[]} sorted Largest first. */
 function sizableCount(sorted) {
-  return sorted.filter(({ nodes }) => nodes.length * SLIGHT >= sorted[0].nodes.length).length;
+  return sorted.filter(({ size }) => size * SLIGHT >= sorted[0].size).length;
 }
 
 /**
  * Joins numbered siblings, as in "Mul_*", and then the smallest. If those would be most of the
- * nodes, it makes ranges instead, so that every node is a few levels down.
+ * map, it makes ranges instead, so that every node is a few levels down.
  * @param {Scope[]} children In the graph's order.
  * @param {number} most
  * @param {number} offset Their parent's.
@@ -32,10 +32,11 @@ function gathered(children, most, offset) {
   const enough = Math.min(most, ENOUGH_TILES);
   if (children.length <= enough) return children;
   /** @type {(label: string, parts: Scope[]) => Scope} */
-  const join = (label, parts) =>
-    parts.length === 1
-      ? parts[0]
-      : { label, nodes: parts.flatMap((part) => part.nodes), offset, isGathered: true };
+  const join = (label, parts) => {
+    if (parts.length === 1) return parts[0];
+    const pieces = parts.flatMap((part) => part.pieces);
+    return { label, pieces, size: sizeOfAll(parts), offset, isGathered: true };
+  };
 
   let sorted = largestFirst(children);
   const sizable = sizableCount(sorted);
@@ -49,7 +50,7 @@ function gathered(children, most, offset) {
   const tiles = clamp(sizableCount(sorted) + 1, enough, most);
   if (sorted.length <= tiles) return sorted;
   const rest = sorted.splice(tiles - 1);
-  if (nodeCount(rest) <= 3 * nodeCount(sorted))
+  if (sizeOfAll(rest) <= 3 * sizeOfAll(sorted))
     return [...sorted, join(`${formatCount(rest.length)} more`, rest)];
   const ranges = groupBy(children, (_, i) => Math.floor((i * enough) / children.length));
   return ranges.map(([, parts]) =>

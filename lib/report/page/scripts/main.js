@@ -2,7 +2,9 @@
 
 /** @type {Record<string, (host: HTMLElement) => void>} */
 const VIEWS = {
+  layers: layersView,
   memory: memoryView,
+  batch: batchView,
   timeline: timelineView,
   map: mapView,
   traffic: trafficView,
@@ -15,5 +17,7 @@ const VIEWS = {
 startTheme();
 for (const host of selectAll("[data-view]")) VIEWS[host.dataset.view ?? ""](host);
 showFirstStep();
+for (const table of selectAll(".sortable table"))
+  makeSortable(/** @type {HTMLTableElement} */ (table));
 // For tests and the benchmark: the milliseconds until all of it answered.
 document.body.dataset.ready = String(performance.now());

@@ -21,18 +21,16 @@ function neighbour(places, from, axis, sign) {
   return longest > 0 ? sharedSides.findIndex((side) => side > longest - 0.01) : from;
 }
 
-/** @param {number[]} nodes */
-function mapLegend(nodes) {
-  const counts = deviceCounts(nodes).sort((a, b) => a[0] - b[0]);
+/** @param {Piece[]} pieces @param {Measure} measure */
+function mapLegend(pieces, { format }) {
+  const totals = new Map(deviceTotals(pieces).map(([device, total]) => [device, total]));
   /** @type {Key[]} */
-  const entries = groupBy(counts, ([device]) => deviceClass(device)).map(([kind, alike]) => {
-    const family = kind === "device-other" ? "other" : deviceFamily(alike[0][0]);
-    const label =
-      alike.length === 1 ? deviceName(alike[0][0]) : counted(alike.length, `${family} device`);
-    return [kind, `${label} (${formatCount(sum(alike.map(([, count]) => count)))})`];
-  });
-  const moved = nodes.filter(hasMoved).length;
-  if (moved > 0) entries.push(["device-other moved", `moved here (${formatCount(moved)})`]);
+  const entries = deviceKeys([...totals.keys()]).map(([kind, label, alike]) => [
+    kind,
+    `${label} (${format(sum(alike.map((device) => totals.get(device) ?? 0)))})`,
+  ]);
+  const moved = totalOf(pieces.filter(isMoved));
+  if (moved > 0) entries.push(["device-other moved", `moved here (${format(moved)})`]);
   return legend(entries);
 }
 
@@ -59,9 +57,15 @@ class ScopeMap {
     }),
   });
 
-  /** @param {string} label @param {number[]} nodes */
-  start(label, nodes) {
-    this.path = [{ label, nodes, offset: 0 }];
+  /** @param {Measure} measure */
+  constructor(measure) {
+    this.measure = measure;
+  }
+
+  /** @param {string} label @param {Piece[]} pieces @param {Measure} measure */
+  start(label, pieces, measure) {
+    this.measure = measure;
+    this.path = [{ label, pieces, size: totalOf(pieces), offset: 0 }];
     this.draw();
   }
 
@@ -72,7 +76,7 @@ class ScopeMap {
     const most = clamp(Math.floor((width * height) / LEAST_TILE_AREA / 1.8), 4, MOST_TILES);
     this.tiles = layOutTiles(childScopes(scope, most), width, height);
     const buttons = this.tiles.map(({ scope: child, place }, index) => {
-      const button = scopeTile(child, place);
+      const button = scopeTile(child, place, this.measure);
       button.addEventListener("click", () => this.open(child));
       button.addEventListener("pointerenter", () => this.describe(index));
       button.addEventListener("focus", () => this.makeCurrent(index));
@@ -85,14 +89,16 @@ class ScopeMap {
     );
     setChildren(this.area, ...buttons);
     setChildren(this.trail, ...crumbs);
-    setChildren(this.keys, mapLegend(scope.nodes));
+    setChildren(this.keys, mapLegend(scope.pieces, this.measure));
     if (buttons.length > 0) this.makeCurrent(0);
+    else setChildren(this.readout, "None of these nodes has any.");
   }
 
   /** @param {number} index */
   describe(index) {
     const { scope } = this.tiles[index];
-    setChildren(this.readout, element("b", {}, scope.label), ` ${describeScope(scope)}`);
+    const words = describeScope(scope, this.measure);
+    setChildren(this.readout, element("b", {}, scope.label), ` ${words}`);
   }
 
   /** Tab stops at one tile only. @param {number} index */
@@ -115,7 +121,7 @@ class ScopeMap {
 
   /** @param {Scope} scope */
   open(scope) {
-    if (scope.nodes.length === 1) return search.open(names[scope.nodes[0]]);
+    if (scope.pieces.length === 1) return search.open(names[scope.pieces[0].node]);
     this.path.push(scope);
     this.draw();
     this.focus(0);
@@ -126,34 +132,35 @@ class ScopeMap {
     if (depth < 0) return;
     const [left] = this.path.splice(depth + 1);
     this.draw();
-    const cameFrom = this.tiles.findIndex(({ scope }) => scope.nodes.includes(left.nodes[0]));
+    const cameFrom = this.tiles.findIndex(({ scope }) => scope.pieces.includes(left.pieces[0]));
     this.focus(Math.max(0, cameFrom));
   }
 }
 
 /** @param {HTMLElement} host */
 function mapView(host) {
-  const all = [...names.keys()].filter((node) => data.nodes.device[node] !== ABSENT);
-  const map = new ScopeMap();
-  const subsets = [
-    { label: "All nodes", nodes: all },
-    { label: "Moved nodes", nodes: all.filter(hasMoved) },
-    { label: "Unplaced nodes", nodes: all.filter((node) => data.nodes.device[node] === UNPLACED) },
-  ].filter(({ nodes }, i) => i === 0 || nodes.length > 0);
-  const show = (/** @type {number} */ i) => map.start(subsets[i].label, subsets[i].nodes);
-  const choices = subsets.map((subset) => subset.label);
-  const { label } = picker("Show", choices, show);
-  setChildren(
-    host,
-    element("div", { class: "controls" }, map.trail, subsets.length > 1 && label),
-    map.keys,
-    map.area,
-    map.readout,
-    note(
-      "Area follows the number of nodes, with small scopes enlarged. " +
-        "Click or Enter opens a tile, arrows move, Escape goes up.",
-    ),
-  );
-  show(0);
+  const measures = mapMeasures();
+  const map = new ScopeMap(measures[0]);
+  /** @type {[string, (node: number) => boolean][]} */
+  const kinds = [
+    ["All nodes", () => true],
+    ["Moved nodes", hasMoved],
+    ["Unplaced nodes", (node) => data.nodes.device[node] === UNPLACED],
+  ];
+  const subsets = kinds.filter(([, has], i) => i === 0 || names.some((_, node) => has(node)));
+  const meaning = note("");
+  const show = () => {
+    const measure = measures[sizes.select.selectedIndex];
+    const [label, has] = subsets[shown.select.selectedIndex];
+    map.start(label, measure.pieces().filter(({ node }) => has(node)), measure);
+    meaning.textContent =
+      `Area follows ${measure.meaning}, with small scopes enlarged. Call wrappers are folded away, and gradients ` +
+      "lie with their scopes. Click or Enter opens a tile, arrows move, Escape goes up.";
+  };
+  const sizes = picker("Size by", measures.map(({ label }) => label), show);
+  const shown = picker("Show", subsets.map(([label]) => label), show);
+  const pickers = [subsets.length > 1 && shown.label, measures.length > 1 && sizes.label];
+  setChildren(host, element("div", { class: "controls" }, map.trail, ...pickers), map.keys, map.area, map.readout, meaning);
+  show();
   onResize(host, () => map.draw());
 }

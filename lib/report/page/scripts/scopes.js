@@ -3,23 +3,20 @@
 /**
  * @typedef {object} Scope
  * @property {string} label
- * @property {number[]} nodes One, if it is no scope but a node.
- * @property {number} offset Where its nodes' names go on from it.
+ * @property {Piece[]} pieces One, if it is no scope but a node.
+ * @property {number} size Their total.
+ * @property {number} offset Where its pieces' paths go on from it.
  * @property {boolean} [isGathered] It stands for several that lie side by side.
  */
 
 /**
- * The nodes by their names up to the first "/" after `from`.
- * @param {number[]} nodes
+ * The pieces by their paths up to the first "/" after `from`.
+ * @param {Piece[]} pieces
  * @param {number} from
  */
-function groupBySegment(nodes, from) {
-  return groupBy(nodes, (node) => {
-    const name = names[node];
-    const slash = name.indexOf("/", from);
-    // A variable has the name of the scope that it lies in.
-    return name.length < from ? node : name.slice(from, slash < 0 ? name.length : slash);
-  });
+function groupBySegment(pieces, from) {
+  // A variable has the name of the scope that it lies in.
+  return groupBy(pieces, ({ path }, index) => nextSegment(path, from) ?? index);
 }
 
 /**
@@ -27,25 +24,25 @@ function groupBySegment(nodes, from) {
  * @param {Scope} scope
  * @param {number} most
  */
-function childScopes({ nodes, offset }, most) {
+function childScopes({ pieces, offset }, most) {
   let from = offset;
-  let groups = groupBySegment(nodes, from);
-  while (groups.length === 1 && nodes.length > 1) {
+  let groups = groupBySegment(pieces, from);
+  while (groups.length === 1 && pieces.length > 1) {
     from += String(groups[0][0]).length + 1;
-    groups = groupBySegment(nodes, from);
+    groups = groupBySegment(pieces, from);
   }
   const children = groups.map(([segment, members]) => {
-    const name = names[members[0]];
+    const name = members[0].path;
     const end = members.length === 1 ? name.length : from + String(segment).length;
     const label = name.slice(offset, end) || name.slice(name.lastIndexOf("/", end - 2) + 1, end);
-    return { label, nodes: members, offset: end + 1 };
+    return { label, pieces: members, size: totalOf(members), offset: end + 1 };
   });
   return largestFirst(gathered(children, most, offset));
 }
 
-/** Each device with its count, most first. @param {number[]} nodes */
-function deviceCounts(nodes) {
-  return groupBy(nodes, (node) => data.nodes.device[node])
-    .map(([device, members]) => [device, members.length])
+/** Each device with its total, most first. @param {Piece[]} pieces */
+function deviceTotals(pieces) {
+  return groupBy(pieces, ({ device }) => device)
+    .map(([device, members]) => [device, totalOf(members)])
     .sort((a, b) => b[1] - a[1] || a[0] - b[0]);
 }

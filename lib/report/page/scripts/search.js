@@ -169,6 +169,6 @@ function searchView(host) {
     const link = event.target instanceof Element && event.target.closest("a.node");
     if (!link) return;
     event.preventDefault();
-    search.open(link.textContent ?? "");
+    search.open(link.getAttribute("data-name") ?? link.textContent ?? "");
   });
 }

@@ -14,7 +14,7 @@ function position({ x, y, width, height }) {
 }
 
 /**
- * Areas follow the counts of nodes, but each has room.
+ * Areas follow the sizes, but each has room.
  * @param {Scope[]} scopes
  * @param {number} width
  * @param {number} height
@@ -32,13 +32,14 @@ function layOutTiles(scopes, width, height) {
   return treemap(weights, width, height).map((place, i) => ({ scope: scopes[i], place }));
 }
 
-/** @param {number[]} nodes */
-function stripes(nodes) {
-  const kindOf = (/** @type {number} */ node) =>
-    deviceClass(data.nodes.device[node]) + (hasMoved(node) ? " moved" : "");
-  const kinds = groupBy(nodes, kindOf).sort((a, b) => (a[0] < b[0] ? -1 : 1));
+/** @param {Piece[]} pieces */
+function stripes(pieces) {
+  const kindOf = (/** @type {Piece} */ piece) =>
+    deviceClass(piece.device) + (isMoved(piece) ? " moved" : "");
+  const kinds = groupBy(pieces, kindOf).sort((a, b) => (a[0] < b[0] ? -1 : 1));
+  const total = totalOf(pieces);
   return kinds.map(([kind, members]) =>
-    element("i", { class: kind, style: `flex-grow:${members.length}` }),
+    element("i", { class: kind, style: `flex-grow:${(100 * totalOf(members)) / total}` }),
   );
 }
 
@@ -51,7 +52,8 @@ function innerScopes(scope, most) {
   let inner = childScopes(scope, most);
   for (let depth = 0; depth < 3; ++depth) {
     const [largest, ...others] = inner;
-    if (largest.isGathered || largest.nodes.length <= 2 * Math.max(nodeCount(others), 1)) break;
+    if (largest.isGathered || largest.pieces.length <= 2) break;
+    if (largest.size <= 2 * sizeOfAll(others)) break;
     const children = childScopes(largest, most).map((child) => ({
       ...child,
       label: `${largest.label}/${child.label}`,
@@ -66,7 +68,7 @@ function cells(scope, width, height) {
   const most = Math.min(Math.floor((width * height) / LEAST_CELL_AREA), MOST_CELLS);
   const inner = most < 6 ? [scope] : innerScopes(scope, most);
   const places = treemap(inner.map(sizeOfScope), width, height);
-  return inner.map(({ label, nodes }, i) => {
+  return inner.map(({ label, pieces }, i) => {
     const place = places[i];
     const fits = (/** @type {string} */ text) => place.width > 6.5 * text.length + 18;
     const text =
@@ -74,47 +76,47 @@ function cells(scope, width, height) {
     return element(
       "span",
       { class: "cell", style: position(place) },
-      ...stripes(nodes),
+      ...stripes(pieces),
       text && element("small", {}, text),
     );
   });
 }
 
-/** @param {Scope} scope */
-function describeScope({ nodes }) {
-  const counts = deviceCounts(nodes);
-  const moved = nodes.filter(hasMoved).length;
-  const movedText = moved > 0 ? `; ${formatCount(moved)} moved` : "";
-  if (nodes.length === 1)
-    return `${data.nodes.ops[data.nodes.op[nodes[0]]]}, ${deviceName(counts[0][0])}${movedText}`;
-  const shares = counts
-    .slice(0, 4)
-    .map(([device, count]) => `${deviceName(device)} (${formatCount(count)})`);
-  if (counts.length > 4) shares.push(counted(counts.length - 4, "more device"));
-  return `${counted(nodes.length, "node")}: ${shares.join(", ")}${movedText}`;
+/** @param {Scope} scope @param {Measure} measure */
+function describeScope({ pieces, size }, { label, format, spell }) {
+  const totals = deviceTotals(pieces);
+  const moved = totalOf(pieces.filter(isMoved));
+  const movedText = moved > 0 ? `; ${format(moved)} moved` : "";
+  if (pieces.length === 1) {
+    const amount = label === "Nodes" ? "" : `, ${format(size)}`;
+    return `${pieces[0].op}, ${deviceName(pieces[0].device)}${amount}${movedText}`;
+  }
+  const shares = totals.slice(0, 4).map(([device, own]) => `${deviceName(device)} (${format(own)})`);
+  if (totals.length > 4) shares.push(counted(totals.length - 4, "more device"));
+  return `${spell(size)}: ${shares.join(", ")}${movedText}`;
 }
 
-/** @param {Scope} scope @param {Rectangle} place */
-function scopeTile(scope, place) {
-  const { label, nodes } = scope;
+/** @param {Scope} scope @param {Rectangle} place @param {Measure} measure */
+function scopeTile(scope, place, measure) {
+  const { label, pieces, size } = scope;
   const width = Math.max(place.width - TILE_GAP, 1);
   const height = Math.max(place.height - TILE_GAP, TILE_HEAD + 1);
-  const moved = nodes.filter(hasMoved).length;
-  const count = moved > 0 ? `${formatCount(moved)} moved` : formatCount(nodes.length);
+  const moved = totalOf(pieces.filter(isMoved));
+  const count = moved > 0 ? `${measure.format(moved)} moved` : measure.format(size);
   return element(
     "button",
     {
       type: "button",
-      class: nodes.length === 1 ? "tile leaf" : "tile",
+      class: pieces.length === 1 ? "tile leaf" : "tile",
       style: position({ ...place, width, height }),
       tabindex: -1,
-      "aria-label": `${label}, ${describeScope(scope)}`,
+      "aria-label": `${label}, ${describeScope(scope, measure)}`,
     },
     element(
       "span",
       { class: "head" },
       element("b", {}, label),
-      nodes.length > 1 &&
+      (pieces.length > 1 || measure.label !== "Nodes") &&
         width > 7.5 * (label.length + count.length) + 20 &&
         element("small", {}, count),
     ),

@@ -1,4 +1,4 @@
-// One device's memory through a step, and the tensors at its peak.
+// One device's memory through a step, its largest tensors, and those at its peak.
 
 /**
  * From 0, about `count` multiples of a round number.
@@ -22,9 +22,10 @@ function byteTicks(most) {
 }
 
 /** @param {Timeline} timeline @param {DeviceMemory} memory @param {number} width */
-function timelineChart({ device, moments }, { parts, peak, capacity }, width) {
+function timelineChart(timeline, { parts, peak, capacity }, width) {
+  const { device, moments, hasBlock } = timeline;
   const height = 270;
-  const plot = { left: 66, right: width - 32, top: 22, bottom: height - 46 };
+  const plot = { left: 78, right: width - 32, top: 22, bottom: height - 46 };
   const resident = peak.least - parts[3];
   const limit = capacity !== null && capacity <= 2 * peak.least ? capacity : null;
   const most = 1.04 * Math.max(peak.least, limit ?? 0, 5);
@@ -33,8 +34,14 @@ function timelineChart({ device, moments }, { parts, peak, capacity }, width) {
   const y = (/** @type {number} */ bytes) =>
     plot.bottom - ((plot.bottom - plot.top) * bytes) / most;
 
-  const points = moments.map(([at, bytes]) => ({ x: x(at), y: y(resident + bytes) }));
-  const line = points.map((at, i) => (i ? `H${at.x}V${at.y}` : `${at.x},${at.y}`)).join("");
+  // A kernel lasts from its position to the next.
+  const points = moments.map(([at, bytes]) => ({
+    x: x(Math.min(at + 0.5, last)),
+    y: y(resident + bytes),
+  }));
+  const start = x(moments[0][0]);
+  const levels = moments.map(([at], i) => `H${x(at)}V${points[i].y}`);
+  const line = `${start},${points[0].y}${levels.join("")}`;
   const first = moments.reduce((top, each, i) => (each[1] > moments[top][1] ? i : top), 0);
   const floor = y(resident);
   const xTicks = roundTicks(last, Math.max(2, width / 130)).filter(Number.isInteger);
@@ -46,9 +53,10 @@ function timelineChart({ device, moments }, { parts, peak, capacity }, width) {
       "Kernels started",
     ),
     chartPath("area held", `M${plot.left},${floor}H${plot.right}V${plot.bottom}H${plot.left}`),
-    chartPath("area activations", `M${points[0].x},${floor}L${line}V${floor}`),
+    chartPath("area activations", `M${start},${floor}L${line}V${floor}`),
     chartPath("line", `M${line}`),
     limit !== null && chartPath("ceiling", `M${plot.left},${y(limit)}H${plot.right}`),
+    chartPath("now", `M${points[first].x},${points[first].y}V${plot.bottom}`),
     shape("circle", { class: "dot", cx: points[first].x, cy: points[first].y, r: 4 }),
   ];
   const describe = (/** @type {number} */ index) => {
@@ -70,6 +78,13 @@ function timelineChart({ device, moments }, { parts, peak, capacity }, width) {
       limit !== null && ["ceiling", `Usable, ${formatBytes(limit)}`],
     ]),
     chartWithCursor({ title, width, height, marks, points, first, describe, byX: true }),
+    hasBlock &&
+      note(
+        "XLA takes one block for all of a compiled call. The curve shows how much of that is in " +
+          "use at each of its kernels, with a loop's body run once.",
+      ),
+    peak.most !== peak.least && note("Some sizes are unknown, so the curve is a lower bound."),
+    ...lifetimeChart(timeline, x, plot, moments[first][0]),
   ];
 }
 
@@ -103,8 +118,6 @@ function timelineView(host) {
       setChildren(
         body,
         ...timelineChart(timeline, memory, host.clientWidth),
-        memory.peak.most !== memory.peak.least &&
-          note("Some sizes are unknown, so the curve is a lower bound."),
         ...peakTables(timeline.peak),
         step.omittedTimelines > 0 && note(`report.json has the timelines of ${omitted}.`),
       );
