@@ -119,4 +119,5 @@ class InstalledTest(unittest.TestCase):
             self.assertEqual((prefix / path).read_text(), script)
         self.assertTrue((prefix / "share/doc/graphplace/docs/reference/install.md").exists())
         self.assertTrue((prefix / "share/doc/graphplace/CHANGELOG.md").exists())
+        self.assertTrue((prefix / "share/doc/graphplace/licenses/dagre").exists())
         self.assertTrue((prefix / "share/graphplace/plan.schema.json").exists())

@@ -45,7 +45,12 @@ std::vector<TensorLife> largest_of(std::vector<TensorLife> lives) {
     return std::tuple(-life.bytes, life.stretches[0].start - life.stretches.back().end, life.tensor,
                       life.purpose);
   };
-  const auto others = std::ranges::partition(lives, &TensorLife::is_at_peak).begin();
+  constexpr int64_t kSlight = 50;
+  const int64_t least = std::ranges::max_element(lives, {}, &TensorLife::bytes)->bytes / kSlight;
+  const auto tells_of_peak = [&](const TensorLife& life) {
+    return life.is_at_peak && life.bytes >= least;
+  };
+  const auto others = std::ranges::partition(lives, tells_of_peak).begin();
   const auto reserved = lives.begin() + std::min(kAtPeak, others - lives.begin());
   const auto kept = lives.begin() + std::min(kInAll, std::ssize(lives));
   std::ranges::partial_sort(lives.begin(), reserved, others, {}, rank);
@@ -94,7 +99,7 @@ class Historian {
   History finish() && {
     // About what a chart can tell apart.
     constexpr int64_t kResolution = 500;
-    if (moments_.empty()) return {};
+    if (tenures_.empty()) return {};
     const int64_t end = moments_.back().position + 1;
     note({end, kNoNode, held_});
     const int64_t peak = std::ranges::max_element(moments_, {}, &Moment::bytes)->position;

@@ -154,7 +154,10 @@ void add_changed_layers(const Report& report, Html& html) {
 
 std::string add_diff_page(const Report& report, Html& html) {
   const diff::Diff& diff = *report.diff;
-  const std::vector<Finding> findings = findings_of(report);
+  std::vector<Finding> findings = findings_of(report);
+  // Its notes only say that each node and variable is new.
+  if (diff.is_of_new_model())
+    std::erase_if(findings, [](const Finding& each) { return each.severity == Severity::note; });
   const Banner banner = diff_banner(report);
   add_banner(banner, findings, html);
   add_changed_layers(report, html);

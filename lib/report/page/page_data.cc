@@ -114,7 +114,7 @@ void write_nodes(std::string_view key, NodeId count, const std::function<NodeRow
   std::vector<int32_t> shared, op, device;
   json.key(key).begin_object();
   json.key("tails").begin_list();
-  std::string_view previous;
+  std::string previous;  // A row may view a buffer that the next one overwrites.
   for (NodeId node = 0; node < count; ++node) {
     const NodeRow row = row_of(node);
     // Only in printable ASCII do the script's characters count as bytes do.

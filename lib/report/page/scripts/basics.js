@@ -16,6 +16,19 @@ function nextSegment(name, from) {
   return name.length < from ? undefined : name.slice(from, slash < 0 ? name.length : slash);
 }
 
+/** The words, between "_", with which all the names start. @param {string[]} labels */
+function sharedWords(labels) {
+  const [first, ...rest] = labels.map((label) => label.split("_"));
+  const end = first.findIndex((word, i) => rest.some((words) => words[i] !== word));
+  return end < 0 ? first : first.slice(0, end);
+}
+
+/** Each name up to the first word in which they differ: "conv2_block1". @param {string[]} labels */
+function stemsOf(labels) {
+  const count = sharedWords(labels).length + 1;
+  return labels.map((label) => label.split("_", count).join("_"));
+}
+
 /** @param {number} value @param {number} low @param {number} high */
 function clamp(value, low, high) {
   return Math.max(low, Math.min(value, high));

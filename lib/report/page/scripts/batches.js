@@ -9,7 +9,8 @@ const LABEL_HEIGHT = 15;
 
 /** Smallest first. @param {Batches} batches @returns {CardLine[]} */
 function cardLines({ cards, given, usable, points }) {
-  const isChosen = (/** @type {Batches["cards"][0]} */ card) => card.usable === usable && given.includes(card.name);
+  const isChosen = (/** @type {Batches["cards"][0]} */ card) =>
+    card.usable === usable && given.includes(card.name);
   /** @type {CardLine[]} */
   const lines = [];
   for (const card of descending(cards, (each) => -each.usable)) {
@@ -32,7 +33,9 @@ function cardLines({ cards, given, usable, points }) {
  */
 function spreadLabels(wanted, top, bottom) {
   const heights = [...wanted];
-  heights.forEach((y, i) => (heights[i] = Math.max(y, i > 0 ? heights[i - 1] + LABEL_HEIGHT : top)));
+  heights.forEach(
+    (y, i) => (heights[i] = Math.max(y, i > 0 ? heights[i - 1] + LABEL_HEIGHT : top)),
+  );
   for (let i = heights.length - 1, most = bottom; i >= 0; most = heights[i--] - LABEL_HEIGHT)
     heights[i] = Math.min(heights[i], most);
   return heights;
@@ -42,7 +45,9 @@ function spreadLabels(wanted, top, bottom) {
 function cardLabel({ names: cards, usable }, characters) {
   const size = characters > 24 ? `${formatBytes(usable)}  ` : "";
   const label = (/** @type {number} */ count) =>
-    size + cards.slice(0, count).join(", ") + (count < cards.length ? ` +${cards.length - count}` : "");
+    size +
+    cards.slice(0, count).join(", ") +
+    (count < cards.length ? ` +${cards.length - count}` : "");
   let count = cards.length;
   while (count > 1 && label(count).length > characters) --count;
   return label(count);
@@ -61,7 +66,7 @@ function powerTicks(low, high, count) {
 function batchChart(batches, width) {
   const { points, current, usable } = batches;
   const height = 400;
-  const labelWidth = width > 760 ? 310 : 112;
+  const labelWidth = width > 760 ? 310 : 128;
   const plot = { left: 62, right: width - labelWidth, top: 22, bottom: height - 46 };
   const lines = cardLines(batches).reverse();
   const sizes = [
@@ -73,7 +78,8 @@ function batchChart(batches, width) {
   const x = (/** @type {number} */ batch) =>
     plot.left + ((plot.right - plot.left) * Math.log(batch / first)) / Math.log(last / first);
   const y = (/** @type {number} */ bytes) =>
-    plot.bottom - ((plot.bottom - plot.top) * Math.log(Math.max(bytes, low) / low)) / Math.log(high / low);
+    plot.bottom -
+    ((plot.bottom - plot.top) * Math.log(Math.max(bytes, low) / low)) / Math.log(high / low);
 
   // Between two counts memory is close to a straight line, which these axes bend.
   const curve = (/** @type {(point: BatchPoint) => number} */ bytesOf) => {
@@ -87,32 +93,53 @@ function batchChart(batches, width) {
     );
     return `M${between.join("L")}`;
   };
-  const labelHeights = spreadLabels(lines.map((line) => y(line.usable)), 8, plot.bottom);
+  const labelHeights = spreadLabels(
+    lines.map((line) => y(line.usable)),
+    8,
+    plot.bottom,
+  );
   const card = (/** @type {CardLine} */ line, /** @type {number} */ i) =>
     shape(
       "g",
       { class: line.isChosen ? "card chosen" : "card" },
       shape("title", {}, `${line.names.join(", ")}: ${formatBytes(line.usable)} usable`),
-      chartPath("", `M${plot.left},${y(line.usable)}H${plot.right + 4}L${plot.right + 16},${labelHeights[i]}h4`),
+      chartPath(
+        "",
+        `M${plot.left},${y(line.usable)}H${plot.right + 4}L${plot.right + 16},${labelHeights[i]}h4`,
+      ),
       chartText(plot.right + 24, labelHeights[i] + 4, "", cardLabel(line, (labelWidth - 24) / 6.6)),
     );
   const places = points.map(({ batch, needed }) => ({ x: x(batch), y: y(needed) }));
   const now = points.findIndex(({ batch }) => batch === current);
   const hasPeaks = points.every(({ peak }) => peak.least > 0);
   const apart = (/** @type {[number, string][]} */ ticks, /** @type {[number, string]} */ tick) =>
-    ticks.length > 0 && tick[0] - ticks[ticks.length - 1][0] < 8 * tick[1].length + 6 ? ticks : [...ticks, tick];
+    ticks.length > 0 && tick[0] - ticks[ticks.length - 1][0] < 8 * tick[1].length + 6
+      ? ticks
+      : [...ticks, tick];
   const marks = [
     ...axes(
       plot,
-      points.map(({ batch }) => /** @type {[number, string]} */ ([x(batch), formatCount(batch)])).reduce(apart, []),
-      powerTicks(Math.max(low, 1), high, 8).map((bytes) => [y(bytes), formatBytes(bytes).replace(/\.0+ /, " ")]),
+      points
+        .map(({ batch }) => /** @type {[number, string]} */ ([x(batch), formatCount(batch)]))
+        .reduce(apart, []),
+      powerTicks(Math.max(low, 1), high, 8).map((bytes) => [
+        y(bytes),
+        formatBytes(bytes).replace(/\.0+ /, " "),
+      ]),
       "Batch",
     ),
     ...lines.map(card),
     now >= 0 && chartPath("now", `M${places[now].x},${plot.top - 4}V${plot.bottom}`),
     now >= 0 && chartText(places[now].x, plot.top - 9, "middle strong", "this audit"),
-    hasPeaks && chartPath("curve of-peak", curve(({ peak }) => peak.least)),
-    chartPath("curve of-needed", curve(({ needed }) => needed)),
+    hasPeaks &&
+      chartPath(
+        "curve of-peak",
+        curve(({ peak }) => peak.least),
+      ),
+    chartPath(
+      "curve of-needed",
+      curve(({ needed }) => needed),
+    ),
     ...places.map((at) => shape("circle", { class: "count", cx: at.x, cy: at.y, r: 3.5 })),
   ];
   const describe = (/** @type {number} */ index) => {
@@ -132,21 +159,38 @@ function batchChart(batches, width) {
       Boolean(usable) && ["ceiling", "Usable in this audit"],
       batches.cards.length > 0 && ["stroke card", "Usable on other cards"],
     ]),
-    chartWithCursor({ title, width, height, marks, points: places, first: Math.max(now, 0), describe, byX: true }),
+    chartWithCursor({
+      title,
+      width,
+      height,
+      marks,
+      points: places,
+      first: Math.max(now, 0),
+      describe,
+      byX: true,
+    }),
   ];
 }
 
 /** @param {HTMLElement} host */
 function batchView(host) {
   const batches = /** @type {Batches} */ (data.batches);
-  const hint = batches.cards.length > 0 ? " `graphplace memory --gpu all` finds each card's largest batch." : "";
+  const command = element("code", {}, "graphplace memory --gpu all");
+  const hint = batches.cards.length > 0 ? [command, " finds each card's largest batch."] : [];
   const draw = () =>
     setChildren(
       host,
       ...batchChart(batches, host.clientWidth),
-      note(`Each dot is a count of the whole step at that batch. Both axes are logarithmic.${hint}`),
+      element(
+        "p",
+        { class: "note" },
+        "Each dot is a count of the whole step at that batch. Both axes are logarithmic. ",
+        ...hint,
+      ),
       batches.points.some(({ peak }) => peak.most !== peak.least) &&
-        note("Some sizes depend on the data: the peak is a lower bound, and what is needed an upper one."),
+        note(
+          "Some sizes depend on the data: the peak is a lower bound, and what is needed an upper one.",
+        ),
     );
   draw();
   onResize(host, draw);

@@ -25,7 +25,7 @@ function devicesByColour() {
   );
   return descending(sets, (set) => sum(set.map((device) => counts[device])))
     .slice(0, DEVICE_COLOURS)
-    .sort((a, b) => a[0] - b[0]);
+    .sort((a, b) => Number(counts[b[0]] > 0) - Number(counts[a[0]] > 0) || a[0] - b[0]);
 }
 
 /** "ps CPU", for "ps/12 CPU:0". @param {number} device */
@@ -54,7 +54,8 @@ function deviceKeys(devices) {
   const sorted = devices.toSorted((a, b) => a - b);
   return groupBy(sorted, deviceClass).map(([kind, alike]) => {
     const family = kind === "device-other" ? "other" : deviceFamily(alike[0]);
-    const label = alike.length === 1 ? deviceName(alike[0]) : counted(alike.length, `${family} device`);
+    const label =
+      alike.length === 1 ? deviceName(alike[0]) : counted(alike.length, `${family} device`);
     return [kind, label, alike];
   });
 }

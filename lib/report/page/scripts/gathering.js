@@ -3,6 +3,8 @@
 // A scope this many times smaller than the largest gets no tile, once there are enough others.
 const SLIGHT = 30;
 const ENOUGH_TILES = 16;
+// Those this many times smaller than their parent share one, however few the others are.
+const NEGLIGIBLE = 2000;
 
 const sizeOfScope = (/** @type {Scope} */ scope) => scope.size;
 
@@ -22,21 +24,47 @@ function sizableCount(sorted) {
 }
 
 /**
- * Joins numbered siblings, as in "Mul_*", and then the smallest. If those would be most of the
+ * Joins siblings whose names start alike, as in "conv2_*" or "Mul_*", and then the smallest. If those would be most of the
  * map, it makes ranges instead, so that every node is a few levels down.
  * @param {Scope[]} children In the graph's order.
  * @param {number} most
- * @param {number} offset Their parent's.
+ * @param {Scope} parent
+ * @returns {Scope[]}
  */
-function gathered(children, most, offset) {
-  const enough = Math.min(most, ENOUGH_TILES);
-  if (children.length <= enough) return children;
+function gathered(children, most, parent) {
+  const { offset, isGathered } = parent;
   /** @type {(label: string, parts: Scope[]) => Scope} */
   const join = (label, parts) => {
     if (parts.length === 1) return parts[0];
     const pieces = parts.flatMap((part) => part.pieces);
     return { label, pieces, size: sizeOfAll(parts), offset, isGathered: true };
   };
+
+  // Beside bytes or seconds, a scope may be a millionth of the whole.
+  const least = sizeOfAll(children) / NEGLIGIBLE;
+  const [negligible, others] = [true, false].map((is) =>
+    children.filter(({ size }) => size < least === is),
+  );
+  if (
+    negligible.length > 1 &&
+    others.length > 0 &&
+    sizeOfAll(negligible) < sizeOfAll(others) / 100
+  ) {
+    const rest = join(`${formatCount(negligible.length)} smaller`, negligible);
+    return [...gathered(others, most - 1, parent), rest];
+  }
+  const enough = Math.min(most, ENOUGH_TILES);
+  if (children.length <= enough) return children;
+
+  if (children.length > most || isGathered) {
+    const firstPart = (/** @type {Scope} */ { label }) => label.split("/")[0];
+    const stems = stemsOf(children.map(firstPart));
+    const families = groupBy(children, (_, i) => stems[i]).map(([, parts]) => parts);
+    if (families.length > 1 && families.length <= Math.min(most, children.length / 2))
+      return families.map((parts) =>
+        join(`${sharedWords(parts.map(firstPart)).join("_")}_*`, parts),
+      );
+  }
 
   let sorted = largestFirst(children);
   const sizable = sizableCount(sorted);

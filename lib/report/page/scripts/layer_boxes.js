@@ -40,15 +40,22 @@ function bytesSent(transfers) {
   return size === "unknown" ? "unknown size" : size;
 }
 
+// A few flags and sizes are not worth a line, unless little else is sent.
+const LEAST_TAGGED = Math.min(1024, sum(flow.transfers.map(({ size }) => size.least)) / 100);
+
 /**
- * A line for each kind, which names the far end.
+ * A line for each kind and direction, which names the far end.
  * @param {LayerTransfer[]} transfers
  */
 function tagsOf(transfers) {
-  return groupBy(transfers, ({ kind }) => kind)
-    .sort(([a], [b]) => b.localeCompare(a))
-    .map(([kind, own]) => {
-      const isSent = kind === "gradients";
+  // Within a layer, what leaves its busiest device is sent.
+  const leaves = (/** @type {LayerTransfer} */ { kind, source, target, from }) =>
+    source === target ? flow.layers[source].devices[0] === from : kind === "gradients";
+  return groupBy(transfers, (each) => `${leaves(each) ? "out" : "in"} ${each.kind}`)
+    .filter(([, own]) => (sizeSum(own.map(({ size }) => size)).most ?? Infinity) >= LEAST_TAGGED)
+    .sort(([a], [b]) => a.localeCompare(b))
+    .map(([, own]) => {
+      const [kind, isSent] = [own[0].kind, leaves(own[0])];
       const ends = [...new Set(own.map(({ from, to }) => (isSent ? to : from)))];
       const families = new Set(ends.map(deviceFamily));
       const name =
@@ -70,7 +77,8 @@ function boxSummary(box) {
   const layers = layersOf(box);
   const parameters = knownSum(layers.map((layer) => layer.parameters));
   const kind = layers.length > 1 ? counted(layers.length, "layer") : layers[0].type;
-  const count = parameters === null ? "? params" : parameters > 0 && `${formatScaled(parameters)} params`;
+  const count =
+    parameters === null ? "? params" : parameters > 0 && `${formatScaled(parameters)} params`;
   return [kind, count].filter(Boolean).join(" · ");
 }
 
@@ -93,7 +101,10 @@ function boxSize(box, transfers) {
     6.3 * boxSummary(box).length + 20,
     ...tags.map(({ words, name, kinds }) => 6.2 * (words + name).length + 13 * kinds.length + 18),
   ];
-  return { width: clamp(Math.max(...widths), 140, 300), height: BOX_HEIGHT + TAG_HEIGHT * tags.length };
+  return {
+    width: clamp(Math.max(...widths), 140, 300),
+    height: BOX_HEIGHT + TAG_HEIGHT * tags.length,
+  };
 }
 
 /** @param {LayerBox} box @param {LayerTransfer[]} transfers @returns {Child[]} */
@@ -124,7 +135,8 @@ function boxDetails(box) {
   const layers = layersOf(box);
   const inside = new Set(box.layers);
   /** @type {(value: number | null, format: (value: number) => string) => string} */
-  const figure = (value, format) => (value === null ? "unknown" : value === 0 ? "none" : format(value));
+  const figure = (value, format) =>
+    value === null ? "unknown" : value === 0 ? "none" : format(value);
   const bytes = (/** @type {Size[]} */ sizes) =>
     sizeSum(sizes).most === 0 ? "none" : formatSize(sizeSum(sizes));
   const output = flow.edges.findLast(
@@ -140,19 +152,30 @@ function boxDetails(box) {
   ];
   const computing = layers.flatMap((layer) => layer.devices);
   const holding = layers.flatMap((layer) => layer.variableDevices);
-  const own = flow.transfers.filter(({ source, target }) => inside.has(source) || inside.has(target));
+  const own = flow.transfers.filter(
+    ({ source, target }) => inside.has(source) || inside.has(target),
+  );
   const routes = descending(
     groupBy(own, ({ kind, from, to }) => `${kind} ${from} ${to}`).map(([, alike]) => alike),
     (alike) => sizeSum(alike.map(({ size }) => size)).least,
   );
   const route = (/** @type {LayerTransfer[]} */ alike) =>
-    element("li", {}, `${bytesSent(alike)} of ${alike[0].kind}: `, deviceChip(alike[0].from), " → ", deviceChip(alike[0].to));
+    element(
+      "li",
+      {},
+      `${bytesSent(alike)} of ${alike[0].kind}: `,
+      deviceChip(alike[0].from),
+      " → ",
+      deviceChip(alike[0].to),
+    );
   return [
     element(
       "p",
       {},
       element("b", {}, box.path),
-      layers.length > 1 ? ` ${counted(layers.length, "layer")}` : layers[0].type && ` ${layers[0].type}`,
+      layers.length > 1
+        ? ` ${counted(layers.length, "layer")}`
+        : layers[0].type && ` ${layers[0].type}`,
       ...(computing.length > 0 ? [" on ", ...deviceList(computing)] : [" "]),
       ...(new Set([...computing, ...holding]).size > new Set(computing).size
         ? ["with variables on ", ...deviceList(holding)]
@@ -162,13 +185,16 @@ function boxDetails(box) {
     element(
       "dl",
       {},
-      ...figures.map(([term, value]) => element("div", {}, element("dt", {}, term), element("dd", {}, value))),
+      ...figures.map(([term, value]) =>
+        element("div", {}, element("dt", {}, term), element("dd", {}, value)),
+      ),
     ),
     element(
       "ul",
       { class: "legend" },
       ...routes.slice(0, MOST_TRANSFERS).map(route),
-      routes.length > MOST_TRANSFERS && element("li", {}, `and ${formatCount(routes.length - MOST_TRANSFERS)} more`),
+      routes.length > MOST_TRANSFERS &&
+        element("li", {}, `and ${formatCount(routes.length - MOST_TRANSFERS)} more`),
     ),
   ];
 }

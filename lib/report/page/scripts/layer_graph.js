@@ -13,7 +13,10 @@ function linkPath({ transfers, isGradient }, points) {
     "g",
     { class: kinds.filter(Boolean).join(" ") },
     chartPath("route", roundedPath(points)),
-    shape("path", { d: "M0,0l-7,-3.5v7z", transform: `translate(${end.x},${end.y}) rotate(${angle})` }),
+    shape("path", {
+      d: "M0,0l-7,-3.5v7z",
+      transform: `translate(${end.x},${end.y}) rotate(${angle})`,
+    }),
   );
 }
 
@@ -48,7 +51,8 @@ class LayerGraph {
     const fits = () =>
       shownBoxes(this.root).length <= MOST_FIRST_BOXES &&
       this.viewport.zoomToFit(this.arrange().layout) >= READABLE_ZOOM;
-    const hasNews = (/** @type {LayerBox} */ box) => layersOf(box).some(({ fates }) => fates.length > 0);
+    const hasNews = (/** @type {LayerBox} */ box) =>
+      layersOf(box).some(({ fates }) => fates.length > 0);
     for (const isWanted of [hasNews, () => true]) {
       for (let level; (level = this.closedScopes().filter(isWanted)).length > 0; ) {
         const isAlone = shownBoxes(this.root).length === 1;
@@ -67,12 +71,21 @@ class LayerGraph {
   arrange() {
     const boxes = shownBoxes(this.root);
     const { links, tags, omitted } = linksBetween(boxes.filter((box) => !box.isOpen));
-    const tall = layOutDownwards(
-      boxes,
-      links,
-      (box) => boxSize(box, tags.get(box) ?? []),
-      (link) => linkLabel(link) && 6.8 * linkLabel(link).length + 14,
-    );
+    const layOut = (/** @type {boolean} */ hasFrames) =>
+      layOutDownwards(
+        boxes,
+        links,
+        (box) => boxSize(box, tags.get(box) ?? []),
+        (link) => (link.transfers.length > 0 ? 6.8 * linkLabel(link).length + 14 : 0),
+        hasFrames,
+      );
+    let tall;
+    try {
+      tall = layOut(true);
+    } catch {
+      // dagre throws if it finds no one order for frames that many edges weave between.
+      tall = layOut(false);
+    }
     const width = (this.viewport.frame.offsetWidth - 20) / READABLE_ZOOM;
     return { boxes, links, tags, omitted, layout: inColumns(tall, width, VIEWPORT_HEIGHT - 110) };
   }
@@ -81,11 +94,16 @@ class LayerGraph {
   draw(remark = "") {
     const { boxes, links, tags, omitted, layout } = this.arrange();
     const { width, height, places, routes } = layout;
-    this.buttons = new Map(boxes.map((box, i) => [box, this.button(box, places[i], tags.get(box))]));
-    const frames = boxes.map((box, i) => box.isOpen && element("div", { class: "scope", style: position(places[i]) }));
+    this.buttons = new Map(
+      boxes.map((box, i) => [box, this.button(box, places[i], tags.get(box))]),
+    );
+    const frames = boxes.map(
+      (box, i) => box.isOpen && element("div", { class: "scope", style: position(places[i]) }),
+    );
     const paths = links.map((link, i) => linkPath(link, routes[i].points));
     const labels = routes.map(
-      ({ label }, i) => label && element("span", { class: "sent", style: position(label) }, linkLabel(links[i])),
+      ({ label }, i) =>
+        label && element("span", { class: "sent", style: position(label) }, linkLabel(links[i])),
     );
     const lines = shape("svg", { width, height, "aria-hidden": true }, ...paths);
     this.viewport.show(layout, [...frames, lines, ...this.buttons.values(), ...labels]);
@@ -96,12 +114,18 @@ class LayerGraph {
     setChildren(
       this.keys,
       legend([
-        ...deviceKeys([...new Set(devices)]).map(([kind, label]) => /** @type {Key} */ ([kind, label])),
+        ...deviceKeys([...new Set(devices)]).map(
+          ([kind, label]) => /** @type {Key} */ ([kind, label]),
+        ),
         flow.transfers.length > 0 && ["stroke crossing", "Between devices, each step"],
         hasGradients && ["stroke gradients", "Gradients"],
       ]),
     );
-    setChildren(this.status, remark, omitted > 0 && ` Not drawn: ${counted(omitted, "more edge")}.`);
+    setChildren(
+      this.status,
+      remark,
+      omitted > 0 && ` Not drawn: ${counted(omitted, "more edge")}.`,
+    );
     while (!this.buttons.has(this.current)) this.current = this.current.parent ?? boxes[0];
     this.choose(this.current);
   }
@@ -158,7 +182,8 @@ class LayerGraph {
     this.draw(isCrowded ? "The other scopes were closed to make room." : "");
     this.focus(box);
     // What it holds matters more than its name.
-    if (box.isOpen) this.viewport.reveal(this.buttons.get(childBoxes(box)[0]) ?? this.viewport.stage);
+    if (box.isOpen)
+      this.viewport.reveal(this.buttons.get(childBoxes(box)[0]) ?? this.viewport.stage);
   }
 
   closeAround() {
@@ -173,7 +198,9 @@ class LayerGraph {
       room -= shownBoxes(box).length;
       box.isOpen = room >= 0;
     }
-    this.draw(room < 0 ? "Some scopes stay closed, as there are too many layers to draw at once." : "");
+    this.draw(
+      room < 0 ? "Some scopes stay closed, as there are too many layers to draw at once." : "",
+    );
   }
 
   closeAll() {

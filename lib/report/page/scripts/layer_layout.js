@@ -25,16 +25,21 @@ function fromCentre({ x, y, width, height }) {
  * @param {Link[]} links
  * @param {(box: LayerBox) => {width: number, height: number}} sizeOf A closed one's.
  * @param {(link: Link) => number} labelWidthOf
+ * @param {boolean} hasFrames If not, an open scope is only its name, above its first box.
  * @returns {Layout}
  */
-function layOutDownwards(boxes, links, sizeOf, labelWidthOf) {
+function layOutDownwards(boxes, links, sizeOf, labelWidthOf, hasFrames) {
   // Names from a graph stay out of the library, which keeps its nodes in plain objects.
   const ids = new Map(boxes.map((box, i) => [box, `n${i}`]));
   const graph = new dagre.graphlib.Graph({ compound: true });
   graph.setGraph({ nodesep: 28, edgesep: 16, ranksep: 24 });
   for (const box of boxes) {
-    graph.setNode(ids.get(box), box.isOpen ? {} : sizeOf(box));
-    if (box.parent?.parent) graph.setParent(ids.get(box), ids.get(box.parent));
+    const head = hasFrames ? {} : { width: 7.6 * box.label.length + 36, height: FRAME_HEAD };
+    graph.setNode(ids.get(box), box.isOpen ? head : sizeOf(box));
+    if (!box.parent?.parent) continue;
+    if (hasFrames) graph.setParent(ids.get(box), ids.get(box.parent));
+    else if (childBoxes(box.parent)[0] === box)
+      graph.setEdge(ids.get(box.parent), ids.get(box), {});
   }
   for (const link of links) {
     const width = labelWidthOf(link);
@@ -55,7 +60,10 @@ function layOutDownwards(boxes, links, sizeOf, labelWidthOf) {
   });
   const places = boxes.map((box) => fromCentre(graph.node(ids.get(box))));
   const layout = { width: graph.graph().width, height: graph.graph().height, places, routes };
-  return withHeads(layout, places.filter((_, i) => boxes[i].isOpen));
+  return withHeads(
+    layout,
+    places.filter((_, i) => hasFrames && boxes[i].isOpen),
+  );
 }
 
 /**
@@ -119,7 +127,8 @@ function cutIntoColumns({ height, places, routes }, cuts) {
     [span.left, span.right] = [Math.min(span.left, x), Math.max(span.right, x + width)];
   }
   const starts = [LAYOUT_MARGIN];
-  for (const { left, right } of spans) starts.push(starts[starts.length - 1] + right - left + GUTTER);
+  for (const { left, right } of spans)
+    starts.push(starts[starts.length - 1] + right - left + GUTTER);
   const margin = LAYOUT_MARGIN + (cuts.length > 0 ? 3 * LANE : 0);
   /** @type {<T extends Point>(at: T, column?: number) => T} */
   const shifted = (at, column = columnOf(at.y)) => ({
@@ -169,8 +178,13 @@ function inColumns(layout, width, height) {
   for (let count = most; count > 1 && possible.length > 0; --count) {
     const best = (/** @type {number} */ y) =>
       descending(possible, (cut) => -Math.abs(cut.y - y) - 70 * cut.edges)[0].y;
-    const cuts = Array.from({ length: count - 1 }, (_, i) => best((layout.height * (i + 1)) / count));
-    const result = cutIntoColumns(layout, [...new Set(cuts)].sort((a, b) => a - b));
+    const cuts = Array.from({ length: count - 1 }, (_, i) =>
+      best((layout.height * (i + 1)) / count),
+    );
+    const result = cutIntoColumns(
+      layout,
+      [...new Set(cuts)].sort((a, b) => a - b),
+    );
     if (result.width <= width && result.height < 0.85 * layout.height) return result;
   }
   return cutIntoColumns(layout, []);

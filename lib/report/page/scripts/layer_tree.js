@@ -58,10 +58,7 @@ function bundled(boxes, scope) {
     const layers = parts.flatMap((part) => part.layers);
     return { label, path: scope + label, layers, findChildren: () => bundled(parts, scope) };
   };
-  const words = boxes.map(({ label }) => label.split("_"));
-  let shared = 0;
-  while (words.every((each) => shared < each.length && each[shared] === words[0][shared])) ++shared;
-  const stems = words.map((each) => each.slice(0, shared + 1).join("_"));
+  const stems = stemsOf(boxes.map(({ label }) => label));
   let run = 0;
   const runs = groupBy(boxes, (_, i) => (i > 0 && stems[i] === stems[i - 1] ? run : (run = i)));
   // A stem that comes back later is a kind of layer, as in "dense_4", and no part of the model.
@@ -83,7 +80,17 @@ function childBoxes(box) {
 
 /** @returns {LayerBox} */
 function layerTree() {
-  const layers = [...flow.layers.keys()];
+  const linked = new Set([...flow.edges, ...flow.transfers].flatMap((e) => [e.source, e.target]));
+  // Such as a scope of constants, or of control edges.
+  const isIdle = (/** @type {Layer} */ { type, variables, activations, devices, seconds, fates }) =>
+    !type &&
+    variables.most === 0 &&
+    activations.most === 0 &&
+    fates.length === 0 &&
+    (devices.length === 0 || seconds === 0);
+  const all = [...flow.layers.keys()];
+  const busy = all.filter((layer) => linked.has(layer) || !isIdle(flow.layers[layer]));
+  const layers = busy.length > 0 ? busy : all;
   return { label: "", path: "", layers, isOpen: true, findChildren: () => scopeBoxes(layers, 0) };
 }
 
@@ -105,8 +112,6 @@ function shownBoxes(box) {
  * @param {LayerBox[]} closed
  */
 function linksBetween(closed) {
-  // If every layer sends its gradients to an optimizer, those edges would bury the rest.
-  const MOST_GRADIENT_LINKS = 8;
   const MOST_LINKS = 3 * closed.length + 20;
   const owner = new Int32Array(flow.layers.length);
   closed.forEach((box, i) => box.layers.forEach((layer) => (owner[layer] = i)));
@@ -123,8 +128,12 @@ function linksBetween(closed) {
     link.isGradient &&= "isGradient" in edge && edge.isGradient;
     links.set(keyOf(edge), link);
   }
-  const gradients = [...links].filter(([, link]) => link.isGradient);
-  if (gradients.length > MOST_GRADIENT_LINKS) gradients.forEach(([key]) => links.delete(key));
+  // Edges from every layer to an optimizer would bury the rest. Those from the ends of towers stay.
+  const leadOn = new Set(
+    [...links.values()].flatMap((link) => (link.isGradient ? [] : link.source)),
+  );
+  for (const [key, link] of links)
+    if (link.isGradient && leadOn.has(link.source)) links.delete(key);
   // Those that cross devices came first, and so stay.
   const omitted = [...links.keys()].slice(MOST_LINKS);
   omitted.forEach((key) => links.delete(key));

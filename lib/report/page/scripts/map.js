@@ -152,15 +152,34 @@ function mapView(host) {
   const show = () => {
     const measure = measures[sizes.select.selectedIndex];
     const [label, has] = subsets[shown.select.selectedIndex];
-    map.start(label, measure.pieces().filter(({ node }) => has(node)), measure);
+    map.start(
+      label,
+      measure.pieces().filter(({ node }) => has(node)),
+      measure,
+    );
     meaning.textContent =
       `Area follows ${measure.meaning}, with small scopes enlarged. Call wrappers are folded away, and gradients ` +
       "lie with their scopes. Click or Enter opens a tile, arrows move, Escape goes up.";
   };
-  const sizes = picker("Size by", measures.map(({ label }) => label), show);
-  const shown = picker("Show", subsets.map(([label]) => label), show);
+  const sizes = picker(
+    "Size by",
+    measures.map(({ label }) => label),
+    show,
+  );
+  const shown = picker(
+    "Show",
+    subsets.map(([label]) => label),
+    show,
+  );
   const pickers = [subsets.length > 1 && shown.label, measures.length > 1 && sizes.label];
-  setChildren(host, element("div", { class: "controls" }, map.trail, ...pickers), map.keys, map.area, map.readout, meaning);
+  setChildren(
+    host,
+    element("div", { class: "controls" }, map.trail, ...pickers),
+    map.keys,
+    map.area,
+    map.readout,
+    meaning,
+  );
   show();
   onResize(host, () => map.draw());
 }

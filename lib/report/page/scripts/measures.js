@@ -28,7 +28,8 @@ function mapMeasures() {
   /** @type {(label: string, meaning: string, format: Measure["format"], amounts?: Amounts) => Measure[]} */
   const weighed = (label, meaning, format, amounts) => {
     if (!amounts || amounts.node.length === 0) return [];
-    const pieces = () => amounts.node.map((node, i) => piece(node, amounts.device[i], amounts.value[i]));
+    const pieces = () =>
+      amounts.node.map((node, i) => piece(node, amounts.device[i], amounts.value[i]));
     const whole = amounts.isExact ? meaning : `${meaning}, as far as sizes are known`;
     return [{ label, meaning: whole, format, spell: format, pieces }];
   };
@@ -37,11 +38,22 @@ function mapMeasures() {
     meaning: "the number of nodes",
     format: formatCount,
     spell: (/** @type {number} */ value) => counted(value, "node"),
-    pieces: () => nodes.device.flatMap((device, node) => (device === ABSENT ? [] : piece(node, device, 1))),
+    pieces: () =>
+      nodes.device.flatMap((device, node) => (device === ABSENT ? [] : piece(node, device, 1))),
   };
   const weights = [
-    ...weighed("Memory", "variables, constants, inputs and the tensors at each device's peak", formatBytes, bytes),
-    ...weighed("Time", "the estimated time of kernels", (value) => formatSeconds(value / 1e9), nanoseconds),
+    ...weighed(
+      "Memory",
+      "variables, constants, inputs and the tensors at each device's peak",
+      formatBytes,
+      bytes,
+    ),
+    ...weighed(
+      "Time",
+      "the estimated time of kernels",
+      (value) => formatSeconds(value / 1e9),
+      nanoseconds,
+    ),
   ];
   // A node that moved matters whatever it holds.
   return data.diff?.causes.length ? [count, ...weights] : [...weights, count];

@@ -24,7 +24,8 @@ function groupBySegment(pieces, from) {
  * @param {Scope} scope
  * @param {number} most
  */
-function childScopes({ pieces, offset }, most) {
+function childScopes(scope, most) {
+  const { pieces, offset } = scope;
   let from = offset;
   let groups = groupBySegment(pieces, from);
   while (groups.length === 1 && pieces.length > 1) {
@@ -37,7 +38,7 @@ function childScopes({ pieces, offset }, most) {
     const label = name.slice(offset, end) || name.slice(name.lastIndexOf("/", end - 2) + 1, end);
     return { label, pieces: members, size: totalOf(members), offset: end + 1 };
   });
-  return largestFirst(gathered(children, most, offset));
+  return largestFirst(gathered(children, most, scope));
 }
 
 /** Each device with its total, most first. @param {Piece[]} pieces */

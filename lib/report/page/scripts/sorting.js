@@ -9,7 +9,10 @@ function makeSortable(table) {
     const orders = isNumber ? ["descending", "ascending"] : ["ascending", "descending"];
     /** @type {(a: HTMLElement, b: HTMLElement, sign: number) => number} */
     const compare = (a, b, sign) => {
-      if (!isNumber) return sign * String(a.textContent).localeCompare(String(b.textContent), "en", { numeric: true });
+      if (!isNumber)
+        return (
+          sign * String(a.textContent).localeCompare(String(b.textContent), "en", { numeric: true })
+        );
       const [x, y] = [a.dataset.key, b.dataset.key];
       // What is unknown comes last either way.
       return x && y ? sign * (Number(x) - Number(y)) : Number(!x) - Number(!y);

@@ -38,9 +38,12 @@ function stripes(pieces) {
     deviceClass(piece.device) + (isMoved(piece) ? " moved" : "");
   const kinds = groupBy(pieces, kindOf).sort((a, b) => (a[0] < b[0] ? -1 : 1));
   const total = totalOf(pieces);
-  return kinds.map(([kind, members]) =>
-    element("i", { class: kind, style: `flex-grow:${(100 * totalOf(members)) / total}` }),
-  );
+  return kinds.map(([kind, members]) => {
+    const percent = (100 * totalOf(members)) / total;
+    // A few bytes on a host would line every cell. One node elsewhere is still news.
+    const isSlight = percent < 0.1 && total > pieces.length && !kind.includes("moved");
+    return !isSlight && element("i", { class: kind, style: `flex-grow:${percent}` });
+  });
 }
 
 /**
@@ -91,7 +94,9 @@ function describeScope({ pieces, size }, { label, format, spell }) {
     const amount = label === "Nodes" ? "" : `, ${format(size)}`;
     return `${pieces[0].op}, ${deviceName(pieces[0].device)}${amount}${movedText}`;
   }
-  const shares = totals.slice(0, 4).map(([device, own]) => `${deviceName(device)} (${format(own)})`);
+  const shares = totals
+    .slice(0, 4)
+    .map(([device, own]) => `${deviceName(device)} (${format(own)})`);
   if (totals.length > 4) shares.push(counted(totals.length - 4, "more device"));
   return `${spell(size)}: ${shares.join(", ")}${movedText}`;
 }

@@ -30,7 +30,11 @@ function timelineChart(timeline, { parts, peak, capacity }, width) {
   const limit = capacity !== null && capacity <= 2 * peak.least ? capacity : null;
   const most = 1.04 * Math.max(peak.least, limit ?? 0, 5);
   const last = Math.max(moments[moments.length - 1][0], 1);
-  const x = (/** @type {number} */ at) => plot.left + ((plot.right - plot.left) * at) / last;
+  // A model's handles and constants may be half of its kernels, and take nothing.
+  const [busy] = moments.find(([, bytes]) => bytes > parts[3] / 1000) ?? [0];
+  const from = busy > last / 5 ? Math.floor(busy - (last - busy) / 30 - 1) : 0;
+  const x = (/** @type {number} */ at) =>
+    plot.left + ((plot.right - plot.left) * Math.max(at - from, 0)) / (last - from);
   const y = (/** @type {number} */ bytes) =>
     plot.bottom - ((plot.bottom - plot.top) * bytes) / most;
 
@@ -44,7 +48,8 @@ function timelineChart(timeline, { parts, peak, capacity }, width) {
   const line = `${start},${points[0].y}${levels.join("")}`;
   const first = moments.reduce((top, each, i) => (each[1] > moments[top][1] ? i : top), 0);
   const floor = y(resident);
-  const xTicks = roundTicks(last, Math.max(2, width / 130)).filter(Number.isInteger);
+  const tickCount = (Math.max(2, width / 130) * last) / (last - from);
+  const xTicks = roundTicks(last, tickCount).filter((at) => Number.isInteger(at) && at >= from);
   const marks = [
     ...axes(
       plot,

@@ -19,7 +19,8 @@ class Viewport {
     frame.addEventListener("pointerdown", (event) => {
       this.hasDragged = false;
       // A finger scrolls by itself.
-      if (event.pointerType === "mouse" && event.button === 0) this.grip = { x: event.x, y: event.y };
+      if (event.pointerType === "mouse" && event.button === 0)
+        this.grip = { x: event.x, y: event.y };
     });
     addEventListener("pointerup", () => (this.grip = null));
     addEventListener("pointermove", (event) => this.drag(event));
@@ -27,7 +28,12 @@ class Viewport {
       this.hasDragged && event.detail > 0 && event.stopPropagation();
     frame.addEventListener("click", swallow, { capture: true });
     frame.addEventListener("wheel", (event) => this.wheel(event), { passive: false });
-    const keys = { "+": () => this.zoomBy(1.25), "=": () => this.zoomBy(1.25), "-": () => this.zoomBy(0.8), 0: () => this.fit(0) };
+    const keys = {
+      "+": () => this.zoomBy(1.25),
+      "=": () => this.zoomBy(1.25),
+      "-": () => this.zoomBy(0.8),
+      0: () => this.fit(0),
+    };
     frame.addEventListener("keydown", keyHandler(keys));
   }
 
