@@ -137,6 +137,10 @@ class LayerGraph(PageTest):
         for _ in range(3):
             self.tool("Open a level")
         self.assertLessEqual(len(self.boxes()), 240)
+        (frame,) = self.rectangles(".viewport")
+        first = self.rectangles(".layer")[0]
+        self.assertTrue(frame["left"] < first["left"] < frame["right"])
+        self.assertTrue(frame["top"] < first["top"] < frame["bottom"])
         self.assertIn("too many layers", self.text("#layers"))
         self.assertIn("Not listed: 2,700 layers", self.text("#layers"))
 

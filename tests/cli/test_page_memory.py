@@ -1,14 +1,19 @@
 """The head of report.html, and its charts of memory."""
 
+import base64
+import gzip
 import itertools
+import json
 import re
 
-from harness import TESTDATA
+from browser import load
+from harness import TESTDATA, own_graphs
 from nodes import feed, graph, node, variable
 from pages import PageTest, dense_chain, keras_like
 from selenium.webdriver import Keys
 
 MIB = 1 << 18  # Of floats.
+DATA = r'<script id="data" type="application/(json|gzip)">(.*?)</script>'
 WIDTHS = {"a": 4096, "b": 1024, "c": 2048, "d": 8}
 
 
@@ -89,6 +94,21 @@ class Lifetimes(PageTest):
         ).groups()
         self.assertEqual(name, "c/MatMul")
         self.assertLess(float(size), float(peak.split()[0]) - 7)
+
+    def test_every_curve_tops_out_at_its_peak(self):
+        ways = [["--no-xla"], ["--xla"], ["--xla", "--concurrency", "3"]]
+        for (name, path), way in itertools.product(own_graphs().items(), ways):
+            flags = ["--gpus", "2", "--soft", "--batch", "8", *way, "--no-replay", "-o", "out"]
+            self.run_program("audit", path, *flags)
+            kind, text = re.search(DATA, self.page.read_text(), re.DOTALL).groups()
+            data = json.loads(text if kind == "json" else gzip.decompress(base64.b64decode(text)))
+            self.assertTrue(data["steps"][0]["timelines"], name)
+            for step in data["steps"]:
+                peaks = {each["device"]: each["parts"][3] for each in step["devices"]}
+                for line in step["timelines"]:
+                    with self.subTest(name, way=way, step=step["name"], device=line["device"]):
+                        self.assertEqual(max(m[1] for m in line["moments"]), peaks[line["device"]])
+        load(self.browser, self.page)
 
     def test_a_row_leads_to_its_node(self):
         self.audit_towers()

@@ -24,8 +24,8 @@ class CurveFinder {
 
   BatchCurve run(int64_t gpu_bytes) && {
     // Each count takes about as long as the audit's own.
-    constexpr int64_t kMostCounts = 6, kMostNodesCounted = 240'000;
-    counts_left_ = std::min(kMostCounts, kMostNodesCounted / std::max<int64_t>(work(), 1));
+    constexpr int64_t kMostCounts = 6, kMostWork = 240'000;
+    counts_left_ = std::min(kMostCounts, kMostWork / std::max<int64_t>(work(), 1));
     if (counts_left_ < (audit_.batch ? 1 : 2)) {
       refuse("the graph is too large to count at several batches");
     } else if (const std::optional<int64_t> batch = start(); batch && add(2 * *batch)) {
@@ -39,10 +39,18 @@ class CurveFinder {
  private:
   static constexpr int64_t kLargestCharted = int64_t{1} << 24;
 
+  // Loops make a step run many more kernels than it has nodes.
   int64_t work() const {
-    int64_t nodes = 0;
-    for (const Step& step : question_.steps) nodes += std::ssize(step.nodes);
-    return std::max<int64_t>(nodes, question_.typed.graph().size());
+    int64_t all = 0;
+    for (const StepMemory& step : audit_.steps) {
+      int64_t kernels = std::ssize(step.step->nodes);
+      for (const DeviceMemory& memory : step.devices) {
+        if (!memory.activity.timeline.empty())
+          kernels = std::max(kernels, memory.activity.timeline.back().position);
+      }
+      all += kernels;
+    }
+    return std::max<int64_t>(all, question_.typed.graph().size());
   }
 
   bool refuse(std::string cause) {

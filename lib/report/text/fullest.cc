@@ -37,7 +37,7 @@ std::vector<const DeviceMemory*> fullest_devices(const StepMemory& step) {
   if (closest == nullptr) return {largest};
   if (demand_of(closest) == demand_of(largest)) return {closest};
   // A small server is soon the closest, which matters only once it runs out. A GPU always does.
-  const bool is_gpu = closest->reserve_bytes > 0;
+  const bool is_gpu = closest->reserve_bytes > 0;  // No host has a reserve.
   if (may_not_fit(closest) || is_gpu) return {closest, largest};
   return {largest, closest};
 }

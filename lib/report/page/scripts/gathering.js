@@ -40,31 +40,28 @@ function gathered(children, most, parent) {
     return { label, pieces, size: sizeOfAll(parts), offset, isGathered: true };
   };
 
-  // Beside bytes or seconds, a scope may be a millionth of the whole.
-  const least = sizeOfAll(children) / NEGLIGIBLE;
-  const [negligible, others] = [true, false].map((is) =>
-    children.filter(({ size }) => size < least === is),
-  );
-  if (
-    negligible.length > 1 &&
-    others.length > 0 &&
-    sizeOfAll(negligible) < sizeOfAll(others) / 100
-  ) {
-    const rest = join(`${formatCount(negligible.length)} smaller`, negligible);
-    return [...gathered(others, most - 1, parent), rest];
-  }
   const enough = Math.min(most, ENOUGH_TILES);
-  if (children.length <= enough) return children;
-
-  if (children.length > most || isGathered) {
+  let kept = children;
+  if (children.length > (isGathered ? enough : most)) {
     const firstPart = (/** @type {Scope} */ { label }) => label.split("/")[0];
     const stems = stemsOf(children.map(firstPart));
-    const families = groupBy(children, (_, i) => stems[i]).map(([, parts]) => parts);
+    const families = groupBy(children, (_, i) => stems[i]).map(([, own]) => own);
     if (families.length > 1 && families.length <= Math.min(most, children.length / 2))
-      return families.map((parts) =>
-        join(`${sharedWords(parts.map(firstPart)).join("_")}_*`, parts),
-      );
+      kept = families.map((own) => join(`${sharedWords(own.map(firstPart)).join("_")}_*`, own));
   }
+
+  // Beside bytes or seconds, a scope may be a millionth of the whole.
+  const total = sizeOfAll(kept);
+  const negligible = kept.filter(({ size }) => size * NEGLIGIBLE < total);
+  if (negligible.length > 1 && sizeOfAll(negligible) < total / 100) {
+    const others = kept.filter(({ size }) => size * NEGLIGIBLE >= total);
+    const rest = join(`${formatCount(negligible.length)} smaller`, negligible);
+    return [
+      ...(kept === children ? gathered(others, Math.max(most - 1, 3), parent) : others),
+      rest,
+    ];
+  }
+  if (kept !== children || children.length <= enough) return kept;
 
   let sorted = largestFirst(children);
   const sizable = sizableCount(sorted);

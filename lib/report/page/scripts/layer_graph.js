@@ -1,6 +1,6 @@
 // The graph by layers: which scopes are open, and drawing them.
 
-// A layout of this many takes most of a second.
+// A layout of this many takes about a second.
 const MOST_BOXES = 240;
 const MOST_FIRST_BOXES = 40;
 
@@ -128,6 +128,13 @@ class LayerGraph {
     );
     while (!this.buttons.has(this.current)) this.current = this.current.parent ?? boxes[0];
     this.choose(this.current);
+    this.reveal(this.current);
+  }
+
+  /** What a scope holds matters more than its name, which may be far from it. @param {LayerBox} box */
+  reveal(box) {
+    this.viewport.reveal(/** @type {HTMLElement} */ (this.buttons.get(box)));
+    if (box.isOpen) this.reveal(childBoxes(box)[0]);
   }
 
   /** @param {LayerBox} box @param {Rectangle} place @param {LayerTransfer[]} transfers */
@@ -160,9 +167,8 @@ class LayerGraph {
 
   /** @param {LayerBox} box */
   focus(box) {
-    const button = /** @type {HTMLElement} */ (this.buttons.get(box));
-    button.focus({ preventScroll: true });
-    this.viewport.reveal(button);
+    this.buttons.get(box)?.focus({ preventScroll: true });
+    this.reveal(box);
   }
 
   /** @param {number} distance */
@@ -181,9 +187,6 @@ class LayerGraph {
     }
     this.draw(isCrowded ? "The other scopes were closed to make room." : "");
     this.focus(box);
-    // What it holds matters more than its name.
-    if (box.isOpen)
-      this.viewport.reveal(this.buttons.get(childBoxes(box)[0]) ?? this.viewport.stage);
   }
 
   closeAround() {
@@ -236,7 +239,5 @@ function layersView(host) {
   );
   graph.openToFit();
   graph.draw();
-  graph.viewport.frame.scrollTo(0, 0);
-  graph.viewport.reveal(graph.buttons.get(graph.current) ?? host);
   onResize(host, () => graph.draw());
 }

@@ -61,7 +61,9 @@ class Viewport {
 
   /** @param {number} least */
   fit(least) {
-    this.zoomBy(Math.max(least, this.zoomToFit(this.size)) / this.zoom);
+    const zoom = Math.max(least, this.zoomToFit(this.size));
+    // Its top left corner stays in view.
+    this.zoomBy(zoom / this.zoom, this.frame.getBoundingClientRect());
   }
 
   /** What is at `around`, or else in the middle, stays there. @param {number} factor @param {Point} [around] */
@@ -70,7 +72,7 @@ class Viewport {
     const { left, top, width, height } = frame.getBoundingClientRect();
     const { x, y } = around ?? { x: left + width / 2, y: top + height / 2 };
     const before = stage.getBoundingClientRect();
-    const zoom = clamp(this.zoom * factor, 0.05, 2.5);
+    const zoom = clamp(this.zoom * factor, 0.02, 2.5);
     const growth = zoom / this.zoom;
     stage.style.setProperty("--zoom", String((this.zoom = zoom)));
     const after = stage.getBoundingClientRect();
