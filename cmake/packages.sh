@@ -35,7 +35,8 @@ install_portable_libraries() {
 
 # Other folders build afresh. With the settings of build/, ccache has every file.
 build_settings() {
-  local names='CMAKE_(CXX|CUDA)_COMPILER(_LAUNCHER)?|CMAKE_PREFIX_PATH|GRAPHPLACE_(WERROR|CUDA|DAGRE)'
+  local names='CMAKE_(CXX|CUDA)_COMPILER(_LAUNCHER)?|CMAKE_PREFIX_PATH'
+  names+='|GRAPHPLACE_(WERROR|CUDA|DAGRE)'
   sed -nE "s/^($names):[A-Z]+=(.*)/-D\1=\5/p" "$build/CMakeCache.txt"
 }
 

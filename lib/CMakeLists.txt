@@ -47,7 +47,8 @@ set(page "${CMAKE_CURRENT_SOURCE_DIR}/report/page")
 set(scripts basics.js dom.js format.js data.js blocks.js devices.js theme.js steps.js bars.js
             memory.js changes.js chart.js lifetimes.js timeline.js batches.js traffic.js roofline.js
             layer_tree.js layer_layout.js layer_boxes.js viewport.js layer_graph.js sorting.js
-            treemap.js measures.js scopes.js gathering.js tiles.js map.js answer.js search.js main.js)
+            treemap.js measures.js scopes.js gathering.js tiles.js map.js answer.js search.js
+            main.js)
 set(styles colours.css frame.css results.css charts.css graph.css map.css search.css media.css)
 foreach(parts scripts styles)
   list(TRANSFORM ${parts} PREPEND "${page}/${parts}/")

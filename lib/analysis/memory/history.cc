@@ -50,7 +50,7 @@ std::vector<TensorLife> largest_of(std::vector<TensorLife> lives) {
   const auto tells_of_peak = [&](const TensorLife& life) {
     return life.is_at_peak && life.bytes >= least;
   };
-  const auto others = std::ranges::partition(lives, tells_of_peak).begin();
+  const auto others = std::partition(lives.begin(), lives.end(), tells_of_peak);
   const auto reserved = lives.begin() + std::min(kAtPeak, others - lives.begin());
   const auto kept = lives.begin() + std::min(kInAll, std::ssize(lives));
   std::ranges::partial_sort(lives.begin(), reserved, others, {}, rank);

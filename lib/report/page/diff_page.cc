@@ -169,7 +169,7 @@ std::string add_diff_page(const Report& report, Html& html) {
     add_list_panel("checkpoint", "Variables that changed", changed_variables(diff), html);
     add_list_panel("nodes", "Added, removed and renamed", changed_nodes(diff, SIZE_MAX), html);
   }
-  const auto add_sizes = [&](auto id, auto name, std::string title, const auto& changes,
+  const auto add_sizes = [&](auto id, auto name, const std::string& title, const auto& changes,
                              const Section& table) {
     html.begin_panel(id, name, title + (diff.is_of_new_model() ? "" : ", before and after"));
     if (!diff.has_figures) {

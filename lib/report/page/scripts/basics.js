@@ -10,7 +10,11 @@ function groupBy(items, keyOf) {
   return [...Map.groupBy(items, keyOf)];
 }
 
-/** A name's part from `from` up to a "/". Nothing if it ended before. @param {string} name @param {number} from */
+/**
+ * A name's part from `from` up to a "/". Nothing if it ended before.
+ * @param {string} name
+ * @param {number} from
+ */
 function nextSegment(name, from) {
   const slash = name.indexOf("/", from);
   return name.length < from ? undefined : name.slice(from, slash < 0 ? name.length : slash);

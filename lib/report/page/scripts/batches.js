@@ -53,7 +53,12 @@ function cardLabel({ names: cards, usable }, characters) {
   return label(count);
 }
 
-/** Powers of two, no more than `count`. @param {number} low @param {number} high @param {number} count */
+/**
+ * Powers of two, no more than `count`.
+ * @param {number} low
+ * @param {number} high
+ * @param {number} count
+ */
 function powerTicks(low, high, count) {
   const [first, last] = [Math.ceil(Math.log2(low)), Math.floor(Math.log2(high))];
   const stride = Math.max(1, Math.ceil((last - first + 1) / count));
@@ -188,9 +193,7 @@ function batchView(host) {
         ...hint,
       ),
       batches.points.some(({ peak }) => peak.most !== peak.least) &&
-        note(
-          "Some sizes depend on the data: the peak is a lower bound, and what is needed an upper one.",
-        ),
+        note("Some sizes are only bounded: the peak is the least, and what is needed the most."),
     );
   draw();
   onResize(host, draw);

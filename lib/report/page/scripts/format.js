@@ -52,7 +52,11 @@ function formatSeconds(seconds) {
   return seconds >= 1e-3 ? `${(seconds * 1e3).toFixed(2)} ms` : `${(seconds * 1e6).toFixed(2)} us`;
 }
 
-/** To three figures, and the prefix of its unit. @param {number} value @returns {[number, string]} */
+/**
+ * To three figures, and the prefix of its unit.
+ * @param {number} value
+ * @returns {[number, string]}
+ */
 function inThousands(value) {
   let unit = 0;
   for (; value >= 999.5; value /= 1000) ++unit;

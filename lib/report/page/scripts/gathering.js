@@ -24,8 +24,8 @@ function sizableCount(sorted) {
 }
 
 /**
- * Joins siblings whose names start alike, as in "conv2_*" or "Mul_*", and then the smallest. If those would be most of the
- * map, it makes ranges instead, so that every node is a few levels down.
+ * Joins siblings whose names start alike, as in "conv2_*" or "Mul_*", and then the smallest. If
+ * those would be most of the map, it makes ranges instead, so that every node is a few levels down.
  * @param {Scope[]} children In the graph's order.
  * @param {number} most
  * @param {Scope} parent

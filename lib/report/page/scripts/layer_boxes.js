@@ -20,7 +20,10 @@ function layersOf(box) {
   return box.layers.map((layer) => flow.layers[layer]);
 }
 
-/** Those that compute, or else those of its variables. Each layer's busiest counts twice. @param {LayerBox} box */
+/**
+ * Those that compute, or else those of its variables. Each layer's busiest counts twice.
+ * @param {LayerBox} box
+ */
 function boxDevices(box) {
   const layers = layersOf(box);
   const computing = layers.flatMap(({ devices }) => [...devices.slice(0, 1), ...devices]);
@@ -62,7 +65,8 @@ function tagsOf(transfers) {
         ends.length === 1
           ? deviceName(ends[0])
           : counted(ends.length, families.size === 1 ? [...families][0] : "device");
-      const words = `${bytesSent(own)} ${kind === "data" ? "" : `${kind} `}${isSent ? "to" : "from"} `;
+      const what = kind === "data" ? "" : ` ${kind}`;
+      const words = `${bytesSent(own)}${what} ${isSent ? "to" : "from"} `;
       return { words, name, kinds: [...new Set(ends.map(deviceClass))].slice(0, 3) };
     });
 }

@@ -3,6 +3,7 @@
 // A layout of this many takes about a second.
 const MOST_BOXES = 240;
 const MOST_FIRST_BOXES = 40;
+const MOST_FIRST_LABELS = 24;
 
 /** @param {Link} link @param {Point[]} points */
 function linkPath({ transfers, isGradient }, points) {
@@ -48,9 +49,14 @@ class LayerGraph {
 
   /** Opens what a diff changed, and then whole levels, while all of it can be read at once. */
   openToFit() {
-    const fits = () =>
-      shownBoxes(this.root).length <= MOST_FIRST_BOXES &&
-      this.viewport.zoomToFit(this.arrange().layout) >= READABLE_ZOOM;
+    const fits = () => {
+      const boxes = shownBoxes(this.root);
+      if (boxes.length > MOST_FIRST_BOXES) return false;
+      // Labels take room, and trying so many is slow.
+      const { links } = linksBetween(boxes.filter((box) => !box.isOpen));
+      if (links.filter(linkLabel).length > MOST_FIRST_LABELS) return false;
+      return this.viewport.zoomToFit(this.arrange().layout) >= READABLE_ZOOM;
+    };
     const hasNews = (/** @type {LayerBox} */ box) =>
       layersOf(box).some(({ fates }) => fates.length > 0);
     for (const isWanted of [hasNews, () => true]) {
@@ -131,7 +137,10 @@ class LayerGraph {
     this.reveal(this.current);
   }
 
-  /** What a scope holds matters more than its name, which may be far from it. @param {LayerBox} box */
+  /**
+   * What a scope holds matters more than its name, which may be far from it.
+   * @param {LayerBox} box
+   */
   reveal(box) {
     this.viewport.reveal(/** @type {HTMLElement} */ (this.buttons.get(box)));
     if (box.isOpen) this.reveal(childBoxes(box)[0]);
@@ -234,7 +243,8 @@ function layersView(host) {
     element(
       "p",
       { class: "note hint" },
-      "Click or Enter opens a scope, arrows move, Escape closes. Drag to pan; +, − or Ctrl and the wheel zoom.",
+      "Click or Enter opens a scope, arrows move, Escape closes. " +
+        "Drag to pan; +, − or Ctrl and the wheel zoom.",
     ),
   );
   graph.openToFit();

@@ -68,7 +68,7 @@ function bundled(boxes, scope) {
 
   const count = Math.min(FEW_SIBLINGS, Math.ceil(parts.length / FEW_SIBLINGS));
   return groupBy(parts, (_, i) => Math.floor((i * count) / parts.length)).map(([, own]) =>
-    join(`${own[0].label.split(" … ")[0]} … ${own[own.length - 1].label.split(" … ").at(-1)}`, own),
+    join(`${own[0].label} … ${own[own.length - 1].label}`, own),
   );
 }
 

@@ -34,7 +34,8 @@ function lifeRow({ name, node, kind, shape: dimensions, bytes, isAtPeak, stretch
     Math.max(plot.left, Math.min(from, plot.right - wanted)),
     plot.right,
   ];
-  const style = `left:${room[0]}px;width:${room[1] - room[0]}px;text-align:${room === rooms[2] ? "right" : "left"}`;
+  const side = room === rooms[2] ? "right" : "left";
+  const style = `left:${room[0]}px;width:${room[1] - room[0]}px;text-align:${side}`;
   const link = nodeLink(name);
   link.dataset.name = names[node];
   const [first, last] = [stretches[0][0], stretches[stretches.length - 1][1] - 1].map(formatCount);

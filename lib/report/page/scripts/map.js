@@ -158,8 +158,9 @@ function mapView(host) {
       measure,
     );
     meaning.textContent =
-      `Area follows ${measure.meaning}, with small scopes enlarged. Call wrappers are folded away, and gradients ` +
-      "lie with their scopes. Click or Enter opens a tile, arrows move, Escape goes up.";
+      `Area follows ${measure.meaning}, with small scopes enlarged. ` +
+      "Call wrappers are folded away, and gradients lie with their scopes. " +
+      "Click or Enter opens a tile, arrows move, Escape goes up.";
   };
   const sizes = picker(
     "Size by",

@@ -25,7 +25,13 @@ function mapMeasures() {
     const op = nodes.ops[nodes.op[node]];
     return { path: paths[node], op, node: listed?.[node] ?? node, device, value };
   };
-  /** @type {(label: string, meaning: string, format: Measure["format"], amounts?: Amounts) => Measure[]} */
+  /**
+   * @param {string} label
+   * @param {string} meaning
+   * @param {Measure["format"]} format
+   * @param {Amounts} [amounts]
+   * @returns {Measure[]}
+   */
   const weighed = (label, meaning, format, amounts) => {
     if (!amounts || amounts.node.length === 0) return [];
     const pieces = () =>

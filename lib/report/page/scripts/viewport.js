@@ -66,7 +66,11 @@ class Viewport {
     this.zoomBy(zoom / this.zoom, this.frame.getBoundingClientRect());
   }
 
-  /** What is at `around`, or else in the middle, stays there. @param {number} factor @param {Point} [around] */
+  /**
+   * What is at `around`, or else in the middle, stays there.
+   * @param {number} factor
+   * @param {Point} [around]
+   */
   zoomBy(factor, around) {
     const { frame, stage } = this;
     const { left, top, width, height } = frame.getBoundingClientRect();
