@@ -213,6 +213,15 @@ class XlaRules(CommandTest):
         )
         self.passes(fed, "--xla")
 
+    def test_xla_judges_a_step_that_leaves_nodes_out(self):
+        nodes = [feed("unused", [2]), feed("x", [None, 4])]
+        nodes += [node("v", "VarHandleOp", dtype="float32", shape=[4])]
+        nodes += [
+            node("read", "ReadVariableOp", "v", dtype="float32"),
+            node("y", "Mul", "x", "read"),
+        ]
+        self.passes(graph(nodes), "--xla", "--fetch", "y")
+
     def test_a_catalog_without_xlas_kernels(self):
         catalog = json.loads((ROOT / "schemas/catalogs/tensorflow-2.22.json").read_text())
         del catalog["lists_xla"]

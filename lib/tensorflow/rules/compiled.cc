@@ -34,9 +34,10 @@ std::vector<DeviceId> devices_in_steps(const CheckInput& input) {
     const bool is_models =
         step.kind == Step::Kind::trains || step.is_signature || &step == &input.steps.front();
     if (!is_models || step.kind > Step::Kind::computes) continue;
-    const std::vector<DeviceId> found = xla::devices_in_fit(placed, {placed.graph(), step});
+    const StepGraph written(placed.graph(), step);
+    const std::vector<DeviceId> found = xla::devices_in_fit(placed, written);
     for (const NodeId node : step.nodes) {
-      if (const DeviceId device = found[step.runs.index(node)]; device != kNoDevice)
+      if (const DeviceId device = found[written.index(node)]; device != kNoDevice)
         devices[node] = device;
     }
   }

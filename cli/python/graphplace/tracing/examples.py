@@ -131,44 +131,52 @@ def outputs_of(model: Any, inputs: Any) -> Any:
     return tf.nest.map_structure(lambda y: None if y is None else _spec_of(y), outputs)
 
 
-def _takes_labels(loss: Any) -> bool | None:
-    """Whether its target is a class's number, and not like the output. None if it is the user's."""
-    kind = loss if hasattr(loss, "__name__") else type(loss)
-    name = loss if isinstance(loss, str) else kind.__name__
+def _accepts(loss: Any, target: Any, output: Any) -> bool:
+    def sized(spec: Any) -> Any:
+        # With open sizes, more shapes would seem to agree.
+        return tf.TensorSpec([size or 7 for size in spec.shape], spec.dtype)
+
+    try:
+        tf.function(lambda *pair: loss(*pair)).get_concrete_function(sized(target), sized(output))
+    except Exception:
+        return False
+    return True
+
+
+def _target_of(loss: Any, output: Any) -> Any:
+    """Like the output, or else the number of a class."""
+    alike, labels = tf.TensorSpec(output.shape), tf.TensorSpec(output.shape[:-1], "int32")
+    name = loss if isinstance(loss, str) else getattr(loss, "__name__", type(loss).__name__)
     if "sparse" in name.lower():
-        return True
-    return False if isinstance(loss, str) or "keras." in str(kind.__module__) else None
+        return labels
+    if callable(loss) and not _accepts(loss, alike, tf.TensorSpec(output.shape)):
+        return labels
+    return alike
 
 
 def guess_targets(model: Any, outputs: Any, shapes: Mapping[str, Sequence[int | None]]) -> Any:
-    """The targets that the loss may take, likeliest first. None stands for no target."""
-    loss = getattr(model, "loss", None)
-    flat = tf.nest.flatten(outputs)
+    """The targets that the step may take, likeliest first. None stands for no target."""
+    loss, flat = getattr(model, "loss", None), tf.nest.flatten(outputs)
     names = getattr(model, "output_names", None) or default_names(outputs, "output")
-    if isinstance(loss, Mapping):
-        keys = sorted(outputs) if isinstance(outputs, Mapping) else names
-        losses = [loss.get(key) for key in keys]
-    else:
-        losses = tf.nest.flatten(loss) if tf.nest.is_nested(loss) else [loss] * len(flat)
 
-    def targets(own_takes_labels: bool) -> Any:
+    def targets(losses: list[Any]) -> Any:
+        if len(losses) != len(flat) or None in flat:
+            raise Error(
+                f"the targets of '{model.name}' do not follow from its loss", GIVE_AN_EXAMPLE
+            )
         specs, stems = [], ["target"] if len(flat) == 1 else [f"{name}_target" for name in names]
         for output, each, stem in zip(flat, losses, stems):
-            takes_labels = _takes_labels(each)
-            if own_takes_labels if takes_labels is None else takes_labels:
-                spec = tf.TensorSpec(output.shape[:-1], "int32")
-            else:
-                spec = tf.TensorSpec(output.shape, "float32")
-            given = shapes.get(stem)
+            spec, given = _target_of(each, output), shapes.get(stem)
             specs.append(spec if given is None else tf.TensorSpec([None, *given[1:]], spec.dtype))
         return named(tf.nest.pack_sequence_as(outputs, specs), stems, {})
 
     if not loss:
-        return [None] if len(flat) > 1 else [None, targets(False), targets(True)]
-    if len(losses) != len(flat) or None in flat:
-        raise Error(f"the targets of '{model.name}' do not follow from its loss", GIVE_AN_EXAMPLE)
-    has_own_loss = any(each is not None and _takes_labels(each) is None for each in losses)
-    return [targets(False), targets(True)] if has_own_loss else [targets(False)]
+        # It adds its own losses, or has a train_step of its own.
+        return [None, targets(["mse"]), targets(["sparse"])] if len(flat) == 1 else [None]
+    if isinstance(loss, Mapping):
+        keys = sorted(outputs) if isinstance(outputs, Mapping) else names
+        return [targets([loss.get(key) for key in keys])]
+    return [targets(tf.nest.flatten(loss) if tf.nest.is_nested(loss) else [loss] * len(flat))]
 
 
 def batch_of_example(model: Any, example: Any, shapes: Mapping[str, Sequence[int | None]]) -> Any:

@@ -1,9 +1,11 @@
-"""Turns what Keras or the user's code raises into an Error."""
+"""Turns what Keras or the user's code raises into an Error, and hides their warnings."""
 
 from __future__ import annotations
 
 import contextlib
+import logging
 import re
+import warnings
 from collections.abc import Iterator
 
 from ..errors import Error
@@ -25,3 +27,17 @@ def explained(what: str, fix: str) -> Iterator[None]:
         raise
     except Exception as failure:
         raise Error(f"{what} ({summary(failure)})", fix) from failure
+
+
+@contextlib.contextmanager
+def quietly() -> Iterator[None]:
+    """They would speak of models and traces that the user has not made."""
+    logger = logging.getLogger("tensorflow")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            yield
+    finally:
+        logger.setLevel(level)

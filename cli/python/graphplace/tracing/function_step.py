@@ -41,6 +41,7 @@ def is_function(value: object) -> bool:
 def _outermost_layers(used: list[Any]) -> list[Any]:
     layers = [each for each in isolation.reachable(used) if is_layer(each)]
     inner = {id(each) for layer in layers for each in all_layers(layer)[1:]}
+    inner |= {id(getattr(layer, "_functional", None)) for layer in layers}
     return sorted((each for each in layers if id(each) not in inner), key=lambda each: each.name)
 
 
@@ -50,13 +51,16 @@ def _arguments(function: Any, request: Request) -> tuple[Any, dict[str, Any]]:
         return (specs if isinstance(specs, tuple) else (specs,)), {}
     if function.input_signature is not None:
         return function.input_signature, {}
-    traces = function._list_all_concrete_functions()
-    if len(traces) != 1:
+    seen = [
+        tf.nest.map_structure(examples.opened, trace.structured_input_signature)
+        for trace in function._list_all_concrete_functions()
+    ]
+    if not seen or any(each != seen[0] for each in seen):
         raise Error(
             f"the arguments of '{function.__name__}' are not known",
             "give it an input_signature, or pass example=(a, b): its arguments, or their specs",
         )
-    return tf.nest.map_structure(examples.opened, traces[0].structured_input_signature)
+    return seen[0]
 
 
 def trace_function(function: Any, request: Request) -> bytes:

@@ -70,7 +70,7 @@ def _declare_variables(
     known = {id(each.variable.handle) for each in variables}
     others = [
         NamedVariable(node_name(variable.name.removesuffix(":0")), variable, variable.trainable)
-        for variable in function.variables
+        for variable in sorted(function.variables, key=lambda variable: variable.name)
         if type(variable).__name__ == "ResourceVariable" and id(variable.handle) not in known
     ]
     unique, renamed, entries = UniqueNames(nodes), {}, []
@@ -99,10 +99,11 @@ def _function_references(attrs: Any) -> Iterator[Any]:
 def _number_functions(graph_def: Any) -> None:
     """TensorFlow ends their names, and their arguments', in numbers that count up in a process."""
 
-    def number(name: str) -> int:
-        return max(map(int, re.findall(r"\d+", name.rpartition("_")[2])), default=0)
+    def age(function: Any) -> tuple[int, str]:
+        numbers = re.findall(r"_(\d+)", function.signature.name)
+        return max(map(int, numbers), default=0), re.sub(r"\d+", "", function.signature.name)
 
-    functions = sorted(graph_def.library.function, key=lambda f: number(f.signature.name))
+    functions = sorted(graph_def.library.function, key=age)
     unique = UniqueNames()
     names = {
         f.signature.name: unique.take(re.sub(r"_\d+(?=_|$)", "", f.signature.name) + "_fn")

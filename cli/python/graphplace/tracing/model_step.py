@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import Any
 
 import tensorflow as tf
 
 from ..errors import Error
 from . import Request, examples, gpu, graph_file, isolation, names, precision
-from .failures import explained
+from .failures import explained, quietly
 from .keras_objects import global_policy, is_compiled, is_keras_3, keras_of, policy_of
 from .strategies import Layout
 
@@ -122,7 +121,7 @@ def _prepare(original: Any, request: Request, policy: str) -> tuple[Any, list[An
     with explained(f"'{model.name}' cannot be called", examples.GIVE_AN_EXAMPLE):
         batches = _batches(model, original, request)
     if model is not original:
-        precision.copy_trainable(original, model)
+        precision.copy_settings(original, model)
     return model, batches
 
 
@@ -151,11 +150,10 @@ def trace_model(original: Any, request: Request) -> bytes:
     policy = request.precision or policy_of(original)
     with (
         isolation.unchanged(original, request.optimizer, request.loss),
-        warnings.catch_warnings(),
+        quietly(),
         global_policy(keras_of(original), policy),
         layout.scope(),
     ):
-        warnings.simplefilter("ignore")
         asked = gpu.asked_jit_compile(original) if request.xla is None else request.xla
         with gpu.pretended_gpu():
             model, batches = _prepare(original, request, policy)

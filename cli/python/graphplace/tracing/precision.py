@@ -5,7 +5,6 @@ from __future__ import annotations
 import types
 from typing import Any
 
-from .examples import input_name
 from .isolation import reachable
 from .keras_objects import all_layers, is_layer, keras_of, package_of, policy_of
 
@@ -20,7 +19,8 @@ def policy_name(setting: Any) -> Any:
 
 def _retyped(config: Any, old: str, new: str) -> Any:
     if isinstance(config, (list, tuple)):
-        return type(config)(_retyped(item, old, new) for item in config)
+        items = [_retyped(item, old, new) for item in config]
+        return tuple(items) if isinstance(config, tuple) else items
     if not isinstance(config, dict):
         return config
     config = {key: _retyped(value, old, new) for key, value in config.items()}
@@ -59,10 +59,7 @@ class _Rebuilder:
         if not is_layer(layer) or hasattr(layer, "get_vocabulary"):
             return layer
         if type(layer).__name__ in ("Functional", "Sequential"):
-            clone = keras.models.clone_model(layer, clone_function=self.layer)
-            for old, new in zip(getattr(layer, "inputs", None) or (), getattr(clone, "inputs", ())):
-                vars(new._keras_history[0]).update(name=input_name(old), _name=input_name(old))
-            return clone
+            return keras.models.clone_model(layer, clone_function=self.layer)
         if type(layer) is keras.layers.Lambda:
             # Saving its function would lose that function's globals.
             config = _retyped(keras.layers.Layer.get_config(layer), self.old, self.new)
@@ -78,12 +75,13 @@ def rebuild(model: Any, policy: str) -> Any:
         return _Rebuilder(model, policy).layer(model)
 
 
-def copy_trainable(model: Any, rebuilt: Any) -> None:
-    """A configuration does not say which of a custom layer's inner layers are frozen."""
+def copy_settings(model: Any, rebuilt: Any) -> None:
+    """A configuration does not say what a custom layer's inner layers are called, or if frozen."""
     before, after = all_layers(model), all_layers(rebuilt)
     if [type(layer) for layer in before] == [type(layer) for layer in after]:
         for old, new in zip(before, after):
             new.trainable = old.trainable
+            vars(new)["name" if "name" in vars(new) else "_name"] = old.name
 
 
 def fresh_optimizer(optimizer: Any) -> Any:

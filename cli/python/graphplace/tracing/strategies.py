@@ -30,8 +30,9 @@ class Layout:
         self.gpus = max((spec.device_index + 1 for spec in specs), default=1)
         self.jobs: dict[str, int] = {}
         if self.has_servers:
-            cluster = strategy.cluster_resolver.cluster_spec()
+            cluster = strategy._cluster_resolver.cluster_spec()
             self.jobs = {job: cluster.num_tasks(job) for job in ("ps", "worker")}
+            self.stands_in = strategy.extended._num_gpus_per_worker == 0
             self.gpus = max(strategy.extended._num_gpus_per_worker, 1)
 
     def facts(self) -> dict[str, Any]:
@@ -40,10 +41,9 @@ class Layout:
     def on_gpu(self, device: str) -> str:
         """The request that the same op makes on a machine with GPUs."""
         spec = tf.DeviceSpec.from_string(device)
-        if self.has_servers or not device:
-            return (
-                "" if spec.job in ("chief", "localhost") and spec.device_type == "CPU" else device
-            )
+        if self.has_servers:
+            is_workers = self.stands_in and device == "/device:CPU:0"
+            return "/device:GPU:0" if is_workers else "" if spec.job == "chief" else device
         # Only a strategy's and a variable's own devices are written in full.
         if spec.job is None:
             return device
