@@ -149,8 +149,6 @@ class Gates:
             fix = "commit it, or set `diff: false`"
             raise Problem(graph, "it is not in git, so there is never an old side", fix)
         self.outcome.notes.append(f"{code(graph)} is new, so it has no old side to compare with.")
-        # Everything in it is added, which is no fault. Its errors still fail this gate.
-        flags += ["--fail-on", "never" if "never" in gate else "gpu-to-cpu"]
         self.run(title, "diff", "/dev/null", new, *flags)
 
     def judge(self, graph: str, with_diff: bool) -> None:

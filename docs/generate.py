@@ -181,6 +181,8 @@ def refreshed(text: str, program: Path) -> str:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "testdata").symlink_to(ROOT / "testdata")
+        # What the program would make of that file with TensorFlow.
+        (folder / "model.keras").symlink_to(ROOT / "testdata" / "resnet50_fit.pb.gz")
         write_example_files(text, folder)
         return TRANSCRIPT.sub(
             lambda each: refreshed_transcript(program, folder, *each.groups()), text

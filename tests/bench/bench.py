@@ -9,6 +9,7 @@ os.environ.update(TF_CPP_MIN_LOG_LEVEL="3", TF_ENABLE_ONEDNN_OPTS="1", CUDA_VISI
 import tensorflow.compat.v1 as tf  # noqa: E402  (it reads the variables above as it loads)
 from commands import bench_commands  # noqa: E402
 from estimates import bench_estimates  # noqa: E402
+from keras_files import bench_keras  # noqa: E402
 from kernels import bench_kernels  # noqa: E402
 from loading import bench_loading  # noqa: E402
 from page import bench_page  # noqa: E402
@@ -36,6 +37,7 @@ def benchmarks(graphs: list[str], is_alone: bool) -> dict[str, Callable[[str], N
         "steps": bench_steps,
         "estimates": bench_estimates,
         "placements": bench_placements,
+        "keras": bench_keras,
         "page": lambda program: bench_page(program, graphs if is_alone else []),
     }
 

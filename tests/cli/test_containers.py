@@ -1,3 +1,4 @@
+import gzip
 import io
 import json
 import shutil
@@ -128,8 +129,8 @@ class Containers(CommandTest):
         cases = {
             "ONNX": self.write("a", b"\x08\x07" + field(2, b"pytorch") + field(7, b"\x0a\x00")),
             "TFLite": self.write("b", b"\x1c\0\0\0TFL3" + bytes(30)),
-            "Keras .h5": self.write("c", b"\x89HDF\r\n\x1a\n" + bytes(30)),
-            "Keras .keras": self.write("d", archive("config.json")),
+            "Keras .h5": self.write("c", gzip.compress(b"\x89HDF\r\n\x1a\n" + bytes(30))),
+            "Keras .keras": self.write("d", gzip.compress(archive("config.json"))),
             "PyTorch model": self.write("e", archive("model/data.pkl")),
             "checkpoint's index": variables / "variables.index",
             "data shard": variables / "variables.data-00000-of-00001",

@@ -193,6 +193,16 @@ class Git(CommandTest):
         shutil.rmtree(self.folder / ".git")
         self.assert_refused("diff", "HEAD:nope", TOWERS, saying="no repository")
 
+    def test_a_new_model_has_no_old_side(self):
+        new = self.write("new.pb", graph(layers("b")))
+        for gate in ("any", "checkpoint,nodes,memory=5%"):
+            report = self.report("diff", "HEAD:new.pb", new, "--batch", 4, "--fail-on", gate)
+            self.assertEqual((report["old"]["kind"], report["new"]["parameters"]), ("nothing", 64))
+        self.report("diff", "HEAD:new.pb", new, "--batch", 2**30, "--gpu", "t4", status=1)
+        # A slip in the path or the revision must not pass for one.
+        self.assert_refused("diff", "HEAD:nwe.pb", new, saying="has no file")
+        self.assert_refused("diff", "HAED:new.pb", new, saying="no revision")
+
     def test_the_documented_recipe_for_git_diff(self):
         page = (ROOT / "docs/guides/diffs-and-ci.md").read_text()
         recipe = re.search(r"```sh\n(git config .*?)```", page, re.DOTALL).group(1)
@@ -202,4 +212,4 @@ class Git(CommandTest):
         self.assertIn("from none to /device:GPU:1", self.git("diff"))
         self.write("new.pb", graph(layers("b")))
         self.git("add", "new.pb")
-        self.assertIn("variable 'b/kernel' (float32 [8, 8]) is new", self.git("diff", "--cached"))
+        self.assertIn("b (64 parameters)", self.git("diff", "--cached"))

@@ -15,7 +15,7 @@ import generate  # noqa: E402
 PAGES = {path: path.read_text() for path in generate.pages()}
 # These need TensorFlow, a terminal or a build of their own. Other suites do what they do.
 ELSEWHERE = ("./run ", "python ", "git config ", "printf ", "source <(graphplace --completion ")
-ELSEWHERE += ("cmake ", "/tmp/example/")
+ELSEWHERE += ("cmake ", "/tmp/example/", "pip install ")
 # This would change the machine.
 INSTALLERS = ("apt-get install ",)
 
@@ -120,7 +120,7 @@ class Manual(CommandTest):
     def test_the_files_that_the_architecture_names_exist(self):
         names = re.findall(r"`([\w./*]+\.(?:h|cc|py|cmake))`", PAGES[ROOT / "docs/architecture.md"])
         self.assertGreater(len(names), 30)
-        folders = ("cli", "cmake", "docs", "lib", "schemas", "testdata", "tests")
+        folders = ("action", "cli", "cmake", "docs", "lib", "schemas", "testdata", "tests")
         files = [path for folder in folders for path in (ROOT / folder).rglob("*")]
         for name in names:
             self.assertTrue(any(path.match(name) for path in files), name)

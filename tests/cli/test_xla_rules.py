@@ -220,7 +220,8 @@ class XlaRules(CommandTest):
             node("read", "ReadVariableOp", "v", dtype="float32"),
             node("y", "Mul", "x", "read"),
         ]
-        self.passes(graph(nodes), "--xla", "--fetch", "y")
+        findings = self.check(graph(nodes), "--xla", "--fetch", "y", "--batch", 2)["findings"]
+        self.assertEqual([each["rule"] for each in findings], ["uninitialized_variable"])
 
     def test_a_catalog_without_xlas_kernels(self):
         catalog = json.loads((ROOT / "schemas/catalogs/tensorflow-2.22.json").read_text())

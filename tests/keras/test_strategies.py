@@ -1,10 +1,13 @@
 """Models that were built under a strategy, on a machine without GPUs."""
 
+import os
+import re
 import subprocess
 import sys
 from pathlib import Path
 
-from test_package import CommandTest, by_name, codes, graphplace
+from test_package import ROOT, CommandTest, by_name, codes, graphplace
+from traces import free_address
 
 TRAINABLE = 65 * 256 + 2 * 256 + 257 * 10
 PARAMETERS = TRAINABLE + 2 * 256
@@ -41,3 +44,19 @@ class Strategies(CommandTest):
             self.assertEqual(hidden.device, "/job:worker/replica:0/task:0/device:GPU:0")
             self.assertRegex(hidden.variable_devices[0], "^/job:ps")
             self.assertEqual(result.devices[0].variable_bytes, 0)
+
+
+class Guide(CommandTest):
+    def test_its_scripts_run(self):
+        guide = (ROOT / "docs/guides/keras.md").read_text()
+        code = "".join(re.findall(r"^```python\n(.*?)^```", guide, re.DOTALL | re.MULTILINE))
+        # Its ports may be taken, and its servers cannot be stopped.
+        code = re.sub(r"2400\d", lambda _: free_address().rpartition(":")[2], code)
+        scripts = code.split("import graphplace\n")[1:]
+        self.assertEqual(len(scripts), 3)
+        environment = {**os.environ, "PYTHONPATH": str(ROOT / "cli/python")}
+        for script in scripts:
+            whole = f"import graphplace, os\n{script}os._exit(0)"
+            command = [sys.executable, "-B", "-u", "-c", whole]
+            output = subprocess.check_output(command, cwd=self.folder, env=environment, timeout=300)
+            self.assertIn(b"fits", output)

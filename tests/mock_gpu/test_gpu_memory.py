@@ -11,12 +11,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import keras_fit
 import measure_gpu
 import mock_gpu
 from measure_gpu import MIB
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
 PROGRAM = os.environ.get("GRAPHPLACE", str(BUILD / "graphplace"))
+os.environ["GRAPHPLACE"] = PROGRAM
 MOCK = os.environ.get("MOCK_GPU", str(BUILD / "mock-gpu"))
 mock_gpu.install(MOCK, card_bytes=6 << 30)
 
@@ -77,6 +79,12 @@ class Predictions(unittest.TestCase):
                 ratio = predicted(case)["peak_bytes"] / measured(case)["requested_peak_bytes"]
                 self.assertGreaterEqual(ratio, case.ratios[0])
                 self.assertLessEqual(ratio, case.ratios[1])
+
+    def test_a_keras_model_takes_what_fit_takes(self) -> None:
+        for case in (("convnet", "float32", False), ("recommender", "mixed_float16", True)):
+            with self.subTest(case):
+                ratios = keras_fit.compare(*case)
+                self.assertTrue(ratios.are_in_range(xla=case[2]), ratios)
 
     def test_steps_run_in_the_needed_bytes(self) -> None:
         for case in CASES:

@@ -6,7 +6,7 @@ import sys
 import unittest
 from pathlib import Path
 
-from installed import PACKAGES, ROOT, InstalledTest, run, setting
+from installed import PACKAGES, ROOT, TOWERS, InstalledTest, run, setting
 
 
 @unittest.skipUnless(PACKAGES, "needs ./run package")
@@ -16,12 +16,20 @@ class PipTest(InstalledTest):
         run(sys.executable, "-m", "venv", self.prefix)
         run(self.prefix / "bin/pip", "install", *arguments, env={**os.environ, **environment})
 
+    def assert_has_the_package(self):
+        """It finds its own program, though the environment is not activated."""
+        code = f"import graphplace; print(graphplace.memory('{TOWERS}', batch=8, soft=True).ok)"
+        done = run(self.prefix / "bin/python", "-I", "-B", "-c", code, env={})
+        self.assertEqual(done.stdout, "True\n")
+        self.assertEqual(len(list(self.prefix.rglob("graphplace/py.typed"))), 1)
+
     def test_the_wheel_carries_its_libraries_and_uninstalls_whole(self):
         (wheel,) = Path(PACKAGES).glob("*.whl")
         self.assertIn(f"-{setting('CMAKE_PROJECT_VERSION')}-py3-none-manylinux_", wheel.name)
         self.install("--no-index", wheel)
         self.assert_carries_its_libraries(self.prefix)
         self.assert_is_documented(self.prefix)
+        self.assert_has_the_package()
         run(self.prefix / "bin/pip", "uninstall", "--yes", "graphplace")
         self.assertEqual(list(self.prefix.rglob("*graphplace*")), [])
 
@@ -39,3 +47,4 @@ class PipTest(InstalledTest):
         shutil.rmtree(scratch)
         shutil.rmtree(repository)
         self.assert_carries_its_libraries(self.prefix)
+        self.assert_has_the_package()

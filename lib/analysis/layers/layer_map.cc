@@ -19,13 +19,21 @@ std::string_view outer_scope(std::string_view scope) {
   return scope.substr(0, end == scope.npos ? 0 : end);
 }
 
-// The scope up to its last part that is `name`, with or without a number. Else empty.
-std::string_view up_to(std::string_view scope, std::string_view name) {
-  for (; !scope.empty() && !name.empty(); scope = outer_scope(scope)) {
-    const std::string_view last = scope.substr(scope.rfind('/') + 1),
-                           rest = last.substr(std::min(name.size(), last.size()));
-    if (last.starts_with(name) && (rest.empty() || (rest[0] == '_' && parse_count(rest.substr(1)))))
-      return scope;
+// Whether the last parts of the two are the same, but for a number at the end of the first.
+bool ends_alike(std::string_view scope, std::string_view other) {
+  scope.remove_prefix(scope.rfind('/') + 1);
+  other.remove_prefix(other.rfind('/') + 1);
+  if (!scope.starts_with(other)) return false;
+  scope.remove_prefix(other.size());
+  return scope.empty() || (scope[0] == '_' && parse_count(scope.substr(1)));
+}
+
+// The reader's scope, up to the innermost part that the variable's has too. Else empty.
+std::string_view shared_scope(std::string_view of_reader, std::string_view of_variable) {
+  for (; !of_variable.empty(); of_variable = outer_scope(of_variable)) {
+    for (std::string_view scope = of_reader; !scope.empty(); scope = outer_scope(scope)) {
+      if (ends_alike(scope, of_variable)) return scope;
+    }
   }
   return {};
 }
@@ -108,13 +116,13 @@ class LayerMapper {
   void follow_readers(const Variable& variable) {
     const Framework& framework = graph_.framework();
     const std::string own = framework.own_scope(variable.name);
-    const std::string_view name = std::string_view(own).substr(own.rfind('/') + 1);
+
     const std::vector<NodeId> readers = readers_of(variable.node);
     if (readers.empty()) return;
     LayerId& layer = map_.of_node[variable.node];
     for (const NodeId reader : readers) {
       const std::string scope = framework.own_scope(graph_.name(reader));
-      const std::string_view match = up_to(scope, name);
+      const std::string_view match = shared_scope(scope, own);
       if (match.empty()) continue;
       const LayerId id = add_with_outer_scopes(match);
       if (layer == kNoLayerId) layer = id;

@@ -58,8 +58,11 @@ std::vector<OverviewRow> overview_rows(const diff::Diff& diff) {
 }
 
 Section overview_section(const diff::Diff& diff) {
+  const std::vector<OverviewRow> rows = overview_rows(diff);
+  if (rows.size() == 1 && rows[0].before == rows[0].after)
+    return {"", {fmt::format("{}: {}, as before.", rows[0].title, rows[0].after)}};
   Table table{.titles = {"Model", ">Before", ">After", ">Change"}};
-  for (const OverviewRow& row : overview_rows(diff))
+  for (const OverviewRow& row : rows)
     table.rows.push_back({row.title, row.before, row.after, row.change});
   return table.rows.empty() ? Section() : Section{"", {std::move(table)}};
 }

@@ -51,8 +51,8 @@ bool is_hdf5(const Sample& sample) { return sample.starts("\x89HDF\r\n"); }
 
 bool is_keras_archive(const Sample& sample) {
   return sample.is_zip() && !sample.mentions("data.pkl") &&
-         ((sample.mentions("config.json") && sample.mentions("metadata.json")) ||
-          sample.mentions("model.weights.h5") || sample.name.ends_with(".keras"));
+         (sample.mentions("config.json") || sample.mentions("model.weights.h5") ||
+          sample.name.ends_with(".keras"));
 }
 
 struct Foreign {

@@ -28,17 +28,27 @@ def _source(reference: str) -> str:
     return reference.lstrip("^").partition(":")[0]
 
 
+def _leaders(node: Any) -> list[str]:
+    """The nodes that it is colocated with."""
+    entries = node.attr["_class"].list.s if "_class" in node.attr else []
+    return [entry.decode().removeprefix("loc:@") for entry in entries]
+
+
 def _rename(nodes: Any, names: dict[str, str]) -> None:
     def renamed(reference: str) -> str:
         old = _source(reference)
         return reference.replace(old, names[old], 1) if old in names else reference
 
+    existing = {*names, *(node.name for node in nodes)}
     for node in nodes:
         node.name = names.get(node.name, node.name)
         node.input[:] = map(renamed, node.input)
-        if "_class" in node.attr:
-            leaders = node.attr["_class"].list.s
-            leaders[:] = [b"loc:@" + renamed(each[5:].decode()).encode() for each in leaders]
+        # In a function, some are names that the arguments have lost. TensorFlow ignores those.
+        leaders = [f"loc:@{renamed(each)}".encode() for each in _leaders(node) if each in existing]
+        if leaders:
+            node.attr["_class"].list.s[:] = leaders
+        elif "_class" in node.attr:
+            del node.attr["_class"]
 
 
 def _without_dead_nodes(function: Any) -> Any:
@@ -53,9 +63,7 @@ def _without_dead_nodes(function: Any) -> Any:
         name = pending.pop()
         if name not in live and name in nodes:
             live.add(name)
-            pending += map(_source, nodes[name].input)
-            if "_class" in nodes[name].attr:
-                pending += [each[5:].decode() for each in nodes[name].attr["_class"].list.s]
+            pending += [*map(_source, nodes[name].input), *_leaders(nodes[name])]
     kept = tf.compat.v1.GraphDef(library=graph_def.library, versions=graph_def.versions)
     kept.node.extend(node for node in graph_def.node if node.name in live)
     return kept

@@ -22,6 +22,7 @@ class Layout:
         if self.name and "TPU" in self.name:
             raise Error(f"{self.name} runs on no GPU", "build the model outside its scope")
         self.has_servers = isinstance(strategy, tf.distribute.ParameterServerStrategy)
+        self.name = "ParameterServerStrategy" if self.has_servers else self.name
         is_local = self.name is not None and not self.has_servers
         self.replicas: tuple[str, ...] = strategy.extended.worker_devices if is_local else ()
         specs = [tf.DeviceSpec.from_string(device) for device in self.replicas]
