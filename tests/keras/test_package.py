@@ -165,6 +165,38 @@ class Steps(CommandTest):
         model(x)
         self.assertEqual(graphplace.memory(model, batch=1).parameters, model.count_params())
 
+    def test_a_model_with_only_a_train_step_and_two_optimizers(self):
+        class Pair(keras.Model):
+            def __init__(self):
+                super().__init__()
+                self.parts = [mlp(optimizer=None), layers.Dense(4, name="critic")]
+                self.own = [keras.optimizers.Adam(), keras.optimizers.SGD(momentum=0.9)]
+
+            def train_step(self, x):
+                for part, optimizer in zip(self.parts, self.own, strict=True):
+                    with tf.GradientTape() as tape:
+                        loss = tf.reduce_mean(part(x) ** 2)
+                    weights = part.trainable_weights
+                    optimizer.apply_gradients(
+                        zip(tape.gradient(loss, weights), weights, strict=True)
+                    )
+                return {"loss": loss}
+
+        model = Pair()
+        model.compile()
+        result = graphplace.memory(model, train=True, batch=8, example=np.zeros((1, 64)))
+        slots = 2 * model.parts[0].count_params() + 65 * 4
+        self.assertEqual(result.devices[0].variables.slots, 4 * slots)
+        self.assertFalse(model.parts[1].built)
+
+    def test_text_and_a_list_of_inputs(self):
+        words, numbers = keras.Input((1,), dtype="string"), keras.Input((4,))
+        vectors = layers.TextVectorization(vocabulary=["a", "b"], output_sequence_length=4)
+        joined = layers.Add()([layers.Embedding(9, 4)(vectors(words)), numbers])
+        result = graphplace.memory(keras.Model([words, numbers], joined), batch=8, gpu="t4")
+        self.assertEqual(result.parameters, 36)
+        self.assertEqual(result.steps[0].name, "predict")
+
     def test_a_function(self):
         model, optimizer = mlp(optimizer=None), keras.optimizers.Adam()
 

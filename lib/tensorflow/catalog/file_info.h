@@ -35,6 +35,7 @@ struct FileInfo {
   std::string_view graph_def, meta_graph;
   std::string_view op_list;                // A MetaGraph's OpList: the signatures of its ops.
   std::vector<std::string> traced_scopes;  // Of the functions of a trace, but for the first.
+  std::string traced_step;  // If the Python package exported it: "fit", "predict" or "call".
   std::map<std::string_view, VariableNote> variable_notes;  // By node name or shared name.
 };
 

@@ -52,6 +52,7 @@ std::optional<TraceNote> read_trace_note(Model& model) {
                   .strategy = text_at(root, "strategy"),
                   .xla = root.at("xla").as_bool(),
                   .gpus = device_count(root.at("gpus"))}};
+  info(model).traced_step = note.model.step;
   const std::string version = text_at(root, "tensorflow");
   note.release = version.substr(0, version.find('.', version.find('.') + 1));
   for (const JsonValue& job : root.at("jobs").members()) {

@@ -177,8 +177,10 @@ class StepFinder {
                                  [&](const Step& inner) { return runs[inner.fetches[0]]; }),
                   steps.end());
     }
-    if (!steps.empty() || (updates_.empty() && info(model_).traced_scopes.empty())) return steps;
-    if (is_traced_ || !info(model_).traced_scopes.empty()) return traced_functions();
+    const bool has_functions =
+        !info(model_).traced_scopes.empty() || !info(model_).traced_step.empty();
+    if (!steps.empty() || (updates_.empty() && !has_functions)) return steps;
+    if (is_traced_ || has_functions) return traced_functions();
 
     const std::vector<bool> after_update = graph_.downstream(updates_);
     std::vector<NodeId> ends = model_.sinks();
@@ -202,7 +204,11 @@ class StepFinder {
     for (auto& [scope, nodes] : sinks) {
       Step& added =
           steps.emplace_back(step(std::string(scope), "the traced function", std::move(nodes)));
-      if (scope.empty()) added.name = added.kind == Step::Kind::trains ? "train" : "function_1";
+      if (!scope.empty()) continue;
+      const std::string& exported = info(model_).traced_step;
+      added.name = added.kind == Step::Kind::trains ? "train"
+                   : exported.empty()               ? "function_1"
+                                                    : exported;
     }
     return steps;
   }

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import logging
 import re
+import textwrap
 import warnings
 from collections.abc import Iterator
 
@@ -14,9 +15,10 @@ from ..errors import Error
 def summary(failure: BaseException) -> str:
     """On one line. Keras adds colours, a traceback and whole configurations to its messages."""
     text = re.sub(r"\x1b\[[0-9;]*m", "", str(failure))
-    text = re.split(r"Full object config|Arguments received by|Call arguments received", text)[0]
-    text = " ".join(text.rpartition("Exception encountered: ")[2].split())
-    return f"{type(failure).__name__}: {text if len(text) < 600 else '...' + text[-600:]}"
+    text = re.split(r"Full object config|(?i:arguments) received by|\n\s*Example:", text)[0]
+    # The innermost cause comes last.
+    text = re.split(r"Exception encountered: |\n +\w+Error: ", text)[-1].removesuffix("Call ")
+    return f"{type(failure).__name__}: {textwrap.shorten(text, 500, placeholder=' ...')}"
 
 
 @contextlib.contextmanager

@@ -80,7 +80,8 @@ def _concrete_step(model: Any, batch: Any, trains: bool, xla: bool, layout: Layo
 
     # Keras 3 runs its steps without AutoGraph.
     function = tf.function(step, jit_compile=xla, autograph=not has_ops)
-    return function.get_concrete_function(batch if len(batch) > 1 else batch[0])
+    is_bare = len(batch) == 1 and not isinstance(batch[0], (list, tuple))
+    return function.get_concrete_function(batch[0] if is_bare else batch)
 
 
 def _trace_batch(
@@ -101,6 +102,9 @@ def _batches(model: Any, original: Any, request: Request) -> list[Any]:
         given = (examples.inputs_of(original, request.shapes),)
     else:
         given = examples.batch_of_example(original, request.example, request.shapes)
+    # A GAN or an autoencoder often has only a train_step.
+    if request.train and type(model).call is keras_of(model).Model.call:
+        return [given]
     outputs = examples.outputs_of(model, given[0])
     if not request.train or len(given) > 1:
         return [given if request.train else given[:1]]

@@ -132,6 +132,9 @@ def name_variables(roots: list[Any], paths: dict[str, Any], trains: bool) -> lis
     def add(
         variable: Any, scope: str, layer: str | None = None, is_trainable: bool = False
     ) -> None:
+        # Keras 2 lists a lookup's vocabulary among the weights.
+        if not hasattr(variable, "name"):
+            return
         own = node_name(variable.name.removesuffix(":0").removesuffix("/part_0"))
         own = own.rpartition("/")[2] if layer is not None else own
         for pattern, part in _components(variable):
