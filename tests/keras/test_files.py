@@ -70,6 +70,10 @@ class Files(CommandTest):
         inner = next(layer for layer in report["layers"] if layer["name"].endswith("/inner"))
         self.assertEqual(inner["parameters"], 257 * 256)
 
+    def test_an_hdf5_file_has_its_optimizer(self):
+        result = graphplace.memory(self.folder / self.save(mlp(), "model.h5"), train=True, batch=8)
+        self.assertEqual(result.devices[0].variables.slots, 2 * 4 * result.parameters)
+
     def test_an_uncompiled_hdf5_file_of_any_name(self):
         os.rename(self.folder / self.save(mlp(optimizer=None), "model.h5"), self.folder / "model")
         flags = {"train": True, "optimizer": "adam", "loss": LABELS, "batch": 8}

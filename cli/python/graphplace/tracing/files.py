@@ -20,7 +20,7 @@ from .failures import explained, summary
 from .gpu import pretended_gpu
 from .isolation import variables_without_values
 from .keras_objects import commonest_policy, global_policy, is_keras_3
-from .precision import policy_name
+from .precision import fresh_optimizer, policy_name
 
 
 def _import(name: str) -> ModuleType:
@@ -118,4 +118,11 @@ def load(path: Path, config: dict[str, Any], modules: list[str], trains: bool) -
                 explained("its optimizer or loss cannot be loaded", "pass --import MODULE"),
             ):
                 model.compile_from_config(config["compile_config"])
+        elif is_keras_3(keras) and getattr(model, "optimizer", None) is not None:
+            # From an .h5 file, Keras 3 builds it for none of the variables.
+            settings = {
+                **model._compile_config.config,
+                "optimizer": fresh_optimizer(model.optimizer),
+            }
+            model.compile(**settings)
     return model

@@ -21,6 +21,8 @@ from .keras_objects import package_of
 
 # A list or a dictionary of Keras or TensorFlow refuses or records a change, but its base does not.
 CONTAINERS = (collections.OrderedDict, dict, list, set)
+# Keras reads the values of small variables, such as the learning rate.
+MOST_READ_ELEMENTS = 4096
 
 
 def _is_stateful(value: object) -> bool:
@@ -101,17 +103,17 @@ def unchanged(*roots: object) -> Iterator[None]:
         yield
 
 
-def _create_without_value(create: Callable[..., Any], **settings: Any) -> Any:
-    # Keras reads the values of small ones, such as the learning rate.
-    smallest = 4096
-    shape = settings.get("shape")
-    if shape is None or None in shape or math.prod(shape) < smallest or not settings.get("dtype"):
-        return create(**settings)
-    return UninitializedVariable(**{**settings, "dtype": tf.as_dtype(settings["dtype"])})
+def variables_without_values(
+    only_trainable: bool = False,
+) -> contextlib.AbstractContextManager[None]:
+    """Keeps new variables from taking the memory whose size is in question."""
 
+    def create(create_as_usual: Callable[..., Any], **settings: Any) -> Any:
+        shape, dtype = settings.get("shape"), settings.get("dtype")
+        is_large = dtype and shape and None not in shape and math.prod(shape) > MOST_READ_ELEMENTS
+        if not is_large or (only_trainable and not settings.get("trainable")):
+            return create_as_usual(**settings)
+        return UninitializedVariable(**{**settings, "dtype": tf.as_dtype(dtype)})
 
-def variables_without_values() -> contextlib.AbstractContextManager[None]:
-    """Keeps an optimizer's state from taking the memory whose size is in question."""
     # The lowest priority comes after a strategy has made one variable of each replica.
-    graph = tf.compat.v1.get_default_graph()
-    return graph._variable_creator_scope(_create_without_value, priority=0)
+    return tf.compat.v1.get_default_graph()._variable_creator_scope(create, priority=0)

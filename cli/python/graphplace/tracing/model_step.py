@@ -115,9 +115,11 @@ def _batches(model: Any, original: Any, request: Request) -> list[Any]:
 def _prepare(original: Any, request: Request, policy: str) -> tuple[Any, list[Any]]:
     model = original
     if policy != policy_of(original):
-        with explained(
-            f"'{model.name}' cannot be rebuilt under {policy}",
-            f"build it after keras.mixed_precision.set_global_policy('{policy}')",
+        fix = f"build it after keras.mixed_precision.set_global_policy('{policy}')"
+        # A layer may read its statistics as it is built.
+        with (
+            isolation.variables_without_values(only_trainable=True),
+            explained(f"'{model.name}' cannot be rebuilt under {policy}", fix),
         ):
             model = precision.rebuild(original, policy)
     if request.train and (model is not original or request.optimizer or request.loss):
