@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import Any
 
 import tensorflow as tf
 
 from ..errors import Error
 from . import Request, examples, gpu, graph_file, isolation, names, precision
-from .failures import explained
+from .failures import explained, quietly
 from .keras_objects import global_policy, is_compiled, is_keras_3, keras_of, policy_of
 from .strategies import Layout
 
@@ -81,7 +80,8 @@ def _concrete_step(model: Any, batch: Any, trains: bool, xla: bool, layout: Layo
 
     # Keras 3 runs its steps without AutoGraph.
     function = tf.function(step, jit_compile=xla, autograph=not has_ops)
-    return function.get_concrete_function(batch if len(batch) > 1 else batch[0])
+    is_bare = len(batch) == 1 and not isinstance(batch[0], (list, tuple))
+    return function.get_concrete_function(batch[0] if is_bare else batch)
 
 
 def _trace_batch(
@@ -102,6 +102,9 @@ def _batches(model: Any, original: Any, request: Request) -> list[Any]:
         given = (examples.inputs_of(original, request.shapes),)
     else:
         given = examples.batch_of_example(original, request.example, request.shapes)
+    # A GAN or an autoencoder often has only a train_step.
+    if request.train and type(model).call is keras_of(model).Model.call:
+        return [given]
     outputs = examples.outputs_of(model, given[0])
     if not request.train or len(given) > 1:
         return [given if request.train else given[:1]]
@@ -112,9 +115,11 @@ def _batches(model: Any, original: Any, request: Request) -> list[Any]:
 def _prepare(original: Any, request: Request, policy: str) -> tuple[Any, list[Any]]:
     model = original
     if policy != policy_of(original):
-        with explained(
-            f"'{model.name}' cannot be rebuilt under {policy}",
-            f"build it after keras.mixed_precision.set_global_policy('{policy}')",
+        fix = f"build it after keras.mixed_precision.set_global_policy('{policy}')"
+        # A layer may read its statistics as it is built.
+        with (
+            isolation.variables_without_values(only_trainable=True),
+            explained(f"'{model.name}' cannot be rebuilt under {policy}", fix),
         ):
             model = precision.rebuild(original, policy)
     if request.train and (model is not original or request.optimizer or request.loss):
@@ -122,7 +127,7 @@ def _prepare(original: Any, request: Request, policy: str) -> tuple[Any, list[An
     with explained(f"'{model.name}' cannot be called", examples.GIVE_AN_EXAMPLE):
         batches = _batches(model, original, request)
     if model is not original:
-        precision.copy_trainable(original, model)
+        precision.copy_settings(original, model)
     return model, batches
 
 
@@ -151,11 +156,10 @@ def trace_model(original: Any, request: Request) -> bytes:
     policy = request.precision or policy_of(original)
     with (
         isolation.unchanged(original, request.optimizer, request.loss),
-        warnings.catch_warnings(),
+        quietly(),
         global_policy(keras_of(original), policy),
         layout.scope(),
     ):
-        warnings.simplefilter("ignore")
         asked = gpu.asked_jit_compile(original) if request.xla is None else request.xla
         with gpu.pretended_gpu():
             model, batches = _prepare(original, request, policy)
