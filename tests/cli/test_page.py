@@ -76,6 +76,17 @@ class Audit(PageTest):
         self.audit_towers()
         self.assertLessEqual(self.find("html").get_property("scrollWidth"), 380)
 
+    def test_charts_are_drawn_again_for_paper(self):
+        self.audit_towers()
+        charts = "#batch svg, #timeline svg, .tile, .lives i"
+        self.browser.execute_script("dispatchEvent(new Event('beforeprint'))")
+        (sheet,) = self.rectangles("main")
+        self.assertLess(sheet["width"], 950)
+        self.assertLess(max(each["right"] for each in self.rectangles(charts)), sheet["right"])
+        self.assertLess(int(self.find("#batch svg").get_attribute("width")), 950)
+        self.browser.execute_script("dispatchEvent(new Event('afterprint'))")
+        self.assertGreater(self.rectangles("#batch svg")[0]["width"], 1100)
+
     def test_a_graph_that_cannot_be_placed(self):
         self.audit(TESTDATA / "ten_nodes.json", "--gpus", "1", status=1)
         self.assertEqual(self.text("#verdict h2"), "Cannot be placed")

@@ -128,7 +128,7 @@ class LayerGraph(PageTest):
         self.show(resnet_like())
         self.browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"media": "print"})
         self.addCleanup(self.browser.execute_cdp_cmd, "Emulation.setEmulatedMedia", {"media": ""})
-        self.assertLessEqual(self.rectangles(".stage")[0]["width"], 641)
+        self.assertLessEqual(self.rectangles(".stage")[0]["width"], 801)
         self.assertFalse(self.find(".tools").is_displayed())
 
     def test_thousands_of_layers_stay_a_few_boxes(self):

@@ -98,6 +98,14 @@ function onResize(host, draw) {
     width = host.clientWidth;
     requestAnimationFrame(draw);
   }).observe(host);
+  // Printing waits for no observer, so the page takes the paper's width first.
+  for (const type of ["beforeprint", "afterprint"]) {
+    addEventListener(type, () => {
+      document.body.classList.toggle("on-paper", type === "beforeprint");
+      width = host.clientWidth;
+      draw();
+    });
+  }
 }
 
 /** @param {Record<string, () => void>} actions By key. */

@@ -50,7 +50,7 @@ class Viewport {
     this.size = size;
     const { style } = this.stage;
     [style.width, style.height] = [`${size.width}px`, `${size.height}px`];
-    style.setProperty("--zoom-on-paper", String(Math.min(1, 640 / size.width, 860 / size.height)));
+    style.setProperty("--zoom-on-paper", String(Math.min(1, 800 / size.width, 1000 / size.height)));
     setChildren(this.stage, ...children);
   }
 
