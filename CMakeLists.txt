@@ -28,6 +28,7 @@ if(NOT CLI11_FOUND)
 endif()
 find_package(fmt REQUIRED)
 find_package(nlohmann_json 3.10 REQUIRED)
+find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
 # Loading the shared protobuf would take longer than placing a small graph.
 set(Protobuf_USE_STATIC_LIBS ON)

@@ -5,7 +5,7 @@ target_compile_features(graphplace_library PUBLIC cxx_std_20)
 target_include_directories(graphplace_library INTERFACE "$<INSTALL_INTERFACE:include>")
 # No oneDNN, OpenMP or CUDA: those come with the modules, when a replay asks for one.
 target_link_libraries(graphplace_library
-  PRIVATE fmt::fmt protobuf::libprotobuf ZLIB::ZLIB ${CMAKE_DL_LIBS})
+  PRIVATE fmt::fmt protobuf::libprotobuf ZLIB::ZLIB Threads::Threads ${CMAKE_DL_LIBS})
 
 foreach(folder base graph report audit
         analysis/shapes analysis/placement analysis/memory analysis/cost analysis/check

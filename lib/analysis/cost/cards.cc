@@ -3,7 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <future>
+#include <span>
 
+#include "graph/framework.h"
 #include "graphplace/error.h"
 
 namespace graphplace {
@@ -42,16 +45,36 @@ void add_profiles(const Cluster& cluster, const HardwareProfiles& profiles,
   }
 }
 
-void find_card_batches(MemoryQuestion question, const ShapeOptions& inputs,
+void find_card_batches(const MemoryQuestion& question, const ShapeOptions& inputs,
                        std::vector<CardFit>& cards) {
-  const MaxBatch* last = nullptr;
-  for (CardFit& fit : cards) {
-    question.flags.capacity.card = fit.card->memory;
-    try {
-      last = &fit.max_batch.emplace(find_max_batch(question, inputs, last));
-    } catch (const FixedBatch&) {
-      return;
+  // Each search starts from the one before it.
+  const auto search = [&](std::span<CardFit> some, const Runtime& runtime, const MaxBatch* last) {
+    MemoryQuestion own = question;
+    own.flags.runtime = &runtime;
+    for (CardFit& fit : some) {
+      own.flags.capacity.card = fit.card->memory;
+      last = &fit.max_batch.emplace(find_max_batch(own, inputs, last));
     }
+  };
+  // Not the number of cores, so that every machine takes the same way to the answer.
+  constexpr size_t kThreads = 4;
+  const std::span<CardFit> rest = std::span(cards).subspan(1);
+  const size_t each = (rest.size() + kThreads - 1) / kThreads;
+  try {
+    search(std::span(cards).first(1), *question.flags.runtime, nullptr);
+    std::vector<std::future<void>> searches;
+    for (size_t start = 0; start < rest.size(); start += each) {
+      searches.push_back(std::async(std::launch::async | std::launch::deferred, [&, start] {
+        // A runtime keeps what it has worked out, and is for one thread.
+        const auto runtime =
+            question.typed.framework().runtime(question.typed, question.flags.runtime->settings());
+        search(rest.subspan(start, std::min(each, rest.size() - start)), *runtime,
+               &cards[0].max_batch.value());
+      }));
+    }
+    for (std::future<void>& done : searches) done.get();
+  } catch (const FixedBatch&) {
+    return;
   }
 }
 

@@ -28,7 +28,7 @@ std::vector<CardFit> find_cards(const std::vector<std::string>& names, const Clu
 void add_profiles(const Cluster& cluster, const HardwareProfiles& profiles, CapacityOptions& flags);
 
 // It keeps the question's budgets.
-void find_card_batches(MemoryQuestion question, const ShapeOptions& inputs,
+void find_card_batches(const MemoryQuestion& question, const ShapeOptions& inputs,
                        std::vector<CardFit>& cards);
 
 }  // namespace graphplace

@@ -5,6 +5,8 @@
 #include "analysis/memory/executor.h"
 #include "analysis/memory/recomputation.h"
 #include "analysis/memory/step_memory.h"
+#include "analysis/memory/ways.h"
+#include "base/containers.h"
 #include "graph/framework.h"
 
 namespace graphplace {
@@ -88,14 +90,21 @@ class StepRunner {
     // Iterations that overlap can hold more than one does.
     for (LoopId loop = 1; loop < shaped_.shapes.loops.size(); ++loop)
       is_exact &= shaped_.shapes.iterations[loop].most == shaped_.shapes.iterations[loop].least;
+    const bool has_one_way = cases.tried.size() == 1;
+    std::vector<WayOutline> outlines;
     for (const BranchChoices& choices : cases.tried) {
       const AllocationTrace trace = traced(*executor, choices, Extent::least);
       is_exact &= trace.left_out.empty();
-      if (is_exact) keep_need(trace, 0);
+      if (is_exact && has_one_way) keep_need(trace, 0);
+      if (is_exact && !has_one_way) outlines.emplace_back(trace, devices_.size());
       keep_peaks(trace);
     }
-    const std::vector<BranchChoices> widest =
-        cases.are_all ? cases.tried : std::vector{cases.widest};
+    std::vector<BranchChoices> widest = cases.are_all ? cases.tried : std::vector{cases.widest};
+    if (is_exact && !has_one_way) {
+      widest = transformed(telling_ways(outlines), [&](size_t way) { return cases.tried[way]; });
+      for (const BranchChoices& choices : widest)
+        keep_need(traced(*executor, choices, Extent::least), 0);
+    }
     for (size_t way = 0; !is_exact && way < widest.size(); ++way) {
       const AllocationTrace trace = traced(*executor, widest[way], Extent::most);
       keep_need(trace, 0);

@@ -7,6 +7,7 @@ each stage as it starts, then an error, or else `{"graph": true}` and the GraphD
 from __future__ import annotations
 
 import dataclasses
+import gc
 import importlib.util
 import json
 import os
@@ -47,6 +48,9 @@ def main() -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     # The trace is the same without a GPU, and takes none from a job that is running.
     os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
+
+    # Nearly all that a trace makes stays alive, so collecting would only take time.
+    gc.disable()
 
     def send(payload: bytes = b"", **fields: object) -> None:
         channel.write(json.dumps(fields).encode() + b"\n" + payload)

@@ -17,7 +17,7 @@ import tensorflow as tf
 from tensorflow.python.eager.def_function import Function
 from tensorflow.python.ops.resource_variable_ops import UninitializedVariable
 
-from .keras_objects import package_of
+from .keras_objects import PACKAGES
 
 # A list or a dictionary of Keras or TensorFlow refuses or records a change, but its base does not.
 CONTAINERS = (collections.OrderedDict, dict, list, set)
@@ -25,9 +25,11 @@ CONTAINERS = (collections.OrderedDict, dict, list, set)
 MOST_READ_ELEMENTS = 4096
 
 
-def _is_stateful(value: object) -> bool:
-    is_tracked = isinstance(value, tf.Module) or ".trackable." in str(type(value).__module__)
-    return hasattr(value, "__dict__") and (is_tracked or package_of(value) is not None)
+@functools.lru_cache
+def _is_stateful(kind: Any) -> bool:
+    is_tracked = issubclass(kind, tf.Module) or ".trackable." in str(kind.__module__)
+    is_keras = any(str(base.__module__).partition(".")[0] in PACKAGES for base in kind.__mro__)
+    return (is_tracked or is_keras) and not issubclass(kind, (tf.Variable, tf.Tensor))
 
 
 def _contents(container: Any) -> list[Any]:
@@ -40,12 +42,15 @@ def reachable(roots: Iterable[object]) -> list[Any]:
     pending = list(roots)
     while pending:
         value = pending.pop()
-        if id(value) in found or isinstance(value, (tf.Variable, tf.Tensor)):
+        kind: Any = type(value)
+        if id(value) in found:
             continue
-        is_container = isinstance(value, (*CONTAINERS, tuple))
-        if is_container and not issubclass(type(value), (*CONTAINERS, tuple)):
+        is_container = issubclass(kind, (*CONTAINERS, tuple))
+        if not is_container and not _is_stateful(kind):
+            continue
+        if not is_container and isinstance(value, (*CONTAINERS, tuple)):
             pending.append(value.__wrapped__)  # type: ignore[attr-defined]
-        elif is_container or _is_stateful(value):
+        elif is_container or hasattr(value, "__dict__"):
             found[id(value)] = value
             pending += _contents(value) if is_container else []
             pending += [vars(value)] if hasattr(value, "__dict__") else []

@@ -37,6 +37,10 @@ RUNS_EAGERLY = {
 }
 
 
+def _has_own_step(model: Any) -> bool:
+    return not type(model).train_step.__module__.startswith(keras_of(model).__name__ + ".")
+
+
 def _require_supported(model: Any, request: Request) -> None:
     keras = keras_of(model)
     if is_keras_3(keras) and keras.backend.backend() != "tensorflow":
@@ -44,9 +48,8 @@ def _require_supported(model: Any, request: Request) -> None:
             f"'{model.name}' runs on Keras's {keras.backend.backend()} back end",
             "set KERAS_BACKEND=tensorflow, or save it and name the .keras file",
         )
-    has_own_step = not type(model).train_step.__module__.startswith(keras.__name__ + ".")
     has_optimizer = request.optimizer is not None or getattr(model, "optimizer", None) is not None
-    has_loss = request.loss is not None or is_compiled(model) or has_own_step
+    has_loss = request.loss is not None or is_compiled(model) or _has_own_step(model)
     if request.train and not (has_optimizer and has_loss):
         raise Error(
             f"'{model.name}' is not compiled, so its optimizer and loss are not known",
@@ -69,8 +72,8 @@ def _compile(model: Any, original: Any, request: Request) -> None:
 
 def _concrete_step(model: Any, batch: Any, trains: bool, xla: bool, layout: Layout) -> Any:
     has_ops = is_keras_3(keras_of(model))
-    if trains and has_ops and layout.name:
-        # No variable can be made within a replica.
+    if trains and has_ops and (layout.name or not _has_own_step(model)):
+        # A step that makes variables is traced twice, and within a replica it can make none.
         model._symbolic_build(data_batch=batch)
 
     def step(data: Any) -> Any:
