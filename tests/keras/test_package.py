@@ -99,6 +99,22 @@ class Steps(CommandTest):
         self.assertTrue(graphplace.memory(model, gpu="t4", train=True, batch=largest))
         self.assertFalse(graphplace.memory(model, gpu="t4", train=True, batch=2 * largest))
 
+    def test_the_batch_is_opened_where_an_input_fixes_it(self):
+        def peak(size):
+            inputs = keras.Input((64,), batch_size=size, name="x")
+            model = keras.Model(inputs, layers.Dense(256)(inputs))
+            model.compile("sgd", "mse")
+            return graphplace.memory(model, batch=4096, train=True).devices[0].peak_bytes
+
+        self.assertEqual(peak(8), peak(None))
+
+    def test_a_precision_is_refused_where_the_rebuilt_model_differs(self):
+        model = Subclassed()
+        model.last = layers.Dense(5000, name="last")
+        model(np.zeros((2, 16), "float32"))
+        with self.assertRaisesRegex(graphplace.Error, "other trainable weights"):
+            graphplace.memory(model, batch=8, precision="mixed_float16")
+
     def test_an_uncompiled_model_takes_an_optimizer_and_a_loss(self):
         model = mlp(optimizer=None)
         with self.assertRaisesRegex(graphplace.Error, "not compiled(.|\n)*optimizer= and loss="):

@@ -89,7 +89,8 @@ def inputs_of(model: Any, shapes: Mapping[str, Sequence[int | None]]) -> Any:
     inputs = _symbolic(model, "inputs")
     if inputs is not None:
         names = [input_name(tensor) for tensor in tf.nest.flatten(inputs)]
-        return named(tf.nest.map_structure(_spec_of, inputs), names, shapes)
+        # An Input's batch_size would otherwise stand, whatever --batch says.
+        return named(tf.nest.map_structure(lambda x: opened(_spec_of(x)), inputs), names, shapes)
     specs = _inputs_at_build(model)
     if specs is None and len(shapes) == 1:
         ((name, shape),) = shapes.items()

@@ -1,6 +1,6 @@
 """Writes a traced function as a GraphDef without weights, which is the same from run to run.
 
-docs/reference/keras.md describes the attribute that holds what the graph itself does not say.
+docs/reference/python.md describes the attribute that holds what the graph itself does not say.
 """
 
 from __future__ import annotations

@@ -131,6 +131,7 @@ def _prepare(original: Any, request: Request, policy: str) -> tuple[Any, list[An
         batches = _batches(model, original, request)
     if model is not original:
         precision.copy_settings(original, model)
+        precision.require_same_weights(original, model)
     return model, batches
 
 

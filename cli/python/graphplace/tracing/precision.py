@@ -5,6 +5,7 @@ from __future__ import annotations
 import types
 from typing import Any
 
+from ..errors import Error
 from .isolation import reachable
 from .keras_objects import all_layers, is_layer, keras_of, package_of, policy_of
 
@@ -82,6 +83,19 @@ def copy_settings(model: Any, rebuilt: Any) -> None:
         for old, new in zip(before, after):
             new.trainable = old.trainable
             vars(new)["name" if "name" in vars(new) else "_name"] = old.name
+
+
+def require_same_weights(model: Any, rebuilt: Any) -> None:
+    """A configuration leaves out what was done to a model after it was made."""
+
+    def shapes(each: Any) -> list[tuple[int, ...]]:
+        return sorted(tuple(weight.shape) for weight in each.trainable_weights)
+
+    if model.built and rebuilt.built and shapes(model) != shapes(rebuilt):
+        raise Error(
+            f"'{model.name}' has other trainable weights when it is rebuilt from its get_config",
+            "build it after keras.mixed_precision.set_global_policy, and leave out the precision",
+        )
 
 
 def fresh_optimizer(optimizer: Any) -> Any:
