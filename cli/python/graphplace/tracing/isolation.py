@@ -49,7 +49,7 @@ def reachable(roots: Iterable[object]) -> list[Any]:
         if not is_container and not _is_stateful(kind):
             continue
         if not is_container and isinstance(value, (*CONTAINERS, tuple)):
-            pending.append(value.__wrapped__)  # type: ignore[attr-defined]
+            pending.append(value.__wrapped__)  # type: ignore[union-attr]
         elif is_container or hasattr(value, "__dict__"):
             found[id(value)] = value
             pending += _contents(value) if is_container else []
