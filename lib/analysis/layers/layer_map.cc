@@ -166,10 +166,10 @@ class LayerMapper {
     const auto adopt = [&](NodeId node, NodeId from) {
       if (layers[node] == kNoLayerId) layers[node] = layers[from];
     };
-    for (auto node = step_.nodes.rbegin(); node != step_.nodes.rend(); ++node) {
-      for (const Use& use : graph_.uses(*node)) {
-        if (use.slot != kControl && graph_.data_inputs(*node).size() < 2)
-          adopt(*node, use.consumer);
+    for (size_t place = step_.nodes.size(); place-- > 0;) {
+      const NodeId node = step_.nodes[place];
+      for (const Use& use : graph_.uses(node)) {
+        if (use.slot != kControl && graph_.data_inputs(node).size() < 2) adopt(node, use.consumer);
       }
     }
     for (const NodeId node : step_.nodes) {
