@@ -50,6 +50,14 @@ TEST_CASE("XLA writes an element-wise result over an operand that dies, but not 
   CHECK(summed("b Softmax a" + ending).held() == "a=4000000 b=4000000");
 }
 
+TEST_CASE("XLA never writes over what cuBLAS gives, though cuBLAS may add a bias itself") {
+  const std::string ending = "\n narrow Placeholder shape=[1000,1] \n last MatMul b narrow";
+  const std::string centred = "axis Const value=0 \n mean Mean a axis \n b Sub a mean" + ending;
+  CHECK(summed(centred).held() == "a=4000000 mean=4000");
+  CHECK(summed(centred, 7.5).held() == "a=4000000 b=4000000 mean=4000");
+  CHECK(summed("b Relu a" + ending, 7.5).held() == "b=4000000 last=4000");
+}
+
 TEST_CASE("XLA lends a result's buffer to earlier tensors") {
   CHECK(Compiled(kStart + "out Tanh a").block_bytes == 0);
   CHECK(Compiled(kStart + "b MatMul a a \n out MatMul b b").held() == "b=4000000");

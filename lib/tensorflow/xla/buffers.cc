@@ -45,6 +45,7 @@ class Assigner {
         is_local_(program.size()),
         is_reduced_(program.size()),
         is_normalized_(program.size()),
+        is_in_tuple_(program.size()),
         state_of_(program.size(), kLiteral) {
     for (ValueId value = 0; value < program.size(); ++value) {
       const Instruction& state = program[value];
@@ -65,6 +66,7 @@ class Assigner {
   void assign(size_t computation) {
     const Kernels& kernels = computations_[computation];
     for (const Kernel& kernel : kernels) note_reductions(kernel);
+    note_tuples(kernels);
     mark_local(kernels, true);
     Schedule best;
     std::vector<Lifetime> lives;
@@ -109,6 +111,26 @@ class Assigner {
     }
   }
 
+  // XLA never writes over a part of a tuple: one of a kernel's several results, or what cuBLAS or
+  // cuDNN gives with its scratch. But these libraries add a bias and an activation themselves.
+  void note_tuples(const Kernels& kernels) {
+    std::unordered_map<ValueId, bool> has_only_epilogue;
+    for (const Kernel& kernel : kernels) {
+      const bool is_plain = kernel.opcode == Opcode::elementwise && kernel.outputs.size() == 1;
+      for (const Read& read : kernel.reads) {
+        const auto [entry, is_first] = has_only_epilogue.try_emplace(read.value);
+        entry->second = is_first && is_plain;
+      }
+    }
+    for (const Kernel& kernel : kernels) {
+      const bool has_scratch = kernel.opcode == Opcode::convolution ||
+                               (kernel.opcode == Opcode::matmul && !choices_.uses_triton);
+      for (const ValueId output : kernel.outputs)
+        is_in_tuple_[output] =
+            kernel.outputs.size() > 1 || (has_scratch && !has_only_epilogue[output]);
+    }
+  }
+
   // A kernel that reduces the rows of an operand and then rescales them is Triton's, and needs
   // a new buffer.
   bool may_overwrite(const Kernel& kernel, const Read& read, ValueId output) const {
@@ -116,6 +138,7 @@ class Assigner {
     if (!read.is_aligned || program_[read.value].array.elements != made.array.elements)
       return false;
     if (made.opcode >= Opcode::scatter) return true;
+    if (is_in_tuple_[read.value]) return false;
     if (is_reduced_[output] && !choices_.overwrites_when_reduced) return false;
     const auto is_row_sum = [&](const Read& other) { return program_[other.value].is_rowwise; };
     return made.opcode == Opcode::elementwise &&
@@ -330,7 +353,7 @@ class Assigner {
   // Indexed by value.
   std::vector<int32_t> last_read_;
   std::vector<bool> is_local_;  // In the block, and made by the computation at hand.
-  std::vector<bool> is_reduced_, is_normalized_;
+  std::vector<bool> is_reduced_, is_normalized_, is_in_tuple_;
   std::vector<ValueId> state_of_;  // The loop state whose next value it is.
 };
 

@@ -15,7 +15,7 @@ namespace {
 // For the gaps in the block, and the small copies that this model lacks.
 constexpr double kPacking = 1.04;
 // Shares of the block, for the fusions, layouts and orders in which XLA differs from this model.
-constexpr double kLeastMargin = 0.35, kMostMargin = 0.45, kLayoutMargin = 0.22;
+constexpr double kLeastMargin = 0.35, kMostMargin = 0.5, kLayoutMargin = 0.22;
 // The same as factors, on the block with cuBLAS and on the block with rematerialization.
 constexpr double kCostlyMargin = 1.1, kLowerMargin = 0.8;
 // What each of cuBLAS's matmuls borrows from the block, before Hopper and from it on.
