@@ -82,8 +82,10 @@ std::string order_for(const Arguments& arguments) {
   json.key("request").begin_object();
   json.field("train", arguments.train);
   field_if_given("precision", arguments.precision);
-  field_if_given("optimizer", arguments.optimizer);
-  field_if_given("loss", arguments.loss);
+  if (arguments.train) {
+    field_if_given("optimizer", arguments.optimizer);
+    field_if_given("loss", arguments.loss);
+  }
   if (arguments.xla != arguments.no_xla) json.field("xla", arguments.xla);
   json.key("shapes").begin_object();
   for (const TensorShape& input : arguments.inputs) {
@@ -148,11 +150,20 @@ std::optional<std::string> trace_with(const std::string& python, const Input& gr
 
 }  // namespace
 
-void trace_if_keras(Input& graph, Arguments& arguments) {
-  if (!is_keras(graph)) return;
-  if (!arguments.train && (!arguments.optimizer.empty() || !arguments.loss.empty()))
-    throw Error(arguments.loss.empty() ? "--optimizer" : "--loss", "only training has one",
-                "add --train");
+void require_keras_flags_used(const Arguments& arguments, bool is_traced) {
+  for (const char* flag : {"--optimizer", "--loss"}) {
+    // In graphplace.toml, they wait for a run that needs them.
+    if (!arguments.given.contains(flag) || arguments.config_places.contains(flag)) continue;
+    if (!is_traced)
+      throw Error(flag, "only a Keras file is compiled, and a graph has its own",
+                  "leave it out, or export the model again");
+    if (!arguments.train) throw Error(flag, "only training has one", "add --train");
+  }
+}
+
+bool trace_if_keras(Input& graph, Arguments& arguments) {
+  if (!is_keras(graph)) return false;
+  require_keras_flags_used(arguments, true);
   drop_current_folder("PYTHONPATH");
   drop_current_folder("PATH");
   const std::vector<std::string> pythons = interpreters();
@@ -162,7 +173,7 @@ void trace_if_keras(Input& graph, Arguments& arguments) {
     graph.content = std::move(traced);
     // Keras has had the last word.
     if (arguments.xla != arguments.no_xla) arguments.xla = arguments.no_xla = false;
-    return;
+    return true;
   }
   throw Error(
       graph.name, fmt::format("to trace a Keras file takes TensorFlow, which {} lacks", pythons[0]),

@@ -21,7 +21,7 @@ ExitStatus run(const Invocation& invocation) {
     bar.show(done, total, next);
   };
   Input graph = arguments.graph;
-  trace_if_keras(graph, arguments);
+  if (!trace_if_keras(graph, arguments)) require_keras_flags_used(arguments, false);
   Audit audit = Audit::open(graph, arguments);
   try {
     report::Report report = command.run(audit, arguments);

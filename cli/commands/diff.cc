@@ -40,7 +40,7 @@ void fetch(Input& input, std::map<std::string, std::string>& pipes) {
 }
 
 Comparison::Source source_of(const Arguments& arguments, size_t side,
-                             std::map<std::string, std::string>& pipes) {
+                             std::map<std::string, std::string>& pipes, bool& is_traced) {
   Arguments own = arguments;
   for (const auto& apply : arguments.sides[side]) apply(own);
   for (const auto& apply : arguments.sides_off[side]) apply(own);
@@ -49,7 +49,7 @@ Comparison::Source source_of(const Arguments& arguments, size_t side,
   if (side == 0 && own.other_graph && is_new_since(graph.name, *own.other_graph))
     graph.name = kNoFile;
   if (names_a_revision(graph.name)) graph.content = read_revision(graph.name);
-  trace_if_keras(graph, own);
+  is_traced |= trace_if_keras(graph, own);
   const auto fetch_files = [&pipes](Options& options) {
     for (std::optional<Input>* input :
          {&options.plan, &options.cluster, &options.catalog, &options.profile}) {
@@ -72,8 +72,11 @@ ExitStatus run_diff(const Arguments& arguments) {
     throw Error("diff", "there is only one side",
                 "name a second graph, or give a side its own flag, such as --new-plan FILE");
   std::map<std::string, std::string> pipes;
-  const Comparison::Source before = source_of(arguments, 0, pipes);
-  Comparison comparison(before, source_of(arguments, 1, pipes), arguments.gate);
+  bool is_traced = false;
+  const Comparison::Source before = source_of(arguments, 0, pipes, is_traced);
+  const Comparison::Source after = source_of(arguments, 1, pipes, is_traced);
+  require_keras_flags_used(arguments, is_traced);
+  Comparison comparison(before, after, arguments.gate);
   std::optional<OutputFolder> folder;
   if (arguments.output) {
     comparison.protect_inputs_from(*arguments.output);

@@ -82,6 +82,17 @@ class Files(CommandTest):
         direct = graphplace.memory(mlp(optimizer=None), **flags)
         self.assertEqual(result.devices[0].peak_bytes, direct.devices[0].peak_bytes)
 
+    def test_an_optimizer_needs_training_and_a_keras_file(self):
+        self.save(mlp(), "model.keras")
+        graphplace.export(mlp(), self.folder / "train.pb", train=True)
+        self.assertIn("add --train", self.refusal("memory", "model.keras", "--optimizer", "sgd"))
+        for line in (["memory", "train.pb"], ["diff", "train.pb", "train.pb"]):
+            self.assertIn("only a Keras file", self.refusal(*line, "--train", "--loss", "mse"))
+        self.write("graphplace.toml", 'train = true\noptimizer = "sgd"')
+        self.assertEqual(self.report("memory", "train.pb")["model"]["optimizer"], "Adam")
+        report = self.report("memory", "model.keras", "--train=false")
+        self.assertEqual(report["model"]["step"], "predict")
+
     @only_keras_3
     def test_a_file_keeps_its_policy_and_its_choice_of_xla(self):
         keras.mixed_precision.set_global_policy("mixed_float16")

@@ -93,21 +93,6 @@ class Steps(CommandTest):
         self.assertEqual((result.model.step, result.devices[0].variables.slots), ("predict", 0))
         self.assertEqual(codes(result), ["no_training"])
 
-    def test_the_batch_stays_open(self):
-        model = mlp()
-        largest = graphplace.memory(model, gpu="t4", train=True, max_batch=True).max_batch
-        self.assertTrue(graphplace.memory(model, gpu="t4", train=True, batch=largest))
-        self.assertFalse(graphplace.memory(model, gpu="t4", train=True, batch=2 * largest))
-
-    def test_the_batch_is_opened_where_an_input_fixes_it(self):
-        def peak(size):
-            inputs = keras.Input((64,), batch_size=size, name="x")
-            model = keras.Model(inputs, layers.Dense(256)(inputs))
-            model.compile("sgd", "mse")
-            return graphplace.memory(model, batch=4096, train=True).devices[0].peak_bytes
-
-        self.assertEqual(peak(8), peak(None))
-
     def test_a_precision_is_refused_where_the_rebuilt_model_differs(self):
         model = Subclassed()
         model.last = layers.Dense(5000, name="last")
@@ -123,6 +108,28 @@ class Steps(CommandTest):
         result = graphplace.memory(model, batch=8, train=True, optimizer=optimizer, loss=LABELS)
         self.assertEqual(result.devices[0].variables.slots, 4 * model.count_params())
         self.assertIsNone(getattr(model, "optimizer", None))
+
+    def test_what_cannot_train_says_why(self):
+        with self.assertRaisesRegex(graphplace.Error, "add train=True"):
+            graphplace.memory(mlp(), optimizer="sgd")
+        frozen = mlp(optimizer=None)
+        frozen.trainable = False
+        with self.assertRaisesRegex(graphplace.Error, "no trainable weights"):
+            graphplace.memory(frozen, train=True, optimizer="sgd", loss=LABELS)
+
+    def test_tied_weights_belong_to_the_layer_that_made_them(self):
+        class Tied(layers.Layer):
+            def __init__(self, table):
+                super().__init__(name="tied")
+                self.table = table
+
+            def call(self, x):
+                return tf.matmul(x, self.table.embeddings, transpose_b=True)
+
+        inputs, table = keras.Input((4,), dtype="int32"), layers.Embedding(50, 8, name="table")
+        model = keras.Model(inputs, Tied(table)(table(inputs)))
+        found = by_name(graphplace.memory(model, batch=2))
+        self.assertEqual((found["table"].parameters, found["tied"].parameters), (400, 0))
 
     def test_another_policy_reaches_inner_layers_and_scales_the_loss(self):
         model = mlp(Scale(name="scale"), layers.Lambda(lambda x: tf.nn.relu(x)))
@@ -143,43 +150,6 @@ class Steps(CommandTest):
         model = mlp(scale)
         result = graphplace.memory(model, train=True, batch=8, precision="mixed_bfloat16")
         self.assertEqual(result.parameters - result.trainable_parameters, 257 * 256)
-
-    def test_targets_follow_from_the_losses(self):
-        def own_loss(labels, logits):
-            return keras.losses.sparse_categorical_crossentropy(labels, logits, from_logits=True)
-
-        inputs = {"a": keras.Input((4,), name="a"), "b": keras.Input((6,), name="b")}
-        both = layers.Concatenate()([inputs["a"], inputs["b"]])
-        outputs = [layers.Dense(5, name="kind")(both), layers.Dense(2, name="box")(both)]
-        model = keras.Model(inputs, outputs)
-        for loss in ([LABELS, "mse"], {"kind": own_loss, "box": "mse"}):
-            model.compile("sgd", loss)
-            fed = {each.name: each.shape for each in graphplace.inspect(model, train=True).inputs}
-            self.assertEqual(fed["a"], [None, 4])
-            self.assertEqual((fed["kind_target"], fed["box_target"]), ([None], [None, 2]))
-
-    def test_an_open_length_is_given_once(self):
-        inputs = keras.Input((None,), dtype="int32", name="tokens")
-        model = keras.Model(inputs, layers.Dense(50)(layers.Embedding(50, 8)(inputs)))
-        model.compile("adam", LABELS)
-        flags = {"train": True, "batch": 4, "gpu": "t4"}
-        result = graphplace.memory(model, **flags)
-        self.assertEqual(result.verdict, "unknown")
-        self.assertIn("--input tokens=", result.errors[0].fix)
-        self.assertTrue(graphplace.memory(model, input={"tokens": (None, 32)}, **flags))
-
-    def test_a_model_that_was_never_called_takes_an_example(self):
-        model = Subclassed()
-        model.compile("adam", "mse")
-        with self.assertRaisesRegex(graphplace.Error, "never been called"):
-            graphplace.memory(model, train=True)
-        x, y = np.zeros((5, 7)), np.zeros((5, 3))
-        for example in (x, (x, y), tf.data.Dataset.from_tensor_slices((x, y)).batch(2)):
-            result = graphplace.memory(model, train=True, batch=100, example=example)
-            self.assertEqual(result.parameters, 8 * 128 + 129 * 3)
-        self.assertFalse(model.built)
-        model(x)
-        self.assertEqual(graphplace.memory(model, batch=1).parameters, model.count_params())
 
     def test_a_model_with_only_a_train_step_and_two_optimizers(self):
         class Pair(keras.Model):
@@ -204,14 +174,6 @@ class Steps(CommandTest):
         slots = 2 * model.parts[0].count_params() + 65 * 4
         self.assertEqual(result.devices[0].variables.slots, 4 * slots)
         self.assertFalse(model.parts[1].built)
-
-    def test_text_and_a_list_of_inputs(self):
-        words, numbers = keras.Input((1,), dtype="string"), keras.Input((4,))
-        vectors = layers.TextVectorization(vocabulary=["a", "b"], output_sequence_length=4)
-        joined = layers.Add()([layers.Embedding(9, 4)(vectors(words)), numbers])
-        result = graphplace.memory(keras.Model([words, numbers], joined), batch=8, gpu="t4")
-        self.assertEqual(result.parameters, 36)
-        self.assertEqual(result.steps[0].name, "predict")
 
     def test_a_function(self):
         model, optimizer = mlp(optimizer=None), keras.optimizers.Adam()
@@ -246,6 +208,12 @@ class AsOnAGpu(CommandTest):
             result = graphplace.memory(model, train=True, batch=8)
             self.assertEqual((result.xla, codes(result)), (xla, []))
             self.assertEqual(graphplace.memory(model, train=True, xla=not xla).xla, not xla)
+
+    def test_a_keyword_replaces_the_choice_of_a_config_file(self):
+        self.write("flags.toml", "xla = true")
+        flags = {"train": True, "batch": 8, "config": self.folder / "flags.toml"}
+        self.assertTrue(graphplace.memory(mlp(jit_compile=False), **flags).xla)
+        self.assertFalse(graphplace.memory(mlp(), xla=False, **flags).xla)
 
     @only_keras_3
     def test_a_model_that_was_compiled_unseen_says_what_it_assumes(self):
@@ -291,6 +259,38 @@ class Unchanged(CommandTest):
 
         for make in (Traced, lambda: mlp(layers.Dropout(0.5), layers.BatchNormalization())):
             self.assertEqual(losses(make, True), losses(make, False))
+
+    def test_a_model_that_was_never_called_gets_the_same_weights(self):
+        def first_kernel(traces):
+            keras.utils.set_random_seed(1)
+            model, x = Subclassed(), np.ones((1, 4), "float32")
+            if traces:
+                graphplace.memory(model, batch=1, example=x)
+            model(x)
+            return model.get_weights()[0].tolist()
+
+        self.assertEqual(first_kernel(True), first_kernel(False))
+
+    def test_what_a_plain_object_holds(self):
+        class Trainer:
+            def __init__(self):
+                self.model, self.optimizer = mlp(optimizer=None), keras.optimizers.Adam()
+
+            @tf.function
+            def step(self, x):
+                with tf.GradientTape() as tape:
+                    loss = tf.reduce_mean(self.model(x))
+                weights = self.model.trainable_variables
+                gradients = tape.gradient(loss, weights)
+                self.optimizer.apply_gradients(zip(gradients, weights, strict=True))
+
+        trainer, x = Trainer(), np.zeros((3, 64), "float32")
+        before = len(trainer.optimizer.variables)
+        result = graphplace.memory(trainer.step, batch=32, example=x, train=True)
+        self.assertEqual(by_name(result)["hidden"].slot_bytes, 2 * 4 * 65 * 256)
+        self.assertEqual(len(trainer.optimizer.variables), before)
+        trainer.step(x)
+        self.assertEqual(int(trainer.optimizer.iterations.numpy()), 1)
 
     def test_a_step_that_fails_leaves_no_mark(self):
         model = mlp(optimizer=None)

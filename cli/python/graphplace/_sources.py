@@ -79,6 +79,9 @@ def _remaining(flags: Mapping[str, Any], are_paths: list[bool]) -> dict[str, Any
         for name in (*TRACED, "optimizer", "loss"):
             for prefix in ("", "old_", "new_"):
                 rest.pop(prefix + name, None)
+        # The trace's choice must also replace that of graphplace.toml.
+        if any(name.endswith("xla") and value is not None for name, value in flags.items()):
+            rest["xla"] = False
     elif flags.get("xla") is False:
         rest["no_xla"] = True
     for name in ("optimizer", "loss", "example"):

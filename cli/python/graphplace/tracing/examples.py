@@ -8,8 +8,9 @@ from typing import Any
 
 import tensorflow as tf
 
+from .._program import shape_text
 from ..errors import Error
-from .keras_objects import is_keras_3, keras_of
+from .keras_objects import all_layers, is_keras_3, keras_of
 
 GIVE_AN_EXAMPLE = "in Python, pass example=(x, y): a batch as fit takes it, or its tf.TensorSpecs"
 
@@ -89,18 +90,38 @@ def inputs_of(model: Any, shapes: Mapping[str, Sequence[int | None]]) -> Any:
     inputs = _symbolic(model, "inputs")
     if inputs is not None:
         names = [input_name(tensor) for tensor in tf.nest.flatten(inputs)]
-        # An Input's batch_size would otherwise stand, whatever --batch says.
-        return named(tf.nest.map_structure(lambda x: opened(_spec_of(x)), inputs), names, shapes)
+        specs = tf.nest.map_structure(_spec_of, inputs)
+        # An Input's batch_size gives way to --batch, unless a layer keeps a state for each sample.
+        is_fixed = any(getattr(layer, "stateful", False) for layer in all_layers(model))
+        return named(specs if is_fixed else tf.nest.map_structure(opened, specs), names, shapes)
     specs = _inputs_at_build(model)
-    if specs is None and len(shapes) == 1:
-        ((name, shape),) = shapes.items()
-        return tf.TensorSpec([None, *shape[1:]], name=node_name(name))
+    given = [name for name in shapes if not name.endswith("target")]
+    if specs is None and len(given) == 1:
+        specs = tf.TensorSpec(None)
     if specs is None:
         raise Error(
             f"'{model.name}' has never been called, so its inputs are not known",
             f"give one with --input NAME=Bx224x224x3, or {GIVE_AN_EXAMPLE}",
         )
-    return named(specs, default_names(specs, "input"), shapes)
+    flat, names = tf.nest.flatten(specs), default_names(specs, "input")
+    names = given if len(given) == len(flat) == 1 else names
+    # A first call often only builds the model, on a small sample.
+    flat = [
+        tf.TensorSpec(None, spec.dtype) if name in shapes else spec
+        for spec, name in zip(flat, names)
+    ]
+    return named(tf.nest.pack_sequence_as(specs, flat), names, shapes)
+
+
+def sizes_of_first_call(model: Any, shapes: Mapping[str, Sequence[int | None]]) -> list[str]:
+    """The inputs whose sizes neither the model nor `shapes` states, each as "input=Bx8x8x3"."""
+    if _symbolic(model, "inputs") is not None:
+        return []
+    return [
+        f"{spec.name}={shape_text(spec.shape)}"
+        for spec in tf.nest.flatten(inputs_of(model, shapes))
+        if isinstance(spec, tf.TensorSpec) and spec.name not in shapes and spec.shape.rank != 1
+    ]
 
 
 def _inputs_at_build(model: Any) -> Any:

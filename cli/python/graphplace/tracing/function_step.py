@@ -6,6 +6,7 @@ import inspect
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.python.eager.polymorphic_function.tf_method_target import TfMethodTarget
 
 from ..errors import Error
 from . import Request, examples, gpu, graph_file, isolation, names
@@ -16,9 +17,14 @@ from .strategies import Layout
 LIBRARIES = ("keras.", "tf_keras.", "tensorflow.", "numpy.")
 
 
+def _package(code: Any) -> str:
+    return str(getattr(code, "__module__", None)).partition(".")[0]
+
+
 def _objects_used(function: Any) -> list[Any]:
-    """What its code names, through any plain functions that it calls."""
+    """What its code names, through any plain functions, and objects of its own package."""
     found: dict[int, Any] = {}
+    package = _package(function.python_function)
     pending = [function]
     while pending:
         value = pending.pop()
@@ -28,9 +34,14 @@ def _objects_used(function: Any) -> list[Any]:
         value = getattr(value, "python_function", value) if is_function(value) else value
         if inspect.ismethod(value):
             pending += [value.__self__, value.__func__]
+        elif isinstance(value, TfMethodTarget):  # It stands for `self` in a tf.function's method.
+            pending.append(value.target)
         elif inspect.isfunction(value) and not str(value.__module__).startswith(LIBRARIES):
             used = inspect.getclosurevars(value)
             pending += [*used.nonlocals.values(), *used.globals.values()]
+            pending.append(getattr(value, "__wrapped__", None))
+        elif _package(type(value)) == package and hasattr(value, "__dict__"):
+            pending += [*vars(value).values(), *vars(type(value)).values()]
     return list(found.values())
 
 

@@ -89,16 +89,24 @@ def _traced_methods(kind: Any) -> dict[str, Any]:
     return {name: value for name, value in members.items() if isinstance(value, Function)}
 
 
+def _sources_of_seeds() -> list[Any]:
+    """Python's, and the one that Keras 2 has after set_random_seed."""
+    backends = (sys.modules.get(f"{package}.src.backend") for package in PACKAGES)
+    own = (getattr(getattr(each, "_SEED_GENERATOR", None), "generator", None) for each in backends)
+    return [random, *filter(None, own)]
+
+
 @contextlib.contextmanager
 def unchanged(*roots: object) -> Iterator[None]:
-    # New layers and metrics count up their names, and draw their seeds from `random`.
+    # New layers and metrics count up their names, and draw their seeds.
     state = sys.modules.get("keras.src.backend.common.global_state")
     names = state and state.get_global_attribute(
         "object_name_uids", collections.defaultdict(int), set_to_default=True
     )
     objects = reachable([*roots, names])
     with contextlib.ExitStack() as stack:
-        stack.callback(random.setstate, random.getstate())
+        for source in _sources_of_seeds():
+            stack.callback(source.setstate, source.getstate())
         for each in objects:
             if isinstance(each, CONTAINERS):
                 stack.callback(_snapshot(each))

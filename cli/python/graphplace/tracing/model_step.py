@@ -37,8 +37,9 @@ RUNS_EAGERLY = {
 }
 
 
-def _has_own_step(model: Any) -> bool:
-    return not type(model).train_step.__module__.startswith(keras_of(model).__name__ + ".")
+def _overrides(model: Any, method: str) -> bool:
+    owner = next(kind for kind in type(model).__mro__ if method in vars(kind))
+    return not owner.__module__.startswith(keras_of(model).__name__ + ".")
 
 
 def _require_supported(model: Any, request: Request) -> None:
@@ -48,8 +49,10 @@ def _require_supported(model: Any, request: Request) -> None:
             f"'{model.name}' runs on Keras's {keras.backend.backend()} back end",
             "set KERAS_BACKEND=tensorflow, or save it and name the .keras file",
         )
+    if not request.train and (request.optimizer is not None or request.loss is not None):
+        raise Error("only training has an optimizer and a loss", "add train=True")
     has_optimizer = request.optimizer is not None or getattr(model, "optimizer", None) is not None
-    has_loss = request.loss is not None or is_compiled(model) or _has_own_step(model)
+    has_loss = request.loss is not None or is_compiled(model) or _overrides(model, "train_step")
     if request.train and not (has_optimizer and has_loss):
         raise Error(
             f"'{model.name}' is not compiled, so its optimizer and loss are not known",
@@ -66,13 +69,16 @@ def _compile(model: Any, original: Any, request: Request) -> None:
     settings["optimizer"] = precision.fresh_optimizer(optimizer)
     if request.loss is not None:
         settings["loss"] = request.loss
-    with explained(f"'{model.name}' cannot be compiled", "check the optimizer and the loss"):
+    fix = "check the optimizer and the loss"
+    if _overrides(model, "compile"):
+        fix = "it has its own compile, so call that, and pass no precision, optimizer or loss"
+    with explained(f"'{model.name}' cannot be compiled", fix):
         model.compile(**settings)
 
 
 def _concrete_step(model: Any, batch: Any, trains: bool, xla: bool, layout: Layout) -> Any:
     has_ops = is_keras_3(keras_of(model))
-    if trains and has_ops and (layout.name or not _has_own_step(model)):
+    if trains and has_ops and (layout.name or not _overrides(model, "train_step")):
         # A step that makes variables is traced twice, and within a replica it can make none.
         model._symbolic_build(data_batch=batch)
 
@@ -132,7 +138,21 @@ def _prepare(original: Any, request: Request, policy: str) -> tuple[Any, list[An
     if model is not original:
         precision.copy_settings(original, model)
         precision.require_same_weights(original, model)
+    is_frozen = model.built and not model.trainable_weights
+    if request.train and is_frozen and not _overrides(model, "train_step"):
+        raise Error(
+            f"'{model.name}' has no trainable weights",
+            "set trainable = True on the layers to train, or leave out --train",
+        )
     return model, batches
+
+
+def _input_assumed(sizes: list[str]) -> dict[str, str]:
+    return {
+        "code": "input_assumed",
+        "message": f"the step is counted for {' and '.join(sizes)}, as in the model's first call",
+        "fix": "give the job's own sizes with --input, or in Python with input= or example=",
+    }
 
 
 def _facts(model: Any, request: Request, asked: bool | str | None) -> dict[str, Any]:
@@ -168,6 +188,10 @@ def trace_model(original: Any, request: Request) -> bytes:
         with gpu.pretended_gpu():
             model, batches = _prepare(original, request, policy)
             facts = {**_facts(model, request, asked), "policy": policy, **layout.facts()}
+            if request.example is None and (
+                sizes := examples.sizes_of_first_call(original, request.shapes)
+            ):
+                facts["warnings"].append(_input_assumed(sizes))
             failures = []
             for batch in batches:
                 try:

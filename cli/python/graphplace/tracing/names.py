@@ -142,7 +142,7 @@ def name_variables(roots: list[Any], paths: dict[str, Any], trains: bool) -> lis
             owner = None if pattern.startswith("replica_") else layer
             found.setdefault(id(part.handle), NamedVariable(name, part, is_trainable, owner))
 
-    layers = [(path, layer) for path, layer in reversed(paths.items()) if is_layer(layer)]
+    layers = [(path, layer) for path, layer in paths.items() if is_layer(layer)]
     metrics = [
         each
         for each in reachable(roots)
@@ -153,10 +153,14 @@ def name_variables(roots: list[Any], paths: dict[str, Any], trains: bool) -> lis
             add(variable, f"metrics/{node_name(metric.name)}")
     for path, layer in layers:
         trainable = {id(weight) for weight in layer.trainable_weights}
+        inner = [each for each in inner_layers(layer) if is_layer(each)]
+        held = {id(variable) for each in inner for variable in (*each.weights, *each.variables)}
         for weight in layer.weights:
-            add(weight, path, _shown_as(path, paths), id(weight) in trainable)
+            if id(weight) not in held:
+                add(weight, path, _shown_as(path, paths), id(weight) in trainable)
         for variable in layer.variables:
-            add(variable, path)
+            if id(variable) not in held:
+                add(variable, path)
     for optimizer in optimizers_in(roots) if trains else ():
         variables = optimizer.variables
         for variable in variables() if callable(variables) else variables:
