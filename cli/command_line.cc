@@ -102,7 +102,7 @@ std::optional<Invocation> parse_command(const Command& command, int argc, char**
   try {
     reconcile(arguments);
   } catch (const Error& error) {
-    throw traced_to_config(error, arguments);
+    throw located_in_config(error, arguments);
   }
   return Invocation{command, std::move(arguments)};
 }

@@ -107,7 +107,7 @@ void apply_config(const Command& command, Arguments& arguments) {
         for (std::string& word : apply_setting(setting, *flag, config, above, arguments))
           words.push_back(std::move(word));
       } catch (const Error& error) {
-        throw traced_to_config(error, arguments);
+        throw located_in_config(error, arguments);
       }
     }
   }
@@ -117,7 +117,7 @@ void apply_config(const Command& command, Arguments& arguments) {
                          words.empty() ? "nothing applies" : clipped(joined(words, " "), 400)));
 }
 
-Error traced_to_config(const Error& error, const Arguments& arguments) {
+Error located_in_config(const Error& error, const Arguments& arguments) {
   const std::string message = error.what();
   const auto found = arguments.config_places.find(message.substr(0, message.find_first_of(": ")));
   return found == arguments.config_places.end() ? error

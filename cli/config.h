@@ -13,6 +13,6 @@ namespace graphplace::cli {
 void apply_config(const Command& command, Arguments& arguments);
 
 // With the line of the file, if it is about a flag that came from there.
-Error traced_to_config(const Error& error, const Arguments& arguments);
+Error located_in_config(const Error& error, const Arguments& arguments);
 
 }  // namespace graphplace::cli

@@ -34,11 +34,11 @@ ExitStatus run(const Invocation& invocation) {
   }
 }
 
-ExitStatus run_traced(const Invocation& invocation) {
+ExitStatus run_locating_errors(const Invocation& invocation) {
   try {
     return run(invocation);
   } catch (const Error& error) {
-    throw traced_to_config(error, invocation.arguments);
+    throw located_in_config(error, invocation.arguments);
   }
 }
 
@@ -51,7 +51,7 @@ int main(int argc, char** argv) {
   try {
     const auto invocation = parse_command_line(argc, argv);
     // Help has been printed, but not yet flushed.
-    return invocation ? run_traced(*invocation) : print_text("");
+    return invocation ? run_locating_errors(*invocation) : print_text("");
   } catch (const graphplace::Error& error) {
     return refuse(error.what(), error.fix());
   } catch (const std::bad_alloc&) {

@@ -1,6 +1,7 @@
 #include "analysis/diff/snapshot.h"
 #include "analysis/memory/executor.h"
 #include "analysis/memory/step_memory.h"
+#include "base/text.h"
 #include "graph/framework.h"
 
 namespace graphplace {
@@ -9,8 +10,7 @@ std::vector<bool> Framework::after_gradients(const Graph& graph) const {
   return std::vector<bool>(graph.size());
 }
 std::string Framework::own_scope(std::string_view node) const {
-  const size_t end = node.rfind('/');
-  return std::string(node.substr(0, end == node.npos ? 0 : end));
+  return std::string(outer_scope(node));
 }
 std::map<Port, SparsePart> Framework::find_sparse_parts(const TypedGraph&) const { return {}; }
 std::vector<Resource> Framework::find_resources(const ShapedGraph&, const TensorSizes&) const {

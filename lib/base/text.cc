@@ -114,6 +114,19 @@ std::optional<int64_t> parse_count(std::string_view text) {
   return value;
 }
 
+std::string_view outer_scope(std::string_view name) {
+  const size_t end = name.rfind('/');
+  return name.substr(0, end == name.npos ? 0 : end);
+}
+
+std::string_view last_part(std::string_view name) { return name.substr(name.rfind('/') + 1); }
+
+bool is_numbered(std::string_view part, std::string_view stem) {
+  if (!part.starts_with(stem)) return false;
+  part.remove_prefix(stem.size());
+  return part.empty() || (part[0] == '_' && parse_count(part.substr(1)));
+}
+
 std::optional<std::string_view> nearest(std::string_view word,
                                         const std::vector<std::string_view>& candidates) {
   constexpr size_t kLongestWord = 500;

@@ -21,6 +21,13 @@ bool is_one_of(std::string_view word, std::string_view words);
 // Decimal digits and nothing else.
 std::optional<int64_t> parse_count(std::string_view text);
 
+// "a/b" and "c" of "a/b/c". The first is empty if there is no slash.
+std::string_view outer_scope(std::string_view name);
+std::string_view last_part(std::string_view name);
+
+// Whether `part` is `stem`, or that with a number, as "dense_2".
+bool is_numbered(std::string_view part, std::string_view stem);
+
 // A decimal number, "inf", "infinity" or "nan", and nothing else. One too large is infinite.
 std::optional<double> parse_decimal(std::string_view text);
 

@@ -14,25 +14,11 @@ namespace graphplace {
 
 namespace {
 
-std::string_view outer_scope(std::string_view scope) {
-  const size_t end = scope.rfind('/');
-  return scope.substr(0, end == scope.npos ? 0 : end);
-}
-
-// Whether the last parts of the two are the same, but for a number at the end of the first.
-bool ends_alike(std::string_view scope, std::string_view other) {
-  scope.remove_prefix(scope.rfind('/') + 1);
-  other.remove_prefix(other.rfind('/') + 1);
-  if (!scope.starts_with(other)) return false;
-  scope.remove_prefix(other.size());
-  return scope.empty() || (scope[0] == '_' && parse_count(scope.substr(1)));
-}
-
 // The reader's scope, up to the innermost part that the variable's has too. Else empty.
 std::string_view shared_scope(std::string_view of_reader, std::string_view of_variable) {
   for (; !of_variable.empty(); of_variable = outer_scope(of_variable)) {
     for (std::string_view scope = of_reader; !scope.empty(); scope = outer_scope(scope)) {
-      if (ends_alike(scope, of_variable)) return scope;
+      if (is_numbered(last_part(scope), last_part(of_variable))) return scope;
     }
   }
   return {};

@@ -18,8 +18,8 @@ inline constexpr LayerId kNoLayerId = -1;
 struct LayerMap {
   // A name is a path, such as "encoder/block_0/dense". It is empty for the rest of the model.
   std::vector<TracedModel::Layer> layers;
-  std::vector<LayerId>
-      of_node;  // kNoLayerId for a node that is neither a variable nor in the step.
+  // kNoLayerId for a node that is neither a variable nor in the step.
+  std::vector<LayerId> of_node;
   std::vector<bool> is_backward;  // Gradients, and all that is computed from them.
 };
 

@@ -102,8 +102,7 @@ void add_banner(const Banner& banner, const std::vector<Finding>& findings, Html
   }
   html.add_markup(
       "</dl></section>\n<noscript><p class=\"note\">The charts, the graph, the map and the search "
-      "need "
-      "JavaScript.</p></noscript>\n");
+      "need JavaScript.</p></noscript>\n");
 }
 
 void add_findings(const Report& report, const std::vector<Finding>& findings, Html& html) {

@@ -2,6 +2,7 @@
 // time.
 #include <map>
 
+#include "base/text.h"
 #include "graph/framework.h"
 #include "report/page/page.h"
 
@@ -16,7 +17,7 @@ void write_folded_nodes(const Drawn& drawn, JsonWriter& json) {
   const auto folded = [&](NodeId node) -> std::string_view {
     const std::string_view name = graph.name(node);
     path = graph.framework().own_scope(name);
-    return path.append(path.empty() ? "" : "/").append(name.substr(name.rfind('/') + 1));
+    return path.append(path.empty() ? "" : "/").append(last_part(name));
   };
   const bool is_listed = &graph == &report.graph();
   NodeId same = 0;

@@ -9,13 +9,6 @@ namespace graphplace::tf {
 
 namespace {
 
-// "gradients" or "gradients_2".
-bool is_numbered(std::string_view part, std::string_view stem) {
-  if (!part.starts_with(stem)) return false;
-  part.remove_prefix(stem.size());
-  return part.empty() || (part[0] == '_' && parse_count(part.substr(1)));
-}
-
 // Lowering puts a body under "while/body/_12", and a call's helpers under "Func/CALL/input/_3".
 bool is_lowered_number(std::string_view part) {
   return part.starts_with('_') && parse_count(part.substr(1));

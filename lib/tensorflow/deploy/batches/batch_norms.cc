@@ -10,15 +10,9 @@ namespace {
 
 constexpr std::string_view kReshaping = "Cast ExpandDims Identity Reshape Squeeze StopGradient";
 
-std::string_view scope_of(std::string_view name) {
-  return name.substr(0, std::max<size_t>(name.rfind('/') + 1, 1) - 1);
-}
-
 // TensorFlow numbers a scope that it has used before: "moments_1".
 bool is_scope_named(std::string_view scope, std::string_view word) {
-  const std::string_view last = scope.substr(scope.rfind('/') + 1);
-  return last == word || (last.starts_with(word) && last[word.size()] == '_' &&
-                          parse_count(last.substr(word.size() + 1)));
+  return is_numbered(last_part(scope), word);
 }
 
 class BatchNormFinder {
@@ -37,7 +31,7 @@ class BatchNormFinder {
   // They normalise the tensor that they were taken of, through tf.nn.batch_normalization and in no
   // other way, and that has a learned scale or offset. Where in doubt, the whole batch's are right.
   bool is_batch_norm(NodeId mean) const {
-    const std::string_view scope = scope_of(graph_.name(mean));
+    const std::string_view scope = outer_scope(graph_.name(mean));
     const NodeId data = source_of(graph_.data_inputs(mean)[0]);
     bool normalises = false, learns = false, has_other_use = false;
     std::set<NodeId> seen = {mean};
@@ -46,7 +40,7 @@ class BatchNormFinder {
       if (has_other_use || use.slot == kControl || roles_.is_gradient[reader] ||
           !seen.insert(reader).second)
         return false;
-      const std::string_view own_scope = scope_of(graph_.name(reader));
+      const std::string_view own_scope = outer_scope(graph_.name(reader));
       const bool passes_on = own_scope == scope || is_one_of(graph_.op(reader), kReshaping);
       if (!is_scope_named(own_scope, "batchnorm")) {
         has_other_use = !passes_on && feeds_gradients_[reader];
@@ -110,9 +104,9 @@ std::vector<bool> find_batch_norm_moments(const Roles& roles) {
   for (NodeId node = 0; node < graph.size(); ++node) {
     const std::string_view name = graph.name(node);
     if (graph.op(node) == "Mean" && name.ends_with("/mean") && roles.trains[node] &&
-        !graph.data_inputs(node).empty() && is_scope_named(scope_of(name), "moments") &&
+        !graph.data_inputs(node).empty() && is_scope_named(outer_scope(name), "moments") &&
         finder.is_batch_norm(node)) {
-      scopes.insert(scope_of(name));
+      scopes.insert(outer_scope(name));
     }
   }
   std::vector<bool> marks(graph.size());
