@@ -1,5 +1,6 @@
 #include <filesystem>
 
+#include "base/text.h"
 #include "command.h"
 
 namespace graphplace::cli {
@@ -27,6 +28,9 @@ GraphOutput graph_output(Audit& audit, const Arguments& arguments) {
 }
 
 void write_graph(const GraphOutput& output, const GraphDevices* devices, report::Report& report) {
+  // It might replace a model and its weights.
+  if (is_one_of(std::filesystem::path(output.path).extension().string(), ".keras .h5 .hdf5"))
+    throw Error(output.path, "this would be a graph, and no Keras file", "end its name with .pb");
   if (!report.diagnostics.errors.empty()) {
     report.diagnostics.warnings.push_back({.code = "not_written",
                                            .message = output.path + " was not written",

@@ -82,6 +82,14 @@ class Files(CommandTest):
         direct = graphplace.memory(mlp(optimizer=None), **flags)
         self.assertEqual(result.devices[0].peak_bytes, direct.devices[0].peak_bytes)
 
+    def test_no_graph_is_written_over_a_keras_file(self):
+        before = (self.folder / self.save(mlp(), "model.keras")).read_bytes()
+        with self.assertRaisesRegex(graphplace.Error, "no Keras file"):
+            graphplace.export(mlp(), self.folder / "model.keras")
+        graphplace.export(mlp(), self.folder / "step.pb")
+        self.assertIn("no Keras file", self.refusal("place", "step.pb", "-o", "model.keras"))
+        self.assertEqual((self.folder / "model.keras").read_bytes(), before)
+
     def test_an_optimizer_needs_training_and_a_keras_file(self):
         self.save(mlp(), "model.keras")
         graphplace.export(mlp(), self.folder / "train.pb", train=True)

@@ -114,8 +114,6 @@ def convert(model: object, out: File, **flags: Unpack[types.Convert]) -> Result:
 
 def export(model: object, path: File, **flags: Unpack[types.Convert]) -> Result:
     """Writes the model's step as a graph without weights, which needs no TensorFlow to read."""
-    if os.fspath(path).endswith((".keras", ".h5", ".hdf5")):
-        raise Error(f"{path} would be a graph, and no Keras file", "end its name with .pb")
     return convert(model, path, **flags)
 
 
