@@ -52,9 +52,9 @@ TEST_CASE("XLA writes an element-wise result over an operand that dies, but not 
 
 TEST_CASE("XLA never writes over what cuBLAS gives, though cuBLAS may add a bias itself") {
   const std::string ending = "\n narrow Placeholder shape=[1000,1] \n last MatMul b narrow";
-  const std::string centred = "axis Const value=0 \n mean Mean a axis \n b Sub a mean" + ending;
-  CHECK(summed(centred).held() == "a=4000000 mean=4000");
-  CHECK(summed(centred, 7.5).held() == "a=4000000 b=4000000 mean=4000");
+  const std::string centred = "mean Mean a all \n b Sub a mean" + ending;
+  CHECK(summed(centred).held() == "b=4000000 last=4000");
+  CHECK(summed(centred, 7.5).held() == "a=4000000 b=4000000");
   CHECK(summed("b Relu a" + ending, 7.5).held() == "b=4000000 last=4000");
 }
 
