@@ -31,6 +31,8 @@ class LayerGraph {
   buttons = new Map();
   /** @type {LayerBox} */
   current = childBoxes(this.root)[0];
+  /** @type {LayerBox?} */
+  described = null;
 
   constructor() {
     const keydown = keyHandler({
@@ -156,7 +158,8 @@ class LayerGraph {
       ...(box.layers.length > 1 && { "aria-expanded": Boolean(box.isOpen) }),
       click: () => (box.layers.length > 1 ? this.toggle(box) : this.choose(box)),
       focus: () => this.choose(box),
-      pointerenter: () => this.describe(box),
+      // Not pointerenter, which also comes when a key moves boxes under a resting pointer.
+      pointermove: () => this.describe(box),
     };
     const content = box.isOpen ? [element("b", {}, box.label)] : boxContent(box, transfers);
     return element("button", attributes, ...content);
@@ -164,7 +167,8 @@ class LayerGraph {
 
   /** @param {LayerBox} box */
   describe(box) {
-    setChildren(this.details, ...boxDetails(box));
+    if (box !== this.described) setChildren(this.details, ...boxDetails(box));
+    this.described = box;
   }
 
   /** Tab stops at this box only. @param {LayerBox} box */

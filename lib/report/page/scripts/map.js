@@ -78,7 +78,7 @@ class ScopeMap {
     const buttons = this.tiles.map(({ scope: child, place }, index) => {
       const button = scopeTile(child, place, this.measure);
       button.addEventListener("click", () => this.open(child));
-      button.addEventListener("pointerenter", () => this.describe(index));
+      button.addEventListener("pointermove", () => this.describe(index));
       button.addEventListener("focus", () => this.makeCurrent(index));
       return button;
     });
