@@ -1,6 +1,17 @@
 """The inputs and targets that a trace gives a model, under Keras 3 or Keras 2."""
 
-from test_package import LABELS, CommandTest, Subclassed, codes, graphplace, keras, layers, mlp, np, tf
+from test_package import (
+    LABELS,
+    CommandTest,
+    Subclassed,
+    codes,
+    graphplace,
+    keras,
+    layers,
+    mlp,
+    np,
+    tf,
+)
 
 
 class Inputs(CommandTest):
