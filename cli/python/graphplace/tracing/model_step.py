@@ -155,10 +155,14 @@ def _input_assumed(sizes: list[str]) -> dict[str, str]:
     }
 
 
-def _facts(model: Any, request: Request, asked: bool | str | None) -> dict[str, Any]:
+def _facts(model: Any, original: Any, request: Request, asked: bool | str | None) -> dict[str, Any]:
     is_overruled = request.is_xla_saved and not asked and gpu.choose_kernels(model, "auto")
     xla = gpu.choose_kernels(model, "auto" if asked is None else asked)
+    sizes = (
+        examples.sizes_of_first_call(original, request.shapes) if request.example is None else []
+    )
     applies = [
+        (_input_assumed(sizes), bool(sizes)),
         (XLA_ASSUMED, xla and asked is None),
         (XLA_REFUSED, asked is True and not xla),
         (XLA_OFF_IN_FILE, is_overruled),
@@ -187,11 +191,7 @@ def trace_model(original: Any, request: Request) -> bytes:
         asked = gpu.asked_jit_compile(original) if request.xla is None else request.xla
         with gpu.pretended_gpu():
             model, batches = _prepare(original, request, policy)
-            facts = {**_facts(model, request, asked), "policy": policy, **layout.facts()}
-            if request.example is None and (
-                sizes := examples.sizes_of_first_call(original, request.shapes)
-            ):
-                facts["warnings"].append(_input_assumed(sizes))
+            facts = {**_facts(model, original, request, asked), "policy": policy, **layout.facts()}
             failures = []
             for batch in batches:
                 try:
