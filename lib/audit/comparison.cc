@@ -48,6 +48,16 @@ GraphContent read_side(const Input& graph) {
   return graph.name == kNoFile ? GraphContent{{}, graph.name} : read_graph(graph);
 }
 
+// Or a forgotten --train would pass for a saving.
+void require_same_step(const ModelFile& before, const ModelFile& after) {
+  if (!before.traced || !after.traced) return;
+  const std::string &was = before.traced->step, &is = after.traced->step;
+  if (was == is || was == "call" || is == "call") return;
+  throw Error(after.model().file,
+              fmt::format("this is the step of {}, and the old side that of {}", is, was),
+              "add --train for a Keras file, or export both with the same train=");
+}
+
 }  // namespace
 
 Comparison::Comparison(const Source& before, const Source& after, diff::Gate gate) : gate_(gate) {
@@ -57,6 +67,8 @@ Comparison::Comparison(const Source& before, const Source& after, diff::Gate gat
   operands_[1].content = is_same ? operands_[0].content : read_side(after.graph);
   open(before, operands_[0]);
   open(after, operands_[1]);
+  if (operands_[0].stages && operands_[1].stages)
+    require_same_step(operands_[0].stages->file(), operands_[1].stages->file());
   if (operands_[1].stages) operands_[1].stages->keep_history();
   for (size_t i = 0; i < operands_.size(); ++i) {
     const std::optional<diff::PlacementSnapshot>& opposite = operands_[1 - i].side;
@@ -140,7 +152,8 @@ void Comparison::place(Operand& operand) {
     if (is_one_of(warning.code,
                   "assumed_cluster batch_unused changes_nothing matches_nothing "
                   "not_simulated profile_of_cpu several_meta_graphs stale_profile "
-                  "unknown_hardware unknown_input_shape unknown_op"))
+                  "unknown_hardware unknown_input_shape unknown_op "
+                  "input_assumed runs_eagerly xla_assumed xla_off_in_file xla_refused"))
       warn(warning);
   }
   if (operand.side->memory || operand.side->errors.empty()) return;

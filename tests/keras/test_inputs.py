@@ -1,6 +1,7 @@
 """The inputs and targets that a trace gives a model, under Keras 3 or Keras 2."""
 
 from test_package import (
+    KERAS_3,
     LABELS,
     CommandTest,
     Subclassed,
@@ -10,6 +11,7 @@ from test_package import (
     layers,
     mlp,
     np,
+    only_keras_3,
     tf,
 )
 
@@ -57,7 +59,7 @@ class Inputs(CommandTest):
     def test_a_model_that_was_never_called_takes_an_example(self):
         model = Subclassed()
         model.compile("adam", "mse")
-        with self.assertRaisesRegex(graphplace.Error, "never been called"):
+        with self.assertRaisesRegex(graphplace.Error, "recorded no call"):
             graphplace.memory(model, train=True)
         x, y = np.zeros((5, 7)), np.zeros((5, 3))
         for example in (x, (x, y), tf.data.Dataset.from_tensor_slices((x, y)).batch(2)):
@@ -100,3 +102,62 @@ class Inputs(CommandTest):
             given = graphplace.memory(called_on(2), input={name: (None, 500, 16)}, **flags)
             self.assertEqual(given.devices[0].peak_bytes, real.devices[0].peak_bytes)
             self.assertEqual(codes(given), [])
+
+    def test_a_sequential_without_an_input_has_only_its_first_call(self):
+        def called_on(length):
+            model = keras.Sequential([layers.Dense(8), layers.Dense(500)])
+            model(np.ones((1, length, 2), "float32"))
+            model.compile("adam", LABELS)
+            return model
+
+        # Keras 2's copy of such a model takes no other size.
+        for precision in (None, "mixed_float16") if KERAS_3 else (None,):
+            flags = {"train": True, "batch": 32, "precision": precision}
+            real = graphplace.memory(called_on(100), **flags)
+            given = graphplace.memory(called_on(4), input={"x": (None, 100, 2)}, **flags)
+            self.assertEqual((codes(real), codes(given)), (["input_assumed"], []))
+            self.assertEqual(given.devices[0].peak_bytes, real.devices[0].peak_bytes)
+        self.assertIn("input_assumed", codes(graphplace.diff(mlp(), called_on(4), batch=2)))
+
+    def test_a_stateful_layer_in_a_subclassed_model(self):
+        model = Subclassed()
+        model.first = layers.LSTM(8, stateful=True)
+        self.assertEqual(graphplace.memory(model, input={"x": (4, 20, 8)}).parameters, 571)
+        model(np.zeros((4, 20, 8), "float32"))
+        with self.assertRaisesRegex(graphplace.Error, r"takes \[4, 20, 8\]"):
+            graphplace.memory(model, input={"x": (None, 20, 8)}, batch=4096)
+
+    def test_a_batch_in_a_shape_reaches_the_targets(self):
+        flags = {"train": True, "gpu": "t4"}
+        fixed = graphplace.memory(mlp(), input={"x": (16, 64)}, **flags)
+        self.assertEqual(fixed.verdict, "fits")
+        fed = graphplace.inspect(mlp(), input={"x": (16, 64)}, train=True).inputs
+        self.assertEqual({each.name: each.shape for each in fed}, {"x": [16, 64], "target": [16]})
+
+    def test_a_dictionary_s_inputs_have_its_keys(self):
+        class Pair(Subclassed):
+            def call(self, x):
+                return self.first(x["a"]), self.last(x["b"])
+
+        model = Pair()
+        model({key: np.zeros((1, 2, 4), "float32") for key in "ab"})
+        result = graphplace.memory(model, batch=8, input={"b": (None, 50, 4)})
+        self.assertEqual(result.layers[-1].flops, 2 * 8 * 50 * 4 * 3)
+        self.assertIn("for a=Bx2x4, which", result.warnings[0].message)
+
+    def test_a_shape_for_a_second_argument_is_refused(self):
+        class Two(Subclassed):
+            def call(self, x, context=None):
+                return self.first(x) if context is None else self.last(context)
+
+        model, x = Two(), np.zeros((1, 4), "float32")
+        model(x, context=x)
+        with self.assertRaisesRegex(graphplace.Error, "only its first argument"):
+            graphplace.memory(model, batch=8, input={"context": (None, 4)})
+
+    @only_keras_3
+    def test_a_model_that_was_built_without_weights_takes_a_precision(self):
+        model = Subclassed()
+        model.build((None, 7))
+        result = graphplace.memory(model, batch=8, precision="mixed_float16")
+        self.assertEqual(result.parameters, 8 * 128 + 129 * 3)

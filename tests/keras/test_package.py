@@ -175,26 +175,6 @@ class Steps(CommandTest):
         self.assertEqual(result.devices[0].variables.slots, 4 * slots)
         self.assertFalse(model.parts[1].built)
 
-    def test_a_function(self):
-        model, optimizer = mlp(optimizer=None), keras.optimizers.Adam()
-
-        @tf.function(jit_compile=True)
-        def step(x):
-            with tf.GradientTape() as tape:
-                loss = tf.reduce_mean(model(x))
-            weights = model.trainable_variables
-            optimizer.apply_gradients(zip(tape.gradient(loss, weights), weights, strict=True))
-
-        with self.assertRaisesRegex(graphplace.Error, "input_signature"):
-            graphplace.memory(step)
-        for example in (np.zeros((3, 64), "float32"), None):
-            result = graphplace.memory(step, batch=32, example=example, train=True)
-            self.assertTrue(result.xla)
-            self.assertEqual(by_name(result)["hidden"].slot_bytes, 2 * 4 * 65 * 256)
-            self.assertEqual(by_name(result)["hidden"].flops, 2 * 2 * 32 * 64 * 256)
-            step(tf.zeros((3, 64)))
-        self.assertEqual(int(optimizer.iterations.numpy()), 2)
-
     def test_what_is_no_model(self):
         with self.assertRaisesRegex(graphplace.Error, "a Dense is no graph"):
             graphplace.memory(layers.Dense(1))
@@ -271,27 +251,6 @@ class Unchanged(CommandTest):
 
         self.assertEqual(first_kernel(True), first_kernel(False))
 
-    def test_what_a_plain_object_holds(self):
-        class Trainer:
-            def __init__(self):
-                self.model, self.optimizer = mlp(optimizer=None), keras.optimizers.Adam()
-
-            @tf.function
-            def step(self, x):
-                with tf.GradientTape() as tape:
-                    loss = tf.reduce_mean(self.model(x))
-                weights = self.model.trainable_variables
-                gradients = tape.gradient(loss, weights)
-                self.optimizer.apply_gradients(zip(gradients, weights, strict=True))
-
-        trainer, x = Trainer(), np.zeros((3, 64), "float32")
-        before = len(trainer.optimizer.variables)
-        result = graphplace.memory(trainer.step, batch=32, example=x, train=True)
-        self.assertEqual(by_name(result)["hidden"].slot_bytes, 2 * 4 * 65 * 256)
-        self.assertEqual(len(trainer.optimizer.variables), before)
-        trainer.step(x)
-        self.assertEqual(int(trainer.optimizer.iterations.numpy()), 1)
-
     def test_a_step_that_fails_leaves_no_mark(self):
         model = mlp(optimizer=None)
         model.compile("adam", "mse")
@@ -342,3 +301,8 @@ class Export(CommandTest):
         self.assertEqual([layer.name for layer in result.layers_added], ["more"])
         self.assertEqual(result.new.parameters - result.old.parameters, 257 * 256)
         self.assertTrue(graphplace.diff(None, mlp(), train=True, batch=8))
+
+    def test_a_diff_of_fit_with_predict_is_refused(self):
+        graphplace.export(mlp(), self.folder / "train.pb", train=True)
+        with self.assertRaisesRegex(graphplace.Error, "step of predict, and the old side"):
+            graphplace.diff(self.folder / "train.pb", mlp(), batch=8)

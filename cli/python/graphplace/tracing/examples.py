@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -59,12 +60,11 @@ def named(specs: Any, names: Sequence[str], shapes: Mapping[str, Sequence[int | 
     def rename(spec: Any, name: str) -> Any:
         if not isinstance(spec, tf.TensorSpec):
             return spec
-        name = node_name(name)
         given = tf.TensorShape([None, *shapes[name][1:]] if shapes.get(name) else None)
         # The program refuses a shape that does not agree.
         agrees = spec.shape.is_compatible_with(given)
         return tf.TensorSpec(
-            spec.shape.merge_with(given) if agrees else spec.shape, spec.dtype, name
+            spec.shape.merge_with(given) if agrees else spec.shape, spec.dtype, node_name(name)
         )
 
     flat = [rename(spec, name) for spec, name in zip(tf.nest.flatten(specs), names)]
@@ -86,25 +86,47 @@ def input_name(tensor: Any) -> str:
     return tensor._keras_history[0].name
 
 
+def _is_declared(model: Any) -> bool:
+    """A Sequential that was given no Input makes one of its first call, with that call's batch."""
+    inputs = tf.nest.flatten(_symbolic(model, "inputs"))
+    if inputs[0] is None:
+        return False
+    keras = keras_of(model)
+    if not is_keras_3(keras):
+        return getattr(model, "_has_explicit_input_shape", True)
+    is_unnamed = re.fullmatch(r"input_layer(_\d+)?", input_name(inputs[0]))
+    return not (isinstance(model, keras.Sequential) and is_unnamed and inputs[0].shape[0])
+
+
+def _input_names(specs: Any) -> list[str]:
+    names = default_names(specs, "input")
+    return [name.removeprefix("input_") for name in names] if isinstance(specs, Mapping) else names
+
+
 def inputs_of(model: Any, shapes: Mapping[str, Sequence[int | None]]) -> Any:
     inputs = _symbolic(model, "inputs")
-    if inputs is not None:
-        names = [input_name(tensor) for tensor in tf.nest.flatten(inputs)]
-        specs = tf.nest.map_structure(_spec_of, inputs)
-        # An Input's batch_size gives way to --batch, unless a layer keeps a state for each sample.
-        is_fixed = any(getattr(layer, "stateful", False) for layer in all_layers(model))
-        return named(specs if is_fixed else tf.nest.map_structure(opened, specs), names, shapes)
-    specs = _inputs_at_build(model)
+    if inputs is None:
+        specs = _inputs_at_build(model)
+    else:
+        # An Input's batch_size gives way to --batch.
+        specs = tf.nest.map_structure(lambda x: opened(_spec_of(x)), inputs)
+    if _is_declared(model):
+        return named(specs, [input_name(tensor) for tensor in tf.nest.flatten(inputs)], shapes)
     given = [name for name in shapes if not name.endswith("target")]
-    if specs is None and len(given) == 1:
-        specs = tf.TensorSpec(None)
-    if specs is None:
+    for name in list(inspect.signature(model.call).parameters)[1:]:
+        if name in given and name not in _input_names(specs):
+            raise Error(
+                f"fit and predict give '{model.name}' only its first argument, and not '{name}'",
+                "pass the tf.function that calls it",
+            )
+    if specs is None and len(given) != 1:
         raise Error(
-            f"'{model.name}' has never been called, so its inputs are not known",
-            f"give one with --input NAME=Bx224x224x3, or {GIVE_AN_EXAMPLE}",
+            f"the inputs of '{model.name}' are not known, as Keras has recorded no call of it",
+            f"give its only one with --input NAME=Bx224x224x3, or {GIVE_AN_EXAMPLE}",
         )
-    flat, names = tf.nest.flatten(specs), default_names(specs, "input")
-    names = given if len(given) == len(flat) == 1 else names
+    specs = tf.TensorSpec(None) if specs is None else specs
+    flat = tf.nest.flatten(specs)
+    names = given if len(given) == len(flat) == 1 else _input_names(specs)
     # A first call often only builds the model, on a small sample.
     flat = [
         tf.TensorSpec(None, spec.dtype) if name in shapes else spec
@@ -115,13 +137,27 @@ def inputs_of(model: Any, shapes: Mapping[str, Sequence[int | None]]) -> Any:
 
 def sizes_of_first_call(model: Any, shapes: Mapping[str, Sequence[int | None]]) -> list[str]:
     """The inputs whose sizes neither the model nor `shapes` states, each as "input=Bx8x8x3"."""
-    if _symbolic(model, "inputs") is not None:
-        return []
+    given = set(map(node_name, shapes))
     return [
         f"{spec.name}={shape_text(spec.shape)}"
-        for spec in tf.nest.flatten(inputs_of(model, shapes))
-        if isinstance(spec, tf.TensorSpec) and spec.name not in shapes and spec.shape.rank != 1
+        for spec in ([] if _is_declared(model) else tf.nest.flatten(inputs_of(model, shapes)))
+        if isinstance(spec, tf.TensorSpec) and spec.name not in given and spec.shape.rank != 1
     ]
+
+
+def with_fixed_batch(model: Any, specs: Any, shapes: Mapping[str, Sequence[int | None]]) -> Any:
+    """That of a layer which keeps a state for each sample, or else one that --input gives."""
+    stateful = [layer for layer in all_layers(model) if getattr(layer, "stateful", False)]
+    states = tf.nest.flatten([getattr(layer, "states", None) for layer in stateful])
+    sizes = [state.shape[0] for state in states if state is not None]
+    batch = next(filter(None, sizes + [shape[0] for shape in shapes.values() if shape]), None)
+
+    def fixed(spec: Any) -> Any:
+        if batch is None or not isinstance(spec, tf.TensorSpec) or not spec.shape.rank:
+            return spec
+        return tf.TensorSpec([spec.shape[0] or batch, *spec.shape[1:]], spec.dtype, spec.name)
+
+    return tf.nest.map_structure(fixed, specs)
 
 
 def _inputs_at_build(model: Any) -> Any:
@@ -208,7 +244,7 @@ def batch_of_example(model: Any, example: Any, shapes: Mapping[str, Sequence[int
     names = [default_names(*pair) for pair in zip(parts, ("input", "target", "sample_weight"))]
     declared = getattr(model, "inputs", None) or []
     if isinstance(parts[0], Mapping):
-        names[0] = [name.removeprefix("input_") for name in names[0]]
+        names[0] = _input_names(parts[0])
     elif len(declared) == len(names[0]):
         names[0] = [input_name(tensor) for tensor in declared]
     return tuple(named(part, own, shapes) for part, own in zip(parts, names))

@@ -2,47 +2,20 @@
 
 from __future__ import annotations
 
-import inspect
 from typing import Any
 
 import tensorflow as tf
-from tensorflow.python.eager.polymorphic_function.tf_method_target import TfMethodTarget
 
 from ..errors import Error
 from . import Request, examples, gpu, graph_file, isolation, names
 from .failures import explained
 from .keras_objects import all_layers, is_layer
 from .strategies import Layout
-
-LIBRARIES = ("keras.", "tf_keras.", "tensorflow.", "numpy.")
-
-
-def _package(code: Any) -> str:
-    return str(getattr(code, "__module__", None)).partition(".")[0]
+from .used_objects import objects_used
 
 
-def _objects_used(function: Any) -> list[Any]:
-    """What its code names, through any plain functions, and objects of its own package."""
-    found: dict[int, Any] = {}
-    package = _package(function.python_function)
-    pending = [function]
-    while pending:
-        value = pending.pop()
-        if id(value) in found:
-            continue
-        found[id(value)] = value
-        value = getattr(value, "python_function", value) if is_function(value) else value
-        if inspect.ismethod(value):
-            pending += [value.__self__, value.__func__]
-        elif isinstance(value, TfMethodTarget):  # It stands for `self` in a tf.function's method.
-            pending.append(value.target)
-        elif inspect.isfunction(value) and not str(value.__module__).startswith(LIBRARIES):
-            used = inspect.getclosurevars(value)
-            pending += [*used.nonlocals.values(), *used.globals.values()]
-            pending.append(getattr(value, "__wrapped__", None))
-        elif _package(type(value)) == package and hasattr(value, "__dict__"):
-            pending += [*vars(value).values(), *vars(type(value)).values()]
-    return list(found.values())
+def _name(function: Any) -> str:
+    return str(getattr(function, "__name__", "function"))
 
 
 def is_function(value: object) -> bool:
@@ -68,7 +41,7 @@ def _arguments(function: Any, request: Request) -> tuple[Any, dict[str, Any]]:
     ]
     if not seen or any(each != seen[0] for each in seen):
         raise Error(
-            f"the arguments of '{function.__name__}' are not known",
+            f"the arguments of '{_name(function)}' are not known",
             "give it an input_signature, or pass example=(a, b): its arguments, or their specs",
         )
     return seen[0]
@@ -79,7 +52,7 @@ def trace_function(function: Any, request: Request) -> bytes:
         if getattr(request, setting) is not None:
             raise Error(f"a tf.function has its own {setting}", f"drop {setting}=, or pass a model")
     is_concrete = isinstance(function, tf.types.experimental.ConcreteFunction)
-    used = [] if is_concrete else _objects_used(function)
+    used = [] if is_concrete else objects_used(function)
     roots = _outermost_layers(used)
     strategies = [each for each in used if isinstance(each, tf.distribute.Strategy)]
     layout = Layout(strategies[0] if strategies else tf.distribute.get_strategy())
@@ -87,7 +60,7 @@ def trace_function(function: Any, request: Request) -> bytes:
         name = function.graph.name
         xla = function.function_def.attr["_XlaMustCompile"].b
     else:
-        name, xla = function.__name__, bool(function._jit_compile)
+        name, xla = _name(function), bool(function._jit_compile)
     xla = xla if request.xla is None else request.xla
 
     with (

@@ -9,9 +9,9 @@ import math
 import operator
 import random
 import sys
-import types
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
+from unittest import mock
 
 import tensorflow as tf
 from tensorflow.python.eager.def_function import Function
@@ -72,21 +72,20 @@ def _snapshot(container: Any) -> Callable[[], None]:
     return restore
 
 
-def _forget_traces(owner: Any) -> None:
-    """A tf.function that kept our trace would later run it, on variables that are gone."""
-    for name, value in vars(owner).items():
-        if isinstance(value, Function):
-            vars(owner)[name] = value._clone(value.python_function)
-    kind: Any = type(owner)
-    for name, method in _traced_methods(kind).items():
-        bound = types.MethodType(method.python_function, owner)
-        vars(owner).setdefault(name, method._clone(bound))
+def _traces_of_its_own() -> contextlib.AbstractContextManager[object]:
+    """Has a copy stand in for each tf.function that is called.
 
+    The user's may hold a trace for a CPU, and would later run ours, on variables that are gone.
+    """
+    call, copies = Function.__call__, {}
 
-@functools.lru_cache
-def _traced_methods(kind: Any) -> dict[str, Any]:
-    members = {name: value for base in kind.__mro__[::-1] for name, value in vars(base).items()}
-    return {name: value for name, value in members.items() if isinstance(value, Function)}
+    def call_copy(function: Any, *args: Any, **kwargs: Any) -> Any:
+        # One from a SavedModel cannot be traced anew.
+        if type(function) is Function and function not in copies:
+            copies[function] = function._clone(function.python_function)
+        return call(copies.get(function, function), *args, **kwargs)
+
+    return mock.patch.object(Function, "__call__", call_copy)
 
 
 def _sources_of_seeds() -> list[Any]:
@@ -110,9 +109,7 @@ def unchanged(*roots: object) -> Iterator[None]:
         for each in objects:
             if isinstance(each, CONTAINERS):
                 stack.callback(_snapshot(each))
-        for each in objects:
-            if not isinstance(each, (*CONTAINERS, tuple)):
-                _forget_traces(each)
+        stack.enter_context(_traces_of_its_own())
         yield
 
 

@@ -111,6 +111,7 @@ def _batches(model: Any, original: Any, request: Request) -> list[Any]:
         given = (examples.inputs_of(original, request.shapes),)
     else:
         given = examples.batch_of_example(original, request.example, request.shapes)
+    given = examples.with_fixed_batch(original, given, request.shapes)
     # A GAN or an autoencoder often has only a train_step.
     if request.train and type(model).call is keras_of(model).Model.call:
         return [given]
@@ -118,6 +119,7 @@ def _batches(model: Any, original: Any, request: Request) -> list[Any]:
     if not request.train or len(given) > 1:
         return [given if request.train else given[:1]]
     targets = examples.guess_targets(model, outputs, request.shapes)
+    targets = examples.with_fixed_batch(original, targets, request.shapes)
     return [given if each is None else (*given, each) for each in targets]
 
 
@@ -150,17 +152,17 @@ def _prepare(original: Any, request: Request, policy: str) -> tuple[Any, list[An
 def _input_assumed(sizes: list[str]) -> dict[str, str]:
     return {
         "code": "input_assumed",
-        "message": f"the step is counted for {' and '.join(sizes)}, as in the model's first call",
+        "message": f"the step is counted for {' and '.join(sizes)}, which may only be the size "
+        "of the model's first call",
         "fix": "give the job's own sizes with --input, or in Python with input= or example=",
     }
 
 
-def _facts(model: Any, original: Any, request: Request, asked: bool | str | None) -> dict[str, Any]:
+def _facts(
+    model: Any, request: Request, asked: bool | str | None, sizes: list[str]
+) -> dict[str, Any]:
     is_overruled = request.is_xla_saved and not asked and gpu.choose_kernels(model, "auto")
     xla = gpu.choose_kernels(model, "auto" if asked is None else asked)
-    sizes = (
-        examples.sizes_of_first_call(original, request.shapes) if request.example is None else []
-    )
     applies = [
         (_input_assumed(sizes), bool(sizes)),
         (XLA_ASSUMED, xla and asked is None),
@@ -189,9 +191,11 @@ def trace_model(original: Any, request: Request) -> bytes:
         layout.scope(),
     ):
         asked = gpu.asked_jit_compile(original) if request.xla is None else request.xla
+        has_example = request.example is not None
+        sizes = [] if has_example else examples.sizes_of_first_call(original, request.shapes)
         with gpu.pretended_gpu():
             model, batches = _prepare(original, request, policy)
-            facts = {**_facts(model, original, request, asked), "policy": policy, **layout.facts()}
+            facts = {**_facts(model, request, asked, sizes), "policy": policy, **layout.facts()}
             failures = []
             for batch in batches:
                 try:

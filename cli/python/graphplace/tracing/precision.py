@@ -91,7 +91,7 @@ def require_same_weights(model: Any, rebuilt: Any) -> None:
     def shapes(each: Any) -> list[tuple[int, ...]]:
         return sorted(tuple(weight.shape) for weight in each.trainable_weights)
 
-    if model.built and rebuilt.built and shapes(model) != shapes(rebuilt):
+    if model.built and model.weights and rebuilt.built and shapes(model) != shapes(rebuilt):
         raise Error(
             f"'{model.name}' has other trainable weights when it is rebuilt from its get_config",
             "build it after keras.mixed_precision.set_global_policy, and leave out the precision",
