@@ -11,6 +11,31 @@
 #include "replay/engine/module.h"
 
 namespace graphplace {
+namespace {
+
+// What a runtime fuses depends on the processor, so each node is taken to be where it is replayed.
+StepGraph as_replayed(const ShapedGraph& shaped, const Step& step, const RuntimeSettings& settings,
+                      const replay::SiteOf& site_of) {
+  std::vector<DeviceId> devices(shaped.graph().size());
+  int32_t pairs = 1;
+  for (NodeId node = 0; node < shaped.graph().size(); ++node) {
+    const replay::Site site = site_of(node);
+    const int32_t pair = site.device == kNoDevice ? 0 : site.device + 1;
+    devices[node] = 2 * pair + (site.on_gpu ? 1 : 0);
+    pairs = std::max(pairs, pair + 1);
+  }
+  const PlacedGraph placed(shaped, std::move(devices), pairs);
+  const GivenSizes given;
+  const TensorSizes sizes(shaped, given);
+  const std::vector<bool> is_gradient(shaped.graph().size());
+  return shaped.typed.framework()
+      .runtime(shaped.typed, settings)
+      ->prepare(
+          {.placed = placed, .sizes = sizes, .is_gradient = is_gradient, .keeps_fusions = true},
+          step);
+}
+
+}  // namespace
 
 void Stages::require_known_hardware() {
   const Machine strict(cluster(), {hardware(), options_.gpu});
@@ -60,22 +85,27 @@ const replay::Replay& Stages::replay() {
     } catch (const Error&) {
       devices = nullptr;  // The report says why.
     }
-    const auto site_of = [&](NodeId node) {
-      const DeviceId device = devices != nullptr ? devices->device(node) : kNoDevice;
-      return replay::Site{device, device == kNoDevice || devices->is_gpu(device)};
-    };
     const replay::Stopwatch watch;
     const replay::Backends backends = replay::open_backends(options_.backend, options_.threads);
     std::vector<replay::Processor> processors;
     for (replay::Module* module : {backends.gpu.get(), backends.cpu.get()}) {
       if (module != nullptr) processors.push_back(replay::Processor::of(*module));
     }
+    const auto site_of = [&](NodeId node) {
+      const DeviceId device = devices != nullptr ? devices->device(node) : kNoDevice;
+      const bool wants_gpu = device == kNoDevice || devices->is_gpu(device);
+      return replay::Site{device,
+                          backends.gpu != nullptr && (wants_gpu || backends.cpu == nullptr)};
+    };
+    const RuntimeSettings& settings = graph_->runtime().settings();
     replay::Replay result = replay::replay_step(
-        graph, graph_->steps().front(), site_of, std::move(processors),
+        graph, as_replayed(graph, graph_->steps().front(), settings, site_of), site_of,
+        std::move(processors),
         {.top = options_.top == INT64_MAX ? SIZE_MAX : static_cast<size_t>(options_.top),
          .time_limit = options_.time_limit_seconds,
          .baseline = baseline_ ? &*baseline_ : nullptr,
          .tolerance = static_cast<double>(options_.tolerance_percent) / 100,
+         .is_optimized = settings.optimizes,
          .clock = [&] { return watch.seconds(); },
          .progress =
              options_.progress ? options_.progress : [](size_t, size_t, std::string_view) {}});

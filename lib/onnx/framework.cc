@@ -7,6 +7,7 @@
 #include "onnx/partitioner/placement.h"
 #include "onnx/planner/executor.h"
 #include "onnx/rules/rules.h"
+#include "onnx/runtime.h"
 #include "onnx/shapes.h"
 
 namespace graphplace::onnx {
@@ -73,6 +74,10 @@ class OnnxRuntime final : public Framework {
   }
   std::unique_ptr<Executor> executor(const StepSetting& setting) const override {
     return make_executor(setting);
+  }
+  std::unique_ptr<Runtime> runtime(const TypedGraph&,
+                                   const RuntimeSettings& settings) const override {
+    return make_runtime(settings);
   }
   check::BuiltInRules rules() const override { return built_in_rules(); }
   // PyTorch's exporter starts each name with a slash.

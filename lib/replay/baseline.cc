@@ -54,6 +54,7 @@ Baseline::Baseline(std::string_view text, std::string file) : file_(std::move(fi
   }
   const JsonValue* cold = replay.find("cold_caches");
   has_cold_caches_ = cold != nullptr && cold->as_bool();
+  is_optimized_ = text_or(replay, "optimizations", "none") != "none";
 
   for (const JsonValue& kernel : replay.at("kernels").items()) {
     if (kernel.at("median_seconds").is_null()) continue;
@@ -62,7 +63,8 @@ Baseline::Baseline(std::string_view text, std::string file) : file_(std::move(fi
                          text_or(kernel, "dtype", "float32"), text_or(kernel, "backend", backend),
                          amount(kernel.at("median_seconds")), spread ? amount(*spread) : 0};
     by_size_.try_emplace({entry.op, entry.size, entry.dtype, entry.backend}, entries_.size());
-    for (const JsonValue& node : kernel.at("nodes").items()) {
+    const JsonValue* main = kernel.find("main_nodes");
+    for (const JsonValue& node : (main != nullptr ? *main : kernel.at("nodes")).items()) {
       by_node_[node.as_string()] = entries_.size();
     }
     entries_.push_back(entry);
@@ -80,14 +82,14 @@ const Baseline::Entry* Baseline::find(const Workload& workload, const std::strin
   if (!has_cold_caches_ && !workload.cost.flops) return nullptr;
   const std::string size = size_text(workload.task), dtype = name_of(workload.task.kernel.element);
   const Entry* resized = nullptr;
-  for (const NodeId node : workload.nodes) {
+  for (const NodeId node : workload.main_nodes) {
     const auto found = by_node_.find(graph.name(node));
     const Entry* entry = found != by_node_.end() ? &entries_[found->second] : nullptr;
     if (entry == nullptr || entry->op != workload.op || entry->backend != backend) continue;
     if (entry->size == size && entry->dtype == dtype) return entry;
     if (resized == nullptr) resized = entry;
   }
-  const auto same = by_size_.find({std::string(workload.op), size, dtype, backend});
+  const auto same = by_size_.find({workload.op, size, dtype, backend});
   return same != by_size_.end() ? &entries_[same->second] : resized;
 }
 

@@ -26,6 +26,7 @@ class Baseline {
   const std::string& file() const { return file_; }
   // Without its functions. Null if it has no such back end.
   const Processor* processor(const std::string& backend) const;
+  bool is_optimized() const { return is_optimized_; }
   bool has_cold_caches() const { return has_cold_caches_; }
 
   // The kernel that ran one of its nodes at that size, or else any of that size, or else the one
@@ -34,7 +35,7 @@ class Baseline {
 
  private:
   std::string file_;
-  bool has_cold_caches_ = false;
+  bool has_cold_caches_ = false, is_optimized_ = false;
   std::map<std::string, Processor> processors_;
   std::vector<Entry> entries_;
   std::map<std::string, size_t, std::less<>> by_node_;

@@ -128,6 +128,17 @@ class Comparison {
            .message = baseline_.file() + " has none of these kernels, so nothing was compared",
            .fix = "pass the flags that it was saved with, or save a new baseline with these"});
     }
+    const int64_t unshared = std::ranges::count_if(
+        replay_.kernels, [](const Workload& each) { return !each.baseline_seconds; });
+    if (unshared > 0 && baseline_.is_optimized() != options_.is_optimized) {
+      replay_.diagnostics.warnings.push_back(
+          {.code = "baseline_differs",
+           .message = fmt::format(
+               "{} was saved {} graph optimizations, and lacks {} of this replay", baseline_.file(),
+               baseline_.is_optimized() ? "with" : "without", counted(unshared, "kernel")),
+           .fix = fmt::format("pass --optimizations {}, or save a new baseline",
+                              baseline_.is_optimized() ? "default" : "none")});
+    }
     if (!has_matches) return;
     if (!baseline_.has_cold_caches()) {
       return warn("was timed with warm caches, so only matmuls and convolutions were compared");

@@ -31,7 +31,7 @@ class TimeBudget {
     constexpr double kFilledBytesPerSecond = 1e9, kCallsAtRoofline = 6;
     const double filling = static_cast<double>(workload.cost.bytes) / kFilledBytesPerSecond;
     const double call =
-        processor.roofline.least_seconds(workload.cost, workload.task.kernel.element).value_or(0);
+        processor.roofline.limit(workload.task, workload.cost).value_or(Limit()).seconds;
     return filling + kCallsAtRoofline * call < seconds_left();
   }
 

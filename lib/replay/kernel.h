@@ -3,7 +3,10 @@
 #include <array>
 #include <compare>
 #include <cstdint>
+#include <optional>
 #include <vector>
+
+#include "replay/formula.h"
 
 // The plain description of a kernel: all that a back end learns of a graph.
 namespace graphplace::replay {
@@ -17,7 +20,7 @@ struct Dims {
   auto operator<=>(const Dims&) const = default;
 };
 
-// Arithmetic takes the first three, and is done in float32. The rest are moved, cast or masks.
+// Arithmetic on the first three is done in float32. Some kernels also take int32 and int64.
 enum class Element : int32_t { float32, float16, bfloat16, float64, int32, int64, uint8, boolean };
 
 enum class Family : int32_t {
@@ -42,6 +45,12 @@ enum class Family : int32_t {
   gather,
   segment_sum,
   top_k,
+  integer_matmul,
+  quantized_matmul,
+  attention,
+  layer_norm,
+  resample,
+  fusion,
 };
 
 // `batch` products of [m, k] by [k, n]. A transposed operand is stored the other way round, and a
@@ -50,8 +59,27 @@ struct Matmul {
   int64_t batch = 1, m = 0, k = 0, n = 0;
   bool transpose_a = false, transpose_b = false;
   bool shares_a = false, shares_b = false;
+  bool has_constant_b = false;  // A runtime then lays it out once, ahead of every call.
 
   auto operator<=>(const Matmul&) const = default;
+};
+
+// The b of a quantized matmul. Each of its columns is stored whole, as `bits` for each number and a
+// scale for each `block` of them. The middle of their range stands for 0.
+struct Quantization {
+  int64_t bits = 4, block = 32;
+
+  auto operator<=>(const Quantization&) const = default;
+};
+
+// What a matmul, a convolution or a batch norm does to its result before it stores that.
+struct Epilogue {
+  bool adds_bias = false;        // One for each column or channel.
+  bool adds_side_input = false;  // Which the result then overwrites.
+  bool activates = false;
+  Formula activation = Formula::relu;
+
+  auto operator<=>(const Epilogue&) const = default;
 };
 
 // How a window moves along one spatial axis. A dilation of 1 means none.
@@ -63,14 +91,16 @@ struct Axis {
 };
 
 // Convolution and pooling, described by the forward pass. Batch norm uses only `batch`,
-// `in_channels`, each axis's `input`, `channels_first` and `training`.
+// `in_channels`, the height's and width's `input`, `channels_first` and `training`.
 struct Image {
   int64_t batch = 0, in_channels = 0, out_channels = 0;
   Axis height, width;
-  bool channels_first = false;  // NCHW, else NHWC. Filters are HWIO either way.
+  bool channels_first = false;  // NCDHW, else NDHWC. Filters are DHWIO either way.
   bool average = false;         // Pooling: the mean without the padding, else the maximum.
   bool training = false;        // Batch norm: statistics come from the batch, else are given.
   int64_t groups = 1;           // Convolution: as many as `in_channels` if it is depthwise.
+  Axis depth;                   // Of a volume.
+  bool has_constant_filter = false;
 
   auto operator<=>(const Image&) const = default;
 };
@@ -81,8 +111,48 @@ struct Softmax {
 
   Kind kind = Kind::plain;
   int64_t rows = 0, columns = 0;
+  int64_t bias_rows = 0;  // Which are added to the logits, in turn. No cross-entropy has them.
 
   auto operator<=>(const Softmax&) const = default;
+};
+
+// softmax(q k' / sqrt(size) + mask) v, for each head. Neighbouring heads may share keys and values.
+struct Attention {
+  int64_t heads = 1, key_heads = 1;  // Of the whole batch.
+  int64_t queries = 0, keys = 0, size = 0, value_size = 0;
+  bool is_masked = false;
+
+  auto operator<=>(const Attention&) const = default;
+};
+
+// Normalizes and scales each row of x + skip + bias.
+struct LayerNorm {
+  int64_t rows = 0, columns = 0;
+  bool centres = true;  // Otherwise it is an RMS norm.
+  bool adds_offset = false, adds_skip = false, adds_bias = false;
+  bool keeps_sum = false;  // It also stores what it normalizes.
+
+  auto operator<=>(const LayerNorm&) const = default;
+};
+
+// Resizes or mirror-pads the middle axes of [outer, axes..., inner]. Pixels have their centres at
+// halves. The gradient goes from the outputs to the inputs.
+struct Resample {
+  enum class Method : int32_t { nearest, linear, cubic, reflect, symmetric };
+  struct Side {
+    int64_t input = 1, output = 1, pad_before = 0;
+
+    auto operator<=>(const Side&) const = default;
+  };
+
+  Method method = Method::nearest;
+  int64_t outer = 1;
+  std::array<Side, 3> axes;
+  int64_t inner = 1;
+  bool is_gradient = false;
+  bool reads_bytes = false;  // Of uint8, as an image is decoded.
+
+  auto operator<=>(const Resample&) const = default;
 };
 
 // Reduces [layers, outer, rows, columns, inner] to [outer, columns].
@@ -93,77 +163,6 @@ struct Reduce {
   int64_t outer = 1, rows = 1, columns = 1, inner = 1, layers = 1;
 
   auto operator<=>(const Reduce&) const = default;
-};
-
-// Operands come in TensorFlow's order: relu_grad(dy, x), sigmoid_grad(y, dy), select(mask, a, b).
-enum class Formula : int32_t {
-  // One operand.
-  relu,
-  relu6,
-  leaky_relu,
-  elu,
-  selu,
-  softplus,
-  softsign,
-  swish,
-  gelu,
-  fast_gelu,
-  sigmoid,
-  tanh,
-  erf,
-  erfc,
-  exp,
-  expm1,
-  log,
-  log1p,
-  sqrt,
-  rsqrt,
-  square,
-  neg,
-  abs,
-  sign,
-  floor,
-  ceil,
-  reciprocal,
-  is_finite,
-  logical_not,
-  // Two operands.
-  add,
-  sub,
-  mul,
-  mul_no_nan,
-  div,
-  div_no_nan,
-  pow,
-  maximum,
-  minimum,
-  squared_difference,
-  bias_gelu,
-  bias_fast_gelu,
-  gated_swish,
-  relu_grad,
-  relu6_grad,
-  leaky_relu_grad,
-  elu_grad,
-  selu_grad,
-  softplus_grad,
-  softsign_grad,
-  sigmoid_grad,
-  tanh_grad,
-  sqrt_grad,
-  rsqrt_grad,
-  reciprocal_grad,
-  greater,
-  greater_equal,
-  less,
-  less_equal,
-  equal,
-  not_equal,
-  logical_and,
-  logical_or,
-  // Three operands.
-  select,
-  clip,
 };
 
 // The operands that the formula takes have one rank, and broadcast where a size is 1.
@@ -188,25 +187,41 @@ struct AddN {
   auto operator<=>(const AddN&) const = default;
 };
 
-// Uniform in [0, 1), from Philox 4x32-10.
+// From Philox 4x32-10.
 struct Random {
+  enum class Kind : int32_t { uniform, normal, truncated_normal, integer };
+
   int64_t elements = 0;
+  Kind kind = Kind::uniform;
 
   auto operator<=>(const Random&) const = default;
 };
 
-// The first three change a variable by the operand itself.
+// Those before `sgd` change a variable by the operand itself.
 enum class Optimizer : int32_t {
   assign,
   add,
   subtract,
+  multiply,
+  divide,
+  minimum,
+  maximum,
   sgd,
+  proximal_sgd,
   momentum,
   keras_momentum,
-  adam,
+  add_sign,
+  power_sign,
   adagrad,
   adagrad_v2,
+  proximal_adagrad,
+  adagrad_da,
+  adadelta,
+  ftrl,
+  adamax,
+  adam,
   rms_prop,
+  amsgrad,
   centered_rms_prop,
 };
 
@@ -217,6 +232,7 @@ struct Update {
   bool nesterov = false;
   int64_t width = 0, rows = 1, indices = 0;
   bool from_zero = false;  // The variable is a new tensor of zeros: an unsorted segment sum.
+  bool from_copy = false;  // It is a new copy of another tensor: a tensor scatter.
 
   auto operator<=>(const Update&) const = default;
 };
@@ -267,7 +283,29 @@ struct TopK {
   auto operator<=>(const TopK&) const = default;
 };
 
-// `family` says which one of the members after `element` is set. No size is 0.
+// One instruction of a fusion, which goes once through the elements of its kernel's `reduce`.
+struct Instruction {
+  enum class Opcode : int32_t {
+    load,
+    constant,
+    compute,
+    store,
+    mean,  // Stores the reduction of its operand.
+  };
+
+  Opcode opcode = Opcode::load;
+  Element element = Element::float32;  // Of what is loaded or stored, or of the constant.
+  Formula formula = Formula::relu;
+  std::array<int32_t, 3> operands{};  // Earlier instructions.
+  // For element i, a load takes element i / repeat % elements of its tensor.
+  int64_t elements = 0, repeat = 1;
+
+  auto operator<=>(const Instruction&) const = default;
+};
+
+inline constexpr int kMostMeans = 2, kMostInstructions = 256;
+
+// `family` says which of the members after `element` are set. No size is 0.
 struct Kernel {
   Family family = Family::matmul;
   Element element = Element::float32;
@@ -285,15 +323,22 @@ struct Kernel {
   Gather gather;
   SegmentSum segment_sum;
   TopK top_k;
+  Quantization quantization;
+  Attention attention;
+  LayerNorm layer_norm;
+  Resample resample;
+  Epilogue epilogue;
 
   auto operator<=>(const Kernel&) const = default;
 };
 
-// A kernel with what does not fit a plain struct. A back end reads that off its buffers' sizes.
+// A kernel with what does not fit a plain struct.
 struct Task {
   Kernel kernel;
-  std::vector<int64_t> piece_widths;
+  std::vector<int64_t> piece_widths;  // A back end reads these off its buffers' sizes.
   bool converts_layout = false;  // The op transposes its operands or its result; this does not.
+  std::vector<Instruction> instructions;
+  std::optional<Kernel> prelude;  // Another kernel that the op runs first. It is timed on its own.
 
   auto operator<=>(const Task&) const = default;
 };

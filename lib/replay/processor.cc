@@ -9,11 +9,24 @@ std::optional<double> Roofline::peak(Element element) const {
   return found == flops.end() ? std::nullopt : std::optional(found->second);
 }
 
-std::optional<double> Roofline::least_seconds(const Cost& cost, Element element) const {
-  const std::optional<double> rate = peak(element);
-  if (!copy_bytes || (cost.flops && !rate)) return std::nullopt;
-  return std::max(static_cast<double>(cost.bytes) / *copy_bytes,
-                  cost.flops ? static_cast<double>(*cost.flops) / *rate : 0);
+std::optional<Limit> Roofline::limit(const Task& task, const Cost& cost,
+                                     const Measurement& measured) const {
+  const std::optional<double> rate = peak(task.kernel.element), of_floats = peak(Element::float32);
+  const std::optional<Demand> demand = demand_of(task);
+  if (!demand || !copy_bytes || !read_bytes || !write_bytes || (cost.flops && !rate))
+    return std::nullopt;
+  const double read = demand->read_bytes;
+  const double written =
+      std::max(demand->written_bytes - static_cast<double>(measured.cached_bytes), 0.0);
+  const double arithmetic =
+      cost.flops  ? static_cast<double>(*cost.flops) * (1 - measured.operations_saved) / *rate
+      : of_floats ? 2 * demand->multiplications / *of_floats
+                  : 0;
+  return std::ranges::max(
+      {Limit{read / *read_bytes, "reading"}, Limit{written / *write_bytes, "writing"},
+       Limit{2 * std::min(read, written) / *copy_bytes, "copying"},
+       Limit{arithmetic, "arithmetic"}},
+      {}, &Limit::seconds);
 }
 
 Processor Processor::of(Module& module) {
@@ -27,6 +40,8 @@ void Processor::measure_bandwidth(const Sampling& sampling) {
     rate = std::max(rate, probe(kind, sampling));
   };
   raise(roofline.copy_bytes, abi::Probe::copy);
+  raise(roofline.read_bytes, abi::Probe::read);
+  raise(roofline.write_bytes, abi::Probe::write);
   if (!is_gpu()) return;
   raise(roofline.upload_bytes, abi::Probe::upload);
   raise(roofline.download_bytes, abi::Probe::download);
@@ -34,12 +49,13 @@ void Processor::measure_bandwidth(const Sampling& sampling) {
 
 void Processor::measure_arithmetic(Element element, const Sampling& sampling) {
   std::optional<double> rate;
-  if (element == Element::float32) rate = probe(abi::Probe::arithmetic, sampling);
+  if (has_probe_for(element)) rate = probe(abi::Probe::arithmetic, sampling);
   if (!rate) {
-    // Matrix units are reached only through the library.
     const int64_t side = is_gpu() ? 4096 : 2048;
     const Measurement matmul =
-        measure({{.family = Family::matmul, .element = element, .matmul = {1, side, side, side}}},
+        measure({{.family = element == Element::uint8 ? Family::integer_matmul : Family::matmul,
+                  .element = element,
+                  .matmul = {1, side, side, side}}},
                 sampling);
     if (matmul.status != KernelStatus::verified) return;
     rate = static_cast<double>(2 * side * side * side) / matmul.timing.median_seconds;

@@ -7,10 +7,13 @@
 #include <fstream>
 #include <set>
 
+#include "base/quantities.h"
 #include "replay/comparison.h"
 
 namespace graphplace::replay {
 namespace {
+
+constexpr double kProbeSeconds = 0.03;
 
 // As Replay::processor(), for one that is still to be measured.
 Processor& processor_for(bool on_gpu, std::vector<Processor>& processors) {
@@ -20,7 +23,6 @@ Processor& processor_for(bool on_gpu, std::vector<Processor>& processors) {
 // Raises the rooflines that the workloads need, while more than `least_seconds` are left.
 void measure_rooflines(const std::vector<Workload>& workloads, const TimeBudget& time,
                        double least_seconds, std::vector<Processor>& processors) {
-  constexpr double kProbeSeconds = 0.05;
   std::set<std::pair<bool, std::optional<Element>>> probed;  // No element stands for bandwidth.
   for (const Workload& workload : workloads) {
     if (time.seconds_left() <= least_seconds) return;
@@ -30,6 +32,28 @@ void measure_rooflines(const std::vector<Workload>& workloads, const TimeBudget&
     const Element element = workload.task.kernel.element;
     if (workload.cost.flops && probed.emplace(workload.on_gpu, element).second)
       where.measure_arithmetic(element, sampling);
+    if (where.has_probe_for(Element::float32) &&
+        probed.emplace(workload.on_gpu, Element::float32).second)
+      where.measure_arithmetic(Element::float32, sampling);
+  }
+}
+
+// A kernel that beats its roof shows that the machine was busier when that was measured, so the
+// roof is measured again while this lasts.
+void raise_roofline(const Workload& workload, const TimeBudget& time, Replay& replay) {
+  constexpr int kTries = 2;
+  Processor& where = processor_for(workload.on_gpu, replay.processors);
+  const Element element = workload.task.kernel.element;
+  for (int turn = 0; turn < kTries; ++turn) {
+    const Rates rates = rates_of(replay, workload);
+    if (rates.roofline_share <= 1) return;
+    if (rates.limit == "arithmetic" && workload.cost.flops && !where.has_probe_for(element)) {
+      where.roofline.flops[element] *= rates.roofline_share.value_or(1) * (1 + 1e-9);
+    } else if (time.seconds_left() > 1) {
+      const Sampling sampling = time.within(kProbeSeconds);
+      rates.limit == "arithmetic" ? where.measure_arithmetic(Element::float32, sampling)
+                                  : where.measure_bandwidth(sampling);
+    }
   }
 }
 
@@ -59,6 +83,7 @@ void measure_kernels(std::vector<Workload> ranked, const Graph& graph, const Rep
     }
     if (result.status == KernelStatus::wrong)
       replay.diagnostics.errors.push_back(wrong_result(workload, graph));
+    raise_roofline(workload, time, replay);
     replay.kernels.push_back(std::move(workload));
   }
   if (options.baseline != nullptr) compare_with_baseline(graph, options, uncompared, replay);
@@ -83,7 +108,19 @@ double waiting_share() {
   return waiting / (running + waiting);
 }
 
-void warn_if_busy(Diagnostics& diagnostics) {
+void warn_if_busy(Replay& replay) {
+  Diagnostics& diagnostics = replay.diagnostics;
+  const int64_t above = std::ranges::count_if(replay.kernels, [&](const Workload& workload) {
+    return rates_of(replay, workload).roofline_share > 1;
+  });
+  if (above > 0) {
+    diagnostics.warnings.push_back(
+        {.code = "busy_machine",
+         .message =
+             fmt::format("the machine was busy whenever its roofline was measured, so {} beat that",
+                         counted(above, "kernel")),
+         .fix = "run it on an idle machine"});
+  }
   constexpr double kBusy = 0.2;
   if (const double waiting = waiting_share(); waiting > kBusy) {
     diagnostics.warnings.push_back(
@@ -97,16 +134,17 @@ void warn_if_busy(Diagnostics& diagnostics) {
 
 }  // namespace
 
-Replay replay_step(const ShapedGraph& shaped, const Step& step, const SiteOf& site_of,
+Replay replay_step(const ShapedGraph& shaped, const StepGraph& step, const SiteOf& site_of,
                    std::vector<Processor> processors, const ReplayOptions& options) {
   Selection selection = select_kernels(shaped, step, [&](NodeId node) {
     const Site wanted = site_of(node);
     return Site{wanted.device, processor_for(wanted.on_gpu, processors).is_gpu()};
   });
-  Replay replay{.step = &step,
+  Replay replay{.step = &step.step(),
                 .processors = std::move(processors),
                 .baseline = options.baseline,
                 .top = options.top,
+                .is_optimized = options.is_optimized,
                 .skipped = std::move(selection.skipped),
                 .unknown_nodes = selection.unknown_nodes};
   measure_kernels(std::move(selection.ranked), shaped.graph(), options, replay);
@@ -114,7 +152,7 @@ Replay replay_step(const ShapedGraph& shaped, const Step& step, const SiteOf& si
   for (const Workload& workload : replay.kernels) weight += workload.weight();
   if (selection.known_weight > 0)
     replay.known_share = std::min(weight / selection.known_weight, 1.0);
-  warn_if_busy(replay.diagnostics);
+  warn_if_busy(replay);
   return replay;
 }
 

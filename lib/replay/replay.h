@@ -19,6 +19,7 @@ struct ReplayOptions {
   std::optional<double> time_limit;
   const Baseline* baseline = nullptr;
   double tolerance = 0;
+  bool is_optimized = false;  // The step.
   // Seconds since the replay began.
   std::function<double()> clock;
   // Told how many kernels are done, of how many, and which comes next.
@@ -32,6 +33,7 @@ struct Replay {
   const Cluster* cluster = nullptr;  // Null if the graph was not placed.
   const Baseline* baseline = nullptr;
   size_t top = SIZE_MAX;
+  bool is_optimized = false;
 
   std::vector<Workload> kernels;  // By estimated cost.
   std::vector<Skipped> skipped;
@@ -46,8 +48,8 @@ struct Replay {
 };
 
 // Verifies and times the step's kernels. `site_of` may ask for a processor that is not there, and
-// then gets the other.
-Replay replay_step(const ShapedGraph& shaped, const Step& step, const SiteOf& site_of,
+// then gets the other. The step itself must outlive the result.
+Replay replay_step(const ShapedGraph& shaped, const StepGraph& step, const SiteOf& site_of,
                    std::vector<Processor> processors, const ReplayOptions& options);
 
 // Of the verified kernels of one op, or on one device.
@@ -74,6 +76,7 @@ struct Totals {
 // Of a verified kernel. Operations are counted only for matmuls and convolutions.
 struct Rates {
   std::optional<double> flops_per_second, bytes_per_second, roofline_share;
+  std::string_view limit;  // As Limit::resource, or empty.
 };
 
 Rates rates_of(const Replay& replay, const Workload& workload);

@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <tuple>
 
+#include "base/containers.h"
 #include "base/quantities.h"
-#include "replay/describe/node_view.h"
+#include "replay/describe/launches.h"
 
 namespace graphplace::replay {
 namespace {
@@ -40,45 +41,48 @@ void skip(std::vector<Skipped>& skipped, std::string_view op, const std::string&
           const std::vector<NodeId>& nodes) {
   auto entry = std::ranges::find_if(
       skipped, [&](const Skipped& other) { return other.op == op && other.reason == reason; });
-  if (entry == skipped.end()) entry = skipped.insert(entry, {op, reason, {}});
+  if (entry == skipped.end()) entry = skipped.insert(entry, {std::string(op), reason, {}});
   entry->nodes.insert(entry->nodes.end(), nodes.begin(), nodes.end());
 }
 
-Selection select_kernels(const ShapedGraph& shaped, const Step& step, const SiteOf& site_of) {
+Selection select_kernels(const ShapedGraph& shaped, const StepGraph& step, const SiteOf& site_of) {
   const Shapes largest = at_bounds(shaped.shapes);
   const ShapedGraph bounded = {shaped.typed, largest};
-  const CostModel costs(bounded, step);
+  const CostModel costs(bounded, step.step());
   Selection selection;
-  std::map<std::tuple<std::string_view, bool, bool, Task>, size_t> index_of;
-  for (const NodeId node : step.nodes) {
-    const Calls calls = calls_of(shaped.shapes, node);
-    if (step.fed[node] || shaped.shapes.dead[node] || calls.count == 0 || costs.is_free(node))
-      continue;
-    const std::string_view op = shaped.graph().op(node);
-    const std::optional<Cost> cost = costs.cost(node);
+  std::map<std::tuple<std::string, bool, bool, Task>, size_t> index_of;
+  for_each_launch(bounded, step, costs, [&](const Launch& launch) {
+    const Calls calls = calls_of(shaped.shapes, launch.node);
+    if (calls.count == 0) return;
+    const std::optional<Cost>& cost = launch.cost;
     if (cost) selection.known_weight += cost->weight() * static_cast<double>(calls.count);
     if (!cost) ++selection.unknown_nodes;
 
-    const auto described = describe_node(bounded, node);
-    const auto* unsupported = std::get_if<Unsupported>(&described);
+    const auto* unsupported = std::get_if<Unsupported>(&launch.task);
     if (unsupported != nullptr || !cost) {
-      skip(selection.skipped, op,
-           unsupported ? unsupported->reason : "its cost is not known, or overflows 64 bits",
-           {node});
-      continue;
+      return skip(selection.skipped, launch.op,
+                  unsupported ? unsupported->reason : "its cost is not known, or overflows 64 bits",
+                  launch.nodes);
     }
-    const auto& task = std::get<Task>(described);
-    const Site site = site_of(node);
-    const bool is_at_bound = uses_bound(shaped, node);
+    const auto& task = std::get<Task>(launch.task);
+    const Site site = site_of(launch.node);
+    const bool is_at_bound = uses_bound(shaped, launch.node);
     const auto [entry, is_new] =
-        index_of.try_emplace({op, site.on_gpu, is_at_bound, task}, selection.ranked.size());
-    if (is_new) selection.ranked.push_back({op, task, site.on_gpu, is_at_bound, *cost});
+        index_of.try_emplace({launch.op, site.on_gpu, is_at_bound, task}, selection.ranked.size());
+    if (is_new) selection.ranked.push_back({launch.op, task, site.on_gpu, is_at_bound, *cost});
     Workload& workload = selection.ranked[entry->second];
-    workload.nodes.push_back(node);
+    workload.nodes.insert(workload.nodes.end(), launch.nodes.begin(), launch.nodes.end());
+    workload.main_nodes.push_back(launch.node);
+    if (const std::optional<Cost> own = is_new ? costs.cost(launch.node) : std::nullopt)
+      workload.main_bytes = own->bytes;
     workload.calls = saturating_sum(workload.calls, calls.count);
     workload.has_known_calls &= calls.is_known;
     int64_t& on_device = workload.calls_by_device[site.device];
     on_device = saturating_sum(on_device, calls.count);
+  });
+  // A compiler may compute a node again in several fusions.
+  for (Workload& workload : selection.ranked) {
+    if (workload.task.kernel.family == Family::fusion) sort_unique(workload.nodes);
   }
   std::ranges::stable_sort(selection.ranked, std::greater(), &Workload::weight);
   return selection;

@@ -9,8 +9,9 @@
 #include <vector>
 
 #include "analysis/cost/node_cost.h"
+#include "analysis/memory/step_graph.h"
 #include "graph/cluster.h"
-#include "graph/step.h"
+#include "replay/demand.h"
 #include "replay/engine/measure.h"
 #include "replay/kernel.h"
 
@@ -28,13 +29,16 @@ using SiteOf = std::function<Site(NodeId)>;
 
 // The nodes of a step that run one op at one size, on one kind of processor.
 struct Workload {
-  std::string_view op;
+  std::string op;  // As a Launch has it.
   Task task;
   bool on_gpu = false;
   bool is_at_bound = false;  // Its size depends on data, and this is the most that it can be.
   Cost cost;                 // Of one call.
 
-  std::vector<NodeId> nodes;
+  std::vector<NodeId> nodes;  // With those that are fused in.
+  // The node that each launch is timed as, and the bytes that such a node moves on its own.
+  std::vector<NodeId> main_nodes;
+  std::optional<int64_t> main_bytes;
   int64_t calls = 0;            // In one step, with the iterations of loops.
   bool has_known_calls = true;  // If not, each loop counts its fewest iterations, or one.
   std::map<DeviceId, int64_t> calls_by_device;
@@ -42,6 +46,9 @@ struct Workload {
   Measurement measurement;
   std::optional<double> baseline_seconds;
 
+  bool is_fused() const {
+    return nodes.size() != main_nodes.size() || task.kernel.family == Family::fusion;
+  }
   double weight() const { return cost.weight() * static_cast<double>(calls); }
   bool is_verified() const { return measurement.status == KernelStatus::verified; }
   double call_seconds() const { return measurement.timing.median_seconds; }
@@ -49,8 +56,7 @@ struct Workload {
 };
 
 struct Skipped {
-  std::string_view op;
-  std::string reason;
+  std::string op, reason;
   std::vector<NodeId> nodes;
 };
 
@@ -65,6 +71,6 @@ struct Selection {
   int64_t unknown_nodes = 0;
 };
 
-Selection select_kernels(const ShapedGraph& shaped, const Step& step, const SiteOf& site_of);
+Selection select_kernels(const ShapedGraph& shaped, const StepGraph& step, const SiteOf& site_of);
 
 }  // namespace graphplace::replay

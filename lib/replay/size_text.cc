@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <numeric>
 
 #include "replay/common/conventions.h"
@@ -18,20 +19,29 @@ std::string matmul_text(const Matmul& op) {
                      op.k, op.n, op.transpose_a ? " At" : "", op.transpose_b ? " Bt" : "");
 }
 
+// One field of each spatial axis.
+std::vector<int64_t> spatial(const Image& image, int64_t Axis::*field) {
+  std::vector sizes = {image.height.*field, image.width.*field};
+  if (is_volume(image)) sizes.insert(sizes.begin(), image.depth.*field);
+  return sizes;
+}
+
 std::string image_text(const Image& image) {
-  const int64_t n = image.batch, c = image.in_channels, h = image.height.input,
-                w = image.width.input;
-  return dims_text(image.channels_first ? Dims{4, {n, c, h, w}} : Dims{4, {n, h, w, c}});
+  std::vector sizes = spatial(image, &Axis::input);
+  sizes.insert(image.channels_first ? sizes.begin() : sizes.end(), image.in_channels);
+  return fmt::format("{}x{}", image.batch, fmt::join(sizes, "x"));
 }
 
 std::string window_text(const Image& image) {
-  const auto both = [&](int64_t Axis::*field, std::string_view label) -> std::string {
-    const int64_t down = image.height.*field, across = image.width.*field;
-    if (down != across) return fmt::format(" {}{}x{}", label, down, across);
-    return down == 1 ? "" : fmt::format(" {}{}", label, down);
+  const auto each = [&](int64_t Axis::*field, std::string_view label) -> std::string {
+    const std::vector sizes = spatial(image, field);
+    if (std::ranges::min(sizes) != std::ranges::max(sizes))
+      return fmt::format(" {}{}", label, fmt::join(sizes, "x"));
+    return sizes[0] == 1 ? "" : fmt::format(" {}{}", label, sizes[0]);
   };
-  return fmt::format("{} k{}x{}{}{}{}", image_text(image), image.height.window, image.width.window,
-                     both(&Axis::stride, "s"), both(&Axis::dilation, "d"),
+  return fmt::format("{} k{}{}{}{}", image_text(image),
+                     fmt::join(spatial(image, &Axis::window), "x"), each(&Axis::stride, "s"),
+                     each(&Axis::dilation, "d"),
                      image.groups > 1 ? fmt::format(" g{}", image.groups) : "");
 }
 
@@ -51,6 +61,29 @@ std::string elementwise_text(const Elementwise& op) {
   return text;
 }
 
+std::string attention_text(const Attention& op) {
+  return fmt::format("{}x q{} k{} d{}{}", op.heads, op.queries, op.keys, op.size,
+                     op.heads != op.key_heads ? fmt::format(" g{}", op.heads / op.key_heads) : "");
+}
+
+std::string resample_text(const Resample& op) {
+  const auto side = [&](int64_t Resample::Side::*size) {
+    return dims_text(
+        without_ones({op.outer, op.axes[0].*size, op.axes[1].*size, op.axes[2].*size, op.inner}));
+  };
+  const std::string input = side(&Resample::Side::input), output = side(&Resample::Side::output);
+  return op.is_gradient ? output + " to " + input : input + " to " + output;
+}
+
+std::string fusion_text(const Task& task) {
+  using enum Instruction::Opcode;
+  const auto count = [&](Instruction::Opcode opcode) {
+    return std::ranges::count(task.instructions, opcode, &Instruction::opcode);
+  };
+  return fmt::format("{} by {} ops, {} in, {} out", elements_of(task.kernel.reduce),
+                     count(compute) + count(mean), count(load), count(store) + count(mean));
+}
+
 std::string rows_text(int64_t taken, int64_t rows, int64_t width) {
   return fmt::format("{} of {} rows of {}", taken, rows, width);
 }
@@ -61,7 +94,18 @@ std::string size_text(const Task& task) {
   const Kernel& kernel = task.kernel;
   switch (kernel.family) {
     case Family::matmul:
+    case Family::integer_matmul:
       return matmul_text(kernel.matmul);
+    case Family::quantized_matmul:
+      return fmt::format("{} int{}", matmul_text(kernel.matmul), kernel.quantization.bits);
+    case Family::attention:
+      return attention_text(kernel.attention);
+    case Family::layer_norm:
+      return fmt::format("{}x{}", kernel.layer_norm.rows, kernel.layer_norm.columns);
+    case Family::resample:
+      return resample_text(kernel.resample);
+    case Family::fusion:
+      return fusion_text(task);
     case Family::conv_forward:
     case Family::conv_backward_data:
     case Family::conv_backward_filter:

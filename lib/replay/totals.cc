@@ -45,14 +45,11 @@ Rates rates_of(const Replay& replay, const Workload& workload) {
   const auto per_second = [&](auto amount) {
     return amount ? std::optional(static_cast<double>(*amount) / seconds) : std::nullopt;
   };
-  const Roofline& roofline = replay.processor(workload).roofline;
-  Cost done = workload.cost;
-  if (done.flops) {
-    *done.flops -= static_cast<int64_t>(static_cast<double>(*done.flops) *
-                                        workload.measurement.operations_saved);
-  }
+  const std::optional<Limit> limit =
+      replay.processor(workload).roofline.limit(workload.task, workload.cost, workload.measurement);
   return {per_second(workload.cost.flops), per_second(std::optional(workload.cost.bytes)),
-          per_second(roofline.least_seconds(done, workload.task.kernel.element))};
+          limit ? std::optional(limit->seconds / seconds) : std::nullopt,
+          limit ? limit->resource : ""};
 }
 
 }  // namespace graphplace::replay

@@ -41,7 +41,7 @@ class TensorFlowRuntime final : public Runtime {
     for (CompiledCall& call : result.calls()) {
       const DeviceId device = placed.device(call.launch);
       xla::compile({placed.shaped(), graph.sizes, graph.is_gradient, placed.is_gpu(device),
-                    graph.compute_capability(device), graph.keeps_history},
+                    graph.compute_capability(device), graph.keeps_history, graph.keeps_fusions},
                    call);
     }
 

@@ -79,8 +79,10 @@ TEST_CASE("an audit replays the main step's kernels") {
 }
 
 TEST_CASE("a replay lists nodes in dependency order, ties by file order") {
-  const Input graph("graph",
-                    graph_text("x Placeholder shape=[4] \n a Neg x \n b Neg a \n c Neg x"));
+  const Input graph(
+      "graph",
+      graph_text(
+          "x Placeholder shape=[4] \n a Exp x \n b Exp a \n y Placeholder shape=[4] \n c Exp y"));
   CHECK(Audit::open(graph, {.backend = Backend::cpu}).replay().at(0).nodes ==
         std::vector<std::string>{"a", "b", "c"});
 }

@@ -79,14 +79,26 @@ class WholeStep(CommandTest):
         self.assertIn("/job:ps/replica:0/task:1/device:CPU:0", devices)
         self.assertIn("/job:worker/replica:0/task:1/device:GPU:0", devices)
         (cpu,) = report["backends"]
-        relu = next(kernel for kernel in report["kernels"] if kernel["op"] == "Relu")
+        relu = next(kernel for kernel in report["kernels"] if kernel["op"] == "ReluGrad")
         self.assertEqual(relu["calls"], 2)
         self.assertIn(relu["stopped"], ("steady", "time", "samples"))
+        # It reads two tensors and writes one.
+        shares = {
+            "reading": 2 / 3 / cpu["read_bytes_per_second"],
+            "writing": 1 / 3 / cpu["write_bytes_per_second"],
+            "copying": 1 / cpu["copy_bytes_per_second"],
+        }
         self.assertAlmostEqual(
-            relu["roofline_share"],
-            relu["bytes_per_second"] / cpu["copy_bytes_per_second"],
-            places=4,
+            relu["roofline_share"], relu["bytes_per_second"] * shares[relu["limit"]], places=4
         )
+
+    def test_the_step_is_replayed_as_it_runs(self):
+        def ops(*flags):
+            report = self.report(*SMALL, "--all", "--fetch", "tower_0/Relu", *flags)
+            return report["optimizations"], sorted(kernel["op"] for kernel in report["kernels"])
+
+        self.assertEqual(ops(), ("default", ["Conv2D+BiasAdd+Relu"]))
+        self.assertEqual(ops("--optimizations", "none"), ("none", ["BiasAdd", "Conv2D", "Relu"]))
 
     def test_each_op_that_has_a_kernel_verifies(self):
         graph = TESTDATA / "op_sampler.pb.gz"

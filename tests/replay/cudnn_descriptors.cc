@@ -4,6 +4,8 @@
 
 #include <doctest/doctest.h>
 
+#include <iostream>
+
 #include "replay/common/conventions.h"
 #include "replay/engine/kernels.h"
 
@@ -13,21 +15,22 @@ namespace {
 void check_output_size(const Kernel& kernel) {
   const cuda::ConvolutionCall call = cuda::convolution_call(kernel, nullptr, nullptr, nullptr);
   const cuda::CudnnDescriptors described(call);
-  int n = 0, c = 0, h = 0, w = 0;
-  REQUIRE(cudnnGetConvolution2dForwardOutputDim(described.convolution.get(), described.x.get(),
-                                                described.filter.get(), &n, &c, &h,
-                                                &w) == CUDNN_STATUS_SUCCESS);
-  CHECK(cuda::Quad{n, c, h, w} == call.y.sizes);
-
-  cudnnDataType_t type{};
-  int steps[4] = {};
-  REQUIRE(cudnnGetTensor4dDescriptor(described.x.get(), &type, &n, &c, &h, &w, &steps[0], &steps[1],
-                                     &steps[2], &steps[3]) == CUDNN_STATUS_SUCCESS);
-  CHECK(cuda::Quad{steps[0], steps[1], steps[2], steps[3]} ==
-        cuda::padded_input(kernel.image).device_strides);
+  std::vector<int> found(call.is_volume ? 5 : 4);
+  REQUIRE(cuda::cudnn().cudnnGetConvolutionNdForwardOutputDim(
+              described.convolution.get(), described.x.get(), described.filter.get(),
+              static_cast<int>(found.size()), found.data()) == CUDNN_STATUS_SUCCESS);
+  if (!call.is_volume) found.insert(found.begin() + 2, 1);
+  CHECK(std::ranges::equal(found, call.y.sizes));
 }
 
-TEST_CASE("cuDNN finds the sizes and strides that we do") {
+TEST_CASE("cuBLAS and cuDNN have every call that we make") {
+  std::cout << cuda::library_versions() << "\n"
+            << cuda::cublas().file() << "\n"
+            << cuda::cudnn().file() << "\n";
+  CHECK(cuda::library_versions().starts_with("cuBLAS 1"));
+}
+
+TEST_CASE("cuDNN finds the sizes that we do") {
   for (const Image& each : convolutions()) {
     for (const Element element : kFloating) {
       for (const bool channels_first : {false, true}) {

@@ -19,8 +19,8 @@ constexpr std::string_view kStageGraph = R"(
   c MatMul b x transpose_b=true
   d Relu c
   e Lgamma d
-  whole Cast e SrcT=float DstT=int32
-  out Neg whole T=int32)";
+  whole Cast e SrcT=float DstT=double
+  out Tanh whole T=double)";
 
 // Each measurement takes a second by the clock, and gives the next of `seconds`, or the last.
 struct Stage {
@@ -37,14 +37,15 @@ struct Stage {
                            {seconds[std::min(call, seconds.size() - 1)], spread}};
       };
       const auto probe = [this](abi::Probe kind, const Sampling&) {
-        return speed * (kind == abi::Probe::arithmetic ? 1e9 : 1e8);
+        const double factor = samplings.size() < busy_calls ? 0.1 : speed;
+        return factor * (kind == abi::Probe::arithmetic ? 1e9 : 1e8);
       };
       processors.push_back({backend, "this machine", measure, probe});
     }
     options.clock = [this] { return static_cast<double>(samplings.size()); };
     options.progress = [](size_t, size_t, std::string_view) {};
     return replay_step(
-        graph.shaped, step,
+        graph.shaped, StepGraph(graph.shaped.graph(), step),
         [&](NodeId node) {
           const DeviceId device = graph.placement.device(node);
           return Site{device, graph.cluster.short_name(device).starts_with("GPU")};
@@ -55,7 +56,7 @@ struct Stage {
   Analysis graph;
   Step step;
   ReplayOptions options;
-  size_t odd_call = 0;
+  size_t odd_call = 0, busy_calls = 0;
   KernelStatus odd_outcome = KernelStatus::verified;
   std::vector<double> seconds = {0.001};
   double spread = 0, speed = 1;
@@ -68,12 +69,13 @@ TEST_CASE("equal nodes make one kernel, ranked by the cost of all its calls") {
   REQUIRE(replay.kernels.size() == 4);
   CHECK(replay.kernels[0].nodes == std::vector{stage.graph.id("a"), stage.graph.id("b")});
   CHECK(replay.kernels[1].task.kernel.matmul.transpose_b);
-  CHECK(replay.kernels[2].op == "Relu");
+  CHECK(replay.kernels[3].op == "Relu");
   REQUIRE(replay.skipped.size() == 2);
   CHECK(replay.skipped[0].reason == "replay has no kernel for this op");
-  CHECK(replay.skipped[1].reason == "replay has no kernel for it in int32");
+  CHECK(replay.skipped[1].reason == "replay has no kernel for it in float64");
   const double product = 2.0 * 64 * 64 * 64 / 10, map = 2.0 * 64 * 64 * 4;
-  CHECK(*replay.known_share == doctest::Approx((3 * product + 2 * map) / (3 * product + 4 * map)));
+  CHECK(*replay.known_share ==
+        doctest::Approx((3 * product + 2.5 * map) / (3 * product + 5.5 * map)));
 }
 
 TEST_CASE("a skipped kernel makes room for the next, and a wrong one is a finding") {
@@ -118,8 +120,19 @@ TEST_CASE("times add up by op and by device, and are held against the roofline")
   CHECK(totals.share_of_step(totals.seconds) == doctest::Approx(*replay.known_share));
   // The product is bound by its operations, and Relu by its bytes.
   CHECK(*rates_of(replay, replay.kernels[0]).roofline_share == doctest::Approx(0.262144));
-  CHECK(*rates_of(replay, replay.kernels[2]).roofline_share == doctest::Approx(0.32768));
-  CHECK_FALSE(rates_of(replay, replay.kernels[2]).flops_per_second);
+  CHECK(*rates_of(replay, replay.kernels[3]).roofline_share == doctest::Approx(0.32768));
+  CHECK_FALSE(rates_of(replay, replay.kernels[3]).flops_per_second);
+}
+
+TEST_CASE("a roof that a kernel beats is measured again, or the machine is said to be busy") {
+  Stage recovered, busy;
+  recovered.busy_calls = 1;
+  const Replay replay = recovered.run();
+  CHECK(*rates_of(replay, replay.kernels[0]).roofline_share == doctest::Approx(0.524288));
+  CHECK(spell(replay.diagnostics.warnings).find("roofline") == std::string::npos);
+  busy.busy_calls = SIZE_MAX;
+  CHECK_HAS(spell(busy.run().diagnostics.warnings),
+            "busy_machine: the machine was busy whenever its roofline was measured");
 }
 
 TEST_CASE("a time limit shortens the sampling, and then leaves kernels out") {

@@ -22,13 +22,22 @@ void read_replay(const JsonValue& report, MeasuredTimes& times) {
     if (seconds.is_null()) continue;
     if (seconds.as_real() < 0 || seconds.as_real() > 1e9)
       seconds.fail("no kernel takes that long", kHowToMakeOne);
-    const JsonValue *bytes = kernel.find("bytes"), *backend = kernel.find("backend");
+    const JsonValue *main = kernel.find("main_nodes"),
+                    *bytes = kernel.find(main != nullptr ? "main_bytes" : "bytes"),
+                    *backend = kernel.find("backend");
     if (backend == nullptr) backend = replay.find("backend");
     const bool is_gpu = backend != nullptr && backend->as_string() != "cpu";
     MeasuredTimes::Entry entry{seconds.as_real(), kernel.at("op").as_string()};
     if (bytes != nullptr && !bytes->is_null()) entry.bytes = bytes->as_integer(0, INT64_MAX);
-    for (const JsonValue& node : kernel.at("nodes").items())
-      times.by_type[is_gpu ? DeviceSpec::kGpu : DeviceSpec::kCpu][node.as_string()] = entry;
+    entry.is_fusion = entry.op == "Fusion";
+    // The ops that are fused in follow the main one's.
+    entry.op.resize(entry.is_fusion ? 0 : std::min(entry.op.find('+'), entry.op.size()));
+    for (const JsonValue& node : (main != nullptr ? *main : kernel.at("nodes")).items()) {
+      auto& by_name = times.by_type[is_gpu ? DeviceSpec::kGpu : DeviceSpec::kCpu];
+      // A node may run two kernels.
+      const auto [place, is_new] = by_name.try_emplace(node.as_string(), entry);
+      if (!is_new) place->second.seconds += entry.seconds;
+    }
   }
 }
 

@@ -18,6 +18,7 @@ struct MeasuredTimes {
     std::string op;  // Empty if the file does not tell.
     // Its size is recognised by the bytes that it moved, or by the elements of its first output.
     std::optional<int64_t> bytes, elements;
+    bool is_fusion = false;  // A compiler's, which ends with the node.
   };
 
   // The JSON of `replay` or `audit`, or the framework's own profile. Throws Error.

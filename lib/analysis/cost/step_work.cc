@@ -139,13 +139,13 @@ KernelTimes::KernelTimes(const StepWork& work, const Machine& machine,
   borrows_from_cpu_ = measured->by_type[DeviceSpec::kGpu].empty();
   bool has_match = false;
   for (NodeId node = 0; node < graph.size(); ++node) {
+    if (!work.of(node).is_kernel) continue;
     // A time of one op says little of a fusion, unless the op multiplies.
-    if (!work.of(node).is_kernel || (work.graph().call_of(node) != nullptr &&
-                                     !work.of(node).cost.flops && work.of(node).is_known))
-      continue;
+    const bool is_fusion = work.graph().call_of(node) != nullptr && !work.of(node).cost.flops &&
+                           work.of(node).is_known;
     for (const int32_t type : {DeviceSpec::kCpu, DeviceSpec::kGpu}) {
       const auto found = measured->by_type[type].find(graph.name(node));
-      if (found == measured->by_type[type].end()) continue;
+      if (found == measured->by_type[type].end() || found->second.is_fusion != is_fusion) continue;
       const MeasuredTimes::Entry& entry = found->second;
       if (!is_same_kernel(entry, work, node)) {
         stale_.push_back(node);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <vector>
 
 #include "analysis/memory/device_memory.h"
@@ -37,6 +38,14 @@ struct CompiledCall {
   };
   std::vector<NodeId> schedule;
   std::vector<Tenant> tenants;
+
+  // If its fusions were asked for.
+  struct Fusions {
+    std::vector<std::vector<NodeId>> stored;  // For each kernel, the nodes whose results it writes.
+    std::set<NodeId> computed;                // The others are dropped, folded or views.
+    // Tensors that have the value of another, or with kNoNode that of a literal.
+    std::map<Port, Port> aliases;
+  } fusions;
 };
 
 }  // namespace graphplace

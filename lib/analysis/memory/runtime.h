@@ -26,6 +26,7 @@ struct SizedGraph {
   const std::vector<bool>& is_gradient;
   const Capacities* capacities = nullptr;  // They know the cards.
   bool keeps_history = false;
+  bool keeps_fusions = false;
 
   double compute_capability(DeviceId device) const {
     return capacities != nullptr ? capacities->compute_capability(device) : kUsualCapability;

@@ -45,6 +45,20 @@ void StepGraph::add_call(CompiledCall call) {
   calls_.push_back(std::move(call));
 }
 
+std::vector<NodeId> StepGraph::sole_readers() const {
+  constexpr NodeId kSeveral = kNoNode - 1;
+  std::vector<NodeId> readers(size(), kNoNode);
+  for (const NodeId node : order_) {
+    for (const Port& input : inputs(node)) {
+      if (input.slot > 0) continue;
+      NodeId& reader = readers[index(input.node)];
+      reader = reader == kNoNode && input.slot == 0 ? node : kSeveral;
+    }
+  }
+  std::ranges::replace(readers, kSeveral, kNoNode);
+  return readers;
+}
+
 void StepGraph::prune() {
   std::vector<bool> is_needed(size());
   std::vector<NodeId> pending;

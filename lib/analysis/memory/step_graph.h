@@ -55,6 +55,9 @@ class StepGraph {
     return at(node).has_transposes && transposes_.contains({node, input});
   }
 
+  // Whether a matmul reads that operand the other way round, in place of a transpose.
+  bool flips_operand(NodeId node, size_t input) const { return (at(node).flips >> input & 1) != 0; }
+
   // Null if the node is not compiled.
   const CompiledCall* call_of(NodeId node) const {
     return at(node).call < 0 ? nullptr : &calls_[at(node).call];
@@ -70,6 +73,7 @@ class StepGraph {
     nodes_[index(node)].fused_into = into;
     nodes_[index(into)].has_fused = true;
   }
+  void flip_operand(NodeId node, size_t input) { nodes_[index(node)].flips ^= 1U << input; }
   void convert(NodeId node) { nodes_[index(node)].is_converted = true; }
   void transpose_input(NodeId node, int32_t input) {
     nodes_[index(node)].has_transposes = true;
@@ -79,6 +83,8 @@ class StepGraph {
   // Drops what neither a fetch nor a compiled call needs.
   void prune();
   void reorder(std::vector<NodeId> order) { order_ = std::move(order); }
+  // By index(): the node that reads output 0, if only one does and none waits for it; or kNoNode.
+  std::vector<NodeId> sole_readers() const;
 
   bool is_optimized = false;
   // If the whole step is to be compiled: a node that could not be, if any.
@@ -90,6 +96,7 @@ class StepGraph {
     int32_t data_inputs = 0, call = -1;
     NodeId fused_into = kNoNode;
     Form form = Form::written;
+    uint8_t flips = 0;
     bool is_converted = false, has_transposes = false, has_fused = false;
   };
 

@@ -149,6 +149,8 @@ Shape scalar(const Context& op);
 int64_t bytes_as(DType dtype, const Shape& shape);
 // Of a tensor with the type of input 0.
 int64_t bytes_like(const Context& op, const Shape& shape);
+// FusedMatMul can also move the first axis behind the other batch axes.
+Shape as_multiplied(const Shape& shape, bool is_transposed, bool moves_batch = false);
 Shape matmul_of(const Shape& a, const Shape& b);
 Folded same_values(const Context& op, const Shape& shape);
 ValueType type_of_input(const Node& node, size_t output);

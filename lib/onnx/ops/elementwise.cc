@@ -151,6 +151,18 @@ Task describe_gelu(const NodeView& op) {
   return elementwise(op, is_fast ? Formula::fast_gelu : Formula::gelu);
 }
 
+// It first looks for the range.
+Task describe_dynamic_quantization(const NodeView& op) {
+  Task task = describe_quantizing(op);
+  task.prelude =
+      reduce_input(op, replay::Reduce::Kind::maximum, std::vector(op.input(0).rank(), true)).kernel;
+  return task;
+}
+
+constexpr Op kQuantizes = {.kernel = replay::describe_quantizing};
+constexpr Op kUniform = {.kernel = replay::describe_random<replay::Random::Kind::uniform>};
+constexpr Op kNormal = {.kernel = replay::describe_random<replay::Random::Kind::normal>};
+
 template <Formula kFormula, Folded (*kFold)(const Context&, const Shape&) = nullptr>
 constexpr Rule kUnary = {
     .shape = same_shape, .fold = kFold, .op = {.kernel = replay::formula<kFormula>}};
@@ -174,14 +186,23 @@ constexpr auto kSign = [](double x) { return x > 0 ? 1.0 : x < 0 ? -1.0 : 0.0; }
 constexpr auto kNot = [](double x) { return x == 0 ? 1.0 : 0.0; };
 
 constexpr Row kElementwiseRows[] = {
-    {"Acos Acosh Affine Asin Asinh Atan Atanh BitwiseNot Celu Cos Cosh CumProd CumSum HardSigmoid "
-     "HardSwish ImageScaler IsInf IsNaN Mish PRelu ParametricSoftplus RegexFullMatch Scale "
-     "ScaledTanh Shrink Sin Sinh Swish Tan ThresholdedRelu ms.BiasAdd ms.QLinearLeakyRelu "
+    {"Acos Acosh Affine Asin Asinh Atan Atanh Celu Cosh CumProd CumSum ImageScaler "
+     "ParametricSoftplus RegexFullMatch Scale "
+     "ScaledTanh Shrink Sinh Tan ThresholdedRelu ms.BiasAdd ms.QLinearLeakyRelu "
      "ms.QLinearSigmoid ms.QLinearSoftmax ai.onnx.ml.Binarizer "
      "ai.onnx.ml.Imputer ai.onnx.ml.Normalizer ai.onnx.ml.Scaler",
      {.shape = same_shape}},
     {"Dropout ms.BiasDropout", {.shape = same_shape}},
     {"Abs", kUnary<Formula::abs, fold_unary<kAbs>>},
+    {"BitwiseNot", kUnary<Formula::bitwise_not>},
+    {"Cos", kUnary<Formula::cos>},
+    {"HardSigmoid", kUnary<Formula::hard_sigmoid>},
+    {"HardSwish", kUnary<Formula::hard_swish>},
+    {"IsInf", kUnary<Formula::is_inf>},
+    {"IsNaN", kUnary<Formula::is_nan>},
+    {"Mish", kUnary<Formula::mish>},
+    {"PRelu", kUnary<Formula::prelu>},
+    {"Sin", kUnary<Formula::sin>},
     {"Ceil", kUnary<Formula::ceil, fold_unary<kCeil>>},
     {"Elu", kUnary<Formula::elu>},
     {"Erf", kUnary<Formula::erf>},
@@ -193,7 +214,7 @@ constexpr Row kElementwiseRows[] = {
     {"Not", kUnary<Formula::logical_not, fold_unary<kNot>>},
     {"Reciprocal", kUnary<Formula::reciprocal, fold_unary<kReciprocal>>},
     {"Relu", kUnary<Formula::relu, fold_unary<kRelu>>},
-    {"Round", {.shape = same_shape, .fold = fold_unary<kRound>}},
+    {"Round", kUnary<Formula::round, fold_unary<kRound>>},
     {"Selu", kUnary<Formula::selu>},
     {"Sigmoid", kUnary<Formula::sigmoid>},
     {"Sign", kUnary<Formula::sign, fold_unary<kSign>>},
@@ -201,7 +222,7 @@ constexpr Row kElementwiseRows[] = {
     {"Softsign", kUnary<Formula::softsign>},
     {"Sqrt", kUnary<Formula::sqrt, fold_unary<kSqrt>>},
     {"Tanh", kUnary<Formula::tanh>},
-    {"ms.QuickGelu", kUnary<Formula::swish>},
+    {"Swish ms.QuickGelu", kUnary<Formula::swish>},
     {"Gelu ms.Gelu ms.BiasGelu ms.FastGelu",
      {.shape = same_shape, .op = {.kernel = describe_gelu}}},
     {"Clip",
@@ -224,9 +245,21 @@ constexpr Row kElementwiseRows[] = {
     {"LessOrEqual", kBinary<Formula::less_equal, std::less_equal<>{}>},
     {"And", kBinary<Formula::logical_and, std::logical_and<>{}>},
     {"Or", kBinary<Formula::logical_or, std::logical_or<>{}>},
-    {"Xor", {.shape = broadcast_inputs, .fold = fold_binary<std::not_equal_to<>{}>}},
-    {"Mod", {.shape = broadcast_inputs, .fold = fold_modulo}},
-    {"BitShift BitwiseAnd BitwiseOr BitwiseXor Mean StringConcat", {.shape = broadcast_inputs}},
+    {"Xor",
+     {.shape = broadcast_inputs,
+      .fold = fold_binary<std::not_equal_to<>{}>,
+      .op = {.kernel = describe_of_two<Formula::not_equal>}}},
+    {"Mod",
+     {.shape = broadcast_inputs,
+      .fold = fold_modulo,
+      .op = {.kernel = describe_of_two<Formula::floor_mod>}}},
+    {"BitwiseAnd",
+     {.shape = broadcast_inputs, .op = {.kernel = describe_of_two<Formula::bitwise_and>}}},
+    {"BitwiseOr",
+     {.shape = broadcast_inputs, .op = {.kernel = describe_of_two<Formula::bitwise_or>}}},
+    {"BitwiseXor",
+     {.shape = broadcast_inputs, .op = {.kernel = describe_of_two<Formula::bitwise_xor>}}},
+    {"BitShift Mean StringConcat", {.shape = broadcast_inputs}},
     {"SwiGLU",
      {.shape = broadcast_inputs, .op = {.kernel = describe_of_two<Formula::gated_swish>}}},
     {"Where",
@@ -247,13 +280,18 @@ constexpr Row kElementwiseRows[] = {
       .is_monotonic = true,
       .op = {.kernel = replay::describe_cast}}},
     {"BitCast", {.shape = bit_cast_shape, .type = type_in_to}},
-    {"QuantizeLinear ms.QuantizeLinear", {.shape = same_shape, .type = quantized_type}},
-    {"DequantizeLinear ms.DequantizeLinear", {.shape = same_shape, .type = dequantized_type}},
-    {"DynamicQuantizeLinear", {.shape = dynamically_quantized}},
+    {"QuantizeLinear ms.QuantizeLinear",
+     {.shape = same_shape, .type = quantized_type, .op = kQuantizes}},
+    {"DequantizeLinear ms.DequantizeLinear",
+     {.shape = same_shape, .type = dequantized_type, .op = kQuantizes}},
+    {"DynamicQuantizeLinear",
+     {.shape = dynamically_quantized, .op = {.kernel = describe_dynamic_quantization}}},
 
-    {"Bernoulli EyeLike RandomNormalLike RandomUniformLike",
-     {.shape = same_shape, .type = type_in_dtype}},
-    {"RandomNormal RandomUniform", {.shape = shape_attribute, .type = type_in_dtype}},
+    {"Bernoulli EyeLike", {.shape = same_shape, .type = type_in_dtype}},
+    {"RandomNormalLike", {.shape = same_shape, .type = type_in_dtype, .op = kNormal}},
+    {"RandomUniformLike", {.shape = same_shape, .type = type_in_dtype, .op = kUniform}},
+    {"RandomNormal", {.shape = shape_attribute, .type = type_in_dtype, .op = kNormal}},
+    {"RandomUniform", {.shape = shape_attribute, .type = type_in_dtype, .op = kUniform}},
     {"Multinomial", {.shape = multinomial, .type = type_in_dtype}},
 };
 

@@ -229,11 +229,13 @@ constexpr Row kLayoutRows[] = {
     {"Tile", {.shape = tile, .fold = fold_tile, .op = {.kernel = replay::describe_repeat}}},
     {"ConstantOfShape",
      {.shape = constant_of_shape, .type = type_of_fill, .op = {.kernel = replay::describe_fill}}},
-    {"Range ms.Range", {.shape = range, .fold = fold_range}},
+    {"Range ms.Range",
+     {.shape = range, .fold = fold_range, .op = {.kernel = replay::describe_fill}}},
     {"DepthToSpace", {.shape = depth_to_space}},
     {"SpaceToDepth", {.shape = space_to_depth}},
-    {"OneHot", {.shape = one_hot}},
-    {"ReverseSequence Trilu ms.Trilu", {.shape = same_shape}},
+    {"OneHot", {.shape = one_hot, .op = {.kernel = replay::describe_fill}}},
+    {"ReverseSequence", {.shape = same_shape}},
+    {"Trilu ms.Trilu", {.shape = same_shape, .op = {.kernel = replay::describe_copy<0>}}},
 };
 
 }  // namespace

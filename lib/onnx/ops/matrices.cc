@@ -6,23 +6,14 @@
 #include "base/text.h"
 #include "onnx/ops/context.h"
 #include "onnx/ops/einsum.h"
+#include "onnx/ops/replay_rules.h"
 #include "onnx/ops/scratch.h"
-#include "replay/describe/kernels.h"
 
 namespace graphplace::onnx::ops {
 namespace {
 
 using replay::NodeView;
 using replay::Task;
-
-// FusedMatMul can also move the first axis behind the other batch axes.
-Shape as_multiplied(const Shape& shape, bool is_transposed, bool moves_batch = false) {
-  if (shape.rank() < 2) return shape;
-  const int last = shape.rank() - 1;
-  Shape result = moves_batch ? shape.slice(1, last) + shape.slice(0, 1) + shape.slice(last) : shape;
-  if (is_transposed) std::swap(result[last - 1], result[last]);
-  return result;
-}
 
 template <int kSecond>
 Shape matmul(const Context& op) {
@@ -167,43 +158,12 @@ std::optional<Arithmetic> recurrent_arithmetic(const ShapedGraph& shaped, NodeId
                                     saturating_sum(*own, *state))};
 }
 
-Task describe_multiplying(const NodeView& op) {
-  const bool flips_a = op.attr("transA").is_true(), flips_b = op.attr("transB").is_true();
-  const Shape a = as_multiplied(op.input(0), flips_a, op.attr("transBatchA").is_true());
-  const Shape b = as_multiplied(op.input(1), flips_b, op.attr("transBatchB").is_true());
-  return replay::matmul_of(op, a.rank() == 1 ? Shape{1} + a : a, b.rank() == 1 ? b + Shape{1} : b,
-                           flips_a, flips_b);
-}
-
 template <replay::Reduce::Kind kKind>
 Task describe_reducing(const NodeView& op) {
   const int rank = op.input(0).rank();
   const Values axes = op.input_count() > 1 ? op.values(1, "axes are") : op.attr("axes").integers();
   return reduce_input(op, kKind,
                       axes.empty() ? std::vector(rank, true) : shapes::reduced_axes(axes, rank));
-}
-
-template <replay::Softmax::Kind kKind>
-Task describe_softmax_rows(const NodeView& op) {
-  const Shape logits = replay::of_rank(op.input(0), 1);
-  const int64_t columns = logits[axis_attribute(op, logits)];
-  if (replay::count_of(logits.slice(axis_attribute(op, logits) + 1)) != 1)
-    throw replay::Unsupported{"its axis is not the last"};
-  return {{.family = replay::Family::softmax,
-           .element = op.floating(0),
-           .softmax = {kKind, replay::count_of(logits) / columns, columns}}};
-}
-
-Task describe_inference_norm(const NodeView& op) {
-  const Shape x = replay::of_rank(op.input(0), 2);
-  const replay::Image image = {.batch = x[0],
-                               .in_channels = x[1],
-                               .out_channels = x[1],
-                               .width = {.input = replay::count_of(x.slice(2))},
-                               .channels_first = true,
-                               .training = op.attr("training_mode").is_true()};
-  return {
-      {.family = replay::Family::batch_norm_forward, .element = op.floating(0), .image = image}};
 }
 
 using Reduction = replay::Reduce::Kind;
@@ -214,12 +174,16 @@ constexpr Row kMatrixRows[] = {
     {"MatMul ms.FusedMatMul ms.TransposeMatMul ms.FusedMatMulActivation ms.GemmFastGelu",
      {.shape = matmul<1>, .op = kMatmul}},
     {"Gemm ms.FusedGemm", {.shape = gemm<1>, .op = kMatmul}},
-    {"MatMulInteger", {.shape = matmul<1>, .scratch = scratch::integer_matmul, .op = kMultiplies}},
+    {"MatMulInteger", {.shape = matmul<1>, .scratch = scratch::integer_matmul, .op = kMatmul}},
     {"ms.DynamicQuantizeMatMul ms.MatMulIntegerToFloat ms.MatMulInteger16",
-     {.shape = matmul<1>, .op = kMultiplies}},
-    {"QLinearMatMul", {.shape = matmul<3>, .op = kMultiplies}},
-    {"ms.QGemm", {.shape = gemm<3>, .type = quantized_gemm_type, .op = kMultiplies}},
-    {"ms.MatMulNBits ms.MatMulBnb4",
+     {.shape = matmul<1>, .op = kMatmul}},
+    {"QLinearMatMul", {.shape = matmul<3>, .op = kMatmul}},
+    {"ms.QGemm", {.shape = gemm<3>, .type = quantized_gemm_type, .op = kMatmul}},
+    {"ms.MatMulNBits",
+     {.shape = packed_matmul,
+      .scratch = scratch::packed_matmul,
+      .op = kMultiplies.with({.kernel = describe_packed_matmul})}},
+    {"ms.MatMulBnb4",
      {.shape = packed_matmul, .scratch = scratch::packed_matmul, .op = kMultiplies}},
     {"Einsum",
      {.shape = einsum,
@@ -261,20 +225,18 @@ constexpr Row kMatrixRows[] = {
     {"ArgMax ArgMin", {.shape = arg_extreme, .scratch = scratch::arg_extreme}},
 
     {"Softmax",
-     {.shape = same_shape,
-      .scratch = scratch::softmax,
-      .op = {.kernel = describe_softmax_rows<replay::Softmax::Kind::plain>}}},
+     {.shape = same_shape, .scratch = scratch::softmax, .op = {.kernel = describe_softmax_rows}}},
     {"LogSoftmax",
-     {.shape = same_shape,
-      .scratch = scratch::softmax,
-      .op = {.kernel = describe_softmax_rows<replay::Softmax::Kind::log>}}},
-    {"GroupNormalization Hardmax InstanceNormalization LRN LpNormalization "
-     "MeanVarianceNormalization ms.BiasSoftmax ms.GroupNorm ms.SkipGroupNorm",
+     {.shape = same_shape, .scratch = scratch::softmax, .op = {.kernel = describe_softmax_rows}}},
+    {"ms.BiasSoftmax", {.shape = same_shape, .op = {.kernel = describe_softmax_rows}}},
+    {"GroupNormalization InstanceNormalization",
+     {.shape = same_shape, .op = {.kernel = describe_channel_norm}}},
+    {"Hardmax LRN LpNormalization MeanVarianceNormalization ms.GroupNorm ms.SkipGroupNorm",
      {.shape = same_shape}},
     {"ms.Inverse", {.shape = same_shape, .scratch = scratch::copy_of_input}},
-    {"BatchNormalization", {.shape = batch_norm, .op = {.kernel = describe_inference_norm}}},
+    {"BatchNormalization", {.shape = batch_norm, .op = {.kernel = describe_channel_norm}}},
     {"LayerNormalization RMSNormalization SimplifiedLayerNormalization",
-     {.shape = layer_norm, .type = layer_norm_type}},
+     {.shape = layer_norm, .type = layer_norm_type, .op = {.kernel = describe_layer_norm}}},
     {"NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss", {.shape = loss}},
     {"GRU LSTM RNN ms.DynamicQuantizeLSTM",
      {.shape = recurrent,
@@ -288,6 +250,14 @@ constexpr Row kMatrixRows[] = {
 };
 
 }  // namespace
+
+Shape as_multiplied(const Shape& shape, bool is_transposed, bool moves_batch) {
+  if (shape.rank() < 2) return shape;
+  const int last = shape.rank() - 1;
+  Shape result = moves_batch ? shape.slice(1, last) + shape.slice(0, 1) + shape.slice(last) : shape;
+  if (is_transposed) std::swap(result[last - 1], result[last]);
+  return result;
+}
 
 std::span<const Row> matrix_rules() { return kMatrixRows; }
 

@@ -294,6 +294,8 @@ Task describe_joining(const NodeView& op) {
 
 // Where a slice starts, or on which side padding lies, changes no cost.
 Task describe_window_copy(const NodeView& op) {
+  if (op.attr("mode").string() == "reflect")
+    return resample_of(op, {replay::Resample::Method::reflect});
   replay::WalkBuilder walk = through_input(op);
   const Shape result = op.output();
   const bool has_steps = op.is("Slice") && op.input_count() == 5;
@@ -316,6 +318,20 @@ Task describe_gathering(const NodeView& op) {
            .gather = {outer, table[axis], width, replay::count_of(op.output()) / outer / width}}};
 }
 
+Task describe_picking(const NodeView& op) {
+  const Shape table = op.input(0);
+  const int64_t depth = op.is("GatherElements") ? table.rank()
+                                                : from_end(replay::of_rank(op.input(1), 1), 1) +
+                                                      op.attr("batch_dims").integer().value_or(0);
+  return gather_below(op, table, static_cast<int>(std::clamp<int64_t>(depth, 0, table.rank())));
+}
+
+Task describe_scattering(const NodeView& op) {
+  return op.attr("reduction").string() == "add"
+             ? replay::describe_tensor_scatter<replay::Optimizer::add>(op)
+             : replay::describe_tensor_scatter<replay::Optimizer::assign>(op);
+}
+
 constexpr Op kPicks = {.traffic = Traffic::picks};
 
 constexpr Row kSlicingRows[] = {
@@ -335,10 +351,14 @@ constexpr Row kSlicingRows[] = {
       .fold = fold_gather,
       .is_monotonic = true,
       .op = kPicks.with({.kernel = describe_gathering})}},
-    {"GatherElements", {.shape = like_indices, .op = kPicks}},
-    {"GatherND ms.GatherND", {.shape = gather_nd, .scratch = scratch::gather_nd, .op = kPicks}},
+    {"GatherElements", {.shape = like_indices, .op = kPicks.with({.kernel = describe_picking})}},
+    {"GatherND ms.GatherND",
+     {.shape = gather_nd,
+      .scratch = scratch::gather_nd,
+      .op = kPicks.with({.kernel = describe_picking})}},
     {"Scatter ScatterElements TensorScatter", {.shape = same_shape}},
-    {"ScatterND", {.shape = same_shape, .fold = fold_scatter_nd}},
+    {"ScatterND",
+     {.shape = same_shape, .fold = fold_scatter_nd, .op = {.kernel = describe_scattering}}},
     {"Pad ms.Pad", {.shape = pad, .op = {.kernel = describe_window_copy}}},
     {"CenterCropPad", {.shape = center_crop}},
     {"Crop", {.shape = crop}},

@@ -4,8 +4,8 @@
 
 #include "base/quantities.h"
 #include "onnx/ops/attention.h"
+#include "onnx/ops/replay_rules.h"
 #include "onnx/ops/scratch.h"
-#include "replay/describe/kernels.h"
 
 namespace graphplace::onnx::ops {
 namespace {
@@ -208,7 +208,8 @@ Shape relative_bias(const Context& op) {
   return {1, op.input(0).size_along(0), size(1), size(2)};
 }
 
-constexpr Op kAttends = {.library = Library::blas, .arithmetic = attention_work};
+constexpr Op kQuantizedAttention = {.library = Library::blas, .arithmetic = attention_work};
+constexpr Op kAttends = kQuantizedAttention.with({.kernel = describe_attention});
 
 constexpr Row kTransformerRows[] = {
     {"Attention",
@@ -222,7 +223,7 @@ constexpr Row kTransformerRows[] = {
     {"ms.QAttention",
      {.shape = projected_attention,
       .scratch = scratch_of<projected_heads, quantized_scratch>,
-      .op = kAttends}},
+      .op = kQuantizedAttention}},
     {"ms.MultiHeadAttention",
      {.shape = multi_head_attention,
       .type = type_of_input,
@@ -238,7 +239,7 @@ constexpr Row kTransformerRows[] = {
     {"RotaryEmbedding ms.RotaryEmbedding ms.MRotaryEmbedding", {.shape = same_shape}},
     {"ms.MoE ms.QMoE", {.shape = same_shape, .scratch = scratch::experts}},
     {"ms.SkipLayerNormalization ms.SkipSimplifiedLayerNormalization",
-     {.shape = skip_norm, .type = skip_norm_type}},
+     {.shape = skip_norm, .type = skip_norm_type, .op = {.kernel = describe_layer_norm}}},
     {"ms.EmbedLayerNormalization", {.shape = embed_norm}},
     {"ms.SwiGLU", {.shape = gated, .op = {.kernel = describe_gating}}},
     {"ms.BiasSplitGelu", {.shape = gated}},

@@ -6,8 +6,8 @@
 #include "base/containers.h"
 #include "base/quantities.h"
 #include "onnx/ops/context.h"
+#include "onnx/ops/replay_rules.h"
 #include "onnx/ops/scratch.h"
-#include "replay/describe/kernels.h"
 
 namespace graphplace::onnx::ops {
 namespace {
@@ -228,7 +228,7 @@ std::optional<Arithmetic> convolution_work(const ShapedGraph& shaped, NodeId nod
 // Of the forward pass from `x` to `y`. One spatial axis is taken for the width.
 replay::Image image_between(const NodeView& op, const Shape& x, const Shape& y,
                             const Shape& filter) {
-  const int axes = replay::of_rank(x, 3, 4).rank() - 2;
+  const int axes = replay::of_rank(x, 3, 5).rank() - 2;
   const Geometry geometry([&](std::string_view name) { return op.attr(name); }, filter, axes);
   replay::Image image = {
       .batch = x[0], .in_channels = x[1], .out_channels = y[1], .channels_first = true};
@@ -236,7 +236,9 @@ replay::Image image_between(const NodeView& op, const Shape& x, const Shape& y,
     const shapes::Window moves = geometry.slide(axis, x[axis + 2]);
     const Dim needed =
         (y[axis + 2] - 1) * moves.stride + (geometry.window[axis] - 1) * moves.dilation + 1;
-    replay::Axis& own = axis + 1 == axes ? image.width : image.height;
+    replay::Axis& own = axis + 1 == axes   ? image.width
+                        : axis + 2 == axes ? image.height
+                                           : image.depth;
     own = {x[axis + 2],
            y[axis + 2],
            geometry.window[axis],
@@ -253,15 +255,22 @@ Task describe_convolving(const NodeView& op) {
   replay::Image image = kIsTransposed ? image_between(op, op.output(), op.input(0), op.input(1))
                                       : image_between(op, op.input(0), op.output(), op.input(1));
   image.groups = op.attr("group").integer().value_or(1);
+  replay::Epilogue epilogue;
+  if (!kIsTransposed) {
+    image.has_constant_filter = op.is_constant(1);
+    epilogue = {op.find_input("B").has_value(), op.find_input("Z").has_value()};
+    add_stated_activation(op, epilogue);
+  }
   return {
       {.family = kIsTransposed ? replay::Family::conv_backward_data : replay::Family::conv_forward,
        .element = op.floating(0),
-       .image = image}};
+       .image = image,
+       .epilogue = epilogue}};
 }
 
 Task describe_pooling_window(const NodeView& op) {
   replay::Image image = image_between(op, op.input(0), op.output(), {});
-  if (image.height.dilation > 1 || image.width.dilation > 1)
+  if (std::max({image.depth.dilation, image.height.dilation, image.width.dilation}) > 1)
     throw replay::Unsupported{"its window is dilated"};
   image.average = op.is("AveragePool");
   return {{.family = replay::Family::pool_forward, .element = op.floating(0), .image = image}};
@@ -272,6 +281,13 @@ Task describe_global_pooling(const NodeView& op) {
   std::vector<bool> is_reduced(replay::of_rank(op.input(0), 3).rank(), true);
   is_reduced[0] = is_reduced[1] = false;
   return reduce_input(op, kKind, is_reduced);
+}
+
+Task describe_resizing(const NodeView& op) {
+  using enum replay::Resample::Method;
+  const std::string_view mode = op.attr("mode").string();
+  if (op.attr("antialias").is_true()) throw replay::Unsupported{"it is antialiased"};
+  return resample_of(op, {mode.ends_with("linear") ? linear : mode == "cubic" ? cubic : nearest});
 }
 
 constexpr Op kConvolves = {.library = Library::dnn, .arithmetic = convolution_work<1>};
@@ -302,7 +318,8 @@ constexpr Row kWindowRows[] = {
      {.shape = global_pooling,
       .op = {.kernel = describe_global_pooling<replay::Reduce::Kind::maximum>}}},
     {"GlobalLpPool ms.QLinearGlobalAveragePool", {.shape = global_pooling}},
-    {"Resize Upsample", {.shape = resize, .scratch = scratch::resize}},
+    {"Resize Upsample",
+     {.shape = resize, .scratch = scratch::resize, .op = {.kernel = describe_resizing}}},
     {"GridSample ms.GridSample", {.shape = grid_sample}},
     {"AffineGrid", {.shape = affine_grid}},
     {"RoiAlign", {.shape = roi_align}},

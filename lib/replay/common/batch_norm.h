@@ -24,6 +24,23 @@ struct ScaleMap {
   GP_HOST_DEVICE static float of(const float* x) { return x[0] * x[1] + x[2]; }
 };
 
+struct ScaleReluMap {
+  static constexpr int kOperands = 3;
+  GP_HOST_DEVICE static float of(const float* x) { return math::max(ScaleMap::of(x), 0); }
+};
+
+struct ScaleAddReluMap {
+  static constexpr int kOperands = 4;
+  GP_HOST_DEVICE static float of(const float* x) { return math::max(ScaleMap::of(x) + x[3], 0); }
+};
+
+// Returns `visitor(map)`. A batch norm's epilogue, if it has one, ends with a Relu.
+template <class Visitor>
+auto with_scale_map(const Epilogue& epilogue, const Visitor& visitor) {
+  if (epilogue.adds_side_input) return visitor(ScaleAddReluMap());
+  return epilogue.activates ? visitor(ScaleReluMap()) : visitor(ScaleMap());
+}
+
 // dy * gain + shift + x * pull.
 struct ScaleBothMap {
   static constexpr int kOperands = 5;
@@ -73,18 +90,22 @@ struct BackwardChannels : ChannelVectors {
   }
 };
 
-inline std::array<MapOperand, ScaleMap::kOperands> scale_operands(const Reduce& view,
-                                                                  const Array& x,
-                                                                  const ChannelVectors& channels) {
+// The last is the side input, or for the gradient x.
+inline std::array<MapOperand, 4> scale_operands(const Reduce& view, const Array& x,
+                                                const ChannelVectors& channels,
+                                                const Array& other) {
   const Dims image = {3, {view.rows, view.columns, view.inner}};
   const Broadcast by_channel({3, {1, view.columns, 1}}, image);
-  return {{{x, {image, image}}, {{channels.gain}, by_channel}, {{channels.shift}, by_channel}}};
+  return {{{x, {image, image}},
+           {{channels.gain}, by_channel},
+           {{channels.shift}, by_channel},
+           {other, {image, image}}}};
 }
 
 inline std::array<MapOperand, ScaleBothMap::kOperands> scale_both_operands(
     const Reduce& view, const Array& dy, const Array& x, const BackwardChannels& channels) {
-  const auto [image, gain, shift] = scale_operands(view, dy, channels);
-  return {{image, gain, shift, {x, image.layout}, {{channels.pull}, gain.layout}}};
+  const auto [gradient, gain, shift, image] = scale_operands(view, dy, channels, x);
+  return {{gradient, gain, shift, image, {{channels.pull}, gain.layout}}};
 }
 
 }  // namespace graphplace::replay

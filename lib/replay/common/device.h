@@ -58,10 +58,10 @@ const abi::Api* api_of() {
   static const abi::Api api = {
       .version = abi::kVersion,
       .request_bytes = sizeof(abi::Request),
-      .open = [](int32_t threads, abi::Text* hardware, abi::Text* error) -> void* {
+      .open = [](int32_t threads, int32_t quota, abi::Text* hardware, abi::Text* error) -> void* {
         std::unique_ptr<Device> device;
         const bool opened = succeeds(error, [&] {
-          device = std::make_unique<ConcreteDevice>(threads);
+          device = std::make_unique<ConcreteDevice>(threads, quota);
           set_text(hardware, device->hardware().c_str());
         });
         return opened ? device.release() : nullptr;

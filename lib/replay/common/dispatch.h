@@ -2,13 +2,14 @@
 
 #include <stdexcept>
 
-#include "replay/kernel.h"
+#include "replay/common/conventions.h"
 
 namespace graphplace::replay {
 
 // Calls the set-up function for the job's family. Each back end declares them beside its job.
 template <class BackEndJob>
 void set_up(BackEndJob& job) {
+  const bool takes_integers = is_integer(job.kernel().element);
   switch (job.kernel().family) {
     case Family::matmul:
       return set_up_matmul(job);
@@ -26,9 +27,9 @@ void set_up(BackEndJob& job) {
     case Family::softmax:
       return set_up_softmax(job);
     case Family::reduce:
-      return set_up_reduce(job);
+      return takes_integers ? set_up_integer_reduce(job) : set_up_reduce(job);
     case Family::elementwise:
-      return set_up_elementwise(job);
+      return takes_integers ? set_up_integer_map(job) : set_up_elementwise(job);
     case Family::cast:
       return set_up_cast(job);
     case Family::add_n:
@@ -48,6 +49,18 @@ void set_up(BackEndJob& job) {
       return set_up_segment_sum(job);
     case Family::top_k:
       return set_up_top_k(job);
+    case Family::integer_matmul:
+      return set_up_integer_matmul(job);
+    case Family::quantized_matmul:
+      return set_up_quantized_matmul(job);
+    case Family::attention:
+      return set_up_attention(job);
+    case Family::layer_norm:
+      return set_up_layer_norm(job);
+    case Family::resample:
+      return set_up_resample(job);
+    case Family::fusion:
+      return set_up_fusion(job);
   }
   throw std::invalid_argument("unknown kernel family");
 }

@@ -98,6 +98,16 @@ GP_HOST_DEVICE inline float log1p(float x) {
   return log(sum) + (x - (sum - 1)) / sum;
 }
 
+// Of an angle in whole turns. Its absolute error is below 3e-7.
+GP_HOST_DEVICE inline float sin_of_turns(float turns) {
+  const float part = turns - rintf(turns);
+  const float x =
+      copysignf(0.25F - fabsf(fabsf(part) - 0.25F), part) * static_cast<float>(2 * M_PI);
+  const float x2 = x * x;
+  const float tail = 1.0F / 5040 - x2 * (1.0F / 362880 - x2 * (1.0F / 39916800));
+  return x * (1 - x2 * (1.0F / 6 - x2 * (1.0F / 120 - x2 * tail)));
+}
+
 // For x other than 0. A negative x needs a whole y.
 GP_HOST_DEVICE inline float pow(float x, float y) {
   const float size = exp(y * log(fabsf(x)));

@@ -52,6 +52,21 @@ auto with_fold(Reduce::Kind kind, const Visitor& visitor) {
   return visitor(Plain<Adding>());
 }
 
+// What a reduction of integers starts from, and how it takes in a term.
+struct IntegerFold {
+  Reduce::Kind kind;
+
+  GP_HOST_DEVICE int64_t identity() const {
+    return kind == Reduce::Kind::maximum   ? INT64_MIN
+           : kind == Reduce::Kind::minimum ? INT64_MAX
+                                           : 0;
+  }
+  GP_HOST_DEVICE int64_t operator()(int64_t a, int64_t b) const {
+    if (kind == Reduce::Kind::maximum) return a > b ? a : b;
+    return kind == Reduce::Kind::minimum ? (a < b ? a : b) : a + b;
+  }
+};
+
 // The rows of every layer, as the results of one `outer` meet them.
 GP_HOST_DEVICE inline int64_t all_rows(const Reduce& op) { return op.layers * op.rows; }
 

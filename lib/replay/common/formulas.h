@@ -21,6 +21,9 @@ GP_HOST_DEVICE float evaluate_unary(float a) {
   if constexpr (formula == F::softplus) return math::max(a, 0) + math::log1p(math::exp(-fabsf(a)));
   if constexpr (formula == F::softsign) return a / (1 + fabsf(a));
   if constexpr (formula == F::swish) return a / (1 + math::exp(-a));
+  if constexpr (formula == F::hard_sigmoid) return evaluate_unary<F::relu6>(a + 3) * (1.0F / 6);
+  if constexpr (formula == F::hard_swish) return a * evaluate_unary<F::hard_sigmoid>(a);
+  if constexpr (formula == F::mish) return a * math::tanh(evaluate_unary<F::softplus>(a));
   if constexpr (formula == F::gelu) return 0.5F * a * (1 + math::erf(0.70710678F * a));
   if constexpr (formula == F::fast_gelu)
     return 0.5F * a * (1 + math::tanh(0.79788456F * a * (1 + 0.044715F * a * a)));
@@ -32,6 +35,9 @@ GP_HOST_DEVICE float evaluate_unary(float a) {
   if constexpr (formula == F::expm1) return math::expm1(a);
   if constexpr (formula == F::log) return math::log(a);
   if constexpr (formula == F::log1p) return math::log1p(a);
+  if constexpr (formula == F::sin || formula == F::cos) {
+    return math::sin_of_turns(a * static_cast<float>(M_1_PI / 2) + (formula == F::cos ? 0.25F : 0));
+  }
   if constexpr (formula == F::sqrt) return sqrtf(a);
   if constexpr (formula == F::rsqrt) return 1 / sqrtf(a);
   if constexpr (formula == F::square) return a * a;
@@ -40,7 +46,11 @@ GP_HOST_DEVICE float evaluate_unary(float a) {
   if constexpr (formula == F::sign) return a == 0 ? 0 : copysignf(1, a);
   if constexpr (formula == F::floor) return floorf(a);
   if constexpr (formula == F::ceil) return ceilf(a);
+  if constexpr (formula == F::round) return rintf(a);
   if constexpr (formula == F::reciprocal) return 1 / a;
+  if constexpr (formula == F::confine) return math::min(math::max(fabsf(a), 0.0625F), 4);
+  if constexpr (formula == F::is_nan) return fabsf(a) <= INFINITY ? 0.0F : 1.0F;
+  if constexpr (formula == F::is_inf) return fabsf(a) == INFINITY ? 1.0F : 0.0F;
   if constexpr (formula == F::is_finite) return fabsf(a) < INFINITY ? 1.0F : 0.0F;
   if constexpr (formula == F::logical_not) return 1 - a;
 }
@@ -58,6 +68,7 @@ GP_HOST_DEVICE float evaluate_binary(float a, float b) {
   if constexpr (formula == F::maximum) return math::max(a, b);
   if constexpr (formula == F::minimum) return math::min(a, b);
   if constexpr (formula == F::squared_difference) return (a - b) * (a - b);
+  if constexpr (formula == F::prelu) return math::max(a, 0) + b * math::min(a, 0);
   if constexpr (formula == F::bias_gelu) return evaluate_unary<F::gelu>(a + b);
   if constexpr (formula == F::bias_fast_gelu) return evaluate_unary<F::fast_gelu>(a + b);
   if constexpr (formula == F::gated_swish) return evaluate_unary<F::swish>(a) * b;
@@ -83,6 +94,41 @@ GP_HOST_DEVICE float evaluate_binary(float a, float b) {
   if constexpr (formula == F::not_equal) return a != b ? 1.0F : 0.0F;
   if constexpr (formula == F::logical_and) return a * b;
   if constexpr (formula == F::logical_or) return math::max(a, b);
+}
+
+// Signed arithmetic that cannot overflow on the inputs that replay makes.
+template <Formula formula, class Integer>
+GP_HOST_DEVICE Integer evaluate_integers(const Integer* x) {
+  using F = Formula;
+  const Integer a = x[0];
+  [[maybe_unused]] const Integer b = x[arity(formula) > 1 ? 1 : 0];
+  if constexpr (formula == F::square) return a * a;
+  if constexpr (formula == F::neg) return -a;
+  if constexpr (formula == F::abs) return a < 0 ? -a : a;
+  if constexpr (formula == F::sign) return (a > 0 ? 1 : 0) - (a < 0 ? 1 : 0);
+  if constexpr (formula == F::bitwise_not) return ~a;
+  if constexpr (formula == F::add) return a + b;
+  if constexpr (formula == F::sub) return a - b;
+  if constexpr (formula == F::mul) return a * b;
+  if constexpr (formula == F::div) return a / b;
+  if constexpr (formula == F::mod) return a % b;
+  if constexpr (formula == F::floor_div) return a / b - (a % b != 0 && (a ^ b) < 0 ? 1 : 0);
+  if constexpr (formula == F::floor_mod) return a % b + (a % b != 0 && (a ^ b) < 0 ? b : 0);
+  if constexpr (formula == F::bitwise_and) return a & b;
+  if constexpr (formula == F::bitwise_or) return a | b;
+  if constexpr (formula == F::bitwise_xor) return a ^ b;
+  if constexpr (formula == F::left_shift) return a << b;
+  if constexpr (formula == F::right_shift) return a >> b;
+  if constexpr (formula == F::maximum) return a > b ? a : b;
+  if constexpr (formula == F::minimum) return a < b ? a : b;
+  if constexpr (formula == F::greater) return a > b ? 1 : 0;
+  if constexpr (formula == F::greater_equal) return a >= b ? 1 : 0;
+  if constexpr (formula == F::less) return a < b ? 1 : 0;
+  if constexpr (formula == F::less_equal) return a <= b ? 1 : 0;
+  if constexpr (formula == F::equal) return a == b ? 1 : 0;
+  if constexpr (formula == F::not_equal) return a != b ? 1 : 0;
+  if constexpr (formula == F::select) return a != 0 ? b : x[2];
+  if constexpr (formula == F::clip) return a < b ? b : a > x[2] ? x[2] : a;
 }
 
 // A map computes one element of a result from one of each of its `kOperands` operands.

@@ -6,9 +6,11 @@
 #ifdef __CUDACC__
 #define GP_HOST_DEVICE __host__ __device__
 #define GP_DEVICE __device__
+#define GP_NOINLINE __noinline__
 #else
 #define GP_HOST_DEVICE
 #define GP_DEVICE
+#define GP_NOINLINE
 #endif
 
 #if defined(__CUDA_ARCH__)

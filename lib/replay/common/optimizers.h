@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "replay/common/conventions.h"
+#include "replay/common/float_math.h"
 
 // The update of one element by each optimizer, as TensorFlow's Apply* ops define it.
 namespace graphplace::replay {
@@ -13,10 +14,16 @@ struct UpdateSettings {
   float adam_rate =
       static_cast<float>(kLearningRate * std::sqrt(1 - std::pow(kSquareDecay, kAdamStep)) /
                          (1 - std::pow(kMomentum, kAdamStep)));
+  float adamax_rate = static_cast<float>(kLearningRate / (1 - std::pow(kMomentum, kAdamStep)));
 };
 
 GP_HOST_DEVICE inline float decayed(float average, float value, float decay) {
   return average + (value - average) * (1 - decay);
+}
+
+// Moves a value towards 0 by `amount`, and no further.
+GP_HOST_DEVICE inline float shrunk(float value, float amount) {
+  return copysignf(math::max(fabsf(value) - amount, 0), value);
 }
 
 // `state` is the variable, then each slot.
@@ -29,7 +36,44 @@ GP_HOST_DEVICE void apply_update(const UpdateSettings& settings, float g, float*
   if constexpr (optimizer == O::assign) variable = g;
   if constexpr (optimizer == O::add) variable += g;
   if constexpr (optimizer == O::subtract) variable -= g;
+  if constexpr (optimizer == O::multiply) variable *= g;
+  if constexpr (optimizer == O::divide) variable /= g;
+  if constexpr (optimizer == O::minimum) variable = math::min(variable, g);
+  if constexpr (optimizer == O::maximum) variable = math::max(variable, g);
   if constexpr (optimizer == O::sgd) variable -= kLearningRate * g;
+  if constexpr (optimizer == O::proximal_sgd || optimizer == O::proximal_adagrad) {
+    float rate = kLearningRate;
+    if constexpr (optimizer == O::proximal_adagrad) rate /= sqrtf(state[1] += g * g);
+    variable = shrunk(variable - rate * g, rate * kL1) / (1 + rate * kL2);
+  }
+  if constexpr (optimizer == O::add_sign || optimizer == O::power_sign) {
+    state[1] = decayed(state[1], g, kMomentum);
+    const float agreement = copysignf(kSignDecay, g * state[1]);
+    variable -=
+        kLearningRate * g * (optimizer == O::add_sign ? 1 + agreement : math::exp(agreement));
+  }
+  if constexpr (optimizer == O::adagrad_da) {
+    const float excess = shrunk(state[1] += g, kL1 * kAdamStep);
+    variable =
+        -kLearningRate * excess / (kL2 * kAdamStep * kLearningRate + sqrtf(state[2] += g * g));
+  }
+  if constexpr (optimizer == O::adadelta) {
+    state[1] = decayed(state[1], g * g, kSquareDecay);
+    const float change = g * sqrtf((state[2] + kOptimizerEpsilon) / (state[1] + kOptimizerEpsilon));
+    state[2] = decayed(state[2], change * change, kSquareDecay);
+    variable -= kLearningRate * change;
+  }
+  if constexpr (optimizer == O::ftrl) {
+    const float before = sqrtf(state[1]), after = sqrtf(state[1] += g * g);
+    // The difference of the roots, without cancellation.
+    state[2] += g - g * g / (before + after) * (1 / kLearningRate) * variable;
+    variable = -shrunk(state[2], kL1) / (after * (1 / kLearningRate) + 2 * kL2);
+  }
+  if constexpr (optimizer == O::adamax) {
+    state[1] = decayed(state[1], g, kMomentum);
+    state[2] = math::max(state[2] * kSquareDecay, fabsf(g));
+    variable -= settings.adamax_rate * state[1] / (state[2] + kOptimizerEpsilon);
+  }
   if constexpr (optimizer == O::momentum || optimizer == O::keras_momentum) {
     // Keras keeps the rate inside the velocity.
     const float push = optimizer == O::momentum ? g : -kLearningRate * g;
@@ -37,9 +81,10 @@ GP_HOST_DEVICE void apply_update(const UpdateSettings& settings, float g, float*
     const float direction = ahead * (velocity * kMomentum + push) + (1 - ahead) * velocity;
     variable += optimizer == O::momentum ? -kLearningRate * direction : direction;
   }
-  if constexpr (optimizer == O::adam) {
+  if constexpr (optimizer == O::adam || optimizer == O::amsgrad) {
     const float mean = state[1] = decayed(state[1], g, kMomentum);
-    const float square = state[2] = decayed(state[2], g * g, kSquareDecay);
+    float square = state[2] = decayed(state[2], g * g, kSquareDecay);
+    if constexpr (optimizer == O::amsgrad) square = state[3] = math::max(state[3], square);
     const float direction = mean + ahead * (g - mean) * (1 - kMomentum);
     variable -= settings.adam_rate * direction / (sqrtf(square) + kOptimizerEpsilon);
   }

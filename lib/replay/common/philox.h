@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "replay/common/conventions.h"
+#include "replay/common/float_math.h"
 
 namespace graphplace::replay {
 
@@ -40,6 +41,34 @@ GP_HOST_DEVICE inline void random_words(uint64_t counter, uint32_t* into) {
 // A fraction made of the word's last `bits` bits, so that the element holds it exactly.
 GP_HOST_DEVICE inline float uniform(uint32_t word, int bits) {
   return static_cast<float>(static_cast<int32_t>(word << (32 - bits) >> 9)) * 0x1p-23F;
+}
+
+// Box and Muller's method makes two normal numbers of two words.
+GP_HOST_DEVICE inline void normal_pair(uint32_t first, uint32_t second, float* into) {
+  const float radius = sqrtf(-2 * math::log(math::max(uniform(first, 23), 0x1p-24F)));
+  into[0] = radius * math::sin_of_turns(uniform(second, 23));
+  into[1] = radius * math::sin_of_turns(uniform(second, 23) + 0.25F);
+}
+
+// Within two deviations, by the inverse of the distribution. The polynomial is a Chebyshev fit.
+GP_HOST_DEVICE inline float truncated_normal(uint32_t word) {
+  const float p = (2 * uniform(word, 23) - 1) * 0.95449974F, w = -math::log(1 - p * p);
+  const float tail = -3.39307147e-3F + w * (-1.11509473e-4F + w * 4.83838693e-5F);
+  return p * (1.25331438F + w * (0.328108066F + w * (0.0163814795F + w * tail)));
+}
+
+// Numbers for `count` words, and one more if that is odd. `bits` is the element's mantissa.
+GP_HOST_DEVICE inline void random_values(Random::Kind kind, int bits, const uint32_t* words,
+                                         int count, float* into) {
+  if (kind == Random::Kind::uniform) {
+    for (int i = 0; i < count; ++i) into[i] = uniform(words[i], bits);
+  } else if (kind == Random::Kind::normal) {
+    for (int i = 0; i < count; i += 2) normal_pair(words[i], words[i + 1], into + i);
+  } else if (kind == Random::Kind::truncated_normal) {
+    for (int i = 0; i < count; ++i) into[i] = truncated_normal(words[i]);
+  } else {
+    for (int i = 0; i < count; ++i) into[i] = static_cast<float>(words[i] % kRandomIntegers);
+  }
 }
 
 }  // namespace graphplace::replay

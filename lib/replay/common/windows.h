@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "replay/common/conventions.h"
+#include "replay/common/elements.h"
 
 // The index arithmetic of pooling, which has no dilation.
 namespace graphplace::replay {
@@ -38,6 +38,26 @@ inline Image channels_last(Image op) {
     op.channels_first = false;
   }
   return op;
+}
+
+// Calls `add_pass(image, x, y, dx)` for each pass over images that the kernel takes. One without a
+// dx goes forward. A volume's planes are pooled each on its own, and then along the depth.
+template <class ArrayOf, class NewFloats, class AddPass>
+void pooling_passes(const Kernel& kernel, const ArrayOf& array_of, const NewFloats& new_floats,
+                    const AddPass& add_pass) {
+  const bool is_forward = kernel.family == Family::pool_forward;
+  const Array x = array_of(0), y = array_of(1), dx = is_forward ? Array() : array_of(2);
+  Image planes = channels_last(kernel.image);
+  if (!is_volume(planes)) return add_pass(planes, x, y, dx);
+  const int64_t plane = planes.height.output * planes.width.output * planes.in_channels;
+  const Image depth = {planes.batch, plane, plane, planes.depth, {}, false, planes.average};
+  planes.batch *= planes.depth.input;
+  planes.depth = {};
+  const Array between = new_floats(planes.batch * plane);
+  if (is_forward || !planes.average) add_pass(planes, x, between, Array());
+  const Array spread = is_forward ? Array() : new_floats(planes.batch * plane);
+  add_pass(depth, between, y, spread);
+  if (!is_forward) add_pass(planes, x, spread, dx);
 }
 
 }  // namespace graphplace::replay

@@ -1,5 +1,6 @@
 #include <omp.h>
 
+#include <algorithm>
 #include <fstream>
 #include <memory>
 #include <string>
@@ -25,9 +26,9 @@ std::string processor_name() {
 
 class CpuDevice : public Device {
  public:
-  explicit CpuDevice(int threads) {
+  CpuDevice(int threads, int quota) {
     static const int by_default = omp_get_max_threads();
-    omp_set_num_threads(threads > 0 ? threads : by_default);
+    omp_set_num_threads(threads > 0 ? threads : std::min(by_default, quota));
   }
 
   std::string hardware() const override {

@@ -2,7 +2,9 @@
 
 #include <omp.h>
 
+#include <algorithm>
 #include <functional>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -12,6 +14,9 @@
 #include "replay/common/host_memory.h"
 
 namespace graphplace::replay::cpu {
+
+// For `abi::Notes::cached_bytes`, of a kernel that writes through the caches.
+inline constexpr int64_t kAllCached = INT64_MAX;
 
 // Scratch space, of which each thread has its own.
 template <class Item>
@@ -31,9 +36,21 @@ class CpuJob : public Job {
     int64_t bytes;
   };
 
+  // One of several that do a call. It may work on copies of the buffers, in another layout.
+  struct Way {
+    Step call;
+    Step load, collect;            // Of what it writes: into those copies, and out of them.
+    std::vector<Region> operands;  // None stands for the request's buffers.
+    bool converts_layout = false;
+    double operations_saved = 0;
+  };
+
   explicit CpuJob(const abi::Request& request);
 
   const Kernel& kernel() const { return request_.kernel; }
+  std::span<const Instruction> instructions() const {
+    return {request_.instructions, static_cast<size_t>(request_.instruction_count)};
+  }
   int64_t buffer_count() const { return request_.buffer_count; }
   const abi::Buffer& buffer(int64_t index) const { return request_.buffers[index]; }
   Array array(int64_t index) const { return {buffer(index).data, buffer(index).element}; }
@@ -41,10 +58,6 @@ class CpuJob : public Job {
   template <class Item>
   Item* data(int64_t index) const {
     return static_cast<Item*>(buffer(index).data);
-  }
-
-  bool has_room_for(int64_t bytes) const {
-    return allocated_bytes_ + bytes <= request_.spare_bytes;
   }
 
   // Zeroed memory that lasts as long as the job. Throws if it is not free.
@@ -56,16 +69,15 @@ class CpuJob : public Job {
   template <class Item>
   PerThread<Item> scratch(int64_t count) {
     // The padding keeps the threads off each other's cache lines.
-    const int64_t each = (count / kCacheLine + 2) * kCacheLine;
+    const int64_t unit = std::max<int64_t>(kCacheLine / sizeof(Item), 1),
+                  each = (count / unit + 2) * unit;
     return {allocate<Item>(each * omp_get_max_threads()), each};
   }
 
   void on_call(Step call) { call_ = std::move(call); }
   // Times each way to do the call, and takes the fastest.
-  void on_call_fastest(const std::vector<Step>& ways);
-  // For a kernel that does not write straight into the request's buffers.
-  void on_fetch(Step collect) { collect_ = std::move(collect); }
-  // For one that works on other memory than those.
+  void on_call_fastest(const std::vector<Way>& ways);
+  // For a kernel that works on other memory than the request's buffers.
   void set_operands(std::vector<Region> operands) { operands_ = std::move(operands); }
 
   double run() override;
@@ -73,6 +85,8 @@ class CpuJob : public Job {
 
  private:
   void* allocate_bytes(int64_t bytes);
+  std::vector<Region> buffer_regions() const;
+  void take(const Way& way);
 
   abi::Request request_;
   std::vector<Region> operands_;
@@ -81,8 +95,21 @@ class CpuJob : public Job {
   Step call_, collect_;
 };
 
-// oneDNN's kernels.
+// Adds the way that `make()` gives, unless there is no room for its copies.
+template <class Make>
+void add_if_it_fits(std::vector<CpuJob::Way>& ways, const Make& make) {
+  try {
+    ways.push_back(make());
+  } catch (const std::runtime_error&) {
+    // The others remain.
+  }
+}
+
+// In dense/: oneDNN's kernels, or ours where those are faster.
 void set_up_matmul(CpuJob& job);
+void set_up_integer_matmul(CpuJob& job);
+void set_up_quantized_matmul(CpuJob& job);
+void set_up_attention(CpuJob& job);
 void set_up_convolution(CpuJob& job);
 std::string onednn_version();
 
@@ -102,6 +129,11 @@ void set_up_rearrange(CpuJob& job);
 void set_up_pieces(CpuJob& job);
 void set_up_gather(CpuJob& job);
 void set_up_top_k(CpuJob& job);
+void set_up_layer_norm(CpuJob& job);
+void set_up_resample(CpuJob& job);
+void set_up_fusion(CpuJob& job);
+void set_up_integer_map(CpuJob& job);
+void set_up_integer_reduce(CpuJob& job);
 
 // Returns the probe's amount.
 double set_up_probe(abi::Probe probe, CpuJob& job);

@@ -1,12 +1,10 @@
-// Kernels that compute each element on its own: formulas, casts, sums and random numbers.
+// Kernels that compute each element on its own: formulas, casts and sums.
 
 #include <algorithm>
-#include <cstring>
 #include <numeric>
 #include <vector>
 
 #include "replay/common/formulas.h"
-#include "replay/common/philox.h"
 #include "replay/common/with_constant.h"
 #include "replay/cpu/cpu_job.h"
 #include "replay/cpu/maps.h"
@@ -14,19 +12,6 @@
 
 namespace graphplace::replay::cpu {
 namespace {
-
-// `fill(at, count, tile)` returns that part of the result, which it may put in `tile`.
-template <class Real, int64_t tile_size = kTile, class Fill>
-void produce(const Array& result, int64_t elements, int64_t work, const Fill& fill) {
-  vectorised_for(divide_up(elements, tile_size), tile_size * work, [&](int64_t first, int64_t end) {
-    Output output(result, elements, first * tile_size);
-    alignas(kCacheLine) Real tile[tile_size];
-    for (int64_t at = first * tile_size; at < end * tile_size; at += tile_size) {
-      const int64_t count = std::min(tile_size, elements - at);
-      output.put(fill(at, count, tile), count);
-    }
-  });
-}
 
 template <int count>
 struct SumMap {
@@ -44,7 +29,7 @@ void add_group(const Array* inputs, int64_t at, int64_t elements, bool is_first,
     for (int i = 0; i < count; ++i) {
       const Array& input = inputs[i];
       prefetch(input.address(at + done + kTile), kTile * size_of(input.element));
-      addends[i] = as_floats(input, at + done, part, room[i]);
+      addends[i] = read(input, at + done, part, room[i]);
     }
     float* __restrict into = sum + done;
     for (int64_t j = 0; j < part; ++j) {
@@ -71,45 +56,21 @@ void add_all(const std::vector<Array>& inputs, const Array& result, int64_t elem
                              });
 }
 
-#ifdef __x86_64__
-// Compilers do not find the instruction that multiplies low halves. Fills up to a multiple of 4.
-[[gnu::flatten, gnu::target("avx2")]] void fill_random_avx2(uint64_t first, int64_t counters,
-                                                            uint32_t* into) {
-  using Four [[gnu::vector_size(32)]] = uint64_t;
-  const auto multiply =
-      [](const Four& word, uint32_t factor, Four& product) __attribute__((target("avx2"))) {
-    product = Four(_mm256_mul_epu32(__m256i(word), _mm256_set1_epi64x(factor)));
-  };
-#pragma GCC unroll 2
-  for (int64_t done = 0; done < counters; done += 4, into += 4 * kWordsPerCounter) {
-    const Four counter = Four{0, 2, 1, 3} + (first + done);
-    Four words[kWordsPerCounter] = {counter, counter >> 32};
-    philox(words, multiply);
-    const Four front = (words[0] & UINT32_MAX) | words[1] << 32;
-    const Four back = (words[2] & UINT32_MAX) | words[3] << 32;
-    const Four in_order[] = {__builtin_shufflevector(front, back, 0, 4, 2, 6),
-                             __builtin_shufflevector(front, back, 1, 5, 3, 7)};
-    std::memcpy(into, in_order, sizeof in_order);
-  }
-}
-#endif
-
-void fill_random(uint64_t first, int64_t counters, uint32_t* into) {
-#ifdef __x86_64__
-  if (kVectorIsa != VectorIsa::baseline) return fill_random_avx2(first, counters, into);
-#endif
-  for (int64_t i = 0; i < counters; ++i) random_words(first + i, into + i * kWordsPerCounter);
-}
-
 }  // namespace
+
+MapLoop loop_of(Formula formula) {
+  return with_constant<kLastFormula>(formula, [](auto constant) -> MapLoop {
+    constexpr Formula kFormula = decltype(constant)::value;
+    if constexpr (takes_reals(kFormula)) return map_loop<FormulaMap<kFormula>>;
+    return nullptr;
+  });
+}
 
 void set_up_elementwise(CpuJob& job) {
   const Elementwise& op = job.kernel().elementwise;
   const int count = arity(op.formula);
   const std::vector<MapOperand> operands = map_operands(op, [&](int i) { return job.array(i); });
-  const MapLoop loop = with_constant<kLastFormula>(op.formula, [](auto formula) -> MapLoop {
-    return map_loop<FormulaMap<decltype(formula)::value>>;
-  });
+  const MapLoop loop = loop_of(op.formula);
   job.on_call([=, result = job.array(count), elements = job.buffer(count).elements] {
     run_map(loop, operands, result, elements);
   });
@@ -145,18 +106,6 @@ void set_up_add_n(CpuJob& job) {
     });
   }
   job.on_call([=, result = job.array(op.inputs)] { add_all(inputs, result, op.elements); });
-}
-
-void set_up_random(CpuJob& job) {
-  job.on_call([result = job.array(0), elements = job.buffer(0).elements] {
-    const int bits = mantissa_bits(result.element);
-    produce<float>(result, elements, 4, [bits](int64_t at, int64_t count, float* tile) {
-      alignas(kCacheLine) uint32_t words[kTile];
-      fill_random(at / kWordsPerCounter, divide_up(count, kWordsPerCounter), words);
-      for (int64_t i = 0; i < count; ++i) tile[i] = uniform(words[i], bits);
-      return tile;
-    });
-  });
 }
 
 }  // namespace graphplace::replay::cpu

@@ -97,9 +97,9 @@ class Folding {
     return {block / across, column, std::min(block_, view_.columns - column)};
   }
 
-  Terms read(int64_t at, int64_t count, Room& room) const {
-    const float* a = as_floats(a_, at, count, room.a);
-    return {a, Fold::kInputs == 2 ? as_floats(b_, at, count, room.b) : a};
+  Terms terms_at(int64_t at, int64_t count, Room& room) const {
+    const float* a = read(a_, at, count, room.a);
+    return {a, Fold::kInputs == 2 ? read(b_, at, count, room.b) : a};
   }
 
   float* partial(int64_t block, int64_t slice, int total) const {
@@ -129,7 +129,7 @@ class Folding {
     for (int64_t row = first; row < end; row += together) {
       const int64_t at = row_start(view_, block.outer, row) + block.column;
       const int64_t count = std::min(together, end - row) * width;
-      fold_each(read(at, count, room), count, totals);
+      fold_each(terms_at(at, count, room), count, totals);
     }
     for (int t = 0; t < Fold::kTotals; ++t) {
       float* total = totals + t * kBlock;
@@ -152,7 +152,7 @@ class Folding {
       for (int64_t i = 0; i < block.count; ++i) {
         for (int64_t at = from; at < to; at += kBlock) {
           const int64_t count = std::min(kBlock, to - at);
-          const Terms terms = read((start + i) * view_.inner + at, count, room);
+          const Terms terms = terms_at((start + i) * view_.inner + at, count, room);
           fold_run<Fold>(terms.a, terms.b, count, totals + i, kBlock);
         }
       }

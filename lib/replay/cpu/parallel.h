@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <type_traits>
 
 // Threads and vector instructions for our own kernels. Each loop is compiled for several
 // instruction sets and one is chosen at run time, so one binary is fast on any processor.
@@ -37,6 +38,22 @@ void vectorised(const Body& body) {
   if (kVectorIsa == VectorIsa::avx2) return run_avx2(body);
 #endif
   body();
+}
+
+// Calls `body(lanes)`, with the floats in one of the processor's vectors as a constant.
+template <class Body>
+void with_vectors(const Body& body) {
+#ifdef __x86_64__
+  if (kVectorIsa == VectorIsa::avx512)
+    return run_avx512([&] { body(std::integral_constant<int, 16>()); });
+  if (kVectorIsa == VectorIsa::avx2)
+    return run_avx2([&] { body(std::integral_constant<int, 8>()); });
+#endif
+  body(std::integral_constant<int, 4>());
+}
+
+inline int vector_lanes() {
+  return kVectorIsa == VectorIsa::avx512 ? 16 : kVectorIsa == VectorIsa::avx2 ? 8 : 4;
 }
 
 // Calls `body(begin, end)` on each thread for its share of `count` items, each of which touches

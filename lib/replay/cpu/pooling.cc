@@ -26,15 +26,15 @@ struct Lanes {
 // Lengths of rows count elements, and so every channel.
 class Pooling {
  public:
-  explicit Pooling(CpuJob& job)
-      : op_(channels_last(job.kernel().image)),
+  Pooling(CpuJob& job, const Image& op, const Array& x, const Array& y, const Array& dx)
+      : op_(channels_last(op)),
         input_row_(op_.width.input * op_.in_channels),
         output_row_(op_.width.output * op_.in_channels),
         // The gradient's rows stay in the second cache, and few windows span two bands.
         band_(std::min(op_.height.input, std::max(8 * op_.height.window, (1 << 15) / input_row_))),
-        x_(job.array(0)),
-        y_(job.array(1)),
-        dx_(job.buffer_count() > 2 ? job.array(2) : Array()),
+        x_(x),
+        y_(y),
+        dx_(dx),
         inputs_(
             job.scratch<float>(x_.element == Element::float32
                                    ? 0
@@ -113,7 +113,7 @@ class Pooling {
     Inputs(const Pooling& pooling, int64_t image, Range rows) {
       const int64_t start = (image * pooling.op_.height.input + rows.begin) * pooling.input_row_;
       const int64_t count = rows.size() * pooling.input_row_;
-      values = as_floats(pooling.x_, start, count, pooling.inputs_.mine());
+      values = read(pooling.x_, start, count, pooling.inputs_.mine());
       later_ = pooling.x_.address(start + count);
       const Axis& down = pooling.op_.height;
       bytes_per_output_ = (down.output > 1 ? down.stride : down.input) * pooling.input_row_ *
@@ -173,7 +173,7 @@ class Pooling {
       const int64_t at = (image * op_.height.output + row) * output_row_;
       prefetch(y_.address(at + output_row_),
                std::min(output_row_ * size_of(y_.element), kAheadBytes));
-      const Target target = {as_floats(y_, at, output_row_, outputs_.mine()),
+      const Target target = {read(y_, at, output_row_, outputs_.mine()),
                              gradient_.mine(),
                              (rows.begin - band.begin) * input_row_,
                              {mine.begin - rows.begin, mine.end - rows.begin}};
@@ -231,8 +231,18 @@ class Pooling {
 }  // namespace
 
 void set_up_pooling(CpuJob& job) {
-  job.on_call([pooling = Pooling(job), is_forward = job.kernel().family == Family::pool_forward] {
-    is_forward ? pooling.forward() : pooling.backward();
+  std::vector<CpuJob::Step> passes;
+  pooling_passes(
+      job.kernel(), [&](int64_t i) { return job.array(i); },
+      [&](int64_t elements) { return Array{job.allocate<float>(elements)}; },
+      [&](const Image& op, const Array& x, const Array& y, const Array& dx) {
+        passes.emplace_back(
+            [pooling = Pooling(job, op, x, y, dx), is_forward = dx.data == nullptr] {
+              is_forward ? pooling.forward() : pooling.backward();
+            });
+      });
+  job.on_call([passes] {
+    for (const CpuJob::Step& pass : passes) pass();
   });
 }
 

@@ -1,4 +1,4 @@
-// Jobs that do nothing but copy, or multiply and add, as fast as the processor can.
+// Jobs that do nothing but read, write, copy, or multiply and add, as fast as the processor can.
 
 #include <stdexcept>
 
@@ -10,29 +10,54 @@
 namespace graphplace::replay::cpu {
 namespace {
 
-double set_up_copy(CpuJob& job) {
+// Two runs side by side keep more lines on the way than one does.
+template <int lanes, bool reads, bool writes>
+float move_lines(const float* from, float* to, int64_t count) {
+  constexpr int kRuns = 2;
+  const int64_t run = count / kRuns;
+  Floats<lanes> sums[kRuns] = {};
+  for (int64_t i = 0; i < run; i += kLineFloats) {
+    GP_UNROLL
+    for (int r = 0; r < kRuns; ++r) {
+      alignas(kCacheLine) constexpr float kZeros[kLineFloats] = {};
+      const float* line = reads ? from + r * run + i : kZeros;
+      if (writes) stream(reinterpret_cast<char*>(to + r * run + i), line, kCacheLine);
+      if (!writes) add_from(sums[r], line);
+    }
+  }
+  return sums[0][0] + sums[1][0];
+}
+
+template <bool reads, bool writes>
+double set_up_traffic(CpuJob& job) {
   // The caches are emptied first, but each thread needs enough to reach its stride.
-  const int64_t bytes = std::max(64, 8 * omp_get_max_threads()) * (int64_t{1} << 20);
-  const char* from = job.allocate<char>(bytes);
-  const Array to = {job.allocate<char>(bytes), Element::uint8};
-  job.set_operands({{from, bytes}, {to.data, bytes}});
-  job.on_call([=] {
-    parallel_for(bytes, 1, [&](int64_t begin, int64_t end) {
-      Output(to, bytes, begin).put_bytes(from + begin, end - begin);
+  constexpr int64_t kPiece = 1 << 16;
+  const int64_t count = std::max(32, 8 * omp_get_max_threads()) * (int64_t{1} << 18);
+  const int64_t bytes = count * int64_t{sizeof(float)};
+  const float* from = job.allocate<float>(reads ? count : 0);
+  float* to = job.allocate<float>(writes ? count : 0);
+  job.set_operands({{from, reads ? bytes : 0}, {to, writes ? bytes : 0}});
+  job.on_call([=, sums = job.scratch<float>(1)] {
+    parallel_for(count / kPiece, kPiece, [&](int64_t begin, int64_t end) {
+      with_vectors([&](auto lanes) {
+        *sums.mine() = move_lines<lanes, reads, writes>(from + (reads ? begin * kPiece : 0),
+                                                        to + (writes ? begin * kPiece : 0),
+                                                        (end - begin) * kPiece);
+      });
+      end_streaming();
     });
   });
-  return 2 * static_cast<double>(bytes);
+  return static_cast<double>(reads && writes ? 2 * bytes : bytes);
 }
 
 // Enough independent chains to keep every unit busy, and few enough to stay in registers.
-template <class Vector>
 double set_up_arithmetic(CpuJob& job) {
   constexpr int kChains = 12;
-  constexpr int64_t kTurns = 1 << 21;
-  constexpr int kLanes = sizeof(Vector) / sizeof(float);
-  job.on_call([results = job.scratch<float>(kLanes)] {
+  constexpr int64_t kTurns = 1 << 19;
+  job.on_call([results = job.scratch<float>(2)] {
 #pragma omp parallel
-    vectorised([&] {
+    with_vectors([&](auto lanes) {
+      using Vector = Floats<decltype(lanes)::value>;
       const Vector half = Vector{} + (0.5F + results.mine()[1]);
       Vector chains[kChains];
       for (int i = 0; i < kChains; ++i) chains[i] = half + static_cast<float>(i);
@@ -42,20 +67,20 @@ double set_up_arithmetic(CpuJob& job) {
       }
       Vector total{};
       for (const Vector& chain : chains) total += chain;
-      for (int lane = 0; lane < kLanes; ++lane) results.mine()[0] += total[lane];
+      for (int lane = 0; lane < lanes; ++lane) results.mine()[0] += total[lane];
     });
   });
-  return 2.0 * kLanes * kChains * kTurns * omp_get_max_threads();
+  return 2.0 * vector_lanes() * kChains * kTurns * omp_get_max_threads();
 }
 
 }  // namespace
 
 double set_up_probe(abi::Probe probe, CpuJob& job) {
-  if (probe == abi::Probe::copy) return set_up_copy(job);
+  if (probe == abi::Probe::copy) return set_up_traffic<true, true>(job);
+  if (probe == abi::Probe::read) return set_up_traffic<true, false>(job);
+  if (probe == abi::Probe::write) return set_up_traffic<false, true>(job);
   if (probe != abi::Probe::arithmetic) throw std::invalid_argument("the CPU is the host");
-  if (kVectorIsa == VectorIsa::avx512) return set_up_arithmetic<Floats16>(job);
-  return kVectorIsa == VectorIsa::avx2 ? set_up_arithmetic<Floats8>(job)
-                                       : set_up_arithmetic<Floats4>(job);
+  return set_up_arithmetic(job);
 }
 
 }  // namespace graphplace::replay::cpu

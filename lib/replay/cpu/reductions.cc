@@ -35,6 +35,7 @@ Folding<Fold> fold_channels(CpuJob& job, const Reduce& view, const Array& a, con
 
 void set_up_reduce(CpuJob& job) {
   const Reduce& op = job.kernel().reduce;
+  job.notes.cached_bytes = kAllCached;
   const auto finish = [factor = final_factor(op), result = job.array(1)](
                           int64_t first, int64_t count, float* totals) {
     for (int64_t i = 0; i < count; ++i) totals[i] *= factor;
@@ -48,12 +49,16 @@ void set_up_reduce(CpuJob& job) {
 void set_up_batch_norm_forward(CpuJob& job) {
   const Reduce view = over_channels(job.kernel().image);
   const ForwardChannels channels = {channel_vectors(job, view), job.data<float>(4)};
-  job.on_call([=, fold = fold_channels<Moments<1>>(job, view, job.array(0), {}, channels),
-               operands = scale_operands(view, job.array(0), channels), y = job.array(5),
-               elements = job.buffer(0).elements] {
+  const auto [loop, count] = with_scale_map(job.kernel().epilogue, [](auto map) {
+    return std::pair<MapLoop, size_t>(map_loop<decltype(map)>, map.kOperands);
+  });
+  job.on_call([=, loop = loop, count = count,
+               fold = fold_channels<Moments<1>>(job, view, job.array(0), {}, channels),
+               operands = scale_operands(view, job.array(0), channels, job.array(5)),
+               y = job.array(5), elements = job.buffer(0).elements] {
     if (channels.training) fold();
     for (int64_t c = 0; c < view.columns && !channels.training; ++c) channels(c, nullptr);
-    run_map(map_loop<ScaleMap>, operands, y, elements);
+    run_map(loop, std::span(operands).first(count), y, elements);
   });
 }
 

@@ -12,8 +12,8 @@ template <Softmax::Kind kind>
 struct SoftmaxKernel {
   static constexpr bool kIsDense = kind == Softmax::Kind::cross_entropy;
 
-  int64_t rows, columns;
-  Array logits, result, labels, loss;
+  int64_t rows, columns, bias_rows;
+  Array logits, result, labels, loss;  // Without a cross-entropy, `labels` is any bias.
   PerThread<float> scratch;
 
   struct Row {
@@ -25,7 +25,12 @@ struct SoftmaxKernel {
   // Neighbouring rows use different halves of the scratch space.
   Row open_row(int64_t index) const {
     float* room = scratch.mine() + (index % 2) * 2 * columns;
-    Row row = {as_floats(logits, index * columns, columns, room + columns), room};
+    Row row = {read(logits, index * columns, columns, room + columns), room};
+    if (bias_rows > 0) {
+      const float* bias = read(labels, index % bias_rows * columns, columns, room);
+      for (int64_t i = 0; i < columns; ++i) room[columns + i] = row.logits[i] + bias[i];
+      row.logits = room + columns;
+    }
     fold_run<Plain<Greatest>>(row.logits, row.logits, columns, &row.peak);
     return row;
   }
@@ -58,8 +63,7 @@ struct SoftmaxKernel {
     fold_run<Plain<Adding>>(row.grown, row.grown, columns, &total);
     const SoftmaxRow found(row.peak, total);
     const float* shares =
-        kIsDense ? as_floats(labels, index * columns, columns, scratch.mine() + 4 * columns)
-                 : nullptr;
+        kIsDense ? read(labels, index * columns, columns, scratch.mine() + 4 * columns) : nullptr;
     if constexpr (has_labels(kind)) {
       const int64_t chosen = kIsDense ? 0 : static_cast<const int32_t*>(labels.data)[index];
       const float row_loss =
@@ -103,8 +107,9 @@ void set_up_softmax(CpuJob& job) {
   const bool labelled = has_labels(op.kind);
   with_constant<kLastSoftmax>(op.kind, [&](auto kind) {
     job.on_call(SoftmaxKernel<decltype(kind)::value>{
-        op.rows, op.columns, job.array(0), job.array(1), labelled ? job.array(2) : Array(),
-        labelled ? job.array(3) : Array(), job.scratch<float>(5 * op.columns)});
+        op.rows, op.columns, op.bias_rows, job.array(0), job.array(1),
+        job.buffer_count() > 2 ? job.array(2) : Array(), labelled ? job.array(3) : Array(),
+        job.scratch<float>(5 * op.columns)});
   });
 }
 

@@ -10,12 +10,7 @@
 namespace graphplace::replay::cpu {
 namespace {
 
-// A smaller result is better left in the cache, for the kernel that follows.
-constexpr int64_t kLeastStreamedBytes = 1 << 20;
-
 #ifdef __x86_64__
-
-void end_streaming() { _mm_sfence(); }
 
 [[gnu::target("clflushopt")]] void evict_unordered(char* start, int64_t lines) {
   for (int64_t line = 0; line < lines; ++line) _mm_clflushopt(start + line * kCacheLine);
@@ -52,8 +47,6 @@ void evict_lines(char* start, int64_t lines) {
 }
 
 #elif defined(__aarch64__)
-
-void end_streaming() {}
 
 void evict_lines(char* start, int64_t lines) {
   for (int64_t line = 0; line < lines; ++line) {
@@ -99,7 +92,7 @@ void store(const Real* from, int64_t count, const Array& into, int64_t at) {
 
 template <class Real>
 void Output::put(const Real* values, int64_t count) {
-  if (array_.element == (std::is_same_v<Real, float> ? Element::float32 : Element::float64)) {
+  if (array_.element == kElementOf<Real>) {
     return put_bytes(values, count * int64_t{sizeof(Real)});
   }
   alignas(kCacheLine) double room[kTile];
@@ -112,7 +105,10 @@ void Output::put(const Real* values, int64_t count) {
 
 template void load(const Array&, int64_t, int64_t, float*);
 template void load(const Array&, int64_t, int64_t, double*);
+template void load(const Array&, int64_t, int64_t, int64_t*);
 template void store(const float*, int64_t, const Array&, int64_t);
+template void store(const int64_t*, int64_t, const Array&, int64_t);
+template void Output::put(const int64_t*, int64_t);
 template void Output::put(const float*, int64_t);
 template void Output::put(const double*, int64_t);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
+#include <type_traits>
 
 #ifdef __x86_64__
 #include <immintrin.h>
@@ -17,34 +18,47 @@
 namespace graphplace::replay::cpu {
 
 inline constexpr int64_t kTile = 256;
+inline constexpr int64_t kLineFloats = kCacheLine / sizeof(float);
 // As many floats as stay in registers.
 inline constexpr int kBatch = 32;
 // How far ahead of a loop its input is asked for.
 inline constexpr int64_t kAheadBytes = 2048;
 
-// `Real` is float or double.
+// A smaller result is better left in the cache, for the kernel that follows.
+inline constexpr int64_t kLeastStreamedBytes = 1 << 20;
+
+// `Real` is float, double or int64_t.
 template <class Real>
 void load(const Array& from, int64_t at, int64_t count, Real* into);
 template <class Real>
 void store(const Real* from, int64_t count, const Array& into, int64_t at);
 
-// The elements themselves if they are floats, and else their copies in `room`.
-inline float* as_floats(const Array& from, int64_t at, int64_t count, float* room) {
-  if (from.element == Element::float32) return static_cast<float*>(from.data) + at;
+template <class Real>
+inline constexpr Element kElementOf = std::is_same_v<Real, float>    ? Element::float32
+                                      : std::is_same_v<Real, double> ? Element::float64
+                                                                     : Element::int64;
+
+// The elements themselves if they are of that type, and else their copies in `room`.
+template <class Real>
+Real* read(const Array& from, int64_t at, int64_t count, Real* room) {
+  if (from.element == kElementOf<Real>) return static_cast<Real*>(from.data) + at;
   load(from, at, count, room);
   return room;
 }
 
+// Into the second cache, which can wait for more lines at once than the first.
+inline constexpr int kPrefetchLevel = 2;
+
 inline void prefetch(const void* start, int64_t bytes) {
   for (int64_t i = 0; i < bytes; i += kCacheLine) {
-    __builtin_prefetch(static_cast<const char*>(start) + i);
+    __builtin_prefetch(static_cast<const char*>(start) + i, /*rw=*/0, kPrefetchLevel);
   }
 }
 
 // For a row that the hardware cannot foresee. It finds the rest itself, and faster than we ask.
 inline constexpr int64_t kRowsAhead = 16;
 inline void prefetch_row(const void* start, int64_t bytes) {
-  prefetch(start, std::min(bytes + bytes % kCacheLine, 4 * kCacheLine));
+  prefetch(start, std::min(bytes + bytes % kCacheLine, 16 * kCacheLine));
 }
 
 #ifdef __x86_64__
@@ -63,6 +77,12 @@ inline void stream(char* to, const void* from, int64_t bytes) {
     return stream_avx2(to, static_cast<const char*>(from), bytes);
 #endif
   std::memcpy(to, from, bytes);
+}
+
+inline void end_streaming() {
+#ifdef __x86_64__
+  _mm_sfence();
+#endif
 }
 
 // Writes an array from some place on, in order. A large one is written past the caches, which saves

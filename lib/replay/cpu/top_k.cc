@@ -73,6 +73,7 @@ void select_best(const TopK& op, const float* row, RankKey* candidates) {
 
 void set_up_top_k(CpuJob& job) {
   const TopK& op = job.kernel().top_k;
+  job.notes.cached_bytes = kAllCached;
   const int64_t copied = job.kernel().element == Element::float32 ? 0 : op.columns;
   job.on_call([op, keys = job.scratch<RankKey>(candidate_capacity(op)),
                room = job.scratch<float>(copied), best_values = job.scratch<float>(op.k),
@@ -81,7 +82,7 @@ void set_up_top_k(CpuJob& job) {
       RankKey* best = keys.mine();
       float* chosen = best_values.mine();
       for (int64_t row = begin; row < end; ++row) {
-        const float* numbers = as_floats(x, row * op.columns, op.columns, room.mine());
+        const float* numbers = read(x, row * op.columns, op.columns, room.mine());
         select_best(op, numbers, best);
         for (int64_t place = 0; place < op.k; ++place) {
           indices[row * op.k + place] = column_of(best[place]);

@@ -27,6 +27,7 @@ struct Updater {
   Array gradient;
   std::array<Array, kStates> states;
   const int32_t* indices;
+  Array original;  // What the variable is a copy of.
 
   // `count` elements of the gradient from `from` on, and of the states from `at` on.
   void update_run(int64_t from, int64_t at, int64_t count) const {
@@ -34,9 +35,9 @@ struct Updater {
     const UpdateSettings local = settings;  // A copy that the stores cannot alias.
     for (int64_t done = 0; done < count; done += kTile) {
       const int64_t part = std::min(kTile, count - done);
-      const float* g = as_floats(gradient, from + done, part, room[kStates]);
+      const float* g = read(gradient, from + done, part, room[kStates]);
       float* tiles[kStates];
-      for (int s = 0; s < kStates; ++s) tiles[s] = as_floats(states[s], at + done, part, room[s]);
+      for (int s = 0; s < kStates; ++s) tiles[s] = read(states[s], at + done, part, room[s]);
 #ifndef __clang__
 #pragma GCC ivdep
 #endif
@@ -60,6 +61,10 @@ struct Updater {
       std::memset(states[0].address(first * op.width), 0,
                   (end - first) * op.width * size_of(gradient.element));
     }
+    if (op.from_copy) {
+      std::memcpy(states[0].address(first * op.width), original.address(first * op.width),
+                  (end - first) * op.width * size_of(gradient.element));
+    }
     // Its own are listed first, without a branch that could not be foreseen.
     constexpr int64_t kListed = 2048, kAhead = kRowsAhead / (1 + kStates);
     int64_t mine[kListed];
@@ -81,7 +86,7 @@ struct Updater {
   }
 
   void operator()() const {
-    const int64_t touched = op.from_zero ? op.rows + op.indices : op.indices;
+    const int64_t touched = op.from_zero || op.from_copy ? op.rows + op.indices : op.indices;
     const bool is_dense = op.indices == 0;
     vectorised_for(is_dense ? op.rows * op.width : op.rows,
                    (is_dense ? 1 : divide_up(touched * op.width, op.rows)) * (kStates + 1),
@@ -110,7 +115,7 @@ struct SegmentAdder {
       std::fill_n(sum, width, 0.0F);
       for (; term < op.terms && ids[term] == segment; ++term) {
         if (term + kRowsAhead < op.terms) prefetch_row_of(table, row_of(term + kRowsAhead), width);
-        const float* row = as_floats(table, row_of(term) * width, width, room);
+        const float* row = read(table, row_of(term) * width, width, room);
         for (int64_t i = 0; i < width; ++i) sum[i] += row[i];
       }
       const float factor = segment_factor(op.divisor, term - start);
@@ -129,10 +134,12 @@ struct SegmentAdder {
 
 void set_up_update(CpuJob& job) {
   const Update& op = job.kernel().update;
+  job.notes.cached_bytes = kAllCached;
   with_constant<kLastOptimizer>(op.optimizer, [&](auto optimizer) {
     Updater<decltype(optimizer)::value> updater = {op, {op.nesterov}, job.array(0)};
     for (size_t s = 0; s < updater.states.size(); ++s) updater.states[s] = job.array(1 + s);
     updater.indices = op.indices > 0 ? job.data<int32_t>(job.buffer_count() - 1) : nullptr;
+    if (op.from_copy) updater.original = job.array(2);
     job.on_call(updater);
   });
 }

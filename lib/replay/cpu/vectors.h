@@ -6,11 +6,29 @@
 // For the few loops that must say what stays in which register.
 namespace graphplace::replay::cpu {
 
-using Floats4 [[gnu::vector_size(16)]] = float;
-using Floats8 [[gnu::vector_size(32)]] = float;
-using Floats16 [[gnu::vector_size(64)]] = float;
+template <class Item, int lanes>
+struct VectorOf {
+  using Type [[gnu::vector_size(lanes * sizeof(Item))]] = Item;
+};
 
-// Iterations a block of 8 by 8 words over.
+template <int lanes>
+using Floats = typename VectorOf<float, lanes>::Type;
+
+// These take references, as a vector's way to be passed depends on the instruction set.
+template <class Vector>
+void add_from(Vector& sum, const float* place) {
+  Vector term;
+  std::memcpy(&term, place, sizeof term);
+  sum += term;
+}
+
+template <class Vector>
+void clamp(Vector& values, float low, float high) {
+  values = values < low ? Vector{} + low : values;
+  values = values > high ? Vector{} + high : values;
+}
+
+// Turns a block of 8 by 8 words over.
 template <class Word>
 void transpose_block(const Word* from, int64_t from_stride, Word* into, int64_t into_stride) {
   using Vector [[gnu::vector_size(8 * sizeof(Word))]] = Word;

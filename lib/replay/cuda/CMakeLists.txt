@@ -1,7 +1,5 @@
 # What is plain C++, but for how a kernel is launched. The tests build it for the host too.
-set(portable gpu_device.cc gpu_job.cc kernels/elementwise.cu kernels/movement.cu kernels/pooling.cu
-  kernels/reductions.cu kernels/softmax.cu kernels/top_k.cu kernels/updates.cu)
-list(TRANSFORM portable PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/")
+file(GLOB portable CONFIGURE_DEPENDS *.cc kernels/*.cu)
 set(GRAPHPLACE_GPU_SOURCES "${portable}" CACHE INTERNAL "")
 
 option(GRAPHPLACE_CUDA "Build the CUDA back end when nvcc, cuBLAS and cuDNN are found" ON)
@@ -13,9 +11,8 @@ endif()
 find_package(CUDAToolkit 12 QUIET)
 if(CUDAToolkit_FOUND)
   find_path(CUDNN_INCLUDE_DIR cudnn.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
-  find_library(CUDNN_LIBRARY cudnn HINTS "${CUDAToolkit_LIBRARY_DIR}")
 endif()
-if(NOT (CUDAToolkit_FOUND AND TARGET CUDA::cublas AND CUDNN_INCLUDE_DIR AND CUDNN_LIBRARY))
+if(NOT (CUDAToolkit_FOUND AND TARGET CUDA::cublas AND CUDNN_INCLUDE_DIR))
   message(STATUS "No CUDA back end: nvcc 12 or later, cuBLAS and cuDNN were not all found")
   return()
 endif()
@@ -48,11 +45,15 @@ if(CMAKE_VERSION VERSION_LESS 3.25.2)
   set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
 endif()
 
-add_library(graphplace_cudnn INTERFACE)
-target_include_directories(graphplace_cudnn SYSTEM INTERFACE
+# cuBLAS and cuDNN are loaded at run time, so only their headers are needed.
+add_library(graphplace_nvidia_libraries OBJECT nvidia/libraries.cc)
+graphplace_configure(graphplace_nvidia_libraries)
+set_target_properties(graphplace_nvidia_libraries PROPERTIES
+  POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
+target_include_directories(graphplace_nvidia_libraries SYSTEM PUBLIC
   "${CUDNN_INCLUDE_DIR}" ${CUDAToolkit_INCLUDE_DIRS})
-target_link_libraries(graphplace_cudnn INTERFACE "${CUDNN_LIBRARY}")
+target_link_libraries(graphplace_nvidia_libraries PUBLIC ${CMAKE_DL_LIBS})
 
-graphplace_replay_module(cuda ${portable} nvidia/cudnn.cc nvidia/runtime.cc nvidia/sort.cu)
-target_link_libraries(graphplace_cuda PRIVATE CUDA::cudart_static CUDA::cublas graphplace_cudnn)
+graphplace_replay_module(cuda ${portable} nvidia/convolution.cc nvidia/runtime.cc nvidia/sort.cu)
+target_link_libraries(graphplace_cuda PRIVATE CUDA::cudart_static graphplace_nvidia_libraries)
 set_target_properties(graphplace_cuda PROPERTIES CUDA_STANDARD 20 CUDA_EXTENSIONS OFF)

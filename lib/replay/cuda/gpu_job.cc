@@ -14,13 +14,13 @@ Array GpuJob::upload(int64_t index) {
 }
 
 Array GpuJob::upload(int64_t index, const Staging& staging) {
-  if (staging.device_elements() == buffer(index).elements &&
+  if (count_of(staging.device_sizes) == buffer(index).elements &&
       staging.host_strides == staging.device_strides) {
     return upload(index);
   }
   notes.converts_layout = true;
   const Array host = {buffer(index).data, buffer(index).element};
-  const int64_t size = size_of(host.element), bytes = staging.device_elements() * size;
+  const int64_t size = size_of(host.element), bytes = count_of(staging.device_sizes) * size;
   require_spare(request_.spare_bytes, bytes);
   std::vector<char> staged(bytes);
   staging.for_each(

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -16,9 +17,14 @@ namespace graphplace::replay::cuda {
 // does.
 class GpuJob : public Job {
  public:
-  GpuJob(const abi::Request& request, Runtime& runtime) : request_(request), runtime_(runtime) {}
+  GpuJob(const abi::Request& request, Runtime& runtime) : request_(request), runtime_(runtime) {
+    notes.cached_bytes = runtime.cache_bytes();
+  }
 
   const Kernel& kernel() const { return request_.kernel; }
+  std::span<const Instruction> instructions() const {
+    return {request_.instructions, static_cast<size_t>(request_.instruction_count)};
+  }
   int64_t buffer_count() const { return request_.buffer_count; }
   const abi::Buffer& buffer(int64_t index) const { return request_.buffers[index]; }
   uint32_t rejected_algorithms() const { return request_.rejected_algorithms; }
@@ -62,8 +68,11 @@ class GpuJob : public Job {
   std::vector<Step> steps_, fetch_steps_;
 };
 
-// The libraries' kernels.
+// In dense.cc: the libraries' kernels, with ours around them.
 void set_up_matmul(GpuJob& job);
+void set_up_integer_matmul(GpuJob& job);
+void set_up_quantized_matmul(GpuJob& job);
+void set_up_attention(GpuJob& job);
 void set_up_convolution(GpuJob& job);
 
 // Our own, in kernels/.
@@ -82,5 +91,21 @@ void set_up_rearrange(GpuJob& job);
 void set_up_pieces(GpuJob& job);
 void set_up_gather(GpuJob& job);
 void set_up_top_k(GpuJob& job);
+void set_up_layer_norm(GpuJob& job);
+void set_up_resample(GpuJob& job);
+void set_up_fusion(GpuJob& job);
+void set_up_integer_map(GpuJob& job);
+void set_up_integer_reduce(GpuJob& job);
+
+// Parts of those, for dense.cc. `arrays` are in the order of the kernel's buffers.
+void add_softmax(GpuJob& job, const Softmax& op, std::vector<Array> arrays);
+void add_fusion(GpuJob& job, const Reduce& view, std::span<const Instruction> instructions,
+                const std::vector<Array>& arrays);
+// Writes a quantized matmul's b out, transposed.
+void add_expansion(GpuJob& job, const std::vector<Array>& arrays, const Array& b);
+// The whole product, with any bias, without doing that.
+void add_quantized_dots(GpuJob& job, const std::vector<Array>& arrays);
+// Reads all of `count` floats, and does next to nothing else.
+void add_read(GpuJob& job, const Array& floats, int64_t count);
 
 }  // namespace graphplace::replay::cuda

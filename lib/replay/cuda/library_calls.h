@@ -10,7 +10,8 @@
 // without a GPU.
 namespace graphplace::replay::cuda {
 
-// c = op(a) op(b), of column-major matrices, with c of m by n.
+// c = factor op(a) op(b), of column-major matrices, with c of m by n. The product of bytes is
+// int32.
 struct GemmCall {
   struct Matrix {
     void* data;
@@ -22,12 +23,13 @@ struct GemmCall {
   Element element;
   int64_t m, n, k, batch;
   Matrix a, b, c;
+  float factor = 1;
+  bool accumulates = false;  // Into what c holds.
 };
 
 // cuBLAS sees each of our matrices transposed, and so is asked for b' a' = c'.
-inline GemmCall gemm_call(const Kernel& kernel, void* a, void* b, void* product) {
-  const Matmul& op = kernel.matmul;
-  return {.element = kernel.element,
+inline GemmCall gemm_call(const Matmul& op, Element element, void* a, void* b, void* product) {
+  return {.element = element,
           .m = op.n,
           .n = op.m,
           .k = op.k,
@@ -37,19 +39,22 @@ inline GemmCall gemm_call(const Kernel& kernel, void* a, void* b, void* product)
           .c = {product, op.n, op.m * op.n}};
 }
 
-// A cross-correlation, or one of its gradients. Pairs are height, then width.
+// A cross-correlation, or one of its gradients. Triples are depth, height and width.
 struct ConvolutionCall {
   struct Tensor {
-    Quad sizes;
+    Extents sizes;
     void* data;
   };
 
   Family pass;
   Element element;
-  bool channels_first;  // NCHW and KCRS, or else NHWC and KRSC.
-  std::array<int64_t, 2> padding, stride, dilation;
+  bool channels_first;  // NCDHW and KCDRS, or else NDHWC and KDRSC.
+  bool is_volume;       // Otherwise the depth is left out.
+  std::array<int64_t, 3> padding, stride, dilation;
   int64_t groups;
   Tensor x, filter, y;
+  bool accumulates = false;   // Into what y holds.
+  void* relu_bias = nullptr;  // To add before a Relu, if cuDNN has one kernel for all that.
 };
 
 // `x` and `filter` are staged as staging.h says.
@@ -58,13 +63,15 @@ inline ConvolutionCall convolution_call(const Kernel& kernel, void* x, void* fil
   return {.pass = kernel.family,
           .element = kernel.element,
           .channels_first = op.channels_first,
-          .padding = {even_padding(op.height), even_padding(op.width)},
-          .stride = {op.height.stride, op.width.stride},
-          .dilation = {op.height.dilation, op.width.dilation},
+          .is_volume = is_volume(op),
+          .padding = {even_padding(op.depth), even_padding(op.height), even_padding(op.width)},
+          .stride = {op.depth.stride, op.height.stride, op.width.stride},
+          .dilation = {op.depth.dilation, op.height.dilation, op.width.dilation},
           .groups = op.groups,
           .x = {padded_input(op).device_sizes, x},
           .filter = {transposed_filter(op).device_sizes, filter},
-          .y = {{op.batch, op.out_channels, op.height.output, op.width.output}, y}};
+          .y = {{op.batch, op.out_channels, op.depth.output, op.height.output, op.width.output}, y},
+          .accumulates = kernel.epilogue.adds_side_input};
 }
 
 // Sorts each of `rows` rows of keys, largest first. `starts` holds rows + 1 offsets.

@@ -10,6 +10,8 @@
 
 namespace graphplace::replay::cuda {
 
+inline constexpr int kWarpThreads = 32, kBlockThreads = 256;
+
 // Queues its work on the default stream, and need not wait for it. It owns its workspace.
 using Step = std::function<void()>;
 
@@ -21,6 +23,7 @@ struct LibraryError : std::runtime_error {
 struct ChosenAlgorithm {
   Step step;
   uint32_t bit;  // As `abi::Notes::algorithm`.
+  bool has_bias_and_relu = false;
 };
 
 // All that the back end asks of NVIDIA's libraries. nvidia/ passes it on to them; the tests have
@@ -32,6 +35,7 @@ class Runtime {
   virtual std::string hardware() const = 0;
   // Whether float32 products and convolutions run in TF32, as they do in TensorFlow.
   virtual bool has_tf32() const = 0;
+  virtual int64_t cache_bytes() const = 0;
 
   // Aligned for any vector load.
   virtual std::shared_ptr<void> allocate(int64_t bytes) = 0;

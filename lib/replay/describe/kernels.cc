@@ -5,6 +5,7 @@
 #include "analysis/cost/node_cost.h"
 #include "analysis/shapes/common.h"
 #include "analysis/shapes/context.h"
+#include "replay/common/conventions.h"
 
 namespace graphplace::replay {
 
@@ -16,7 +17,13 @@ Shape ones(int rank) { return Shape(std::vector<Dim>(std::max(rank, 0), 1)); }
 
 Task elementwise(const NodeView& op, Formula formula, Alignment alignment) {
   Kernel kernel = {.family = Family::elementwise, .elementwise = {formula}};
-  if (!is_logical(formula)) kernel.element = op.floating(formula == Formula::select ? 1 : 0);
+  const int typed = formula == Formula::select ? 1 : 0;
+  if (!is_logical(formula)) kernel.element = op.number(typed);
+  const bool fits = kernel.element == Element::boolean
+                        ? compares(formula) || formula == Formula::select
+                    : is_integer(kernel.element) ? takes_integers(formula)
+                                                 : takes_reals(formula);
+  if (!fits) throw no_kernel_for(op.dtype(typed));
   if (arity(formula) == 1) {
     kernel.elementwise.operands[0] = {1, {count_of(op.input(0))}};
     return {kernel};
@@ -42,7 +49,9 @@ Task reduce_input(const NodeView& op, Reduce::Kind kind, const std::vector<bool>
     if (run == std::size(runs)) throw Unsupported{"its kept and reduced axes alternate too often"};
     *runs[run] *= shape[axis];
   }
-  return {{.family = Family::reduce, .element = op.floating(0), .reduce = view}};
+  return {{.family = Family::reduce,
+           .element = kind == Reduce::Kind::mean ? op.floating(0) : op.number(0),
+           .reduce = view}};
 }
 
 Task pieces(Family family, Element element, const Shape& whole, int axis,
@@ -61,6 +70,14 @@ int axis_attribute(const NodeView& op, const Shape& whole) {
 }
 
 Task update_of(const NodeView& op, int gradient, const Update& update) {
+  // Such as the count of steps.
+  if (update.indices == 0 && accumulates(update.optimizer) && is_integer(op.number(gradient))) {
+    const Dims all = {1, {update.width}};
+    return {{.family = Family::elementwise,
+             .element = op.number(gradient),
+             .elementwise = {update.optimizer == Optimizer::add ? Formula::add : Formula::sub,
+                             {all, all}}}};
+  }
   return {{.family = Family::update, .element = op.floating(gradient), .update = update}};
 }
 
@@ -120,7 +137,53 @@ Task matmul_of(const NodeView& op, const Shape& a, const Shape& b, bool transpos
     matmul.shares_a = batch_of(a) == 1 && matmul.batch > 1;
     matmul.shares_b = batch_of(b) == 1 && matmul.batch > 1;
   }
+  matmul.has_constant_b = op.is_constant(1);
+  if (element_bytes(op.dtype(0)) == 1)
+    return {{.family = Family::integer_matmul, .element = Element::uint8, .matmul = matmul}};
   return {{.family = Family::matmul, .element = op.floating(0), .matmul = matmul}};
+}
+
+Task describe_quantizing(const NodeView& op) {
+  const auto element_of = [](DType dtype) {
+    return element_bytes(dtype) == 1 ? Element::uint8 : NodeView::exactly(dtype);
+  };
+  return {{.family = Family::cast,
+           .element = element_of(op.dtype(0)),
+           .cast = {element_of(op.result_dtype()), count_of(op.output())}}};
+}
+
+Task random_of(const NodeView& op, Random::Kind kind) {
+  const Element element = NodeView::exactly(op.result_dtype());
+  return {{.family = Family::random,
+           .element = is_integer(element) ? element : op.floating_result(),
+           .random = {count_of(op.output()), is_integer(element) ? Random::Kind::integer : kind}}};
+}
+
+Task resample_of(const NodeView& op, Resample resample) {
+  const Shape from = resample.is_gradient ? op.output() : op.input(0),
+              to = resample.is_gradient ? op.input(0) : op.output();
+  const int rank = of_rank(to, from.rank(), from.rank()).rank();
+  int first = 0, end = rank;
+  while (first < end && from[first] == to[first]) ++first;
+  while (first < end && from[end - 1] == to[end - 1]) --end;
+  if (end - first > std::ssize(resample.axes)) throw Unsupported{"it changes more than 3 axes"};
+  resample.outer = count_of(from.slice(0, first));
+  resample.inner = count_of(from.slice(end));
+  for (int axis = first; axis < end; ++axis) {
+    // On which side padding lies changes no cost.
+    resample.axes[resample.axes.size() - (end - axis)] = {
+        from[axis], to[axis],
+        resample.method >= Resample::Method::reflect ? (to[axis] - from[axis]) / 2 : 0};
+  }
+  resample.reads_bytes = op.dtype(0) == DType::uint8;
+  return {{.family = Family::resample, .element = op.floating_result(), .resample = resample}};
+}
+
+Task gather_below(const NodeView& op, const Shape& table, int depth) {
+  const int64_t width = count_of(table.slice(depth));
+  return {{.family = Family::gather,
+           .element = op.moved_result(),
+           .gather = {1, count_of(table) / width, width, count_of(op.output()) / width}}};
 }
 
 Task describe_cast(const NodeView& op) {

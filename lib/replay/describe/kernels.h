@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "replay/common/conventions.h"
 #include "replay/describe/node_view.h"
 
 // What the replay rules of any framework's ops are made from.
@@ -18,6 +19,8 @@ Task formula(const NodeView& op) {
 }
 
 Task describe_cast(const NodeView& op);
+// As a cast: the scale adds no traffic.
+Task describe_quantizing(const NodeView& op);
 Task describe_fill(const NodeView& op);
 // Of input 0, broadcast or tiled to the result.
 Task describe_repeat(const NodeView& op);
@@ -26,6 +29,19 @@ Task describe_repeat(const NodeView& op);
 Task matmul_of(const NodeView& op, const Shape& a, const Shape& b, bool transposes_a,
                bool transposes_b);
 Task describe_einsum(const NodeView& op);
+
+// Whatever the kind, a result of integers is uniform.
+Task random_of(const NodeView& op, Random::Kind kind);
+template <Random::Kind kKind>
+Task describe_random(const NodeView& op) {
+  return random_of(op, kKind);
+}
+
+// Of input 0. The sizes of `resample` are filled in.
+Task resample_of(const NodeView& op, Resample resample);
+
+// Picks what lies below the first `depth` axes of the table.
+Task gather_below(const NodeView& op, const Shape& table, int depth);
 
 Task reduce_input(const NodeView& op, Reduce::Kind kind, const std::vector<bool>& is_reduced);
 
@@ -44,6 +60,14 @@ Task describe_sum_into_zeros(const NodeView& op) {
   Update update = by_rows(op, Optimizer::add, op.output(), kTerms, kIndices, kTakesTuples);
   update.from_zero = true;
   return update_of(op, kTerms, update);
+}
+
+// The inputs are the tensor, tuples of indices and the updates.
+template <Optimizer kOptimizer>
+Task describe_tensor_scatter(const NodeView& op) {
+  Update update = by_rows(op, kOptimizer, op.input(0), 2, 1, true);
+  update.from_copy = true;
+  return update_of(op, 2, update);
 }
 
 // For ops whose result is a walk through their input.

@@ -25,10 +25,6 @@ std::optional<Element> element_of(DType dtype) {
   return std::nullopt;
 }
 
-Unsupported no_kernel_for(DType dtype) {
-  return {fmt::format("replay has no kernel for it in {}", dtype_name(dtype))};
-}
-
 Element floating_element(DType dtype) {
   const Element element = NodeView::exactly(dtype);
   if (!is_floating(element)) throw no_kernel_for(dtype);
@@ -37,11 +33,29 @@ Element floating_element(DType dtype) {
 
 }  // namespace
 
+Unsupported no_kernel_for(DType dtype) {
+  return {fmt::format("replay has no kernel for it in {}", dtype_name(dtype))};
+}
+
 bool NodeView::is(std::string_view ops) const { return is_one_of(op(), ops); }
 
 Port NodeView::source(int input) const {
   if (input < 0 || input >= input_count()) throw Unsupported{"it lacks an input"};
   return shaped.graph().data_inputs(node)[input];
+}
+
+std::optional<int> NodeView::find_input(std::string_view name) const {
+  for (int input = 0; input < input_count(); ++input) {
+    if (shaped.typed.input_name(node, input) == name) return input;
+  }
+  return std::nullopt;
+}
+
+bool NodeView::is_constant(int input) const {
+  const Graph& graph = shaped.graph();
+  const NodeId owner = source(input).node;
+  return graph.role(owner) == graphplace::Role::constant ||
+         (graph.is_variable(owner) && !graph.framework().traits().trains);
 }
 
 Shape NodeView::variable(int input) const {
@@ -76,6 +90,11 @@ int NodeView::axis(int input, int rank) const {
 
 Element NodeView::floating(int input) const { return floating_element(dtype(input)); }
 Element NodeView::floating_result() const { return floating_element(result_dtype()); }
+
+Element NodeView::number(int input) const {
+  const Element element = exactly(dtype(input));
+  return is_integer(element) || element == Element::boolean ? element : floating(input);
+}
 
 Element NodeView::exactly(DType dtype) {
   if (const std::optional<Element> element = element_of(dtype)) return *element;

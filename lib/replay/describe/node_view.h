@@ -12,6 +12,8 @@ struct Unsupported {
   std::string reason;
 };
 
+Unsupported no_kernel_for(DType dtype);
+
 // The kernel that a node runs, if the back ends have it.
 std::variant<Task, Unsupported> describe_node(const ShapedGraph& shaped, NodeId node);
 
@@ -27,6 +29,10 @@ struct NodeView {
   bool is_channels_first() const { return shaped.typed.is_channels_first(node); }
   int input_count() const { return static_cast<int>(shaped.graph().data_inputs(node).size()); }
   Port source(int input) const;
+  // The place of the input that the op calls so, if the node has it.
+  std::optional<int> find_input(std::string_view name) const;
+  // Whether the input is the same in every run, and the runtime knows that.
+  bool is_constant(int input) const;
 
   // Known, and not empty.
   Shape input(int index) const { return usable(shaped.shape(source(index))); }
@@ -44,6 +50,8 @@ struct NodeView {
   // For arithmetic on an input.
   Element floating(int input) const;
   Element floating_result() const;
+  // The same, for a kernel that also takes int32, int64 and masks.
+  Element number(int input) const;
   // For a cast.
   static Element exactly(DType dtype);
   // For kernels that only move the result's elements, any of its size will do.

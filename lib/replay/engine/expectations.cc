@@ -36,6 +36,14 @@ int64_t draw_coordinate(int64_t size, uint64_t bits) {
   return bits % 8 == 1 ? size - 1 - inset : anywhere;
 }
 
+Estimate stored(Estimate estimate, Element element) {
+  constexpr double kLeastNormalFloat16 = 0x1p-14;
+  const double least = element == Element::float16 ? kLeastNormalFloat16 : 0;
+  if (estimate.tolerance > 0)
+    estimate.tolerance += storage_rounding(element) * std::max(std::abs(estimate.value), least);
+  return estimate;
+}
+
 }  // namespace
 
 double storage_rounding(Element element) {
@@ -61,13 +69,12 @@ std::vector<Point> sample_points(const Sizes& sizes, int64_t terms) {
 }
 
 void Expectations::add(const Tensor& output, const Point& point, Estimate estimate) {
-  if (estimate.tolerance > 0) {
-    constexpr double kLeastNormalFloat16 = 0x1p-14;
-    const double least = output.element() == Element::float16 ? kLeastNormalFloat16 : 0;
-    estimate.tolerance +=
-        storage_rounding(output.element()) * std::max(std::abs(estimate.value), least);
-  }
-  entries_.push_back({&output, output.offset(point), estimate});
+  entries_.push_back({&output, output.offset(point), stored(estimate, output.element())});
+}
+
+void Expectations::transform(const std::function<Estimate(int64_t, Estimate)>& change) {
+  for (Entry& entry : entries_)
+    entry.estimate = stored(change(entry.offset, entry.estimate), entry.tensor->element());
 }
 
 void Expectations::allow_narrow_partials(double count) {

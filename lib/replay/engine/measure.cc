@@ -8,6 +8,7 @@
 
 #include "replay/common/conventions.h"
 #include "replay/common/stopwatch.h"
+#include "replay/engine/limits.h"
 #include "replay/engine/reference.h"
 #include "replay/engine/tensor.h"
 
@@ -53,11 +54,11 @@ Measurement verify_and_time(Module& module, const Task& task, const Sampling& sa
     buffers.push_back(
         {tensor.data(), tensor.elements(), tensor.element(), tensor.role() != Role::input});
   }
-  Module::Job job =
-      module.prepare({task.kernel, buffers.data(), static_cast<int64_t>(buffers.size()),
-                      spare_bytes, rejected_algorithms},
-                     notes);
-  const Expectations expected = reference(task.kernel, operands, notes.rounds_to_tf32);
+  Module::Job job = module.prepare(
+      {task.kernel, buffers.data(), static_cast<int64_t>(buffers.size()), spare_bytes,
+       rejected_algorithms, task.instructions.data(), std::ssize(task.instructions)},
+      notes);
+  const Expectations expected = reference(task, operands, notes.rounds_to_tf32);
   // A kernel that was accepted and then fails is at fault, and not merely left out.
   try {
     const Sample first = run_once(job);
@@ -68,7 +69,8 @@ Measurement verify_and_time(Module& module, const Task& task, const Sampling& sa
     return {.status = KernelStatus::verified,
             .timing = time_job(job, first, sampling),
             .converts_layout = task.converts_layout || notes.converts_layout,
-            .operations_saved = notes.operations_saved};
+            .operations_saved = notes.operations_saved,
+            .cached_bytes = notes.cached_bytes};
   } catch (const std::runtime_error& failure) {
     return {.status = KernelStatus::wrong, .detail = std::string("it failed: ") + failure.what()};
   }
@@ -119,7 +121,15 @@ std::optional<double> probe_rate(Module& module, abi::Probe probe, const Samplin
   try {
     double amount = 0;
     Module::Job job = module.prepare(probe, usable_bytes(), amount);
-    return amount / time_job(job, run_once(job), sampling).median_seconds;
+    // A limit is the best that was seen, and not what is usual.
+    double least = INFINITY;
+    const auto run = [&] {
+      const Sample sample = run_once(job);
+      least = std::min(least, sample.seconds);
+      return sample;
+    };
+    time_calls(run, run(), sampling);
+    return amount / least;
   } catch (const std::exception&) {
     return std::nullopt;
   }

@@ -48,6 +48,7 @@ struct Measurement {
   Timing timing;
   bool converts_layout = false;  // Outside the time.
   double operations_saved = 0;   // A share of those in the definition.
+  int64_t cached_bytes = 0;      // As `abi::Notes` has it.
 };
 
 // Runs the kernel on seeded inputs, checks its outputs against the reference, then times it. One
@@ -56,9 +57,5 @@ Measurement measure(Module& module, const Task& task, const Sampling& sampling =
 
 // In bytes or operations a second. Nothing if the back end has no such probe, or no room for it.
 std::optional<double> probe_rate(Module& module, abi::Probe probe, const Sampling& sampling);
-
-// The bytes that this process can take without being killed: the least of what the machine and each
-// enclosing cgroup (v1 or v2) has left. /proc and /sys are looked for under `root`.
-int64_t free_memory_bytes(const std::string& root = "");
 
 }  // namespace graphplace::replay

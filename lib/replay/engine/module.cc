@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "graphplace/error.h"
+#include "replay/engine/limits.h"
 
 namespace graphplace::replay {
 namespace {
@@ -34,7 +35,7 @@ struct Unavailable {
   std::string cause, fix;
 };
 
-// Asks the driver itself: loading the module would first load hundreds of megabytes of cuBLAS.
+// Asks the driver itself, so that the reason is the same with and without the module.
 void require_gpu() {
   void* driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL);
   if (driver == nullptr) {
@@ -60,9 +61,10 @@ void require_gpu() {
                     "check nvidia-smi"};
 }
 
-// `needs` is what the build looks for; `check_hardware` runs before anything is loaded.
-std::unique_ptr<Module> open_module(const std::string& name, const std::string& needs, int threads,
-                                    void (*check_hardware)()) {
+// `needs` is what the build looks for, and `fix` is for a module that does not open.
+// `check_hardware` runs before anything is loaded.
+std::unique_ptr<Module> open_module(const std::string& name, const std::string& needs,
+                                    const std::string& fix, int threads, void (*check_hardware)()) {
   try {
     check_hardware();
     const std::filesystem::path path = module_path(name);
@@ -73,15 +75,15 @@ std::unique_ptr<Module> open_module(const std::string& name, const std::string& 
     }
     return std::make_unique<Module>(name, load_module(path), threads);
   } catch (const std::runtime_error& failure) {
-    throw Unavailable{
-        failure.what(),
-        "install what is missing, or build graphplace again with this machine's " + needs};
+    throw Unavailable{failure.what(), fix};
   }
 }
 
 std::unique_ptr<Module> open_cpu(int threads) {
   try {
-    return open_module("cpu", "oneDNN and OpenMP", threads, [] {});
+    return open_module("cpu", "oneDNN and OpenMP",
+                       "install what is missing, or build graphplace again on this machine",
+                       threads, [] {});
   } catch (const Unavailable& why) {
     throw Error("the CPU back end", why.cause, why.fix);
   }
@@ -112,7 +114,7 @@ Module::Module(std::string name, const abi::Api& api, int threads)
     : api_(&compatible(api, name)), name_(std::move(name)), device_(nullptr, api_->close) {
   abi::Text hardware{};
   abi::Text error{};
-  device_.reset(api_->open(threads, &hardware, &error));
+  device_.reset(api_->open(threads, threads_in_quota().value_or(INT32_MAX), &hardware, &error));
   if (!device_) throw std::runtime_error(error.chars);
   hardware_ = hardware.chars;
 }
@@ -148,7 +150,10 @@ Backends open_backends(Backend choice, int threads) {
   Backends backends;
   try {
     if (choice != Backend::cpu)
-      backends.gpu = open_module("cuda", "nvcc, cuBLAS and cuDNN", 0, require_gpu);
+      backends.gpu = open_module(
+          "cuda", "nvcc, cuBLAS and cuDNN",
+          "install what is missing, as `pip install nvidia-cudnn-cu13` does cuDNN and cuBLAS", 0,
+          require_gpu);
   } catch (const Unavailable& why) {
     if (choice == Backend::cuda) {
       throw Error("--backend cuda", why.cause, why.fix + ", or pass --backend cpu");

@@ -36,7 +36,7 @@ class Module {
     std::unique_ptr<void, void (*)(void*)> handle_;
   };
 
-  // 0 threads means all cores.
+  // 0 threads means one for each core that the CPU quota pays for.
   Module(std::string name, const abi::Api& api, int threads = 0);
 
   const std::string& name() const { return name_; }

@@ -1,43 +1,16 @@
 // Each kernel's tensors, and the values that suit them.
 
+#include "replay/engine/operands.h"
+
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <cstdint>
 #include <cstdlib>
-#include <map>
-#include <stdexcept>
 #include <string>
-#include <utility>
-
-#include "replay/common/conventions.h"
-#include "replay/engine/tensor.h"
 
 namespace graphplace::replay {
 
 namespace {
-
-constexpr Distribution kPositive = {0.0625, 4};
-// Also gradients: a gradient of 0 would let slots decay into denormals, which are slow.
-constexpr Distribution kNonZero = {0.25, 2, Distribution::Kind::either_sign};
-constexpr Distribution kWide = {-8, 8};  // Reaches both of relu6's bends and the flat ends of tanh.
-constexpr Distribution kMask = {0, 2, Distribution::Kind::whole};
-
-void require(bool holds, const char* otherwise) {
-  if (!holds) throw std::invalid_argument(otherwise);
-}
-
-template <class... Tensors>
-Operands list(Tensors... tensors) {
-  Operands operands;
-  (operands.push_back(std::move(tensors)), ...);
-  return operands;
-}
-
-Sizes sizes_of(const Dims& dims) {
-  require(dims.rank >= 0 && dims.rank <= kMaxRank, "a rank is out of range");
-  return {dims.size.begin(), dims.size.begin() + dims.rank};
-}
 
 // Values that the element holds, whatever it is.
 Distribution any_values(Element element) {
@@ -63,21 +36,13 @@ Operands within_32_bits(Operands operands) {
   return operands;
 }
 
-Operands matmul(const Matmul& op, Element element) {
-  const auto matrix = [&](const char* name, bool shared, int64_t rows, int64_t columns,
-                          bool transposed) {
-    return Tensor(name, Role::input, element, {shared ? 1 : op.batch, rows, columns}, {},
-                  transposed ? std::vector{0, 2, 1} : std::vector{0, 1, 2});
-  };
-  return list(matrix("a", op.shares_a, op.m, op.k, op.transpose_a),
-              matrix("b", op.shares_b, op.k, op.n, op.transpose_b),
-              Tensor("product", Role::output, element, {op.batch, op.m, op.n}));
-}
-
 Operands softmax(const Softmax& op, Element element) {
   const Sizes matrix = {op.rows, op.columns};
   Operands operands = list(Tensor("logits", Role::input, element, matrix, kWide),
                            Tensor("result", Role::output, element, matrix));
+  require(op.bias_rows == 0 || !has_labels(op.kind), "a cross-entropy has no bias");
+  if (op.bias_rows != 0)
+    operands.emplace_back("bias", Role::input, element, Sizes{op.bias_rows, op.columns});
   if (!has_labels(op.kind)) return operands;
   // Each row of dense labels adds up to about 1.
   const Distribution shares = {0, 2 / static_cast<double>(op.columns)};
@@ -92,61 +57,22 @@ Operands reduction(const Reduce& op, Element element) {
   // The total must not overflow a float16.
   const double count = static_cast<double>(op.rows) * static_cast<double>(op.inner);
   const double most = op.kind == Reduce::Kind::l2_loss ? std::min(1.0, 100 / std::sqrt(count)) : 1;
-  return list(Tensor("x", Role::input, element,
-                     {op.layers, op.outer, op.rows, op.columns, op.inner}, {-most, most}),
-              Tensor("result", Role::output, element, {op.outer, op.columns}));
-}
-
-bool compares(Formula formula) {
-  return formula >= Formula::greater && formula <= Formula::not_equal;
-}
-
-std::array<Distribution, 3> domain_of(Formula formula) {
-  constexpr Distribution kFew = {0, 4, Distribution::Kind::whole};  // So that some are equal.
-  constexpr Distribution kSomeZeros = {0.25, 2, Distribution::Kind::some_zeros};
-  if (is_logical(formula)) return {kMask, kMask};
-  if (compares(formula)) return {kFew, kFew};
-  static const std::map<Formula, std::array<Distribution, 3>> kNarrower = {
-      {Formula::log, {kPositive}},
-      {Formula::sqrt, {kPositive}},
-      {Formula::rsqrt, {kPositive}},
-      {Formula::sqrt_grad, {kPositive, kWide}},
-      {Formula::rsqrt_grad, {kPositive, kWide}},
-      {Formula::log1p, {Distribution{-0.9375, 4}}},
-      {Formula::reciprocal, {kNonZero}},
-      {Formula::sign, {Distribution{-8, 8, Distribution::Kind::some_zeros}}},
-      {Formula::pow, {kPositive, {-2, 2}}},
-      {Formula::div, {kWide, kNonZero}},
-      {Formula::div_no_nan, {kWide, kSomeZeros}},
-      {Formula::mul_no_nan, {kWide, kSomeZeros}},
-      {Formula::elu_grad, {kWide, {-1, 2}}},
-      {Formula::selu_grad, {kWide, {-1, 2}}},
-      {Formula::sigmoid_grad, {Distribution{0, 1}, kWide}},
-      {Formula::tanh_grad, {Distribution{-1, 1}, kWide}},
-      {Formula::select, {kMask, kWide, kWide}},
-      {Formula::clip, {kWide, {-4, -1}, {1, 4}}}};
-  return kNarrower.contains(formula) ? kNarrower.at(formula) : std::array{kWide, kWide, kWide};
-}
-
-Operands elementwise(const Elementwise& op, Element element) {
-  const Formula formula = op.formula;
-  const std::array<Distribution, 3> domain = domain_of(formula);
-  Sizes result = sizes_of(op.operands[0]);
-  Operands operands;
-  for (int i = 0; i < arity(formula); ++i) {
-    const Sizes sizes = sizes_of(op.operands[i]);
-    require(sizes.size() == result.size(), "the operands differ in rank");
-    for (size_t axis = 0; axis < sizes.size(); ++axis) {
-      if (result[axis] == 1) result[axis] = sizes[axis];
-      require(sizes[axis] == 1 || sizes[axis] == result[axis], "the operands do not broadcast");
-    }
-    const bool is_mask = is_logical(formula) || (formula == Formula::select && i == 0);
-    operands.emplace_back(std::string(1, static_cast<char>('a' + i)), Role::input,
-                          is_mask ? Element::boolean : element, sizes, domain[i]);
+  Distribution values = {-most, most};
+  if (is_integer(element)) {
+    require(op.kind != Reduce::Kind::mean && op.kind != Reduce::Kind::l2_loss,
+            "replay has no kernel for it in integers");
+    values = {0, 2e9 / count / static_cast<double>(op.layers), Distribution::Kind::whole};
+  } else if (element == Element::boolean) {
+    require(op.kind == Reduce::Kind::maximum || op.kind == Reduce::Kind::minimum,
+            "masks are not added");
+    // About one element of each result decides it.
+    const double odd = std::max(1 / count, 0x1p-20);
+    values = {op.kind == Reduce::Kind::maximum ? odd : 1 - odd, 0, Distribution::Kind::whole};
+    values.high = values.low + 1;
   }
-  const bool tests = formula == Formula::is_finite || is_logical(formula) || compares(formula);
-  operands.emplace_back("result", Role::output, tests ? Element::boolean : element, result);
-  return operands;
+  return list(Tensor("x", Role::input, element,
+                     {op.layers, op.outer, op.rows, op.columns, op.inner}, values),
+              Tensor("result", Role::output, element, {op.outer, op.columns}));
 }
 
 Operands cast(const Cast& op, Element from) {
@@ -167,23 +93,38 @@ Operands add_n(const AddN& op, Element element) {
   return operands;
 }
 
+Distribution slot_values(Optimizer optimizer, int slot) {
+  using enum Optimizer;
+  // Its sign decides the step, and must not be left to rounding.
+  if (optimizer == add_sign || optimizer == power_sign)
+    return {0.5, 2, Distribution::Kind::either_sign};
+  const bool follows_a_mean =
+      optimizer == adagrad_da || optimizer == adamax || optimizer == adam || optimizer == amsgrad;
+  const bool holds_squares =
+      optimizer >= adagrad && (optimizer == adadelta || (slot > 0) == follows_a_mean);
+  // Large enough for a centred variance to stay positive.
+  return holds_squares ? Distribution{1.5, 4} : Distribution{};
+}
+
 Operands update(const Update& op, Element element) {
   const bool repeats = accumulates(op.optimizer);
   require(repeats || op.indices <= op.rows, "there are more indices than rows");
   require(!op.from_zero || (repeats && op.indices > 0), "only a scattered sum starts from zero");
+  require(!op.from_copy || (!op.from_zero && op.optimizer < Optimizer::sgd && op.indices > 0),
+          "only a scatter starts from a copy");
   const Sizes state = {op.rows, op.width};
-  Operands operands =
-      list(Tensor("gradient", Role::input, element,
-                  {op.indices > 0 ? op.indices : op.rows, op.width}, kNonZero),
-           Tensor("variable", op.from_zero ? Role::output : Role::updated, element, state));
-  // The slot that holds squares is large enough for a centred one's variance to stay positive.
-  const int squares = op.optimizer == Optimizer::adam      ? 1
-                      : op.optimizer >= Optimizer::adagrad ? 0
-                                                           : -1;
+  // A thousand calls must not overflow the variable.
+  const bool scales = op.optimizer == Optimizer::multiply || op.optimizer == Optimizer::divide;
+  Operands operands = list(
+      Tensor("gradient", Role::input, element, {op.indices > 0 ? op.indices : op.rows, op.width},
+             scales ? Distribution{0.95, 1.05} : kNonZero),
+      Tensor("variable", op.from_zero || op.from_copy ? Role::output : Role::updated, element,
+             state));
   for (int slot = 0; slot < slot_count(op.optimizer); ++slot) {
     operands.emplace_back("slot " + std::to_string(slot), Role::updated, element, state,
-                          slot == squares ? Distribution{1.5, 4} : Distribution{});
+                          slot_values(op.optimizer, slot));
   }
+  if (op.from_copy) operands.emplace_back("tensor", Role::input, element, state);
   if (op.indices > 0) {
     operands.push_back(indices("indices", Role::input, {op.indices}, op.rows,
                                repeats ? Distribution::Kind::whole : Distribution::Kind::distinct));
@@ -209,92 +150,6 @@ Operands top_k(const TopK& op, Element element) {
   return list(Tensor("x", Role::input, element, {op.rows, op.columns}),
               Tensor("values", Role::output, element, {op.rows, op.k}),
               indices("indices", Role::output, {op.rows, op.k}, op.columns));
-}
-
-void require_consistent(const Axis& axis) {
-  require(std::min({axis.input, axis.window, axis.stride, axis.dilation}) > 0 &&
-              std::min(axis.pad_before, axis.pad_after) >= 0,
-          "a window, stride, dilation or padding is out of range");
-  require(std::max({axis.input, axis.window, axis.stride, axis.dilation, axis.pad_before,
-                    axis.pad_after}) <= INT32_MAX &&
-              axis.pad_before + axis.input + axis.pad_after <= INT32_MAX,
-          "too large: an axis of the image does not fit 32 bits");
-  const int64_t room = axis.pad_before + axis.input + axis.pad_after - extent(axis);
-  require(room >= 0 && axis.output == room / axis.stride + 1,
-          "the output size does not follow from the window, stride and padding");
-}
-
-Tensor image(const char* name, Role role, const Kernel& kernel, Sizes sizes, Distribution values) {
-  const auto order =
-      kernel.image.channels_first ? std::vector{0, 1, 2, 3} : std::vector{0, 2, 3, 1};
-  return {name, role, kernel.element, std::move(sizes), values, order};
-}
-
-Tensor like_input(const char* name, Role role, const Kernel& kernel, Distribution values = {}) {
-  const Image& op = kernel.image;
-  return image(name, role, kernel, {op.batch, op.in_channels, op.height.input, op.width.input},
-               values);
-}
-
-Tensor like_output(const char* name, Role role, const Kernel& kernel, int64_t channels) {
-  const Image& op = kernel.image;
-  return image(name, role, kernel, {op.batch, channels, op.height.output, op.width.output}, {});
-}
-
-Operands convolution(const Kernel& kernel) {
-  const Image& op = kernel.image;
-  require_consistent(op.height);
-  require_consistent(op.width);
-  require(op.groups > 0 && op.in_channels % op.groups == 0 && op.out_channels % op.groups == 0,
-          "the channels do not divide into the groups");
-  const auto role = [](bool written) { return written ? Role::output : Role::input; };
-  const bool forward = kernel.family == Family::conv_forward;
-  const bool to_data = kernel.family == Family::conv_backward_data;
-  const bool to_filter = kernel.family == Family::conv_backward_filter;
-  return list(
-      like_input(to_data ? "dx" : "x", role(to_data), kernel),
-      Tensor(to_filter ? "dfilter" : "filter", role(to_filter), kernel.element,
-             {op.height.window, op.width.window, op.in_channels / op.groups, op.out_channels}),
-      like_output(forward ? "y" : "dy", role(forward), kernel, op.out_channels));
-}
-
-Operands pooling(const Kernel& kernel) {
-  const Image& op = kernel.image;
-  for (const Axis& axis : {op.height, op.width}) {
-    require_consistent(axis);
-    require(axis.dilation == 1, "pooling has no dilation");
-    require(std::max(axis.pad_before, axis.pad_after) < axis.window,
-            "a pooling window may hold nothing but padding");
-  }
-  Tensor x = like_input("x", Role::input, kernel);
-  if (kernel.family == Family::pool_forward) {
-    return list(std::move(x), like_output("y", Role::output, kernel, op.in_channels));
-  }
-  return list(std::move(x), like_output("dy", Role::input, kernel, op.in_channels),
-              like_input("dx", Role::output, kernel));
-}
-
-Operands batch_norm(const Kernel& kernel) {
-  // So that a kernel that forgets a mean is caught.
-  constexpr Distribution kOffCentre = {-1, 2};
-  const bool forward = kernel.family == Family::batch_norm_forward;
-  const Role statistics = forward && kernel.image.training ? Role::output : Role::input;
-  const auto vector = [&](const char* name, Role role, Distribution values = {}) {
-    return Tensor(name, role, Element::float32, {kernel.image.in_channels}, values);
-  };
-  Operands operands =
-      list(like_input("x", Role::input, kernel, kOffCentre), vector("scale", Role::input, kNonZero),
-           vector("mean", statistics), vector("variance", statistics, kPositive));
-  if (forward) {
-    operands.push_back(vector("offset", Role::input));
-    operands.push_back(like_input("y", Role::output, kernel));
-  } else {
-    operands.push_back(like_input("dy", Role::input, kernel, kOffCentre));
-    operands.push_back(like_input("dx", Role::output, kernel));
-    operands.push_back(vector("dscale", Role::output));
-    operands.push_back(vector("doffset", Role::output));
-  }
-  return operands;
 }
 
 Operands rearrangement(const Rearrange& op, Element element) {
@@ -341,33 +196,50 @@ Operands gather(const Gather& op, Element element) {
       Tensor("picked", Role::output, element, {op.outer, op.indices, op.width}));
 }
 
+bool takes(const Kernel& kernel, Element element) {
+  const Family family = kernel.family;
+  if (family == Family::cast || (family >= Family::rearrange && family <= Family::gather))
+    return true;
+  if (family == Family::integer_matmul) return element == Element::uint8;
+  if (family == Family::random && kernel.random.kind == Random::Kind::integer)
+    return is_integer(element);
+  return is_floating(element) || ((family == Family::elementwise || family == Family::reduce) &&
+                                  (is_integer(element) || element == Element::boolean));
+}
+
 }  // namespace
+
+Sizes sizes_of(const Dims& dims) {
+  require(dims.rank >= 0 && dims.rank <= kMaxRank, "a rank is out of range");
+  return {dims.size.begin(), dims.size.begin() + dims.rank};
+}
 
 Operands operands_of(const Task& task) {
   const Kernel& kernel = task.kernel;
   const Element element = kernel.element;
-  const bool moves = kernel.family >= Family::rearrange && kernel.family <= Family::gather;
-  require(moves || kernel.family == Family::cast || is_floating(element),
-          "arithmetic takes float32, float16 or bfloat16");
+  require(takes(kernel, element), "replay has no kernel for it in that type");
+  require(is_activation(kernel.epilogue.activation), "replay does not fuse that activation");
   switch (kernel.family) {
     case Family::matmul:
-      return within_32_bits(matmul(kernel.matmul, element));
+    case Family::integer_matmul:
+    case Family::quantized_matmul:
+      return within_32_bits(matmul_operands(kernel));
     case Family::conv_forward:
     case Family::conv_backward_data:
     case Family::conv_backward_filter:
-      return within_32_bits(convolution(kernel));
+      return within_32_bits(convolution_operands(kernel));
     case Family::batch_norm_forward:
     case Family::batch_norm_backward:
-      return batch_norm(kernel);
+      return batch_norm_operands(kernel);
     case Family::pool_forward:
     case Family::pool_backward:
-      return within_32_bits(pooling(kernel));
+      return within_32_bits(pooling_operands(kernel));
     case Family::softmax:
       return softmax(kernel.softmax, element);
     case Family::reduce:
       return reduction(kernel.reduce, element);
     case Family::elementwise:
-      return elementwise(kernel.elementwise, element);
+      return elementwise_operands(kernel.elementwise, element);
     case Family::cast:
       return cast(kernel.cast, element);
     case Family::add_n:
@@ -387,6 +259,14 @@ Operands operands_of(const Task& task) {
       return segment_sum(kernel.segment_sum, element);
     case Family::top_k:
       return top_k(kernel.top_k, element);
+    case Family::attention:
+      return within_32_bits(attention_operands(kernel.attention, element));
+    case Family::layer_norm:
+      return layer_norm_operands(kernel.layer_norm, element);
+    case Family::resample:
+      return resample_operands(kernel.resample, element);
+    case Family::fusion:
+      return fusion_operands(task);
   }
   throw std::invalid_argument("unknown kernel family");
 }

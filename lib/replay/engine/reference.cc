@@ -10,20 +10,6 @@
 namespace graphplace::replay {
 namespace {
 
-Expectations matmul_reference(const Matmul& op, const Operands& operands, bool rounds_to_tf32) {
-  Expectations expected = sampled(operands[2], op.k, [&](const Point& p) {
-    const int64_t a = op.shares_a ? 0 : p[0], b = op.shares_b ? 0 : p[0];
-    Sum sum;
-    for (int64_t i = 0; i < op.k; ++i) {
-      sum.add(operands[0].at(a, p[1], i) * operands[1].at(b, i, p[2]));
-    }
-    return sum.of_products(kSumRoundings, rounds_to_tf32);
-  });
-  // A library may split the sum, and add its parts in the result.
-  expected.allow_narrow_partials(1);
-  return expected;
-}
-
 Expectations add_n_reference(const AddN& op, const Operands& operands) {
   return sampled(operands.back(), op.inputs, [&](const Point& p) {
     Sum sum;
@@ -49,6 +35,7 @@ Expectations reduce_reference(const Reduce& op, const Operands& operands) {
     }
     if (op.kind == Kind::maximum) return Estimate{most};
     if (op.kind == Kind::minimum) return Estimate{least};
+    if (is_integer(operands[0].element())) return Estimate{sum.value};
     if (op.kind == Kind::l2_loss) return sum.within_long(count);
     return sum.within(kSumRoundings).times(op.kind == Kind::mean ? 1 / count : 1);
   });
@@ -74,14 +61,17 @@ Expectations segment_sum_reference(const SegmentSum& op, const Operands& operand
 void expect_softmax_row(const Softmax& op, const Operands& operands, int64_t row,
                         const std::vector<Point>& columns, Expectations& expected) {
   using Kind = Softmax::Kind;
-  const Tensor& logits = operands[0];
+  const auto logit = [&](int64_t column) {
+    return operands[0].at(row, column) +
+           (op.bias_rows > 0 ? operands[2].at(row % op.bias_rows, column) : 0);
+  };
   const auto label = [&](int64_t column) -> double {
     if (op.kind == Kind::cross_entropy) return operands[2].at(row, column);
     return has_labels(op.kind) && operands[2].index_at(row) == column ? 1 : 0;
   };
   Sum grown;
   for (int64_t column = 0; column < op.columns; ++column) {
-    grown.add(std::exp(logits.at(row, column)));
+    grown.add(std::exp(logit(column)));
   }
   // Of the total relative to its size, and so of its logarithm. The logits lose a little too.
   const auto count = static_cast<double>(op.columns);
@@ -93,7 +83,7 @@ void expect_softmax_row(const Softmax& op, const Operands& operands, int64_t row
   for (const Point& column : columns) checked.push_back(column[0]);
   if (op.kind == Kind::sparse_cross_entropy) checked.push_back(operands[2].index_at(row));
   for (const int64_t column : checked) {
-    const double log_share = logits.at(row, column) - log_total, share = std::exp(log_share);
+    const double log_share = logit(column) - log_total, share = std::exp(log_share);
     expected.add(operands[1], {row, column},
                  op.kind == Kind::log ? Estimate{log_share, error}
                                       : Estimate{share - label(column),
@@ -102,7 +92,7 @@ void expect_softmax_row(const Softmax& op, const Operands& operands, int64_t row
   if (!has_labels(op.kind)) return;
   Sum loss, labels;
   for (int64_t column = 0; column < op.columns; ++column) {
-    loss.add(label(column) * (log_total - logits.at(row, column)));
+    loss.add(label(column) * (log_total - logit(column)));
     labels.add(label(column));
   }
   expected.add(operands[3], {row},
@@ -119,6 +109,22 @@ Expectations softmax_reference(const Softmax& op, const Operands& operands) {
   return expected;
 }
 
+// Of a matmul or a convolution, whose result is operand 2. A channel lasts for `run` elements.
+Expectations with_epilogue(Expectations expected, const Epilogue& epilogue,
+                           const Operands& operands, int64_t run = 1) {
+  if (epilogue == Epilogue()) return expected;
+  expected.transform([&](int64_t offset, Estimate result) {
+    const Tensor& bias = operands.back();
+    const Sum sum = {result.value, epilogue.adds_bias ? bias[offset / run % bias.elements()] : 0,
+                     epilogue.adds_side_input ? operands[2][offset] : 0};
+    // A library may store the sum before its activation.
+    const double narrowed = storage_rounding(operands[2].element()) * sum.magnitude;
+    result = {sum.value, result.tolerance + sum.within(kSumRoundings).tolerance + narrowed};
+    return epilogue.activates ? formula_reference(epilogue.activation, {result}) : result;
+  });
+  return expected;
+}
+
 }  // namespace
 
 int64_t reference_bytes(const Kernel& kernel) {
@@ -127,20 +133,27 @@ int64_t reference_bytes(const Kernel& kernel) {
   return kernel.family == Family::update ? kernel.update.indices * 16 : 0;
 }
 
-Expectations reference(const Kernel& kernel, const Operands& operands, bool rounds_to_tf32) {
+Expectations reference(const Task& task, const Operands& operands, bool rounds_to_tf32) {
+  const Kernel& kernel = task.kernel;
+  const Image& image = kernel.image;
   switch (kernel.family) {
     case Family::matmul:
-      return matmul_reference(kernel.matmul, operands, rounds_to_tf32);
+    case Family::integer_matmul:
+    case Family::quantized_matmul:
+      return with_epilogue(matmul_reference(kernel, operands, rounds_to_tf32), kernel.epilogue,
+                           operands);
     case Family::conv_forward:
     case Family::conv_backward_data:
     case Family::conv_backward_filter:
-      return conv_reference(kernel.family, kernel.image, operands, rounds_to_tf32);
+      return with_epilogue(
+          conv_reference(kernel.family, image, operands, rounds_to_tf32), kernel.epilogue, operands,
+          image.channels_first ? image.depth.output * image.height.output * image.width.output : 1);
     case Family::batch_norm_forward:
     case Family::batch_norm_backward:
-      return batch_norm_reference(kernel.family, kernel.image, operands);
+      return batch_norm_reference(kernel, operands);
     case Family::pool_forward:
     case Family::pool_backward:
-      return pool_reference(kernel.family, kernel.image, operands);
+      return pool_reference(kernel.family, image, operands);
     case Family::softmax:
       return softmax_reference(kernel.softmax, operands);
     case Family::reduce:
@@ -152,7 +165,7 @@ Expectations reference(const Kernel& kernel, const Operands& operands, bool roun
     case Family::add_n:
       return add_n_reference(kernel.add_n, operands);
     case Family::random:
-      return random_reference(operands);
+      return random_reference(kernel.random.kind, operands);
     case Family::update:
       return update_reference(kernel.update, operands);
     case Family::rearrange:
@@ -166,6 +179,14 @@ Expectations reference(const Kernel& kernel, const Operands& operands, bool roun
       return segment_sum_reference(kernel.segment_sum, operands);
     case Family::top_k:
       return top_k_reference(kernel.top_k, operands);
+    case Family::attention:
+      return attention_reference(kernel.attention, operands, rounds_to_tf32);
+    case Family::layer_norm:
+      return layer_norm_reference(kernel.layer_norm, operands);
+    case Family::resample:
+      return resample_reference(kernel.resample, operands);
+    case Family::fusion:
+      return fusion_reference(task, operands);
   }
   throw std::invalid_argument("unknown kernel family");
 }

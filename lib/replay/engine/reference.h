@@ -3,6 +3,7 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
+#include <functional>
 #include <initializer_list>
 #include <optional>
 #include <string>
@@ -17,6 +18,8 @@ namespace graphplace::replay {
 
 // The relative error of one rounding to float32.
 inline constexpr double kRounding = 0x1p-24;
+
+inline constexpr double kFormulaRoundings = 16;
 
 // Terms of random sign keep the partial sums small, so this holds for sums of any length.
 inline constexpr double kSumRoundings = 32;
@@ -74,6 +77,9 @@ class Expectations {
 
   // Gives every entry the largest tolerance of any.
   void share_tolerance();
+  // Has `change(offset, estimate)` give each entry's new estimate. The old one's error carries
+  // over.
+  void transform(const std::function<Estimate(int64_t, Estimate)>& change);
   // Allows for partial results that are kept in the output's element, `count` times over.
   void allow_narrow_partials(double count);
 
@@ -97,24 +103,40 @@ Expectations sampled(const Tensor& output, int64_t terms, const Reference& refer
 }
 
 // Reads the inputs, so it comes before a kernel that updates them in place.
-Expectations reference(const Kernel& kernel, const Operands& operands, bool rounds_to_tf32 = false);
+Expectations reference(const Task& task, const Operands& operands, bool rounds_to_tf32 = false);
 
 // What it needs beside the operands and the sample.
 int64_t reference_bytes(const Kernel& kernel);
+
+// reference_dense.cc
+Expectations matmul_reference(const Kernel& kernel, const Operands& operands, bool rounds_to_tf32);
+Expectations attention_reference(const Attention& op, const Operands& operands,
+                                 bool rounds_to_tf32);
+Expectations layer_norm_reference(const LayerNorm& op, const Operands& operands);
+
+// reference_resample.cc
+Expectations resample_reference(const Resample& op, const Operands& operands);
+
+// reference_fusion.cc
+Expectations fusion_reference(const Task& task, const Operands& operands);
 
 // reference_image.cc
 Expectations conv_reference(Family family, const Image& op, const Operands& operands,
                             bool rounds_to_tf32);
 Expectations pool_reference(Family family, const Image& op, const Operands& operands);
-Expectations batch_norm_reference(Family family, const Image& op, const Operands& operands);
+Expectations batch_norm_reference(const Kernel& kernel, const Operands& operands);
 
 // reference_formulas.cc
+// Of operands that are themselves only estimates.
+Estimate formula_reference(Formula formula, const std::array<Estimate, 3>& operands);
 Expectations elementwise_reference(Formula formula, const Operands& operands);
 Expectations cast_reference(const Operands& operands);
-Expectations random_reference(const Operands& operands);
-Expectations update_reference(const Update& op, const Operands& operands);
+Expectations random_reference(Random::Kind kind, const Operands& operands);
 std::array<uint32_t, 4> philox_reference(std::array<uint32_t, 4> counter,
                                          std::array<uint32_t, 2> key);
+
+// reference_updates.cc
+Expectations update_reference(const Update& op, const Operands& operands);
 
 // reference_movement.cc
 Expectations rearrange_reference(const Rearrange& op, const Operands& operands);

@@ -5,15 +5,12 @@
 #include <map>
 #include <numbers>
 #include <stdexcept>
-#include <utility>
 
 #include "replay/common/conventions.h"
 #include "replay/engine/reference.h"
 
 namespace graphplace::replay {
 namespace {
-
-constexpr double kFormulaRoundings = 16;
 
 Estimate rounded(double value, double times = 1) {
   return {value, times * kFormulaRoundings * kRounding * std::abs(value)};
@@ -47,6 +44,27 @@ const std::map<Formula, Estimate (*)(double)> kUnaryFormulas = {
     {Formula::erfc, [](double a) { return sum_of(1, -std::erf(a)); }},
     {Formula::expm1, [](double a) { return rounded(std::expm1(a)); }},
     {Formula::swish, [](double a) { return rounded(a / (1 + std::exp(-a))); }},
+    {Formula::hard_sigmoid,
+     [](double a) {
+       return Estimate{std::clamp(a / 6 + 0.5, 0.0, 1.0), rounded(1).tolerance};
+     }},
+    {Formula::hard_swish,
+     [](double a) {
+       return Estimate{a * std::clamp(a / 6 + 0.5, 0.0, 1.0), rounded(a).tolerance};
+     }},
+    {Formula::mish, [](double a) { return rounded(a * std::tanh(std::log1p(std::exp(a))), 2); }},
+    {Formula::sin,
+     [](double a) {
+       return Estimate{std::sin(a), sum_of(1, a).tolerance};
+     }},
+    {Formula::cos,
+     [](double a) {
+       return Estimate{std::cos(a), sum_of(1, a).tolerance};
+     }},
+    {Formula::round, [](double a) { return exact(a - std::remainder(a, 1)); }},
+    {Formula::confine, [](double a) { return exact(std::clamp(std::abs(a), 0.0625, 4.0)); }},
+    {Formula::is_nan, [](double a) { return truth(std::isnan(a)); }},
+    {Formula::is_inf, [](double a) { return truth(std::isinf(a)); }},
     {Formula::gelu, exact_gelu},
     {Formula::fast_gelu, tanh_gelu},
     {Formula::sigmoid, [](double a) { return rounded(1 / (1 + std::exp(-a))); }},
@@ -77,6 +95,7 @@ const std::map<Formula, Estimate (*)(double, double)> kBinaryFormulas = {
     {Formula::div_no_nan, [](double a, double b) { return rounded(b != 0 ? a / b : 0); }},
     {Formula::maximum, [](double a, double b) { return exact(std::max(a, b)); }},
     {Formula::minimum, [](double a, double b) { return exact(std::min(a, b)); }},
+    {Formula::prelu, [](double a, double b) { return rounded(a > 0 ? a : a * b); }},
     {Formula::bias_gelu, [](double a, double b) { return exact_gelu(a + b); }},
     {Formula::bias_fast_gelu, [](double a, double b) { return tanh_gelu(a + b); }},
     {Formula::gated_swish, [](double a, double b) { return rounded(b * a / (1 + std::exp(-a))); }},
@@ -108,6 +127,51 @@ const std::map<Formula, Estimate (*)(double, double)> kBinaryFormulas = {
     {Formula::logical_or, [](double a, double b) { return truth(a != 0 || b != 0); }},
 };
 
+// Every operand and result is below 2^31, so a double holds it.
+const std::map<Formula, double (*)(double, double)> kIntegerFormulas = {
+    {Formula::div, [](double a, double b) { return std::trunc(a / b); }},
+    {Formula::mod, [](double a, double b) { return std::fmod(a, b); }},
+    {Formula::floor_div, [](double a, double b) { return std::floor(a / b); }},
+    {Formula::floor_mod, [](double a, double b) { return a - b * std::floor(a / b); }},
+    {Formula::bitwise_not, [](double a, double) { return -1 - a; }},
+    {Formula::bitwise_and,
+     [](double a, double b) -> double { return static_cast<int>(a) & static_cast<int>(b); }},
+    {Formula::bitwise_or,
+     [](double a, double b) -> double { return static_cast<int>(a) | static_cast<int>(b); }},
+    {Formula::bitwise_xor,
+     [](double a, double b) -> double { return static_cast<int>(a) ^ static_cast<int>(b); }},
+    {Formula::left_shift, [](double a, double b) { return a * std::exp2(b); }},
+    {Formula::right_shift, [](double a, double b) { return std::floor(a / std::exp2(b)); }},
+};
+
+// A table by formula, as a fusion's reduction looks one up for each term.
+template <class Function>
+std::vector<Function> by_number(const std::map<Formula, Function>& formulas) {
+  std::vector<Function> table(static_cast<size_t>(kLastFormula) + 1);
+  for (const auto& [formula, function] : formulas) table[static_cast<size_t>(formula)] = function;
+  return table;
+}
+
+Estimate of_values(Formula formula, const std::array<double, 3>& x) {
+  static const auto kUnary = by_number(kUnaryFormulas);
+  static const auto kBinary = by_number(kBinaryFormulas);
+  if (formula == Formula::select) return exact(x[0] != 0 ? x[1] : x[2]);
+  if (formula == Formula::clip) return exact(std::max(std::min(x[0], x[2]), x[1]));
+  const auto number = static_cast<size_t>(formula);
+  if (kUnary.at(number) != nullptr) return kUnary[number](x[0]);
+  if (kBinary.at(number) != nullptr) return kBinary[number](x[0], x[1]);
+  throw std::invalid_argument("unknown formula");
+}
+
+// By Newton's method, from the share of the distribution that lies nearer to 0.
+double normal_within(double share) {
+  double z = 0;
+  for (int turn = 0; turn < 12; ++turn)
+    z -= (std::erf(z / std::numbers::sqrt2) - share) * std::sqrt(std::numbers::pi / 2) *
+         std::exp(z * z / 2);
+  return z;
+}
+
 double broadcast_at(const Tensor& tensor, Point point) {
   for (size_t axis = 0; axis < tensor.sizes().size(); ++axis) {
     if (tensor.sizes()[axis] == 1) point[axis] = 0;
@@ -115,64 +179,47 @@ double broadcast_at(const Tensor& tensor, Point point) {
   return tensor[tensor.offset(point)];
 }
 
-// The variable and its slots after one update by `g`.
-std::vector<double> updated(const Update& op, double g, const std::vector<double>& state) {
-  const double rate = kLearningRate, beta1 = kMomentum, beta2 = kSquareDecay;
-  const double variable = state[0];
-  switch (op.optimizer) {
-    case Optimizer::assign:
-      return {g};
-    case Optimizer::add:
-      return {variable + g};
-    case Optimizer::subtract:
-      return {variable - g};
-    case Optimizer::sgd:
-      return {variable - rate * g};
-    case Optimizer::momentum: {
-      const double velocity = beta1 * state[1] + g;
-      return {variable - rate * (op.nesterov ? g + beta1 * velocity : velocity), velocity};
-    }
-    case Optimizer::keras_momentum: {
-      const double velocity = beta1 * state[1] - rate * g;
-      return {variable + (op.nesterov ? beta1 * velocity - rate * g : velocity), velocity};
-    }
-    case Optimizer::adam: {
-      const double m = beta1 * state[1] + (1 - beta1) * g;
-      const double v = beta2 * state[2] + (1 - beta2) * g * g;
-      const double correction =
-          std::sqrt(1 - std::pow(beta2, kAdamStep)) / (1 - std::pow(beta1, kAdamStep));
-      const double direction = op.nesterov ? beta1 * m + (1 - beta1) * g : m;
-      return {variable - rate * correction * direction / (std::sqrt(v) + kOptimizerEpsilon), m, v};
-    }
-    case Optimizer::adagrad:
-    case Optimizer::adagrad_v2: {
-      const double squares = state[1] + g * g;
-      const double epsilon = op.optimizer == Optimizer::adagrad_v2 ? kOptimizerEpsilon : 0;
-      return {variable - rate * g / (std::sqrt(squares) + epsilon), squares};
-    }
-    case Optimizer::rms_prop:
-    case Optimizer::centered_rms_prop: {
-      const bool centred = op.optimizer == Optimizer::centered_rms_prop;
-      const double square = beta2 * state[1] + (1 - beta2) * g * g;
-      const double mean = centred ? beta2 * state[3] + (1 - beta2) * g : 0;
-      const double velocity =
-          beta1 * state[2] + rate * g / std::sqrt(square - mean * mean + kOptimizerEpsilon);
-      return {variable - velocity, square, velocity, mean};
-    }
-  }
-  throw std::invalid_argument("unknown optimizer");
-}
-
 }  // namespace
 
+Estimate formula_reference(Formula formula, const std::array<Estimate, 3>& operands) {
+  // A float32's exponential stops short of where a double's does.
+  constexpr double kNearlyNothing = 1e-30;
+  const std::array values = {operands[0].value, operands[1].value, operands[2].value};
+  Estimate result = of_values(formula, values);
+  if (result.tolerance > 0) result.tolerance += kNearlyNothing;
+  if (compares(formula)) {
+    const double doubt = operands[0].tolerance + operands[1].tolerance;
+    return {result.value, doubt > 0 && std::abs(values[0] - values[1]) <= doubt ? 1.0 : 0.0};
+  }
+  for (int i = 0; i < arity(formula); ++i) {
+    // A mask that is in doubt may be either.
+    if (is_logical(formula) && operands[i].tolerance > 0) return {result.value, 1};
+    double most = 0;
+    for (const double way : {-1, 1}) {
+      if (operands[i].tolerance == 0) break;
+      std::array moved = values;
+      moved[i] += way * operands[i].tolerance;
+      const Estimate other = of_values(formula, moved);
+      // An error that leaves the domain leaves no bound.
+      const double change = std::abs(other.value - result.value);
+      most = std::isfinite(change)
+                 ? std::max(most, change + (result.tolerance == 0 ? other.tolerance : 0))
+                 : INFINITY;
+    }
+    // The errors also add to each other a little.
+    result.tolerance += 1.001 * most;
+  }
+  return result;
+}
+
 Expectations elementwise_reference(Formula formula, const Operands& operands) {
+  const bool takes_integers = is_integer(operands[arity(formula) - 1].element());
   return sampled(operands.back(), 1, [&](const Point& p) {
-    const auto at = [&](int i) { return broadcast_at(operands[i], p); };
-    if (formula == Formula::select) return exact(at(0) != 0 ? at(1) : at(2));
-    if (formula == Formula::clip) return exact(std::clamp(at(0), at(1), at(2)));
-    if (kUnaryFormulas.contains(formula)) return kUnaryFormulas.at(formula)(at(0));
-    if (kBinaryFormulas.contains(formula)) return kBinaryFormulas.at(formula)(at(0), at(1));
-    throw std::invalid_argument("unknown formula");
+    std::array<double, 3> x{};
+    for (int i = 0; i < arity(formula); ++i) x[i] = broadcast_at(operands[i], p);
+    if (!takes_integers) return of_values(formula, x);
+    return exact(kIntegerFormulas.contains(formula) ? kIntegerFormulas.at(formula)(x[0], x[1])
+                                                    : of_values(formula, x).value);
   });
 }
 
@@ -202,55 +249,28 @@ std::array<uint32_t, 4> philox_reference(std::array<uint32_t, 4> counter,
   return counter;
 }
 
-Expectations random_reference(const Operands& operands) {
-  const uint32_t fractions = 1U << mantissa_bits(operands[0].element());
+Expectations random_reference(Random::Kind kind, const Operands& operands) {
+  const uint32_t fractions =
+      1U << (kind == Random::Kind::uniform ? mantissa_bits(operands[0].element()) : 23);
   return sampled(operands[0], 1, [&](const Point& p) {
     const int64_t block = p[0] / 4;
     const auto words = philox_reference(
         {static_cast<uint32_t>(block), static_cast<uint32_t>(block >> 32)}, {kRandomKey});
-    return Estimate{static_cast<double>(words[p[0] % 4] % fractions) / fractions};
-  });
-}
-
-Expectations update_reference(const Update& op, const Operands& operands) {
-  const Tensor& gradient = operands[0];
-  // Each row of the variable that is named, with the row of the gradient for it.
-  std::vector<std::pair<int64_t, int64_t>> named(op.indices);
-  for (int64_t i = 0; i < op.indices; ++i) named[i] = {operands.back().index_at(i), i};
-  std::ranges::sort(named);
-  const int64_t terms = 1 + op.indices / op.rows;
-  std::vector<Point> points = sample_points({op.rows, op.width}, terms);
-  if (op.indices > 0 && op.indices < op.rows) {
-    for (const Point& p : sample_points(gradient.sizes(), terms)) {
-      points.push_back({operands.back().index_at(p[0]), p[1]});
-    }
-  }
-
-  Expectations expected;
-  for (const Point& p : points) {
-    std::vector<double> state(1 + slot_count(op.optimizer));
-    const size_t states = state.size();
-    for (size_t i = 0; i < states && !op.from_zero; ++i) state[i] = operands[1 + i].at(p[0], p[1]);
-    Sum changes;
-    double count = 0;
-    const auto apply = [&](int64_t row) {
-      changes.add(gradient.at(row, p[1]));
-      ++count;
-      state = updated(op, gradient.at(row, p[1]), state);
+    const auto uniform = [&](int64_t i) {
+      return static_cast<double>(words[i % 4] % fractions) / fractions;
     };
-    if (op.indices == 0) apply(p[0]);
-    auto use = std::lower_bound(named.begin(), named.end(), std::pair<int64_t, int64_t>(p[0], 0));
-    for (; use != named.end() && use->first == p[0]; ++use) apply(use->second);
-    // A row that is named again is stored in between, and in any order.
-    const double stored = count > 1 ? storage_rounding(gradient.element()) : 0;
-    for (size_t i = 0; i < states; ++i) {
-      // Terms of about 1 may cancel in any of these.
-      const double size = count > 0 ? 1 + std::abs(state[i]) + changes.magnitude : 0;
-      expected.add(operands[1 + i], p,
-                   {state[i], (kFormulaRoundings * kRounding + 2 * stored) * size});
+    if (kind == Random::Kind::integer) return exact(words[p[0] % 4] % kRandomIntegers);
+    if (kind == Random::Kind::uniform) return exact(uniform(p[0]));
+    if (kind == Random::Kind::truncated_normal) {
+      constexpr double kFitted = 1e-5;
+      return Estimate{normal_within((2 * uniform(p[0]) - 1) * std::erf(std::numbers::sqrt2)),
+                      kFitted};
     }
-  }
-  return expected;
+    const double radius = std::sqrt(-2 * std::log(std::max(uniform(p[0] & ~1), kRounding)));
+    const double angle = 2 * std::numbers::pi * uniform(p[0] | 1);
+    return Estimate{radius * (p[0] % 2 == 0 ? std::sin(angle) : std::cos(angle)),
+                    rounded(radius, 2).tolerance};
+  });
 }
 
 }  // namespace graphplace::replay

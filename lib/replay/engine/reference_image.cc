@@ -50,13 +50,18 @@ Taps taps_of_input(const Axis& axis, int64_t input) {
   return taps;
 }
 
-// The sum of `term(i, row, column)` over i < count and all pairs of taps.
+// The sum of `term(i, row, column, plane)` over i < count and the taps that `taps_of` gives for
+// a height, a width and a depth.
 template <class Term>
-Sum sum_over(int64_t count, const Taps& rows, const Taps& columns, const Term& term) {
+Sum sum_over(int64_t count, const Image& op, Taps (*taps_of)(const Axis&, int64_t),
+             const std::array<int64_t, 3>& place, const Term& term) {
+  const Taps rows = taps_of(op.height, place[0]), columns = taps_of(op.width, place[1]);
   Sum sum;
-  for (int64_t i = 0; i < count; ++i) {
-    for (const Tap& row : rows) {
-      for (const Tap& column : columns) sum.add(term(i, row, column));
+  for (const Tap& plane : taps_of(op.depth, place[2])) {
+    for (int64_t i = 0; i < count; ++i) {
+      for (const Tap& row : rows) {
+        for (const Tap& column : columns) sum.add(term(i, row, column, plane));
+      }
     }
   }
   return sum;
@@ -70,19 +75,18 @@ struct Window {
 };
 
 Window pool_window(const Image& op, const Tensor& x, const Point& output) {
-  const Taps columns = taps_of_output(op.width, output[3]);
   Window window;
-  for (const Tap& row : taps_of_output(op.height, output[2])) {
-    for (const Tap& column : columns) {
-      const double value = x.at(output[0], output[1], row.input, column.input);
-      window.sum.add(value);
-      ++window.count;
-      if (value > window.maximum) {
-        window.maximum = value;
-        window.maximum_at = {output[0], output[1], row.input, column.input};
-      }
+  const auto term = [&](int64_t, const Tap& h, const Tap& w, const Tap& d) {
+    const Point place = {output[0], output[1], h.input, w.input, d.input};
+    const double value = x[x.offset(place)];
+    ++window.count;
+    if (value > window.maximum) {
+      window.maximum = value;
+      window.maximum_at = place;
     }
-  }
+    return value;
+  };
+  window.sum = sum_over(1, op, taps_of_output, {output[2], output[3], output[4]}, term);
   return window;
 }
 
@@ -128,8 +132,9 @@ class Channel {
   double count_;
 };
 
-void expect_normalised(const Image& op, const Operands& operands, int64_t c, int64_t channels,
+void expect_normalised(const Kernel& kernel, const Operands& operands, int64_t c, int64_t channels,
                        Expectations& expected) {
+  const Image& op = kernel.image;
   const Tensor& x = operands[0];
   const Channel channel(op, c);
   Estimate mean = {operands[2].at(c)};
@@ -148,16 +153,19 @@ void expect_normalised(const Image& op, const Operands& operands, int64_t c, int
   const double gain = operands[1].at(c) / std::sqrt(padded);
   for (const Point& p : channel.points(channels)) {
     const double value = x[x.offset(p)];
-    const Sum y = {gain * value, -gain * mean.value, operands[4].at(c)};
+    const Sum y = {gain * value, -gain * mean.value, operands[4].at(c),
+                   kernel.epilogue.adds_side_input ? operands[5][x.offset(p)] : 0};
     Estimate estimate = y.within(kSumRoundings);
     estimate.tolerance += std::abs(gain) * (mean.tolerance + std::abs(value - mean.value) *
                                                                  variance.tolerance / padded);
+    if (kernel.epilogue.activates) estimate.value = std::max(estimate.value, 0.0);
     expected.add(operands[5], p, estimate);
   }
 }
 
-void expect_gradients(const Image& op, const Operands& operands, int64_t c, int64_t channels,
+void expect_gradients(const Kernel& kernel, const Operands& operands, int64_t c, int64_t channels,
                       Expectations& expected) {
+  const Image& op = kernel.image;
   const Tensor& x = operands[0];
   const Tensor& dy = operands[4];
   const Channel channel(op, c);
@@ -189,37 +197,38 @@ void expect_gradients(const Image& op, const Operands& operands, int64_t c, int6
 Expectations conv_reference(Family family, const Image& op, const Operands& operands,
                             bool rounds_to_tf32) {
   const Tensor &x = operands[0], &filter = operands[1], &y = operands[2];
-  const int64_t window = op.height.window * op.width.window;
+  const int64_t window = op.height.window * op.width.window * op.depth.window;
   // The channels of one group.
   const int64_t inputs = op.in_channels / op.groups, outputs = op.out_channels / op.groups;
   Expectations expected;
   if (family == Family::conv_forward) {
     expected = sampled(y, window * inputs, [&](const Point& p) {
       const int64_t first = p[1] / outputs * inputs;
-      const auto term = [&](int64_t c, const Tap& h, const Tap& w) {
-        return x.at(p[0], first + c, h.input, w.input) * filter.at(h.window, w.window, c, p[1]);
+      const auto term = [&](int64_t c, const Tap& h, const Tap& w, const Tap& d) {
+        return x.at(p[0], first + c, h.input, w.input, d.input) *
+               filter.at(h.window, w.window, c, p[1], d.window);
       };
-      return sum_over(inputs, taps_of_output(op.height, p[2]), taps_of_output(op.width, p[3]), term)
+      return sum_over(inputs, op, taps_of_output, {p[2], p[3], p[4]}, term)
           .of_products(kConvRoundings, rounds_to_tf32);
     });
   } else if (family == Family::conv_backward_data) {
     expected = sampled(x, window * outputs, [&](const Point& p) {
       const int64_t first = p[1] / inputs * outputs, input = p[1] % inputs;
-      const auto term = [&](int64_t c, const Tap& h, const Tap& w) {
-        return y.at(p[0], first + c, h.output, w.output) *
-               filter.at(h.window, w.window, input, first + c);
+      const auto term = [&](int64_t c, const Tap& h, const Tap& w, const Tap& d) {
+        return y.at(p[0], first + c, h.output, w.output, d.output) *
+               filter.at(h.window, w.window, input, first + c, d.window);
       };
-      return sum_over(outputs, taps_of_input(op.height, p[2]), taps_of_input(op.width, p[3]), term)
+      return sum_over(outputs, op, taps_of_input, {p[2], p[3], p[4]}, term)
           .of_products(kConvRoundings, rounds_to_tf32);
     });
   } else {
     expected = sampled(filter, y.elements() / op.out_channels, [&](const Point& p) {
       const int64_t input = p[3] / outputs * inputs + p[2];
-      const auto term = [&](int64_t n, const Tap& h, const Tap& w) {
-        return x.at(n, input, h.input, w.input) * y.at(n, p[3], h.output, w.output);
+      const auto term = [&](int64_t n, const Tap& h, const Tap& w, const Tap& d) {
+        return x.at(n, input, h.input, w.input, d.input) *
+               y.at(n, p[3], h.output, w.output, d.output);
       };
-      return sum_over(op.batch, taps_of_window(op.height, p[0]), taps_of_window(op.width, p[1]),
-                      term)
+      return sum_over(op.batch, op, taps_of_window, {p[0], p[1], p[4]}, term)
           .of_products(kConvRoundings, rounds_to_tf32);
     });
   }
@@ -231,8 +240,9 @@ Expectations conv_reference(Family family, const Image& op, const Operands& oper
 
 Expectations pool_reference(Family family, const Image& op, const Operands& operands) {
   const Tensor& x = operands[0];
-  const int64_t area =
-      std::min(op.height.window, op.height.input) * std::min(op.width.window, op.width.input);
+  const int64_t area = std::min(op.height.window, op.height.input) *
+                       std::min(op.width.window, op.width.input) *
+                       std::min(op.depth.window, op.depth.input);
   if (family == Family::pool_forward) {
     return sampled(operands[1], area, [&](const Point& p) {
       const Window window = pool_window(op, x, p);
@@ -240,26 +250,27 @@ Expectations pool_reference(Family family, const Image& op, const Operands& oper
       return window.sum.within(kSumRoundings).times(1 / window.count);
     });
   }
-  const int64_t overlap = std::min(area, op.height.output * op.width.output);
+  const int64_t overlap = std::min(area, op.height.output * op.width.output * op.depth.output);
   return sampled(operands[2], area * overlap, [&](const Point& p) {
-    const auto term = [&](int64_t, const Tap& h, const Tap& w) {
-      const Window window = pool_window(op, x, {p[0], p[1], h.output, w.output});
-      const double dy = operands[1].at(p[0], p[1], h.output, w.output);
+    const auto term = [&](int64_t, const Tap& h, const Tap& w, const Tap& d) {
+      const Window window = pool_window(op, x, {p[0], p[1], h.output, w.output, d.output});
+      const double dy = operands[1].at(p[0], p[1], h.output, w.output, d.output);
       if (op.average) return dy / window.count;
       return window.maximum_at == p ? dy : 0;
     };
-    return sum_over(1, taps_of_input(op.height, p[2]), taps_of_input(op.width, p[3]), term)
-        .within(kSumRoundings);
+    return sum_over(1, op, taps_of_input, {p[2], p[3], p[4]}, term).within(kSumRoundings);
   });
 }
 
-Expectations batch_norm_reference(Family family, const Image& op, const Operands& operands) {
-  const auto expect = family == Family::batch_norm_forward ? expect_normalised : expect_gradients;
+Expectations batch_norm_reference(const Kernel& kernel, const Operands& operands) {
+  const Image& op = kernel.image;
+  const auto expect =
+      kernel.family == Family::batch_norm_forward ? expect_normalised : expect_gradients;
   const std::vector<Point> channels =
       sample_points({op.in_channels}, 2 * operands[0].elements() / op.in_channels);
   Expectations expected;
   for (const Point& channel : channels) {
-    expect(op, operands, channel[0], static_cast<int64_t>(channels.size()), expected);
+    expect(kernel, operands, channel[0], static_cast<int64_t>(channels.size()), expected);
   }
   return expected;
 }

@@ -83,11 +83,11 @@ std::vector<float> every_16_bit_number(int mantissa) {
   return numbers;
 }
 
-// The first word that has all of `bits` set.
+// The first word that has all of `bits` set, and none of `clear`.
 template <class Word>
-std::optional<int64_t> first_with(const void* data, int64_t count, Word bits) {
+std::optional<int64_t> first_with(const void* data, int64_t count, Word bits, Word clear = 0) {
   const Word* words = static_cast<const Word*>(data);
-  const auto has_them = [bits](Word word) { return (word & bits) == bits; };
+  const auto has_them = [=](Word word) { return (word & (bits | clear)) == bits; };
   // Counting vectorises, and finding does not.
   if (std::count_if(words, words + count, has_them) == 0) return std::nullopt;
   return std::find_if(words, words + count, has_them) - words;
@@ -120,7 +120,7 @@ void Tensor::materialise(uint64_t seed) {
   data_ = allocate_host(bytes());
   auto* indices = static_cast<int32_t*>(data());
   if (role_ == Role::output) {
-    std::memset(data(), 0xFF, bytes());
+    std::memset(data(), unwritten_byte(element_), bytes());
   } else if (values_.kind == Distribution::Kind::distinct) {
     fill_distinct(indices, elements_, static_cast<int64_t>(values_.high), seed);
   } else {
@@ -130,7 +130,7 @@ void Tensor::materialise(uint64_t seed) {
 }
 
 std::optional<int64_t> Tensor::first_unwritten() const {
-  // The exponent of a real number, or else the highest bit, which no input has.
+  // The exponent of a real number, and of a byte the highest bit, which no result has.
   switch (element_) {
     case Element::float32:
       return first_with<uint32_t>(data(), elements_, 0xFFU << 23);
@@ -141,9 +141,9 @@ std::optional<int64_t> Tensor::first_unwritten() const {
     case Element::float64:
       return first_with<uint64_t>(data(), elements_, uint64_t{0x7FF} << 52);
     case Element::int32:
-      return first_with<uint32_t>(data(), elements_, 1U << 31);
+      return first_with<uint32_t>(data(), elements_, 0x80808080, 0x7F7F7F7F);
     case Element::int64:
-      return first_with<uint64_t>(data(), elements_, uint64_t{1} << 63);
+      return first_with<uint64_t>(data(), elements_, 0x8080808080808080, 0x7F7F7F7F7F7F7F7F);
     default:
       return first_with<uint8_t>(data(), elements_, 1 << 7);
   }

@@ -52,7 +52,7 @@ class Tensor {
          const std::vector<int>& order = {});
 
   // Takes the memory. Inputs get values that depend only on `seed` and their place. Outputs get
-  // every bit set, which no kernel writes, and so shows what one leaves unwritten.
+  // a value that no kernel writes, which shows what one leaves unwritten.
   void materialise(uint64_t seed);
   // The first element that is so, or is not finite.
   std::optional<int64_t> first_unwritten() const;
@@ -72,8 +72,9 @@ class Tensor {
     return decoded(offset);
   }
 
-  double at(int64_t i, int64_t j = 0, int64_t k = 0, int64_t l = 0) const {
-    return (*this)[i * strides_[0] + j * strides_[1] + k * strides_[2] + l * strides_[3]];
+  double at(int64_t i, int64_t j = 0, int64_t k = 0, int64_t l = 0, int64_t m = 0) const {
+    return (*this)[i * strides_[0] + j * strides_[1] + k * strides_[2] + l * strides_[3] +
+                   m * strides_[4]];
   }
 
   int64_t index_at(int64_t offset) const { return static_cast<int64_t>((*this)[offset]); }
@@ -94,7 +95,7 @@ class Tensor {
 using Operands = std::vector<Tensor>;
 
 // The kernel's tensors in the order of abi.h, without memory. Whatever their layout, images have
-// the axes N, C, H, W, filters H, W, I, O and matrices batch, row, column.
+// the axes N, C, H, W, D, filters H, W, I, O, D and matrices batch, row, column.
 // Throws if the description contradicts itself, so no back end sees one that does.
 Operands operands_of(const Task& task);
 

@@ -12,6 +12,8 @@ void write_backends(const replay::Replay& run, JsonWriter& json) {
     json.field("backend", processor.backend);
     json.field("hardware", processor.hardware);
     json.field("copy_bytes_per_second", roofline.copy_bytes);
+    json.field("read_bytes_per_second", roofline.read_bytes);
+    json.field("write_bytes_per_second", roofline.write_bytes);
     json.field("upload_bytes_per_second", roofline.upload_bytes);
     json.field("download_bytes_per_second", roofline.download_bytes);
     json.key("flops_per_second").begin_object(kOneLine);
@@ -44,10 +46,14 @@ void write_kernel(const Report& report, const replay::Totals& totals,
   json.field("flops_per_second", rates.flops_per_second);
   json.field("bytes_per_second", rates.bytes_per_second);
   json.field("roofline_share", rates.roofline_share);
+  json.field("limit", unless_empty(rates.limit));
   json.field("operations_saved", workload.measurement.operations_saved);
   json.field("converts_layout", workload.measurement.converts_layout);
   json.field("baseline_seconds", workload.baseline_seconds);
   json.field("nodes", names_of(report, workload.nodes));
+  if (!workload.is_fused() && workload.main_bytes == workload.cost.bytes) return;
+  json.field("main_nodes", names_of(report, workload.main_nodes));
+  json.field("main_bytes", workload.main_bytes);
 }
 
 }  // namespace
@@ -60,6 +66,7 @@ void write_replay(const Report& report, JsonWriter& json) {
   json.field("hardware", run.processors.front().hardware);
   json.field("fallback_reason", unless_empty(run.fallback_reason));
   write_backends(run, json);
+  json.field("optimizations", run.is_optimized ? "default" : "none");
   json.field("cold_caches", true);
   json.field("layout_conversion_counted", false);
   json.field("seconds", only_if(!totals.by_op.empty(), totals.seconds));

@@ -41,9 +41,11 @@ std::string roofline_text(const replay::Roofline& roofline) {
   std::vector<std::string> parts;
   for (const auto& [element, rate] : roofline.flops)
     parts.push_back(fmt::format("{} GFLOP/s in {}", giga(rate), replay::name_of(element)));
-  for (const auto& [rate, what] : {std::pair(roofline.copy_bytes, "copying"),
-                                   std::pair(roofline.upload_bytes, "from the host"),
-                                   std::pair(roofline.download_bytes, "to the host")}) {
+  for (const auto& [rate, what] :
+       {std::pair(roofline.read_bytes, "reading"), std::pair(roofline.write_bytes, "writing"),
+        std::pair(roofline.copy_bytes, "copying"),
+        std::pair(roofline.upload_bytes, "from the host"),
+        std::pair(roofline.download_bytes, "to the host")}) {
     if (rate) parts.push_back(fmt::format("{} GB/s {}", giga(rate), what));
   }
   return joined(parts);
@@ -83,6 +85,7 @@ Table kernel_table(const Replay& run, const replay::Totals& totals, bool details
     add(">GFLOP/s", giga(rates.flops_per_second));
     add(">GB/s", giga(rates.bytes_per_second));
     add(">Roof", percent(rates.roofline_share));
+    if (details) add("Limit", rates.limit.empty() ? "-" : rates.limit);
   }
   return table;
 }
@@ -107,8 +110,6 @@ void add_timing_notes(const Replay& run, Section& section) {
                           converted > 0 ? fmt::format("Layout conversion is not counted ({}).",
                                                       counted(converted, "kernel"))
                                         : "No kernel needed a layout conversion."));
-  if (count([&](const Workload& w) { return rates_of(run, w).roofline_share > 1.1; }) > 0)
-    section.add("Roof can exceed 100% when a kernel writes in place or its writes stay in cache.");
   if (count([](const Workload& w) { return w.measurement.operations_saved > 0; }) > 0)
     section.add("Winograd convolutions skip operations that GFLOP/s counts and Roof does not.");
   if (count([](const Workload& w) { return !w.has_known_calls; }) > 0)

@@ -116,7 +116,9 @@ class Simplifier {
       if (given == nullptr || given->size() < 2 || !can_skip(source, node)) continue;
       Values axes = *given;
       std::swap(axes[axes.size() - 2], axes.back());
-      if (std::ranges::is_sorted(axes)) replace_input(node, i, step_.data_inputs(source)[0]);
+      if (!std::ranges::is_sorted(axes)) continue;
+      replace_input(node, i, step_.data_inputs(source)[0]);
+      step_.flip_operand(node, i);
     }
   }
 

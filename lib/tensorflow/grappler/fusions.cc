@@ -11,15 +11,7 @@ namespace {
 class Remapper {
  public:
   explicit Remapper(Rewriter& rewriter)
-      : rewriter_(rewriter), step_(rewriter.step), only_reader_(step_.size(), kNoNode) {
-    for (const NodeId node : step_.nodes()) {
-      for (const Port& input : step_.inputs(node)) {
-        if (input.slot > 0) continue;
-        NodeId& reader = only_reader_[step_.index(input.node)];
-        reader = reader == kNoNode && input.slot == 0 ? node : kSeveral;
-      }
-    }
-  }
+      : rewriter_(rewriter), step_(rewriter.step), only_reader_(step_.sole_readers()) {}
 
   void visit(NodeId node) {
     if (!rewriter_.is(node,
@@ -33,8 +25,6 @@ class Remapper {
   }
 
  private:
-  static constexpr NodeId kSeveral = kNoNode - 1;
-
   // The one reader of the node's result, if it is one of these ops.
   NodeId next(NodeId node, std::string_view ops) const {
     if (node == kNoNode || rewriter_.is_preserved(node)) return kNoNode;

@@ -267,7 +267,7 @@ constexpr OpRow kArrayOps[] = {
     {"QuantizedConcat", {.shape = then_scalars<concat<true, 3>>}},
     {"QuantizedConcatV2", {.shape = then_scalars<concat<false, 3>>}},
     {"ConcatOffset", {.shape = concat_offset}},
-    {"OneHot", kMovesData.with({.shape = one_hot, .fold = fold_one_hot})},
+    {"OneHot", kMovesData.with({.shape = one_hot, .fold = fold_one_hot, .kernel = describe_fill})},
     {"Bitcast", {.shape = bitcast, .view = views_first, .reach = Reach::as_shapes_show}},
     {"UnravelIndex", {.shape = unravel_index}},
     {"Fingerprint", {.shape = fingerprint, .reach = Reach::all_but_first_axis}},

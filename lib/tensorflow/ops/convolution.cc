@@ -153,23 +153,30 @@ std::optional<Arithmetic> convolution_arithmetic(const ShapedGraph& shaped, Node
 
 Task describe_convolution(const NodeView& op) {
   const Family family = pass_of(op.op());
-  Image image = image_of(op, family == Family::conv_backward_data ? op.output() : op.input(0));
-  const Shape filter =
-      of_rank(family == Family::conv_backward_filter ? op.output() : op.input(1), 4, 4);
+  const Shape x = family == Family::conv_backward_data ? op.output() : op.input(0);
+  Image image = image_of(op, x);
+  const int spatial = x.rank() - 2;
+  const Shape filter = of_rank(family == Family::conv_backward_filter ? op.output() : op.input(1),
+                               x.rank(), x.rank());
   // A depthwise filter has an axis for the input channels, and one for each one's outputs.
-  const bool is_depthwise = op.op().starts_with("Depthwise");
-  image.groups = is_depthwise ? image.in_channels : image.in_channels / filter[2];
-  image.out_channels = is_depthwise ? count_of(filter.slice(2)) : filter[3];
-  slide_image(op, image, filter[0], filter[1]);
-  return {{.family = family, .element = op.floating_result(), .image = image}};
+  const bool is_depthwise = mentions(op.op(), "Depthwise");
+  image.groups = is_depthwise ? image.in_channels : image.in_channels / filter[spatial];
+  image.out_channels = is_depthwise ? count_of(filter.slice(2)) : filter[spatial + 1];
+  image.has_constant_filter = family == Family::conv_forward && op.is_constant(1);
+  slide_image(op, image, filter.slice(0, spatial));
+  return {{.family = family,
+           .element = op.floating_result(),
+           .image = image,
+           .epilogue = stated_epilogue(op)}};
 }
 
 constexpr Op kConvolution = {.library = Library::dnn, .arithmetic = convolution_arithmetic};
+constexpr Op kReplayed = kConvolution.with({.kernel = describe_convolution});
 constexpr Op kByExample = kConvolution.with({.reach = Reach::all_but_first_axis});
 constexpr Op kConv2D = kConvolution.with(
     {.shape = convolution<4>, .scratch = {2, grouped_convolution, gpu::convolution}});
 constexpr Op kConvolutionGradient =
-    kConvolution.with({.scratch = {3, unfolded_images, gpu::convolution}});
+    kReplayed.with({.scratch = {3, unfolded_images, gpu::convolution}});
 
 constexpr Op kDepthwise = {.scratch = {2, {}, gpu::depthwise_convolution},
                            .kernel = describe_convolution};
@@ -178,12 +185,13 @@ constexpr Op kDepthwiseGradient = kDepthwise.with({.scratch = {3, {}, gpu::depth
 constexpr OpRow kConvolutionOps[] = {
     {"Conv2D", kByExample.with(kConv2D).with({.kernel = describe_convolution})},
     {"Conv", kByExample.with(kConv2D).with({.shape = general_convolution})},
-    {"_FusedConv2D", kConv2D},
+    {"_FusedConv2D", kConv2D.with(kReplayed)},
     {"_MklNativeConv2D _MklNativeConv2DWithBias _MklNativeFusedConv2D",
-     kConvolution.with({.shape = convolution<4>})},
-    {"Conv3D", kByExample.with({.shape = convolution<5>, .scratch = {2, {}, gpu::convolution}})},
+     kReplayed.with({.shape = convolution<4>})},
+    {"Conv3D", kByExample.with(kReplayed).with(
+                   {.shape = convolution<5>, .scratch = {2, {}, gpu::convolution}})},
     {"_FusedConv3D _MklNativeConv3D _MklNativeFusedConv3D",
-     kConvolution.with({.shape = convolution<5>})},
+     kReplayed.with({.shape = convolution<5>})},
     {"FusedPadConv2D", kByExample.with({.shape = pad_and_convolve})},
     {"FusedResizeAndPadConv2D", kByExample.with({.shape = resize_pad_and_convolve})},
     {"_MklNativePadWithConv2D _MklNativePadWithFusedConv2D",
@@ -191,7 +199,7 @@ constexpr OpRow kConvolutionOps[] = {
     {"DepthwiseConv2dNative", kByExample.with(kDepthwise).with({.shape = depthwise<4>})},
     {"FusedDepthwiseConv2dNative _FusedDepthwiseConv2dNative _MklNativeDepthwiseConv2dNative "
      "_MklNativeFusedDepthwiseConv2dNative",
-     kConvolution.with({.shape = depthwise<4>})},
+     kReplayed.with({.shape = depthwise<4>})},
     {"Dilation2D", {.shape = depthwise<3>, .reach = Reach::all_but_first_axis}},
     {"QuantizedConv2D QuantizedConv2DAndReluAndRequantize QuantizedConv2DAndRequantize "
      "QuantizedConv2DWithBiasAndReluAndRequantize QuantizedConv2DWithBiasAndRequantize "
@@ -208,7 +216,6 @@ constexpr OpRow kConvolutionOps[] = {
      kConvolution.with({.shape = then_unknown<depthwise<4>>})},
     {"Conv2DBackpropInput",
      kConvolutionGradient.with({.shape = per_example<2, convolution_input_gradient>,
-                                .kernel = describe_convolution,
                                 .reach = Reach::all_but_first_axis})},
     {"_MklNativeConv2DBackpropInput",
      kConvolution.with({.shape = per_example<2, convolution_input_gradient>})},
@@ -220,8 +227,7 @@ constexpr OpRow kConvolutionOps[] = {
                                                          .reach = Reach::all_but_first_axis})},
     {"_MklNativeConv3DBackpropInputV2",
      kConvolution.with({.shape = per_example<2, sized_by<0, 5>>})},
-    {"Conv2DBackpropFilter",
-     kConvolutionGradient.with({.shape = filter_gradient<4>, .kernel = describe_convolution})},
+    {"Conv2DBackpropFilter", kConvolutionGradient.with({.shape = filter_gradient<4>})},
     {"DepthwiseConv2dNativeBackpropFilter",
      kConvolution.with(kDepthwiseGradient).with({.shape = filter_gradient<4>})},
     {"_MklNativeConv2DBackpropFilter _MklNativeDepthwiseConv2dNativeBackpropFilter",
@@ -231,11 +237,11 @@ constexpr OpRow kConvolutionOps[] = {
     {"_MklNativeConv2DBackpropFilterWithBias",
      kConvolution.with({.shape = filter_and_bias_gradients})},
     {"Conv2DBackpropInputV2 Conv3DBackpropInput",
-     kConvolution.with(
+     kReplayed.with(
          {.shape = per_example<2, same_as_input>, .scratch = {3, {}, gpu::convolution}})},
     {"Dilation2DBackpropInput", {.shape = per_example<2, same_as_input>}},
     {"Conv2DBackpropFilterV2 Conv3DBackpropFilter",
-     kConvolution.with({.shape = same_as<1>, .scratch = {3, {}, gpu::convolution}})},
+     kReplayed.with({.shape = same_as<1>, .scratch = {3, {}, gpu::convolution}})},
     {"Dilation2DBackpropFilter", {.shape = same_as<1>}},
     {"UniformQuantizedConvolution UniformQuantizedConvolutionHybrid XlaConv XlaConvV2",
      {.library = Library::dnn, .arithmetic = unknown_arithmetic}},

@@ -52,7 +52,10 @@ Shape slid(const Context& op, Shape shape, const Shape& window, bool is_channels
 
 // The axes' windows are left for slide_image().
 Image image_of(const NodeView& op, const Shape& shape);
-void slide_image(const NodeView& op, Image& image, int64_t height, int64_t width);
+void slide_image(const NodeView& op, Image& image, const Shape& window);
+
+// Of a matmul or a convolution that the file has fused already.
+Epilogue stated_epilogue(const NodeView& op);
 
 std::span<const OpRow> array_ops();
 std::span<const OpRow> collective_ops();

@@ -80,6 +80,19 @@ Outputs box_proposals(const Context& op) {
   return {{{batch, kept, 4}}, {{batch, kept}}};
 }
 
+Task describe_resize(const NodeView& op) {
+  using enum Resample::Method;
+  const Resample resample = {.method = mentions(op.op(), "Nearest")   ? nearest
+                                       : mentions(op.op(), "Bicubic") ? cubic
+                                                                      : linear,
+                             .is_gradient = op.op().ends_with("Grad")};
+  return resample_of(op, resample);
+}
+
+constexpr Op kResize = {.shape = resize<1>, .reach = Reach::all_but_first_axis};
+constexpr Op kResizeGradient = {.shape = per_example<0, same_as<1>>,
+                                .scratch = {1, {}, gpu::float32_sums}};
+
 constexpr OpRow kImageOps[] = {
     {"AdjustContrast AdjustContrastv2", {.shape = same_as_input, .reach = Reach::last_three_axes}},
     {"AdjustHue",
@@ -89,15 +102,15 @@ constexpr OpRow kImageOps[] = {
      {.shape = same_as_input, .scratch = {1, {}, gpu::colour_ranges}, .reach = Reach::last_axis}},
     {"DrawBoundingBoxes DrawBoundingBoxesV2 ImageProjectiveTransform",
      {.shape = same_as_input, .reach = Reach::all_but_first_axis}},
-    {"ExtractGlimpse ExtractGlimpseV2 ResizeArea ResizeBicubic ResizeBilinear "
-     "ResizeNearestNeighbor ScaleAndTranslate",
-     {.shape = resize<1>, .reach = Reach::all_but_first_axis}},
-    {"ResizeNearestNeighborGrad", {.shape = resize<1>}},
+    {"ExtractGlimpse ExtractGlimpseV2 ResizeArea ScaleAndTranslate", kResize},
+    {"ResizeBicubic ResizeBilinear ResizeNearestNeighbor",
+     kResize.with({.kernel = describe_resize})},
+    {"ResizeNearestNeighborGrad", {.shape = resize<1>, .kernel = describe_resize}},
     {"ImageProjectiveTransformV2 ImageProjectiveTransformV3",
      {.shape = resize<2>, .reach = Reach::all_but_first_axis}},
     {"QuantizedResizeBilinear", {.shape = then_scalars<resize<1>>}},
-    {"ResizeBicubicGrad ResizeBilinearGrad ScaleAndTranslateGrad",
-     {.shape = per_example<0, same_as<1>>, .scratch = {1, {}, gpu::float32_sums}}},
+    {"ResizeBicubicGrad ResizeBilinearGrad", kResizeGradient.with({.kernel = describe_resize})},
+    {"ScaleAndTranslateGrad", kResizeGradient},
     {"CropAndResize", {.shape = crop_and_resize}},
     {"CropAndResizeGradBoxes", {.shape = same_as<2>}},
     {"CropAndResizeGradImage", {.shape = described_by<3>}},

@@ -213,7 +213,6 @@ Task describe_transpose(const NodeView& op) {
   return walk.gathers();
 }
 
-// Tile and BroadcastTo.
 Task describe_pad(const NodeView& op) {
   WalkBuilder walk = through_input(op);
   const Shape result = op.output();
@@ -222,6 +221,14 @@ Task describe_pad(const NodeView& op) {
     walk.start(axis, before == kUnknownValue ? 0 : -before).go(result[axis], axis);
   }
   return walk.gathers();
+}
+
+Task describe_mirror_pad(const NodeView& op) {
+  const Resample resample = {.method = op.attr("mode").string() == "REFLECT"
+                                           ? Resample::Method::reflect
+                                           : Resample::Method::symmetric,
+                             .is_gradient = op.is("MirrorPadGrad")};
+  return resample_of(op, resample);
 }
 
 Task describe_reverse(const NodeView& op) {
@@ -265,8 +272,15 @@ constexpr OpRow kLayoutOps[] = {
     {"Pad PadV2",
      kMovesData.with(
          {.shape = pad, .fold = fold_pad, .view = views_if_same_size, .kernel = describe_pad})},
-    {"MirrorPad", {.shape = pad, .view = views_if_same_size, .reach = Reach::as_shapes_show}},
-    {"MirrorPadGrad", {.shape = pad_gradient, .scratch = {1, copy_of_input, copy_of_input}}},
+    {"MirrorPad",
+     {.shape = pad,
+      .view = views_if_same_size,
+      .kernel = describe_mirror_pad,
+      .reach = Reach::as_shapes_show}},
+    {"MirrorPadGrad",
+     {.shape = pad_gradient,
+      .scratch = {1, copy_of_input, copy_of_input},
+      .kernel = describe_mirror_pad}},
     {"ConjugateTranspose", kTranspose.with({.reach = Reach::as_shapes_show})},
     {"Transpose",
      kTranspose.with(kMovesData)

@@ -246,7 +246,7 @@ std::optional<Arithmetic> matmul_arithmetic(const ShapedGraph& shaped, NodeId no
 }
 
 Task describe_matmul(const NodeView& op) {
-  const bool is_plain = op.is("MatMul");
+  const bool is_plain = !mentions(op.op(), "Batch");
   const bool transposes_a = op.attr(is_plain ? "transpose_a" : "adj_x").is_true();
   const bool transposes_b = op.attr(is_plain ? "transpose_b" : "adj_y").is_true();
   const auto as_multiplied = [&](int input, bool is_transposed) {
@@ -254,8 +254,10 @@ Task describe_matmul(const NodeView& op) {
     if (is_transposed) std::swap(shape[shape.rank() - 1], shape[shape.rank() - 2]);
     return shape;
   };
-  return matmul_of(op, as_multiplied(0, transposes_a), as_multiplied(1, transposes_b), transposes_a,
-                   transposes_b);
+  Task task = matmul_of(op, as_multiplied(0, transposes_a), as_multiplied(1, transposes_b),
+                        transposes_a, transposes_b);
+  task.kernel.epilogue = stated_epilogue(op);
+  return task;
 }
 
 constexpr Op kMatMul = {.library = Library::blas, .arithmetic = matmul_arithmetic<false>};
@@ -270,11 +272,12 @@ constexpr Op kFactors = {.scratch = {1, {}, gpu::factorization}, .reach = Reach:
 constexpr OpRow kLinalgOps[] = {
     {"MatMul", kMatMul.with(kPlainMatMul).with({.shape = matmul})},
     {"SparseMatMul", kMatMul.with({.shape = matmul, .reach = Reach::as_shapes_show})},
-    {"_FusedMatMul _MklMatMul _MklNativeFusedMatMul", kMatMul.with({.shape = matmul})},
+    {"_FusedMatMul _MklMatMul _MklNativeFusedMatMul",
+     kMatMul.with({.shape = matmul, .kernel = describe_matmul})},
     {"QuantizedMatMul QuantizedMatMulWithBias QuantizedMatMulWithBiasAndDequantize "
      "QuantizedMatMulWithBiasAndRelu QuantizedMatMulWithBiasAndReluAndRequantize "
      "QuantizedMatMulWithBiasAndRequantize",
-     kMatMul.with({.shape = then_scalars<matmul>})},
+     kMatMul.with({.shape = then_scalars<matmul>, .kernel = describe_matmul})},
     {"UniformQuantizedDot UniformQuantizedDotHybrid",
      {.shape = then_scalars<matmul>, .arithmetic = matmul_arithmetic<false>}},
     {"BatchMatMul BatchMatMulV2", kBatchMatMul.with(kPlainMatMul)},
@@ -298,7 +301,12 @@ constexpr OpRow kLinalgOps[] = {
     {"MatrixDiagPart MatrixDiagPartV2 MatrixDiagPartV3",
      {.shape = band_of_matrix, .reach = Reach::last_two_axes}},
     {"BatchMatrixBandPart BatchMatrixSetDiag", {.shape = same_as_input}},
-    {"MatrixBandPart MatrixSetDiag MatrixSetDiagV2 MatrixSetDiagV3",
+    {"MatrixBandPart",
+     {.shape = same_as_input,
+      .overwrites = Overwrites::first,
+      .kernel = describe_copy<0>,
+      .reach = Reach::last_two_axes}},
+    {"MatrixSetDiag MatrixSetDiagV2 MatrixSetDiagV3",
      {.shape = same_as_input, .overwrites = Overwrites::first, .reach = Reach::last_two_axes}},
     {"BatchCholesky BatchCholeskyGrad BatchMatrixInverse CholeskyGrad", {.shape = square}},
     {"MatrixInverse", kFactors.with({.shape = square, .overwrites = Overwrites::first})},

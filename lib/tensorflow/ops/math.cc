@@ -157,6 +157,7 @@ void widest_range(const Context& op, std::vector<TensorFacts>& inputs) {
 }
 
 Task describe_add_n(const NodeView& op) {
+  if (op.input_count() == 2 && is_integer(op.result_dtype())) return elementwise(op, Formula::add);
   return {{.family = Family::add_n,
            .element = op.floating_result(),
            .add_n = {op.input_count(), count_of(op.output())}}};
@@ -178,10 +179,15 @@ constexpr Op kUnaryGradient = {.shape = all_alike, .overwrites = Overwrites::any
 
 constexpr OpRow kMathOps[] = {
     {"Acos Acosh Asin Asinh Atan Atanh BesselI0 BesselI0e BesselI1 BesselI1e BesselJ0 BesselJ1 "
-     "BesselK0 BesselK0e BesselK1 BesselK1e BesselY0 BesselY1 Conj Cos Cosh Dawsn Digamma Erfinv "
-     "Expint FresnelCos FresnelSin Invert Lgamma Ndtri Sin Sinh Spence Tan",
+     "BesselK0 BesselK0e BesselK1 BesselK1e BesselY0 BesselY1 Conj Cosh Dawsn Digamma Erfinv "
+     "Expint FresnelCos FresnelSin Lgamma Ndtri Sinh Spence Tan",
      kUnary},
-    {"Angle Bucketize ComplexAbs Imag IsInf IsNan PopulationCount Real", kPerElement},
+    {"Angle Bucketize ComplexAbs Imag PopulationCount Real", kPerElement},
+    {"Cos", kUnary.with({.kernel = formula<Formula::cos>})},
+    {"Sin", kUnary.with({.kernel = formula<Formula::sin>})},
+    {"Invert", kUnary.with({.kernel = formula<Formula::bitwise_not>})},
+    {"IsInf", kPerElement.with({.kernel = formula<Formula::is_inf>})},
+    {"IsNan", kPerElement.with({.kernel = formula<Formula::is_nan>})},
     {"Ceil", kUnary.with({.fold_real = real_ceil, .kernel = formula<Formula::ceil>})},
     {"Erf", kUnary.with({.kernel = formula<Formula::erf>})},
     {"Erfc", kUnary.with({.kernel = formula<Formula::erfc>})},
@@ -192,9 +198,10 @@ constexpr OpRow kMathOps[] = {
     {"IsFinite", kPerElement.with({.kernel = formula<Formula::is_finite>})},
     {"Log", kUnary.with({.kernel = formula<Formula::log>})},
     {"Log1p", kUnary.with({.kernel = formula<Formula::log1p>})},
-    {"Rint Round",
-     kUnary.with(
-         {.traits = kNotInPlaceOnGpu, .fold_real = real_round, .scratch = {1, {}, gpu::rounding}})},
+    {"Rint Round", kUnary.with({.traits = kNotInPlaceOnGpu,
+                                .fold_real = real_round,
+                                .scratch = {1, {}, gpu::rounding},
+                                .kernel = formula<Formula::round>})},
     {"Rsqrt", kUnary.with({.kernel = formula<Formula::rsqrt>})},
     {"Sigmoid", kUnary.with({.kernel = formula<Formula::sigmoid>})},
     {"Sqrt", kUnary.with({.fold_real = real_sqrt, .kernel = formula<Formula::sqrt>})},
@@ -234,9 +241,12 @@ constexpr OpRow kMathOps[] = {
                          .counter = OnCounter::linear,
                          .overwrites = Overwrites::any,
                          .container = ContainerAction::sum})},
-    {"Atan2 BitwiseAnd BitwiseOr BitwiseXor Igamma Igammac LeftShift Polygamma RightShift Xdivy "
-     "Xlog1py Xlogy Zeta",
-     kBinary},
+    {"Atan2 Igamma Igammac Polygamma Xdivy Xlog1py Xlogy Zeta", kBinary},
+    {"BitwiseAnd", kBinary.with({.kernel = formula<Formula::bitwise_and>})},
+    {"BitwiseOr", kBinary.with({.kernel = formula<Formula::bitwise_or>})},
+    {"BitwiseXor", kBinary.with({.kernel = formula<Formula::bitwise_xor>})},
+    {"LeftShift", kBinary.with({.kernel = formula<Formula::left_shift>})},
+    {"RightShift", kBinary.with({.kernel = formula<Formula::right_shift>})},
     {"Complex NextAfter", kBroadcasts},
     {"DivNoNan", kBinary.with({.kernel = formula<Formula::div_no_nan>})},
     {"IgammaGradA", {.shape = binary}},
@@ -266,12 +276,19 @@ constexpr OpRow kMathOps[] = {
                           .fold_real = real<std::divides<>>,
                           .bound = bound_quotient,
                           .kernel = formula<Formula::div>})},
-    {"TruncateDiv", kBinary.with({.fold = fold_binary<divide>, .bound = bound_quotient})},
-    {"Mod TruncateMod", kBinary.with({.fold = fold_binary<remainder>, .bound = bound_remainder})},
-    {"FloorDiv", kBinary.with({.fold = fold_binary<floor_divide>, .bound = bound_quotient})},
-    {"FloorMod",
+    {"TruncateDiv",
      kBinary.with(
-         {.fold = fold_binary<floor_mod>, .refine = remainder_range, .bound = bound_remainder})},
+         {.fold = fold_binary<divide>, .bound = bound_quotient, .kernel = formula<Formula::div>})},
+    {"Mod TruncateMod", kBinary.with({.fold = fold_binary<remainder>,
+                                      .bound = bound_remainder,
+                                      .kernel = formula<Formula::mod>})},
+    {"FloorDiv", kBinary.with({.fold = fold_binary<floor_divide>,
+                               .bound = bound_quotient,
+                               .kernel = formula<Formula::floor_div>})},
+    {"FloorMod", kBinary.with({.fold = fold_binary<floor_mod>,
+                               .refine = remainder_range,
+                               .bound = bound_remainder,
+                               .kernel = formula<Formula::floor_mod>})},
     {"Maximum", kBinary.with({.fold = fold_binary<larger>,
                               .fold_real = real_max,
                               .kernel = formula<Formula::maximum>})},
@@ -299,6 +316,7 @@ constexpr OpRow kMathOps[] = {
       .fold = fold_range,
       .refine = counted_range,
       .widest = widest_range,
+      .kernel = describe_fill,
       .reach = Reach::as_shapes_show}},
     {"LinSpace", {.shape = vector_sized_by<2>}},
     {"BroadcastArgs", {.shape = broadcast_args}},

@@ -121,7 +121,7 @@ constexpr OpRow kNnOps[] = {
     {"Softplus", kUnary.with({.kernel = formula<Formula::softplus>})},
     {"Softsign", kUnary.with({.kernel = formula<Formula::softsign>})},
     {"_MklFusedInstanceNorm _MklFusedMish _MklLayerNorm _MklSwish", {.shape = same_as_input}},
-    {"Prelu", kBroadcasts},
+    {"Prelu", kBroadcasts.with({.kernel = formula<Formula::prelu>})},
     {"EluGrad", kRectifierGradient.with({.kernel = formula<Formula::elu_grad>})},
     {"LRNGrad", {.shape = activation_gradient}},
     {"LeakyReluGrad", kRectifierGradient.with({.kernel = formula<Formula::leaky_relu_grad>})},

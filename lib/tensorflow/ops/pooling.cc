@@ -74,14 +74,15 @@ int64_t pooling_indices(const SizedNode& kernel) {
 
 template <Family family>
 Task describe_pooling(const NodeView& op) {
-  Image image = image_of(op, family == Family::pool_forward ? op.input(0) : op.output());
-  const Shape window = of_rank(Shape(op.attr("ksize").integers()), 4, 4);
+  const Shape x = family == Family::pool_forward ? op.input(0) : op.output();
+  Image image = image_of(op, x);
+  const Shape window = of_rank(Shape(op.attr("ksize").integers()), x.rank(), x.rank());
   const int rows = image.channels_first ? 2 : 1;
-  if (window[0] != 1 || window[image.channels_first ? 1 : 3] != 1) {
+  if (window[0] != 1 || window[image.channels_first ? 1 : x.rank() - 1] != 1) {
     throw Unsupported{"it pools across the batch or the channels"};
   }
   image.average = op.op().starts_with("Avg");
-  slide_image(op, image, window[rows], window[rows + 1]);
+  slide_image(op, image, window.slice(rows, rows + x.rank() - 2));
   return {{.family = family, .element = op.floating_result(), .image = image}};
 }
 
@@ -96,9 +97,11 @@ constexpr OpRow kPoolingOps[] = {
     {"AvgPoolGrad", kPoolGradient.with({.shape = per_example<1, sized_by<0, 4>>,
                                         .kernel = describe_pooling<Family::pool_backward>})},
     {"FractionalAvgPoolGrad _MklNativeAvgPoolGrad", {.shape = per_example<1, sized_by<0, 4>>}},
-    {"AvgPool3DGrad _MklNativeAvgPool3DGrad",
-     kPoolGradient.with({.shape = per_example<1, sized_by<0, 5>>})},
-    {"MaxPool3DGrad", kPoolGradient.with({.shape = per_example<2, same_as_input>})},
+    {"AvgPool3DGrad", kPoolGradient.with({.shape = per_example<1, sized_by<0, 5>>,
+                                          .kernel = describe_pooling<Family::pool_backward>})},
+    {"_MklNativeAvgPool3DGrad", kPoolGradient.with({.shape = per_example<1, sized_by<0, 5>>})},
+    {"MaxPool3DGrad", kPoolGradient.with({.shape = per_example<2, same_as_input>,
+                                          .kernel = describe_pooling<Family::pool_backward>})},
     {"FractionalMaxPoolGrad _MklNativeMaxPool3DGrad _MklNativeMaxPoolGrad",
      {.shape = per_example<2, same_as_input>}},
     {"MaxPoolGrad", kMaxPoolGradient.with({.traffic = Traffic::ignores_second,
@@ -111,7 +114,8 @@ constexpr OpRow kPoolingOps[] = {
      kPool.with({.shape = pooling<4>, .kernel = describe_pooling<Family::pool_forward>})},
     {"MaxPoolGradGradWithArgmax _MklNativeAvgPool", {.shape = pooling<4>}},
     {"MaxPoolWithArgmax", {.shape = pooling<4>, .reach = Reach::all_but_first_axis}},
-    {"AvgPool3D MaxPool3D", kPool.with({.shape = pooling<5>})},
+    {"AvgPool3D MaxPool3D",
+     kPool.with({.shape = pooling<5>, .kernel = describe_pooling<Family::pool_forward>})},
     {"_MklNativeAvgPool3D", {.shape = pooling<5>}},
     {"MaxPoolV2", kPool.with({.shape = pooling_by_inputs})},
     {"QuantizedAvgPool QuantizedMaxPool", {.shape = then_scalars<pooling<4>>}},

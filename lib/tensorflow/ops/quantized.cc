@@ -15,7 +15,8 @@ Shape ranges(const Context& op) {
 Outputs with_ranges(const Context& op) { return {{op.input(0)}, {ranges(op)}, {ranges(op)}}; }
 
 constexpr OpRow kQuantizedOps[] = {
-    {"Dequantize FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel QuantizeAndDequantize "
+    {"Dequantize", kPerElement.with({.kernel = describe_quantizing})},
+    {"FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel QuantizeAndDequantize "
      "QuantizeAndDequantizeV2 QuantizeAndDequantizeV3 QuantizeAndDequantizeV4 UniformDequantize "
      "UniformQuantize",
      kPerElement},
@@ -25,7 +26,8 @@ constexpr OpRow kQuantizedOps[] = {
     {"FakeQuantWithMinMaxVarsGradient FakeQuantWithMinMaxVarsPerChannelGradient",
      {.shape = like_inputs<1, 2, 3>}},
     {"QuantizeAndDequantizeV4Grad", {.shape = with_ranges}},
-    {"QuantizeV2", {.shape = with_ranges, .reach = Reach::as_shapes_show}},
+    {"QuantizeV2",
+     {.shape = with_ranges, .kernel = describe_quantizing, .reach = Reach::as_shapes_show}},
     {"QuantizeDownAndShrinkRange QuantizedBatchNormWithGlobalNormalization QuantizedInstanceNorm "
      "QuantizedRelu QuantizedRelu6 QuantizedReluX Requantize RequantizePerChannel",
      {.shape = then_scalars<same_as_input>}},

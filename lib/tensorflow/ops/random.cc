@@ -29,28 +29,30 @@ Shape accidental_hits(const Context& op) {
   return {op.at_most(dim_product(classes[0], classes[1]))};
 }
 
-Task describe_uniform(const NodeView& op) {
-  return {{.family = Family::random,
-           .element = op.floating_result(),
-           .random = {count_of(op.output())}}};
-}
+constexpr Op kDraws = {.shape = described_by<0>, .reach = Reach::as_shapes_show};
+constexpr Op kUniform = {.kernel = describe_random<Random::Kind::uniform>};
+constexpr Op kNormal = {.kernel = describe_random<Random::Kind::normal>};
+constexpr Op kTruncated = {.kernel = describe_random<Random::Kind::truncated_normal>};
 
 constexpr OpRow kRandomOps[] = {
     {"NonDeterministicInts", {.shape = described_by<0>}},
-    {"ParameterizedTruncatedNormal RandomStandardNormal RandomUniformInt "
-     "StatelessParameterizedTruncatedNormal StatelessRandomBinomial StatelessRandomGammaV2 "
-     "StatelessRandomGammaV3 StatelessRandomNormal StatelessRandomNormalV2 StatelessRandomPoisson "
-     "StatelessRandomUniformFullInt StatelessRandomUniformFullIntV2 StatelessRandomUniformInt "
-     "StatelessRandomUniformIntV2 StatelessTruncatedNormal StatelessTruncatedNormalV2 "
-     "TruncatedNormal",
-     {.shape = described_by<0>, .reach = Reach::as_shapes_show}},
-    {"RandomUniform StatelessRandomUniform StatelessRandomUniformV2",
-     {.shape = described_by<0>, .kernel = describe_uniform, .reach = Reach::as_shapes_show}},
-    {"StatefulStandardNormal", {.shape = described_by<1>}},
-    {"StatefulRandomBinomial StatefulStandardNormalV2 StatefulUniform StatefulUniformFullInt "
-     "StatefulUniformInt",
-     {.shape = described_by<2>}},
-    {"StatefulTruncatedNormal", {.shape = described_by<2>, .reach = Reach::as_shapes_show}},
+    {"ParameterizedTruncatedNormal StatelessParameterizedTruncatedNormal StatelessRandomBinomial "
+     "StatelessRandomGammaV2 StatelessRandomGammaV3 StatelessRandomPoisson",
+     kDraws},
+    {"RandomUniform RandomUniformInt StatelessRandomUniform StatelessRandomUniformFullInt "
+     "StatelessRandomUniformFullIntV2 StatelessRandomUniformInt StatelessRandomUniformIntV2 "
+     "StatelessRandomUniformV2",
+     kDraws.with(kUniform)},
+    {"RandomStandardNormal StatelessRandomNormal StatelessRandomNormalV2", kDraws.with(kNormal)},
+    {"StatelessTruncatedNormal StatelessTruncatedNormalV2 TruncatedNormal",
+     kDraws.with(kTruncated)},
+    {"StatefulStandardNormal", kNormal.with({.shape = described_by<1>})},
+    {"StatefulStandardNormalV2", kNormal.with({.shape = described_by<2>})},
+    {"StatefulRandomBinomial", {.shape = described_by<2>}},
+    {"StatefulUniform StatefulUniformFullInt StatefulUniformInt",
+     kUniform.with({.shape = described_by<2>})},
+    {"StatefulTruncatedNormal",
+     kTruncated.with({.shape = described_by<2>, .reach = Reach::as_shapes_show})},
     {"RandomGamma RandomPoisson RandomPoissonV2",
      {.shape = samples_of_each, .reach = Reach::as_shapes_show}},
     {"RandomGammaGrad", kBroadcasts},

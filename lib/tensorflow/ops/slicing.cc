@@ -311,11 +311,8 @@ Task describe_gather(const NodeView& op) {
 
 Task describe_gather_by_tuples(const NodeView& op) {
   const Shape table = op.variable(0), indices = of_rank(op.input(1), 1);
-  const auto depth = static_cast<int>(std::min<int64_t>(indices.dims().back(), table.rank()));
-  return {{.family = Family::gather,
-           .element = op.moved_result(),
-           .gather = {1, count_of(table.slice(0, depth)), count_of(table.slice(depth)),
-                      count_of(indices) / indices.dims().back()}}};
+  return gather_below(op, table,
+                      static_cast<int>(std::min<int64_t>(indices.dims().back(), table.rank())));
 }
 
 constexpr Op kPicks = kMovesData.with({.refine = part_of_range, .traffic = Traffic::picks});

@@ -45,12 +45,18 @@ constexpr UpdateRow kUpdates[] = {
     {"", "ResourceApplyKerasMomentum", kDense<Optimizer::keras_momentum, 3>},
     {"ApplyMomentum", "ResourceApplyMomentum", kDense<Optimizer::momentum, 3>},
     {"ApplyRMSProp", "ResourceApplyRMSProp", kDense<Optimizer::rms_prop, 7>},
-    {"ApplyAdaMax ApplyAdadelta ApplyAdagradDA ApplyAddSign ApplyFtrl ApplyFtrlV2 ApplyPowerSign "
-     "ApplyProximalAdagrad ApplyProximalGradientDescent StridedSliceAssign",
-     "ResourceApplyAdaMax ResourceApplyAdadelta ResourceApplyAdagradDA "
-     "ResourceApplyAdamWithAmsgrad ResourceApplyAddSign ResourceApplyFtrl ResourceApplyFtrlV2 "
-     "ResourceApplyPowerSign ResourceApplyProximalAdagrad ResourceApplyProximalGradientDescent "
-     "ResourceStridedSliceAssign"},
+    {"ApplyAdaMax", "ResourceApplyAdaMax", kDense<Optimizer::adamax, 8>},
+    {"ApplyAdadelta", "ResourceApplyAdadelta", kDense<Optimizer::adadelta, 6>},
+    {"ApplyAdagradDA", "ResourceApplyAdagradDA", kDense<Optimizer::adagrad_da, 3>},
+    {"ApplyAddSign", "ResourceApplyAddSign", kDense<Optimizer::add_sign, 6>},
+    {"ApplyFtrl ApplyFtrlV2", "ResourceApplyFtrl ResourceApplyFtrlV2", kDense<Optimizer::ftrl, 3>},
+    {"ApplyPowerSign", "ResourceApplyPowerSign", kDense<Optimizer::power_sign, 6>},
+    {"ApplyProximalAdagrad", "ResourceApplyProximalAdagrad",
+     kDense<Optimizer::proximal_adagrad, 5>},
+    {"ApplyProximalGradientDescent", "ResourceApplyProximalGradientDescent",
+     kDense<Optimizer::proximal_sgd, 4>},
+    {"", "ResourceApplyAdamWithAmsgrad", kDense<Optimizer::amsgrad, 10>},
+    {"StridedSliceAssign", "ResourceStridedSliceAssign"},
     {"ScatterAdd ScatterNdAdd", "ResourceScatterAdd ResourceScatterNdAdd",
      kSparse<Optimizer::add, 2, 1>},
     {"ScatterNdSub ScatterSub", "ResourceScatterNdSub ResourceScatterSub",
@@ -64,14 +70,20 @@ constexpr UpdateRow kUpdates[] = {
     {"", "ResourceSparseApplyKerasMomentum", kSparse<Optimizer::keras_momentum, 3>},
     {"SparseApplyMomentum", "ResourceSparseApplyMomentum", kSparse<Optimizer::momentum, 3>},
     {"SparseApplyRMSProp", "ResourceSparseApplyRMSProp", kSparse<Optimizer::rms_prop, 7>},
-    {"ScatterDiv ScatterMax ScatterMin ScatterMul ScatterNdMax ScatterNdMin SparseApplyAdadelta "
-     "SparseApplyAdagradDA SparseApplyFtrl SparseApplyFtrlV2 SparseApplyProximalAdagrad "
-     "SparseApplyProximalGradientDescent",
-     "ResourceScatterDiv ResourceScatterMax ResourceScatterMin ResourceScatterMul "
-     "ResourceScatterNdMax ResourceScatterNdMin ResourceSparseApplyAdadelta "
-     "ResourceSparseApplyAdagradDA ResourceSparseApplyFtrl ResourceSparseApplyFtrlV2 "
-     "ResourceSparseApplyProximalAdagrad ResourceSparseApplyProximalGradientDescent",
-     {.traffic = Traffic::scatters}},
+    {"ScatterDiv", "ResourceScatterDiv", kSparse<Optimizer::divide, 2, 1>},
+    {"ScatterMul", "ResourceScatterMul", kSparse<Optimizer::multiply, 2, 1>},
+    {"ScatterMax ScatterNdMax", "ResourceScatterMax ResourceScatterNdMax",
+     kSparse<Optimizer::maximum, 2, 1>},
+    {"ScatterMin ScatterNdMin", "ResourceScatterMin ResourceScatterNdMin",
+     kSparse<Optimizer::minimum, 2, 1>},
+    {"SparseApplyAdadelta", "ResourceSparseApplyAdadelta", kSparse<Optimizer::adadelta, 6>},
+    {"SparseApplyAdagradDA", "ResourceSparseApplyAdagradDA", kSparse<Optimizer::adagrad_da, 3>},
+    {"SparseApplyFtrl SparseApplyFtrlV2", "ResourceSparseApplyFtrl ResourceSparseApplyFtrlV2",
+     kSparse<Optimizer::ftrl, 3>},
+    {"SparseApplyProximalAdagrad", "ResourceSparseApplyProximalAdagrad",
+     kSparse<Optimizer::proximal_adagrad, 5>},
+    {"SparseApplyProximalGradientDescent", "ResourceSparseApplyProximalGradientDescent",
+     kSparse<Optimizer::proximal_sgd, 4>},
 };
 
 std::vector<OpRow> both_forms() {

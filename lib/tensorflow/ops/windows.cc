@@ -3,6 +3,8 @@
 
 #include <fmt/core.h>
 
+#include <map>
+
 namespace graphplace::tf::ops {
 
 Window slide_node(const TypedGraph& typed, NodeId node, int axis, Dim input, Dim window) {
@@ -37,27 +39,52 @@ Shape slid(const Context& op, Shape shape, const Shape& window, bool is_channels
 }
 
 Image image_of(const NodeView& op, const Shape& shape) {
-  of_rank(shape, 4, 4);
+  const int rank = of_rank(shape, 4, 5).rank();
   const bool first = op.is_channels_first();
-  const int64_t channels = shape[first ? 1 : 3];
+  const int64_t channels = shape[first ? 1 : rank - 1];
+  const int width = rank - (first ? 1 : 2);
   return {.batch = shape[0],
           .in_channels = channels,
           .out_channels = channels,
-          .height = {.input = shape[first ? 2 : 1]},
-          .width = {.input = shape[first ? 3 : 2]},
-          .channels_first = first};
+          .height = {.input = shape[width - 1]},
+          .width = {.input = shape[width]},
+          .channels_first = first,
+          .depth = {.input = rank == 5 ? shape[width - 2] : 1}};
 }
 
-void slide_image(const NodeView& op, Image& image, int64_t height, int64_t width) {
-  const auto along = [&](int axis, int64_t size, int64_t window) {
-    const Window moves = slide_node(op.shaped.typed, op.node, axis, size, window);
-    return Axis{size,           moves.output,     window,         moves.stride,
-                moves.dilation, moves.pad_before, moves.pad_after};
-  };
-  const int rows = image.channels_first ? 2 : 1;
-  image.height = along(rows, image.height.input, height);
-  image.width = along(rows + 1, image.width.input, width);
-  NodeView::usable({image.height.output, image.width.output});
+void slide_image(const NodeView& op, Image& image, const Shape& window) {
+  const std::array axes = {&image.depth, &image.height, &image.width};
+  for (int i = 0; i < window.rank(); ++i) {
+    Axis& axis = *axes.at(axes.size() - window.rank() + i);
+    const Window moves = slide_node(op.shaped.typed, op.node, i + (image.channels_first ? 2 : 1),
+                                    axis.input, window[i]);
+    axis = {axis.input,     moves.output,     window[i],      moves.stride,
+            moves.dilation, moves.pad_before, moves.pad_after};
+    NodeView::usable({axis.output});
+  }
+}
+
+Epilogue stated_epilogue(const NodeView& op) {
+  static const std::map<std::string_view, Formula> kActivations = {
+      {"Elu", Formula::elu},          {"GeluApproximate", Formula::fast_gelu},
+      {"GeluExact", Formula::gelu},   {"LeakyRelu", Formula::leaky_relu},
+      {"Prelu", Formula::leaky_relu}, {"Relu", Formula::relu},
+      {"Relu6", Formula::relu6},      {"Sigmoid", Formula::sigmoid},
+      {"Tanh", Formula::tanh},        {"_MklSwish", Formula::swish}};
+  Epilogue epilogue;
+  for (const std::string_view step : op.attr("fused_ops").strings()) {
+    if (step == "BiasAdd" || step == "FusedBatchNorm") {
+      epilogue.adds_bias = true;
+    } else if (step == "Add") {
+      epilogue.adds_side_input = true;
+    } else if (kActivations.contains(step)) {
+      epilogue.activates = true;
+      epilogue.activation = kActivations.at(step);
+    } else {
+      throw Unsupported{"replay does not fuse all of its ops"};
+    }
+  }
+  return epilogue;
 }
 
 }  // namespace graphplace::tf::ops

@@ -105,6 +105,23 @@ std::map<NodeId, int64_t> traffic_by_node(const Program& program,
   return traffic;
 }
 
+CompiledCall::Fusions fusions_of(const Program& program, const std::vector<Kernels>& computations) {
+  CompiledCall::Fusions fusions = {.aliases = program.aliases};
+  for (const Instruction& made : program.instructions) {
+    if (made.opcode != Opcode::parameter) fusions.computed.insert(made.source.node);
+  }
+  for (const Kernels& kernels : computations) {
+    for (const Kernel& kernel : kernels) {
+      std::vector<NodeId>& nodes = fusions.stored.emplace_back();
+      for (const ValueId output : kernel.outputs) {
+        const Instruction& made = program[output];
+        if (made.ends_node || made.has_effect) nodes.push_back(made.source.node);
+      }
+    }
+  }
+  return fusions;
+}
+
 }  // namespace
 
 void compile(const Target& target, CompiledCall& call) {
@@ -116,6 +133,7 @@ void compile(const Target& target, CompiledCall& call) {
   const std::vector<Kernels> computations = kernels_of(program, likely);
   const Assignment best = assign_buffers(program, computations, likely, target.keeps_history);
   call.kernels = traffic_by_node(program, computations);
+  if (target.keeps_fusions) call.fusions = fusions_of(program, computations);
   call.block_bytes = scaled(best.known.bytes, kPacking);
   call.bounded_block_bytes = std::max(call.block_bytes, scaled(best.bound_bytes, kPacking));
   call.live = live_tensors(target, program, best.known);

@@ -12,6 +12,7 @@ struct Target {
   bool is_gpu;
   double compute_capability;
   bool keeps_history = false;
+  bool keeps_fusions = false;
 
   bool has_triton() const { return is_gpu && compute_capability >= 8.0; }
 };

@@ -113,6 +113,16 @@ class Lowering {
     for (int32_t slot = 0; const ValueId value : op_.outputs()) {
       const Port output{node, slot++};
       tensors_[shaped_.typed.tensor(output)] = is_folded(output) ? kLiteral : value;
+      if (op_.target().keeps_fusions) note_source(output, is_folded(output) ? kLiteral : value);
+    }
+  }
+
+  void note_source(Port output, ValueId value) {
+    const Port source = value == kLiteral ? Port{kNoNode} : program_[value].source;
+    if (source.node == output.node) {
+      program_[value].ends_node = true;
+    } else {
+      program_.aliases[output] = source;
     }
   }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <vector>
 
 #include "analysis/memory/size.h"
@@ -77,6 +78,7 @@ struct Instruction {
   bool is_relaid = false;   // An image that cuDNN gave with its channels first, unlike the graph.
   bool is_triton = false;   // Its kernel is Triton's, which cannot gather.
   bool has_effect = false;
+  bool ends_node = false;  // It is its node's result, and no step on the way there.
   Home home = Home::block;
   Scope scope;
   Port source;
@@ -103,6 +105,7 @@ struct Program {
   std::vector<ValueId> results;
   // Of the images that are wanted in two layouts. When XLA makes each copy is hard to foresee.
   int64_t twice_laid_bytes = 0;
+  std::map<Port, Port> aliases;  // As CompiledCall has them.
 
   ValueId size() const { return static_cast<ValueId>(instructions.size()); }
   Instruction& operator[](ValueId value) { return instructions[value]; }

@@ -27,6 +27,33 @@ inline Task gather(Gather op) { return {{.family = Family::gather, .gather = op}
 inline Task top_k(TopK op) { return {{.family = Family::top_k, .top_k = op}}; }
 inline Task image(Family family, const Image& op) { return {{.family = family, .image = op}}; }
 
+inline Task attention(Attention op) { return {{.family = Family::attention, .attention = op}}; }
+inline Task layer_norm(LayerNorm op) { return {{.family = Family::layer_norm, .layer_norm = op}}; }
+inline Task resample(Resample op) { return {{.family = Family::resample, .resample = op}}; }
+
+inline Task integer_matmul(Matmul op) {
+  return {{.family = Family::integer_matmul, .element = Element::uint8, .matmul = op}};
+}
+
+inline Task quantized_matmul(Matmul op, Quantization form) {
+  return {{.family = Family::quantized_matmul, .matmul = op, .quantization = form}};
+}
+
+inline Task fusion(Reduce view, const std::vector<Instruction>& instructions) {
+  view.kind = Reduce::Kind::mean;
+  return {.kernel = {.family = Family::fusion, .reduce = view}, .instructions = instructions};
+}
+
+inline Task with(Epilogue epilogue, Task task) {
+  task.kernel.epilogue = epilogue;
+  return task;
+}
+
+inline Image deep(Axis depth, Image op) {
+  op.depth = depth;
+  return op;
+}
+
 inline Task segment_sum(SegmentSum op) {
   return {{.family = Family::segment_sum, .segment_sum = op}};
 }
@@ -91,6 +118,8 @@ inline std::vector<Image> convolutions() {
       in_groups(24, {2, 24, 24, axis(9, 3, 1, 1, 1), axis(8, 3, 2, 0, 1)}),
       in_groups(5, {2, 5, 15, axis(9, 3, 1, 2, 2, 2), axis(8, 2)}),
       in_groups(2, {2, 6, 20, axis(6, 3, 1, 1, 1), axis(5, 3)}),
+      deep(axis(6, 3, 2, 0, 1), {2, 5, 18, axis(7, 3, 1, 1, 1), axis(5, 2)}),
+      deep(axis(7, 2, 1, 2, 1, 2), in_groups(2, {1, 4, 6, axis(4, 2, 2), axis(6, 3, 1, 2, 0)})),
   };
 }
 

@@ -10,106 +10,13 @@
 
 #include "graphplace/error.h"
 #include "replay/common/conventions.h"
-#include "replay/engine/measure.h"
-#include "replay/engine/module.h"
+#include "replay/engine/back_ends.h"
 #include "replay/engine/tensor.h"
-#include "replay/selection.h"
 
 namespace graphplace::replay::test {
 namespace {
 
-// The CPU, the CUDA back end's code on the host, and CUDA itself where there is a GPU.
-const std::vector<Module*>& modules() {
-  // Three threads cut the work at other places than a power of two does.
-  static const Backends real = open_backends(Backend::automatic, 3);
-  static Module simulated("simulated_gpu", load_module(module_path("simulated_gpu")));
-  static const std::vector<Module*> all =
-      real.gpu ? std::vector{real.cpu.get(), &simulated, real.gpu.get()}
-               : std::vector{real.cpu.get(), &simulated};
-  return all;
-}
-
-void check_as_it_is(const Task& task) {
-  for (Module* module : modules()) {
-    const Measurement result = measure(*module, task, kOneSample);
-    INFO(module->name(), ", family ", static_cast<int>(task.kernel.family), ", ",
-         std::string(name_of(task.kernel.element)), " ", size_text(task), ": ", result.detail);
-    const bool lacks_hardware = result.detail.starts_with("this GPU does not multiply");
-    CHECK((result.status == KernelStatus::verified || lacks_hardware));
-  }
-}
-
-void check(const Task& task) {
-  for (const Element element : kFloating) check_as_it_is(in(element, task));
-}
-
-void check_each_size(const Task& task) {
-  for (const Element element :
-       {Element::uint8, Element::float16, Element::float32, Element::int64}) {
-    check_as_it_is(in(element, task));
-  }
-}
-
-void check_both_layouts(std::initializer_list<Family> families, Image op) {
-  for (const bool channels_first : {false, true}) {
-    op.channels_first = channels_first;
-    for (const Family family : families) check(image(family, op));
-  }
-}
-
 TEST_SUITE_BEGIN("kernels");
-
-TEST_CASE("replay verifies matmul with each transposition") {
-  for (Matmul op :
-       {Matmul{1, 1, 1, 1}, Matmul{1, 37, 19, 53}, Matmul{3, 5, 70, 9}, Matmul{1, 1, 33, 7},
-        Matmul{2, 7, 33, 1}, Matmul{1, 9, 1, 7}, Matmul{1, 3, 20000, 2}, Matmul{1, 200, 24, 101},
-        Matmul{3, 4, 5, 6, false, false, true}, Matmul{3, 4, 5, 6, false, false, false, true}}) {
-    for (int transposed = 0; transposed < 4; ++transposed) {
-      op.transpose_a = transposed % 2 == 1;
-      op.transpose_b = transposed / 2 == 1;
-      check(matmul(op));
-    }
-  }
-}
-
-TEST_CASE("replay verifies our own matmul on the CPU") {
-  if (modules()[0]->hardware().find("AVX") == std::string::npos) return;
-  Module ours("cpu", load_module(module_path("blocked_matmul")), 0);
-  for (Matmul op : {Matmul{1, 1, 1, 1}, Matmul{1, 1100, 37, 19}, Matmul{1, 13, 801, 333},
-                    Matmul{5, 12, 64, 128}, Matmul{3, 7, 9, 70, false, false, true},
-                    Matmul{3, 7, 9, 70, false, false, false, true}}) {
-    for (int transposed = 0; transposed < 4; ++transposed) {
-      op.transpose_a = transposed % 2 == 1;
-      op.transpose_b = transposed / 2 == 1;
-      const Measurement result = measure(ours, matmul(op), kOneSample);
-      INFO(size_text(matmul(op)), ": ", result.detail);
-      CHECK(result.status == KernelStatus::verified);
-    }
-  }
-}
-
-TEST_CASE("replay verifies convolution and both its gradients") {
-  for (const Image& op : convolutions()) {
-    check_both_layouts(
-        {Family::conv_forward, Family::conv_backward_data, Family::conv_backward_filter}, op);
-  }
-}
-
-TEST_CASE("replay verifies Winograd's convolution on the CPU") {
-  const bool has_vectors = modules()[0]->hardware().find("AVX") != std::string::npos;
-  for (const Image& op : {Image{16, 64, 72, axis(7, 3, 1, 1, 1), axis(8, 3, 1, 1, 1)},
-                          Image{5, 136, 64, axis(17, 3), axis(13, 3, 1, 2, 0)},
-                          Image{1, 64, 64, axis(30, 3, 1, 0, 5), axis(33, 3, 1, 2, 2)}}) {
-    for (const Family family :
-         {Family::conv_forward, Family::conv_backward_data, Family::conv_backward_filter}) {
-      const Measurement result = measure(*modules()[0], image(family, op), kOneSample);
-      INFO(size_text(image(family, op)), ", family ", static_cast<int>(family), ": ",
-           result.detail);
-      CHECK(result.status == KernelStatus::verified);
-      CHECK((result.operations_saved > 0.5) == has_vectors);
-    }
-  }
-}
 
 TEST_CASE("replay verifies pooling and its gradient") {
   for (Image op : {Image{2, 16, 16, axis(8, 2, 2), axis(9, 2, 2)},
@@ -118,6 +25,8 @@ TEST_CASE("replay verifies pooling and its gradient") {
                    Image{1, 1, 1, axis(7, 1, 3), axis(30, 5, 1, 2, 2)},
                    Image{1, 72, 72, axis(29, 3, 2, 1, 1), axis(40, 3, 2, 0, 1)},
                    Image{3, 40, 40, axis(7, 7), axis(7, 7)},
+                   deep(axis(6, 2, 2), {2, 9, 9, axis(8, 2, 2), axis(6, 2, 2)}),
+                   deep(axis(7, 3, 2, 1, 1), {1, 3, 3, axis(5, 3, 1, 1, 1), axis(9, 2, 3)}),
                    Image{1, 2, 2, axis(4, 1 << 30, 1, (1 << 29) - 1, 1 << 29),
                          axis(4, 1 << 30, 1, (1 << 29) - 1, 1 << 29)}}) {
     for (const bool average : {false, true}) {
@@ -146,6 +55,7 @@ TEST_CASE("replay verifies softmax and the cross-entropies") {
     CAPTURE(static_cast<int>(kind));
     for (const auto& [rows, columns] : {std::pair(1, 1), {600, 10}, {7, 256}, {5, 8003}}) {
       check(softmax({kind, rows, columns}));
+      if (!has_labels(kind)) check(softmax({kind, rows, columns, divide_up(rows, 3)}));
     }
   }
 }
@@ -160,6 +70,9 @@ TEST_CASE("replay verifies reductions") {
           Reduce{kind, 1, 30, 7, 499}, Reduce{kind, 2, 3, 5, 4100}, Reduce{kind, 5, 60, 7, 1, 9},
           Reduce{kind, 2, 3, 4, 50, 6}}) {
       check(reduce(op));
+      if (kind == Kind::mean || kind == Kind::l2_loss || op.columns > 1000) continue;
+      check_as_it_is(in(op.inner > 1 ? Element::int32 : Element::int64, reduce(op)));
+      if (kind != Kind::sum) check_as_it_is(in(Element::boolean, reduce(op)));
     }
   }
 }
@@ -167,8 +80,14 @@ TEST_CASE("replay verifies reductions") {
 TEST_CASE("replay verifies every formula") {
   for (int formula = 0; formula <= static_cast<int>(kLastFormula); ++formula) {
     CAPTURE(formula);
-    check(elementwise(static_cast<Formula>(formula), {3, 2099}, {3, 2099}, {3, 2099}));
-    check(elementwise(static_cast<Formula>(formula), {}));
+    const auto which = static_cast<Formula>(formula);
+    for (const Task& task :
+         {elementwise(which, {3, 2099}, {3, 2099}, {3, 2099}), elementwise(which, {})}) {
+      if (takes_reals(which)) check(task);
+      if (takes_integers(which)) check_as_it_is(in(Element::int32, task));
+      if (takes_integers(which)) check_as_it_is(in(Element::int64, task));
+      if (compares(which) || which == Formula::select) check_as_it_is(in(Element::boolean, task));
+    }
   }
 }
 
@@ -176,6 +95,7 @@ TEST_CASE("replay verifies broadcasting") {
   const auto check_both_ways = [](List a, List b) {
     check(elementwise(Formula::sub, a, b));
     check(elementwise(Formula::select, b, a, b));
+    check_as_it_is(in(Element::int32, elementwise(Formula::sub, a, b)));
   };
   check_both_ways({20001}, {1});
   check_both_ways({131, 1}, {1, 157});
@@ -197,7 +117,13 @@ TEST_CASE("replay verifies every cast") {
 TEST_CASE("replay verifies add-n and random numbers") {
   for (const int64_t inputs : {1, 2, 3, 4, 5, 6, 7, 8, 300}) check(add_n({inputs, 1003}));
   check(add_n({5, 270001}));
-  for (const int64_t elements : {1, 6, 20003}) check(random({elements}));
+  using Kind = Random::Kind;
+  for (const int64_t elements : {1, 6, 20003}) {
+    for (const Kind kind : {Kind::uniform, Kind::normal, Kind::truncated_normal})
+      check(random({elements, kind}));
+    for (const Element element : {Element::int32, Element::int64})
+      check_as_it_is(in(element, random({elements, Kind::integer})));
+  }
 }
 
 TEST_CASE("replay verifies every optimizer, dense and sparse") {
@@ -215,6 +141,8 @@ TEST_CASE("replay verifies scatters and segment sums") {
   check(update({Optimizer::add, false, 33, 7, 900}));
   check(update({Optimizer::subtract, false, 1, 5000, 20000}));
   check(update({Optimizer::add, false, 40, 700, 500, true}));
+  for (const Optimizer optimizer : {Optimizer::assign, Optimizer::add, Optimizer::maximum})
+    check(update({optimizer, false, 40, 700, 500, false, true}));
   using Divisor = SegmentSum::Divisor;
   for (const Divisor divisor : {Divisor::one, Divisor::count, Divisor::root_of_count}) {
     check(segment_sum({900, 33, 900, 50, false, divisor}));
@@ -250,6 +178,22 @@ TEST_CASE("replay verifies slices, pads, tiles and their gradients") {
       check_each_size(rearrange({3, 9, 8, channels},
                                 {{2, 1}, {3, 2}, {3, 0}, {6, 1, 2}, {4, 2, 3}, {channels, 3}},
                                 {0, -1, -2}, scatters));
+    }
+  }
+}
+
+TEST_CASE("replay verifies resizing, mirror padding and their gradients") {
+  using enum Resample::Method;
+  for (const bool is_gradient : {false, true}) {
+    for (const Resample::Method method : {nearest, linear, cubic}) {
+      check(resample({method, 2, {{{}, {9, 18}, {7, 14}}}, 35, is_gradient}));
+      check(resample({method, 5, {{{}, {40, 13}, {31, 100}}}, 1, is_gradient}));
+      check(resample({method, 1, {{{3, 5}, {1, 4}, {6, 1}}}, 3, is_gradient}));
+      check(resample({method, 1, {{{}, {20, 8}, {9, 21}}}, 3, is_gradient, true}));
+    }
+    for (const Resample::Method method : {reflect, symmetric}) {
+      check(resample({method, 2, {{{}, {9, 14, 2}, {7, 19, 6}}}, 19, is_gradient}));
+      check(resample({method, 3, {{{4, 6, 1}, {2, 2}, {300, 303, 3}}}, 1, is_gradient}));
     }
   }
 }

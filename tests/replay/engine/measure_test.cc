@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "replay/engine/kernels.h"
+#include "replay/engine/limits.h"
 #include "replay/engine/module.h"
 #include "replay/engine/tensor.h"
 
@@ -67,21 +68,35 @@ void check_skipped(const Task& kernel, const std::string& reason) {
 Image small_image() { return {2, 4, 4, axis(8, 3, 2, 0, 1), axis(6, 2, 2), true, false, true}; }
 
 TEST_CASE("an error of a thousandth in one element of any output is caught") {
-  std::vector<Task> kernels = {softmax({Softmax::Kind::sparse_cross_entropy, 3, 50}),
-                               reduce({Reduce::Kind::sum, 2, 3, 4, 5}),
-                               cast({Element::int32, 100}),
-                               random({100}),
-                               rearrange({4, 5}, {{5, 1}, {4, 0}}),
-                               pieces(Family::concat, 3, {1, 2}),
-                               pieces(Family::split, 3, {1, 2}),
-                               segment_sum({9, 4, 9, 3}),
-                               update({Optimizer::add, false, 4, 9, 5}),
-                               matmul({2, 5, 100, 7}),
-                               gather({2, 9, 3, 4}),
-                               top_k({3, 50, 4}),
-                               add_n({3, 100}),
-                               elementwise(Formula::tanh, {100000}),
-                               update({Optimizer::adam, false, 100})};
+  std::vector<Task> kernels = {
+      softmax({Softmax::Kind::sparse_cross_entropy, 3, 50}),
+      reduce({Reduce::Kind::sum, 2, 3, 4, 5}),
+      cast({Element::int32, 100}),
+      random({100}),
+      rearrange({4, 5}, {{5, 1}, {4, 0}}),
+      pieces(Family::concat, 3, {1, 2}),
+      pieces(Family::split, 3, {1, 2}),
+      segment_sum({9, 4, 9, 3}),
+      update({Optimizer::add, false, 4, 9, 5}),
+      matmul({2, 5, 100, 7}),
+      gather({2, 9, 3, 4}),
+      top_k({3, 50, 4}),
+      add_n({3, 100}),
+      with({true, true}, matmul({1, 5, 10, 7})),
+      integer_matmul({1, 3, 9, 4}),
+      quantized_matmul({1, 2, 40, 3}, {4, 32}),
+      attention({2, 1, 3, 5, 8, 4, true}),
+      layer_norm({3, 20, true, true, true, true, true}),
+      resample({Resample::Method::cubic, 1, {{{}, {3, 5}, {4, 7}}}, 2}),
+      random({100, Random::Kind::normal}),
+      in(Element::int32, elementwise(Formula::add, {50}, {50})),
+      fusion({.rows = 5, .columns = 4},
+             {{.elements = 20},
+              {.opcode = Instruction::Opcode::compute, .formula = Formula::tanh},
+              {.opcode = Instruction::Opcode::store, .operands = {1}},
+              {.opcode = Instruction::Opcode::mean, .operands = {1}}}),
+      elementwise(Formula::tanh, {100000}),
+      update({Optimizer::adam, false, 100})};
   for (const Family family :
        {Family::conv_forward, Family::conv_backward_data, Family::conv_backward_filter,
         Family::batch_norm_forward, Family::batch_norm_backward, Family::pool_forward,
@@ -165,9 +180,12 @@ TEST_CASE("a kernel that is too large is skipped") {
   check_outcome(measure_tampered(image(Family::conv_forward, small_image()),
                                  [](abi::Request& request) { request.spare_bytes = 0; }),
                 KernelStatus::skipped, "working memory");
-  Module gpu("simulated_gpu", load_module(module_path("simulated_gpu")));
-  check_outcome(measure(gpu, add_n({1, 10 << 20})), KernelStatus::skipped,
-                "needs 40 MiB of GPU memory");
+  const auto enlarge = [](abi::Request& request) {
+    static const std::vector<abi::Buffer> huge(2, {nullptr, int64_t{1} << 30});
+    request.buffers = huge.data();
+  };
+  check_outcome(measure_tampered(add_n({1, 1}), enlarge, untouched, "simulated_gpu"),
+                KernelStatus::skipped, "needs 4096 MiB of GPU memory");
 }
 
 TEST_CASE("a kernel that contradicts itself is skipped") {
@@ -277,12 +295,23 @@ TEST_CASE("a kernel is sampled for a multiple of its own time, flushes included"
 
 TEST_CASE("a processor has probes for its own limits only") {
   Module cpu("cpu", cpu_api());
-  CHECK(probe_rate(cpu, abi::Probe::copy, kOneSample) > 0);
-  CHECK(probe_rate(cpu, abi::Probe::arithmetic, kOneSample) > 0);
+  using enum abi::Probe;
+  for (const abi::Probe probe : {copy, read, write, arithmetic})
+    CHECK(probe_rate(cpu, probe, kOneSample) > 0);
   CHECK_FALSE(probe_rate(cpu, abi::Probe::upload, kOneSample));
 }
 
-TEST_CASE("free memory is the least that the machine and its cgroups leave") {
+TEST_CASE("a quota caps the threads, unless their number is given") {
+  const auto hardware = [](int32_t threads, int32_t quota) {
+    abi::Text name{}, error{};
+    cpu_api().close(cpu_api().open(threads, quota, &name, &error));
+    return std::string(name.chars);
+  };
+  CHECK(hardware(0, 1).find(" 1 thread,") != std::string::npos);
+  CHECK(hardware(3, 1).find(" 3 threads,") != std::string::npos);
+}
+
+TEST_CASE("memory and threads are the least that the machine and its cgroups leave") {
   const std::filesystem::path root =
       std::filesystem::temp_directory_path() / ("graphplace-memory-" + std::to_string(getpid()));
   const auto write = [&](const std::string& path, const std::string& text) {
@@ -291,6 +320,7 @@ TEST_CASE("free memory is the least that the machine and its cgroups leave") {
   };
   write("proc/meminfo", "MemTotal: 90 kB\nMemAvailable: 10 kB\n");
   CHECK(free_memory_bytes(root) == 10240);
+  CHECK_FALSE(threads_in_quota(root));
 
   write("proc/self/cgroup", "0::/outer/inner\n");
   write("sys/fs/cgroup/outer/inner/memory.max", "max\n");
@@ -298,11 +328,22 @@ TEST_CASE("free memory is the least that the machine and its cgroups leave") {
   write("sys/fs/cgroup/outer/memory.current", "3000\n");
   write("sys/fs/cgroup/outer/memory.stat", "anon 2500\ninactive_file 500\n");
   CHECK(free_memory_bytes(root) == 2500);
+  write("sys/fs/cgroup/outer/inner/cpu.max", "max 100000\n");
+  CHECK_FALSE(threads_in_quota(root));
+  write("sys/fs/cgroup/outer/cpu.max", "350000 100000\n");
+  CHECK(threads_in_quota(root) == 3);
+  write("sys/fs/cgroup/cpu.max", "50000 100000\n");
+  CHECK(threads_in_quota(root) == 1);
 
-  write("proc/self/cgroup", "5:cpu:/\n4:memory:/docker/hidden\n");
+  write("proc/self/cgroup", "6:cpuset:/\n5:cpu,cpuacct:/docker/hidden\n4:memory:/docker/hidden\n");
   write("sys/fs/cgroup/memory/memory.limit_in_bytes", "900\n");
   write("sys/fs/cgroup/memory/memory.usage_in_bytes", "200\n");
   CHECK(free_memory_bytes(root) == 700);
+  write("sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n");
+  write("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1\n");
+  CHECK_FALSE(threads_in_quota(root));
+  write("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "400000\n");
+  CHECK(threads_in_quota(root) == 4);
   std::filesystem::remove_all(root);
 }
 

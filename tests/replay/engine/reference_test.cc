@@ -9,7 +9,7 @@
 #include <set>
 #include <vector>
 
-#include "replay/common/conventions.h"
+#include "replay/common/elements.h"
 #include "replay/engine/kernels.h"
 
 namespace graphplace::replay::test {
@@ -27,14 +27,12 @@ void check_reference(const Task& kernel, const std::vector<Numbers>& given,
     if (tensor.role() == Role::output) continue;
     const Numbers& numbers = *next_given++;
     REQUIRE(numbers.size() == tensor.elements());
-    if (tensor.element() == Element::int32) {
-      std::copy(numbers.begin(), numbers.end(), static_cast<int32_t*>(tensor.data()));
-    } else {
-      std::copy(numbers.begin(), numbers.end(), static_cast<float*>(tensor.data()));
-    }
+    Array{tensor.data(), tensor.element()}.visit([&](auto* all) {
+      std::ranges::transform(numbers, all, convert<std::remove_pointer_t<decltype(all)>, double>);
+    });
   }
 
-  const Expectations expected = reference(kernel.kernel, operands);
+  const Expectations expected = reference(kernel, operands);
   auto next_wanted = wanted.begin();
   for (const Tensor& tensor : operands) {
     if (tensor.role() == Role::input) continue;
@@ -128,6 +126,77 @@ TEST_CASE("the reference updates variables") {
   const double velocity = 0.9 + 0.25 / std::sqrt(4.01);
   check_reference(update({Optimizer::rms_prop, false, 1}), {{2}, {1}, {4}, {1}},
                   {{1 - velocity}, {4}, {velocity}});
+}
+
+TEST_CASE("the reference's other optimizers follow TensorFlow's documentation") {
+  const auto check_one = [](Optimizer optimizer, const std::vector<Numbers>& given,
+                            const std::vector<Numbers>& wanted) {
+    check_reference(update({optimizer, false, 1}), given, wanted);
+  };
+  check_one(Optimizer::proximal_sgd, {{2}, {1}}, {{(0.75 - 1.0 / 256) / (1 + 1.0 / 128)}});
+  check_one(Optimizer::add_sign, {{2}, {1}, {-1}}, {{0.875}, {-0.7}});
+  check_one(Optimizer::adamax, {{2}, {1}, {1}, {1}},
+            {{1 - 0.125 / 0.6513216 * 1.1 / 2.01}, {1.1}, {2}});
+  check_one(Optimizer::ftrl, {{4}, {1}, {9}, {2}}, {{(10 - 1.0 / 32) / 40.125}, {25}, {-10}});
+  check_one(Optimizer::adadelta, {{2}, {1}, {4}, {4}}, {{0.75}, {4}, {4}});
+}
+
+TEST_CASE("the reference applies an epilogue in order") {
+  check_reference(with({true, true, true}, matmul({1, 1, 1, 2})), {{2}, {1, -3}, {10, 1}, {100, 2}},
+                  {{112, 0}});
+  const Image op = {1, 1, 2, axis(1), axis(2), true};
+  check_reference(with({true}, image(Family::conv_forward, op)), {{1, 2}, {1, 10}, {100, 200}},
+                  {{101, 102, 210, 220}});
+}
+
+TEST_CASE("the reference reads volumes with their depth first") {
+  const Image op = deep(axis(2, 2), {1, 1, 1, axis(1), axis(2)});
+  check_reference(image(Family::conv_forward, op), {{1, 2, 3, 4}, {1, 10}}, {{31, 42}});
+  check_reference(image(Family::pool_forward, op), {{1, 5, 3, 4}}, {{3, 5}});
+}
+
+TEST_CASE("the reference resamples as tf.image.resize and tf.pad do") {
+  using enum Resample::Method;
+  const auto along = [](Resample::Method method, Resample::Side side, bool is_gradient = false) {
+    return resample({method, 1, {{{}, {}, side}}, 1, is_gradient});
+  };
+  check_reference(along(linear, {2, 4}), {{0, 4}}, {{0, 1, 3, 4}});
+  check_reference(along(linear, {2, 4}, true), {{4, 8, 0, 0}}, {{10, 2}});
+  check_reference(along(nearest, {5, 2}), {{1, 2, 3, 4, 5}}, {{2, 4}});
+  check_reference(along(cubic, {4, 1}), {{16, 0, 32, 0}}, {{17}});
+  check_reference(along(reflect, {3, 6, 2}), {{1, 2, 3}}, {{3, 2, 1, 2, 3, 2}});
+  check_reference(along(symmetric, {3, 6, 2}), {{1, 2, 3}}, {{2, 1, 1, 2, 3, 3}});
+}
+
+TEST_CASE("the reference attends, normalizes rows and unpacks weights") {
+  check_reference(attention({1, 1, 1, 2, 4, 1, true}),
+                  {{2, 0, 0, 0}, {0, 0, 0, 0, 1, 0, 0, 0}, {4, 8}, {1, std::log(3)}}, {{7}});
+  const double swing = 2 / std::sqrt(4 + kBatchNormEpsilon);
+  check_reference(layer_norm({1, 2, true, true, true, false, true}),
+                  {{1, 2}, {1, 3}, {10, 10}, {0, 3}}, {{10 - swing, 10 + 3 * swing}, {1, 5}});
+  check_reference(quantized_matmul({1, 1, 2, 1}, {4, 16}),
+                  {{1, 10}, {0xB7, 0, 0, 0, 0, 0, 0, 0}, {2}}, {{58}});
+}
+
+TEST_CASE("the reference divides integers both ways") {
+  const auto check_pair = [](Formula formula, double result) {
+    check_reference(in(Element::int64, elementwise(formula, {}, {})), {{-7}, {2}}, {{result}});
+  };
+  check_pair(Formula::div, -3);
+  check_pair(Formula::mod, -1);
+  check_pair(Formula::floor_div, -4);
+  check_pair(Formula::floor_mod, 1);
+}
+
+TEST_CASE("the reference runs a fusion") {
+  using enum Instruction::Opcode;
+  check_reference(fusion({.rows = 2, .columns = 2},
+                         {{.elements = 4},
+                          {.elements = 2, .repeat = 2},
+                          {.opcode = compute, .formula = Formula::sub, .operands = {0, 1}},
+                          {.opcode = store, .operands = {2}},
+                          {.opcode = mean, .operands = {2}}}),
+                  {{10, 20, 30, 40}, {1, 3}}, {{9, 19, 27, 37}, {18, 28}});
 }
 
 TEST_CASE("the reference keeps a convolution's groups apart") {

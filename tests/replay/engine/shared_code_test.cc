@@ -97,7 +97,7 @@ TEST_CASE("rank keys order by value, then by earlier column") {
 
 // The device's copy of a host buffer that holds 1, 2, 3...
 std::vector<int64_t> staged(const cuda::Staging& staging) {
-  std::vector<int64_t> device(staging.device_elements());
+  std::vector<int64_t> device(cuda::count_of(staging.device_sizes));
   staging.for_each([&](int64_t from, int64_t to) { device.at(to) = from + 1; });
   return device;
 }

@@ -1,55 +1,47 @@
 #pragma once
 
-#include <ucontext.h>
-
 #include <array>
 #include <cstdint>
 #include <functional>
 #include <stdexcept>
-#include <vector>
 
 #include "replay/common/elements.h"
+#include "replay/cuda/runtime.h"
 
 // Runs the GPU's kernels on the host. replay/cuda/kernels/launch.h says what each part must do.
 namespace graphplace::replay::cuda {
 
 // The threads of a team take turns on one core, each running until it needs the others.
-class Lockstep {
- public:
-  void run(int size, const std::function<void(int)>& lane_body);
-  // Returns once every lane has called it.
-  void wait(int lane) { swapcontext(&lanes_[lane], &scheduler_); }
+void run_in_lockstep(int size, const std::function<void(int)>& lane_body);
+// Returns once every lane has called it.
+void wait_for_team();
 
- private:
-  ucontext_t scheduler_{};
-  std::vector<ucontext_t> lanes_;
-  std::vector<char> stacks_;
-};
-
-// Far smaller than the real ones, and no power of two, which nothing may rely on.
 template <int size>
 struct Team {
   static constexpr int kSize = size;
 
-  Lockstep& lockstep;
   int index;
 
   int lane() const { return index; }
 
+  // In the order of a warp's shuffles. Lane 0 goes on first, and does that for all.
   template <class Combination, class Value>
   Value combined(Value value) const {
     static std::array<Value, size> offers;
+    static Value result;
     offers[index] = value;
-    lockstep.wait(index);
-    value = offers[0];
-    for (int lane = 1; lane < size; ++lane) value = Combination::combine(value, offers[lane]);
-    lockstep.wait(index);
-    return value;
+    wait_for_team();
+    for (int half = size / 2; index == 0 && half > 0; half /= 2) {
+      for (int lane = 0; lane < half; ++lane)
+        offers[lane] = Combination::combine(offers[lane], offers[lane + half]);
+      result = offers[0];
+    }
+    return result;
   }
 };
 
-using Warp = Team<3>;
-using Block = Team<5>;
+using Warp = Team<kWarpThreads>;
+using Block = Team<kBlockThreads>;
 
 // Backwards, as no kernel may count on an order.
 template <class Body>
@@ -60,9 +52,8 @@ void launch(int64_t count, const Body& body) {
 
 template <class AnyTeam, class Body>
 void launch_teams(int64_t count, const Body& body) {
-  Lockstep lockstep;
-  lockstep.run(AnyTeam::kSize, [&](int lane) {
-    for (int64_t i = count; i-- > 0;) body(AnyTeam{lockstep, lane}, i);
+  run_in_lockstep(AnyTeam::kSize, [&](int lane) {
+    for (int64_t i = count; i-- > 0;) body(AnyTeam{lane}, i);
   });
 }
 

@@ -20,10 +20,7 @@ struct CastBody {
     const Pack<Real> values = x.visit([&](const auto* all) {
       return converted<Real>(load_pack(all, group.column, group.count));
     });
-    result.visit([&](auto* all) {
-      using Stored = std::remove_pointer_t<decltype(all)>;
-      store_pack(converted<Stored>(values), group.count, all, group.column);
-    });
+    store_any(values, group.count, result, group.column);
   }
 };
 
@@ -45,6 +42,7 @@ struct RandomBody {
   static_assert(kPack == kWordsPerCounter);
 
   Groups groups;
+  Random::Kind kind;
   Array result;
 
   GP_DEVICE void operator()(int64_t index) const {
@@ -52,9 +50,8 @@ struct RandomBody {
     uint32_t words[kWordsPerCounter];
     random_words(index, words);
     Floats values;
-    GP_UNROLL
-    for (int i = 0; i < kPack; ++i) values.at[i] = uniform(words[i], mantissa_bits(result.element));
-    store(values, group.count, result, group.column);
+    random_values(kind, mantissa_bits(result.element), words, kPack, values.at);
+    store_any(values, group.count, result, group.column);
   }
 };
 
@@ -66,8 +63,9 @@ void set_up_elementwise(GpuJob& job) {
   const std::vector<MapOperand> operands = map_operands(op, [&](int i) { return job.upload(i); });
   const Array result = job.upload(count);
   with_constant<kLastFormula>(op.formula, [&](auto formula) {
-    add_map<FormulaMap<decltype(formula)::value>>(job, operands, result,
-                                                  job.buffer(count).elements);
+    constexpr Formula kFormula = decltype(formula)::value;
+    if constexpr (takes_reals(kFormula))
+      add_map<FormulaMap<kFormula>>(job, operands, result, job.buffer(count).elements);
   });
 }
 
@@ -90,7 +88,7 @@ void set_up_add_n(GpuJob& job) {
 
 void set_up_random(GpuJob& job) {
   const Groups groups(job.buffer(0).elements);
-  add_launch(job, groups.per_row, RandomBody{groups, job.upload(0)});
+  add_launch(job, groups.per_row, RandomBody{groups, job.kernel().random.kind, job.upload(0)});
 }
 
 }  // namespace graphplace::replay::cuda

@@ -30,4 +30,12 @@ void add_team_launch(GpuJob& job, int64_t count, const Body& body) {
   job.add_step([count, body] { launch_teams<Team>(count, body); });
 }
 
+// A warp for each row, or a block if they are long.
+template <class Body>
+void add_launch_by_row(GpuJob& job, int64_t rows, int64_t columns, const Body& body) {
+  constexpr int64_t kWidestForWarp = 1024;
+  (columns <= kWidestForWarp ? add_team_launch<Warp, Body>
+                             : add_team_launch<Block, Body>)(job, rows, body);
+}
+
 }  // namespace graphplace::replay::cuda

@@ -93,6 +93,14 @@ GP_HOST_DEVICE inline void store(const Floats& values, int count, const Array& i
   into.visit_floating(write);
 }
 
+// The same, into any element.
+template <class Real>
+GP_HOST_DEVICE void store_any(const Pack<Real>& values, int count, const Array& into, int64_t at) {
+  into.visit([&](auto* all) {
+    store_pack(converted<std::remove_pointer_t<decltype(all)>>(values), count, all, at);
+  });
+}
+
 GP_HOST_DEVICE inline void store_one(float value, const Array& into, int64_t at) {
   store(all_of(value), 1, into, at);
 }

@@ -86,20 +86,26 @@ struct SpreadBody {
   }
 };
 
+void add_pooling(GpuJob& job, const Image& op, const Array& x, const Array& y, const Array& dx) {
+  const Groups channels(op.in_channels);
+  const int64_t inputs = op.batch * op.height.input * op.width.input;
+  const int64_t outputs = op.batch * op.height.output * op.width.output;
+  PoolBody pool = {op, channels, x, y};
+  if (dx.data == nullptr) return add_launch(job, outputs * channels.per_row, pool);
+  if (!op.average) {
+    pool.winners = job.allocate<int32_t>(outputs * op.in_channels);
+    add_launch(job, outputs * channels.per_row, pool);
+  }
+  add_launch(job, inputs * channels.per_row, SpreadBody{op, channels, y, dx, pool.winners});
+}
+
 }  // namespace
 
 void set_up_pooling(GpuJob& job) {
-  const Image op = channels_last(job.kernel().image);
-  const Groups channels(op.in_channels);
-  const int64_t inputs = op.batch * op.height.input * op.width.input * channels.per_row;
-  const int64_t outputs = op.batch * op.height.output * op.width.output * channels.per_row;
-  PoolBody pool = {op, channels, job.upload(0), job.upload(1)};
-  if (job.kernel().family == Family::pool_forward) return add_launch(job, outputs, pool);
-  if (!op.average) {
-    pool.winners = job.allocate<int32_t>(job.buffer(1).elements);
-    add_launch(job, outputs, pool);
-  }
-  add_launch(job, inputs, SpreadBody{op, channels, pool.y, job.upload(2), pool.winners});
+  pooling_passes(
+      job.kernel(), [&](int64_t i) { return job.upload(i); },
+      [&](int64_t elements) { return Array{job.allocate<float>(elements)}; },
+      [&](const auto&... pass) { add_pooling(job, pass...); });
 }
 
 }  // namespace graphplace::replay::cuda

@@ -12,7 +12,15 @@ namespace {
 template <Softmax::Kind kind>
 struct SoftmaxBody {
   Groups groups;
-  Array logits, result, labels, loss;
+  int64_t bias_rows;
+  Array logits, result, labels, loss;  // Without a cross-entropy, `labels` is any bias.
+
+  GP_DEVICE Floats logits_of(const Group& group) const {
+    Floats x = load(logits, group.row * groups.width + group.column, group.count);
+    if (bias_rows > 0)
+      add_to(x, load(labels, group.row % bias_rows * groups.width + group.column, group.count));
+    return x;
+  }
 
   GP_DEVICE Floats labels_of(const Group& group) const {
     Floats shares{};
@@ -32,7 +40,7 @@ struct SoftmaxBody {
     float total = Combination::kIdentity;
     for (int64_t g = team.lane(); g < groups.per_row; g += Team::kSize) {
       const Group group = groups.in_row(row, g);
-      const Floats x = load(logits, row * groups.width + group.column, group.count);
+      const Floats x = logits_of(group);
       GP_UNROLL
       for (int i = 0; i < kPack; ++i) {
         if (i < group.count) total = Combination::combine(total, term(x.at[i]));
@@ -50,7 +58,7 @@ struct SoftmaxBody {
     for (int64_t g = team.lane(); g < groups.per_row; g += Team::kSize) {
       const Group group = groups.in_row(row, g);
       const int64_t at = row * groups.width + group.column;
-      const Floats x = load(logits, at, group.count), shares = labels_of(group);
+      const Floats x = logits_of(group), shares = labels_of(group);
       Floats values;
       GP_UNROLL
       for (int i = 0; i < kPack; ++i) {
@@ -68,19 +76,18 @@ struct SoftmaxBody {
 
 }  // namespace
 
-void set_up_softmax(GpuJob& job) {
-  constexpr int64_t kWidestForWarp = 1024;
-  const Softmax& op = job.kernel().softmax;
-  std::vector<Array> arrays = job.upload_range(0, job.buffer_count());
+void add_softmax(GpuJob& job, const Softmax& op, std::vector<Array> arrays) {
   arrays.resize(4);
   with_constant<kLastSoftmax>(op.kind, [&](auto kind) {
-    using Body = SoftmaxBody<decltype(kind)::value>;
-    (op.columns <= kWidestForWarp
-         ? add_team_launch<Warp, Body>
-         : add_team_launch<Block, Body>)(job, op.rows,
-                                         {Groups(op.columns), arrays[0], arrays[1], arrays[2],
-                                          arrays[3]});
+    add_launch_by_row(
+        job, op.rows, op.columns,
+        SoftmaxBody<decltype(kind)::value>{Groups(op.columns), op.bias_rows, arrays[0], arrays[1],
+                                           arrays[2], arrays[3]});
   });
+}
+
+void set_up_softmax(GpuJob& job) {
+  add_softmax(job, job.kernel().softmax, job.upload_range(0, job.buffer_count()));
 }
 
 }  // namespace graphplace::replay::cuda

@@ -98,14 +98,11 @@ void set_up_row_sort(GpuJob& job, const Selection& data) {
 }  // namespace
 
 void set_up_top_k(GpuJob& job) {
-  constexpr int64_t kMostRounds = 100, kWidestForWarp = 1024;
+  constexpr int64_t kMostRounds = 100;
   const TopK& op = job.kernel().top_k;
   const Selection data = {op, job.upload(0), job.upload(1), job.upload_as<int32_t>(2)};
   if (op.k > kMostRounds) return set_up_row_sort(job, data);
-  using Body = SelectInRounds;
-  (op.columns <= kWidestForWarp
-       ? add_team_launch<Warp, Body>
-       : add_team_launch<Block, Body>)(job, op.rows, {data, Groups(op.columns)});
+  add_launch_by_row(job, op.rows, op.columns, SelectInRounds{data, Groups(op.columns)});
 }
 
 }  // namespace graphplace::replay::cuda

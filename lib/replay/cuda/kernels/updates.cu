@@ -98,6 +98,12 @@ void set_up_update(GpuJob& job) {
         runtime.clear(sums.data, count * size_of(sums.element));
       });
     }
+    if (op.from_copy) {
+      job.add_step([&runtime = job.runtime(), to = body.states[0], from = job.upload(2),
+                    count = op.rows * op.width] {
+        runtime.copy(to.data, from.data, count * size_of(to.element));
+      });
+    }
     add_launch(job, (op.indices > 0 ? op.indices : op.rows) * body.groups.per_row, body);
   });
 }

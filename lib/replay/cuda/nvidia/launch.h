@@ -10,10 +10,8 @@
 // How the bodies in kernels/ run on a GPU. kernels/launch.h says what each part must do.
 namespace graphplace::replay::cuda {
 
-inline constexpr int kBlockThreads = 256;
-
 struct Warp {
-  static constexpr int kSize = 32;
+  static constexpr int kSize = kWarpThreads;
 
   __device__ int lane() const { return static_cast<int>(threadIdx.x) % kSize; }
 

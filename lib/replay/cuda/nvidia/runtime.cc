@@ -1,13 +1,12 @@
 // The CUDA runtime and cuBLAS.
 
-#include <cublas_v2.h>
-
 #include <algorithm>
 #include <stdexcept>
 #include <string>
 
 #include "replay/common/conventions.h"
-#include "replay/cuda/nvidia/cudnn.h"
+#include "replay/cuda/nvidia/convolution.h"
+#include "replay/cuda/nvidia/libraries.h"
 #include "replay/cuda/nvidia/support.h"
 
 namespace graphplace::replay::cuda {
@@ -17,27 +16,34 @@ constexpr int kAmpere = 8;
 
 void check_cublas(cublasStatus_t status) {
   if (status != CUBLAS_STATUS_SUCCESS) {
-    throw LibraryError(std::string("cuBLAS: ") + cublasGetStatusString(status));
+    throw LibraryError(std::string("cuBLAS: ") + cublas().cublasGetStatusString(status));
   }
 }
 
-// CUBLAS_COMPUTE_32F takes float factors for all three types.
 void multiply(cublasHandle_t handle, const GemmCall& call) {
-  const float one = 1, zero = 0;
-  const cudaDataType type = call.element == Element::float32   ? CUDA_R_32F
+  const bool takes_bytes = call.element == Element::uint8;
+  // The factors have the type that the sums are kept in.
+  const float reals[] = {call.factor, call.accumulates ? 1.0F : 0.0F};
+  const int32_t integers[] = {1, 0};
+  const void* alpha = takes_bytes ? static_cast<const void*>(integers) : reals;
+  const void* beta = takes_bytes ? static_cast<const void*>(integers + 1) : reals + 1;
+  const cublasComputeType_t sums = takes_bytes ? CUBLAS_COMPUTE_32I : CUBLAS_COMPUTE_32F;
+  const cudaDataType type = takes_bytes                        ? CUDA_R_8I
+                            : call.element == Element::float32 ? CUDA_R_32F
                             : call.element == Element::float16 ? CUDA_R_16F
                                                                : CUDA_R_16BF;
+  const cudaDataType result = takes_bytes ? CUDA_R_32I : type;
   const GemmCall::Matrix &a = call.a, &b = call.b, &c = call.c;
   const cublasOperation_t on_a = a.transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
   const cublasOperation_t on_b = b.transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
   check_cublas(call.batch == 1
-                   ? cublasGemmEx(handle, on_a, on_b, call.m, call.n, call.k, &one, a.data, type,
-                                  a.leading, b.data, type, b.leading, &zero, c.data, type,
-                                  c.leading, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT)
-                   : cublasGemmStridedBatchedEx(
-                         handle, on_a, on_b, call.m, call.n, call.k, &one, a.data, type, a.leading,
-                         a.stride, b.data, type, b.leading, b.stride, &zero, c.data, type,
-                         c.leading, c.stride, call.batch, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT));
+                   ? cublas().cublasGemmEx(handle, on_a, on_b, call.m, call.n, call.k, alpha,
+                                           a.data, type, a.leading, b.data, type, b.leading, beta,
+                                           c.data, result, c.leading, sums, CUBLAS_GEMM_DEFAULT)
+                   : cublas().cublasGemmStridedBatchedEx(
+                         handle, on_a, on_b, call.m, call.n, call.k, alpha, a.data, type, a.leading,
+                         a.stride, b.data, type, b.leading, b.stride, beta, c.data, result,
+                         c.leading, c.stride, call.batch, sums, CUBLAS_GEMM_DEFAULT));
 }
 
 cudaDeviceProp first_device() {
@@ -51,17 +57,18 @@ class NvidiaRuntime : public Runtime {
   NvidiaRuntime() {
     // The parts of a long sum are added in float32, as the reference expects.
     const int math = CUBLAS_TF32_TENSOR_OP_MATH | CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
-    check_cublas(cublasSetMathMode(cublas_.get(), static_cast<cublasMath_t>(math)));
+    check_cublas(cublas().cublasSetMathMode(cublas_.get(), static_cast<cublasMath_t>(math)));
   }
 
   std::string hardware() const override {
     int version = 0;
     check(cudaRuntimeGetVersion(&version));
     return std::string(device_.name) + ", CUDA " + std::to_string(version / 1000) + "." +
-           std::to_string(version % 1000 / 10) + ", cuDNN " + Cudnn::version();
+           std::to_string(version % 1000 / 10) + ", " + library_versions();
   }
 
   bool has_tf32() const override { return device_.major >= kAmpere; }
+  int64_t cache_bytes() const override { return device_.l2CacheSize; }
 
   std::shared_ptr<void> allocate(int64_t bytes) override { return allocate_device(bytes); }
 
@@ -96,7 +103,7 @@ class NvidiaRuntime : public Runtime {
 
   ChosenAlgorithm prepare(const ConvolutionCall& call, uint32_t rejected) override {
     require_hardware_for(call.element);
-    return cudnn_.prepare(call, rejected);
+    return convolutions_.prepare(call, rejected);
   }
 
   Step prepare(const SortCall& call) override { return prepare_sort(call); }
@@ -113,8 +120,9 @@ class NvidiaRuntime : public Runtime {
   std::shared_ptr<void> eraser_ = allocate_device(eraser_bytes_);
   std::shared_ptr<CUevent_st> start_ = make_handle(cudaEventCreate, cudaEventDestroy, check);
   std::shared_ptr<CUevent_st> stop_ = make_handle(cudaEventCreate, cudaEventDestroy, check);
-  std::shared_ptr<cublasContext> cublas_ = make_handle(cublasCreate, cublasDestroy, check_cublas);
-  Cudnn cudnn_;
+  std::shared_ptr<cublasContext> cublas_ =
+      make_handle(cublas().cublasCreate_v2, cublas().cublasDestroy_v2, check_cublas);
+  Convolutions convolutions_;
 };
 
 }  // namespace

@@ -23,8 +23,7 @@ class OneDnnCall {
 
   // `describe` selects a primitive and binds its arguments. Throws std::runtime_error if oneDNN
   // refuses.
-  static std::shared_ptr<OneDnnCall> make(CpuJob& job,
-                                          void (*describe)(const Kernel&, OneDnnCall&));
+  static CpuJob::Way make(CpuJob& job, void (*describe)(const Kernel&, OneDnnCall&));
 
   // Of the kernel's element.
   Desc tensor(const Sizes& sizes, Tag layout) const;
@@ -49,13 +48,9 @@ class OneDnnCall {
   // another, it is converted outside the time.
   void bind(int argument, int64_t index, const Desc& given);
 
-  // What bind() has passed.
-  const std::vector<CpuJob::Region>& operands() const { return operands_; }
-
-  void execute();
-  void collect();
-
  private:
+  void load_results();
+  void collect_results();
   dnnl::memory allocate(const Desc& layout);
   void reorder(dnnl::memory from, dnnl::memory to);
 
@@ -70,6 +65,10 @@ class OneDnnCall {
   std::unordered_map<int, dnnl::memory> arguments_;
   std::vector<std::pair<dnnl::memory, dnnl::memory>> results_;
   std::vector<CpuJob::Region> operands_;
+  bool converts_layout_ = false;
 };
+
+// Also of integers.
+void describe_matmul(const Kernel& kernel, OneDnnCall& call);
 
 }  // namespace graphplace::replay::cpu

@@ -1,19 +1,25 @@
-#include "replay/cpu/maps.h"
+#pragma once
 
-#include <array>
+#include <algorithm>
+#include <cstdint>
+
+#include "replay/common/broadcast.h"
+#include "replay/cpu/streams.h"
 
 namespace graphplace::replay::cpu {
-namespace {
 
-constexpr int64_t kRun = 512;
+// The most that a Reader gives at once.
+inline constexpr int64_t kRun = 512;
 
 // Gives an operand tile after tile, as if it had the result's shape.
+template <class Real>
 class Reader {
  public:
   void start(const MapOperand& operand, int64_t at, int64_t count) {
     array_ = operand.array;
     layout_ = &operand.layout;
     const Broadcast& layout = *layout_;
+    repeated_ = -1;
     offset_ = layout.locate(at);
     for (int axis = 0; axis < layout.rank; at /= layout.size[axis++]) {
       place_[axis] = at % layout.size[axis];
@@ -28,7 +34,7 @@ class Reader {
     }
   }
 
-  const float* next(int64_t count) {
+  const Real* next(int64_t count) {
     const int64_t at = offset_;
     if (period_ > 0) {
       offset_ = (at + count) % period_;
@@ -38,7 +44,7 @@ class Reader {
     if (layout_->stride[0] == 1 && is_in_row) {
       advance(count);
       repeated_ = -1;
-      return as_floats(array_, at, count, room_);
+      return read(array_, at, count, room_);
     }
     if (is_in_row && repeated_ == at) {
       advance(count);
@@ -53,10 +59,10 @@ class Reader {
   void expand(int64_t count) {
     for (int64_t done = 0; done < count;) {
       const int64_t run = std::min(count - done, layout_->size[0] - place_[0]);
-      float* into = room_ + done;
+      Real* into = room_ + done;
       if (layout_->stride[0] == 0) {
-        std::fill_n(into, run, *as_floats(array_, offset_, 1, into));
-      } else if (const float* row = as_floats(array_, offset_, run, into); row != into) {
+        std::fill_n(into, run, *read(array_, offset_, 1, into));
+      } else if (const Real* row = read(array_, offset_, run, into); row != into) {
         std::copy_n(row, run, into);
       }
       advance(run);
@@ -74,29 +80,12 @@ class Reader {
     }
   }
 
-  alignas(kCacheLine) float room_[2 * kRun];
+  alignas(kCacheLine) Real room_[2 * kRun];
   Array array_;
   const Broadcast* layout_;
   int64_t place_[kMaxRank];
   int64_t offset_, period_;
-  int64_t repeated_ = -1;  // The element that the room is full of, if one is.
+  int64_t repeated_;  // The element that the room is full of, or -1.
 };
-
-}  // namespace
-
-void run_map(MapLoop loop, std::span<const MapOperand> operands, const Array& result,
-             int64_t elements) {
-  parallel_for(elements, 3, [&](int64_t begin, int64_t end) {
-    std::array<Reader, kMaxMapOperands> readers;
-    for (size_t i = 0; i < operands.size(); ++i) readers[i].start(operands[i], begin, end - begin);
-    Output output(result, elements, begin);
-    std::array<const float*, kMaxMapOperands> tiles{};
-    for (; begin < end; begin += kRun) {
-      const int64_t count = std::min(kRun, end - begin);
-      for (size_t i = 0; i < operands.size(); ++i) tiles[i] = readers[i].next(count);
-      loop(tiles.data(), count, output);
-    }
-  });
-}
 
 }  // namespace graphplace::replay::cpu

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <string>
 
 #include "replay/cuda/runtime.h"
 
@@ -9,11 +8,9 @@ struct cudnnContext;
 
 namespace graphplace::replay::cuda {
 
-class Cudnn {
+class Convolutions {
  public:
-  Cudnn();
-
-  static std::string version();
+  Convolutions();
 
   // Lets cuDNN time its algorithms, and takes the fastest whose workspace fits, but for the
   // `rejected`.

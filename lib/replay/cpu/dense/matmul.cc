@@ -1,0 +1,19 @@
+// Matmuls: by oneDNN, or by blocked_matmul.cc.
+
+#include "replay/cpu/dense/blocked_matmul.h"
+#include "replay/cpu/dense/onednn.h"
+#include "replay/cpu/dense/ways.h"
+
+namespace graphplace::replay::cpu {
+
+std::vector<CpuJob::Way> matmul_ways(CpuJob& job) {
+  const Matmul& op = job.kernel().matmul;
+  std::vector<CpuJob::Way> ways = {OneDnnCall::make(job, describe_matmul)};
+  // Trying a huge product twice would take too long.
+  const double work = static_cast<double>(op.batch * op.m * op.n) * static_cast<double>(op.k);
+  if (job.kernel().element == Element::float32 && work <= 0x1p36)
+    add_if_it_fits(ways, [&] { return blocked_matmul(job); });
+  return ways;
+}
+
+}  // namespace graphplace::replay::cpu

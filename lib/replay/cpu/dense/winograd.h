@@ -1,0 +1,17 @@
+#pragma once
+
+#include "replay/cpu/cpu_job.h"
+
+namespace graphplace::replay::cpu {
+
+// In float32, with the channels last. A gradient stands in the place of its tensor.
+struct ConvolutionOperands {
+  float *x, *filter, *y;
+  const float* bias;
+};
+
+// Of an image without groups.
+bool suits_winograd(const Image& op);
+CpuJob::Way winograd(CpuJob& job, const ConvolutionOperands& data);
+
+}  // namespace graphplace::replay::cpu

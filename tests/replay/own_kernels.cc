@@ -1,0 +1,11 @@
+// In place of cpu/dense/choice.cc, so that our own kernels are verified even where oneDNN's are
+// faster.
+
+#include "replay/cpu/dense/ways.h"
+
+namespace graphplace::replay::cpu {
+
+void set_up_matmul(CpuJob& job) { job.on_call_fastest({matmul_ways(job).at(1)}); }
+void set_up_convolution(CpuJob& job) { job.on_call_fastest({convolution_ways(job).at(1)}); }
+
+}  // namespace graphplace::replay::cpu
