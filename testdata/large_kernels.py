@@ -1,14 +1,16 @@
 """One large instance of each kind of kernel that `replay` runs, for benchmarks.
 
 The nodes `float32`, `float16` and `bfloat16` each run all of one type, and `init_float32` and so on
-initialise their inputs.
+initialise their inputs. large_kernels.onnx.json has the kinds that only ONNX has ops for.
 """
 
 from typing import Any
 
 import tensorflow.compat.v1 as tf
+from tensorflow.python.framework import op_def_library, op_def_registry
 
 IMAGE = (64, 56, 56, 64)
+VOLUME = (8, 32, 32, 32, 32)
 ROWS, COLUMNS = 4096, 4096
 SAME = ([1, 1, 1, 1], "SAME")
 
@@ -37,6 +39,70 @@ def dense(data: Inputs) -> list[Any]:
         tf.nn.conv2d_backprop_input(IMAGE, weights, image, *SAME),
         tf.nn.conv2d_backprop_filter(image, weights.shape, data(*IMAGE, copy=1), *SAME),
         tf.nn.depthwise_conv2d_native(image, depthwise, *SAME),
+    ]
+
+
+def fused(data: Inputs) -> list[Any]:
+    """As the remapper writes them, and one of XLA's fusions."""
+
+    def with_bias_and_relu(op: str, operands: list[Any], **attrs: Any) -> Any:
+        attrs |= {"T": data.dtype, "num_args": 1, "fused_ops": ["BiasAdd", "Relu"]}
+        inputs = [tf.convert_to_tensor(each) for each in operands]
+        values = {
+            attr.name: op_def_library.value_to_attr_value(attrs[attr.name], attr.type, attr.name)
+            for attr in op_def_registry.get(op).attr
+            if attr.name in attrs
+        }
+        return tf.get_default_graph().create_op(op, inputs, [data.dtype], name=op[1:], attrs=values)
+
+    @tf.function(jit_compile=True)
+    def gated(a: Any, b: Any) -> Any:
+        return tf.sigmoid(a) * b + a
+
+    window = {"strides": SAME[0], "padding": SAME[1], "TArgs": [data.dtype], "num_host_args": 0}
+    a, b = (tf.identity(data(ROWS, COLUMNS, copy=i)) for i in range(2))
+    results = [
+        with_bias_and_relu("_FusedMatMul", [data(ROWS, 1024), data(1024, 1024), data(1024)]),
+        gated(a, b),
+    ]
+    if data.dtype != tf.bfloat16:
+        operands = [data(*IMAGE), data(3, 3, 64, 64), data(64)]
+        results.append(with_bias_and_relu("_FusedConv2D", operands, **window))
+    return results
+
+
+def volumes(data: Inputs) -> list[Any]:
+    volume, weights = data(*VOLUME), data(3, 3, 3, 32, 32)
+    window = {"strides": [1] * 5, "padding": "SAME"}
+    return [
+        tf.raw_ops.Conv3D(input=volume, filter=weights, **window),
+        tf.raw_ops.Conv3DBackpropInputV2(
+            input_sizes=VOLUME, filter=weights, out_backprop=volume, **window
+        ),
+        tf.raw_ops.Conv3DBackpropFilterV2(
+            input=volume, filter_sizes=weights.shape, out_backprop=data(*VOLUME, copy=1), **window
+        ),
+        tf.nn.max_pool3d(volume, 2, 2, "VALID"),
+    ]
+
+
+def resizing(data: Inputs) -> list[Any]:
+    image, small, border = data(*IMAGE), data(64, 28, 28, 64), [[0, 0], [3, 3], [3, 3], [0, 0]]
+    return [
+        tf.raw_ops.ResizeNearestNeighbor(images=small, size=IMAGE[1:3]),
+        tf.raw_ops.ResizeNearestNeighborGrad(grads=image, size=[28, 28]),
+        tf.pad(image, border, "REFLECT"),
+        tf.raw_ops.MirrorPadGrad(input=image, paddings=border, mode="REFLECT"),
+    ]
+
+
+def only_in_float32(data: Inputs) -> list[Any]:
+    """TensorFlow's bilinear resizing gives no other type, and the rest are integers."""
+    small, numbers = data(64, 28, 28, 64), data(ROWS, COLUMNS, below=1000)
+    return [
+        tf.raw_ops.ResizeBilinear(images=small, size=IMAGE[1:3]),
+        tf.raw_ops.ResizeBilinearGrad(grads=data(*IMAGE), original_image=small),
+        tf.add(numbers, data(ROWS, COLUMNS, copy=1, below=1000)),
     ]
 
 
@@ -70,6 +136,7 @@ def arithmetic(data: Inputs) -> list[Any]:
         tf.add_n([a, b, c, d]),
         tf.cast(a, tf.float32 if data.dtype != tf.float32 else tf.float16),
         tf.raw_ops.RandomUniform(shape=[ROWS, COLUMNS], dtype=data.dtype),
+        tf.raw_ops.StatelessRandomNormal(shape=[ROWS, COLUMNS], seed=[1, 2], dtype=data.dtype),
         tf.reduce_sum(a, 1),
         tf.nn.l2_loss(a),
         tf.nn.softmax(a),
@@ -99,9 +166,14 @@ def updates(data: Inputs) -> list[Any]:
     rows, ids = data(100_000, 128), data(100_000, below=500_000)
     rate = tf.constant(0.5, data.dtype)
     moments = dict.fromkeys(("beta1_power", "beta2_power", "lr", "beta1", "beta2", "epsilon"), rate)
+    decays = dict.fromkeys(("lr", "rho", "epsilon"), rate)
     return [
         tf.raw_ops.ApplyMomentum(var=variable, accum=first, lr=rate, grad=gradient, momentum=rate),
         tf.raw_ops.ApplyAdam(var=variable, m=first, v=second, grad=gradient, **moments),
+        tf.raw_ops.ApplyAdadelta(
+            var=variable, accum=first, accum_update=second, grad=gradient, **decays
+        ),
+        tf.tensor_scatter_nd_add(data(100_000, 128, copy=1), data(100_000, 1, below=100_000), rows),
         tf.scatter_add(data(500_000, 128), ids, rows),
         tf.unsorted_segment_sum(rows, data(100_000, below=50_000), 50_000),
     ]
@@ -111,7 +183,9 @@ def build_large_kernels() -> bytes:
     with tf.Graph().as_default() as graph:
         for dtype in (tf.float32, tf.float16, tf.bfloat16):
             data = Inputs(dtype)
-            families = (dense, images, arithmetic, movement, updates)
+            families = [dense, fused, volumes, resizing, images, arithmetic, movement, updates]
+            if dtype == tf.float32:
+                families.append(only_in_float32)
             with tf.name_scope(f"in_{dtype.name}"):
                 results = [result for family in families for result in family(data)]
             tf.group(*results, name=dtype.name)

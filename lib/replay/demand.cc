@@ -74,6 +74,18 @@ double share_touched(const Kernel& kernel, const Operands& operands, size_t inde
   return share;
 }
 
+// The share of a result that is not padding or an empty segment. Some processors write zeros faster
+// than the roofline says.
+double share_filled(const Kernel& kernel, const Operands& operands) {
+  const SegmentSum& sum = kernel.segment_sum;
+  if (kernel.family == Family::segment_sum) return share_picked(sum.terms, sum.segments);
+  if (kernel.update.from_zero) return share_picked(kernel.update.indices, kernel.update.rows);
+  if (kernel.family != Family::rearrange) return 1;
+  const auto steps = std::span(kernel.rearrange.step).first(kernel.rearrange.walk.rank);
+  const bool repeats = std::ranges::count(steps, 0) > 0;
+  return repeats ? 1 : share_within(operands[0].elements(), operands[1].elements());
+}
+
 }  // namespace
 
 std::optional<Demand> demand_of(const Task& task) {
@@ -94,6 +106,7 @@ std::optional<Demand> demand_of(const Task& task) {
     if (role == Role::input || (role == Role::updated && !overwrites)) demand.read_bytes += bytes;
     if (role != Role::input) demand.written_bytes += bytes;
   }
+  demand.zero_bytes = demand.written_bytes * (1 - share_filled(kernel, operands));
   return demand;
 }
 

@@ -11,6 +11,7 @@ namespace graphplace::replay {
 // twice is read once.
 struct Demand {
   double read_bytes = 0, written_bytes = 0;
+  double zero_bytes = 0;  // Of those written.
   // In float32, of polynomials and random numbers. Those of matmuls are in their Cost.
   double multiplications = 0;
 };

@@ -16,8 +16,8 @@ std::optional<Limit> Roofline::limit(const Task& task, const Cost& cost,
   if (!demand || !copy_bytes || !read_bytes || !write_bytes || (cost.flops && !rate))
     return std::nullopt;
   const double read = demand->read_bytes;
-  const double written =
-      std::max(demand->written_bytes - static_cast<double>(measured.cached_bytes), 0.0);
+  const double written = std::max(
+      demand->written_bytes - demand->zero_bytes - static_cast<double>(measured.cached_bytes), 0.0);
   const double arithmetic =
       cost.flops  ? static_cast<double>(*cost.flops) * (1 - measured.operations_saved) / *rate
       : of_floats ? 2 * demand->multiplications / *of_floats

@@ -98,6 +98,8 @@ class Folding {
   }
 
   Terms terms_at(int64_t at, int64_t count, Room& room) const {
+    prefetch(a_.address(at) + 2 * kAheadBytes, count * size_of(a_.element));
+    if (Fold::kInputs == 2) prefetch(b_.address(at) + 2 * kAheadBytes, count * size_of(b_.element));
     const float* a = read(a_, at, count, room.a);
     return {a, Fold::kInputs == 2 ? read(b_, at, count, room.b) : a};
   }
@@ -150,8 +152,8 @@ class Folding {
       const int64_t to = std::min(end - row * view_.inner, view_.inner);
       const int64_t start = row_start(view_, block.outer, row) + block.column;
       for (int64_t i = 0; i < block.count; ++i) {
-        for (int64_t at = from; at < to; at += kBlock) {
-          const int64_t count = std::min(kBlock, to - at);
+        for (int64_t at = from; at < to; at += kBlock / 2) {
+          const int64_t count = std::min(kBlock / 2, to - at);
           const Terms terms = terms_at((start + i) * view_.inner + at, count, room);
           fold_run<Fold>(terms.a, terms.b, count, totals + i, kBlock);
         }

@@ -19,9 +19,10 @@ void integer_loop(const int64_t* const* operands, int64_t count, Output& output)
   const int64_t *a = operands[0], *b = operands[arity(formula) / 2],
                 *c = operands[arity(formula) - 1];
   vectorised([=, &tile] {
-    for (int64_t i = 0; i < count; ++i) {
+    int64_t* __restrict into = tile;
+    for (int64_t i = 0, end = count; i < end; ++i) {
       const int64_t x[] = {a[i], b[i], c[i]};
-      tile[i] = evaluate_integers<formula>(x);
+      into[i] = evaluate_integers<formula>(x);
     }
   });
   output.put(tile, count);

@@ -38,10 +38,14 @@ inline void run_on_tile(MapLoop loop, const float* const* operands, int64_t coun
   loop(operands, count, output);
 }
 
+// After a pass over the same operands, their ends are what the caches still hold.
+enum class Order { forwards, from_the_end };
+
 template <class Real>
 void run_map(void (*loop)(const Real* const*, int64_t, Output&),
-             std::span<const MapOperand> operands, const Array& result, int64_t elements) {
-  parallel_for(elements, 3, [&](int64_t begin, int64_t end) {
+             std::span<const MapOperand> operands, const Array& result, int64_t elements,
+             Order order = Order::forwards) {
+  const auto run_part = [&](int64_t begin, int64_t end) {
     std::array<Reader<Real>, kMaxMapOperands> readers;
     for (size_t i = 0; i < operands.size(); ++i) readers[i].start(operands[i], begin, end - begin);
     Output output(result, elements, begin);
@@ -51,6 +55,11 @@ void run_map(void (*loop)(const Real* const*, int64_t, Output&),
       for (size_t i = 0; i < operands.size(); ++i) tiles[i] = readers[i].next(count);
       loop(tiles.data(), count, output);
     }
+  };
+  parallel_for(elements, 3, [&](int64_t begin, int64_t end) {
+    const int64_t part = order == Order::forwards ? end - begin : 1 << 16;
+    for (int64_t i = divide_up(end - begin, part); i-- > 0;)
+      run_part(begin + i * part, std::min(begin + (i + 1) * part, end));
   });
 }
 

@@ -171,9 +171,8 @@ class Pooling {
       const Range rows = inputs_of(op_.height, row), mine = rows.within(band.begin, band.end);
       reach(mine.begin, mine.end);
       const int64_t at = (image * op_.height.output + row) * output_row_;
-      prefetch(y_.address(at + output_row_),
-               std::min(output_row_ * size_of(y_.element), kAheadBytes));
       const Target target = {read(y_, at, output_row_, outputs_.mine()),
+                             at + output_row_,
                              gradient_.mine(),
                              (rows.begin - band.begin) * input_row_,
                              {mine.begin - rows.begin, mine.end - rows.begin}};
@@ -184,6 +183,7 @@ class Pooling {
 
   struct Target {
     const float* dy;
+    int64_t next_dy;  // Where its next row starts.
     float* dx;
     int64_t shift;  // Of the windows' first row in `dx`, which it may lie before.
     Range rows;     // Of the windows, that are in `dx`.
@@ -191,8 +191,10 @@ class Pooling {
 
   void spread_evenly(Range rows, const Target to) const {
     each_lanes([&](const auto& lanes) {
+      prefetch(y_.address(to.next_dy + lanes.output), lanes.kCount * size_of(y_.element));
       const float share = 1 / static_cast<float>(rows.size() * lanes.columns);
       float each[std::decay_t<decltype(lanes)>::kCount];
+#pragma omp simd
       for (int lane = 0; lane < lanes.kCount; ++lane)
         each[lane] = to.dy[lanes.output + lane] * share;
       each_tap(lanes, to.rows,
@@ -207,10 +209,15 @@ class Pooling {
     each_lanes([&](const auto& lanes) {
       constexpr int kCount = std::decay_t<decltype(lanes)>::kCount;
       inputs.ask_beside(kCount);
+      prefetch(y_.address(to.next_dy + lanes.output), kCount * size_of(y_.element));
       float best[kCount], dy[kCount];
-      int32_t winners[kCount] = {};
-      std::fill_n(best, kCount, -INFINITY);
-      std::copy_n(to.dy + lanes.output, kCount, dy);
+      int32_t winners[kCount];
+#pragma omp simd
+      for (int lane = 0; lane < kCount; ++lane) {
+        best[lane] = -INFINITY;
+        dy[lane] = to.dy[lanes.output + lane];
+        winners[lane] = 0;
+      }
       each_tap(lanes, {0, rows.size()}, [&](int lane, int64_t i, int32_t tap) {
         winners[lane] = std::max(winners[lane], x[i] > best[lane] ? tap : 0);
         best[lane] = math::max(best[lane], x[i]);

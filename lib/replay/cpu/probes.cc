@@ -10,6 +10,10 @@
 namespace graphplace::replay::cpu {
 namespace {
 
+// Some processors move a line of zeros in half the time of any other.
+alignas(kCacheLine) constexpr float kLine[kLineFloats] = {1, 2,  3,  4,  5,  6,  7,  8,
+                                                          9, 10, 11, 12, 13, 14, 15, 16};
+
 // Two runs side by side keep more lines on the way than one does.
 template <int lanes, bool reads, bool writes>
 float move_lines(const float* from, float* to, int64_t count) {
@@ -19,8 +23,7 @@ float move_lines(const float* from, float* to, int64_t count) {
   for (int64_t i = 0; i < run; i += kLineFloats) {
     GP_UNROLL
     for (int r = 0; r < kRuns; ++r) {
-      alignas(kCacheLine) constexpr float kZeros[kLineFloats] = {};
-      const float* line = reads ? from + r * run + i : kZeros;
+      const float* line = reads ? from + r * run + i : kLine;
       if (writes) stream(reinterpret_cast<char*>(to + r * run + i), line, kCacheLine);
       if (!writes) add_from(sums[r], line);
     }
@@ -34,7 +37,8 @@ double set_up_traffic(CpuJob& job) {
   constexpr int64_t kPiece = 1 << 16;
   const int64_t count = std::max(32, 8 * omp_get_max_threads()) * (int64_t{1} << 18);
   const int64_t bytes = count * int64_t{sizeof(float)};
-  const float* from = job.allocate<float>(reads ? count : 0);
+  float* from = job.allocate<float>(reads ? count : 0);
+  for (int64_t i = 0; reads && i < count; i += kLineFloats) std::memcpy(from + i, kLine, kCacheLine);
   float* to = job.allocate<float>(writes ? count : 0);
   job.set_operands({{from, reads ? bytes : 0}, {to, writes ? bytes : 0}});
   job.on_call([=, sums = job.scratch<float>(1)] {

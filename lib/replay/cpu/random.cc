@@ -9,28 +9,57 @@ namespace graphplace::replay::cpu {
 namespace {
 
 #ifdef __x86_64__
+// Vectors that go through the rounds together, as each round waits for the last.
+template <class Vector, int count>
+struct Several {
+  Vector parts[count];
+
+  Several operator>>(int bits) const {
+    Several result;
+    for (int i = 0; i < count; ++i) result.parts[i] = parts[i] >> bits;
+    return result;
+  }
+  Several operator^(const Several& other) const {
+    Several result;
+    for (int i = 0; i < count; ++i) result.parts[i] = parts[i] ^ other.parts[i];
+    return result;
+  }
+  Several operator^(uint32_t key) const {
+    Several result;
+    for (int i = 0; i < count; ++i) result.parts[i] = parts[i] ^ key;
+    return result;
+  }
+};
+
 // Each lane has a counter. `multiply` is the instruction for low halves, which no compiler finds.
 template <int lanes, class Multiply>
 void fill_by_vectors(uint64_t first, uint32_t* into, const Multiply& multiply) {
-  using Words = typename VectorOf<uint64_t, lanes>::Type;
-  Words order;
+  using Vector = typename VectorOf<uint64_t, lanes>::Type;
+  constexpr int kTogether = lanes / 2;  // As many as there are registers for.
+  using Words = Several<Vector, kTogether>;
+  Vector order;
   // Unpacking then puts the counters in order.
   for (int lane = 0; lane < lanes; ++lane) order[lane] = lane / 2 + lane % 2 * (lanes / 2);
-#pragma GCC unroll 4
-  for (int64_t done = 0; done < kTile / kWordsPerCounter; done += lanes) {
-    const Words counter = order + (first + done);
-    Words words[kWordsPerCounter] = {counter, counter >> 32}, in_order[2];
-    philox(words, multiply);
-    const Words front = (words[0] & UINT32_MAX) | words[1] << 32;
-    const Words back = (words[2] & UINT32_MAX) | words[3] << 32;
-    if constexpr (lanes == 4) {
-      in_order[0] = __builtin_shufflevector(front, back, 0, 4, 2, 6);
-      in_order[1] = __builtin_shufflevector(front, back, 1, 5, 3, 7);
-    } else {
-      in_order[0] = __builtin_shufflevector(front, back, 0, 8, 2, 10, 4, 12, 6, 14);
-      in_order[1] = __builtin_shufflevector(front, back, 1, 9, 3, 11, 5, 13, 7, 15);
+  for (int64_t done = 0; done < kTile / kWordsPerCounter; done += kTogether * lanes) {
+    Words counter;
+    for (int i = 0; i < kTogether; ++i) counter.parts[i] = order + (first + done + i * lanes);
+    Words words[kWordsPerCounter] = {counter, counter >> 32};
+    philox(words, [&](const Words& word, uint32_t factor, Words& product) {
+      for (int i = 0; i < kTogether; ++i) multiply(word.parts[i], factor, product.parts[i]);
+    });
+    for (int i = 0; i < kTogether; ++i) {
+      const Vector front = (words[0].parts[i] & UINT32_MAX) | words[1].parts[i] << 32;
+      const Vector back = (words[2].parts[i] & UINT32_MAX) | words[3].parts[i] << 32;
+      Vector in_order[2];
+      if constexpr (lanes == 4) {
+        in_order[0] = __builtin_shufflevector(front, back, 0, 4, 2, 6);
+        in_order[1] = __builtin_shufflevector(front, back, 1, 5, 3, 7);
+      } else {
+        in_order[0] = __builtin_shufflevector(front, back, 0, 8, 2, 10, 4, 12, 6, 14);
+        in_order[1] = __builtin_shufflevector(front, back, 1, 9, 3, 11, 5, 13, 7, 15);
+      }
+      std::memcpy(into + (done + i * lanes) * kWordsPerCounter, in_order, sizeof in_order);
     }
-    std::memcpy(into + done * kWordsPerCounter, in_order, sizeof in_order);
   }
 }
 

@@ -44,6 +44,7 @@ class Reader {
     if (layout_->stride[0] == 1 && is_in_row) {
       advance(count);
       repeated_ = -1;
+      prefetch(array_.address(at + 2 * kRun), count * size_of(array_.element));
       return read(array_, at, count, room_);
     }
     if (is_in_row && repeated_ == at) {

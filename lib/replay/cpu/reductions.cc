@@ -58,7 +58,7 @@ void set_up_batch_norm_forward(CpuJob& job) {
                y = job.array(5), elements = job.buffer(0).elements] {
     if (channels.training) fold();
     for (int64_t c = 0; c < view.columns && !channels.training; ++c) channels(c, nullptr);
-    run_map(loop, std::span(operands).first(count), y, elements);
+    run_map(loop, std::span(operands).first(count), y, elements, Order::from_the_end);
   });
 }
 
@@ -71,8 +71,9 @@ void set_up_batch_norm_backward(CpuJob& job) {
                operands = scale_both_operands(view, dy, x, channels), dx = job.array(5),
                elements = job.buffer(0).elements] {
     fold();
-    if (channels.training) return run_map(map_loop<ScaleBothMap>, operands, dx, elements);
-    run_map(map_loop<ScaleMap>, std::span(operands).first(ScaleMap::kOperands), dx, elements);
+    run_map(channels.training ? map_loop<ScaleBothMap> : map_loop<ScaleMap>,
+            std::span(operands).first(channels.training ? operands.size() : ScaleMap::kOperands),
+            dx, elements, Order::from_the_end);
   });
 }
 

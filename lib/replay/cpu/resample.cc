@@ -24,7 +24,12 @@ class Resampler {
     const int64_t rows = op_.outer * planes_.results * rows_.results;
     vectorised_for(rows, source_row_ + result_row_, [&](int64_t begin, int64_t end) {
       Output output(result_, rows * result_row_, begin * result_row_);
-      for (int64_t row = begin; row < end; ++row) put_along(blended(row), output);
+      Range now = sources_of(begin);
+      for (int64_t row = begin; row < end; ++row) {
+        const Range next = sources_of(std::min(row + 1, end - 1));
+        put_along(blended(row), {std::max(next.begin, now.end), next.end}, output);
+        now = next;
+      }
     });
   }
 
@@ -53,33 +58,51 @@ class Resampler {
     return sum;
   }
 
-  void put_along(const float* row, Output& output) const {
-    const int64_t inner = op_.inner;
+  // The elements that a row of the result reads, from its first tap to its last.
+  Range sources_of(int64_t index) const {
+    const int64_t row = index % rows_.results, plane = index / rows_.results % planes_.results;
+    if (planes_.of(plane).empty() || rows_.of(row).empty()) return {};
+    const int64_t image = index / rows_.results / planes_.results;
+    const int64_t start = (image * planes_.sources + planes_.of(plane)[0].source) * rows_.sources;
+    const auto [low, high] = std::ranges::minmax(rows_.of(row), {}, &Tap::source);
+    // Taps that lie far apart are a border's, folded back.
+    const int64_t first = std::max<int64_t>(low.source, high.source + 1 - std::ssize(rows_.of(row)));
+    return {(start + first) * source_row_, (start + high.source + 1) * source_row_};
+  }
+
+  // Meanwhile it asks for the elements of `wanted`.
+  void put_along(const float* row, Range wanted, Output& output) const {
+    const int64_t inner = op_.inner, size = size_of(x_.element);
+    const int64_t share = divide_up(std::max<int64_t>(wanted.size(), 0), columns_.results);
     float* __restrict result = scratch_.mine() + 2 * source_row_;
     // A few pixels leave at a time, so that arithmetic and traffic overlap.
-    int64_t held = 0;
+    int64_t held = 0, sent = 0;
     for (int64_t column = 0; column < columns_.results; ++column) {
       const std::span<const Tap> taps = columns_.of(column);
       int64_t c = 0;
-      for (; c + kLanes <= inner; c += kLanes) blend<kLanes>(taps, row + c, result + held + c);
+      for (; c + kBatch <= inner; c += kBatch) blend<kBatch>(taps, row + c, result + held + c);
+      for (; c + 8 <= inner; c += 8) blend<8>(taps, row + c, result + held + c);
       for (; c < inner; ++c) blend<1>(taps, row + c, result + held + c);
       held += inner;
-      if (held >= kTile || column + 1 == columns_.results)
-        output.put(result, std::exchange(held, 0));
+      if (held < kTile / 2 && column + 1 < columns_.results) continue;
+      prefetch(x_.address(wanted.begin + sent * share), (column + 1 - sent) * share * size);
+      sent = column + 1;
+      output.put(result, std::exchange(held, 0));
     }
   }
 
-  static constexpr int kLanes = 16;
-
   template <int lanes>
   void blend(std::span<const Tap> taps, const float* row, float* into) const {
-    float sum[lanes] = {};
+    float sum[lanes];
+#pragma omp simd
+    for (int i = 0; i < lanes; ++i) sum[i] = 0;
     for (const Tap& tap : taps) {
       const float* terms = row + tap.source * op_.inner;
 #pragma omp simd
       for (int i = 0; i < lanes; ++i) sum[i] += tap.weight * terms[i];
     }
-    std::copy_n(sum, lanes, into);
+#pragma omp simd
+    for (int i = 0; i < lanes; ++i) into[i] = sum[i];
   }
 
   Resample op_;

@@ -53,6 +53,8 @@ inline void prefetch(const void* start, int64_t bytes) {
   for (int64_t i = 0; i < bytes; i += kCacheLine) {
     __builtin_prefetch(static_cast<const char*>(start) + i, /*rw=*/0, kPrefetchLevel);
   }
+  // GCC takes a function that only prefetches to have no effect, and drops its calls.
+  asm volatile("");
 }
 
 // For a row that the hardware cannot foresee. It finds the rest itself, and faster than we ask.

@@ -11,7 +11,7 @@
 namespace graphplace::replay::cpu {
 namespace {
 
-constexpr int64_t kBlock = 32;
+constexpr int64_t kBlock = 32, kAheadFloats = 1 << 14;
 
 // Room for the best k so far and at least as many challengers, so pruning is rare.
 int64_t candidate_capacity(const TopK& op) { return 2 * op.k + 2 * kBlock; }
@@ -53,6 +53,7 @@ void select_best(const TopK& op, const float* row, RankKey* candidates) {
   float threshold = first_threshold(op, row);
   for (int64_t start = 0; start < op.columns; start += kBlock) {
     const auto size = static_cast<int>(std::min(kBlock, op.columns - start));
+    prefetch(row + start + std::min(op.columns, kAheadFloats), sizeof(float[kBlock]));
     if (size == kBlock && !any_above(row + start, threshold)) continue;
     uint32_t above = 0;
     for (int i = 0; i < size; ++i) above |= (row[start + i] > threshold ? 1U : 0U) << i;

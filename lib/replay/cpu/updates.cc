@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <numeric>
 
 #include "replay/common/optimizers.h"
 #include "replay/common/segments.h"
@@ -96,6 +97,67 @@ struct Updater {
   }
 };
 
+// A scatter into a new tensor. The updates are sorted by row first, so each row is written once,
+// past the caches.
+template <Optimizer optimizer>
+struct RowBuilder {
+  Update op;
+  Array gradient, result, original;
+  const int32_t* indices;
+  int32_t* ends;  // Of each row's updates, in its thread's `order`.
+  PerThread<int32_t> order;
+
+  // Returns how many updates the rows have.
+  int64_t sort_updates(int64_t first, int64_t end) const {
+    // Those of other threads are left out first, without a branch that could not be foreseen.
+    int32_t *sorted = order.mine(), *mine = sorted + op.indices;
+    int64_t count = 0;
+    for (int32_t i = 0; i < op.indices; ++i) {
+      mine[count] = i;
+      count += static_cast<uint64_t>(indices[i] - first) < static_cast<uint64_t>(end - first);
+    }
+    std::fill(ends + first, ends + end, 0);
+    for (int64_t i = 0; i < count; ++i) ++ends[indices[mine[i]]];
+    std::exclusive_scan(ends + first, ends + end, ends + first, 0);
+    for (int64_t i = 0; i < count; ++i) sorted[ends[indices[mine[i]]]++] = mine[i];
+    return count;
+  }
+
+  void build_rows(int64_t first, int64_t end) const {
+    const int64_t count = sort_updates(first, end), width = op.width;
+    const int32_t* sorted = order.mine();
+    const UpdateSettings settings;
+    Output output(result, op.rows * width, first * width);
+    alignas(kCacheLine) float values[kTile], room[kTile];
+    for (int64_t row = first, start = 0; row < end; start = ends[row++]) {
+      for (int64_t done = 0; done < width; done += kTile) {
+        const int64_t part = std::min(kTile, width - done), at = row * width + done;
+        if (op.from_copy) prefetch(original.address(at) + kAheadBytes, part * size_of(result.element));
+        const float* base = op.from_copy ? read(original, at, part, values) : kZeros;
+        for (int64_t place = start; place < ends[row]; ++place, base = values) {
+          if (done == 0 && place + kRowsAhead < count)
+            prefetch_row_of(gradient, sorted[place + kRowsAhead], width);
+          const float* g = read(gradient, sorted[place] * width + done, part, room);
+#pragma omp simd
+          for (int64_t i = 0; i < part; ++i) {
+            float state = base[i];
+            apply_update<optimizer>(settings, g[i], &state);
+            values[i] = state;
+          }
+        }
+        output.put(base, part);
+      }
+    }
+  }
+
+  void operator()() const {
+    vectorised_for(op.rows, 2 * divide_up((op.rows + op.indices) * op.width, op.rows),
+                   [&](int64_t first, int64_t end) { build_rows(first, end); });
+  }
+
+  alignas(kCacheLine) static constexpr float kZeros[kTile] = {};
+};
+
 struct SegmentAdder {
   SegmentSum op;
   Array table, sums;
@@ -134,8 +196,16 @@ struct SegmentAdder {
 
 void set_up_update(CpuJob& job) {
   const Update& op = job.kernel().update;
-  job.notes.cached_bytes = kAllCached;
   with_constant<kLastOptimizer>(op.optimizer, [&](auto optimizer) {
+    if constexpr (slot_count(decltype(optimizer)::value) == 0) {
+      if ((op.from_zero || op.from_copy) && op.width >= kLineFloats) {
+        return job.on_call(RowBuilder<decltype(optimizer)::value>{
+            op, job.array(0), job.array(1), op.from_copy ? job.array(2) : Array(),
+            job.data<int32_t>(job.buffer_count() - 1), job.allocate<int32_t>(op.rows),
+            job.scratch<int32_t>(2 * op.indices)});
+      }
+    }
+    job.notes.cached_bytes = kAllCached;
     Updater<decltype(optimizer)::value> updater = {op, {op.nesterov}, job.array(0)};
     for (size_t s = 0; s < updater.states.size(); ++s) updater.states[s] = job.array(1 + s);
     updater.indices = op.indices > 0 ? job.data<int32_t>(job.buffer_count() - 1) : nullptr;
