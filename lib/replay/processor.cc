@@ -22,10 +22,15 @@ std::optional<Limit> Roofline::limit(const Task& task, const Cost& cost,
       cost.flops  ? static_cast<double>(*cost.flops) * (1 - measured.operations_saved) / *rate
       : of_floats ? 2 * demand->multiplications / *of_floats
                   : 0;
+  // A copy of the larger of the two amounts takes no longer than the kernel and the difference.
+  const double difference =
+      std::abs(read - written) / (read > written ? *write_bytes : *read_bytes);
+  const double copying =
+      std::max(2 * std::min(read, written) / *copy_bytes,
+               written > 0 ? 2 * std::max(read, written) / *copy_bytes - difference : 0);
   return std::ranges::max(
       {Limit{read / *read_bytes, "reading"}, Limit{written / *write_bytes, "writing"},
-       Limit{2 * std::min(read, written) / *copy_bytes, "copying"},
-       Limit{arithmetic, "arithmetic"}},
+       Limit{copying, "copying"}, Limit{arithmetic, "arithmetic"}},
       {}, &Limit::seconds);
 }
 

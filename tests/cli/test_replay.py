@@ -8,6 +8,7 @@ import unittest
 from pathlib import Path
 
 from harness import ON_TWO_BY_TWO, PROGRAM, TESTDATA, TOWERS, CommandTest
+from nodes import feed, graph, node
 
 HAS_DRIVER = ctypes.util.find_library("cuda") is not None
 SCHEDULER = Path("/proc/self/schedstat")
@@ -82,23 +83,36 @@ class WholeStep(CommandTest):
         relu = next(kernel for kernel in report["kernels"] if kernel["op"] == "ReluGrad")
         self.assertEqual(relu["calls"], 2)
         self.assertIn(relu["stopped"], ("steady", "time", "samples"))
-        # It reads two tensors and writes one.
-        shares = {
-            "reading": 2 / 3 / cpu["read_bytes_per_second"],
-            "writing": 1 / 3 / cpu["write_bytes_per_second"],
-            "copying": 1 / cpu["copy_bytes_per_second"],
-        }
+        # It reads two tensors, and its small result stays in the cache.
+        self.assertEqual(relu["limit"], "reading")
         self.assertAlmostEqual(
-            relu["roofline_share"], relu["bytes_per_second"] * shares[relu["limit"]], places=4
+            relu["roofline_share"],
+            2 / 3 * relu["bytes_per_second"] / cpu["read_bytes_per_second"],
+            places=4,
         )
 
     def test_the_step_is_replayed_as_it_runs(self):
+        window = {"strides": [1, 1, 1, 1], "padding": "SAME"}
+        layer = graph(
+            [feed("x", [2, 8, 8, 4]), feed("filter", [3, 3, 4, 4]), feed("bias", [4])],
+            node("conv", "Conv2D", "x", "filter", **window),
+            node("biased", "BiasAdd", "conv", "bias"),
+            node("relu", "Relu", "biased"),
+            node("norm", "FusedBatchNormV3", "relu", *["bias"] * 4, is_training=True),
+            node("out", "Relu", "norm"),
+            node("loss", "L2Loss", "out"),
+        )
+        path = self.write("layer.json", layer)
+
         def ops(*flags):
-            report = self.report(*SMALL, "--all", "--fetch", "tower_0/Relu", *flags)
+            report = self.report("replay", path, "--backend", "cpu", "--all", *flags)
             return report["optimizations"], sorted(kernel["op"] for kernel in report["kernels"])
 
-        self.assertEqual(ops(), ("default", ["Conv2D+BiasAdd+Relu"]))
-        self.assertEqual(ops("--optimizations", "none"), ("none", ["BiasAdd", "Conv2D", "Relu"]))
+        self.assertEqual(
+            ops(), ("default", ["Conv2D+BiasAdd+Relu", "FusedBatchNormV3+Relu", "L2Loss"])
+        )
+        written = ["BiasAdd", "Conv2D", "FusedBatchNormV3", "L2Loss", "Relu"]
+        self.assertEqual(ops("--optimizations", "none"), ("none", written))
 
     def test_each_op_that_has_a_kernel_verifies(self):
         graph = TESTDATA / "op_sampler.pb.gz"

@@ -5,7 +5,7 @@
 
 namespace graphplace::replay::cpu {
 
-void set_up_matmul(CpuJob& job) { job.on_call_fastest({matmul_ways(job).at(1)}); }
-void set_up_convolution(CpuJob& job) { job.on_call_fastest({convolution_ways(job).at(1)}); }
+void set_up_matmul(CpuJob& job) { job.on_call_fastest({matmul_ways(job).back()}); }
+void set_up_convolution(CpuJob& job) { job.on_call_fastest({convolution_ways(job).back()}); }
 
 }  // namespace graphplace::replay::cpu

@@ -51,7 +51,7 @@ void CpuJob::take(const Way& way) {
 }
 
 void CpuJob::on_call_fastest(const std::vector<Way>& ways) {
-  notes.cached_bytes = kAllCached;
+  notes.cached_bytes = all_caches();
   if (ways.size() == 1) return take(ways[0]);
   constexpr int64_t kResult = 2;
   const Region result =

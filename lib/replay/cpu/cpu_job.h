@@ -1,6 +1,7 @@
 #pragma once
 
 #include <omp.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <functional>
@@ -16,7 +17,11 @@
 namespace graphplace::replay::cpu {
 
 // For `abi::Notes::cached_bytes`, of a kernel that writes through the caches.
-inline constexpr int64_t kAllCached = INT64_MAX;
+inline int64_t all_caches() {
+  // Each thread may have a last cache of its own.
+  const int64_t last = sysconf(_SC_LEVEL3_CACHE_SIZE) + sysconf(_SC_LEVEL2_CACHE_SIZE);
+  return last > (4 << 20) ? last * omp_get_max_threads() : INT64_MAX;
+}
 
 // Scratch space, of which each thread has its own.
 template <class Item>

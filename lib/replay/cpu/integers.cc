@@ -60,7 +60,7 @@ void set_up_integer_map(CpuJob& job) {
 }
 
 void set_up_integer_reduce(CpuJob& job) {
-  job.notes.cached_bytes = kAllCached;
+  job.notes.cached_bytes = all_caches();
   job.on_call([op = job.kernel().reduce, x = job.array(0), result = job.array(1)] {
     const IntegerFold fold = {op.kind};
     const int64_t block = op.inner == 1 ? kRun : 1, across = divide_up(op.columns, block);

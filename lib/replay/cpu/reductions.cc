@@ -35,7 +35,7 @@ Folding<Fold> fold_channels(CpuJob& job, const Reduce& view, const Array& a, con
 
 void set_up_reduce(CpuJob& job) {
   const Reduce& op = job.kernel().reduce;
-  job.notes.cached_bytes = kAllCached;
+  job.notes.cached_bytes = all_caches();
   const auto finish = [factor = final_factor(op), result = job.array(1)](
                           int64_t first, int64_t count, float* totals) {
     for (int64_t i = 0; i < count; ++i) totals[i] *= factor;

@@ -74,7 +74,7 @@ void select_best(const TopK& op, const float* row, RankKey* candidates) {
 
 void set_up_top_k(CpuJob& job) {
   const TopK& op = job.kernel().top_k;
-  job.notes.cached_bytes = kAllCached;
+  job.notes.cached_bytes = all_caches();
   const int64_t copied = job.kernel().element == Element::float32 ? 0 : op.columns;
   job.on_call([op, keys = job.scratch<RankKey>(candidate_capacity(op)),
                room = job.scratch<float>(copied), best_values = job.scratch<float>(op.k),

@@ -132,7 +132,8 @@ struct RowBuilder {
     for (int64_t row = first, start = 0; row < end; start = ends[row++]) {
       for (int64_t done = 0; done < width; done += kTile) {
         const int64_t part = std::min(kTile, width - done), at = row * width + done;
-        if (op.from_copy) prefetch(original.address(at) + kAheadBytes, part * size_of(result.element));
+        if (op.from_copy)
+          prefetch(original.address(at) + kAheadBytes, part * size_of(result.element));
         const float* base = op.from_copy ? read(original, at, part, values) : kZeros;
         for (int64_t place = start; place < ends[row]; ++place, base = values) {
           if (done == 0 && place + kRowsAhead < count)
@@ -205,7 +206,7 @@ void set_up_update(CpuJob& job) {
             job.scratch<int32_t>(2 * op.indices)});
       }
     }
-    job.notes.cached_bytes = kAllCached;
+    job.notes.cached_bytes = all_caches();
     Updater<decltype(optimizer)::value> updater = {op, {op.nesterov}, job.array(0)};
     for (size_t s = 0; s < updater.states.size(); ++s) updater.states[s] = job.array(1 + s);
     updater.indices = op.indices > 0 ? job.data<int32_t>(job.buffer_count() - 1) : nullptr;

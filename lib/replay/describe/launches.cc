@@ -46,7 +46,7 @@ class Launches {
     for (const NodeId node : step_.nodes()) {
       if (step_.fused_into(node) != kNoNode) followers[step_.fused_into(node)].push_back(node);
     }
-    for (const NodeId node : step_.nodes()) {
+    for (const NodeId node : step_.step().nodes) {
       // What cannot be seen into stays, so that the cost is not known either.
       const bool is_compiled_away = step_.call_of(node) != nullptr && !unfused.contains(node) &&
                                     !has_unknown_cost(shaped_, node);

@@ -70,9 +70,9 @@ class Remapper {
 
   // Those of oneDNN, which is the default on x86-64.
   std::vector<NodeId> followers_on_cpu(NodeId node) const {
-    if (rewriter_.graph.op(node).starts_with("FusedBatchNorm") ||
-        (dtype(node) != DType::float32 && dtype(node) != DType::bfloat16))
-      return {};
+    if (dtype(node) != DType::float32 && dtype(node) != DType::bfloat16) return {};
+    if (rewriter_.graph.op(node).starts_with("FusedBatchNorm"))
+      return present({next(node, "Relu")});
     NodeId scaling = next(node, "BiasAdd");
     if (scaling == kNoNode && rewriter_.is(node, "Conv2D")) {
       scaling = next(node, "FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3");

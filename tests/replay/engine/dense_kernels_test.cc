@@ -39,12 +39,32 @@ TEST_CASE("replay verifies our own matmul on the CPU") {
       check_our_own(matmul(op));
     }
   }
+  for (const Epilogue& epilogue : {Epilogue{}, {true, true, true}})
+    check_our_own(with(epilogue, matmul({1, 4001, 601, 333, true})));
   for (const Epilogue& epilogue : epilogues())
     check_our_own(with(epilogue, matmul({2, 29, 600, 83})));
 }
 
+TEST_CASE("replay verifies Strassen's matmul on the CPU") {
+  for (Matmul op : {Matmul{1, 256, 256, 256}, Matmul{1, 1310, 1102, 864}}) {
+    for (int form = 0; form < 4; ++form) {
+      op.transpose_a = form % 2 == 1;
+      op.transpose_b = form / 2 == 1;
+      check_our_own(matmul(op), true);
+    }
+  }
+  for (const Epilogue& epilogue : epilogues())
+    check_our_own(with(epilogue, matmul({1, 262, 258, 288})), true);
+  for (const Family family : kPasses)
+    check_our_own(image(family, {2, 256, 288, axis(12), axis(13)}), true);
+}
+
 TEST_CASE("replay verifies our own convolutions on the CPU") {
+  for (const Image& op : {Image{5, 3, 64, axis(37, 7, 2, 3, 2), axis(40, 7, 2, 0, 3)},
+                          Image{1, 1, 5, axis(9, 2, 3), axis(30, 3, 1, 1, 1), true}})
+    check_our_own(image(Family::conv_backward_data, op));
   for (Image op : {Image{40, 64, 80, axis(7, 3, 1, 1, 1), axis(8, 3, 1, 1, 1)},
+                   Image{25, 32, 16, axis(10, 3), axis(9, 3, 1, 0, 1)},
                    Image{2, 144, 528, axis(17, 3), axis(13, 3, 1, 2, 0)},
                    Image{3, 16, 16, axis(30, 3, 1, 0, 5), axis(33, 3, 1, 3, 2)},
                    Image{6, 32, 48, axis(12, 5, 1, 2, 2), axis(13, 5, 1, 0, 3)},

@@ -3,8 +3,6 @@
 
 #include "replay/cpu/dense/blocked_matmul.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <atomic>
 
@@ -13,33 +11,16 @@
 namespace graphplace::replay::cpu {
 namespace {
 
-int64_t tune(const char* name, int64_t usual) {
-  const char* v = getenv(name);
-  return v ? atol(v) : usual;
-}
-
-// The block, the next one, and what passes by share the cache.
-int64_t block_floats() {
-  return std::clamp<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), 512 << 10, 2 << 20) * tune("BF", 3) /
-         8 / 4;
-}
-
-// Part `index` of `parts` nearly equal ones, which are cut at multiples of `unit`.
-Range part_of(int64_t count, int64_t unit, int64_t index, int64_t parts) {
-  const int64_t units = divide_up(count, unit);
-  return Range{units * index / parts * unit, units * (index + 1) / parts * unit}.within(0, count);
-}
-
 class BlockedMatmul {
  public:
   BlockedMatmul(CpuJob& job, const Matmul& op, const Epilogue& epilogue, MatmulOperands operands)
       : op_(op), epilogue_(epilogue), operands_(std::move(operands)), activation_(epilogue) {
     const int64_t threads = omp_get_max_threads(), strips = divide_up(op.n, strip_);
-    depth_ = divide_up(divide_up(op.k, divide_up(op.k, tune("KD", 512))), kDepthUnit) * kDepthUnit;
-    across_ = divide_up(strips, std::max<int64_t>(block_floats() / depth_ / strip_, 1));
+    depth_ = block_depth(op.k);
+    across_ = divide_up(strips, block_strips(depth_));
     // Enough tasks to even the threads out, but each copy of a block serves many rows.
-    down_ = std::clamp<int64_t>(divide_up(tune("TT", 4) * threads, op.batch * across_), 1,
-                                std::max<int64_t>(op.m / tune("LR", 512), 1));
+    down_ = std::clamp<int64_t>(divide_up(4 * threads, op.batch * across_), 1,
+                                std::max<int64_t>(op.m / 512, 1));
     if (tasks() < 4 * threads && op.k >= 16 * depth_ && op.m * op.n <= 1 << 18 &&
         epilogue == Epilogue()) {
       // A long sum with a small result, as a filter's gradient is, is split along its terms.
@@ -51,7 +32,7 @@ class BlockedMatmul {
     while (tasks() < 8 * threads && tasks() % threads != 0 && across_ < strips && down_ == 1)
       ++across_;
     while (tasks() < 8 * threads && tasks() % threads != 0 && down_ < op.m / kTileRows) ++down_;
-    if (op.transpose_a) turned_ = job.scratch<float>(depth_ * kTurnedPitch);
+    if (op.transpose_a) slabs_ = job.scratch<float>(kSlabRows * packed_pitch(depth_));
     if (op.has_constant_b && op.batch == 1 && !operands_.expand_b) {
       packed_ = job.allocate<float>(packed_floats());
       pack_strips(b_of(0), op.k, op.n, packed_, op.k * strip_);
@@ -78,11 +59,6 @@ class BlockedMatmul {
   }
 
  private:
-  static constexpr int64_t kDepthUnit = 16;
-  // So many rows of a transposed a are copied at a time, which takes them off a few sets of the
-  // cache.
-  static constexpr int64_t kTurnedRows = 96, kTurnedPitch = kTurnedRows + kLineFloats;
-
   // A block of one task's terms.
   struct Piece {
     int64_t matrix = 0, part = 0;
@@ -121,7 +97,7 @@ class BlockedMatmul {
   }
 
   Lookahead a_ahead(const Piece& piece, int64_t row) const {
-    const int64_t rows = std::min(op_.transpose_a ? kTurnedRows : kTileRows, piece.rows.end - row);
+    const int64_t rows = std::min(op_.transpose_a ? kSlabRows : kTileRows, piece.rows.end - row);
     return Lookahead::of(a_of(piece.matrix).from(row, piece.steps.begin), rows, piece.steps.size());
   }
 
@@ -156,34 +132,24 @@ class BlockedMatmul {
       block.activation = activation_;
     }
     // The next block of b is asked for beside the last rows, so that it is still there.
-    const int64_t slab = op_.transpose_a ? kTurnedRows : 2 * kTurnedRows;
+    const int64_t slab = op_.transpose_a ? kSlabRows : 2 * kSlabRows;
     for (int64_t row = piece.rows.begin; row < piece.rows.end; row += block.rows) {
       const int64_t left = piece.rows.end - row;
-      block.rows = op_.transpose_a || left <= slab + kTileRows
-                       ? (op_.transpose_a ? std::min(left, slab) : left)
-                       : (left - slab) / kTileRows * kTileRows;
+      block.rows = op_.transpose_a            ? std::min(left, slab)
+                   : left <= slab + kTileRows ? left
+                                              : (left - slab) / kTileRows * kTileRows;
       block.a = a_of(piece.matrix).from(row, piece.steps.begin);
-      if (op_.transpose_a && op_.m > kTurnedPitch) block.a = turned(block.a, block.rows, depth);
+      if (op_.transpose_a) {
+        pack_rows(block.a, block.rows, depth, slabs_.mine());
+        block.a = packed_rows(block.a, depth, slabs_.mine());
+        block.is_packed = true;
+      }
       block.product = product + row * op_.n;
       block.next_a =
           block.rows < left ? a_ahead(piece, row + block.rows) : a_ahead(next, next.rows.begin);
       block.next_b = block.rows < left ? Lookahead() : b_ahead(next);
       multiply(block);
     }
-  }
-
-  Strided turned(const Strided& a, int64_t rows, int64_t depth) const {
-    float* into = turned_.mine();
-    vectorised([&] {
-      for (int64_t step = 0; step < depth; ++step) {
-        const float* __restrict from = a.from(0, step).data;
-        if (rows == kTurnedRows)
-          std::memcpy(into + step * kTurnedPitch, from, sizeof(float[kTurnedRows]));
-        else
-          std::copy_n(from, rows, into + step * kTurnedPitch);
-      }
-    });
-    return {into, 1, kTurnedPitch};
   }
 
   void add_partials() const {
@@ -203,7 +169,7 @@ class BlockedMatmul {
   int64_t strip_ = strip_columns();
   int64_t depth_;                         // Of a block of b.
   int64_t across_, down_ = 1, deep_ = 1;  // How many tasks share n, m and k.
-  PerThread<float> block_{}, turned_{};
+  PerThread<float> block_{}, slabs_{};
   float *packed_ = nullptr, *partials_ = nullptr;
 };
 
@@ -219,12 +185,6 @@ CpuJob::Way blocked_matmul(CpuJob& job, const Matmul& op, const Epilogue& epilog
                        {matmul.packed(), matmul.packed_floats() * kFloat},
                        {operands.product, op.m * op.n * kFloat}},
           .converts_layout = true};
-}
-
-CpuJob::Way blocked_matmul(CpuJob& job) {
-  return blocked_matmul(job, job.kernel().matmul, job.kernel().epilogue,
-                        {job.data<float>(0), job.data<float>(1), job.data<float>(2),
-                         job.data<float>(job.buffer_count() - 1)});
 }
 
 }  // namespace graphplace::replay::cpu

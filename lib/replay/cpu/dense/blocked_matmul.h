@@ -20,7 +20,12 @@ struct MatmulOperands {
 CpuJob::Way blocked_matmul(CpuJob& job, const Matmul& op, const Epilogue& epilogue,
                            const MatmulOperands& operands);
 
-// Of the job's own operands.
-CpuJob::Way blocked_matmul(CpuJob& job);
+// In packed_matmul.cc.
+bool suits_packing(const Matmul& op);
+bool suits_strassen(const Matmul& op);
+CpuJob::Way packed_matmul(CpuJob& job, const Matmul& op, const Epilogue& epilogue,
+                          const MatmulOperands& operands);
+CpuJob::Way strassen(CpuJob& job, const Matmul& op, const Epilogue& epilogue,
+                     const MatmulOperands& operands);
 
 }  // namespace graphplace::replay::cpu

@@ -55,19 +55,25 @@ void describe_convolution(const Kernel& kernel, OneDnnCall& call) {
 
 bool is_pointwise(const Axis& axis) { return axis == Axis{axis.input, axis.input}; }
 
-CpuJob::Way as_matmul(CpuJob& job, const ConvolutionOperands& data) {
-  const Kernel& kernel = job.kernel();
+// Of a convolution whose window is one pixel.
+Matmul matmul_of(const Kernel& kernel) {
   const Image& op = kernel.image;
   const int64_t pixels = op.batch * op.height.input * op.width.input, in = op.in_channels,
                 out = op.out_channels;
-  if (kernel.family == Family::conv_backward_data)
-    return blocked_matmul(job, {1, pixels, out, in, false, true}, {},
-                          {data.y, data.filter, data.x});
-  if (kernel.family == Family::conv_backward_filter)
-    return blocked_matmul(job, {1, in, pixels, out, true}, {}, {data.x, data.y, data.filter});
-  return blocked_matmul(job,
-                        {.m = pixels, .k = in, .n = out, .has_constant_b = op.has_constant_filter},
-                        kernel.epilogue, {data.x, data.filter, data.y, data.bias});
+  if (kernel.family == Family::conv_backward_data) return {1, pixels, out, in, false, true};
+  if (kernel.family == Family::conv_backward_filter) return {1, in, pixels, out, true};
+  return {.m = pixels, .k = in, .n = out, .has_constant_b = op.has_constant_filter};
+}
+
+template <auto multiply>
+CpuJob::Way as_matmul(CpuJob& job, const ConvolutionOperands& data) {
+  const Kernel& kernel = job.kernel();
+  return multiply(job, matmul_of(kernel), kernel.epilogue,
+                  kernel.family == Family::conv_backward_data
+                      ? MatmulOperands{data.y, data.filter, data.x}
+                  : kernel.family == Family::conv_backward_filter
+                      ? MatmulOperands{data.x, data.y, data.filter}
+                      : MatmulOperands{data.x, data.filter, data.y, data.bias});
 }
 
 // Our kernels take the channels last. As for oneDNN's, another layout is converted outside the
@@ -113,9 +119,18 @@ std::vector<CpuJob::Way> convolution_ways(CpuJob& job) {
   const Image& op = job.kernel().image;
   std::vector<CpuJob::Way> ways = {OneDnnCall::make(job, describe_convolution)};
   if (job.kernel().element == Element::float32 && op.groups == 1 && !is_volume(op)) {
-    if (is_pointwise(op.height) && is_pointwise(op.width))
-      add_if_it_fits(ways, [&] { return with_channels_last(job, as_matmul); });
-    if (suits_winograd(op)) add_if_it_fits(ways, [&] { return with_channels_last(job, winograd); });
+    const auto add = [&](auto make) {
+      add_if_it_fits(ways, [&] { return with_channels_last(job, make); });
+    };
+    if (is_pointwise(op.height) && is_pointwise(op.width)) {
+      add(as_matmul<blocked_matmul>);
+      if (suits_packing(matmul_of(job.kernel()))) add(as_matmul<packed_matmul>);
+      if (suits_strassen(matmul_of(job.kernel()))) add(as_matmul<strassen>);
+    } else if (suits_winograd(op)) {
+      add(winograd);
+    } else if (suits_thin_gradient(job.kernel())) {
+      add(thin_gradient);
+    }
   }
   return ways;
 }

@@ -1,5 +1,7 @@
 #include "replay/cpu/dense/tiles.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstring>
 
@@ -22,11 +24,13 @@ class Prefetcher {
         pitch_(wanted.pitch),
         runs_(wanted.runs),
         length_(wanted.length),
+        twin_(wanted.twin),
         share_(divide_up(runs_ * divide_up(length_, kLineFloats), turns)) {}
 
   void take_turn() {
     for (int64_t line = 0; line < share_ && runs_ > 0; ++line) {
       prefetch(run_ + at_, 1);
+      if (twin_ != 0) prefetch(run_ + at_ + twin_, 1);
       if ((at_ += kLineFloats) < length_) continue;
       at_ = 0;
       run_ += pitch_;
@@ -36,7 +40,7 @@ class Prefetcher {
 
  private:
   const float* run_;
-  int64_t pitch_, runs_, length_, share_, at_ = 0;
+  int64_t pitch_, runs_, length_, twin_, share_, at_ = 0;
 };
 
 struct Tile {
@@ -59,8 +63,11 @@ void multiply_tile(const Block& block, const Tile& tile, Prefetcher& of_a, Prefe
     of_a.take_turn();
     of_b.take_turn();
     for (int64_t row = first / kChunk * 2; row < std::min<int64_t>(first / kChunk * 2 + 2, rows);
-         ++row)
+         ++row) {
       prefetch(tile.product + row * tile.pitch, sizeof sums[0]);
+      if (block.twin.sign != 0)
+        prefetch(tile.product + row * tile.pitch + block.twin.offset, sizeof sums[0]);
+    }
     const int64_t steps = std::min(kChunk, depth - first);
 #pragma GCC unroll 1
     for (int64_t step = 0; step < steps; ++step, at += a_step, b += vectors_in_strip(lanes)) {
@@ -80,6 +87,14 @@ void multiply_tile(const Block& block, const Tile& tile, Prefetcher& of_a, Prefe
         visit(sums[row][v], tile.product + row * tile.pitch + v * lanes, v);
     }
   };
+  if (block.twin.sign != 0) {
+    each_sum(
+        [twin = block.twin, adds = block.twin_accumulates](const Vector& sum, float* place, int) {
+          Vector share = sum * twin.sign;
+          if (adds) add_from(share, place + twin.offset);
+          std::memcpy(place + twin.offset, &share, sizeof share);
+        });
+  }
   if (block.accumulates)
     each_sum([](Vector& sum, const float* place, int) { add_from(sum, place); });
   if (tile.bias != nullptr)
@@ -115,21 +130,18 @@ void multiply_columns(const Block& block, const Tile& tile, int64_t columns, Pre
 
 // A function of its own for each height, which keeps the sums in registers.
 template <int rows>
-[[gnu::noinline]] void multiply_rows(const Block& block, int64_t first, Prefetcher& of_b) {
-  const int64_t next = first + rows, width = strip_columns();
-  const Lookahead next_a = next == block.rows ? block.next_a
-                           : block.a.column_pitch != 1
-                               ? Lookahead()
-                               : Lookahead::of(block.a.from(next, 0),
-                                               std::min(kTileRows, block.rows - next), block.depth);
-  Prefetcher of_a(next_a, divide_up(block.width, width) * divide_up(block.depth, kChunk));
+[[gnu::noinline]] void multiply_rows(const Block& block, int64_t first, Prefetcher& of_a,
+                                     Prefetcher& of_b) {
+  const int64_t width = strip_columns();
+  Strided a = block.a.from(first, 0);
+  if (block.is_packed)
+    a.data += first / kTileRows * kTileRows * (packed_pitch(block.depth) - a.row_pitch);
   float* product = block.product + first * block.product_pitch;
   with_vectors([&](auto lanes) {
     const float* strip = block.strips;
     for (int64_t column = 0; column < block.width; column += width, strip += block.strip_pitch) {
-      const Tile tile = {block.a.from(first, 0), strip,
-                         block.bias != nullptr ? block.bias + column : nullptr, product + column,
-                         block.product_pitch};
+      const Tile tile = {a, strip, block.bias != nullptr ? block.bias + column : nullptr,
+                         product + column, block.product_pitch};
       multiply_columns<lanes, rows>(block, tile, std::min(width, block.width - column), of_a, of_b);
     }
   });
@@ -137,21 +149,30 @@ template <int rows>
     block.activation.finish(product + row * block.product_pitch, block.width);
 }
 
+void copy_sum(const float* from, Twin twin, int64_t count, float* into) {
+#pragma omp simd
+  for (int64_t i = 0; i < count; ++i) into[i] = from[i] + twin.sign * from[i + twin.offset];
+}
+
 template <int64_t columns>
-void pack_rows(const Strided& b, int64_t depth, int64_t width, float* strips, int64_t pitch) {
+void pack_strips_by_row(const Strided& b, int64_t depth, int64_t width, float* strips,
+                        int64_t pitch) {
   for (int64_t step = 0; step < depth; ++step) {
     const float* row = b.from(step, 0).data;
     float* into = strips + step * columns;
     prefetch(row + 4 * b.row_pitch, width * int64_t{sizeof(float)});
     int64_t column = 0;
     for (; column + columns <= width; column += columns, into += pitch)
-      std::memcpy(into, row + column, sizeof(float[columns]));
-    if (column < width) std::fill(std::copy(row + column, row + width, into), into + columns, 0.0F);
+      copy_sum(row + column, b.twin, columns, into);
+    if (column == width) continue;
+    copy_sum(row + column, b.twin, width - column, into);
+    std::fill(into + (width - column), into + columns, 0.0F);
   }
 }
 
 template <int64_t columns>
-void pack_columns(const Strided& b, int64_t depth, int64_t width, float* strips, int64_t pitch) {
+void pack_strips_by_column(const Strided& b, int64_t depth, int64_t width, float* strips,
+                           int64_t pitch) {
   constexpr int64_t kSide = 8;
   for (int64_t column = 0; column < divide_up(width, columns) * columns; column += kSide) {
     float* into = strips + column / columns * pitch + column % columns;
@@ -159,16 +180,66 @@ void pack_columns(const Strided& b, int64_t depth, int64_t width, float* strips,
     for (; column + kSide <= width && step + kSide <= depth; step += kSide) {
       for (int i = 0; i < kSide / 2; ++i)
         prefetch(b.from(step, column + kSide + step / kSide % 2 * 4 + i).data, 1);
-      transpose_block(b.from(step, column).data, b.column_pitch, into + step * columns, columns);
+      Strided square = b.from(step, column);
+      float sum[kSide * kSide];
+      if (b.twin.sign != 0) {
+        for (int i = 0; i < kSide; ++i)
+          copy_sum(square.from(0, i).data, b.twin, kSide, sum + i * kSide);
+        square = {sum, 1, kSide};
+      }
+      transpose_block(square.data, square.column_pitch, into + step * columns, columns);
     }
     for (; step < depth; ++step) {
-      for (int64_t i = 0; i < kSide; ++i)
-        into[step * columns + i] = column + i < width ? *b.from(step, column + i).data : 0;
+      std::fill_n(into + step * columns, kSide, 0.0F);
+      for (int64_t i = 0; i < std::min(kSide, width - column); ++i)
+        copy_sum(b.from(step, column + i).data, b.twin, 1, into + step * columns + i);
     }
   }
 }
 
+// Of a transposed a: each tile's rows lie together, for one step after another.
+void pack_tiles(const Strided& a, int64_t rows, int64_t depth, float* into, int64_t pitch) {
+  constexpr int64_t kWhole = 8;  // What it writes past a step's rows, the next step overwrites.
+  for (int64_t step = 0; step < depth; ++step) {
+    const float* from = a.from(0, step).data;
+    float* tile = into + step * kTileRows;
+    int64_t row = 0;
+    for (; row + kWhole <= rows; row += kTileRows, tile += pitch)
+      copy_sum(from + row, a.twin, kWhole, tile);
+    for (; row < rows; row += kTileRows, tile += pitch)
+      copy_sum(from + row, a.twin, std::min(kTileRows, rows - row), tile);
+  }
+}
+
 }  // namespace
+
+int64_t block_depth(int64_t k) {
+  return divide_up(divide_up(k, divide_up(k, 512)), kLineFloats) * kLineFloats;
+}
+
+int64_t block_strips(int64_t depth) {
+  // The block, the next one, and what passes by share the cache.
+  const int64_t cache = std::clamp<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), 512 << 10, 2 << 20);
+  return std::max<int64_t>(cache * 3 / 8 / int64_t{sizeof(float)} / depth / strip_columns(), 1);
+}
+
+Range part_of(int64_t count, int64_t unit, int64_t index, int64_t parts) {
+  const int64_t units = divide_up(count, unit);
+  return Range{units * index / parts * unit, units * (index + 1) / parts * unit}.within(0, count);
+}
+
+void pack_rows(const Strided& a, int64_t rows, int64_t depth, float* into) {
+  vectorised([&] {
+    if (a.column_pitch != 1)
+      return pack_tiles(a, rows, depth, into, kTileRows * packed_pitch(depth));
+    for (int64_t row = 0; row < rows; ++row)
+      copy_sum(a.from(row, 0).data, a.twin, depth, into + row * packed_pitch(depth));
+  });
+}
+
+Strided packed_rows(const Strided& a, int64_t depth, const float* packed) {
+  return a.column_pitch != 1 ? Strided{packed, 1, kTileRows} : Strided{packed, packed_pitch(depth)};
+}
 
 Activation::Activation(const Epilogue& epilogue) {
   if (!epilogue.activates) return;
@@ -185,22 +256,30 @@ int64_t strip_columns() { return int64_t{vector_lanes()} * vectors_in_strip(vect
 void pack_strips(const Strided& b, int64_t depth, int64_t width, float* strips, int64_t pitch) {
   with_vectors([&](auto lanes) {
     constexpr int64_t kColumns = int64_t{lanes} * vectors_in_strip(lanes);
-    b.column_pitch == 1 ? pack_rows<kColumns>(b, depth, width, strips, pitch)
-                        : pack_columns<kColumns>(b, depth, width, strips, pitch);
+    b.column_pitch == 1 ? pack_strips_by_row<kColumns>(b, depth, width, strips, pitch)
+                        : pack_strips_by_column<kColumns>(b, depth, width, strips, pitch);
   });
 }
 
 void multiply(const Block& block) {
-  Prefetcher of_b(block.next_b, divide_up(block.rows, kTileRows) *
-                                    divide_up(block.width, strip_columns()) *
-                                    divide_up(block.depth, kChunk));
+  const int64_t turns = divide_up(block.width, strip_columns()) * divide_up(block.depth, kChunk),
+                all_turns = divide_up(block.rows, kTileRows) * turns;
+  const bool asks_by_tile = block.a.column_pitch == 1 && !block.is_packed;
+  Prefetcher of_a(block.next_a, all_turns), of_b(block.next_b, all_turns);
   for (int64_t row = 0; row < block.rows;) {
     // Tiles of four rows are nearly as fast, so they leave fewer single rows.
     const int64_t left = block.rows - row;
-    const int64_t rows = left >= kTileRows && left != 8 ? kTileRows : left >= 4 ? 4 : 1;
+    const bool halves = left == 8 && !block.is_packed;
+    const int64_t rows = left >= kTileRows && !halves ? kTileRows : left >= 4 ? 4 : 1;
+    if (asks_by_tile) {
+      of_a = {rows == left ? block.next_a
+                           : Lookahead::of(block.a.from(row + rows, 0),
+                                           std::min(kTileRows, left - rows), block.depth),
+              turns};
+    }
     (rows == kTileRows ? multiply_rows<kTileRows>
      : rows == 4       ? multiply_rows<4>
-                       : multiply_rows<1>)(block, row, of_b);
+                       : multiply_rows<1>)(block, row, of_a, of_b);
     row += rows;
   }
 }

@@ -4,7 +4,7 @@
 
 #include "replay/cpu/cpu_job.h"
 
-// The kernels that can do a job. oneDNN's comes first, and then ours if there is one.
+// The kernels that can do a job. oneDNN's comes first, and then ours, the most special last.
 namespace graphplace::replay::cpu {
 
 std::vector<CpuJob::Way> matmul_ways(CpuJob& job);

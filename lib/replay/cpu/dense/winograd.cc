@@ -9,11 +9,6 @@
 namespace graphplace::replay::cpu {
 namespace {
 
-int64_t tune(const char* name, int64_t usual) {
-  const char* v = getenv(name);
-  return v ? atol(v) : usual;
-}
-
 // For each point, a matrix: plain, or as the strips of a matmul's second operand.
 struct Points {
   int64_t row_pitch, strip, strip_pitch, apart;
@@ -51,13 +46,15 @@ class Winograd {
         data_(data),
         to_data_(job.kernel().family == Family::conv_backward_data),
         to_filter_(job.kernel().family == Family::conv_backward_filter),
-        from_(to_data_ ? outputs(true) : inputs(true)),
-        to_(to_data_ ? inputs(false) : outputs(false)),
-        down_(divide_up(to_.height, kStep)),
-        across_(divide_up(to_.width, kStep)),
+        overlaps_(to_data_ && op_.batch >= 8 * omp_get_max_threads() &&
+                  tiles_in(outputs(false)) < tiles_in(inputs(false))),
+        from_(to_data_ ? outputs(!overlaps_) : inputs(true)),
+        to_(to_data_ ? inputs(overlaps_) : outputs(false)),
+        down_(divide_up((overlaps_ ? from_ : to_).height, kStep)),
+        across_(divide_up((overlaps_ ? from_ : to_).width, kStep)),
         tiles_(op_.batch * down_ * across_),
-        is_shared_(tiles_ < tune("WS", 48) * omp_get_max_threads() ||
-                   (to_filter_ && from_.channels * to_.channels > tune("WF", 128 * 128))),
+        is_shared_((tiles_ < 48 * omp_get_max_threads() && !overlaps_) ||
+                   (to_filter_ && from_.channels * to_.channels >= kSharedFilter)),
         block_(choose_block()),
         read_(job, block_, from_.channels, false, is_shared_),
         written_(job, block_, to_.channels, to_filter_, is_shared_),
@@ -71,25 +68,30 @@ class Winograd {
   }
 
   void operator()() const {
-    const int64_t blocks = divide_up(tiles_, block_);
+    const int64_t unit = overlaps_ ? down_ * across_ : block_;
 #pragma omp parallel
     {
       if (!to_filter_) transform_filter();
       const int64_t threads = is_shared_ ? 1 : omp_get_num_threads(),
                     thread = is_shared_ ? 0 : omp_get_thread_num();
-      const int64_t first = blocks * thread / threads, end = blocks * (thread + 1) / threads;
-      if (to_filter_ && first == end) std::fill_n(filter_.matrix(0), kPoints * filter_.apart, 0.0F);
-      for (int64_t block = first; block < end; ++block)
-        run_block(Range{block * block_, (block + 1) * block_}.within(0, tiles_), block == first);
+      const Range mine = part_of(tiles_, unit, thread, threads);
+      if (to_filter_ && mine.size() == 0)
+        std::fill_n(filter_.matrix(0), kPoints * filter_.apart, 0.0F);
+      for (int64_t tile = mine.begin; tile < mine.end; tile += block_)
+        run_block({tile, std::min(tile + block_, mine.end)}, tile == mine.begin);
       if (to_filter_) collect_filter(threads);
     }
   }
 
  private:
   static constexpr int kStep = kSide + 1 - window, kTaps = window * window;
-  static constexpr int64_t kFilterRows = 16;
+  static constexpr int64_t kFilterRows = 16, kSharedFilter = 1 << 14;
   using OfFilter = OfPolynomial<window, true>;
   using OfOutputs = OfPolynomial<kStep, false>;
+
+  static int64_t tiles_in(const Tiled& image) {
+    return divide_up(image.height, kStep) * divide_up(image.width, kStep);
+  }
 
   Tiled inputs(bool is_read) const {
     return {data_.x,
@@ -113,11 +115,10 @@ class Winograd {
   // A thread's own tiles stay in its second cache, and each pass over the filter serves many.
   int64_t choose_block() const {
     const int64_t threads = is_shared_ ? 1 : omp_get_max_threads();
-    const int64_t most =
-        is_shared_ ? tune("WB", 256)
-        : to_filter_
-            ? tune("WG", 96)
-            : std::max<int64_t>(tune("WT", 24), tune("WC", 3072) / (from_.channels + to_.channels));
+    const int64_t most = is_shared_ ? 256
+                         : to_filter_
+                             ? 96
+                             : std::max<int64_t>(24, 6144 / (from_.channels + to_.channels));
     const int64_t blocks = divide_up(tiles_, most * threads) * threads;
     return divide_up(divide_up(tiles_, blocks), kTileRows) * kTileRows;
   }
@@ -193,13 +194,38 @@ class Winograd {
     for (float* place : places) activation_.finish(place, to_.channels);
   }
 
+  void add_tile(int64_t tile, int64_t row) const {
+    const int64_t image = to_.height * to_.width * to_.channels, each_image = down_ * across_;
+    if (tile % each_image == 0) std::fill_n(to_.data + tile / each_image * image, image, 0.0F);
+    const auto places = places_of<kSide>(to_, tile, spare_.mine());
+    const float* matrices = written_.matrix(0) + written_.offset(row, 0);
+    with_vectors([&, apart = written_.apart](auto lanes) {
+      using Vector = Floats<decltype(lanes)::value>;
+      for (int64_t c = 0; c < to_.channels; c += lanes) {
+        transform_square<Vector, OfInputs, true>(
+            [&](int i, Vector& value) {
+              std::memcpy(&value, matrices + i * apart + c, sizeof value);
+            },
+            [&](int i, Vector& value) {
+              prefetch(places[i] + c + image, 1);
+              add_from(value, places[i] + c);
+              std::memcpy(places[i] + c, &value, sizeof value);
+            });
+      }
+    });
+  }
+
   void run_block(Range tiles, bool is_first) const {
     each(tiles.size(), [&](int64_t i) {
-      transform_tile<OfInputs>(from_, tiles.begin + i, read_, i);
+      overlaps_ ? transform_tile<OfOutputs>(from_, tiles.begin + i, read_, i)
+                : transform_tile<OfInputs>(from_, tiles.begin + i, read_, i);
       if (to_filter_) transform_tile<OfOutputs>(to_, tiles.begin + i, written_, i);
     });
     each(kPoints, [&](int64_t point) { multiply_point(point, tiles.size(), is_first); });
-    if (!to_filter_) each(tiles.size(), [&](int64_t i) { finish_tile(tiles.begin + i, i); });
+    if (to_filter_) return;
+    each(tiles.size(), [&](int64_t i) {
+      overlaps_ ? add_tile(tiles.begin + i, i) : finish_tile(tiles.begin + i, i);
+    });
   }
 
   // A strip at a time, which stays in the cache while the next is on its way.
@@ -243,8 +269,9 @@ class Winograd {
       float *taps = spare_.mine(), *into = filter_.matrix(0) + filter_.offset(row, column);
       for (int i = 0; i < kTaps; ++i) {
         const Strided filter =
-            to_data_ ? Strided{data_.filter + (kTaps - 1 - i) * tap, 1, op_.out_channels}
-                     : Strided{data_.filter + i * tap, op_.out_channels};
+            to_data_
+                ? Strided{data_.filter + (overlaps_ ? i : kTaps - 1 - i) * tap, 1, op_.out_channels}
+                : Strided{data_.filter + i * tap, op_.out_channels};
         pack_strips(filter.from(row, column), rows, std::min(strip, to_.channels - column),
                     taps + i * kFilterRows * strip, 0);
       }
@@ -293,6 +320,9 @@ class Winograd {
   Activation activation_;
   ConvolutionOperands data_;
   bool to_data_, to_filter_;
+  // The gradient of an input that is larger than the output goes by the output's tiles, which are
+  // fewer. Their results overlap, so each thread takes whole images.
+  bool overlaps_;
   Tiled from_, to_;  // For the gradient of the filter, both are read.
   int64_t down_, across_, tiles_;
   bool is_shared_;  // All threads work on each block of tiles together.

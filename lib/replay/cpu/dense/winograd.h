@@ -14,4 +14,8 @@ struct ConvolutionOperands {
 bool suits_winograd(const Image& op);
 CpuJob::Way winograd(CpuJob& job, const ConvolutionOperands& data);
 
+// In thin_gradient.cc.
+bool suits_thin_gradient(const Kernel& kernel);
+CpuJob::Way thin_gradient(CpuJob& job, const ConvolutionOperands& data);
+
 }  // namespace graphplace::replay::cpu
