@@ -53,7 +53,8 @@ def fused(data: Inputs) -> list[Any]:
             for attr in op_def_registry.get(op).attr
             if attr.name in attrs
         }
-        return tf.get_default_graph().create_op(op, inputs, [data.dtype], name=op[1:], attrs=values)
+        graph = tf.get_default_graph()
+        return graph.create_op(op, inputs, [data.dtype], name=op[1:], attrs=values).outputs[0]
 
     @tf.function(jit_compile=True)
     def gated(a: Any, b: Any) -> Any:
@@ -188,6 +189,6 @@ def build_large_kernels() -> bytes:
                 families.append(only_in_float32)
             with tf.name_scope(f"in_{dtype.name}"):
                 results = [result for family in families for result in family(data)]
-            tf.group(*results, name=dtype.name)
+            tf.identity_n(results, name=dtype.name)
             tf.variables_initializer(data.made.values(), name=f"init_{dtype.name}")
     return graph.as_graph_def().SerializeToString(deterministic=True)

@@ -30,7 +30,7 @@ Command optimize_command() {
       {"--seed", "N", "The same seed gives the same plan; 0 by default",
        count<int64_t>(&Options::seed, 0, INT64_MAX)},
       {"--effort", "N", "Search N times as long", count<int64_t>(&Options::effort, 1, kMostEffort)},
-      {"--time-limit", "SECONDS", "Stop searching after this long, with the best plan so far",
+      {"--time-limit", "SECONDS", "Finish within this long, with the best plan so far",
        parsed(&Options::time_limit_seconds, require_seconds)},
       {"--method", "NAME", "search, or only a baseline: one-device, layers or etf",
        choice<SearchMethod>(&Options::method, joined({names.begin(), names.end()}, " "))}};

@@ -90,6 +90,7 @@ Stages::Stages(const Framework& framework, const GraphContent& content, std::str
   if (const auto& file = options_.rules)
     rules_ = check::parse_rules(read_input(*file).view(), file->name, framework.rules());
   if (const auto& file = options_.accepted) accepted_.emplace(read_input(*file).view(), file->name);
+  opening_seconds_ = since_opened_.seconds();
 }
 
 Stages::Stages(Stages& other, Plan plan)

@@ -7,6 +7,7 @@
 #include "analysis/optimize/remedies.h"
 #include "audit/loaded_graph.h"
 #include "replay/baseline.h"
+#include "replay/common/stopwatch.h"
 #include "report/report.h"
 
 namespace graphplace {
@@ -120,6 +121,8 @@ class Stages {
   MemoryQuestion question_with(const MemoryOptions& memory);
   optimize::Problem problem();
 
+  replay::Stopwatch since_opened_;
+  double opening_seconds_ = 0;  // They count against the search's time limit.
   Options options_;
   std::string path_;
   std::shared_ptr<LoadedGraph> graph_;

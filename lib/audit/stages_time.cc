@@ -140,8 +140,11 @@ const optimize::Optimum& Stages::optimum() {
     const replay::Stopwatch watch;
     optimize::Settings settings{options_.method, static_cast<uint64_t>(options_.seed),
                                 options_.effort};
-    if (const auto limit = options_.time_limit_seconds)
-      settings.is_out_of_time = [&watch, limit] { return watch.seconds() > limit; };
+    if (const auto limit = options_.time_limit_seconds) {
+      settings.seconds_left = [&watch, left = *limit - opening_seconds_] {
+        return left - watch.seconds();
+      };
+    }
     if (options_.progress) {
       settings.progress = [&](double done, std::optional<double> best) {
         options_.progress(static_cast<size_t>(100 * done), 100,

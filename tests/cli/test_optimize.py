@@ -76,6 +76,13 @@ class Plans(OptimizeTest):
         self.assertIsNone(report["fits"])
         self.assertEqual(self.files(), ["found.json"])
 
+    def test_a_time_limit_that_is_over_leaves_out_all_but_one_baseline(self):
+        flags = [*BRANCHES, "--gpus", 4, "--time-limit", "0.000001"]
+        self.assertLessEqual(len(self.optimize(*flags)["baselines"]), 1)
+        report = self.optimize(*flags, "--method", "etf")
+        self.assertEqual([each["name"] for each in report["baselines"]], ["etf"])
+        self.assertTrue(report["search"]["cut_short"])
+
     def test_whole_layers_are_named_by_their_scopes(self):
         chain = [self.write("g", graph(layers(*"abcd", width=2048)[:-8])), "--batch", 2]
         self.optimize(*chain, "--gpus", 2, *self.budget(0.6, *chain))

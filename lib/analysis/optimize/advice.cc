@@ -33,14 +33,15 @@ Figures search_again(const Problem& own, const Settings& settings, const Cluster
 // Each answer is that of the search which the user would run.
 class Adviser {
  public:
-  Adviser(const Problem& problem, const Settings& settings)
-      : problem_(problem), settings_(settings) {
+  Adviser(const Problem& problem, const Settings& settings, double finishing_seconds)
+      : problem_(problem), settings_(settings), finishing_seconds_(finishing_seconds) {
     settings_.stops_at_first_fit = true;
   }
 
   std::optional<int64_t> largest_batch(const WrittenPlan& nearest) const {
     const std::optional<int64_t> asked = problem_.inputs.batch;
-    const std::optional<MaxBatch> guess = asked ? max_batch_under(nearest) : std::nullopt;
+    const std::optional<MaxBatch> guess =
+        asked && has_time() ? max_batch_under(nearest) : std::nullopt;
     if (!guess || !guess->batch) return std::nullopt;
     // In multiples.
     int64_t good = 0, bad = (*asked + guess->multiple - 1) / guess->multiple;
@@ -71,9 +72,12 @@ class Adviser {
     return good > 0 ? std::optional(good) : std::nullopt;
   }
 
- private:
-  bool has_time() const { return !settings_.is_out_of_time || !settings_.is_out_of_time(); }
+  // To begin another search, and to finish it.
+  bool has_time() const {
+    return !settings_.seconds_left || settings_.seconds_left() > 2 * finishing_seconds_;
+  }
 
+ private:
   // If those of one task differ, nothing says what a further one would hold.
   bool are_gpus_alike() const {
     const Capacities capacities(problem_.cluster, problem_.memory.capacity);
@@ -116,10 +120,11 @@ class Adviser {
 
   const Problem& problem_;
   Settings settings_;
+  double finishing_seconds_;
 };
 
 std::string remedies_of(const Shortfall& shortfall, const Problem& problem,
-                        const Settings& settings) {
+                        const Settings& settings, bool has_time) {
   std::vector<std::string> ways;
   if (shortfall.largest_batch)
     ways.push_back(fmt::format("use --batch {}", *shortfall.largest_batch));
@@ -130,7 +135,7 @@ std::string remedies_of(const Shortfall& shortfall, const Problem& problem,
   }
   if (shortfall.is_pinned) ways.emplace_back("pin less in --plan");
   if (settings.method != SearchMethod::search) ways.emplace_back("drop --method");
-  if (settings.is_out_of_time && settings.is_out_of_time())
+  if (!has_time)
     ways.emplace_back("raise --time-limit, which cut short the search for what would fit");
   if (!ways.empty()) return joined(ways, ", or ");
   const bool hosts_take_work =
@@ -156,7 +161,7 @@ Figures figures_with_gpus(const Problem& problem, const Settings& settings, int6
 
 void advise(const Problem& problem, const Settings& settings, Optimum& optimum) {
   Shortfall& shortfall = optimum.shortfall.value();
-  const Adviser adviser(problem, settings);
+  const Adviser adviser(problem, settings, optimum.finishing_seconds);
   shortfall.largest_batch = adviser.largest_batch(optimum.plan);
   if (!shortfall.is_too_large_alone && !shortfall.is_pinned &&
       problem.cluster.devices()[shortfall.device].spec[DeviceSpec::kType] == DeviceSpec::kGpu) {
@@ -174,10 +179,11 @@ void advise(const Problem& problem, const Settings& settings, Optimum& optimum) 
                    : fmt::format(", where the group of '{}' holds the most, {}", shortfall.group[0],
                                  bytes);
   }
-  optimum.diagnostics.errors.push_back({.code = "nothing_fits",
-                                        .nodes = shortfall.group,
-                                        .message = std::move(message),
-                                        .fix = remedies_of(shortfall, problem, settings)});
+  optimum.diagnostics.errors.push_back(
+      {.code = "nothing_fits",
+       .nodes = shortfall.group,
+       .message = std::move(message),
+       .fix = remedies_of(shortfall, problem, settings, adviser.has_time())});
 }
 
 }  // namespace graphplace::optimize

@@ -33,7 +33,8 @@ Finalist find_baseline(SearchMethod method, const SearchSpace& space, FastEvalua
   Finalist best{candidates[0].assignment, realised(space, evaluator, candidates[0].assignment)};
   // The fast evaluator can be wrong about one that nearly fits.
   for (size_t i = 1; i < std::min(candidates.size(), kMostAudits); ++i) {
-    if (best.exact.figures.fits() || candidates[i].excess > kNearMiss) break;
+    if (best.exact.figures.fits() || candidates[i].excess > kNearMiss || evaluator.is_out_of_time())
+      break;
     Evaluation exact = realised(space, evaluator, candidates[i].assignment);
     if (exact.is_better_than(best.exact)) best = {candidates[i].assignment, std::move(exact)};
   }

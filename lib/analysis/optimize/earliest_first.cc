@@ -128,7 +128,7 @@ std::vector<Assignment> earliest_first(const SearchSpace& space, FastEvaluator& 
   std::vector<Assignment> attempts;
   for (int round = 0; round < kMostRounds; ++round) {
     attempts.push_back(ListScheduler(space, evaluator, layers, room).run());
-    if (evaluator.excess(attempts.back()) == 0) break;
+    if (evaluator.is_out_of_time() || evaluator.excess(attempts.back()) == 0) break;
     std::vector<double> given(room.size());
     for (const UnitId unit : space.movable) given[attempts.back()[unit]] += held[unit];
     for (const DeviceId device : space.processors) {

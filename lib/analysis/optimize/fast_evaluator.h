@@ -47,6 +47,9 @@ class FastEvaluator {
   int64_t work_of_schedule() const;
   void count_work(int64_t work) { work_ += work; }
 
+  // Those that make many attempts then stop with what they have.
+  std::function<bool()> is_out_of_time = [] { return false; };
+
  private:
   double factor(DeviceId memory) const { return space_.machine.is_gpu(memory) ? gpu_factor_ : 1; }
 

@@ -96,12 +96,14 @@ std::vector<Assignment> layer_splits(const SearchSpace& space, FastEvaluator& ev
   std::vector<double> parts(devices.size(), 1);
   std::vector<Assignment> splits;
   for (const double memory_share : {0.0, 0.5, 1.0}) {
-    for (const double slack : {0.0, 0.1, 0.25})
-      splits.push_back(splitter.split(memory_share, parts, slack));
+    for (const double slack : {0.0, 0.1, 0.25}) {
+      if (splits.empty() || !evaluator.is_out_of_time())
+        splits.push_back(splitter.split(memory_share, parts, slack));
+    }
   }
   // Each device peaks at its own moment, so the fuller ones give up layers until all fit.
   constexpr int kMostRounds = 12;
-  for (int round = 0; round < kMostRounds; ++round) {
+  for (int round = 0; round < kMostRounds && !evaluator.is_out_of_time(); ++round) {
     splits.push_back(splitter.split(0.9, parts, round % 2 == 0 ? 0 : 0.05));
     if (evaluator.excess(splits.back()) == 0) break;
     for (size_t i = 0; i < parts.size(); ++i) {

@@ -56,8 +56,10 @@ Candidate LocalSearch::evaluated(Assignment assignment) {
 
 std::vector<Candidate> LocalSearch::ranked(const std::vector<Assignment>& attempts) {
   std::vector<Candidate> candidates;
-  for (const Assignment& attempt : std::set(attempts.begin(), attempts.end()))
-    candidates.push_back(evaluated(attempt));
+  for (const Assignment& attempt : std::set(attempts.begin(), attempts.end())) {
+    if (candidates.empty() || !evaluator_.is_out_of_time())
+      candidates.push_back(evaluated(attempt));
+  }
   std::ranges::stable_sort(
       candidates, [](const Candidate& a, const Candidate& b) { return a.is_better_than(b); });
   return candidates;

@@ -71,6 +71,7 @@ struct Optimum {
   uint64_t seed = 0;
   int64_t groups = 0, movable_groups = 0, tries = 0;
   bool is_exhaustive = false, is_cut_short = false;
+  double finishing_seconds = 0;  // What it keeps of a time limit, to check and report the plan.
   bool has_servers = false, drops_requests = false;
   Diagnostics diagnostics;
 };

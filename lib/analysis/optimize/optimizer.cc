@@ -11,6 +11,9 @@ namespace {
 constexpr int64_t kWorkForEachNode = 36'000, kLeastNodes = 400;
 // What a plan with fewer rules may cost, as a share of the step.
 constexpr double kPriceOfTidiness = 0.005;
+// The last candidate's, two of the written plan, the report's two, and writing the plan. The
+// first audit takes longer than the others.
+constexpr double kAuditsToFinish = 6, kFirstAuditsToFinish = 4;
 
 class Optimizer {
  public:
@@ -20,7 +23,9 @@ class Optimizer {
         evaluator_(space),
         search_(space, evaluator_, settings.seed, [this] { return goes_on(); }),
         work_(saturating_product(std::max<int64_t>(space.problem.typed.graph().size(), kLeastNodes),
-                                 kWorkForEachNode * settings.effort)) {}
+                                 kWorkForEachNode * settings.effort)) {
+    evaluator_.is_out_of_time = [this] { return is_out_of_time(); };
+  }
 
   Optimum run() && {
     // The audits of the start and of the result.
@@ -46,6 +51,23 @@ class Optimizer {
  private:
   bool has_fit() const { return best_ && best_->exact.figures.fits(); }
 
+  double seconds_left() const { return settings_.seconds_left ? settings_.seconds_left() : 0; }
+
+  // It leaves time to finish.
+  bool is_out_of_time() {
+    result_.is_cut_short |= settings_.seconds_left && seconds_left() <= result_.finishing_seconds;
+    return result_.is_cut_short;
+  }
+
+  // Finishing is taken to last as long as so many audits like this one.
+  template <class Audit>
+  Evaluation timed(double audits, const Audit& audit) {
+    const double before = seconds_left();
+    Evaluation exact = audit();
+    result_.finishing_seconds = audits * (before - seconds_left());
+    return exact;
+  }
+
   bool goes_on() {
     constexpr int64_t kReports = 200;
     if (settings_.progress && evaluator_.work() >= next_report_) {
@@ -54,8 +76,7 @@ class Optimizer {
           std::min(static_cast<double>(evaluator_.work()) / static_cast<double>(work_), 1.0),
           has_fit() ? std::optional(best_->exact.figures.seconds) : std::nullopt);
     }
-    result_.is_cut_short |= settings_.is_out_of_time && settings_.is_out_of_time();
-    return !result_.is_cut_short && !(settings_.stops_at_first_fit && has_fit());
+    return !is_out_of_time() && !(settings_.stops_at_first_fit && has_fit());
   }
 
   // No placement bounds a size that has no bound.
@@ -75,7 +96,8 @@ class Optimizer {
 
   void try_start() {
     const Problem& problem = space_.problem;
-    Evaluation start = evaluate_exactly(space_, problem.plan);
+    Evaluation start =
+        timed(kFirstAuditsToFinish, [&] { return evaluate_exactly(space_, problem.plan); });
     result_.start = start.figures;
     if (const Figures& figures = start.figures; figures.peak.most > 0 && figures.needed.most) {
       // A part of a graph has fewer tensors to fill its holes with, so it gets half as much again.
@@ -102,11 +124,12 @@ class Optimizer {
     for (const SearchMethod method :
          {SearchMethod::one_device, SearchMethod::layers, SearchMethod::earliest_first}) {
       if (settings_.stops_at_first_fit && has_fit()) return;
+      const bool counts = settings_.method == SearchMethod::search || settings_.method == method;
+      if ((best_ || !counts) && is_out_of_time()) continue;
       Finalist best = find_baseline(method, space_, evaluator_, search_);
       result_.baselines.push_back({method, best.exact.figures});
       starts_.push_back(search_.evaluated(best.assignment));
-      if (settings_.method == SearchMethod::search || settings_.method == method)
-        offer(best.assignment, std::move(best.exact));
+      if (counts) offer(best.assignment, std::move(best.exact));
     }
   }
 
@@ -148,7 +171,9 @@ class Optimizer {
   // Holds the candidate against `memory`, and tells the fast evaluator how far off it was.
   bool audit(Candidate& candidate) {
     if (evaluator_.excess(candidate.assignment) > 0 && evaluator_.spills()) return false;
-    Evaluation exact = realised(space_, evaluator_, candidate.assignment);
+    if (is_out_of_time() && std::exchange(has_audited_late_, true)) return false;
+    Evaluation exact =
+        timed(kAuditsToFinish, [&] { return realised(space_, evaluator_, candidate.assignment); });
     const bool fits = exact.figures.fits();
     if (exact.figures.is_placed) {
       if (!fits && candidate.excess == 0) margin_ = std::max(2 * margin_, 0.002);
@@ -222,8 +247,9 @@ class Optimizer {
     best_candidate();
     result_.is_exhaustive = search_exhaustively(true);
     if (result_.is_exhaustive) return;
-    search_exhaustively(false);
+    if (goes_on()) search_exhaustively(false);
     add_starts();
+    if (!goes_on()) return;
     add_packed_start();
     Candidate now = race_starts(work_left(0.35));
     // Long loops make an audit dear, and then one at the end has to do.
@@ -289,6 +315,7 @@ class Optimizer {
   LocalSearch search_;
   int64_t work_, next_report_ = 0;
   double penalty_ = 2, margin_ = 0;
+  bool has_audited_late_ = false;
   std::vector<Candidate> starts_;
   std::optional<Finalist> best_;
   Optimum result_;

@@ -48,7 +48,7 @@ struct Settings {
   int64_t effort = 1;  // Multiplies the work of the search, which is counted and not timed.
   bool stops_at_first_fit = false;  // The result then has only its figures.
   // Both may be empty. `progress` is told the share of the work that is done, and the best time.
-  std::function<bool()> is_out_of_time;
+  std::function<double()> seconds_left;
   std::function<void(double, std::optional<double>)> progress;
 };
 
