@@ -48,6 +48,9 @@ void Processor::measure_bandwidth(const Sampling& sampling) {
   raise(roofline.read_bytes, abi::Probe::read);
   raise(roofline.write_bytes, abi::Probe::write);
   if (!is_gpu()) return;
+  // Its memory is one channel for both ways, so neither is slower alone.
+  roofline.read_bytes = std::max(roofline.read_bytes, roofline.copy_bytes);
+  roofline.write_bytes = std::max(roofline.write_bytes, roofline.copy_bytes);
   raise(roofline.upload_bytes, abi::Probe::upload);
   raise(roofline.download_bytes, abi::Probe::download);
 }

@@ -13,11 +13,12 @@ from keras_files import bench_keras  # noqa: E402
 from kernels import bench_kernels  # noqa: E402
 from loading import bench_loading  # noqa: E402
 from onnx_models import bench_onnx  # noqa: E402
+from onnx_steps import bench_onnx_steps  # noqa: E402
 from page import bench_page  # noqa: E402
 from placements import bench_placements  # noqa: E402
 from scale import bench_growth, bench_million  # noqa: E402
 from start import bench_start  # noqa: E402
-from steps import bench_steps  # noqa: E402
+from steps import bench_coverage, bench_steps  # noqa: E402
 from support import ROOT  # noqa: E402
 from weights import bench_weights  # noqa: E402
 
@@ -36,10 +37,12 @@ def benchmarks(graphs: list[str], is_alone: bool) -> dict[str, Callable[[str], N
         "weights": bench_weights,
         "kernels": bench_kernels,
         "steps": bench_steps,
+        "coverage": bench_coverage,
         "estimates": bench_estimates,
         "placements": bench_placements,
         "keras": bench_keras,
         "onnx": bench_onnx,
+        "onnx-steps": bench_onnx_steps,
         "page": lambda program: bench_page(program, graphs if is_alone else []),
     }
 

@@ -20,7 +20,7 @@ def run_round(program: str, name: str, batch: int, fetch: str) -> tuple[float, f
             capture_output=True,
         )
         common = ("--cluster", cluster, "--soft", "--tensorflow", "2.14", "--format", "json")
-        estimate, _ = run_json(program, "simulate", graph, *flags, *common, "--optimizations=none")
+        estimate, _ = run_json(program, "simulate", graph, *flags, *common)
     return estimate["kernel_seconds"], replay(program, graph, *flags, "--all")[0]["seconds"]
 
 

@@ -1,37 +1,53 @@
-"""One large kernel of each kind, beside that op alone in a TensorFlow session."""
+"""One large kernel of each kind: its share of its limit, and that op alone in TensorFlow."""
 
 import gzip
-from collections import defaultdict
-from statistics import median
+from pathlib import Path
+from typing import Any
 
 import tensorflow.compat.v1 as tf
-from support import ROOT, ROUNDS, median_seconds, replay
+from support import ROOT, ROUNDS, median_seconds, replay, run_json
 
 GRAPH = ROOT / "testdata" / "large_kernels.pb.gz"
+ONNX = ROOT / "testdata" / "large_kernels.onnx.json"
+
+
+def replay_alone(program: str, graph: Path, name: str) -> Any:
+    """The round with the median share. Alone, a kernel is timed right beside its roofline."""
+    command = (program, "replay", graph, "--fetch", name, "--backend=cpu", "--format=json")
+    rounds = [run_json(*command, "--gpus=0", "--soft")[0]["kernels"][0] for _ in range(ROUNDS)]
+    return sorted(rounds, key=lambda kernel: kernel["roofline_share"])[ROUNDS // 2]
+
+
+def row(kernel: Any) -> str:
+    name = kernel["op"].removeprefix("com.microsoft.")
+    figures = f"{kernel['median_seconds'] * 1e3:7.2f} ms{kernel['roofline_share']:6.0%}"
+    return f"  {name:37}{kernel['size']:36}{figures} {kernel['limit']:11}"
 
 
 def bench_kernels(program: str) -> None:
+    graph_def = tf.GraphDef.FromString(gzip.decompress(GRAPH.read_bytes()))
+    names = {node.name: node.input for node in graph_def.node}
+    (cpu,) = replay(program, GRAPH, "--fetch", "in_float32/Relu", "--soft")[0]["backends"]
+    rates = [f"{cpu[f'{way}_bytes_per_second'] / 1e9:.0f}" for way in ("read", "write", "copy")]
+    print(f"\nKernels on {cpu['hardware']}; GB/s read, written, copied: {', '.join(rates)}")
+    print(f"  {'Op':37}{'Size':36}{'Ours':>10}{'Roof':>6} {'Limit':11}{'Of TF':>6}", end="")
+    print("  Roof in float16, bfloat16")
     # With its optimizers on, TensorFlow would drop an op whose result nobody reads.
     config = tf.ConfigProto(inter_op_parallelism_threads=-1)
     config.graph_options.rewrite_options.disable_meta_optimizer = True
     config.graph_options.optimizer_options.opt_level = tf.OptimizerOptions.L0
-    figures: dict[tuple[str, str, str], list[tuple[float, ...]]] = defaultdict(list)
     with tf.Graph().as_default() as graph, tf.Session(config=config) as session:
-        tf.import_graph_def(tf.GraphDef.FromString(gzip.decompress(GRAPH.read_bytes())), name="")
+        tf.import_graph_def(graph_def, name="")
         session.run("init_float32")
-        for _ in range(ROUNDS):
-            report, _ = replay(program, GRAPH, "--fetch", "float32", "--all")
-            for kernel in report["kernels"]:
-                node = kernel["nodes"][0]
-                theirs = median_seconds(session.make_callable(graph.get_operation_by_name(node)), 3)
-                figures[kernel["op"], kernel["size"], node].append(
-                    (kernel["median_seconds"], theirs, kernel["roofline_share"])
-                )
-    (cpu,) = report["backends"]
-    copy, peak = cpu["copy_bytes_per_second"] / 1e9, cpu["flops_per_second"]["float32"] / 1e9
-    print(f"\nKernels on {cpu['hardware']}: {peak:.0f} GFLOP/s, {copy:.1f} GB/s copying")
-    print(f"  {'Op':37}{'Size':32}{'Ours':>11}{'TensorFlow':>11}{'Ratio':>7}{'Roof':>6}")
-    for (op, size, _), rounds in sorted(figures.items()):
-        ours, theirs, roof = (median(column) for column in zip(*rounds, strict=True))
-        times = f"{ours * 1e3:8.2f} ms{theirs * 1e3:8.2f} ms"
-        print(f"  {op:37}{size:32}{times}{ours / theirs:7.2f}{roof:6.0%}", flush=True)
+        for name in names["float32"]:
+            kernel = replay_alone(program, GRAPH, name)
+            theirs = median_seconds(session.make_callable(graph.get_operation_by_name(name)), 5)
+            others = [name.replace("float32", dtype) for dtype in ("float16", "bfloat16")]
+            shares = [
+                f"{replay_alone(program, GRAPH, other)['roofline_share']:6.0%}"
+                for other in others
+                if other in names
+            ]
+            print(f"{row(kernel)}{kernel['median_seconds'] / theirs:6.2f}", *shares, flush=True)
+    for output in run_json(program, "inspect", ONNX, "--format=json")[0]["outputs"]:
+        print(row(replay_alone(program, ONNX, output["name"])), flush=True)

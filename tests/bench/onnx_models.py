@@ -54,7 +54,7 @@ def seconds(folder: str, *command: str | Path) -> float:
 
 def coverage(program: str, model: Path, flags: list[str]) -> str:
     """A wrong result ends the benchmark."""
-    if any(word in model.stem for word in ("int4", "int8", "gqa", "kokoro", "bert-fp16", "tagger")):
+    if any(word in model.stem for word in ("kokoro", "bert-fp16", "tagger")):
         return "-"
     report = run_json(program, "replay", model, *flags, "--all", "--backend=cpu", "--format=json")
     return f"{report[0]['replayed_share']:.1%}"

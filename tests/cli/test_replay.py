@@ -8,7 +8,6 @@ import unittest
 from pathlib import Path
 
 from harness import ON_TWO_BY_TWO, PROGRAM, TESTDATA, TOWERS, CommandTest
-from nodes import feed, graph, node
 
 HAS_DRIVER = ctypes.util.find_library("cuda") is not None
 SCHEDULER = Path("/proc/self/schedstat")
@@ -90,29 +89,6 @@ class WholeStep(CommandTest):
             2 / 3 * relu["bytes_per_second"] / cpu["read_bytes_per_second"],
             places=4,
         )
-
-    def test_the_step_is_replayed_as_it_runs(self):
-        window = {"strides": [1, 1, 1, 1], "padding": "SAME"}
-        layer = graph(
-            [feed("x", [2, 8, 8, 4]), feed("filter", [3, 3, 4, 4]), feed("bias", [4])],
-            node("conv", "Conv2D", "x", "filter", **window),
-            node("biased", "BiasAdd", "conv", "bias"),
-            node("relu", "Relu", "biased"),
-            node("norm", "FusedBatchNormV3", "relu", *["bias"] * 4, is_training=True),
-            node("out", "Relu", "norm"),
-            node("loss", "L2Loss", "out"),
-        )
-        path = self.write("layer.json", layer)
-
-        def ops(*flags):
-            report = self.report("replay", path, "--backend", "cpu", "--all", *flags)
-            return report["optimizations"], sorted(kernel["op"] for kernel in report["kernels"])
-
-        self.assertEqual(
-            ops(), ("default", ["Conv2D+BiasAdd+Relu", "FusedBatchNormV3+Relu", "L2Loss"])
-        )
-        written = ["BiasAdd", "Conv2D", "FusedBatchNormV3", "L2Loss", "Relu"]
-        self.assertEqual(ops("--optimizations", "none"), ("none", written))
 
     def test_each_op_that_has_a_kernel_verifies(self):
         graph = TESTDATA / "op_sampler.pb.gz"

@@ -32,11 +32,21 @@ void read_replay(const JsonValue& report, MeasuredTimes& times) {
     entry.is_fusion = entry.op == "Fusion";
     // The ops that are fused in follow the main one's.
     entry.op.resize(entry.is_fusion ? 0 : std::min(entry.op.find('+'), entry.op.size()));
+    auto& by_name = times.by_type[is_gpu ? DeviceSpec::kGpu : DeviceSpec::kCpu];
     for (const JsonValue& node : (main != nullptr ? *main : kernel.at("nodes")).items()) {
-      auto& by_name = times.by_type[is_gpu ? DeviceSpec::kGpu : DeviceSpec::kCpu];
       // A node may run two kernels.
       const auto [place, is_new] = by_name.try_emplace(node.as_string(), entry);
       if (!is_new) place->second.seconds += entry.seconds;
+    }
+    if (main == nullptr || entry.is_fusion) continue;
+    // Each main node is listed before those that are fused into it.
+    MeasuredTimes::Entry follower;
+    for (const JsonValue& node : kernel.at("nodes").items()) {
+      if (by_name.contains(node.as_string())) {
+        follower.fused_into = node.as_string();
+      } else if (!follower.fused_into.empty()) {
+        by_name.emplace(node.as_string(), follower);
+      }
     }
   }
 }

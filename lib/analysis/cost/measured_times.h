@@ -19,6 +19,7 @@ struct MeasuredTimes {
     // Its size is recognised by the bytes that it moved, or by the elements of its first output.
     std::optional<int64_t> bytes, elements;
     bool is_fusion = false;  // A compiler's, which ends with the node.
+    std::string fused_into;  // The node whose time includes this one's, if any.
   };
 
   // The JSON of `replay` or `audit`, or the framework's own profile. Throws Error.

@@ -147,7 +147,14 @@ KernelTimes::KernelTimes(const StepWork& work, const Machine& machine,
       const auto found = measured->by_type[type].find(graph.name(node));
       if (found == measured->by_type[type].end() || found->second.is_fusion != is_fusion) continue;
       const MeasuredTimes::Entry& entry = found->second;
-      if (!is_same_kernel(entry, work, node)) {
+      // Its time counts only as a part of the other node's.
+      const auto main = measured->by_type[type].find(entry.fused_into);
+      if (main != measured->by_type[type].end()) {
+        const NodeId other = graph.find(main->first);
+        if (other == kNoNode || !work.of(other).is_kernel ||
+            !is_same_kernel(main->second, work, other))
+          continue;
+      } else if (!is_same_kernel(entry, work, node)) {
         stale_.push_back(node);
         continue;
       }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <memory>
 #include <set>
 #include <span>
@@ -21,6 +22,14 @@ class StepGraph {
     identity,  // It hands on its one data input.
     no_op,     // It only makes others wait.
     removed,
+  };
+
+  // Nodes that are no chain, and run in the kernel of another.
+  struct Pattern {
+    enum class Kind : uint8_t { gelu, fast_gelu, swish, layer_norm };
+
+    Kind kind{};
+    std::vector<NodeId> nodes;
   };
 
   // As it is written. It views its arguments.
@@ -87,6 +96,7 @@ class StepGraph {
   std::vector<NodeId> sole_readers() const;
 
   bool is_optimized = false;
+  std::map<NodeId, Pattern> patterns;  // By that other node. Only with `keeps_fusions`.
   // If the whole step is to be compiled: a node that could not be, if any.
   NodeId left_uncompiled = kNoNode;
 

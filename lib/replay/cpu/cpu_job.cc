@@ -47,11 +47,11 @@ void CpuJob::take(const Way& way) {
   operands_ = way.operands.empty() ? buffer_regions() : way.operands;
   notes.converts_layout = way.converts_layout;
   notes.operations_saved = way.operations_saved;
+  notes.cached_bytes = way.streams ? kLeastStreamedBytes : all_caches();
   if (way.load) way.load();
 }
 
 void CpuJob::on_call_fastest(const std::vector<Way>& ways) {
-  notes.cached_bytes = all_caches();
   if (ways.size() == 1) return take(ways[0]);
   constexpr int64_t kResult = 2;
   const Region result =

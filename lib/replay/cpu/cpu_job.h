@@ -48,6 +48,7 @@ class CpuJob : public Job {
     std::vector<Region> operands;  // None stands for the request's buffers.
     bool converts_layout = false;
     double operations_saved = 0;
+    bool streams = false;  // It writes a large result past the caches.
   };
 
   explicit CpuJob(const abi::Request& request);

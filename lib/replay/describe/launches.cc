@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/quantities.h"
+#include "replay/common/batch_norm.h"
 #include "replay/common/conventions.h"
 #include "replay/demand.h"
 
@@ -31,6 +32,30 @@ bool extend_epilogue(Kernel& kernel, const Kernel& next) {
   return true;
 }
 
+void absorb_pattern(const StepGraph::Pattern& pattern, Launch& launch) {
+  using Kind = StepGraph::Pattern::Kind;
+  Task* task = std::get_if<Task>(&launch.task);
+  if (task == nullptr) return;
+  Kernel& kernel = task->kernel;
+  if (pattern.kind == Kind::layer_norm) {
+    const Reduce rows = over_channels(kernel.image);
+    kernel = {.family = Family::layer_norm,
+              .element = kernel.element,
+              .layer_norm = {
+                  .rows = rows.columns, .columns = rows.rows * rows.inner, .adds_offset = true}};
+    launch.op += "+Mul+AddV2";
+  } else if (pattern.kind == Kind::swish) {
+    kernel.elementwise.formula = Formula::swish;
+    launch.op += "+Mul";
+  } else {
+    kernel.epilogue.activates = true;
+    kernel.epilogue.activation = pattern.kind == Kind::gelu ? Formula::gelu : Formula::fast_gelu;
+    launch.op += pattern.kind == Kind::gelu ? "+GeluExact" : "+GeluApproximate";
+  }
+  launch.nodes.insert(launch.nodes.end(), pattern.nodes.begin(), pattern.nodes.end());
+  launch.cost = cost_of(*task);
+}
+
 class Launches {
  public:
   Launches(const ShapedGraph& shaped, const StepGraph& step, const CostModel& costs,
@@ -46,18 +71,25 @@ class Launches {
     for (const NodeId node : step_.nodes()) {
       if (step_.fused_into(node) != kNoNode) followers[step_.fused_into(node)].push_back(node);
     }
+    std::set<NodeId> in_patterns;
+    for (const auto& [node, pattern] : step_.patterns) {
+      if (std::holds_alternative<Task>(describe_node(shaped_, node)))
+        in_patterns.insert(pattern.nodes.begin(), pattern.nodes.end());
+    }
     for (const NodeId node : step_.step().nodes) {
       // What cannot be seen into stays, so that the cost is not known either.
       const bool is_compiled_away = step_.call_of(node) != nullptr && !unfused.contains(node) &&
                                     !has_unknown_cost(shaped_, node);
       if (step_.form(node) != StepGraph::Form::written || step_.fused_into(node) != kNoNode ||
-          is_compiled_away || step_.step().fed[node] || shaped_.shapes.dead[node] ||
-          costs_.is_free(node))
+          in_patterns.contains(node) || is_compiled_away || step_.step().fed[node] ||
+          shaped_.shapes.dead[node] || costs_.is_free(node))
         continue;
       Launch launch = alone(node);
       if (step_.has_fused(node)) {
         for (const NodeId follower : followers[node]) absorb(launch, alone(follower));
       }
+      if (const auto found = step_.patterns.find(node); found != step_.patterns.end())
+        absorb_pattern(found->second, launch);
       finish(launch);
     }
   }

@@ -68,6 +68,16 @@ class Remapper {
     return relu == kNoNode ? std::vector<NodeId>() : present({side_input, relu});
   }
 
+  // Only a replay takes it. Whether the sum overwrites the side input is not known.
+  NodeId side_input_after(NodeId bias) const {
+    if (!rewriter_.sized.keeps_fusions || bias == kNoNode || !rewriter_.is(bias, "BiasAdd"))
+      return kNoNode;
+    const NodeId sum = next(bias, "Add AddV2");
+    const ShapedGraph& shaped = rewriter_.shaped;
+    return sum != kNoNode && shaped.input_shape(sum, 0) == shaped.input_shape(sum, 1) ? sum
+                                                                                      : kNoNode;
+  }
+
   // Those of oneDNN, which is the default on x86-64.
   std::vector<NodeId> followers_on_cpu(NodeId node) const {
     if (dtype(node) != DType::float32 && dtype(node) != DType::bfloat16) return {};
@@ -77,6 +87,10 @@ class Remapper {
     if (scaling == kNoNode && rewriter_.is(node, "Conv2D")) {
       scaling = next(node, "FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3");
       if (scaling != kNoNode && is_training(scaling)) return {};
+    }
+    if (const NodeId sum = side_input_after(scaling); sum != kNoNode) {
+      const bool activates = rewriter_.is(node, "Conv2D Conv3D");
+      return present({scaling, sum, activates ? next(sum, "Elu LeakyRelu Relu Relu6") : kNoNode});
     }
     return present({scaling, next(scaling, "Elu LeakyRelu Relu Relu6 Sigmoid Tanh")});
   }

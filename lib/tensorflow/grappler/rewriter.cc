@@ -138,7 +138,7 @@ void optimize(const SizedGraph& graph, const DeclaredShapes& declared, StepGraph
   Rewriter rewriter(graph, declared, step);
   for (const auto pass : {fold_constants, simplify_arithmetic, simplify_dependencies,
                           merge_common_subexpressions, simplify_dependencies, minimize_broadcasts,
-                          sort_breadth_first, convert_layouts, fuse_kernels})
+                          sort_breadth_first, convert_layouts, fuse_kernels, match_patterns})
     pass(rewriter);
 
   step.is_optimized = true;

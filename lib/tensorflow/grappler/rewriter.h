@@ -56,6 +56,7 @@ void merge_common_subexpressions(Rewriter& rewriter);
 void minimize_broadcasts(Rewriter& rewriter);
 void convert_layouts(Rewriter& rewriter);
 void fuse_kernels(Rewriter& rewriter);
+void match_patterns(Rewriter& rewriter);
 
 // Runs the passes that a session or a tf.function runs by default.
 void optimize(const SizedGraph& graph, const DeclaredShapes& declared, StepGraph& step);

@@ -260,6 +260,23 @@ Task describe_space_and_batch(const NodeView& op) {
   return to_batch ? walk.gathers() : walk.scatters();
 }
 
+// The deep image is a walk through the wide one.
+Task describe_space_and_depth(const NodeView& op) {
+  const bool to_depth = op.is("SpaceToDepth"), first = op.shaped.typed.is_channels_first(op.node);
+  const Shape wide = of_rank(to_depth ? op.input(0) : op.output(), 4, 4);
+  const int64_t block = std::max<int64_t>(op.attr("block_size").integer().value_or(1), 1);
+  const int rows = first ? 2 : 1, channels = first ? 1 : 3;
+  WalkBuilder walk(wide, op.moved_result());
+  const auto go_deep = [&] {
+    walk.go(block, rows).go(block, rows + 1).go(wide[channels], channels);
+  };
+  walk.go(wide[0], 0);
+  if (first) go_deep();
+  walk.go(wide[rows] / block, rows, block).go(wide[rows + 1] / block, rows + 1, block);
+  if (!first) go_deep();
+  return to_depth ? walk.gathers() : walk.scatters();
+}
+
 constexpr Op kRepeats = kMovesData.with(
     {.refine = part_of_range, .view = views_if_same_size, .kernel = describe_repeat});
 constexpr Op kTranspose = {.shape = transpose, .fold = fold_transpose};
@@ -298,9 +315,13 @@ constexpr OpRow kLayoutOps[] = {
     {"BatchToSpace BatchToSpaceND",
      kSpaceToBatch.with({.shape = space_and_batch<false>, .reach = Reach::as_shapes_show})},
     {"SpaceToDepth",
-     {.shape = space_and_depth<exact_quotient, dim_product>, .reach = Reach::all_but_first_axis}},
+     {.shape = space_and_depth<exact_quotient, dim_product>,
+      .kernel = describe_space_and_depth,
+      .reach = Reach::all_but_first_axis}},
     {"DepthToSpace",
-     {.shape = space_and_depth<dim_product, exact_quotient>, .reach = Reach::all_but_first_axis}},
+     {.shape = space_and_depth<dim_product, exact_quotient>,
+      .kernel = describe_space_and_depth,
+      .reach = Reach::all_but_first_axis}},
 };
 
 }  // namespace

@@ -59,6 +59,15 @@ TEST_CASE("replay verifies Strassen's matmul on the CPU") {
     check_our_own(image(family, {2, 256, 288, axis(12), axis(13)}), true);
 }
 
+TEST_CASE("replay verifies our own depthwise convolution on the CPU") {
+  for (Image op : {Image{3, 80, 80, axis(19, 3, 2, 0, 1), axis(20, 5, 1, 2, 2)},
+                   Image{2, 16, 16, axis(100, 3, 1, 4, 1), axis(90, 2, 3), true}}) {
+    op.groups = op.in_channels;
+    for (const Epilogue& epilogue : epilogues())
+      check_our_own(with(epilogue, image(Family::conv_forward, op)));
+  }
+}
+
 TEST_CASE("replay verifies our own convolutions on the CPU") {
   for (const Image& op : {Image{5, 3, 64, axis(37, 7, 2, 3, 2), axis(40, 7, 2, 0, 3)},
                           Image{1, 1, 5, axis(9, 2, 3), axis(30, 3, 1, 1, 1), true}})

@@ -1,9 +1,9 @@
-// Convolutions: by oneDNN, or as a matmul or by Winograd's algorithm.
+// Convolutions: by oneDNN, as a matmul, or by a kernel of our own.
 
 #include "replay/cpu/dense/blocked_matmul.h"
+#include "replay/cpu/dense/convolutions.h"
 #include "replay/cpu/dense/onednn.h"
 #include "replay/cpu/dense/ways.h"
-#include "replay/cpu/dense/winograd.h"
 
 namespace graphplace::replay::cpu {
 namespace {
@@ -118,11 +118,13 @@ CpuJob::Way with_channels_last(CpuJob& job,
 std::vector<CpuJob::Way> convolution_ways(CpuJob& job) {
   const Image& op = job.kernel().image;
   std::vector<CpuJob::Way> ways = {OneDnnCall::make(job, describe_convolution)};
-  if (job.kernel().element == Element::float32 && op.groups == 1 && !is_volume(op)) {
+  if (job.kernel().element == Element::float32 && !is_volume(op)) {
     const auto add = [&](auto make) {
       add_if_it_fits(ways, [&] { return with_channels_last(job, make); });
     };
-    if (is_pointwise(op.height) && is_pointwise(op.width)) {
+    if (op.groups > 1) {
+      if (suits_depthwise(job.kernel())) add(depthwise);
+    } else if (is_pointwise(op.height) && is_pointwise(op.width)) {
       add(as_matmul<blocked_matmul>);
       if (suits_packing(matmul_of(job.kernel()))) add(as_matmul<packed_matmul>);
       if (suits_strassen(matmul_of(job.kernel()))) add(as_matmul<strassen>);

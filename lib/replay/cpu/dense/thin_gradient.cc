@@ -1,8 +1,8 @@
 // The gradient of a convolution's input, where that has too few channels to fill a vector, as a
 // network's first has. A matmul gives each window's share, and the windows are then added up.
 
+#include "replay/cpu/dense/convolutions.h"
 #include "replay/cpu/dense/tiles.h"
-#include "replay/cpu/dense/winograd.h"
 #include "replay/cpu/vectors.h"
 
 namespace graphplace::replay::cpu {

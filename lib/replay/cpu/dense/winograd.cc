@@ -1,8 +1,7 @@
 // Convolutions by Winograd's algorithm: a tile of outputs takes 36 matmuls, where the definition
 // takes 144 for a window of 3 and 100 for one of 5. Every transform counts in the time.
 
-#include "replay/cpu/dense/winograd.h"
-
+#include "replay/cpu/dense/convolutions.h"
 #include "replay/cpu/dense/tiles.h"
 #include "replay/cpu/dense/winograd_transforms.h"
 

@@ -2,6 +2,7 @@
 
 #include "replay/cpu/cpu_job.h"
 
+// Our own convolutions, each in the file of its name.
 namespace graphplace::replay::cpu {
 
 // In float32, with the channels last. A gradient stands in the place of its tensor.
@@ -10,11 +11,13 @@ struct ConvolutionOperands {
   const float* bias;
 };
 
-// Of an image without groups.
+bool suits_depthwise(const Kernel& kernel);
+CpuJob::Way depthwise(CpuJob& job, const ConvolutionOperands& data);
+
+// The rest are for an image without groups.
 bool suits_winograd(const Image& op);
 CpuJob::Way winograd(CpuJob& job, const ConvolutionOperands& data);
 
-// In thin_gradient.cc.
 bool suits_thin_gradient(const Kernel& kernel);
 CpuJob::Way thin_gradient(CpuJob& job, const ConvolutionOperands& data);
 
