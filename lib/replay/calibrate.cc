@@ -99,6 +99,8 @@ Hardware calibrate(Processor processor, const std::function<void(size_t, size_t)
                     .flops = {{DType::float32, *roofline.peak(Element::float32)}},
                     .memory_bytes_per_second = *roofline.copy_bytes,
                     .launch_seconds = seconds_of(sum_of(16))};
+  if (const abi::Card card = processor.card; card.memory_bytes > 0)
+    hardware.memory = {.total = card.memory_bytes, .compute_capability = card.compute_capability};
   for (const auto& [element, dtype] :
        {std::pair(Element::float16, DType::float16), {Element::bfloat16, DType::bfloat16}}) {
     if (processor.is_gpu()) processor.measure_arithmetic(element, kSampling);

@@ -35,9 +35,12 @@ std::optional<Limit> Roofline::limit(const Task& task, const Cost& cost,
 }
 
 Processor Processor::of(Module& module) {
-  return {module.name(), module.hardware(),
+  return {module.name(),
+          module.hardware(),
           [&](const Task& task, const Sampling& how) { return replay::measure(module, task, how); },
-          [&](abi::Probe kind, const Sampling& how) { return probe_rate(module, kind, how); }};
+          [&](abi::Probe kind, const Sampling& how) { return probe_rate(module, kind, how); },
+          {},
+          module.card()};
 }
 
 void Processor::measure_bandwidth(const Sampling& sampling) {

@@ -35,6 +35,7 @@ struct Processor {
   std::function<Measurement(const Task&, const Sampling&)> measure;
   std::function<std::optional<double>(abi::Probe, const Sampling&)> probe;
   Roofline roofline;
+  abi::Card card{};
 
   // The module must outlive every call of the two functions.
   static Processor of(Module& module);

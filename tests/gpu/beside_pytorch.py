@@ -47,7 +47,6 @@ def seconds_on_cpu(call: Callable[[], Any]) -> float:
 def compare(part: str, seconds_of: Callable[[Callable[[], Any]], float]) -> int:
     """Returns how many kernels could not be compared."""
     report = json.loads(Path(f"{part}.json").read_text())
-    torch.set_default_dtype(torch.float32 if part == "onnx" else getattr(torch, part))
     kernels = {each["nodes"][0].removeprefix(f"in_{part}/"): each for each in report["kernels"]}
     copy = report["backends"][0]["copy_bytes_per_second"]
     print(f"{part} on {report['hardware']}, {copy / 1e9:.0f} GB/s copying")
@@ -81,6 +80,9 @@ def compare(part: str, seconds_of: Callable[[Callable[[], Any]], float]) -> int:
 if __name__ == "__main__":
     device, name = sys.argv[1:]
     torch.set_default_device(device)
+    # On a CPU, its 16-bit convolutions would take many minutes.
+    if device == "cuda" and name != "onnx":
+        torch.set_default_dtype(getattr(torch, name))
     torch.backends.cudnn.benchmark = True
     torch.backends.cuda.matmul.allow_tf32 = True
     sys.exit(compare(name, seconds_on_gpu if device == "cuda" else seconds_on_cpu) > 0)

@@ -3,6 +3,7 @@
 #include "replay/cuda/nvidia/cudnn_descriptors.h"
 
 #include <doctest/doctest.h>
+#include <unistd.h>
 
 #include <iostream>
 
@@ -21,6 +22,22 @@ void check_output_size(const Kernel& kernel) {
               static_cast<int>(found.size()), found.data()) == CUDNN_STATUS_SUCCESS);
   if (!call.is_volume) found.insert(found.begin() + 2, 1);
   CHECK(std::ranges::equal(found, call.y.sizes));
+}
+
+// It comes first, as python3 is asked only once.
+TEST_CASE("a library that the loader lacks is found in pip's nvidia packages") {
+  namespace fs = std::filesystem;
+  const fs::path site = fs::temp_directory_path() / ("graphplace-" + std::to_string(getpid()));
+  const fs::path file = site / "nvidia/second/lib/libmade_up.so.12";
+  fs::create_directories(file.parent_path());
+  fs::copy_file(cuda::SharedLibrary("zlib", {"libz.so.1"}, {}).file(), file);
+  const char* before = std::getenv("PYTHONPATH");
+  setenv("PYTHONPATH", (site.string() + (before ? ":" + std::string(before) : "")).c_str(), 1);
+  const std::vector<std::string> files = {"libmade_up.so.13", "libmade_up.so.12"};
+  CHECK(cuda::SharedLibrary("it", files, {"first", "second"}).file() == file);
+  CHECK_THROWS_WITH(cuda::SharedLibrary("it", {"libmade_up.so.11"}, {"second"}),
+                    "it is neither on the loader's path nor among python3's nvidia packages");
+  fs::remove_all(site);
 }
 
 TEST_CASE("cuBLAS and cuDNN have every call that we make") {

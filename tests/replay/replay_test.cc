@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "base/json/writer.h"
 #include "support/graphs.h"
 #include "support/loops.h"
 
@@ -237,6 +238,23 @@ TEST_CASE("a report with warm caches is a baseline for its dense kernels") {
   CHECK(found.errors[0].nodes == std::vector<std::string>{"a", "b"});
   CHECK_HAS(spell(found.warnings), "baseline_differs: old.json was timed with warm caches");
   CHECK_HAS(spell(compared(R"({"replay": {"kernels": []}})", {1}).errors), "nothing was compared");
+}
+
+TEST_CASE("a GPU's calibrated profile has its size, or no step could be said to fit") {
+  const Processor gpu = {.backend = "cuda",
+                         .measure =
+                             [](const Task&, const Sampling&) {
+                               return Measurement{KernelStatus::verified, "", {0.001}};
+                             },
+                         .probe = [](abi::Probe, const Sampling&) { return 1e12; },
+                         .card = {16 << 20, 8.6}};
+  std::string text;
+  JsonWriter json([&](std::string_view part) { text += part; });
+  json.begin_object();
+  write_hardware(calibrate(gpu, [](size_t, size_t) {}), json);
+  json.end();
+  CHECK_HAS(text, "\"memory\": 16777216,");
+  CHECK_HAS(text, "\"compute_capability\": 8.6,");
 }
 
 TEST_CASE("a baseline that is no replay is refused") {

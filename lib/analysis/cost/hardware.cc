@@ -120,6 +120,10 @@ std::string bare_name(std::string_view name) {
 void write_hardware(const Hardware& hardware, JsonWriter& json) {
   json.key(hardware.name).begin_object();
   json.field("source", hardware.source);
+  if (hardware.memory.total) {
+    json.field("memory", hardware.memory.total);
+    json.field("compute_capability", hardware.memory.compute_capability);
+  }
   json.key("flops").begin_object(JsonWriter::Layout::one_line);
   for (const auto& [dtype, rate] : hardware.flops) json.field(dtype_name(dtype), rate);
   json.end();

@@ -70,6 +70,12 @@ struct Notes {
 // from the host, or float32 operations.
 enum class Probe : int32_t { copy, upload, download, arithmetic, read, write };
 
+// What a GPU says of itself. A CPU leaves it at 0.
+struct Card {
+  int64_t memory_bytes;
+  double compute_capability;
+};
+
 // A call that fails returns null or false and says why in `error`.
 extern "C" struct Api {
   uint32_t version;
@@ -78,6 +84,7 @@ extern "C" struct Api {
   // 0 threads means one for each core, up to `quota`.
   void* (*open)(int32_t threads, int32_t quota, Text* hardware, Text* error);
   void (*close)(void* device);
+  Card (*card)(void* device);
 
   // Does all that is not timed: choosing an algorithm, converting layouts, copying to the device.
   void* (*prepare)(void* device, const Request* request, Notes* notes, Text* error);

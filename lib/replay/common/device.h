@@ -27,6 +27,7 @@ class Device {
   virtual ~Device() = default;
 
   virtual std::string hardware() const = 0;
+  virtual abi::Card card() const { return {}; }
   virtual std::unique_ptr<Job> prepare(const abi::Request& request) = 0;
   // Sets `amount` as abi.h says.
   virtual std::unique_ptr<Job> prepare(abi::Probe probe, int64_t spare_bytes, double& amount) = 0;
@@ -67,6 +68,7 @@ const abi::Api* api_of() {
         return opened ? device.release() : nullptr;
       },
       .close = [](void* device) { delete static_cast<Device*>(device); },
+      .card = [](void* device) { return static_cast<Device*>(device)->card(); },
       .prepare = [](void* device, const abi::Request* request, abi::Notes* notes,
                     abi::Text* error) -> void* {
         std::unique_ptr<Job> job;

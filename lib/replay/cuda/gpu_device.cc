@@ -16,6 +16,7 @@ class GpuDevice : public Device {
   GpuDevice(int /*threads*/, int /*quota*/) {}
 
   std::string hardware() const override { return runtime_->hardware(); }
+  abi::Card card() const override { return runtime_->card(); }
 
   std::unique_ptr<Job> prepare(const abi::Request& request) override {
     auto job = std::make_unique<GpuJob>(request, *runtime_);

@@ -6,6 +6,7 @@
 #include <stdexcept>
 #include <string>
 
+#include "replay/common/abi.h"
 #include "replay/cuda/library_calls.h"
 
 namespace graphplace::replay::cuda {
@@ -33,6 +34,7 @@ class Runtime {
   virtual ~Runtime() = default;
 
   virtual std::string hardware() const = 0;
+  virtual abi::Card card() const = 0;
   // Whether float32 products and convolutions run in TF32, as they do in TensorFlow.
   virtual bool has_tf32() const = 0;
   virtual int64_t cache_bytes() const = 0;

@@ -41,6 +41,7 @@ class Module {
 
   const std::string& name() const { return name_; }
   const std::string& hardware() const { return hardware_; }
+  abi::Card card() const { return api_->card(device_.get()); }
 
   Job prepare(const abi::Request& request, abi::Notes& notes);
   Job prepare(abi::Probe probe, int64_t spare_bytes, double& amount);

@@ -16,6 +16,7 @@ namespace {
 class SimulatedRuntime : public Runtime {
  public:
   std::string hardware() const override { return "a simulated GPU"; }
+  abi::Card card() const override { return {int64_t{16} << 30, 8.6}; }
   bool has_tf32() const override { return true; }
   int64_t cache_bytes() const override { return 0; }
 

@@ -67,6 +67,9 @@ class NvidiaRuntime : public Runtime {
            std::to_string(version % 1000 / 10) + ", " + library_versions();
   }
 
+  abi::Card card() const override {
+    return {static_cast<int64_t>(device_.totalGlobalMem), device_.major + device_.minor / 10.0};
+  }
   bool has_tf32() const override { return device_.major >= kAmpere; }
   int64_t cache_bytes() const override { return device_.l2CacheSize; }
 
