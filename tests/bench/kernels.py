@@ -36,6 +36,7 @@ def bench_kernels(program: str) -> None:
     config = tf.ConfigProto(inter_op_parallelism_threads=-1)
     config.graph_options.rewrite_options.disable_meta_optimizer = True
     config.graph_options.optimizer_options.opt_level = tf.OptimizerOptions.L0
+    config.graph_options.place_pruned_graph = True  # It lacks some 16-bit kernels.
     with tf.Graph().as_default() as graph, tf.Session(config=config) as session:
         tf.import_graph_def(graph_def, name="")
         session.run("init_float32")

@@ -21,15 +21,15 @@ MOST_BEHIND, LEAST_OF_COPY = 1.05, 0.75
 
 
 def seconds_on_gpu(call: Callable[[], Any]) -> float:
-    """As the replay times a kernel: with events, after the cache has been overwritten."""
-    eraser = torch.empty(4 * torch.cuda.get_device_properties(0).L2_cache_size, dtype=torch.uint8)
+    """As the replay times a kernel: with events, after the cache has been filled by reading."""
+    eraser = torch.zeros(64 << 20, dtype=torch.float32)
     start, stop = (torch.cuda.Event(enable_timing=True) for _ in range(2))
     call()
     times = []
     for _ in range(SAMPLES):
         # The GPU is kept busy until Python has queued the call.
-        for _ in range(30):
-            eraser.zero_()
+        for _ in range(10):
+            eraser.sum()
         start.record()
         call()
         stop.record()
@@ -58,7 +58,7 @@ def compare(part: str, seconds_of: Callable[[Callable[[], Any]], float]) -> int:
                 continue
             try:
                 theirs = seconds_of(peer)
-            except RuntimeError as error:
+            except (RuntimeError, AttributeError) as error:
                 print(f"  {name:37}PyTorch: {str(error).splitlines()[0]}")
                 continue
             kernel = kernels.pop(name)

@@ -171,9 +171,10 @@ def updates() -> Peers:
     table, ids = uniform(500_000, 128), torch.randint(500_000, [100_000])
     rows, segments = uniform(100_000, 128), torch.randint(50_000, [100_000])
     base, places = uniform(100_000, 128), torch.randint(100_000, [100_000])
+    way = "fused" if torch.__version__ >= "2.4" else "foreach"
     return {
-        "ApplyMomentum": torch.optim.SGD([variable], momentum=0.9, fused=True).step,
-        "ApplyAdam": torch.optim.Adam([variable], fused=True).step,
+        "ApplyMomentum": torch.optim.SGD([variable], 0.01, 0.9, **{way: True}).step,
+        "ApplyAdam": torch.optim.Adam([variable], **{way: True}).step,
         "ApplyAdadelta": torch.optim.Adadelta([variable], foreach=True).step,
         "TensorScatterAdd": lambda: base.index_add(0, places, rows),
         "ScatterAdd": lambda: table.index_add_(0, ids, rows),

@@ -54,6 +54,7 @@ target_include_directories(graphplace_nvidia_libraries SYSTEM PUBLIC
   "${CUDNN_INCLUDE_DIR}" ${CUDAToolkit_INCLUDE_DIRS})
 target_link_libraries(graphplace_nvidia_libraries PUBLIC ${CMAKE_DL_LIBS})
 
-graphplace_replay_module(cuda ${portable} nvidia/convolution.cc nvidia/runtime.cc nvidia/sort.cu)
+graphplace_replay_module(cuda ${portable} nvidia/convolution.cc nvidia/eraser.cu
+  nvidia/runtime.cc nvidia/sort.cu)
 target_link_libraries(graphplace_cuda PRIVATE CUDA::cudart_static graphplace_nvidia_libraries)
 set_target_properties(graphplace_cuda PROPERTIES CUDA_STANDARD 20 CUDA_EXTENSIONS OFF)

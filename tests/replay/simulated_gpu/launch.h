@@ -62,4 +62,11 @@ void add_atomically(Stored* place, float value) {
   *place = convert<Stored>(convert<float>(*place) + value);
 }
 
+template <class Item>
+void add_both_atomically(Item* place, float first, float second) {
+  if (reinterpret_cast<uintptr_t>(place) % (2 * sizeof(Item)) != 0) __builtin_trap();
+  add_atomically(place, first);
+  add_atomically(place + 1, second);
+}
+
 }  // namespace graphplace::replay::cuda

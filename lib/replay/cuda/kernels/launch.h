@@ -11,7 +11,7 @@
 //   launch_teams<Team>(count, body)  calls body(team, i) on each thread of a Warp or a Block
 //   team.lane(), Team::kSize         which of the team's threads this is
 //   team.combined<C>(value)          all of their values, combined by C::combine; each must call it
-//   add_atomically(place, value)
+//   add_atomically(place, value), add_both_atomically(place, first, second)
 #ifdef GRAPHPLACE_LAUNCH_HEADER
 #include GRAPHPLACE_LAUNCH_HEADER
 #else

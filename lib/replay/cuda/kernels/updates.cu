@@ -20,16 +20,19 @@ struct UpdateBody {
   Array states[kStates];
 
   // Several threads may have the same row.
-  GP_DEVICE void accumulate(int64_t at, float g) const {
-    const float change = optimizer == Optimizer::add ? g : -g;
-    void* place = states[0].address(at);
-    if (gradient.element == Element::float32) {
-      add_atomically(static_cast<float*>(place), change);
-    } else if (gradient.element == Element::float16) {
-      add_atomically(static_cast<Float16*>(place), change);
-    } else {
-      add_atomically(static_cast<BFloat16*>(place), change);
-    }
+  GP_DEVICE void accumulate(int64_t at, const Floats& g, int count) const {
+    const Floats change = scaled(g, optimizer == Optimizer::add ? 1.0F : -1.0F);
+    states[0].visit_floating([&](auto* all) {
+      GP_UNROLL
+      for (int i = 0; i < kPack; i += 2) {
+        if (at % 2 == 0 && i + 1 < count) {
+          add_both_atomically(all + at + i, change.at[i], change.at[i + 1]);
+          continue;
+        }
+        if (i < count) add_atomically(all + at + i, change.at[i]);
+        if (i + 1 < count) add_atomically(all + at + i + 1, change.at[i + 1]);
+      }
+    });
   }
 
   GP_DEVICE void operator()(int64_t index) const {
@@ -37,13 +40,7 @@ struct UpdateBody {
     const Floats g = load(gradient, group.row * groups.width + group.column, group.count);
     const int64_t at =
         (indices != nullptr ? indices[group.row] : group.row) * groups.width + group.column;
-    if (accumulates(optimizer) && indices != nullptr) {
-      GP_UNROLL
-      for (int i = 0; i < kPack; ++i) {
-        if (i < group.count) accumulate(at + i, g.at[i]);
-      }
-      return;
-    }
+    if (accumulates(optimizer) && indices != nullptr) return accumulate(at, g, group.count);
     Floats loaded[kStates];
     GP_UNROLL
     for (int s = 0; s < kStates; ++s) loaded[s] = load(states[s], at, group.count);

@@ -87,11 +87,13 @@ ChosenAlgorithm fastest(cudnnHandle_t handle, const ConvolutionCall& call, uint3
     }
     const std::shared_ptr<void> workspace = allocate_device(static_cast<int64_t>(bytes));
     if constexpr (std::is_same_v<Pass, Forward>) {
+      // If only the fused kernel is wrong, the algorithm is tried again without it.
+      const uint32_t fused_bit = bit << 16;
       const Step fused =
-          call.relu_bias != nullptr
+          call.relu_bias != nullptr && (rejected & fused_bit) == 0
               ? with_bias_and_relu(handle, call, described, trial.algo, workspace, bytes)
               : nullptr;
-      if (fused) return {fused, bit, true};
+      if (fused) return {fused, fused_bit, true};
     }
     Step step = [=, algorithm = trial.algo] {
       const float one = 1, kept = call.accumulates ? 1 : 0;

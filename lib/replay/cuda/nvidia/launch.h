@@ -1,8 +1,12 @@
 #pragma once
 
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+
 #include <algorithm>
 #include <cstdint>
 #include <cub/block/block_reduce.cuh>
+#include <type_traits>
 
 #include "replay/common/elements.h"
 #include "replay/cuda/nvidia/support.h"
@@ -98,5 +102,24 @@ __device__ void add_atomically(Narrow* place, float value) {
 }
 
 __device__ inline void add_atomically(float* place, float value) { atomicAdd(place, value); }
+
+// Two neighbours in one instruction, where the GPU has it. `place` is aligned for both.
+template <class Item>
+__device__ void add_both_atomically(Item* place, float first, float second) {
+  if constexpr (std::is_same_v<Item, Float16>) {
+    atomicAdd(reinterpret_cast<__half2*>(place), __floats2half2_rn(first, second));
+#if __CUDA_ARCH__ >= 800
+  } else if constexpr (std::is_same_v<Item, BFloat16>) {
+    atomicAdd(reinterpret_cast<__nv_bfloat162*>(place), __floats2bfloat162_rn(first, second));
+#endif
+#if __CUDA_ARCH__ >= 900 && CUDART_VERSION >= 12010
+  } else if constexpr (std::is_same_v<Item, float>) {
+    atomicAdd(reinterpret_cast<float2*>(place), make_float2(first, second));
+#endif
+  } else {
+    add_atomically(place, first);
+    add_atomically(place + 1, second);
+  }
+}
 
 }  // namespace graphplace::replay::cuda

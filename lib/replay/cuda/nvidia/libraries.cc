@@ -35,6 +35,16 @@ std::vector<path> package_folders() {
   return folders;
 }
 
+// cuBLAS 13 loads beside an older driver, but cannot run.
+std::vector<std::string> cublas_files() {
+  int version = 0;
+  void* driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+  if (void* ask = driver != nullptr ? dlsym(driver, "cuDriverGetVersion") : nullptr)
+    reinterpret_cast<int (*)(int*)>(ask)(&version);
+  if (version > 0 && version < 13000) return {"libcublas.so.12"};
+  return {"libcublas.so.13", "libcublas.so.12"};
+}
+
 template <class Status>
 std::string version_of(Status (*property)(libraryPropertyType, int*)) {
   int major = 0, minor = 0;
@@ -79,8 +89,7 @@ void* SharedLibrary::find(const char* symbol) const {
 }
 
 CublasLibrary::CublasLibrary()
-    : SharedLibrary("cuBLAS 12 or 13", {"libcublas.so.13", "libcublas.so.12"}, {"cu13", "cublas"}) {
-}
+    : SharedLibrary("cuBLAS 12 or 13", cublas_files(), {"cu13", "cublas"}) {}
 
 CudnnLibrary::CudnnLibrary()
     : SharedLibrary("cuDNN 8 or 9", {"libcudnn.so.9", "libcudnn.so.8"}, {"cudnn"}) {}

@@ -7,7 +7,8 @@
 #include <string>
 #include <vector>
 
-// cuBLAS and cuDNN are loaded at run time, so one build serves CUDA 12 and 13, wherever they lie.
+// cuBLAS and cuDNN are loaded at run time, so one build takes those of CUDA 12 or 13, wherever they
+// lie.
 namespace graphplace::replay::cuda {
 
 class SharedLibrary {

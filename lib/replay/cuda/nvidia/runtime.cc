@@ -48,13 +48,20 @@ void multiply(cublasHandle_t handle, const GemmCall& call) {
 
 cudaDeviceProp first_device() {
   cudaDeviceProp properties{};
-  check(cudaGetDeviceProperties(&properties, 0));
+  const cudaError_t status = cudaGetDeviceProperties(&properties, 0);
+  if (status == cudaErrorInsufficientDriver) {
+    throw std::runtime_error(
+        "NVIDIA's driver is too old for CUDA " + std::to_string(CUDART_VERSION / 1000) +
+        ", which built the back end; update the driver, or build with an older nvcc");
+  }
+  check(status);
   return properties;
 }
 
 class NvidiaRuntime : public Runtime {
  public:
   NvidiaRuntime() {
+    check(cudaMemset(eraser_.get(), 0, eraser_bytes_));
     // The parts of a long sum are added in float32, as the reference expects.
     const int math = CUBLAS_TF32_TENSOR_OP_MATH | CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
     check_cublas(cublas().cublasSetMathMode(cublas_.get(), static_cast<cublasMath_t>(math)));
@@ -89,7 +96,7 @@ class NvidiaRuntime : public Runtime {
 
   double time(const Step& step) override {
     // The GPU is still busy with this while the step is queued, so it does not wait for the host.
-    clear(eraser_.get(), eraser_bytes_);
+    for (int turn = 0; turn < 4; ++turn) read_through(eraser_.get(), eraser_bytes_);
     check(cudaEventRecord(start_.get()));
     step();
     check(cudaEventRecord(stop_.get()));

@@ -28,4 +28,7 @@ std::shared_ptr<void> allocate_device(int64_t bytes);
 
 Step prepare_sort(const SortCall& call);
 
+// Fills the cache with lines that no later kernel has to write back. In eraser.cu.
+void read_through(void* zeros, int64_t bytes);
+
 }  // namespace graphplace::replay::cuda
