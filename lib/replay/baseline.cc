@@ -46,7 +46,9 @@ Baseline::Baseline(std::string_view text, std::string file) : file_(std::move(fi
       Processor& processor = processors_[each.at("backend").as_string()];
       processor.hardware = each.at("hardware").as_string();
       const JsonValue& copy = each.at("copy_bytes_per_second");
-      if (!copy.is_null()) processor.roofline.copy_bytes = amount(copy);
+      // Without that key, it was measured on zeros, which some processors copy faster.
+      if (!copy.is_null() && each.find("read_bytes_per_second") != nullptr)
+        processor.roofline.copy_bytes = amount(copy);
       if (const JsonValue* peak = each.at("flops_per_second").find("float32")) {
         processor.roofline.flops[Element::float32] = amount(*peak);
       }
@@ -85,8 +87,12 @@ const Baseline::Entry* Baseline::find(const Workload& workload, const std::strin
   for (const NodeId node : workload.main_nodes) {
     const auto found = by_node_.find(graph.name(node));
     const Entry* entry = found != by_node_.end() ? &entries_[found->second] : nullptr;
-    if (entry == nullptr || entry->op != workload.op || entry->backend != backend) continue;
-    if (entry->size == size && entry->dtype == dtype) return entry;
+    if (entry == nullptr || entry->backend != backend) continue;
+    // A node whose fusion has changed is still held to its time.
+    const auto main_op = [](const std::string& op) { return op.substr(0, op.find('+')); };
+    if (is_optimized_ ? main_op(entry->op) != main_op(workload.op) : entry->op != workload.op)
+      continue;
+    if (entry->op == workload.op && entry->size == size && entry->dtype == dtype) return entry;
     if (resized == nullptr) resized = entry;
   }
   const auto same = by_size_.find({workload.op, size, dtype, backend});

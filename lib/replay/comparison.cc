@@ -17,13 +17,13 @@ std::vector<std::string> node_names(const Workload& workload, const Graph& graph
 
 Diagnostic slowdown(const Workload& workload, const Baseline::Entry& before, const Graph& graph) {
   const std::string size = size_text(workload.task);
-  const bool is_resized = !before.size.empty() && before.size != size;
+  const std::string form = before.op != workload.op ? before.op + " " + before.size : before.size;
+  const bool is_resized = !form.empty() && form != size;
   return {.code = "slower_than_baseline",
           .nodes = node_names(workload, graph),
-          .message =
-              fmt::format("{} {} takes {}, and took {}{}", workload.op, size,
-                          format_seconds(workload.call_seconds()), format_seconds(before.seconds),
-                          is_resized ? " as " + before.size : ""),
+          .message = fmt::format("{} {} takes {}, and took {}{}", workload.op, size,
+                                 format_seconds(workload.call_seconds()),
+                                 format_seconds(before.seconds), is_resized ? " as " + form : ""),
           .fix = "if that is intended, save a new baseline; on a noisy machine, raise --tolerance"};
 }
 
@@ -140,6 +140,18 @@ class Comparison {
                               baseline_.is_optimized() ? "default" : "none")});
     }
     if (!has_matches) return;
+    double lacked = 0, all = 0;
+    for (const Workload& each : replay_.kernels) {
+      const double seconds =
+          each.is_verified() ? each.call_seconds() * static_cast<double>(each.calls) : 0;
+      all += seconds;
+      lacked += each.baseline_seconds ? 0 : seconds;
+    }
+    constexpr double kNotable = 0.1;
+    if (lacked > kNotable * all && baseline_.is_optimized() == options_.is_optimized &&
+        baseline_.has_cold_caches())
+      warn(
+          fmt::format("lacks kernels that take {:.0f}% of this replay's time", 100 * lacked / all));
     if (!baseline_.has_cold_caches()) {
       return warn("was timed with warm caches, so only matmuls and convolutions were compared");
     }

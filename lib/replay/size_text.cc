@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/quantities.h"
 #include "replay/common/conventions.h"
 #include "replay/selection.h"
 
@@ -80,8 +81,9 @@ std::string fusion_text(const Task& task) {
   const auto count = [&](Instruction::Opcode opcode) {
     return std::ranges::count(task.instructions, opcode, &Instruction::opcode);
   };
-  return fmt::format("{} by {} ops, {} in, {} out", elements_of(task.kernel.reduce),
-                     count(compute) + count(mean), count(load), count(store) + count(mean));
+  return fmt::format("{} by {}, {} in, {} out", elements_of(task.kernel.reduce),
+                     counted(count(compute) + count(mean), "op"), count(load),
+                     count(store) + count(mean));
 }
 
 std::string rows_text(int64_t taken, int64_t rows, int64_t width) {

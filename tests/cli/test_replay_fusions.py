@@ -130,6 +130,14 @@ class Fusions(CommandTest):
         self.assertEqual(compared, ["L2Loss"])
         self.assertIn("--optimizations none", json.dumps(report["warnings"]))
 
+    def test_a_node_whose_fusion_changes_is_held_to_its_baseline(self):
+        wide = [feed("x", [None, 2048]), feed("w", [2048, 2048]), feed("b", [2048]), *DENSE[3:]]
+        old = self.replay(self.model(*DENSE, node("out", "Relu", "biased")))
+        model = self.model(*wide, node("out", "Tanh", "biased"))
+        flags = ["--backend", "cpu", "--baseline", self.write("old.json", old)]
+        errors = self.report("replay", *model, *flags, status=1)["errors"]
+        self.assertIn("as MatMul+BiasAdd+Relu m2 k16 n16", errors[0]["message"])
+
     def test_the_fused_kernels_of_onnx_runtime(self):
         report = self.report("replay", TESTDATA / "large_kernels.onnx.json", "--backend", "cpu")
         self.assertEqual([kernel["verified"] for kernel in report["kernels"]], [True] * 6)

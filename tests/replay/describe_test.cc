@@ -66,6 +66,14 @@ TEST_CASE("operands line up as their op says") {
         "replay has no kernel for it in float64");
 }
 
+TEST_CASE("space and depth trade places by a walk through the wide image") {
+  const Task deep = task("y Placeholder shape=[2,4,6,5]\n out SpaceToDepth y block_size=2");
+  CHECK(deep == rearrange({2, 4, 6, 5}, {{2, 0}, {2, 1, 2}, {3, 2, 2}, {2, 1}, {2, 2}, {5, 3}}));
+  Task wide = task("y Placeholder shape=[2,2,3,20]\n out DepthToSpace y block_size=2");
+  CHECK(std::exchange(wide.kernel.rearrange.scatters, false));
+  CHECK(wide == deep);
+}
+
 TEST_CASE("a reduction merges its axes") {
   const auto mean = [](const std::string& axes) {
     return "a Const value=" + axes + "\n out Mean x a";

@@ -176,7 +176,8 @@ std::string old_report(std::string_view more, std::string_view size = "m64 k64 n
 }
 
 constexpr std::string_view kCold = R"("cold_caches": true, "backends": [{"backend": "cpu",
-  "hardware": "this machine", "copy_bytes_per_second": 1e8, "flops_per_second": {"float32": 1e9}}],)";
+  "hardware": "this machine", "copy_bytes_per_second": 1e8, "read_bytes_per_second": 1e8,
+  "flops_per_second": {"float32": 1e9}}],)";
 
 Diagnostics compared(const std::string& report, const std::vector<double>& seconds,
                      double speed = 1) {
@@ -230,6 +231,14 @@ TEST_CASE("a slow spell of the whole machine is noise, and is pointed out") {
   CHECK(spell(spell_of_half.errors).empty());
   CHECK_HAS(spell(spell_of_half.warnings), "busy_machine: the machine itself is 2.0 times as slow");
   CHECK(compared(old_report(kCold), {0.003}, 0.5).errors.size() == 2);
+}
+
+TEST_CASE("a copy bandwidth that was measured on zeros excuses nothing") {
+  const std::string old = old_report(R"("cold_caches": true, "backends": [{"backend": "cpu",
+    "hardware": "this machine", "copy_bytes_per_second": 2e8, "flops_per_second": {}}],)");
+  const Diagnostics found = compared(old, {0.002});
+  CHECK(found.errors.size() == 2);
+  CHECK_HAS(spell(found.warnings), "old.json lacks kernels that take 50% of this replay's time");
 }
 
 TEST_CASE("a report with warm caches is a baseline for its dense kernels") {

@@ -140,13 +140,15 @@ KernelTimes::KernelTimes(const StepWork& work, const Machine& machine,
   bool has_match = false;
   for (NodeId node = 0; node < graph.size(); ++node) {
     if (!work.of(node).is_kernel) continue;
-    // A time of one op says little of a fusion, unless the op multiplies.
+    // A time of one op says little of a fusion, unless the op multiplies or moves as many bytes.
     const bool is_fusion = work.graph().call_of(node) != nullptr && !work.of(node).cost.flops &&
                            work.of(node).is_known;
     for (const int32_t type : {DeviceSpec::kCpu, DeviceSpec::kGpu}) {
       const auto found = measured->by_type[type].find(graph.name(node));
-      if (found == measured->by_type[type].end() || found->second.is_fusion != is_fusion) continue;
+      if (found == measured->by_type[type].end()) continue;
       const MeasuredTimes::Entry& entry = found->second;
+      const bool has_same_traffic = !entry.is_fusion && entry.bytes == work.of(node).cost.bytes;
+      if (entry.is_fusion != is_fusion && !has_same_traffic) continue;
       // Its time counts only as a part of the other node's.
       const auto main = measured->by_type[type].find(entry.fused_into);
       if (main != measured->by_type[type].end()) {

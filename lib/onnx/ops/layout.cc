@@ -196,6 +196,11 @@ replay::Task describe_transposing(const replay::NodeView& op) {
   return walk.gathers();
 }
 
+replay::Task describe_space_and_depth(const replay::NodeView& op) {
+  return replay::space_and_depth_of(op, op.attr("blocksize").integer(), true,
+                                    op.attr("mode").string() == "CRD");
+}
+
 constexpr Op kView = {.view = [](const ShapedGraph&, Port) { return std::optional(0); }};
 constexpr Op kMetadata = {.role = Role::metadata};
 
@@ -231,8 +236,8 @@ constexpr Row kLayoutRows[] = {
      {.shape = constant_of_shape, .type = type_of_fill, .op = {.kernel = replay::describe_fill}}},
     {"Range ms.Range",
      {.shape = range, .fold = fold_range, .op = {.kernel = replay::describe_fill}}},
-    {"DepthToSpace", {.shape = depth_to_space}},
-    {"SpaceToDepth", {.shape = space_to_depth}},
+    {"DepthToSpace", {.shape = depth_to_space, .op = {.kernel = describe_space_and_depth}}},
+    {"SpaceToDepth", {.shape = space_to_depth, .op = {.kernel = describe_space_and_depth}}},
     {"OneHot", {.shape = one_hot, .op = {.kernel = replay::describe_fill}}},
     {"ReverseSequence", {.shape = same_shape}},
     {"Trilu ms.Trilu", {.shape = same_shape, .op = {.kernel = replay::describe_copy<0>}}},

@@ -38,7 +38,8 @@ double set_up_traffic(CpuJob& job) {
   const int64_t count = std::max(32, 8 * omp_get_max_threads()) * (int64_t{1} << 18);
   const int64_t bytes = count * int64_t{sizeof(float)};
   float* from = job.allocate<float>(reads ? count : 0);
-  for (int64_t i = 0; reads && i < count; i += kLineFloats) std::memcpy(from + i, kLine, kCacheLine);
+  for (int64_t i = 0; reads && i < count; i += kLineFloats)
+    std::memcpy(from + i, kLine, kCacheLine);
   float* to = job.allocate<float>(writes ? count : 0);
   job.set_operands({{from, reads ? bytes : 0}, {to, writes ? bytes : 0}});
   job.on_call([=, sums = job.scratch<float>(1)] {

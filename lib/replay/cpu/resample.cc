@@ -66,7 +66,8 @@ class Resampler {
     const int64_t start = (image * planes_.sources + planes_.of(plane)[0].source) * rows_.sources;
     const auto [low, high] = std::ranges::minmax(rows_.of(row), {}, &Tap::source);
     // Taps that lie far apart are a border's, folded back.
-    const int64_t first = std::max<int64_t>(low.source, high.source + 1 - std::ssize(rows_.of(row)));
+    const int64_t first =
+        std::max<int64_t>(low.source, high.source + 1 - std::ssize(rows_.of(row)));
     return {(start + first) * source_row_, (start + high.source + 1) * source_row_};
   }
 

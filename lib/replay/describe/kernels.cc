@@ -96,6 +96,26 @@ Update by_rows(const NodeView& op, Optimizer optimizer, const Shape& variable, i
           accumulates(optimizer) ? rows : std::max(rows, count), count};
 }
 
+// The deep image is a walk through the wide one.
+Task space_and_depth_of(const NodeView& op, std::optional<int64_t> block_size, bool channels_first,
+                        bool places_last) {
+  const bool to_depth = op.is("SpaceToDepth");
+  const Shape wide = of_rank(to_depth ? op.input(0) : op.output(), 4, 4);
+  const int64_t block = std::max<int64_t>(block_size.value_or(1), 1);
+  const int rows = channels_first ? 2 : 1, channels = channels_first ? 1 : 3;
+  WalkBuilder walk(wide, op.moved_result());
+  const auto go_deep = [&] {
+    if (places_last) walk.go(wide[channels], channels);
+    walk.go(block, rows).go(block, rows + 1);
+    if (!places_last) walk.go(wide[channels], channels);
+  };
+  walk.go(wide[0], 0);
+  if (channels_first) go_deep();
+  walk.go(wide[rows] / block, rows, block).go(wide[rows + 1] / block, rows + 1, block);
+  if (!channels_first) go_deep();
+  return to_depth ? walk.gathers() : walk.scatters();
+}
+
 Task describe_fill(const NodeView& op) {
   return WalkBuilder({1}, op.moved_result()).go(count_of(op.output()), 0, 0).gathers();
 }

@@ -96,7 +96,7 @@ std::string coverage_line(const Replay& run, const replay::Totals& totals) {
   // Only all of it is 100%.
   const double share = std::floor(1000 * run.known_share.value_or(0)) / 1000;
   return fmt::format(
-      "{} verified{}. They take {} of each step, and are {} of its estimated cost{}.",
+      "{} verified{}. That is {} of each step, and {} of its estimated cost{}.",
       counted(verified, "kernel"), wrong > 0 ? fmt::format(", {} wrong", wrong) : "",
       format_seconds(totals.seconds), percent(run.skipped.empty() ? 1 : std::min(share, 0.999), 1),
       run.unknown_nodes > 0 ? ", without " + counted(run.unknown_nodes, "node") + " of unknown cost"

@@ -260,21 +260,9 @@ Task describe_space_and_batch(const NodeView& op) {
   return to_batch ? walk.gathers() : walk.scatters();
 }
 
-// The deep image is a walk through the wide one.
 Task describe_space_and_depth(const NodeView& op) {
-  const bool to_depth = op.is("SpaceToDepth"), first = op.shaped.typed.is_channels_first(op.node);
-  const Shape wide = of_rank(to_depth ? op.input(0) : op.output(), 4, 4);
-  const int64_t block = std::max<int64_t>(op.attr("block_size").integer().value_or(1), 1);
-  const int rows = first ? 2 : 1, channels = first ? 1 : 3;
-  WalkBuilder walk(wide, op.moved_result());
-  const auto go_deep = [&] {
-    walk.go(block, rows).go(block, rows + 1).go(wide[channels], channels);
-  };
-  walk.go(wide[0], 0);
-  if (first) go_deep();
-  walk.go(wide[rows] / block, rows, block).go(wide[rows + 1] / block, rows + 1, block);
-  if (!first) go_deep();
-  return to_depth ? walk.gathers() : walk.scatters();
+  return space_and_depth_of(op, op.attr("block_size").integer(),
+                            op.shaped.typed.is_channels_first(op.node));
 }
 
 constexpr Op kRepeats = kMovesData.with(
