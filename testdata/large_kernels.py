@@ -56,7 +56,6 @@ def fused(data: Inputs) -> list[Any]:
         graph = tf.get_default_graph()
         return graph.create_op(op, inputs, [data.dtype], name=op[1:], attrs=values).outputs[0]
 
-    @tf.function(jit_compile=True)
     def gated(a: Any, b: Any) -> Any:
         return tf.sigmoid(a) * b + a
 
@@ -64,7 +63,7 @@ def fused(data: Inputs) -> list[Any]:
     a, b = (tf.identity(data(ROWS, COLUMNS, copy=i)) for i in range(2))
     results = [
         with_bias_and_relu("_FusedMatMul", [data(ROWS, 1024), data(1024, 1024), data(1024)]),
-        gated(a, b),
+        tf.function(gated, jit_compile=True)(a, b),
     ]
     if data.dtype != tf.bfloat16:
         operands = [data(*IMAGE), data(3, 3, 64, 64), data(64)]

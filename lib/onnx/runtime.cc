@@ -32,12 +32,13 @@ class CpuFusions final : public Runtime {
       return reader;
     };
     // Of two convolutions that are added, the later finds the other's result ready.
-    for (auto node = step.nodes.rbegin(); node != step.nodes.rend(); ++node) {
-      const std::string_view op = graph.op(*node);
-      if ((op != "Conv" && op != "Gemm") || placed.is_gpu(placed.device(*node)) ||
-          placed.typed().type({*node, 0}).dtype != DType::float32)
+    for (size_t i = step.nodes.size(); i-- > 0;) {
+      const NodeId node = step.nodes[i];
+      const std::string_view op = graph.op(node);
+      if ((op != "Conv" && op != "Gemm") || placed.is_gpu(placed.device(node)) ||
+          placed.typed().type({node, 0}).dtype != DType::float32)
         continue;
-      absorb(*node, op == "Conv" ? absorb(*node, *node, "Add") : *node,
+      absorb(node, op == "Conv" ? absorb(node, node, "Add") : node,
              op == "Conv" ? "Clip LeakyRelu Relu Sigmoid Tanh" : "Elu LeakyRelu Relu Sigmoid Tanh");
     }
     return result;

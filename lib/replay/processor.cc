@@ -28,10 +28,9 @@ std::optional<Limit> Roofline::limit(const Task& task, const Cost& cost,
   const double copying =
       std::max(2 * std::min(read, written) / *copy_bytes,
                written > 0 ? 2 * std::max(read, written) / *copy_bytes - difference : 0);
-  return std::ranges::max(
-      {Limit{read / *read_bytes, "reading"}, Limit{written / *write_bytes, "writing"},
-       Limit{copying, "copying"}, Limit{arithmetic, "arithmetic"}},
-      {}, &Limit::seconds);
+  return std::max({Limit{read / *read_bytes, "reading"}, Limit{written / *write_bytes, "writing"},
+                   Limit{copying, "copying"}, Limit{arithmetic, "arithmetic"}},
+                  [](const Limit& a, const Limit& b) { return a.seconds < b.seconds; });
 }
 
 Processor Processor::of(Module& module) {

@@ -27,7 +27,7 @@ random = np.random.default_rng(0)
 def write_weights(model: Path) -> None:
     tensors = onnx.load(model, load_external_data=False).graph.initializer
     with model.with_name("weights.bin").open("wb") as file:
-        for tensor in filter(uses_external_data, tensors):
+        for tensor in (each for each in tensors if uses_external_data(each)):
             values = (random.random(tensor.dims, np.float32) - 0.3) / 50
             if len(tensor.dims) == 1:
                 values = abs(values)  # It may be a variance.

@@ -183,7 +183,8 @@ def updates() -> Peers:
 
 
 def transformers() -> Peers:
-    x, skip, scale, bias = *uniform(2, 16, 1024, 1024), *uniform(2, 1024)
+    x, skip = uniform(2, 16, 1024, 1024)
+    scale, bias = uniform(2, 1024)
     query, key, value = uniform(3, 8, 16, 512, 64)
     small, weights = torch.randint(100, [2, 2048, 2048], dtype=torch.int8)
     token, wide = uniform(1, 8192).half(), uniform(8192, 8192).half()

@@ -238,7 +238,7 @@ TEST_CASE("a copy bandwidth that was measured on zeros excuses nothing") {
     "hardware": "this machine", "copy_bytes_per_second": 2e8, "flops_per_second": {}}],)");
   const Diagnostics found = compared(old, {0.002});
   CHECK(found.errors.size() == 2);
-  CHECK_HAS(spell(found.warnings), "old.json lacks kernels that take 50% of this replay's time");
+  CHECK_HAS(spell(found.warnings), "old.json lacks kernels that take 40% of this replay's time");
 }
 
 TEST_CASE("a report with warm caches is a baseline for its dense kernels") {

@@ -24,10 +24,10 @@ struct OfInputs {
 template <int size, bool is_filter>
 struct OfPolynomial {
   static constexpr int kSize = size;
-  static constexpr float kPlaces[] = {0, 1, -1, 2, -2}, kDivisors[] = {4, -6, -6, 24, 24};
 
   static constexpr float factor(int point, int i) {
     if (point + 1 == kSide) return i + 1 == size ? 1 : 0;
+    constexpr float kPlaces[] = {0, 1, -1, 2, -2}, kDivisors[] = {4, -6, -6, 24, 24};
     float power = is_filter ? 1 / kDivisors[point] : 1;
     for (; i > 0; --i) power *= kPlaces[point];
     return power;

@@ -28,6 +28,7 @@ class SharedLibrary {
   std::filesystem::path path_;
 };
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a member of that name.
 #define GP_IMPORT(name) decltype(&::name) name = reinterpret_cast<decltype(&::name)>(find(#name))
 
 struct CublasLibrary : SharedLibrary {
