@@ -30,6 +30,7 @@ class StepGraph {
 
     Kind kind{};
     std::vector<NodeId> nodes;
+    std::string_view label;  // Reports put it after the other node's op.
   };
 
   // As it is written. It views its arguments.

@@ -197,7 +197,7 @@ replay::Task describe_transposing(const replay::NodeView& op) {
 }
 
 replay::Task describe_space_and_depth(const replay::NodeView& op) {
-  return replay::space_and_depth_of(op, op.attr("blocksize").integer(), true,
+  return replay::space_and_depth_of(op, op.is("SpaceToDepth"), op.attr("blocksize").integer(), true,
                                     op.attr("mode").string() == "CRD");
 }
 

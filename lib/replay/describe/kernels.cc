@@ -97,9 +97,8 @@ Update by_rows(const NodeView& op, Optimizer optimizer, const Shape& variable, i
 }
 
 // The deep image is a walk through the wide one.
-Task space_and_depth_of(const NodeView& op, std::optional<int64_t> block_size, bool channels_first,
-                        bool places_last) {
-  const bool to_depth = op.is("SpaceToDepth");
+Task space_and_depth_of(const NodeView& op, bool to_depth, std::optional<int64_t> block_size,
+                        bool channels_first, bool places_last) {
   const Shape wide = of_rank(to_depth ? op.input(0) : op.output(), 4, 4);
   const int64_t block = std::max<int64_t>(block_size.value_or(1), 1);
   const int rows = channels_first ? 2 : 1, channels = channels_first ? 1 : 3;

@@ -40,9 +40,9 @@ Task describe_random(const NodeView& op) {
 // Of input 0. The sizes of `resample` are filled in.
 Task resample_of(const NodeView& op, Resample resample);
 
-// SpaceToDepth or DepthToSpace. In the depth, a block's places come before or after its channels.
-Task space_and_depth_of(const NodeView& op, std::optional<int64_t> block_size, bool channels_first,
-                        bool places_last = false);
+// From space to depth, or back. In the depth, a block's places come before or after its channels.
+Task space_and_depth_of(const NodeView& op, bool to_depth, std::optional<int64_t> block_size,
+                        bool channels_first, bool places_last = false);
 
 // Picks what lies below the first `depth` axes of the table.
 Task gather_below(const NodeView& op, const Shape& table, int depth);

@@ -43,15 +43,13 @@ void absorb_pattern(const StepGraph::Pattern& pattern, Launch& launch) {
               .element = kernel.element,
               .layer_norm = {
                   .rows = rows.columns, .columns = rows.rows * rows.inner, .adds_offset = true}};
-    launch.op += "+Mul+AddV2";
   } else if (pattern.kind == Kind::swish) {
     kernel.elementwise.formula = Formula::swish;
-    launch.op += "+Mul";
   } else {
     kernel.epilogue.activates = true;
     kernel.epilogue.activation = pattern.kind == Kind::gelu ? Formula::gelu : Formula::fast_gelu;
-    launch.op += pattern.kind == Kind::gelu ? "+GeluExact" : "+GeluApproximate";
   }
+  launch.op += pattern.label;
   launch.nodes.insert(launch.nodes.end(), pattern.nodes.begin(), pattern.nodes.end());
   launch.cost = cost_of(*task);
 }

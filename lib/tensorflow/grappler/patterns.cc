@@ -75,7 +75,8 @@ class Matcher {
     if (uses_of_x != uses_[step_.index(x)] ||
         (!is_exact && form != "AddV2 AddV2 Mul Mul Mul Mul Pow Tanh"))
       return false;
-    step_.patterns[matmul] = {is_exact ? Pattern::Kind::gelu : Pattern::Kind::fast_gelu, nodes};
+    step_.patterns[matmul] = {is_exact ? Pattern::Kind::gelu : Pattern::Kind::fast_gelu, nodes,
+                              is_exact ? "+GeluExact" : "+GeluApproximate"};
     return true;
   }
 
@@ -84,7 +85,7 @@ class Matcher {
     if (sigmoid == kNoNode || step_.data_inputs(sigmoid).size() != 1 ||
         step_.data_inputs(sigmoid)[0] != step_.data_inputs(last)[1 - side])
       return false;
-    step_.patterns[sigmoid] = {Pattern::Kind::swish, {last}};
+    step_.patterns[sigmoid] = {Pattern::Kind::swish, {last}, "+Mul"};
     return true;
   }
 
@@ -97,7 +98,7 @@ class Matcher {
         !rewriter_.shaped.typed.is_channels_first(norm) ||
         !rewriter_.shaped.typed.attr(norm, "is_training").is_true())
       return false;
-    step_.patterns[norm] = {Pattern::Kind::layer_norm, {ones, zeros, scaled, last}};
+    step_.patterns[norm] = {Pattern::Kind::layer_norm, {ones, zeros, scaled, last}, "+Mul+AddV2"};
     return true;
   }
 

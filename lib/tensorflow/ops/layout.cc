@@ -261,7 +261,7 @@ Task describe_space_and_batch(const NodeView& op) {
 }
 
 Task describe_space_and_depth(const NodeView& op) {
-  return space_and_depth_of(op, op.attr("block_size").integer(),
+  return space_and_depth_of(op, op.is("SpaceToDepth"), op.attr("block_size").integer(),
                             op.shaped.typed.is_channels_first(op.node));
 }
 
