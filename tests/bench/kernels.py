@@ -11,11 +11,18 @@ GRAPH = ROOT / "testdata" / "large_kernels.pb.gz"
 ONNX = ROOT / "testdata" / "large_kernels.onnx.json"
 
 
-def replay_alone(program: str, graph: Path, name: str) -> Any:
-    """The round with the median share. Alone, a kernel is timed right beside its roofline."""
-    command = (program, "replay", graph, "--fetch", name, "--backend=cpu", "--format=json")
-    rounds = [run_json(*command, "--gpus=0", "--soft")[0]["kernels"][0] for _ in range(ROUNDS)]
-    return sorted(rounds, key=lambda kernel: kernel["roofline_share"])[ROUNDS // 2]
+def median_rounds(program: str, graph: Path, *flags: str) -> list[Any]:
+    """Of each kernel, the round with the median share."""
+    command = (program, "replay", graph, *flags, "--backend=cpu", "--format=json", "--gpus=0")
+    rounds = zip(*(run_json(*command)[0]["kernels"] for _ in range(ROUNDS)), strict=True)
+    return [
+        sorted(each, key=lambda kernel: kernel["roofline_share"])[ROUNDS // 2] for each in rounds
+    ]
+
+
+def replay_alone(program: str, name: str) -> Any:
+    """Alone, a kernel is timed right beside its roofline."""
+    return median_rounds(program, GRAPH, "--fetch", name, "--soft")[0]
 
 
 def row(kernel: Any) -> str:
@@ -41,14 +48,14 @@ def bench_kernels(program: str) -> None:
         tf.import_graph_def(graph_def, name="")
         session.run("init_float32")
         for name in names["float32"]:
-            kernel = replay_alone(program, GRAPH, name)
+            kernel = replay_alone(program, name)
             theirs = median_seconds(session.make_callable(graph.get_operation_by_name(name)), 5)
             others = [name.replace("float32", dtype) for dtype in ("float16", "bfloat16")]
             shares = [
-                f"{replay_alone(program, GRAPH, other)['roofline_share']:6.0%}"
+                f"{replay_alone(program, other)['roofline_share']:6.0%}"
                 for other in others
                 if other in names
             ]
             print(f"{row(kernel)}{kernel['median_seconds'] / theirs:6.2f}", *shares, flush=True)
-    for output in run_json(program, "inspect", ONNX, "--format=json")[0]["outputs"]:
-        print(row(replay_alone(program, ONNX, output["name"])), flush=True)
+    for kernel in median_rounds(program, ONNX):
+        print(row(kernel), flush=True)
